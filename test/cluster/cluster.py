@@ -1,0 +1,192 @@
+"""A cluster on this machine, made of whichever parts the caller starts."""
+
+import functools
+import os
+import secrets
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+from types import TracebackType
+from typing import ClassVar
+
+from . import cgroups, network
+from .cgroups import Cgroup
+from .commands import Argument, require_program
+from .control_plane import ControlPlane, Credentials
+from .daemon import Daemon
+from .errors import ClusterError
+from .host import Host
+from .logs import log_tails
+from .mesos import Agent, Master
+from .minion import Minion, Scheduler
+from .node import Node
+from .processes import Process, has_become_sleep
+from .state import State, cluster_directory
+from .teardown import remove_cluster
+from .waiting import in_parallel
+
+
+class Cluster:
+    """Begins as a hub with a bridge. Each `start_` method returns once its part serves.
+
+    A cluster is removed by `remove`, by leaving its `with` block, or by a later test run if its
+    maker dies. A `lasting` one is left alone when its maker ends.
+    """
+
+    # The clusters that this process has made and not removed.
+    live: ClassVar[list["Cluster"]] = []
+
+    control_plane: ControlPlane
+    master: Master
+    scheduler: Scheduler
+
+    def __init__(self, name: str | None = None, *, lasting: bool = False) -> None:
+        if os.geteuid() != 0:
+            raise ClusterError("a local cluster needs root, for namespaces and cgroups; use sudo")
+        require_program("ip", "iproute2")
+        self.directory = cluster_directory(name or secrets.token_hex(3))
+        self.nodes: list[Node] = []
+        self.agents: dict[str, Agent] = {}
+        self._hosts: list[Host] = []
+        self._scope_keeper: Daemon | None = None
+        self._lock = threading.Lock()
+        try:
+            self.directory.mkdir(mode=0o755)
+        except FileExistsError:
+            raise ClusterError(f"{self.directory} exists; remove that cluster first") from None
+        Cluster.live.append(self)
+        try:
+            self.cgroup = self._make_cgroup(lasting)
+            (self.directory / "hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")
+            # Nothing listens there, so a look-up fails at once.
+            (self.directory / "resolv.conf").write_text(f"nameserver {network.HUB_ADDRESS}\n")
+            self.hub = Host("hub", network.HUB_ADDRESS, self.directory / "hub", self.cgroup / "hub")
+            self._record(self.hub)
+            network.make_bridge(self.hub)
+            self.credentials = Credentials(self.directory / "pki")
+        except BaseException:
+            self.remove()
+            raise
+
+    def __enter__(self) -> "Cluster":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None,
+                 traceback: TracebackType | None) -> None:
+        if isinstance(error, Exception):
+            for title, text in log_tails(self.directory).items():
+                error.add_note(f"--- {title} ---\n{text}")
+        self.remove()
+
+    def remove(self) -> None:
+        remove_cluster(self.directory)
+        for host in self._hosts:
+            host.reap()
+        if self._scope_keeper:
+            self._scope_keeper.wait()
+        if self in Cluster.live:
+            Cluster.live.remove(self)
+
+    def add_node(self, name: str | None = None) -> Node:
+        """A node with nothing running on it, called agent-1, agent-2 and so on by default."""
+        with self._lock:
+            number = len(self.nodes) + 1
+            name = name or f"agent-{number}"
+            node = Node(name, number, self.hub, self.directory / name, self.cgroup / name)
+            self._record(node)
+            self.nodes.append(node)
+        return node
+
+    def node(self, name: str) -> Node:
+        return {node.name: node for node in self.nodes}[name]
+
+    def start_control_plane(self, *, api_server_flags: Sequence[Argument] = (),
+                            controller_flags: Sequence[Argument] = ()) -> ControlPlane:
+        self.control_plane = ControlPlane(self.hub, self.credentials,
+                                          api_server_flags=api_server_flags,
+                                          controller_flags=controller_flags)
+        return self.control_plane
+
+    def start_master(self, *flags: Argument, wait: bool = True) -> Master:
+        self.master = Master(self.hub, flags)
+        self.hub.launch(self.master, wait=wait)
+        return self.master
+
+    def start_agent(self, node: Node, *flags: Argument, wait: bool = True,
+                    executor_environment: Mapping[str, str] | None = None) -> Agent:
+        environment = {"MINION_KUBECONFIG": str(self.credentials.node_kubeconfig(node.name)),
+                       "MINION_DOCKER_ENDPOINT": node.docker_endpoint,
+                       "MINION_RUNTIME_DIR": str(node.runtime_dir), **(executor_environment or {})}
+        agent = self.agents[node.name] = Agent(node, self.master, environment, flags)
+        node.launch(agent, wait=wait)
+        return agent
+
+    def start_scheduler(self, *flags: Argument, port: int = 10251, wait: bool = True) -> Scheduler:
+        self.scheduler = Scheduler(self.hub, self.master, self.credentials.scheduler_kubeconfig(),
+                                   flags, port=port)
+        self.hub.launch(self.scheduler, wait=wait)
+        return self.scheduler
+
+    def start_minion(self, node: Node, *flags: Argument, joined: bool = False, wait: bool = True,
+                     env: Mapping[str, str] | None = None) -> Minion:
+        """Runs `minion run` without Mesos. If `joined`, it has the node's kubeconfig."""
+        if joined:
+            flags = (f"--kubeconfig={self.credentials.node_kubeconfig(node.name)}", *flags)
+        minion = Minion(node, flags, env=env)
+        node.launch(minion, wait=wait)
+        return minion
+
+    def start_infrastructure(self, agents: int = 2, *, cgroup_driver: str = "cgroupfs",
+                             master_flags: Sequence[Argument] = (),
+                             agent_flags: Sequence[Argument] = ()) -> None:
+        """Starts all but the scheduler: the control plane, a master, and agents with Docker."""
+        def start_nodes() -> None:
+            nodes = [self.add_node() for _ in range(agents)]
+            in_parallel(functools.partial(start_mesos, nodes),
+                        *(functools.partial(node.start_docker, cgroup_driver=cgroup_driver)
+                          for node in nodes))
+
+        def start_mesos(nodes: list[Node]) -> None:
+            self.start_master(*master_flags)
+            in_parallel(*(functools.partial(self.start_agent, node, *agent_flags)
+                          for node in nodes))
+
+        in_parallel(self.start_control_plane, start_nodes)
+
+    def _make_cgroup(self, lasting: bool) -> Cgroup:
+        name = self.directory.name
+        if cgroups.systemd_runs():
+            cgroup = Cgroup(PurePosixPath("/system.slice", f"{name}.scope"))
+        else:
+            cgroup = Cgroup(cgroups.memory_cgroup_of(os.getpid()) / name)
+        self._state = State(cgroup, [] if cgroups.systemd_runs() else cgroup.borrowed_parents(),
+                            None if lasting else Process.find(os.getpid()))
+        self._state.save(self.directory)
+        if cgroups.systemd_runs():
+            self._start_scope(cgroup)
+        else:
+            Cgroup(cgroup.path.parent).enable_controllers()
+        cgroup.create()
+        cgroup.enable_controllers()
+        return cgroup
+
+    def _start_scope(self, scope: Cgroup) -> None:
+        """Has systemd delegate a scope, which lasts while a process is in or beneath it."""
+        keeper: Daemon = Daemon(
+            f"the systemd scope {scope.path.name}",
+            ["systemd-run", "--scope", "--quiet", "--collect", f"--unit={scope.path.name}",
+             "--slice=system.slice", "--description=Minion's local cluster",
+             "--property=Delegate=yes", "--property=TasksMax=infinity", "sleep", "infinity"],
+            self.directory / "scope.log", ready=lambda: has_become_sleep(keeper.pid))
+        self._scope_keeper = keeper
+        keeper.start()
+        (scope / "keeper").create()
+        for procs in (scope / "keeper").procs_files():
+            procs.write_text(str(keeper.pid))
+
+    def _record(self, host: Host) -> None:
+        self._hosts.append(host)
+        self._state.holders[host.name] = host.holder
+        self._state.save(self.directory)
+        with (self.directory / "hosts").open("a") as hosts:
+            hosts.write(f"{host.address} {host.name}\n")

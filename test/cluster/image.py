@@ -1,0 +1,42 @@
+"""The test image: Debian's static busybox and little else, so that no registry is needed."""
+
+import functools
+import io
+import tarfile
+
+from .commands import require_program, run
+from .errors import ClusterError
+
+BUSYBOX_IMAGE = "minion.test/busybox:1"
+
+_DIRECTORIES = {"bin": 0o755, "etc": 0o755, "root": 0o700, "tmp": 0o1777, "var": 0o755,
+                "var/run": 0o755, "www": 0o755}
+_FILES = {
+    "etc/passwd": b"root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n",
+    "etc/group": b"root:x:0:\nnogroup:x:65534:\n",
+    "www/index.html": b"hello\n",
+}
+
+
+@functools.cache
+def busybox_archive() -> bytes:
+    """A root file system, as a tar archive. `httpd -f -h /www` in it answers "hello"."""
+    busybox = require_program("busybox", "busybox-static")
+    if run("ldd", busybox, check=False).returncode == 0:
+        raise ClusterError(f"{busybox} is dynamically linked; install Debian's busybox-static")
+
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        def add(name: str, kind: bytes, mode: int, content: bytes = b"", link: str = "") -> None:
+            entry = tarfile.TarInfo(name)
+            entry.type, entry.mode, entry.size, entry.linkname = kind, mode, len(content), link
+            archive.addfile(entry, io.BytesIO(content))
+
+        for name, mode in _DIRECTORIES.items():
+            add(name, tarfile.DIRTYPE, mode)
+        for name, content in _FILES.items():
+            add(name, tarfile.REGTYPE, 0o644, content)
+        add("bin/busybox", tarfile.REGTYPE, 0o755, busybox.read_bytes())
+        for applet in sorted(set(run(busybox, "--list").stdout.split()) - {"busybox"}):
+            add(f"bin/{applet}", tarfile.SYMTYPE, 0o777, link="busybox")
+    return buffer.getvalue()

@@ -1,0 +1,36 @@
+"""A host that can run pods."""
+
+from pathlib import Path
+
+from . import network
+from .cgroups import Cgroup
+from .commands import Argument
+from .docker import SOCKET_NAME, Docker
+from .host import Host
+
+
+class Node(Host):
+    """Has `docker` once that is started. `runtime_dir` is its /run/minion, seen from outside."""
+
+    docker: Docker
+
+    def __init__(self, name: str, number: int, hub: Host, directory: Path, cgroup: Cgroup) -> None:
+        super().__init__(name, network.node_address(number), directory, cgroup)
+        self.runtime_dir = self.run_dir / "minion"
+        self.docker_endpoint = f"unix://{self.run_dir / SOCKET_NAME}"
+        self._number = number
+        self._hub = hub
+        self._port = f"node{number}"
+        network.plug_in(hub, self, self._port)
+
+    def start_docker(self, *flags: Argument, cgroup_driver: str = "cgroupfs") -> Docker:
+        self.docker = Docker(self, network.docker_bridge(self._number),
+                             cgroup_driver=cgroup_driver, flags=flags)
+        return self.docker
+
+    def disconnect(self) -> None:
+        """Drops all traffic between this node and the other hosts, without telling either side."""
+        self._hub.run("ip", "link", "set", self._port, "nomaster")
+
+    def reconnect(self) -> None:
+        self._hub.run("ip", "link", "set", self._port, "master", "br0")

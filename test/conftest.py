@@ -1,0 +1,145 @@
+"""Fixtures for the local cluster. Shared parts start at their first use and last the session.
+
+| Fixture         | Gives                                                    | Made for each |
+|-----------------|----------------------------------------------------------|---------------|
+| `new_cluster`   | an empty Cluster, for tests that break or configure it   | test          |
+| `parts`         | the Cluster, without Mesos, that holds the next two      | session       |
+| `docker_node`   | a Node with Docker, emptied after each test              | session       |
+| `control_plane` | a ControlPlane with no scheduler                         | session       |
+| `kube`          | a client in a new namespace of `control_plane`           | test          |
+| `mesos_cluster` | a whole Cluster: two agents and minion-scheduler         | session       |
+| `mesos_kube`    | a client in a new namespace of `mesos_cluster`           | test          |
+"""
+
+import os
+import shutil
+
+import pytest
+
+from cluster import Cluster, ClusterError, binary, find_mesos, wait_for
+from cluster.logs import log_sizes, log_tails
+from cluster.teardown import remove_abandoned_clusters
+
+LOG_SIZES = pytest.StashKey()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the slow tests")
+
+
+def pytest_report_header():
+    try:
+        return f"Mesos: {find_mesos()}"
+    except ClusterError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "cluster_host" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.root)
+    if not config.getoption("--full"):
+        config.hook.pytest_deselected(
+            items=[item for item in items if item.get_closest_marker("full")])
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        if os.environ.get("CI") == "true":
+            pytest.fail("this test needs root, and CI may skip nothing", pytrace=False)
+        pytest.skip("needs root")
+    item.stash[LOG_SIZES] = {path: size for cluster in Cluster.live
+                             for path, size in log_sizes(cluster.directory).items()}
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """Adds to a failure the end of every log that grew during the test."""
+    report = (yield).get_result()
+    if report.failed:
+        for cluster in Cluster.live:
+            report.sections += log_tails(cluster.directory, item.stash.get(LOG_SIZES, {})).items()
+
+
+@pytest.fixture(scope="session")
+def cluster_host():
+    """This machine, rid of the clusters of test runs that were killed."""
+    remove_abandoned_clusters()
+
+
+@pytest.fixture
+def new_cluster(cluster_host):
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def parts(cluster_host):
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def shared_docker_node(parts):
+    node = parts.add_node("node-1")
+    node.start_docker()
+    return node
+
+
+@pytest.fixture
+def docker_node(shared_docker_node):
+    """After the test its daemons are stopped, Docker runs again, and no container is left."""
+    node = shared_docker_node
+    earlier = len(node.daemons)
+    yield node
+    for daemon in (node.docker.containerd, node.docker.daemon):
+        if not daemon.running:
+            daemon.start()
+    for daemon in reversed(node.daemons[earlier:]):
+        daemon.stop(grace=10)
+    node.docker.remove_containers()
+    shutil.rmtree(node.runtime_dir, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def control_plane(parts):
+    return parts.start_control_plane()
+
+
+@pytest.fixture
+def kube(control_plane):
+    client = control_plane.new_namespace()
+    yield client
+    empty_namespace(client, grace=0)
+
+
+@pytest.fixture(scope="session")
+def mesos_cluster(cluster_host):
+    binary("minion-scheduler")
+    with Cluster() as cluster:
+        cluster.start_infrastructure(agents=2)
+        cluster.start_scheduler()
+        yield cluster
+
+
+@pytest.fixture
+def mesos_kube(mesos_cluster):
+    """The next test starts only when this one's pods have been stopped by their nodes."""
+    client = mesos_cluster.control_plane.new_namespace()
+    yield client
+    empty_namespace(client, grace=1)
+
+
+def empty_namespace(client, grace):
+    """Deletes it, and its pods and Services at once: its controller would first wait 5 s."""
+    if client.find("namespaces", client.namespace):
+        client.delete("namespaces", client.namespace)
+    client.delete("services")
+
+    def delete_pods():
+        pods = client.delete("pods", grace=grace)["items"]
+        return [pod["metadata"]["name"] for pod in pods if not pod["metadata"].get("finalizers")]
+
+    wait_for(f"the pods of {client.namespace} to go", delete_pods, until=lambda pods: not pods)
