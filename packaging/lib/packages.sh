@@ -1,0 +1,78 @@
+# shellcheck shell=bash
+# The Debian packages that Minion needs, by purpose. Source this file, then call install_packages.
+
+build_packages=(
+  ca-certificates cmake dpkg-dev g++ git ninja-build patch xz-utils
+  libboost1.81-dev libboost-container1.81-dev libboost-filesystem1.81-dev libboost-json1.81-dev
+  libboost-program-options1.81-dev
+  libarchive-dev libcgroup-dev libexpected-dev libfmt-dev libssl-dev libyaml-cpp-dev
+  libacl1-dev libbz2-dev liblz4-dev liblzma-dev libzstd-dev nettle-dev zlib1g-dev
+)
+cluster_packages=(
+  busybox-static ca-certificates docker.io etcd-server iproute2 iptables nftables openssl python3
+  util-linux
+)
+test_packages=(libgmock-dev libgtest-dev python3-pytest python3-yaml)
+lint_packages=(clang-format clang-tidy flake8 mypy python3 python3-pytest shellcheck)
+
+# Prints the packages of the given groups that are not installed.
+missing_packages() {
+  local group package
+  for group in "$@"; do
+    local list="${group}_packages[@]"
+    for package in "${!list}"; do
+      [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+        echo "$package"
+    done
+  done | sort -u
+}
+
+# Debian starts and enables a daemon when it installs one. The local cluster runs daemons of its
+# own, and a host-wide dockerd would rewrite the host's firewall, so new ones are left stopped.
+install_without_daemons() (
+  local policy=/usr/sbin/policy-rc.d
+  if [[ ! -e $policy ]]; then
+    trap 'rm -f /usr/sbin/policy-rc.d' EXIT
+    printf '#!/bin/sh\nexit 101\n' >"$policy"
+    chmod +x "$policy"
+  fi
+  local -A units=(
+    [docker.io]='docker.service docker.socket' [etcd-server]=etcd.service
+  )
+  local new_units=() package
+  for package in "$@"; do
+    read -r -a new_units <<<"${new_units[*]} ${units[$package]:-}"
+  done
+  if [[ " $* " == *' docker.io '* ]] && ! command -v containerd >/dev/null; then
+    new_units+=(containerd.service)
+  fi
+
+  local apt=(apt-get -q -o DPkg::Lock::Timeout=600) output
+  export DEBIAN_FRONTEND=noninteractive
+  # One unreachable third-party source fails the update; the install says if that matters.
+  if ! output=$("${apt[@]}" update 2>&1; "${apt[@]}" install -y --no-install-recommends "$@" 2>&1); then
+    printf '%s\ncannot install the packages above; mend apt and try again\n' "$output" >&2
+    exit 1
+  fi
+  if ((${#new_units[@]})) && command -v systemctl >/dev/null; then
+    systemctl --quiet disable "${new_units[@]}" ||
+      echo "could not disable ${new_units[*]}; they will start at the next boot" >&2
+  fi
+)
+
+# install_packages GROUP...    where a group is build, cluster, test or lint
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian: install the equivalents of packaging/lib/packages.sh yourself." >&2
+    return 0
+  fi
+  local missing
+  mapfile -t missing < <(missing_packages "$@")
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    echo "Packages are missing. Run this as root, or first: sudo apt-get install ${missing[*]}" >&2
+    return 1
+  fi
+  echo "Installing ${missing[*]}"
+  install_without_daemons "${missing[@]}"
+}
