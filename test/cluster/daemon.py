@@ -16,13 +16,15 @@ class Daemon:
 
     def __init__(self, name: str, command: Sequence[Argument], log: Path, *,
                  wrapper: Sequence[Argument] = (), env: Mapping[str, str] | None = None,
-                 ready: Callable[[], object] | None = None) -> None:
+                 ready: Callable[[], object] | None = None,
+                 stdin: int = subprocess.DEVNULL) -> None:
         self.name = name
         self.command = list(map(str, command))
         self.log = log
         self.env = dict(env or {})
         self._wrapper = list(map(str, wrapper))
         self._ready = ready
+        self._stdin = stdin
         self._process: subprocess.Popen[bytes] | None = None
 
     @property
@@ -44,7 +46,7 @@ class Daemon:
         self.command = merge_flags(self.command, flags)
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
-                self._wrapper + self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                self._wrapper + self.command, stdin=self._stdin, stdout=log, stderr=log,
                 env=clean_environment(self.env), start_new_session=True)
         if wait:
             self.wait_ready()

@@ -34,12 +34,16 @@ class KubernetesPrograms:
         return self.paths[name]
 
 
+def cache_directory() -> Path:
+    return Path(os.environ.get("MINION_CACHE_DIR") or "/var/cache/minion").absolute()
+
+
 def find_kubernetes(programs: tuple[str, ...] = PROGRAMS) -> KubernetesPrograms:
     """Downloads go to MINION_CACHE_DIR, and come from MINION_KUBERNETES_MIRROR if it is set."""
     if paths := _on_path(programs):
         return KubernetesPrograms("PATH", paths)
 
-    cache = Path(os.environ.get("MINION_CACHE_DIR") or "/var/cache/minion").absolute()
+    cache = cache_directory()
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with (cache / "kubernetes.lock").open("w") as lock:
