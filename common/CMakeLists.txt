@@ -1,0 +1,5 @@
+foreach(folder base http kube mesos docker contract)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

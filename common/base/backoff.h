@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+
+#include "common/base/random.h"
+#include "common/base/time.h"
+
+namespace minion {
+
+// Waits that double from `first` up to `longest`, each shortened at random by up to a half so
+// that a cluster's agents do not retry in step.
+class Backoff {
+ public:
+  Backoff(Duration first, Duration longest) : first_(first), longest_(longest), next_(first) {}
+
+  Duration next(Random& random) {
+    const Duration wait = std::min(next_, longest_);
+    next_ = wait * 2;
+    return wait - Duration(random.below(static_cast<std::uint64_t>(wait.count()) / 2 + 1));
+  }
+
+  void reset() { next_ = first_; }
+
+ private:
+  Duration first_;
+  Duration longest_;
+  Duration next_;
+};
+
+}  // namespace minion

@@ -1,0 +1,57 @@
+// One line per message on standard error:    2026-01-02T03:04:05.678Z INFO  text
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/base/result.h"
+#include "common/base/time.h"
+
+namespace minion::log {
+
+enum class Level { kDebug, kInfo, kWarning, kError };
+
+void set_level(Level lowest_shown);
+
+// Escapes control characters, so that outside text cannot forge a line.
+void write(Level level, fmt::string_view format, fmt::format_args args);
+
+template <class... Args>
+void debug(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::kDebug, format, fmt::make_format_args(args...));
+}
+template <class... Args>
+void info(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::kInfo, format, fmt::make_format_args(args...));
+}
+template <class... Args>
+void warning(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::kWarning, format, fmt::make_format_args(args...));
+}
+template <class... Args>
+void error(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::kError, format, fmt::make_format_args(args...));
+}
+
+// Something that may fail again and again, such as a connection. It is logged when it begins,
+// now and then while it lasts, and when it ends, however often it is reported.
+class Trouble {
+ public:
+  // The subject completes "... works again".
+  explicit Trouble(std::string subject) : subject_(std::move(subject)) {}
+
+  void report(std::string_view problem);
+  void clear();
+
+  // The latest report, or nothing while all is well.
+  const std::string& problem() const { return problem_; }
+  bool active() const { return !problem_.empty(); }
+
+ private:
+  std::string subject_;
+  std::string problem_;
+  std::string logged_;  // Empty when the log does not show this trouble as going on.
+  TimePoint logged_at_ = TimePoint::min();
+};
+
+}  // namespace minion::log

@@ -1,0 +1,28 @@
+#include "common/base/process.h"
+
+#include <nss.h>
+
+#include <csignal>
+#include <cstdlib>
+
+namespace minion {
+
+void prepare_process() {
+  // A static glibc crashes when it loads the host's other name-service modules, such as systemd's.
+  __nss_configure_lookup("passwd", "files");
+  __nss_configure_lookup("group", "files");
+  __nss_configure_lookup("hosts", "files dns");
+  // A peer that goes away is an error from write(), not the end of the process.
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+std::string_view version() {
+  return MINION_VERSION;
+}
+
+std::string environment_variable(const std::string& name) {
+  const char* const value = std::getenv(name.c_str());
+  return value != nullptr ? value : "";
+}
+
+}  // namespace minion

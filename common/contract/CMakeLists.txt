@@ -1,0 +1,1 @@
+minion_library(contract USES minion::kube minion::mesos)

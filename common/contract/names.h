@@ -1,0 +1,24 @@
+// Annotations, labels and messages that more than one of Minion's programs knows. Users script
+// against these, and the Go system used the same ones.
+#pragma once
+
+#include <string_view>
+
+namespace minion::contract {
+
+constexpr std::string_view kPrefix = "k8s.mesosphere.io/";
+
+// On a pod, written by the scheduler as it binds.
+constexpr std::string_view kTaskIdAnnotation = "k8s.mesosphere.io/taskId";
+constexpr std::string_view kAgentIdAnnotation = "k8s.mesosphere.io/slaveId";
+constexpr std::string_view kOfferIdAnnotation = "k8s.mesosphere.io/offerId";
+constexpr std::string_view kExecutorIdAnnotation = "k8s.mesosphere.io/executorId";
+constexpr std::string_view kBindingHostAnnotation = "k8s.mesosphere.io/bindingHost";
+
+// On a static pod.
+constexpr std::string_view kStaticPodFileAnnotation = "k8s.mesosphere.io/staticPodFilename";
+
+// The value of endpointslice.kubernetes.io/managed-by on the scheduler's host-port slices.
+constexpr std::string_view kEndpointSliceManager = "k8s.mesosphere.io";
+
+}  // namespace minion::contract

@@ -1,0 +1,24 @@
+// ROOT/node.json: which node this minion is. Under Mesos the executor learns that from its first
+// task, and leaves it here for the proxy and for its own successors.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/base/result.h"
+
+namespace minion::contract {
+
+struct NodeIdentity {
+  std::string name;
+  std::string ip;
+
+  bool operator==(const NodeIdentity&) const = default;
+};
+
+Result<> write_node_file(const std::string& root_dir, const NodeIdentity& node);
+
+// Gives nothing until it has been written.
+Result<std::optional<NodeIdentity>> read_node_file(const std::string& root_dir);
+
+}  // namespace minion::contract

@@ -1,0 +1,47 @@
+// What the scheduler and the executor tell each other through Mesos. Anyone who can see the
+// master's state can read it, so it holds no secret and no pod spec.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/random.h"
+#include "common/contract/resources.h"
+#include "common/kube/meta.h"
+#include "common/mesos/ids.h"
+
+namespace minion::contract {
+
+// "pod.UID.RANDOM": it leads back to the pod, and is never used twice.
+mesos::TaskId new_task_id(const kube::Uid& pod, Random& random);
+std::optional<kube::Uid> pod_of_task(const mesos::TaskId& task);
+
+// TaskInfo.data, which the executor sends back as the data of TASK_STARTING and TASK_RUNNING.
+struct Placement {
+  kube::Uid pod_uid;
+  std::string pod_namespace;
+  std::string pod_name;
+  std::string node_name;
+  std::string node_ip;
+  mesos::OfferId offer;
+  std::vector<kube::ContainerPort> ports;  // Those that have a host port, fixed or assigned.
+  CpuAndMemory default_limits = kDefaultContainerLimits;  // The ones that sized this task.
+
+  bool operator==(const Placement&) const = default;
+};
+
+std::string encode_placement(const Placement& placement);
+Result<Placement> decode_placement(std::string_view data);
+
+// The data of a terminal update from the executor. The status's message says it in words.
+enum class Ending {
+  kPodEnded,    // The executor has settled the pod's fate. It must not get another task.
+  kNoPod,       // The pod never ran under this task, which may be replaced.
+  kAgentUnfit,  // The same, and no pod can run on this agent until it is mended.
+};
+
+std::string encode_ending(Ending ending);
+std::optional<Ending> decode_ending(std::string_view data);
+
+}  // namespace minion::contract

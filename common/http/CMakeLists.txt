@@ -1,0 +1,1 @@
+minion_library(http USES minion::base PRIVATE ext::curl ext::openssl)

@@ -1,0 +1,355 @@
+#include "common/http/client.h"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <map>
+
+#include <curl/curl.h>
+
+#include "common/base/strings.h"
+
+namespace minion::http {
+namespace {
+
+// Above this much unread data the socket is left alone until the reader has taken it.
+constexpr std::size_t kHighWater = 256 * 1024;
+constexpr std::size_t kMostHeaders = 256;
+
+using StringList = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
+
+void append(StringList& list, const std::string& item) {
+  list.reset(curl_slist_append(list.release(), item.c_str()));
+}
+
+// libcurl's own sockets would be inherited by child processes.
+curl_socket_t open_socket(void* /*user*/, curlsocktype /*purpose*/, curl_sockaddr* address) {
+  return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
+}  // namespace
+
+struct Client::Multi {
+  Multi(Loop& event_loop, ClientOptions client_options);
+  ~Multi();
+
+  static int on_socket(CURL* easy, curl_socket_t fd, int what, void* user, void* socket_user);
+  static int on_timeout(CURLM* multi, long milliseconds, void* user);
+  void drive(curl_socket_t fd, int events);
+
+  Loop& loop;
+  ClientOptions options;
+  Timer timer;
+  std::map<curl_socket_t, FdWatch> watches;
+  CURLM* handle = nullptr;
+};
+
+// One request and its response. libcurl fills it from the loop, and a coroutine empties it.
+class Transfer {
+ public:
+  Transfer(Client::Multi& multi, Request request)
+      : multi_(multi), request_(std::move(request)), easy_(curl_easy_init()) {
+    invariant(easy_ != nullptr, "there is memory for a request");
+    configure_request();
+    configure_connection(multi.options);
+    if (!outcome_) curl_multi_add_handle(multi_.handle, easy_);
+  }
+  Transfer(const Transfer&) = delete;
+  ~Transfer() {
+    curl_multi_remove_handle(multi_.handle, easy_);
+    curl_easy_cleanup(easy_);
+  }
+
+  const Response& head() const { return head_; }
+
+  Task<Result<>> await_head() {
+    while (!has_head_ && !outcome_) co_await await_progress();
+    if (has_head_) co_return Result<>();
+    co_return *outcome_ ? fail("the connection closed before an answer") : *outcome_;
+  }
+
+  Task<Result<std::string>> read() {
+    while (unread_.empty() && !outcome_) co_await await_progress();
+    if (unread_.empty() && !*outcome_) co_return fail(outcome_->error());
+    co_return std::exchange(unread_, {});
+  }
+
+  void finish(CURLcode code) {
+    if (code == CURLE_OK) return end({});
+    long os_error = 0;
+    curl_easy_getinfo(easy_, CURLINFO_OS_ERRNO, &os_error);
+    Error error{.message = error_text_[0] != '\0' ? error_text_.data() : curl_easy_strerror(code)};
+    // libcurl's text for this names a made-up host for a Unix socket, and differs on each try.
+    if (code == CURLE_COULDNT_CONNECT) {
+      error.message = os_error != 0 ? std::strerror(static_cast<int>(os_error)) : "cannot connect";
+    }
+    if (code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST) {
+      error.system_error = ECONNREFUSED;
+    }
+    end(fail(std::move(error)));
+  }
+
+ private:
+  template <class T>
+  void set(CURLoption option, T value) {
+    curl_easy_setopt(easy_, option, value);
+  }
+
+  void set_pem(CURLoption option, const std::string& pem) {
+    curl_blob blob{const_cast<char*>(pem.data()), pem.size(), CURL_BLOB_COPY};
+    if (!pem.empty()) set(option, &blob);
+  }
+
+  void configure_request() {
+    set(CURLOPT_PRIVATE, this);
+    set(CURLOPT_ERRORBUFFER, error_text_.data());
+    set(CURLOPT_URL, request_.url.c_str());
+    set(CURLOPT_PATH_AS_IS, 1L);
+    set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
+    if (request_.method == "HEAD") {
+      set(CURLOPT_NOBODY, 1L);
+    } else if (request_.method != "GET") {
+      set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
+      set(CURLOPT_POSTFIELDS, request_.body.data());
+    }
+    // Mesos never answers "Expect: 100-continue".
+    append(headers_, "Expect:");
+    if (find_header(request_.headers, "Content-Type").empty()) append(headers_, "Content-Type:");
+    for (const auto& [name, value] : request_.headers) {
+      const std::string line = value.empty() ? name + ";" : name + ": " + value;
+      if (line.find_first_of("\r\n") == std::string::npos) {
+        append(headers_, line);
+      } else {
+        end(fail("the header {} holds a line break", printable(name)));
+      }
+    }
+    set(CURLOPT_HTTPHEADER, headers_.get());
+    set(CURLOPT_USERAGENT, "minion");
+    set(CURLOPT_HEADERFUNCTION, &Transfer::on_header);
+    set(CURLOPT_HEADERDATA, this);
+    set(CURLOPT_WRITEFUNCTION, &Transfer::on_body);
+    set(CURLOPT_WRITEDATA, this);
+  }
+
+  void configure_connection(const ClientOptions& options) {
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_OPENSOCKETFUNCTION, &open_socket);
+    set(CURLOPT_CONNECTTIMEOUT, 15L);
+    set(CURLOPT_TCP_KEEPALIVE, 1L);
+    set(CURLOPT_TCP_KEEPIDLE, 30L);
+    set(CURLOPT_TCP_KEEPINTVL, 10L);
+    set(CURLOPT_PROXY, options.proxy_url.c_str());
+    if (!options.unix_socket.empty()) set(CURLOPT_UNIX_SOCKET_PATH, options.unix_socket.c_str());
+
+    const TlsOptions& tls = options.tls;
+    set(CURLOPT_SSL_VERIFYPEER, tls.insecure ? 0L : 1L);
+    set(CURLOPT_SSL_VERIFYHOST, tls.insecure ? 0L : 2L);
+    if (!tls.ca_pem.empty()) set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+    set_pem(CURLOPT_CAINFO_BLOB, tls.ca_pem);
+    set_pem(CURLOPT_SSLCERT_BLOB, tls.certificate_pem);
+    set_pem(CURLOPT_SSLKEY_BLOB, tls.key_pem);
+    if (!tls.server_name.empty()) expect_server_name(tls.server_name);
+  }
+
+  // libcurl checks the certificate against the URL, so the name goes there and the real host
+  // becomes the place to connect to.
+  void expect_server_name(const std::string& name) {
+    const std::unique_ptr<CURLU, void (*)(CURLU*)> url(curl_url(), curl_url_cleanup);
+    const auto part = [&](CURLUPart which) {
+      char* text = nullptr;
+      curl_url_get(url.get(), which, &text, 0);
+      const std::unique_ptr<char, void (*)(void*)> owned(text, curl_free);
+      return std::string(text != nullptr ? text : "");
+    };
+    curl_url_set(url.get(), CURLUPART_URL, request_.url.c_str(), CURLU_PATH_AS_IS);
+    append(connect_to_, fmt::format("::{}:", part(CURLUPART_HOST)));
+    curl_url_set(url.get(), CURLUPART_HOST, name.c_str(), 0);
+    set(CURLOPT_CONNECT_TO, connect_to_.get());
+    set(CURLOPT_URL, part(CURLUPART_URL).c_str());
+  }
+
+  static std::size_t on_header(char* data, std::size_t /*one*/, std::size_t size, void* user) {
+    auto& self = *static_cast<Transfer*>(user);
+    if (self.has_head_) return size;  // A trailer.
+    const std::string_view line = trim({data, size});
+    if (line.starts_with("HTTP/")) {
+      self.head_.headers.clear();
+    } else if (const auto colon = line.find(':'); colon != std::string_view::npos) {
+      self.head_.headers.emplace_back(line.substr(0, colon), trim(line.substr(colon + 1)));
+    } else if (line.empty()) {
+      long status = 0;
+      curl_easy_getinfo(self.easy_, CURLINFO_RESPONSE_CODE, &status);
+      self.head_.status = static_cast<int>(status);
+      self.has_head_ = status >= 200;
+      self.progress_.notify();
+    }
+    return self.head_.headers.size() <= kMostHeaders ? size : 0;
+  }
+
+  static std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, void* user) {
+    auto& self = *static_cast<Transfer*>(user);
+    if (self.unread_.size() >= kHighWater) {
+      self.paused_ = true;
+      return CURL_WRITEFUNC_PAUSE;
+    }
+    self.unread_.append(data, size);
+    self.progress_.notify();
+    return size;
+  }
+
+  Task<> await_progress() {
+    if (std::exchange(paused_, false)) curl_easy_pause(easy_, CURLPAUSE_CONT);
+    Timer silence(multi_.loop);
+    if (request_.timeout > 0s) {
+      silence.after(request_.timeout, [this] {
+        end(fail(Error{.message = "no answer for " + format_duration(request_.timeout),
+                       .system_error = ETIMEDOUT}));
+      });
+    }
+    co_await progress_.wait();
+  }
+
+  void end(Result<> outcome) {
+    if (!outcome_) outcome_ = std::move(outcome);
+    progress_.notify();
+  }
+
+  Client::Multi& multi_;
+  Request request_;
+  CURL* easy_;
+  StringList headers_{nullptr, curl_slist_free_all};
+  StringList connect_to_{nullptr, curl_slist_free_all};
+  std::array<char, CURL_ERROR_SIZE> error_text_{};
+
+  Response head_;
+  bool has_head_ = false;
+  std::string unread_;
+  bool paused_ = false;
+  std::optional<Result<>> outcome_;
+  Wakeup progress_;
+};
+
+Client::Multi::Multi(Loop& event_loop, ClientOptions client_options)
+    : loop(event_loop), options(std::move(client_options)), timer(event_loop) {
+  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  handle = curl_multi_init();
+  invariant(initialised == CURLE_OK && handle != nullptr, "libcurl starts");
+  curl_multi_setopt(handle, CURLMOPT_SOCKETFUNCTION, &Multi::on_socket);
+  curl_multi_setopt(handle, CURLMOPT_SOCKETDATA, this);
+  curl_multi_setopt(handle, CURLMOPT_TIMERFUNCTION, &Multi::on_timeout);
+  curl_multi_setopt(handle, CURLMOPT_TIMERDATA, this);
+  curl_multi_setopt(handle, CURLMOPT_MAXCONNECTS, 16L);
+}
+
+Client::Multi::~Multi() {
+  watches.clear();
+  curl_multi_cleanup(handle);
+}
+
+int Client::Multi::on_socket(CURL* /*easy*/, curl_socket_t fd, int what, void* user,
+                             void* /*socket_user*/) {
+  auto& self = *static_cast<Multi*>(user);
+  if (what == CURL_POLL_REMOVE) {
+    self.watches.erase(fd);
+    return 0;
+  }
+  const auto driver = [&](int wanted, int event) -> Callback {
+    if ((what & wanted) == 0) return nullptr;
+    return [&self, fd, event] { self.drive(fd, event); };
+  };
+  FdWatch& watch = self.watches.try_emplace(fd, self.loop, fd).first->second;
+  watch.on_readable(driver(CURL_POLL_IN, CURL_CSELECT_IN));
+  watch.on_writable(driver(CURL_POLL_OUT, CURL_CSELECT_OUT));
+  return 0;
+}
+
+int Client::Multi::on_timeout(CURLM* /*multi*/, long milliseconds, void* user) {
+  auto& self = *static_cast<Multi*>(user);
+  if (milliseconds < 0) {
+    self.timer.cancel();
+  } else {
+    self.timer.after(milliseconds * 1ms, [&self] { self.drive(CURL_SOCKET_TIMEOUT, 0); });
+  }
+  return 0;
+}
+
+void Client::Multi::drive(curl_socket_t fd, int events) {
+  int count = 0;
+  curl_multi_socket_action(handle, fd, events, &count);
+  while (const CURLMsg* message = curl_multi_info_read(handle, &count)) {
+    Transfer* transfer = nullptr;
+    curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+    transfer->finish(message->data.result);
+  }
+}
+
+Stream::Stream(std::unique_ptr<Transfer> transfer) : transfer_(std::move(transfer)) {}
+Stream::Stream(Stream&& other) noexcept = default;
+Stream& Stream::operator=(Stream&& other) noexcept = default;
+Stream::~Stream() = default;
+
+const Response& Stream::head() const {
+  return transfer_->head();
+}
+
+Task<Result<std::string>> Stream::read() {
+  return transfer_->read();
+}
+
+Task<Result<std::string>> Stream::read_line(Bytes longest) {
+  for (std::size_t searched = lines_read_;;) {
+    if (const auto end = lines_.find('\n', searched); end != std::string::npos) {
+      const std::string_view line =
+          trim(std::string_view(lines_).substr(0, end).substr(lines_read_));
+      searched = lines_read_ = end + 1;
+      if (line.empty()) continue;
+      co_return std::string(line);
+    }
+    lines_ = lines_.substr(std::exchange(lines_read_, 0));
+    if (std::ssize(lines_) > longest.count) co_return fail("a line is longer than {}", longest);
+    searched = lines_.size();
+    auto bytes = co_await read();
+    if (!bytes) co_return bytes;
+    if (bytes->empty()) co_return std::string(trim(std::exchange(lines_, {})));
+    lines_ += *bytes;
+  }
+}
+
+Task<Result<Response>> Stream::read_rest(Bytes longest) {
+  Response response = head();
+  for (;;) {
+    const auto bytes = co_await read();
+    if (!bytes) co_return fail(bytes.error());
+    if (bytes->empty()) co_return response;
+    response.body += *bytes;
+    if (std::ssize(response.body) > longest.count) {
+      co_return fail("the answer is larger than {}", longest);
+    }
+  }
+}
+
+Client::Client(Loop& loop, ClientOptions options)
+    : multi_(std::make_unique<Multi>(loop, std::move(options))) {}
+Client::~Client() = default;
+
+void Client::set_tls(TlsOptions tls) {
+  multi_->options.tls = std::move(tls);
+}
+
+Task<Result<Stream>> Client::open(Request request) {
+  auto transfer = std::make_unique<Transfer>(*multi_, std::move(request));
+  const auto answered = co_await transfer->await_head();
+  if (!answered) co_return fail(answered.error());
+  co_return Stream(std::move(transfer));
+}
+
+Task<Result<Response>> Client::send(Request request) {
+  const Bytes longest = request.max_body;
+  auto stream = co_await open(std::move(request));
+  if (!stream) co_return fail(stream.error());
+  co_return co_await stream->read_rest(longest);
+}
+
+}  // namespace minion::http

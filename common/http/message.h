@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace minion::http {
+
+using Headers = std::vector<std::pair<std::string, std::string>>;
+
+// The first header of that name, in any case, or nothing.
+std::string find_header(const Headers& headers, std::string_view name);
+
+struct Response {
+  int status = 0;
+  Headers headers;
+  std::string body;
+
+  bool ok() const { return status >= 200 && status < 300; }
+};
+
+// Makes any text one segment of a path, or one value in a query.
+std::string escape(std::string_view text);
+
+// Appends the parameters that have a value, escaped.
+std::string with_query(std::string url,
+                       const std::vector<std::pair<std::string_view, std::string>>& parameters);
+
+}  // namespace minion::http

@@ -1,0 +1,1 @@
+minion_library(kube USES minion::http)

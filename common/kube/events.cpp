@@ -1,0 +1,112 @@
+#include "common/kube/events.h"
+
+#include "common/base/strings.h"
+
+namespace minion::kube {
+namespace {
+
+constexpr std::size_t kMostRemembered = 512;
+constexpr std::size_t kLongestMessage = 1000;
+
+}  // namespace
+
+EventRecorder::EventRecorder(Client& client, std::string component, std::string host)
+    : client_(client),
+      component_(std::move(component)),
+      host_(std::move(host)),
+      job_(client.loop(), send_queued()) {}
+
+void EventRecorder::normal(const Subject& subject, std::string_view reason,
+                           std::string_view message) {
+  record(subject, "Normal", reason, message);
+}
+
+void EventRecorder::warning(const Subject& subject, std::string_view reason,
+                            std::string_view message) {
+  record(subject, "Warning", reason, message);
+}
+
+void EventRecorder::record(const Subject& subject, std::string_view type, std::string_view reason,
+                           std::string_view message) {
+  const std::string text = printable(message, kLongestMessage);
+  const std::string key =
+      fmt::format("{} {} {} {} {}", subject.uid, subject.name, subject.field_path, reason, text);
+  const auto [entry, is_new] = events_.try_emplace(
+      key, Event{subject, std::string(type), std::string(reason), text, WallClock::now()});
+  Event& event = entry->second;
+  event.last = WallClock::now();
+  ++event.count;
+  if (!std::exchange(event.queued, true)) queue_.push_back(key);
+  if (is_new) by_age_.push_back(key);
+  if (by_age_.size() > kMostRemembered) {
+    if (events_.at(by_age_.front()).queued) std::erase(queue_, by_age_.front());
+    events_.erase(by_age_.front());
+    by_age_.pop_front();
+  }
+  wakeup_.notify();
+}
+
+Task<> EventRecorder::send_queued() {
+  for (;;) {
+    while (queue_.empty()) co_await wakeup_.wait();
+    const std::string key = std::move(queue_.front());
+    queue_.pop_front();
+    events_.at(key).queued = false;
+    const auto name = co_await send(events_.at(key));
+
+    const auto entry = events_.find(key);
+    if (name) {
+      trouble_.clear();
+      if (entry != events_.end()) entry->second.name = *name;
+    } else if (is_transient(name.error())) {
+      if (entry != events_.end() && !std::exchange(entry->second.queued, true))
+        queue_.push_back(key);
+      co_await sleep(client_.loop(), 5s);
+    } else if (name.error().http_status != 404 &&
+               name.error().message.find("being terminated") == std::string::npos) {
+      // Those two are a namespace going away with its events, which is no trouble.
+      trouble_.report("cannot record an event: " + name.error().message);
+    }
+  }
+}
+
+Task<Result<std::string>> EventRecorder::send(Event event) {
+  const std::string ns = event.subject.ns.empty() ? "default" : event.subject.ns;
+  if (!event.name.empty()) {
+    const Json again =
+        Json::object({{"count", event.count}, {"lastTimestamp", format_time(event.last)}});
+    const auto patched = co_await client_.patch(object_path("api/v1", "events", ns, event.name),
+                                                PatchType::kMerge, again);
+    if (patched) co_return event.name;
+    if (patched.error().http_status != 404) co_return fail(patched.error());
+  }
+  const auto created =
+      co_await client_.create(object_path("api/v1", "events", ns), encode(event, ns));
+  if (!created) co_return fail(created.error());
+  co_return decode_meta(*created).name;
+}
+
+Json EventRecorder::encode(const Event& event, const std::string& ns) const {
+  const Subject& subject = event.subject;
+  // Names sort by time, which orders the events of one second.
+  const std::string name =
+      fmt::format("{}.{:x}", subject.name.substr(0, 200), event.first.time_since_epoch().count());
+  return Json::object({{"metadata", Json::object({{"name", name}, {"namespace", ns}})},
+                       {"involvedObject", Json::object({{"apiVersion", "v1"},
+                                                        {"kind", subject.kind},
+                                                        {"namespace", subject.ns},
+                                                        {"name", subject.name},
+                                                        {"uid", subject.uid.str()},
+                                                        {"fieldPath", subject.field_path}})},
+                       {"type", event.type},
+                       {"reason", event.reason},
+                       {"message", event.message},
+                       {"count", event.count},
+                       {"firstTimestamp", format_time(event.first)},
+                       {"lastTimestamp", format_time(event.last)},
+                       {"source", Json::object({{"component", component_}, {"host", host_}})},
+                       {"reportingComponent", component_},
+                       {"reportingInstance", host_}});
+}
+
+}  // namespace minion::kube

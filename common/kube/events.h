@@ -1,0 +1,67 @@
+// Events, as `kubectl describe` shows them. They are best effort: recording never waits or fails.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+
+#include "common/kube/client.h"
+#include "common/kube/meta.h"
+
+namespace minion::kube {
+
+struct Subject {
+  Subject(std::string subject_kind, const Meta& meta, std::string field = "")
+      : kind(std::move(subject_kind)),
+        ns(meta.ns),
+        name(meta.name),
+        uid(meta.uid),
+        field_path(std::move(field)) {}
+
+  std::string kind;  // In the core API group: "Pod", "Node", "Service".
+  std::string ns;
+  std::string name;
+  Uid uid;
+  std::string field_path;  // "spec.containers{web}"
+};
+
+// A repeated event raises the count of the first. Memory is bounded: while the API server is away
+// or slow, the oldest events are dropped.
+class EventRecorder {
+ public:
+  EventRecorder(Client& client, std::string component, std::string host);
+
+  void normal(const Subject& subject, std::string_view reason, std::string_view message);
+  void warning(const Subject& subject, std::string_view reason, std::string_view message);
+
+ private:
+  struct Event {
+    Subject subject;
+    std::string type;
+    std::string reason;
+    std::string message;
+    WallTime first;
+    WallTime last;
+    int count = 0;
+    std::string name;  // Once the API server has it.
+    bool queued = false;
+  };
+
+  void record(const Subject& subject, std::string_view type, std::string_view reason,
+              std::string_view message);
+  Task<> send_queued();
+  Task<Result<std::string>> send(Event event);
+  Json encode(const Event& event, const std::string& ns) const;
+
+  Client& client_;
+  std::string component_;
+  std::string host_;
+  std::map<std::string, Event> events_;  // By all that makes two events the same.
+  std::deque<std::string> by_age_;
+  std::deque<std::string> queue_;
+  log::Trouble trouble_{"recording events"};
+  Wakeup wakeup_;
+  Job job_;
+};
+
+}  // namespace minion::kube

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "common/kube/meta.h"
+#include "common/kube/pod_spec.h"
+#include "common/kube/pod_status.h"
+
+namespace minion::kube {
+
+// On a mirror pod: the hash of the static pod that it shows.
+constexpr std::string_view kMirrorAnnotation = "kubernetes.io/config.mirror";
+
+struct Pod {
+  Meta meta;
+  PodSpec spec;
+  PodStatus status;
+
+  bool is_mirror() const { return meta.annotations.contains(kMirrorAnnotation); }
+};
+
+inline Pod decode_pod(JsonView pod) {
+  return {decode_meta(pod), decode_pod_spec(pod["spec"]), decode_pod_status(pod["status"])};
+}
+
+inline std::string pod_path(const Meta& pod) {
+  return object_path("api/v1", "pods", pod.ns, pod.name);
+}
+
+}  // namespace minion::kube

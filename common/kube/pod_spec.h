@@ -1,0 +1,184 @@
+// What a pod asks of its node. The rules that only choose the node belong to the scheduler.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/base/json.h"
+#include "common/base/time.h"
+#include "common/base/units.h"
+
+namespace minion::kube {
+
+struct ResourceList {
+  std::optional<Millicpu> cpu;
+  std::optional<Bytes> memory;
+  std::optional<Bytes> ephemeral_storage;
+};
+
+struct ContainerPort {
+  std::string name;
+  std::string protocol = "TCP";
+  int container_port = 0;
+  int host_port = 0;  // Zero when none is asked for.
+  std::string host_ip;
+
+  bool operator==(const ContainerPort&) const = default;
+};
+
+// The downward API: a field of the pod, or a resource of one of its containers.
+struct FieldRef {
+  std::string path;
+};
+struct ResourceRef {
+  std::string container;  // Empty for the container that asks.
+  std::string resource;   // "limits.cpu"
+  Quantity divisor{.units = 1, .thousandths = 1000};
+};
+
+// A ConfigMap or a Secret in the pod's namespace.
+struct ConfigRef {
+  enum class Kind { kConfigMap, kSecret };
+  Kind kind = Kind::kConfigMap;
+  std::string name;
+  bool optional = false;
+};
+struct ConfigKeyRef {
+  ConfigRef object;
+  std::string key;
+};
+
+struct EnvVar {
+  std::string name;
+  std::variant<std::string, FieldRef, ResourceRef, ConfigKeyRef> value;
+};
+struct EnvFrom {
+  std::string prefix;
+  ConfigRef object;
+};
+
+struct VolumeMount {
+  std::string name;
+  std::string mount_path;
+  bool read_only = false;
+};
+
+// A container's settings, with the pod's filled in where it has none.
+struct SecurityContext {
+  std::optional<std::int64_t> run_as_user;
+  std::optional<std::int64_t> run_as_group;
+  bool run_as_non_root = false;
+  bool privileged = false;
+  bool read_only_root = false;
+  bool allow_privilege_escalation = true;
+  std::vector<std::string> add_capabilities;
+  std::vector<std::string> drop_capabilities;
+};
+
+enum class PullPolicy { kIfNotPresent, kAlways, kNever };
+
+struct Container {
+  enum class Role { kInit, kSidecar, kMain };
+
+  std::string name;
+  Role role = Role::kMain;
+  std::string image;
+  PullPolicy pull_policy = PullPolicy::kIfNotPresent;
+  std::vector<std::string> command;
+  std::vector<std::string> args;
+  std::string working_dir;
+  std::vector<EnvFrom> env_from;
+  std::vector<EnvVar> env;
+  std::vector<ContainerPort> ports;
+  ResourceList requests;
+  ResourceList limits;
+  std::vector<VolumeMount> mounts;
+  SecurityContext security;
+  bool open_stdin = false;
+  bool stdin_once = false;
+  bool tty = false;
+};
+
+// The parts of a projected volume. A configMap, secret or downwardAPI volume is one with one part.
+struct ConfigFiles {
+  struct Item {
+    std::string key;
+    std::string path;
+    std::optional<int> mode;
+  };
+  ConfigRef object;
+  std::vector<Item> items;  // Empty for every key.
+};
+struct DownwardFile {
+  std::string path;
+  std::optional<int> mode;
+  std::variant<FieldRef, ResourceRef> value;
+};
+struct TokenFile {
+  std::string path;
+  std::string audience;
+  std::chrono::seconds lifetime = 1h;
+};
+
+struct ProjectedVolume {
+  int default_mode = 0644;
+  std::vector<std::variant<ConfigFiles, DownwardFile, TokenFile>> parts;
+};
+struct EmptyDirVolume {};
+struct HostPathVolume {
+  std::string path;
+  std::string type;
+};
+
+struct Volume {
+  std::string name;
+  std::variant<EmptyDirVolume, HostPathVolume, ProjectedVolume> source;
+};
+
+enum class RestartPolicy { kAlways, kOnFailure, kNever };
+enum class DnsPolicy { kClusterFirst, kClusterFirstWithHostNet, kDefault, kNone };
+
+struct DnsConfig {
+  std::vector<std::string> nameservers;
+  std::vector<std::string> searches;
+  std::vector<std::string> options;  // "ndots:5"
+
+  bool operator==(const DnsConfig&) const = default;
+};
+
+struct HostAlias {
+  std::string ip;
+  std::vector<std::string> hostnames;
+};
+
+struct PodSpec {
+  std::string node_name;
+  std::string scheduler_name;
+  std::string service_account;
+  std::vector<Container> containers;  // Init containers and sidecars in order, then the main ones.
+  std::vector<Volume> volumes;
+  RestartPolicy restart_policy = RestartPolicy::kAlways;
+  std::chrono::seconds termination_grace = 30s;
+  std::optional<std::chrono::seconds> active_deadline;
+  bool host_network = false;
+  bool enable_service_links = true;
+  std::string hostname;
+  std::string subdomain;
+  std::vector<HostAlias> host_aliases;
+  DnsPolicy dns_policy = DnsPolicy::kClusterFirst;
+  DnsConfig dns_config;
+  std::vector<std::int64_t> supplemental_groups;
+
+  // The paths of the fields that are set, mean something on a node, and are not held above. A node
+  // must refuse such a pod. Fields that a later Kubernetes adds land here by themselves.
+  std::vector<std::string> unsupported_fields;
+
+  const Container* find_container(std::string_view name) const;
+};
+
+// Applies the defaults that the API server would, so that it reads a static pod too.
+PodSpec decode_pod_spec(JsonView spec);
+
+}  // namespace minion::kube

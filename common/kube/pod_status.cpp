@@ -1,0 +1,151 @@
+#include "common/kube/pod_status.h"
+
+#include <algorithm>
+#include <array>
+
+namespace minion::kube {
+namespace {
+
+constexpr std::array<std::string_view, 4> kPhases = {"Pending", "Running", "Succeeded", "Failed"};
+constexpr std::array<std::string_view, 3> kStates = {"waiting", "running", "terminated"};
+
+WallTime decode_time(JsonView json) {
+  return parse_time(json.text()).value_or(WallTime());
+}
+
+// In a patch, null removes what was there.
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+Json time_or_null(WallTime time) {
+  return time == WallTime() ? Json() : Json(format_time(time));
+}
+
+std::optional<ContainerState> decode_state(JsonView states) {
+  for (std::size_t kind = 0; kind < kStates.size(); ++kind) {
+    if (const JsonView json = states[kStates[kind]]) {
+      return ContainerState{static_cast<ContainerState::Kind>(kind),
+                            json["reason"].string(),
+                            json["message"].string(),
+                            static_cast<int>(json["exitCode"].integer()),
+                            decode_time(json["startedAt"]),
+                            decode_time(json["finishedAt"]),
+                            json["containerID"].string()};
+    }
+  }
+  return std::nullopt;
+}
+
+Json encode_state(const ContainerState& state) {
+  Json json = Json::object();
+  if (state.kind == ContainerState::Kind::kTerminated) json.set("exitCode", state.exit_code);
+  json.set_unless_empty("reason", state.reason)
+      .set_unless_empty("message", state.message)
+      .set_unless_empty("startedAt", time_or_null(state.started))
+      .set_unless_empty("finishedAt", time_or_null(state.finished))
+      .set_unless_empty("containerID", state.container_id);
+  return Json::object({{kStates.at(static_cast<std::size_t>(state.kind)), json}});
+}
+
+Json encode_containers(const std::vector<ContainerStatus>& containers, bool init) {
+  Json list;
+  for (const ContainerStatus& container : containers) {
+    if (container.is_init != init) continue;
+    Json json = Json::object({{"name", container.name},
+                              {"state", encode_state(container.state)},
+                              {"ready", container.ready},
+                              {"started", container.started},
+                              {"restartCount", container.restart_count},
+                              {"image", container.image},
+                              {"imageID", container.image_id}});
+    if (container.last_state) json.set("lastState", encode_state(*container.last_state));
+    list.push(std::move(json.set_unless_empty("containerID", container.container_id)));
+  }
+  return list;
+}
+
+// Address lists merge by key, which would leave a pod whose address changed with two.
+Json encode_addresses(const std::string& ip) {
+  if (ip.empty()) return {};
+  return Json::array({Json::object({{"ip", ip}}), Json::object({{"$patch", "replace"}})});
+}
+
+}  // namespace
+
+std::string_view to_string(Phase phase) {
+  return kPhases.at(static_cast<std::size_t>(phase));
+}
+
+const Condition* PodStatus::find_condition(std::string_view type) const {
+  const auto found =
+      std::find_if(conditions.begin(), conditions.end(),
+                   [&](const Condition& condition) { return condition.type == type; });
+  return found != conditions.end() ? &*found : nullptr;
+}
+
+const ContainerStatus* PodStatus::find_container(std::string_view name) const {
+  const auto found =
+      std::find_if(containers.begin(), containers.end(),
+                   [&](const ContainerStatus& status) { return status.name == name; });
+  return found != containers.end() ? &*found : nullptr;
+}
+
+bool PodStatus::ready() const {
+  const Condition* condition = find_condition("Ready");
+  return condition != nullptr && condition->holds;
+}
+
+PodStatus decode_pod_status(JsonView json) {
+  PodStatus status{.reason = json["reason"].string(),
+                   .message = json["message"].string(),
+                   .host_ip = json["hostIP"].string(),
+                   .pod_ip = json["podIP"].string(),
+                   .start_time = parse_time(json["startTime"].text())};
+  const auto* phase = std::find(kPhases.begin(), kPhases.end(), json["phase"].text());
+  if (phase != kPhases.end()) status.phase = static_cast<Phase>(phase - kPhases.begin());
+  status.conditions = json["conditions"].map([](JsonView item) {
+    return Condition{item["type"].string(), item["status"].text() == "True",
+                     item["reason"].string(), item["message"].string(),
+                     decode_time(item["lastTransitionTime"])};
+  });
+  for (const bool init : {true, false}) {
+    for (const JsonView item : json[init ? "initContainerStatuses" : "containerStatuses"].items()) {
+      status.containers.push_back(
+          {.name = item["name"].string(),
+           .is_init = init,
+           .state = decode_state(item["state"]).value_or(ContainerState{}),
+           .last_state = decode_state(item["lastState"]),
+           .ready = item["ready"].boolean(),
+           .started = item["started"].boolean(),
+           .restart_count = static_cast<int>(item["restartCount"].integer()),
+           .image = item["image"].string(),
+           .image_id = item["imageID"].string(),
+           .container_id = item["containerID"].string()});
+    }
+  }
+  return status;
+}
+
+Json encode_status_patch(const PodStatus& status) {
+  const auto encode_condition = [](const Condition& condition) {
+    return Json::object({{"type", condition.type},
+                         {"status", condition.holds ? "True" : "False"},
+                         {"reason", text_or_null(condition.reason)},
+                         {"message", text_or_null(condition.message)},
+                         {"lastTransitionTime", time_or_null(condition.since)}});
+  };
+  return Json::object({{"phase", to_string(status.phase)},
+                       {"reason", text_or_null(status.reason)},
+                       {"message", text_or_null(status.message)},
+                       {"hostIP", text_or_null(status.host_ip)},
+                       {"hostIPs", encode_addresses(status.host_ip)},
+                       {"podIP", text_or_null(status.pod_ip)},
+                       {"podIPs", encode_addresses(status.pod_ip)},
+                       {"startTime", time_or_null(status.start_time.value_or(WallTime()))},
+                       {"conditions", Json::array_of(status.conditions, encode_condition)},
+                       {"initContainerStatuses", encode_containers(status.containers, true)},
+                       {"containerStatuses", encode_containers(status.containers, false)}});
+}
+
+}  // namespace minion::kube

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/json.h"
+#include "common/base/time.h"
+
+namespace minion::kube {
+
+enum class Phase { kPending, kRunning, kSucceeded, kFailed };
+
+std::string_view to_string(Phase phase);
+inline bool is_terminal(Phase phase) {
+  return phase == Phase::kSucceeded || phase == Phase::kFailed;
+}
+
+struct Condition {
+  std::string type;
+  bool holds = false;
+  std::string reason;
+  std::string message;
+  WallTime since;
+
+  bool operator==(const Condition&) const = default;
+};
+
+struct ContainerState {
+  enum class Kind { kWaiting, kRunning, kTerminated };
+  Kind kind = Kind::kWaiting;
+  std::string reason;
+  std::string message;
+  int exit_code = 0;
+  WallTime started;
+  WallTime finished;
+  std::string container_id;  // Of a terminated one.
+
+  bool operator==(const ContainerState&) const = default;
+};
+
+struct ContainerStatus {
+  std::string name;
+  bool is_init = false;  // A sidecar is listed with the init containers.
+  ContainerState state;
+  std::optional<ContainerState> last_state;
+  bool ready = false;
+  bool started = false;
+  int restart_count = 0;
+  std::string image;
+  std::string image_id;
+  std::string container_id;
+
+  bool operator==(const ContainerStatus&) const = default;
+};
+
+struct PodStatus {
+  Phase phase = Phase::kPending;
+  std::string reason;
+  std::string message;
+  std::string host_ip;
+  std::string pod_ip;
+  std::optional<WallTime> start_time;
+  std::vector<Condition> conditions;
+  std::vector<ContainerStatus> containers;
+
+  const Condition* find_condition(std::string_view type) const;
+  const ContainerStatus* find_container(std::string_view name) const;
+  bool ready() const;
+  bool operator==(const PodStatus&) const = default;
+};
+
+PodStatus decode_pod_status(JsonView status);
+
+// The `status` of a strategic merge patch that leaves exactly this behind, apart from conditions
+// of other types, which stay.
+Json encode_status_patch(const PodStatus& status);
+
+}  // namespace minion::kube

@@ -1,0 +1,1 @@
+minion_library(mesos USES minion::http)

@@ -1,0 +1,33 @@
+// Checks on a Result that show the message when they fail.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <gtest/gtest.h>
+
+#include "common/base/result.h"
+
+namespace minion::test {
+
+// ASSERT_TRUE(succeeded(result));
+template <class T>
+testing::AssertionResult succeeded(const Result<T>& result) {
+  if (result) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "it failed: " << result.error().message;
+}
+
+// EXPECT_TRUE(contains(text, "part"));
+inline testing::AssertionResult contains(std::string_view text, std::string_view part) {
+  if (text.find(part) != std::string_view::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "the text is: " << text;
+}
+
+// EXPECT_TRUE(failed_with(result, "part of the message"));
+template <class T>
+testing::AssertionResult failed_with(const Result<T>& result, std::string_view part) {
+  if (result) return testing::AssertionFailure() << "it succeeded";
+  return contains(result.error().message, part);
+}
+
+}  // namespace minion::test
