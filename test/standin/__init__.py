@@ -1,0 +1,1 @@
+"""A stand-in for the Mesos master and agent. README.md says what it models."""

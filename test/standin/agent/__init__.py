@@ -1,0 +1,1 @@
+"""The agent: executors, their updates and their containers."""
