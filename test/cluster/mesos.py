@@ -48,6 +48,8 @@ def find_mesos() -> MesosPrograms:
 
 
 class Master(Daemon):
+    """Agents find a restarted master only after five missed pings: see --agent_ping_timeout."""
+
     def __init__(self, host: Host, flags: Sequence[Argument] = (), *, port: int = 5050) -> None:
         self.host = host
         self.address = f"{host.address}:{port}"
