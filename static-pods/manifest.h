@@ -1,0 +1,43 @@
+// From the bytes of files to checked pods. Nothing here does I/O.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/base/json.h"
+#include "common/kube/pod.h"
+#include "static-pods/problem.h"
+
+namespace minion::static_pods {
+
+// Contents by name. A name is relative to its source, and has slashes only in an archive.
+using Files = std::map<std::string, std::string, std::less<>>;
+
+// One valid pod, as its file has it.
+struct Manifest {
+  std::string file;
+  int line = 0;
+  // A v1 Pod that has a namespace, and has no nulls, status or metadata that a server assigns.
+  Json json;
+
+  std::string key() const;  // "NAMESPACE/NAME"
+  kube::Pod pod() const { return kube::decode_pod(json); }
+
+  // Where in its file a pod stands makes no difference.
+  bool operator==(const Manifest& other) const { return file == other.file && json == other.json; }
+};
+
+struct Reading {
+  // In the order of their files' names. No two have one key, and a file with an error gives none.
+  std::vector<Manifest> manifests;
+  std::vector<Problem> problems;
+  // The files that the manifests come from: what there is to pack or to unpack.
+  Files files;
+
+  bool has_errors() const;
+};
+
+Reading read_manifests(Files files);
+
+}  // namespace minion::static_pods

@@ -1,0 +1,22 @@
+// Reads static pods once. A failure means that the source as a whole is unusable; what is wrong
+// with a single file is among the reading's problems.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/base/result.h"
+#include "static-pods/manifest.h"
+
+namespace minion::static_pods {
+
+// The top level of a directory, one manifest file, or an archive in either format of a payload.
+Result<Reading> read_source(const std::string& path);
+
+// ExecutorInfo.data: a zip, or a gzip of a PodList. No bytes give no pods.
+Result<Reading> read_payload(std::string_view bytes);
+
+// Makes `directory` hold these files and nothing else, whatever it held before.
+Result<> unpack(const Files& files, const std::string& directory);
+
+}  // namespace minion::static_pods
