@@ -1,0 +1,1 @@
+minion_library(logrotate USES minion::base PRIVATE ext::zlib)
