@@ -1,0 +1,1 @@
+minion_library(proxy USES minion::base minion::contract minion::kube)

@@ -1,0 +1,66 @@
+#include "proxy/address.h"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+
+#include "common/base/strings.h"
+
+namespace minion::proxy {
+
+std::optional<Ipv4> Ipv4::parse(const std::string& text) {
+  in_addr parsed{};
+  if (inet_pton(AF_INET, text.c_str(), &parsed) != 1) return std::nullopt;
+  return Ipv4{ntohl(parsed.s_addr)};
+}
+
+bool Ipv4::is_ordinary() const {
+  const std::uint32_t first = bits >> 24;
+  return first != 0 && first != 127 && first < 224 && bits >> 16 != (169 << 8 | 254);
+}
+
+std::string Ipv4::str() const {
+  return fmt::format("{}.{}.{}.{}", bits >> 24, bits >> 16 & 255, bits >> 8 & 255, bits & 255);
+}
+
+std::string Address::str() const {
+  return fmt::format("{}:{}", ip, port);
+}
+
+std::string_view to_string(Protocol protocol) {
+  return protocol == Protocol::kTcp ? "TCP" : "UDP";
+}
+
+std::string Frontend::str() const {
+  return fmt::format("{}/{}", address, to_string(protocol));
+}
+
+Result<PortRanges> PortRanges::parse(std::string_view text) {
+  text = trim(text);
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  PortRanges parsed;
+  for (const std::string& piece : split(text, ',')) {
+    const std::size_t dash = piece.find('-');
+    const auto first = parse_integer(trim(piece.substr(0, dash)));
+    const auto last =
+        dash == std::string::npos ? first : parse_integer(trim(piece.substr(dash + 1)));
+    if (!first || !last || *first > *last || *last > 65535) {
+      return fail("\"{}\" is not a range of ports such as 31000-32000", printable(piece));
+    }
+    parsed.ranges_.emplace_back(static_cast<Port>(*first), static_cast<Port>(*last));
+  }
+  return parsed;
+}
+
+bool PortRanges::contains(Port port) const {
+  return std::ranges::any_of(
+      ranges_, [port](const auto& range) { return range.first <= port && port <= range.second; });
+}
+
+std::string PortRanges::str() const {
+  std::vector<std::string> pieces;
+  for (const auto& [first, last] : ranges_) pieces.push_back(fmt::format("{}-{}", first, last));
+  return join(pieces, ",");
+}
+
+}  // namespace minion::proxy

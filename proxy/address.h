@@ -1,0 +1,72 @@
+// Addresses as numbers. Nothing else from the API server reaches a rule, a route or a socket.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "common/base/id.h"
+#include "common/base/result.h"
+
+namespace minion::proxy {
+
+struct Ipv4 {
+  std::uint32_t bits = 0;  // In the host's byte order.
+
+  static std::optional<Ipv4> parse(const std::string& text);
+
+  // False for 0.0.0.0/8, loopback, link-local, multicast and above.
+  bool is_ordinary() const;
+  std::string str() const;
+  auto operator<=>(const Ipv4&) const = default;
+};
+
+using Port = std::uint16_t;
+
+struct Address {
+  Ipv4 ip;
+  Port port = 0;
+
+  std::string str() const;
+  auto operator<=>(const Address&) const = default;
+};
+
+// The values are those of the IP header.
+enum class Protocol : std::uint8_t { kTcp = 6, kUdp = 17 };
+
+std::string_view to_string(Protocol protocol);  // "TCP"
+
+// What a client dials.
+struct Frontend {
+  Address address;
+  Protocol protocol = Protocol::kTcp;
+
+  std::string str() const;  // "10.96.0.1:443/TCP"
+  auto operator<=>(const Frontend&) const = default;
+};
+
+class PortRanges {
+ public:
+  // "31000-32000,8080", with or without the brackets that Mesos writes.
+  static Result<PortRanges> parse(std::string_view text);
+
+  bool contains(Port port) const;
+  std::string str() const;
+  bool operator==(const PortRanges&) const = default;
+
+ private:
+  std::vector<std::pair<Port, Port>> ranges_;
+};
+
+}  // namespace minion::proxy
+
+template <>
+struct fmt::formatter<minion::proxy::Ipv4> : minion::FormatByStr {};
+template <>
+struct fmt::formatter<minion::proxy::Address> : minion::FormatByStr {};
+template <>
+struct fmt::formatter<minion::proxy::Frontend> : minion::FormatByStr {};

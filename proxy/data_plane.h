@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "proxy/route.h"
+
+namespace minion::proxy {
+
+// Makes routes work on this host, and keeps trying until they do.
+class DataPlane {
+ public:
+  virtual ~DataPlane() = default;
+
+  // The first call has every route. Until then, what an earlier proxy left is not touched.
+  virtual void apply(RouteChanges changes) = 0;
+
+  // Whether the first call has taken effect.
+  virtual bool serving() const = 0;
+
+  virtual std::vector<std::string> problems() const = 0;
+};
+
+}  // namespace minion::proxy

@@ -1,0 +1,76 @@
+// Turns changes to Services and EndpointSlices into changes to routes. It does no I/O, and a change
+// costs in proportion to the Service that it touches.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "proxy/plan.h"
+
+namespace minion::proxy {
+
+class Model {
+ public:
+  using ServicePointer = std::shared_ptr<const Service>;
+  using SlicePointer = std::shared_ptr<const Slice>;
+
+  struct Notice {
+    ServicePointer service;
+    Refusal refusal;
+  };
+  struct Update {
+    RouteChanges routes;
+    std::vector<Notice> notices;  // Only those that are new.
+  };
+  struct Served {
+    ServicePointer service;
+    Frontend frontend;
+    RoutePointer route;
+  };
+
+  // `before` is null for a new object, and `after` for a deleted one.
+  void change(const ServicePointer& before, const ServicePointer& after);
+  void change(const SlicePointer& before, const SlicePointer& after);
+  void set_host(Host host);
+
+  // What has changed since the last call.
+  Update settle();
+
+  // These describe the last settle().
+  std::size_t service_count() const { return service_count_; }
+  ServicePointer owner(const Frontend& frontend) const;
+  std::vector<Served> served(std::size_t most) const;
+  std::vector<Notice> notices(std::size_t most) const;
+
+ private:
+  struct Entry {
+    ServicePointer service;  // Null while only its slices are known.
+    Slices slices;
+    std::vector<Frontend> frontends;
+  };
+
+  // Anyone who may create a Service may name any external address, so addresses can be contested.
+  struct Claim {
+    ServicePointer service;
+    RoutePointer route;
+    bool told_of_loss = false;
+  };
+  using Claims = std::vector<Claim>;  // The first one is served.
+
+  Entry& touch(const std::string& key);
+  void replan(const std::string& key, Update& update);
+  void record_refusals(const std::string& key, const ServicePointer& service,
+                       std::vector<Refusal> refusals, Update& update);
+  void set_claim(const Frontend& frontend, const std::string& key, Claim claim, Update& update);
+  void judge(const Frontend& frontend, Update& update);
+
+  Host host_;
+  std::map<std::string, Entry> entries_;
+  std::set<std::string> stale_;
+  std::map<Frontend, Claims> claims_;
+  std::set<Frontend> contested_;
+  std::map<std::string, std::vector<Notice>> refused_;
+  std::size_t service_count_ = 0;
+};
+
+}  // namespace minion::proxy

@@ -1,0 +1,28 @@
+// Looks at our table in the kernel. nft could list it, but would load every element to do so.
+#pragma once
+
+#include "proxy/netlink.h"
+#include "proxy/nftables/ruleset.h"
+
+namespace minion::proxy {
+
+Result<Inventory> read_inventory();
+
+// Hears of every change to the table, whoever makes it.
+class TableWatch {
+ public:
+  static Result<TableWatch> open();
+
+  int fd() const { return socket_.fd(); }
+
+  // How many transactions have changed the table since the last call; nothing if that is unknown.
+  std::optional<int> count_transactions();
+
+ private:
+  explicit TableWatch(netlink::Socket socket) : socket_(std::move(socket)) {}
+
+  netlink::Socket socket_;
+  bool touched_ = false;  // By the transaction whose notifications are being read.
+};
+
+}  // namespace minion::proxy

@@ -1,0 +1,198 @@
+#include "proxy/nftables/plane.h"
+
+#include <cerrno>
+
+#include "common/base/backoff.h"
+#include "proxy/nftables/program.h"
+#include "proxy/nftables/udp_flows.h"
+
+namespace minion::proxy {
+namespace {
+
+// nft takes about a kilobyte for each, out of the executor's memory.
+constexpr std::size_t kElementsPerBatch = 4000;
+
+// So that a program that fights us for the table cannot keep the host busy.
+constexpr Duration kPauseBetweenRebuilds = 1s;
+
+// Docker makes DROP the policy of iptables' FORWARD chain, which no other table can overrule. At
+// the chain's end this rule overrules only that, and none of the administrator's own.
+std::vector<std::string> forwarding_command(const char* action) {
+  const std::string mark = fmt::format("{0:#x}/{0:#x}", kServiceMark);
+  return {"iptables", "-w", "10",      action,      "FORWARD", "-m", "connmark", "--mark",
+          mark,       "-m", "comment", "--comment", "minion",  "-j", "ACCEPT"};
+}
+
+}  // namespace
+
+Result<> check_nftables() {
+  const Backends one = {{{0xc0000202}, 1}};
+  const Route route{.backends = one, .outside_backends = Backends(), .affinity = 1s};
+  Ruleset sample({});
+  std::string script = sample.open();
+  for (const Protocol protocol : {Protocol::kTcp, Protocol::kUdp}) {
+    sample.change({{{0xc0000201}, 1}, protocol}, &route);
+  }
+  script += sample.take_batch();
+  script += sample.activate();
+  Loop loop;
+  return run_until_done(loop, run_program(loop, {"nft", "--check", "--file", "-"}, script));
+}
+
+Result<> remove_nftables_table() {
+  // A kernel that cannot list tables has none.
+  const auto found = read_inventory();
+  if (!found || found->chains.empty()) return {};
+  Loop loop;
+  return run_until_done(loop, run_nft(loop, delete_table()));
+}
+
+NftablesPlane::NftablesPlane(Loop& loop, TableWatch watch)
+    : loop_(loop), watch_(std::move(watch)), notifications_(loop, watch_.fd()) {
+  forwarding_job_ = Job(loop, keep_forwarding_rule());
+}
+
+void NftablesPlane::apply(RouteChanges changes) {
+  for (auto& [frontend, route] : changes) {
+    if (frontend.protocol == Protocol::kUdp &&
+        may_strand_flows(find_route(frontend), route.get())) {
+      stranding_.insert(frontend);
+    }
+    unwritten_.insert(frontend);
+    if (route) {
+      routes_[frontend] = std::move(route);
+    } else {
+      routes_.erase(frontend);
+    }
+  }
+  if (!table_job_.running()) table_job_ = Job(loop_, keep_table());
+  wakeup_.notify();
+}
+
+std::vector<std::string> NftablesPlane::problems() const {
+  std::vector<std::string> list;
+  for (const log::Trouble* trouble : {&table_trouble_, &flow_trouble_, &forwarding_trouble_}) {
+    if (trouble->active()) list.push_back(trouble->problem());
+  }
+  return list;
+}
+
+const Route* NftablesPlane::find_route(const Frontend& frontend) const {
+  const auto found = routes_.find(frontend);
+  return found != routes_.end() ? found->second.get() : nullptr;
+}
+
+Task<> NftablesPlane::keep_table() {
+  Random random = Random::from_entropy();
+  Backoff backoff(250ms, 30s);
+  for (TimePoint next_rebuild = Clock::now();;) {
+    Result<> outcome;
+    const bool rebuilding = !trusted_;
+    if (rebuilding) {
+      co_await sleep(loop_, next_rebuild - Clock::now());
+      outcome = co_await rebuild();
+      next_rebuild = Clock::now() + kPauseBetweenRebuilds;
+    }
+    if (outcome) outcome = co_await write_changes();
+    if (!outcome) {
+      trusted_ = false;
+      table_trouble_.report(
+          fmt::format("cannot update the Services' rules: {}; the earlier rules stay, and if "
+                      "this lasts, use --proxy-mode=userspace",
+                      outcome.error().message));
+      co_await sleep(loop_, backoff.next(random));
+      continue;
+    }
+    forget_stranded_flows(rebuilding);
+    serving_ = true;
+    if (!trusted_) continue;
+    table_trouble_.clear();
+    backoff.reset();
+    co_await wakeup_.wait();
+  }
+}
+
+Task<Result<>> NftablesPlane::rebuild() {
+  watch_.count_transactions();
+  trusted_ = true;
+  auto found = read_inventory();
+  if (!found) co_return fail(found.error());
+  ruleset_.emplace(std::move(*found));
+  unwritten_.clear();
+  for (const auto& entry : routes_) unwritten_.insert(unwritten_.end(), entry.first);
+
+  Result<> outcome = co_await commit(ruleset_->open());
+  if (outcome) outcome = co_await write_changes();
+  if (outcome) outcome = co_await commit(ruleset_->activate());
+  co_return outcome;
+}
+
+Task<Result<>> NftablesPlane::write_changes() {
+  while (!unwritten_.empty()) {
+    while (!unwritten_.empty() && ruleset_->batch_elements() < kElementsPerBatch) {
+      const Frontend frontend = unwritten_.extract(unwritten_.begin()).value();
+      ruleset_->change(frontend, find_route(frontend));
+    }
+    const Result<> outcome = co_await commit(ruleset_->take_batch());
+    if (!outcome) co_return outcome;
+  }
+  co_return Result<>();
+}
+
+Task<Result<>> NftablesPlane::commit(std::string script) {
+  if (script.empty()) co_return Result<>();
+  notice_other_writers(0);
+  notifications_.on_readable(nullptr);
+  const Result<> outcome = co_await run_nft(loop_, std::move(script));
+  notice_other_writers(outcome ? 1 : 0);
+  notifications_.on_readable([this] { notice_other_writers(0); });
+  co_return outcome;
+}
+
+void NftablesPlane::notice_other_writers(int own_transactions) {
+  // When notifications are lost during a transaction of ours, it is ours that were too many.
+  if (watch_.count_transactions().value_or(1) <= own_transactions || !trusted_) return;
+  trusted_ = false;
+  table_trouble_.report(
+      fmt::format("another program has changed the nftables table {}, which is being restored; "
+                  "make that program leave it alone",
+                  kTableName));
+  wakeup_.notify();
+}
+
+// After a rebuild nothing is known of what happened to flows before it.
+void NftablesPlane::forget_stranded_flows(bool of_all_frontends) {
+  if (!of_all_frontends && stranding_.empty()) return;
+  const auto forgotten = forget_udp_flows([&](const UdpFlow& flow) {
+    return (of_all_frontends || stranding_.contains(flow.frontend)) &&
+           is_stranded(flow, find_route(flow.frontend));
+  });
+  stranding_.clear();
+  if (forgotten) {
+    flow_trouble_.clear();
+  } else {
+    flow_trouble_.report(
+        fmt::format("UDP flows may stay with backends that have gone: {}; load the kernel module "
+                    "nf_conntrack_netlink",
+                    forgotten.error().message));
+  }
+}
+
+Task<> NftablesPlane::keep_forwarding_rule() {
+  for (;;) {
+    Result<> outcome = co_await run_program(loop_, forwarding_command("-C"));
+    if (!outcome) outcome = co_await run_program(loop_, forwarding_command("-A"));
+    // Without iptables, Docker has set no policy.
+    if (outcome || outcome.error().system_error == ENOENT) {
+      forwarding_trouble_.clear();
+    } else {
+      forwarding_trouble_.report(fmt::format(
+          "clients outside this host may not reach backends on other hosts: {}; let iptables' "
+          "FORWARD chain accept connections with the mark {:#x}",
+          outcome.error().message, kServiceMark));
+    }
+    co_await sleep(loop_, 30s);
+  }
+}
+
+}  // namespace minion::proxy

@@ -1,0 +1,56 @@
+// The nftables data plane. The kernel carries the traffic, so it goes on when the proxy ends.
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "common/base/log.h"
+#include "common/base/task.h"
+#include "proxy/data_plane.h"
+#include "proxy/nftables/kernel_table.h"
+
+namespace minion::proxy {
+
+// Whether this host's nft and kernel take each kind of rule that we write. It changes nothing.
+Result<> check_nftables();
+
+// Removes the table that a proxy in this mode has left, if there is one.
+Result<> remove_nftables_table();
+
+class NftablesPlane : public DataPlane {
+ public:
+  NftablesPlane(Loop& loop, TableWatch watch);
+
+  void apply(RouteChanges changes) override;
+  bool serving() const override { return serving_; }
+  std::vector<std::string> problems() const override;
+
+ private:
+  Task<> keep_table();
+  Task<Result<>> rebuild();
+  Task<Result<>> write_changes();
+  Task<Result<>> commit(std::string script);
+  void notice_other_writers(int own_transactions);
+  void forget_stranded_flows(bool of_all_frontends);
+  Task<> keep_forwarding_rule();
+  const Route* find_route(const Frontend& frontend) const;
+
+  Loop& loop_;
+  std::map<Frontend, RoutePointer> routes_;
+  std::set<Frontend> unwritten_;
+  std::set<Frontend> stranding_;  // Those whose UDP flows are to be checked.
+  std::optional<Ruleset> ruleset_;
+  bool trusted_ = false;  // The kernel holds what ruleset_ says.
+  bool serving_ = false;
+
+  log::Trouble table_trouble_{"writing the nftables rules"};
+  log::Trouble flow_trouble_{"moving UDP flows"};
+  log::Trouble forwarding_trouble_{"the forwarding rule"};
+  TableWatch watch_;
+  FdWatch notifications_;
+  Wakeup wakeup_;
+  Job table_job_;
+  Job forwarding_job_;
+};
+
+}  // namespace minion::proxy

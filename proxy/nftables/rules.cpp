@@ -1,0 +1,217 @@
+#include "proxy/nftables/rules.h"
+
+#include "proxy/route.h"
+
+namespace minion::proxy {
+namespace {
+
+constexpr std::uint32_t kMasqueradeMark = 0x2000;
+constexpr int kMostStickyClients = 65536;
+
+constexpr std::string_view kHeaderKey = "ip daddr . meta l4proto . th dport";
+// The same frontend, once the header has been written over.
+constexpr std::string_view kOriginalKey =
+    "ct original ip daddr . meta l4proto . ct original proto-dst";
+constexpr std::string_view kFrontendType = "ipv4_addr . inet_proto . inet_service";
+
+std::string add_chain(std::string_view name, std::string_view hook, int priority,
+                      const std::vector<std::string>& rules) {
+  std::string script = nft_command(
+      "add chain", fmt::format("{} {{ type nat hook {} priority {}; }}", name, hook, priority));
+  for (const std::string& rule : rules) {
+    script += nft_command("add rule", fmt::format("{} {}", name, rule));
+  }
+  return script;
+}
+
+std::string has_mark(std::uint32_t mark) {
+  return fmt::format("ct mark & {:#x} != 0", mark);
+}
+
+// Calls `visit(kind, name, type)` for each of the bank's maps and sets.
+template <class Visit>
+void for_each_map(Bank bank, Visit visit) {
+  // A slot is a plain integer, which nft can name only by an expression that yields one.
+  constexpr std::string_view kSlot = "ip daddr . meta l4proto . tcp dport . numgen random mod 1";
+  for (const Audience audience : {Audience::kAll, Audience::kOutside}) {
+    const MapNames names(bank, audience);
+    visit("map", names.routes, fmt::format("type {} : verdict", kFrontendType));
+    visit("map", names.addresses, fmt::format("typeof {} : ip daddr", kSlot));
+    visit("map", names.ports, fmt::format("typeof {} : tcp dport", kSlot));
+    visit("set", names.members, fmt::format("type {} . ipv4_addr . inet_service", kFrontendType));
+  }
+}
+
+class PickerWriter {
+ public:
+  PickerWriter(const Picker& picker, Bank bank)
+      : picker_(picker),
+        maps_(bank, picker.audience),
+        protocol_(nft_keyword(picker.protocol)),
+        client_(fmt::format("ip saddr . {}", kOriginalKey)) {}
+
+  std::string write() && {
+    if (picker_.slots == 0) {
+      add(picker_.protocol == Protocol::kTcp ? "reject with tcp reset" : "reject");
+      return std::move(script_);
+    }
+    mark();
+    if (picker_.affinity.count() > 0) recall();
+    // Both look-ups must meet the same slot, which a random number would not.
+    rewrite(fmt::format("{} . jhash ip saddr . {} sport mod {} seed 1", kOriginalKey, protocol_,
+                        picker_.slots),
+            maps_.addresses, maps_.ports);
+    if (picker_.affinity.count() > 0) remember("");
+    return std::move(script_);
+  }
+
+ private:
+  void add(std::string_view rule) {
+    script_ += nft_command("add rule",
+                           fmt::format("{} meta l4proto {} {}", picker_.name(), protocol_, rule));
+  }
+
+  // Replies find their way back through this host if the client is a pod or the backend is local.
+  void mark() {
+    add(fmt::format("ct mark set ct mark | {:#x}", kServiceMark));
+    if (picker_.audience == Audience::kAll) {
+      add(fmt::format("iifname != \"{}\" ct mark set ct mark | {:#x}", kPodBridge,
+                      kMasqueradeMark));
+    }
+  }
+
+  void rewrite(std::string_view key, std::string_view addresses, std::string_view ports) {
+    const std::string set_port = fmt::format("{} dport set {} map @{}", protocol_, key, ports);
+    if (picker_.protocol == Protocol::kTcp) {
+      add(set_port);
+    } else {
+      // Zero means that there is no checksum, but nft adjusts it like any other.
+      add(fmt::format("udp checksum != 0 {}", set_port));
+      add(fmt::format("udp checksum 0 {} udp checksum set 0", set_port));
+    }
+    add(fmt::format("ip daddr set {} map @{}", key, addresses));
+  }
+
+  // Keeps the client's last backend if that is still one of the Service's, and else forgets it.
+  void recall() {
+    rewrite(client_, "sticky_addresses", "sticky_ports");
+    remember(fmt::format("{} . ip daddr . {} dport @{} ", kOriginalKey, protocol_, maps_.members));
+    add(fmt::format("delete @sticky_addresses {{ {} : ip daddr }}", client_));
+    add(fmt::format("delete @sticky_ports {{ {} : {} dport }}", client_, protocol_));
+  }
+
+  void remember(std::string_view condition) {
+    const std::string key = fmt::format("{} timeout {}s", client_, picker_.affinity.count());
+    add(
+        fmt::format("{0}update @sticky_addresses {{ {1} : ip daddr }} "
+                    "update @sticky_ports {{ {1} : {2} dport }} accept",
+                    condition, key, protocol_));
+  }
+
+  const Picker& picker_;
+  MapNames maps_;
+  std::string_view protocol_;
+  std::string client_;
+  std::string script_;
+};
+
+}  // namespace
+
+MapNames::MapNames(Bank bank, Audience audience) {
+  const auto name = [&](std::string_view what) {
+    return fmt::format("{}{}_{}", audience == Audience::kOutside ? "outside_" : "", what,
+                       static_cast<char>(bank));
+  };
+  routes = name("routes");
+  addresses = name("addresses");
+  ports = name("ports");
+  members = name("members");
+}
+
+std::string Picker::name() const {
+  return fmt::format("pick_{}_{}{}{}", nft_keyword(protocol), slots,
+                     audience == Audience::kOutside ? "_outside" : "",
+                     affinity.count() > 0 ? fmt::format("_sticky_{}", affinity.count()) : "");
+}
+
+bool is_picker_name(std::string_view chain) {
+  return chain.starts_with("pick_") &&
+         chain.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
+}
+
+std::string_view nft_keyword(Protocol protocol) {
+  return protocol == Protocol::kTcp ? "tcp" : "udp";
+}
+
+std::string nft_command(std::string_view verb, std::string_view rest) {
+  return fmt::format("{} ip {} {}\n", verb, kTableName, rest);
+}
+
+std::string delete_table() {
+  return nft_command("add table") + nft_command("delete table");
+}
+
+std::string create_bank(Bank bank) {
+  std::string script = nft_command("add table") + nft_command("add chain", kVersionChain);
+  // These belong to neither bank, so that clients keep their backends when the proxy restarts.
+  for (const auto& [name, type] :
+       {std::pair("sticky_addresses", "ipv4_addr"), std::pair("sticky_ports", "inet_service")}) {
+    script += nft_command(
+        "add map", fmt::format("{} {{ type ipv4_addr . {} : {}; flags dynamic,timeout; size {}; }}",
+                               name, kFrontendType, type, kMostStickyClients));
+  }
+  for_each_map(bank, [&](std::string_view kind, const std::string& name, const std::string& type) {
+    script += nft_command(fmt::format("add {}", kind), fmt::format("{} {{ {}; }}", name, type));
+  });
+  return script;
+}
+
+std::string delete_bank(Bank bank) {
+  std::string script;
+  for_each_map(bank, [&](std::string_view kind, const std::string& name, const std::string&) {
+    script += nft_command(fmt::format("delete {}", kind), name);
+  });
+  return script;
+}
+
+std::string hook_chains(Bank bank) {
+  // Docker's chains have the priorities -100 and 100.
+  constexpr int kBeforeDocker = -110;
+  constexpr int kAfterDocker = -90;
+  constexpr int kSourceNat = 90;
+  const std::string ours = has_mark(kServiceMark);
+  const std::string from_pod = fmt::format("iifname \"{}\"", kPodBridge);
+  const std::string look_up =
+      fmt::format("{} vmap @{}", kHeaderKey, MapNames(bank, Audience::kAll).routes);
+  const std::string look_up_outside =
+      fmt::format("iifname != \"{}\" {} vmap @{}", kPodBridge, kHeaderKey,
+                  MapNames(bank, Audience::kOutside).routes);
+  const std::vector<std::string> translate = {
+      ours + " meta l4proto tcp dnat to ip daddr : tcp dport",
+      ours + " meta l4proto udp dnat to ip daddr : udp dport"};
+  const std::string masquerade_to_pod =
+      fmt::format("oifname \"{}\" masquerade fully-random", kPodBridge);
+  const std::vector<std::string> masquerade = {
+      has_mark(kMasqueradeMark) + " oifname != \"lo\" masquerade fully-random",
+      // A pod would answer another on its bridge, or itself, directly and so untranslated. A packet
+      // that br_netfilter has bridged comes from no interface.
+      fmt::format("{} {} {}", ours, from_pod, masquerade_to_pod),
+      fmt::format("{} iif 0 {}", ours, masquerade_to_pod)};
+  // Docker relays a pod's datagrams to a host port through a socket that would answer from the
+  // bridge's address, which the connection does not expect. It answers the host from the right one.
+  const std::string as_host =
+      fmt::format("{} {} meta l4proto udp snat to ip daddr", ours, from_pod);
+
+  return add_chain("prerouting", "prerouting", kBeforeDocker, {look_up_outside, look_up}) +
+         add_chain("output", "output", kBeforeDocker, {look_up}) +
+         add_chain("prerouting_late", "prerouting", kAfterDocker, translate) +
+         add_chain("output_late", "output", kAfterDocker, translate) +
+         add_chain("input", "input", kSourceNat, {as_host}) +
+         add_chain("postrouting", "postrouting", kSourceNat, masquerade);
+}
+
+std::string picker_rules(const Picker& picker, Bank bank) {
+  return PickerWriter(picker, bank).write();
+}
+
+}  // namespace minion::proxy

@@ -1,0 +1,191 @@
+#include "proxy/nftables/ruleset.h"
+
+#include <algorithm>
+#include <iterator>
+
+namespace minion::proxy {
+namespace {
+
+Bank other_bank(Bank bank) {
+  return bank == Bank::kA ? Bank::kB : Bank::kA;
+}
+
+Backends sorted(Backends backends) {
+  std::ranges::sort(backends);
+  return backends;
+}
+
+// Both are sorted.
+Backends without(const Backends& all, const Backends& unwanted) {
+  Backends rest;
+  std::ranges::set_difference(all, unwanted, std::back_inserter(rest));
+  return rest;
+}
+
+// Leaves as many backends as it can in the slots that they have, so that one more or fewer changes
+// a few elements however many there are.
+Backends assign_slots(Backends slots, const Backends& wanted) {
+  slots.resize(std::min(slots.size(), wanted.size()));
+  const Backends unplaced = without(wanted, sorted(slots));
+  auto next = unplaced.begin();
+  for (Address& slot : slots) {
+    if (!std::ranges::binary_search(wanted, slot)) slot = *next++;
+  }
+  slots.insert(slots.end(), next, unplaced.end());
+  return slots;
+}
+
+// How many of the bank's maps the kernel has, and how many there should be.
+std::pair<std::size_t, std::size_t> count_maps(const Inventory& found, Bank bank) {
+  std::pair<std::size_t, std::size_t> count;
+  for (const Audience audience : {Audience::kAll, Audience::kOutside}) {
+    const MapNames names(bank, audience);
+    for (const std::string& name : {names.routes, names.addresses, names.ports, names.members}) {
+      count.first += found.maps.count(name);
+      ++count.second;
+    }
+  }
+  return count;
+}
+
+bool has_bank(const Inventory& found, Bank bank) {
+  return count_maps(found, bank).first > 0;
+}
+
+bool can_be_reused(const Inventory& found) {
+  return found.chains.contains(kVersionChain) &&
+         std::ranges::all_of(std::initializer_list<Bank>{Bank::kA, Bank::kB}, [&](Bank bank) {
+           const auto [present, all] = count_maps(found, bank);
+           return present == 0 || present == all;
+         });
+}
+
+}  // namespace
+
+Ruleset::Ruleset(Inventory found)
+    : found_(can_be_reused(found) ? std::move(found) : Inventory()),
+      bank_(other_bank(found_.serving)) {}
+
+std::string Ruleset::open() const {
+  if (found_.chains.empty()) return delete_table() + create_bank(bank_);
+  // A proxy that was killed may have left the spare bank half full.
+  return (has_bank(found_, bank_) ? delete_bank(bank_) : "") + create_bank(bank_);
+}
+
+std::string Ruleset::activate() {
+  std::string script = nft_command("flush table") + hook_chains(bank_);
+  std::ranges::copy_if(found_.chains, std::inserter(unused_chains_, unused_chains_.end()),
+                       is_picker_name);
+  for (const auto& entry : picker_users_) {
+    script += picker_rules(entry.first, bank_);
+    unused_chains_.erase(entry.first.name());
+  }
+  if (has_bank(found_, other_bank(bank_))) script += delete_bank(other_bank(bank_));
+  found_ = {};
+  active_ = true;
+  return script;
+}
+
+void Ruleset::change(const Frontend& frontend, const Route* route) {
+  Picker picker{.protocol = frontend.protocol};
+  if (route != nullptr) picker.affinity = route->affinity;
+  change_list(frontend, picker, route != nullptr ? &route->backends : nullptr);
+  picker.audience = Audience::kOutside;
+  change_list(frontend, picker,
+              route != nullptr && route->outside_backends ? &*route->outside_backends : nullptr);
+}
+
+void Ruleset::change_list(const Frontend& frontend, const Picker& picker,
+                          const Backends* backends) {
+  const auto old = installed_.extract({frontend, picker.audience});
+  if (!old && backends == nullptr) return;
+  const Installed before = old ? std::move(old.mapped()) : Installed();
+  Installed after{.picker = picker};
+  if (backends != nullptr) after.slots = assign_slots(before.slots, *backends);
+  after.picker.slots = after.slots.size();
+
+  const MapNames maps(bank_, picker.audience);
+  const std::string key = fmt::format("{} . {} . {}", frontend.address.ip,
+                                      nft_keyword(frontend.protocol), frontend.address.port);
+  const bool same_picker = old && backends != nullptr && before.picker == after.picker;
+  if (old && !same_picker) {
+    append(deletions_, maps.routes, key);
+    --picker_users_.at(before.picker);
+  }
+  if (backends != nullptr && !same_picker) {
+    append(additions_, maps.routes, fmt::format("{} : goto {}", key, after.picker.name()));
+    use_picker(after.picker);
+  }
+  change_slots(key, maps, before.slots, after.slots);
+  change_members(key, maps, before, after);
+  if (backends != nullptr) installed_[{frontend, picker.audience}] = std::move(after);
+}
+
+void Ruleset::change_slots(const std::string& key, const MapNames& maps, const Backends& before,
+                           const Backends& after) {
+  for (std::size_t i = 0; i < std::max(before.size(), after.size()); ++i) {
+    if (i < before.size() && i < after.size() && before[i] == after[i]) continue;
+    const std::string slot = fmt::format("{} . {}", key, i);
+    if (i < before.size()) {
+      append(deletions_, maps.addresses, slot);
+      append(deletions_, maps.ports, slot);
+    }
+    if (i < after.size()) {
+      append(additions_, maps.addresses, fmt::format("{} : {}", slot, after[i].ip));
+      append(additions_, maps.ports, fmt::format("{} : {}", slot, after[i].port));
+    }
+  }
+}
+
+void Ruleset::change_members(const std::string& key, const MapNames& maps, const Installed& before,
+                             const Installed& after) {
+  const auto members = [](const Installed& list) {
+    return list.picker.affinity.count() > 0 ? sorted(list.slots) : Backends();
+  };
+  const auto write = [&](ElementLists& lists, const Backends& backends) {
+    for (const Address& backend : backends) {
+      append(lists, maps.members, fmt::format("{} . {} . {}", key, backend.ip, backend.port));
+    }
+  };
+  write(deletions_, without(members(before), members(after)));
+  write(additions_, without(members(after), members(before)));
+}
+
+void Ruleset::use_picker(const Picker& picker) {
+  const auto [entry, is_new] = picker_users_.try_emplace(picker, 0);
+  ++entry->second;
+  if (!is_new) return;
+  // Until the switch, a chain of this name may be serving the other bank.
+  new_chains_ += nft_command("add chain", picker.name());
+  if (!active_) return;
+  new_chains_ += nft_command("flush chain", picker.name()) + picker_rules(picker, bank_);
+  unused_chains_.erase(picker.name());
+}
+
+void Ruleset::append(ElementLists& lists, const std::string& map, std::string_view element) {
+  lists[map].append(element).append(",\n");
+  ++batch_elements_;
+}
+
+std::string Ruleset::take_batch() {
+  std::string script = std::exchange(new_chains_, {});
+  for (const auto& [map, list] : std::exchange(deletions_, {})) {
+    script += nft_command("delete element", fmt::format("{} {{\n{}}}", map, list));
+  }
+  for (const auto& [map, list] : std::exchange(additions_, {})) {
+    script += nft_command("add element", fmt::format("{} {{\n{}}}", map, list));
+  }
+  batch_elements_ = 0;
+  if (script.empty()) return script;
+
+  for (const std::string& chain : std::exchange(unused_chains_, {})) {
+    script += nft_command("delete chain", chain);
+  }
+  std::erase_if(picker_users_, [this](const auto& entry) {
+    if (entry.second == 0) unused_chains_.insert(entry.first.name());
+    return entry.second == 0;
+  });
+  return script;
+}
+
+}  // namespace minion::proxy

@@ -1,0 +1,148 @@
+#include "proxy/objects.h"
+
+#include <algorithm>
+
+#include "common/contract/names.h"
+
+namespace minion::proxy {
+namespace {
+
+constexpr std::string_view kUnsupported = "UnsupportedField";
+constexpr std::int64_t kDefaultAffinitySeconds = 10800;
+
+Name decode_name(JsonView metadata) {
+  return {metadata["namespace"].string(), metadata["name"].string(),
+          kube::Uid(metadata["uid"].string()), metadata["resourceVersion"].string()};
+}
+
+Port decode_port_number(JsonView number) {
+  const std::int64_t value = number.integer();
+  return value > 0 && value <= 65535 ? static_cast<Port>(value) : 0;
+}
+
+std::optional<ServicePort> decode_port(JsonView json) {
+  const std::string protocol = json["protocol"].string("TCP");
+  const Port number = decode_port_number(json["port"]);
+  if (number == 0 || (protocol != "TCP" && protocol != "UDP")) return std::nullopt;
+  return ServicePort{json["name"].string(), protocol == "TCP" ? Protocol::kTcp : Protocol::kUdp,
+                     number, decode_port_number(json["nodePort"])};
+}
+
+std::optional<Ipv4> accept_ip(const std::string& text, std::string_view field, Service& service) {
+  const auto ip = Ipv4::parse(text);
+  if (ip && ip->is_ordinary()) return ip;
+  const char* const why = text.find(':') != std::string::npos
+                              ? "Minion has no IPv6; give the Service an IPv4 address"
+                              : "it is not an ordinary IPv4 address; choose another";
+  service.refusals.push_back(
+      {kUnsupported, fmt::format("{}: {} is not served: {}", field, text, why)});
+  return std::nullopt;
+}
+
+void add_external_ip(const std::string& text, std::string_view field, Service& service) {
+  const auto ip = accept_ip(text, field, service);
+  if (ip && std::ranges::count(service.external_ips, *ip) == 0) service.external_ips.push_back(*ip);
+}
+
+void add_load_balancer_ips(JsonView object, Service& service) {
+  if (object["spec"]["loadBalancerSourceRanges"].size() > 0 ||
+      object["metadata"]["annotations"]["service.beta.kubernetes.io/load-balancer-source-ranges"]) {
+    service.refusals.push_back(
+        {kUnsupported,
+         "spec.loadBalancerSourceRanges is not supported, so the nodes do not serve the load "
+         "balancer's address; let the load balancer filter clients and use the node ports"});
+    return;
+  }
+  for (const JsonView ingress : object["status"]["loadBalancer"]["ingress"].items()) {
+    // A balancer in Proxy mode wants to see the cluster's own traffic too.
+    if (ingress["ip"] && ingress["ipMode"].text() != "Proxy") {
+      add_external_ip(ingress["ip"].string(), "status.loadBalancer.ingress", service);
+    }
+  }
+}
+
+void add_ports(JsonView spec, Service& service) {
+  for (const JsonView json : spec["ports"].items()) {
+    if (auto port = decode_port(json)) {
+      service.ports.push_back(std::move(*port));
+    } else {
+      service.refusals.push_back(
+          {kUnsupported, fmt::format("spec.ports: {}/{} is not served; use TCP or UDP",
+                                     json["port"].integer(), json["protocol"].text())});
+    }
+  }
+}
+
+void refuse_other_fields(JsonView object, Service& service) {
+  const JsonView spec = object["spec"];
+  const JsonView annotations = object["metadata"]["annotations"];
+  if (spec["healthCheckNodePort"].integer() != 0) {
+    service.refusals.push_back({kUnsupported,
+                                "spec.healthCheckNodePort is not served; let the load balancer "
+                                "check a node port, which refuses where there is no backend"});
+  }
+  if (spec["trafficDistribution"] || annotations["service.kubernetes.io/topology-mode"] ||
+      annotations["service.kubernetes.io/topology-aware-hints"]) {
+    service.refusals.push_back({kUnsupported,
+                                "spec.trafficDistribution and topology hints are not supported, so "
+                                "traffic goes to all zones; remove them"});
+  }
+}
+
+}  // namespace
+
+Service decode_service(JsonView object) {
+  const JsonView spec = object["spec"];
+  Service service{
+      .meta = decode_name(object["metadata"]),
+      .created = parse_time(object["metadata"]["creationTimestamp"].text()).value_or(WallTime()),
+      .has_selector = spec["selector"].size() > 0,
+      .internal_local = spec["internalTrafficPolicy"].text() == "Local",
+      .external_local = spec["externalTrafficPolicy"].text() == "Local"};
+  // Headless and ExternalName Services exist only in DNS.
+  if (spec["clusterIP"].text().empty() || spec["clusterIP"].text() == "None") return service;
+
+  for (const std::string& text : spec["clusterIPs"].strings()) {
+    if (const auto ip = accept_ip(text, "spec.clusterIPs", service)) service.cluster_ip = ip;
+  }
+  if (!service.cluster_ip) return service;
+  for (const std::string& text : spec["externalIPs"].strings()) {
+    add_external_ip(text, "spec.externalIPs", service);
+  }
+  if (spec["type"].text() == "LoadBalancer") add_load_balancer_ips(object, service);
+  add_ports(spec, service);
+  if (spec["sessionAffinity"].text() == "ClientIP") {
+    service.affinity =
+        std::chrono::seconds(spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"].integer(
+            kDefaultAffinitySeconds));
+  }
+  refuse_other_fields(object, service);
+  return service;
+}
+
+Slice decode_slice(JsonView object) {
+  const JsonView labels = object["metadata"]["labels"];
+  Slice slice{.meta = decode_name(object["metadata"]),
+              .host_ports = labels["endpointslice.kubernetes.io/managed-by"].text() ==
+                            contract::kEndpointSliceManager,
+              .ipv4 = object["addressType"].text() == "IPv4"};
+  slice.service = fmt::format("{}/{}", slice.meta.ns, labels["kubernetes.io/service-name"].text());
+  for (const JsonView json : object["ports"].items()) {
+    if (auto port = decode_port(json)) slice.ports.push_back(std::move(*port));
+  }
+  for (const JsonView json : object["endpoints"].items()) {
+    const JsonView conditions = json["conditions"];
+    const bool ready = conditions["ready"].boolean(true);
+    const bool draining =
+        conditions["terminating"].boolean() && conditions["serving"].boolean(true);
+    // The API gives no meaning to an endpoint's further addresses.
+    const std::vector<std::string> addresses = json["addresses"].strings();
+    const auto ip = addresses.empty() ? std::nullopt : Ipv4::parse(addresses.front());
+    if (ip && (ready || draining)) {
+      slice.endpoints.push_back({*ip, ready, draining, json["nodeName"].string()});
+    }
+  }
+  return slice;
+}
+
+}  // namespace minion::proxy

@@ -1,0 +1,71 @@
+// Services and EndpointSlices, cut down to what the proxy uses: every agent holds all of them.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "common/base/json.h"
+#include "common/kube/meta.h"
+#include "proxy/address.h"
+
+namespace minion::proxy {
+
+// The part of kube::Meta that an Informer needs.
+struct Name {
+  std::string ns;
+  std::string name;
+  kube::Uid uid;
+  std::string resource_version;
+
+  std::string key() const { return ns + "/" + name; }
+};
+
+// A part of a Service that is not served. Users see it as a Warning event.
+struct Refusal {
+  std::string_view reason;  // A literal.
+  std::string message;
+
+  bool operator==(const Refusal&) const = default;
+};
+
+struct ServicePort {
+  std::string name;
+  Protocol protocol = Protocol::kTcp;
+  Port port = 0;
+  Port node_port = 0;
+};
+
+struct Service {
+  Name meta;
+  WallTime created;
+  std::optional<Ipv4> cluster_ip;
+  std::vector<Ipv4> external_ips;  // With its load balancer's.
+  std::vector<ServicePort> ports;
+  bool has_selector = false;
+  bool internal_local = false;  // The two traffic policies.
+  bool external_local = false;
+  std::chrono::seconds affinity = 0s;  // How long a client keeps its backend.
+  std::vector<Refusal> refusals;       // What was left out of the above.
+};
+
+struct Endpoint {
+  Ipv4 ip;
+  bool ready = false;
+  bool draining = false;  // Terminating, and still serving.
+  std::string node;
+};
+
+struct Slice {
+  Name meta;
+  std::string service;      // The key of its Service.
+  bool host_ports = false;  // Written by Minion's scheduler.
+  bool ipv4 = false;
+  std::vector<ServicePort> ports;
+  std::vector<Endpoint> endpoints;  // Those that can take traffic.
+};
+
+Service decode_service(JsonView object);
+Slice decode_slice(JsonView object);
+
+}  // namespace minion::proxy

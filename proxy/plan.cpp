@@ -1,0 +1,119 @@
+#include "proxy/plan.h"
+
+#include <algorithm>
+
+namespace minion::proxy {
+namespace {
+
+// Endpoints that are draining serve only while none is ready.
+class Candidates {
+ public:
+  void add(const Endpoint& endpoint, Port port) {
+    (endpoint.ready ? ready_ : draining_).push_back({endpoint.ip, port});
+  }
+
+  Backends choose() const {
+    Backends chosen = ready_.empty() ? draining_ : ready_;
+    std::ranges::sort(chosen);
+    chosen.erase(std::unique(chosen.begin(), chosen.end()), chosen.end());
+    return chosen;
+  }
+
+ private:
+  Backends ready_;
+  Backends draining_;
+};
+
+class Planner {
+ public:
+  Planner(const Service& service, const Slices& slices, const Host& host)
+      : service_(service), slices_(slices), host_(host), plan_{.refusals = service.refusals} {}
+
+  Plan run() && {
+    if (!service_.cluster_ip) return std::move(plan_);
+    for (const ServicePort& port : service_.ports) add_port(port);
+    const auto is_ipv4 = [](const auto& slice) { return slice->ipv4; };
+    if (!service_.has_selector && !slices_.empty() && std::ranges::none_of(slices_, is_ipv4)) {
+      refuse(
+          "UnsupportedField",
+          "its EndpointSlices are not used, since their addressType is not IPv4; add one that is");
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  void add_port(const ServicePort& port) {
+    const Backends all = find_backends(port, false);
+    const Backends local = find_backends(port, true);
+    add_route({{*service_.cluster_ip, port.port}, port.protocol},
+              {.backends = service_.internal_local ? local : all, .affinity = service_.affinity});
+
+    Route external{.kind = FrontendKind::kNodePort, .backends = all, .affinity = service_.affinity};
+    if (service_.external_local) external.outside_backends = local;
+    if (port.node_port != 0 && host_.ip) {
+      add_route({{*host_.ip, port.node_port}, port.protocol}, external);
+    }
+    external.kind = FrontendKind::kExternalIp;
+    for (const Ipv4 ip : service_.external_ips) {
+      // Until the node's address is known, this could be a port of Mesos's on it.
+      if (host_.ip || !host_.mesos_ports.contains(port.port)) {
+        add_route({{ip, port.port}, port.protocol}, external);
+      }
+    }
+  }
+
+  void add_route(const Frontend& frontend, Route route) {
+    if (frontend.address.ip == host_.ip && host_.mesos_ports.contains(frontend.address.port)) {
+      refuse("PortBelongsToMesos",
+             fmt::format("port {} is not served on the node's address, since Mesos gives {} to "
+                         "tasks; choose another, and keep the API server's "
+                         "--service-node-port-range outside them",
+                         frontend.address.port, host_.mesos_ports.str()));
+    } else {
+      plan_.routes.emplace_back(frontend, std::move(route));
+    }
+  }
+
+  Backends find_backends(const ServicePort& wanted, bool only_local) {
+    const bool host_ports = host_.host_port_endpoints && service_.has_selector;
+    Candidates candidates;
+    for (const auto& slice : slices_) {
+      if (slice->host_ports != host_ports) continue;
+      for (const ServicePort& port : slice->ports) {
+        if (port.name != wanted.name || port.protocol != wanted.protocol) continue;
+        for (const Endpoint& endpoint : slice->endpoints) {
+          const bool is_local = !host_.name.empty() && endpoint.node == host_.name;
+          if (is_local || !only_local) candidates.add(endpoint, port.port);
+        }
+      }
+    }
+    Backends backends = candidates.choose();
+    if (backends.size() > kMostBackends) {
+      backends.resize(kMostBackends);
+      refuse("TooManyBackends",
+             fmt::format("only {} backends of port {} are used; split the Service", kMostBackends,
+                         wanted.port));
+    }
+    return backends;
+  }
+
+  void refuse(std::string_view reason, std::string message) {
+    Refusal refusal{reason, std::move(message)};
+    if (std::ranges::count(plan_.refusals, refusal) == 0) {
+      plan_.refusals.push_back(std::move(refusal));
+    }
+  }
+
+  const Service& service_;
+  const Slices& slices_;
+  const Host& host_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan plan_service(const Service& service, const Slices& slices, const Host& host) {
+  return Planner(service, slices, host).run();
+}
+
+}  // namespace minion::proxy

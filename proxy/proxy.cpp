@@ -1,0 +1,133 @@
+#include "proxy/proxy.h"
+
+#include <unistd.h>
+
+#include "common/base/process.h"
+#include "proxy/host_lock.h"
+#include "proxy/nftables/plane.h"
+#include "proxy/server.h"
+
+namespace minion::proxy {
+namespace {
+
+constexpr Duration kLockInterval = 500ms;
+
+Result<Mode> choose_mode(Mode asked) {
+  if (asked == Mode::kIptables) log::warning("--proxy-mode=iptables now selects nftables");
+  if (asked == Mode::kUserspace)
+    return fail("--proxy-mode=userspace is not supported; use nftables");
+  const Result<> usable = nftables_usable();
+  if (usable) return Mode::kNftables;
+  return fail(usable.error());
+}
+
+// Waits for the host's lock, and serves once it has it.
+class Proxy : public Daemon {
+ public:
+  Proxy(Loop& loop, Options options, kube::Config config, OnExit on_exit)
+      : loop_(loop),
+        options_(std::move(options)),
+        config_(std::move(config)),
+        on_exit_(std::move(on_exit)),
+        timer_(loop) {}
+
+  Result<> serve_or_stand_by() {
+    Result<Fd> lock = try_host_lock();
+    if (!lock) return fail(lock.error());
+    if (*lock) {
+      lock_ = std::move(*lock);
+      return serve();
+    }
+    if (!std::exchange(stood_by_, true)) {
+      log::info("standing by, since another proxy holds the port {}", kHostLock);
+    }
+    timer_.after(kLockInterval, [this] {
+      if (const Result<> outcome = serve_or_stand_by(); !outcome) {
+        log::error("{}", outcome.error().message);
+        end(kExitFailure);
+      }
+    });
+    return {};
+  }
+
+  Json report() const override {
+    const char* const state = !server_ ? "standby" : server_->serving() ? "serving" : "starting";
+    return Json::object({{"problems", server_ ? Json(server_->problems()) : Json::array()},
+                         {"mode", mode_name()},
+                         {"state", state},
+                         {"services", server_ ? server_->list_services() : Json::array()},
+                         {"serviceCount", server_ ? server_->service_count() : 0}});
+  }
+
+  // Services are watched, and the client follows its kubeconfig by itself.
+  void reload() override {}
+
+  void stop() override { end(0); }
+
+ private:
+  const char* mode_name() const {
+    return options_.mode == Mode::kNftables ? "nftables" : "userspace";
+  }
+
+  Result<std::unique_ptr<DataPlane>> make_plane() {
+    auto watch = TableWatch::open();
+    if (!watch) return fail(watch.error());
+    return std::make_unique<NftablesPlane>(loop_, std::move(*watch));
+  }
+
+  Result<> serve() {
+    auto plane = make_plane();
+    if (!plane) return fail(plane.error());
+    log::info("serving the Services of {} in {} mode", config_.server, mode_name());
+    server_ = std::make_unique<Server>(loop_, options_, config_, std::move(*plane));
+    return {};
+  }
+
+  void end(int exit_code) {
+    if (!on_exit_) return;
+    server_.reset();
+    lock_.reset();
+    timer_.after(0s,
+                 [exit_code, on_exit = std::exchange(on_exit_, nullptr)] { on_exit(exit_code); });
+  }
+
+  Loop& loop_;
+  const Options options_;
+  const kube::Config config_;
+  OnExit on_exit_;
+  bool stood_by_ = false;
+  Fd lock_;
+  std::unique_ptr<Server> server_;
+  Timer timer_;
+};
+
+}  // namespace
+
+Result<> nftables_usable() {
+  if (geteuid() != 0) return fail("nftables can be used only by root; run this as root");
+  const Result<> checked = check_nftables();
+  if (checked) return {};
+  return fail("{}; the nftables mode needs nftables 1.0.6 and Linux 5.10, or newer",
+              checked.error().message);
+}
+
+Result<std::unique_ptr<Daemon>> start(Loop& loop, Options options, Daemon::OnExit on_exit) {
+  const std::string path =
+      options.kubeconfig.empty() ? options.node.kubeconfig : options.kubeconfig;
+  if (path.empty()) {
+    return fail("the proxy needs an API server; give --kubeconfig or --proxy-kubeconfig");
+  }
+  auto config = kube::load_kubeconfig(path);
+  if (!config) return fail(config.error());
+  if (geteuid() != 0) return fail("the proxy changes the host's network; run it as root");
+  const Result<Mode> mode = choose_mode(options.mode);
+  if (!mode) return fail(mode.error());
+  options.mode = *mode;
+
+  auto proxy =
+      std::make_unique<Proxy>(loop, std::move(options), std::move(*config), std::move(on_exit));
+  if (auto begun = proxy->serve_or_stand_by(); !begun) return fail(begun.error());
+  return proxy;
+}
+
+}  // namespace minion::proxy

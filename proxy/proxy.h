@@ -1,0 +1,37 @@
+// Makes the addresses of Services work on this host. docs/services.md is its manual.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "common/base/daemon.h"
+#include "common/base/flags.h"
+#include "common/base/loop.h"
+#include "common/base/node_options.h"
+#include "proxy/address.h"
+
+namespace minion::proxy {
+
+// kIptables is the legacy name of kNftables.
+enum class Mode { kAuto, kNftables, kIptables, kUserspace };
+
+struct Options {
+  Options();
+
+  NodeOptions node;
+  Mode mode = Mode::kAuto;
+  std::string kubeconfig;  // In place of the node's.
+  bool host_port_endpoints = under_mesos();
+  PortRanges mesos_ports;
+};
+
+void add_flags(FlagSet& flags, Options& options);
+
+// A failure means that the configuration or the host has to be mended.
+Result<std::unique_ptr<Daemon>> start(Loop& loop, Options options, Daemon::OnExit on_exit);
+
+// Whether the nftables mode can work on this host, and if not, why. It changes nothing.
+Result<> nftables_usable();
+
+}  // namespace minion::proxy

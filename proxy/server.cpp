@@ -1,0 +1,121 @@
+#include "proxy/server.h"
+
+#include <algorithm>
+
+#include "proxy/find_host.h"
+
+namespace minion::proxy {
+namespace {
+
+constexpr std::size_t kMostListed = 200;
+constexpr std::size_t kMostBackendsListed = 20;
+constexpr std::size_t kMostNoticesListed = 20;
+
+// That label hands a Service to another proxy.
+constexpr std::string_view kNotDelegated = "!service.kubernetes.io/service-proxy-name";
+
+kube::Query service_query() {
+  return {.path = "/api/v1/services", .label_selector = std::string(kNotDelegated)};
+}
+
+kube::Query slice_query(const Options& options) {
+  std::string selector = "kubernetes.io/service-name,!service.kubernetes.io/headless";
+  if (options.host_port_endpoints) {
+    selector += ",endpointslice.kubernetes.io/managed-by!=endpointslice-controller.k8s.io";
+  }
+  return {.path = "/apis/discovery.k8s.io/v1/endpointslices", .label_selector = selector};
+}
+
+std::string describe(const Model::Notice& notice) {
+  return fmt::format("Service {}: {}", notice.service->meta.key(), notice.refusal.message);
+}
+
+Json encode_served(const Model::Served& served) {
+  const Backends& backends = served.route->backends;
+  Json listed = Json::array();
+  for (std::size_t i = 0; i < std::min(backends.size(), kMostBackendsListed); ++i) {
+    listed.push(backends[i].str());
+  }
+  return Json::object({{"namespace", served.service->meta.ns},
+                       {"name", served.service->meta.name},
+                       {"address", served.frontend.address.str()},
+                       {"protocol", to_string(served.frontend.protocol)},
+                       {"backends", std::move(listed)},
+                       {"backendCount", backends.size()}});
+}
+
+}  // namespace
+
+Server::Server(Loop& loop, const Options& options, kube::Config config,
+               std::unique_ptr<DataPlane> plane)
+    : options_(options),
+      plane_(std::move(plane)),
+      client_(loop, std::move(config)),
+      events_(client_, "minion-proxy", own_host_name(options.node)),
+      services_(
+          client_, service_query(), decode_service,
+          [this](const auto& before, const auto& after) {
+            model_.change(before, after);
+            settle_soon();
+          },
+          [this] { settle_soon(); }),
+      slices_(
+          client_, slice_query(options), decode_slice,
+          [this](const auto& before, const auto& after) {
+            model_.change(before, after);
+            settle_soon();
+          },
+          [this] { settle_soon(); }),
+      host_timer_(loop),
+      settle_timer_(loop) {
+  find_host();
+}
+
+void Server::find_host() {
+  Host host{.host_port_endpoints = options_.host_port_endpoints,
+            .mesos_ports = options_.mesos_ports};
+  if (const auto found = find_node(options_.node, host); found) {
+    host_trouble_.clear();
+  } else {
+    host_trouble_.report(fmt::format("node ports are not served: {}", found.error().message));
+  }
+  if (!host.ip) host_timer_.after(250ms, [this] { find_host(); });
+  model_.set_host(std::move(host));
+  settle_soon();
+}
+
+// Changes that arrive together are settled together.
+void Server::settle_soon() {
+  if (!settle_timer_.pending()) settle_timer_.after(0s, [this] { settle(); });
+}
+
+void Server::settle() {
+  // Half a picture would withdraw routes that an earlier proxy left working.
+  if (!services_.synced() || !slices_.synced()) return;
+  Model::Update update = model_.settle();
+  plane_->apply(std::move(update.routes));
+  for (const Model::Notice& notice : update.notices) tell(notice);
+}
+
+void Server::tell(const Model::Notice& notice) {
+  log::warning("{}", describe(notice));
+  const Name& name = notice.service->meta;
+  events_.warning({"Service", {.ns = name.ns, .name = name.name, .uid = name.uid}},
+                  notice.refusal.reason, notice.refusal.message);
+}
+
+std::vector<std::string> Server::problems() const {
+  std::vector<std::string> list = plane_->problems();
+  for (const std::string& problem :
+       {services_.problem(), slices_.problem(), host_trouble_.problem()}) {
+    if (!problem.empty() && std::ranges::count(list, problem) == 0) list.push_back(problem);
+  }
+  for (const auto& notice : model_.notices(kMostNoticesListed)) list.push_back(describe(notice));
+  return list;
+}
+
+Json Server::list_services() const {
+  return Json::array_of(model_.served(kMostListed), encode_served);
+}
+
+}  // namespace minion::proxy

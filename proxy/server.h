@@ -1,0 +1,42 @@
+// The proxy at work: it feeds the API server's objects to the model, and the model's routes to a
+// data plane.
+#pragma once
+
+#include <memory>
+
+#include "common/kube/events.h"
+#include "common/kube/informer.h"
+#include "proxy/data_plane.h"
+#include "proxy/model.h"
+#include "proxy/proxy.h"
+
+namespace minion::proxy {
+
+class Server {
+ public:
+  Server(Loop& loop, const Options& options, kube::Config config, std::unique_ptr<DataPlane> plane);
+
+  bool serving() const { return plane_->serving(); }
+  std::vector<std::string> problems() const;
+  std::size_t service_count() const { return model_.service_count(); }
+  Json list_services() const;
+
+ private:
+  void find_host();
+  void settle_soon();
+  void settle();
+  void tell(const Model::Notice& notice);
+
+  const Options& options_;
+  Model model_;
+  std::unique_ptr<DataPlane> plane_;
+  kube::Client client_;
+  kube::EventRecorder events_;
+  kube::Informer<Service> services_;
+  kube::Informer<Slice> slices_;
+  log::Trouble host_trouble_{"finding this node's address"};
+  Timer host_timer_;
+  Timer settle_timer_;
+};
+
+}  // namespace minion::proxy

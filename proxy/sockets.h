@@ -1,0 +1,20 @@
+// The socket calls that take an address.
+#pragma once
+
+#include <netinet/in.h>
+
+#include "common/base/files.h"
+#include "proxy/address.h"
+
+namespace minion::proxy {
+
+sockaddr_in to_sockaddr(const Address& address);
+Address from_sockaddr(const sockaddr_in& address);
+
+// Non-blocking. Like the calls below, it leaves the reason for a failure in errno.
+Fd open_socket(Protocol protocol);
+bool set_option(const Fd& socket, int level, int option, int value);
+bool bind_to(const Fd& socket, const Address& address);
+bool begin_connect(const Fd& socket, const Address& address);
+
+}  // namespace minion::proxy
