@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/base/result.h"
+
+namespace minion {
+
+// A text file, however an editor or a shell saved it, as UTF-8 with "\n" for line ends and no byte
+// order marks. It may be in UTF-8, UTF-16 or UTF-32. Errors begin with "line N: ".
+Result<std::string> decode_text(std::string_view bytes);
+
+}  // namespace minion
