@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,10 @@ struct Reading {
   bool has_errors() const;
 };
 
-Reading read_manifests(Files files);
+using FileNames = std::set<std::string, std::less<>>;
+
+// Where files compete, for a pod's name or for room within the limits, an original beats its
+// backup, then one of the `established` beats a newcomer, and then the shorter name wins.
+Reading read_manifests(Files files, const FileNames& established = {});
 
 }  // namespace minion::static_pods

@@ -21,7 +21,7 @@ class Watcher {
   };
 
   // Reads the source before it returns. Afterwards `on_change` is called from the loop whenever
-  // manifests() or has_been_read() has changed. Problems are logged here, once each.
+  // manifests() or has_been_read() may have changed. Problems are logged here, once each.
   Watcher(Loop& loop, Options options, Callback on_change);
   Watcher(const Watcher&) = delete;
   ~Watcher();

@@ -1,0 +1,212 @@
+#include "static-pods/watcher.h"
+
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <set>
+
+#include "common/base/log.h"
+#include "static-pods/snapshot.h"
+#include "static-pods/state_file.h"
+#include "static-pods/tracker.h"
+
+namespace minion::static_pods {
+namespace {
+
+// Says when a path may have changed. If inotify is not to be had, it just never does.
+class PathEvents {
+ public:
+  PathEvents(Loop& loop, std::string path, Callback on_event)
+      : path_(std::move(path)), inotify_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
+    if (!inotify_) return;
+    watch_.emplace(loop, inotify_.get());
+    watch_->on_readable([this, on_event = std::move(on_event)] {
+      std::array<char, 16384> events;
+      if (read(inotify_.get(), events.data(), events.size()) > 0) on_event();
+    });
+  }
+
+  // Watches whatever has the path now, and its parent for when that is replaced. Says whether all
+  // changes will be reported.
+  bool renew() {
+    constexpr std::uint32_t kNames = IN_CREATE | IN_DELETE | IN_MOVE | IN_MOVE_SELF;
+    const std::set<int> now = {
+        inotify_add_watch(inotify_.get(), parent_path(path_).c_str(), kNames),
+        inotify_add_watch(inotify_.get(), path_.c_str(),
+                          kNames | IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB)};
+    for (const int earlier : std::exchange(watches_, now)) {
+      if (earlier >= 0 && !now.contains(earlier)) inotify_rm_watch(inotify_.get(), earlier);
+    }
+    return !now.contains(-1);
+  }
+
+ private:
+  std::string path_;
+  Fd inotify_;
+  std::optional<FdWatch> watch_;
+  std::set<int> watches_;
+};
+
+std::optional<SavedState> recover_state(const Watcher::Options& options) {
+  auto state = load_state(options.root_dir, options.source);
+  if (state) return std::move(*state);
+  log::warning("static pods: {}; going on without the last good files", state.error().message);
+  return std::nullopt;
+}
+
+}  // namespace
+
+class Watcher::Impl {
+ public:
+  Impl(Loop& loop, Options options, Callback on_change, std::optional<SavedState> saved)
+      : options_(std::move(options)),
+        on_change_(std::move(on_change)),
+        has_history_(saved.has_value()),
+        single_file_(saved && saved->single_file),
+        tracker_(saved ? std::move(saved->files) : Files(), options_.settle_time),
+        events_(loop, options_.source,
+                [this] { scan_by(Clock::now() + options_.settle_time / 5); }),
+        scan_timer_(loop),
+        notify_timer_(loop) {
+    scan(Tracker::Patience::kWait);
+    notify_timer_.cancel();
+  }
+
+  void scan(Tracker::Patience patience) {
+    const bool fully_watched = events_.renew();
+    const TimePoint now = Clock::now();
+    auto snapshot = look();
+    source_problem_ = snapshot ? "" : snapshot.error().message;
+    const bool in_flux = !snapshot || !snapshot->being_written.empty() || !fully_watched;
+    bool changed = snapshot && observe(std::move(*snapshot), now, patience);
+
+    // After a restart, files that changed meanwhile are waited for, lest their old pods start.
+    const auto settling = snapshot ? tracker_.last_due() : std::nullopt;
+    if (!ready_at_ && has_history_) ready_at_ = settling.value_or(now);
+    if (!ready_ && ready_at_ && (*ready_at_ <= now || !settling)) changed = ready_ = true;
+    if (changed && ready_) notify_timer_.after(0s, on_change_);
+    log_new_problems();
+
+    scan_at_ = TimePoint::max();
+    scan_by(now + options_.poll_interval);
+    if (in_flux) scan_by(now + options_.settle_time * 2);
+    if (const auto due = tracker_.next_due(); due && snapshot) scan_by(*due);
+  }
+
+  bool ready() const { return ready_; }
+  const std::vector<Manifest>& manifests() const { return ready_ ? tracker_.manifests() : none_; }
+
+  std::vector<std::string> sentences(Problem::Severity severity) const {
+    std::vector<std::string> all;
+    if (severity == Problem::Severity::kError && !source_problem_.empty()) {
+      all.push_back(fmt::format("static pods: {}; {}", source_problem_,
+                                tracker_.manifests().empty() ? "mend that, or --static-pods-config"
+                                                             : "the last good pods are kept"));
+    }
+    if (severity == Problem::Severity::kError && !save_problem_.empty()) {
+      all.push_back(fmt::format("static pods: {}; a restart would forget the last good files",
+                                save_problem_));
+    }
+    for (const Problem& problem : tracker_.problems()) {
+      if (problem.severity == severity) all.push_back("static pod " + problem.str());
+    }
+    return all;
+  }
+
+ private:
+  // Removing a lone manifest is the only way to stop its pods. A directory or an archive that is
+  // missing is more likely being replaced, or on a disk that is not mounted.
+  Result<Snapshot> look() const {
+    auto snapshot = take_snapshot(options_.source);
+    const bool removed = !snapshot && snapshot.error().system_error == ENOENT && single_file_ &&
+                         path_exists(parent_path(options_.source));
+    if (removed) return Snapshot{.single_file = true};
+    // An archive that is being written begins as an empty file.
+    if (snapshot && snapshot->single_file && has_history_ && !single_file_ &&
+        !tracker_.good_files().empty()) {
+      const Reading alone = read_manifests(snapshot->files);
+      if (alone.files.empty())
+        return fail("{} is neither an archive nor a manifest", options_.source);
+    }
+    return snapshot;
+  }
+
+  bool observe(Snapshot snapshot, TimePoint now, Tracker::Patience patience) {
+    // With no pods to protect yet, there is nothing to wait for.
+    const bool is_first = !std::exchange(has_history_, true);
+    single_file_ = snapshot.single_file;
+    const bool changed = tracker_.observe(std::move(snapshot), now,
+                                          is_first ? Tracker::Patience::kTakeNow : patience);
+    if (changed || !save_problem_.empty()) {
+      const auto saved =
+          save_state(options_.root_dir, options_.source, tracker_.good_files(), single_file_);
+      save_problem_ = saved ? "" : saved.error().message;
+    }
+    return changed;
+  }
+
+  void scan_by(TimePoint deadline) {
+    if (deadline >= scan_at_) return;
+    scan_at_ = deadline;
+    scan_timer_.at(deadline, [this] { scan(Tracker::Patience::kWait); });
+  }
+
+  void log_new_problems() {
+    std::set<std::size_t> present;
+    for (const auto severity : {Problem::Severity::kError, Problem::Severity::kWarning}) {
+      for (const std::string& sentence : sentences(severity)) {
+        const std::size_t hash = std::hash<std::string>()(sentence);
+        present.insert(hash);
+        if (!logged_.contains(hash)) log::warning("{}", sentence);
+      }
+    }
+    logged_ = std::move(present);
+  }
+
+  Options options_;
+  Callback on_change_;
+  bool has_history_;  // Whether the source has been read, by this process or by one before it.
+  bool single_file_;
+  Tracker tracker_;
+  const std::vector<Manifest> none_;
+
+  std::optional<TimePoint> ready_at_;
+  bool ready_ = false;
+  std::string source_problem_;
+  std::string save_problem_;
+  std::set<std::size_t> logged_;
+
+  PathEvents events_;
+  TimePoint scan_at_ = TimePoint::max();
+  Timer scan_timer_;
+  Timer notify_timer_;
+};
+
+Watcher::Watcher(Loop& loop, Options options, Callback on_change) {
+  options.source = absolute_path(options.source);
+  auto saved = recover_state(options);
+  impl_ = std::make_unique<Impl>(loop, std::move(options), std::move(on_change), std::move(saved));
+}
+
+Watcher::~Watcher() = default;
+
+void Watcher::reload() {
+  impl_->scan(Tracker::Patience::kTakeNow);
+}
+
+bool Watcher::has_been_read() const {
+  return impl_->ready();
+}
+
+const std::vector<Manifest>& Watcher::manifests() const {
+  return impl_->manifests();
+}
+
+std::vector<std::string> Watcher::problems() const {
+  return impl_->sentences(Problem::Severity::kError);
+}
+
+}  // namespace minion::static_pods
