@@ -76,6 +76,7 @@ class Program:
 class Scheduler:
     def __init__(self, port: int, **fields: object) -> None:
         self._port = port
+        self._acknowledged: set[str] = set()
         self.info: Json = {
             "user": getpass.getuser(), "name": "test", "roles": ["k8s"], "checkpoint": True,
             "failover_timeout": 600, "capabilities": [
@@ -107,12 +108,16 @@ class Scheduler:
                 return
 
     def status(self) -> Json:
-        """The next update, acknowledged."""
-        status: Json = self.events.take("UPDATE")["status"]
-        if "uuid" in status:
+        """The next new update, acknowledged. A restarted agent may repeat an old one."""
+        while True:
+            status: Json = self.events.take("UPDATE")["status"]
+            if "uuid" not in status:
+                return status
             self.call("ACKNOWLEDGE", agent_id=status["agent_id"], task_id=status["task_id"],
                       uuid=status["uuid"])
-        return status
+            if status["uuid"] not in self._acknowledged:
+                self._acknowledged.add(status["uuid"])
+                return status
 
 
 class Executor:

@@ -44,8 +44,9 @@ def test_connections_behave_as_recorded(mesos):
               [scheduler.stream_id, scheduler.info["id"]])
 
     def blur(text):
-        """Dates, ids and addresses differ, and the lengths with them."""
-        return re.sub(r'(Date|Stream-Id): [^\r]*|\w+\r\n\d+\n{"type":"SUBSCRIBED"[^\r]*', "", text)
+        """Dates, ids, addresses and the order of headers differ, and the lengths with them."""
+        varying = r'(Date|Stream-Id): [^\r]*|\w+\r\n\d+\n{"type":"SUBSCRIBED"[^\r]*'
+        return [sorted(part.split("\r\n")) for part in re.sub(varying, "*", text).split("\r\n\r\n")]
 
     sockets = {}
     for record in (record for record in records if "bytes" in record):
@@ -56,11 +57,11 @@ def test_connections_behave_as_recorded(mesos):
             connection.sendall(ids.translate(record["bytes"]).encode())
             continue
         received = ""
-        while blur(received) != blur(record["bytes"]):
+        while received.count("\r\n") < record["bytes"].count("\r\n"):
             data = connection.recv(4096)
             assert data, f"closed after {received!r}"
             received += data.decode()
-            assert record["bytes"].startswith(received[:12])
+        assert blur(received) == blur(record["bytes"])
         if record["socket"] != "open":
             assert connection.recv(1) == b""
     assert len(sockets) == 6
