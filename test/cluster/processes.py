@@ -70,6 +70,10 @@ def with_descendants(roots: Iterable[Process], table: dict[Process, int]) -> set
     return family
 
 
+def own_pid_namespace() -> str:
+    return os.readlink("/proc/self/ns/pid")
+
+
 def has_become_sleep(pid: int) -> bool:
     """Whether a wrapper such as unshare has done its work and gone on to exec `sleep`."""
     return Path(f"/proc/{pid}/comm").read_text() == "sleep\n"

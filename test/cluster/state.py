@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from .cgroups import Cgroup
 from .errors import ClusterError
-from .processes import Process
+from .processes import Process, own_pid_namespace
 
 VERSION = 1
 FILE_NAME = "state.json"
@@ -35,6 +35,14 @@ class State:
     owner: Process | None
     # The process that keeps each host's namespaces alive.
     holders: dict[str, Process] = field(default_factory=dict)
+    # Where the pids above mean something.
+    pid_namespace: str = field(default_factory=own_pid_namespace)
+
+    @property
+    def abandoned(self) -> bool:
+        """From another PID namespace a live owner would look dead, so there it is never said."""
+        return (self.owner is not None and self.pid_namespace == own_pid_namespace()
+                and not self.owner.alive)
 
     def save(self, directory: Path) -> None:
         draft = directory / f"{FILE_NAME}.new"
@@ -44,6 +52,7 @@ class State:
             "borrowed_parents": list(map(str, self.borrowed_parents)),
             "owner": asdict(self.owner) if self.owner else None,
             "holders": {name: asdict(holder) for name, holder in self.holders.items()},
+            "pid_namespace": self.pid_namespace,
         }, indent=2))
         draft.replace(directory / FILE_NAME)
 
@@ -61,7 +70,8 @@ class State:
                 raise ValueError(f"the cgroup {cgroup} is not this cluster's")
             return State(Cgroup(cgroup), list(map(Path, saved["borrowed_parents"])),
                          Process(**saved["owner"]) if saved["owner"] else None,
-                         {name: Process(**holder) for name, holder in saved["holders"].items()})
+                         {name: Process(**holder) for name, holder in saved["holders"].items()},
+                         saved["pid_namespace"])
         except FileNotFoundError:
             return None
         except (ValueError, KeyError, TypeError) as error:

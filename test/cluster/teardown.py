@@ -51,7 +51,7 @@ def remove_abandoned_clusters() -> None:
             state = State.load(directory)
         except ClusterError:
             continue
-        if state and state.owner and not state.owner.alive:
+        if state and state.abandoned:
             remove_cluster(directory)
 
 

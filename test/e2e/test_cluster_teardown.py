@@ -38,8 +38,9 @@ def traces(name):
     return found
 
 
-def in_another_process(code):
-    return subprocess.run([sys.executable, "-c", f"import os\nfrom cluster import *\n{code}"],
+def in_another_process(code, prefix=()):
+    code = f"import os\nfrom cluster import *\n{code}"
+    return subprocess.run([*prefix, sys.executable, "-c", code],
                           env={**os.environ, "PYTHONPATH": str(REPOSITORY / "test")}).returncode
 
 
@@ -108,6 +109,13 @@ def test_only_abandoned_clusters_are_swept_away(name, new_cluster):
     assert traces(abandoned) == []
     assert State.load(cluster_directory(name)).holders["hub"].alive
     assert new_cluster.hub.holder.alive
+
+
+def test_a_live_cluster_does_not_look_abandoned_from_another_pid_namespace(new_cluster):
+    code = ("import sys, pathlib\nfrom cluster.state import State\n"
+            f"state = State.load(pathlib.Path({str(new_cluster.directory)!r}))\n"
+            "sys.exit(state.owner.alive or state.abandoned)")
+    assert in_another_process(code, prefix=["unshare", "--pid", "--fork", "--mount-proc"]) == 0
 
 
 def test_a_process_that_took_over_a_recorded_pid_is_not_signalled(name):
