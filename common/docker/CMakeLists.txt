@@ -1,0 +1,1 @@
+minion_library(docker USES minion::http)

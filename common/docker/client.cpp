@@ -1,0 +1,225 @@
+#include "common/docker/client.h"
+
+#include <sys/un.h>
+
+#include <algorithm>
+
+#include "common/base/strings.h"
+
+namespace minion::docker {
+namespace {
+
+constexpr std::string_view kOldestVersion = "1.41";  // Docker 20.10, the first with cgroup v2.
+constexpr Bytes kLongestLine = mebibytes(1);
+// Docker does one thing at a time to a container, and is slow when many start together.
+constexpr Duration kPatience = 2min;
+
+std::vector<std::int64_t> version_numbers(std::string_view version) {
+  std::vector<std::int64_t> numbers;
+  for (const auto& part : split(version, '.')) numbers.push_back(parse_integer(part).value_or(0));
+  return numbers;
+}
+
+// The oldest version that both sides speak, since that is the nearest to what we were tested on.
+Result<std::string> agree_on_version(JsonView server) {
+  if (server["ApiVersion"].text().empty()) return fail("what answers there is not Docker");
+  const auto oldest = version_numbers(kOldestVersion);
+  if (version_numbers(server["ApiVersion"].text()) < oldest) {
+    return fail(Error{fmt::format("Docker {} is too old; install 20.10 or later",
+                                  printable(server["Version"].text())),
+                      400});
+  }
+  const std::string_view minimum = server["MinAPIVersion"].text();
+  return std::string(version_numbers(minimum) > oldest ? minimum : kOldestVersion);
+}
+
+Failure refusal(const http::Response& response) {
+  const auto body = Json::parse(response.body);
+  std::string_view message = trim(response.body);
+  if (body && (*body)["message"]) message = (*body)["message"].text();
+  if (message.empty()) return fail(Error{fmt::format("HTTP {}", response.status), response.status});
+  return fail(Error{printable(message, 2048), response.status});
+}
+
+bool refused_with(const Result<Json>& result, int status) {
+  return !result && result.error().http_status == status;
+}
+
+Result<> without_value(const Result<Json>& result) {
+  return result ? Result<>() : fail(result.error());
+}
+
+std::string container_path(std::string_view container, std::string_view rest) {
+  return fmt::format("/containers/{}{}", http::escape(container), rest);
+}
+
+// Given a name with no tag, Docker pulls every tag that there is.
+std::string with_tag(std::string name) {
+  const bool has_one = name.find_first_of(":@", name.rfind('/') + 1) != std::string::npos;
+  return has_one ? name : name + ":latest";
+}
+
+}  // namespace
+
+Result<std::string> socket_path(std::string_view endpoint) {
+  constexpr std::string_view kScheme = "unix://";
+  const std::string_view path = endpoint.substr(endpoint.starts_with(kScheme) ? kScheme.size() : 0);
+  if (!path.starts_with('/')) {
+    return fail("\"{}\" is not the socket of a Docker on this host; write it as unix:///PATH",
+                printable(endpoint));
+  }
+  if (path.size() >= sizeof(sockaddr_un::sun_path)) {
+    return fail("{} is too long for a socket; reach it through a shorter link", printable(path));
+  }
+  return std::string(path);
+}
+
+Task<Result<Event>> Events::next() {
+  const auto line = co_await stream_.read_line(kLongestLine);
+  if (!line) co_return fail(line.error(), "following events");
+  if (line->empty()) co_return fail("it ended the stream of events");
+  const auto json = Json::parse(*line);
+  if (!json) co_return fail(json.error(), "reading an event");
+  co_return decode_event(*json);
+}
+
+Client::Client(Loop& loop, std::string socket)
+    : loop_(loop), http_(loop, {.unix_socket = std::move(socket)}), version_(kOldestVersion) {}
+
+http::Request Client::request(std::string method, std::string_view path) const {
+  return {.method = std::move(method),
+          .url = fmt::format("http://docker/v{}{}", version_, path),
+          .timeout = kPatience};
+}
+
+Task<Result<Json>> Client::call(http::Request request) {
+  const auto response = co_await http_.send(std::move(request));
+  if (!response) co_return fail(response.error());
+  if (response->status == 204 || response->status == 304) co_return Json();
+  if (!response->ok()) co_return refusal(*response);
+  auto body = Json::parse(response->body);
+  if (!body) co_return fail(body.error(), "reading Docker's answer");
+  co_return body;
+}
+
+Task<Result<http::Stream>> Client::open(http::Request request) {
+  auto stream = co_await http_.open(std::move(request));
+  if (!stream || stream->head().ok()) co_return stream;
+  const auto response = co_await stream->read_rest(kLongestLine);
+  if (!response) co_return fail(response.error());
+  co_return refusal(*response);
+}
+
+// The status is sent before the work is done, so a failure comes as a line of a 200.
+Task<Result<>> Client::follow_progress(http::Request request) {
+  auto stream = co_await open(std::move(request));
+  if (!stream) co_return fail(stream.error());
+  for (;;) {
+    const auto line = co_await stream->read_line(kLongestLine);
+    if (!line) co_return fail(line.error());
+    if (line->empty()) co_return Result<>();
+    const auto json = Json::parse(*line);
+    if (!json) co_return fail(json.error(), "reading Docker's progress");
+    const std::string error = (*json)["errorDetail"]["message"].string((*json)["error"].text());
+    if (error.empty()) continue;
+    Error cause{printable(error, 2048), 500};
+    co_return fail(std::move(cause));
+  }
+}
+
+Task<Result<Info>> Client::connect() {
+  http::Request unversioned{.url = "http://docker/version"};
+  const auto server = co_await call(std::move(unversioned));
+  if (!server) co_return fail(server.error());
+  const auto version = agree_on_version(*server);
+  if (!version) co_return fail(version.error());
+  version_ = *version;
+
+  const auto json = co_await call(request("GET", "/info"));
+  if (!json) co_return fail(json.error());
+  Info info = decode_info(*json);
+  info.api_version = version_;
+  co_return info;
+}
+
+Task<Result<std::optional<Image>>> Client::find_image(std::string name) {
+  const auto json = co_await call(request("GET", "/images/" + http::escape(name) + "/json"));
+  if (refused_with(json, 404)) co_return std::nullopt;
+  if (!json) co_return fail(json.error());
+  co_return decode_image(*json);
+}
+
+Task<Result<>> Client::pull_image(std::string name) {
+  return follow_progress(
+      request("POST", "/images/create?fromImage=" + http::escape(with_tag(std::move(name)))));
+}
+
+Task<Result<>> Client::import_image(std::string name, std::string archive) {
+  http::Request post = request("POST", "/images/create?fromSrc=-&repo=" + http::escape(name));
+  post.headers = {{"Content-Type", "application/x-tar"}};
+  post.body = std::move(archive);
+  return follow_progress(std::move(post));
+}
+
+Task<Result<std::vector<ContainerSummary>>> Client::list(std::vector<std::string> labels) {
+  const std::string filters = http::escape(Json().set("label", labels).dump());
+  http::Request get = request("GET", "/containers/json?all=1&filters=" + filters);
+  get.timeout = 30s;  // A list waits for no container, so silence means that Docker hangs.
+  const auto json = co_await call(std::move(get));
+  if (!json) co_return fail(json.error());
+  co_return json->map(decode_summary);
+}
+
+Task<Result<std::optional<ContainerDetails>>> Client::inspect(std::string container) {
+  const auto json = co_await call(request("GET", container_path(container, "/json")));
+  if (refused_with(json, 404)) co_return std::nullopt;
+  if (!json) co_return fail(json.error());
+  co_return decode_details(*json);
+}
+
+Task<Result<std::string>> Client::create(std::string name, ContainerConfig config) {
+  http::Request post = request("POST", "/containers/create?name=" + http::escape(name));
+  post.headers.emplace_back("Content-Type", "application/json");
+  post.body = encode(config).dump();
+  const auto json = co_await call(std::move(post));
+  if (!json) co_return fail(json.error());
+  co_return (*json)["Id"].string();
+}
+
+Task<Result<>> Client::start(std::string container) {
+  const auto json = co_await call(request("POST", container_path(container, "/start")));
+  co_return without_value(json);
+}
+
+Task<Result<>> Client::stop(std::string container, std::chrono::seconds grace) {
+  grace = std::clamp<std::chrono::seconds>(grace, 0s, 365 * 24h);
+  http::Request post =
+      request("POST", container_path(container, fmt::format("/stop?t={}", grace.count())));
+  post.timeout += grace;
+  const auto json = co_await call(std::move(post));
+  if (refused_with(json, 404)) co_return Result<>();
+  co_return without_value(json);
+}
+
+Task<Result<>> Client::remove(std::string container) {
+  // A conflict is an earlier removal that is still under way.
+  for (Duration pause = 50ms;; pause *= 2) {
+    const auto json = co_await call(request("DELETE", container_path(container, "?force=1&v=1")));
+    if (refused_with(json, 404)) co_return Result<>();
+    if (!refused_with(json, 409) || pause > 10s) co_return without_value(json);
+    co_await sleep(loop_, pause);
+  }
+}
+
+Task<Result<Events>> Client::events(std::vector<std::string> labels,
+                                    std::vector<std::string> actions) {
+  Json filters;
+  filters.set("type", Json().push("container")).set("label", labels).set("event", actions);
+  http::Request get = request("GET", "/events?filters=" + http::escape(filters.dump()));
+  get.timeout = 0s;
+  auto stream = co_await open(std::move(get));
+  if (!stream) co_return fail(stream.error());
+  co_return Events(std::move(*stream));
+}
+
+}  // namespace minion::docker

@@ -1,0 +1,67 @@
+// The Docker Engine API, over its Unix socket.
+//
+// A refusal fails with Docker's own words and its http_status. A failure with no http_status means
+// that no answer came, so the request may or may not have been carried out.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/docker/types.h"
+#include "common/http/client.h"
+
+namespace minion::docker {
+
+// "unix:///run/docker.sock" gives "/run/docker.sock".
+Result<std::string> socket_path(std::string_view endpoint);
+
+class Events {
+ public:
+  explicit Events(http::Stream stream) : stream_(std::move(stream)) {}
+
+  // Waits for as long as it takes. The stream's end is a failure.
+  Task<Result<Event>> next();
+
+ private:
+  http::Stream stream_;
+};
+
+// Containers are named by id or by name. Labels select as "KEY" or "KEY=VALUE", and all must match.
+class Client {
+ public:
+  Client(Loop& loop, std::string socket);
+
+  // Agrees on the version of the API. Call it first, and again whenever Docker has been away.
+  Task<Result<Info>> connect();
+
+  Task<Result<std::optional<Image>>> find_image(std::string name);
+  Task<Result<>> pull_image(std::string name);
+  // Makes an image of a tar archive.
+  Task<Result<>> import_image(std::string name, std::string archive);
+
+  Task<Result<std::vector<ContainerSummary>>> list(std::vector<std::string> labels);
+  Task<Result<std::optional<ContainerDetails>>> inspect(std::string container);
+  Task<Result<std::string>> create(std::string name, ContainerConfig config);  // Gives its id.
+
+  // Each succeeds if the container is that way already. Removing kills, and takes the container's
+  // anonymous volumes with it.
+  Task<Result<>> start(std::string container);
+  Task<Result<>> stop(std::string container, std::chrono::seconds grace);
+  Task<Result<>> remove(std::string container);
+
+  // What happens to containers from now on.
+  Task<Result<Events>> events(std::vector<std::string> labels, std::vector<std::string> actions);
+
+ private:
+  http::Request request(std::string method, std::string_view path) const;
+  Task<Result<Json>> call(http::Request request);
+  Task<Result<http::Stream>> open(http::Request request);
+  Task<Result<>> follow_progress(http::Request request);
+
+  Loop& loop_;
+  http::Client http_;
+  std::string version_;
+};
+
+}  // namespace minion::docker
