@@ -1,0 +1,1 @@
+minion_library(cgroups USES minion::base PRIVATE ext::cgroup)

@@ -1,0 +1,139 @@
+#include "cgroups/layout.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "common/base/strings.h"
+
+namespace minion::cgroups {
+namespace {
+
+// The kernel writes a space in a mount point as \040.
+std::string unescape_mount_point(std::string_view text) {
+  std::string plain;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] != '\\' || i + 3 >= text.size()) {
+      plain += text[i];
+      continue;
+    }
+    const auto digit = [&](std::size_t offset) { return text[i + offset] - '0'; };
+    plain += static_cast<char>(digit(1) * 64 + digit(2) * 8 + digit(3));
+    i += 3;
+  }
+  return plain;
+}
+
+// ID PARENT DEVICE ROOT MOUNT_POINT OPTIONS [TAG...] - TYPE SOURCE SUPER_OPTIONS
+std::optional<Hierarchy> parse_mount(std::string_view line) {
+  const std::vector<std::string> fields = split(line, ' ');
+  const auto dash = std::find(fields.begin(), fields.end(), "-");
+  if (dash - fields.begin() < 6 || fields.end() - dash < 4) return std::nullopt;
+  const std::string& type = dash[1];
+  // A mount of some subtree does not show the paths that Docker and Mesos use.
+  if ((type != "cgroup" && type != "cgroup2") || fields[3] != "/") return std::nullopt;
+  return Hierarchy{unescape_mount_point(fields[4]), type == "cgroup2", split(dash[3], ',')};
+}
+
+// `path` up to and including the part that is `name`, or nothing.
+std::string cut_after(const std::string& path, std::string_view name) {
+  const std::size_t found = (path + "/").find(fmt::format("/{}/", name));
+  return found == std::string::npos ? "" : path.substr(0, found + 1 + name.size());
+}
+
+}  // namespace
+
+std::string_view to_string(Version version) {
+  if (version == Version::kHybrid) return "hybrid";
+  return version == Version::kV1 ? "v1" : "v2";
+}
+
+bool Hierarchy::has(std::string_view option) const {
+  return std::find(options.begin(), options.end(), option) != options.end();
+}
+
+const Hierarchy* Layout::find(std::string_view controller) const {
+  const auto found = std::find_if(hierarchies.begin(), hierarchies.end(), [&](const auto& each) {
+    return v2() ? each.unified : each.has(controller);
+  });
+  return found == hierarchies.end() ? nullptr : &*found;
+}
+
+bool Layout::ooms_reach_parents() const {
+  return v2() && !find("memory")->has("memory_localevents");
+}
+
+Result<Layout> parse_layout(std::string_view mountinfo) {
+  Layout layout;
+  for (const std::string& line : split(mountinfo, '\n')) {
+    if (auto hierarchy = parse_mount(line)) layout.hierarchies.push_back(std::move(*hierarchy));
+  }
+  // Other programs mount a hierarchy again in places of their own.
+  std::stable_partition(layout.hierarchies.begin(), layout.hierarchies.end(), [](const auto& each) {
+    return each.mount_point.starts_with("/sys/fs/cgroup");
+  });
+
+  const bool unified = std::any_of(layout.hierarchies.begin(), layout.hierarchies.end(),
+                                   [](const auto& each) { return each.unified; });
+  const bool cpu = layout.find("cpu") != nullptr;
+  const bool memory = layout.find("memory") != nullptr;
+  if (cpu && memory) {
+    layout.version = unified ? Version::kHybrid : Version::kV1;
+  } else if (unified && !cpu && !memory) {
+    layout.version = Version::kV2;
+  } else {
+    return fail(
+        "the {} cgroup controller is not mounted; enable it in the kernel and mount it under "
+        "/sys/fs/cgroup",
+        memory ? "cpu" : "memory");
+  }
+  return layout;
+}
+
+Membership::Membership(std::string_view text) {
+  // NUMBER:CONTROLLER,CONTROLLER:PATH, where the path may have colons of its own.
+  for (const std::string& line : split(text, '\n')) {
+    const std::size_t first = line.find(':');
+    const std::size_t second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    const std::string path = line.substr(second + 1);
+    if (second == first + 1) paths_[""] = path;
+    for (const auto& name : split(line.substr(first + 1, second - first - 1), ',')) {
+      paths_[name] = path;
+    }
+  }
+}
+
+std::string Membership::path(const Layout& layout, std::string_view controller) const {
+  const auto found = paths_.find(layout.v2() ? "" : controller);
+  return found == paths_.end() ? "" : found->second;
+}
+
+Result<std::string> find_mesos_cgroup(const Layout& layout, const Membership& own,
+                                      std::string_view container_id) {
+  // On v2 the processes are one level further down, in a leaf that can have no children.
+  const std::string cgroup = cut_after(own.path(layout, "memory"), container_id);
+  // Mesos kills a container's processes through the freezer, which its Linux launcher sets up.
+  for (const std::string_view controller : {"memory", "cpu", "freezer"}) {
+    const std::string path = own.path(layout, controller);
+    if (!cgroup.empty() && cut_after(path, container_id) == cgroup) continue;
+    return fail(
+        "the executor's {} cgroup is \"{}\", which is not that of its Mesos container {}; start "
+        "the agent with --launcher=linux --isolation=cgroups/cpu,cgroups/mem",
+        controller, path, container_id);
+  }
+  return cgroup;
+}
+
+Result<std::string> clean_path(std::string_view path) {
+  std::string clean;
+  for (const std::string& part : split(path, '/')) {
+    if (part == "." || part == ".." || printable(part) != part) {
+      return fail("\"{}\" is not the path of a cgroup, such as /minion", printable(path));
+    }
+    if (!part.empty()) clean += "/" + part;
+  }
+  if (clean.empty()) return fail("the root cgroup holds the whole host; name one such as /minion");
+  return clean;
+}
+
+}  // namespace minion::cgroups

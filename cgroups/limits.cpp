@@ -1,0 +1,62 @@
+#include "cgroups/limits.h"
+
+#include <algorithm>
+
+namespace minion::cgroups {
+namespace {
+
+constexpr std::int64_t kFewestShares = 2;
+constexpr std::int64_t kMostShares = 262144;
+constexpr std::int64_t kMostMillicpu = 100'000'000;  // Past any host, and short of any overflow.
+
+// The same scale as runc's, so that a container weighs the same under both of Docker's drivers.
+std::int64_t cpu_weight(Millicpu request) {
+  return 1 + (cpu_shares(request) - kFewestShares) * 9999 / (kMostShares - kFewestShares);
+}
+
+std::vector<Setting> v1_settings(const Limits& limits) {
+  std::vector<Setting> settings{{"cpu.shares", std::to_string(cpu_shares(limits.cpu_request))}};
+  if (limits.cpu) {
+    settings.push_back({"cpu.cfs_period_us", std::to_string(kCpuPeriod.count())});
+    settings.push_back({"cpu.cfs_quota_us", std::to_string(cpu_quota(*limits.cpu).count())});
+  }
+  if (limits.memory) {
+    const std::string bytes = std::to_string(limits.memory->count);
+    settings.push_back({"memory.limit_in_bytes", bytes});
+    settings.push_back({"memory.memsw.limit_in_bytes", bytes, true});
+  }
+  return settings;
+}
+
+std::vector<Setting> v2_settings(const Limits& limits) {
+  std::vector<Setting> settings{{"cpu.weight", std::to_string(cpu_weight(limits.cpu_request))},
+                                {"memory.oom.group", "1", true}};
+  if (limits.cpu) {
+    settings.push_back(
+        {"cpu.max", fmt::format("{} {}", cpu_quota(*limits.cpu).count(), kCpuPeriod.count())});
+  }
+  if (limits.memory) {
+    settings.push_back({limits.over_memory == OverMemory::kKill ? "memory.max" : "memory.high",
+                        std::to_string(limits.memory->count)});
+    settings.push_back({"memory.swap.max", "0", true});
+  }
+  return settings;
+}
+
+}  // namespace
+
+std::int64_t cpu_shares(Millicpu request) {
+  return std::clamp(std::min(request.count, kMostMillicpu) * 1024 / 1000, kFewestShares,
+                    kMostShares);
+}
+
+std::chrono::microseconds cpu_quota(Millicpu limit) {
+  return std::max<std::chrono::microseconds>(
+      kCpuPeriod * std::min(limit.count, kMostMillicpu) / 1000, 1ms);
+}
+
+std::vector<Setting> settings_for(Version version, const Limits& limits) {
+  return version == Version::kV2 ? v2_settings(limits) : v1_settings(limits);
+}
+
+}  // namespace minion::cgroups

@@ -1,0 +1,54 @@
+// This host's cgroups, and the changes that Minion makes to them through libcgroup.
+//
+// On v1 a cgroup is made, and processes are moved, in the hierarchies in which Mesos holds a
+// container: cpu, cpuacct, memory and freezer.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "cgroups/layout.h"
+#include "cgroups/limits.h"
+
+namespace minion::cgroups {
+
+Result<Layout> read_layout();
+Result<Membership> read_membership(pid_t pid);
+
+class Tree {
+ public:
+  static Result<Tree> open();
+
+  const Layout& layout() const { return layout_; }
+
+  // Makes it, and any missing parents. It may exist already.
+  Result<> create(const std::string& cgroup) const;
+  Result<> set_limits(const std::string& cgroup, const Limits& limits) const;
+
+  // Moves every process, and they gain no access to devices by it. On v1 the memory hierarchy comes
+  // last, so a process that finds itself moved there has been moved everywhere.
+  Result<> move_all(const std::string& from, const std::string& to) const;
+
+  // Both concern only the processes that are directly in it.
+  bool has_processes(const std::string& cgroup) const;
+  void kill_all(const std::string& cgroup) const;
+
+  // Removes it from every hierarchy in which it has neither a process nor a child, and says
+  // whether it is gone from all. The second form first does the same to all that is beneath it.
+  bool remove(const std::string& cgroup) const;
+  bool remove_recursively(const std::string& cgroup) const;
+
+ private:
+  explicit Tree(Layout layout) : layout_(std::move(layout)) {}
+
+  std::vector<std::string> controllers() const;
+  std::string directory(std::string_view controller, const std::string& cgroup) const;
+  Result<> move_in(const std::string& controller, const std::string& from,
+                   const std::string& to) const;
+
+  Layout layout_;
+};
+
+}  // namespace minion::cgroups

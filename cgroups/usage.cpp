@@ -1,0 +1,82 @@
+#include "cgroups/usage.h"
+
+#include <algorithm>
+
+#include "common/base/files.h"
+#include "common/base/strings.h"
+
+namespace minion::cgroups {
+namespace {
+
+// The text of one of a cgroup's files, whose name begins with its controller's.
+class ControlFile {
+ public:
+  ControlFile(const Layout& layout, const std::string& cgroup, std::string_view name) {
+    if (const Hierarchy* hierarchy = layout.find(name.substr(0, name.find('.')))) {
+      text_ = read_file(fmt::format("{}{}/{}", hierarchy->mount_point, cgroup, name)).value_or("");
+    }
+  }
+
+  // Gives nothing for "max".
+  std::optional<std::int64_t> number(std::size_t index = 0) const {
+    const auto words = split(trim(text_), ' ');
+    return index < words.size() ? parse_integer(words[index]) : std::nullopt;
+  }
+
+  // For a file of "KEY NUMBER" lines.
+  std::optional<std::int64_t> field(std::string_view key) const {
+    for (const std::string& line : split(text_, '\n')) {
+      const auto words = split(line, ' ');
+      if (words.size() == 2 && words[0] == key) return parse_integer(words[1]);
+    }
+    return std::nullopt;
+  }
+
+ private:
+  std::string text_;
+};
+
+}  // namespace
+
+Usage read_usage(const Layout& layout, const std::string& cgroup) {
+  const bool v2 = layout.v2();
+  const auto file = [&](std::string_view on_v1, std::string_view on_v2) {
+    return ControlFile(layout, cgroup, v2 ? on_v2 : on_v1);
+  };
+  Usage usage;
+
+  if (const auto bytes = file("memory.usage_in_bytes", "memory.current").number()) {
+    const ControlFile stat(layout, cgroup, "memory.stat");
+    const auto idle = stat.field(v2 ? "inactive_file" : "total_inactive_file").value_or(0);
+    usage.memory = Bytes(std::max<std::int64_t>(*bytes - idle, 0));
+  }
+  // v1 spells "no limit" as the largest multiple of a page.
+  const auto limit = file("memory.limit_in_bytes", "memory.max").number();
+  if (limit && *limit < INT64_MAX / 2) usage.memory_limit = Bytes(*limit);
+
+  const ControlFile spent = file("cpuacct.usage", "cpu.stat");
+  if (const auto count = v2 ? spent.field("usage_usec") : spent.number()) {
+    usage.cpu = *count * (v2 ? 1000ns : 1ns);
+  }
+  const auto quota = file("cpu.cfs_quota_us", "cpu.max").number().value_or(0);
+  const auto period = file("cpu.cfs_period_us", "cpu.max").number(v2 ? 1 : 0).value_or(0);
+  if (quota > 0 && period > 0) usage.cpu_limit = Millicpu(quota * 1000 / period);
+  return usage;
+}
+
+std::int64_t count_oom_kills(const Layout& layout, const std::string& cgroup) {
+  const ControlFile events(layout, cgroup, layout.v2() ? "memory.events" : "memory.oom_control");
+  return events.field("oom_kill").value_or(0);
+}
+
+bool outgrows(const Layout& layout, const std::string& cgroup, Bytes limit) {
+  std::int64_t held = ControlFile(layout, cgroup, "memory.current").number().value_or(0);
+  if (held <= limit.count) return false;
+  const ControlFile stat(layout, cgroup, "memory.stat");
+  for (const std::string_view cache : {"active_file", "inactive_file", "slab_reclaimable"}) {
+    held -= stat.field(cache).value_or(0);
+  }
+  return held > limit.count;
+}
+
+}  // namespace minion::cgroups

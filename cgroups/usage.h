@@ -1,0 +1,28 @@
+// What a cgroup and those beneath it use. Whatever cannot be read is absent, or counts as zero.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cgroups/layout.h"
+#include "common/base/time.h"
+#include "common/base/units.h"
+
+namespace minion::cgroups {
+
+struct Usage {
+  std::optional<Bytes> memory;  // The working set: all but the cache that is first to be dropped.
+  std::optional<Bytes> memory_limit;
+  std::optional<Duration> cpu;
+  std::optional<Millicpu> cpu_limit;
+};
+
+Usage read_usage(const Layout& layout, const std::string& cgroup);
+
+// How many of its processes the kernel has killed for want of memory.
+std::int64_t count_oom_kills(const Layout& layout, const std::string& cgroup);
+
+// On v2: whether it is over `limit` by memory that the kernel cannot take back.
+bool outgrows(const Layout& layout, const std::string& cgroup, Bytes limit);
+
+}  // namespace minion::cgroups
