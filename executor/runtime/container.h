@@ -27,6 +27,7 @@ struct ContainerIdentity {
   ContainerId infra;   // Whose namespaces it joins. Empty for the infra container itself.
   std::string image;   // As the pod spells it.
   std::chrono::seconds grace = 30s;  // For stopping it when its pod is no longer known.
+  bool is_static = false;  // Its pod comes from a manifest, not from the API server.
 
   bool is_infra() const { return name == kInfraName; }
   bool operator==(const ContainerIdentity&) const = default;

@@ -1,0 +1,169 @@
+#include "executor/runtime/labels.h"
+
+#include <algorithm>
+#include <array>
+
+#include "common/base/encoding.h"
+#include "common/base/strings.h"
+#include "executor/runtime/instance_lock.h"
+
+namespace minion::executor {
+namespace {
+
+namespace key {
+// Log shippers and monitors read these four. A kubelet claims a container only if it also has
+// io.kubernetes.docker.type, or a name that begins with "k8s_", so ours have neither.
+constexpr const char* kPodUid = "io.kubernetes.pod.uid";
+constexpr const char* kPodNamespace = "io.kubernetes.pod.namespace";
+constexpr const char* kPodName = "io.kubernetes.pod.name";
+constexpr const char* kName = "io.kubernetes.container.name";
+
+constexpr const char* kVersion = "minion.version";
+constexpr const char* kInstance = "minion.instance";
+constexpr const char* kUnderMesos = "minion.under-mesos";
+constexpr const char* kRootDir = "minion.root-dir";
+constexpr const char* kRuntimeDir = "minion.runtime-dir";
+constexpr const char* kCgroup = "minion.cgroup";
+constexpr const char* kPlacement = "minion.placement";
+constexpr const char* kOverMemory = "minion.over-memory";
+constexpr const char* kAttempt = "minion.attempt";
+constexpr const char* kCrashes = "minion.crashes";
+constexpr const char* kInfra = "minion.infra";
+constexpr const char* kImage = "minion.image";
+constexpr const char* kGrace = "minion.grace-seconds";
+constexpr const char* kStatic = "minion.static";
+constexpr const char* kCpuRequest = "minion.request-millicpu";
+constexpr const char* kCpuLimit = "minion.limit-millicpu";
+constexpr const char* kMemoryLimit = "minion.limit-bytes";
+}  // namespace key
+
+constexpr const char* kLabelVersion = "1";
+constexpr std::array<const char*, 3> kMethodNames{"none", "parent", "move"};
+
+class LabelReader {
+ public:
+  explicit LabelReader(const StringMap& labels) : labels_(labels) {}
+
+  std::string text(std::string_view name) const {
+    const auto found = labels_.find(name);
+    return found == labels_.end() ? "" : found->second;
+  }
+  template <class T>
+  std::optional<T> number(std::string_view name) const {
+    const auto value = parse_integer(text(name));
+    return value ? std::optional<T>(static_cast<T>(*value)) : std::nullopt;
+  }
+
+ private:
+  const StringMap& labels_;
+};
+
+template <class T>
+std::string count_or_empty(const std::optional<T>& amount) {
+  return amount ? std::to_string(amount->count) : "";
+}
+
+Placement decode_placement(const LabelReader& label) {
+  const auto method =
+      std::find(kMethodNames.begin() + 1, kMethodNames.end(), label.text(key::kPlacement));
+  if (method == kMethodNames.end() || label.text(key::kCgroup).empty()) return {};
+  return {static_cast<Placement::Method>(method - kMethodNames.begin()), label.text(key::kCgroup),
+          label.text(key::kOverMemory) == "throttle" ? cgroups::OverMemory::kThrottle
+                                                     : cgroups::OverMemory::kKill};
+}
+
+ContainerIdentity decode_identity(const LabelReader& label) {
+  return {.pod_uid = kube::Uid(label.text(key::kPodUid)),
+          .pod_namespace = label.text(key::kPodNamespace),
+          .pod_name = label.text(key::kPodName),
+          .name = label.text(key::kName),
+          .attempt = label.number<int>(key::kAttempt).value_or(0),
+          .crashes = label.number<int>(key::kCrashes).value_or(0),
+          .infra = ContainerId(label.text(key::kInfra)),
+          .image = label.text(key::kImage),
+          .grace = label.number<std::chrono::seconds>(key::kGrace).value_or(30s),
+          .is_static = label.text(key::kStatic) == "true"};
+}
+
+}  // namespace
+
+StringMap encode_owner(const Owner& owner) {
+  return {{key::kVersion, kLabelVersion},
+          {key::kInstance, owner.instance.id},
+          {key::kUnderMesos, owner.instance.under_mesos() ? "true" : "false"},
+          {key::kRootDir, owner.instance.root_dir},
+          {key::kRuntimeDir, owner.instance.runtime_dir},
+          {key::kCgroup, owner.cgroup}};
+}
+
+std::optional<Owner> decode_owner(const StringMap& labels) {
+  const LabelReader label(labels);
+  Owner owner{.instance = {.id = label.text(key::kInstance),
+                           .root_dir = label.text(key::kRootDir),
+                           .runtime_dir = label.text(key::kRuntimeDir)},
+              .cgroup = label.text(key::kCgroup)};
+  Instance& instance = owner.instance;
+  if (label.text(key::kUnderMesos) == "true") instance.mesos_container_id = instance.id;
+  // All of these become paths that a sweep removes.
+  const bool sound = is_instance_id(instance.id) && instance.root_dir.starts_with('/') &&
+                     instance.runtime_dir.starts_with('/') &&
+                     (owner.cgroup.empty() || cgroups::clean_path(owner.cgroup) == owner.cgroup);
+  if (label.text(key::kVersion) != kLabelVersion || !sound) return std::nullopt;
+  return owner;
+}
+
+// Every label is set, even if empty, since a container inherits the others from its image.
+StringMap encode_labels(const Labels& labels) {
+  const auto& [owner, identity, placement, limits] = labels;
+  StringMap encoded = encode_owner(owner);
+  encoded.insert({
+      {key::kPodUid, identity.pod_uid.str()},
+      {key::kPodNamespace, identity.pod_namespace},
+      {key::kPodName, identity.pod_name},
+      {key::kName, identity.name},
+      {key::kAttempt, std::to_string(identity.attempt)},
+      {key::kCrashes, std::to_string(identity.crashes)},
+      {key::kInfra, identity.infra.str()},
+      {key::kImage, identity.image},
+      {key::kGrace, std::to_string(identity.grace.count())},
+      {key::kStatic, identity.is_static ? "true" : "false"},
+      {key::kPlacement, kMethodNames.at(static_cast<std::size_t>(placement.method))},
+      {key::kOverMemory, placement.over_memory == cgroups::OverMemory::kKill ? "kill" : "throttle"},
+      {key::kCpuRequest, std::to_string(limits.cpu_request.count)},
+      {key::kCpuLimit, count_or_empty(limits.cpu)},
+      {key::kMemoryLimit, count_or_empty(limits.memory)},
+  });
+  return encoded;
+}
+
+std::optional<Labels> decode_labels(const docker::ContainerSummary& container) {
+  auto owner = decode_owner(container.labels);
+  if (!owner) return std::nullopt;
+  const LabelReader label(container.labels);
+  Labels labels{
+      .owner = std::move(*owner),
+      .identity = decode_identity(label),
+      .placement = decode_placement(label),
+      .limits = {.cpu_request = label.number<Millicpu>(key::kCpuRequest).value_or(Millicpu()),
+                 .cpu = label.number<Millicpu>(key::kCpuLimit),
+                 .memory = label.number<Bytes>(key::kMemoryLimit)}};
+  // `docker commit` copies our labels to an image, and from there to someone else's container.
+  if (container.name != container_name(labels.owner.instance, labels.identity)) return std::nullopt;
+  return labels;
+}
+
+std::string container_name(const Instance& instance, const ContainerIdentity& identity) {
+  const std::string digest = sha256_hex(instance.id + "/" + identity.pod_uid.str()).substr(0, 16);
+  return fmt::format("minion_{}_{}_{}_{}_{}", identity.name, identity.pod_name,
+                     identity.pod_namespace, digest, identity.attempt);
+}
+
+std::vector<std::string> select_instance(const Instance& instance) {
+  return {fmt::format("{}={}", key::kInstance, instance.id)};
+}
+
+std::vector<std::string> select_mesos_instances() {
+  return {fmt::format("{}=true", key::kUnderMesos)};
+}
+
+}  // namespace minion::executor

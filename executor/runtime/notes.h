@@ -1,0 +1,37 @@
+// What we know about a container and Docker does not, in a file each, for the next executor.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "executor/runtime/container.h"
+
+namespace minion::executor {
+
+struct Note {
+  std::string cgroup;  // One that we made for it, and so must remove.
+  bool saw_oom = false;
+  std::string error;  // Why we killed it.
+
+  bool operator==(const Note&) const = default;
+};
+
+class Notes {
+ public:
+  // Reads what is there.
+  explicit Notes(std::string directory);
+
+  Note get(const ContainerId& id) const;
+  std::vector<ContainerId> ids() const;
+
+  // If the file cannot be written, the note lasts as long as this process.
+  void put(const ContainerId& id, const Note& note);
+  void erase(const ContainerId& id);
+
+ private:
+  std::string directory_;
+  std::map<ContainerId, Note> notes_;
+};
+
+}  // namespace minion::executor

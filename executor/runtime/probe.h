@@ -1,0 +1,26 @@
+// What `minion doctor` says about Docker and cgroups.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "executor/runtime/placement.h"
+
+namespace minion::executor {
+
+struct Finding {
+  enum class Verdict { kFine, kWarning, kProblem };
+
+  std::string subject;  // "docker", "cgroups" or "containment"
+  Verdict verdict = Verdict::kFine;
+  std::string text;  // With the remedy, unless all is fine.
+};
+
+// Changes nothing on the host, and takes no lock.
+Task<std::vector<Finding>> probe_runtime(Loop& loop, RuntimeOptions options, std::string root_dir);
+
+// The same, from facts that are already known.
+std::vector<Finding> diagnose(const RuntimeOptions& options, const HostFacts& host,
+                              const Result<docker::Info>& docker);
+
+}  // namespace minion::executor

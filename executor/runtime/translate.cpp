@@ -1,0 +1,184 @@
+#include "executor/runtime/translate.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "common/base/strings.h"
+#include "executor/runtime/infra_image.h"
+
+namespace minion::executor {
+namespace {
+
+constexpr std::string_view kGateInContainer = "/.minion-gate";
+constexpr std::string_view kScopeSlice = "system.slice";
+constexpr Bytes kLeastMemory = mebibytes(6);  // Docker refuses less, which runc needs to start.
+constexpr int kStartFailed = 128;
+
+bool is_gated(const ContainerPlan& plan, const Site& site) {
+  return site.placement.method == Placement::Method::kMove && !plan.identity.is_infra();
+}
+
+void configure_infra(docker::ContainerConfig& config, const ContainerPlan& plan) {
+  config.image = infra_image_name();
+  config.entrypoint = {std::string(kPausePath)};
+  config.user = "65535:65535";
+  config.read_only_root = true;
+  config.drop_capabilities = {"ALL"};
+  config.security_options = {"no-new-privileges"};
+  config.ipc_mode = "shareable";
+  config.shm_size = mebibytes(64);
+  config.network_mode = plan.host_network ? "host" : "bridge";
+  if (plan.host_network) return;
+  config.hostname = plan.hostname;
+  for (const kube::ContainerPort& port : plan.ports) {
+    config.ports.push_back(
+        {port.container_port, to_lower(port.protocol), port.host_ip, port.host_port});
+  }
+}
+
+std::string user_of(const kube::SecurityContext& security, const docker::Image& image) {
+  if (!security.run_as_user && !security.run_as_group) return "";
+  std::string user = image.user.substr(0, image.user.find(':'));
+  if (security.run_as_user || user.empty()) user = std::to_string(security.run_as_user.value_or(0));
+  return security.run_as_group ? fmt::format("{}:{}", user, *security.run_as_group) : user;
+}
+
+void configure_member(docker::ContainerConfig& config, const ContainerPlan& plan,
+                      const docker::Image& image) {
+  config.image = plan.identity.image;
+  config.entrypoint = plan.command;
+  config.command = plan.args;
+  config.working_dir = plan.working_dir;
+  config.env = plan.env;
+  for (const Mount& mount : plan.mounts) {
+    config.mounts.push_back({mount.host_path, mount.container_path, mount.read_only});
+  }
+  config.open_stdin = plan.open_stdin;
+  config.stdin_once = plan.stdin_once;
+  config.tty = plan.tty;
+  config.network_mode = config.ipc_mode = "container:" + plan.identity.infra.str();
+
+  const kube::SecurityContext& security = plan.security;
+  config.user = user_of(security, image);
+  for (const auto group : plan.supplemental_groups) config.groups.push_back(std::to_string(group));
+  config.privileged = security.privileged;
+  config.read_only_root = security.read_only_root;
+  config.add_capabilities = security.add_capabilities;
+  config.drop_capabilities = security.drop_capabilities;
+  if (!security.allow_privilege_escalation) config.security_options = {"no-new-privileges"};
+}
+
+void configure_cgroup(docker::ContainerConfig& config, const cgroups::Limits& limits,
+                      const Placement& placement) {
+  const bool moved = placement.method == Placement::Method::kMove;
+  config.cgroup_parent = moved ? std::string(kScopeSlice) : placement.cgroup;
+  config.cpu_shares = cgroups::cpu_shares(limits.cpu_request);
+  if (limits.cpu) {
+    config.cpu_quota = cgroups::cpu_quota(*limits.cpu);
+    config.cpu_period = cgroups::kCpuPeriod;
+  }
+  // A scope is outside the executor's cgroup, so Mesos does not hear of an OOM there.
+  if (limits.memory && (moved || limits.over_memory == cgroups::OverMemory::kKill)) {
+    config.memory = *limits.memory;
+  }
+}
+
+Result<> insert_gate(docker::ContainerConfig& config, const Site& site,
+                     const docker::Image& image) {
+  std::vector<std::string> command = config.entrypoint;
+  if (command.empty()) {
+    command = image.entrypoint;
+    if (config.command.empty()) config.command = image.command;
+  }
+  command.insert(command.end(), config.command.begin(), config.command.end());
+  if (command.empty()) return fail("neither the container nor its image has a command");
+
+  const bool v2 = site.cgroup_version == cgroups::Version::kV2;
+  config.entrypoint = {std::string(kGateInContainer),
+                       fmt::format("{}:{}/", v2 ? "0:" : "memory", site.placement.cgroup)};
+  config.command = std::move(command);
+  config.image = image.id;  // The name may have passed to an image with another command by now.
+  config.mounts.push_back({gate_path(site.owner.instance), std::string(kGateInContainer), true});
+  // A namespace of its own would be rooted in the scope that it leaves, and so hide its limits.
+  config.cgroupns_mode = "host";
+  return {};
+}
+
+Container::State state_of(const docker::ContainerDetails& details) {
+  if (details.running) return Container::State::kRunning;
+  const bool untried = details.status == "created" && details.error.empty();
+  return untried ? Container::State::kCreated : Container::State::kExited;
+}
+
+}  // namespace
+
+std::string gate_path(const Instance& instance) {
+  return instance.root_dir + "/gate";
+}
+
+std::string scope_of(const ContainerId& id) {
+  return fmt::format("/{}/docker-{}.scope", kScopeSlice, id);
+}
+
+cgroups::Limits cgroup_limits(const ContainerLimits& limits, const Placement& placement) {
+  cgroups::Limits result{.cpu_request = limits.cpu_request, .over_memory = placement.over_memory};
+  // To Kubernetes a limit of zero is no limit.
+  if (limits.cpu && limits.cpu->count > 0) result.cpu = limits.cpu;
+  if (limits.memory && limits.memory->count > 0) {
+    result.memory = std::max(*limits.memory, kLeastMemory);
+  }
+  return result;
+}
+
+bool needs_image_details(const ContainerPlan& plan, const Site& site) {
+  return is_gated(plan, site) || (!plan.identity.is_infra() && plan.security.run_as_group);
+}
+
+Result<docker::ContainerConfig> container_config(const ContainerPlan& plan, const Site& site,
+                                                 const docker::Image& image) {
+  // The infra container needs a few pages, and the least limit is more than a pod is given for it.
+  const ContainerLimits limits = plan.identity.is_infra() ? ContainerLimits() : plan.limits;
+  docker::ContainerConfig config{
+      .labels = encode_labels({site.owner, plan.identity, site.placement, limits}),
+      .stop_timeout = plan.identity.grace,
+      .uts_mode = plan.host_network ? "host" : "",
+      .log_file_size = mebibytes(10),
+      .log_files = 5};
+  if (plan.identity.is_infra()) {
+    configure_infra(config, plan);
+  } else {
+    configure_member(config, plan, image);
+  }
+  configure_cgroup(config, cgroup_limits(limits, site.placement), site.placement);
+  if (is_gated(plan, site)) {
+    if (auto inserted = insert_gate(config, site, image); !inserted) return fail(inserted.error());
+  }
+  return config;
+}
+
+std::optional<Record> read_record(const docker::ContainerDetails& details) {
+  auto labels = decode_labels(details);
+  if (!labels) return std::nullopt;
+  Container container{.id = ContainerId(details.id),
+                      .identity = std::move(labels->identity),
+                      .state = state_of(details),
+                      .created = details.created.value_or(WallTime()),
+                      .started = details.started.value_or(WallTime()),
+                      .image_id = details.image_id};
+  if (container.state == Container::State::kRunning) container.ip = details.ip;
+  if (container.state == Container::State::kExited) {
+    container.error = details.error;
+    container.exit_code = details.exit_code;
+    if (container.exit_code == 0 && !details.started) container.exit_code = kStartFailed;
+    container.finished = details.finished.value_or(std::max(container.created, container.started));
+    container.oom_killed = ended_by_oom(container, details.oom_killed);
+  }
+  return Record{std::move(container), std::move(labels->placement), labels->limits, details.pid,
+                details.status};
+}
+
+bool ended_by_oom(const Container& container, bool saw_oom) {
+  return saw_oom && container.exit_code == 128 + SIGKILL;
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,48 @@
+// Between the executor's idea of a container and Docker's.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cgroups/limits.h"
+#include "common/docker/types.h"
+#include "executor/runtime/labels.h"
+
+namespace minion::executor {
+
+// Where containers are made.
+struct Site {
+  Owner owner;
+  Placement placement;
+  cgroups::Version cgroup_version = cgroups::Version::kV1;
+};
+
+// The copy of the pause program that containers mount as their gate.
+std::string gate_path(const Instance& instance);
+
+// The scope in which Docker's systemd driver starts a container that we are to move.
+std::string scope_of(const ContainerId& id);
+
+cgroups::Limits cgroup_limits(const ContainerLimits& limits, const Placement& placement);
+
+// Whether container_config() has to know what the image would run, and as whom.
+bool needs_image_details(const ContainerPlan& plan, const Site& site);
+
+Result<docker::ContainerConfig> container_config(const ContainerPlan& plan, const Site& site,
+                                                 const docker::Image& image);
+
+// A container of ours, as it was when Docker was last asked.
+struct Record {
+  Container container;
+  Placement placement;
+  ContainerLimits limits;
+  pid_t pid = 0;
+  std::string docker_status;
+};
+
+std::optional<Record> read_record(const docker::ContainerDetails& details);
+
+// An OOM may strike a child, or a neighbour, and spare the container. Then it ends in another way.
+bool ended_by_oom(const Container& container, bool saw_oom);
+
+}  // namespace minion::executor
