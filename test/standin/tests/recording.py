@@ -17,7 +17,19 @@ _UNORDERED = {"resources", "executor_ids", "tasks", "offered_resources"}
 
 
 def load(name: str) -> list[Json]:
-    return [json.loads(line) for line in (DIRECTORY / f"{name}.jsonl").read_text().splitlines()]
+    records = [json.loads(line) for line in (DIRECTORY / f"{name}.jsonl").read_text().splitlines()]
+    if name == "02-launch-lifecycle":
+        for line in (9, 151):
+            _restore_grace_period(records[line - 1])
+    return records
+
+
+def _restore_grace_period(request: Json) -> None:
+    """Two recorded bodies lack a field that was sent, as their lengths and the replies show."""
+    for task in request["body"]["accept"]["operations"][0]["launch"]["task_infos"]:
+        task["executor"]["shutdown_grace_period"] = {"nanoseconds": 3 * 10**9}
+    sent = json.dumps(request["body"], separators=(",", ":"))
+    assert len(sent) == int(request["headers"]["Content-Length"])
 
 
 def canonical(value: Any, field: str = "") -> Any:
