@@ -1,0 +1,16 @@
+// The subcommands of `minion`. Each takes the arguments after its name, and gives the exit code.
+#pragma once
+
+#include "common/base/flags.h"
+
+namespace minion {
+
+// Runs the subcommand that the first argument names.
+int dispatch(const Arguments& arguments);
+
+int proxy_command(const Arguments& arguments);
+int status_command(const Arguments& arguments);
+int logs_command(const Arguments& arguments);
+int logrotate_command(const Arguments& arguments);
+
+}  // namespace minion

@@ -1,0 +1,34 @@
+// The flags of `minion run`, which are its own and both its children's.
+#pragma once
+
+#include <string>
+
+#include "common/base/node_options.h"
+#include "logrotate/policy.h"
+#include "minion/supervisor/supervision.h"
+#include "proxy/proxy.h"
+
+namespace minion {
+
+struct RunOptions {
+  proxy::Options proxy;
+  logrotate::Policy logs;
+  supervisor::Limits limits;
+  bool run_proxy = true;
+  bool daemonize = false;
+  std::string pid_file;
+  std::string path_override;
+
+  const NodeOptions& node() const { return proxy.node; }
+  bool has_proxy_credentials() const;
+};
+
+void add_flags(FlagSet& flags, RunOptions& options);
+
+// Lets another command share the arguments, or the configuration file, of `minion run`.
+void tolerate_run_flags(FlagSet& flags);
+
+// A legacy flag that takes a level of verbosity as a number.
+void add_verbosity_flag(FlagSet& flags, std::string name, std::string help);
+
+}  // namespace minion

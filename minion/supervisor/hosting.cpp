@@ -1,0 +1,70 @@
+#include "minion/supervisor/hosting.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "common/base/log.h"
+#include "common/base/process.h"
+#include "common/base/strings.h"
+#include "minion/supervisor/link.h"
+
+namespace minion::supervisor {
+namespace {
+
+// The supervisor's pid, if there is one. The daemon's own children get no trace of the link.
+std::optional<pid_t> claim_link() {
+  const auto pid = parse_integer(environment_variable(kSupervisorPidVariable));
+  unsetenv(kSupervisorPidVariable);
+  if (pid != getppid() || fcntl(kLinkDescriptor, F_SETFD, FD_CLOEXEC) != 0) return std::nullopt;
+  return getppid();
+}
+
+}  // namespace
+
+int host(Role role, const StartDaemon& start) {
+  // Without this, ps and top would show a child as "exe".
+  prctl(PR_SET_NAME, fmt::format("minion-{}", to_string(role)).c_str());
+  const std::optional<pid_t> supervisor = claim_link();
+
+  Loop loop;
+  std::unique_ptr<Daemon> daemon;
+  std::optional<int> exit_code;
+  bool stopping = false;
+  const auto on_signal = [&](int signal, pid_t sender) {
+    if (signal == SIGUSR1 || signal == SIGUSR2 || stopping) return;
+    if (signal == SIGHUP) return daemon->reload();
+    if (supervisor && sender != *supervisor) {
+      // Under Mesos an orderly end stops every pod. Whoever kills one process does not mean that.
+      log::warning("exiting on SIG{} from process {}; pods are left running", sigabbrev_np(signal),
+                   sender);
+      _exit(128 + signal);
+    }
+    stopping = true;
+    daemon->stop();
+  };
+  const SignalWatch signals(loop, {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2}, on_signal);
+
+  auto started = start(loop, [&](int code) {
+    exit_code = code;
+    loop.stop();
+  });
+  if (!started) {
+    log::error("{}", started.error().message);
+    return kExitMisconfigured;
+  }
+  daemon = std::move(*started);
+
+  std::optional<ReportSender> sender;
+  if (supervisor) sender.emplace(loop, Fd(kLinkDescriptor), [&] { return daemon->report(); });
+  while (!exit_code) loop.run();
+  return *exit_code;
+}
+
+}  // namespace minion::supervisor

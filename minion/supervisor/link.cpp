@@ -1,0 +1,70 @@
+#include "minion/supervisor/link.h"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <utility>
+
+namespace minion::supervisor {
+
+ReportSender::ReportSender(Loop& loop, Fd socket, std::function<Json()> report)
+    : socket_(std::move(socket)),
+      report_(std::move(report)),
+      watch_(loop, socket_.get()),
+      timer_(loop) {
+  beat();
+}
+
+void ReportSender::beat() {
+  timer_.after(1s, [this] { beat(); });
+  // Nothing piles up while the supervisor is not reading.
+  if (!unsent_.empty()) return;
+  unsent_ = report_().dump() + "\n";
+  send_some();
+}
+
+void ReportSender::send_some() {
+  const ssize_t sent =
+      send(socket_.get(), unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (sent >= 0) {
+    unsent_.erase(0, static_cast<std::size_t>(sent));
+  } else if (errno != EAGAIN && errno != EINTR) {
+    unsent_.clear();
+  }
+  watch_.on_writable(unsent_.empty() ? Callback() : [this] { send_some(); });
+}
+
+ReportReceiver::ReportReceiver(Loop& loop, Fd socket, Handler handler)
+    : socket_(std::move(socket)), handler_(std::move(handler)), watch_(loop, socket_.get()) {
+  watch_.on_readable([this] { receive_some(); });
+}
+
+void ReportReceiver::receive_some() {
+  std::array<char, 32 << 10> buffer;
+  const ssize_t count = recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
+  if (count <= 0) return watch_.on_readable(nullptr);
+
+  std::string_view bytes(buffer.data(), static_cast<std::size_t>(count));
+  for (auto end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {
+    take(bytes.substr(0, end));
+    bytes.remove_prefix(end + 1);
+    if (std::exchange(too_long_, false)) {
+      line_ = R"({"problems":["its report is too large to show; please report this as a fault"]})";
+    }
+    handler_(std::exchange(line_, ""));
+  }
+  take(bytes);
+}
+
+void ReportReceiver::take(std::string_view piece) {
+  too_long_ = too_long_ || line_.size() + piece.size() > kLongestReport;
+  if (too_long_) {
+    std::string().swap(line_);
+  } else {
+    line_ += piece;
+  }
+}
+
+}  // namespace minion::supervisor

@@ -1,0 +1,53 @@
+// The socket pair between the supervisor and a child. Once a second the child's loop sends its
+// report, as one line of JSON, and that is also its heartbeat. Both ends are the same binary.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "common/base/json.h"
+#include "common/base/loop.h"
+
+namespace minion::supervisor {
+
+// A child finds its end at this descriptor, when this variable is set.
+constexpr int kLinkDescriptor = 3;
+constexpr const char* kSupervisorPidVariable = "MINION_SUPERVISOR_PID";
+
+constexpr std::size_t kLongestReport = 4 << 20;
+
+// The child's end.
+class ReportSender {
+ public:
+  // Sends the first report at once.
+  ReportSender(Loop& loop, Fd socket, std::function<Json()> report);
+
+ private:
+  void beat();
+  void send_some();
+
+  Fd socket_;
+  std::function<Json()> report_;
+  std::string unsent_;
+  FdWatch watch_;
+  Timer timer_;
+};
+
+// The supervisor's end.
+class ReportReceiver {
+ public:
+  using Handler = std::function<void(std::string report)>;
+  ReportReceiver(Loop& loop, Fd socket, Handler handler);
+
+ private:
+  void receive_some();
+  void take(std::string_view piece);
+
+  Fd socket_;
+  Handler handler_;
+  std::string line_;
+  bool too_long_ = false;
+  FdWatch watch_;
+};
+
+}  // namespace minion::supervisor

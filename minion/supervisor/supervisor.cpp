@@ -1,0 +1,155 @@
+#include "minion/supervisor/supervisor.h"
+
+#include <sys/prctl.h>
+
+#include <bit>
+#include <csignal>
+#include <cstring>
+#include <utility>
+
+#include "common/base/log.h"
+#include "common/base/process.h"
+
+namespace minion::supervisor {
+
+std::string log_path(const std::string& root_dir, std::string_view name) {
+  return fmt::format("{}/{}.log", root_dir, name);
+}
+
+Result<std::unique_ptr<Supervisor>> Supervisor::open(Loop& loop, const Settings& settings,
+                                                     OnMilestone on_milestone) {
+  auto supervisor = std::make_unique<Supervisor>(loop, settings, std::move(on_milestone));
+  auto added = supervisor->add_worker(Role::kExecutor, settings.executor, settings);
+  if (added && settings.proxy) {
+    added = supervisor->add_worker(Role::kProxy, *settings.proxy, settings);
+  }
+  if (!added) return fail(added.error());
+  return supervisor;
+}
+
+Supervisor::Supervisor(Loop& loop, const Settings& settings, OnMilestone on_milestone)
+    : loop_(loop),
+      on_milestone_(std::move(on_milestone)),
+      supervision_(settings.limits, settings.proxy.has_value(), random_),
+      timer_(loop),
+      signals_(loop, {SIGCHLD, SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2},
+               [this](int signal, pid_t sender) { on_signal(signal, sender); }) {
+  // If our parent left SIGCHLD ignored, the kernel would discard the children's exit codes.
+  std::signal(SIGCHLD, SIG_DFL);
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+Result<> Supervisor::add_worker(Role role, const Command& command, const Settings& settings) {
+  auto writer =
+      logrotate::Writer::open(log_path(settings.root_dir, to_string(role)), settings.logs);
+  if (!writer) return fail(writer.error());
+  auto output = open_pipe();
+  if (!output) return fail(output.error());
+  const auto on_heartbeat = [this, role] { carry_out(supervision_.heartbeat(role, Clock::now())); };
+  workers_.push_back(std::make_unique<Worker>(loop_, command, std::move(*output),
+                                              std::move(*writer), on_heartbeat));
+  return {};
+}
+
+int Supervisor::run() {
+  carry_out(supervision_.advance(Clock::now()));
+  while (!supervision_.exit_code()) loop_.run();
+  return *supervision_.exit_code();
+}
+
+void Supervisor::on_signal(int signal, pid_t sender) {
+  if (signal == SIGCHLD) {
+    reap([this](pid_t pid, Exit exit) { on_exit(pid, exit); });
+  } else if (signal == SIGUSR1 || signal == SIGUSR2) {
+    for (const auto& each : workers_) each->signal(signal);
+  } else if (supervision_.ending()) {
+    return;
+  } else if (signal == SIGHUP) {
+    log::info("reloading on SIGHUP");
+    if (announced_ready_) on_milestone_(Milestone::kReloading);
+    carry_out(supervision_.reload(Clock::now()));
+    if (announced_ready_) on_milestone_(Milestone::kReloaded);
+  } else {
+    log::info("stopping on SIG{}{}", sigabbrev_np(signal),
+              sender > 0 ? fmt::format(" from process {}", sender) : "");
+    carry_out(supervision_.stop(Clock::now()));
+  }
+}
+
+void Supervisor::on_exit(pid_t pid, const Exit& exit) {
+  for (const Child& child : supervision_.children()) {
+    if (worker(child.role).pid() != pid) continue;
+    worker(child.role).clean_up(exit);
+    return child_ended(child.role, exit);
+  }
+}
+
+void Supervisor::child_ended(Role role, const Exit& exit) {
+  const Child before = supervision_.child(role);
+  const Actions actions = supervision_.exited(role, exit, Clock::now());
+  log_exit(before, supervision_.child(role));
+  carry_out(actions);
+}
+
+void Supervisor::log_exit(const Child& before, const Child& after) const {
+  const std::string_view name = to_string(after.role);
+  const Exit& exit = *after.last_exit;
+  const std::string& words = worker(after.role).last_words();
+  const std::string what =
+      fmt::format("the {} {}{}{}", name, exit.str(), words.empty() ? "" : ": ", words);
+  if (exit.code == kExitMisconfigured) {
+    log::error("the {} cannot run: {}", name, words.empty() ? "see its log" : words);
+  } else if (after.state != State::kStopped) {
+    // A child that fails for days fills no disk with this.
+    constexpr int kAlwaysLogged = 8;
+    const auto count = static_cast<unsigned>(after.failures);
+    if (count > kAlwaysLogged && !std::has_single_bit(count)) return;
+    log::warning("{}; restarting it{}", what,
+                 count > 1 ? fmt::format(" after {} failures in a row", count) : "");
+  } else if (after.failures > before.failures) {
+    log::error("{}; giving up, since it has failed to start {} times", what, after.failures);
+  } else if (exit.code == 0) {
+    log::info("the {} has stopped", name);
+  } else {
+    log::warning("{}", what);
+  }
+}
+
+void Supervisor::carry_out(const Actions& actions) {
+  for (const Action& action : actions) carry_out(action);
+  announce();
+  if (supervision_.exit_code()) return loop_.stop();
+  timer_.at(std::min(supervision_.deadline(), Clock::now() + 1h),
+            [this] { carry_out(supervision_.advance(Clock::now())); });
+}
+
+void Supervisor::carry_out(const Action& action) {
+  Worker& target = worker(action.role);
+  switch (action.kind) {
+    case Action::Kind::kStart:
+      if (!target.start()) child_ended(action.role, {.code = kExitFailure});
+      return;
+    case Action::Kind::kReload: return target.signal(SIGHUP);
+    case Action::Kind::kTerminate:
+      target.signal_group(SIGTERM);
+      // A stopped process would never see the first signal.
+      return target.signal_group(SIGCONT);
+    case Action::Kind::kKill:
+      if (supervision_.ending()) {
+        log::warning("killing the {}, which has not stopped in time", to_string(action.role));
+      }
+      // The child itself may have left its group.
+      target.signal(SIGKILL);
+      return target.signal_group(SIGKILL);
+  }
+}
+
+void Supervisor::announce() {
+  if (supervision_.ending()) {
+    if (!std::exchange(announced_stopping_, true)) on_milestone_(Milestone::kStopping);
+  } else if (supervision_.ready() && !std::exchange(announced_ready_, true)) {
+    on_milestone_(Milestone::kReady);
+  }
+}
+
+}  // namespace minion::supervisor

@@ -1,0 +1,65 @@
+// Runs the children as Supervision decides. A process has one at most: it takes over the signals,
+// and reaps every child of the process.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "logrotate/policy.h"
+#include "minion/supervisor/supervision.h"
+#include "minion/supervisor/worker.h"
+
+namespace minion::supervisor {
+
+std::string log_path(const std::string& root_dir, std::string_view name);
+
+class Supervisor {
+ public:
+  struct Settings {
+    std::string root_dir;
+    Command executor;
+    std::optional<Command> proxy;
+    Limits limits;
+    logrotate::Policy logs;
+  };
+
+  enum class Milestone { kReady, kReloading, kReloaded, kStopping };
+  using OnMilestone = std::function<void(Milestone)>;
+
+  // Opens the logs. No child starts before run().
+  static Result<std::unique_ptr<Supervisor>> open(Loop& loop, const Settings& settings,
+                                                  OnMilestone on_milestone);
+  Supervisor(Loop& loop, const Settings& settings, OnMilestone on_milestone);
+
+  // Runs the loop until every child is gone for good, and gives the minion's exit code.
+  int run();
+
+  const Supervision& supervision() const { return supervision_; }
+  Observed observed(Role role) const { return worker(role).observed(); }
+
+ private:
+  Worker& worker(Role role) const { return *workers_.at(index_of(role)); }
+  Result<> add_worker(Role role, const Command& command, const Settings& settings);
+  void on_signal(int signal, pid_t sender);
+  void on_exit(pid_t pid, const Exit& exit);
+  void child_ended(Role role, const Exit& exit);
+  void log_exit(const Child& before, const Child& after) const;
+  void carry_out(const Actions& actions);
+  void carry_out(const Action& action);
+  void announce();
+
+  Loop& loop_;
+  OnMilestone on_milestone_;
+  Random random_ = Random::from_entropy();
+  Supervision supervision_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  bool announced_ready_ = false;
+  bool announced_stopping_ = false;
+  Timer timer_;
+  SignalWatch signals_;
+};
+
+}  // namespace minion::supervisor
