@@ -112,8 +112,7 @@ Result<std::string> find_mesos_cgroup(const Layout& layout, const Membership& ow
                                       std::string_view container_id) {
   // On v2 the processes are one level further down, in a leaf that can have no children.
   const std::string cgroup = cut_after(own.path(layout, "memory"), container_id);
-  // Mesos kills a container's processes through the freezer, which its Linux launcher sets up.
-  for (const std::string_view controller : {"memory", "cpu", "freezer"}) {
+  for (const std::string_view controller : kMesosControllers) {
     const std::string path = own.path(layout, controller);
     if (!cgroup.empty() && cut_after(path, container_id) == cgroup) continue;
     return fail(

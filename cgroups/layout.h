@@ -4,6 +4,7 @@
 // hierarchy: Mesos and Docker both take only one.
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -52,6 +53,9 @@ class Membership {
  private:
   StringMap paths_;  // By controller, and under "" for the v2 hierarchy.
 };
+
+// Mesos kills a container's processes through the freezer, which its Linux launcher sets up.
+constexpr std::array<std::string_view, 3> kMesosControllers{"memory", "cpu", "freezer"};
 
 // The cgroup that carries the limits of the Mesos container that this process is in. The error
 // says how to start the agent so that there is one.

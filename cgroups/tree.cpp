@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
-#include <memory>
 
 #include <libcgroup.h>
 
@@ -83,6 +83,13 @@ Result<Membership> read_membership(pid_t pid) {
   const auto text = read_file(fmt::format("/proc/{}/cgroup", pid));
   if (!text) return fail(text.error());
   return Membership(*text);
+}
+
+bool exists_for_mesos(const Layout& layout, const std::string& cgroup) {
+  return std::ranges::all_of(kMesosControllers, [&](std::string_view controller) {
+    const Hierarchy* hierarchy = layout.find(controller);
+    return hierarchy != nullptr && path_exists(hierarchy->mount_point + cgroup);
+  });
 }
 
 Result<Tree> Tree::open() {

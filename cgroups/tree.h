@@ -17,6 +17,9 @@ namespace minion::cgroups {
 Result<Layout> read_layout();
 Result<Membership> read_membership(pid_t pid);
 
+// Whether it is there in each hierarchy that Mesos needs to hold a container.
+bool exists_for_mesos(const Layout& layout, const std::string& cgroup);
+
 class Tree {
  public:
   static Result<Tree> open();

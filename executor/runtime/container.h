@@ -22,12 +22,12 @@ struct ContainerIdentity {
   std::string pod_namespace;
   std::string pod_name;
   std::string name;
-  int attempt = 0;     // The restart count.
-  int crashes = 0;     // Quick exits in a row before this attempt, which set its back-off.
-  ContainerId infra;   // Whose namespaces it joins. Empty for the infra container itself.
-  std::string image;   // As the pod spells it.
+  int attempt = 0;    // The restart count.
+  int crashes = 0;    // Quick exits in a row before this attempt, which set its back-off.
+  ContainerId infra;  // Whose namespaces it joins. Empty for the infra container itself.
+  std::string image;  // As the pod spells it.
   std::chrono::seconds grace = 30s;  // For stopping it when its pod is no longer known.
-  bool is_static = false;  // Its pod comes from a manifest, not from the API server.
+  bool is_static = false;
 
   bool is_infra() const { return name == kInfraName; }
   bool operator==(const ContainerIdentity&) const = default;

@@ -62,13 +62,26 @@ Result<Placement::Method> choose_method(const HostFacts& host, const docker::Inf
 
 HostFacts survey_host(const RuntimeOptions& options, const std::string& root_dir,
                       std::string mesos_container_id) {
-  return {.layout = cgroups::read_layout(),
-          .own = cgroups::read_membership(getpid()).value_or(cgroups::Membership("")),
-          .mesos_container_id = std::move(mesos_container_id),
-          .root = geteuid() == 0,
-          .sees_dockers_processes =
-              shares_pids_with(docker::socket_path(options.docker_endpoint).value_or("/")),
-          .root_dir_executes = allows_execution(root_dir)};
+  HostFacts host{.layout = cgroups::read_layout(),
+                 .own = cgroups::read_membership(getpid()).value_or(cgroups::Membership("")),
+                 .mesos_container_id = std::move(mesos_container_id),
+                 .root = geteuid() == 0,
+                 .sees_dockers_processes =
+                     shares_pids_with(docker::socket_path(options.docker_endpoint).value_or("/")),
+                 .root_dir_executes = allows_execution(root_dir)};
+  if (host.layout && !host.mesos_container_id.empty()) {
+    const auto named =
+        cgroups::clean_path(options.mesos_cgroup_prefix + "/" + host.mesos_container_id);
+    if (named && cgroups::exists_for_mesos(*host.layout, *named)) host.prefixed_cgroup = *named;
+  }
+  return host;
+}
+
+Result<std::string> assigned_cgroup(const HostFacts& host) {
+  if (!host.layout) return fail(host.layout.error());
+  auto found = cgroups::find_mesos_cgroup(*host.layout, host.own, host.mesos_container_id);
+  if (found || host.prefixed_cgroup.empty()) return found;
+  return host.prefixed_cgroup;
 }
 
 Result<std::string> choose_cgroup(const RuntimeOptions& options, const HostFacts& host) {
@@ -78,8 +91,7 @@ Result<std::string> choose_cgroup(const RuntimeOptions& options, const HostFacts
   if (!host.root) return cannot_contain("only root may change cgroups; run Minion as root");
 
   const auto cgroup =
-      under_mesos ? cgroups::find_mesos_cgroup(*host.layout, host.own, host.mesos_container_id)
-                  : cgroups::clean_path(options.cgroup_root);
+      under_mesos ? assigned_cgroup(host) : cgroups::clean_path(options.cgroup_root);
   if (cgroup) return cgroup;
   return cannot_contain((under_mesos ? "" : "--cgroup-root: ") + cgroup.error().message);
 }

@@ -31,6 +31,7 @@ struct HostFacts {
   Result<cgroups::Layout> layout;
   cgroups::Membership own{""};
   std::string mesos_container_id;  // Empty without Mesos.
+  std::string prefixed_cgroup;     // The one that --mesos-cgroup-prefix names, if it exists.
   bool root = true;
   bool sees_dockers_processes = true;
   bool root_dir_executes = true;
@@ -39,6 +40,9 @@ struct HostFacts {
 // Changes nothing, so `minion doctor` may call it. The root directory need not exist yet.
 HostFacts survey_host(const RuntimeOptions& options, const std::string& root_dir,
                       std::string mesos_container_id);
+
+// The one that Mesos assigned: where the kernel says that we are, or else where the flag says.
+Result<std::string> assigned_cgroup(const HostFacts& host);
 
 // The cgroup that is to hold the containers, or nothing. It does not take Docker to tell.
 Result<std::string> choose_cgroup(const RuntimeOptions& options, const HostFacts& host);

@@ -16,6 +16,7 @@ namespace minion::executor {
 namespace {
 
 constexpr Duration kBetweenLists = 10s;
+constexpr Duration kBetweenSweeps = 5min;
 
 class DockerRuntime final : public Runtime {
  public:
@@ -58,6 +59,7 @@ class DockerRuntime final : public Runtime {
   Task<> connect_and_follow();
   Result<> place_containers();
   Task<Result<>> follow();
+  Task<> sweep_now_and_then();
   Task<> read_events(docker::Events events);
   Task<> refresh_after_event(ContainerId id);
   void lose_docker(const Error& cause);
@@ -155,6 +157,7 @@ Task<Result<>> DockerRuntime::follow() {
   if (!events) co_return fail(events.error());
   end_of_events_.reset();
   const Job reader(loop_, read_events(std::move(*events)));
+  const Job sweeper(loop_, sweep_now_and_then());
 
   for (auto depth = ContainerCache::Depth::kEverything; !end_of_events_;
        depth = ContainerCache::Depth::kDifferences) {
@@ -167,6 +170,15 @@ Task<Result<>> DockerRuntime::follow() {
     if (!end_of_events_) backoff_.reset();
   }
   co_return fail(*end_of_events_);
+}
+
+// A neighbour may have been dying when we started, and no other minion may start for weeks.
+Task<> DockerRuntime::sweep_now_and_then() {
+  for (;;) {
+    co_await sleep(loop_, kBetweenSweeps);
+    const auto swept = co_await sweep(docker_, containment_.tree(), instance());
+    if (!swept) look_again_.notify();
+  }
 }
 
 Task<> DockerRuntime::read_events(docker::Events events) {
@@ -226,9 +238,10 @@ void DockerRuntime::forget(const Record& record) {
   containment_.forget(record);
   // Docker makes the executor's cgroup in the hierarchies that Mesos does not use, and neither
   // removes it there. In the others the executor is in it, so it stays.
-  if (cache_.empty() && instance().under_mesos() && record.placement.contained() &&
-      containment_.tree()) {
-    containment_.tree()->remove(record.placement.cgroup);
+  const auto& tree = containment_.tree();
+  if (cache_.empty() && instance().under_mesos() && record.placement.contained() && tree &&
+      tree->has_processes(record.placement.cgroup)) {
+    tree->remove(record.placement.cgroup);
   }
 }
 
@@ -343,7 +356,7 @@ void add_flags(FlagSet& flags, RuntimeOptions& options) {
   flags.add("contain-pod-resources", options.contain_pod_resources,
             "Hold the pods in the executor's cgroup, and run none where that cannot be done.");
   flags.add("mesos-cgroup-prefix", options.mesos_cgroup_prefix,
-            "Accepted and not needed: the kernel says which cgroup Mesos assigned.");
+            "The agent's --cgroups_root, for when Minion is not itself in the cgroup assigned.");
 }
 
 Result<std::unique_ptr<Runtime>> Runtime::open(Loop& loop, RuntimeOptions options,
@@ -359,9 +372,8 @@ Result<std::unique_ptr<Runtime>> Runtime::open(Loop& loop, RuntimeOptions option
   if (!lock) return fail(lock.error());
 
   Owner owner{*instance};
-  if (const HostFacts host = survey_host(options, root_dir, *container_id);
-      instance->under_mesos() && host.layout) {
-    owner.cgroup = find_mesos_cgroup(*host.layout, host.own, *container_id).value_or("");
+  if (instance->under_mesos()) {
+    owner.cgroup = assigned_cgroup(survey_host(options, root_dir, *container_id)).value_or("");
   }
   if (auto registered = register_for_sweeping(owner); !registered) return fail(registered.error());
   return std::make_unique<DockerRuntime>(loop, std::move(options), std::move(*socket),

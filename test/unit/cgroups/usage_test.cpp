@@ -1,0 +1,79 @@
+#include "cgroups/usage.h"
+
+#include <gtest/gtest.h>
+
+#include "cgroups/memory_guard.h"
+#include "support/temp_dir.h"
+
+namespace minion::cgroups {
+namespace {
+
+// Plain files in the place of the kernel's.
+class CgroupFiles : public testing::Test {
+ protected:
+  void hold(const std::string& cgroup, int anonymous, int cache) {
+    root.write(cgroup + "/memory.current", std::to_string(anonymous + cache) + "\n");
+    root.write(cgroup + "/memory.stat", fmt::format("anon {}\nactive_file {}\n", anonymous, cache));
+    root.write(cgroup + "/memory.events", "high 1\n");
+  }
+
+  test::TempDir root;
+  Layout v1{Version::kV1, {{root.path(), false, {"cpu", "cpuacct", "memory"}}}};
+  Layout v2{Version::kV2, {{root.path(), true}}};
+};
+
+TEST_F(CgroupFiles, UsageOnV1) {
+  root.write("a/memory.usage_in_bytes", "1000\n");
+  root.write("a/memory.stat", "inactive_file 1\ntotal_inactive_file 300\n");
+  root.write("a/memory.limit_in_bytes", "9223372036854771712\n");
+  root.write("a/memory.oom_control", "oom_kill_disable 0\nunder_oom 0\noom_kill 2\n");
+  root.write("a/cpuacct.usage", "1500000000\n");
+  root.write("a/cpu.cfs_quota_us", "-1\n");
+  root.write("a/cpu.cfs_period_us", "100000\n");
+  const Usage usage = read_usage(v1, "/a");
+  EXPECT_EQ(usage.memory, Bytes(700));
+  EXPECT_EQ(usage.cpu, 1500ms);
+  EXPECT_FALSE(usage.memory_limit);
+  EXPECT_FALSE(usage.cpu_limit);
+  EXPECT_EQ(count_oom_kills(v1, "/a"), 2);
+}
+
+TEST_F(CgroupFiles, UsageOnV2) {
+  root.write("a/memory.current", "1000\n");
+  root.write("a/memory.stat", "inactive_file 300\n");
+  root.write("a/memory.max", "4096\n");
+  root.write("a/cpu.stat", "usage_usec 1500000\nuser_usec 1\n");
+  root.write("a/cpu.max", "25000 50000\n");
+  const Usage usage = read_usage(v2, "/a");
+  EXPECT_EQ(usage.memory, Bytes(700));
+  EXPECT_EQ(usage.memory_limit, Bytes(4096));
+  EXPECT_EQ(usage.cpu, 1500ms);
+  EXPECT_EQ(usage.cpu_limit, Millicpu(500));
+  EXPECT_FALSE(read_usage(v2, "/gone").memory);
+}
+
+TEST_F(CgroupFiles, TheGuardReportsOnlyMemoryThatCannotBeTakenBack) {
+  Loop loop;
+  std::vector<std::string> reported;
+  MemoryGuard guard(loop, v2, [&](const std::string& cgroup) {
+    reported.push_back(cgroup);
+    loop.stop();
+  });
+  hold("cache", 10, 500);
+  hold("early", 101, 0);
+  hold("forgotten", 500, 0);
+  hold("late", 100, 0);
+  for (const char* cgroup : {"/cache", "/early", "/forgotten", "/late"}) {
+    ASSERT_TRUE(guard.watch(cgroup, Bytes(100)));
+  }
+  guard.forget("/forgotten");
+  loop.run();
+  EXPECT_EQ(reported, std::vector<std::string>{"/early"});
+
+  hold("late", 101, 0);
+  loop.run();
+  EXPECT_EQ(reported, (std::vector<std::string>{"/early", "/late"}));
+}
+
+}  // namespace
+}  // namespace minion::cgroups

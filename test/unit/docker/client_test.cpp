@@ -1,0 +1,123 @@
+#include "common/docker/client.h"
+
+#include "docker/fake_docker.h"
+#include "support/results.h"
+
+namespace minion::docker {
+namespace {
+
+using test::failed_with;
+using test::succeeded;
+using Reply = test::FakeDocker::Reply;
+
+class DockerClient : public testing::Test {
+ protected:
+  void always(int status, const std::string& body) {
+    server.handler = [=](const std::string&) { return Reply{status, body}; };
+  }
+  template <class T>
+  T run(Task<T> task) {
+    return run_until_done(loop, std::move(task));
+  }
+
+  Loop loop;
+  test::FakeDocker server{loop};
+  Client client{loop, server.socket()};
+};
+
+TEST_F(DockerClient, SpeaksTheOldestVersionThatBothKnow) {
+  always(200, R"({"ApiVersion": "1.47", "MinAPIVersion": "1.9"})");
+  ASSERT_TRUE(succeeded(run(client.connect())));
+  EXPECT_EQ(server.requests, (std::vector<std::string>{"GET /version", "GET /v1.41/info"}));
+
+  always(200, R"({"ApiVersion": "1.52", "MinAPIVersion": "1.44"})");
+  ASSERT_TRUE(succeeded(run(client.connect())));
+  EXPECT_EQ(server.requests.back(), "GET /v1.44/info");
+}
+
+TEST_F(DockerClient, RefusesAnOldDockerAndWhatIsNoDocker) {
+  always(200, R"({"ApiVersion": "1.40", "Version": "19.03.15"})");
+  EXPECT_TRUE(failed_with(run(client.connect()), "Docker 19.03.15 is too old"));
+  always(200, "{}");
+  EXPECT_TRUE(failed_with(run(client.connect()), "not Docker"));
+  always(200, "<html>");
+  EXPECT_TRUE(failed_with(run(client.connect()), "reading Docker's answer"));
+}
+
+TEST_F(DockerClient, TellsARefusalFromSilence) {
+  always(500, R"({"message": "port is already allocated"})");
+  EXPECT_EQ(run(client.start("a")).error(), (Error{"port is already allocated", 500}));
+
+  Client absent(loop, server.socket() + ".absent");
+  EXPECT_EQ(run(absent.start("a")).error().http_status, 0);
+}
+
+TEST_F(DockerClient, APullCanFailInsideA200) {
+  always(200, R"({"status": "Downloading"})"
+              "\r\n"
+              R"({"errorDetail": {"message": "unexpected EOF"}, "error": "short"})"
+              "\r\n");
+  EXPECT_TRUE(failed_with(run(client.pull_image("web:1")), "unexpected EOF"));
+}
+
+TEST_F(DockerClient, NeverPullsEveryTag) {
+  always(200, "{}\n");
+  for (const auto& [name, asked] : StringMap{{"web", "web%3Alatest"},
+                                             {"host:5000/web", "host%3A5000%2Fweb%3Alatest"},
+                                             {"web:1", "web%3A1"},
+                                             {"web@sha256:ab", "web%40sha256%3Aab"},
+                                             {"a&tag=b", "a%26tag%3Db%3Alatest"}}) {
+    ASSERT_TRUE(succeeded(run(client.pull_image(name))));
+    EXPECT_EQ(server.requests.back(), "POST /v1.41/images/create?fromImage=" + asked);
+  }
+}
+
+TEST_F(DockerClient, WhatIsGoneIsStoppedAndRemoved) {
+  always(404, R"({"message": "No such container"})");
+  EXPECT_TRUE(succeeded(run(client.stop("a", 1s))));
+  EXPECT_TRUE(succeeded(run(client.remove("a"))));
+  EXPECT_FALSE(run(client.inspect("a")).value());
+  EXPECT_TRUE(failed_with(run(client.start("a")), "No such container"));
+}
+
+TEST_F(DockerClient, WaitsForARemovalThatIsUnderWay) {
+  server.handler = [&](const std::string&) {
+    return Reply{server.requests.size() < 3 ? 409 : 404, "{}"};
+  };
+  EXPECT_TRUE(succeeded(run(client.remove("a"))));
+  EXPECT_EQ(server.requests.size(), 3U);
+}
+
+TEST_F(DockerClient, TheEndOfTheEventsIsAFailure) {
+  always(200, R"({"Action": "exec_start: sh -c a:b", "Actor": {"ID": "abc"}})"
+              "\n");
+  auto events = run(client.events({"a=b"}, {"exec_start"}));
+  ASSERT_TRUE(succeeded(events));
+  const auto event = run(events->next());
+  ASSERT_TRUE(succeeded(event));
+  EXPECT_EQ(event->container_id, "abc");
+  EXPECT_EQ(event->action, "exec_start");
+  EXPECT_TRUE(failed_with(run(events->next()), "ended"));
+}
+
+TEST(DockerEndpoint, IsALocalSocket) {
+  EXPECT_EQ(socket_path("unix:///run/docker.sock"), "/run/docker.sock");
+  EXPECT_EQ(socket_path("/run/docker.sock"), "/run/docker.sock");
+  EXPECT_TRUE(failed_with(socket_path("tcp://docker.example:2375"), "unix:///PATH"));
+  EXPECT_TRUE(failed_with(socket_path("/" + std::string(200, 'a')), "too long"));
+}
+
+TEST(DockerTypes, TwoHostPortsCanShareAContainerPort) {
+  const Json body = encode({.ports = {{53, "udp", "", 31000}, {53, "udp", "10.0.0.1", 31001}}});
+  EXPECT_EQ(body["HostConfig"]["PortBindings"].dump(),
+            R"({"53/udp":[{"HostIp":"","HostPort":"31000"},)"
+            R"({"HostIp":"10.0.0.1","HostPort":"31001"}]})");
+}
+
+TEST(DockerTypes, AMemoryLimitLeavesNoSwap) {
+  EXPECT_EQ(encode({.memory = mebibytes(8)})["HostConfig"]["MemorySwap"].integer(), 8 << 20);
+  EXPECT_FALSE(encode({})["HostConfig"]["MemorySwap"]);
+}
+
+}  // namespace
+}  // namespace minion::docker

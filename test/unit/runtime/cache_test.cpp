@@ -1,0 +1,90 @@
+#include "executor/runtime/cache.h"
+
+#include "docker/fake_docker.h"
+#include "runtime/samples.h"
+#include "support/results.h"
+
+namespace minion::executor {
+namespace {
+
+using namespace test;
+
+class Cache : public testing::Test {
+ protected:
+  // Describes the sample container, which is gone if it has no status.
+  FakeDocker::Reply describe(const std::string& request, const std::string& status) const {
+    const auto details = sample_details(site);
+    const bool listing = request.find("/containers/json") != std::string::npos;
+    if (status.empty()) return {listing ? 200 : 404, "[]"};
+    Json json = Json::object({{"Id", details.id}});
+    if (listing) {
+      json.set("Names", Json().push("/" + details.name)).set("Labels", details.labels);
+      return {200, Json().push(json.set("State", status)).dump()};
+    }
+    json.set("Name", "/" + details.name).set("Config", Json().set("Labels", details.labels));
+    json.set("State", Json().set("Status", status).set("Running", status == "running"));
+    return {200, json.dump()};
+  }
+
+  void list(const std::string& status) {
+    server.handler = [&](const std::string& request) { return describe(request, status); };
+    ASSERT_TRUE(
+        succeeded(run_until_done(loop, cache.synchronise(ContainerCache::Depth::kDifferences))));
+  }
+
+  Container::State state() const { return cache.containers(kube::Uid("uid")).at(0).state; }
+
+  Task<> refresh_and_stop() {
+    const auto refreshed = co_await cache.refresh(ContainerId("c1"));
+    EXPECT_TRUE(succeeded(refreshed));
+    loop.stop();
+  }
+
+  const Site site = sample_site(Placement::Method::kParent);
+  Loop loop;
+  FakeDocker server{loop};
+  docker::Client client{loop, server.socket()};
+  int changes = 0;
+  int removals = 0;
+  ContainerCache cache{client,
+                       site.owner.instance,
+                       {[](Record&) {}, [this](const Record&) { ++removals; },
+                        [this](const kube::Uid&) { ++changes; }}};
+};
+
+TEST_F(Cache, AListMakesGoodLostEvents) {
+  list("running");
+  EXPECT_EQ(state(), Container::State::kRunning);
+  list("exited");
+  EXPECT_EQ(state(), Container::State::kExited);
+  list("");
+  EXPECT_TRUE(cache.pods().empty());
+  EXPECT_EQ(changes, 3);
+  EXPECT_EQ(removals, 1);
+}
+
+TEST_F(Cache, WhatHasNotChangedIsNotInspected) {
+  list("running");
+  server.requests.clear();
+  list("running");
+  EXPECT_EQ(server.requests.size(), 1U);
+  EXPECT_EQ(changes, 1);
+}
+
+TEST_F(Cache, AnOvertakenAnswerIsDropped) {
+  server.handler = [&](const std::string&) {
+    loop.stop();
+    return std::nullopt;
+  };
+  const Job slow(loop, refresh_and_stop());
+  loop.run();
+
+  list("exited");
+  server.answer_held(describe("", "running"));
+  loop.run();
+  EXPECT_FALSE(slow.running());
+  EXPECT_EQ(state(), Container::State::kExited);
+}
+
+}  // namespace
+}  // namespace minion::executor
