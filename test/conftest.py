@@ -39,10 +39,11 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "cluster_host" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.root)
-    if not config.getoption("--full"):
+    allowed = {"full": config.getoption("--full"), "vm": os.environ.get("MINION_IN_VM")}
+    for marker in (marker for marker in allowed if not allowed[marker]):
         config.hook.pytest_deselected(
-            items=[item for item in items if item.get_closest_marker("full")])
-        items[:] = [item for item in items if not item.get_closest_marker("full")]
+            items=[item for item in items if item.get_closest_marker(marker)])
+        items[:] = [item for item in items if not item.get_closest_marker(marker)]
 
 
 def pytest_runtest_setup(item):

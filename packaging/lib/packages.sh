@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # missing_packages finds the lists by their names.
 # The Debian packages that Minion needs, by purpose. Source this file, then call install_packages.
 
 build_packages=(
@@ -13,6 +13,7 @@ cluster_packages=(
   util-linux
 )
 test_packages=(libgmock-dev libgtest-dev python3-pytest python3-yaml)
+vm_packages=(e2fsprogs mmdebstrap qemu-system-x86)
 lint_packages=(clang-format clang-tidy flake8 mypy python3 python3-pytest shellcheck)
 
 # Prints the packages of the given groups that are not installed.
@@ -60,7 +61,7 @@ install_without_daemons() (
   fi
 )
 
-# install_packages GROUP...    where a group is build, cluster, test or lint
+# install_packages GROUP...    where a group is build, cluster, test, vm or lint
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian: install the equivalents of packaging/lib/packages.sh yourself." >&2
