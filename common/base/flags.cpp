@@ -263,14 +263,21 @@ Result<FlagSet::Settings> FlagSet::read_config(const std::string& path) const {
         fmt::format("{}, line {}: {}", path, document->line_of(key), printable(key));
     const Flag* flag = find(key);
     if (flag == nullptr || flag->name == "config") {
-      return fail("{}: unknown key{}", origin, flag == nullptr ? suggest(key, "") : "");
+      const auto bare = key.substr(key.starts_with("--") ? 2 : 0);
+      return fail("{}: unknown key{}", origin, flag == nullptr ? suggest(bare, "") : "");
     }
     const bool is_list = value.type() == JsonView::Type::kArray && flag->kind == Kind::kRepeatable;
+    int index = 0;
     for (const JsonView item : is_list ? value.items() : std::vector{value}) {
       if (item.type() == JsonView::Type::kArray || item.type() == JsonView::Type::kObject) {
         return fail("{}: it takes a single value", origin);
       }
-      if (item) settings.push_back({flag, item.string(item.dump()), origin});
+      // A switch may be "yes", but a host named "no" and a version 1.10 must stay as written.
+      const std::string at = is_list ? fmt::format("{}[{}]", key, index++) : std::string(key);
+      std::string text =
+          flag->kind == Kind::kSwitch ? item.string(item.dump()) : document->as_written(at, item);
+      if (text.ends_with('\n')) text.pop_back();  // YAML's | and > add it.
+      if (item) settings.push_back({flag, std::move(text), origin});
     }
   }
   return settings;

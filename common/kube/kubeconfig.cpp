@@ -1,94 +1,231 @@
 #include "common/kube/kubeconfig.h"
 
+#include <algorithm>
+
 #include "common/base/encoding.h"
 #include "common/base/strings.h"
+#include "common/base/text.h"
 #include "common/base/yaml.h"
 
 namespace minion::kube {
 namespace {
 
-// The body of the entry with that name in a list such as "clusters".
-Result<JsonView> find_entry(JsonView root, std::string_view kind, std::string_view name) {
-  std::vector<std::string> names;
-  for (const JsonView entry : root[fmt::format("{}s", kind)].items()) {
-    if (entry["name"].text() == name) return entry[kind];
-    names.push_back(entry["name"].string());
+constexpr std::string_view kPemStartInBase64 = "LS0tLS1CRUdJ";
+
+// A value of a kubeconfig that knows where it stands. A message never shows a value that could be
+// a secret.
+class ConfigValue {
+ public:
+  ConfigValue(const YamlDocument& document, const std::string& file)
+      : document_(&document), file_(&file), value_(document.value) {}
+
+  ConfigValue operator[](std::string_view key) const {
+    return child(value_[key], path_.empty() ? std::string(key) : fmt::format("{}.{}", path_, key));
   }
-  if (names.empty()) return fail("it has no {}s", kind);
-  return fail("it has no {} named \"{}\", only {}", kind, printable(name),
-              printable(join(names, ", ")));
+
+  std::vector<ConfigValue> items() const {
+    int index = 0;
+    return value_.map(
+        [&](JsonView item) { return child(item, fmt::format("{}[{}]", path_, index++)); });
+  }
+
+  JsonView json() const { return value_; }
+  bool is_set() const { return value_ && (is_collection() ? value_.size() > 0 : !text().empty()); }
+
+  // A name or a token may look like a number, or like "no".
+  std::string text() const { return std::string(trim(document_->as_written(path_, value_))); }
+
+  Failure fault(std::string_view what) const {
+    if (path_.empty()) return fail("{}", what);
+    return fail("line {}: {}: {}", document_->line_of(path_), printable(path_), what);
+  }
+
+  // kubectl passes over a key that it does not know, so that a misspelt one costs the credentials
+  // without a word. Here only the keys that resemble no known one are passed over.
+  Result<> expect_map_of_scalars(const std::vector<std::string>& keys) const {
+    if (value_ && value_.type() != JsonView::Type::kObject) return fault("must be a map");
+    for (const auto& member : value_.members()) {
+      const ConfigValue field = (*this)[member.first];
+      const auto meant = closest_match(member.first, keys);
+      if (meant && *meant != member.first) {
+        return field.fault(fmt::format("unknown field (did you mean \"{}\"?)", *meant));
+      }
+      if (meant && field.is_collection()) return field.fault("must be a single value");
+    }
+    return {};
+  }
+
+  // The text of the file that this names, by a path that starts from the kubeconfig's directory.
+  Result<std::string> read_named_file() const {
+    const std::string path = absolute_path(text(), parent_path(*file_));
+    const auto bytes = read_file(path, mebibytes(4));
+    if (!bytes) return fault(printable(bytes.error().message));
+    auto content = decode_text(*bytes);
+    if (!content) return fault(fmt::format("{}, {}", printable(path), content.error().message));
+    return content;
+  }
+
+ private:
+  bool is_collection() const {
+    return value_.type() == JsonView::Type::kArray || value_.type() == JsonView::Type::kObject;
+  }
+
+  ConfigValue child(JsonView value, std::string path) const {
+    ConfigValue other = *this;
+    other.value_ = value;
+    other.path_ = std::move(path);
+    return other;
+  }
+
+  const YamlDocument* document_;
+  const std::string* file_;
+  JsonView value_;
+  std::string path_;
+};
+
+bool is_one_ascii_word(std::string_view text) {
+  return std::all_of(text.begin(), text.end(),
+                     [](char letter) { return letter > ' ' && letter <= '~'; });
 }
 
-// A PEM given inline as FIELD-data, or in the file named by FIELD.
-Result<> read_pem(JsonView entry, const std::string& field, const std::string& directory,
-                  std::string& pem) {
-  const std::string_view data = entry[field + "-data"].text();
-  const std::string file = entry[field].string();
-  if (data.empty() && file.empty()) return {};
-  const std::string source = data.empty() ? field : field + "-data";
-  auto content = data.empty() ? read_file(absolute_path(file, directory)) : base64_decode(data);
-  if (!content) return fail(content.error(), "{}", source);
-  if (content->find("-----BEGIN ") == std::string::npos) return fail("{} is not PEM", source);
+// The body of the entry that `name` refers to, in a list such as "clusters".
+Result<ConfigValue> find_entry(const ConfigValue& root, const std::string& kind,
+                               const ConfigValue& name) {
+  std::optional<ConfigValue> found;
+  std::vector<std::string> names;
+  for (const ConfigValue& entry : root[kind + "s"].items()) {
+    names.push_back(entry["name"].text());
+    if (names.back() != name.text()) continue;
+    if (found) return entry["name"].fault(fmt::format("an earlier {} has this name too", kind));
+    for (const auto& member : entry.json().members()) {
+      if (member.first == "name" || member.first == kind) continue;
+      return entry[member.first].fault(
+          fmt::format("unknown field (does it belong under \"{}\"?)", kind));
+    }
+    found = entry[kind];
+  }
+  if (found) return *found;
+  if (names.empty()) return root.fault(fmt::format("it has no list of {}s", kind));
+  return name.fault(fmt::format("there is no {} named \"{}\", only {}", kind,
+                                printable(name.text()), printable(join(names, ", "))));
+}
+
+// A PEM given inline as FIELD-data, or else in the file named by FIELD.
+Result<> read_pem(const ConfigValue& entry, const std::string& field, std::string& pem) {
+  const ConfigValue data = entry[field + "-data"];
+  const ConfigValue source = data.is_set() ? data : entry[field];
+  if (!source.is_set()) return {};
+  if (source.text().find("-----BEGIN ") != std::string::npos) {
+    return source.fault(fmt::format("a PEM goes in {}-data, encoded as base64", field));
+  }
+  if (!data.is_set() && source.text().starts_with(kPemStartInBase64)) {
+    return source.fault(fmt::format("this takes a file's path; base64 goes in {}-data", field));
+  }
+  auto content = data.is_set() ? base64_decode(data.text()) : source.read_named_file();
+  if (!content) return data.is_set() ? data.fault("is not base64") : fail(content.error());
+  if (content->find("-----BEGIN ") == std::string::npos) return source.fault("is not PEM");
+  if (content->find("-----END ") == std::string::npos) return source.fault("is cut short");
   pem = std::move(*content);
   return {};
 }
 
-Result<> read_cluster(JsonView cluster, const std::string& directory, Config& config) {
-  config.server = trim(cluster["server"].text());
-  while (config.server.ends_with('/')) config.server.pop_back();
-  if (config.server.empty()) return fail("its cluster has no server");
-  if (config.server.find("://") == std::string::npos) config.server.insert(0, "https://");
-  if (!config.server.starts_with("https://") && !config.server.starts_with("http://")) {
-    return fail("the server \"{}\" is not an http or https URL", printable(config.server));
+Result<std::string> read_server(const ConfigValue& field) {
+  if (!field.is_set()) return field.fault("is required");
+  std::string url = field.text();
+  if (url.find("://") == std::string::npos) url.insert(0, "https://");
+  const std::size_t host = url.find("://") + 3;
+  url.replace(0, host, to_lower(url.substr(0, host)));
+  if ((!url.starts_with("https://") && !url.starts_with("http://")) || url.size() == host ||
+      url[host] == '/' || !is_one_ascii_word(url)) {
+    return field.fault(fmt::format("\"{}\" is not an http or https URL", printable(field.text())));
   }
-  config.proxy_url = cluster["proxy-url"].string();
-  config.tls.server_name = cluster["tls-server-name"].string();
-  config.tls.insecure = cluster["insecure-skip-tls-verify"].boolean();
-  return read_pem(cluster, "certificate-authority", directory, config.tls.ca_pem);
+  while (url.ends_with('/')) url.pop_back();
+  return url;
 }
 
-Result<> read_user(JsonView user, const std::string& directory, Config& config) {
-  for (const auto* field : {"exec", "auth-provider", "username", "as"}) {
-    if (user[field]) {
-      return fail(
-          "its user has \"{}\", which is not supported; use a token, a tokenFile or a "
-          "client certificate",
-          field);
+Result<> read_cluster(const ConfigValue& cluster, Config& config) {
+  auto checked = cluster.expect_map_of_scalars({"server", "proxy-url", "tls-server-name",
+                                                "insecure-skip-tls-verify", "certificate-authority",
+                                                "certificate-authority-data"});
+  if (!checked) return checked;
+  auto server = read_server(cluster["server"]);
+  if (!server) return fail(server.error());
+  config.server = std::move(*server);
+  config.proxy_url = cluster["proxy-url"].text();
+  config.tls.server_name = cluster["tls-server-name"].text();
+
+  const ConfigValue insecure = cluster["insecure-skip-tls-verify"];
+  if (insecure.json() && !insecure.json().optional_boolean().has_value()) {
+    return insecure.fault("must be true or false, without quotes");
+  }
+  config.tls.insecure = insecure.json().boolean();
+  checked = read_pem(cluster, "certificate-authority", config.tls.ca_pem);
+  if (checked && config.tls.insecure && !config.tls.ca_pem.empty()) {
+    return insecure.fault("the certificate authority would go unused; remove one of the two");
+  }
+  return checked;
+}
+
+// As in kubectl, a tokenFile beats a token.
+Result<> read_token(const ConfigValue& user, std::string& token) {
+  const ConfigValue file = user["tokenFile"];
+  const ConfigValue source = file.is_set() ? file : user["token"];
+  const auto text = file.is_set() ? file.read_named_file() : source.text();
+  if (!text) return fail(text.error());
+  token = trim(*text);
+  if (file.is_set() && token.empty()) return file.fault("the file is empty");
+  if (is_one_ascii_word(token)) return {};
+  return source.fault("a token is one word of ASCII, with no spaces or line breaks");
+}
+
+Result<> read_user(const ConfigValue& user, Config& config) {
+  for (const auto* key : {"exec", "auth-provider", "username", "password", "as", "as-uid",
+                          "as-groups", "as-user-extra"}) {
+    if (user[key].is_set()) {
+      return user[key].fault("is not supported; use a token, a tokenFile or a client certificate");
     }
   }
-  config.token = trim(user["token"].text());
-  if (const JsonView file = user["tokenFile"]; !file.text().empty()) {
-    const auto token = read_file(absolute_path(file.string(), directory));
-    if (!token) return fail(token.error(), "tokenFile");
-    config.token = trim(*token);
-  }
   http::TlsOptions& tls = config.tls;
-  auto read = read_pem(user, "client-certificate", directory, tls.certificate_pem);
-  if (read) read = read_pem(user, "client-key", directory, tls.key_pem);
+  auto read = user.expect_map_of_scalars({"token", "tokenFile", "client-certificate", "client-key",
+                                          "client-certificate-data", "client-key-data"});
+  if (read) read = read_token(user, config.token);
+  if (read) read = read_pem(user, "client-certificate", tls.certificate_pem);
+  if (read) read = read_pem(user, "client-key", tls.key_pem);
   if (read && tls.certificate_pem.empty() != tls.key_pem.empty()) {
-    return fail("its user needs both client-certificate and client-key");
+    return user.fault("needs both client-certificate and client-key");
   }
   return read;
 }
 
-Result<> read_context(JsonView root, Config& config) {
-  std::string_view name = root["current-context"].text();
-  if (const auto contexts = root["contexts"].items(); name.empty() && !contexts.empty()) {
-    if (contexts.size() > 1) return fail("it has several contexts; set current-context");
-    name = contexts[0]["name"].text();
+Result<ConfigValue> find_context(const ConfigValue& root) {
+  if (!root.json()) return root.fault("it is empty");
+  if (root.json().type() != JsonView::Type::kObject ||
+      (root["kind"].is_set() && root["kind"].text() != "Config")) {
+    return root.fault("it is not a kubeconfig, which is a map with kind: Config");
   }
-  const auto context = find_entry(root, "context", name);
+  if (auto checked = root.expect_map_of_scalars({"current-context"}); !checked) {
+    return fail(checked.error());
+  }
+  const ConfigValue current = root["current-context"];
+  const auto contexts = root["contexts"].items();
+  if (current.is_set() || contexts.empty()) return find_entry(root, "context", current);
+  if (contexts.size() > 1) return root.fault("it has several contexts; set current-context");
+  return find_entry(root, "context", contexts[0]["name"]);
+}
+
+Result<> read_context(const ConfigValue& root, Config& config) {
+  const auto context = find_context(root);
   if (!context) return fail(context.error());
+  if (auto checked = context->expect_map_of_scalars({"cluster", "user"}); !checked) return checked;
 
-  const std::string directory = parent_path(config.path);
-  const auto cluster = find_entry(root, "cluster", (*context)["cluster"].text());
+  const auto cluster = find_entry(root, "cluster", (*context)["cluster"]);
   if (!cluster) return fail(cluster.error());
-  if (auto read = read_cluster(*cluster, directory, config); !read) return read;
+  if (auto read = read_cluster(*cluster, config); !read) return read;
 
-  if ((*context)["user"].text().empty()) return {};
-  const auto user = find_entry(root, "user", (*context)["user"].text());
+  if (!(*context)["user"].is_set()) return {};
+  const auto user = find_entry(root, "user", (*context)["user"]);
   if (!user) return fail(user.error());
-  return read_user(*user, directory, config);
+  return read_user(*user, config);
 }
 
 }  // namespace
@@ -100,7 +237,7 @@ Result<Config> load_kubeconfig(const std::string& path) {
                 document.error().message);
   }
   Config config{.path = absolute_path(path)};
-  if (const auto read = read_context(document->value, config); !read) {
+  if (const auto read = read_context({*document, config.path}, config); !read) {
     return fail(read.error(), "cannot use the kubeconfig {}", path);
   }
   return config;

@@ -53,6 +53,28 @@ TEST_F(Flags, CommandLineBeatsEnvironmentBeatsFile) {
   EXPECT_EQ(args, (Arguments{"a", "b"}));
 }
 
+TEST_F(Flags, AFilesValuesAreTakenAsWritten) {
+  const auto config = dir.write(
+      "c.yaml", "root-dir: no\nfollow: yes\nport: 080\narg:\n- 1.10\n- 007\n- on\n- |\n  text\n");
+  ASSERT_TRUE(succeeded(flags.parse({"--config", config})));
+  EXPECT_EQ(root, "no");
+  EXPECT_TRUE(follow);
+  EXPECT_EQ(port, 80);
+  EXPECT_EQ(args, (Arguments{"1.10", "007", "on", "text"}));
+}
+
+TEST_F(Flags, MistakesInAFileAreNamed) {
+  for (const auto& [text, error] : std::vector<std::pair<std::string, std::string>>{
+           {"port: 1\nport: 2\n", "line 2: port: the key is repeated"},
+           {"--port: 1\n", "line 1: --port: unknown key (did you mean port?)"},
+           {"port: [1, 2]\n", "line 1: port: it takes a single value"},
+           {"port: 1\n---\nport: 2\n", "line 3: a second document"},
+           {"port=1\n", "must map flags' names to their values"},
+           {"root-dir: \"/cut\n", "line 1: invalid YAML"}}) {
+    EXPECT_TRUE(failed_with(flags.parse({"--config", dir.write("c", text)}), error));
+  }
+}
+
 TEST_F(Flags, MistakesAreNamed) {
   EXPECT_TRUE(failed_with(flags.parse({"--rootdir=x"}), "--rootdir (did you mean --root-dir?)"));
   EXPECT_TRUE(failed_with(flags.parse({"--port=70000"}), "--port: \"70000\" is not a whole"));
