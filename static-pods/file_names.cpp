@@ -57,11 +57,11 @@ Result<std::string> confine_name(std::string_view name) {
   // Windows' own archiver writes backslashes.
   std::replace(path.begin(), path.end(), '\\', '/');
   auto parts = split(path, '/');
-  const bool has_drive = path.size() > 2 && path.substr(1, 2) == ":/";
+  std::erase_if(parts, [](const std::string& part) { return part.empty() || part == "."; });
+  const bool has_drive = parts.size() > 1 && parts[0].size() == 2 && parts[0][1] == ':';
   if (path.starts_with('/') || has_drive || std::count(parts.begin(), parts.end(), "..") > 0) {
     return fail("the name {} leads outside the archive's folder", in_quotes(name));
   }
-  std::erase_if(parts, [](const std::string& part) { return part.empty() || part == "."; });
   const auto is_long = [](const std::string& part) { return part.size() > kLongestPart; };
   if (name.size() > kLongestPath || std::any_of(parts.begin(), parts.end(), is_long)) {
     return fail("the name {} is too long", in_quotes(name));
