@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "common/base/log.h"
 #include "proxy/route.h"
 
 namespace minion::proxy {
@@ -20,5 +21,13 @@ class DataPlane {
 
   virtual std::vector<std::string> problems() const = 0;
 };
+
+inline std::vector<std::string> active_problems(std::initializer_list<const log::Trouble*> all) {
+  std::vector<std::string> list;
+  for (const log::Trouble* trouble : all) {
+    if (trouble->active()) list.push_back(trouble->problem());
+  }
+  return list;
+}
 
 }  // namespace minion::proxy

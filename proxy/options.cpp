@@ -14,6 +14,12 @@ Result<Mode> parse_mode(std::string_view text) {
   return fail("\"{}\" is not a mode; use auto, nftables or userspace", printable(text));
 }
 
+Result<Duration> parse_timeout(std::string_view text) {
+  Result<Duration> timeout = parse_duration(text);
+  if (!timeout || (*timeout >= 1s && *timeout <= 24h)) return timeout;
+  return fail("\"{}\" is out of range; give between 1s and 24h", printable(text));
+}
+
 template <class T>
 FlagSet::Setter store_parsed(T& variable, Result<T> (*parse)(std::string_view)) {
   return [&variable, parse](std::string_view text) {
@@ -24,7 +30,9 @@ FlagSet::Setter store_parsed(T& variable, Result<T> (*parse)(std::string_view)) 
 }  // namespace
 
 Options::Options() {
-  if (under_mesos()) mesos_ports = *PortRanges::parse(kDefaultMesosPorts);
+  if (!under_mesos()) return;
+  host_port_endpoints = true;
+  mesos_ports = *PortRanges::parse(kDefaultMesosPorts);
 }
 
 void add_flags(FlagSet& flags, Options& options) {
@@ -34,11 +42,15 @@ void add_flags(FlagSet& flags, Options& options) {
   flags.add("proxy-kubeconfig", options.kubeconfig,
             "How the proxy reaches the API server, in place of --kubeconfig.");
   flags.add("host-port-endpoints", options.host_port_endpoints,
-            "Send Services to their pods' host ports, not to pod addresses. True under Mesos.");
+            "Send Services to their pods' host ports, not to pod addresses. True under Mesos; "
+            "elsewhere, true of each Service for which the scheduler publishes host ports.");
   flags.add("mesos-ports", "RANGES", options.mesos_ports.str(),
             store_parsed(options.mesos_ports, PortRanges::parse),
             "The ports that this agent gives to tasks, which no Service may take. Under Mesos, "
             "31000-32000.");
+  flags.add("proxy-idle-timeout", "DURATION", format_duration(options.idle_timeout),
+            store_parsed(options.idle_timeout, parse_timeout),
+            "How long the userspace mode keeps a silent UDP flow or half-closed connection.");
 }
 
 }  // namespace minion::proxy

@@ -69,13 +69,24 @@ class Planner {
                          "tasks; choose another, and keep the API server's "
                          "--service-node-port-range outside them",
                          frontend.address.port, host_.mesos_ports.str()));
+    } else if (host_.binds_ports && host_.mesos_ports.contains(frontend.address.port)) {
+      refuse("PortBelongsToMesos",
+             fmt::format("port {} is not served in the userspace mode, since Mesos gives {} to "
+                         "tasks; choose another",
+                         frontend.address.port, host_.mesos_ports.str()));
     } else {
       plan_.routes.emplace_back(frontend, std::move(route));
     }
   }
 
+  bool uses_host_ports() const {
+    const auto from_scheduler = [](const auto& slice) { return slice->host_ports; };
+    return service_.has_selector &&
+           host_.host_port_endpoints.value_or(std::ranges::any_of(slices_, from_scheduler));
+  }
+
   Backends find_backends(const ServicePort& wanted, bool only_local) {
-    const bool host_ports = host_.host_port_endpoints && service_.has_selector;
+    const bool host_ports = uses_host_ports();
     Candidates candidates;
     for (const auto& slice : slices_) {
       if (slice->host_ports != host_ports) continue;

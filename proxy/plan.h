@@ -18,8 +18,12 @@ struct Host {
   std::string name;
   std::optional<Ipv4> ip;
 
-  bool host_port_endpoints = false;
+  // Unset, each Service uses the scheduler's slices if it has any. A proxy that systemd started may
+  // be the one that serves a Mesos agent.
+  std::optional<bool> host_port_endpoints;
   PortRanges mesos_ports;
+  // In the userspace mode a port that is served on any address is lost to the host's programs.
+  bool binds_ports = false;
 
   bool operator==(const Host&) const = default;
 };

@@ -6,6 +6,7 @@
 #include "proxy/host_lock.h"
 #include "proxy/nftables/plane.h"
 #include "proxy/server.h"
+#include "proxy/userspace/plane.h"
 
 namespace minion::proxy {
 namespace {
@@ -14,11 +15,14 @@ constexpr Duration kLockInterval = 500ms;
 
 Result<Mode> choose_mode(Mode asked) {
   if (asked == Mode::kIptables) log::warning("--proxy-mode=iptables now selects nftables");
-  if (asked == Mode::kUserspace)
-    return fail("--proxy-mode=userspace is not supported; use nftables");
+  if (asked == Mode::kUserspace) return asked;
   const Result<> usable = nftables_usable();
   if (usable) return Mode::kNftables;
-  return fail(usable.error());
+  if (asked != Mode::kAuto) {
+    return fail("{}; or use --proxy-mode=userspace", usable.error().message);
+  }
+  log::warning("using the userspace mode: {}", usable.error().message);
+  return Mode::kUserspace;
 }
 
 // Waits for the host's lock, and serves once it has it.
@@ -69,7 +73,16 @@ class Proxy : public Daemon {
     return options_.mode == Mode::kNftables ? "nftables" : "userspace";
   }
 
+  // What a proxy in the other mode has left would take the traffic first.
   Result<std::unique_ptr<DataPlane>> make_plane() {
+    if (options_.mode == Mode::kUserspace) {
+      if (const Result<> removed = remove_nftables_table(); !removed) {
+        return fail(removed.error(), "cannot remove the nftables table {} of an earlier proxy",
+                    kTableName);
+      }
+      return std::make_unique<UserspacePlane>(loop_, options_.idle_timeout);
+    }
+    if (const Result<> removed = set_local_routes({}); !removed) return fail(removed.error());
     auto watch = TableWatch::open();
     if (!watch) return fail(watch.error());
     return std::make_unique<NftablesPlane>(loop_, std::move(*watch));

@@ -22,8 +22,9 @@ struct Options {
   NodeOptions node;
   Mode mode = Mode::kAuto;
   std::string kubeconfig;  // In place of the node's.
-  bool host_port_endpoints = under_mesos();
+  std::optional<bool> host_port_endpoints;
   PortRanges mesos_ports;
+  Duration idle_timeout = 60s;
 };
 
 void add_flags(FlagSet& flags, Options& options);

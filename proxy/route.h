@@ -32,6 +32,9 @@ using RoutePointer = std::shared_ptr<const Route>;
 // A null route withdraws its frontend.
 using RouteChanges = std::map<Frontend, RoutePointer>;
 
+// Clients beyond these are served without affinity.
+constexpr std::size_t kMostStickyClients = 65536;
+
 // Pods are the clients behind this interface.
 constexpr std::string_view kPodBridge = "docker0";
 

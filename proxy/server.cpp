@@ -20,7 +20,7 @@ kube::Query service_query() {
 
 kube::Query slice_query(const Options& options) {
   std::string selector = "kubernetes.io/service-name,!service.kubernetes.io/headless";
-  if (options.host_port_endpoints) {
+  if (options.host_port_endpoints.value_or(false)) {
     selector += ",endpointslice.kubernetes.io/managed-by!=endpointslice-controller.k8s.io";
   }
   return {.path = "/apis/discovery.k8s.io/v1/endpointslices", .label_selector = selector};
@@ -73,7 +73,8 @@ Server::Server(Loop& loop, const Options& options, kube::Config config,
 
 void Server::find_host() {
   Host host{.host_port_endpoints = options_.host_port_endpoints,
-            .mesos_ports = options_.mesos_ports};
+            .mesos_ports = options_.mesos_ports,
+            .binds_ports = options_.mode == Mode::kUserspace};
   if (const auto found = find_node(options_.node, host); found) {
     host_trouble_.clear();
   } else {

@@ -3,10 +3,15 @@
 
 #include <netinet/in.h>
 
+#include <array>
+
 #include "common/base/files.h"
 #include "proxy/address.h"
 
 namespace minion::proxy {
+
+// Holds any datagram.
+using DatagramBuffer = std::array<char, 65536>;
 
 sockaddr_in to_sockaddr(const Address& address);
 Address from_sockaddr(const sockaddr_in& address);

@@ -70,11 +70,7 @@ void NftablesPlane::apply(RouteChanges changes) {
 }
 
 std::vector<std::string> NftablesPlane::problems() const {
-  std::vector<std::string> list;
-  for (const log::Trouble* trouble : {&table_trouble_, &flow_trouble_, &forwarding_trouble_}) {
-    if (trouble->active()) list.push_back(trouble->problem());
-  }
-  return list;
+  return active_problems({&table_trouble_, &flow_trouble_, &forwarding_trouble_});
 }
 
 const Route* NftablesPlane::find_route(const Frontend& frontend) const {

@@ -6,7 +6,6 @@ namespace minion::proxy {
 namespace {
 
 constexpr std::uint32_t kMasqueradeMark = 0x2000;
-constexpr int kMostStickyClients = 65536;
 
 constexpr std::string_view kHeaderKey = "ip daddr . meta l4proto . th dport";
 // The same frontend, once the header has been written over.

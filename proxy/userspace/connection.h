@@ -1,0 +1,55 @@
+// A client's TCP connection, and the proxy's own to a backend.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "common/base/loop.h"
+#include "proxy/address.h"
+#include "proxy/userspace/pump.h"
+
+namespace minion::proxy {
+
+// Unless both peers end in order, both are reset, so that neither takes a cut stream for whole.
+class Connection {
+ public:
+  struct Setup {
+    Fd client;
+    Fd upstream;                    // Not yet connected.
+    std::vector<Address> backends;  // To try, in order.
+    Duration half_closed_timeout;
+    std::function<void(const Address& backend)> on_connected;
+    Callback on_ended;  // May destroy the connection. It is never called by the constructor.
+  };
+
+  Connection(Loop& loop, PipePool& pipes, Setup setup);
+
+ private:
+  struct Side {
+    Side(Loop& loop, Fd socket);
+
+    Fd fd;
+    FdWatch watch;
+  };
+
+  void try_next_backend();
+  void finish_connecting();
+  void run(Pump& pump, Side& source, Side& destination);
+  void await(Pump& pump, Side& source, Side& destination);
+  Duration idle_timeout() const;
+  void watch_idleness();
+  void end();
+
+  Loop& loop_;
+  Setup setup_;
+  std::size_t attempts_ = 0;
+  Side client_;
+  std::optional<Side> backend_;
+  Pump upward_;
+  Pump downward_;
+  TimePoint last_active_;
+  Timer timer_;
+};
+
+}  // namespace minion::proxy

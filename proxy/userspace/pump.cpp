@@ -1,0 +1,90 @@
+#include "proxy/userspace/pump.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "proxy/userspace/descriptors.h"
+
+namespace minion::proxy {
+namespace {
+
+constexpr std::size_t kLot = 65536;
+
+// What they hold is charged to the executor's memory.
+constexpr std::size_t kMostPipes = 64;
+
+// `size` is what a read gave, and is not positive.
+Pump::State after_empty_read(ssize_t size, int destination) {
+  if (size < 0) return errno == EAGAIN ? Pump::State::kWantsSource : Pump::State::kSourceFailed;
+  shutdown(destination, SHUT_WR);
+  return Pump::State::kEnded;
+}
+
+Pump::State after_failed_write() {
+  return errno == EAGAIN ? Pump::State::kWantsDestination : Pump::State::kDestinationFailed;
+}
+
+// Needs neither a pipe nor a buffer that lasts: what cannot be sent stays in the source.
+Pump::State copy_some(int source, int destination) {
+  std::array<char, kLot> buffer;
+  const ssize_t size = recv(source, buffer.data(), buffer.size(), MSG_PEEK);
+  if (size <= 0) return after_empty_read(size, destination);
+  const ssize_t sent = send(destination, buffer.data(), static_cast<std::size_t>(size), 0);
+  if (sent < 0) return after_failed_write();
+  recv(source, buffer.data(), static_cast<std::size_t>(sent), MSG_TRUNC);
+  return sent < size ? Pump::State::kWantsDestination : Pump::State::kWantsSource;
+}
+
+}  // namespace
+
+std::unique_ptr<PipePool::Pipe> PipePool::take() {
+  if (!spare_) {
+    std::array<int, 2> ends{};
+    if (lent_ == kMostPipes || pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return nullptr;
+    Pipe pipe{Fd(ends[0]), unless_reserved(Fd(ends[1]))};
+    if (!pipe.writer) return nullptr;
+    spare_ = std::make_unique<Pipe>(std::move(pipe));
+  }
+  ++lent_;
+  return std::move(spare_);
+}
+
+void PipePool::give_back(std::unique_ptr<Pipe> pipe) {
+  if (!pipe) return;
+  --lent_;
+  // Bytes that are left in it must never reach another connection.
+  if (pipe->held == 0 && !spare_) spare_ = std::move(pipe);
+}
+
+void Pump::step(const Fd& source, const Fd& destination) {
+  if (!pipe_) pipe_ = pool_.take();
+  if (!pipe_) {
+    state_ = copy_some(source.get(), destination.get());
+    return;
+  }
+  state_ = splice_some(source.get(), destination.get());
+  if (state_ != State::kWantsDestination) pool_.give_back(std::move(pipe_));
+}
+
+Pump::State Pump::splice_some(int source, int destination) {
+  const auto move_bytes = [](int from, int to, std::size_t most) {
+    return splice(from, nullptr, to, nullptr, most, SPLICE_F_NONBLOCK);
+  };
+  if (pipe_->held == 0) {
+    const ssize_t size = move_bytes(source, pipe_->writer.get(), kLot);
+    // splice stops at urgent data, and may take it for the end. recv passes over it.
+    if (size == 0 || (size < 0 && errno == EAGAIN)) return copy_some(source, destination);
+    if (size < 0) return State::kSourceFailed;
+    pipe_->held = static_cast<std::size_t>(size);
+  }
+  const ssize_t sent = move_bytes(pipe_->reader.get(), destination, pipe_->held);
+  if (sent < 0) return after_failed_write();
+  pipe_->held -= static_cast<std::size_t>(sent);
+  return pipe_->held > 0 ? State::kWantsDestination : State::kWantsSource;
+}
+
+}  // namespace minion::proxy

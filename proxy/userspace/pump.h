@@ -1,0 +1,55 @@
+// Moves one direction of a TCP connection from socket to socket, inside the kernel.
+#pragma once
+
+#include <memory>
+
+#include "common/base/files.h"
+
+namespace minion::proxy {
+
+// The pipes that splice needs. A pump keeps one only while its destination is full, so one serves
+// any number of connections that keep up.
+class PipePool {
+ public:
+  struct Pipe {
+    Fd reader;
+    Fd writer;
+    std::size_t held = 0;
+  };
+
+  // Null if there are too many already, or no descriptors.
+  std::unique_ptr<Pipe> take();
+  void give_back(std::unique_ptr<Pipe> pipe);
+
+ private:
+  std::unique_ptr<Pipe> spare_;
+  std::size_t lent_ = 0;
+};
+
+class Pump {
+ public:
+  enum class State {
+    kWantsSource,
+    kWantsDestination,  // It reads nothing meanwhile, which slows the sender.
+    kEnded,             // The source has ended, and the destination has been told.
+    kSourceFailed,
+    kDestinationFailed,
+  };
+
+  explicit Pump(PipePool& pool) : pool_(pool) {}
+  Pump(const Pump&) = delete;
+  ~Pump() { pool_.give_back(std::move(pipe_)); }
+
+  // Moves one lot of bytes at most, so that a busy connection holds up no other.
+  void step(const Fd& source, const Fd& destination);
+  State state() const { return state_; }
+
+ private:
+  State splice_some(int source, int destination);
+
+  PipePool& pool_;
+  std::unique_ptr<PipePool::Pipe> pipe_;
+  State state_ = State::kWantsSource;
+};
+
+}  // namespace minion::proxy

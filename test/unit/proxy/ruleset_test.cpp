@@ -1,0 +1,161 @@
+#include "proxy/nftables/ruleset.h"
+
+#include <gmock/gmock.h>
+
+#include "common/base/random.h"
+#include "common/base/strings.h"
+#include "proxy/nftables/udp_flows.h"
+#include "samples.h"
+
+namespace minion::proxy {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+Route route_to(std::uint32_t first, std::uint32_t count) {
+  Route route;
+  for (std::uint32_t i = first; i < first + count; ++i) route.backends.push_back({{i}, 8080});
+  return route;
+}
+
+Ruleset active_ruleset() {
+  Ruleset ruleset({});
+  ruleset.activate();
+  return ruleset;
+}
+
+// Follows batches as strictly as the kernel does.
+class KernelMaps {
+ public:
+  void apply(const std::string& script) {
+    std::vector<std::string> command;
+    for (const std::string& line : split(script, '\n')) {
+      if (line.ends_with(',')) {
+        change_element(command.at(0) == "add", command.at(4), line.substr(0, line.size() - 1));
+        continue;
+      }
+      command = split(line, ' ');
+      if (line.starts_with("add chain")) chains.insert(command.at(4));
+      if (line.starts_with("delete chain")) delete_chain(command.at(4));
+    }
+  }
+
+  std::set<std::string> backends(const std::string& key) const {
+    std::set<std::string> found;
+    const std::string& chain = elements.at("routes_a " + key);
+    for (int slot = 0; slot < parse_integer(split(chain, '_').at(2)); ++slot) {
+      found.insert(fmt::format("{}:{}", elements.at(fmt::format("addresses_a {} . {}", key, slot)),
+                               elements.at(fmt::format("ports_a {} . {}", key, slot))));
+    }
+    return found;
+  }
+
+  std::map<std::string, std::string> elements;
+  std::set<std::string> chains;
+
+ private:
+  void change_element(bool add, const std::string& map, const std::string& element) {
+    const std::size_t colon = element.find(" : ");
+    const std::string key = map + " " + element.substr(0, colon);
+    const std::string value = colon == std::string::npos ? "" : element.substr(colon + 3);
+    EXPECT_TRUE(add ? elements.emplace(key, value).second : elements.erase(key) == 1) << element;
+    EXPECT_TRUE(!value.starts_with("goto ") || chains.contains(value.substr(5))) << element;
+  }
+
+  void delete_chain(const std::string& name) {
+    EXPECT_EQ(chains.erase(name), 1) << name;
+    for (const auto& entry : elements) EXPECT_NE(entry.second, "goto " + name);
+  }
+};
+
+Route random_route(Random& random) {
+  Route route{.affinity = std::chrono::seconds(random.below(2))};
+  if (random.below(2) == 0) route.outside_backends.emplace();
+  for (std::uint32_t i = 1; i < 8; ++i) {
+    if (random.below(2) == 0) route.backends.push_back({{i / 2}, static_cast<Port>(i)});
+    if (route.outside_backends && random.below(4) == 0) route.outside_backends->push_back({{i}, 1});
+  }
+  return route;
+}
+
+TEST(Ruleset, AnyRunOfChangesLeavesExactlyTheLastRoutes) {
+  Random random(1);
+  Ruleset ruleset = active_ruleset();
+  KernelMaps kernel;
+  for (int step = 0; step < 500; ++step) {
+    const Port port = static_cast<Port>(1 + random.below(3));
+    const Route route = random_route(random);
+    const bool withdrawn = random.below(5) == 0;
+    ruleset.change(tcp("10.96.0.10", port), withdrawn ? nullptr : &route);
+    kernel.apply(ruleset.take_batch());
+    if (withdrawn) continue;
+    const std::vector<std::string> wanted = texts(route.backends);
+    ASSERT_EQ(kernel.backends(fmt::format("10.96.0.10 . tcp . {}", port)),
+              std::set<std::string>(wanted.begin(), wanted.end()));
+  }
+  for (Port port = 1; port <= 3; ++port) ruleset.change(tcp("10.96.0.10", port), nullptr);
+  kernel.apply(ruleset.take_batch());
+  EXPECT_THAT(kernel.elements, testing::IsEmpty());
+  EXPECT_LE(kernel.chains.size(), 6);
+}
+
+TEST(Ruleset, OneBackendMoreOrFewerChangesAFewElements) {
+  Ruleset ruleset = active_ruleset();
+  const auto cost_of = [&](const Route& route) {
+    ruleset.change(tcp("10.96.0.10", 80), &route);
+    const std::size_t cost = ruleset.batch_elements();
+    ruleset.take_batch();
+    return cost;
+  };
+  EXPECT_EQ(cost_of(route_to(10, 1000)), 2001);
+  EXPECT_EQ(cost_of(route_to(10, 1000)), 0);
+  EXPECT_EQ(cost_of(route_to(9, 1001)), 4);
+  EXPECT_EQ(cost_of(route_to(10, 1001)), 4);
+  EXPECT_EQ(cost_of(route_to(11, 1000)), 8);
+}
+
+TEST(Ruleset, ASuccessorTouchesNothingThatServesUntilItSwitches) {
+  Inventory found{.chains = {std::string(kVersionChain), "pick_tcp_1", "pick_tcp_7", "output"},
+                  .serving = Bank::kA};
+  for (const Audience audience : {Audience::kAll, Audience::kOutside}) {
+    const MapNames names(Bank::kA, audience);
+    found.maps.insert({names.routes, names.addresses, names.ports, names.members});
+  }
+  Ruleset ruleset(found);
+  const Route one = route_to(1, 1);
+  ruleset.change(tcp("10.96.0.10", 80), &one);
+  const std::string before_switch = ruleset.open() + ruleset.take_batch();
+  for (const char* harm : {"delete", "flush", "add rule", "routes_a"}) {
+    EXPECT_THAT(before_switch, Not(HasSubstr(harm)));
+  }
+  EXPECT_THAT(ruleset.activate(), HasSubstr("delete map ip minion routes_a"));
+  ruleset.change(tcp("10.96.0.11", 80), &one);
+  const std::string next = ruleset.take_batch();
+  EXPECT_THAT(next, HasSubstr("delete chain ip minion pick_tcp_7"));
+  EXPECT_THAT(next, Not(HasSubstr("delete chain ip minion pick_tcp_1")));
+}
+
+TEST(Ruleset, ATableOfAnotherLayoutIsReplaced) {
+  EXPECT_THAT(Ruleset({.chains = {"version_2"}}).open(), HasSubstr("delete table"));
+  EXPECT_THAT(Ruleset({.chains = {std::string(kVersionChain)}, .maps = {"ports_a"}}).open(),
+              HasSubstr("delete table"));
+}
+
+TEST(UdpFlows, OnlyALostBackendOrANewOrLostServiceStrandsFlows) {
+  const Route one = route_to(1, 1);
+  const Route two = route_to(1, 2);
+  EXPECT_FALSE(may_strand_flows(&one, &two));
+  EXPECT_TRUE(may_strand_flows(&two, &one));
+  EXPECT_TRUE(may_strand_flows(nullptr, &one));
+  EXPECT_TRUE(may_strand_flows(&one, nullptr));
+
+  const UdpFlow to_second{.backend = two.backends[1], .translated_by_us = true};
+  EXPECT_FALSE(is_stranded(to_second, &two));
+  EXPECT_TRUE(is_stranded(to_second, &one));
+  EXPECT_TRUE(is_stranded(to_second, nullptr));
+  EXPECT_FALSE(is_stranded({.translated_by_us = false}, nullptr));
+}
+
+}  // namespace
+}  // namespace minion::proxy
