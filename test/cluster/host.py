@@ -33,6 +33,21 @@ def in_namespaces(name: str, holder: Process) -> list[Argument]:
             f"--wdns={os.getcwd()}", "--"]
 
 
+def open_socket_beside(process: Process, name: str, kind: int = socket.SOCK_STREAM,
+                       family: int = socket.AF_INET) -> socket.socket:
+    """A new socket in the network of a process, such as a container's. `name` is for errors."""
+    def enter_and_open() -> socket.socket:
+        with open(f"/proc/{process.pid}/ns/net", "rb") as namespace:
+            if not process.alive:
+                raise ClusterError(f"the host {name} is no longer running")
+            if _LIBC.setns(namespace.fileno(), _CLONE_NEWNET) != 0:
+                raise OSError(ctypes.get_errno(), f"cannot enter the network of {name}")
+        return socket.socket(family, kind)
+
+    # setns moves only the calling thread, and this one ends at once.
+    return in_parallel(enter_and_open)[0]
+
+
 class Host:
     """Shares the machine's files and pids, but has its own /run, /etc/hosts and /etc/resolv.conf.
 
@@ -98,16 +113,7 @@ class Host:
     def open_socket(self, kind: int = socket.SOCK_STREAM,
                     family: int = socket.AF_INET) -> socket.socket:
         """A new socket in this host's network. Any thread can use it."""
-        def enter_and_open() -> socket.socket:
-            with open(f"/proc/{self.holder.pid}/ns/net", "rb") as namespace:
-                if not self.holder.alive:
-                    raise ClusterError(f"the host {self.name} is no longer running")
-                if _LIBC.setns(namespace.fileno(), _CLONE_NEWNET) != 0:
-                    raise OSError(ctypes.get_errno(), f"cannot enter the network of {self.name}")
-            return socket.socket(family, kind)
-
-        # setns moves only the calling thread, and this one ends at once.
-        return in_parallel(enter_and_open)[0]
+        return open_socket_beside(self.holder, self.name, kind, family)
 
     def connect(self, address: str, port: int, *, kind: int = socket.SOCK_STREAM,
                 tls: ssl.SSLContext | None = None, timeout: float = 30) -> socket.socket:

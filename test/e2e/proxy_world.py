@@ -1,0 +1,228 @@
+"""Two nodes with pods and proxies, and a host outside the cluster, for the proxy's tests.
+
+The pods are real containers with published ports. Their servers and clients are sockets that this
+process opens in their networks, so that a test sees both ends of a connection.
+"""
+
+import contextlib
+import functools
+import itertools
+import socket
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Union
+
+from cluster import Cluster, Daemon, Host, Json, Kube, Node, Process
+from cluster import binary, in_parallel, scaled, wait_for
+from cluster.commands import merge_flags
+from cluster.host import open_socket_beside
+
+TCP, UDP = socket.SOCK_STREAM, socket.SOCK_DGRAM
+HOST_PORT_MANAGER = "k8s.mesosphere.io"
+SERVER_PORT = 8080
+DRAINING = {"ready": False, "serving": True, "terminating": True}
+# The outside host sends this range to the first node, as a router would.
+EXTERNAL_RANGE = "192.0.2.0/24"
+
+Address = tuple[str, int]
+Client = Union[Host, "Pod"]
+
+
+class Pod:
+    """Greets with its name and the client's address. Over TCP it then echoes, and ends with bye."""
+
+    def __init__(self, name: str, node: Node, host_port: int) -> None:
+        self.name = name
+        self.node = node
+        self.host_port = host_port
+        self.datagrams: list[bytes] = []
+        ports = [f"{SERVER_PORT}/tcp", f"{SERVER_PORT}/udp"]
+        details = node.docker.inspect(node.docker.start_container(
+            "sleep", "inf", ExposedPorts={port: {} for port in ports}, StopSignal="SIGKILL",
+            HostConfig={"PortBindings": {port: [{"HostPort": str(host_port)}] for port in ports}}))
+        self.address: str = details["NetworkSettings"]["IPAddress"]
+        process = Process.find(details["State"]["Pid"])
+        assert process is not None
+        self._process = process
+        for kind, serve in ((TCP, self._accept), (UDP, self._answer)):
+            server = self.open_socket(kind)
+            server.bind(("0.0.0.0", SERVER_PORT))
+            if kind == TCP:
+                server.listen(1024)
+            threading.Thread(target=serve, args=[server], daemon=True).start()
+
+    def open_socket(self, kind: int = TCP) -> socket.socket:
+        return open_socket_beside(self._process, self.name, kind)
+
+    def _accept(self, server: socket.socket) -> None:
+        while True:
+            threading.Thread(target=self._echo, args=server.accept(), daemon=True).start()
+
+    def _echo(self, connection: socket.socket, peer: Address) -> None:
+        with connection, contextlib.suppress(ConnectionError):
+            connection.sendall(f"{self.name} {peer[0]}\n".encode())
+            while data := connection.recv(1 << 16):
+                connection.sendall(data)
+            connection.sendall(b"bye")
+
+    def _answer(self, server: socket.socket) -> None:
+        while True:
+            data, peer = server.recvfrom(1 << 16)
+            self.datagrams.append(data)
+            server.sendto(f"{self.name} {peer[0]}\n".encode(), peer)
+
+
+def dial(client: Client, address: Address, kind: int = TCP, timeout: float = 10) -> socket.socket:
+    with contextlib.ExitStack() as on_failure:
+        connection = on_failure.enter_context(client.open_socket(kind))
+        connection.settimeout(scaled(timeout))
+        connection.connect(address)
+        on_failure.pop_all()
+    return connection
+
+
+def greeting(connection: socket.socket) -> tuple[str, str]:
+    """The name of the pod that answers, and the address that it sees the client at."""
+    if connection.type == UDP:
+        connection.send(b"hello")
+    words = connection.recv(100).decode().split()
+    if not words:
+        raise ConnectionResetError("the connection ended without a greeting")
+    return words[0], words[1]
+
+
+def ask(client: Client, address: Address, kind: int = TCP, timeout: float = 10) -> str:
+    """The name of the pod that answers."""
+    with dial(client, address, kind, timeout) as connection:
+        return greeting(connection)[0]
+
+
+def wait_for_answer(client: Client, address: Address) -> str:
+    return wait_for(f"{address} to answer", functools.partial(ask, client, address, timeout=0.1))
+
+
+def answerers(client: Client, address: Address, kind: int = TCP) -> set[str]:
+    """Who answers enough connections that missing one of two backends is out of the question."""
+    return {ask(client, address, kind) for _ in range(30)}
+
+
+def echoes(connection: socket.socket) -> bool:
+    connection.sendall(b"?")
+    return connection.recv(1) == b"?"
+
+
+class Service:
+    """Serves port 80 over TCP and UDP. Its slices are written as Minion's scheduler writes them."""
+
+    _numbers = itertools.count()
+
+    def __init__(self, kube: Kube, *pods: Pod, **spec: Json) -> None:
+        self.kube = kube
+        self.name = f"service-{next(self._numbers)}"
+        self._slices: set[str] = set()
+        ports = [{"name": name, "protocol": name.upper(), "port": 80} for name in ("tcp", "udp")]
+        self.spec = kube.create({
+            "apiVersion": "v1", "kind": "Service", "metadata": {"name": self.name},
+            "spec": {"selector": {"app": self.name}, "ports": ports, **spec}})["spec"]
+        self.address: Address = (self.spec["clusterIP"], self.spec["ports"][0]["port"])
+        self.add(*pods)
+
+    def node_port(self, node: Node, kind: int = TCP) -> Address:
+        return node.address, self.spec["ports"][kind == UDP]["nodePort"]
+
+    def add(self, *pods: Pod, **conditions: bool) -> None:
+        """Adds the pods, or changes their conditions."""
+        for pod in pods:
+            self.write_slice(pod.name, (pod.node.address, pod.host_port), nodeName=pod.node.name,
+                             conditions=conditions or {"ready": True})
+
+    def remove(self, pod: Pod) -> None:
+        self._slices.remove(f"{self.name}-{pod.name}")
+        self.kube.delete("endpointslices", f"{self.name}-{pod.name}")
+
+    def write_slice(self, suffix: str, backend: Address, *, manager: str = HOST_PORT_MANAGER,
+                    ports: Sequence[str] = ("tcp", "udp"), **endpoint: Json) -> None:
+        name = f"{self.name}-{suffix}"
+        content = {"endpoints": [{"addresses": [backend[0]], **endpoint}],
+                   "ports": [{"name": port, "protocol": "UDP" if port == "udp" else "TCP",
+                              "port": backend[1]} for port in ports]}
+        if name in self._slices:
+            self.kube.patch("endpointslices", name, content, style="merge")
+            return
+        self._slices.add(name)
+        labels = {"kubernetes.io/service-name": self.name,
+                  "endpointslice.kubernetes.io/managed-by": manager}
+        self.kube.create({"apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice",
+                          "metadata": {"name": name, "labels": labels}, "addressType": "IPv4",
+                          **content})
+
+    def warnings(self) -> str:
+        return "\n".join(event["message"] for event in self.kube.events(self.name)
+                         if event["type"] == "Warning")
+
+    def delete(self) -> None:
+        self.kube.delete("services", self.name)
+
+
+class World:
+    """Docker publishes ports in both its ways: with its relay on `one`, and without on `two`."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.one, self.two, self.outside = (
+            cluster.add_node(name) for name in ("proxy-1", "proxy-2", "outside"))
+        self.nodes = (self.one, self.two)
+        self.outside.run("ip", "route", "add", EXTERNAL_RANGE, "via", self.one.address)
+        (self.a1, self.a2), (self.b1, self.b2) = in_parallel(
+            functools.partial(self._start_pods, self.one, "a"),
+            functools.partial(self._start_pods, self.two, "b", "--userland-proxy=false"))
+        self.clients: tuple[Client, ...] = (self.one, self.two, self.a1, self.b1)
+        self.kube = cluster.control_plane.new_namespace("proxy")
+        self.proxies: list[Daemon] = []
+
+    def command(self, node: Node, *flags: str) -> list[str]:
+        return merge_flags([
+            binary("minion"), "proxy", f"--hostname-override={node.name}",
+            f"--kubeconfig={self.cluster.credentials.node_kubeconfig(node.name)}",
+            f"--root-dir={node.directory}", f"--runtime-dir={node.runtime_dir}",
+            "--host-port-endpoints=true", "--mesos-ports=30990-32000"], flags)
+
+    @contextlib.contextmanager
+    def serving(self, *flags: str) -> Iterator["World"]:
+        """Runs a proxy on each node."""
+        self.proxies = [node.start("proxy", *self.command(node, *flags)) for node in self.nodes]
+        try:
+            self.settle()
+            yield self
+        finally:
+            for proxy in self.proxies:
+                proxy.stop()
+            self.delete_services()
+
+    def delete_services(self) -> None:
+        for resource in ("services", "endpointslices"):
+            self.kube.delete(resource)
+
+    def service(self, *pods: Pod, **spec: Json) -> Service:
+        """A new Service, once both nodes serve it."""
+        service = Service(self.kube, *pods, **spec)
+        self.settle()
+        return service
+
+    def settle(self) -> None:
+        """Waits until the proxies have acted on all that was written, which they see in order."""
+        marker = Service(self.kube, self.b2, ports=[{"name": "tcp", "port": 80}])
+        for node in self.nodes:
+            wait_for(f"the proxy on {node.name} to catch up",
+                     functools.partial(ask, node, marker.address, timeout=0.05))
+
+    @staticmethod
+    def _start_pods(node: Node, letter: str, *docker_flags: str) -> list[Pod]:
+        node.start_docker(*docker_flags)
+        return [Pod(f"{letter}{number}", node, 31000 + number) for number in (1, 2)]
+
+
+@functools.cache
+def world_in(cluster: Cluster) -> World:
+    """Is made once, and lasts as long as the cluster, which must have a control plane."""
+    return World(cluster)

@@ -1,0 +1,84 @@
+"""What only the nftables mode promises."""
+
+import socket
+
+import pytest
+
+from cluster import wait_for
+from proxy_world import UDP, answerers, ask, dial, echoes, greeting, wait_for_answer, world_in
+
+SO_NO_CHECK = 11
+
+
+@pytest.fixture(scope="module")
+def world(parts, control_plane):
+    with world_in(parts).serving("--proxy-mode=iptables") as serving:
+        yield serving
+
+
+def test_the_legacy_mode_selects_nftables_with_a_notice(world):
+    assert "--proxy-mode=iptables now selects nftables" in world.proxies[0].output()
+    assert "table ip minion" in world.one.run("nft", "list", "tables").stdout
+
+
+def test_killing_the_proxy_breaks_nothing(world):
+    service, deleted = world.service(world.b1), world.service(world.b1)
+    sticky = [world.service(world.a2, world.b1, world.b2, sessionAffinity="ClientIP")
+              for _ in range(4)]
+    chosen = [ask(world.a1, each.address) for each in sticky]
+    with dial(world.a1, service.address) as connection:
+        greeting(connection)
+        world.proxies[0].kill()
+        assert ask(world.a1, service.address) == "b1"
+        deleted.delete()
+        world.proxies[0].start()
+        answers = []
+
+        def rules_while_asking():
+            try:
+                answers.append(ask(world.a1, service.address))
+            except OSError as error:
+                answers.append(error)
+            return world.one.run("nft", "list", "table", "ip", "minion").stdout
+
+        wait_for("the new proxy's rules", rules_while_asking,
+                 until=lambda rules: f"{deleted.address[0]} " not in rules)
+        assert set(answers) == {"b1"}
+        assert echoes(connection)
+    assert [ask(world.a1, each.address) for each in sticky] == chosen
+
+
+@pytest.mark.parametrize("damage", [
+    "delete table ip minion", "flush table ip minion", "flush chain ip minion pick_tcp_1"])
+def test_the_table_is_restored(world, damage):
+    service = world.service(world.b1)
+    world.one.run("nft", damage)
+    assert wait_for_answer(world.a1, service.address) == "b1"
+    assert "another program has changed the nftables table" in world.proxies[0].output()
+
+
+def test_changes_and_other_tables_cause_no_rebuild(world):
+    def hook_with_handles():
+        return world.two.run("nft", "--handle", "list", "chain", "ip", "minion", "output").stdout
+
+    before = hook_with_handles()
+    world.two.run("nft", "add table ip other; delete table ip other")
+    service = world.service(world.a1, world.b1)
+    service.remove(world.a1)
+    world.settle()
+    assert answerers(world.two, service.address) == {"b1"}
+    assert hook_with_handles() == before
+    assert "another program" not in world.proxies[1].output()
+
+
+def test_a_local_external_policy_keeps_the_clients_address(world):
+    service = world.service(world.a1, world.b1, type="NodePort", externalTrafficPolicy="Local")
+    for node in world.nodes:
+        with dial(world.outside, service.node_port(node)) as connection:
+            assert greeting(connection)[1] == world.outside.address
+
+
+def test_a_first_datagram_without_a_checksum_arrives(world):
+    with dial(world.a1, world.service(world.b1).address, UDP) as flow:
+        flow.setsockopt(socket.SOL_SOCKET, SO_NO_CHECK, 1)
+        assert greeting(flow)[0] == "b1"

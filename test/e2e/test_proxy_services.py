@@ -1,0 +1,217 @@
+"""What a Service does, whichever way the proxy serves it."""
+
+import concurrent.futures
+import functools
+import os
+import socket
+import threading
+
+import pytest
+
+from cluster import wait_for
+from cluster.network import API_SERVICE_ADDRESS
+from proxy_world import DRAINING, SERVER_PORT, TCP, UDP
+from proxy_world import answerers, ask, dial, echoes, greeting, world_in
+
+both_protocols = pytest.mark.parametrize("kind", [TCP, UDP], ids=["tcp", "udp"])
+
+
+@pytest.fixture(scope="module", params=["nftables", "userspace"])
+def world(request, parts, control_plane):
+    with world_in(parts).serving(f"--proxy-mode={request.param}") as serving:
+        yield serving
+
+
+@both_protocols
+def test_hosts_and_pods_reach_backends_on_either_node_and_themselves(world, kind):
+    service = world.service(world.a1, world.b1)
+    for client in (*world.clients, world.a2, world.b2):
+        assert answerers(client, service.address, kind) == {"a1", "b1"}, client.name
+
+
+def test_pods_reach_the_api_server(world):
+    tls = world.cluster.credentials.admin.tls()
+    for client in world.clients:
+        with tls.wrap_socket(dial(client, (API_SERVICE_ADDRESS, 443)),
+                             server_hostname="kubernetes.default") as connection:
+            connection.sendall(b"GET /version HTTP/1.0\r\n\r\n")
+            assert b" 200 OK" in connection.recv(100)
+
+
+def test_each_named_port_has_its_own_backends(world):
+    service = world.service(ports=[{"name": "web", "port": 80}, {"name": "admin", "port": 81}])
+    for name, pod in (("web", world.a2), ("admin", world.b2)):
+        service.write_slice(name, (pod.node.address, pod.host_port), ports=[name])
+    world.settle()
+    assert [ask(world.a1, (service.address[0], port)) for port in (80, 81)] == ["a2", "b2"]
+
+
+def test_a_service_with_a_selector_uses_only_host_ports(world):
+    with_selector, without = world.service(world.b1), world.service(selector=None)
+    for service in (with_selector, without):
+        service.write_slice("own", (world.a2.address, SERVER_PORT), manager="someone")
+    world.settle()
+    for client in (world.one, world.a1):
+        assert answerers(client, with_selector.address) == {"b1"}
+        assert answerers(client, without.address) == {"a2"}
+
+
+@both_protocols
+def test_node_ports_external_ips_and_load_balancers(world, kind):
+    external, balancer = f"192.0.2.{kind}", f"192.0.2.{kind + 10}"
+    service = world.service(world.a1, world.b1, type="LoadBalancer", externalIPs=[external])
+    world.kube.patch("services", f"{service.name}/status",
+                     {"status": {"loadBalancer": {"ingress": [{"ip": balancer}]}}})
+    world.settle()
+    for address in (service.node_port(world.one, kind), service.node_port(world.two, kind),
+                    (external, 80), (balancer, 80)):
+        for client in (world.outside, world.one, world.a1):
+            assert answerers(client, address, kind) == {"a1", "b1"}, (client.name, address)
+
+
+def test_an_external_ip_takes_only_its_own_port_of_that_address(world):
+    world.service(world.a1, externalIPs=[world.two.address])
+    assert ask(world.one, (world.two.address, 80)) == "a1"
+    assert ask(world.one, (world.two.address, world.b1.host_port)) == "b1"
+
+
+@both_protocols
+def test_without_a_backend_clients_are_refused(world, kind):
+    service = world.service(type="NodePort")
+    service.add(world.a1, ready=False)
+    world.settle()
+    for client, address in ((world.one, service.address), (world.a1, service.address),
+                            (world.outside, service.node_port(world.one, kind))):
+        # A datagram that its own host rejects fails as it is sent, with EPERM.
+        with pytest.raises((ConnectionRefusedError, PermissionError)):
+            ask(client, address, kind)
+
+
+def test_local_traffic_policies(world):
+    internal = world.service(world.a1, world.b1, internalTrafficPolicy="Local")
+    assert answerers(world.a2, internal.address) == {"a1"}
+    assert answerers(world.two, internal.address) == {"b1"}
+
+    external = world.service(world.a1, world.b1, type="NodePort", externalTrafficPolicy="Local")
+    assert answerers(world.outside, external.node_port(world.one)) == {"a1"}
+    external.remove(world.a1)
+    world.settle()
+    with pytest.raises(ConnectionError):
+        ask(world.outside, external.node_port(world.one))
+    for client in (world.one, world.a2):
+        assert ask(client, external.node_port(world.one)) == "b1"
+
+
+@both_protocols
+def test_a_client_keeps_its_backend_until_that_goes(world, kind):
+    pods = {pod.name: pod for pod in (world.a2, world.b1, world.b2)}
+    service = world.service(*pods.values(), sessionAffinity="ClientIP")
+    (first,) = answerers(world.a1, service.address, kind)
+    service.add(world.a1)
+    world.settle()
+    assert answerers(world.a1, service.address, kind) == {first}
+    service.remove(pods[first])
+    world.settle()
+    (second,) = answerers(world.a1, service.address, kind)
+    assert second != first
+
+
+def test_a_draining_backend_serves_until_another_is_ready(world):
+    service = world.service()
+    service.add(world.a2, **DRAINING)
+    service.add(world.b1, ready=False)
+    world.settle()
+    assert answerers(world.a1, service.address) == {"a2"}
+    with dial(world.a1, service.address) as earlier:
+        greeting(earlier)
+        service.add(world.b1)
+        world.settle()
+        assert answerers(world.a1, service.address) == {"b1"}
+        service.remove(world.a2)
+        world.settle()
+        assert echoes(earlier)
+
+
+def test_a_rolling_update_fails_no_request(world):
+    order = [world.a1, world.b1, world.a2, world.b2, world.a1]
+    service = world.service(order[0])
+    done = threading.Event()
+
+    def load(client):
+        seen = set()
+        while not done.wait(0.005):
+            seen.add(ask(client, service.address))
+        return seen
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        loads = [pool.submit(load, client) for client in (world.a1, world.two)]
+        try:
+            for old, new in zip(order, order[1:]):
+                service.add(old, **DRAINING)
+                service.add(new)
+                service.remove(old)
+                world.settle()
+        finally:
+            done.set()
+    assert all(len(load.result()) > 1 for load in loads)
+
+
+@pytest.mark.parametrize("first, second", [("a2", "b1"), ("b1", "a2")])
+def test_a_udp_flow_follows_its_endpoints(world, first, second):
+    first, second = getattr(world, first), getattr(world, second)
+    service = world.service(first)
+    with dial(world.a1, service.address, UDP, timeout=0.1) as flow:
+        def answer():
+            try:
+                return greeting(flow)[0]
+            except OSError as error:
+                return type(error)
+
+        def expect(outcome):
+            wait_for(f"the flow to end in {outcome}", answer, until=lambda seen: seen == outcome)
+
+        expect(first.name)
+        service.remove(first)
+        expect(ConnectionRefusedError)
+        received = len(first.datagrams)
+        service.add(second)
+        expect(second.name)
+        service.delete()
+        world.settle()
+        wait_for("the flow to end", answer, until=lambda seen: seen != second.name)
+        assert len(first.datagrams) == received
+
+
+def test_a_udp_flow_that_is_older_than_its_service_joins_it(world):
+    with dial(world.a1, ("192.0.2.99", 80), UDP, timeout=0.1) as flow:
+        flow.send(b"too early")
+        world.service(world.b1, externalIPs=["192.0.2.99"])
+        assert wait_for("an answer", functools.partial(greeting, flow))[0] == "b1"
+
+
+def test_a_long_stream_and_the_reply_to_a_half_close_arrive_whole(world):
+    payload = os.urandom(8 << 20)
+    with dial(world.a1, world.service(world.b1).address) as connection:
+        greeting(connection)
+
+        def send():
+            connection.sendall(payload)
+            connection.shutdown(socket.SHUT_WR)
+
+        threading.Thread(target=send).start()
+        assert b"".join(iter(functools.partial(connection.recv, 4096), b"")) == payload + b"bye"
+
+
+def test_what_is_refused_is_named_and_stops_nothing_else(world):
+    service = world.service(world.b1, type="NodePort", externalIPs=["2001:db8::1"], ports=[
+        {"name": "tcp", "port": 80, "nodePort": 30995},
+        {"name": "other", "port": 81, "protocol": "SCTP"}])
+    thief = world.service(world.a2, externalIPs=[service.address[0]])
+    for part in ("81/SCTP is not served", "2001:db8::1 is not served", "Mesos gives 30990-32000"):
+        wait_for(f"an event with {part}", service.warnings, until=lambda text: part in text)
+    wait_for("an event about the taken address", thief.warnings,
+             until=lambda text: f"{service.name} has it" in text)
+    assert answerers(world.a1, service.address) == {"b1"}
+    assert ask(world.a1, thief.address) == "a2"
+    with pytest.raises(ConnectionRefusedError):
+        ask(world.outside, service.node_port(world.one))
