@@ -1,1 +1,5 @@
 add_subdirectory(runtime)
+
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} runtime/*.cpp)
+minion_library(executor
+  USES minion::contract minion::runtime minion::static_pods EXCLUDE ${runtime_sources})

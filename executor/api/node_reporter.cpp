@@ -1,0 +1,102 @@
+#include "executor/api/node_reporter.h"
+
+namespace minion::executor {
+namespace {
+
+// The kubelet's intervals.
+constexpr Duration kBetweenRenewals = 10s;
+constexpr Duration kBetweenHeartbeats = 5min;
+
+}  // namespace
+
+NodeReporter::NodeReporter(kube::Client& client, NodeFacts facts, Callback on_node)
+    : client_(client),
+      facts_(std::move(facts)),
+      nodes_(
+          client,
+          {.path = "/api/v1/nodes", .field_selector = "metadata.name=" + facts_.identity.name},
+          decode_node_object,
+          [this, on_node = std::move(on_node)](const auto& before, const auto& after) {
+            status_due_.notify();
+            if (before && after) return;
+            heartbeat_due_ = {};
+            lease_due_.notify();
+            on_node();
+          },
+          [this] { status_due_.notify(); }),
+      status_job_(client.loop(), keep_status()),
+      lease_job_(client.loop(), keep_lease()) {}
+
+void NodeReporter::set_runtime(std::string version, std::string problem) {
+  facts_.runtime_version = std::move(version);
+  facts_.problem = std::move(problem);
+  runtime_known_ = true;
+  status_due_.notify();
+}
+
+kube::Uid NodeReporter::node_uid() const {
+  const auto node = nodes_.find(facts_.identity.name);
+  return node ? node->meta.uid : kube::Uid();
+}
+
+const std::string& NodeReporter::problem() const {
+  return status_trouble_.active() ? status_trouble_.problem() : lease_trouble_.problem();
+}
+
+void NodeReporter::note(log::Trouble& trouble, std::string_view action,
+                        const Result<Json>& answer) {
+  if (answer) return trouble.clear();
+  if (kube::is_connection_failure(answer.error())) return;
+  const bool forbidden = answer.error().http_status == 403;
+  trouble.report(fmt::format("cannot {}: {}{}", action, answer.error().message,
+                             forbidden ? "; the kubeconfig must be that of this node" : ""));
+}
+
+Task<> NodeReporter::keep_status() {
+  for (;;) {
+    co_await status_due_.wait_at_most(client_.loop(), kBetweenRenewals);
+    if (!nodes_.synced() || !runtime_known_) continue;
+    const auto answer = co_await write_status();
+    note(status_trouble_, "report the node", answer);
+    // Whoever else writes to this Node is not to be answered in a tight loop.
+    co_await sleep(client_.loop(), 200ms);
+  }
+}
+
+Task<Result<Json>> NodeReporter::write_status() {
+  const auto node = nodes_.find(facts_.identity.name);
+  if (!node) {
+    if (facts_.under_mesos) co_return Json();
+    const Json registration = node_registration(facts_);
+    auto created = co_await client_.create("/api/v1/nodes", registration);
+    if (!created && created.error().http_status == 409) co_return Json();
+    co_return created;
+  }
+  if (shows_node(*node, facts_) && Clock::now() < heartbeat_due_) co_return Json();
+  const Json patch = node_status_patch(*node, facts_, WallClock::now());
+  const std::string path = kube::object_path("api/v1", "nodes", "", node->meta.name) + "/status";
+  auto answer = co_await client_.patch(path, kube::PatchType::kStrategic, patch);
+  if (answer) heartbeat_due_ = Clock::now() + kBetweenHeartbeats;
+  co_return answer;
+}
+
+Task<> NodeReporter::keep_lease() {
+  const std::string leases =
+      kube::object_path("apis/coordination.k8s.io/v1", "leases", "kube-node-lease");
+  const std::string own = leases + "/" + http::escape(facts_.identity.name);
+  for (;;) {
+    co_await lease_due_.wait_at_most(client_.loop(), kBetweenRenewals);
+    const auto node = nodes_.find(facts_.identity.name);
+    if (!node) continue;
+    const Json lease = node_lease(node->meta, WallClock::now());
+    auto answer = co_await client_.patch(own, kube::PatchType::kMerge, lease);
+    if (!answer && answer.error().http_status == 404) {
+      answer = co_await client_.create(leases, lease);
+    }
+    if (answer || answer.error().http_status != 409) {
+      note(lease_trouble_, "renew the node's Lease", answer);
+    }
+  }
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,39 @@
+// Keeps this node's object current, and renews its Lease.
+#pragma once
+
+#include "common/kube/informer.h"
+#include "executor/api/node_status.h"
+
+namespace minion::executor {
+
+class NodeReporter {
+ public:
+  // `on_node` is called when the Node appears or goes.
+  NodeReporter(kube::Client& client, NodeFacts facts, Callback on_node);
+
+  // No status is written before the first call, so that a restart does not flap the node.
+  void set_runtime(std::string version, std::string problem);
+
+  kube::Uid node_uid() const;
+  const std::string& problem() const;
+
+ private:
+  Task<> keep_status();
+  Task<Result<Json>> write_status();
+  Task<> keep_lease();
+  static void note(log::Trouble& trouble, std::string_view action, const Result<Json>& answer);
+
+  kube::Client& client_;
+  NodeFacts facts_;
+  bool runtime_known_ = false;
+  TimePoint heartbeat_due_;
+  log::Trouble status_trouble_{"reporting the node's status"};
+  log::Trouble lease_trouble_{"renewing the node's Lease"};
+  Wakeup status_due_;
+  Wakeup lease_due_;
+  kube::Informer<NodeObject> nodes_;
+  Job status_job_;
+  Job lease_job_;
+};
+
+}  // namespace minion::executor

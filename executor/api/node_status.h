@@ -1,0 +1,47 @@
+// What a node says about itself. The functions that build its objects do no I/O.
+#pragma once
+
+#include <string>
+
+#include "common/contract/node_file.h"
+#include "common/contract/resources.h"
+#include "common/kube/pod.h"
+
+namespace minion::executor {
+
+struct Machine {
+  contract::CpuAndMemory capacity;
+  std::string kernel_version;
+  std::string os_image;
+  std::string architecture;  // As Go spells it.
+  std::string machine_id;
+  std::string boot_id;
+};
+
+Machine survey_machine();
+
+// The part of a Node's status that tells whether ours has been overwritten.
+struct NodeObject {
+  kube::Meta meta;
+  kube::Condition ready;
+  std::string boot_id;
+  std::string kubelet_version;
+  std::string runtime_version;
+};
+
+NodeObject decode_node_object(JsonView node);
+
+struct NodeFacts {
+  contract::NodeIdentity identity;
+  Machine machine;
+  bool under_mesos = false;  // The scheduler makes the Node then, and knows its capacity.
+  std::string runtime_version;
+  std::string problem;  // Empty when the node is ready.
+};
+
+bool shows_node(const NodeObject& node, const NodeFacts& facts);
+Json node_registration(const NodeFacts& facts);
+Json node_status_patch(const NodeObject& node, const NodeFacts& facts, WallTime now);
+Json node_lease(const kube::Meta& node, WallTime now);
+
+}  // namespace minion::executor

@@ -1,0 +1,79 @@
+#include "executor/inputs/api_inputs.h"
+
+#include "common/base/encoding.h"
+
+namespace minion::executor {
+namespace {
+
+// The executor's memory is shared by all its pods, so what one may have it hold is bounded.
+constexpr Bytes kMostConfigData = mebibytes(8);
+
+Result<StringMap> decode_config_data(kube::ConfigRef::Kind kind, JsonView object) {
+  const bool secret = kind == kube::ConfigRef::Kind::kSecret;
+  StringMap data = secret ? StringMap() : object["data"].string_map();
+  for (const auto& [key, value] : object[secret ? "data" : "binaryData"].members()) {
+    auto bytes = base64_decode(value.text());
+    if (!bytes) return fail(bytes.error(), "key {}", key);
+    data.emplace(key, std::move(*bytes));
+  }
+  return data;
+}
+
+}  // namespace
+
+ApiInputs::ApiInputs(kube::Client& client, Callback on_services_known)
+    : client_(client),
+      services_(
+          client, {.path = "/api/v1/services", .field_selector = "spec.clusterIP!=None"},
+          decode_service_link, [](const auto& /*before*/, const auto& /*after*/) {},
+          std::move(on_services_known)) {}
+
+Task<Result<ConfigData>> ApiInputs::fetch(std::string ns, std::vector<kube::ConfigRef> refs) {
+  ConfigData data;
+  Bytes total;
+  for (const kube::ConfigRef& ref : refs) {
+    const auto key = std::pair(ref.kind, ref.name);
+    if (data.contains(key)) continue;
+    const std::string resource = fmt::format("{}s", kind_name(ref));
+    const auto object = co_await client_.get(kube::object_path("api/v1", resource, ns, ref.name));
+    if (!object && object.error().http_status == 404) continue;
+    auto decoded = object ? decode_config_data(ref.kind, *object) : fail(object.error());
+    if (!decoded) co_return fail(decoded.error(), "reading {} \"{}\"", kind_name(ref), ref.name);
+    for (const auto& entry : *decoded) total += Bytes(std::ssize(entry.second));
+    if (total > kMostConfigData) {
+      co_return fail("its ConfigMaps and Secrets add up to more than {}", kMostConfigData);
+    }
+    data.emplace(key, std::move(*decoded));
+  }
+  co_return data;
+}
+
+Task<Result<Token>> ApiInputs::request_token(std::shared_ptr<const kube::Pod> pod,
+                                             kube::TokenFile file) {
+  const kube::Meta& meta = pod->meta;
+  Json spec = Json::object({{"expirationSeconds", file.lifetime.count()},
+                            {"boundObjectRef", Json::object({{"apiVersion", "v1"},
+                                                             {"kind", "Pod"},
+                                                             {"name", meta.name},
+                                                             {"uid", meta.uid.str()}})}});
+  if (!file.audience.empty()) spec.set("audiences", Json::array({file.audience}));
+  const Json request = Json::object({{"spec", spec}});
+  const std::string path =
+      kube::object_path("api/v1", "serviceaccounts", meta.ns, pod->spec.service_account) + "/token";
+  const auto reply = co_await client_.create(path, request);
+  if (!reply) co_return fail(reply.error(), "requesting a service account token");
+
+  // The server may grant less than was asked for.
+  const auto granted = (*reply)["spec"]["expirationSeconds"].integer(file.lifetime.count()) * 1s;
+  co_return Token{(*reply)["status"]["token"].string(),
+                  WallClock::now() + std::min<std::chrono::seconds>(granted * 4 / 5, 24h)};
+}
+
+StringMap ApiInputs::service_variables(const kube::Pod& pod) const {
+  StringMap variables;
+  for (const auto& entry : services_.objects())
+    add_service_variables(pod, *entry.second, variables);
+  return variables;
+}
+
+}  // namespace minion::executor

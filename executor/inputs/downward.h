@@ -1,0 +1,31 @@
+// The downward API: what a pod may learn about itself.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "common/contract/resources.h"
+#include "common/kube/pod.h"
+#include "executor/runtime/container.h"
+
+namespace minion::executor {
+
+// A pod, as it runs on this node.
+struct PodContext {
+  std::shared_ptr<const kube::Pod> pod;
+  std::string host_ip;
+  std::string pod_ip;
+  std::optional<contract::CpuAndMemory> default_limits;  // Only under Mesos.
+  contract::CpuAndMemory node_capacity;                  // What a container without limits is told.
+};
+
+ContainerLimits limits_of(const PodContext& context, const kube::Container& container);
+
+Result<std::string> resolve(const PodContext& context, const kube::FieldRef& ref);
+
+// `asker` is the container that a reference means when it names none.
+Result<std::string> resolve(const PodContext& context, const kube::ResourceRef& ref,
+                            std::string_view asker);
+
+}  // namespace minion::executor

@@ -1,0 +1,48 @@
+// A container's environment, and the $(VAR) references to it. No I/O.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "executor/inputs/downward.h"
+
+namespace minion::executor {
+
+// The contents of ConfigMaps and Secrets. One that does not exist has no entry.
+using ConfigData = std::map<std::pair<kube::ConfigRef::Kind, std::string>, StringMap>;
+
+// Fails for a missing object, unless the reference is optional; it is null then.
+Result<const StringMap*> find_config(const ConfigData& data, const kube::ConfigRef& ref);
+
+// "configmap" or "secret".
+std::string_view kind_name(const kube::ConfigRef& ref);
+
+// As much of a Service as its variables need, since a node holds them all.
+struct ServiceLink {
+  struct Port {
+    std::string name;
+    std::string protocol;
+    int port = 0;
+  };
+  kube::Meta meta;
+  std::string cluster_ip;  // Empty for a headless one.
+  std::vector<Port> ports;
+};
+
+ServiceLink decode_service_link(JsonView service);
+
+// Adds NAME_SERVICE_HOST and its kin, if the pod is to see this Service.
+void add_service_variables(const kube::Pod& pod, const ServiceLink& service, StringMap& variables);
+
+// Replaces $(NAME), leaves an unknown name as it is, and reads $$ as $.
+std::string expand_variables(std::string_view text, const StringMap& variables);
+
+// What must be fetched before build_environment() is called.
+std::vector<kube::ConfigRef> config_refs(const kube::Container& container);
+
+// The container's own variables, on top of the given ones.
+Result<StringMap> build_environment(const PodContext& context, const kube::Container& container,
+                                    const ConfigData& data, StringMap variables);
+
+}  // namespace minion::executor

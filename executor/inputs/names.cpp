@@ -1,0 +1,113 @@
+#include "executor/inputs/names.h"
+
+#include <algorithm>
+
+#include "common/base/strings.h"
+
+namespace minion::executor {
+namespace {
+
+constexpr std::size_t kLongestHostname = 63;
+constexpr std::size_t kMostNameservers = 3;
+constexpr std::size_t kMostSearches = 32;
+
+void append_new(std::vector<std::string>& list, const std::vector<std::string>& more) {
+  for (const std::string& item : more) {
+    if (std::find(list.begin(), list.end(), item) == list.end()) list.push_back(item);
+  }
+}
+
+// "ndots:2" replaces "ndots:5".
+void set_option(std::vector<std::string>& options, const std::string& option) {
+  const auto name = [](const std::string& text) { return text.substr(0, text.find(':')); };
+  std::erase_if(options, [&](const std::string& other) { return name(other) == name(option); });
+  options.push_back(option);
+}
+
+std::vector<std::string> words_of(std::string line) {
+  std::replace_if(
+      line.begin(), line.end(), [](char c) { return c == '\t' || c == '\r'; }, ' ');
+  std::vector<std::string> words = split(line.substr(0, line.find_first_of("#;")), ' ');
+  std::erase(words, "");
+  return words;
+}
+
+}  // namespace
+
+std::string pod_hostname(const kube::Pod& pod) {
+  std::string name = pod.spec.hostname.empty() ? pod.meta.name : pod.spec.hostname;
+  name.resize(std::min(name.size(), kLongestHostname));
+  name.erase(name.find_last_not_of("-.") + 1);
+  return name;
+}
+
+std::string hosts_file(const kube::Pod& pod, const std::string& pod_ip, const ClusterDns& cluster,
+                       const std::string& host_file) {
+  std::string text;
+  if (pod.spec.host_network) {
+    text = "# Kubernetes-managed hosts file (host network).\n" + host_file;
+  } else {
+    const std::string name = pod_hostname(pod);
+    const std::string full = pod.spec.subdomain.empty()
+                                 ? ""
+                                 : fmt::format("{}.{}.{}.svc.{}\t", name, pod.spec.subdomain,
+                                               pod.meta.ns, cluster.domain);
+    text = fmt::format(
+        "# Kubernetes-managed hosts file.\n127.0.0.1\tlocalhost\n"
+        "::1\tlocalhost ip6-localhost ip6-loopback\n{}\t{}{}\n",
+        pod_ip, full, name);
+  }
+  if (!pod.spec.host_aliases.empty()) text += "\n# Entries added by HostAliases.\n";
+  for (const kube::HostAlias& alias : pod.spec.host_aliases) {
+    text += fmt::format("{}\t{}\n", alias.ip, join(alias.hostnames, "\t"));
+  }
+  return text;
+}
+
+kube::DnsConfig parse_resolv_conf(std::string_view text) {
+  kube::DnsConfig config;
+  for (const std::string& line : split(text, '\n')) {
+    std::vector<std::string> words = words_of(line);
+    if (words.size() < 2) continue;
+    const std::string keyword = words.front();
+    words.erase(words.begin());
+    if (keyword == "nameserver") config.nameservers.push_back(words.front());
+    if (keyword == "search") {
+      std::erase(words, ".");
+      config.searches = words;
+    }
+    if (keyword == "options") {
+      for (const std::string& option : words) set_option(config.options, option);
+    }
+  }
+  return config;
+}
+
+std::string resolv_conf(const kube::Pod& pod, const ClusterDns& cluster,
+                        const kube::DnsConfig& node) {
+  const kube::DnsPolicy policy = pod.spec.dns_policy;
+  const bool wants_cluster = policy == kube::DnsPolicy::kClusterFirstWithHostNet ||
+                             (policy == kube::DnsPolicy::kClusterFirst && !pod.spec.host_network);
+  kube::DnsConfig config = policy == kube::DnsPolicy::kNone ? kube::DnsConfig{} : node;
+  if (wants_cluster && !cluster.servers.empty()) {
+    config = {.nameservers = cluster.servers, .options = {"ndots:5"}};
+    if (!cluster.domain.empty()) {
+      config.searches = {pod.meta.ns + ".svc." + cluster.domain, "svc." + cluster.domain,
+                         cluster.domain};
+    }
+    append_new(config.searches, node.searches);
+  }
+  append_new(config.nameservers, pod.spec.dns_config.nameservers);
+  append_new(config.searches, pod.spec.dns_config.searches);
+  for (const std::string& option : pod.spec.dns_config.options) set_option(config.options, option);
+  config.nameservers.resize(std::min(config.nameservers.size(), kMostNameservers));
+  config.searches.resize(std::min(config.searches.size(), kMostSearches));
+
+  std::string text;
+  if (!config.searches.empty()) text += "search " + join(config.searches, " ") + "\n";
+  for (const std::string& server : config.nameservers) text += "nameserver " + server + "\n";
+  if (!config.options.empty()) text += "options " + join(config.options, " ") + "\n";
+  return text;
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,42 @@
+// All that a pod's life cycle depends on. Everything in this folder is a pure function of it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/kube/pod.h"
+#include "executor/runtime/container.h"
+
+namespace minion::executor {
+
+// Why a container could not be made, and when to try again.
+struct Obstacle {
+  std::string reason;  // "ErrImagePull"; empty to go on showing the container as being created.
+  std::string message;
+  WallTime retry_at;
+};
+
+// A demand from outside that the pod end.
+struct Halt {
+  WallTime deadline;   // Whatever still runs then is killed.
+  std::string reason;  // With one, the pod fails whatever its containers' exit codes.
+  std::string message;
+};
+
+struct PodFacts {
+  const kube::Pod& pod;
+  // The latest status, ours or the API server's. It stands in for containers that Docker has lost,
+  // and once its phase is terminal nothing starts again.
+  const kube::PodStatus& known;
+  std::vector<Container> containers;
+  std::map<std::string, Obstacle, std::less<>> obstacles;  // By container name.
+  std::optional<Halt> halt;
+  std::string refusal;  // Why this node cannot honour the pod's spec.
+  std::string host_ip;
+  WallTime now;
+  bool is_static = false;
+};
+
+}  // namespace minion::executor

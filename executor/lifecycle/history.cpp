@@ -1,0 +1,114 @@
+#include "executor/lifecycle/history.h"
+
+#include <algorithm>
+
+namespace minion::executor {
+namespace {
+
+using StateKind = kube::ContainerState::Kind;
+
+constexpr std::string_view kIdScheme = "docker://";
+
+kube::ContainerState state_of(const Container& container) {
+  if (container.state == Container::State::kRunning) {
+    return {.kind = StateKind::kRunning, .started = whole_seconds(container.started)};
+  }
+  const char* reason = !container.error.empty()   ? "StartError"
+                       : container.oom_killed     ? "OOMKilled"
+                       : container.exit_code == 0 ? "Completed"
+                                                  : "Error";
+  // A container whose start failed has only the time at which it was made.
+  return {.kind = StateKind::kTerminated,
+          .reason = reason,
+          .message = container.error,
+          .exit_code = container.exit_code,
+          .started = whole_seconds(std::max(container.started, container.created)),
+          .finished = whole_seconds(std::max(container.finished, container.created)),
+          .container_id = status_id(container.id)};
+}
+
+// How the run that a status describes ended, given that it has.
+kube::ContainerState ending_of(const kube::ContainerStatus& known, WallTime now) {
+  if (known.state.kind == StateKind::kTerminated) return known.state;
+  if (known.state.kind == StateKind::kWaiting && known.last_state) return *known.last_state;
+  return {.kind = StateKind::kTerminated,
+          .reason = "ContainerStatusUnknown",
+          .message = "Docker no longer has the container",
+          .exit_code = 137,
+          .started = known.state.started,
+          .finished = whole_seconds(now),
+          .container_id = known.container_id};
+}
+
+// The containers of that name, newest first.
+std::vector<const Container*> attempts_of(const PodFacts& facts, std::string_view name) {
+  std::vector<const Container*> found;
+  for (const Container& container : facts.containers) {
+    if (container.identity.name == name) found.push_back(&container);
+  }
+  std::sort(found.begin(), found.end(), [](const Container* a, const Container* b) {
+    return a->identity.attempt > b->identity.attempt;
+  });
+  return found;
+}
+
+History history_of(const kube::Container& spec, const PodFacts& facts, const Container* sandbox) {
+  History history{.spec = &spec};
+  for (const Container* container : attempts_of(facts, spec.name)) {
+    const ContainerIdentity& identity = container->identity;
+    if (container->state == Container::State::kCreated) {
+      if (!history.latest) history.unstarted = container;
+    } else if (!history.latest) {
+      history.latest = Run{.id = container->id,
+                           .attempt = identity.attempt,
+                           .crashes = identity.crashes,
+                           .in_sandbox = sandbox != nullptr && identity.infra == sandbox->id,
+                           .image = identity.image,
+                           .image_id = container->image_id,
+                           .state = state_of(*container)};
+    } else if (!history.before) {
+      history.before = state_of(*container);
+    }
+  }
+
+  const kube::ContainerStatus* known = facts.known.find_container(spec.name);
+  if (known == nullptr || !known->container_id.starts_with(kIdScheme)) return history;
+  if (!history.latest || history.latest->attempt < known->restart_count) {
+    const kube::ContainerState ending = ending_of(*known, facts.now);
+    history.before = history.latest ? std::optional(history.latest->state) : std::nullopt;
+    history.latest =
+        Run{.id = ContainerId(known->container_id.substr(kIdScheme.size())),
+            .attempt = known->restart_count,
+            .in_sandbox = sandbox != nullptr && ending.started >= whole_seconds(sandbox->created),
+            .image = known->image,
+            .image_id = known->image_id,
+            .state = ending};
+  }
+  if (!history.before) {
+    if (history.latest->attempt > known->restart_count) {
+      history.before = ending_of(*known, facts.now);
+    } else if (known->state.kind != StateKind::kWaiting) {
+      history.before = known->last_state;
+    }
+  }
+  return history;
+}
+
+}  // namespace
+
+PodHistory::PodHistory(const PodFacts& facts) {
+  if (const auto infras = attempts_of(facts, kInfraName); !infras.empty()) infra = infras.front();
+  for (const kube::Container& spec : facts.pod.spec.containers) {
+    containers.push_back(history_of(spec, facts, has_sandbox() ? infra : nullptr));
+  }
+}
+
+std::string status_id(const ContainerId& id) {
+  return std::string(kIdScheme) + id.str();
+}
+
+WallTime whole_seconds(WallTime time) {
+  return std::chrono::floor<std::chrono::seconds>(time);
+}
+
+}  // namespace minion::executor

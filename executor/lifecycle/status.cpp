@@ -1,0 +1,161 @@
+#include "executor/lifecycle/status.h"
+
+#include <algorithm>
+
+#include "common/base/strings.h"
+#include "executor/lifecycle/verdicts.h"
+
+namespace minion::executor {
+namespace {
+
+class Describer {
+ public:
+  explicit Describer(const PodFacts& facts)
+      : facts_(facts), history_(facts), outcome_(decide_outcome(facts, history_)) {}
+
+  kube::PodStatus describe() {
+    status_.host_ip = facts_.host_ip;
+    status_.pod_ip = facts_.pod.spec.host_network ? facts_.host_ip
+                     : history_.has_sandbox()     ? history_.infra->ip
+                                                  : facts_.known.pod_ip;
+    status_.start_time = start_time(facts_);
+    set_phase();
+    for (const History& container : history_.containers) {
+      status_.containers.push_back(container_status(container));
+    }
+    add_conditions();
+    return status_;
+  }
+
+ private:
+  void set_phase() {
+    const bool quiet =
+        std::none_of(facts_.containers.begin(), facts_.containers.end(), [](const Container& c) {
+          return c.state == Container::State::kRunning || c.identity.is_infra();
+        });
+    if (outcome_ && (quiet || kube::is_terminal(facts_.known.phase))) {
+      status_.phase = outcome_->phase;
+      status_.reason = outcome_->reason;
+      status_.message = outcome_->message;
+    } else if (is_refused(facts_)) {
+      status_.reason = "Unsupported";
+      status_.message = facts_.refusal;
+    } else if (std::all_of(history_.containers.begin(), history_.containers.end(),
+                           [](const History& container) { return container.latest; })) {
+      status_.phase = kube::Phase::kRunning;
+    }
+  }
+
+  kube::ContainerStatus container_status(const History& container) const {
+    const bool is_plain_init = container.is(kube::Container::Role::kInit);
+    kube::ContainerStatus status{.name = container.spec->name,
+                                 .is_init = !container.is(kube::Container::Role::kMain),
+                                 .image = container.spec->image};
+    const std::optional<kube::ContainerState> waiting = why_waiting(container);
+    if (const std::optional<Run>& run = container.latest) {
+      status.state = waiting.value_or(run->state);
+      status.last_state = waiting ? run->state : container.before;
+      status.started = run->running();
+      status.ready = is_plain_init ? run->succeeded() : run->running() && run->in_sandbox;
+      status.restart_count = run->attempt;
+      status.image = run->image;
+      status.image_id = run->image_id;
+      status.container_id = status_id(run->id);
+    } else if (kube::is_terminal(status_.phase) && facts_.halt) {
+      status.state = {.kind = kube::ContainerState::Kind::kTerminated,
+                      .reason = "ContainerStatusUnknown",
+                      .message = "The pod was ended before the container started",
+                      .exit_code = 137};
+    } else {
+      const bool has_init = !history_.containers.front().is(kube::Container::Role::kMain);
+      status.state = waiting.value_or(
+          kube::ContainerState{.reason = has_init ? "PodInitializing" : "ContainerCreating"});
+    }
+    return status;
+  }
+
+  std::optional<kube::ContainerState> why_waiting(const History& container) const {
+    if (outcome_ || container.running()) return std::nullopt;
+    if (is_refused(facts_)) {
+      return kube::ContainerState{.reason = "Unsupported", .message = facts_.refusal};
+    }
+    const auto obstacle = facts_.obstacles.find(container.spec->name);
+    if (obstacle != facts_.obstacles.end() && !obstacle->second.reason.empty()) {
+      return kube::ContainerState{.reason = obstacle->second.reason,
+                                  .message = obstacle->second.message};
+    }
+    const std::optional<Restart> restart = decide_restart(facts_, container);
+    if (!restart) return std::nullopt;
+    if (restart->delay > 0s) {
+      const kube::Meta& pod = facts_.pod.meta;
+      return kube::ContainerState{
+          .reason = "CrashLoopBackOff",
+          .message = fmt::format("back-off {} restarting failed container={} pod={}_{}({})",
+                                 format_duration(restart->delay), container.spec->name, pod.name,
+                                 pod.ns, pod.uid)};
+    }
+    // Shown as terminated, it would pass for one that ended before its image changed.
+    if (container.latest->image != container.spec->image) {
+      return kube::ContainerState{.reason = "ContainerCreating"};
+    }
+    return std::nullopt;
+  }
+
+  void add_conditions() {
+    const bool succeeded = status_.phase == kube::Phase::kSucceeded;
+    add_condition("PodReadyToStartContainers", history_.has_sandbox());
+
+    std::vector<std::string> incomplete;
+    for (const History* container : pending_initialisation(history_)) {
+      incomplete.push_back(container->spec->name);
+    }
+    const kube::Condition* was = facts_.known.find_condition("Initialized");
+    if (incomplete.empty() || (was != nullptr && was->holds) || history_.containers.back().latest) {
+      add_condition("Initialized", true, succeeded ? "PodCompleted" : "");
+    } else {
+      add_condition("Initialized", false, "ContainersNotInitialized",
+                    fmt::format("containers with incomplete status: [{}]", join(incomplete, " ")));
+    }
+
+    std::vector<std::string> unready;
+    for (std::size_t i = 0; i < history_.containers.size(); ++i) {
+      if (!history_.containers[i].is(kube::Container::Role::kInit) &&
+          !status_.containers[i].ready) {
+        unready.push_back(status_.containers[i].name);
+      }
+    }
+    for (const char* type : {"Ready", "ContainersReady"}) {
+      if (kube::is_terminal(status_.phase)) {
+        add_condition(type, false, succeeded ? "PodCompleted" : "PodFailed");
+      } else if (!unready.empty()) {
+        add_condition(type, false, "ContainersNotReady",
+                      fmt::format("containers with unready status: [{}]", join(unready, " ")));
+      } else {
+        add_condition(type, true);
+      }
+    }
+    add_condition("PodScheduled", true);
+  }
+
+  void add_condition(std::string type, bool holds, std::string reason = "",
+                     std::string message = "") {
+    const kube::Condition* was = facts_.known.find_condition(type);
+    const WallTime since =
+        was != nullptr && was->holds == holds ? was->since : whole_seconds(facts_.now);
+    status_.conditions.push_back(
+        {std::move(type), holds, std::move(reason), std::move(message), since});
+  }
+
+  const PodFacts& facts_;
+  const PodHistory history_;
+  const std::optional<Outcome> outcome_;
+  kube::PodStatus status_;
+};
+
+}  // namespace
+
+kube::PodStatus describe_pod(const PodFacts& facts) {
+  return Describer(facts).describe();
+}
+
+}  // namespace minion::executor

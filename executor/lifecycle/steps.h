@@ -1,0 +1,33 @@
+// What to do next about a pod.
+//
+//   infra container -> each init container or sidecar, in turn -> the main containers
+//   main containers stop, together -> the sidecars, last first -> the infra container
+//
+// The answer depends only on what there is, never on what was done, so an executor that replaces
+// a killed one carries on from wherever that one stopped.
+#pragma once
+
+#include "executor/lifecycle/facts.h"
+
+namespace minion::executor {
+
+struct Steps {
+  struct Start {
+    ContainerIdentity identity;
+    ContainerId made;  // Set when the container exists, and only needs starting.
+  };
+  struct Stop {
+    ContainerId id;
+    std::string name;
+    Duration grace;
+  };
+
+  std::optional<Start> start;  // One at a time, as the order of a pod's containers can matter.
+  std::vector<Stop> stop;
+  std::vector<ContainerId> remove;
+  std::optional<WallTime> look_again;  // When the answer changes although nothing else has.
+};
+
+Steps next_steps(const PodFacts& facts);
+
+}  // namespace minion::executor

@@ -1,0 +1,181 @@
+#include "executor/mesos_executor.h"
+
+#include "common/base/process.h"
+#include "executor/node.h"
+
+namespace minion::executor {
+namespace {
+
+class MesosExecutor final : public Daemon {
+ public:
+  MesosExecutor(Loop& loop, Ledger ledger, OnExit on_exit)
+      : loop_(loop),
+        ledger_(std::move(ledger)),
+        on_exit_(std::move(on_exit)),
+        recheck_(loop),
+        last_moment_(loop) {}
+
+  Result<> open(Options options, mesos::ExecutorEnvironment self) {
+    auto node = Node::open(loop_, std::move(options), &ledger_, [this] { settle_tasks(); });
+    if (!node) return fail(node.error());
+    node_ = std::move(*node);
+    agent_.emplace(
+        loop_, std::move(self), ledger_,
+        AgentLink::Handlers{
+            .subscribed = [this](const std::string& data) { node_->statics().take_payload(data); },
+            .tasks_changed = [this] { node_->survey_soon(); },
+            .shut_down = [this](std::string_view cause) { shut_down(cause); }});
+    node_->survey_soon();
+    return {};
+  }
+
+  Json report() const override {
+    return node_->report(&*agent_, {joining_.problem(), ledger_.problem()});
+  }
+  void reload() override { node_->statics().reload(); }
+  void stop() override { shut_down("the minion is stopping"); }
+
+ private:
+  // Only the scheduler knows the node's name, so the first task brings it.
+  Result<> join() {
+    const NodeOptions& options = node_->options().node;
+    auto identity = contract::read_node_file(options.root_dir);
+    if (!identity) return fail(identity.error());
+    const bool saved = identity->has_value();
+    for (const auto& [id, record] : ledger_.records()) {
+      if (*identity || !record.placement) continue;
+      *identity = {record.placement->node_name,
+                   options.node_ip.empty() ? record.placement->node_ip : options.node_ip};
+    }
+    if (!*identity) return {};
+    const std::string& name = (*identity)->name;
+    if (!options.hostname_override.empty() && options.hostname_override != name) {
+      return fail("--hostname-override is {}, but the scheduler calls this node {}; remove it",
+                  options.hostname_override, name);
+    }
+    if (options.kubeconfig.empty()) {
+      return fail(
+          "the executor has no kubeconfig; give the scheduler --minion-kubeconfig, or the agent's "
+          "executors MINION_KUBECONFIG");
+    }
+    auto config = kube::load_kubeconfig(options.kubeconfig);
+    if (!config) return fail(config.error());
+    if (!saved) {
+      if (auto written = write_node_file(options.root_dir, **identity); !written) return written;
+    }
+    node_->take_identity(**identity, std::move(*config));
+    return {};
+  }
+
+  Fitness fitness() const {
+    using Verdict = Fitness::Verdict;
+    const Runtime& runtime = node_->runtime();
+    if (runtime.state() == Runtime::State::kUnfit) return {Verdict::kUnfit, runtime.problem()};
+    if (joining_.active()) return {Verdict::kUnfit, joining_.problem()};
+    if (!ledger_.problem().empty()) return {Verdict::kNotYet, ledger_.problem()};
+    if (runtime.state() != Runtime::State::kReady) return {Verdict::kNotYet, runtime.problem()};
+    const ApiLink* api = node_->api();
+    if (api == nullptr) return {};
+    return api->synced() ? Fitness{Verdict::kFit} : Fitness{Verdict::kNotYet, api->problem()};
+  }
+
+  TaskFacts facts_of(const TaskRecord& record) const {
+    TaskFacts facts{.fitness = fitness(),
+                    .shutting_down = shutting_down_,
+                    .launch_grace = node_->options().launch_grace,
+                    .now = WallClock::now()};
+    const Roster* roster = node_->roster();
+    const PodWorker* worker =
+        roster != nullptr && record.placement ? roster->find(record.placement->pod_uid) : nullptr;
+    if (worker != nullptr && worker->assignment().task == record.task.id) {
+      facts.pod = worker->progress();
+    } else {
+      facts.superseded = worker != nullptr && record.has_had_pod;
+    }
+    return facts;
+  }
+
+  void settle_tasks() {
+    if (node_->roster() == nullptr && !shutting_down_) {
+      const auto joined = join();
+      joined ? joining_.clear() : joining_.report(joined.error().message);
+    }
+    bool waits = joining_.active();
+    for (const auto& [id, record] : ledger_.records()) {
+      if (const auto update = next_update(record, facts_of(record))) send(id, *update);
+      waits = waits || (!record.has_had_pod && !record.ended());
+    }
+    if (waits) recheck_.after(1s, [this] { node_->survey_soon(); });
+    if (fitness().verdict == Fitness::Verdict::kFit) unfit_because_.clear();
+    if (ledger_.records().empty()) consider_leaving();
+  }
+
+  void send(const mesos::TaskId& task, const TaskUpdate& update) {
+    log::info("task {}: {}{}{}", task, to_string(update.state), update.message.empty() ? "" : ": ",
+              update.message);
+    if (update.ending == contract::Ending::kAgentUnfit) unfit_because_ = update.message;
+    ledger_.add_update(task, update);
+    agent_->flush();
+    node_->survey_soon();
+  }
+
+  void consider_leaving() {
+    if (shutting_down_) {
+      if (node_->is_empty()) leave(0);
+    } else if (!unfit_because_.empty() && pods_with_files(node_->runtime().instance()).empty()) {
+      // It holds resources for nothing, and the next executor will see the agent's settings anew.
+      log::error("this agent cannot run pods: {}", unfit_because_);
+      leave(kExitMisconfigured);
+    }
+  }
+
+  void shut_down(std::string_view cause) {
+    if (std::exchange(shutting_down_, true)) return;
+    const ShutdownPlan plan = plan_shutdown(agent_->self().shutdown_grace);
+    log::info("{}; stopping all pods within {}", cause, format_duration(plan.kill_after));
+    node_->shut_down(WallClock::now() + plan.kill_after);
+    last_moment_.after(plan.exit_after, [this] {
+      // After a framework's teardown, or with the agent gone, nobody acknowledges the last updates.
+      if (node_->is_empty()) return leave(0);
+      log::warning("the grace period is over before all pods have been stopped and recorded");
+      leave(0);
+    });
+  }
+
+  void leave(int exit_code) {
+    if (const OnExit on_exit = std::exchange(on_exit_, nullptr)) on_exit(exit_code);
+  }
+
+  Loop& loop_;
+  Ledger ledger_;
+  OnExit on_exit_;
+  log::Trouble joining_{"joining the cluster"};
+  std::string unfit_because_;
+  bool shutting_down_ = false;
+  std::unique_ptr<Node> node_;
+  std::optional<AgentLink> agent_;
+  Timer recheck_;
+  Timer last_moment_;
+};
+
+}  // namespace
+
+ShutdownPlan plan_shutdown(Duration grace) {
+  const Duration exit_after = std::max<Duration>(grace - 2s, grace / 4 * 3);
+  return {exit_after - std::min<Duration>(3s, exit_after / 3), exit_after};
+}
+
+Result<std::unique_ptr<Daemon>> start_under_mesos(Loop& loop, Options options,
+                                                  Daemon::OnExit on_exit) {
+  auto self = mesos::read_executor_environment(environment_variable);
+  if (!self) return fail(self.error());
+  auto ledger = Ledger::open(options.node.root_dir);
+  if (!ledger) return fail(ledger.error());
+  auto executor = std::make_unique<MesosExecutor>(loop, std::move(*ledger), std::move(on_exit));
+  if (const auto opened = executor->open(std::move(options), std::move(*self)); !opened) {
+    return fail(opened.error());
+  }
+  return executor;
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,85 @@
+#include "executor/node.h"
+
+namespace minion::executor {
+
+Node::Node(Loop& loop, Options options, Ledger* ledger, Callback surveyed)
+    : loop_(loop),
+      options_(std::move(options)),
+      ledger_(ledger),
+      surveyed_(std::move(surveyed)),
+      next_survey_(loop),
+      statics_(loop, options_, [this] { survey_soon(); }) {}
+
+Result<std::unique_ptr<Node>> Node::open(Loop& loop, Options options, Ledger* ledger,
+                                         Callback surveyed) {
+  std::unique_ptr<Node> node(new Node(loop, std::move(options), ledger, std::move(surveyed)));
+  Runtime::Handlers handlers{.state_changed = [self = node.get()] { self->runtime_changed(); },
+                             .containers_changed =
+                                 [self = node.get()](const kube::Uid& pod) {
+                                   if (self->roster_) self->roster_->containers_changed(pod);
+                                   self->survey_soon();
+                                 }};
+  const Options& kept = node->options_;
+  auto runtime = Runtime::open(loop, kept.runtime, kept.node.root_dir, kept.node.runtime_dir,
+                               std::move(handlers));
+  if (!runtime) return fail(runtime.error());
+  node->runtime_ = std::move(*runtime);
+  return node;
+}
+
+void Node::take_identity(const contract::NodeIdentity& identity, std::optional<kube::Config> api) {
+  invariant(!roster_, "a node is named once");
+  log::info("this is node {}, at {}", identity.name, identity.ip);
+  name_ = identity.name;
+  const NodeFacts facts{identity, survey_machine(), ledger_ != nullptr};
+  const Callback changed = [this] { survey_soon(); };
+  if (api) api_ = std::make_unique<ApiLink>(loop_, std::move(*api), facts, changed);
+  roster_ = std::make_unique<Roster>(
+      PodSite{loop_, options_, *runtime_, api_.get(), identity.ip, facts.machine.capacity}, name_,
+      statics_, ledger_, changed);
+  runtime_changed();
+}
+
+void Node::shut_down(WallTime deadline) {
+  shutdown_at_ = deadline;
+  survey_soon();
+}
+
+bool Node::is_empty() const {
+  if (!roster_) return true;
+  const auto& workers = roster_->workers();
+  return runtime_->state() == Runtime::State::kReady && runtime_->pods().empty() &&
+         (!api_ || !api_->mirrors.busy()) &&
+         std::all_of(workers.begin(), workers.end(),
+                     [](const auto& entry) { return entry.second.progress().settled; });
+}
+
+void Node::runtime_changed() {
+  if (api_ && runtime_->state() != Runtime::State::kStarting) {
+    api_->reporter.set_runtime(runtime_->version(), runtime_->problem());
+  }
+  if (roster_) roster_->runtime_changed();
+  survey_soon();
+}
+
+void Node::survey_soon() {
+  next_survey_.after(0s, [this] { survey(); });
+}
+
+void Node::survey() {
+  if (roster_) {
+    roster_->survey({.manifests_known = statics_.complete(),
+                     .api_known = api_ ? api_->synced() : ledger_ == nullptr,
+                     .under_mesos = ledger_ != nullptr,
+                     .static_default_limits = options_.default_limits,
+                     .shutdown_at = shutdown_at_});
+  }
+  surveyed_();
+}
+
+Json Node::report(const AgentLink* agent, std::vector<std::string> other_problems) const {
+  return executor_report(
+      {*runtime_, statics_, roster_.get(), api_.get(), agent, name_, std::move(other_problems)});
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,44 @@
+#include "executor/options.h"
+
+#include <arpa/inet.h>
+
+#include "common/base/strings.h"
+
+namespace minion::executor {
+namespace {
+
+Result<> set_dns_servers(std::string_view list, std::vector<std::string>& servers) {
+  servers = split(list, ',');
+  for (const std::string& server : servers) {
+    in6_addr parsed{};
+    if (inet_pton(server.find(':') == std::string::npos ? AF_INET : AF_INET6, server.c_str(),
+                  &parsed) != 1) {
+      return fail("\"{}\" is not an IP address", printable(server));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+void add_flags(FlagSet& flags, Options& options) {
+  add_flags(flags, options.node);
+  add_flags(flags, options.runtime);
+  flags.add("static-pods-config", options.static_pods_config,
+            "A directory, file or zip of pods to run on this node, watched for changes.");
+  flags.add(
+      "cluster-dns", "IP,...", "",
+      [&options](std::string_view list) { return set_dns_servers(list, options.cluster_dns); },
+      "The name servers of pods, in place of the node's.");
+  flags.add("cluster-domain", options.cluster_domain, "The domain that pods search for Services.");
+  flags.add("resolv-conf", options.resolv_conf, "The node's resolver settings, for pods.");
+  flags.add("allow-privileged", options.allow_privileged, "Run privileged containers.");
+  flags.add("default-container-cpu-limit", options.default_limits.cpu,
+            "Under Mesos, the CPU of a static pod's container that asks for none.");
+  flags.add("default-container-mem-limit", options.default_limits.memory,
+            "Under Mesos, the memory of a static pod's container that asks for none.");
+  flags.add("mesos-launch-grace-period", options.launch_grace,
+            "For how long a task waits for its pod before it fails.");
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/base/node_options.h"
+#include "common/contract/resources.h"
+#include "executor/runtime/runtime.h"
+
+namespace minion::executor {
+
+struct Options {
+  NodeOptions node;
+  RuntimeOptions runtime;
+  std::string static_pods_config;
+  std::vector<std::string> cluster_dns;
+  std::string cluster_domain = "cluster.local";
+  std::string resolv_conf = "/etc/resolv.conf";
+  bool allow_privileged = false;
+  contract::CpuAndMemory default_limits = contract::kDefaultContainerLimits;
+  Duration launch_grace = 5min;
+};
+
+void add_flags(FlagSet& flags, Options& options);
+
+}  // namespace minion::executor

@@ -1,0 +1,66 @@
+// What this node owes each pod, from all that is known about it. No I/O.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/kube/pod.h"
+#include "executor/runtime/container.h"
+#include "executor/tasks/record.h"
+
+namespace minion::executor {
+
+using PodPointer = std::shared_ptr<const kube::Pod>;
+
+struct Assignment {
+  struct Stop {
+    Duration grace;
+    std::string cause;
+    std::optional<WallTime> shutdown_at;  // Set when the node is going: nothing may run after it.
+
+    bool operator==(const Stop&) const = default;
+  };
+
+  PodPointer pod;
+  bool is_static = false;
+  PodPointer api_copy;  // The object that gets its status: the pod itself, or its mirror.
+  mesos::TaskId task;
+  std::vector<kube::ContainerPort> ports;  // Each has a host port.
+  std::optional<contract::CpuAndMemory> default_limits;
+
+  bool held = false;         // A pod that it replaces has yet to go.
+  std::optional<Stop> stop;  // Its containers and files are removed afterwards.
+  bool delete_from_api = false;
+  bool disowned = false;
+
+  bool operator==(const Assignment&) const = default;
+};
+
+// What each source has under one pod's UID.
+struct Sightings {
+  kube::Uid uid;
+  PodPointer in_manifests;
+  PodPointer in_api;                     // For a static pod, its mirror.
+  std::vector<const TaskRecord*> tasks;  // Those that have not ended.
+  std::vector<Container> containers;
+  bool has_files = false;
+  std::optional<Assignment> last;
+  bool finished = false;       // As far as this node knows, which may be ahead of the watch.
+  bool name_is_taken = false;  // By another static pod that still has containers.
+};
+
+struct Situation {
+  // Until a source is known, a pod's absence from it proves nothing.
+  bool manifests_known = false;
+  bool api_known = false;
+  bool under_mesos = false;
+  contract::CpuAndMemory static_default_limits;
+  std::optional<WallTime> shutdown_at;
+};
+
+// Gives nothing when there is nothing to do about the pod, or nothing that is sure yet.
+std::optional<Assignment> assign(const Sightings& seen, const Situation& situation);
+
+}  // namespace minion::executor

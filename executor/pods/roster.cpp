@@ -1,0 +1,132 @@
+#include "executor/pods/roster.h"
+
+#include "static-pods/node_pod.h"
+
+namespace minion::executor {
+namespace {
+
+// Two versions of a static pod may want the same ports and host paths.
+void mark_taken_names(std::map<kube::Uid, Sightings>& all) {
+  std::set<std::string> leaving;
+  for (const auto& [uid, seen] : all) {
+    if (seen.in_manifests || seen.containers.empty()) continue;
+    const ContainerIdentity& identity = seen.containers.front().identity;
+    if (identity.is_static) leaving.insert(identity.pod_namespace + "/" + identity.pod_name);
+  }
+  for (auto& [uid, seen] : all) {
+    seen.name_is_taken = seen.in_manifests && leaving.contains(seen.in_manifests->meta.key());
+  }
+}
+
+}  // namespace
+
+Roster::Roster(PodSite site, std::string node_name, const StaticSource& statics, Ledger* ledger,
+               Callback on_progress)
+    : site_(std::move(site)),
+      node_name_(std::move(node_name)),
+      statics_(statics),
+      ledger_(ledger),
+      on_progress_(std::move(on_progress)) {
+  for (const kube::Uid& uid : pods_with_files(site_.runtime.instance())) {
+    inherited_files_.insert(uid);
+  }
+}
+
+void Roster::survey(const Situation& situation) {
+  if (site_.runtime.state() != Runtime::State::kReady) return;
+  follow_manifests();
+  for (const auto& [uid, seen] : gather()) apply(uid, assign(seen, situation));
+  mirror(situation);
+}
+
+void Roster::containers_changed(const kube::Uid& pod) {
+  if (const auto worker = workers_.find(pod); worker != workers_.end()) worker->second.look_soon();
+}
+
+void Roster::runtime_changed() {
+  for (auto& [uid, worker] : workers_) worker.look_soon();
+}
+
+const PodWorker* Roster::find(const kube::Uid& pod) const {
+  const auto worker = workers_.find(pod);
+  return worker != workers_.end() ? &worker->second : nullptr;
+}
+
+void Roster::follow_manifests() {
+  if (manifests_ == statics_.manifests()) return;
+  manifests_ = statics_.manifests();
+  static_pods_.clear();
+  for (const auto& manifest : manifests_) {
+    auto pod = std::make_shared<const kube::Pod>(static_pods::pod_on_node(*manifest, node_name_));
+    static_pods_[pod->meta.uid] = {manifest, pod};
+  }
+}
+
+std::map<kube::Uid, Sightings> Roster::gather() const {
+  std::map<kube::Uid, Sightings> all;
+  for (const auto& [uid, known] : static_pods_) all[uid].in_manifests = known.pod;
+  if (site_.api != nullptr && site_.api->synced()) {
+    for (const auto& [key, pod] : site_.api->pods.objects()) {
+      if (!pod->is_mirror()) {
+        all[pod->meta.uid].in_api = pod;
+        continue;
+      }
+      const kube::Uid shown(pod->meta.annotation(kube::kMirrorAnnotation));
+      const auto known = static_pods_.find(shown);
+      if (known != static_pods_.end() && known->second.pod->meta.key() == key) {
+        all[shown].in_api = pod;
+      }
+    }
+  }
+  if (ledger_ != nullptr) {
+    for (const auto& [id, record] : ledger_->records()) {
+      if (record.placement && record.state != mesos::TaskState::kStaging && !record.ended()) {
+        all[record.placement->pod_uid].tasks.push_back(&record);
+      }
+    }
+  }
+  for (const kube::Uid& uid : site_.runtime.pods()) {
+    all[uid].containers = site_.runtime.containers(uid);
+  }
+  for (const kube::Uid& uid : inherited_files_) all[uid].has_files = true;
+  for (const auto& [uid, worker] : workers_) {
+    Sightings& seen = all[uid];
+    seen.has_files = worker.has_files();
+    seen.last = worker.assignment();
+    seen.finished = kube::is_terminal(worker.status().phase) && !worker.assignment().stop;
+  }
+  for (auto& [uid, seen] : all) seen.uid = uid;
+  mark_taken_names(all);
+  return all;
+}
+
+void Roster::apply(const kube::Uid& uid, std::optional<Assignment> assignment) {
+  // A pod that is wanted again while it is being stopped first goes altogether.
+  const PodWorker* old = find(uid);
+  if (!assignment ||
+      (old != nullptr && old->assignment().stop && !assignment->stop && old->progress().settled)) {
+    workers_.erase(uid);
+  }
+  if (!assignment) return;
+  inherited_files_.erase(uid);
+  PodWorker& worker = workers_.try_emplace(uid, site_, *assignment, on_progress_).first->second;
+  worker.assign(std::move(*assignment));
+  // The worker acts on a later turn of the loop, so this is on disk before any container is made.
+  if (ledger_ != nullptr) ledger_->note_pod(worker.assignment().task);
+}
+
+void Roster::mirror(const Situation& situation) {
+  if (site_.api == nullptr || !situation.manifests_known || !site_.api->synced()) return;
+  Mirrors::StaticPods wanted;
+  for (const auto& [uid, worker] : workers_) {
+    const Assignment& assignment = worker.assignment();
+    if (!assignment.is_static || situation.shutdown_at) continue;
+    const auto known = static_pods_.find(uid);
+    const bool stays = known != static_pods_.end() && !assignment.stop;
+    wanted[uid] = {assignment.pod->meta.key(), stays ? known->second.manifest : nullptr,
+                   kube::is_terminal(worker.status().phase)};
+  }
+  site_.api->mirrors.want(std::move(wanted), site_.api->reporter.node_uid());
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,47 @@
+// The containers of one pod that could not be started, and when to try each again. No I/O.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "executor/lifecycle/facts.h"
+
+namespace minion::executor {
+
+struct Setback {
+  std::string reason;  // For the container's status, which stays as it is without one.
+  std::string message;
+  Duration first_wait = 1s;
+  Duration longest_wait = 30s;
+};
+
+constexpr std::string_view kImagePullFailed = "ErrImagePull";
+
+class Setbacks {
+ public:
+  void add(const ContainerIdentity& container, Setback setback, WallTime now);
+  void clear(const std::string& container) { entries_.erase(container); }
+
+  // A container's new image deserves a try at once.
+  void forget_outdated(const kube::PodSpec& pod);
+
+  std::map<std::string, Obstacle, std::less<>> obstacles(WallTime now) const;
+
+  // When obstacles() next changes by itself.
+  std::optional<WallTime> next_change(WallTime now) const;
+
+  // The first one's message, or nothing.
+  std::string summary() const;
+
+ private:
+  struct Entry {
+    Setback setback;
+    std::string image;
+    WallTime at;
+    Duration wait;
+  };
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace minion::executor

@@ -1,0 +1,28 @@
+#include "executor/pods/site.h"
+
+namespace minion::executor {
+namespace {
+
+kube::Subject subject_of(const kube::Pod& pod, std::string_view container) {
+  const kube::Container* spec = pod.spec.find_container(container);
+  if (spec == nullptr) return {"Pod", pod.meta};
+  const bool is_main = spec->role == kube::Container::Role::kMain;
+  return {"Pod", pod.meta,
+          fmt::format("spec.{}{{{}}}", is_main ? "containers" : "initContainers", container)};
+}
+
+}  // namespace
+
+void PodSite::note(const kube::Pod& pod, std::string_view container, std::string_view reason,
+                   std::string_view message) const {
+  log::info("pod {} ({}): {}", pod.meta.key(), pod.meta.uid, message);
+  if (api != nullptr) api->events.normal(subject_of(pod, container), reason, message);
+}
+
+void PodSite::warn(const kube::Pod& pod, std::string_view container, std::string_view reason,
+                   std::string_view message) const {
+  log::warning("pod {} ({}): {}", pod.meta.key(), pod.meta.uid, message);
+  if (api != nullptr) api->events.warning(subject_of(pod, container), reason, message);
+}
+
+}  // namespace minion::executor

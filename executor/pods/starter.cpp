@@ -1,0 +1,148 @@
+#include "executor/pods/starter.h"
+
+#include "executor/pods/admission.h"
+
+namespace minion::executor {
+namespace {
+
+constexpr std::string_view kConfigError = "CreateContainerConfigError";
+
+std::vector<std::string> expand_all(std::vector<std::string> words, const StringMap& variables) {
+  for (std::string& word : words) word = expand_variables(word, variables);
+  return words;
+}
+
+}  // namespace
+
+tl::unexpected<Setback> Starter::fail_with(const kube::Pod& pod, std::string_view container,
+                                           std::string reason, const Error& cause) const {
+  if (container == kInfraName) {
+    site_.warn(pod, "", "FailedCreatePodSandBox", "Failed to create pod sandbox: " + cause.message);
+    return tl::unexpected(Setback{.message = cause.message});
+  }
+  site_.warn(pod, container, "Failed", "Error: " + cause.message);
+  return tl::unexpected(Setback{std::move(reason), cause.message});
+}
+
+Task<Starter::Attempt<>> Starter::start(PodContext context, Steps::Start step,
+                                        std::vector<kube::ContainerPort> ports) {
+  const kube::Pod& pod = *context.pod;
+  const std::string& name = step.identity.name;
+  const kube::Container* spec = pod.spec.find_container(name);
+  if (step.made.empty()) {
+    auto planning = spec != nullptr ? plan_member(context, *spec) : plan_infra(context, ports);
+    auto plan = co_await planning;
+    if (!plan) co_return tl::unexpected(plan.error());
+    plan->identity = step.identity;
+    plan->host_network = pod.spec.host_network;
+    const auto made = co_await site_.runtime.create(std::move(*plan));
+    if (!made) co_return fail_with(pod, name, "CreateContainerError", made.error());
+    if (spec != nullptr) site_.note(pod, name, "Created", "Created container: " + name);
+    step.made = *made;
+  }
+  const auto started = co_await site_.runtime.start(step.made);
+  if (!started) co_return fail_with(pod, name, "RunContainerError", started.error());
+  if (spec != nullptr) site_.note(pod, name, "Started", "Started container " + name);
+  co_return Attempt<>();
+}
+
+// Volumes come with the sandbox, so a container that crashes later restarts without the API server.
+Task<Starter::Attempt<ContainerPlan>> Starter::plan_infra(
+    const PodContext& context, const std::vector<kube::ContainerPort>& ports) {
+  const auto ready = co_await volumes_.set_up(context);
+  if (!ready) {
+    site_.warn(*context.pod, "", "FailedMount", ready.error().message);
+    co_return tl::unexpected(Setback{.message = ready.error().message, .first_wait = 500ms});
+  }
+  ContainerPlan plan{.hostname = pod_hostname(*context.pod)};
+  if (!context.pod->spec.host_network) plan.ports = ports;
+  co_return plan;
+}
+
+Task<Starter::Attempt<ContainerPlan>> Starter::plan_member(const PodContext& context,
+                                                           const kube::Container& spec) {
+  const kube::Pod& pod = *context.pod;
+  const auto image = co_await provide_image(pod, spec);
+  if (!image) co_return tl::unexpected(image.error());
+  const auto variables = co_await gather_environment(context, spec);
+  const auto mounts =
+      variables
+          .and_then([&](const StringMap& /*all*/) { return check_user(spec.security, *image); })
+          .and_then([&] {
+            return volumes_.write_name_files(
+                context, {site_.options.cluster_dns, site_.options.cluster_domain},
+                site_.options.resolv_conf);
+          })
+          .and_then([&] { return volumes_.mounts(pod, spec); });
+  if (!mounts) co_return fail_with(pod, spec.name, std::string(kConfigError), mounts.error());
+
+  ContainerPlan plan{.command = expand_all(spec.command, *variables),
+                     .args = expand_all(spec.args, *variables),
+                     .working_dir = spec.working_dir,
+                     .mounts = *mounts,
+                     .security = spec.security,
+                     .supplemental_groups = pod.spec.supplemental_groups,
+                     .limits = limits_of(context, spec),
+                     .open_stdin = spec.open_stdin,
+                     .stdin_once = spec.stdin_once,
+                     .tty = spec.tty};
+  for (const auto& [name, value] : *variables) plan.env.push_back(name + "=" + value);
+  co_return plan;
+}
+
+Task<Starter::Attempt<Image>> Starter::provide_image(const kube::Pod& pod,
+                                                     const kube::Container& spec) {
+  auto image = co_await site_.runtime.find_image(spec.image);
+  if (image && *image && spec.pull_policy != kube::PullPolicy::kAlways) {
+    site_.note(pod, spec.name, "Pulled",
+               fmt::format("Container image \"{}\" already present on machine", spec.image));
+    co_return **image;
+  }
+  if (!image) {
+    const char* reason =
+        image.error().http_status == 400 ? "InvalidImageName" : "ImageInspectError";
+    co_return fail_with(pod, spec.name, reason, image.error());
+  }
+  if (spec.pull_policy == kube::PullPolicy::kNever) {
+    const std::string message =
+        fmt::format("Container image \"{}\" is not present with pull policy of Never", spec.image);
+    site_.warn(pod, spec.name, "ErrImageNeverPull", message);
+    co_return tl::unexpected(Setback{"ErrImageNeverPull", message});
+  }
+
+  site_.note(pod, spec.name, "Pulling", fmt::format("Pulling image \"{}\"", spec.image));
+  const auto pulled = co_await site_.runtime.pull_image(spec.image);
+  if (pulled) image = co_await site_.runtime.find_image(spec.image);
+  if (pulled && image && *image) {
+    site_.note(pod, spec.name, "Pulled",
+               fmt::format("Successfully pulled image \"{}\"", spec.image));
+    co_return **image;
+  }
+  const std::string cause = !pulled  ? pulled.error().message
+                            : !image ? image.error().message
+                                     : "it was removed after the pull";
+  site_.warn(pod, spec.name, "Failed",
+             fmt::format("Failed to pull image \"{}\": {}", spec.image, cause));
+  co_return tl::unexpected(Setback{std::string(kImagePullFailed), cause, 10s, 5min});
+}
+
+Task<Result<StringMap>> Starter::gather_environment(const PodContext& context,
+                                                    const kube::Container& spec) {
+  const kube::Pod& pod = *context.pod;
+  const std::vector<kube::ConfigRef> refs = config_refs(spec);
+  Result<ConfigData> data;
+  StringMap variables;
+  if (site_.api != nullptr) {
+    data = co_await site_.api->inputs.fetch(pod.meta.ns, refs);
+    variables = site_.api->inputs.service_variables(pod);
+  } else if (!refs.empty()) {
+    data = fail("its environment needs an API server, and this node has no --kubeconfig");
+  }
+  if (!data) co_return fail(data.error());
+  if (const Instance& instance = site_.runtime.instance(); instance.under_mesos()) {
+    variables["MESOS_EXECUTOR_CONTAINER_UUID"] = instance.mesos_container_id;
+  }
+  co_return build_environment(context, spec, *data, std::move(variables));
+}
+
+}  // namespace minion::executor

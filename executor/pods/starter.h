@@ -1,0 +1,36 @@
+// Starts one container: gathers what it needs, makes it, and runs it.
+#pragma once
+
+#include "executor/inputs/volumes.h"
+#include "executor/lifecycle/steps.h"
+#include "executor/pods/setbacks.h"
+#include "executor/pods/site.h"
+
+namespace minion::executor {
+
+class Starter {
+ public:
+  template <class T = void>
+  using Attempt = tl::expected<T, Setback>;
+
+  Starter(const PodSite& site, PodVolumes& volumes) : site_(site), volumes_(volumes) {}
+
+  // Records events as it goes. It may be cancelled at any point.
+  Task<Attempt<>> start(PodContext context, Steps::Start step,
+                        std::vector<kube::ContainerPort> ports);
+
+ private:
+  Task<Attempt<ContainerPlan>> plan_infra(const PodContext& context,
+                                          const std::vector<kube::ContainerPort>& ports);
+  Task<Attempt<ContainerPlan>> plan_member(const PodContext& context, const kube::Container& spec);
+  Task<Attempt<Image>> provide_image(const kube::Pod& pod, const kube::Container& spec);
+  Task<Result<StringMap>> gather_environment(const PodContext& context,
+                                             const kube::Container& spec);
+  tl::unexpected<Setback> fail_with(const kube::Pod& pod, std::string_view container,
+                                    std::string reason, const Error& cause) const;
+
+  const PodSite& site_;
+  PodVolumes& volumes_;
+};
+
+}  // namespace minion::executor

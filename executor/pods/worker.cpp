@@ -1,0 +1,246 @@
+#include "executor/pods/worker.h"
+
+#include <algorithm>
+
+#include "executor/lifecycle/status.h"
+#include "executor/lifecycle/verdicts.h"
+#include "executor/pods/admission.h"
+
+namespace minion::executor {
+namespace {
+
+// ConfigMaps and Secrets are read again this often, and up to half as long again.
+constexpr Duration kBetweenRefreshes = 1min;
+
+bool any_runs(const std::vector<Container>& containers) {
+  return std::any_of(containers.begin(), containers.end(), [](const Container& container) {
+    return container.state != Container::State::kExited || container.identity.is_infra();
+  });
+}
+
+}  // namespace
+
+PodWorker::PodWorker(const PodSite& site, Assignment assignment, Callback on_progress)
+    : site_(site),
+      assignment_(std::move(assignment)),
+      on_progress_(std::move(on_progress)),
+      trouble_("managing pod " + assignment_.pod->meta.key()),
+      volumes_(site.loop, site.runtime.instance(), assignment_.pod->meta.uid,
+               site.api != nullptr ? &site.api->inputs : nullptr),
+      next_look_(site.loop) {
+  // A mirror's status may be that of an earlier minion's run of the same manifest.
+  if (!assignment_.is_static && assignment_.api_copy) status_ = assignment_.api_copy->status;
+  if (site.api != nullptr) {
+    record_.emplace(site.api->client, site.api->pod_writes, [this] { look_soon(); });
+  }
+  take_in_assignment();
+}
+
+void PodWorker::assign(Assignment assignment) {
+  if (assignment == assignment_ || (halt_ && !assignment.stop)) return;
+  const kube::Meta& before = assignment_.pod->meta;
+  const kube::Meta& after = assignment.pod->meta;
+  if (before.labels != after.labels || before.annotations != after.annotations) {
+    metadata_changed_.notify();
+  }
+  assignment_ = std::move(assignment);
+  take_in_assignment();
+}
+
+void PodWorker::take_in_assignment() {
+  const kube::Pod& pod = *assignment_.pod;
+  setbacks_.forget_outdated(pod.spec);
+  if (!assignment_.is_static && kube::is_terminal(pod.status.phase) &&
+      !kube::is_terminal(status_.phase)) {
+    status_ = pod.status;
+  }
+  if (const auto& stop = assignment_.stop) {
+    const WallTime never = WallTime::max();
+    if (!halt_) log::info("pod {} ({}): stopping: {}", pod.meta.key(), pod.meta.uid, stop->cause);
+    halt_ = Halt{std::min({WallClock::now() + stop->grace, stop->shutdown_at.value_or(never),
+                           halt_ ? halt_->deadline : never})};
+    if (stop->shutdown_at && !assignment_.delete_from_api) {
+      halt_->reason = "Terminated";
+      halt_->message = stop->cause;
+    }
+  } else if (!kube::is_terminal(status_.phase)) {
+    std::string refusal = refusal_of(pod.spec, site_.options.allow_privileged);
+    if (!refusal.empty() && refusal != refusal_) site_.warn(pod, "", "Unsupported", refusal);
+    refusal_ = std::move(refusal);
+  }
+  look_soon();
+}
+
+void PodWorker::look_soon() {
+  next_look_.after(0s, [this] { look(); });
+}
+
+void PodWorker::look() {
+  // What Docker last showed is no ground for acting, or for a status.
+  if (site_.runtime.state() != Runtime::State::kReady) return;
+  const WallTime now = WallClock::now();
+  const kube::PodStatus known = status_;
+  const PodFacts facts{.pod = *assignment_.pod,
+                       .known = known,
+                       .containers = site_.runtime.containers(assignment_.pod->meta.uid),
+                       .obstacles = setbacks_.obstacles(now),
+                       .halt = halt_,
+                       .refusal = refusal_,
+                       .host_ip = site_.host_ip,
+                       .now = now,
+                       .is_static = assignment_.is_static};
+  if (!status_is_final_) adopt_status(describe_pod(facts));
+  const bool ended = kube::is_terminal(status_.phase) && !any_runs(facts.containers);
+  status_is_final_ = status_is_final_ || ended;
+  publish(ended && facts.containers.empty() && files_removed_);
+
+  Steps steps = next_steps(facts);
+  const bool recorded = !record_ || record_->up_to_date();
+  // Exit codes are in the containers alone until the final status is stored. A shutdown cannot
+  // wait.
+  if (ended && assignment_.stop && (recorded || assignment_.stop->shutdown_at)) {
+    for (const Container& container : facts.containers) steps.remove.push_back(container.id);
+  }
+  carry_out(steps, facts);
+  if (ended && !files_removed_ && !removing_files_.running()) {
+    refreshing_.cancel();
+    removing_files_ = Job(site_.loop, remove_files());
+  }
+  report_progress(ended && recorded && files_removed_ &&
+                  (facts.containers.empty() || !assignment_.stop));
+
+  const WallTime never = WallTime::max();
+  const WallTime again =
+      std::min(steps.look_again.value_or(never), setbacks_.next_change(now).value_or(never));
+  if (again != never) next_look_.after(std::min<Duration>(again - now, 1min), [this] { look(); });
+}
+
+void PodWorker::adopt_status(kube::PodStatus status) {
+  const kube::Pod& pod = *assignment_.pod;
+  for (const kube::ContainerStatus& container : status.containers) {
+    const kube::ContainerStatus* before = status_.find_container(container.name);
+    if (before != nullptr && before->state.reason == container.state.reason) continue;
+    if (container.state.reason == "CrashLoopBackOff") {
+      site_.warn(pod, container.name, "BackOff",
+                 fmt::format("Back-off restarting failed container {} in pod {}_{}({})",
+                             container.name, pod.meta.name, pod.meta.ns, pod.meta.uid));
+    } else if (container.state.reason == "ImagePullBackOff") {
+      site_.note(pod, container.name, "BackOff",
+                 fmt::format("Back-off pulling image \"{}\"", container.image));
+    }
+  }
+  if (status.phase != status_.phase && !pod.spec.containers.empty()) {
+    log::info("pod {} ({}): {}", pod.meta.key(), pod.meta.uid, to_string(status.phase));
+  }
+  status_ = std::move(status);
+}
+
+void PodWorker::carry_out(const Steps& steps, const PodFacts& facts) {
+  // A pull may take any time, and an ending pod must not wait for it.
+  const PodHistory history(facts);
+  if (decide_outcome(facts, history)) {
+    starting_.cancel();
+  } else if (history.has_sandbox() && !refreshing_.running()) {
+    refreshing_ = Job(site_.loop, refresh_volumes());
+  }
+  if (steps.start && !assignment_.held && !starting_.running()) {
+    starting_ = Job(site_.loop, start(*steps.start));
+  }
+  for (const Steps::Stop& step : steps.stop) {
+    const WallTime deadline = facts.now + step.grace;
+    Stopping& stopping = stopping_[step.id];
+    // Each new request sends the container another signal.
+    if (stopping.job.running() && stopping.deadline < deadline + 1s) continue;
+    stopping = {deadline, Job(site_.loop, stop(step))};
+  }
+  for (const ContainerId& id : steps.remove) {
+    if (!removing_.contains(id)) removing_[id] = Job(site_.loop, remove(id));
+  }
+}
+
+void PodWorker::publish(bool nothing_left) {
+  if (!record_) return;
+  PodRecord::Wanted wanted{.object = assignment_.api_copy, .status = status_};
+  if (assignment_.delete_from_api) {
+    wanted.begin_deletion = assignment_.stop->grace;
+    wanted.finish_deletion = nothing_left;
+  }
+  record_->want(std::move(wanted));
+}
+
+void PodWorker::report_progress(bool settled) {
+  const auto& stop = assignment_.stop;
+  const PodProgress progress{.phase = status_.phase,
+                             .message = stop ? stop->cause : status_.message,
+                             .stopped = stop.has_value(),
+                             .disowned = assignment_.disowned,
+                             .settled = settled};
+  if (std::exchange(progress_, progress) != progress) on_progress_();
+}
+
+PodContext PodWorker::context() const {
+  return {assignment_.pod, site_.host_ip, status_.pod_ip, assignment_.default_limits,
+          site_.capacity};
+}
+
+Task<> PodWorker::start(Steps::Start step) {
+  const auto started = co_await starter_.start(context(), step, assignment_.ports);
+  const std::vector<Container> now_there = site_.runtime.containers(step.identity.pod_uid);
+  // A container that was made and failed to run has had its attempt, and its restart policy rules.
+  const bool attempted = std::any_of(now_there.begin(), now_there.end(), [&](const auto& other) {
+    return other.identity == step.identity && other.state == Container::State::kExited &&
+           !other.identity.is_infra();
+  });
+  if (started || attempted) {
+    setbacks_.clear(step.identity.name);
+  } else {
+    setbacks_.add(step.identity, started.error(), WallClock::now());
+  }
+  look_soon();
+}
+
+Task<> PodWorker::stop(Steps::Stop step) {
+  site_.note(*assignment_.pod, step.name, "Killing", "Stopping container " + step.name);
+  const auto stopped = co_await site_.runtime.stop(step.id, step.grace);
+  if (!stopped) co_await pause_after("stop container " + step.name, stopped.error());
+  if (stopped) trouble_.clear();
+  look_soon();
+  stopping_.erase(step.id);
+}
+
+Task<> PodWorker::remove(ContainerId id) {
+  const auto removed = co_await site_.runtime.remove(id);
+  if (!removed) co_await pause_after("remove a container", removed.error());
+  if (removed) trouble_.clear();
+  look_soon();
+  removing_.erase(id);
+}
+
+Task<> PodWorker::refresh_volumes() {
+  Random random = Random::from_entropy();
+  // The first is soon, since an earlier executor may have been about to renew a token.
+  for (Duration wait = 0s;; wait = kBetweenRefreshes) {
+    wait += Duration(random.below(static_cast<std::uint64_t>(kBetweenRefreshes.count()) / 2));
+    co_await metadata_changed_.wait_at_most(site_.loop, wait);
+    const auto refreshed = co_await volumes_.refresh(context());
+    if (!refreshed && (site_.api == nullptr || !site_.api->client.connection().active())) {
+      site_.warn(*assignment_.pod, "", "FailedMount", refreshed.error().message);
+    }
+  }
+}
+
+Task<> PodWorker::remove_files() {
+  const auto removed = co_await volumes_.tear_down();
+  if (!removed) co_await pause_after("remove the files", removed.error());
+  files_removed_ = removed.has_value();
+  look_soon();
+  on_progress_();
+}
+
+Task<> PodWorker::pause_after(std::string action, Error failure) {
+  trouble_.report(
+      fmt::format("cannot {} of pod {}: {}", action, assignment_.pod->meta.key(), failure.message));
+  return sleep(site_.loop, 1s);
+}
+
+}  // namespace minion::executor

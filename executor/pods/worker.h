@@ -1,0 +1,76 @@
+// Carries out one pod's assignment: asks executor/lifecycle what to do, and does it.
+//
+// A pod that ends goes through these in order, and a new executor may pick up at any of them:
+//   containers stop -> final status -> containers and files removed -> object deleted -> settled
+#pragma once
+
+#include <map>
+
+#include "executor/api/pod_record.h"
+#include "executor/pods/assignment.h"
+#include "executor/pods/starter.h"
+#include "executor/tasks/next_update.h"
+
+namespace minion::executor {
+
+class PodWorker {
+ public:
+  // `on_progress` is called whenever progress() or has_files() has changed.
+  PodWorker(const PodSite& site, Assignment assignment, Callback on_progress);
+
+  // Once told to stop, it takes no assignment that says otherwise.
+  void assign(Assignment assignment);
+  void look_soon();
+
+  const Assignment& assignment() const { return assignment_; }
+  const kube::PodStatus& status() const { return status_; }
+  const PodProgress& progress() const { return progress_; }
+  bool has_files() const { return !files_removed_; }
+  std::string obstacle() const { return refusal_.empty() ? setbacks_.summary() : refusal_; }
+
+ private:
+  void look();
+  void take_in_assignment();
+  void adopt_status(kube::PodStatus status);
+  void carry_out(const Steps& steps, const PodFacts& facts);
+  void publish(bool nothing_left);
+  void report_progress(bool settled);
+  PodContext context() const;
+
+  Task<> start(Steps::Start step);
+  Task<> stop(Steps::Stop step);
+  Task<> remove(ContainerId id);
+  Task<> refresh_volumes();
+  Task<> remove_files();
+  Task<> pause_after(std::string action, Error failure);
+
+  struct Stopping {
+    WallTime deadline;
+    Job job;
+  };
+
+  const PodSite& site_;
+  Assignment assignment_;
+  Callback on_progress_;
+  std::string refusal_;
+  std::optional<Halt> halt_;
+  kube::PodStatus status_;
+  bool status_is_final_ = false;
+  bool files_removed_ = false;
+  PodProgress progress_;
+  Setbacks setbacks_;
+  log::Trouble trouble_;
+
+  PodVolumes volumes_;
+  Starter starter_{site_, volumes_};
+  std::optional<PodRecord> record_;
+  Timer next_look_;
+  Wakeup metadata_changed_;
+  Job starting_;
+  Job refreshing_;
+  Job removing_files_;
+  std::map<ContainerId, Stopping> stopping_;
+  std::map<ContainerId, Job> removing_;
+};
+
+}  // namespace minion::executor

@@ -1,0 +1,163 @@
+#include "executor/tasks/agent_link.h"
+
+#include "common/base/backoff.h"
+#include "common/base/strings.h"
+#include "common/mesos/recordio.h"
+
+namespace minion::executor {
+namespace {
+
+// An event repeats the ExecutorInfo, static pods and all.
+constexpr Bytes kLargestAgentEvent = mebibytes(8);
+constexpr Duration kAcknowledgementWait = 30s;
+constexpr Duration kFirstSubscriptionWait = 1min;
+
+Error agent_refusal(const http::Response& response) {
+  return {fmt::format("HTTP status {}: {}", response.status, printable(trim(response.body))),
+          response.status};
+}
+
+}  // namespace
+
+AgentLink::AgentLink(Loop& loop, mesos::ExecutorEnvironment self, Ledger& ledger, Handlers handlers)
+    : loop_(loop),
+      self_(std::move(self)),
+      ledger_(ledger),
+      handlers_(std::move(handlers)),
+      http_(loop),
+      subscriber_(loop, stay_subscribed()) {}
+
+http::Request AgentLink::request(const Json& call, Duration timeout) const {
+  return {.method = "POST",
+          .url = fmt::format("http://{}/api/v1/executor", self_.agent_endpoint),
+          .headers = {{"Content-Type", "application/json"}, {"Accept", "application/json"}},
+          .body = call.dump(),
+          .timeout = timeout,
+          .max_body = kibibytes(64)};
+}
+
+Task<> AgentLink::stay_subscribed() {
+  // A restarted agent kills the executors that are not back within `longest_retry_gap`.
+  Backoff backoff(20ms, std::clamp<Duration>(self_.longest_retry_gap / 8, 20ms, 250ms));
+  Random random = Random::from_entropy();
+  TimePoint give_up = Clock::now() + self_.recovery_timeout.value_or(kFirstSubscriptionWait);
+  for (;;) {
+    const Error cause = co_await subscribe();
+    if (subscribed()) {
+      sender_.cancel();
+      backoff.reset();
+      give_up = Clock::now() + self_.recovery_timeout.value_or(0s);
+    }
+    trouble_.report(fmt::format("cannot reach the Mesos agent at {}: {}; check that it runs",
+                                self_.agent_endpoint, cause.message));
+    if (Clock::now() >= give_up) handlers_.shut_down("the Mesos agent has not come back");
+    co_await sleep(loop_, backoff.next(random));
+  }
+}
+
+// The agent's heartbeats are half an hour apart, so only a closed connection says that it is gone.
+Task<Error> AgentLink::subscribe() {
+  auto stream = co_await http_.open(request(introduce(), 0s));
+  if (!stream) co_return stream.error();
+  if (!stream->head().ok()) {
+    const auto response = co_await stream->read_rest(kibibytes(64));
+    co_return agent_refusal(response.value_or(stream->head()));
+  }
+  mesos::EventStream events(std::move(*stream), kLargestAgentEvent);
+  for (;;) {
+    const auto event = co_await events.next();
+    if (!event) co_return event.error();
+    handle(mesos::decode_executor_event(*event));
+  }
+}
+
+Json AgentLink::introduce() {
+  std::vector<mesos::LaunchedTask> tasks;
+  std::vector<mesos::TaskStatus> updates;
+  delivered_.clear();
+  for (const auto& [id, record] : ledger_.records()) {
+    if (!record.agent_has_update) tasks.push_back(record.task);
+    for (const mesos::TaskStatus& update : record.unacknowledged) {
+      updates.push_back(update);
+      delivered_[update.uuid] = Clock::now();
+    }
+  }
+  return mesos::executor_subscribe_call(self_, tasks, updates);
+}
+
+void AgentLink::handle(mesos::to_executor::Event event) {
+  namespace events = mesos::to_executor;
+  if (const auto* welcome = std::get_if<events::Subscribed>(&event)) {
+    log::info("subscribed to the Mesos agent at {}, holding {} tasks", self_.agent_endpoint,
+              ledger_.records().size());
+    trouble_.clear();
+    sender_ = Job(loop_, send_updates());
+    handlers_.subscribed(welcome->executor_data);
+  } else if (auto* launch = std::get_if<events::Launch>(&event)) {
+    log::info("task {}: launched", launch->task.id);
+    ledger_.launch(std::move(launch->task), WallClock::now());
+  } else if (const auto* kill = std::get_if<events::Kill>(&event)) {
+    log::info("task {}: Mesos asks to kill it", kill->task);
+    ledger_.kill(kill->task, kill->grace, WallClock::now());
+  } else if (const auto* acknowledged = std::get_if<events::Acknowledged>(&event)) {
+    ledger_.acknowledge(acknowledged->task, acknowledged->uuid);
+    delivered_.erase(acknowledged->uuid);
+  } else if (std::holds_alternative<events::Shutdown>(event)) {
+    handlers_.shut_down("Mesos is shutting the executor down");
+  } else if (const auto* refusal = std::get_if<events::Refusal>(&event)) {
+    log::error("the Mesos agent says: {}", refusal->message);
+  }
+  handlers_.tasks_changed();
+}
+
+Task<> AgentLink::send_updates() {
+  for (;;) {
+    const std::optional<mesos::TaskStatus> update = next_to_send();
+    if (!update) {
+      const Duration wait = delivered_.empty() ? Duration(1h) : kAcknowledgementWait;
+      co_await unsent_.wait_at_most(loop_, wait);
+      continue;
+    }
+    // The acknowledgement comes on another connection, and may overtake the answer.
+    delivered_[update->uuid] = Clock::now();
+    const auto answer = co_await http_.send(request(executor_update_call(self_, *update), 10s));
+    if (answer && answer->ok()) continue;
+    if (answer && answer->status == 400) {
+      log::error("task {}: the Mesos agent refuses {}: {}", update->task, to_string(update->state),
+                 agent_refusal(*answer).message);
+      forget(*update);
+      continue;
+    }
+    // A restarted agent answers 503 until its executors have had their time to come back.
+    delivered_.erase(update->uuid);
+    co_await sleep(loop_, 200ms);
+  }
+}
+
+std::optional<mesos::TaskStatus> AgentLink::next_to_send() {
+  std::optional<mesos::TaskStatus> next;
+  std::vector<mesos::TaskStatus> abandoned;
+  for (const auto& [id, record] : ledger_.records()) {
+    for (const mesos::TaskStatus& update : record.unacknowledged) {
+      const auto delivered = delivered_.find(update.uuid);
+      const bool sent = delivered != delivered_.end();
+      if (sent && Clock::now() < delivered->second + kAcknowledgementWait) continue;
+      // The agent never acknowledges an update for a task that it has already finished with.
+      if (sent && record.ended()) {
+        abandoned.push_back(update);
+      } else if (!next) {
+        next = update;
+      }
+    }
+  }
+  for (const mesos::TaskStatus& update : abandoned) forget(update);
+  return next;
+}
+
+void AgentLink::forget(const mesos::TaskStatus& update) {
+  ledger_.acknowledge(update.task, update.uuid);
+  delivered_.erase(update.uuid);
+  handlers_.tasks_changed();
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,51 @@
+// The executor's connection to its Mesos agent. What the agent says goes into the ledger, and the
+// ledger's updates go to the agent until it has acknowledged them.
+#pragma once
+
+#include <map>
+
+#include "common/http/client.h"
+#include "executor/tasks/ledger.h"
+
+namespace minion::executor {
+
+class AgentLink {
+ public:
+  struct Handlers {
+    std::function<void(const std::string& executor_data)> subscribed;
+    Callback tasks_changed;
+    std::function<void(std::string_view cause)> shut_down;
+  };
+
+  AgentLink(Loop& loop, mesos::ExecutorEnvironment self, Ledger& ledger, Handlers handlers);
+
+  const mesos::ExecutorEnvironment& self() const { return self_; }
+  bool subscribed() const { return sender_.running(); }
+  const std::string& problem() const { return trouble_.problem(); }
+
+  // Call it after adding an update to the ledger.
+  void flush() { unsent_.notify(); }
+
+ private:
+  Task<> stay_subscribed();
+  Task<Error> subscribe();
+  Json introduce();
+  void handle(mesos::to_executor::Event event);
+  Task<> send_updates();
+  std::optional<mesos::TaskStatus> next_to_send();
+  void forget(const mesos::TaskStatus& update);
+  http::Request request(const Json& call, Duration timeout) const;
+
+  Loop& loop_;
+  mesos::ExecutorEnvironment self_;
+  Ledger& ledger_;
+  Handlers handlers_;
+  http::Client http_;
+  log::Trouble trouble_{"the connection to the Mesos agent"};
+  std::map<std::string, TimePoint> delivered_;  // When the agent took each update, by its uuid.
+  Wakeup unsent_;
+  Job sender_;
+  Job subscriber_;
+};
+
+}  // namespace minion::executor

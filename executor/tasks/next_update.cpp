@@ -1,0 +1,64 @@
+#include "executor/tasks/next_update.h"
+
+namespace minion::executor {
+namespace {
+
+using contract::Ending;
+using mesos::TaskState;
+
+// For how long a new task waits for something that is known to be away, and for the first checks.
+constexpr Duration kPatienceWithProblem = 10s;
+constexpr Duration kPatienceWithChecks = 1min;
+
+std::optional<TaskUpdate> admit_task(const TaskRecord& record, const TaskFacts& facts) {
+  const Fitness& fitness = facts.fitness;
+  if (fitness.verdict == Fitness::Verdict::kFit) return TaskUpdate{TaskState::kStarting};
+  const bool known = !fitness.problem.empty();
+  if (fitness.verdict == Fitness::Verdict::kNotYet &&
+      facts.now - record.received < (known ? kPatienceWithProblem : kPatienceWithChecks)) {
+    return std::nullopt;
+  }
+  return TaskUpdate{TaskState::kFailed,
+                    known ? fitness.problem : "Docker or the API server does not answer",
+                    Ending::kAgentUnfit};
+}
+
+std::optional<TaskUpdate> follow_pod(const TaskRecord& record, const PodProgress& pod) {
+  if (!pod.settled) {
+    if (record.state == TaskState::kRunning || pod.phase == kube::Phase::kPending) return {};
+    return TaskUpdate{TaskState::kRunning};
+  }
+  if (pod.disowned) return TaskUpdate{TaskState::kKilled, pod.message, Ending::kNoPod};
+  const TaskState state = pod.stopped                            ? TaskState::kKilled
+                          : pod.phase == kube::Phase::kSucceeded ? TaskState::kFinished
+                                                                 : TaskState::kFailed;
+  return TaskUpdate{state, pod.message, Ending::kPodEnded};
+}
+
+}  // namespace
+
+std::optional<TaskUpdate> next_update(const TaskRecord& record, const TaskFacts& facts) {
+  if (record.ended()) return std::nullopt;
+  if (facts.pod) return follow_pod(record, *facts.pod);
+  if (facts.superseded) {
+    return TaskUpdate{TaskState::kKilled, "The pod has another task", Ending::kNoPod};
+  }
+  // A new executor has not yet found out what became of the pod.
+  if (record.has_had_pod) return std::nullopt;
+
+  if (record.killed || facts.shutting_down) {
+    return TaskUpdate{TaskState::kKilled, "The task was ended before its pod arrived",
+                      Ending::kNoPod};
+  }
+  if (!record.placement) {
+    return TaskUpdate{TaskState::kFailed, record.placement.error().message, Ending::kNoPod};
+  }
+  if (record.state == TaskState::kStaging) return admit_task(record, facts);
+  if (facts.now - record.received < facts.launch_grace) return std::nullopt;
+  return TaskUpdate{TaskState::kFailed,
+                    fmt::format("The pod was not bound to this task within {}",
+                                format_duration(facts.launch_grace)),
+                    Ending::kNoPod};
+}
+
+}  // namespace minion::executor
