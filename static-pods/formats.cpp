@@ -48,7 +48,12 @@ bool is_subdomain(Text text) {
 }
 
 bool is_search_domain(Text text) {
-  return text.size() <= 254 && is_made_of(text, is_lower_or_digit, "-._");
+  return text.size() <= 254 && is_made_of(text, is_lower_or_digit, "-._") &&
+         text.find("..") == Text::npos;
+}
+
+bool is_sysctl_name(Text text) {
+  return is_word(text, 253, is_lower_or_digit, "-_./");
 }
 
 bool is_label_value(Text text) {
@@ -105,13 +110,14 @@ struct Format {
   Text demand;
 };
 
-constexpr std::array<Format, 13> kFormats{{
+constexpr std::array<Format, 14> kFormats{{
     {"label", is_label,
      "must be up to 63 lower-case letters, digits and '-', with no '-' at either end"},
     {"subdomain", is_subdomain,
      "must be up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at either "
      "end and round each '.'"},
     {"searchDomain", is_search_domain, "must be a domain name in lower case"},
+    {"sysctlName", is_sysctl_name, "must be a name such as net.core.somaxconn"},
     {"labelValue", is_label_value,
      "must be up to 63 letters, digits, '-', '_' and '.', with a letter or digit at either end"},
     {"qualifiedName", is_qualified_name,
@@ -134,6 +140,8 @@ std::optional<std::string> format_fault(std::string_view format, std::string_vie
   const auto* found = std::find_if(kFormats.begin(), kFormats.end(),
                                    [&](const Format& known) { return known.name == format; });
   invariant(found != kFormats.end(), "the table of the Pod names only known formats");
+  // The kernel would take a path to end there.
+  if (text.find('\0') != Text::npos) return in_quotes(text) + " must have no NUL character";
   if (found->holds(text)) return std::nullopt;
   return fmt::format("{} {}", in_quotes(text), found->demand);
 }

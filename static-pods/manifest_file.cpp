@@ -25,6 +25,15 @@ bool is_list_kind(std::string_view kind) {
   return kind == "List" || kind == "PodList";
 }
 
+std::string refuse_kind(std::string_view kind, std::string_view name) {
+  if (const std::string advice = did_you_mean(trim(kind), {"Pod", "PodList", "List"});
+      !advice.empty()) {
+    return fmt::format("{} is not a kind{}", in_quotes(kind), advice);
+  }
+  return fmt::format("{}{} cannot be a static pod; only a Pod can", printable(kind, 80),
+                     name.empty() ? "" : " " + in_quotes(name));
+}
+
 class FileReader {
  public:
   explicit FileReader(const std::string& name) : name_(name), findings_(name) {}
@@ -67,11 +76,7 @@ class FileReader {
     if (kind.empty()) {
       report_missing(object, "kind", "Pod");
     } else if (kind != "Pod" && !is_list_kind(kind)) {
-      const std::string_view name = object["metadata"]["name"].text();
-      findings_.error(object["kind"],
-                      fmt::format("{}{} cannot be a static pod; only a Pod can{}",
-                                  printable(kind, 80), name.empty() ? "" : " " + in_quotes(name),
-                                  did_you_mean(kind, {"Pod", "PodList", "List"})));
+      findings_.error(object["kind"], refuse_kind(kind, object["metadata"]["name"].text()));
     } else if (version.empty()) {
       report_missing(object, "apiVersion", "v1");
     } else if (version != "v1") {
@@ -130,8 +135,9 @@ ManifestFile read_manifest_file(const std::string& name, std::string_view bytes)
   const auto documents = parse_yaml(bytes);
   if (!documents) return {.problems = {syntax_problem(name, documents.error().message)}};
   if (documents->empty()) {
-    return {.problems = {
-                {.severity = Problem::Severity::kWarning, .file = name, .text = "it is empty"}}};
+    return {.problems = {{.severity = Problem::Severity::kWarning,
+                          .file = name,
+                          .text = "it is empty, or has only comments"}}};
   }
   FileReader reader(name);
   for (const YamlDocument& document : *documents) reader.read(document);

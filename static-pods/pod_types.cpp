@@ -85,7 +85,8 @@ Security: +Identity allowPrivilegeEscalation:bool capabilities:Capabilities priv
   procMount:Default|Unmasked readOnlyRootFilesystem:bool
 PodSecurity: +Identity fsGroup:count fsGroupChangePolicy:Always|OnRootMismatch
   seLinuxChangePolicy:MountOption|Recursive supplementalGroups:[]count
-  supplementalGroupsPolicy:Merge|Strict sysctls:[]NameValue
+  supplementalGroupsPolicy:Merge|Strict sysctls:[]Sysctl
+Sysctl: name:sysctlName! value
 Capabilities: add:[]string drop:[]string
 Profile: type:Localhost|RuntimeDefault|Unconfined! localhostProfile
 SeLinux: level role type user

@@ -21,6 +21,10 @@ Quantity quantity_of(const Field& field) {
   return parse_quantity(field.text()).value_or(Quantity{});
 }
 
+bool is_extended_resource(std::string_view name) {
+  return name.starts_with("hugepages-") || name.find('/') != std::string_view::npos;
+}
+
 // Values that may occur once, and where each did.
 using Taken = std::map<std::string, std::string, std::less<>>;
 
@@ -92,6 +96,10 @@ class PodRules {
               "None needs dnsConfig.nameservers");
     refuse_if(servers.value.size() > 3, servers, "may have 3 addresses at most");
     refuse_if(searches.value.size() > 32, searches, "may have 32 domains at most");
+    Taken sysctls;
+    for (const Field& sysctl : spec_["securityContext"]["sysctls"].items()) {
+      take(sysctls, sysctl["name"]);
+    }
     if (!spec_["nodeName"].text().empty()) {
       findings_.warning(spec_["nodeName"],
                         "has no effect: each node that reads a static pod runs it");
@@ -172,6 +180,9 @@ class PodRules {
       refuse_if(mount["mountPropagation"].text() == "Bidirectional" &&
                     !container["securityContext"]["privileged"].value.boolean(),
                 mount["mountPropagation"], "Bidirectional needs a privileged container");
+      refuse_if(mount["recursiveReadOnly"].value.string("Disabled") != "Disabled" &&
+                    !mount["readOnly"].value.boolean(),
+                mount["recursiveReadOnly"], "needs readOnly: true");
     }
     for (const Field& device : container["volumeDevices"].items()) {
       findings_.error(device, "needs a volume claim, which a static pod cannot have");
@@ -180,11 +191,12 @@ class PodRules {
 
   void check_resource(const Field& amount, std::string_view name) {
     const Words standard = {"cpu", "memory", "ephemeral-storage"};
-    const bool extended =
-        name.starts_with("hugepages-") || name.find('/') != std::string_view::npos;
+    const bool extended = is_extended_resource(name);
     if (extended ? format_fault("qualifiedName", name).has_value() : !has_word(standard, name)) {
       findings_.error(amount, "unknown resource" + did_you_mean(name, standard));
     }
+    refuse_if(extended && quantity_of(amount).thousandths % 1000 != 0, amount,
+              "must be a whole number");
     if (name == "memory" && amount.text().ends_with('m') &&
         quantity_of(amount).bytes() < mebibytes(1)) {
       findings_.warning(amount, fmt::format("{0}m is thousandths of a byte (did you mean {0}Mi?)",
@@ -204,7 +216,10 @@ class PodRules {
       check_resource(request, entry.first);
       const Quantity asked = quantity_of(request);
       const Quantity allowed = quantity_of(limit);
-      if (limit && (asked.units > allowed.units || asked.thousandths > allowed.thousandths)) {
+      if (is_extended_resource(entry.first)) {
+        refuse_if(!limit || asked != allowed, request, "needs a limit of the same amount");
+      } else if (limit &&
+                 (asked.units > allowed.units || asked.thousandths > allowed.thousandths)) {
         findings_.error(request,
                         fmt::format("{} is above the limit of {}", request.text(), limit.text()));
       }
@@ -223,6 +238,10 @@ class PodRules {
     }
     for (const auto* key : {"postStart", "preStop"}) {
       expect_one(container["lifecycle"][key], {"exec", "httpGet", "tcpSocket", "sleep"});
+      const Field sleep = container["lifecycle"][key]["sleep"]["seconds"];
+      refuse_if(
+          sleep && sleep.value.integer() > spec_["terminationGracePeriodSeconds"].value.integer(30),
+          sleep, "must not be longer than terminationGracePeriodSeconds");
     }
   }
 

@@ -1,6 +1,7 @@
 #include "static-pods/schema.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "common/base/strings.h"
@@ -129,7 +130,8 @@ Json conform_scalar(const Field& field, std::string_view type, Findings& finding
 Json conform_map(const Field& field, std::string_view type, Findings& findings) {
   if (field.value.type() != Type::kObject) return mismatch(field, "a map", findings);
   Json map = Json::object();
-  for (const auto& [key, value] : field.value.members()) {
+  const auto members = field.value.members();
+  for (const auto& [key, value] : std::map(members.begin(), members.end())) {
     // The keys of labels are as strict as their values.
     if (type == "labelValue") {
       if (auto fault = format_fault("qualifiedName", key)) {
@@ -164,13 +166,11 @@ class Walk {
     Json result = Json::object();
     std::set<std::string> misspelt;
     for (const auto& member : field.value.members()) {
-      if (const FieldType* known = find_field(fields, member.first)) {
-        add_member(field[known->name], *known, result);
-      } else {
-        misspelt.insert(report_unknown(field, member.first, fields, outer));
-      }
+      if (find_field(fields, member.first) != nullptr) continue;
+      misspelt.insert(report_unknown(field, member.first, fields, outer));
     }
     for (const FieldType& known : fields) {
+      if (field.value[known.name]) add_member(field[known.name], known, result);
       if (known.required && is_unset(field.value[known.name]) && !misspelt.contains(known.name)) {
         findings_.error(field[known.name], "is required");
       }
@@ -180,7 +180,7 @@ class Walk {
   }
 
   void add_member(const Field& field, const FieldType& known, Json& object) {
-    if (known.type == "dropped" || !field) return;
+    if (known.type == "dropped") return;
     const bool fits = known.type.starts_with("[]") == (field.value.type() == Type::kArray);
     if (fits && is_unset(field.value)) {
       // An empty string is text like any other. As a name, or as one of a set, it is the default.

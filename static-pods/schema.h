@@ -7,7 +7,8 @@
 namespace minion::static_pods {
 
 // Checks a value, to its full depth, against a type of pod_types.h. Gives it back without nulls and
-// dropped fields, and with its quantities as strings. That is of no use if an error was found.
+// dropped fields, with its keys in a fixed order and its quantities as strings. That is of no use
+// if an error was found.
 Json conform(const Field& field, std::string_view type, Findings& findings);
 
 }  // namespace minion::static_pods

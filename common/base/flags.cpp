@@ -277,6 +277,7 @@ Result<FlagSet::Settings> FlagSet::read_config(const std::string& path) const {
       std::string text =
           flag->kind == Kind::kSwitch ? item.string(item.dump()) : document->as_written(at, item);
       if (text.ends_with('\n')) text.pop_back();  // YAML's | and > add it.
+      if (text.find('\0') != std::string::npos) return fail("{}: it has a NUL character", origin);
       if (item) settings.push_back({flag, std::move(text), origin});
     }
   }

@@ -57,14 +57,23 @@ Result<> add_event(const yaml_event_t& event, yaml::Builder& builder) {
 }
 
 // The commonest causes of a syntax error, which libyaml's own words do not name.
-std::string_view syntax_hint(std::string_view text, std::size_t line_index) {
-  for (; line_index > 0; --line_index) text.remove_prefix(text.find('\n') + 1);
+std::string syntax_hint(std::string_view text, std::size_t line_index) {
+  std::string_view previous;
+  for (; line_index > 0; --line_index) {
+    previous = text.substr(0, text.find('\n'));
+    text.remove_prefix(previous.size() + 1);
+  }
   const std::string_view line = text.substr(0, text.find('\n'));
   const std::string_view body = line.substr(std::min(line.find_first_not_of(' '), line.size()));
   if (body.starts_with('\t')) return "; indent with spaces, not tabs";
-  if (body.starts_with("\u00A0")) return "; indent with plain spaces, not no-break spaces";
+  if (body.starts_with("```")) return "; remove Markdown's ``` lines";
   if (line.starts_with("<<<<<<<") || line.starts_with("=======")) {
     return "; this is the marker of a merge conflict";
+  }
+  // A key that does not end in a plain space is noticed only on the next line.
+  for (const std::string_view suspect : {line, previous}) {
+    if (suspect.find("\u00A0") != std::string_view::npos)
+      return fmt::format("; {}", yaml::kNoBreakSpaceAdvice);
   }
   return "";
 }
@@ -118,11 +127,13 @@ yaml::Documents read_yaml_documents(std::string_view text) {
 
 // Like kubectl, takes what begins with a brace for JSON, and failing that for YAML.
 yaml::Documents read_documents(std::string_view text) {
-  if (!trim(text).starts_with('{')) return read_yaml_documents(text);
+  const std::string_view start = trim(text);
+  const bool has_comment = start.starts_with("//") || start.starts_with("/*");
+  if (!start.starts_with('{') && !has_comment) return read_yaml_documents(text);
   auto as_json = yaml::read_json_documents(text);
   if (as_json || !as_json.error().in_syntax) return as_json;
   auto as_yaml = read_yaml_documents(text);
-  const bool meant_as_json = trim(trim(text).substr(1)).starts_with('"');
+  const bool meant_as_json = has_comment || trim(start.substr(1)).find_first_of("\"/") == 0;
   return as_yaml || !meant_as_json ? std::move(as_yaml) : std::move(as_json);
 }
 

@@ -127,8 +127,8 @@ Result<> Builder::close() {
 
 Result<> Builder::key(std::string_view text, std::string_view anchor) {
   Collection& parent = open_.back();
-  if (text.starts_with("\u00A0")) {
-    return fail("it is indented with no-break spaces, as web pages are; use plain spaces");
+  if (text.starts_with("\u00A0") || text.find(":\u00A0") != std::string_view::npos) {
+    return fail("{}", kNoBreakSpaceAdvice);
   }
   parent.key = text;
   const std::string path = next_path();

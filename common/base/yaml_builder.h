@@ -13,6 +13,9 @@
 
 namespace minion::yaml {
 
+constexpr std::string_view kNoBreakSpaceAdvice =
+    "there is a no-break space here, as in text from a web page; use a plain one";
+
 // Errors name no line: the parser that calls knows where it is.
 class Builder {
  public:

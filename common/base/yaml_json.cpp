@@ -75,6 +75,18 @@ class JsonEvents {
   std::string parts_;
 };
 
+// Shows a single character of the rest of the line, which in a kubeconfig may hold a secret.
+std::string describe_syntax(std::string_view rest) {
+  if (rest.starts_with("//") || rest.starts_with("/*"))
+    return "invalid JSON: it can have no comments";
+  if (rest.empty()) return "invalid JSON at the end of the line; is a quote missing?";
+  if (rest.starts_with('"')) return "invalid JSON at a quote; is a comma or a colon missing?";
+  if (rest.starts_with("\u00A0")) return fmt::format("invalid JSON: {}", kNoBreakSpaceAdvice);
+  if (static_cast<unsigned char>(rest[0]) > '~')
+    return "invalid JSON at a character that is not ASCII";
+  return fmt::format("invalid JSON at '{}'", printable(rest.substr(0, 1)));
+}
+
 }  // namespace
 
 Documents read_json_documents(std::string_view text) {
@@ -95,10 +107,7 @@ Documents read_json_documents(std::string_view text) {
       if (const std::string& refusal = parser.handler().refusal; !refusal.empty()) {
         return tl::unexpected(Fault{number, refusal});
       }
-      if (code) {
-        const std::string near = printable(trim(line), 30);
-        return tl::unexpected(Fault{number, fmt::format("invalid JSON at '{}'", near), true});
-      }
+      if (code) return tl::unexpected(Fault{number, describe_syntax(trim(line)), true});
       inside_value = !parser.done();
       if (!inside_value) parser.reset();
     }

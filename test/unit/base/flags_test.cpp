@@ -69,6 +69,7 @@ TEST_F(Flags, MistakesInAFileAreNamed) {
            {"--port: 1\n", "line 1: --port: unknown key (did you mean port?)"},
            {"port: [1, 2]\n", "line 1: port: it takes a single value"},
            {"port: 1\n---\nport: 2\n", "line 3: a second document"},
+           {R"(root-dir: "/a\0b")", "line 1: root-dir: it has a NUL"},
            {"port=1\n", "must map flags' names to their values"},
            {"root-dir: \"/cut\n", "line 1: invalid YAML"}}) {
     EXPECT_TRUE(failed_with(flags.parse({"--config", dir.write("c", text)}), error));

@@ -97,20 +97,26 @@ TEST(Yaml, ValuesKnowTheirLinesAndSpellings) {
 }
 
 TEST(Yaml, MistakesAreNamed) {
-  for (const auto& [text, error] :
-       YamlCases{{"a:\n\tb: 1\n", "indent with spaces, not tabs"},
-                 {"a:\n\u00A0\u00A0b: 1\n", "line 2: it is indented with no-break spaces"},
-                 {"a: 1\nb: 2\na: 3\n", "line 3: a: the key is repeated (it is also on line 1)"},
-                 {"{\"a\": 1,\n\"a\": 2}", "line 2: a: the key is repeated"},
-                 {"apiVersion: v1\napiVersion: v1\n", "put --- between documents"},
-                 {"a: 1\n<<<<<<< HEAD\nb: 2\n", "line 3: invalid YAML"},
-                 {"a: {{ .Values.a }}\n", "if this is a template"},
-                 {"a: *b\n", "line 1: *b has no complete &b before it"},
-                 {"a: &a [*a]\n", "has no complete &a"},
-                 {"a: 1\nimage: \"ngi\n", "line 2: invalid YAML"},
-                 {",", "line 1: invalid YAML"},
-                 {"{\"a\": 1},\n", "line 1: invalid JSON"},
-                 {"{\n\"a\": [1,\n", "line 2: the JSON is cut short"}}) {
+  for (const auto& [text, error] : YamlCases{
+           {"a:\n\tb: 1\n", "indent with spaces, not tabs"},
+           {"a:\n\u00A0\u00A0b: 1\n", "line 2: there is a no-break space"},
+           {"a:\u00A0b\nc: d\n", "no-break space"},
+           {"{a:\u00A0b}", "no-break space"},
+           {"// note\n{\n\"a\": 1}", "line 1: invalid JSON: it can have no comments"},
+           {"```yaml\na: b\n```\n", "remove Markdown's"},
+           {"{\n// note\n\"a\": 1,\n\"b\": 2}", "line 2: invalid JSON: it can have no comments"},
+           {"{\"a\": 1\n\"b\": 2}", "line 2: invalid JSON at a quote; is a comma"},
+           {"a: 1\nb: 2\na: 3\n", "line 3: a: the key is repeated (it is also on line 1)"},
+           {"{\"a\": 1,\n\"a\": 2}", "line 2: a: the key is repeated"},
+           {"apiVersion: v1\napiVersion: v1\n", "put --- between documents"},
+           {"a: 1\n<<<<<<< HEAD\nb: 2\n", "line 3: invalid YAML"},
+           {"a: {{ .Values.a }}\n", "if this is a template"},
+           {"a: *b\n", "line 1: *b has no complete &b before it"},
+           {"a: &a [*a]\n", "has no complete &a"},
+           {"a: 1\nimage: \"ngi\n", "line 2: invalid YAML"},
+           {",", "line 1: invalid YAML"},
+           {"{\"a\": 1},\n", "line 1: invalid JSON"},
+           {"{\n\"a\": [1,\n", "line 2: the JSON is cut short"}}) {
     EXPECT_TRUE(contains(yaml_as_json(text), error)) << text;
   }
 }

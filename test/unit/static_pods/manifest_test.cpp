@@ -132,6 +132,8 @@ TEST(Manifests, AnErrorGivesFileLineFieldAndRemedy) {
            {"  volumes: [{name: v, downwardAPI: {defaultMode: 644}}]",
             "spec.volumes[0].downwardAPI.defaultMode: 644 is not from 0 to 511; a mode in octal "
             "begins with 0, as in 0644, and JSON needs it in decimal, as in 420"},
+           {R"(  volumes: [{name: v, hostPath: {path: "/a\0b"}}])",
+            R"(spec.volumes[0].hostPath.path: "/a\x00b" must have no NUL character)"},
            {"  restartPolicy: never",
             R"(spec.restartPolicy: "never" is not one of Always, OnFailure, Never )"
             R"((did you mean "Never"?))"}}) {

@@ -138,6 +138,7 @@ TEST(Property, APodIsTheSameHoweverItIsWritten) {
     const Reading reading = read_one(text);
     ASSERT_EQ(reading.manifests.size(), 1U) << lines_of(reading.problems) << "\n" << text;
     EXPECT_TRUE(reading.manifests[0].json == pod) << reading.manifests[0].json.dump() << text;
+    EXPECT_EQ(reading.manifests[0].json.dump(), read_one(pod.dump()).manifests.at(0).json.dump());
     EXPECT_EQ(pod_on_node(reading.manifests[0], "node").meta.uid.str(),
               pod_on_node({.file = "other", .json = pod}, "node").meta.uid.str());
   });
