@@ -1,3 +1,5 @@
 minion_library(minion
-  USES minion::base minion::logrotate minion::proxy minion::static_pods)
+  USES minion::base minion::executor minion::logrotate minion::proxy minion::runtime
+       minion::static_pods
+  PRIVATE ext::openssl)
 minion_program(minion minion::minion)

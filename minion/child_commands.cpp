@@ -20,6 +20,14 @@ int child_command(supervisor::Role role, FlagSet flags, const Arguments& argumen
 
 }  // namespace
 
+int executor_command(const Arguments& arguments) {
+  FlagSet flags("minion executor", "",
+                "Runs pods on Docker, as the Mesos executor and the Kubernetes node. 'minion run' "
+                "starts and supervises one.");
+  return child_command<executor::Options>(supervisor::Role::kExecutor, std::move(flags), arguments,
+                                          executor::start);
+}
+
 int proxy_command(const Arguments& arguments) {
   FlagSet flags("minion proxy", "",
                 "Makes Service addresses work on this host. 'minion run' starts and supervises "

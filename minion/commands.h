@@ -8,8 +8,11 @@ namespace minion {
 // Runs the subcommand that the first argument names.
 int dispatch(const Arguments& arguments);
 
+int run_command(const Arguments& arguments);
+int executor_command(const Arguments& arguments);
 int proxy_command(const Arguments& arguments);
 int status_command(const Arguments& arguments);
+int doctor_command(const Arguments& arguments);
 int logs_command(const Arguments& arguments);
 int logrotate_command(const Arguments& arguments);
 

@@ -50,6 +50,7 @@ void add_verbosity_flag(FlagSet& flags, std::string name, std::string help) {
 }
 
 void add_flags(FlagSet& flags, RunOptions& options) {
+  executor::add_flags(flags, options.executor);
   proxy::add_flags(flags, options.proxy);
   logrotate::add_flags(flags, options.logs);
   add_limit_flags(flags, options.limits);

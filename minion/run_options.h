@@ -4,6 +4,7 @@
 #include <string>
 
 #include "common/base/node_options.h"
+#include "executor/executor.h"
 #include "logrotate/policy.h"
 #include "minion/supervisor/supervision.h"
 #include "proxy/proxy.h"
@@ -11,6 +12,7 @@
 namespace minion {
 
 struct RunOptions {
+  executor::Options executor;
   proxy::Options proxy;
   logrotate::Policy logs;
   supervisor::Limits limits;
@@ -19,7 +21,7 @@ struct RunOptions {
   std::string pid_file;
   std::string path_override;
 
-  const NodeOptions& node() const { return proxy.node; }
+  const NodeOptions& node() const { return executor.node; }
   bool has_proxy_credentials() const;
 };
 

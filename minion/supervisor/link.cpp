@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <utility>
@@ -17,7 +18,8 @@ ReportSender::ReportSender(Loop& loop, Fd socket, std::function<Json()> report)
 }
 
 void ReportSender::beat() {
-  timer_.after(1s, [this] { beat(); });
+  timer_.after(interval_, [this] { beat(); });
+  interval_ = std::min<Duration>(interval_ * 3 / 2, 1s);
   // Nothing piles up while the supervisor is not reading.
   if (!unsent_.empty()) return;
   unsent_ = report_().dump() + "\n";

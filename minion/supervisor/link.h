@@ -19,7 +19,7 @@ constexpr std::size_t kLongestReport = 4 << 20;
 // The child's end.
 class ReportSender {
  public:
-  // Sends the first report at once.
+  // Sends the first report at once, and the next few early, since a new child changes quickly.
   ReportSender(Loop& loop, Fd socket, std::function<Json()> report);
 
  private:
@@ -29,6 +29,7 @@ class ReportSender {
   Fd socket_;
   std::function<Json()> report_;
   std::string unsent_;
+  Duration interval_ = 20ms;
   FdWatch watch_;
   Timer timer_;
 };

@@ -144,10 +144,17 @@ void Supervisor::carry_out(const Action& action) {
   }
 }
 
+// Until then it may still find the host unfit, which whoever waits for the start has to be told.
+bool Supervisor::executor_has_tried_docker() const {
+  const Json report = Json::parse(observed(Role::kExecutor).report).value_or(Json());
+  return report["connections"]["docker"]["state"].text() != "connecting";
+}
+
 void Supervisor::announce() {
   if (supervision_.ending()) {
     if (!std::exchange(announced_stopping_, true)) on_milestone_(Milestone::kStopping);
-  } else if (supervision_.ready() && !std::exchange(announced_ready_, true)) {
+  } else if (!announced_ready_ && supervision_.ready() && executor_has_tried_docker()) {
+    announced_ready_ = true;
     on_milestone_(Milestone::kReady);
   }
 }

@@ -49,6 +49,7 @@ class Supervisor {
   void log_exit(const Child& before, const Child& after) const;
   void carry_out(const Actions& actions);
   void carry_out(const Action& action);
+  bool executor_has_tried_docker() const;
   void announce();
 
   Loop& loop_;

@@ -1,0 +1,37 @@
+// The checks of `minion doctor`. Each looks at the host as `minion run` would find it with the same
+// flags, and changes nothing.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/docker/types.h"
+#include "minion/run_options.h"
+
+namespace minion::doctor {
+
+struct Finding {
+  enum class Verdict { kOk, kSkipped, kWarning, kError };
+  Verdict verdict;
+  std::string message;  // With the remedy, if something is wrong.
+};
+using Verdict = Finding::Verdict;
+using Findings = std::vector<Finding>;
+
+template <class... Args>
+Finding found(Verdict verdict, fmt::format_string<Args...> format, Args&&... args) {
+  return {verdict, fmt::vformat(format, fmt::make_format_args(args...))};
+}
+
+Result<docker::Info> ask_docker(const RunOptions& options);
+
+// The subject is "docker", "cgroups" or "containment".
+Findings check_runtime(std::string_view subject, const RunOptions& options,
+                       const Result<docker::Info>& docker);
+Findings check_nftables(const RunOptions& options);
+Findings check_static_pods(const RunOptions& options);
+Findings check_ports(const RunOptions& options);
+Findings check_disk(const RunOptions& options, const Result<docker::Info>& docker);
+Findings check_credentials(const RunOptions& options);
+
+}  // namespace minion::doctor

@@ -1,0 +1,70 @@
+#include <unistd.h>
+
+#include "common/base/log.h"
+#include "common/base/process.h"
+#include "common/base/strings.h"
+#include "minion/commands.h"
+#include "minion/doctor/checks.h"
+
+namespace minion {
+namespace {
+
+// Prints each finding as it comes, since a check may wait for a server; or all at the end as JSON.
+class DoctorReport {
+ public:
+  explicit DoctorReport(bool json) : json_(json) {}
+
+  void add(std::string_view check, const doctor::Findings& findings) {
+    constexpr std::string_view kVerdicts[] = {"ok", "skipped", "warning", "error"};
+    for (const auto& [verdict, message] : findings) {
+      const std::string_view result = kVerdicts[static_cast<std::size_t>(verdict)];
+      failed_ = failed_ || verdict == doctor::Verdict::kError;
+      all_.push(Json::object({{"check", check}, {"result", result}, {"message", message}}));
+      if (!json_) print(fmt::format("{:9}{:13}{}", result, check, printable(message, 4096)));
+    }
+  }
+
+  int finish() {
+    if (json_) print(trim(Json::object({{"findings", all_}}).dump_indented()));
+    return failed_ ? kExitFailure : 0;
+  }
+
+ private:
+  void print(std::string_view line) {
+    if (!write_all(STDOUT_FILENO, fmt::format("{}\n", line))) failed_ = true;
+  }
+
+  bool json_;
+  bool failed_ = false;
+  Json all_;
+};
+
+}  // namespace
+
+int doctor_command(const Arguments& arguments) {
+  RunOptions options;
+  bool json = false;
+  FlagSet flags("minion doctor", "",
+                "Checks that 'minion run' can work on this host with the same flags, and gives the "
+                "remedy for each problem. It changes nothing. Exits with 1 on any error.");
+  flags.add("json", json, "Prints {\"findings\": [...]}.");
+  add_flags(flags, options);
+  const auto parsed = flags.parse_or_exit_code(arguments);
+  if (!parsed) return parsed.error();
+  // The clients would log what the findings say.
+  if (!parsed->given.contains("log-level")) log::set_level(log::Level::kError);
+
+  DoctorReport report(json);
+  const auto docker = doctor::ask_docker(options);
+  for (const std::string_view subject : {"docker", "cgroups", "containment"}) {
+    report.add(subject, doctor::check_runtime(subject, options, docker));
+  }
+  report.add("nftables", doctor::check_nftables(options));
+  report.add("static-pods", doctor::check_static_pods(options));
+  report.add("ports", doctor::check_ports(options));
+  report.add("disk", doctor::check_disk(options, docker));
+  report.add("credentials", doctor::check_credentials(options));
+  return report.finish();
+}
+
+}  // namespace minion
