@@ -49,9 +49,7 @@ void StaticSource::read_payload(const std::string& bytes) {
   auto reading = static_pods::read_payload(bytes);
   if (!reading) {
     payload_problems_.push_back(
-        fmt::format("cannot read the static pods in ExecutorInfo.data: {}; mend the scheduler's "
-                    "--static-pods-config",
-                    reading.error().message));
+        fmt::format("{}; mend the scheduler's --static-pods-config", reading.error().message));
   } else {
     for (const static_pods::Problem& problem : reading->problems) {
       if (problem.is_error()) payload_problems_.push_back("static pod " + problem.str());
