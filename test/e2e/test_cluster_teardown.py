@@ -13,29 +13,9 @@ import pytest
 
 from cluster import REPOSITORY, Cluster, ClusterError, Process, wait_for
 from cluster.cgroups import MOUNT, is_v2
-from cluster.processes import process_table
 from cluster.state import State, cluster_directory
 from cluster.teardown import remove_abandoned_clusters, remove_cluster
-
-SHARED_PATHS = ["/run/docker", "/run/docker.pid", "/run/containerd", "/run/mesos", "/run/minion",
-                "/run/xtables.lock", "/opt/containerd", "/etc/docker/key.json"]
-
-
-def traces(name):
-    """All on this machine that bears the cluster's name."""
-    directory = cluster_directory(name)
-    found = [path for path, _, _ in os.walk(MOUNT) if directory.name in path]
-    found += [line for line in Path("/proc/mounts").read_text().splitlines()
-              if directory.name in line]
-    found += [directory] if directory.exists() else []
-    for process in process_table():
-        try:
-            if any(directory.name.encode() in Path(f"/proc/{process.pid}/{file}").read_bytes()
-                   for file in ("cgroup", "cmdline")):
-                found.append(process)
-        except OSError:
-            continue
-    return found
+from leftovers import machine_state, traces
 
 
 def in_another_process(code, prefix=()):
@@ -52,7 +32,7 @@ def name(cluster_host):
 
 
 def test_nothing_is_left_of_containers_stubborn_daemons_and_mounts(name, tmp_path):
-    present = [path for path in SHARED_PATHS if os.path.exists(path)]
+    before = machine_state()
     (tmp_path / "precious").write_text("not the cluster's")
     with Cluster(name) as cluster:
         node = cluster.add_node()
@@ -71,7 +51,7 @@ def test_nothing_is_left_of_containers_stubborn_daemons_and_mounts(name, tmp_pat
 
     assert traces(name) == []
     assert not any(process.alive for process in processes)
-    assert [path for path in SHARED_PATHS if os.path.exists(path)] == present
+    assert machine_state() == before
     assert (tmp_path / "precious").exists()
 
 
