@@ -1,0 +1,67 @@
+// A small HTTP/1.1 server on the loop, with Beast's parser. A connection carries one request.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "common/base/files.h"
+#include "common/base/task.h"
+#include "common/http/message.h"
+
+namespace minion::http {
+
+struct ServerRequest {
+  std::string method;  // A HEAD reaches the handler as a GET, and its reply loses the body.
+  std::string path;    // As it was sent, without the query.
+  std::string query;
+  Headers headers;
+  std::string body;
+};
+
+struct Reply {
+  int status = 200;
+  std::string body;
+  std::string content_type = "text/plain; charset=utf-8";
+  Headers headers;
+  // If set, the body is this whole file. Its offset is not used, so replies can share it.
+  std::shared_ptr<const Fd> file;
+};
+
+struct ServerLimits {
+  Bytes head = kibibytes(16);
+  Bytes body = kibibytes(64);
+  Duration request_time = 10s;    // For the whole request to arrive.
+  Duration write_stall = 30s;     // For the client to take any more of the reply.
+  std::size_t connections = 512;  // Later ones wait in the kernel's queue.
+};
+
+class Server {
+ public:
+  using Handler = std::function<Reply(const ServerRequest&)>;
+
+  // `address` is a numeric IPv4 or IPv6 address. Port 0 takes any that is free.
+  static Result<std::unique_ptr<Server>> listen(Loop& loop, const std::string& address, int port,
+                                                Handler handler, ServerLimits limits = {});
+
+  Server(Loop& loop, Fd listener, Handler handler, ServerLimits limits);
+
+  int port() const;
+
+ private:
+  void resume_accepting();
+  void accept_connection();
+  Task<> serve(Fd socket, std::uint64_t number);
+
+  Loop& loop_;
+  Handler handler_;
+  ServerLimits limits_;
+  Fd listener_;
+  FdWatch watch_;
+  Timer pause_;
+  std::uint64_t accepted_ = 0;
+  std::map<std::uint64_t, Job> connections_;
+};
+
+}  // namespace minion::http

@@ -1,0 +1,162 @@
+#include "common/mesos/master_client.h"
+
+#include "common/base/strings.h"
+
+namespace minion::mesos {
+namespace {
+
+constexpr const char* kSchedulerPath = "/api/v1/scheduler";
+constexpr Bytes kLargestMasterAnswer = mebibytes(256);
+constexpr int kMostRedirects = 3;
+
+Result<MasterAddress> parse_master(std::string_view text) {
+  std::string_view rest = trim(text);
+  if (rest.starts_with("http://")) rest.remove_prefix(7);
+  if (rest.find("://") != std::string_view::npos) {
+    return fail("{}:// is not supported; list the masters as HOST:PORT,HOST:PORT",
+                printable(rest.substr(0, rest.find("://"))));
+  }
+  if (rest.ends_with('/')) rest.remove_suffix(1);
+  const std::size_t colon = rest.find(':');
+  const std::string host = to_lower(rest.substr(0, colon));
+  const std::int64_t port = colon == std::string_view::npos
+                                ? MasterAddress().port
+                                : parse_integer(rest.substr(colon + 1)).value_or(0);
+  if (host.empty() || port < 1 || port > 65535 ||
+      host.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") != std::string::npos) {
+    return fail("\"{}\" is not HOST:PORT", printable(text));
+  }
+  return MasterAddress{host, static_cast<int>(port)};
+}
+
+http::Request master_request(const Json& body, Duration silence) {
+  return {.method = "POST",
+          .headers = {{"Content-Type", "application/json"}, {"Accept", "application/json"}},
+          .body = body.dump(),
+          .timeout = silence};
+}
+
+// A non-leader's Location is "//HOST:PORT/PATH", with no scheme.
+std::string redirect_target(const http::Response& response) {
+  const std::string location = http::find_header(response.headers, "Location");
+  const std::size_t slashes = location.find("//");
+  if (response.status != 307 || slashes == std::string::npos) return "";
+  return location.substr(slashes + 2, location.find('/', slashes + 2) - slashes - 2);
+}
+
+Task<Error> master_refusal(std::string master, http::Stream stream) {
+  const auto response = co_await stream.read_rest(kibibytes(64));
+  const int status = stream.head().status;
+  const std::string text = response ? printable(trim(response->body), 300) : "";
+  co_return Error{fmt::format("the Mesos master at {} answered {} {}", master, status, text),
+                  status};
+}
+
+}  // namespace
+
+std::string MasterAddress::str() const {
+  return fmt::format("{}:{}", host, port);
+}
+
+Result<std::vector<MasterAddress>> parse_masters(std::string_view list) {
+  std::vector<MasterAddress> masters;
+  for (const std::string& text : split(list, ',')) {
+    const auto master = parse_master(text);
+    if (!master) return fail(master.error());
+    masters.push_back(*master);
+  }
+  if (masters.empty()) return fail("it names no master; give HOST:PORT");
+  return masters;
+}
+
+MasterClient::MasterClient(Loop& loop, std::vector<MasterAddress> masters)
+    : http_(loop), masters_(std::move(masters)), leader_(masters_.at(0).str()) {}
+
+Task<Result<http::Stream>> MasterClient::post(std::string master, std::string path,
+                                              http::Request request) {
+  request.url = fmt::format("http://{}{}", master, path);
+  auto stream = co_await http_.open(std::move(request));
+  if (!stream) co_return fail(stream.error(), "cannot reach the Mesos master at {}", master);
+  co_return stream;
+}
+
+Task<Result<MasterClient::Answer>> MasterClient::ask_leader(std::string path, Json body,
+                                                            Duration silence) {
+  const http::Request request = master_request(body, silence);
+  const std::string first = leader_;
+  std::string master = first;
+  for (int redirects = 0;; ++redirects) {
+    auto stream = co_await post(master, path, request);
+    if (stream && stream->head().ok()) {
+      leader_ = master;
+      co_return Answer{master, std::move(*stream)};
+    }
+    const std::string next = stream ? redirect_target(stream->head()) : "";
+    if (!next.empty() && redirects < kMostRedirects) {
+      master = next;
+      continue;
+    }
+    if (leader_ == first) leader_ = masters_[++turn_ % masters_.size()].str();
+    if (!stream) co_return fail(stream.error());
+    const Error error = co_await master_refusal(master, std::move(*stream));
+    co_return fail(error);
+  }
+}
+
+Task<Result<Subscription>> MasterClient::subscribe(FrameworkInfo framework) {
+  const Json body = encode_subscription(framework);
+  auto answer = co_await ask_leader(kSchedulerPath, body, 45s);
+  if (!answer) co_return fail(answer.error());
+  Session session{answer->master,
+                  http::find_header(answer->stream.head().headers, "Mesos-Stream-Id")};
+  if (session.stream_id.empty()) co_return fail("{} is not a Mesos master", session.master);
+  co_return Subscription{std::move(session),
+                         EventStream(std::move(answer->stream), kLargestMasterAnswer)};
+}
+
+Task<Result<>> MasterClient::send(Session session, const SchedulerCall& call) {
+  Json encoded = encode_scheduler_call(session.framework, call);
+  return send_encoded(std::move(session), std::move(encoded));
+}
+
+Task<Result<>> MasterClient::send_encoded(Session session, Json call) {
+  http::Request request = master_request(call, 30s);
+  request.headers.emplace_back("Mesos-Stream-Id", session.stream_id);
+  auto stream = co_await post(session.master, kSchedulerPath, std::move(request));
+  if (!stream) co_return fail(stream.error());
+  if (!stream->head().ok()) {
+    const Error error = co_await master_refusal(session.master, std::move(*stream));
+    co_return fail(error);
+  }
+  // Reading to the end lets the connection carry the next call.
+  const auto rest = co_await stream->read_rest(kibibytes(64));
+  if (!rest) co_return fail(rest.error());
+  co_return Result<>();
+}
+
+Task<Result<Json>> MasterClient::operate(std::string type) {
+  const Json body = Json::object({{"type", type}});
+  auto answer = co_await ask_leader("/api/v1", body, 30s);
+  if (!answer) co_return fail(answer.error());
+  const auto response = co_await answer->stream.read_rest(kLargestMasterAnswer);
+  if (!response) co_return fail(response.error(), "reading from {}", answer->master);
+  auto json = Json::parse(response->body);
+  if (!json || (*json)["type"].text() != type) {
+    co_return fail("{} is not a Mesos master", answer->master);
+  }
+  co_return json;
+}
+
+Task<Result<std::vector<Agent>>> MasterClient::get_agents() {
+  const auto response = co_await operate("GET_AGENTS");
+  if (!response) co_return fail(response.error());
+  co_return decode_agents(*response);
+}
+
+Task<Result<AgentExecutors>> MasterClient::get_executors(FrameworkId framework) {
+  const auto response = co_await operate("GET_EXECUTORS");
+  if (!response) co_return fail(response.error());
+  co_return decode_executors(*response, framework);
+}
+
+}  // namespace minion::mesos

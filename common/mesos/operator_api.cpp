@@ -1,0 +1,61 @@
+#include "common/mesos/operator_api.h"
+
+namespace minion::mesos {
+namespace {
+
+Agent decode_agent_info(JsonView info) {
+  const JsonView domain = info["domain"]["fault_domain"];
+  Agent agent{.id = decode_id<AgentId>(info["id"]),
+              .hostname = info["hostname"].string(),
+              .port = static_cast<int>(info["port"].integer()),
+              .region = domain["region"]["name"].string(),
+              .zone = domain["zone"]["name"].string()};
+  for (const JsonView attribute : info["attributes"].items()) {
+    const JsonView number = attribute["scalar"]["value"];
+    agent.attributes[attribute["name"].string()] =
+        number ? fmt::format("{}", number.number()) : attribute["text"]["value"].string();
+  }
+  return agent;
+}
+
+Agent decode_registered_agent(JsonView json) {
+  Agent agent = decode_agent_info(json["agent_info"]);
+  const std::string pid = json["pid"].string();  // "slave(1)@10.0.0.5:5051"
+  const std::size_t host = pid.find('@') + 1;
+  agent.ip = pid.substr(host, pid.rfind(':') - host);
+  agent.deactivated = json["deactivated"].boolean();
+  // An agent that an operator deactivated is not "active" either, though it still runs its tasks.
+  agent.connected = json["active"].boolean() || agent.deactivated;
+  agent.resources = decode_resources(json["total_resources"]);
+  for (const JsonView capability : json["capabilities"].items()) {
+    if (capability["type"].text() == "TASK_RESOURCE_LIMITS") agent.has_task_limits = true;
+  }
+  return agent;
+}
+
+}  // namespace
+
+std::vector<Agent> decode_agents(JsonView response) {
+  std::vector<Agent> agents = response["get_agents"]["agents"].map(decode_registered_agent);
+  for (const JsonView info : response["get_agents"]["recovered_agents"].items()) {
+    agents.push_back(decode_agent_info(info));
+  }
+  return agents;
+}
+
+AgentExecutors decode_executors(JsonView response, const FrameworkId& framework) {
+  AgentExecutors executors;
+  for (const JsonView json : response["get_executors"]["executors"].items()) {
+    const JsonView info = json["executor_info"];
+    if (decode_id<FrameworkId>(info["framework_id"]) != framework) continue;
+    Json rest = info;
+    rest.erase("framework_id").erase("resources");
+    executors[decode_id<AgentId>(json["agent_id"])] = {
+        .id = decode_id<ExecutorId>(info["executor_id"]),
+        .info = std::make_shared<const Json>(std::move(rest)),
+        .resources = decode_resources(info["resources"])};
+  }
+  return executors;
+}
+
+}  // namespace minion::mesos

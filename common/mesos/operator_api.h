@@ -1,0 +1,35 @@
+// What Minion reads from Mesos's v1 operator API.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/mesos/scheduler_api.h"
+
+namespace minion::mesos {
+
+struct Agent {
+  AgentId id;
+  std::string hostname;
+  std::string ip;
+  int port = 0;
+  bool connected = false;
+  bool deactivated = false;  // By an operator, or for draining.
+  bool has_task_limits = false;
+  StringMap attributes;  // A range or a set has an empty value.
+  std::string region;
+  std::string zone;
+  Resources resources;
+
+  bool operator==(const Agent&) const = default;
+};
+
+using AgentExecutors = std::map<AgentId, Executor>;
+
+// Includes, as not connected, the agents that a restarted master still waits for.
+std::vector<Agent> decode_agents(JsonView response);
+
+AgentExecutors decode_executors(JsonView response, const FrameworkId& framework);
+
+}  // namespace minion::mesos

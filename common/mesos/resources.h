@@ -1,0 +1,84 @@
+// Mesos's resources, counted in integers: CPU in thousandths, memory and disk in whole MiB.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/json.h"
+#include "common/base/units.h"
+
+namespace minion::mesos {
+
+class PortSet {
+ public:
+  struct Range {
+    int first = 0;
+    int last = 0;
+
+    bool operator==(const Range&) const = default;
+  };
+
+  void add(Range range);
+  void add(int port) { add({port, port}); }
+  void add(const PortSet& other);
+  bool remove(int port);  // Tells whether it was there.
+
+  bool contains(int port) const;
+  bool empty() const { return ranges_.empty(); }
+  const std::vector<Range>& ranges() const { return ranges_; }  // In order, and apart.
+  std::string str() const;                                      // "80, 31000-32000"
+  bool operator==(const PortSet&) const = default;
+
+ private:
+  std::vector<Range> ranges_;
+};
+
+struct Amounts {
+  Millicpu cpu;
+  Bytes memory;
+  Bytes disk;
+  PortSet ports;
+
+  Amounts& operator+=(const Amounts& other);
+  bool operator==(const Amounts&) const = default;
+};
+
+// In a list of roles, "*" stands for unreserved resources, and a name for those reserved for it.
+using Roles = std::vector<std::string>;
+constexpr std::string_view kUnreserved = "*";
+
+// Resources that are alike in all but their kind.
+struct Lot {
+  std::string allocated_to;  // Empty in an agent's totals.
+  std::string reserved_for;  // Empty if unreserved.
+  std::string reservations;  // Mesos's JSON, which a task must repeat exactly.
+  Amounts amounts;
+
+  bool serves(std::string_view role) const;
+  bool operator==(const Lot&) const = default;
+};
+
+class Resources {
+ public:
+  void add(const Lot& lot);
+  void add(const Resources& other);
+
+  Amounts total() const;
+  Amounts available_to(const Roles& roles) const;
+
+  // Removes as much of `wanted` as there is, draining the roles in order, and gives it.
+  Resources take(Amounts wanted, const Roles& roles);
+
+  const std::vector<Lot>& lots() const { return lots_; }
+  bool operator==(const Resources&) const = default;
+
+ private:
+  std::vector<Lot> lots_;  // Sorted, so that equal resources compare equal.
+};
+
+// Leaves out what a pod cannot use: other kinds, volumes, and revocable or shared resources.
+Resources decode_resources(JsonView list);
+Json encode_resources(const Resources& resources);
+
+}  // namespace minion::mesos

@@ -1,0 +1,125 @@
+// The calls and events of Mesos's v1 scheduler API, as plain values.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/base/time.h"
+#include "common/mesos/resources.h"
+#include "common/mesos/task_status.h"
+
+namespace minion::mesos {
+
+// Always checkpointing, partition-aware and multi-role, with refined reservations.
+struct FrameworkInfo {
+  FrameworkId id;  // Empty for a new one.
+  std::string name;
+  std::string user;
+  Roles roles;
+  Duration failover_timeout = 0s;
+};
+
+struct Offer {
+  OfferId id;
+  AgentId agent;
+  std::string role;
+  Resources resources;
+  std::vector<ExecutorId> executors;  // This framework's, on that agent.
+};
+
+// Every launch on a running executor must repeat all of this exactly.
+struct Executor {
+  ExecutorId id;
+  // The ExecutorInfo without its framework and resources. It stays in Mesos's form, since it may
+  // come from another release and hold fields that this one does not know.
+  std::shared_ptr<const Json> info;
+  Resources resources;
+};
+
+namespace call {
+
+struct TaskInfo {
+  struct Limits {
+    Millicpu cpu;
+    Bytes memory;
+  };
+  TaskId id;
+  std::string name;
+  Resources resources;
+  std::optional<Limits> limits;
+  std::string data;
+};
+
+struct Accept {
+  AgentId agent;
+  std::vector<OfferId> offers;
+  Executor executor;
+  std::vector<TaskInfo> tasks;
+  Duration refuse_for = 0s;  // What is left over.
+};
+struct Decline {
+  std::vector<OfferId> offers;
+  Duration refuse_for = 0s;
+};
+struct Revive {};
+struct Suppress {};
+struct Kill {
+  TaskId task;
+  AgentId agent;
+};
+struct Acknowledge {
+  TaskId task;
+  AgentId agent;
+  std::string uuid;
+};
+struct Reconcile {
+  std::vector<std::pair<TaskId, AgentId>> tasks;  // None asks about all that the master knows.
+};
+struct Shutdown {
+  ExecutorId executor;
+  AgentId agent;
+};
+
+}  // namespace call
+
+using SchedulerCall = std::variant<call::Accept, call::Decline, call::Revive, call::Suppress,
+                                   call::Kill, call::Acknowledge, call::Reconcile, call::Shutdown>;
+
+// The subscription begins with every role suppressed.
+Json encode_subscription(const FrameworkInfo& framework);
+Json encode_scheduler_call(const FrameworkId& framework, const SchedulerCall& call);
+
+namespace event {
+
+struct Subscribed {
+  FrameworkId framework;
+};
+struct Offers {
+  std::vector<Offer> offers;
+};
+struct Rescind {
+  OfferId offer;
+};
+struct Update {
+  TaskStatus status;
+};
+struct Failure {
+  AgentId agent;
+  ExecutorId executor;  // Empty when the agent itself is lost.
+};
+struct Error {
+  std::string message;
+};
+struct Other {};  // A heartbeat, or anything else that asks nothing of us.
+
+}  // namespace event
+
+using SchedulerEvent = std::variant<event::Other, event::Subscribed, event::Offers, event::Rescind,
+                                    event::Update, event::Failure, event::Error>;
+
+SchedulerEvent decode_scheduler_event(JsonView json);
+
+}  // namespace minion::mesos
