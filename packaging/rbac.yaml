@@ -34,6 +34,10 @@ rules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, update, patch]
+  # Pod affinity may select namespaces by their labels.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
   # It publishes host-port endpoints.
   - apiGroups: [""]
     resources: [services]

@@ -76,8 +76,8 @@ void PortSet::add(const PortSet& other) {
 }
 
 bool PortSet::remove(int port) {
-  const auto found = std::find_if(ranges_.begin(), ranges_.end(),
-                                  [&](Range range) { return range.last >= port; });
+  const auto found =
+      std::find_if(ranges_.begin(), ranges_.end(), [&](Range range) { return range.last >= port; });
   if (found == ranges_.end() || found->first > port) return false;
   const Range old = *found;
   ranges_.erase(found);

@@ -51,8 +51,9 @@ struct SchedulerCallEncoder {
     });
     const Json launch =
         Json::object({{"type", "LAUNCH"}, {"launch", Json::object({{"task_infos", tasks}})}});
-    return tagged("ACCEPT",
-                  answer(accept.offers, accept.refuse_for).set("operations", Json::array({launch})));
+    return tagged(
+        "ACCEPT",
+        answer(accept.offers, accept.refuse_for).set("operations", Json::array({launch})));
   }
   Json operator()(const call::Decline& decline) const {
     return tagged("DECLINE", answer(decline.offers, decline.refuse_for));

@@ -1,0 +1,52 @@
+// The scheduler's decisions, with no I/O, clock or randomness of their own. Events go in, each
+// with its time, and only change what is known; decide() then compares that with what should be.
+//
+// It must have been told of every pod and Node before it is first told of a subscription.
+#pragma once
+
+#include "scheduler/core/node_plan.h"
+#include "scheduler/core/state.h"
+
+namespace minion::scheduler {
+
+// What the master's operator API says.
+struct Survey {
+  TimePoint asked_at;
+  std::vector<mesos::Agent> agents;
+  // The first survey of a subscription has them, as does the next after an action::ListExecutors.
+  std::optional<mesos::AgentExecutors> executors;
+};
+
+struct Decision {
+  std::vector<Action> actions;  // Calls to Mesos must be made in this order.
+  TimePoint next;               // When to decide again, if nothing happens before.
+};
+
+class Core {
+ public:
+  Core(Settings settings, Random& random) : state_(std::move(settings), random) {}
+
+  // As from an Informer.
+  void pod_changed(const PodPointer& before, const PodPointer& after, TimePoint now);
+  void node_changed(const NodePointer& before, const NodePointer& after, TimePoint now);
+  void namespace_changed(const std::string& name, std::optional<StringMap> labels, TimePoint now);
+
+  void mesos_event(const mesos::SchedulerEvent& event, TimePoint now);
+  void mesos_lost(TimePoint now);
+  void surveyed(const Survey& survey, TimePoint now);
+
+  void bind_ended(const mesos::TaskId& task, const Result<>& outcome, TimePoint now);
+  void pod_read(const kube::Uid& uid, const PodPointer& fresh_or_null, TimePoint now);
+
+  Decision decide(TimePoint now);
+
+  // As of the last decision.
+  std::vector<NodePlan> node_plans() const { return plan_nodes(state_); }
+
+ private:
+  State& at(TimePoint now);
+
+  State state_;
+};
+
+}  // namespace minion::scheduler

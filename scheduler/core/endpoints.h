@@ -1,0 +1,45 @@
+// The EndpointSlices that make a Service resolve to its pods' host ports.
+#pragma once
+
+#include "scheduler/model/pod.h"
+
+namespace minion::scheduler {
+
+struct Service {
+  struct Port {
+    std::string name;
+    std::string protocol;
+    std::string app_protocol;
+    int target_number = 0;
+    std::string target_name;  // If the targetPort is no number.
+  };
+
+  kube::Meta meta;
+  Selector selector;  // Empty if its endpoints are somebody else's business.
+  std::vector<Port> ports;
+  bool headless = false;
+  bool publishes_not_ready = false;
+};
+
+Service decode_service(JsonView object);
+
+struct Slice {
+  kube::Meta meta;
+  std::string content;  // Equal for slices that say the same.
+};
+
+Slice decode_slice(JsonView object);
+
+struct SlicePlan {
+  std::map<std::string, Json> slices;  // By name.
+  std::vector<std::string> warnings;
+};
+
+// A slice has one set of ports for all its addresses, so pods share one only if their host ports
+// are the same. `pods` are those of the Service's namespace.
+SlicePlan plan_slices(const Service& service, const std::vector<const Pod*>& pods);
+
+constexpr std::string_view kServiceNameLabel = "kubernetes.io/service-name";
+constexpr std::string_view kManagedByLabel = "endpointslice.kubernetes.io/managed-by";
+
+}  // namespace minion::scheduler

@@ -1,0 +1,162 @@
+#include "scheduler/core/pods.h"
+
+#include "common/contract/names.h"
+#include "scheduler/core/queue.h"
+#include "scheduler/core/sites.h"
+#include "scheduler/core/tasks.h"
+
+namespace minion::scheduler {
+namespace {
+
+using Orphan = PodRecord::Orphan;
+
+bool changes_placement_of_others(const PodPointer& before, const PodPointer& after) {
+  if (!before || !after) return (before ? before : after)->bound();
+  return after->bound() &&
+         (!before->bound() || before->meta.labels != after->meta.labels ||
+          before->terminating() != after->terminating() || before->finished() != after->finished());
+}
+
+bool changes_own_placement(const Pod& before, const Pod& after) {
+  return before.meta.labels != after.meta.labels ||
+         before.meta.annotations != after.meta.annotations ||
+         before.spec.node_name != after.spec.node_name ||
+         before.meta.generation != after.meta.generation ||
+         before.tolerations.size() != after.tolerations.size();
+}
+
+void delete_pod(State& state, PodRecord& record) {
+  // With no grace left, only a finalizer keeps it.
+  if (record.pod->meta.deletion_grace == 0s || std::exchange(record.deleting, true)) return;
+  state.actions.emplace_back(action::DeletePod{record.pod});
+}
+
+void fail_pod(State& state, PodRecord& record, PodPointer pod, const std::string& reason,
+              const std::string& message) {
+  record.orphan = Orphan::kSettled;
+  state.warn(*pod, reason, message);
+  state.actions.emplace_back(action::FailPod{std::move(pod), reason, message});
+}
+
+// Each of the next two tells whether the pod belongs in the queue.
+
+bool review_unbound_pod(State& state, const PodRecord& record) {
+  const Pod& pod = *record.pod;
+  return pod.spec.scheduler_name == state.settings.scheduler_name && !pod.gated &&
+         !pod.terminating() && !pod.finished() && record.task_node.empty();
+}
+
+bool review_bound_pod(State& state, PodRecord& record) {
+  const Pod& pod = *record.pod;
+  const NodePointer* node = find_in(state.nodes, pod.spec.node_name);
+  if (node == nullptr || !is_ours(state, **node)) return false;
+  if (pod.is_mirror()) {
+    const Site* site = site_of_node(state, pod.spec.node_name);
+    if (site != nullptr && site->agent.connected && !site->executor && !record.deleting) {
+      state.actions.emplace_back(action::ListExecutors{});
+    }
+    return false;
+  }
+  if (pod.terminating()) delete_pod(state, record);
+  if (pod.terminating() || pod.finished()) return false;
+
+  // The watch may lag behind the executor, which ends a pod just before it ends the task.
+  if (record.orphan == Orphan::kUnchecked) {
+    record.orphan = Orphan::kReading;
+    state.actions.emplace_back(action::ReadPod{record.pod});
+  }
+  if (record.orphan != Orphan::kNeedsTask) return false;
+
+  const Waiting* waiting = find_in(state.queue, pod.meta.uid);
+  const Duration timeout = state.settings.bound_pod_timeout;
+  const TimePoint deadline = (waiting != nullptr ? waiting->since : state.now) + timeout;
+  if (waiting == nullptr || state.now < deadline) {
+    state.pod_agenda.at(deadline, pod.meta.uid);
+    return true;
+  }
+  fail_pod(state, record, record.pod, "NoMesosTask",
+           fmt::format("the pod got no Mesos task on {} within {}: {}", pod.spec.node_name,
+                       format_duration(timeout), waiting->reason));
+  return false;
+}
+
+}  // namespace
+
+void note_pod(State& state, const PodPointer& before, const PodPointer& after) {
+  if (changes_placement_of_others(before, after)) rethink_queue(state);
+  const kube::Uid& uid = (after ? after : before)->meta.uid;
+  PodRecord& record = state.pods[uid];
+  if (!record.task.empty()) state.task_agenda.soon(record.task);
+  if (!after) {
+    state.queue.erase(uid);
+    state.pods.erase(uid);
+    return;
+  }
+  if (!record.pod) record.seen_at = state.now;
+  record.pod = after;
+  if (before && changes_own_placement(*before, *after)) reconsider(state, record);
+  // Old finished pods may be many, and their tasks need no asking after.
+  if (!after->finished() || !record.task.empty()) adopt_annotated_task(state, record, *after);
+  state.pod_agenda.soon(uid);
+}
+
+void note_fresh_pod(State& state, const kube::Uid& uid, const PodPointer& fresh) {
+  PodRecord* record = find_in(state.pods, uid);
+  if (record == nullptr || record->orphan != Orphan::kReading) return;
+  record->orphan = Orphan::kSettled;
+  if (!fresh || fresh->meta.uid != uid || fresh->terminating() || fresh->finished()) return;
+  adopt_annotated_task(state, *record, *fresh);
+  if (!record->task.empty()) return;
+
+  const bool had_task =
+      contract::pod_of_task(mesos::TaskId(fresh->meta.annotation(contract::kTaskIdAnnotation))) ==
+      uid;
+  // An executor that died may have started the containers without saying so.
+  const bool may_have_run = fresh->status.start_time || (had_task && !record->last_ending);
+  const std::string loss =
+      record->last_failure.empty() ? "it has no Mesos task" : record->last_failure;
+  if (record->last_ending == contract::Ending::kPodEnded) {
+    return fail_pod(state, *record, fresh, "MesosTaskEnded", "the pod is over: " + loss);
+  }
+  if (may_have_run && fresh->spec.restart_policy == kube::RestartPolicy::kNever) {
+    return fail_pod(state, *record, fresh, "MesosTaskLost",
+                    fmt::format("the pod's restartPolicy is Never, and {}", loss));
+  }
+  if (had_task) {
+    const std::string message = fmt::format("the pod will start again, because {}", loss);
+    state.warn(*fresh, "MesosTaskLost", message);
+    if (fresh->status.ready()) {
+      state.actions.emplace_back(action::DenyCondition{fresh, "Ready", "MesosTaskLost", message});
+    }
+  }
+  record->orphan = Orphan::kNeedsTask;
+  state.pod_agenda.soon(uid);
+}
+
+void remove_stale_mirrors(State& state, const mesos::AgentExecutors& executors,
+                          TimePoint asked_at) {
+  for (auto& [uid, record] : state.pods) {
+    if (!record.pod->is_mirror() || record.seen_at > asked_at) continue;
+    const Site* site = site_of_node(state, record.pod->spec.node_name);
+    if (site != nullptr && site->agent.connected && !executors.contains(site->agent.id)) {
+      delete_pod(state, record);
+    }
+  }
+}
+
+void review_pods(State& state) {
+  while (const auto uid = state.pod_agenda.take_due(state.now)) {
+    PodRecord* record = find_in(state.pods, *uid);
+    if (record == nullptr) continue;
+    const bool waits =
+        record->task.empty() && (record->pod->bound() ? review_bound_pod(state, *record)
+                                                      : review_unbound_pod(state, *record));
+    if (waits) {
+      enqueue(state, *record);
+    } else {
+      state.queue.erase(*uid);
+    }
+  }
+}
+
+}  // namespace minion::scheduler

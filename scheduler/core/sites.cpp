@@ -1,0 +1,233 @@
+#include "scheduler/core/sites.h"
+
+#include <algorithm>
+#include <set>
+
+#include "scheduler/core/queue.h"
+#include "scheduler/model/names.h"
+
+namespace minion::scheduler {
+namespace {
+
+mesos::AgentId agent_named_by(const Node& node) {
+  return mesos::AgentId(node.meta.annotation(contract::kAgentIdAnnotation));
+}
+
+void warn_of_site(State& state, const Site& site, std::string reason, std::string message) {
+  state.actions.emplace_back(
+      action::Announce{site.node ? "Node" : "Agent",
+                       site.node ? site.node->meta : kube::Meta{.name = site.agent.hostname}, true,
+                       std::move(reason), std::move(message)});
+}
+
+// A listing or an offer may have been made before the launch that started an executor.
+void forget_idle_executor(State& state, Site& site) {
+  if (!site.executor) return;
+  for (const auto& [id, task] : state.tasks) {
+    if (task.agent == site.agent.id && task.stage != TaskRecord::Stage::kPresumed) return;
+  }
+  site.executor.reset();
+}
+
+void name_site(State& state, Site& site) {
+  const std::string name = node_name_for(site.agent.hostname);
+  const NodePointer* node = find_in(state.nodes, name);
+  std::string conflict;
+  if (name.empty()) {
+    conflict = "no node name can be made of the agent's host name; give it a --hostname";
+  } else if (node != nullptr && !is_ours(state, **node)) {
+    conflict = fmt::format(
+        "the Node {} was not made by this scheduler; delete it, or give the agent another "
+        "--hostname",
+        name);
+  } else if (!state.agent_of_node.emplace(name, site.agent.id).second) {
+    conflict =
+        fmt::format("another agent has the node name {}; give each a --hostname of its own", name);
+  } else {
+    site.node_name = name;
+  }
+  if (!conflict.empty() && conflict != site.conflict) {
+    warn_of_site(state, site, "AgentUnused", conflict);
+  }
+  site.conflict = conflict;
+}
+
+// An agent keeps the Node that names it for as long as the master lists it, so that a second agent
+// with the same host name cannot take the first one's pods.
+void assign_nodes(State& state) {
+  state.agent_of_node.clear();
+  for (auto& [id, site] : state.sites) {
+    site.admitted = state.settings.agent_selector.matches(site.agent.attributes);
+    site.node_name.clear();
+    site.node = nullptr;
+  }
+  for (const auto& [name, node] : state.nodes) {
+    Site* site = is_ours(state, *node) ? find_in(state.sites, agent_named_by(*node)) : nullptr;
+    if (site == nullptr || site->node) continue;
+    site->node_name = name;
+    site->node = node;
+    site->conflict.clear();
+    state.agent_of_node[name] = site->agent.id;
+  }
+  for (auto& [id, site] : state.sites) {
+    if (!site.node && site.admitted && site.agent.connected) name_site(state, site);
+  }
+
+  const auto abandoned_before = std::exchange(state.abandoned_nodes, {});
+  for (const auto& [name, node] : state.nodes) {
+    if (!is_ours(state, *node) || state.agent_of_node.contains(name)) continue;
+    const TimePoint* since = find_in(abandoned_before, name);
+    state.abandoned_nodes[name] = since != nullptr ? *since : state.now;
+  }
+}
+
+}  // namespace
+
+bool is_ours(const State& state, const Node& node) {
+  return node.meta.annotation(kSchedulerAnnotation) == state.settings.scheduler_name;
+}
+
+Site* site_of_node(State& state, const std::string& node_name) {
+  const mesos::AgentId* agent = find_in(state.agent_of_node, node_name);
+  return agent != nullptr ? find_in(state.sites, *agent) : nullptr;
+}
+
+std::optional<std::string> why_unavailable(const Site& site) {
+  if (!site.admitted) return "--agent-selector leaves the agent out";
+  if (!site.agent.connected) return "the agent is not connected to the master";
+  if (!site.conflict.empty()) return site.conflict;
+  if (!site.node) return "the agent's Node is not registered yet";
+  if (site.agent.deactivated) return "the agent is deactivated or draining in Mesos";
+  if (!site.unfit.empty()) return "the agent is unfit: " + site.unfit;
+  if (site.executor_in_doubt) return "the master has not said which executor runs on the agent";
+  return std::nullopt;
+}
+
+mesos::Amounts executor_needs(const Settings& settings, const mesos::Agent& agent) {
+  mesos::Amounts needs{settings.executor.size.cpu, settings.executor.size.memory};
+  const mesos::PortSet ports = agent.resources.available_to(settings.framework_roles).ports;
+  for (const int port : settings.executor.static_ports) {
+    if (ports.contains(port)) needs.ports.add(port);
+  }
+  return needs;
+}
+
+void note_node(State& state, const NodePointer& before, const NodePointer& after) {
+  if (after) {
+    state.nodes[after->meta.name] = after;
+  } else {
+    state.nodes.erase(before->meta.name);
+  }
+  if (!before || !after || is_ours(state, *before) != is_ours(state, *after) ||
+      agent_named_by(*before) != agent_named_by(*after)) {
+    state.sites_stale = true;
+    return;
+  }
+  if (Site* site = site_of_node(state, after->meta.name); site != nullptr && site->node) {
+    site->node = after;
+  }
+  if (before->meta.labels != after->meta.labels || before->taints != after->taints ||
+      before->cordoned != after->cordoned) {
+    rethink_queue(state);
+  }
+}
+
+void note_agents(State& state, const std::vector<mesos::Agent>& agents) {
+  std::set<mesos::AgentId> listed;
+  bool joined = false;
+  for (const mesos::Agent& agent : agents) {
+    listed.insert(agent.id);
+    Site& site = state.sites[agent.id];
+    if (site.agent == agent) continue;
+    joined = joined || (agent.connected && !site.agent.connected);
+    site.agent = agent;
+    state.sites_stale = true;
+  }
+  const auto unlisted = [&](const auto& entry) { return !listed.contains(entry.first); };
+  if (std::erase_if(state.sites, unlisted) > 0) state.sites_stale = true;
+  if (!joined) return;
+  // Its executor may have ended while it was away, and no event says so. Its offers may have come,
+  // and been declined, before it was known here.
+  state.actions.emplace_back(action::ListExecutors{});
+  state.revive_wanted = true;
+}
+
+void note_executors(State& state, const mesos::AgentExecutors& executors) {
+  for (auto& [id, site] : state.sites) {
+    if (!site.agent.connected) continue;
+    if (const mesos::Executor* executor = find_in(executors, id)) {
+      site.executor = *executor;
+    } else {
+      forget_idle_executor(state, site);
+    }
+    if (std::exchange(site.executor_in_doubt, false)) {
+      state.revive_wanted = true;
+      rethink_queue(state);
+    }
+  }
+}
+
+void note_offer(State& state, const mesos::Offer& offer) {
+  Site* site = find_in(state.sites, offer.agent);
+  if (site == nullptr) return;
+  const std::vector<mesos::ExecutorId>& named = offer.executors;
+  if (named.empty()) {
+    forget_idle_executor(state, *site);
+  } else if (!site->executor || std::count(named.begin(), named.end(), site->executor->id) == 0) {
+    site->executor_in_doubt = true;
+    state.actions.emplace_back(action::ListExecutors{});
+  }
+}
+
+void note_executor_ended(State& state, const mesos::AgentId& agent, const mesos::ExecutorId& id) {
+  Site* site = find_in(state.sites, agent);
+  if (site != nullptr && site->executor && site->executor->id == id) site->executor.reset();
+  state.actions.emplace_back(action::ListExecutors{});
+}
+
+void note_new_executor(State& state, Site& site, mesos::Executor executor) {
+  const mesos::PortSet reserved = executor.resources.total().ports;
+  for (const int port : state.settings.executor.static_ports) {
+    if (reserved.contains(port)) continue;
+    const mesos::Amounts ours = site.agent.resources.available_to(state.settings.framework_roles);
+    warn_of_site(state, site, "StaticPodPortNotReserved",
+                 fmt::format("a static pod's hostPort {} is outside the agent's ports, {}; the pod "
+                             "runs, but Mesos does not keep the port for it",
+                             port, ours.ports.str()));
+  }
+  site.executor = std::move(executor);
+}
+
+void note_unfit(State& state, Site& site, const std::string& why) {
+  // The tasks of one launch all fail together, and count once.
+  if (!site.unfit.empty()) return;
+  site.unfit = why.empty() ? "its executor gave no reason" : why;
+  site.unfit_until = state.now + site.unfit_backoff.next(state.random);
+  state.site_agenda.at(site.unfit_until, site.agent.id);
+  warn_of_site(state, site, "AgentUnfit", site.unfit);
+  rethink_queue(state);
+}
+
+void review_sites(State& state) {
+  while (const auto id = state.site_agenda.take_due(state.now)) {
+    Site* site = find_in(state.sites, *id);
+    if (site == nullptr) continue;
+    if (site->unfit_until > state.now) {
+      state.site_agenda.at(site->unfit_until, *id);
+    } else {
+      site->unfit.clear();
+      rethink_queue(state);
+    }
+  }
+  if (!std::exchange(state.sites_stale, false)) return;
+  assign_nodes(state);
+  rethink_queue(state);
+  for (const auto& [uid, record] : state.pods) {
+    if (record.task.empty()) state.pod_agenda.soon(uid);
+  }
+  for (const auto& [id, task] : state.tasks) {
+    if (task.stage == TaskRecord::Stage::kUnreachable) state.task_agenda.soon(id);
+  }
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,139 @@
+// All that the core knows. None of it is stored: after a restart it is rebuilt from the pods'
+// annotations, from the Nodes, and by asking the master.
+#pragma once
+
+#include "common/base/backoff.h"
+#include "common/contract/task.h"
+#include "common/mesos/operator_api.h"
+#include "scheduler/core/actions.h"
+#include "scheduler/core/agenda.h"
+#include "scheduler/model/demand.h"
+
+namespace minion::scheduler {
+
+using NodePointer = std::shared_ptr<const Node>;
+
+// An agent, as a place for pods.
+struct Site {
+  mesos::Agent agent;
+  bool admitted = false;  // By --agent-selector.
+  std::string node_name;  // Empty if it is to have no node.
+  std::string conflict;   // Why an admitted agent has no node.
+  NodePointer node;       // Once the Node exists and names this agent.
+
+  std::optional<mesos::Executor> executor;
+  bool executor_in_doubt = false;  // An offer named one that is not the above.
+
+  std::string unfit;  // Why no pod can start here, until `unfit_until`.
+  TimePoint unfit_until;
+  Backoff unfit_backoff{10s, 5min};
+
+  mesos::Resources last_offered;  // What was left of its latest offer. Only to explain a wait.
+};
+
+// A task that has not been seen to end.
+struct TaskRecord {
+  enum class Stage {
+    kPresumed,  // A pod names it, and Mesos has not yet answered for it.
+    kStaging,
+    kStarted,
+    kUnreachable,
+  };
+  enum class Binding { kNone, kWriting, kWritten, kRefused };
+
+  kube::Uid pod;
+  mesos::AgentId agent;
+  Stage stage = Stage::kPresumed;
+  Binding binding = Binding::kNone;
+  std::optional<contract::Placement> placement;
+  mesos::ExecutorId executor;
+  std::string unacknowledged;  // The uuid of the update that waits for the binding.
+  TimePoint bind_by = TimePoint::max();
+  bool killing = false;
+  // When to send KILL or RECONCILE again. Either may be lost without a word.
+  TimePoint remind_at = TimePoint::max();
+  Backoff reminders{10s, 2min};
+};
+
+// A pod in the queue.
+struct Waiting {
+  Result<Demand> demand;
+  TimePoint since;
+  TimePoint look_at;                       // When to test it against every agent again.
+  TimePoint explain_at;                    // From when a lack of offers is worth telling.
+  std::size_t suitable_agents = 0;         // A hash of their ids; zero for none.
+  std::optional<std::uint64_t> open_from;  // It takes offers once this many REVIVEs were sent.
+  std::string reason;
+  std::string reported_version;  // The pod's resourceVersion when its condition was last sent.
+};
+
+struct PodRecord {
+  // What is known of a bound pod that has no task.
+  enum class Orphan { kUnchecked, kReading, kNeedsTask, kSettled };
+
+  PodPointer pod;
+  TimePoint seen_at;
+  mesos::TaskId task;     // The one task that may run it.
+  std::string task_node;  // Stands in for its nodeName until the watch shows that.
+  // The watch may show an annotation long after its task has ended.
+  std::vector<mesos::TaskId> past_tasks;
+  std::optional<contract::Ending> last_ending;
+  std::string last_failure;
+  std::optional<Backoff> backoff;
+  TimePoint not_before;
+  Orphan orphan = Orphan::kUnchecked;
+  bool deleting = false;
+
+  const std::string& node_name() const { return pod->bound() ? pod->spec.node_name : task_node; }
+};
+
+struct State {
+  State(Settings state_settings, Random& state_random)
+      : settings(std::move(state_settings)), random(state_random) {}
+
+  const Settings settings;
+  Random& random;
+  TimePoint now;
+  std::vector<Action> actions;
+
+  bool subscribed = false;
+  bool surveyed = false;  // The agents and executors have been listed under this subscription.
+  TimePoint reconcile_at;
+
+  std::map<std::string, NodePointer> nodes;  // Everybody's.
+  std::map<std::string, StringMap> namespace_labels;
+  std::map<mesos::AgentId, Site> sites;
+  std::map<std::string, mesos::AgentId> agent_of_node;
+  std::map<std::string, TimePoint> abandoned_nodes;  // Ours, and since when they have no agent.
+  bool sites_stale = false;
+  Agenda<mesos::AgentId> site_agenda;
+
+  std::map<kube::Uid, PodRecord> pods;
+  std::map<kube::Uid, Waiting> queue;
+  Agenda<kube::Uid> pod_agenda;
+  std::map<mesos::TaskId, TaskRecord> tasks;
+  Agenda<mesos::TaskId> task_agenda;
+
+  std::vector<mesos::Offer> offers;  // Those that came since the last decision.
+  bool suppressed = true;
+  bool revive_wanted = false;
+  std::uint64_t revives = 0;
+  TimePoint next_revive;
+  // When the queue is next to be tested again, because the cluster has changed.
+  TimePoint rethink_at = TimePoint::max();
+  TimePoint rethought_at;
+
+  void call(mesos::SchedulerCall mesos_call) { actions.emplace_back(std::move(mesos_call)); }
+  void warn(const Pod& pod, std::string reason, std::string message) {
+    actions.emplace_back(
+        action::Announce{"Pod", pod.meta, true, std::move(reason), std::move(message)});
+  }
+};
+
+template <class Map, class Key>
+auto* find_in(Map& map, const Key& key) {
+  const auto found = map.find(key);
+  return found != map.end() ? &found->second : nullptr;
+}
+
+}  // namespace minion::scheduler

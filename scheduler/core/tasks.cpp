@@ -1,0 +1,286 @@
+#include "scheduler/core/tasks.h"
+
+#include <algorithm>
+
+#include "common/base/strings.h"
+#include "scheduler/core/queue.h"
+#include "scheduler/core/sites.h"
+#include "scheduler/model/names.h"
+
+namespace minion::scheduler {
+namespace {
+
+using Binding = TaskRecord::Binding;
+using Stage = TaskRecord::Stage;
+using mesos::TaskState;
+
+constexpr Duration kLaunchGrace = 5min;
+constexpr std::size_t kPastTasksKept = 16;
+
+// Nothing for the states in which a task is over.
+std::optional<Stage> stage_of(TaskState state) {
+  switch (state) {
+    case TaskState::kStaging: return Stage::kStaging;
+    case TaskState::kStarting:
+    case TaskState::kRunning:
+    case TaskState::kKilling: return Stage::kStarted;
+    case TaskState::kUnreachable: return Stage::kUnreachable;
+    default: return std::nullopt;
+  }
+}
+
+std::string describe_end(const mesos::TaskStatus& status) {
+  std::string text(to_string(status.state));
+  if (!status.reason.empty()) text += fmt::format(" ({})", status.reason);
+  if (!status.message.empty()) text += ": " + printable(status.message);
+  return text;
+}
+
+void acknowledge(State& state, const mesos::TaskId& id, const mesos::AgentId& agent,
+                 std::string uuid) {
+  if (!uuid.empty()) state.call(mesos::call::Acknowledge{id, agent, std::move(uuid)});
+}
+
+void end_task(State& state, const mesos::TaskId& id, std::optional<contract::Ending> ending,
+              const std::string& how) {
+  const TaskRecord task = std::move(state.tasks.extract(id).mapped());
+  rethink_queue(state);
+  PodRecord* record = find_in(state.pods, task.pod);
+  if (record == nullptr || record->task != id) return;
+
+  if (record->past_tasks.size() == kPastTasksKept) {
+    record->past_tasks.erase(record->past_tasks.begin());
+  }
+  record->past_tasks.push_back(std::exchange(record->task, {}));
+  record->orphan = PodRecord::Orphan::kUnchecked;
+  if (task.binding != Binding::kRefused) record->last_failure = "its task ended with " + how;
+  if (task.binding == Binding::kWritten || task.binding == Binding::kWriting) {
+    record->last_ending = ending;
+  }
+  if (task.binding != Binding::kWritten) {
+    record->task_node.clear();
+    back_off(state, *record);
+  }
+  state.pod_agenda.soon(task.pod);
+}
+
+void judge_agent(State& state, const TaskRecord& task, const mesos::TaskStatus& status) {
+  const bool never_came_up = status.reason == "REASON_CONTAINER_LAUNCH_FAILED" ||
+                             status.reason == "REASON_EXECUTOR_REGISTRATION_TIMEOUT";
+  const bool died = status.reason == "REASON_EXECUTOR_TERMINATED";
+  Site* site = find_in(state.sites, task.agent);
+  if (site == nullptr) return;
+  if (contract::decode_ending(status.data) == contract::Ending::kAgentUnfit) {
+    note_unfit(state, *site, printable(status.message));
+  }
+  // An earlier executor fails to start when its scheduler no longer serves its binary. That is no
+  // fault of the agent's, and the next launch brings the current one.
+  if ((never_came_up || (died && status.state == TaskState::kFailed)) &&
+      task.stage == Stage::kStaging && task.executor == state.settings.executor.id) {
+    note_unfit(state, *site,
+               fmt::format("the minion did not start ({}); see stderr in its sandbox",
+                           printable(status.message)));
+  }
+  if (never_came_up) note_executor_ended(state, task.agent, task.executor);
+}
+
+void note_end(State& state, const mesos::TaskStatus& status) {
+  acknowledge(state, status.task, status.agent, status.uuid);
+  const TaskRecord* task = find_in(state.tasks, status.task);
+  if (task == nullptr) return;
+  judge_agent(state, *task, status);
+  if (status.source != "SOURCE_EXECUTOR") state.actions.emplace_back(action::ListExecutors{});
+  end_task(state, status.task, contract::decode_ending(status.data), describe_end(status));
+}
+
+// A task that an earlier scheduler launched, or that has come back from an unreachable agent.
+TaskRecord& meet_task(State& state, const mesos::TaskStatus& status) {
+  TaskRecord& task = state.tasks[status.task];
+  task.pod = contract::pod_of_task(status.task).value_or(kube::Uid());
+  task.bind_by = state.now + kLaunchGrace;
+  PodRecord* record = find_in(state.pods, task.pod);
+  if (record == nullptr || !record->task.empty()) return task;
+  const bool named = record->pod->meta.annotation(contract::kTaskIdAnnotation) == status.task.str();
+  // With an annotation, the pod has had a task, and pods.cpp decides whether it may have another.
+  if (!named && (record->pod->meta.annotations.contains(contract::kTaskIdAnnotation) &&
+                 record->pod->bound())) {
+    return task;
+  }
+  if (named) task.binding = Binding::kWritten;
+  record->task = status.task;
+  if (const Site* site = find_in(state.sites, status.agent)) record->task_node = site->node_name;
+  state.pod_agenda.soon(task.pod);
+  return task;
+}
+
+StringMap binding_annotations(const mesos::TaskId& id, const TaskRecord& task, const Site* site) {
+  StringMap annotations;
+  const auto set = [&](std::string_view key, std::string value) {
+    annotations[std::string(key)] = std::move(value);
+  };
+  set(contract::kTaskIdAnnotation, id.str());
+  set(contract::kAgentIdAnnotation, task.agent.str());
+  set(contract::kOfferIdAnnotation, task.placement->offer.str());
+  set(contract::kExecutorIdAnnotation, task.executor.str());
+  set(contract::kBindingHostAnnotation,
+      site != nullptr ? site->agent.hostname : task.placement->node_name);
+  for (const kube::ContainerPort& port : task.placement->ports) {
+    set(port_annotation(port), std::to_string(port.host_port));
+    if (!port.name.empty()) set(port_name_annotation(port), std::to_string(port.host_port));
+  }
+  return annotations;
+}
+
+bool is_wanted(const State& state, const mesos::TaskId& id, const TaskRecord& task) {
+  const PodRecord* record = find_in(state.pods, task.pod);
+  if (record == nullptr || record->task != id || task.binding == Binding::kRefused) return false;
+  // From the binding on, it is the executor that ends the task when the pod ends.
+  if (task.binding != Binding::kNone) return true;
+  return !record->pod->terminating() && !record->pod->finished() && state.now < task.bind_by;
+}
+
+// Whether waiting for an unreachable task's return has no point. Should it return, it is killed.
+bool is_beyond_hope(State& state, const TaskRecord& task) {
+  if (task.killing || task.binding == Binding::kNone) return true;
+  const Site* site = site_of_node(state, state.pods.at(task.pod).node_name());
+  return site != nullptr && site->node && site->agent.id != task.agent;
+}
+
+void review_task(State& state, const mesos::TaskId& id, TaskRecord& task,
+                 mesos::call::Reconcile& questions) {
+  if (!task.killing && !is_wanted(state, id, task)) {
+    task.killing = true;
+    task.remind_at = state.now;
+    task.reminders.reset();
+  }
+  if (task.stage == Stage::kUnreachable && is_beyond_hope(state, task)) {
+    end_task(state, id, std::nullopt, "TASK_UNREACHABLE");
+    return;
+  }
+  if (!task.killing && task.binding == Binding::kNone) {
+    state.task_agenda.at(task.bind_by, id);
+    if (task.stage == Stage::kStarted && task.placement) {
+      task.binding = Binding::kWriting;
+      state.actions.emplace_back(
+          action::Bind{state.pods.at(task.pod).pod, id, task.placement->node_name,
+                       binding_annotations(id, task, find_in(state.sites, task.agent))});
+    }
+  }
+  if (task.killing || task.binding == Binding::kWritten) {
+    acknowledge(state, id, task.agent, std::exchange(task.unacknowledged, ""));
+  }
+  if (task.remind_at <= state.now) {
+    task.remind_at = state.now + task.reminders.next(state.random);
+    if (task.killing) state.call(mesos::call::Kill{id, task.agent});
+    if (!task.killing) questions.tasks.emplace_back(id, task.agent);
+  }
+  if (task.remind_at != TimePoint::max()) state.task_agenda.at(task.remind_at, id);
+}
+
+// The implicit kind finds the tasks that we do not know, and the explicit kind those that the
+// master does not.
+void reconcile_all(State& state) {
+  const Duration interval = state.settings.reconcile_interval;
+  state.reconcile_at = interval > 0s ? state.now + interval : TimePoint::max();
+  state.call(mesos::call::Reconcile{});
+  for (auto& [id, task] : state.tasks) {
+    task.remind_at = state.now;
+    task.reminders.reset();
+    state.task_agenda.soon(id);
+  }
+}
+
+}  // namespace
+
+void note_launch(State& state, const mesos::TaskId& id, const Site& site,
+                 contract::Placement placement) {
+  PodRecord& record = state.pods.at(placement.pod_uid);
+  record.task = id;
+  record.task_node = site.node_name;
+  TaskRecord& task = state.tasks[id];
+  task.pod = placement.pod_uid;
+  task.agent = site.agent.id;
+  task.stage = Stage::kStaging;
+  task.placement = std::move(placement);
+  task.executor = site.executor->id;
+  task.bind_by = state.now + kLaunchGrace;
+  task.remind_at = state.now + task.reminders.next(state.random);
+  state.task_agenda.at(task.remind_at, id);
+}
+
+void note_update(State& state, const mesos::TaskStatus& status) {
+  const std::optional<Stage> stage = stage_of(status.state);
+  if (!stage) return note_end(state, status);
+
+  TaskRecord* known = find_in(state.tasks, status.task);
+  TaskRecord& task = known != nullptr ? *known : meet_task(state, status);
+  if (!status.agent.empty()) task.agent = status.agent;
+  if (!status.uuid.empty()) task.unacknowledged = status.uuid;
+  if (!status.executor.empty()) task.executor = status.executor;
+  if (auto placement = contract::decode_placement(status.data);
+      !task.placement && placement && placement->pod_uid == task.pod) {
+    task.placement = std::move(*placement);
+  }
+  if (Site* site = find_in(state.sites, task.agent); site != nullptr && stage == Stage::kStarted) {
+    if (task.stage == Stage::kStaging) site->unfit_backoff.reset();
+    if (task.executor.empty() && site->executor) task.executor = site->executor->id;
+  }
+  if (task.killing && task.stage == Stage::kUnreachable) task.remind_at = state.now;
+  if (!task.killing && stage != Stage::kStaging) task.remind_at = TimePoint::max();
+  task.stage = *stage;
+  state.task_agenda.soon(status.task);
+}
+
+void note_binding(State& state, const mesos::TaskId& id, const Result<>& outcome) {
+  TaskRecord* task = find_in(state.tasks, id);
+  PodRecord* record = task != nullptr ? find_in(state.pods, task->pod) : nullptr;
+  if (record == nullptr) return;
+  state.task_agenda.soon(id);
+  if (outcome) {
+    task->binding = Binding::kWritten;
+    state.actions.emplace_back(
+        action::Announce{"Pod", record->pod->meta, false, "Scheduled",
+                         fmt::format("Successfully assigned {} to {}, as task {}",
+                                     record->pod->meta.key(), task->placement->node_name, id)});
+  } else if (task->binding != Binding::kWritten) {
+    task->binding = Binding::kRefused;
+    record->last_failure = "it could not be bound: " + outcome.error().message;
+  }
+}
+
+void adopt_annotated_task(State& state, PodRecord& record, const Pod& pod) {
+  const mesos::TaskId id(pod.meta.annotation(contract::kTaskIdAnnotation));
+  const NodePointer* node = find_in(state.nodes, pod.spec.node_name);
+  // A manifest that was copied from a running pod names the task of that one.
+  if (!pod.bound() || contract::pod_of_task(id) != pod.meta.uid) return;
+  if (node != nullptr && !is_ours(state, **node)) return;
+  if (record.task == id) {
+    state.tasks.at(id).binding = Binding::kWritten;
+    state.task_agenda.soon(id);
+    return;
+  }
+  if (std::count(record.past_tasks.begin(), record.past_tasks.end(), id) > 0) return;
+
+  if (!record.task.empty()) state.task_agenda.soon(record.task);
+  record.task = id;
+  const auto [entry, added] = state.tasks.try_emplace(id);
+  TaskRecord& task = entry->second;
+  task.binding = Binding::kWritten;
+  if (added) {
+    task.pod = pod.meta.uid;
+    task.agent = mesos::AgentId(pod.meta.annotation(contract::kAgentIdAnnotation));
+    task.remind_at = state.now;
+  }
+  state.task_agenda.soon(id);
+}
+
+void review_tasks(State& state) {
+  if (state.reconcile_at <= state.now) reconcile_all(state);
+  mesos::call::Reconcile questions;
+  while (const auto id = state.task_agenda.take_due(state.now)) {
+    if (TaskRecord* task = find_in(state.tasks, *id)) review_task(state, *id, *task, questions);
+  }
+  if (!questions.tasks.empty()) state.call(std::move(questions));
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,89 @@
+#include "scheduler/model/demand.h"
+
+#include <algorithm>
+
+#include "common/base/strings.h"
+#include "scheduler/model/names.h"
+
+namespace minion::scheduler {
+namespace {
+
+Result<mesos::Roles> roles_of(const Pod& pod, const Settings& settings) {
+  if (!pod.meta.annotations.contains(kRolesAnnotation)) return settings.default_pod_roles;
+  const std::string list = pod.meta.annotation(kRolesAnnotation);
+  const mesos::Roles& ours = settings.framework_roles;
+  mesos::Roles roles = parse_roles(list);
+  std::erase_if(roles, [&](const std::string& role) {
+    return std::count(ours.begin(), ours.end(), role) == 0;
+  });
+  if (roles.empty()) {
+    return fail("the annotation {} is \"{}\", and the scheduler's --mesos-framework-roles are {}",
+                kRolesAnnotation, printable(list, 100), join(ours, ","));
+  }
+  return roles;
+}
+
+Result<std::vector<kube::ContainerPort>> ports_of(const Pod& pod, const Settings& settings) {
+  const std::string mapping = pod.meta.label(kPortMappingLabel);
+  if (!mapping.empty() && mapping != "wildcard" && mapping != "fixed") {
+    return fail("the label {} is \"{}\"; set it to wildcard or fixed", kPortMappingLabel, mapping);
+  }
+  const bool assign = mapping.empty() ? settings.host_port_endpoints : mapping == "wildcard";
+  std::vector<kube::ContainerPort> ports;
+  for (const kube::Container& container : pod.spec.containers) {
+    if (container.role == kube::Container::Role::kInit) continue;
+    for (kube::ContainerPort port : container.ports) {
+      if (pod.spec.host_network) port.host_port = port.container_port;
+      if (port.host_port != 0 || assign) ports.push_back(std::move(port));
+    }
+  }
+  return ports;
+}
+
+Bytes disk_of(const Pod& pod) {
+  Bytes staying;
+  Bytes peak;
+  for (const kube::Container& container : pod.spec.containers) {
+    const Bytes together = staying + container.requests.ephemeral_storage.value_or(Bytes());
+    peak = std::max(peak, together);
+    if (container.role != kube::Container::Role::kInit) staying = together;
+  }
+  return mebibytes(std::min(peak.mebibytes_rounded_up(), INT64_MAX >> 20));
+}
+
+Result<Duration> backoff_of(const Pod& pod, std::string_view annotation, Duration fallback) {
+  if (!pod.meta.annotations.contains(annotation)) return fallback;
+  const std::string text = pod.meta.annotation(annotation);
+  const auto duration = parse_duration(text);
+  if (!duration || *duration < 100ms || *duration > 24h) {
+    return fail("the annotation {} is \"{}\"; set it to a duration from 100ms to 24h", annotation,
+                printable(text, 100));
+  }
+  return duration;
+}
+
+}  // namespace
+
+Result<Demand> demand_of(const Pod& pod, const Settings& settings) {
+  if (!pod.unhonoured_fields.empty()) {
+    return fail("Minion cannot honour {}; create the pod without that",
+                join(pod.unhonoured_fields, ", "));
+  }
+  const auto roles = roles_of(pod, settings);
+  if (!roles) return fail(roles.error());
+  const auto ports = ports_of(pod, settings);
+  if (!ports) return fail(ports.error());
+  const auto initial = backoff_of(pod, kInitialBackoffAnnotation, settings.initial_pod_backoff);
+  if (!initial) return fail(initial.error());
+  const auto longest =
+      backoff_of(pod, kMaxBackoffAnnotation, std::max(*initial, settings.max_pod_backoff));
+  if (!longest) return fail(longest.error());
+  return Demand{.size = contract::pod_resources(pod.spec, settings.default_limits),
+                .disk = disk_of(pod),
+                .roles = *roles,
+                .ports = *ports,
+                .initial_backoff = *initial,
+                .max_backoff = *longest};
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,21 @@
+// What a pod asks of Mesos, worked out once from its spec and annotations.
+#pragma once
+
+#include "scheduler/model/pod.h"
+#include "scheduler/model/settings.h"
+
+namespace minion::scheduler {
+
+struct Demand {
+  contract::Resources size;
+  Bytes disk;
+  mesos::Roles roles;                      // In order of preference.
+  std::vector<kube::ContainerPort> ports;  // Those with no host port are to be given one.
+  Duration initial_backoff = 0s;
+  Duration max_backoff = 0s;
+};
+
+// Fails for a pod that cannot be placed anywhere as it is written.
+Result<Demand> demand_of(const Pod& pod, const Settings& settings);
+
+}  // namespace minion::scheduler

@@ -1,0 +1,69 @@
+#include "scheduler/model/node.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "common/base/strings.h"
+
+namespace minion::scheduler {
+namespace {
+
+NodeSize decode_node_size(JsonView json) {
+  const auto quantity = [&](std::string_view name) {
+    return parse_quantity(json[name].text()).value_or(Quantity());
+  };
+  return {quantity("cpu").cpu(), quantity("memory").bytes(), quantity("ephemeral-storage").bytes()};
+}
+
+bool is_letter_or_digit(char character) {
+  return std::isalnum(static_cast<unsigned char>(character)) != 0;
+}
+
+}  // namespace
+
+std::string Taint::str() const {
+  return fmt::format("{}{}{}:{}", key, value.empty() ? "" : "=", value, effect);
+}
+
+Node decode_node(JsonView object) {
+  const JsonView status = object["status"];
+  Node node{.meta = kube::decode_meta(object),
+            .cordoned = object["spec"]["unschedulable"].boolean(),
+            .capacity = decode_node_size(status["capacity"]),
+            .allocatable = decode_node_size(status["allocatable"])};
+  for (const JsonView taint : object["spec"]["taints"].items()) {
+    node.taints.push_back({taint["key"].string(), taint["value"].string(), taint["effect"].string(),
+                           taint["timeAdded"].string()});
+  }
+  for (const JsonView address : status["addresses"].items()) {
+    if (address["type"].text() == "InternalIP") node.ip = address["address"].string();
+  }
+  for (const JsonView condition : status["conditions"].items()) {
+    if (condition["type"].text() == "Ready") node.ready = condition["status"].text() == "True";
+  }
+  return node;
+}
+
+std::string node_name_for(std::string_view hostname) {
+  constexpr std::size_t kLongestName = 253;
+  std::vector<std::string> parts;
+  for (std::string part : split(to_lower(hostname.substr(0, kLongestName)), '.')) {
+    std::replace_if(
+        part.begin(), part.end(), [](char each) { return !is_letter_or_digit(each); }, '-');
+    part.erase(0, part.find_first_not_of('-'));
+    part.erase(part.find_last_not_of('-') + 1);
+    if (!part.empty()) parts.push_back(part);
+  }
+  return join(parts, ".");
+}
+
+bool is_label_text(std::string_view text) {
+  const auto allowed = [](char each) {
+    return is_letter_or_digit(each) || each == '-' || each == '_' || each == '.';
+  };
+  return text.empty() ||
+         (text.size() <= 63 && is_letter_or_digit(text.front()) &&
+          is_letter_or_digit(text.back()) && std::all_of(text.begin(), text.end(), allowed));
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/base/units.h"
+#include "common/kube/meta.h"
+
+namespace minion::scheduler {
+
+constexpr std::string_view kNoSchedule = "NoSchedule";
+constexpr std::string_view kPreferNoSchedule = "PreferNoSchedule";
+constexpr std::int64_t kPodsPerNode = 110;
+
+struct Taint {
+  std::string key;
+  std::string value;
+  std::string effect;
+  std::string time_added;
+
+  std::string str() const;  // "key=value:NoSchedule"
+  bool operator==(const Taint&) const = default;
+};
+
+struct NodeSize {
+  Millicpu cpu;
+  Bytes memory;
+  Bytes disk;
+
+  bool operator==(const NodeSize&) const = default;
+};
+
+struct Node {
+  kube::Meta meta;
+  bool cordoned = false;
+  std::vector<Taint> taints;
+  NodeSize capacity;
+  NodeSize allocatable;
+  std::string ip;
+  bool ready = false;
+};
+
+Node decode_node(JsonView object);
+
+// The host name, changed as little as makes it a valid node name. It may come out empty.
+std::string node_name_for(std::string_view hostname);
+
+// Whether the text may be a label's value, or the part of its key after the slash.
+bool is_label_text(std::string_view text);
+
+}  // namespace minion::scheduler

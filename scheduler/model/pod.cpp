@@ -1,0 +1,145 @@
+#include "scheduler/model/pod.h"
+
+#include <algorithm>
+
+namespace minion::scheduler {
+namespace {
+
+constexpr std::string_view kRequiredField = "requiredDuringSchedulingIgnoredDuringExecution";
+constexpr std::string_view kPreferredField = "preferredDuringSchedulingIgnoredDuringExecution";
+
+NodeTerm decode_node_term(JsonView json) {
+  return {decode_expressions(json["matchExpressions"]), decode_expressions(json["matchFields"])};
+}
+
+void decode_node_affinity(JsonView json, Pod& pod) {
+  if (const JsonView required = json[kRequiredField]) {
+    pod.required_nodes = required["nodeSelectorTerms"].map(decode_node_term);
+  }
+  for (const JsonView preferred : json[kPreferredField].items()) {
+    pod.preferred_nodes.push_back(decode_node_term(preferred["preference"]));
+    pod.preferred_nodes.back().weight = static_cast<int>(preferred["weight"].integer());
+  }
+}
+
+// The API server has already merged matchLabelKeys and mismatchLabelKeys into the selector.
+void decode_pod_terms(JsonView json, bool anti, Pod& pod) {
+  const auto add = [&](JsonView source, std::int64_t weight) {
+    PodTerm term{.anti = anti,
+                 .weight = static_cast<int>(weight),
+                 .topology_key = source["topologyKey"].string(),
+                 .pods = decode_label_selector(source["labelSelector"]),
+                 .namespaces = source["namespaces"].strings(),
+                 .namespace_selector = decode_label_selector(source["namespaceSelector"])};
+    if (term.namespaces.empty() && !term.namespace_selector) term.namespaces = {pod.meta.ns};
+    pod.pod_terms.push_back(std::move(term));
+  };
+  for (const JsonView required : json[kRequiredField].items()) add(required, 0);
+  for (const JsonView preferred : json[kPreferredField].items()) {
+    add(preferred["podAffinityTerm"], preferred["weight"].integer(1));
+  }
+}
+
+SpreadConstraint decode_spread(JsonView json, const StringMap& labels) {
+  SpreadConstraint spread{.topology_key = json["topologyKey"].string(),
+                          .pods = decode_label_selector(json["labelSelector"]),
+                          .required = json["whenUnsatisfiable"].text() != "ScheduleAnyway",
+                          .max_skew = json["maxSkew"].integer(1),
+                          .min_domains = json["minDomains"].integer(1),
+                          .honours_node_affinity = json["nodeAffinityPolicy"].text() != "Ignore",
+                          .honours_taints = json["nodeTaintsPolicy"].text() == "Honor"};
+  for (const std::string& key : json["matchLabelKeys"].strings()) {
+    const auto label = labels.find(key);
+    if (!spread.pods || label == labels.end()) continue;
+    spread.pods->requirements.push_back({key, Requirement::Operator::kIn, {label->second}});
+  }
+  return spread;
+}
+
+void find_unhonoured_resources(JsonView spec, std::string_view list,
+                               std::vector<std::string>& paths) {
+  int index = 0;
+  for (const JsonView container : spec[list].items()) {
+    // The API server copies a limit that has no request into the requests.
+    for (const auto& [name, amount] : container["resources"]["requests"].members()) {
+      if (name == "cpu" || name == "memory" || name == "ephemeral-storage") continue;
+      if (amount.text() == "0") continue;
+      paths.push_back(fmt::format("spec.{}[{}].resources.requests.{}", list, index, name));
+    }
+    ++index;
+  }
+}
+
+std::vector<std::string> find_unhonoured_fields(JsonView spec) {
+  std::vector<std::string> paths;
+  for (const char* field : {"overhead", "resourceClaims", "resources"}) {
+    if (spec[field].size() > 0) paths.push_back(fmt::format("spec.{}", field));
+  }
+  for (const auto& [name, value] : spec["affinity"].members()) {
+    if (name != "nodeAffinity" && name != "podAffinity" && name != "podAntiAffinity") {
+      paths.push_back(fmt::format("spec.affinity.{}", name));
+    }
+  }
+  int index = 0;
+  for (const JsonView volume : spec["volumes"].items()) {
+    for (const char* source : {"persistentVolumeClaim", "ephemeral"}) {
+      if (volume[source]) paths.push_back(fmt::format("spec.volumes[{}].{}", index, source));
+    }
+    ++index;
+  }
+  find_unhonoured_resources(spec, "initContainers", paths);
+  find_unhonoured_resources(spec, "containers", paths);
+  return paths;
+}
+
+}  // namespace
+
+bool NodeTerm::matches(const Node& node) const {
+  if (fields.requirements.empty()) {
+    return !labels.requirements.empty() && labels.matches(node.meta.labels);
+  }
+  return labels.matches(node.meta.labels) && fields.matches({{"metadata.name", node.meta.name}});
+}
+
+bool Pod::tolerates(const Taint& taint) const {
+  return std::any_of(tolerations.begin(), tolerations.end(), [&](const Toleration& each) {
+    return (each.effect.empty() || each.effect == taint.effect) &&
+           (each.key.empty() || each.key == taint.key) &&
+           (each.any_value || each.value == taint.value);
+  });
+}
+
+const Taint* Pod::first_repelling_taint(const Node& node) const {
+  for (const Taint& taint : node.taints) {
+    if (taint.effect != kPreferNoSchedule && !tolerates(taint)) return &taint;
+  }
+  return nullptr;
+}
+
+bool Pod::matches_node_affinity(const Node& node) const {
+  const auto matches = [&](const NodeTerm& term) { return term.matches(node); };
+  return node_selector.matches(node.meta.labels) &&
+         (!required_nodes || std::any_of(required_nodes->begin(), required_nodes->end(), matches));
+}
+
+Pod decode_pod(JsonView object) {
+  const JsonView spec = object["spec"];
+  Pod pod{kube::decode_pod(object)};
+  pod.priority = spec["priority"].integer();
+  pod.gated = spec["schedulingGates"].size() > 0;
+  pod.node_selector = selector_of(spec["nodeSelector"].string_map());
+  decode_node_affinity(spec["affinity"]["nodeAffinity"], pod);
+  decode_pod_terms(spec["affinity"]["podAffinity"], false, pod);
+  decode_pod_terms(spec["affinity"]["podAntiAffinity"], true, pod);
+  for (const JsonView json : spec["tolerations"].items()) {
+    pod.tolerations.push_back({json["key"].string(), json["operator"].text() == "Exists",
+                               json["value"].string(), json["effect"].string()});
+  }
+  for (const JsonView json : spec["topologySpreadConstraints"].items()) {
+    pod.spread.push_back(decode_spread(json, pod.meta.labels));
+  }
+  pod.unhonoured_fields = find_unhonoured_fields(spec);
+  return pod;
+}
+
+}  // namespace minion::scheduler

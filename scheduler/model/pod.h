@@ -1,0 +1,71 @@
+// A pod, with the rules that choose its node.
+#pragma once
+
+#include <memory>
+
+#include "common/kube/pod.h"
+#include "scheduler/model/node.h"
+#include "scheduler/model/selector.h"
+
+namespace minion::scheduler {
+
+struct NodeTerm {
+  Selector labels;
+  Selector fields;
+  int weight = 0;  // Of a preferred term.
+
+  bool matches(const Node& node) const;
+};
+
+struct Toleration {
+  std::string key;  // Empty for every key.
+  bool any_value = false;
+  std::string value;
+  std::string effect;  // Empty for every effect.
+};
+
+// Wants, or shuns, the topology domains in which certain other pods run.
+struct PodTerm {
+  bool anti = false;
+  int weight = 0;  // Zero for a required term.
+  std::string topology_key;
+  std::optional<Selector> pods;
+  std::vector<std::string> namespaces;
+  std::optional<Selector> namespace_selector;
+};
+
+struct SpreadConstraint {
+  std::string topology_key;
+  std::optional<Selector> pods;
+  bool required = false;
+  std::int64_t max_skew = 1;
+  std::int64_t min_domains = 1;
+  bool honours_node_affinity = true;
+  bool honours_taints = false;
+};
+
+struct Pod : kube::Pod {
+  std::int64_t priority = 0;
+  bool gated = false;
+  Selector node_selector;
+  std::optional<std::vector<NodeTerm>> required_nodes;  // One of them must match.
+  std::vector<NodeTerm> preferred_nodes;
+  std::vector<Toleration> tolerations;
+  std::vector<PodTerm> pod_terms;
+  std::vector<SpreadConstraint> spread;
+  // The paths of the fields that bear on placement and that no rule here honours.
+  std::vector<std::string> unhonoured_fields;
+
+  bool bound() const { return !spec.node_name.empty(); }
+  bool terminating() const { return meta.deletion_time.has_value(); }
+  bool finished() const { return kube::is_terminal(status.phase); }
+  bool tolerates(const Taint& taint) const;
+  const Taint* first_repelling_taint(const Node& node) const;
+  bool matches_node_affinity(const Node& node) const;
+};
+
+using PodPointer = std::shared_ptr<const Pod>;
+
+Pod decode_pod(JsonView object);
+
+}  // namespace minion::scheduler

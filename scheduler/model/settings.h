@@ -1,0 +1,42 @@
+// What the operator has decided, as far as it bears on the scheduler's decisions.
+#pragma once
+
+#include <memory>
+
+#include "common/contract/resources.h"
+#include "common/mesos/ids.h"
+#include "common/mesos/resources.h"
+#include "scheduler/model/selector.h"
+
+namespace minion::scheduler {
+
+// The executor that this scheduler starts on an agent that has none.
+struct ExecutorTemplate {
+  mesos::ExecutorId id;
+  std::shared_ptr<const Json> info;  // As in mesos::Executor.
+  contract::CpuAndMemory size;       // With the static pods.
+  std::vector<int> static_ports;
+};
+
+enum class Strategy { kSpread, kPack };
+
+struct Settings {
+  std::string scheduler_name = "default-scheduler";
+  mesos::Roles framework_roles = {"*"};
+  mesos::Roles default_pod_roles = {"*"};
+  Selector agent_selector;
+  contract::CpuAndMemory default_limits = contract::kDefaultContainerLimits;
+  bool host_port_endpoints = true;
+  Strategy strategy = Strategy::kSpread;
+  Duration initial_pod_backoff = 1s;
+  Duration max_pod_backoff = 60s;
+  Duration bound_pod_timeout = 5min;
+  Duration lost_agent_timeout = 10min;
+  Duration reconcile_interval = 5min;
+  ExecutorTemplate executor;
+};
+
+// "a, b,,a" gives a and b.
+mesos::Roles parse_roles(std::string_view list);
+
+}  // namespace minion::scheduler

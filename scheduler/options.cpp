@@ -1,0 +1,201 @@
+#include "scheduler/options.h"
+
+#include <algorithm>
+
+#include "common/base/strings.h"
+#include "scheduler/model/node.h"
+
+namespace minion::scheduler {
+namespace {
+
+template <class T, class Parse>
+FlagSet::Setter parse_into(T& variable, Parse parse) {
+  return [&variable, parse](std::string_view text) -> Result<> {
+    auto value = parse(text);
+    if (!value) return fail(value.error());
+    variable = std::move(*value);
+    return {};
+  };
+}
+
+bool is_bare_number(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789.") == std::string_view::npos;
+}
+
+// The Go system took these as bare numbers, of megabytes or of seconds, and so does Mesos.
+
+Result<Bytes> parse_memory(std::string_view text) {
+  return parse_quantity(fmt::format("{}{}", text, is_bare_number(text) ? "Mi" : ""))
+      .map(&Quantity::bytes);
+}
+
+Result<Duration> parse_seconds(std::string_view text) {
+  return parse_duration(fmt::format("{}{}", text, is_bare_number(text) ? "s" : ""));
+}
+
+Result<mesos::Roles> parse_some_roles(std::string_view text) {
+  mesos::Roles roles = parse_roles(text);
+  if (roles.empty()) return fail("it names no role; \"*\" stands for unreserved resources");
+  return roles;
+}
+
+Result<Strategy> parse_strategy(std::string_view text) {
+  if (text == "spread") return Strategy::kSpread;
+  if (text == "pack") return Strategy::kPack;
+  return fail("\"{}\" is neither spread nor pack", printable(text));
+}
+
+void add_connection_flags(FlagSet& flags, Options& options) {
+  flags.add("kubeconfig", options.kubeconfig, "How to reach the API server. It is required.");
+  flags.add("kube-api-qps", options.kube_api_qps, 1, 100'000,
+            "Calls a second to the API server, each for pods, nodes, endpoints and events.");
+  flags.add("kube-api-burst", options.kube_api_burst, 1, 100'000,
+            "Calls that may be made at once, before --kube-api-qps applies.");
+  flags.add("mesos-master", "HOST:PORT,...", "localhost:5050",
+            parse_into(options.masters, mesos::parse_masters), "The Mesos masters.");
+  flags.add("framework-name", options.framework_name, "The name that Mesos shows.");
+  flags.add("mesos-user", options.mesos_user, "The user that minions run as.");
+  flags.add("failover-timeout", "DURATION", "100 years",
+            parse_into(options.failover_timeout, parse_seconds),
+            "How long Mesos keeps the pods running while no scheduler is subscribed.");
+  flags.add("reconcile-interval", "DURATION", format_duration(options.settings.reconcile_interval),
+            parse_into(options.settings.reconcile_interval, parse_seconds),
+            "How often every task is checked with the master; 0 for only on subscribing.");
+  flags.add("address", options.address,
+            "The IP address to listen on, in place of the one that reaches the master.");
+  flags.add("port", options.port, 1, 65535, "The port that serves the minion and /healthz.");
+  flags.add("advertised-address", options.advertised_address,
+            "The HOST or HOST:PORT at which agents reach this scheduler, if that differs.");
+}
+
+void add_executor_flags(FlagSet& flags, Options& options) {
+  flags.add("minion-path", options.minion_path,
+            "The minion program to serve, in place of the one beside this program.");
+  flags.add("minion-kubeconfig", options.minion_kubeconfig,
+            "The path, on the agents, of each node's kubeconfig.");
+  flags.add("minion-arg", options.minion_args, "An argument for `minion run`, handed on as it is.");
+  flags.add("static-pods-config", options.static_pods_config,
+            "A directory, file or zip of pods that run wherever a minion does. It is read once.");
+  flags.add("mesos-executor-cpus", options.executor_size.cpu, "The CPU of a minion itself.");
+  flags.add("mesos-executor-mem", "SIZE", options.executor_size.memory.str(),
+            parse_into(options.executor_size.memory, parse_memory),
+            "The memory of a minion itself. A bare number counts MiB.");
+  flags.add("cluster-dns", options.cluster_dns, "The DNS server's address, for pods.");
+  flags.add("cluster-domain", options.cluster_domain, "The cluster's DNS domain, for pods.");
+  flags.add("allow-privileged", options.allow_privileged, "Lets pods have privileged containers.");
+}
+
+void add_placement_flags(FlagSet& flags, Settings& settings) {
+  flags.add("scheduler-name", settings.scheduler_name, "The schedulerName of the pods to place.");
+  flags.add("agent-selector", "SELECTOR", "", parse_into(settings.agent_selector, parse_selector),
+            "Uses only the agents whose attributes match, as in rack=a,!spot.");
+  flags.add("mesos-framework-roles", "ROLE,...", "*",
+            parse_into(settings.framework_roles, parse_some_roles),
+            "The roles to take offers in. * stands for unreserved resources.");
+  flags.add("mesos-default-pod-roles", "ROLE,...", "*",
+            parse_into(settings.default_pod_roles, parse_some_roles),
+            "The roles, best first, of a pod that names none.");
+  flags.add("default-container-cpu-limit", settings.default_limits.cpu,
+            "The CPU of a container that names none.");
+  flags.add("default-container-mem-limit", "SIZE", settings.default_limits.memory.str(),
+            parse_into(settings.default_limits.memory, parse_memory),
+            "The memory of a container that names none. A bare number counts MiB.");
+  flags.add("host-port-endpoints", settings.host_port_endpoints,
+            "Gives each declared port a host port, and makes Services resolve to those.");
+  flags.add("placement-strategy", "spread|pack", "spread",
+            parse_into(settings.strategy, parse_strategy),
+            "Whether the emptiest or the fullest agent is preferred.");
+  flags.add("initial-pod-backoff", settings.initial_pod_backoff,
+            "The wait after a pod's first failed launch. It doubles with each.");
+  flags.add("max-pod-backoff", settings.max_pod_backoff, "The longest wait after a failed launch.");
+  flags.add("bound-pod-timeout", settings.bound_pod_timeout,
+            "How long a pod that has a nodeName may wait for a task before it is failed.");
+  flags.add("lost-agent-timeout", settings.lost_agent_timeout,
+            "How long the master may lack an agent before its Node is deleted.");
+}
+
+Result<> check_roles(const Settings& settings) {
+  const mesos::Roles& ours = settings.framework_roles;
+  for (const std::string& role : settings.default_pod_roles) {
+    if (std::count(ours.begin(), ours.end(), role) > 0) continue;
+    return fail(
+        "--mesos-default-pod-roles has \"{}\", which is not among --mesos-framework-roles ({}); "
+        "change one of them",
+        printable(role), printable(join(ours, ",")));
+  }
+  return {};
+}
+
+Result<> check_sizes(const Options& options) {
+  const auto check = [](contract::CpuAndMemory size, Bytes least, std::string_view cpu_flag,
+                        std::string_view memory_flag) -> Result<> {
+    if (size.cpu < Millicpu(10)) return fail("--{} must be at least 10m", cpu_flag);
+    if (size.memory < least || size.memory > mebibytes(1 << 20)) {
+      return fail("--{} is {}; it must be from {} to 1Ti, and a bare number counts MiB",
+                  memory_flag, size.memory, least);
+    }
+    return {};
+  };
+  // Docker refuses a container of less than 6 MiB.
+  return check(options.settings.default_limits, mebibytes(6), "default-container-cpu-limit",
+               "default-container-mem-limit")
+      .and_then([&] {
+        return check(options.executor_size, mebibytes(32), "mesos-executor-cpus",
+                     "mesos-executor-mem");
+      });
+}
+
+Result<> check_durations(const Options& options) {
+  const Settings& settings = options.settings;
+  constexpr Duration kYear = 24h * 365;
+  for (const auto& [flag, value, least] : {
+           std::tuple<const char*, Duration, Duration>{"initial-pod-backoff",
+                                                       settings.initial_pod_backoff, 100ms},
+           {"max-pod-backoff", settings.max_pod_backoff, settings.initial_pod_backoff},
+           {"bound-pod-timeout", settings.bound_pod_timeout, 1s},
+           {"lost-agent-timeout", settings.lost_agent_timeout, 1s},
+           {"reconcile-interval", settings.reconcile_interval,
+            settings.reconcile_interval == 0s ? 0s : 1s},
+       }) {
+    if (value < least || value > kYear) {
+      return fail("--{} must be from {} to a year", flag, format_duration(least));
+    }
+  }
+  if (options.failover_timeout < 1s) {
+    return fail(
+        "--failover-timeout must be at least 1s, or any lost connection would end all pods");
+  }
+  return {};
+}
+
+}  // namespace
+
+void add_flags(FlagSet& flags, Options& options) {
+  add_connection_flags(flags, options);
+  add_executor_flags(flags, options);
+  add_placement_flags(flags, options.settings);
+}
+
+Result<> check_options(const Options& options) {
+  if (options.kubeconfig.empty()) {
+    return fail("--kubeconfig is missing; give the file that says how to reach the API server");
+  }
+  const std::string& name = options.settings.scheduler_name;
+  if (name.empty() || name.size() > 63 || node_name_for(name) != name) {
+    return fail("--scheduler-name \"{}\" must be at most 63 lower-case letters, digits, - and .",
+                printable(name));
+  }
+  if (!options.advertised_address.empty()) {
+    const auto parsed = mesos::parse_masters(options.advertised_address);
+    if (!parsed || parsed->size() != 1 ||
+        options.advertised_address.find('/') != std::string::npos) {
+      return fail("--advertised-address \"{}\" is not HOST or HOST:PORT",
+                  printable(options.advertised_address));
+    }
+  }
+  return check_roles(options.settings).and_then([&] { return check_sizes(options); }).and_then([&] {
+    return check_durations(options);
+  });
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,83 @@
+// Host ports: the fixed ones must be offered, and each other declared port is given a free one.
+#include <set>
+
+#include "common/base/strings.h"
+#include "scheduler/placement/plugin.h"
+
+namespace minion::scheduler {
+namespace {
+
+class PortsRule : public Rule {
+ public:
+  explicit PortsRule(const Demand& demand) : demand_(demand) {
+    // Mesos's ports have no protocol, so TCP and UDP on one number take one port.
+    for (const kube::ContainerPort& port : demand.ports) {
+      if (port.host_port != 0) fixed_.insert(port.host_port);
+      if (port.host_port == 0) unassigned_.insert(port.container_port);
+    }
+  }
+
+  Refusal filter(const Candidate& candidate) const override {
+    const mesos::PortSet free = candidate.free.available_to(demand_.roles).ports;
+    for (const int port : fixed_) {
+      if (!free.contains(port)) return why_not_free(port, *candidate.agent);
+    }
+    std::size_t count = 0;
+    for (const auto [first, last] : free.ranges()) count += static_cast<size_t>(last - first + 1);
+    const std::size_t wanted = fixed_.size() + unassigned_.size();
+    if (count >= wanted) return std::nullopt;
+    return fmt::format("the pod needs {} of the agent's ports in role {}, and fewer are free",
+                       wanted, join(demand_.roles, ","));
+  }
+
+  void reserve(Candidate& candidate, Claim& claim) const override {
+    const auto take = [&](int port) {
+      mesos::Amounts one;
+      one.ports.add(port);
+      claim.resources.add(candidate.free.take(one, demand_.roles));
+    };
+    for (const int port : fixed_) take(port);
+    std::map<int, int> assigned;
+    for (const int container_port : unassigned_) {
+      take(assigned[container_port] = first_free_port(candidate));
+    }
+    claim.ports = demand_.ports;
+    for (kube::ContainerPort& port : claim.ports) {
+      if (port.host_port == 0) port.host_port = assigned.at(port.container_port);
+    }
+  }
+
+ private:
+  std::string why_not_free(int port, const mesos::Agent& agent) const {
+    const mesos::PortSet all = agent.resources.total().ports;
+    if (!all.contains(port)) {
+      return fmt::format("hostPort {} is outside the agent's ports, {}", port, all.str());
+    }
+    if (!agent.resources.available_to(demand_.roles).ports.contains(port)) {
+      return fmt::format("hostPort {} is not in role {}", port, join(demand_.roles, ","));
+    }
+    return fmt::format("hostPort {} is taken", port);
+  }
+
+  int first_free_port(const Candidate& candidate) const {
+    for (const std::string& role : demand_.roles) {
+      const mesos::PortSet free = candidate.free.available_to({role}).ports;
+      if (!free.empty()) return free.ranges().front().first;
+    }
+    invariant(false, "a candidate that passed the filter has a free port");
+    return 0;
+  }
+
+  const Demand& demand_;
+  std::set<int> fixed_;       // Host ports.
+  std::set<int> unassigned_;  // Container ports.
+};
+
+}  // namespace
+
+std::unique_ptr<Rule> ports_plugin(const Request& request) {
+  if (request.demand.ports.empty()) return nullptr;
+  return std::make_unique<PortsRule>(request.demand);
+}
+
+}  // namespace minion::scheduler

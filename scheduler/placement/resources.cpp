@@ -1,0 +1,84 @@
+// CPU, memory, disk and the number of pods; and whether to spread pods or to pack them.
+#include <algorithm>
+
+#include "common/base/strings.h"
+#include "scheduler/placement/plugin.h"
+
+namespace minion::scheduler {
+namespace {
+
+class ResourcesRule : public Rule {
+ public:
+  explicit ResourcesRule(const Request& request)
+      : demand_(request.demand), strategy_(request.settings.strategy) {}
+
+  Refusal filter(const Candidate& candidate) const override {
+    if (candidate.pods >= kPodsPerNode) return fmt::format("the node has {} pods", kPodsPerNode);
+    const mesos::Amounts free = candidate.free.available_to(demand_.roles);
+    const mesos::Amounts wanted = wanted_on(candidate);
+    if (free.cpu < wanted.cpu) return shortage(candidate, "CPU", &mesos::Amounts::cpu);
+    if (free.memory < wanted.memory) return shortage(candidate, "memory", &mesos::Amounts::memory);
+    if (free.disk < wanted.disk) return shortage(candidate, "disk", &mesos::Amounts::disk);
+    return std::nullopt;
+  }
+
+  std::int64_t score(const Candidate& candidate) const override {
+    const mesos::Amounts free = candidate.free.total();
+    const mesos::Amounts whole = candidate.agent->resources.total();
+    const std::int64_t idle =
+        millionths(free.cpu.count, whole.cpu.count) +
+        millionths(free.memory.mebibytes_rounded_up(), whole.memory.mebibytes_rounded_up());
+    return strategy_ == Strategy::kSpread ? idle : -idle;
+  }
+
+  void reserve(Candidate& candidate, Claim& claim) const override {
+    claim.resources.add(candidate.free.take(wanted_on(candidate), demand_.roles));
+    if (candidate.agent->has_task_limits) {
+      claim.limits = {demand_.size.limits.cpu, demand_.size.limits.memory};
+    }
+  }
+
+ private:
+  static std::int64_t millionths(std::int64_t part, std::int64_t whole) {
+    return whole > 0 ? part * 1'000'000 / whole : 0;
+  }
+
+  // An agent that knows no limits holds a task to its resources, so those must be the limits.
+  mesos::Amounts wanted_on(const Candidate& candidate) const {
+    const contract::CpuAndMemory size =
+        candidate.agent->has_task_limits ? demand_.size.requests : demand_.size.limits;
+    return {size.cpu, size.memory, demand_.disk};
+  }
+
+  // What is offered changes all the time and is left out, so that the pod's condition stays put.
+  template <class T>
+  std::string shortage(const Candidate& candidate, std::string_view what,
+                       T mesos::Amounts::*kind) const {
+    const std::string needs =
+        fmt::format("the pod needs {} of {} in role {}", wanted_on(candidate).*kind, what,
+                    join(demand_.roles, ","));
+    if (candidate.offered) return needs + ", and Mesos offers less";
+    std::string text = fmt::format("{}, and the agent has {} for pods", needs,
+                                   candidate.free.available_to(demand_.roles).*kind);
+    for (const mesos::Lot& lot : candidate.free.lots()) {
+      const bool usable = std::any_of(demand_.roles.begin(), demand_.roles.end(),
+                                      [&](const std::string& role) { return lot.serves(role); });
+      if (usable || lot.amounts.*kind == T()) continue;
+      text += fmt::format(
+          ", and {} {}", lot.amounts.*kind,
+          lot.reserved_for.empty() ? "unreserved" : "reserved for role " + lot.reserved_for);
+    }
+    return text;
+  }
+
+  const Demand& demand_;
+  Strategy strategy_;
+};
+
+}  // namespace
+
+std::unique_ptr<Rule> resources_plugin(const Request& request) {
+  return std::make_unique<ResourcesRule>(request);
+}
+
+}  // namespace minion::scheduler

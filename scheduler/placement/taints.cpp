@@ -1,0 +1,42 @@
+// Taints, tolerations and cordons.
+#include <algorithm>
+
+#include "scheduler/placement/plugin.h"
+
+namespace minion::scheduler {
+namespace {
+
+class TaintsRule : public Rule {
+ public:
+  explicit TaintsRule(const Pod& pod)
+      : pod_(pod),
+        tolerates_cordon_(pod.tolerates(
+            {.key = "node.kubernetes.io/unschedulable", .effect = std::string(kNoSchedule)})) {}
+
+  Refusal filter(const Candidate& candidate) const override {
+    if (candidate.node->cordoned && !tolerates_cordon_) return "the node is cordoned";
+    const Taint* taint = pod_.first_repelling_taint(*candidate.node);
+    if (taint == nullptr) return std::nullopt;
+    return fmt::format("the pod does not tolerate the taint {}", taint->str());
+  }
+
+  std::int64_t score(const Candidate& candidate) const override {
+    const std::vector<Taint>& taints = candidate.node->taints;
+    return -std::count_if(taints.begin(), taints.end(),
+                          [&](const Taint& taint) { return !pod_.tolerates(taint); });
+  }
+
+ private:
+  const Pod& pod_;
+  bool tolerates_cordon_;
+};
+
+}  // namespace
+
+std::unique_ptr<Rule> taints_plugin(const Request& request) {
+  // A nodeName overrides taints. The controller manager evicts for those that are NoExecute.
+  if (request.pod.bound()) return nullptr;
+  return std::make_unique<TaintsRule>(request.pod);
+}
+
+}  // namespace minion::scheduler

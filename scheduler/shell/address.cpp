@@ -1,0 +1,64 @@
+#include "scheduler/shell/address.h"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <array>
+
+#include "common/base/files.h"
+
+namespace minion::scheduler {
+namespace {
+
+Result<std::string> local_ip_towards(const mesos::MasterAddress& master) {
+  const addrinfo hints{.ai_family = AF_INET, .ai_socktype = SOCK_DGRAM};
+  addrinfo* found = nullptr;
+  const std::string port = std::to_string(master.port);
+  if (const int error = getaddrinfo(master.host.c_str(), port.c_str(), &hints, &found)) {
+    return fail("cannot look up the Mesos master {}: {}", master.host, gai_strerror(error));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  const Fd probe(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_in local{};
+  socklen_t size = sizeof local;
+  if (!probe || connect(probe.get(), found->ai_addr, found->ai_addrlen) != 0 ||
+      getsockname(probe.get(), reinterpret_cast<sockaddr*>(&local), &size) != 0) {
+    return fail_errno("there is no route to the Mesos master {}", master.host);
+  }
+  std::array<char, INET_ADDRSTRLEN> text{};
+  return inet_ntop(AF_INET, &local.sin_addr, text.data(), text.size());
+}
+
+Result<std::string> local_ip_towards_any(const std::vector<mesos::MasterAddress>& masters) {
+  Result<std::string> ip;
+  for (const mesos::MasterAddress& master : masters) {
+    ip = local_ip_towards(master);
+    if (ip) return ip;
+  }
+  return fail("{}; correct --mesos-master, or give --address to start without it",
+              ip.error().message);
+}
+
+}  // namespace
+
+Result<Addresses> choose_addresses(const Options& options) {
+  Addresses addresses{options.address, options.advertised_address};
+  const bool on_every_address = options.address == "0.0.0.0" || options.address == "::";
+  std::string ip = options.address;
+  if (options.address.empty() || (on_every_address && addresses.advertised.empty())) {
+    const auto found = local_ip_towards_any(options.masters);
+    if (!found) return fail(found.error());
+    ip = *found;
+  }
+  if (addresses.listen_ip.empty()) addresses.listen_ip = ip;
+  if (addresses.advertised.empty()) {
+    const bool ipv6 = ip.find(':') != std::string::npos;
+    addresses.advertised = fmt::format("{}:{}", ipv6 ? "[" + ip + "]" : ip, options.port);
+  } else if (addresses.advertised.find(':') == std::string::npos) {
+    addresses.advertised += fmt::format(":{}", options.port);
+  }
+  return addresses;
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,158 @@
+#include "scheduler/shell/endpoint_publisher.h"
+
+#include <algorithm>
+
+#include "common/base/backoff.h"
+#include "common/contract/names.h"
+
+namespace minion::scheduler {
+namespace {
+
+constexpr std::string_view kDiscoveryGroup = "apis/discovery.k8s.io/v1";
+
+std::string service_key_of(const Slice& slice) {
+  return slice.meta.ns + "/" + slice.meta.label(kServiceNameLabel);
+}
+
+template <class T>
+std::vector<const T*> in_namespace(const kube::Informer<T>& informer, const std::string& ns) {
+  std::vector<const T*> found;
+  for (auto entry = informer.objects().lower_bound(ns + "/");
+       entry != informer.objects().end() && entry->second->meta.ns == ns; ++entry) {
+    found.push_back(entry->second.get());
+  }
+  return found;
+}
+
+}  // namespace
+
+EndpointPublisher::EndpointPublisher(kube::Client& client, kube::EventRecorder& events,
+                                     const kube::Informer<Pod>& pods, bool enabled)
+    : client_(client),
+      events_(events),
+      pods_(pods),
+      enabled_(enabled),
+      services_(
+          client, {.path = "/api/v1/services"}, decode_service,
+          [this](const auto& before, const auto& after) {
+            mark((after ? after : before)->meta.key());
+          },
+          [this] { wakeup_.notify(); }),
+      slices_(
+          client,
+          {.path = kube::object_path(kDiscoveryGroup, "endpointslices", ""),
+           .label_selector =
+               fmt::format("{}={}", kManagedByLabel, contract::kEndpointSliceManager)},
+          decode_slice,
+          [this](const auto& before, const auto& after) {
+            if (before) {
+              const std::string key = service_key_of(*before);
+              slices_of_[key].erase(before->meta.key());
+              if (slices_of_[key].empty()) slices_of_.erase(key);
+              mark(key);
+            }
+            if (after) {
+              slices_of_[service_key_of(*after)].insert(after->meta.key());
+              mark(service_key_of(*after));
+            }
+          },
+          [this] { wakeup_.notify(); }),
+      job_(client.loop(), run()) {}
+
+std::string EndpointPublisher::problem() const {
+  if (!services_.problem().empty()) return services_.problem();
+  return slices_.problem().empty() ? trouble_.problem() : slices_.problem();
+}
+
+void EndpointPublisher::mark(std::string service_key) {
+  due_.insert(std::move(service_key));
+  wakeup_.notify();
+}
+
+void EndpointPublisher::pod_changed(const PodPointer& before, const PodPointer& after) {
+  for (const Pod* pod : {before.get(), after.get()}) {
+    if (pod == nullptr || pod->status.host_ip.empty()) continue;
+    for (const Service* service : in_namespace(services_, pod->meta.ns)) {
+      if (service->selector.matches(pod->meta.labels)) mark(service->meta.key());
+    }
+  }
+}
+
+Task<> EndpointPublisher::run() {
+  while (!services_.synced() || !slices_.synced()) co_await wakeup_.wait();
+  Random random = Random::from_entropy();
+  Backoff backoff(250ms, 30s);
+  for (std::set<std::string> failed;;) {
+    if (due_.empty() && failed.empty()) co_await wakeup_.wait();
+    if (!failed.empty()) co_await wakeup_.wait_at_most(client_.loop(), backoff.next(random));
+    due_.merge(failed);
+    failed.clear();
+    const std::set<std::string> batch = std::exchange(due_, {});
+    for (const std::string& key : batch) {
+      const auto published = co_await publish(key);
+      if (published) continue;
+      failed.insert(key);
+      if (kube::is_connection_failure(published.error())) continue;
+      trouble_.report(fmt::format("cannot publish the endpoints of the Service {}: {}", key,
+                                  published.error().message));
+    }
+    if (failed.empty()) {
+      trouble_.clear();
+      backoff.reset();
+    }
+    // Gathers a burst of changes, and lets the watch show what was just written.
+    co_await sleep(client_.loop(), 50ms);
+  }
+}
+
+SlicePlan EndpointPublisher::plan(const std::string& service_key) {
+  const auto service = services_.find(service_key);
+  SlicePlan result;
+  if (enabled_ && service && !service->meta.deletion_time) {
+    result = plan_slices(*service, in_namespace(pods_, service->meta.ns));
+  }
+  const std::vector<std::string> told = std::exchange(warned_[service_key], result.warnings);
+  if (result.warnings.empty()) warned_.erase(service_key);
+  for (const std::string& warning : result.warnings) {
+    if (std::count(told.begin(), told.end(), warning) > 0) continue;
+    events_.warning({"Service", service->meta}, "NoHostPortEndpoints", warning);
+  }
+  return result;
+}
+
+// New slices are written before old ones go, so that the Service is never without a backend.
+Task<Result<>> EndpointPublisher::publish(std::string service_key) {
+  const std::string ns = service_key.substr(0, service_key.find('/'));
+  const auto path = [&](std::string_view name) {
+    return kube::object_path(kDiscoveryGroup, "endpointslices", ns, name);
+  };
+  // Our copy is behind, and the watch will bring this Service round again; or the namespace is
+  // being deleted.
+  const auto harmless = [](const Error& error) {
+    return error.http_status == 404 || error.http_status == 409 ||
+           error.message.find("is being terminated") != std::string::npos;
+  };
+  SlicePlan wanted = plan(service_key);
+  for (auto& entry : wanted.slices) {
+    const auto present = slices_.find(ns + "/" + entry.first);
+    if (present && present->content == decode_slice(entry.second).content) continue;
+    Result<Json> written;
+    if (present) written = co_await client_.replace(path(entry.first), entry.second);
+    if (!present) written = co_await client_.create(path(""), entry.second);
+    if (!written && !harmless(written.error())) co_return fail(written.error());
+  }
+
+  const auto ours = slices_of_.find(service_key);
+  if (ours == slices_of_.end()) co_return Result<>();
+  const std::set<std::string> keys = ours->second;
+  const Json options = Json::object();
+  for (const std::string& key : keys) {
+    const std::string name = key.substr(ns.size() + 1);
+    if (wanted.slices.contains(name)) continue;
+    const auto removed = co_await client_.remove(path(name), options);
+    if (!removed && !harmless(removed.error())) co_return fail(removed.error());
+  }
+  co_return Result<>();
+}
+
+}  // namespace minion::scheduler

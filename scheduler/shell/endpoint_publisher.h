@@ -1,0 +1,42 @@
+// Keeps the host-port EndpointSlices as core/endpoints.h plans them, writing only what differs.
+#pragma once
+
+#include <set>
+
+#include "common/kube/events.h"
+#include "common/kube/informer.h"
+#include "scheduler/core/endpoints.h"
+
+namespace minion::scheduler {
+
+class EndpointPublisher {
+ public:
+  // `pods` must be synced. If not `enabled`, it only removes the slices of earlier runs.
+  EndpointPublisher(kube::Client& client, kube::EventRecorder& events,
+                    const kube::Informer<Pod>& pods, bool enabled);
+
+  void pod_changed(const PodPointer& before, const PodPointer& after);
+
+  std::string problem() const;
+
+ private:
+  void mark(std::string service_key);
+  Task<> run();
+  Task<Result<>> publish(std::string service_key);
+  SlicePlan plan(const std::string& service_key);
+
+  kube::Client& client_;
+  kube::EventRecorder& events_;
+  const kube::Informer<Pod>& pods_;
+  bool enabled_;
+  std::set<std::string> due_;                               // Services, by their keys.
+  std::map<std::string, std::set<std::string>> slices_of_;  // The keys of each one's slices.
+  std::map<std::string, std::vector<std::string>> warned_;
+  log::Trouble trouble_{"publishing endpoints"};
+  Wakeup wakeup_;
+  kube::Informer<Service> services_;
+  kube::Informer<Slice> slices_;
+  Job job_;
+};
+
+}  // namespace minion::scheduler

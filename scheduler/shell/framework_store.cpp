@@ -1,0 +1,69 @@
+#include "scheduler/shell/framework_store.h"
+
+#include "common/base/backoff.h"
+#include "common/kube/meta.h"
+
+namespace minion::scheduler {
+namespace {
+
+constexpr std::string_view kStoreVersion = "1";
+
+std::string store_path(std::string_view name) {
+  return kube::object_path("api/v1", "configmaps", "kube-system", name);
+}
+
+}  // namespace
+
+FrameworkStore::FrameworkStore(kube::Client& client, const std::string& scheduler_name)
+    : client_(client), name_("minion." + scheduler_name) {}
+
+Task<> FrameworkStore::wait_out(Error error, Duration pause) {
+  if (!kube::is_connection_failure(error)) {
+    trouble_.report(fmt::format("cannot use the ConfigMap kube-system/{}: {}{}", name_,
+                                error.message,
+                                error.http_status == 403 ? "; apply Minion's rbac.yaml" : ""));
+  }
+  co_await sleep(client_.loop(), pause);
+}
+
+Task<Result<mesos::FrameworkId>> FrameworkStore::load() {
+  for (Backoff backoff(250ms, 10s);;) {
+    const auto stored = co_await client_.get(store_path(name_));
+    if (!stored && stored.error().http_status != 404) {
+      co_await wait_out(stored.error(), backoff.next(random_));
+      continue;
+    }
+    trouble_.clear();
+    if (!stored) co_return mesos::FrameworkId();
+    const JsonView data = (*stored)["data"];
+    if (data["version"].text() != kStoreVersion || data["frameworkId"].text().empty()) {
+      co_return fail(
+          "the ConfigMap kube-system/{} does not hold version {} and a frameworkId; restore it, or "
+          "run the release that wrote it",
+          name_, kStoreVersion);
+    }
+    co_return mesos::FrameworkId(data["frameworkId"].string());
+  }
+}
+
+Task<Result<>> FrameworkStore::save(mesos::FrameworkId id) {
+  const Json object = Json::object(
+      {{"metadata", Json::object({{"name", name_}})},
+       {"data", Json::object({{"version", kStoreVersion}, {"frameworkId", id.str()}})}});
+  for (Backoff backoff(250ms, 10s);;) {
+    const auto created = co_await client_.create(store_path(""), object);
+    if (created || created.error().http_status == 409) break;
+    co_await wait_out(created.error(), backoff.next(random_));
+  }
+  const auto stored = co_await load();
+  if (!stored) co_return fail(stored.error());
+  if (*stored != id) {
+    co_return fail(
+        "another scheduler has stored the framework {} in the ConfigMap kube-system/{}; run only "
+        "one for each --scheduler-name",
+        *stored, name_);
+  }
+  co_return Result<>();
+}
+
+}  // namespace minion::scheduler

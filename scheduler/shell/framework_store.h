@@ -1,0 +1,32 @@
+// The framework's id, which is all that the scheduler stores: a ConfigMap in kube-system.
+//
+// Both calls wait out an API server that is away or forbids them. They fail only for what needs an
+// operator and a new start.
+#pragma once
+
+#include "common/kube/client.h"
+#include "common/mesos/ids.h"
+
+namespace minion::scheduler {
+
+class FrameworkStore {
+ public:
+  FrameworkStore(kube::Client& client, const std::string& scheduler_name);
+
+  // Empty if there is none yet.
+  Task<Result<mesos::FrameworkId>> load();
+  Task<Result<>> save(mesos::FrameworkId id);
+
+  const std::string& name() const { return name_; }
+  const std::string& problem() const { return trouble_.problem(); }
+
+ private:
+  Task<> wait_out(Error error, Duration pause);
+
+  kube::Client& client_;
+  std::string name_;
+  Random random_ = Random::from_entropy();
+  log::Trouble trouble_{"the store of the framework's id"};
+};
+
+}  // namespace minion::scheduler

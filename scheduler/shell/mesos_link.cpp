@@ -1,0 +1,181 @@
+#include "scheduler/shell/mesos_link.h"
+
+#include "common/base/strings.h"
+
+namespace minion::scheduler {
+namespace {
+
+// Offers do not show new agents while they are suppressed.
+constexpr Duration kSurveyInterval = 3s;
+constexpr Duration kLeastBetweenSurveys = 250ms;
+
+std::string with_remedy(const Error& error) {
+  if (error.http_status == 401 || error.http_status == 403) {
+    return error.message + "; Minion has no Mesos credentials, so the master must not require them";
+  }
+  return error.message + "; check that a master runs and leads, and --mesos-master";
+}
+
+}  // namespace
+
+MesosLink::MesosLink(Loop& loop, std::vector<mesos::MasterAddress> masters,
+                     mesos::FrameworkInfo framework, FrameworkStore& store, Handlers handlers)
+    : loop_(loop),
+      client_(loop, std::move(masters)),
+      framework_(std::move(framework)),
+      store_(store),
+      handlers_(std::move(handlers)) {}
+
+void MesosLink::send(mesos::SchedulerCall call) {
+  if (!subscribed_) return;
+  calls_.push_back(std::move(call));
+  calls_wakeup_.notify();
+}
+
+void MesosLink::list_executors() {
+  executors_wanted_ = true;
+  survey_wakeup_.notify();
+}
+
+std::string MesosLink::problem() const {
+  if (subscribed_) return survey_trouble_.problem();
+  return trouble_.active() ? trouble_.problem() : "it has not subscribed to Mesos yet";
+}
+
+Task<Error> MesosLink::run(mesos::FrameworkId id) {
+  framework_.id = std::move(id);
+  Random random = Random::from_entropy();
+  for (Backoff backoff(250ms, 5s);;) {
+    const TimePoint begun = Clock::now();
+    const auto why = co_await subscribe_once();
+    if (!why) co_return why.error();
+    trouble_.report(*why);
+    if (Clock::now() - begun > 30s) backoff.reset();
+    co_await sleep(loop_, backoff.next(random));
+  }
+}
+
+Task<Result<std::string>> MesosLink::subscribe_once() {
+  auto subscription = co_await client_.subscribe(framework_);
+  if (!subscription && subscription.error().http_status == 400) {
+    co_return judge(subscription.error().message, false);
+  }
+  if (!subscription) co_return with_remedy(subscription.error());
+  const auto first = co_await subscription->events.next();
+  if (!first) co_return "cannot subscribe to Mesos: " + first.error().message;
+  const mesos::SchedulerEvent event = mesos::decode_scheduler_event(*first);
+  if (const auto* error = std::get_if<mesos::event::Error>(&event)) {
+    co_return judge(error->message, false);
+  }
+  const auto* subscribed = std::get_if<mesos::event::Subscribed>(&event);
+  if (subscribed == nullptr) co_return "the Mesos master did not confirm the subscription";
+
+  // No task may be launched under an id that a restart would forget.
+  if (framework_.id.empty()) {
+    framework_.id = subscribed->framework;
+    const auto saved = co_await store_.save(framework_.id);
+    if (!saved) co_return fail(saved.error());
+  }
+  subscription->session.framework = framework_.id;
+  trouble_.clear();
+  log::info("subscribed to the Mesos master at {} as framework {}", subscription->session.master,
+            framework_.id);
+  auto why = co_await serve(std::move(*subscription));
+  co_return why;
+}
+
+Task<Result<std::string>> MesosLink::serve(mesos::Subscription subscription) {
+  subscribed_ = true;
+  executors_wanted_ = true;
+  ending_.reset();
+  handlers_.event(mesos::event::Subscribed{framework_.id});
+  const Job reader(loop_, read_events(subscription.events));
+  const Job sender(loop_, send_calls(subscription.session));
+  const Job surveyor(loop_, survey_agents());
+  while (!ending_) co_await ended_.wait();
+  subscribed_ = false;
+  calls_.clear();
+  handlers_.lost();
+  co_return *ending_;
+}
+
+void MesosLink::end(Result<std::string> why) {
+  if (!ending_ || !why) ending_ = std::move(why);
+  ended_.notify();
+}
+
+Result<std::string> MesosLink::judge(const std::string& error, bool subscribed) const {
+  if (error.find("has been removed") != std::string::npos) {
+    return fail(
+        "Mesos has removed the framework {}, and with it every task; to start as a new one, run "
+        "`kubectl --namespace=kube-system delete configmap {}` and start the scheduler again",
+        framework_.id, store_.name());
+  }
+  if (error.find("failed over") != std::string::npos) {
+    return fail(
+        "another scheduler has taken over the framework {}; run only one for each --scheduler-name",
+        framework_.id);
+  }
+  if (subscribed) return "the Mesos master ended the subscription: " + printable(error);
+  return fail(
+      "Mesos refuses the framework: {}; check --mesos-framework-roles, --mesos-user and "
+      "--failover-timeout",
+      printable(error));
+}
+
+Task<> MesosLink::read_events(mesos::EventStream& events) {
+  for (;;) {
+    const auto json = co_await events.next();
+    if (!json) co_return end("lost the Mesos master: " + json.error().message);
+    const mesos::SchedulerEvent event = mesos::decode_scheduler_event(*json);
+    if (const auto* error = std::get_if<mesos::event::Error>(&event)) {
+      co_return end(judge(error->message, true));
+    }
+    handlers_.event(event);
+  }
+}
+
+Task<> MesosLink::send_calls(mesos::Session session) {
+  for (;;) {
+    while (calls_.empty()) co_await calls_wakeup_.wait();
+    auto sending = client_.send(session, calls_.front());
+    calls_.pop_front();
+    const auto sent = co_await sending;
+    if (sent) continue;
+    // If another scheduler has taken over, the stream is about to say so. Subscribing again before
+    // it does would take the framework back, and the two would go on like that.
+    co_await sleep(loop_, 500ms);
+    co_return end(sent.error().message);
+  }
+}
+
+Task<Result<Survey>> MesosLink::survey(bool with_executors) {
+  const TimePoint asked_at = Clock::now();
+  auto agents = co_await client_.get_agents();
+  if (!agents) co_return fail(agents.error());
+  Survey result{asked_at, std::move(*agents)};
+  if (with_executors) {
+    auto executors = co_await client_.get_executors(framework_.id);
+    if (!executors) co_return fail(executors.error());
+    result.executors = std::move(*executors);
+  }
+  co_return result;
+}
+
+Task<> MesosLink::survey_agents() {
+  for (;;) {
+    const bool with_executors = std::exchange(executors_wanted_, false);
+    const auto result = co_await survey(with_executors);
+    if (result) {
+      survey_trouble_.clear();
+      handlers_.surveyed(*result);
+    } else {
+      executors_wanted_ = executors_wanted_ || with_executors;
+      survey_trouble_.report("cannot list the agents: " + with_remedy(result.error()));
+    }
+    co_await sleep(loop_, kLeastBetweenSurveys);
+    co_await survey_wakeup_.wait_at_most(loop_, kSurveyInterval);
+  }
+}
+
+}  // namespace minion::scheduler

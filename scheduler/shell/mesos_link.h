@@ -1,0 +1,65 @@
+// Stays subscribed to the leading master, sends calls in order, and keeps surveying the agents.
+//
+// A call that fails ends the subscription. The next one starts clean: no offers are held, they are
+// suppressed, unacknowledged updates come again, and the core reconciles.
+#pragma once
+
+#include <deque>
+
+#include "common/mesos/master_client.h"
+#include "scheduler/core/core.h"
+#include "scheduler/shell/framework_store.h"
+
+namespace minion::scheduler {
+
+class MesosLink {
+ public:
+  struct Handlers {
+    std::function<void(const mesos::SchedulerEvent&)> event;
+    std::function<void(const Survey&)> surveyed;
+    Callback lost;
+  };
+
+  MesosLink(Loop& loop, std::vector<mesos::MasterAddress> masters, mesos::FrameworkInfo framework,
+            FrameworkStore& store, Handlers handlers);
+
+  // Ends only when subscribing again cannot help, and says why. With no id it is a new framework.
+  Task<Error> run(mesos::FrameworkId id);
+
+  // Both do nothing between subscriptions.
+  void send(mesos::SchedulerCall call);
+  void list_executors();
+
+  // Empty while it is subscribed and all is well.
+  std::string problem() const;
+
+ private:
+  // Each of these three fails for what is fatal, and otherwise tells why the subscription ended.
+  Task<Result<std::string>> subscribe_once();
+  Task<Result<std::string>> serve(mesos::Subscription subscription);
+  Result<std::string> judge(const std::string& error, bool subscribed) const;
+
+  Task<> read_events(mesos::EventStream& events);
+  Task<> send_calls(mesos::Session session);
+  Task<> survey_agents();
+  Task<Result<Survey>> survey(bool with_executors);
+  void end(Result<std::string> why);
+
+  Loop& loop_;
+  mesos::MasterClient client_;
+  mesos::FrameworkInfo framework_;
+  FrameworkStore& store_;
+  Handlers handlers_;
+  log::Trouble trouble_{"the subscription to Mesos"};
+  log::Trouble survey_trouble_{"listing the agents"};
+
+  bool subscribed_ = false;
+  std::optional<Result<std::string>> ending_;
+  std::deque<mesos::SchedulerCall> calls_;
+  bool executors_wanted_ = false;
+  Wakeup ended_;
+  Wakeup calls_wakeup_;
+  Wakeup survey_wakeup_;
+};
+
+}  // namespace minion::scheduler

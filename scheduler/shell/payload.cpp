@@ -1,0 +1,141 @@
+#include "scheduler/shell/payload.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <set>
+
+#include "common/base/encoding.h"
+#include "common/base/log.h"
+#include "common/base/strings.h"
+#include "static-pods/archive.h"
+#include "static-pods/source.h"
+
+namespace minion::scheduler {
+namespace {
+
+// A pod's usual 30 s, and a little for the minion to end in.
+constexpr Duration kShutdownGrace = 35s;
+
+std::string minion_beside_this_program() {
+  std::array<char, PATH_MAX> path{};
+  if (readlink("/proc/self/exe", path.data(), path.size() - 1) <= 0) return "minion";
+  return parent_path(path.data()) + "/minion";
+}
+
+Result<std::string> read_program(const Options& options) {
+  const std::string path =
+      options.minion_path.empty() ? minion_beside_this_program() : options.minion_path;
+  auto bytes = read_file(path, mebibytes(1024));
+  if (!bytes) return fail("{}; give the minion program with --minion-path", bytes.error().message);
+  if (!bytes->starts_with("\177ELF") && !bytes->starts_with("#!")) {
+    return fail("{} is not a program; give the minion program with --minion-path", path);
+  }
+  return bytes;
+}
+
+Result<static_pods::Reading> read_static_pods(const std::string& path) {
+  if (path.empty()) return static_pods::Reading();
+  auto reading = static_pods::read_source(path);
+  if (!reading) return fail(reading.error(), "--static-pods-config");
+  std::vector<std::string> errors;
+  for (const static_pods::Problem& problem : reading->problems) {
+    if (problem.is_error()) errors.push_back(problem.str());
+    if (!problem.is_error()) log::warning("static pod {}", problem.str());
+  }
+  if (!errors.empty()) {
+    return fail("static pod {}; mend or remove that in {} (`minion check` tests it)",
+                join(errors, "; "), path);
+  }
+  if (reading->manifests.empty()) log::warning("--static-pods-config: {} holds no pod", path);
+  return reading;
+}
+
+// A static pod counts with its limits: it has no task whose limits would raise the executor's, and
+// going over the executor's memory ends every pod on the agent.
+void count_static_pods(const static_pods::Reading& reading, const Settings& settings,
+                       ExecutorTemplate& executor) {
+  std::set<int> ports;
+  for (const static_pods::Manifest& manifest : reading.manifests) {
+    const kube::Pod pod = manifest.pod();
+    executor.size =
+        executor.size + contract::pod_resources(pod.spec, settings.default_limits).limits;
+    for (const kube::Container& container : pod.spec.containers) {
+      for (const kube::ContainerPort& port : container.ports) {
+        if (port.host_port != 0) ports.insert(port.host_port);
+      }
+    }
+  }
+  executor.static_ports.assign(ports.begin(), ports.end());
+}
+
+std::vector<std::string> minion_arguments(const Options& options) {
+  const Settings& settings = options.settings;
+  std::vector<std::string> arguments = {"minion", "run"};
+  const auto pass = [&](std::string_view flag, const std::string& value) {
+    if (!value.empty()) arguments.push_back(fmt::format("--{}={}", flag, value));
+  };
+  pass("default-container-cpu-limit", settings.default_limits.cpu.str());
+  pass("default-container-mem-limit", settings.default_limits.memory.str());
+  pass("host-port-endpoints", settings.host_port_endpoints ? "true" : "false");
+  pass("kubeconfig", options.minion_kubeconfig);
+  pass("cluster-dns", options.cluster_dns);
+  pass("cluster-domain", options.cluster_domain);
+  if (options.allow_privileged)
+    pass("allow-privileged", *options.allow_privileged ? "true" : "false");
+  arguments.insert(arguments.end(), options.minion_args.begin(), options.minion_args.end());
+  return arguments;
+}
+
+}  // namespace
+
+Result<Payload> load_payload(const Options& options, const std::string& authority) {
+  const auto reading = read_static_pods(options.static_pods_config);
+  if (!reading) return fail(reading.error());
+  const auto zip =
+      reading->files.empty() ? Result<std::string>() : static_pods::pack_zip(reading->files);
+  if (!zip) return fail(zip.error(), "--static-pods-config");
+  const auto program = read_program(options);
+  if (!program) return fail(program.error());
+  Fd copy(memfd_create("minion", MFD_CLOEXEC));
+  if (!copy) return fail_errno("cannot keep the minion program in memory");
+  if (auto written = write_all(copy.get(), *program); !written) {
+    return fail(written.error(), "cannot keep the minion program in memory");
+  }
+
+  const std::string program_hash = sha256_hex(*program);
+  Payload payload{.program = std::make_shared<const Fd>(std::move(copy)),
+                  .program_path = fmt::format("/artifacts/{}/minion", program_hash)};
+  ExecutorTemplate& executor = payload.executor;
+  executor.size = {options.executor_size.cpu,
+                   mebibytes(options.executor_size.memory.mebibytes_rounded_up())};
+  count_static_pods(*reading, options.settings, executor);
+
+  // Where the program is fetched from is left out, so that moving the scheduler outdates no node.
+  const std::vector<std::string> arguments = minion_arguments(options);
+  const Json identity =
+      Json::array({program_hash, Json(arguments), sha256_hex(*zip), options.mesos_user,
+                   executor.size.cpu.count, executor.size.memory.count});
+  executor.id = mesos::ExecutorId("minion-" + sha256_hex(identity.dump()).substr(0, 16));
+
+  const Json uri = Json::object({{"value", "http://" + authority + payload.program_path},
+                                 {"executable", true},
+                                 {"extract", false},
+                                 {"cache", true}});
+  Json info = Json::object(
+      {{"executor_id", mesos::encode_id(executor.id)},
+       {"name", "minion"},
+       {"command", Json::object({{"shell", false},
+                                 {"value", "./minion"},
+                                 {"arguments", arguments},
+                                 {"user", options.mesos_user},
+                                 {"uris", Json::array({uri})}})},
+       {"shutdown_grace_period", Json::object({{"nanoseconds", kShutdownGrace.count()}})}});
+  info.set_unless_empty("data", base64_encode(*zip));
+  executor.info = std::make_shared<const Json>(std::move(info));
+  return payload;
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,197 @@
+#include "scheduler/shell/pod_writer.h"
+
+#include "common/base/backoff.h"
+#include "common/contract/names.h"
+
+namespace minion::scheduler {
+namespace {
+
+constexpr std::size_t kWritesAtOnce = 16;
+constexpr int kNotFound = 404;
+constexpr int kConflict = 409;
+constexpr int kInvalid = 422;  // What a patch with another pod's UID gets.
+
+Json encode_binding(const action::Bind& bind) {
+  const kube::Meta& meta = bind.pod->meta;
+  return Json::object({{"apiVersion", "v1"},
+                       {"kind", "Binding"},
+                       {"metadata", Json::object({{"name", meta.name},
+                                                  {"uid", meta.uid.str()},
+                                                  {"annotations", bind.annotations}})},
+                       {"target", Json::object({{"kind", "Node"}, {"name", bind.node}})}});
+}
+
+kube::PodStatus failed_status(const action::FailPod& failure, WallTime now) {
+  kube::PodStatus status = failure.pod->status;
+  status.phase = kube::Phase::kFailed;
+  status.reason = failure.reason;
+  status.message = failure.message;
+  status.conditions = {{.type = "Ready", .reason = "PodFailed", .since = now},
+                       {.type = "ContainersReady", .reason = "PodFailed", .since = now}};
+  for (kube::ContainerStatus& container : status.containers) {
+    container.ready = container.started = false;
+    if (container.state.kind != kube::ContainerState::Kind::kRunning) continue;
+    container.state = {.kind = kube::ContainerState::Kind::kTerminated,
+                       .reason = "ContainerStatusUnknown",
+                       .message = "the container ended with its Mesos task",
+                       .exit_code = 137,
+                       .started = container.state.started,
+                       .finished = now,
+                       .container_id = container.container_id};
+  }
+  return status;
+}
+
+}  // namespace
+
+PodWriter::PodWriter(kube::Client& client, Handlers handlers)
+    : client_(client), handlers_(std::move(handlers)) {}
+
+void PodWriter::submit(action::DenyCondition denial) {
+  const kube::Uid uid = denial.pod->meta.uid;
+  denials_[uid] = std::move(denial);
+  start_work();
+}
+
+void PodWriter::enqueue(Task<> work) {
+  queue_.push_back(std::move(work));
+  start_work();
+}
+
+void PodWriter::start_work() {
+  while (jobs_.size() < kWritesAtOnce + places_lent_ && !(queue_.empty() && denials_.empty())) {
+    if (queue_.empty()) {
+      queue_.push_back(perform(std::move(denials_.extract(denials_.begin()).mapped())));
+    }
+    const std::uint64_t number = ++started_;
+    jobs_.emplace(number, Job(client_.loop(), run(std::move(queue_.front()), number)));
+    queue_.pop_front();
+  }
+}
+
+Task<> PodWriter::run(Task<> work, std::uint64_t number) {
+  co_await work;
+  jobs_.erase(number);
+  start_work();
+}
+
+Task<Result<Json>> PodWriter::insist(std::string what, Attempt attempt) {
+  for (Backoff backoff(250ms, 30s);;) {
+    auto outcome = co_await attempt();
+    const int status = outcome ? 0 : outcome.error().http_status;
+    if (outcome) trouble_.clear();
+    if (outcome || status == kNotFound || status == kConflict || status == kInvalid) {
+      if (!outcome) log::debug("did not {}: {}", what, outcome.error().message);
+      co_return outcome;
+    }
+    if (!kube::is_connection_failure(outcome.error())) {
+      trouble_.report(fmt::format("cannot {}: {}", what, outcome.error().message));
+    }
+    co_await pause(backoff.next(random_));
+  }
+}
+
+// A write that the server refuses lends out its place, or a few pods that a webhook guards would
+// hold up all others. While the server is away there is no point in starting more.
+Task<> PodWriter::pause(Duration duration) {
+  const std::size_t lent = client_.connection().active() ? 0 : 1;
+  places_lent_ += lent;
+  start_work();
+  co_await sleep(client_.loop(), duration);
+  places_lent_ -= lent;
+}
+
+// A Binding may have been made although its answer was lost, so a refusal is checked on the pod.
+Task<Result<>> PodWriter::try_binding(const action::Bind& bind) {
+  const std::string path = kube::pod_path(bind.pod->meta);
+  Error refusal{"the pod is no longer bound"};
+  if (!bind.pod->bound()) {
+    const Json binding = encode_binding(bind);
+    const auto created = co_await client_.create(path + "/binding", binding);
+    if (created) co_return Result<>();
+    refusal = created.error();
+  }
+  const auto json = co_await client_.get(path);
+  if (!json) co_return fail(json.error());
+  const Pod pod = decode_pod(*json);
+  const auto refuse = [](std::string why) { return fail(Error{std::move(why), kInvalid}); };
+  if (pod.meta.uid != bind.pod->meta.uid) co_return refuse("the pod has been replaced");
+  if (pod.meta.annotation(contract::kTaskIdAnnotation) == bind.task.str()) co_return Result<>();
+  if (pod.terminating() || pod.finished()) co_return refuse("the pod is over");
+  if (!pod.bound() && refusal.http_status == kConflict) co_return refuse(refusal.message);
+  if (!pod.bound()) co_return fail(refusal);
+  if (pod.spec.node_name != bind.node) co_return refuse("it is bound to " + pod.spec.node_name);
+
+  const Json patch =
+      Json::object({{"metadata", Json::object({{"resourceVersion", pod.meta.resource_version},
+                                               {"annotations", bind.annotations}})}});
+  const auto patched = co_await client_.patch(path, kube::PatchType::kMerge, patch);
+  if (!patched) co_return fail(patched.error());
+  co_return Result<>();
+}
+
+Task<> PodWriter::perform(action::Bind bind) {
+  for (Backoff backoff(100ms, 10s);;) {
+    const auto outcome = co_await try_binding(bind);
+    if (outcome ||
+        (!kube::is_transient(outcome.error()) && outcome.error().http_status != kConflict)) {
+      co_return handlers_.bind_ended(bind.task, outcome);
+    }
+    if (outcome.error().http_status >= 500) {
+      trouble_.report(
+          fmt::format("cannot bind pod {}: {}", bind.pod->meta.key(), outcome.error().message));
+    }
+    co_await pause(backoff.next(random_));
+  }
+}
+
+Task<> PodWriter::perform(action::ReadPod read) {
+  const kube::Meta& meta = read.pod->meta;
+  const Attempt attempt = [&] { return client_.get(kube::pod_path(meta)); };
+  const auto json = co_await insist("read pod " + meta.key(), attempt);
+  handlers_.pod_read(meta.uid, json ? std::make_shared<const Pod>(decode_pod(*json)) : nullptr);
+}
+
+Task<> PodWriter::perform(action::FailPod failure) {
+  const kube::Meta& meta = failure.pod->meta;
+  const Json patch = Json::object(
+      {{"metadata", Json::object({{"uid", meta.uid.str()}})},
+       {"status", kube::encode_status_patch(failed_status(failure, WallClock::now()))}});
+  const Attempt attempt = [&] {
+    return client_.patch(kube::pod_path(meta) + "/status", kube::PatchType::kStrategic, patch);
+  };
+  const auto patched = co_await insist("fail pod " + meta.key(), attempt);
+  if (!patched && patched.error().http_status == kInvalid) {
+    log::warning("cannot fail pod {}: {}", meta.key(), patched.error().message);
+  }
+}
+
+Task<> PodWriter::perform(action::DeletePod deletion) {
+  const kube::Meta& meta = deletion.pod->meta;
+  const Json options = Json::object(
+      {{"gracePeriodSeconds", 0}, {"preconditions", Json::object({{"uid", meta.uid.str()}})}});
+  const Attempt attempt = [&] { return client_.remove(kube::pod_path(meta), options); };
+  const auto deleted = co_await insist("delete pod " + meta.key(), attempt);
+  if (deleted) log::info("deleted pod {}, of which nothing runs", meta.key());
+}
+
+Task<> PodWriter::perform(action::DenyCondition denial) {
+  const kube::Meta& meta = denial.pod->meta;
+  Json condition = Json::object({{"type", denial.type},
+                                 {"status", "False"},
+                                 {"reason", denial.reason},
+                                 {"message", denial.message}});
+  const kube::Condition* earlier = denial.pod->status.find_condition(denial.type);
+  if (earlier == nullptr || earlier->holds) {
+    condition.set("lastTransitionTime", format_time(WallClock::now()));
+  }
+  const Json patch =
+      Json::object({{"metadata", Json::object({{"resourceVersion", meta.resource_version}})},
+                    {"status", Json::object({{"conditions", Json::array({condition})}})}});
+  const Attempt attempt = [&] {
+    return client_.patch(kube::pod_path(meta) + "/status", kube::PatchType::kStrategic, patch);
+  };
+  (void)co_await insist("set a condition of pod " + meta.key(), attempt);
+}
+
+}  // namespace minion::scheduler

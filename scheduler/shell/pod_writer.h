@@ -1,0 +1,56 @@
+// Carries out the core's actions on pods, several at a time, waiting out an API server that is
+// away.
+#pragma once
+
+#include <deque>
+
+#include "common/kube/client.h"
+#include "scheduler/core/actions.h"
+
+namespace minion::scheduler {
+
+class PodWriter {
+ public:
+  struct Handlers {
+    std::function<void(const mesos::TaskId&, const Result<>&)> bind_ended;
+    std::function<void(const kube::Uid&, const PodPointer& fresh_or_null)> pod_read;
+  };
+
+  PodWriter(kube::Client& client, Handlers handlers);
+
+  void submit(action::Bind bind) { enqueue(perform(std::move(bind))); }
+  void submit(action::ReadPod read) { enqueue(perform(std::move(read))); }
+  void submit(action::FailPod failure) { enqueue(perform(std::move(failure))); }
+  void submit(action::DeletePod deletion) { enqueue(perform(std::move(deletion))); }
+  // Waits behind all the others, and gives way to a later one for the same pod.
+  void submit(action::DenyCondition denial);
+
+ private:
+  void enqueue(Task<> work);
+  void start_work();
+  Task<> run(Task<> work, std::uint64_t number);
+
+  Task<> perform(action::Bind bind);
+  Task<> perform(action::ReadPod read);
+  Task<> perform(action::FailPod failure);
+  Task<> perform(action::DeletePod deletion);
+  Task<> perform(action::DenyCondition denial);
+  Task<Result<>> try_binding(const action::Bind& bind);
+
+  using Attempt = std::function<Task<Result<Json>>()>;
+  // Tries until it succeeds, or the server says that the pod is gone or another by now.
+  Task<Result<Json>> insist(std::string what, Attempt attempt);
+  Task<> pause(Duration duration);
+
+  kube::Client& client_;
+  Handlers handlers_;
+  Random random_ = Random::from_entropy();
+  log::Trouble trouble_{"writing to pods"};
+  std::deque<Task<>> queue_;
+  std::map<kube::Uid, action::DenyCondition> denials_;
+  std::size_t places_lent_ = 0;
+  std::uint64_t started_ = 0;
+  std::map<std::uint64_t, Job> jobs_;
+};
+
+}  // namespace minion::scheduler

@@ -1,0 +1,68 @@
+// The shell: joins the core to the API server and to Mesos.
+#pragma once
+
+#include "scheduler/options.h"
+#include "scheduler/shell/endpoint_publisher.h"
+#include "scheduler/shell/mesos_link.h"
+#include "scheduler/shell/node_keeper.h"
+#include "scheduler/shell/pod_writer.h"
+
+namespace minion::scheduler {
+
+class Scheduler {
+ public:
+  // `on_fatal` is called when going on cannot help.
+  Scheduler(Loop& loop, const Options& options, const kube::Config& config,
+            std::function<void(const Error&)> on_fatal);
+
+  // A sentence for each thing that is wrong now.
+  std::vector<std::string> problems() const;
+
+ private:
+  struct Namespace {
+    kube::Meta meta;
+  };
+
+  Task<> run();
+  void watch_cluster();
+  Task<Result<>> check_for_stock_scheduler();
+  void decide_soon();
+  void decide();
+  void perform(mesos::SchedulerCall call) { mesos_.send(std::move(call)); }
+  void perform(action::ListExecutors /*request*/) { mesos_.list_executors(); }
+  void perform(action::Announce news);
+  template <class PodAction>
+  void perform(PodAction action) {
+    pod_writer_.submit(std::move(action));
+  }
+
+  Loop& loop_;
+  std::string scheduler_name_;
+  bool host_port_endpoints_;
+  std::function<void(const Error&)> on_fatal_;
+  Random random_ = Random::from_entropy();
+  Core core_;
+  Timer timer_;
+  bool decision_due_ = false;
+
+  // Each has a rate budget of its own.
+  kube::Client pod_client_;
+  kube::Client node_client_;
+  kube::Client endpoint_client_;
+  kube::Client event_client_;
+
+  kube::EventRecorder events_;
+  FrameworkStore store_;
+  MesosLink mesos_;
+  PodWriter pod_writer_;
+  Wakeup synced_;
+  // These begin once the API server answers, so that only one client reports that it does not.
+  std::optional<kube::Informer<Pod>> pods_;
+  std::optional<kube::Informer<Node>> nodes_;
+  std::optional<kube::Informer<Namespace>> namespaces_;
+  std::optional<NodeKeeper> node_keeper_;
+  std::optional<EndpointPublisher> endpoints_;
+  Job job_;
+};
+
+}  // namespace minion::scheduler
