@@ -1,8 +1,5 @@
 #include "executor/runtime/probe.h"
 
-#include "common/docker/client.h"
-#include "executor/runtime/instance_lock.h"
-
 namespace minion::executor {
 namespace {
 
@@ -52,15 +49,6 @@ std::vector<Finding> diagnose(const RuntimeOptions& options, const HostFacts& ho
   std::vector<Finding> findings{diagnose_docker(options, docker), diagnose_cgroups(host)};
   if (docker) findings.push_back(diagnose_containment(options, host, *docker));
   return findings;
-}
-
-Task<std::vector<Finding>> probe_runtime(Loop& loop, RuntimeOptions options, std::string root_dir) {
-  const HostFacts host = survey_host(options, root_dir, find_mesos_container_id().value_or(""));
-  const auto socket = docker::socket_path(options.docker_endpoint);
-  if (!socket) co_return diagnose(options, host, fail(socket.error()));
-  docker::Client client(loop, *socket);
-  const auto info = co_await client.connect();
-  co_return diagnose(options, host, info);
 }
 
 }  // namespace minion::executor

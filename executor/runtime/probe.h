@@ -16,10 +16,7 @@ struct Finding {
   std::string text;  // With the remedy, unless all is fine.
 };
 
-// Changes nothing on the host, and takes no lock.
-Task<std::vector<Finding>> probe_runtime(Loop& loop, RuntimeOptions options, std::string root_dir);
-
-// The same, from facts that are already known.
+// Takes what survey_host() and Docker said. Without Docker there is no verdict on containment.
 std::vector<Finding> diagnose(const RuntimeOptions& options, const HostFacts& host,
                               const Result<docker::Info>& docker);
 
