@@ -1,0 +1,161 @@
+"""Containment without Mesos: static pods beneath --cgroup-root, on each of Docker's drivers."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from cluster import Cluster, binary, cgroups, minion_status, wait_for
+from containment import (DRIVERS, GROW_IN_ONE_CALL, IDLE, OPEN_A_DEVICE, assert_limited,
+                         executor_pid, held_in, main_process, pod, running)
+
+
+@pytest.fixture(scope="module", params=DRIVERS)
+def driver(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def cluster(cluster_host, driver):
+    with Cluster() as cluster:
+        cluster.add_node().start_docker(cgroup_driver=driver)
+        yield cluster
+
+
+@pytest.fixture
+def node(cluster):
+    node = cluster.nodes[0]
+    earlier = len(node.daemons)
+    yield node
+    for daemon in node.daemons[earlier:]:
+        daemon.stop()
+    node.docker.remove_containers()
+
+
+@pytest.fixture
+def start(cluster, node, tmp_path_factory):
+    """Starts a minion, whose static pods are the files in its `manifests`."""
+    def start(*pods, flags=(), wait=True):
+        manifests = tmp_path_factory.mktemp("manifests")
+        for each in pods:
+            (manifests / each["metadata"]["name"]).write_text(json.dumps(each))
+        minion = cluster.start_minion(node, f"--static-pods-config={manifests}",
+                                      "--run-proxy=false", *flags, wait=wait)
+        minion.manifests = manifests
+        return minion
+
+    return start
+
+
+def wait_for_pod(node, **expected):
+    wait_for(f"a pod with {expected}", lambda: minion_status(node)[0]["pods"][0],
+             until=lambda seen: expected.items() <= seen.items())
+
+
+def test_a_container_is_held_from_its_first_instruction_to_its_stop(node, start):
+    minion = start(pod("web", {"app": f"head -99 /proc/self/cgroup; {OPEN_A_DEVICE}; {IDLE}"}))
+    app = running(node, "app")
+    log = wait_for("the script to run", lambda: node.docker.logs(app["Id"]),
+                   until=lambda log: "not permitted" in log and "::" in log)
+
+    assert held_in(app, minion.cgroup) and held_in(running(node, "POD"), minion.cgroup)
+    assert_limited(app)
+    private_view = app["HostConfig"]["CgroupnsMode"] == "private"
+    assert ("0::/\n" if private_view else f":{minion.cgroup}/{app['Id']}\n") in log
+    assert app["HostConfig"]["LogConfig"]["Config"] == {"max-file": "5", "max-size": "10485760"}
+
+    code, output = node.docker.exec(app["Id"], "sh", "-c", f"""{OPEN_A_DEVICE}
+        until [ "$(cat /proc/self/cgroup)" = "$(cat /proc/1/cgroup)" ]; do sleep 0.1; done""")
+    assert (code, "not permitted" in output) == (0, True)
+
+    node.docker.request("POST", f"/containers/{app['Id']}/stop")
+    assert node.docker.inspect(app["Id"])["State"]["ExitCode"] == 7
+    (minion.manifests / "web").unlink()
+    wait_for("the containers to go", node.docker.containers, until=lambda left: not left)
+    wait_for("their cgroups to go", minion.cgroup.directories,
+             until=lambda left: {path.name for path in left} == {"pods"})
+
+
+def test_the_kernel_kills_a_container_at_its_limit(node, start):
+    start(pod("hog", {"hog": GROW_IN_ONE_CALL}))
+    wait_for_pod(node, phase="Failed", reason="OOMKilled")
+
+
+def test_a_missing_command_ends_the_container_with_127(node, start):
+    manifest = pod("typo", {"app": ""})
+    manifest["spec"]["containers"][0]["command"] = ["no-such-program"]
+    start(manifest)
+    wait_for_pod(node, phase="Failed")
+    (app,) = node.docker.containers("io.kubernetes.container.name=app")
+    state = node.docker.inspect(app["Id"])["State"]
+    assert state["ExitCode"] == 127
+    assert "no-such-program" in state["Error"] + node.docker.logs(app["Id"])
+
+
+def test_a_container_that_starts_while_no_executor_runs_does_no_work_uncontained(node, start):
+    minion = start(pod("web", {"app": f"echo working; {IDLE}"}))
+    app = running(node, "app")
+    wait_for("the script to run", lambda: node.docker.logs(app["Id"]))
+    executor = executor_pid(node)
+    os.kill(executor, signal.SIGSTOP)
+    node.docker.request("POST", f"/containers/{app['Id']}/restart")
+    app = running(node, "app")
+    program = Path(f"/proc/{app['State']['Pid']}/comm").read_text()
+    assert held_in(app, minion.cgroup) or program == ".minion-gate\n"
+
+    os.kill(executor, signal.SIGKILL)
+    wait_for("the script to run again", lambda: node.docker.logs(app["Id"]).count("working") == 2)
+    assert held_in(app, minion.cgroup)
+    assert_limited(app)
+
+
+def test_two_minions_with_the_same_pod_leave_each_other_alone(node, start):
+    manifest = pod("web", {"app": IDLE})
+    first = start(manifest)
+    kept = main_process(running(node, "app", f"minion.root-dir={first.root_dir}"))
+    first.stop()
+
+    second = start(manifest)
+    running(node, "app", f"minion.root-dir={second.root_dir}")
+    (second.manifests / "web").unlink()
+    wait_for("the second's pod to go", node.docker.containers, until=lambda left: len(left) == 2)
+    assert kept.alive
+
+    intruder = node.run(binary("minion"), "executor", f"--root-dir={second.root_dir}",
+                        f"--runtime-dir={node.runtime_dir}",
+                        f"--docker-endpoint={node.docker_endpoint}", check=False)
+    assert (intruder.returncode, "another executor runs" in intruder.stderr) == (78, True)
+
+
+def test_pods_come_back_after_docker_was_away_and_pruned(node, start):
+    minion = start(pod("web", {"app": IDLE}, restartPolicy="Always"))
+    running(node, "app")
+    executor = executor_pid(node)
+    node.docker.daemon.stop()
+    wait_for("the outage to show", lambda: json.dumps(minion_status(node)),
+             until=lambda status: "start Docker, or correct --docker-endpoint" in status)
+
+    os.kill(executor, signal.SIGSTOP)
+    node.docker.daemon.start()
+    image = node.docker.containers("io.kubernetes.container.name=POD")[0]["Image"]
+    node.docker.remove_containers()
+    node.docker.request("DELETE", f"/images/{image}")
+    os.kill(executor, signal.SIGCONT)
+    app = running(node, "app")
+    wait_for("the new container to be held", lambda: held_in(app, minion.cgroup))
+
+
+def test_where_containment_is_impossible_pods_run_only_if_it_is_turned_off(node, start):
+    # On v2 a cgroup with processes can have no containers beneath it.
+    unfit = node.cgroup / "daemons" if cgroups.is_v2() else f"{node.cgroup}/../pods"
+    minion = start(pod("web", {"app": IDLE}), flags=[f"--cgroup-root={unfit}"], wait=False)
+    assert minion.wait() == 78
+    assert "or pass --contain-pod-resources=false" in minion.output()
+    assert not node.docker.containers()
+
+    minion.start("--contain-pod-resources=false")
+    app = running(node, "app")
+    assert not held_in(app, minion.cgroup)
+    assert_limited(app)
