@@ -1,0 +1,75 @@
+#include "scheduler/core/endpoints.h"
+
+#include "bench.h"
+
+namespace minion::scheduler {
+namespace {
+
+using testing::IsEmpty;
+using testing::SizeIs;
+
+Service web_service(const std::string& target, const std::string& more = "") {
+  return decode_service(
+      json("{'metadata': {'name': 'web', 'namespace': 'default', 'uid': 'u'}, "
+           "'spec': {'selector': {'app': 'web'}, "
+           "'ports': [{'name': 'www', 'port': 80, 'targetPort': " +
+           target + "}]" + more + "}}"));
+}
+
+Pod web_pod(const std::string& ip, int host_port, const std::string& metadata = "") {
+  return decode_pod(
+      pod_json("web-" + ip, container("'ports': [{'name': 'http', 'containerPort': 8080}]"),
+               fmt::format("'labels': {{'app': 'web'}}, "
+                           "'annotations': {{'k8s.mesosphere.io/port_TCP_8080': '{}'}}{}",
+                           host_port, metadata),
+               "'hostIP': '" + ip + "', 'conditions': [{'type': 'Ready', 'status': 'True'}]"));
+}
+
+TEST(Endpoints, PodsShareASliceOnlyIfTheyShareTheirHostPorts) {
+  const Pod first = web_pod("10.0.0.1", 31000);
+  const Pod second = web_pod("10.0.0.2", 31000);
+  const Pod third = web_pod("10.0.0.1", 31001);
+  for (const char* target : {"8080", "'http'"}) {
+    std::map<std::int64_t, std::size_t> endpoints_by_port;
+    for (const auto& [name, slice] :
+         plan_slices(web_service(target), {&first, &second, &third}).slices) {
+      endpoints_by_port[slice["ports"].items().at(0)["port"].integer()] = slice["endpoints"].size();
+    }
+    EXPECT_THAT(endpoints_by_port,
+                testing::ElementsAre(testing::Pair(31000, 2), testing::Pair(31001, 1)));
+  }
+}
+
+TEST(Endpoints, ATerminatingPodServesButIsNotReady) {
+  const Pod pod = web_pod("10.0.0.1", 31000, ", 'deletionTimestamp': '2026-01-01T00:00:00Z'");
+  const Json slice = plan_slices(web_service("8080"), {&pod}).slices.begin()->second;
+  EXPECT_EQ(slice["endpoints"].items().at(0)["conditions"],
+            json("{'ready': false, 'serving': true, 'terminating': true}"));
+  EXPECT_EQ(slice["metadata"]["annotations"],
+            json("{'k8s.mesosphere.io/containerPort_TCP_10.0.0.1_31000': '8080'}"));
+}
+
+TEST(Endpoints, FinishedAndUnselectedPodsAreLeftOut) {
+  Pod finished = web_pod("10.0.0.1", 31000);
+  finished.status.phase = kube::Phase::kFailed;
+  Pod other = web_pod("10.0.0.2", 31000);
+  other.meta.labels.clear();
+  EXPECT_THAT(plan_slices(web_service("8080"), {&finished, &other}).slices, IsEmpty());
+}
+
+TEST(Endpoints, WhatCannotWorkIsWarnedOf) {
+  const Pod pod = web_pod("10.0.0.1", 31000);
+  const Pod unmapped = web_pod("10.0.0.1", 70000);
+  for (const auto& [plan, expected] : {
+           std::pair(plan_slices(web_service("9090"), {&pod}), "targetPort 9090/TCP"),
+           std::pair(plan_slices(web_service("8080"), {&unmapped}), "has no host port"),
+           std::pair(plan_slices(web_service("8080", ", 'clusterIP': 'None'"), {&pod}), "headless"),
+       }) {
+    EXPECT_THAT(plan.slices, IsEmpty());
+    ASSERT_THAT(plan.warnings, SizeIs(1));
+    EXPECT_TRUE(test::contains(plan.warnings[0], expected));
+  }
+}
+
+}  // namespace
+}  // namespace minion::scheduler

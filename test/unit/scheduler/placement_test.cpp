@@ -1,0 +1,252 @@
+#include "bench.h"
+
+namespace minion::scheduler {
+namespace {
+
+using test::contains;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+constexpr std::string_view kRequired = "requiredDuringSchedulingIgnoredDuringExecution";
+constexpr std::string_view kPreferred = "preferredDuringSchedulingIgnoredDuringExecution";
+
+// a and b are in the east, and c in the west.
+class Placement : public testing::Test {
+ protected:
+  Placement() {
+    for (const auto& [name, zone] : StringMap{{"a", "east"}, {"b", "east"}, {"c", "west"}}) {
+      bench_.change_node(name, [zone = zone](Node& node) { node.meta.labels["zone"] = zone; });
+    }
+  }
+
+  std::string place(const std::string& spec, const std::string& metadata = "") {
+    return bench_.place(pod_json(fmt::format("p{}", ++count_), spec, metadata));
+  }
+
+  void taint(const std::string& name, const std::string& effect) {
+    bench_.change_node(name, [&](Node& node) { node.taints = {{"team", "red", effect}}; });
+  }
+
+  static std::string affinity(std::string_view kind, std::string_view when, std::string_view body) {
+    return fmt::format("'affinity': {{'{}': {{'{}': {}}}}}", kind, when, body);
+  }
+  static std::string required_nodes(const std::string& terms) {
+    return affinity("nodeAffinity", kRequired, "{'nodeSelectorTerms': [" + terms + "]}");
+  }
+  static std::string web_term(const std::string& key, const std::string& more = "") {
+    return "{'labelSelector': {'matchLabels': {'app': 'web'}}, 'topologyKey': '" + key + "'" +
+           more + "}";
+  }
+  static std::string spread(const std::string& more) {
+    return "'topologySpreadConstraints': [" + web_term("zone", ", 'maxSkew': 1" + more) + "]";
+  }
+
+  const std::string web_ = "'labels': {'app': 'web'}";
+  Bench bench_{{agent("a", {{"cores", "4"}}), agent("b", {{"cores", "16"}}), agent("c")}};
+  int count_ = 0;
+};
+
+TEST_F(Placement, FollowsNodeSelectorsAndNodeAffinity) {
+  const std::string cores = "'key': 'k8s.mesosphere.io/attribute-cores'";
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"'nodeSelector': {'zone': 'west'}", "c"},
+      {"'nodeSelector': {'k8s.mesosphere.io/attribute-cores': '16'}", "b"},
+      {"'nodeName': 'c'", "c"},
+      {required_nodes("{'matchExpressions': [{" + cores + ", 'operator': 'Gt', 'values': ['8']}]}"),
+       "b"},
+      {required_nodes("{'matchExpressions': [{" + cores + ", 'operator': 'DoesNotExist'}]}"), "c"},
+      {required_nodes("{}, {'matchFields': [{'key': 'metadata.name', 'operator': 'In', "
+                      "'values': ['b']}]}"),
+       "b"},
+      {affinity("nodeAffinity", kPreferred,
+                "[{'weight': 1, 'preference': {'matchExpressions': "
+                "[{'key': 'zone', 'operator': 'NotIn', 'values': ['east']}]}}]"),
+       "c"},
+      {"'nodeSelector': {'zone': 'north'}",
+       "0/3 agents are available: the node does not match the pod's nodeSelector (3 agents)"},
+      {required_nodes("{}"),
+       "0/3 agents are available: the node does not match the pod's node affinity (3 agents)"},
+  };
+  for (const auto& [spec, expected] : cases) EXPECT_EQ(place(spec), expected) << spec;
+}
+
+TEST_F(Placement, RespectsTaintsAndCordonsAndCountsTheAgentsByReason) {
+  taint("a", "NoSchedule");
+  taint("b", "NoSchedule");
+  bench_.change_node("c", [](Node& node) { node.cordoned = true; });
+  EXPECT_EQ(place(""),
+            "0/3 agents are available: the pod does not tolerate the taint team=red:NoSchedule "
+            "(2 agents); the node is cordoned (1 agent)");
+  EXPECT_TRUE(contains(place("'tolerations': [{'key': 'team', 'value': 'blue'}]"), "0/3"));
+  EXPECT_TRUE(contains(
+      place("'tolerations': [{'key': 'team', 'operator': 'Exists', 'effect': 'NoExecute'}]"),
+      "0/3"));
+  EXPECT_EQ(place("'tolerations': [{'key': 'team', 'value': 'red'}]"), "a");
+  EXPECT_EQ(
+      place("'tolerations': [{'key': 'node.kubernetes.io/unschedulable', 'operator': 'Exists'}]"),
+      "c");
+}
+
+TEST_F(Placement, AvoidsPreferNoScheduleWhileItCan) {
+  taint("a", "PreferNoSchedule");
+  taint("b", "PreferNoSchedule");
+  EXPECT_EQ(place(requests("7")), "c");
+  EXPECT_EQ(place(requests("7")), "a");
+}
+
+TEST_F(Placement, SpreadsByDefaultAndPacksOnRequest) {
+  EXPECT_EQ(place(""), "a");
+  EXPECT_EQ(place(""), "b");
+  Settings settings = test_settings();
+  settings.strategy = Strategy::kPack;
+  Bench packing({agent("a"), agent("b")}, settings);
+  EXPECT_EQ(packing.place(pod_json("first")), "a");
+  EXPECT_EQ(packing.place(pod_json("second")), "a");
+}
+
+TEST_F(Placement, LeavesAloneGatedPodsAndThoseOfOthers) {
+  bench_.change_node("foreign", [](Node& /*node*/) {});
+  EXPECT_EQ(place("'schedulerName': 'other'"), "");
+  EXPECT_EQ(place("'nodeName': 'foreign'"), "");
+  EXPECT_EQ(bench_.place(pod_json("gated", "'schedulingGates': [{'name': 'wait'}]")), "");
+  EXPECT_EQ(bench_.place(pod_json("gated")), "a");
+}
+
+TEST_F(Placement, GivesFixedPortsFirstAndThenOneForEachDeclaredPort) {
+  const Launch launch = bench_.run(
+      "web", container("'ports': [{'containerPort': 53}, {'containerPort': 53, 'protocol': 'UDP'},"
+                       "{'containerPort': 80, 'hostPort': 31000}]"));
+  EXPECT_EQ(launch.task.resources.total().ports.str(), "31000-31001");
+  std::vector<int> host_ports;
+  for (const kube::ContainerPort& port : launch.placement.ports)
+    host_ports.push_back(port.host_port);
+  EXPECT_THAT(host_ports, testing::ElementsAre(31001, 31001, 31000));
+}
+
+TEST_F(Placement, GivesNoPortToAPodWithFixedMapping) {
+  bench_.put_pod(pod_json("web", container("'ports': [{'containerPort': 80}]"),
+                          "'labels': {'k8s.mesosphere.io/portMapping': 'fixed'}"));
+  bench_.offer();
+  EXPECT_THAT(bench_.take_launches().at(0).placement.ports, IsEmpty());
+}
+
+TEST_F(Placement, SaysWhichPortIsMissing) {
+  EXPECT_TRUE(contains(place(container("'ports': [{'containerPort': 80, 'hostPort': 80}]")),
+                       "hostPort 80 is outside the agent's ports, 31000-31009 (3 agents)"));
+  const std::string fixed = container("'ports': [{'containerPort': 80, 'hostPort': 31005}]");
+  for (const char* node : {"a", "b", "c"}) EXPECT_EQ(place(fixed), node);
+  EXPECT_TRUE(contains(place(fixed), "hostPort 31005 is taken (3 agents)"));
+}
+
+TEST_F(Placement, TakesEphemeralStorageFromDisk) {
+  const auto storage = [](const std::string& amount) {
+    return container("'resources': {'requests': {'ephemeral-storage': '" + amount + "'}}");
+  };
+  EXPECT_EQ(bench_.run("web", storage("100M")).task.resources.total().disk, mebibytes(96));
+  EXPECT_TRUE(
+      contains(place(storage("2Gi")), "needs 2Gi of disk in role *, and the agent has 1Gi"));
+}
+
+TEST_F(Placement, NamesWhatItCannotHonourAndStopsNothingElse) {
+  const std::vector<std::array<std::string, 3>> cases = {
+      {container("'resources': {'requests': {'example.com/gpu': '1'}}"), "",
+       "spec.containers[0].resources.requests.example.com/gpu"},
+      {"'volumes': [{'name': 'data', 'persistentVolumeClaim': {'claimName': 'data'}}]", "",
+       "spec.volumes[0].persistentVolumeClaim"},
+      {"'resources': {'limits': {'cpu': '1'}}", "", "spec.resources"},
+      {"'resourceClaims': [{'name': 'gpu'}]", "", "spec.resourceClaims"},
+      {"", "'annotations': {'k8s.mesosphere.io/roles': 'big'}",
+       "k8s.mesosphere.io/roles is \"big\""},
+      {"", "'annotations': {'k8s.mesosphere.io/maxBackoff': 'soon'}", "maxBackoff is \"soon\""},
+      {"", "'labels': {'k8s.mesosphere.io/portMapping': 'any'}", "wildcard or fixed"},
+      {requests("9e18", "8Ei"), "", "of CPU"},
+  };
+  for (const auto& [spec, metadata, expected] : cases) {
+    EXPECT_TRUE(contains(place(spec, metadata), expected));
+  }
+  EXPECT_EQ(place(""), "a");
+}
+
+TEST_F(Placement, WritesTheConditionOnceForEachReason) {
+  const std::string reason = bench_.place(pod_json("huge", requests("64")));
+  EXPECT_EQ(bench_.take<action::DenyCondition>().at(0).message, reason);
+  bench_.put_pod(pod_json("huge", requests("64"), "",
+                          "'conditions': [{'type': 'PodScheduled', 'message': '" + reason + "'}]"));
+  bench_.forget_actions();
+  bench_.pass(10min);
+  EXPECT_THAT(bench_.take<action::DenyCondition>(), IsEmpty());
+  EXPECT_THAT(bench_.take<action::Announce>(), IsEmpty());
+}
+
+TEST_F(Placement, KeepsAntiAffinityWithinOneBatchOfOffers) {
+  const std::string apart = affinity("podAntiAffinity", kRequired, "[" + web_term("zone") + "]");
+  for (const char* name : {"w1", "w2", "w3"}) bench_.put_pod(pod_json(name, apart, web_));
+  bench_.pass(1s);
+  bench_.offer();
+  const auto launches = bench_.take_launches();
+  ASSERT_THAT(launches, SizeIs(2));
+  EXPECT_EQ(launches[1].placement.node_name, "c");
+  bench_.pass(1s);
+  EXPECT_TRUE(contains(bench_.last_warning("w3"), "anti-affinity rules the node out (3 agents)"));
+  EXPECT_TRUE(contains(place("", web_), "another pod's anti-affinity"));
+  EXPECT_EQ(place("", web_ + ", 'namespace': 'other'"), "b");
+}
+
+TEST_F(Placement, LetsTheFirstOfAGroupWithAffinityGoAnywhereAndTheRestFollow) {
+  const std::string together =
+      affinity("podAffinity", kRequired, "[" + web_term("kubernetes.io/hostname") + "]");
+  EXPECT_TRUE(contains(place(together), "affinity to other pods (3 agents)"));
+  EXPECT_EQ(place(together + ", 'nodeSelector': {'zone': 'west'}", web_), "c");
+  EXPECT_EQ(place(together, web_), "c");
+}
+
+TEST_F(Placement, SelectsNamespacesByTheirLabels) {
+  bench_.core().namespace_changed("shop", StringMap{{"team", "red"}}, bench_.now());
+  EXPECT_EQ(place("'nodeName': 'c'", web_ + ", 'namespace': 'shop'"), "c");
+  const auto near = [](const std::string& team) {
+    const std::string selector = ", 'namespaceSelector': {'matchLabels': {'team': '" + team + "'}}";
+    return affinity("podAffinity", kRequired, "[" + web_term("zone", selector) + "]");
+  };
+  EXPECT_EQ(place(near("red")), "c");
+  EXPECT_TRUE(contains(place(near("blue")), "0/3"));
+}
+
+TEST_F(Placement, WeighsPreferredPodAffinity) {
+  EXPECT_EQ(place("'nodeName': 'c'", web_), "c");
+  EXPECT_EQ(place(affinity("podAffinity", kPreferred,
+                           "[{'weight': 5, 'podAffinityTerm': " + web_term("zone") + "}]")),
+            "c");
+}
+
+TEST_F(Placement, KeepsTheSkewWithinItsBound) {
+  for (const char* node : {"a", "c", "b", "c"}) EXPECT_EQ(place(spread(""), web_), node);
+  bench_.change_node("c", [](Node& node) { node.cordoned = true; });
+  EXPECT_EQ(place(spread(""), web_), "a");
+  EXPECT_TRUE(contains(place(spread(""), web_), "the spread over zone would exceed maxSkew 1"));
+  EXPECT_EQ(place(spread(", 'whenUnsatisfiable': 'ScheduleAnyway'"), web_), "b");
+}
+
+TEST_F(Placement, CountsTooFewDomainsAsAnEmptyOne) {
+  for (const char* node : {"a", "c"}) EXPECT_EQ(place(spread(", 'minDomains': 3"), web_), node);
+  EXPECT_TRUE(contains(place(spread(", 'minDomains': 3"), web_), "maxSkew 1 (3 agents)"));
+}
+
+TEST(Selector, ReadsKubectlsSyntax) {
+  const StringMap attributes = {{"rack", "a"}, {"cores", "16"}};
+  for (const auto& [text, expected] : std::map<std::string, bool>{{"", true},
+                                                                  {"rack=a", true},
+                                                                  {" rack == b ", false},
+                                                                  {"rack!=b,cores>8", true},
+                                                                  {"cores<8", false},
+                                                                  {"rack in (b, a),!spot", true},
+                                                                  {"rack notin (a)", false},
+                                                                  {"spot", false}}) {
+    EXPECT_EQ(parse_selector(text).value().matches(attributes), expected) << text;
+  }
+  for (const char* bad : {"=a", "rack=a,", "rack in (a", "rack in a", "cores>x", "!a=b", "a=b=c"}) {
+    EXPECT_TRUE(test::failed_with(parse_selector(bad), "NAME=VALUE")) << bad;
+  }
+}
+
+}  // namespace
+}  // namespace minion::scheduler
