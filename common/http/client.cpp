@@ -9,6 +9,7 @@
 
 #include <curl/curl.h>
 
+#include "common/base/log.h"
 #include "common/base/strings.h"
 
 namespace minion::http {
@@ -66,6 +67,8 @@ class Transfer {
 
   Task<Result<>> await_head() {
     while (!has_head_ && !outcome_) co_await await_progress();
+    log::debug("{} {}: {}", request_.method, request_.url,
+               has_head_ ? std::to_string(head_.status) : "no answer");
     if (has_head_) co_return Result<>();
     co_return *outcome_ ? fail("the connection closed before an answer") : *outcome_;
   }
