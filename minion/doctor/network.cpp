@@ -1,5 +1,6 @@
 // Whether Services and host ports can work here.
-#include <algorithm>
+#include <unistd.h>
+
 #include <cstdlib>
 #include <set>
 #include <sstream>
@@ -103,6 +104,7 @@ Findings check_nftables(const RunOptions& options) {
   if (!options.run_proxy) return {{Verdict::kSkipped, "--run-proxy is false"}};
   const proxy::Mode mode = options.proxy.mode;
   if (mode == proxy::Mode::kUserspace) return {{Verdict::kSkipped, "--proxy-mode is userspace"}};
+  if (geteuid() != 0) return {{Verdict::kSkipped, "only root can check it, or run the proxy"}};
   const auto usable = proxy::nftables_usable();
   if (usable) return {{Verdict::kOk, "the proxy can use nftables"}};
   if (mode != proxy::Mode::kAuto) return {{Verdict::kError, usable.error().message}};

@@ -89,9 +89,11 @@ void add_problems(const Process& process, JsonView report, TimePoint now,
   if (process.child.state != State::kRunning) return;
   for (const auto& problem : report["problems"].strings()) add(problem);
   for (const auto& [peer, connection] : report["connections"].members()) {
-    if (connection["state"].text() != "unavailable") continue;
+    const std::string_view state = connection["state"].text();
+    if (state != "unavailable" && state != "connecting") continue;
     const std::string problem = connection["problem"].string();
-    add(problem.empty() ? fmt::format("{} is unavailable", peer) : problem);
+    add(problem.empty() ? fmt::format("the {} connection is not up yet", peer_name(peer))
+                        : problem);
   }
 }
 
@@ -106,6 +108,12 @@ Json common_members(pid_t pid, std::string_view state, const std::vector<std::st
 }
 
 }  // namespace
+
+std::string_view peer_name(std::string_view key) {
+  if (key == "mesos") return "Mesos";
+  if (key == "apiServer") return "API server";
+  return key == "docker" ? "Docker" : key;
+}
 
 Json describe(const Instance& instance, TimePoint now) {
   std::vector<std::string> problems;

@@ -29,6 +29,9 @@ struct Instance {
   std::vector<Process> processes;
 };
 
+// For people, from a key of "connections".
+std::string_view peer_name(std::string_view key);
+
 Json describe(const Instance& instance, TimePoint now);
 
 // Has the members that every instance has. The pid is 0 if it is not known.

@@ -5,6 +5,7 @@
 
 #include "common/base/strings.h"
 #include "common/base/units.h"
+#include "minion/status/instance.h"
 
 namespace minion::status {
 namespace {
@@ -70,11 +71,9 @@ Row process_row(JsonView process) {
 }
 
 std::string connections(JsonView all) {
-  constexpr std::pair<std::string_view, const char*> kPeers[] = {
-      {"mesos", "Mesos"}, {"apiServer", "API server"}, {"docker", "Docker"}};
   std::vector<Row> rows;
-  for (const auto& [key, name] : kPeers) {
-    if (all[key]) rows.push_back({name, cell(all[key]["state"]), cell(all[key]["address"])});
+  for (const auto& [key, peer] : all.members()) {
+    rows.push_back({std::string(peer_name(key)), cell(peer["state"]), cell(peer["address"])});
   }
   return table({"CONNECTION", "STATE", "ADDRESS"}, rows);
 }
@@ -122,7 +121,8 @@ std::string pods(JsonView instance) {
   if (processes.empty() || !processes.front()["reportAgeSeconds"]) return "";
   std::string text = table({"POD", "PHASE", "READY", "RESTARTS", "IP", "PORTS", "TASK"},
                            instance["pods"].map(pod_row));
-  if (text.empty()) text = "\nNo pods.\n";
+  const bool known = instance["connections"]["docker"]["state"].text() == "connected";
+  if (text.empty()) text = known ? "\nNo pods.\n" : "\nPods cannot be listed without Docker.\n";
   const JsonView executor = processes.front();
   if (executor["state"].text() == "running" && executor["reportAgeSeconds"].integer() < 5) {
     return text;

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import BUSYBOX_IMAGE, Process, binary, minion_status, scaled, wait_for
+from cluster import BUSYBOX_IMAGE, Process, binary, is_ready, minion_status, scaled, wait_for
 
 
 def ask(node, *arguments):
@@ -30,13 +30,16 @@ def wait_healthy(node):
                     until=lambda result: result.returncode == 0).stdout
 
 
+def pod_named(name):
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name},
+            "spec": {"terminationGracePeriodSeconds": 1, "containers": [
+                {"name": "main", "image": BUSYBOX_IMAGE, "imagePullPolicy": "Never",
+                 "command": ["sleep", "1000"]}]}}
+
+
 def write_pod(directory, name):
     directory.mkdir(exist_ok=True)
-    (directory / f"{name}.json").write_text(json.dumps({
-        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": name},
-        "spec": {"terminationGracePeriodSeconds": 0, "containers": [
-            {"name": "main", "image": BUSYBOX_IMAGE, "imagePullPolicy": "Never",
-             "command": ["sleep", "1000"]}]}}))
+    (directory / f"{name}.json").write_text(json.dumps(pod_named(name)))
     return f"--static-pods-config={directory}"
 
 
@@ -253,6 +256,58 @@ def test_what_cannot_work_ends_with_the_reason(docker_node, tmp_path, daemonize,
     result = ask(docker_node, "run", f"--daemonize={daemonize}", f"--root-dir={tmp_path}", flag)
     assert result.returncode == code and message in result.stderr, result.stderr
     assert not minion_status(docker_node)
+
+
+def test_settings_reach_the_children_from_a_file_and_the_environment(parts, control_plane,
+                                                                     docker_node, tmp_path):
+    node, config = docker_node, tmp_path / "minion.yaml"
+    path = f"{os.environ['PATH']}:/opt/more"
+    config.write_text(f"proxy-logv: 3\nmax-log-size: 256\npath-override: {path}\n"
+                      f"proxy-kubeconfig: {parts.credentials.node_kubeconfig(node.name)}\n")
+    minion = parts.start_minion(node, f"--config={config}", env={"MINION_MAX_LOG_BACKUPS": "0"})
+    wait_for("the proxy's requests", lambda: ask(node, "logs", "proxy").stdout,
+             until=lambda log: "DEBUG GET https://" in log)
+    wait_healthy(node)
+    assert "DEBUG" not in ask(node, "logs", "executor").stdout
+    assert list(minion.root_dir.glob("proxy-*.log"))
+    environment = Path(f"/proc/{processes(node)['executor']['pid']}/environ").read_text()
+    assert f"PATH={path}" in environment.split("\0")
+
+
+def test_a_child_runs_alone_too(docker_node, tmp_path):
+    executor = docker_node.start("executor", binary("minion"), "executor", "--v=3",
+                                 f"--root-dir={tmp_path}/root", write_pod(tmp_path / "a", "clock"))
+    wait_for("the pod's containers", lambda: container_starts(docker_node),
+             until=lambda containers: len(containers) == 2)
+    assert "DEBUG POST" in executor.output()
+    assert executor.stop() == 0
+
+
+def test_under_mesos_a_minion_is_found_and_shares_its_host(mesos_cluster, mesos_kube):
+    mesos_kube.create(pod_named("clock"))
+    name = wait_for("the pod to run", lambda: mesos_kube.get("pods", "clock"),
+                    until=is_ready)["spec"]["nodeName"]
+    node = mesos_cluster.node(name)
+    assert f"{mesos_kube.namespace}/clock" in wait_healthy(node)
+    (instance,) = wait_for("the pod's task", lambda: minion_status(node), until=lambda seen: any(
+        pod["task"] and pod["namespace"] == mesos_kube.namespace for pod in seen[0]["pods"]))
+    assert instance["mode"] == "mesos" and instance["cgroup"]["contained"]
+    assert 0 < instance["cgroup"]["memoryBytes"] < instance["cgroup"]["memoryLimitBytes"]
+    assert {peer["state"] for peer in instance["connections"].values()} == {"connected"}
+    assert "is running" in Path(instance["rootDir"], "stderr").read_text()
+    assert f"{mesos_kube.namespace}/clock" in ask(node, "logs", "executor").stdout
+
+    before = container_starts(node)
+    other = mesos_cluster.start_minion(
+        node, f"--proxy-kubeconfig={mesos_cluster.credentials.node_kubeconfig(name)}")
+    try:
+        wait_for("a standby", lambda: {each["mode"]: each["proxy"]["state"]
+                                       for each in minion_status(node)},
+                 until={"mesos": "serving", "standalone": "standby"}.__eq__)
+        wait_healthy(node)
+    finally:
+        assert other.stop() == 0
+    assert container_starts(node) == before
 
 
 def test_commands_explain_themselves(docker_node):

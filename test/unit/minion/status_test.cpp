@@ -102,13 +102,21 @@ TEST_F(StatusTest, StillListsThePodsWhileTheExecutorIsDown) {
   }
 }
 
+TEST_F(StatusTest, SaysThereAreNoPodsOnlyIfDockerDid) {
+  executor_.observed.report = R"({"pods":[],"connections":{"docker":{"state":"connecting"}}})";
+  EXPECT_TRUE(test::contains(render(described()), "Pods cannot be listed without Docker"));
+  executor_.observed.report = R"({"pods":[],"connections":{"docker":{"state":"connected"}}})";
+  EXPECT_TRUE(test::contains(render(described()), "No pods."));
+}
+
 TEST_F(StatusTest, GathersEachProblemOnce) {
   executor_.observed.report = R"({"problems":["Docker is away"],"connections":{
-      "docker":{"state":"unavailable","problem":"Docker is away"},"mesos":{"state":"unavailable"},
+      "docker":{"state":"unavailable","problem":"Docker is away"},"mesos":{"state":"connecting"},
       "apiServer":{"state":"unused"}}})";
   proxy_.observed.log_problem = "the disk is full";
-  EXPECT_EQ(problems(), (Sentences{"executor: Docker is away", "executor: mesos is unavailable",
-                                   "proxy: the disk is full"}));
+  EXPECT_EQ(problems(),
+            (Sentences{"executor: Docker is away", "executor: the Mesos connection is not up yet",
+                       "proxy: the disk is full"}));
 }
 
 TEST_F(StatusTest, OneRestartIsHealthyButSilenceAndACrashLoopAreNot) {
