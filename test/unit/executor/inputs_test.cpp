@@ -1,0 +1,95 @@
+#include "common/base/files.h"
+#include "executor/inputs/atomic_dir.h"
+#include "executor/inputs/environment.h"
+#include "executor/inputs/names.h"
+#include "executor/pods/admission.h"
+#include "executor/pods/setbacks.h"
+#include "samples.h"
+#include "support/results.h"
+#include "support/temp_dir.h"
+
+namespace minion::executor {
+namespace {
+
+TEST(Variables, ExpandAsOnAKubelet) {
+  const StringMap known{{"A", "$(B)"}, {"B", "b"}};
+  for (const auto& [text, expanded] : {std::pair("$(B)-$(B)", "b-b"),
+                                       {"$(A)", "$(B)"},
+                                       {"$$(B) $$$(B)", "$(B) $b"},
+                                       {"$(C) $B $(B", "$(C) $B $(B"},
+                                       {"$", "$"}}) {
+    EXPECT_EQ(expand_variables(text, known), expanded);
+  }
+}
+
+TEST(Variables, ThatDoubleEachOtherAreRefused) {
+  kube::Container container{.env = {{"A", std::string("x")}}};
+  container.env.resize(64, {"A", std::string("$(A)$(A)")});
+  const PodContext context{std::make_shared<const kube::Pod>(sample::pod())};
+  EXPECT_TRUE(test::failed_with(build_environment(context, container, {}, {}), "128 KiB"));
+}
+
+TEST(Names, FollowTheDnsPolicy) {
+  const kube::DnsConfig node = parse_resolv_conf("# c\r\nnameserver 9.9.9.9\r\nsearch\tlan\r\n");
+  const ClusterDns cluster{{"10.96.0.10"}, "cluster.local"};
+  EXPECT_EQ(resolv_conf(sample::pod(), cluster, node),
+            "search ns.svc.cluster.local svc.cluster.local cluster.local lan\n"
+            "nameserver 10.96.0.10\noptions ndots:5\n");
+  EXPECT_EQ(resolv_conf(sample::pod(R"("hostNetwork": true)"), cluster, node),
+            "search lan\nnameserver 9.9.9.9\n");
+  EXPECT_EQ(
+      resolv_conf(sample::pod(R"("dnsPolicy": "None", "dnsConfig": {"nameservers": ["::1"]})"),
+                  cluster, node),
+      "nameserver ::1\n");
+}
+
+TEST(AtomicDir, ReplacesAllItsFilesAndKeepsNoOldOnes) {
+  const test::TempDir root;
+  const std::string dir = root.path("volume");
+  ASSERT_TRUE(test::succeeded(write_atomic_dir(dir, {{"a", {"1"}}, {"sub/b", {"2"}}})));
+  EXPECT_EQ(read_file(dir + "/sub/b"), "2");
+  ASSERT_TRUE(test::succeeded(write_atomic_dir(dir, {{"a", {"3"}}})));
+  EXPECT_EQ(read_file(dir + "/a"), "3");
+  EXPECT_EQ(list_directory(dir).value().size(), 3);
+}
+
+TEST(AtomicDir, RefusesAPathThatLeavesIt) {
+  const test::TempDir root;
+  for (const char* path : {"../x", "/x", "a/../../x", "..data", ""}) {
+    EXPECT_TRUE(test::failed_with(write_atomic_dir(root.path("v"), {{path, {}}}), "within"));
+  }
+  EXPECT_TRUE(list_directory(root.path()).value().empty());
+}
+
+TEST(Admission, NamesWhatItRefuses) {
+  const kube::Pod privileged =
+      sample::pod(R"("containers": [{"name": "a", "securityContext": {"privileged": true}}])");
+  EXPECT_TRUE(test::contains(refusal_of(privileged.spec, false), "--allow-privileged"));
+  EXPECT_EQ(refusal_of(privileged.spec, true), "");
+  EXPECT_TRUE(test::contains(refusal_of(sample::pod(R"("fromTheFuture": 1)").spec, true),
+                             "spec.fromTheFuture"));
+}
+
+TEST(Admission, RunAsNonRootNeedsANumberThatIsNotZero) {
+  const kube::SecurityContext strict{.run_as_non_root = true};
+  EXPECT_TRUE(test::succeeded(check_user(strict, {.user = "1000:0"})));
+  for (const char* user : {"", "0", "0:5", "nobody"})
+    EXPECT_FALSE(check_user(strict, {.user = user}));
+  EXPECT_FALSE(check_user({.run_as_user = 0, .run_as_non_root = true}, {.user = "1000"}));
+}
+
+TEST(Setbacks, AFailedPullBacksOffUntilTheImageChanges) {
+  Setbacks setbacks;
+  for (const Duration wait : {10s, 20s, 30s}) {
+    setbacks.add({.name = "a", .image = "i:1"}, {"ErrImagePull", "no", 10s, 30s}, sample::kNoon);
+    EXPECT_EQ(setbacks.obstacles(sample::kNoon).at("a").retry_at, sample::kNoon + wait);
+  }
+  EXPECT_EQ(setbacks.obstacles(sample::kNoon).at("a").reason, "ErrImagePull");
+  const WallTime later = setbacks.next_change(sample::kNoon).value();
+  EXPECT_EQ(setbacks.obstacles(later).at("a").reason, "ImagePullBackOff");
+  setbacks.forget_outdated(sample::pod(R"("containers": [{"name": "a", "image": "i:2"}])").spec);
+  EXPECT_TRUE(setbacks.obstacles(later).empty());
+}
+
+}  // namespace
+}  // namespace minion::executor

@@ -1,0 +1,221 @@
+#include <algorithm>
+
+#include <gtest/gtest.h>
+
+#include "executor/lifecycle/status.h"
+#include "executor/lifecycle/steps.h"
+#include "samples.h"
+
+namespace minion::executor {
+namespace {
+
+using Names = std::vector<std::string>;
+
+// A pod on a Docker that does at once whatever it is asked.
+class Lifecycle : public testing::Test {
+ protected:
+  void given(const std::string& spec) { pod_ = sample::pod(spec); }
+
+  Steps look() {
+    const kube::PodStatus known = status_;
+    const PodFacts facts{pod_, known, containers_, {}, halt_, refusal_, "10.0.0.1", now_};
+    status_ = describe_pod(facts);
+    return next_steps(facts);
+  }
+
+  // Carries out starts and removals until there are none, and gives the names that were started.
+  Names settle() {
+    Names started;
+    for (Steps steps = look(); steps.start || !steps.remove.empty(); steps = look()) {
+      std::erase_if(containers_, [&](const Container& container) {
+        return std::count(steps.remove.begin(), steps.remove.end(), container.id) > 0;
+      });
+      if (!steps.start) continue;
+      started.push_back(steps.start->identity.name);
+      containers_.push_back({.id = ContainerId(std::to_string(++made_)),
+                             .identity = steps.start->identity,
+                             .state = Container::State::kRunning,
+                             .created = now_,
+                             .started = now_,
+                             .ip = "172.17.0.2"});
+    }
+    return started;
+  }
+
+  Names stopping() {
+    Names names;
+    for (const Steps::Stop& stop : look().stop) names.push_back(stop.name);
+    return names;
+  }
+
+  void exits(const std::string& name, int code) {
+    for (Container& container : containers_) {
+      if (container.identity.name != name || container.state != Container::State::kRunning)
+        continue;
+      container.state = Container::State::kExited;
+      container.exit_code = code;
+      container.finished = now_;
+    }
+  }
+
+  const kube::ContainerStatus& status_of(const std::string& name) const {
+    return *status_.find_container(name);
+  }
+
+  kube::Pod pod_ = sample::pod();
+  kube::PodStatus status_;
+  std::vector<Container> containers_;
+  std::optional<Halt> halt_;
+  std::string refusal_;
+  WallTime now_ = sample::kNoon;
+  int made_ = 0;
+};
+
+constexpr const char* kWithSidecars = R"(
+  "initContainers": [{"name": "s1", "restartPolicy": "Always"}, {"name": "init"},
+                     {"name": "s2", "restartPolicy": "Always"}],
+  "containers": [{"name": "a"}, {"name": "b"}])";
+
+TEST_F(Lifecycle, ContainersStartInOrderAndStopInReverse) {
+  given(kWithSidecars);
+  EXPECT_EQ(settle(), (Names{"POD", "s1", "init"}));
+  EXPECT_EQ(status_.phase, kube::Phase::kPending);
+  EXPECT_EQ(status_of("a").state.reason, "PodInitializing");
+  exits("init", 0);
+  EXPECT_EQ(settle(), (Names{"s2", "a", "b"}));
+  EXPECT_TRUE(status_.ready());
+  EXPECT_EQ(status_.pod_ip, "172.17.0.2");
+
+  halt_ = Halt{now_ + 30s};
+  for (const Names& expected : {Names{"a", "b"}, Names{"s2"}, Names{"s1"}}) {
+    EXPECT_EQ(stopping(), expected);
+    EXPECT_EQ(status_.phase, kube::Phase::kRunning);
+    for (const std::string& name : expected) exits(name, 0);
+  }
+  EXPECT_EQ(settle(), Names{});
+  EXPECT_EQ(status_.phase, kube::Phase::kSucceeded);
+}
+
+TEST_F(Lifecycle, AtTheDeadlineEverythingIsKilledTogether) {
+  given(kWithSidecars);
+  settle();
+  exits("init", 0);
+  settle();
+  halt_ = Halt{now_};
+  EXPECT_EQ(stopping(), (Names{"a", "b", "s2", "s1"}));
+  EXPECT_EQ(look().stop.front().grace, 0s);
+}
+
+TEST_F(Lifecycle, RestartsBackOffToFiveMinutesAndAHealthyRunResetsThat) {
+  settle();
+  exits("a", 1);
+  EXPECT_EQ(settle(), Names{"a"});
+  for (const Duration wait : {10s, 20s, 40s, 80s, 160s, 300s, 300s}) {
+    exits("a", 1);
+    EXPECT_EQ(settle(), Names{});
+    EXPECT_EQ(status_of("a").state.reason, "CrashLoopBackOff");
+    EXPECT_EQ(look().look_again, now_ + wait);
+    now_ += wait;
+    EXPECT_EQ(settle(), Names{"a"});
+  }
+  EXPECT_EQ(status_of("a").restart_count, 8);
+  EXPECT_EQ(containers_.size(), 3);
+  now_ += 10min;
+  exits("a", 1);
+  EXPECT_EQ(settle(), Names{"a"});
+}
+
+TEST_F(Lifecycle, AFailedInitContainerFailsAPodThatNeverRestarts) {
+  given(R"("restartPolicy": "Never", "initContainers": [{"name": "i"}],
+           "containers": [{"name": "a"}])");
+  settle();
+  exits("i", 2);
+  EXPECT_EQ(settle(), Names{});
+  EXPECT_EQ(status_.phase, kube::Phase::kFailed);
+}
+
+TEST_F(Lifecycle, ATerminalPhaseIsFinalEvenWhenDockerForgets) {
+  given(R"("restartPolicy": "OnFailure", "containers": [{"name": "a"}])");
+  settle();
+  exits("a", 0);
+  settle();
+  const kube::PodStatus ended = status_;
+  containers_.clear();
+  EXPECT_EQ(settle(), Names{});
+  EXPECT_EQ(status_, ended);
+  EXPECT_EQ(status_.phase, kube::Phase::kSucceeded);
+}
+
+TEST_F(Lifecycle, AContainerThatDockerLostCountsAsARestart) {
+  settle();
+  containers_.clear();
+  EXPECT_EQ(settle(), (Names{"POD", "a"}));
+  EXPECT_EQ(status_of("a").restart_count, 1);
+  EXPECT_EQ(status_of("a").last_state->reason, "ContainerStatusUnknown");
+}
+
+TEST_F(Lifecycle, ALostContainerThatMustNotRestartDoesNotRunTwice) {
+  given(R"("restartPolicy": "Never", "containers": [{"name": "a"}])");
+  settle();
+  containers_.clear();
+  EXPECT_EQ(settle(), Names{});
+  EXPECT_EQ(status_.phase, kube::Phase::kFailed);
+}
+
+TEST_F(Lifecycle, AContainerThatAKilledExecutorMadeIsStartedAndNotMadeAgain) {
+  settle();
+  containers_.back().state = Container::State::kCreated;
+  status_ = {};
+  EXPECT_EQ(look().start.value().made, containers_.back().id);
+}
+
+TEST_F(Lifecycle, ANewSandboxRunsTheInitContainersAgain) {
+  given(R"("initContainers": [{"name": "i"}], "containers": [{"name": "a"}])");
+  settle();
+  exits("i", 0);
+  settle();
+  exits("POD", 137);
+  EXPECT_EQ(stopping(), Names{"a"});
+  exits("a", 0);
+  EXPECT_EQ(settle(), (Names{"POD", "i"}));
+  exits("i", 0);
+  EXPECT_EQ(settle(), Names{"a"});
+}
+
+TEST_F(Lifecycle, ANewImageReplacesTheContainer) {
+  settle();
+  pod_.spec.containers[0].image = "i:2";
+  EXPECT_EQ(stopping(), Names{"a"});
+  exits("a", 0);
+  EXPECT_EQ(settle(), Names{"a"});
+  EXPECT_EQ(status_of("a").image, "i:2");
+}
+
+TEST_F(Lifecycle, AnActiveDeadlineFailsThePod) {
+  given(R"("activeDeadlineSeconds": 5, "containers": [{"name": "a"}])");
+  settle();
+  EXPECT_EQ(look().look_again, now_ + 5s);
+  now_ += 5s;
+  EXPECT_EQ(stopping(), Names{"a"});
+  exits("a", 0);
+  settle();
+  EXPECT_EQ(status_.phase, kube::Phase::kFailed);
+  EXPECT_EQ(status_.reason, "DeadlineExceeded");
+}
+
+TEST_F(Lifecycle, ARefusedPodStartsNothing) {
+  refusal_ = "no";
+  EXPECT_EQ(settle(), Names{});
+  EXPECT_EQ(status_.reason, "Unsupported");
+}
+
+TEST_F(Lifecycle, AStatusEqualsItsStoredCopy) {
+  now_ += 123ms;
+  settle();
+  exits("a", 1);
+  settle();
+  EXPECT_EQ(kube::decode_pod_status(encode_status_patch(status_)), status_);
+}
+
+}  // namespace
+}  // namespace minion::executor

@@ -1,0 +1,106 @@
+#include "executor/mesos_executor.h"
+#include "executor/tasks/ledger.h"
+#include "samples.h"
+#include "support/results.h"
+#include "support/temp_dir.h"
+
+namespace minion::executor {
+namespace {
+
+using contract::Ending;
+using mesos::TaskState;
+
+class NextUpdate : public testing::Test {
+ protected:
+  TaskState state() { return next_update(task_, facts_).value_or(TaskUpdate{task_.state}).state; }
+  std::optional<Ending> ending() { return next_update(task_, facts_).value().ending; }
+
+  TaskRecord task_ = sample::task();
+  TaskFacts facts_{.now = sample::kNoon};
+};
+
+TEST_F(NextUpdate, ANewTaskWaitsForTheChecksButNotForEver) {
+  facts_.now += 30s;
+  EXPECT_EQ(state(), TaskState::kStaging);
+  facts_.fitness.problem = "Docker is away";
+  EXPECT_EQ(next_update(task_, facts_),
+            (TaskUpdate{TaskState::kFailed, "Docker is away", Ending::kAgentUnfit}));
+  facts_.fitness = {Fitness::Verdict::kFit};
+  EXPECT_EQ(state(), TaskState::kStarting);
+  facts_ = {.now = sample::kNoon + 1min};
+  EXPECT_EQ(ending(), Ending::kAgentUnfit);
+}
+
+TEST_F(NextUpdate, ATaskEndsOnlyWhenItsPodHasSettled) {
+  task_.state = TaskState::kRunning;
+  task_.killed = true;
+  facts_.pod = {.phase = kube::Phase::kSucceeded};
+  EXPECT_EQ(state(), TaskState::kRunning);
+  facts_.pod->settled = true;
+  EXPECT_EQ(state(), TaskState::kFinished);
+  facts_.pod->phase = kube::Phase::kFailed;
+  EXPECT_EQ(state(), TaskState::kFailed);
+  facts_.pod->stopped = true;
+  EXPECT_EQ(state(), TaskState::kKilled);
+  EXPECT_EQ(ending(), Ending::kPodEnded);
+}
+
+TEST_F(NextUpdate, OnlyATaskThatNeverHadItsPodEndsWithoutIt) {
+  task_.state = TaskState::kStarting;
+  facts_.now += 5min;
+  EXPECT_EQ(ending(), Ending::kNoPod);
+  task_.has_had_pod = true;
+  task_.killed = true;
+  EXPECT_EQ(state(), TaskState::kStarting);
+}
+
+TEST(TaskLedger, ANewExecutorFindsAllThatTheLastOneKnew) {
+  const test::TempDir root;
+  const mesos::TaskId id(std::string(255, 'x'));
+  Ledger first = Ledger::open(root.path()).value();
+  first.launch(sample::task(id.str()).task, sample::kNoon);
+  first.add_update(id, {TaskState::kStarting});
+  first.note_pod(id);
+  first.kill(id, 3s, sample::kNoon);
+  first.add_update(id, {TaskState::kKilled, "why", Ending::kPodEnded});
+
+  Ledger second = Ledger::open(root.path()).value();
+  const TaskRecord record = second.records().at(id);
+  EXPECT_EQ(encode_task_record(record), encode_task_record(first.records().at(id)));
+  EXPECT_EQ(record.placement, sample::task().placement);
+
+  second.acknowledge(id, "another update");
+  EXPECT_EQ(second.records().size(), 1);
+  second.acknowledge(id, record.unacknowledged.back().uuid);
+  EXPECT_TRUE(Ledger::open(root.path()).value().records().empty());
+}
+
+TEST(TaskLedger, ReadsVersionOneAndSkipsWhatIsBroken) {
+  const test::TempDir root;
+  root.write("tasks/a.json", R"({"version": 1, "id": "t1", "name": "web", "agent": "a1", "data": "",
+      "received": "2026-01-01T12:00:00.000Z", "state": "TASK_RUNNING", "hasHadPod": true,
+      "killed": true, "killGraceNanos": 5, "agentHasUpdate": true, "unacknowledged": [
+      {"task_id": {"value": "t1"}, "state": "TASK_RUNNING", "uuid": "eA=="}]})");
+  root.write("tasks/b.json", "");
+  const Ledger ledger = Ledger::open(root.path()).value();
+  ASSERT_EQ(ledger.records().size(), 1);
+  const TaskRecord& record = ledger.records().at(mesos::TaskId("t1"));
+  EXPECT_TRUE(record.has_had_pod && record.killed && record.agent_has_update);
+  EXPECT_EQ(record.received, sample::kNoon);
+  EXPECT_EQ(record.state, TaskState::kRunning);
+  EXPECT_EQ(record.kill_grace, 5ns);
+  EXPECT_EQ(record.unacknowledged.at(0).uuid, "x");
+  EXPECT_TRUE(test::failed_with(decode_task_record(R"({"version": 2})"), "version 2"));
+}
+
+TEST(Shutdown, FitsIntoAnyGracePeriod) {
+  EXPECT_EQ(plan_shutdown(35s).kill_after, 30s);
+  for (const Duration grace : {1s, 3s, 5s, 35s, 600s}) {
+    const ShutdownPlan plan = plan_shutdown(grace);
+    EXPECT_TRUE(0s < plan.kill_after && plan.kill_after < plan.exit_after &&
+                plan.exit_after < grace);
+  }
+}
+
+}  // namespace
+}  // namespace minion::executor
