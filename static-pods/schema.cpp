@@ -204,14 +204,19 @@ class Walk {
   std::string report_unknown(const Field& object, std::string_view key,
                              const std::vector<FieldType>& fields,
                              const std::vector<FieldType>* outer) {
+    // Looking for likely names is the slow part of refusing a file that is full of wrong ones.
+    if (findings_.error_count() >= kMaxProblemsPerFile) {
+      findings_.error(object[key], "unknown field");
+      return "";
+    }
+    std::vector<std::string> used;
     std::vector<std::string> unused;
     for (const FieldType& known : fields) {
-      if (!object.value[known.name]) unused.push_back(known.name);
+      (object.value[known.name] ? used : unused).push_back(known.name);
     }
-    // Looking for likely names is the slow part of refusing a file that is full of wrong ones.
-    if (findings_.error_count() >= kMaxProblemsPerFile) unused.clear();
     std::string advice = did_you_mean(key, unused);
-    if (advice.empty() && !unused.empty()) advice = suggest_place(key, fields, outer);
+    if (advice.empty()) advice = suggest_place(key, fields, outer);
+    if (advice.empty()) advice = did_you_mean(key, used);
     findings_.error(object[key], "unknown field" + advice);
     return closest_match(key, unused).value_or("");
   }
