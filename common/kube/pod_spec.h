@@ -9,6 +9,8 @@
 #include "common/base/json.h"
 #include "common/base/time.h"
 #include "common/base/units.h"
+#include "common/kube/pod_security.h"
+#include "common/kube/pod_volumes.h"
 
 namespace minion::kube {
 
@@ -28,28 +30,6 @@ struct ContainerPort {
   bool operator==(const ContainerPort&) const = default;
 };
 
-// The downward API: a field of the pod, or a resource of one of its containers.
-struct FieldRef {
-  std::string path;
-};
-struct ResourceRef {
-  std::string container;  // Empty for the container that asks.
-  std::string resource;   // "limits.cpu"
-  Quantity divisor{.units = 1, .thousandths = 1000};
-};
-
-// A ConfigMap or a Secret in the pod's namespace.
-struct ConfigRef {
-  enum class Kind { kConfigMap, kSecret };
-  Kind kind = Kind::kConfigMap;
-  std::string name;
-  bool optional = false;
-};
-struct ConfigKeyRef {
-  ConfigRef object;
-  std::string key;
-};
-
 struct EnvVar {
   std::string name;
   std::variant<std::string, FieldRef, ResourceRef, ConfigKeyRef> value;
@@ -57,24 +37,6 @@ struct EnvVar {
 struct EnvFrom {
   std::string prefix;
   ConfigRef object;
-};
-
-struct VolumeMount {
-  std::string name;
-  std::string mount_path;
-  bool read_only = false;
-};
-
-// A container's settings, with the pod's filled in where it has none.
-struct SecurityContext {
-  std::optional<std::int64_t> run_as_user;
-  std::optional<std::int64_t> run_as_group;
-  bool run_as_non_root = false;
-  bool privileged = false;
-  bool read_only_root = false;
-  bool allow_privilege_escalation = true;
-  std::vector<std::string> add_capabilities;
-  std::vector<std::string> drop_capabilities;
 };
 
 enum class PullPolicy { kIfNotPresent, kAlways, kNever };
@@ -99,42 +61,6 @@ struct Container {
   bool open_stdin = false;
   bool stdin_once = false;
   bool tty = false;
-};
-
-// The parts of a projected volume. A configMap, secret or downwardAPI volume is one with one part.
-struct ConfigFiles {
-  struct Item {
-    std::string key;
-    std::string path;
-    std::optional<int> mode;
-  };
-  ConfigRef object;
-  std::vector<Item> items;  // Empty for every key.
-};
-struct DownwardFile {
-  std::string path;
-  std::optional<int> mode;
-  std::variant<FieldRef, ResourceRef> value;
-};
-struct TokenFile {
-  std::string path;
-  std::string audience;
-  std::chrono::seconds lifetime = 1h;
-};
-
-struct ProjectedVolume {
-  int default_mode = 0644;
-  std::vector<std::variant<ConfigFiles, DownwardFile, TokenFile>> parts;
-};
-struct EmptyDirVolume {};
-struct HostPathVolume {
-  std::string path;
-  std::string type;
-};
-
-struct Volume {
-  std::string name;
-  std::variant<EmptyDirVolume, HostPathVolume, ProjectedVolume> source;
 };
 
 enum class RestartPolicy { kAlways, kOnFailure, kNever };
@@ -169,7 +95,7 @@ struct PodSpec {
   std::vector<HostAlias> host_aliases;
   DnsPolicy dns_policy = DnsPolicy::kClusterFirst;
   DnsConfig dns_config;
-  std::vector<std::int64_t> supplemental_groups;
+  PodSecurity security;
 
   // The paths of the fields that are set, mean something on a node, and are not held above. A node
   // must refuse such a pod. Fields that a later Kubernetes adds land here by themselves.

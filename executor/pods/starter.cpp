@@ -81,7 +81,7 @@ Task<Starter::Attempt<ContainerPlan>> Starter::plan_member(const PodContext& con
                      .working_dir = spec.working_dir,
                      .mounts = *mounts,
                      .security = spec.security,
-                     .supplemental_groups = pod.spec.supplemental_groups,
+                     .supplemental_groups = pod.spec.security.supplemental_groups,
                      .limits = limits_of(context, spec),
                      .open_stdin = spec.open_stdin,
                      .stdin_once = spec.stdin_once,

@@ -1,0 +1,32 @@
+// Who a pod's containers run as, and what they may do.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace minion::kube {
+
+// A container's settings, with the pod's filled in where it has none.
+struct SecurityContext {
+  std::optional<std::int64_t> run_as_user;
+  std::optional<std::int64_t> run_as_group;
+  bool run_as_non_root = false;
+  bool privileged = false;
+  bool read_only_root = false;
+  bool allow_privilege_escalation = true;
+  std::vector<std::string> add_capabilities;
+  std::vector<std::string> drop_capabilities;
+};
+
+struct PodSecurity {
+  SecurityContext inherited;  // What its containers start from.
+  std::vector<std::int64_t> supplemental_groups;
+};
+
+class Fields;
+PodSecurity decode_pod_security(Fields& spec);
+SecurityContext decode_container_security(Fields& container, const PodSecurity& pod);
+
+}  // namespace minion::kube
