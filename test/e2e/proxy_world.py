@@ -6,20 +6,24 @@ process opens in their networks, so that a test sees both ends of a connection.
 
 import contextlib
 import functools
+import ipaddress
 import itertools
+import json
 import socket
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Union
 
 from cluster import Cluster, Daemon, Host, Json, Kube, Node, Process
 from cluster import binary, in_parallel, scaled, wait_for
 from cluster.commands import merge_flags
 from cluster.host import open_socket_beside
+from cluster.tools import find_kubernetes
 
 TCP, UDP = socket.SOCK_STREAM, socket.SOCK_DGRAM
 HOST_PORT_MANAGER = "k8s.mesosphere.io"
 SERVER_PORT = 8080
+POD_RANGE = "10.78.0.0/16"
 DRAINING = {"ready": False, "serving": True, "terminating": True}
 # The outside host sends this range to the first node, as a router would.
 EXTERNAL_RANGE = "192.0.2.0/24"
@@ -41,6 +45,7 @@ class Pod:
             "sleep", "inf", ExposedPorts={port: {} for port in ports}, StopSignal="SIGKILL",
             HostConfig={"PortBindings": {port: [{"HostPort": str(host_port)}] for port in ports}}))
         self.address: str = details["NetworkSettings"]["IPAddress"]
+        self.endpoint: Address = (node.address, host_port)
         process = Process.find(details["State"]["Pid"])
         assert process is not None
         self._process = process
@@ -133,7 +138,7 @@ class Service:
     def add(self, *pods: Pod, **conditions: bool) -> None:
         """Adds the pods, or changes their conditions."""
         for pod in pods:
-            self.write_slice(pod.name, (pod.node.address, pod.host_port), nodeName=pod.node.name,
+            self.write_slice(pod.name, pod.endpoint, nodeName=pod.node.name,
                              conditions=conditions or {"ready": True})
 
     def remove(self, pod: Pod) -> None:
@@ -176,6 +181,7 @@ class World:
         (self.a1, self.a2), (self.b1, self.b2) = in_parallel(
             functools.partial(self._start_pods, self.one, "a"),
             functools.partial(self._start_pods, self.two, "b", "--userland-proxy=false"))
+        self.pods = (self.a1, self.a2, self.b1, self.b2)
         self.clients: tuple[Client, ...] = (self.one, self.two, self.a1, self.b1)
         self.kube = cluster.control_plane.new_namespace("proxy")
         self.proxies: list[Daemon] = []
@@ -190,10 +196,56 @@ class World:
     @contextlib.contextmanager
     def serving(self, *flags: str) -> Iterator["World"]:
         """Runs a proxy on each node."""
-        self.proxies = [node.start("proxy", *self.command(node, *flags)) for node in self.nodes]
+        with self._running(lambda node: self.command(node, *flags)):
+            yield self
+
+    @contextlib.contextmanager
+    def serving_with_kube_proxy(self) -> Iterator["World"]:
+        """The stock proxy, as the oracle. Its flags keep it from the machine's own settings."""
+        program = find_kubernetes(("kube-proxy",))["kube-proxy"]
+        kubeconfig = self.cluster.credentials.kubeconfig("system:kube-proxy")
+        with contextlib.ExitStack() as undo:
+            for node in self.nodes:
+                node.run("nft", "add table ip minion; delete table ip minion")
+                undo.callback(node.run, "nft", "delete table ip kube-proxy", check=False)
+                self.kube.create({
+                    "apiVersion": "v1", "kind": "Node", "metadata": {"name": node.name},
+                    "status": {"addresses": [{"type": "InternalIP", "address": node.address}]}})
+                undo.callback(self.kube.delete, "nodes", node.name)
+            with self._running(lambda node: [
+                    str(program), f"--kubeconfig={kubeconfig}", f"--hostname-override={node.name}",
+                    "--proxy-mode=nftables", f"--cluster-cidr={POD_RANGE}",
+                    "--iptables-min-sync-period=10ms", "--conntrack-max-per-core=0",
+                    "--oom-score-adj=0"]):
+                yield self
+
+    @contextlib.contextmanager
+    def routed(self) -> Iterator[None]:
+        """Routes pod addresses between the nodes, and makes them the endpoints."""
+        with contextlib.ExitStack() as undo:
+            for node, far_pod in ((self.one, self.b1), (self.two, self.a1)):
+                network = ipaddress.ip_interface(f"{far_pod.address}/24").network
+                node.run("ip", "route", "add", str(network), "via", far_pod.node.address)
+                undo.callback(node.run, "ip", "route", "delete", str(network))
+                rule = ("DOCKER-USER", "--destination", POD_RANGE, "--jump", "ACCEPT")
+                node.run("iptables", "--insert", *rule)
+                undo.callback(node.run, "iptables", "--delete", *rule)
+            # Docker does this itself only where it runs without its relay.
+            for port in json.loads(self.one.run("bridge", "-json", "link").stdout):
+                hairpin = ("bridge", "link", "set", "dev", port["ifname"], "hairpin")
+                self.one.run(*hairpin, "on")
+                undo.callback(self.one.run, *hairpin, "off")
+            for pod in self.pods:
+                undo.callback(setattr, pod, "endpoint", pod.endpoint)
+                pod.endpoint = (pod.address, SERVER_PORT)
+            yield
+
+    @contextlib.contextmanager
+    def _running(self, command: Callable[[Node], list[str]]) -> Iterator[None]:
+        self.proxies = [node.start("proxy", *command(node)) for node in self.nodes]
         try:
             self.settle()
-            yield self
+            yield
         finally:
             for proxy in self.proxies:
                 proxy.stop()

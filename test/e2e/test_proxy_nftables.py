@@ -5,7 +5,8 @@ import socket
 import pytest
 
 from cluster import wait_for
-from proxy_world import UDP, answerers, ask, dial, echoes, greeting, wait_for_answer, world_in
+from proxy_world import UDP, Service, world_in
+from proxy_world import answerers, ask, dial, echoes, greeting, wait_for_answer
 
 SO_NO_CHECK = 11
 
@@ -82,3 +83,17 @@ def test_a_first_datagram_without_a_checksum_arrives(world):
     with dial(world.a1, world.service(world.b1).address, UDP) as flow:
         flow.setsockopt(socket.SOL_SOCKET, SO_NO_CHECK, 1)
         assert greeting(flow)[0] == "b1"
+
+
+def test_more_than_one_transaction_holds_is_written_and_survives_a_restart(world):
+    ports = [{"name": f"p{number}", "port": number} for number in range(1, 101)]
+    services = [Service(world.kube, ports=ports) for _ in range(20)]
+    for service in services:
+        for pod in (world.a2, world.b1):
+            service.write_slice(pod.name, pod.endpoint, ports=[port["name"] for port in ports])
+    for _ in range(2):
+        world.settle()
+        for service in services:
+            assert {ask(world.b2, (service.address[0], port)) for port in (1, 100)} <= {"a2", "b1"}
+        world.proxies[1].restart()
+    assert "WARN" not in world.proxies[1].output().replace("WARN  --proxy-mode=iptables", "")

@@ -1,6 +1,7 @@
 """What a Service does, whichever way the proxy serves it."""
 
 import concurrent.futures
+import contextlib
 import functools
 import os
 import socket
@@ -14,12 +15,24 @@ from proxy_world import DRAINING, SERVER_PORT, TCP, UDP
 from proxy_world import answerers, ask, dial, echoes, greeting, world_in
 
 both_protocols = pytest.mark.parametrize("kind", [TCP, UDP], ids=["tcp", "udp"])
+MODES = ["nftables", "userspace"]
+minion_only = pytest.mark.parametrize("setting", MODES, indirect=True)
 
 
-@pytest.fixture(scope="module", params=["nftables", "userspace"])
-def world(request, parts, control_plane):
-    with world_in(parts).serving(f"--proxy-mode={request.param}") as serving:
-        yield serving
+@pytest.fixture(scope="module", params=[*MODES, *(
+    pytest.param(f"routed-{mode}", marks=pytest.mark.full) for mode in (*MODES, "kube-proxy"))])
+def setting(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def world(setting, parts, control_plane):
+    world, mode = world_in(parts), setting.removeprefix("routed-")
+    with contextlib.ExitStack() as stack:
+        if mode != setting:
+            stack.enter_context(world.routed())
+        yield stack.enter_context(world.serving_with_kube_proxy() if mode == "kube-proxy"
+                                  else world.serving(f"--proxy-mode={mode}"))
 
 
 @both_protocols
@@ -41,11 +54,12 @@ def test_pods_reach_the_api_server(world):
 def test_each_named_port_has_its_own_backends(world):
     service = world.service(ports=[{"name": "web", "port": 80}, {"name": "admin", "port": 81}])
     for name, pod in (("web", world.a2), ("admin", world.b2)):
-        service.write_slice(name, (pod.node.address, pod.host_port), ports=[name])
+        service.write_slice(name, pod.endpoint, ports=[name])
     world.settle()
     assert [ask(world.a1, (service.address[0], port)) for port in (80, 81)] == ["a2", "b2"]
 
 
+@minion_only
 def test_a_service_with_a_selector_uses_only_host_ports(world):
     with_selector, without = world.service(world.b1), world.service(selector=None)
     for service in (with_selector, without):
@@ -202,6 +216,7 @@ def test_a_long_stream_and_the_reply_to_a_half_close_arrive_whole(world):
         assert b"".join(iter(functools.partial(connection.recv, 4096), b"")) == payload + b"bye"
 
 
+@minion_only
 def test_what_is_refused_is_named_and_stops_nothing_else(world):
     service = world.service(world.b1, type="NodePort", externalIPs=["2001:db8::1"], ports=[
         {"name": "tcp", "port": 80, "nodePort": 30995},
