@@ -5,6 +5,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <cstring>
+
 #include "cgroups/tree.h"
 #include "common/base/files.h"
 #include "common/docker/client.h"
@@ -121,8 +124,10 @@ std::string describe(const Placement& placement) {
 }
 
 std::string describe_outage(const RuntimeOptions& options, const Error& cause) {
-  return fmt::format("Docker at {}: {}{}", options.docker_endpoint, cause.message,
-                     cause.http_status == 0 ? "; start Docker, or correct --docker-endpoint" : "");
+  std::string_view remedy = "; start Docker, or correct --docker-endpoint";
+  if (cause.message == std::strerror(EACCES)) remedy = "; run as root";
+  if (cause.http_status != 0) remedy = "";
+  return fmt::format("Docker at {}: {}{}", options.docker_endpoint, cause.message, remedy);
 }
 
 }  // namespace minion::executor

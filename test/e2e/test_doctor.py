@@ -45,6 +45,14 @@ def test_docker_and_cgroups(doctor):
     assert "error: pods cannot be contained" in doctor("containment", "--cgroup-root=/a/../b")
 
 
+def test_an_ordinary_user_is_told_to_be_root(docker_node):
+    docker_node.runtime_dir.mkdir()
+    shutil.copy(binary("minion"), docker_node.runtime_dir)
+    result = docker_node.run("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+                             "/run/minion/minion", "doctor", "--root-dir=/run/root", check=False)
+    assert result.returncode == 1 and "Permission denied; run as root" in result.stdout
+
+
 def test_a_missing_nft_is_an_error_only_if_there_is_no_other_way(doctor, docker_node):
     nft = docker_node.run("sh", "-c", "command -v nft").stdout.strip()
     docker_node.run("mount", "--bind", "/dev/null", nft)
