@@ -19,7 +19,7 @@ Compressor::~Compressor() {
 }
 
 Result<bool> Compressor::step() {
-  const Result<bool> worked = draft_ ? copy_piece().map([] { return true; }) : begin_next();
+  Result<bool> worked = draft_ ? copy_piece().map([] { return true; }) : begin_next();
   if (!worked) abandon();
   return worked;
 }

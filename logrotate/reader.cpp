@@ -36,7 +36,7 @@ Result<std::size_t> Reader::read(std::span<char> buffer) {
     if (auto opened = open_next(); !opened) return fail(opened.error());
     if (!is_open()) return 0;
 
-    const auto count = read_open_file(buffer);
+    auto count = read_open_file(buffer);
     if (count && *count > 0) return count;
     if (count && source_ == Source::kLive) {
       if (live_file_is_current()) return 0;

@@ -7,7 +7,7 @@ namespace minion {
 namespace {
 
 Result<Duration> parse_duration_from(Duration shortest, std::string_view text) {
-  const auto duration = parse_duration(text);
+  auto duration = parse_duration(text);
   if (!duration || (*duration >= shortest && *duration <= 24h)) return duration;
   return fail("{} is not from {} to 24h", text, format_duration(shortest));
 }

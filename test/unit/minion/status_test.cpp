@@ -151,7 +151,7 @@ std::vector<Json> ask(Loop& loop, const std::string& runtime_dir) {
 TEST(StatusSocketTest, ServesLargeAnswersFromAPathTooLongForAnAddress) {
   const test::TempDir directory;
   const std::string runtime_dir = directory.path(std::string(200, 'x'));
-  const Json answer = Json::object({{"formatVersion", 1}, {"big", std::string(2 << 20, 'y')}});
+  Json answer = Json::object({{"formatVersion", 1}, {"big", std::string(2 << 20, 'y')}});
   Loop loop;
   auto first = Server::open(loop, runtime_dir, [&] { return answer; });
   auto second = Server::open(loop, runtime_dir, [&] { return answer; });
@@ -177,7 +177,7 @@ TEST(LinkTest, AReportOfAnySizeIsAHeartbeat) {
   for (const std::size_t size : {std::size_t{1} << 20, supervisor::kLongestReport}) {
     std::array<int, 2> ends{};
     ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
-    const Json report = std::string(size, 'x');
+    Json report = std::string(size, 'x');
     std::string received;
     Loop loop;
     const supervisor::ReportSender sender(loop, Fd(ends[0]), [&] { return report; });
