@@ -208,6 +208,10 @@ class World:
             for node in self.nodes:
                 node.run("nft", "add table ip minion; delete table ip minion")
                 undo.callback(node.run, "nft", "delete table ip kube-proxy", check=False)
+                # It does nothing about Docker's FORWARD DROP, which would stop the replies.
+                rule = ("DOCKER-USER", "--source", POD_RANGE, "--jump", "ACCEPT")
+                node.run("iptables", "--insert", *rule)
+                undo.callback(node.run, "iptables", "--delete", *rule)
                 self.kube.create({
                     "apiVersion": "v1", "kind": "Node", "metadata": {"name": node.name},
                     "status": {"addresses": [{"type": "InternalIP", "address": node.address}]}})

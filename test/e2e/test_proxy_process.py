@@ -6,7 +6,8 @@ import json
 import pytest
 
 from cluster import binary, wait_for
-from proxy_world import Service, ask, dial, echoes, greeting, wait_for_answer, world_in
+from cluster.minion import minion_status
+from proxy_world import SERVER_PORT, Service, answerers, ask, wait_for_answer, world_in
 
 both_modes = pytest.mark.parametrize("mode", ["nftables", "userspace"])
 
@@ -127,12 +128,30 @@ def test_under_mesos_node_ports_wait_for_the_executor_to_name_the_node(world, tm
 
 def test_without_host_port_endpoints_services_go_to_pod_addresses(world):
     service = Service(world.kube, world.b1)
-    service.write_slice("pods", (world.a2.address, 8080), manager="someone")
+    service.write_slice("pods", (world.a2.address, SERVER_PORT), manager="someone")
     with running(world, "--host-port-endpoints=false"):
         wait_for_answer(world.a1, service.address)
-        with dial(world.a1, service.address) as connection:
-            assert greeting(connection)[0] == "a2"
-            assert echoes(connection)
+        assert answerers(world.a1, service.address) == {"a2"}
+
+
+def test_status_shows_a_service_with_its_backends_and_what_is_refused(world):
+    service = Service(world.kube, world.a1, world.b1, ports=[
+        {"name": "tcp", "port": 80}, {"name": "other", "port": 81, "protocol": "SCTP"}])
+    node = world.two
+    minion = world.cluster.start_minion(
+        node, f"--proxy-kubeconfig={world.cluster.credentials.node_kubeconfig(node.name)}")
+    try:
+        wait_for("the proxy to serve", lambda: minion_status(node)[0]["proxy"]["state"],
+                 until=lambda state: state == "serving")
+        assert answerers(world.b2, service.address) == {"a1", "b1"}
+        screen = node.run(binary("minion"), "status", f"--runtime-dir={node.runtime_dir}",
+                          check=False).stdout
+    finally:
+        minion.stop()
+    row = next(line for line in screen.splitlines() if f"{service.address[0]}:80/TCP" in line)
+    for part in (service.name, f"{world.one.address}:31001", f"{world.two.address}:31001"):
+        assert part in row
+    assert "81/SCTP is not served" in " ".join(screen.split())
 
 
 @pytest.mark.parametrize("flags, exit_code, message", [

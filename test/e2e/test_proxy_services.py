@@ -110,10 +110,16 @@ def test_local_traffic_policies(world):
     assert answerers(world.outside, external.node_port(world.one)) == {"a1"}
     external.remove(world.a1)
     world.settle()
-    with pytest.raises(ConnectionError):
-        ask(world.outside, external.node_port(world.one))
     for client in (world.one, world.a2):
         assert ask(client, external.node_port(world.one)) == "b1"
+
+
+@minion_only
+def test_outsiders_are_refused_where_a_local_policy_has_no_backend(world):
+    """kube-proxy drops their packets instead."""
+    service = world.service(world.b1, type="NodePort", externalTrafficPolicy="Local")
+    with pytest.raises(ConnectionError):
+        ask(world.outside, service.node_port(world.one))
 
 
 @both_protocols
@@ -170,8 +176,10 @@ def test_a_rolling_update_fails_no_request(world):
     assert all(len(load.result()) > 1 for load in loads)
 
 
+@minion_only
 @pytest.mark.parametrize("first, second", [("a2", "b1"), ("b1", "a2")])
 def test_a_udp_flow_follows_its_endpoints(world, first, second):
+    """kube-proxy 1.34 leaves the flow with its backend when the last slice is deleted."""
     first, second = getattr(world, first), getattr(world, second)
     service = world.service(first)
     with dial(world.a1, service.address, UDP, timeout=0.1) as flow:

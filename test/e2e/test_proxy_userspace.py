@@ -9,10 +9,10 @@ import time
 
 import pytest
 
-from cluster import wait_for
+from cluster import scaled, wait_for
 from proxy_world import UDP, answerers, ask, dial, echoes, greeting, wait_for_answer, world_in
 
-IDLE_SECONDS = 3
+IDLE_SECONDS = scaled(3)
 
 
 @pytest.fixture(scope="module")
