@@ -34,6 +34,7 @@ struct BindMount {
   std::string source;
   std::string target;
   bool read_only = false;
+  std::string propagation;  // "rslave"
 };
 
 struct PortBinding {
@@ -61,9 +62,11 @@ struct ContainerConfig {
   std::vector<PortBinding> ports;
   std::string network_mode;
   std::string ipc_mode;
+  std::string pid_mode;
   std::string uts_mode;
   std::string cgroupns_mode;
   Bytes shm_size;
+  StringMap sysctls;
 
   std::string user;
   std::vector<std::string> groups;

@@ -8,6 +8,12 @@
 
 namespace minion::kube {
 
+struct Seccomp {
+  enum class Type { kUnset, kRuntimeDefault, kUnconfined, kLocalhost };
+  Type type = Type::kUnset;
+  std::string profile;  // A file on the node, for kLocalhost.
+};
+
 // A container's settings, with the pod's filled in where it has none.
 struct SecurityContext {
   std::optional<std::int64_t> run_as_user;
@@ -18,11 +24,25 @@ struct SecurityContext {
   bool allow_privilege_escalation = true;
   std::vector<std::string> add_capabilities;
   std::vector<std::string> drop_capabilities;
+  Seccomp seccomp;
+};
+
+// Whose processes a container sees.
+enum class PidScope { kContainer, kPod, kHost };
+
+struct Sysctl {
+  std::string name;  // With dots.
+  std::string value;
 };
 
 struct PodSecurity {
   SecurityContext inherited;  // What its containers start from.
   std::vector<std::int64_t> supplemental_groups;
+  std::optional<std::int64_t> fs_group;
+  bool trust_volume_root = false;  // fsGroupChangePolicy is OnRootMismatch.
+  std::vector<Sysctl> sysctls;
+  PidScope pid_scope = PidScope::kContainer;
+  bool host_ipc = false;
 };
 
 class Fields;

@@ -58,6 +58,7 @@ struct Container {
   ResourceList limits;
   std::vector<VolumeMount> mounts;
   SecurityContext security;
+  std::string termination_message_path = "/dev/termination-log";
   bool open_stdin = false;
   bool stdin_once = false;
   bool tty = false;
@@ -92,10 +93,12 @@ struct PodSpec {
   bool enable_service_links = true;
   std::string hostname;
   std::string subdomain;
+  bool hostname_is_fqdn = false;
   std::vector<HostAlias> host_aliases;
   DnsPolicy dns_policy = DnsPolicy::kClusterFirst;
   DnsConfig dns_config;
   PodSecurity security;
+  std::vector<std::string> pull_secrets;
 
   // The paths of the fields that are set, mean something on a node, and are not held above. A node
   // must refuse such a pod. Fields that a later Kubernetes adds land here by themselves.

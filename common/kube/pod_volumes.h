@@ -13,6 +13,9 @@ struct VolumeMount {
   std::string name;
   std::string mount_path;
   bool read_only = false;
+  std::string sub_path;
+  bool expand_sub_path = false;  // It is a subPathExpr.
+  bool follows_host = false;     // What the host mounts beneath it later is seen too.
 };
 
 // The parts of a projected volume. A configMap, secret or downwardAPI volume is one with one part.
@@ -40,7 +43,14 @@ struct ProjectedVolume {
   int default_mode = 0644;
   std::vector<std::variant<ConfigFiles, DownwardFile, TokenFile>> parts;
 };
-struct EmptyDirVolume {};
+struct EmptyDirVolume {
+  bool in_memory = false;
+  std::optional<Bytes> size_limit;
+};
+struct ClaimVolume {
+  std::string claim;
+  bool read_only = false;
+};
 struct HostPathVolume {
   std::string path;
   std::string type;
@@ -48,7 +58,7 @@ struct HostPathVolume {
 
 struct Volume {
   std::string name;
-  std::variant<EmptyDirVolume, HostPathVolume, ProjectedVolume> source;
+  std::variant<EmptyDirVolume, HostPathVolume, ProjectedVolume, ClaimVolume> source;
 };
 
 class Fields;

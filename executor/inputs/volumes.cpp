@@ -7,6 +7,7 @@
 
 #include "common/base/background.h"
 #include "common/base/files.h"
+#include "executor/inputs/message_file.h"
 
 namespace minion::executor {
 namespace {
@@ -185,7 +186,7 @@ Result<> PodVolumes::write_name_files(const PodContext& context, const ClusterDn
 }
 
 Result<std::vector<Mount>> PodVolumes::mounts(const kube::Pod& pod,
-                                              const kube::Container& container) const {
+                                              const kube::Container& container, int attempt) const {
   std::vector<Mount> mounts;
   for (const kube::VolumeMount& mount : container.mounts) {
     const auto volume = std::find_if(pod.spec.volumes.begin(), pod.spec.volumes.end(),
@@ -203,7 +204,14 @@ Result<std::vector<Mount>> PodVolumes::mounts(const kube::Pod& pod,
       mounts.push_back({disk_dir_ + "/" + name, target, container.security.read_only_root});
     }
   }
+  const auto message = make_message_file(disk_dir_, container.name, attempt);
+  if (!message) return fail(message.error());
+  mounts.push_back({*message, absolute_path(container.termination_message_path, "/")});
   return mounts;
+}
+
+std::string PodVolumes::termination_message(std::string_view container, int attempt) const {
+  return read_message_file(disk_dir_, container, attempt);
 }
 
 Task<Result<>> PodVolumes::tear_down() {

@@ -22,7 +22,12 @@ class PodVolumes {
   Result<> write_name_files(const PodContext& context, const ClusterDns& cluster,
                             const std::string& node_resolv_conf);
 
-  Result<std::vector<Mount>> mounts(const kube::Pod& pod, const kube::Container& container) const;
+  // What one attempt of a container mounts, an empty file for its termination message included.
+  Result<std::vector<Mount>> mounts(const kube::Pod& pod, const kube::Container& container,
+                                    int attempt) const;
+
+  // The last 4 KiB of that file. It is kept for a container's two latest attempts.
+  std::string termination_message(std::string_view container, int attempt) const;
 
   // Needs no set-up before it.
   Task<Result<>> tear_down();

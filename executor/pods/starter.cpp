@@ -30,7 +30,8 @@ Task<Starter::Attempt<>> Starter::start(PodContext context, Steps::Start step,
   const std::string& name = step.identity.name;
   const kube::Container* spec = pod.spec.find_container(name);
   if (step.made.empty()) {
-    auto planning = spec != nullptr ? plan_member(context, *spec) : plan_infra(context, ports);
+    auto planning = spec != nullptr ? plan_member(context, *spec, step.identity.attempt)
+                                    : plan_infra(context, ports);
     auto plan = co_await planning;
     if (!plan) co_return tl::unexpected(plan.error());
     plan->identity = step.identity;
@@ -60,7 +61,8 @@ Task<Starter::Attempt<ContainerPlan>> Starter::plan_infra(
 }
 
 Task<Starter::Attempt<ContainerPlan>> Starter::plan_member(const PodContext& context,
-                                                           const kube::Container& spec) {
+                                                           const kube::Container& spec,
+                                                           int attempt) {
   const kube::Pod& pod = *context.pod;
   const auto image = co_await provide_image(pod, spec);
   if (!image) co_return tl::unexpected(image.error());
@@ -73,7 +75,7 @@ Task<Starter::Attempt<ContainerPlan>> Starter::plan_member(const PodContext& con
                 context, {site_.options.cluster_dns, site_.options.cluster_domain},
                 site_.options.resolv_conf);
           })
-          .and_then([&] { return volumes_.mounts(pod, spec); });
+          .and_then([&] { return volumes_.mounts(pod, spec, attempt); });
   if (!mounts) co_return fail_with(pod, spec.name, std::string(kConfigError), mounts.error());
 
   ContainerPlan plan{.command = expand_all(spec.command, *variables),

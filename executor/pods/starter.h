@@ -22,7 +22,8 @@ class Starter {
  private:
   Task<Attempt<ContainerPlan>> plan_infra(const PodContext& context,
                                           const std::vector<kube::ContainerPort>& ports);
-  Task<Attempt<ContainerPlan>> plan_member(const PodContext& context, const kube::Container& spec);
+  Task<Attempt<ContainerPlan>> plan_member(const PodContext& context, const kube::Container& spec,
+                                           int attempt);
   Task<Attempt<Image>> provide_image(const kube::Pod& pod, const kube::Container& spec);
   Task<Result<StringMap>> gather_environment(const PodContext& context,
                                              const kube::Container& spec);

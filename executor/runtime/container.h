@@ -37,6 +37,7 @@ struct Mount {
   std::string host_path;
   std::string container_path;
   bool read_only = false;
+  bool follows_host = false;
 };
 
 struct ContainerLimits {
@@ -48,10 +49,13 @@ struct ContainerLimits {
 struct ContainerPlan {
   ContainerIdentity identity;
   bool host_network = false;
+  bool host_ipc = false;
+  kube::PidScope pid_scope = kube::PidScope::kContainer;
 
   // For the infra container, whose image, user and limits the runtime chooses.
   std::string hostname;
   std::vector<kube::ContainerPort> ports;  // To publish; each has a host port.
+  std::vector<kube::Sysctl> sysctls;
 
   // For the others. /etc/hosts and /etc/resolv.conf come among the mounts.
   std::vector<std::string> command;  // Replaces the image's entrypoint and its arguments.
@@ -60,6 +64,7 @@ struct ContainerPlan {
   std::vector<std::string> env;  // "NAME=VALUE"
   std::vector<Mount> mounts;
   kube::SecurityContext security;
+  std::string seccomp_profile;  // JSON or "unconfined". Empty for Docker's own.
   std::vector<std::int64_t> supplemental_groups;
   ContainerLimits limits;
   bool open_stdin = false;
