@@ -1,18 +1,24 @@
-"""The quickstart's commands, and its answers to mistakes."""
+"""The quickstart from start to end, and its answers to mistakes."""
 
+import json
 import os
+import re
 import secrets
 import subprocess
 
 import pytest
 
-from cluster import REPOSITORY, Cluster, scaled
+from cluster import REPOSITORY, Cluster, binary, memory_cgroup_of, scaled, wait_for
 from cluster.state import cluster_directory
+from cluster.teardown import remove_cluster
+from leftovers import machine_state, traces
 
 
 @pytest.fixture
 def name():
-    return secrets.token_hex(4)
+    name = secrets.token_hex(4)
+    yield name
+    remove_cluster(cluster_directory(name))
 
 
 @pytest.fixture
@@ -31,6 +37,50 @@ def refusal(result):
     assert result.returncode != 0 and result.stdout == ""
     [line] = result.stderr.splitlines()
     return line
+
+
+def sections(printed):
+    """The indented blocks of the output, by their titles."""
+    return dict(re.findall(r"^\n(\S.*)\n((?:    .*\n|\n(?= ))+)", printed, re.MULTILINE))
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("as_user", [
+    pytest.param([], id="root"),
+    pytest.param(["runuser", "--user=user", "--"], id="sudo", marks=pytest.mark.vm)])
+def test_it_runs_the_application_and_then_leaves_no_trace(quickstart, name, as_user):
+    before = machine_state()
+    up = quickstart(prefix=[*as_user, "sudo", "--preserve-env"] if as_user else [],
+                    MINION_BIN_DIR=str(binary("minion").parent))
+    print(up.stdout)
+    assert up.returncode == 0, up.stderr
+    pods, tasks, reply, *statuses, advice, _ = sections(up.stdout).values()
+    web = re.findall(r"^    (web-\S+) +1/1 +Running", pods, re.MULTILINE)
+    assert len(web) == 3
+    assert all(re.search(rf"{pod}\S* +TASK_RUNNING", tasks) for pod in web)
+    assert reply.strip().removeprefix("Hello from ") in web
+    assert statuses and all("healthy" in status and "clock" in status for status in statuses)
+
+    followed = subprocess.run([*as_user, "sh", "-ec", advice], capture_output=True, text=True)
+    assert all(pod in followed.stdout for pod in web), followed.stderr
+
+    def on(host, *command):
+        return quickstart("exec", host, *command).stdout
+
+    address = on("hub", "kubectl", "get", "service/web", "-o", "jsonpath={.spec.clusterIP}")
+    for pod in json.loads(on("hub", "kubectl", "get", "pods", "-l=app=web", "-o=json"))["items"]:
+        agent = pod["spec"]["nodeName"]
+        container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("docker://")
+        pid = int(on(agent, "docker", "inspect", "--format={{.State.Pid}}", container))
+        [sandbox] = cluster_directory(name).glob(f"{agent}/mesos/slaves/*-*/*/*/*/*/runs/*-*")
+        assert memory_cgroup_of(pid).parent.name == sandbox.name
+        wait_for(f"the Service to answer a pod on {agent}",
+                 lambda: on(agent, "docker", "exec", container, "wget", "-qO-", address),
+                 until=lambda answer: answer.startswith("Hello from web-"))
+
+    assert traces(name)
+    assert quickstart("down").returncode == 0
+    assert traces(name) == [] and machine_state() == before
 
 
 @pytest.mark.parametrize("arguments, complaint", [
