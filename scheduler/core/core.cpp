@@ -80,7 +80,7 @@ void Core::surveyed(const Survey& survey, TimePoint now) {
   State& state = at(now);
   note_agents(state, survey.agents);
   if (survey.executors && !std::exchange(state.surveyed, true)) state.sites_stale = true;
-  if (survey.executors) note_executors(state, *survey.executors);
+  if (survey.executors) note_executors(state, *survey.executors, survey.asked_at);
   if (state.surveyed) review_sites(state);
   if (survey.executors) remove_stale_mirrors(state, *survey.executors, survey.asked_at);
 }

@@ -40,7 +40,7 @@ void fail_pod(State& state, PodRecord& record, PodPointer pod, const std::string
 
 // Each of the next two tells whether the pod belongs in the queue.
 
-bool review_unbound_pod(State& state, const PodRecord& record) {
+bool review_unbound_pod(const State& state, const PodRecord& record) {
   const Pod& pod = *record.pod;
   return pod.spec.scheduler_name == state.settings.scheduler_name && !pod.gated &&
          !pod.terminating() && !pod.finished() && record.task_node.empty();

@@ -152,9 +152,9 @@ void note_agents(State& state, const std::vector<mesos::Agent>& agents) {
   state.revive_wanted = true;
 }
 
-void note_executors(State& state, const mesos::AgentExecutors& executors) {
+void note_executors(State& state, const mesos::AgentExecutors& executors, TimePoint asked_at) {
   for (auto& [id, site] : state.sites) {
-    if (!site.agent.connected) continue;
+    if (!site.agent.connected || asked_at < site.executor_changed_at) continue;
     if (const mesos::Executor* executor = find_in(executors, id)) {
       site.executor = *executor;
     } else {
@@ -181,7 +181,10 @@ void note_offer(State& state, const mesos::Offer& offer) {
 
 void note_executor_ended(State& state, const mesos::AgentId& agent, const mesos::ExecutorId& id) {
   Site* site = find_in(state.sites, agent);
-  if (site != nullptr && site->executor && site->executor->id == id) site->executor.reset();
+  if (site != nullptr && site->executor && site->executor->id == id) {
+    site->executor.reset();
+    site->executor_changed_at = state.now;
+  }
   state.actions.emplace_back(action::ListExecutors{});
 }
 
@@ -196,6 +199,7 @@ void note_new_executor(State& state, Site& site, mesos::Executor executor) {
                              port, ours.ports.str()));
   }
   site.executor = std::move(executor);
+  site.executor_changed_at = state.now;
 }
 
 void note_unfit(State& state, Site& site, const std::string& why) {
@@ -225,8 +229,11 @@ void review_sites(State& state) {
   for (const auto& [uid, record] : state.pods) {
     if (record.task.empty()) state.pod_agenda.soon(uid);
   }
-  for (const auto& [id, task] : state.tasks) {
-    if (task.stage == TaskRecord::Stage::kUnreachable) state.task_agenda.soon(id);
+  for (auto& [id, task] : state.tasks) {
+    if (task.stage != TaskRecord::Stage::kUnreachable) continue;
+    const Site* site = find_in(state.sites, task.agent);
+    if (site != nullptr && site->agent.connected) task.remind_at = state.now;
+    state.task_agenda.soon(id);
   }
 }
 

@@ -16,7 +16,7 @@ mesos::Amounts executor_needs(const Settings& settings, const mesos::Agent& agen
 
 void note_node(State& state, const NodePointer& before, const NodePointer& after);
 void note_agents(State& state, const std::vector<mesos::Agent>& agents);
-void note_executors(State& state, const mesos::AgentExecutors& executors);
+void note_executors(State& state, const mesos::AgentExecutors& executors, TimePoint asked_at);
 void note_offer(State& state, const mesos::Offer& offer);
 void note_executor_ended(State& state, const mesos::AgentId& agent, const mesos::ExecutorId& id);
 void note_new_executor(State& state, Site& site, mesos::Executor executor);

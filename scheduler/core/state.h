@@ -22,6 +22,7 @@ struct Site {
   NodePointer node;       // Once the Node exists and names this agent.
 
   std::optional<mesos::Executor> executor;
+  TimePoint executor_changed_at;
   bool executor_in_doubt = false;  // An offer named one that is not the above.
 
   std::string unfit;  // Why no pod can start here, until `unfit_until`.
@@ -37,7 +38,7 @@ struct TaskRecord {
     kPresumed,  // A pod names it, and Mesos has not yet answered for it.
     kStaging,
     kStarted,
-    kUnreachable,
+    kUnreachable,  // Or on an agent that the master does not know.
   };
   enum class Binding { kNone, kWriting, kWritten, kRefused };
 
@@ -48,7 +49,7 @@ struct TaskRecord {
   std::optional<contract::Placement> placement;
   mesos::ExecutorId executor;
   std::string unacknowledged;  // The uuid of the update that waits for the binding.
-  TimePoint bind_by = TimePoint::max();
+  TimePoint since;
   bool killing = false;
   // When to send KILL or RECONCILE again. Either may be lost without a word.
   TimePoint remind_at = TimePoint::max();

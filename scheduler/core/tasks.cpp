@@ -15,6 +15,9 @@ using Stage = TaskRecord::Stage;
 using mesos::TaskState;
 
 constexpr Duration kLaunchGrace = 5min;
+// The executor sees a pod's deletion too, and usually ends the task without being asked.
+constexpr Duration kTimeToEndByItself = 2s;
+constexpr Duration kHealthyRun = 10min;
 constexpr std::size_t kPastTasksKept = 16;
 
 // Nothing for the states in which a task is over.
@@ -24,6 +27,8 @@ std::optional<Stage> stage_of(TaskState state) {
     case TaskState::kStarting:
     case TaskState::kRunning:
     case TaskState::kKilling: return Stage::kStarted;
+    // After TASK_UNKNOWN the agent may be about to come, if the master has lost its registry.
+    case TaskState::kUnknown:
     case TaskState::kUnreachable: return Stage::kUnreachable;
     default: return std::nullopt;
   }
@@ -57,10 +62,9 @@ void end_task(State& state, const mesos::TaskId& id, std::optional<contract::End
   if (task.binding == Binding::kWritten || task.binding == Binding::kWriting) {
     record->last_ending = ending;
   }
-  if (task.binding != Binding::kWritten) {
-    record->task_node.clear();
-    back_off(state, *record);
-  }
+  if (task.binding != Binding::kWritten) record->task_node.clear();
+  if (state.now > task.since + kHealthyRun) record->backoff.reset();
+  back_off(state, *record);
   state.pod_agenda.soon(task.pod);
 }
 
@@ -97,7 +101,7 @@ void note_end(State& state, const mesos::TaskStatus& status) {
 TaskRecord& meet_task(State& state, const mesos::TaskStatus& status) {
   TaskRecord& task = state.tasks[status.task];
   task.pod = contract::pod_of_task(status.task).value_or(kube::Uid());
-  task.bind_by = state.now + kLaunchGrace;
+  task.since = state.now;
   PodRecord* record = find_in(state.pods, task.pod);
   if (record == nullptr || !record->task.empty()) return task;
   const bool named = record->pod->meta.annotation(contract::kTaskIdAnnotation) == status.task.str();
@@ -136,7 +140,8 @@ bool is_wanted(const State& state, const mesos::TaskId& id, const TaskRecord& ta
   if (record == nullptr || record->task != id || task.binding == Binding::kRefused) return false;
   // From the binding on, it is the executor that ends the task when the pod ends.
   if (task.binding != Binding::kNone) return true;
-  return !record->pod->terminating() && !record->pod->finished() && state.now < task.bind_by;
+  return !record->pod->terminating() && !record->pod->finished() &&
+         state.now < task.since + kLaunchGrace;
 }
 
 // Whether waiting for an unreachable task's return has no point. Should it return, it is killed.
@@ -150,7 +155,7 @@ void review_task(State& state, const mesos::TaskId& id, TaskRecord& task,
                  mesos::call::Reconcile& questions) {
   if (!task.killing && !is_wanted(state, id, task)) {
     task.killing = true;
-    task.remind_at = state.now;
+    task.remind_at = state.now + (task.binding == Binding::kWritten ? kTimeToEndByItself : 0s);
     task.reminders.reset();
   }
   if (task.stage == Stage::kUnreachable && is_beyond_hope(state, task)) {
@@ -158,11 +163,13 @@ void review_task(State& state, const mesos::TaskId& id, TaskRecord& task,
     return;
   }
   if (!task.killing && task.binding == Binding::kNone) {
-    state.task_agenda.at(task.bind_by, id);
+    state.task_agenda.at(task.since + kLaunchGrace, id);
     if (task.stage == Stage::kStarted && task.placement) {
+      PodRecord& record = state.pods.at(task.pod);
+      record.task_node = task.placement->node_name;
       task.binding = Binding::kWriting;
       state.actions.emplace_back(
-          action::Bind{state.pods.at(task.pod).pod, id, task.placement->node_name,
+          action::Bind{record.pod, id, task.placement->node_name,
                        binding_annotations(id, task, find_in(state.sites, task.agent))});
     }
   }
@@ -203,7 +210,7 @@ void note_launch(State& state, const mesos::TaskId& id, const Site& site,
   task.stage = Stage::kStaging;
   task.placement = std::move(placement);
   task.executor = site.executor->id;
-  task.bind_by = state.now + kLaunchGrace;
+  task.since = state.now;
   task.remind_at = state.now + task.reminders.next(state.random);
   state.task_agenda.at(task.remind_at, id);
 }
@@ -268,6 +275,7 @@ void adopt_annotated_task(State& state, PodRecord& record, const Pod& pod) {
   task.binding = Binding::kWritten;
   if (added) {
     task.pod = pod.meta.uid;
+    task.since = state.now;
     task.agent = mesos::AgentId(pod.meta.annotation(contract::kAgentIdAnnotation));
     task.remind_at = state.now;
   }

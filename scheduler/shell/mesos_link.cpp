@@ -1,5 +1,7 @@
 #include "scheduler/shell/mesos_link.h"
 
+#include <algorithm>
+
 #include "common/base/strings.h"
 
 namespace minion::scheduler {
@@ -165,6 +167,7 @@ Task<Result<Survey>> MesosLink::survey(bool with_executors) {
 Task<> MesosLink::survey_agents() {
   for (;;) {
     const bool with_executors = std::exchange(executors_wanted_, false);
+    const TimePoint begun = Clock::now();
     const auto result = co_await survey(with_executors);
     if (result) {
       survey_trouble_.clear();
@@ -173,7 +176,10 @@ Task<> MesosLink::survey_agents() {
       executors_wanted_ = executors_wanted_ || with_executors;
       survey_trouble_.report("cannot list the agents: " + with_remedy(result.error()));
     }
-    co_await sleep(loop_, kLeastBetweenSurveys);
+    // A large cluster's answer is costly for the master, so a slow one earns it a longer rest.
+    const Duration rest =
+        std::clamp<Duration>(2 * (Clock::now() - begun), kLeastBetweenSurveys, 10s);
+    co_await sleep(loop_, rest);
     co_await survey_wakeup_.wait_at_most(loop_, kSurveyInterval);
   }
 }

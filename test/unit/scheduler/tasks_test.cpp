@@ -114,7 +114,7 @@ TEST_F(Tasks, OneThatStaysStagingIsKilled) {
 TEST_F(Tasks, ThatOfADeletedPodIsKilledUntilItEndsAndThePodNeverReturns) {
   const Launch task = bench_.run("web");
   bench_.delete_pod("web");
-  bench_.pass(11s);
+  bench_.pass(12s);
   EXPECT_THAT(bench_.take<call::Kill>(), SizeIs(2));
   bench_.update(task, {.state = TaskState::kKilled, .uuid = "end"});
   EXPECT_THAT(bench_.take<call::Acknowledge>(), SizeIs(1));
@@ -138,6 +138,20 @@ TEST_F(Tasks, OneThatReturnsFromUnreachableIsKilledIfItsPodIsGone) {
   bench_.forget_actions();
   bench_.update(task, {.state = TaskState::kRunning});
   EXPECT_THAT(bench_.take<call::Kill>(), SizeIs(1));
+}
+
+TEST_F(Tasks, OneThatAMasterWithoutARegistryDoesNotKnowIsAskedAfterWhenItsAgentComes) {
+  const Launch task = bench_.run("web", "'restartPolicy': 'Never'");
+  const auto agents = std::exchange(bench_.agents, {});
+  bench_.restart();
+  bench_.update(task, {.state = TaskState::kUnknown});
+  bench_.pass(1min);
+  EXPECT_THAT(bench_.take<action::ReadPod>(), IsEmpty());
+
+  bench_.forget_actions();
+  bench_.agents = agents;
+  bench_.survey();
+  EXPECT_EQ(bench_.take<call::Reconcile>().at(0).tasks.at(0).first, task.task.id);
 }
 
 TEST_F(Tasks, OneThatReturnsAfterItWasReplacedIsKilledAndNeverBound) {
