@@ -12,6 +12,8 @@ from cluster import BUSYBOX_IMAGE, Cluster, Json, Kube, is_ready, wait_for
 
 PREFIX = "k8s.mesosphere.io/"
 WEB_SERVER = ["httpd", "-f", "-p", "8080", "-h", "/www"]
+# A pod with these volumes gets its task and then waits, which spares Docker the work.
+NEVER_MOUNTED = [{"name": "missing", "configMap": {"name": "missing"}}]
 
 
 def pod_spec(container: Json = None, **spec: Json) -> Json:

@@ -1,0 +1,167 @@
+"""Placing pods on the shared cluster, as kubectl's users see it."""
+
+import contextlib
+import random
+
+import pytest
+
+from cluster import is_ready, wait_for
+from scheduler_world import (PREFIX, amounts, create_pod, pod_spec, task_id, tasks_of,
+                             wait_for_event, wait_for_node_of, wait_for_refusal, wait_until_ready)
+
+HOSTNAME = "kubernetes.io/hostname"
+
+
+@contextlib.contextmanager
+def node_spec(kube, node, **spec):
+    kube.patch("nodes", node, {"spec": spec}, style="merge")
+    try:
+        yield
+    finally:
+        kube.patch("nodes", node, {"spec": dict.fromkeys(spec)}, style="merge")
+
+
+@contextlib.contextmanager
+def controller(kube, kind, name, spec, **fields):
+    """Yields a function that lists its pods."""
+    labels = {"app": name}
+    kube.create({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name},
+                 "spec": {"selector": {"matchLabels": labels},
+                          "template": {"metadata": {"labels": labels}, "spec": spec}, **fields}})
+    try:
+        yield lambda: kube.list("pods", labels=f"app={name}")
+    finally:
+        kube.delete(kind, name)
+
+
+def ready_nodes(pods):
+    return sorted(pod["spec"]["nodeName"] for pod in pods if is_ready(pod))
+
+
+def test_each_agent_has_a_ready_node_with_its_capacity(mesos_cluster, mesos_kube):
+    for name, agent in mesos_cluster.agents.items():
+        node = wait_for(f"node {name}", lambda: mesos_kube.get("nodes", name), until=is_ready)
+        assert node["metadata"]["annotations"][PREFIX + "slaveId"] == agent.id
+        assert node["status"]["allocatable"] == {
+            "cpu": "32", "memory": "16Gi", "ephemeral-storage": "16Gi", "pods": "110"}
+        assert {"type": "InternalIP", "address": agent.host.address} in node["status"]["addresses"]
+
+
+def test_a_pod_is_one_task_with_its_resources_and_its_service_has_its_host_port(
+        mesos_cluster, mesos_kube):
+    kube = mesos_kube
+    kube.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
+                 "spec": {"selector": {"app": "web"},
+                          "ports": [{"name": "www", "port": 80, "targetPort": "http"},
+                                    {"name": "typo", "port": 81, "targetPort": 9090}]}})
+    create_pod(kube, "web", {"ports": [{"name": "http", "containerPort": 8080}],
+                             "resources": {"requests": {"cpu": "100m"}}}, labels={"app": "web"})
+    pod = wait_until_ready(kube, "web")
+    port = int(pod["metadata"]["annotations"][PREFIX + "portName_TCP_http"])
+    [task] = tasks_of(mesos_cluster, pod)
+    assert task["task_id"]["value"] == task_id(pod)
+    assert task["name"] == f"web.{kube.namespace}.pod"
+    assert amounts(task) == {"cpus": 0.1, "mem": 68, "ports": [port]}
+    assert task["limits"] == {"cpus": {"value": 0.25}, "mem": {"value": 68}}
+    assert task_id(pod) in wait_for_event(kube, "web", "Scheduled")
+
+    def slices():
+        return kube.list("endpointslices",
+                         labels="endpointslice.kubernetes.io/managed-by=k8s.mesosphere.io")
+
+    [published] = wait_for("a ready endpoint", slices,
+                           until=lambda found: found[0]["endpoints"][0]["conditions"]["ready"])
+    assert published["ports"] == [{"name": "www", "protocol": "TCP", "port": port}]
+    [address] = published["endpoints"][0]["addresses"]
+    reply = wait_for("a reply", lambda: mesos_cluster.hub.http(f"http://{address}:{port}/"))
+    assert reply.text == "hello\n"
+    assert "targetPort 9090/TCP" in wait_for_event(kube, "web", "NoHostPortEndpoints")
+
+    kube.delete("endpointslices", published["metadata"]["name"])
+    wait_for("the slice to be restored", slices)
+    kube.delete("pods", "web")
+    wait_for("the slice to go", slices, until=lambda found: not found)
+    wait_for("the task to end", lambda: tasks_of(mesos_cluster, pod), until=lambda left: not left)
+
+
+def test_a_pod_that_cannot_be_placed_says_why_and_stops_no_other(mesos_kube):
+    kube = mesos_kube
+    create_pod(kube, "huge", {"resources": {"requests": {"cpu": "64"}}})
+    create_pod(kube, "port", {"ports": [{"containerPort": 80, "hostPort": 80}]})
+    create_pod(kube, "gpu", {"resources": {"limits": {"example.com/gpu": "1"}}})
+    create_pod(kube, "role", annotations={PREFIX + "roles": "big"})
+    wait_for_refusal(kube, "huge", "0/2 agents are available: the pod needs 64 of CPU")
+    wait_for_refusal(kube, "port", "hostPort 80 is outside the agent's ports, 31000-")
+    wait_for_refusal(kube, "gpu", "cannot honour spec.containers[0].resources.requests.example")
+    wait_for_refusal(kube, "role", "--mesos-framework-roles are *")
+    assert "hostPort 80" in wait_for_event(kube, "port", "FailedScheduling")
+
+    kube.patch("pods", "role", {"metadata": {"annotations": {PREFIX + "roles": None}}})
+    assert wait_for_node_of(kube, "role")
+
+
+def test_a_pod_waits_for_resources_and_takes_them_when_they_are_freed(mesos_kube):
+    kube = mesos_kube
+    for name in ("first", "second"):
+        create_pod(kube, name, {"resources": {"requests": {"cpu": "20"}}},
+                   nodeSelector={HOSTNAME: "agent-2"})
+        assert name == "second" or wait_for_node_of(kube, name) == "agent-2"
+    wait_for_refusal(kube, "second", "needs 20 of CPU in role *, and Mesos offers less (1 agent)")
+    kube.delete("pods", "first")
+    assert wait_for_node_of(kube, "second") == "agent-2"
+
+
+def test_taints_cordons_and_gates_hold_a_pod_back_but_not_one_with_a_node_name(
+        mesos_cluster, mesos_kube):
+    kube = mesos_kube
+    taint = {"key": "team", "value": "red", "effect": "NoSchedule"}
+    gated = create_pod(kube, "gated", schedulingGates=[{"name": "example.com/wait"}])
+    foreign = create_pod(kube, "foreign", schedulerName="another")
+    with node_spec(kube, "agent-1", taints=[taint]):
+        with node_spec(kube, "agent-2", unschedulable=True):
+            create_pod(kube, "preset", nodeName="agent-2")
+            [task] = tasks_of(mesos_cluster, wait_until_ready(kube, "preset"))
+            assert task["agent_id"]["value"] == mesos_cluster.agents["agent-2"].id
+            create_pod(kube, "plain")
+            create_pod(kube, "tolerant", tolerations=[taint])
+            wait_for_refusal(kube, "plain", "the node is cordoned (1 agent); the pod does not "
+                                            "tolerate the taint team=red:NoSchedule (1 agent)")
+            assert wait_for_node_of(kube, "tolerant") == "agent-1"
+        assert wait_for_node_of(kube, "plain") == "agent-2"
+
+    assert not tasks_of(mesos_cluster, gated) and not tasks_of(mesos_cluster, foreign)
+    kube.patch("pods", "gated", {"spec": {"schedulingGates": None}}, style="merge")
+    assert wait_for_node_of(kube, "gated")
+
+
+def test_a_daemon_set_reaches_every_agent(mesos_kube):
+    with controller(mesos_kube, "DaemonSet", "logs", pod_spec()) as pods:
+        wait_for("a pod on each agent", pods,
+                 until=lambda found: ready_nodes(found) == ["agent-1", "agent-2"])
+
+
+def test_anti_affinity_keeps_replicas_apart_and_the_one_too_many_says_so(mesos_kube):
+    term = {"labelSelector": {"matchLabels": {"app": "db"}}, "topologyKey": HOSTNAME}
+    spec = pod_spec(
+        affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}})
+    with controller(mesos_kube, "ReplicaSet", "db", spec, replicas=3) as pods:
+        found = wait_for("a pod on each agent", pods,
+                         until=lambda found: ready_nodes(found) == ["agent-1", "agent-2"])
+        [spare] = [pod["metadata"]["name"] for pod in found if "nodeName" not in pod["spec"]]
+        wait_for_refusal(mesos_kube, spare, "anti-affinity rules the node out (2 agents)")
+
+
+@pytest.mark.full
+def test_scaling_at_random_ends_with_exactly_the_wanted_pods_and_tasks(mesos_cluster, mesos_kube):
+    kube = mesos_kube
+    dice = random.Random(5)
+    with controller(kube, "ReplicaSet", "web", pod_spec(), replicas=0) as pods:
+        for replicas in [*(dice.randrange(9) for _ in range(49)), 4]:
+            kube.patch("replicasets", "web", {"spec": {"replicas": replicas}})
+            wait_for(f"{replicas} pods", lambda: kube.get("replicasets", "web")["status"],
+                     until=lambda status: status["replicas"] == replicas)
+        found = wait_for("only ready pods", pods,
+                         until=lambda found: len(found) == len(ready_nodes(found)) == 4)
+        wait_for("only their tasks",
+                 lambda: {task["task_id"]["value"] for task in mesos_cluster.master.tasks()},
+                 until=lambda tasks: tasks == set(map(task_id, found)))

@@ -1,0 +1,245 @@
+"""The scheduler with static pods and roles, through restarts and lost messages."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from cluster import Cluster, in_parallel, is_ready, minion_status, wait_for
+from scheduler_world import (NEVER_MOUNTED, PREFIX, amounts, create_pod, executor_on, master_relay,
+                             pod_spec, task_id, tasks_of, wait_for_event, wait_for_node_of,
+                             wait_for_refusal, wait_until_ready)
+
+AGENTS = {
+    "plain": ["--attributes=rack:a;cores:8", "--resources=cpus:8;mem:8192;ports:[31000-31099]"],
+    "reserved": ["--attributes=rack:b",
+                 "--resources=cpus(big):40;mem(big):4096;cpus:0;mem:0;ports:[31000-31099]"],
+    "spare": ["--attributes=rack:c", "--resources=cpus:1;mem:512"],
+}
+
+
+def write_static_pod(directory, name, *host_ports):
+    ports = [{"containerPort": 8080 + i, "hostPort": port} for i, port in enumerate(host_ports)]
+    (directory / f"{name}.json").write_text(json.dumps({
+        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": name},
+        "spec": pod_spec({"ports": ports})}))
+
+
+@pytest.fixture(scope="module")
+def static_pods(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("static-pods")
+    write_static_pod(directory, "static", 31000, 8080)
+    return directory
+
+
+@pytest.fixture(scope="module")
+def cluster(cluster_host, static_pods):
+    """Its scheduler reaches the master through `cluster.relay`."""
+    with Cluster() as cluster:
+        def start_mesos():
+            cluster.start_master("--agent_ping_timeout=2secs")
+            for name, flags in AGENTS.items():
+                cluster.start_agent(cluster.node(name), *flags)
+
+        plain, reserved, _ = map(cluster.add_node, AGENTS)
+        in_parallel(cluster.start_control_plane, start_mesos, plain.start_docker,
+                    reserved.start_docker)
+        with master_relay(cluster) as cluster.relay:
+            cluster.start_scheduler(
+                f"--mesos-master={cluster.relay.address}", f"--static-pods-config={static_pods}",
+                "--mesos-framework-roles=*,big", "--agent-selector=rack!=c")
+            yield cluster
+
+
+@pytest.fixture
+def kube(cluster):
+    client = cluster.control_plane.new_namespace()
+    cluster.relay.calls.clear()
+    yield client
+    client.delete("pods", grace=0)
+    wait_for("the tasks to end", cluster.master.tasks, until=lambda tasks: not tasks)
+
+
+def identity(kube, name):
+    """What changes if a pod is harmed."""
+    pod = wait_until_ready(kube, name)
+    return task_id(pod), pod["status"]["containerStatuses"][0]["containerID"]
+
+
+def kill_minion(cluster, node):
+    [instance] = minion_status(cluster.node(node))
+    os.kill(instance["pid"], signal.SIGKILL)
+
+
+def wait_until_suppressed(cluster):
+    def last_word():
+        return [call["type"] for call in cluster.relay.calls
+                if call["type"] in ("REVIVE", "SUPPRESS")][-1]
+
+    wait_for("offers to be suppressed", last_word, until=lambda word: word == "SUPPRESS")
+
+
+def test_the_selector_chooses_the_agents_and_attributes_become_labels(cluster, kube):
+    nodes = wait_for("two ready nodes", lambda: kube.list("nodes"),
+                     until=lambda found: sum(map(is_ready, found)) >= 2)
+    assert [node["metadata"]["name"] for node in nodes] == ["plain", "reserved"]
+    assert nodes[0]["metadata"]["labels"][PREFIX + "attribute-cores"] == "8"
+    leases = kube.in_namespace("kube-node-lease")
+    wait_for("an idle node's heartbeat", lambda: leases.get("leases", "plain")["spec"]["renewTime"])
+
+
+def test_static_pods_count_in_the_executor_and_their_mirrors_go_with_it(cluster, kube):
+    create_pod(kube, "web", {"ports": [{"containerPort": 8080}]}, restartPolicy="Never")
+    pod = wait_until_ready(kube, "web")
+    assert pod["metadata"]["annotations"][PREFIX + "port_TCP_8080"] == "31001"
+    assert amounts(executor_on(cluster, "plain")) == {"cpus": 0.5, "mem": 132, "ports": [31000]}
+    admin = cluster.control_plane.admin
+    assert "hostPort 8080 is outside" in wait_for_event(admin, "plain", "StaticPodPortNotReserved")
+    wait_until_ready(admin, "static-plain")
+
+    kill_minion(cluster, "plain")
+    admin.wait_until_gone("pods", "static-plain")
+    assert kube.wait_for_phase("web", "Failed")["status"]["reason"] == "MesosTaskLost"
+    wait_for("the node to be ready without a minion", lambda: kube.get("nodes", "plain"),
+             until=lambda node: is_ready(node)
+             and PREFIX + "executorId" not in node["metadata"]["annotations"])
+
+
+def test_a_pod_whose_executor_dies_gets_a_new_task_on_its_node(cluster, kube):
+    create_pod(kube, "web")
+    old_task, _ = identity(kube, "web")
+    kill_minion(cluster, "plain")
+    pod = wait_for("a new task", lambda: kube.get("pods", "web"),
+                   until=lambda found: task_id(found) != old_task and is_ready(found))
+    wait_for("one running task", lambda: [task["state"] for task in tasks_of(cluster, pod)],
+             until=lambda states: states == ["TASK_RUNNING"])
+
+
+def test_reserved_resources_go_only_to_a_pod_that_names_their_role(cluster, kube):
+    rack_b = {PREFIX + "attribute-rack": "b"}
+    create_pod(kube, "without", nodeSelector=rack_b)
+    create_pod(kube, "with", nodeSelector=rack_b, annotations={PREFIX + "roles": "big"})
+    wait_for_refusal(kube, "without", "reserved for role big")
+    [task] = tasks_of(cluster, wait_until_ready(kube, "with"))
+    assert {each["reservations"][0]["role"] for each in task["resources"]} == {"big"}
+
+
+def test_a_restart_with_another_configuration_harms_no_pod(cluster, kube, static_pods):
+    for name in ("kept", "deleted"):
+        create_pod(kube, name)
+    before = identity(kube, "kept")
+    deleted = wait_until_ready(kube, "deleted")
+    executor = executor_on(cluster, "plain")
+
+    cluster.scheduler.kill()
+    kube.delete("pods", "deleted")
+    create_pod(kube, "added")
+    write_static_pod(static_pods, "another")
+    cluster.scheduler.port = 10252
+    cluster.scheduler.start("--port=10252", "--minion-arg=--max-log-size=1Mi")
+
+    assert wait_until_ready(kube, "added")["spec"]["nodeName"] == "plain"
+    assert not [event for event in kube.events("added") if "TASK_ERROR" in event["message"]]
+    assert identity(kube, "kept") == before
+    assert executor_on(cluster, "plain") == executor
+    assert len(cluster.master.frameworks()) == 1
+    wait_for("the deleted pod's task to end", lambda: not tasks_of(cluster, deleted))
+    wait_for("the node to be marked",
+             lambda: kube.get("nodes", "plain")["metadata"]["labels"][PREFIX + "outdated"])
+
+
+def test_twenty_pods_go_out_in_one_accept_and_then_offers_are_suppressed(cluster, kube):
+    cluster.scheduler.stop()
+    small = {"resources": {"requests": {"cpu": "100m", "memory": "64Mi"}},
+             "volumeMounts": [{"name": "missing", "mountPath": "/missing"}]}
+    for number in range(20):
+        create_pod(kube, f"small-{number}", small, volumes=NEVER_MOUNTED)
+    cluster.scheduler.start()
+    for number in range(20):
+        assert wait_for_node_of(kube, f"small-{number}") == "plain"
+    [accept] = cluster.relay.of_type("ACCEPT")
+    assert len(accept["accept"]["operations"][0]["launch"]["task_infos"]) == 20
+    wait_until_suppressed(cluster)
+
+
+def test_an_idle_scheduler_leaves_every_agent_to_another_framework(cluster, kube):
+    create_pod(kube, "web")
+    wait_for_node_of(kube, "web")
+    wait_until_suppressed(cluster)
+    body = json.dumps({"type": "SUBSCRIBE", "subscribe": {
+        "framework_info": {"user": "root", "name": "neighbour"}}})
+    with cluster.hub.connect(cluster.hub.address, 5050) as stream:
+        stream.sendall("POST /api/v1/scheduler HTTP/1.1\r\nHost: master\r\n"
+                       "Content-Type: application/json\r\nAccept: application/json\r\n"
+                       f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+        events = b""
+        while b'"plain"' not in events:
+            events += stream.recv(65536) or pytest.fail(f"the master said only {events}")
+    assert not [each for each in cluster.master.frameworks()
+                if each["framework_info"]["name"] == "Kubernetes" and each.get("offers")]
+
+
+@pytest.mark.parametrize(("kind", "status"), [
+    ("REVIVE", 503),
+    pytest.param("ACCEPT", 202, marks=pytest.mark.full),
+    ("ACKNOWLEDGE", 503),
+])
+def test_a_call_that_is_lost_costs_only_time(cluster, kube, kind, status):
+    cluster.relay.answer_next(kind, status)
+    create_pod(kube, "web")
+    pod = wait_until_ready(kube, "web")
+    wait_for("one running task", lambda: [task["state"] for task in tasks_of(cluster, pod)],
+             until=lambda states: states == ["TASK_RUNNING"])
+    assert len(cluster.relay.of_type(kind)) > 1
+
+
+@pytest.mark.full
+def test_restarting_the_master_or_the_api_server_harms_no_pod(cluster, kube):
+    create_pod(kube, "kept")
+    before = identity(kube, "kept")
+    for name, daemon in [("master", cluster.master), ("api", cluster.control_plane.api_server)]:
+        daemon.kill()
+        daemon.start()
+        create_pod(kube, f"after-{name}")
+        wait_until_ready(kube, f"after-{name}")
+        assert identity(kube, "kept") == before
+    assert not cluster.relay.of_type("KILL")
+
+
+@pytest.mark.full
+def test_an_unreachable_agent_that_returns_keeps_its_pods_but_for_the_deleted(cluster, kube):
+    for name in ("kept", "deleted"):
+        create_pod(kube, name)
+    before = identity(kube, "kept")
+    deleted = wait_until_ready(kube, "deleted")
+    cluster.node("plain").disconnect()
+    try:
+        wait_for("the master to give the agent up", cluster.master.agents,
+                 until=lambda agents: len(agents) == 2)
+        kube.delete("pods", "deleted", grace=0)
+    finally:
+        cluster.node("plain").reconnect()
+    wait_for("only the kept pod's task",
+             lambda: [task["task_id"]["value"] for task in cluster.master.tasks()],
+             until=lambda tasks: tasks == [before[0]])
+    assert not tasks_of(cluster, deleted)
+    assert identity(kube, "kept") == before
+
+
+@pytest.mark.full
+def test_an_agent_that_returns_under_a_new_id_takes_over_its_node_and_pods(cluster, kube):
+    create_pod(kube, "web")
+    old_task, _ = identity(kube, "web")
+    node = kube.get("nodes", "plain")["metadata"]
+    agent = cluster.agents["plain"]
+    # This signal makes an agent end its tasks and give up its id.
+    agent.send_signal(signal.SIGUSR1)
+    agent.wait()
+    agent.start()
+    wait_for("a new task", lambda: kube.get("pods", "web"),
+             until=lambda found: task_id(found) != old_task and is_ready(found))
+    after = kube.get("nodes", "plain")["metadata"]
+    assert after["uid"] == node["uid"]
+    assert after["annotations"][PREFIX + "slaveId"] == agent.id
+    assert agent.id != node["annotations"][PREFIX + "slaveId"]
