@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 
 import pytest
@@ -233,9 +234,10 @@ def test_an_agent_that_returns_under_a_new_id_takes_over_its_node_and_pods(clust
     old_task, _ = identity(kube, "web")
     node = kube.get("nodes", "plain")["metadata"]
     agent = cluster.agents["plain"]
-    # This signal makes an agent end its tasks and give up its id.
+    # This signal makes an agent end its tasks. It keeps its id in `meta`.
     agent.send_signal(signal.SIGUSR1)
     agent.wait()
+    shutil.rmtree(agent.work_dir / "meta")
     agent.start()
     wait_for("a new task", lambda: kube.get("pods", "web"),
              until=lambda found: task_id(found) != old_task and is_ready(found))

@@ -72,6 +72,3 @@ class StateFile:
         draft = self._path.with_suffix(".new")
         draft.write_text(json.dumps({"format": self.FORMAT, **state}))
         draft.replace(self._path)
-
-    def remove(self) -> None:
-        self._path.unlink(missing_ok=True)

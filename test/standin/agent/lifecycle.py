@@ -141,10 +141,10 @@ def _shut_down_framework(agent: Agent, framework: Framework) -> None:
 
 
 def shut_down(agent: Agent) -> None:
-    """Ends all executors and gives up the agent's id, on SIGUSR1 or the master's order."""
+    """Ends all executors, on SIGUSR1 or the master's order. The next start has the same id."""
     agent.phase = "terminating"
     agent.tell_master("unregister")
-    agent.checkpoint.remove()
+    agent.checkpoint.save({"info": agent.info, "frameworks": []})
     for framework in list(agent.frameworks.values()):
         _shut_down_framework(agent, framework)
     if not agent.frameworks:

@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from cluster import find_mesos, wait_for
+from cluster import Process, find_mesos, wait_for
 from cluster.waiting import scaled
 
 from ..messages import Json, new_uuid, tagged, unwrap, wrap
@@ -63,6 +63,13 @@ class Program:
     def start(self) -> None:
         with open(self.log, "a") as log:
             self.process = subprocess.Popen(self._command, stdout=log, stderr=log)
+
+    def state(self) -> Json:
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=scaled(60))
+        connection.request("GET", "/state")
+        response = connection.getresponse()
+        assert response.status == 200
+        return dict(json.load(response))
 
     def kill(self) -> None:
         self.process.kill()
@@ -127,10 +134,16 @@ class Executor:
         self._port = agent.port
         self._ids = {"framework_id": scheduler.info["id"],
                      "executor_id": task["executor"]["executor_id"]}
-        self.sandbox = wait_for("the command to start", lambda: next(agent.work_dir.glob(
-            f"slaves/*-*/frameworks/*/executors/{unwrap(self._ids, 'executor_id')}/runs/latest/pid"
-        ), None)).parent.resolve()
-        self.pid = wait_for("its pid", lambda: int((self.sandbox / "pid").read_text() or 0))
+        runs = f"slaves/*-*/frameworks/*/executors/{unwrap(self._ids, 'executor_id')}/runs"
+
+        def live_run() -> tuple[Path, int]:
+            """For a moment after a launch, `latest` is still the run that has ended."""
+            sandbox = list(agent.work_dir.glob(f"{runs}/latest"))[0].resolve()
+            pid = int((sandbox / "pid").read_text() or 0)
+            assert Process.find(pid), f"process {pid} of {sandbox} does not run"
+            return sandbox, pid
+
+        self.sandbox, self.pid = wait_for("the command to start", live_run)
         self.events = Events(agent.port, "/api/v1/executor",
                              {**self._ids, "type": "SUBSCRIBE", "subscribe": lists})
         self.container_id = unwrap(self.events.take("SUBSCRIBED"), "container_id")

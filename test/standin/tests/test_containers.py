@@ -41,8 +41,10 @@ class Files(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append((self.command, self.path))
         body = archive() if self.path.endswith(".gz") else SCRIPT
-        self.send_response(405 if (self.command, self.path) == ("HEAD", "/nohead.txt")
-                           else {"/moved": 302, "/missing": 404}.get(self.path, 200))
+        status = {"/moved": 302, "/missing": 404}.get(self.path, 200)
+        if (self.command, self.path) == ("HEAD", "/nohead.txt"):
+            status, body = 405, b""
+        self.send_response(status)
         self.send_header("Location", "/plain.txt")
         self.send_header("Content-Length", len(body))
         self.end_headers()

@@ -2,13 +2,14 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
 
 import pytest
 
-from cluster import find_mesos
+from cluster import find_mesos, wait_for
 
 from ..flags import format_duration, parse_duration
 from ..messages import pick, unwrap
@@ -108,12 +109,17 @@ def test_operators_hear_of_agents_that_leave_and_come(mesos):
     operator = Events(mesos.master.port, "/api/v1", {"type": "SUBSCRIBE"})
     [listed] = operator.take("SUBSCRIBED")["get_state"]["get_agents"]["agents"]
     assert listed["agent_info"]["id"] == old_id
-    mesos.agent.process.send_signal(signal.SIGUSR1)
-    assert operator.take("AGENT_REMOVED") == {"agent_id": old_id}
-    assert mesos.agent.process.wait(60) == 0
-    mesos.agent.start()
-    added = operator.take("AGENT_ADDED")["agent"]
-    assert added["agent_info"]["id"] != old_id
+    for wiped in (False, True):
+        # The master may announce an agent before that has saved its id.
+        wait_for("the agent to know its id", lambda: mesos.agent.state().get("id"))
+        mesos.agent.process.send_signal(signal.SIGUSR1)
+        assert operator.take("AGENT_REMOVED") == {"agent_id": old_id}
+        assert mesos.agent.process.wait(60) == 0
+        if wiped:
+            shutil.rmtree(mesos.agent.work_dir / "meta")
+        mesos.agent.start()
+        added = operator.take("AGENT_ADDED")["agent"]
+        assert (added["agent_info"]["id"] != old_id) == wiped
     assert {"type": "TASK_RESOURCE_LIMITS"} in added["capabilities"]
 
 
