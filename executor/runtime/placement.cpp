@@ -93,8 +93,7 @@ Result<std::string> choose_cgroup(const RuntimeOptions& options, const HostFacts
   if (!host.layout) return cannot_contain(host.layout.error().message);
   if (!host.root) return cannot_contain("only root may change cgroups; run Minion as root");
 
-  const auto cgroup =
-      under_mesos ? assigned_cgroup(host) : cgroups::clean_path(options.cgroup_root);
+  auto cgroup = under_mesos ? assigned_cgroup(host) : cgroups::clean_path(options.cgroup_root);
   if (cgroup) return cgroup;
   return cannot_contain((under_mesos ? "" : "--cgroup-root: ") + cgroup.error().message);
 }

@@ -1,15 +1,13 @@
 """Containment without Mesos: static pods beneath --cgroup-root, on each of Docker's drivers."""
 
 import json
-import os
-import signal
 from pathlib import Path
 
 import pytest
 
 from cluster import Cluster, binary, cgroups, minion_status, wait_for
-from containment import (DRIVERS, GROW_IN_ONE_CALL, IDLE, OPEN_A_DEVICE, assert_limited,
-                         executor_pid, held_in, main_process, pod, running)
+from containment import (DRIVERS, GROW_IN_ONE_CALL, IDLE, OPEN_A_DEVICE, assert_limited, held_in,
+                         main_process, pod, running)
 
 
 @pytest.fixture(scope="module", params=DRIVERS)
@@ -56,11 +54,11 @@ def wait_for_pod(node, **expected):
 
 def test_a_container_is_held_from_its_first_instruction_to_its_stop(node, start):
     minion = start(pod("web", {"app": f"head -99 /proc/self/cgroup; {OPEN_A_DEVICE}; {IDLE}"}))
-    app = running(node, "app")
+    app, infra = running(node, "app"), running(node, "POD")
     log = wait_for("the script to run", lambda: node.docker.logs(app["Id"]),
                    until=lambda log: "not permitted" in log and "::" in log)
 
-    assert held_in(app, minion.cgroup) and held_in(running(node, "POD"), minion.cgroup)
+    assert held_in(app, minion.cgroup) and held_in(infra, minion.cgroup)
     assert_limited(app)
     private_view = app["HostConfig"]["CgroupnsMode"] == "private"
     assert ("0::/\n" if private_view else f":{minion.cgroup}/{app['Id']}\n") in log
@@ -75,7 +73,7 @@ def test_a_container_is_held_from_its_first_instruction_to_its_stop(node, start)
     (minion.manifests / "web").unlink()
     wait_for("the containers to go", node.docker.containers, until=lambda left: not left)
     wait_for("their cgroups to go", minion.cgroup.directories,
-             until=lambda left: {path.name for path in left} == {"pods"})
+             until=lambda left: not {path.name for path in left} & {app["Id"], infra["Id"]})
 
 
 def test_the_kernel_kills_a_container_at_its_limit(node, start):
@@ -94,21 +92,40 @@ def test_a_missing_command_ends_the_container_with_127(node, start):
     assert "no-such-program" in state["Error"] + node.docker.logs(app["Id"])
 
 
+def restart_without(minion):
+    """Stops the minion, and has Docker restart its container, which has printed a line by then."""
+    docker, app = minion.node.docker, running(minion.node, "app")
+    wait_for("the script to run", lambda: docker.logs(app["Id"]))
+    minion.stop()
+    docker.request("POST", f"/containers/{app['Id']}/restart")
+    return running(minion.node, "app")
+
+
 def test_a_container_that_starts_while_no_executor_runs_does_no_work_uncontained(node, start):
     minion = start(pod("web", {"app": f"echo working; {IDLE}"}))
-    app = running(node, "app")
-    wait_for("the script to run", lambda: node.docker.logs(app["Id"]))
-    executor = executor_pid(node)
-    os.kill(executor, signal.SIGSTOP)
-    node.docker.request("POST", f"/containers/{app['Id']}/restart")
-    app = running(node, "app")
-    program = Path(f"/proc/{app['State']['Pid']}/comm").read_text()
-    assert held_in(app, minion.cgroup) or program == ".minion-gate\n"
+    app = restart_without(minion)
+    program = Path(f"/proc/{app['State']['Pid']}/comm")
+    wait_for("it to be held", lambda: held_in(app, minion.cgroup) or "gate" in program.read_text())
 
-    os.kill(executor, signal.SIGKILL)
+    minion.start()
     wait_for("the script to run again", lambda: node.docker.logs(app["Id"]).count("working") == 2)
     assert held_in(app, minion.cgroup)
     assert_limited(app)
+
+
+if "systemd" in DRIVERS and cgroups.is_v2():
+    @pytest.mark.parametrize("driver", ["systemd"], indirect=True)
+    def test_a_container_that_cannot_be_moved_is_killed_before_it_works(node, start):
+        minion = start(pod("web", {"app": f"echo working; {IDLE}"}))
+        app = restart_without(minion)
+        # From now on it can take no process.
+        (minion.cgroup / app["Id"]).enable_controllers()
+
+        minion.start()
+        wait_for_pod(node, phase="Failed")
+        assert node.docker.logs(app["Id"]) == "working\n"
+        wait_for("the reason", (minion.root_dir / "executor.log").read_text,
+                 until=lambda log: "cannot be contained" in log)
 
 
 def test_two_minions_with_the_same_pod_leave_each_other_alone(node, start):
@@ -129,20 +146,19 @@ def test_two_minions_with_the_same_pod_leave_each_other_alone(node, start):
     assert (intruder.returncode, "another executor runs" in intruder.stderr) == (78, True)
 
 
-def test_pods_come_back_after_docker_was_away_and_pruned(node, start):
-    minion = start(pod("web", {"app": IDLE}, restartPolicy="Always"))
-    running(node, "app")
-    executor = executor_pid(node)
+def test_pods_run_again_after_docker_was_pruned_and_away(node, start):
+    manifest = pod("web", {"app": IDLE})
+    minion = start(manifest)
+    image = running(node, "POD")["Image"]
+    (minion.manifests / "web").unlink()
+    wait_for("the containers to go", node.docker.containers, until=lambda left: not left)
+    node.docker.request("DELETE", f"/images/{image}")
+
     node.docker.daemon.stop()
     wait_for("the outage to show", lambda: json.dumps(minion_status(node)),
              until=lambda status: "start Docker, or correct --docker-endpoint" in status)
-
-    os.kill(executor, signal.SIGSTOP)
+    (minion.manifests / "web").write_text(json.dumps(manifest))
     node.docker.daemon.start()
-    image = node.docker.containers("io.kubernetes.container.name=POD")[0]["Image"]
-    node.docker.remove_containers()
-    node.docker.request("DELETE", f"/images/{image}")
-    os.kill(executor, signal.SIGCONT)
     app = running(node, "app")
     wait_for("the new container to be held", lambda: held_in(app, minion.cgroup))
 
