@@ -6,6 +6,8 @@
 namespace minion::executor {
 namespace {
 
+constexpr Duration kLastAcknowledgementWait = 3s;
+
 class MesosExecutor final : public Daemon {
  public:
   MesosExecutor(Loop& loop, Ledger ledger, OnExit on_exit)
@@ -13,7 +15,8 @@ class MesosExecutor final : public Daemon {
         ledger_(std::move(ledger)),
         on_exit_(std::move(on_exit)),
         recheck_(loop),
-        last_moment_(loop) {}
+        last_moment_(loop),
+        farewell_(loop) {}
 
   Result<> open(Options options, mesos::ExecutorEnvironment self) {
     auto node = Node::open(loop_, std::move(options), &ledger_, [this] { settle_tasks(); });
@@ -107,7 +110,7 @@ class MesosExecutor final : public Daemon {
     }
     if (waits) recheck_.after(1s, [this] { node_->survey_soon(); });
     if (fitness().verdict == Fitness::Verdict::kFit) unfit_because_.clear();
-    if (ledger_.records().empty()) consider_leaving();
+    consider_leaving();
   }
 
   void send(const mesos::TaskId& task, const TaskUpdate& update) {
@@ -120,9 +123,15 @@ class MesosExecutor final : public Daemon {
   }
 
   void consider_leaving() {
+    const Ledger::Records& tasks = ledger_.records();
     if (shutting_down_) {
-      if (node_->is_empty()) leave(0);
-    } else if (!unfit_because_.empty() && pods_with_files(node_->runtime().instance()).empty()) {
+      const auto ended = [](const auto& entry) { return entry.second.ended(); };
+      if (!node_->is_empty() || !std::all_of(tasks.begin(), tasks.end(), ended)) return;
+      if (tasks.empty()) return leave(0);
+      // After a framework's teardown, or with the agent gone, nobody acknowledges the last updates.
+      if (!farewell_.pending()) farewell_.after(kLastAcknowledgementWait, [this] { leave(0); });
+    } else if (tasks.empty() && !unfit_because_.empty() &&
+               pods_with_files(node_->runtime().instance()).empty()) {
       // It holds resources for nothing, and the next executor will see the agent's settings anew.
       log::error("this agent cannot run pods: {}", unfit_because_);
       leave(kExitMisconfigured);
@@ -135,9 +144,9 @@ class MesosExecutor final : public Daemon {
     log::info("{}; stopping all pods within {}", cause, format_duration(plan.kill_after));
     node_->shut_down(WallClock::now() + plan.kill_after);
     last_moment_.after(plan.exit_after, [this] {
-      // After a framework's teardown, or with the agent gone, nobody acknowledges the last updates.
-      if (node_->is_empty()) return leave(0);
-      log::warning("the grace period is over before all pods have been stopped and recorded");
+      if (!node_->is_empty()) {
+        log::warning("the grace period is over before all pods have been stopped and recorded");
+      }
       leave(0);
     });
   }
@@ -156,13 +165,14 @@ class MesosExecutor final : public Daemon {
   std::optional<AgentLink> agent_;
   Timer recheck_;
   Timer last_moment_;
+  Timer farewell_;
 };
 
 }  // namespace
 
 ShutdownPlan plan_shutdown(Duration grace) {
   const Duration exit_after = std::max<Duration>(grace - 2s, grace / 4 * 3);
-  return {exit_after - std::min<Duration>(3s, exit_after / 3), exit_after};
+  return {exit_after - std::min<Duration>(13s, exit_after / 2), exit_after};
 }
 
 Result<std::unique_ptr<Daemon>> start_under_mesos(Loop& loop, Options options,

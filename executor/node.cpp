@@ -31,7 +31,8 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
   invariant(!roster_, "a node is named once");
   log::info("this is node {}, at {}", identity.name, identity.ip);
   name_ = identity.name;
-  const NodeFacts facts{identity, survey_machine(), ledger_ != nullptr};
+  const NodeFacts facts{identity, survey_machine(options_.node.root_dir), ledger_ != nullptr,
+                        options_.node.root_dir};
   const Callback changed = [this] { survey_soon(); };
   if (api) api_ = std::make_unique<ApiLink>(loop_, std::move(*api), facts, changed);
   roster_ = std::make_unique<Roster>(

@@ -16,6 +16,12 @@ namespace minion::docker {
 // "unix:///run/docker.sock" gives "/run/docker.sock".
 Result<std::string> socket_path(std::string_view endpoint);
 
+struct CommandResult {
+  std::optional<int> exit_code;  // Nothing if it still ran at the timeout.
+  pid_t pid = 0;                 // Of one that still runs, which Docker has no call to end.
+  std::string output;            // The last 10 KiB.
+};
+
 class Events {
  public:
   explicit Events(http::Stream stream) : stream_(std::move(stream)) {}
@@ -49,6 +55,10 @@ class Client {
   Task<Result<>> start(std::string container);
   Task<Result<>> stop(std::string container, std::chrono::seconds grace);
   Task<Result<>> remove(std::string container);
+
+  Task<Result<CommandResult>> run(std::string container, std::vector<std::string> command,
+                                  Duration timeout);
+  Task<Result<std::string>> log_tail(std::string container, int lines, std::size_t bytes);
 
   // What happens to containers from now on.
   Task<Result<Events>> events(std::vector<std::string> labels, std::vector<std::string> actions);

@@ -1,7 +1,5 @@
 #include "common/kube/pod_spec.h"
 
-#include <algorithm>
-
 #include "common/kube/fields.h"
 
 namespace minion::kube {
@@ -23,6 +21,8 @@ void decode_resources(Fields resources, Container& container) {
   if (!requests.cpu) requests.cpu = limits.cpu;
   if (!requests.memory) requests.memory = limits.memory;
   if (!requests.ephemeral_storage) requests.ephemeral_storage = limits.ephemeral_storage;
+  // Only eviction could enforce it.
+  if (limits.ephemeral_storage) resources.refuse("limits.ephemeral-storage");
 }
 
 EnvVar decode_env(Fields& fields) {
@@ -83,7 +83,9 @@ Container decode_container(Fields& fields, Container::Role role, const PodSpec& 
   fields.each("volumeMounts",
               [&](Fields& item) { container.mounts.push_back(decode_volume_mount(item)); });
   fields.expect("terminationMessagePath", "/dev/termination-log");
-  fields.expect("terminationMessagePolicy", "File");
+  container.message_from_log = fields["terminationMessagePolicy"].text() == "FallbackToLogsOnError";
+  container.checks = decode_checks(fields);
+  container.target = fields["targetContainerName"].string();
   fields.ignore({"resizePolicy"});
   return container;
 }
@@ -106,18 +108,15 @@ void decode_names(Fields& fields, PodSpec& spec) {
                      })};
 }
 
-// Kubernetes takes any 64-bit count of seconds, which would overflow a clock.
-std::chrono::seconds decode_seconds(std::int64_t count) {
-  return std::clamp<std::chrono::seconds>(count * 1s, 0s, 24h * 365 * 50);
-}
-
 }  // namespace
 
 const Container* PodSpec::find_container(std::string_view name) const {
-  const auto found =
-      std::find_if(containers.begin(), containers.end(),
-                   [&](const Container& container) { return container.name == name; });
-  return found != containers.end() ? &*found : nullptr;
+  for (const auto* list : {&containers, &ephemeral_containers}) {
+    for (const Container& container : *list) {
+      if (container.name == name) return &container;
+    }
+  }
+  return nullptr;
 }
 
 PodSpec decode_pod_spec(JsonView json) {
@@ -147,6 +146,12 @@ PodSpec decode_pod_spec(JsonView json) {
     fields.each("containers", [&](Fields& item) {
       spec.containers.push_back(decode_container(item, Container::Role::kMain, spec));
     });
+    fields.each("ephemeralContainers", [&](Fields& item) {
+      spec.ephemeral_containers.push_back(
+          decode_container(item, Container::Role::kEphemeral, spec));
+    });
+    spec.readiness_gates =
+        fields["readinessGates"].map([](JsonView gate) { return gate["conditionType"].string(); });
     fields.each("volumes", [&](Fields& item) { spec.volumes.push_back(decode_volume(item)); });
 
     fields.expect("setHostnameAsFQDN", false);

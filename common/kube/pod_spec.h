@@ -9,6 +9,7 @@
 #include "common/base/json.h"
 #include "common/base/time.h"
 #include "common/base/units.h"
+#include "common/kube/pod_probes.h"
 #include "common/kube/pod_security.h"
 #include "common/kube/pod_volumes.h"
 
@@ -42,7 +43,7 @@ struct EnvFrom {
 enum class PullPolicy { kIfNotPresent, kAlways, kNever };
 
 struct Container {
-  enum class Role { kInit, kSidecar, kMain };
+  enum class Role { kInit, kSidecar, kMain, kEphemeral };
 
   std::string name;
   Role role = Role::kMain;
@@ -59,6 +60,9 @@ struct Container {
   std::vector<VolumeMount> mounts;
   SecurityContext security;
   std::string termination_message_path = "/dev/termination-log";
+  bool message_from_log = false;  // When it fails and has written none.
+  Checks checks;
+  std::string target;  // Of an ephemeral container: the one whose processes it sees.
   bool open_stdin = false;
   bool stdin_once = false;
   bool tty = false;
@@ -85,6 +89,8 @@ struct PodSpec {
   std::string scheduler_name;
   std::string service_account;
   std::vector<Container> containers;  // Init containers and sidecars in order, then the main ones.
+  std::vector<Container> ephemeral_containers;
+  std::vector<std::string> readiness_gates;
   std::vector<Volume> volumes;
   RestartPolicy restart_policy = RestartPolicy::kAlways;
   std::chrono::seconds termination_grace = 30s;
@@ -108,6 +114,6 @@ struct PodSpec {
 };
 
 // Applies the defaults that the API server would, so that it reads a static pod too.
-PodSpec decode_pod_spec(JsonView spec);
+PodSpec decode_pod_spec(JsonView json);
 
 }  // namespace minion::kube

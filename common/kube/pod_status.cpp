@@ -9,6 +9,9 @@ namespace {
 constexpr std::array<std::string_view, 4> kPhases = {"Pending", "Running", "Succeeded", "Failed"};
 constexpr std::array<std::string_view, 3> kStates = {"waiting", "running", "terminated"};
 
+constexpr std::array<std::string_view, 3> kLists = {"initContainerStatuses", "containerStatuses",
+                                                    "ephemeralContainerStatuses"};
+
 WallTime decode_time(JsonView json) {
   return parse_time(json.text()).value_or(WallTime());
 }
@@ -48,10 +51,10 @@ Json encode_state(const ContainerState& state) {
   return Json::object({{kStates.at(static_cast<std::size_t>(state.kind)), json}});
 }
 
-Json encode_containers(const std::vector<ContainerStatus>& containers, bool init) {
+Json encode_containers(const std::vector<ContainerStatus>& containers, std::size_t which) {
   Json list;
   for (const ContainerStatus& container : containers) {
-    if (container.is_init != init) continue;
+    if (container.list != static_cast<ContainerStatus::List>(which)) continue;
     Json json = Json::object({{"name", container.name},
                               {"state", encode_state(container.state)},
                               {"ready", container.ready},
@@ -109,11 +112,11 @@ PodStatus decode_pod_status(JsonView json) {
                      item["reason"].string(), item["message"].string(),
                      decode_time(item["lastTransitionTime"])};
   });
-  for (const bool init : {true, false}) {
-    for (const JsonView item : json[init ? "initContainerStatuses" : "containerStatuses"].items()) {
+  for (std::size_t list = 0; list < kLists.size(); ++list) {
+    for (const JsonView item : json[kLists[list]].items()) {
       status.containers.push_back(
           {.name = item["name"].string(),
-           .is_init = init,
+           .list = static_cast<ContainerStatus::List>(list),
            .state = decode_state(item["state"]).value_or(ContainerState{}),
            .last_state = decode_state(item["lastState"]),
            .ready = item["ready"].boolean(),
@@ -135,17 +138,23 @@ Json encode_status_patch(const PodStatus& status) {
                          {"message", text_or_null(condition.message)},
                          {"lastTransitionTime", time_or_null(condition.since)}});
   };
-  return Json::object({{"phase", to_string(status.phase)},
-                       {"reason", text_or_null(status.reason)},
-                       {"message", text_or_null(status.message)},
-                       {"hostIP", text_or_null(status.host_ip)},
-                       {"hostIPs", encode_addresses(status.host_ip)},
-                       {"podIP", text_or_null(status.pod_ip)},
-                       {"podIPs", encode_addresses(status.pod_ip)},
-                       {"startTime", time_or_null(status.start_time.value_or(WallTime()))},
-                       {"conditions", Json::array_of(status.conditions, encode_condition)},
-                       {"initContainerStatuses", encode_containers(status.containers, true)},
-                       {"containerStatuses", encode_containers(status.containers, false)}});
+  Json conditions = Json::array_of(status.conditions, encode_condition);
+  if (status.find_condition(kResizePending) == nullptr) {
+    conditions.push(Json::object({{"type", kResizePending}, {"$patch", "delete"}}));
+  }
+  Json patch = Json::object({{"phase", to_string(status.phase)},
+                             {"reason", text_or_null(status.reason)},
+                             {"message", text_or_null(status.message)},
+                             {"hostIP", text_or_null(status.host_ip)},
+                             {"hostIPs", encode_addresses(status.host_ip)},
+                             {"podIP", text_or_null(status.pod_ip)},
+                             {"podIPs", encode_addresses(status.pod_ip)},
+                             {"startTime", time_or_null(status.start_time.value_or(WallTime()))},
+                             {"conditions", conditions}});
+  for (std::size_t list = 0; list < kLists.size(); ++list) {
+    patch.set(kLists[list], encode_containers(status.containers, list));
+  }
+  return patch;
 }
 
 }  // namespace minion::kube

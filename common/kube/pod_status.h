@@ -16,6 +16,9 @@ inline bool is_terminal(Phase phase) {
   return phase == Phase::kSucceeded || phase == Phase::kFailed;
 }
 
+// The one condition of a node's that is absent when it does not hold.
+constexpr std::string_view kResizePending = "PodResizePending";
+
 struct Condition {
   std::string type;
   bool holds = false;
@@ -41,7 +44,8 @@ struct ContainerState {
 
 struct ContainerStatus {
   std::string name;
-  bool is_init = false;  // A sidecar is listed with the init containers.
+  enum class List { kInit, kMain, kEphemeral };  // A sidecar is with the init containers.
+  List list = List::kMain;
   ContainerState state;
   std::optional<ContainerState> last_state;
   bool ready = false;
@@ -70,7 +74,7 @@ struct PodStatus {
   bool operator==(const PodStatus&) const = default;
 };
 
-PodStatus decode_pod_status(JsonView status);
+PodStatus decode_pod_status(JsonView json);
 
 // The `status` of a strategic merge patch that leaves exactly this behind, apart from conditions
 // of other types, which stay.

@@ -1,6 +1,7 @@
 #include "common/mesos/executor_api.h"
 
 #include <array>
+#include <cmath>
 #include <cstdlib>
 
 #include "common/base/encoding.h"
@@ -17,6 +18,17 @@ Json executor_call(const ExecutorEnvironment& self, std::string_view type) {
 
 std::string bytes_field(JsonView json) {
   return base64_decode(json.text()).value_or("");
+}
+
+std::optional<Bytes> memory_of_task(JsonView task) {
+  double megabytes = 0;
+  for (const JsonView resource : task["resources"].items()) {
+    if (resource["name"].text() == "mem") megabytes += resource["scalar"]["value"].number();
+  }
+  // An infinite limit is spelt as a string.
+  if (const JsonView limit = task["limits"]["mem"]) megabytes = limit["value"].number(0);
+  if (megabytes <= 0 || megabytes > 1e12) return std::nullopt;
+  return mebibytes(static_cast<std::int64_t>(std::ceil(megabytes)));
 }
 
 Json encode_executor_update(const ExecutorEnvironment& self, TaskStatus update) {
@@ -80,7 +92,8 @@ to_executor::Event decode_executor_event(JsonView event) {
   if (type == "LAUNCH") {
     const JsonView task = body["task"];
     return to_executor::Launch{{decode_id<TaskId>(task["task_id"]), task["name"].string(),
-                                decode_id<AgentId>(task["agent_id"]), bytes_field(task["data"])}};
+                                decode_id<AgentId>(task["agent_id"]), bytes_field(task["data"]),
+                                memory_of_task(task)}};
   }
   if (type == "KILL") {
     const auto grace = body["kill_policy"]["grace_period"]["nanoseconds"].optional_integer();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/base/time.h"
+#include "common/base/units.h"
 #include "common/mesos/task_status.h"
 
 namespace minion::mesos {
@@ -34,6 +35,7 @@ struct LaunchedTask {
   std::string name;
   AgentId agent;
   std::string data;
+  std::optional<Bytes> memory;  // Its limit, or else its resources.
 };
 
 namespace to_executor {

@@ -56,6 +56,7 @@ Task<> NodeReporter::keep_status() {
   for (;;) {
     co_await status_due_.wait_at_most(client_.loop(), kBetweenRenewals);
     if (!nodes_.synced() || !runtime_known_) continue;
+    if (!facts_.under_mesos) facts_.pressure = measure_pressure(facts_.root_dir);
     const auto answer = co_await write_status();
     note(status_trouble_, "report the node", answer);
     // Whoever else writes to this Node is not to be answered in a tight loop.

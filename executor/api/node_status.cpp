@@ -1,16 +1,17 @@
 #include "executor/api/node_status.h"
 
+#include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
 #include "common/base/files.h"
 #include "common/base/process.h"
 #include "common/base/strings.h"
+#include "executor/pods/admission.h"
 
 namespace minion::executor {
 namespace {
 
-constexpr int kMostPods = 110;
 constexpr int kLeaseSeconds = 40;
 
 std::string first_line(const std::string& path) {
@@ -32,22 +33,63 @@ std::string kubelet_version() {
   return fmt::format("v1.34.0+minion.{}", version());
 }
 
-kube::Condition ready_condition(const NodeObject& node, const NodeFacts& facts, WallTime now) {
+// Under Mesos a pressure could outlast the minion that reported it, and keep pods away for ever.
+std::vector<kube::Condition> node_conditions(const NodeObject& node, const NodeFacts& facts,
+                                             WallTime now) {
+  std::vector<kube::Condition> conditions;
+  const auto add = [&](std::string type, bool holds, std::string reason, std::string message) {
+    WallTime since = now;
+    for (const kube::Condition& was : node.conditions) {
+      if (was.type == type && was.holds == holds) since = was.since;
+    }
+    conditions.push_back({std::move(type), holds, std::move(reason), std::move(message), since});
+  };
+  if (const auto [memory, disk, pids] = facts.pressure; !facts.under_mesos) {
+    add("MemoryPressure", memory,
+        memory ? "KubeletHasInsufficientMemory" : "KubeletHasSufficientMemory",
+        memory ? "less than 100Mi of memory is available" : "enough memory is available");
+    add("DiskPressure", disk, disk ? "KubeletHasDiskPressure" : "KubeletHasNoDiskPressure",
+        disk ? "less than a tenth of the disk is free" : "enough of the disk is free");
+    add("PIDPressure", pids, pids ? "KubeletHasInsufficientPID" : "KubeletHasSufficientPID",
+        pids ? "no process id is free" : "process ids are free");
+  }
   const bool ready = facts.problem.empty();
-  return {"Ready", ready, ready ? "KubeletReady" : "KubeletNotReady",
-          ready ? "minion is posting ready status" : facts.problem,
-          node.ready.holds == ready && !node.ready.type.empty() ? node.ready.since : now};
+  add("Ready", ready, ready ? "KubeletReady" : "KubeletNotReady",
+      ready ? "minion is posting ready status" : facts.problem);
+  return conditions;
+}
+
+// The number that follows `label` in a file of /proc.
+std::optional<std::int64_t> number_after(const std::string& path, std::string_view label) {
+  const std::string text = read_file(path).value_or("");
+  const std::size_t found = text.find(label);
+  if (found == std::string::npos) return std::nullopt;
+  const std::string_view rest = trim(std::string_view(text).substr(found + label.size()));
+  return parse_integer(rest.substr(0, rest.find_first_not_of("0123456789")));
 }
 
 Json capacity_of(const Machine& machine) {
   return Json::object({{"cpu", machine.capacity.cpu.str()},
                        {"memory", machine.capacity.memory.str()},
-                       {"pods", std::to_string(kMostPods)}});
+                       {"ephemeral-storage", machine.disk.str()},
+                       {"pods", std::to_string(kMostPodsOfANode)}});
 }
 
 }  // namespace
 
-Machine survey_machine() {
+Pressure measure_pressure(const std::string& root_dir) {
+  const auto free_memory = number_after("/proc/meminfo", "MemAvailable:");
+  const auto threads = number_after("/proc/loadavg", "/");
+  const auto most_threads = number_after("/proc/sys/kernel/pid_max", "");
+  struct statvfs disk {};
+  return {.memory = free_memory && kibibytes(*free_memory) < mebibytes(100),
+          .disk = statvfs(root_dir.c_str(), &disk) == 0 && disk.f_bavail < disk.f_blocks / 10,
+          .pids = threads && most_threads && *threads >= *most_threads};
+}
+
+Machine survey_machine(const std::string& root_dir) {
+  struct statvfs disk {};
+  statvfs(root_dir.c_str(), &disk);
   utsname names{};
   uname(&names);
   struct sysinfo memory {};
@@ -55,6 +97,7 @@ Machine survey_machine() {
   const std::string hardware = names.machine;
   return {.capacity = {Millicpu(std::int64_t{get_nprocs()} * 1000),
                        Bytes(static_cast<std::int64_t>(memory.totalram * memory.mem_unit))},
+          .disk = Bytes(static_cast<std::int64_t>(disk.f_blocks * disk.f_frsize)),
           .kernel_version = names.release,
           .os_image = os_pretty_name(),
           .architecture = hardware == "x86_64"    ? "amd64"
@@ -66,15 +109,17 @@ Machine survey_machine() {
 
 NodeObject decode_node_object(JsonView node) {
   const JsonView info = node["status"]["nodeInfo"];
-  const kube::PodStatus status = kube::decode_pod_status(node["status"]);
-  const kube::Condition* ready = status.find_condition("Ready");
-  return {kube::decode_meta(node), ready != nullptr ? *ready : kube::Condition(),
+  return {kube::decode_meta(node), kube::decode_pod_status(node["status"]).conditions,
           info["bootID"].string(), info["kubeletVersion"].string(),
           info["containerRuntimeVersion"].string()};
 }
 
 bool shows_node(const NodeObject& node, const NodeFacts& facts) {
-  return node.ready == ready_condition(node, facts, node.ready.since) &&
+  const std::vector<kube::Condition> wanted = node_conditions(node, facts, WallTime());
+  const auto is_shown = [&](const kube::Condition& condition) {
+    return std::count(node.conditions.begin(), node.conditions.end(), condition) > 0;
+  };
+  return std::all_of(wanted.begin(), wanted.end(), is_shown) &&
          node.boot_id == facts.machine.boot_id && node.kubelet_version == kubelet_version() &&
          node.runtime_version == facts.runtime_version;
 }
@@ -88,16 +133,17 @@ Json node_registration(const NodeFacts& facts) {
 }
 
 Json node_status_patch(const NodeObject& node, const NodeFacts& facts, WallTime now) {
-  const kube::Condition ready = ready_condition(node, facts, now);
+  const auto encode_condition = [&](const kube::Condition& condition) {
+    return Json::object({{"type", condition.type},
+                         {"status", condition.holds ? "True" : "False"},
+                         {"reason", condition.reason},
+                         {"message", condition.message},
+                         {"lastHeartbeatTime", format_time(now)},
+                         {"lastTransitionTime", format_time(condition.since)}});
+  };
   const Machine& machine = facts.machine;
   Json status = Json::object(
-      {{"conditions",
-        Json::array({Json::object({{"type", ready.type},
-                                   {"status", ready.holds ? "True" : "False"},
-                                   {"reason", ready.reason},
-                                   {"message", ready.message},
-                                   {"lastHeartbeatTime", format_time(now)},
-                                   {"lastTransitionTime", format_time(ready.since)}})})},
+      {{"conditions", Json::array_of(node_conditions(node, facts, now), encode_condition)},
        {"addresses",
         Json::array({Json::object({{"type", "InternalIP"}, {"address", facts.identity.ip}}),
                      Json::object({{"type", "Hostname"}, {"address", facts.identity.name}})})},

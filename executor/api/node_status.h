@@ -11,6 +11,7 @@ namespace minion::executor {
 
 struct Machine {
   contract::CpuAndMemory capacity;
+  Bytes disk;
   std::string kernel_version;
   std::string os_image;
   std::string architecture;  // As Go spells it.
@@ -18,12 +19,22 @@ struct Machine {
   std::string boot_id;
 };
 
-Machine survey_machine();
+// The disk is the one that holds `root_dir`.
+Machine survey_machine(const std::string& root_dir);
+
+// By a kubelet's default thresholds.
+struct Pressure {
+  bool memory = false;
+  bool disk = false;
+  bool pids = false;
+};
+
+Pressure measure_pressure(const std::string& root_dir);
 
 // The part of a Node's status that tells whether ours has been overwritten.
 struct NodeObject {
   kube::Meta meta;
-  kube::Condition ready;
+  std::vector<kube::Condition> conditions;
   std::string boot_id;
   std::string kubelet_version;
   std::string runtime_version;
@@ -35,6 +46,8 @@ struct NodeFacts {
   contract::NodeIdentity identity;
   Machine machine;
   bool under_mesos = false;  // The scheduler makes the Node then, and knows its capacity.
+  std::string root_dir;
+  Pressure pressure;
   std::string runtime_version;
   std::string problem;  // Empty when the node is ready.
 };

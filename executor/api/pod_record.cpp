@@ -9,6 +9,10 @@ namespace minion::executor {
 bool shows_status(const kube::PodStatus& stored, const kube::PodStatus& wanted) {
   kube::PodStatus rest = stored;
   rest.conditions = wanted.conditions;
+  if (stored.find_condition(kube::kResizePending) != nullptr &&
+      wanted.find_condition(kube::kResizePending) == nullptr) {
+    return false;
+  }
   return rest == wanted && std::all_of(wanted.conditions.begin(), wanted.conditions.end(),
                                        [&](const kube::Condition& condition) {
                                          const auto* found = stored.find_condition(condition.type);

@@ -5,6 +5,9 @@
 namespace minion::executor {
 namespace {
 
+// What the executor can spare of its own, since the pod's task has nothing for such a container.
+constexpr Bytes kEphemeralMemory = mebibytes(24);
+
 std::string quoted_lines(const StringMap& map) {
   std::vector<std::string> lines;
   for (const auto& [key, value] : map) lines.push_back(key + "=" + Json(value).dump());
@@ -26,6 +29,9 @@ std::string divide_rounding_up(std::int64_t amount, std::int64_t divisor) {
 }  // namespace
 
 ContainerLimits limits_of(const PodContext& context, const kube::Container& container) {
+  if (context.default_limits && container.role == kube::Container::Role::kEphemeral) {
+    return {Millicpu(), context.default_limits->cpu, kEphemeralMemory};
+  }
   if (context.default_limits) {
     const auto resources = contract::container_resources(container, *context.default_limits);
     return {resources.requests.cpu, resources.limits.cpu, resources.limits.memory};

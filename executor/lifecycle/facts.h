@@ -25,6 +25,21 @@ struct Halt {
   std::string message;
 };
 
+// What a container's hooks and probes have found.
+struct Health {
+  static constexpr std::string_view kPostStart = "postStart";
+  static constexpr std::string_view kStartup = "startup";
+  static constexpr std::string_view kLiveness = "liveness";
+
+  bool post_started = false;
+  bool started_up = false;
+  bool ready = false;
+  bool pre_stopped = false;
+  std::string failed;  // One of the three above, which dooms the container.
+
+  bool operator==(const Health&) const = default;
+};
+
 struct PodFacts {
   const kube::Pod& pod;
   // The latest status, ours or the API server's. It stands in for containers that Docker has lost,
@@ -37,6 +52,10 @@ struct PodFacts {
   std::string host_ip;
   WallTime now;
   bool is_static = false;
+  std::map<ContainerId, Health> health;
+  std::map<ContainerId, std::string> termination_messages;
+  bool resize_refused = false;  // `pod` has the resources from before.
+  std::size_t most_ephemeral_running = SIZE_MAX;
 };
 
 }  // namespace minion::executor

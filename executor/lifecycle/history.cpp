@@ -9,7 +9,27 @@ using StateKind = kube::ContainerState::Kind;
 
 constexpr std::string_view kIdScheme = "docker://";
 
-kube::ContainerState state_of(const Container& container) {
+// The file that held it may be gone by now, with the pod's volumes.
+std::string message_of(const Container& container, const PodFacts& facts) {
+  if (!container.error.empty()) return container.error;
+  const kube::ContainerStatus* known = facts.known.find_container(container.identity.name);
+  if (known != nullptr && known->state.container_id == status_id(container.id)) {
+    return known->state.message;
+  }
+  const auto found = facts.termination_messages.find(container.id);
+  return found != facts.termination_messages.end() ? found->second : "";
+}
+
+void apply_health(const kube::Checks& checks, const PodFacts& facts, Run& run) {
+  const auto found = facts.health.find(run.id);
+  const Health health = found != facts.health.end() ? found->second : Health();
+  run.failed_check = health.failed;
+  run.in_post_start = run.running() && checks.post_start && !health.post_started;
+  run.started = run.running() && !run.in_post_start && (!checks.startup || health.started_up);
+  run.ready = run.started && run.in_sandbox && (!checks.readiness || health.ready);
+}
+
+kube::ContainerState state_of(const Container& container, const PodFacts& facts) {
   if (container.state == Container::State::kRunning) {
     return {.kind = StateKind::kRunning, .started = whole_seconds(container.started)};
   }
@@ -20,7 +40,7 @@ kube::ContainerState state_of(const Container& container) {
   // A container whose start failed has only the time at which it was made.
   return {.kind = StateKind::kTerminated,
           .reason = reason,
-          .message = container.error,
+          .message = message_of(container, facts),
           .exit_code = container.exit_code,
           .started = whole_seconds(std::max(container.started, container.created)),
           .finished = whole_seconds(std::max(container.finished, container.created)),
@@ -65,9 +85,10 @@ History history_of(const kube::Container& spec, const PodFacts& facts, const Con
                            .in_sandbox = sandbox != nullptr && identity.infra == sandbox->id,
                            .image = identity.image,
                            .image_id = container->image_id,
-                           .state = state_of(*container)};
+                           .state = state_of(*container, facts)};
+      apply_health(spec.checks, facts, *history.latest);
     } else if (!history.before) {
-      history.before = state_of(*container);
+      history.before = state_of(*container, facts);
     }
   }
 
@@ -100,6 +121,9 @@ PodHistory::PodHistory(const PodFacts& facts) {
   if (const auto infras = attempts_of(facts, kInfraName); !infras.empty()) infra = infras.front();
   for (const kube::Container& spec : facts.pod.spec.containers) {
     containers.push_back(history_of(spec, facts, has_sandbox() ? infra : nullptr));
+  }
+  for (const kube::Container& spec : facts.pod.spec.ephemeral_containers) {
+    ephemeral.push_back(history_of(spec, facts, has_sandbox() ? infra : nullptr));
   }
 }
 

@@ -14,6 +14,10 @@ struct Run {
   std::string image;
   std::string image_id;
   kube::ContainerState state;
+  bool in_post_start = false;
+  bool started = false;  // It runs, and is past its postStart hook and its startup probe.
+  bool ready = false;
+  std::string failed_check;
 
   bool running() const { return state.kind == kube::ContainerState::Kind::kRunning; }
   bool succeeded() const { return !running() && state.exit_code == 0; }
@@ -35,6 +39,7 @@ struct PodHistory {
 
   const Container* infra = nullptr;  // The newest, in whatever state.
   std::vector<History> containers;   // In the order of the spec.
+  std::vector<History> ephemeral;
 
   bool has_sandbox() const {
     return infra != nullptr && infra->state == Container::State::kRunning;

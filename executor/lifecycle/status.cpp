@@ -8,6 +8,12 @@
 namespace minion::executor {
 namespace {
 
+kube::ContainerStatus::List list_of(const History& container) {
+  using List = kube::ContainerStatus::List;
+  if (container.is(kube::Container::Role::kEphemeral)) return List::kEphemeral;
+  return container.is(kube::Container::Role::kMain) ? List::kMain : List::kInit;
+}
+
 class Describer {
  public:
   explicit Describer(const PodFacts& facts)
@@ -21,6 +27,9 @@ class Describer {
     status_.start_time = start_time(facts_);
     set_phase();
     for (const History& container : history_.containers) {
+      status_.containers.push_back(container_status(container));
+    }
+    for (const History& container : history_.ephemeral) {
       status_.containers.push_back(container_status(container));
     }
     add_conditions();
@@ -41,22 +50,25 @@ class Describer {
       status_.reason = "Unsupported";
       status_.message = facts_.refusal;
     } else if (std::all_of(history_.containers.begin(), history_.containers.end(),
-                           [](const History& container) { return container.latest; })) {
+                           [](const History& container) {
+                             return container.latest && !(container.latest->in_post_start &&
+                                                          container.latest->attempt == 0);
+                           })) {
       status_.phase = kube::Phase::kRunning;
     }
   }
 
   kube::ContainerStatus container_status(const History& container) const {
     const bool is_plain_init = container.is(kube::Container::Role::kInit);
-    kube::ContainerStatus status{.name = container.spec->name,
-                                 .is_init = !container.is(kube::Container::Role::kMain),
-                                 .image = container.spec->image};
+    kube::ContainerStatus status{
+        .name = container.spec->name, .list = list_of(container), .image = container.spec->image};
     const std::optional<kube::ContainerState> waiting = why_waiting(container);
     if (const std::optional<Run>& run = container.latest) {
       status.state = waiting.value_or(run->state);
-      status.last_state = waiting ? run->state : container.before;
-      status.started = run->running();
-      status.ready = is_plain_init ? run->succeeded() : run->running() && run->in_sandbox;
+      status.last_state = waiting && !run->running() ? run->state : container.before;
+      status.started = run->started;
+      status.ready = is_plain_init ? run->succeeded()
+                                   : run->ready && !container.is(kube::Container::Role::kEphemeral);
       status.restart_count = run->attempt;
       status.image = run->image;
       status.image_id = run->image_id;
@@ -75,8 +87,12 @@ class Describer {
   }
 
   std::optional<kube::ContainerState> why_waiting(const History& container) const {
+    if (container.running() && container.latest->in_post_start) {
+      return kube::ContainerState{.reason = "ContainerCreating"};
+    }
     if (outcome_ || container.running()) return std::nullopt;
-    if (is_refused(facts_)) {
+    const bool new_ephemeral = container.is(kube::Container::Role::kEphemeral) && !container.latest;
+    if (is_refused(facts_) || (new_ephemeral && !facts_.refusal.empty())) {
       return kube::ContainerState{.reason = "Unsupported", .message = facts_.refusal};
     }
     const auto obstacle = facts_.obstacles.find(container.spec->name);
@@ -84,6 +100,7 @@ class Describer {
       return kube::ContainerState{.reason = obstacle->second.reason,
                                   .message = obstacle->second.message};
     }
+    if (new_ephemeral) return ephemeral_waiting(container);
     const std::optional<Restart> restart = decide_restart(facts_, container);
     if (!restart) return std::nullopt;
     if (restart->delay > 0s) {
@@ -99,6 +116,35 @@ class Describer {
       return kube::ContainerState{.reason = "ContainerCreating"};
     }
     return std::nullopt;
+  }
+
+  kube::ContainerState ephemeral_waiting(const History& container) const {
+    std::size_t running = 0;
+    for (const History& other : history_.ephemeral) running += other.running() ? 1 : 0;
+    kube::ContainerState state{.reason = "ContainerCreating"};
+    if (running >= facts_.most_ephemeral_running) {
+      state.message = "Under Mesos a node runs one ephemeral container at a time";
+    }
+    for (const History& other : history_.containers) {
+      if (other.spec->name != container.spec->target || other.running()) continue;
+      state.message = fmt::format("Its target, container {}, is not running", other.spec->name);
+    }
+    return state;
+  }
+
+  std::vector<std::string> closed_gates() const {
+    std::vector<std::string> messages;
+    for (const std::string& gate : facts_.pod.spec.readiness_gates) {
+      const kube::Condition* condition = facts_.pod.status.find_condition(gate);
+      if (condition == nullptr) {
+        messages.push_back(fmt::format(
+            "corresponding condition of pod readiness gate \"{}\" does not exist.", gate));
+      } else if (!condition->holds) {
+        messages.push_back(fmt::format(
+            "the status of pod readiness gate \"{}\" is not \"True\", but False", gate));
+      }
+    }
+    return messages;
   }
 
   void add_conditions() {
@@ -124,17 +170,24 @@ class Describer {
         unready.push_back(status_.containers[i].name);
       }
     }
-    for (const char* type : {"Ready", "ContainersReady"}) {
+    const std::vector<std::string> gates = closed_gates();
+    for (const std::string type : {"Ready", "ContainersReady"}) {
       if (kube::is_terminal(status_.phase)) {
         add_condition(type, false, succeeded ? "PodCompleted" : "PodFailed");
       } else if (!unready.empty()) {
         add_condition(type, false, "ContainersNotReady",
                       fmt::format("containers with unready status: [{}]", join(unready, " ")));
+      } else if (type == "Ready" && !gates.empty()) {
+        add_condition(type, false, "ReadinessGatesNotReady", join(gates, ", "));
       } else {
         add_condition(type, true);
       }
     }
     add_condition("PodScheduled", true);
+    if (facts_.resize_refused) {
+      add_condition(std::string(kube::kResizePending), true, "Infeasible",
+                    "Minion keeps the resources that a pod was admitted with; replace the pod");
+    }
   }
 
   void add_condition(std::string type, bool holds, std::string reason = "",

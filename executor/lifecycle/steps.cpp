@@ -1,6 +1,7 @@
 #include "executor/lifecycle/steps.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "executor/lifecycle/verdicts.h"
 
@@ -14,12 +15,14 @@ class Planner {
   Steps plan() {
     remove_leftovers();
     if (decide_outcome(facts_, history_)) {
+      steps_.ending = true;
       wind_down();
       return steps_;
     }
     if (const auto deadline = active_deadline(facts_)) look_again_at(*deadline);
     if (history_.has_sandbox()) {
       run_containers();
+      run_ephemeral();
     } else if (!stop_members() && !is_refused(facts_)) {
       start_infra();
     }
@@ -81,21 +84,53 @@ class Planner {
 
   void run_containers() {
     const std::vector<const History*> pending = pending_initialisation(history_);
+    bool may_start = true;
     for (const History& container : history_.containers) {
       const bool awaited = !pending.empty() && pending.front() == &container;
-      if (awaited || !container.is(kube::Container::Role::kInit)) run(container);
-      if (awaited) break;
+      if (container.running()) {
+        keep_or_stop(container);
+      } else if (may_start && (awaited || !container.is(kube::Container::Role::kInit))) {
+        run(container);
+      }
+      // People order their containers with postStart hooks, since a kubelet waits for each.
+      if (awaited || (container.running() && container.latest->in_post_start)) may_start = false;
+    }
+  }
+
+  void run_ephemeral() {
+    const auto running = std::count_if(history_.ephemeral.begin(), history_.ephemeral.end(),
+                                       [](const History& one) { return one.running(); });
+    if (!facts_.refusal.empty() || std::cmp_greater_equal(running, facts_.most_ephemeral_running)) {
+      return;
+    }
+    for (const History& container : history_.ephemeral) {
+      if (!container.latest) run(container);
+    }
+  }
+
+  void keep_or_stop(const History& container) {
+    const Run& run = *container.latest;
+    const std::string& name = container.spec->name;
+    if (run.failed_check == Health::kPostStart) {
+      stop(run.id, name, "FailedPostStartHook");
+    } else if (!run.failed_check.empty()) {
+      const kube::Checks& checks = container.spec->checks;
+      const auto& probe = run.failed_check == Health::kStartup ? checks.startup : checks.liveness;
+      const bool restarts = facts_.pod.spec.restart_policy != kube::RestartPolicy::kNever ||
+                            container.is(kube::Container::Role::kSidecar);
+      stop(run.id, name,
+           fmt::format("Container {} failed {} probe{}", name, run.failed_check,
+                       restarts ? ", will be restarted" : ""));
+      if (probe && probe->termination_grace) steps_.stop.back().grace = *probe->termination_grace;
+    } else if (run.image != container.spec->image && !container.is(kube::Container::Role::kInit)) {
+      stop(run.id, name, fmt::format("Container {} definition changed, will be restarted", name));
+    } else if (!run.in_sandbox) {
+      stop(run.id, name);
     }
   }
 
   void run(const History& container) {
     const std::optional<Run>& last = container.latest;
-    if (container.running()) {
-      const bool outdated =
-          last->image != container.spec->image && !container.is(kube::Container::Role::kInit);
-      if (outdated || !last->in_sandbox) stop(last->id, container.spec->name);
-      return;
-    }
     if (container.unstarted != nullptr) {
       if (!is_removed(*container.unstarted)) {
         start({container.unstarted->identity, container.unstarted->id});
@@ -111,7 +146,13 @@ class Planner {
     identity.crashes = restart ? restart->crashes : 0;
     identity.infra = history_.infra->id;
     identity.image = container.spec->image;
-    start({identity});
+    Steps::Start step{identity};
+    for (const History& other : history_.containers) {
+      if (other.spec->name != container.spec->target) continue;
+      if (!other.running()) return;
+      step.pid_target = other.latest->id;
+    }
+    start(std::move(step));
   }
 
   ContainerIdentity identity_of(std::string_view name, int attempt) const {
@@ -133,10 +174,11 @@ class Planner {
     }
   }
 
-  void stop(const ContainerId& id, const std::string& name) {
+  void stop(const ContainerId& id, const std::string& name, const std::string& message = "") {
     const Duration grace =
         facts_.halt ? facts_.halt->deadline - facts_.now : facts_.pod.spec.termination_grace;
-    steps_.stop.push_back({id, name, std::max<Duration>(grace, 0s)});
+    steps_.stop.push_back({id, name, std::max<Duration>(grace, 0s),
+                           message.empty() ? "Stopping container " + name : message});
   }
 
   bool is_removed(const Container& container) const {

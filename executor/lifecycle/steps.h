@@ -15,16 +15,19 @@ struct Steps {
   struct Start {
     ContainerIdentity identity;
     ContainerId made;  // Set when the container exists, and only needs starting.
+    ContainerId pid_target;
   };
   struct Stop {
     ContainerId id;
     std::string name;
     Duration grace;
+    std::string message;
   };
 
   std::optional<Start> start;  // One at a time, as the order of a pod's containers can matter.
   std::vector<Stop> stop;
   std::vector<ContainerId> remove;
+  bool ending = false;                 // Nothing of the pod starts again.
   std::optional<WallTime> look_again;  // When the answer changes although nothing else has.
 };
 

@@ -11,7 +11,8 @@ constexpr Duration kHealthyRun = 10min;
 
 bool policy_restarts(kube::RestartPolicy policy, const History& history) {
   if (history.is(kube::Container::Role::kSidecar)) return true;
-  if (!history.latest->succeeded()) return policy != kube::RestartPolicy::kNever;
+  if (!history.latest->succeeded() || !history.latest->failed_check.empty())
+    return policy != kube::RestartPolicy::kNever;
   return policy == kube::RestartPolicy::kAlways && history.is(kube::Container::Role::kMain);
 }
 
@@ -31,6 +32,7 @@ bool has_ended_for_good(const PodFacts& facts, const History& history) {
 
 std::optional<Restart> decide_restart(const PodFacts& facts, const History& history) {
   if (!history.latest || history.running()) return std::nullopt;
+  if (history.is(kube::Container::Role::kEphemeral)) return std::nullopt;
   const Run& run = *history.latest;
   const bool wanted = policy_restarts(facts.pod.spec.restart_policy, history);
   if (!wanted && !stopped_for_new_image(facts, history)) return std::nullopt;
@@ -86,7 +88,7 @@ std::vector<const History*> pending_initialisation(const PodHistory& history) {
     if (began) pending.clear();
     if (container.is(kube::Container::Role::kMain)) continue;
     const bool done =
-        began && (container.is(kube::Container::Role::kSidecar) ? container.running()
+        began && (container.is(kube::Container::Role::kSidecar) ? container.latest->started
                                                                 : container.latest->succeeded());
     if (!done) pending.push_back(&container);
   }

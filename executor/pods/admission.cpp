@@ -1,19 +1,81 @@
 #include "executor/pods/admission.h"
 
+#include <algorithm>
+
 #include "common/base/strings.h"
 
 namespace minion::executor {
+namespace {
+
+contract::CpuAndMemory peak_requests(const kube::PodSpec& pod) {
+  contract::CpuAndMemory staying;
+  contract::CpuAndMemory peak;
+  for (const kube::Container& container : pod.containers) {
+    const contract::CpuAndMemory together{
+        staying.cpu + container.requests.cpu.value_or(Millicpu()),
+        staying.memory + container.requests.memory.value_or(Bytes())};
+    peak = {std::max(peak.cpu, together.cpu), std::max(peak.memory, together.memory)};
+    if (container.role != kube::Container::Role::kInit) staying = together;
+  }
+  return peak;
+}
+
+bool clash(const kube::ContainerPort& a, const kube::ContainerPort& b) {
+  const auto everywhere = [](const std::string& ip) { return ip.empty() || ip == "0.0.0.0"; };
+  return a.host_port == b.host_port && a.protocol == b.protocol &&
+         (everywhere(a.host_ip) || everywhere(b.host_ip) || a.host_ip == b.host_ip);
+}
+
+std::optional<Rejection> shortage(std::string_view resource, std::int64_t requested,
+                                  std::int64_t used, std::int64_t capacity) {
+  if (requested == 0 || requested <= capacity - used) return std::nullopt;
+  return Rejection{
+      fmt::format("OutOf{}", resource),
+      fmt::format("Node didn't have enough resource: {}, requested: {}, used: {}, capacity: {}",
+                  resource, requested, used, capacity)};
+}
+
+}  // namespace
+
+std::optional<Rejection> find_conflict(const Assignment& newcomer,
+                                       const std::vector<const Assignment*>& admitted,
+                                       contract::CpuAndMemory capacity) {
+  contract::CpuAndMemory used;
+  for (const Assignment* other : admitted) {
+    used = used + peak_requests(other->pod->spec);
+    if (std::find_first_of(newcomer.ports.begin(), newcomer.ports.end(), other->ports.begin(),
+                           other->ports.end(), clash) != newcomer.ports.end()) {
+      return Rejection{"NodePorts",
+                       "Predicate NodePorts failed: node(s) didn't have free ports for the "
+                       "requested pod ports"};
+    }
+  }
+  if (newcomer.default_limits) {
+    // The pod may have been resized since the scheduler sized its task.
+    const Bytes needed =
+        contract::pod_resources(newcomer.pod->spec, *newcomer.default_limits).limits.memory;
+    return shortage("memory", needed.count, 0, newcomer.task_memory.value_or(needed).count);
+  }
+  const contract::CpuAndMemory wanted = peak_requests(newcomer.pod->spec);
+  auto lack = shortage("pods", 1, std::ssize(admitted), kMostPodsOfANode);
+  if (!lack) lack = shortage("cpu", wanted.cpu.count, used.cpu.count, capacity.cpu.count);
+  if (!lack)
+    lack = shortage("memory", wanted.memory.count, used.memory.count, capacity.memory.count);
+  return lack;
+}
 
 std::string refusal_of(const kube::PodSpec& pod, bool allow_privileged) {
   if (!pod.unsupported_fields.empty()) {
     return fmt::format("Minion does not support {}; the pod can run only without that",
                        join(pod.unsupported_fields, ", "));
   }
-  for (const kube::Container& container : pod.containers) {
-    if (!container.security.privileged || allow_privileged) continue;
-    return fmt::format(
-        "container {} has securityContext.privileged, and this node has no --allow-privileged",
-        container.name);
+  for (const auto* list : {&pod.containers, &pod.ephemeral_containers}) {
+    for (const kube::Container& container : *list) {
+      if (!container.security.privileged || allow_privileged) continue;
+      return fmt::format(
+          "container {} has securityContext.privileged, and this node has no --allow-privileged",
+          container.name);
+    }
   }
   return "";
 }

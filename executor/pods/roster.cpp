@@ -1,5 +1,6 @@
 #include "executor/pods/roster.h"
 
+#include "executor/pods/admission.h"
 #include "static-pods/node_pod.h"
 
 namespace minion::executor {
@@ -16,6 +17,11 @@ void mark_taken_names(std::map<kube::Uid, Sightings>& all) {
   for (auto& [uid, seen] : all) {
     seen.name_is_taken = seen.in_manifests && leaving.contains(seen.in_manifests->meta.key());
   }
+}
+
+bool is_newcomer(const Sightings& seen, const Assignment& assignment) {
+  return !assignment.is_static && !assignment.stop && !seen.last && !seen.has_files &&
+         seen.containers.empty() && !kube::is_terminal(assignment.pod->status.phase);
 }
 
 }  // namespace
@@ -35,7 +41,16 @@ Roster::Roster(PodSite site, std::string node_name, const StaticSource& statics,
 void Roster::survey(const Situation& situation) {
   if (site_.runtime.state() != Runtime::State::kReady) return;
   follow_manifests();
-  for (const auto& [uid, seen] : gather()) apply(uid, assign(seen, situation));
+  std::multimap<WallTime, Assignment> newcomers;
+  for (const auto& [uid, seen] : gather()) {
+    std::optional<Assignment> assignment = assign(seen, situation);
+    if (assignment && is_newcomer(seen, *assignment)) {
+      newcomers.emplace(assignment->pod->meta.created, *assignment);
+    } else {
+      apply(uid, std::move(assignment));
+    }
+  }
+  for (const auto& [created, assignment] : newcomers) admit(assignment);
   mirror(situation);
 }
 
@@ -113,6 +128,20 @@ void Roster::apply(const kube::Uid& uid, std::optional<Assignment> assignment) {
   worker.assign(std::move(*assignment));
   // The worker acts on a later turn of the loop, so this is on disk before any container is made.
   if (ledger_ != nullptr) ledger_->note_pod(worker.assignment().task);
+}
+
+void Roster::admit(const Assignment& newcomer) {
+  std::vector<const Assignment*> admitted;
+  for (const auto& [uid, worker] : workers_) {
+    // A pod that was deleted by force holds nothing that its successor cannot wait for.
+    const bool counts = worker.assignment().api_copy || !worker.assignment().stop;
+    if (counts && !kube::is_terminal(worker.status().phase))
+      admitted.push_back(&worker.assignment());
+  }
+  const std::optional<Rejection> rejection = find_conflict(newcomer, admitted, site_.capacity);
+  const kube::Uid& uid = newcomer.pod->meta.uid;
+  apply(uid, newcomer);
+  if (rejection) workers_.at(uid).reject(rejection->reason, rejection->message);
 }
 
 void Roster::mirror(const Situation& situation) {

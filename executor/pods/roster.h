@@ -35,6 +35,7 @@ class Roster {
   void follow_manifests();
   std::map<kube::Uid, Sightings> gather() const;
   void apply(const kube::Uid& uid, std::optional<Assignment> assignment);
+  void admit(const Assignment& newcomer);
   void mirror(const Situation& situation);
 
   PodSite site_;

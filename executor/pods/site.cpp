@@ -6,9 +6,10 @@ namespace {
 kube::Subject subject_of(const kube::Pod& pod, std::string_view container) {
   const kube::Container* spec = pod.spec.find_container(container);
   if (spec == nullptr) return {"Pod", pod.meta};
-  const bool is_main = spec->role == kube::Container::Role::kMain;
-  return {"Pod", pod.meta,
-          fmt::format("spec.{}{{{}}}", is_main ? "containers" : "initContainers", container)};
+  const char* list = spec->role == kube::Container::Role::kMain        ? "containers"
+                     : spec->role == kube::Container::Role::kEphemeral ? "ephemeralContainers"
+                                                                       : "initContainers";
+  return {"Pod", pod.meta, fmt::format("spec.{}{{{}}}", list, container)};
 }
 
 }  // namespace

@@ -13,6 +13,12 @@ struct PodSite {
   ApiLink* api;  // Null on a node that has no API server.
   std::string host_ip;
   contract::CpuAndMemory capacity;
+  // As on a kubelet, a probe checks no certificate.
+  std::shared_ptr<http::Client> prober =
+      std::make_shared<http::Client>(loop, http::ClientOptions{.tls = {.insecure = true}});
+  // Mesos sets nothing aside for an ephemeral container, so it runs in the executor's own memory,
+  // which has room for one. This is the pod that has it, for as long as the pointer lives.
+  mutable std::weak_ptr<const kube::Uid> debugged_pod;
 
   // Each tells the log, and whoever describes the pod. `container` may be empty.
   void note(const kube::Pod& pod, std::string_view container, std::string_view reason,

@@ -35,6 +35,7 @@ Task<Starter::Attempt<>> Starter::start(PodContext context, Steps::Start step,
     auto plan = co_await planning;
     if (!plan) co_return tl::unexpected(plan.error());
     plan->identity = step.identity;
+    plan->pid_target = step.pid_target;
     plan->host_network = pod.spec.host_network;
     const auto made = co_await site_.runtime.create(std::move(*plan));
     if (!made) co_return fail_with(pod, name, "CreateContainerError", made.error());

@@ -1,6 +1,7 @@
 #include "executor/pods/worker.h"
 
 #include <algorithm>
+#include <set>
 
 #include "executor/lifecycle/status.h"
 #include "executor/lifecycle/verdicts.h"
@@ -27,9 +28,11 @@ PodWorker::PodWorker(const PodSite& site, Assignment assignment, Callback on_pro
       trouble_("managing pod " + assignment_.pod->meta.key()),
       volumes_(site.loop, site.runtime.instance(), assignment_.pod->meta.uid,
                site.api != nullptr ? &site.api->inputs : nullptr),
+      journal_(site.runtime.instance().disk_dir() + "/" + assignment_.pod->meta.uid.str()),
       next_look_(site.loop) {
   // A mirror's status may be that of an earlier minion's run of the same manifest.
   if (!assignment_.is_static && assignment_.api_copy) status_ = assignment_.api_copy->status;
+  status_is_final_ = kube::is_terminal(status_.phase) && status_.containers.empty();
   if (site.api != nullptr) {
     record_.emplace(site.api->client, site.api->pod_writes, [this] { look_soon(); });
   }
@@ -49,6 +52,8 @@ void PodWorker::assign(Assignment assignment) {
 
 void PodWorker::take_in_assignment() {
   const kube::Pod& pod = *assignment_.pod;
+  pod_ = journal_.without_resize(pod);
+  if (!pod_) pod_ = assignment_.pod;
   setbacks_.forget_outdated(pod.spec);
   if (!assignment_.is_static && kube::is_terminal(pod.status.phase) &&
       !kube::is_terminal(status_.phase)) {
@@ -71,6 +76,15 @@ void PodWorker::take_in_assignment() {
   look_soon();
 }
 
+void PodWorker::reject(const std::string& reason, const std::string& message) {
+  site_.warn(*pod_, "", reason, message);
+  status_ = {.phase = kube::Phase::kFailed,
+             .reason = reason,
+             .message = "Pod was rejected: " + message,
+             .start_time = whole_seconds(WallClock::now())};
+  status_is_final_ = true;
+}
+
 void PodWorker::look_soon() {
   next_look_.after(0s, [this] { look(); });
 }
@@ -80,15 +94,21 @@ void PodWorker::look() {
   if (site_.runtime.state() != Runtime::State::kReady) return;
   const WallTime now = WallClock::now();
   const kube::PodStatus known = status_;
-  const PodFacts facts{.pod = *assignment_.pod,
+  std::vector<Container> containers = site_.runtime.containers(pod_->meta.uid);
+  if (!last_words_.gather(pod_->spec, containers)) return;
+  const PodFacts facts{.pod = *pod_,
                        .known = known,
-                       .containers = site_.runtime.containers(assignment_.pod->meta.uid),
+                       .containers = std::move(containers),
                        .obstacles = setbacks_.obstacles(now),
                        .halt = halt_,
                        .refusal = refusal_,
                        .host_ip = site_.host_ip,
                        .now = now,
-                       .is_static = assignment_.is_static};
+                       .is_static = assignment_.is_static,
+                       .health = journal_.health(),
+                       .termination_messages = last_words_.messages(),
+                       .resize_refused = pod_ != assignment_.pod,
+                       .most_ephemeral_running = ephemeral_allowance()};
   if (!status_is_final_) adopt_status(describe_pod(facts));
   const bool ended = kube::is_terminal(status_.phase) && !any_runs(facts.containers);
   status_is_final_ = status_is_final_ || ended;
@@ -96,13 +116,13 @@ void PodWorker::look() {
 
   Steps steps = next_steps(facts);
   const bool recorded = !record_ || record_->up_to_date();
-  // Exit codes are in the containers alone until the final status is stored. A shutdown cannot
-  // wait.
-  if (ended && assignment_.stop && (recorded || assignment_.stop->shutdown_at)) {
+  // How it ended is in its containers and files alone until the final status is stored.
+  const bool may_clear = ended && (recorded || (assignment_.stop && assignment_.stop->shutdown_at));
+  if (may_clear && assignment_.stop) {
     for (const Container& container : facts.containers) steps.remove.push_back(container.id);
   }
   carry_out(steps, facts);
-  if (ended && !files_removed_ && !removing_files_.running()) {
+  if (may_clear && !files_removed_ && !removing_files_.running()) {
     refreshing_.cancel();
     removing_files_ = Job(site_.loop, remove_files());
   }
@@ -110,8 +130,12 @@ void PodWorker::look() {
                   (facts.containers.empty() || !assignment_.stop));
 
   const WallTime never = WallTime::max();
-  const WallTime again =
+  WallTime again =
       std::min(steps.look_again.value_or(never), setbacks_.next_change(now).value_or(never));
+  // Nothing tells it when another pod's ephemeral container ends.
+  if (facts.most_ephemeral_running == 0 && !pod_->spec.ephemeral_containers.empty() && !ended) {
+    again = std::min(again, now + 1s);
+  }
   if (again != never) next_look_.after(std::min<Duration>(again - now, 1min), [this] { look(); });
 }
 
@@ -135,24 +159,51 @@ void PodWorker::adopt_status(kube::PodStatus status) {
   status_ = std::move(status);
 }
 
+void PodWorker::monitor(const Steps& steps, const PodFacts& facts) {
+  std::set<ContainerId> running;
+  for (const Container& container : facts.containers) {
+    const kube::Container* spec = pod_->spec.find_container(container.identity.name);
+    if (container.state != Container::State::kRunning || spec == nullptr || !spec->checks.any()) {
+      continue;
+    }
+    running.insert(container.id);
+    const auto [entry, is_new] = monitors_.try_emplace(
+        container.id, site_, journal_, pod_, container, status_.pod_ip, [this] { look_soon(); });
+    // A sidecar's preStop runs with the others', although its signal comes later.
+    if (steps.ending) entry->second.begin_stop();
+  }
+  std::erase_if(monitors_, [&](const auto& entry) { return !running.contains(entry.first); });
+  journal_.forget_all_but(facts.containers);
+}
+
+std::size_t PodWorker::ephemeral_allowance() const {
+  if (!assignment_.default_limits) return SIZE_MAX;
+  return debugging_ || site_.debugged_pod.expired() ? 1 : 0;
+}
+
 void PodWorker::carry_out(const Steps& steps, const PodFacts& facts) {
   // A pull may take any time, and an ending pod must not wait for it.
   const PodHistory history(facts);
-  if (decide_outcome(facts, history)) {
+  if (steps.ending) {
     starting_.cancel();
   } else if (history.has_sandbox() && !refreshing_.running()) {
     refreshing_ = Job(site_.loop, refresh_volumes());
   }
   if (steps.start && !assignment_.held && !starting_.running()) {
+    journal_.admit(pod_->spec);
     starting_ = Job(site_.loop, start(*steps.start));
   }
-  for (const Steps::Stop& step : steps.stop) {
-    const WallTime deadline = facts.now + step.grace;
-    Stopping& stopping = stopping_[step.id];
-    // Each new request sends the container another signal.
-    if (stopping.job.running() && stopping.deadline < deadline + 1s) continue;
-    stopping = {deadline, Job(site_.loop, stop(step))};
+  const bool debugs = std::any_of(
+      history.ephemeral.begin(), history.ephemeral.end(),
+      [&](const History& one) { return one.running() || (!one.latest && starting_.running()); });
+  if (!debugs) {
+    debugging_.reset();
+  } else if (site_.debugged_pod.expired()) {
+    site_.debugged_pod = debugging_ = std::make_shared<const kube::Uid>(pod_->meta.uid);
   }
+  monitor(steps, facts);
+  stopper_.pursue(*pod_, steps.stop, monitors_,
+                  assignment_.stop ? assignment_.stop->shutdown_at : std::nullopt);
   for (const ContainerId& id : steps.remove) {
     if (!removing_.contains(id)) removing_[id] = Job(site_.loop, remove(id));
   }
@@ -179,8 +230,7 @@ void PodWorker::report_progress(bool settled) {
 }
 
 PodContext PodWorker::context() const {
-  return {assignment_.pod, site_.host_ip, status_.pod_ip, assignment_.default_limits,
-          site_.capacity};
+  return {pod_, site_.host_ip, status_.pod_ip, assignment_.default_limits, site_.capacity};
 }
 
 Task<> PodWorker::start(Steps::Start step) {
@@ -197,15 +247,6 @@ Task<> PodWorker::start(Steps::Start step) {
     setbacks_.add(step.identity, started.error(), WallClock::now());
   }
   look_soon();
-}
-
-Task<> PodWorker::stop(Steps::Stop step) {
-  site_.note(*assignment_.pod, step.name, "Killing", "Stopping container " + step.name);
-  const auto stopped = co_await site_.runtime.stop(step.id, step.grace);
-  if (!stopped) co_await pause_after("stop container " + step.name, stopped.error());
-  if (stopped) trouble_.clear();
-  look_soon();
-  stopping_.erase(step.id);
 }
 
 Task<> PodWorker::remove(ContainerId id) {

@@ -8,7 +8,9 @@
 
 #include "executor/api/pod_record.h"
 #include "executor/pods/assignment.h"
+#include "executor/pods/last_words.h"
 #include "executor/pods/starter.h"
+#include "executor/pods/stopper.h"
 #include "executor/tasks/next_update.h"
 
 namespace minion::executor {
@@ -22,6 +24,9 @@ class PodWorker {
   void assign(Assignment assignment);
   void look_soon();
 
+  // Fails the pod before anything of it has run.
+  void reject(const std::string& reason, const std::string& message);
+
   const Assignment& assignment() const { return assignment_; }
   const kube::PodStatus& status() const { return status_; }
   const PodProgress& progress() const { return progress_; }
@@ -33,24 +38,21 @@ class PodWorker {
   void take_in_assignment();
   void adopt_status(kube::PodStatus status);
   void carry_out(const Steps& steps, const PodFacts& facts);
+  void monitor(const Steps& steps, const PodFacts& facts);
+  std::size_t ephemeral_allowance() const;
   void publish(bool nothing_left);
   void report_progress(bool settled);
   PodContext context() const;
 
   Task<> start(Steps::Start step);
-  Task<> stop(Steps::Stop step);
   Task<> remove(ContainerId id);
   Task<> refresh_volumes();
   Task<> remove_files();
   Task<> pause_after(std::string action, Error failure);
 
-  struct Stopping {
-    WallTime deadline;
-    Job job;
-  };
-
   const PodSite& site_;
   Assignment assignment_;
+  PodPointer pod_;  // The assignment's, with the resources that it was admitted with.
   Callback on_progress_;
   std::string refusal_;
   std::optional<Halt> halt_;
@@ -63,13 +65,17 @@ class PodWorker {
 
   PodVolumes volumes_;
   Starter starter_{site_, volumes_};
+  Journal journal_;
+  Monitors monitors_;
+  Stopper stopper_{site_, [this] { look_soon(); }};
+  LastWords last_words_{site_, volumes_, [this] { look_soon(); }};
+  std::shared_ptr<const kube::Uid> debugging_;  // Held while it has the site's ephemeral container.
   std::optional<PodRecord> record_;
   Timer next_look_;
   Wakeup metadata_changed_;
   Job starting_;
   Job refreshing_;
   Job removing_files_;
-  std::map<ContainerId, Stopping> stopping_;
   std::map<ContainerId, Job> removing_;
 };
 

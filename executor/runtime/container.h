@@ -63,6 +63,7 @@ struct ContainerPlan {
   std::string working_dir;
   std::vector<std::string> env;  // "NAME=VALUE"
   std::vector<Mount> mounts;
+  ContainerId pid_target;  // The container whose processes it sees, whatever the pod's scope.
   kube::SecurityContext security;
   std::string seccomp_profile;  // JSON or "unconfined". Empty for Docker's own.
   std::vector<std::int64_t> supplemental_groups;
@@ -89,6 +90,11 @@ struct Container {
   std::string ip;  // Of a running infra container that is not on the host's network.
 
   bool operator==(const Container&) const = default;
+};
+
+struct CommandEnd {
+  std::optional<int> exit_code;  // Nothing if it was killed at its timeout.
+  std::string output;
 };
 
 struct Image {

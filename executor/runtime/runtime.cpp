@@ -1,5 +1,6 @@
 #include "executor/runtime/runtime.h"
 
+#include <csignal>
 #include <map>
 #include <set>
 
@@ -53,6 +54,11 @@ class DockerRuntime final : public Runtime {
   Task<Result<>> start(ContainerId id) override;
   Task<Result<>> stop(ContainerId id, Duration grace) override;
   Task<Result<>> remove(ContainerId id) override;
+  Task<Result<CommandEnd>> run(ContainerId id, std::vector<std::string> command,
+                               Duration timeout) override;
+  Task<Result<std::string>> log_tail(ContainerId id, int lines, std::size_t bytes) override {
+    return docker_.log_tail(id.str(), lines, bytes);
+  }
 
  private:
   Task<> stay_connected();
@@ -345,6 +351,18 @@ Task<Result<>> DockerRuntime::stop(ContainerId id, Duration grace) {
 Task<Result<>> DockerRuntime::remove(ContainerId id) {
   const auto removed = co_await docker_.remove(id.str());
   co_return co_await then_refresh(id, removed);
+}
+
+Task<Result<CommandEnd>> DockerRuntime::run(ContainerId id, std::vector<std::string> command,
+                                            Duration timeout) {
+  const auto ran = co_await docker_.run(id.str(), command, timeout);
+  if (!ran) co_return fail(ran.error());
+  // Its cgroup shows that the pid is still one of the container's.
+  const std::string cgroup_file = fmt::format("/proc/{}/cgroup", ran->pid);
+  if (ran->pid > 0 && read_file(cgroup_file).value_or("").find(id.str()) != std::string::npos) {
+    kill(ran->pid, SIGKILL);
+  }
+  co_return CommandEnd{ran->exit_code, ran->output};
 }
 
 }  // namespace

@@ -62,6 +62,10 @@ class Runtime {
   virtual Task<Result<>> start(ContainerId id) = 0;
   virtual Task<Result<>> stop(ContainerId id, Duration grace) = 0;  // Ends once it has exited.
   virtual Task<Result<>> remove(ContainerId id) = 0;                // Kills it, if it runs.
+
+  virtual Task<Result<CommandEnd>> run(ContainerId id, std::vector<std::string> command,
+                                       Duration timeout) = 0;
+  virtual Task<Result<std::string>> log_tail(ContainerId id, int lines, std::size_t bytes) = 0;
 };
 
 }  // namespace minion::executor

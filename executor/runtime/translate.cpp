@@ -149,6 +149,7 @@ Result<docker::ContainerConfig> container_config(const ContainerPlan& plan, cons
   } else {
     configure_member(config, plan, image);
   }
+  if (!plan.pid_target.empty()) config.pid_mode = "container:" + plan.pid_target.str();
   configure_cgroup(config, cgroup_limits(limits, site.placement), site.placement);
   if (is_gated(plan, site)) {
     if (auto inserted = insert_gate(config, site, image); !inserted) return fail(inserted.error());

@@ -26,6 +26,7 @@ std::string encode_task_record(const TaskRecord& record) {
               {"name", record.task.name},
               {"agent", record.task.agent.str()},
               {"data", base64_encode(record.task.data)},
+              {"memoryBytes", record.task.memory ? Json(record.task.memory->count) : Json()},
               {"received", format_time(record.received, 3)},
               {"state", to_string(record.state)},
               {"hasHadPod", record.has_had_pod},
@@ -48,6 +49,7 @@ Result<TaskRecord> decode_task_record(std::string_view text) {
       {mesos::TaskId(json["id"].string()), json["name"].string(),
        mesos::AgentId(json["agent"].string()), base64_decode(json["data"].text()).value_or("")},
       parse_time(json["received"].text()).value_or(WallTime()));
+  if (json["memoryBytes"]) record.task.memory = Bytes(json["memoryBytes"].integer());
   record.state = mesos::parse_task_state(json["state"].text());
   record.has_had_pod = json["hasHadPod"].boolean();
   record.killed = json["killed"].boolean();

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
@@ -57,7 +58,11 @@ int host(Role role, const StartDaemon& start) {
   });
   if (!started) {
     log::error("{}", started.error().message);
-    return kExitMisconfigured;
+    // Under Mesos giving up ends every pod, which a passing shortage must not do.
+    const int cause = started.error().system_error;
+    const bool may_pass = cause == ENOSPC || cause == EDQUOT || cause == EMFILE ||
+                          cause == ENFILE || cause == ENOMEM || cause == EAGAIN || cause == EIO;
+    return may_pass ? kExitFailure : kExitMisconfigured;
   }
   daemon = std::move(*started);
 

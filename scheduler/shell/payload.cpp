@@ -17,7 +17,7 @@ namespace minion::scheduler {
 namespace {
 
 // A pod's usual 30 s, and a little for the minion to end in.
-constexpr Duration kShutdownGrace = 35s;
+constexpr Duration kShutdownGrace = 45s;
 
 std::string minion_beside_this_program() {
   std::array<char, PATH_MAX> path{};

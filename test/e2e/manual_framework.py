@@ -53,7 +53,7 @@ class ManualFramework:
         self._reader.join()
         self._connection.close()
 
-    def use_executor(self, *flags, grace=35, data=b""):
+    def use_executor(self, *flags, grace=45, data=b""):
         """Later launches go to a new executor with these settings."""
         self.executor = {
             "executor_id": {"value": f"minion-{secrets.token_hex(4)}"}, "framework_id": self._id,

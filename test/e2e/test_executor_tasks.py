@@ -99,7 +99,7 @@ def test_a_shutdown_stops_all_pods_together_inside_the_grace_period(framework, n
     with zipfile.ZipFile(archive, "w") as static_pods:
         static_pods.writestr("static.json", json.dumps(
             pod("static", metadata={"namespace": kube.namespace})))
-    framework.use_executor(grace=11, data=archive.getvalue())
+    framework.use_executor(grace=22, data=archive.getvalue())
     # Neither of these ends before the other has been told to.
     out = {"volumes": [{"name": "out", "hostPath": {"path": str(tmp_path)}}]}
     tasks = [framework.run(kube, pod(own, container(

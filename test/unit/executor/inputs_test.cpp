@@ -3,6 +3,7 @@
 #include "executor/inputs/environment.h"
 #include "executor/inputs/names.h"
 #include "executor/pods/admission.h"
+#include "executor/pods/journal.h"
 #include "executor/pods/setbacks.h"
 #include "samples.h"
 #include "support/results.h"
@@ -68,6 +69,41 @@ TEST(Admission, NamesWhatItRefuses) {
   EXPECT_EQ(refusal_of(privileged.spec, true), "");
   EXPECT_TRUE(test::contains(refusal_of(sample::pod(R"("fromTheFuture": 1)").spec, true),
                              "spec.fromTheFuture"));
+}
+
+TEST(Admission, RejectsWhatDoesNotFit) {
+  const auto asking = [](const std::string& cpu, int port) {
+    return Assignment{.pod = std::make_shared<const kube::Pod>(sample::pod(
+                          R"("containers": [{"resources": {"requests": {"cpu": )" + cpu + "}}}]")),
+                      .ports = {{.host_port = port}}};
+  };
+  const Assignment resident = asking("1", 80);
+  const auto reason = [&](const Assignment& newcomer) {
+    return find_conflict(newcomer, {&resident}, {Millicpu(2000)}).value_or(Rejection()).reason;
+  };
+  EXPECT_EQ(reason(asking("1", 81)), "");
+  EXPECT_EQ(reason(asking("1.001", 81)), "OutOfcpu");
+  EXPECT_EQ(reason(asking("0", 80)), "NodePorts");
+  Assignment task = asking("9", 81);
+  task.default_limits = contract::kDefaultContainerLimits;
+  task.task_memory = mebibytes(68);
+  EXPECT_EQ(reason(task), "");
+  task.task_memory = mebibytes(67);
+  EXPECT_EQ(reason(task), "OutOfmemory");
+}
+
+TEST(Journal, ReadsVersionOneAndUndoesAResize) {
+  const test::TempDir root;
+  root.write("journal.json", R"({"version": 1, "resources": {"a": {"limits": {"bytes": 5}}},
+      "health": {"c": {"postStarted": true, "startedUp": true, "ready": true, "failed": "liveness"}}})");
+  Journal(root.path()).set_health(ContainerId("d"), {.pre_stopped = true});
+  const Journal journal(root.path());
+  EXPECT_EQ(journal.health(ContainerId("c")), (Health{true, true, true, false, "liveness"}));
+  EXPECT_TRUE(journal.health(ContainerId("d")).pre_stopped);
+  const auto restored = journal.without_resize(sample::pod());
+  ASSERT_TRUE(restored);
+  EXPECT_EQ(restored->spec.containers[0].limits.memory, Bytes(5));
+  EXPECT_FALSE(journal.without_resize(*restored));
 }
 
 TEST(Admission, RunAsNonRootNeedsANumberThatIsNotZero) {

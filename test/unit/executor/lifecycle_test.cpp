@@ -18,7 +18,8 @@ class Lifecycle : public testing::Test {
 
   Steps look() {
     const kube::PodStatus known = status_;
-    const PodFacts facts{pod_, known, containers_, {}, halt_, refusal_, "10.0.0.1", now_};
+    const PodFacts facts{pod_,     known,      containers_, {},    halt_,
+                         refusal_, "10.0.0.1", now_,        false, health_};
     status_ = describe_pod(facts);
     return next_steps(facts);
   }
@@ -58,6 +59,8 @@ class Lifecycle : public testing::Test {
     }
   }
 
+  Health& newest_health() { return health_[containers_.back().id]; }
+
   const kube::ContainerStatus& status_of(const std::string& name) const {
     return *status_.find_container(name);
   }
@@ -65,6 +68,7 @@ class Lifecycle : public testing::Test {
   kube::Pod pod_ = sample::pod();
   kube::PodStatus status_;
   std::vector<Container> containers_;
+  std::map<ContainerId, Health> health_;
   std::optional<Halt> halt_;
   std::string refusal_;
   WallTime now_ = sample::kNoon;
@@ -203,6 +207,49 @@ TEST_F(Lifecycle, AnActiveDeadlineFailsThePod) {
   EXPECT_EQ(status_.reason, "DeadlineExceeded");
 }
 
+TEST_F(Lifecycle, APostStartHookHoldsBackTheNextContainer) {
+  given(R"("containers": [{"name": "a", "lifecycle": {"postStart": {"sleep": {"seconds": 1}}}},
+                          {"name": "b"}])");
+  EXPECT_EQ(settle(), (Names{"POD", "a"}));
+  EXPECT_EQ(status_of("a").state.reason, "ContainerCreating");
+  newest_health().post_started = true;
+  EXPECT_EQ(settle(), Names{"b"});
+}
+
+TEST_F(Lifecycle, ASidecarsStartupProbeHoldsBackThePodAndItsReadinessCounts) {
+  given(R"("initContainers": [{"name": "s", "restartPolicy": "Always",
+           "startupProbe": {"exec": {}}, "readinessProbe": {"exec": {}}}],
+           "containers": [{"name": "a"}])");
+  EXPECT_EQ(settle(), (Names{"POD", "s"}));
+  Health& sidecar = newest_health();
+  sidecar.started_up = true;
+  EXPECT_EQ(settle(), Names{"a"});
+  EXPECT_FALSE(status_.ready());
+  sidecar.ready = true;
+  look();
+  EXPECT_TRUE(status_.ready());
+}
+
+TEST_F(Lifecycle, AFailedProbeRestartsAContainerEvenIfItExitsCleanly) {
+  given(R"("restartPolicy": "OnFailure", "containers": [{"name": "a",
+           "livenessProbe": {"exec": {}, "terminationGracePeriodSeconds": 3}}])");
+  settle();
+  newest_health().failed = Health::kLiveness;
+  EXPECT_EQ(look().stop.at(0).grace, 3s);
+  exits("a", 0);
+  EXPECT_EQ(settle(), Names{"a"});
+  EXPECT_EQ(stopping(), Names{});
+}
+
+TEST_F(Lifecycle, AnEphemeralContainerRunsOnceAndCountsForNothing) {
+  given(R"("containers": [{"name": "a"}], "ephemeralContainers": [{"name": "e"}])");
+  EXPECT_EQ(settle(), (Names{"POD", "a", "e"}));
+  exits("e", 1);
+  EXPECT_EQ(settle(), Names{});
+  EXPECT_TRUE(status_.ready());
+  EXPECT_EQ(status_of("e").state.exit_code, 1);
+}
+
 TEST_F(Lifecycle, ARefusedPodStartsNothing) {
   refusal_ = "no";
   EXPECT_EQ(settle(), Names{});
@@ -214,7 +261,9 @@ TEST_F(Lifecycle, AStatusEqualsItsStoredCopy) {
   settle();
   exits("a", 1);
   settle();
-  EXPECT_EQ(kube::decode_pod_status(encode_status_patch(status_)), status_);
+  kube::PodStatus stored = kube::decode_pod_status(encode_status_patch(status_));
+  stored.conditions.pop_back();  // The directive that removes a refused resize.
+  EXPECT_EQ(stored, status_);
 }
 
 }  // namespace

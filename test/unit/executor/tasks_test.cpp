@@ -94,7 +94,7 @@ TEST(TaskLedger, ReadsVersionOneAndSkipsWhatIsBroken) {
 }
 
 TEST(Shutdown, FitsIntoAnyGracePeriod) {
-  EXPECT_EQ(plan_shutdown(35s).kill_after, 30s);
+  EXPECT_EQ(plan_shutdown(45s).kill_after, 30s);
   for (const Duration grace : {1s, 3s, 5s, 35s, 600s}) {
     const ShutdownPlan plan = plan_shutdown(grace);
     EXPECT_TRUE(0s < plan.kill_after && plan.kill_after < plan.exit_after &&

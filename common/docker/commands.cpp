@@ -1,0 +1,95 @@
+// The calls of Client whose answer is what a process has written.
+#include "common/base/within.h"
+#include "common/docker/client.h"
+
+namespace minion::docker {
+namespace {
+
+constexpr std::size_t kFrameHeader = 8;
+constexpr std::size_t kLargestFrame = 1 << 20;
+constexpr std::size_t kMostCommandOutput = 10 << 10;
+
+// Moves the payloads of whole frames from `raw` to `text`. A terminal's output has no frames.
+void unframe(std::string& raw, std::string& text) {
+  while (raw.size() >= kFrameHeader) {
+    std::size_t length = 0;
+    for (const char byte : raw.substr(4, 4))
+      length = length << 8 | static_cast<unsigned char>(byte);
+    if (raw.compare(1, 3, std::string(3, '\0')) != 0 || length > kLargestFrame) {
+      text += std::exchange(raw, {});
+    } else if (raw.size() >= kFrameHeader + length) {
+      text.append(raw, kFrameHeader, length);
+      raw.erase(0, kFrameHeader + length);
+    } else {
+      return;
+    }
+  }
+}
+
+Task<Result<std::string>> read_last_output(http::Stream stream, std::size_t most) {
+  std::string raw;
+  std::string text;
+  for (bool ended = false; !ended;) {
+    const auto bytes = co_await stream.read();
+    if (!bytes) co_return fail(bytes.error());
+    ended = bytes->empty();
+    raw += *bytes;
+    unframe(raw, text);
+    if (ended) text += raw;
+    if (text.size() > most) text.erase(0, text.size() - most);
+  }
+  co_return text;
+}
+
+http::Request with_json(http::Request request, const Json& body) {
+  request.headers.emplace_back("Content-Type", "application/json");
+  request.body = body.dump();
+  return request;
+}
+
+}  // namespace
+
+Task<Result<CommandResult>> Client::run(std::string container, std::vector<std::string> command,
+                                        Duration timeout) {
+  const Json config =
+      Json::object({{"Cmd", command}, {"AttachStdout", true}, {"AttachStderr", true}});
+  const auto made = co_await call(
+      with_json(request("POST", "/containers/" + http::escape(container) + "/exec"), config));
+  if (!made) co_return fail(made.error());
+  const std::string path = "/exec/" + http::escape((*made)["Id"].text());
+
+  const Json attached = Json::object({{"Detach", false}});
+  http::Request start = with_json(request("POST", path + "/start"), attached);
+  start.timeout += timeout;
+  auto stream = co_await open(std::move(start));
+  if (!stream) co_return fail(stream.error());
+  auto reading = within(loop_, timeout, read_last_output(std::move(*stream), kMostCommandOutput));
+  const auto output = co_await reading;
+  if (output && !*output) co_return fail(output->error());
+
+  // The output may end a moment before Docker has the exit code, and a command that is slow to
+  // begin has no pid yet.
+  for (Duration pause = 10ms;; pause *= 2) {
+    const auto state = co_await call(request("GET", path + "/json"));
+    if (!state) co_return fail(state.error());
+    CommandResult result{.output = output ? **output : ""};
+    const auto code = (*state)["ExitCode"].optional_integer();
+    if (code && !(*state)["Running"].boolean()) {
+      result.exit_code = static_cast<int>(*code);
+      co_return result;
+    }
+    result.pid = static_cast<pid_t>((*state)["Pid"].integer());
+    if ((!output && result.pid != 0) || pause > 5s) co_return result;
+    co_await sleep(loop_, pause);
+  }
+}
+
+Task<Result<std::string>> Client::log_tail(std::string container, int lines, std::size_t bytes) {
+  auto stream =
+      co_await open(request("GET", fmt::format("/containers/{}/logs?stdout=1&stderr=1&tail={}",
+                                               http::escape(container), lines)));
+  if (!stream) co_return fail(stream.error());
+  co_return co_await read_last_output(std::move(*stream), bytes);
+}
+
+}  // namespace minion::docker

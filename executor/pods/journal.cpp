@@ -1,0 +1,108 @@
+#include "executor/pods/journal.h"
+
+#include <algorithm>
+
+#include "common/base/files.h"
+
+namespace minion::executor {
+namespace {
+
+constexpr int kJournalVersion = 1;
+constexpr const char* kJournalFile = "/journal.json";
+
+Json encode_amounts(const kube::ResourceList& list) {
+  Json json = Json::object();
+  if (list.cpu) json.set("millicpu", list.cpu->count);
+  if (list.memory) json.set("bytes", list.memory->count);
+  return json;
+}
+
+kube::ResourceList decode_amounts(JsonView json) {
+  kube::ResourceList list;
+  if (json["millicpu"]) list.cpu = Millicpu(json["millicpu"].integer());
+  if (json["bytes"]) list.memory = Bytes(json["bytes"].integer());
+  return list;
+}
+
+bool same_amounts(const kube::ResourceList& a, const kube::ResourceList& b) {
+  return a.cpu == b.cpu && a.memory == b.memory;
+}
+
+}  // namespace
+
+Journal::Journal(std::string directory) : directory_(std::move(directory)) {
+  const Json json = Json::parse(read_file(directory_ + kJournalFile).value_or("")).value_or(Json());
+  if (json["version"].integer() != kJournalVersion) return;
+  for (const auto& [id, entry] : json["health"].members()) {
+    health_[ContainerId(std::string(id))] = {
+        entry["postStarted"].boolean(), entry["startedUp"].boolean(), entry["ready"].boolean(),
+        entry["preStopped"].boolean(), entry["failed"].string()};
+  }
+  for (const auto& [name, entry] : json["resources"].members()) {
+    sizes_[std::string(name)] = {decode_amounts(entry["requests"]),
+                                 decode_amounts(entry["limits"])};
+  }
+}
+
+Health Journal::health(const ContainerId& id) const {
+  const auto found = health_.find(id);
+  return found != health_.end() ? found->second : Health();
+}
+
+void Journal::set_health(const ContainerId& id, const Health& health) {
+  if (std::exchange(health_[id], health) != health) save();
+}
+
+void Journal::forget_all_but(const std::vector<Container>& containers) {
+  std::erase_if(health_, [&](const auto& entry) {
+    return std::none_of(containers.begin(), containers.end(),
+                        [&](const Container& container) { return container.id == entry.first; });
+  });
+}
+
+void Journal::admit(const kube::PodSpec& pod) {
+  if (!sizes_.empty()) return;
+  for (const kube::Container& container : pod.containers) {
+    sizes_[container.name] = {container.requests, container.limits};
+  }
+  save();
+}
+
+std::shared_ptr<const kube::Pod> Journal::without_resize(const kube::Pod& pod) const {
+  std::shared_ptr<kube::Pod> restored;
+  for (std::size_t i = 0; i < pod.spec.containers.size(); ++i) {
+    const kube::Container& asked = pod.spec.containers[i];
+    const auto admitted = sizes_.find(asked.name);
+    if (admitted == sizes_.end()) continue;
+    const auto& [requests, limits] = admitted->second;
+    if (same_amounts(asked.requests, requests) && same_amounts(asked.limits, limits)) continue;
+    if (!restored) restored = std::make_shared<kube::Pod>(pod);
+    restored->spec.containers[i].requests = requests;
+    restored->spec.containers[i].limits = limits;
+  }
+  return restored;
+}
+
+void Journal::save() {
+  Json health = Json::object();
+  for (const auto& [id, entry] : health_) {
+    health.set(id.str(), Json::object({{"postStarted", entry.post_started},
+                                       {"startedUp", entry.started_up},
+                                       {"ready", entry.ready},
+                                       {"preStopped", entry.pre_stopped},
+                                       {"failed", entry.failed}}));
+  }
+  Json resources = Json::object();
+  for (const auto& [name, sizes] : sizes_) {
+    resources.set(name, Json::object({{"requests", encode_amounts(sizes.requests)},
+                                      {"limits", encode_amounts(sizes.limits)}}));
+  }
+  const Json json =
+      Json::object({{"version", kJournalVersion}, {"health", health}, {"resources", resources}});
+  const auto saved = make_directories(directory_, 0700).and_then([&] {
+    return replace_file(directory_ + kJournalFile, json.dump());
+  });
+  saved ? trouble_.clear() : trouble_.report(saved.error().message);
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,42 @@
+// What the next executor must know about a pod that neither Docker nor the API server holds. It is
+// ROOT/pods/UID/journal.json, and goes with the pod's volumes.
+#pragma once
+
+#include <map>
+
+#include "common/base/log.h"
+#include "executor/lifecycle/facts.h"
+
+namespace minion::executor {
+
+class Journal {
+ public:
+  // Reads what is there. With nothing, hooks and probes start over.
+  explicit Journal(std::string directory);
+
+  const std::map<ContainerId, Health>& health() const { return health_; }
+  Health health(const ContainerId& id) const;
+  void set_health(const ContainerId& id, const Health& health);
+  void forget_all_but(const std::vector<Container>& containers);
+
+  // Remembers the pod's resources, unless it has already: those are what the node has set aside.
+  void admit(const kube::PodSpec& pod);
+
+  // The pod with the resources that it was admitted with, or null if it has those still.
+  std::shared_ptr<const kube::Pod> without_resize(const kube::Pod& pod) const;
+
+ private:
+  struct Sizes {
+    kube::ResourceList requests;
+    kube::ResourceList limits;
+  };
+
+  void save();
+
+  std::string directory_;
+  std::map<ContainerId, Health> health_;
+  std::map<std::string, Sizes> sizes_;  // By container name.
+  log::Trouble trouble_{"saving a pod's journal"};
+};
+
+}  // namespace minion::executor

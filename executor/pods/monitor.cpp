@@ -1,0 +1,147 @@
+#include "executor/pods/monitor.h"
+
+#include "executor/inputs/environment.h"
+
+namespace minion::executor {
+namespace {
+
+// A hook has no limit of its own. The end of its container, or of the grace period, ends it.
+constexpr Duration kLongestHook = 24h * 365;
+
+// A probe can fail every second for weeks. These are the limits that a kubelet puts on events.
+constexpr int kComplaintsInABurst = 25;
+constexpr Duration kBetweenLaterComplaints = 5min;
+
+// A probe's command sees only the variables whose values stand in the spec.
+kube::Action with_variables(kube::Action action, const kube::Container& spec) {
+  if (auto* exec = std::get_if<kube::ExecAction>(&action)) {
+    StringMap variables;
+    for (const kube::EnvVar& variable : spec.env) {
+      const auto* text = std::get_if<std::string>(&variable.value);
+      variables[variable.name] = text != nullptr ? *text : "";
+    }
+    for (std::string& word : exec->command) word = expand_variables(word, variables);
+  }
+  return action;
+}
+
+}  // namespace
+
+Monitor::Monitor(const PodSite& site, Journal& journal, std::shared_ptr<const kube::Pod> pod,
+                 const Container& container, std::string pod_ip, Callback on_change)
+    : site_(site),
+      journal_(journal),
+      pod_(std::move(pod)),
+      target_{*pod_->spec.find_container(container.identity.name), container.id, std::move(pod_ip)},
+      checks_(target_.spec.checks),
+      started_(container.started),
+      on_change_(std::move(on_change)) {
+  if (journal_.health(target_.id).failed.empty()) start_up_ = Job(site_.loop, start_up());
+}
+
+void Monitor::begin_stop() {
+  if (std::exchange(stopping_, true)) return;
+  start_up_.cancel();
+  liveness_.cancel();
+  if (checks_.pre_stop && !journal_.health(target_.id).pre_stopped) {
+    pre_stop_ = Job(site_.loop, run_pre_stop());
+  }
+}
+
+Task<> Monitor::start_up() {
+  if (checks_.post_start && !journal_.health(target_.id).post_started) {
+    const bool succeeded = co_await run_hook(*checks_.post_start, "PostStart");
+    if (!succeeded) co_return condemn(Health::kPostStart);
+    set(&Health::post_started, true);
+  }
+  if (checks_.startup && !journal_.health(target_.id).started_up) {
+    co_await await_first_probe(*checks_.startup, checks_.startup->period);
+    const std::optional<bool> undecided;
+    const bool passed = co_await await_verdict(*checks_.startup, "Startup", undecided);
+    if (!passed) co_return condemn(Health::kStartup);
+    set(&Health::started_up, true);
+  }
+  if (checks_.liveness) liveness_ = Job(site_.loop, watch_liveness());
+  if (checks_.readiness) readiness_ = Job(site_.loop, watch_readiness());
+}
+
+Task<> Monitor::watch_liveness() {
+  co_await await_first_probe(*checks_.liveness, checks_.liveness->period);
+  co_await await_verdict(*checks_.liveness, "Liveness", true);
+  condemn(Health::kLiveness);
+}
+
+Task<> Monitor::watch_readiness() {
+  co_await await_first_probe(*checks_.readiness, 1s);
+  for (;;) {
+    const bool was_ready = journal_.health(target_.id).ready;
+    const bool ready = co_await await_verdict(*checks_.readiness, "Readiness", was_ready);
+    set(&Health::ready, ready);
+    co_await sleep(site_.loop, checks_.readiness->period);
+  }
+}
+
+Task<> Monitor::run_pre_stop() {
+  co_await run_hook(*checks_.pre_stop, "PreStop");
+  set(&Health::pre_stopped, true);
+}
+
+Task<bool> Monitor::run_hook(const kube::Action& hook, std::string_view name) {
+  using Kind = ActionResult::Kind;
+  const ActionResult result = co_await perform(site_, target_, hook, kLongestHook);
+  if (result.kind == Kind::kSuccess || result.kind == Kind::kBadStatus) co_return true;
+  // The hook's output stays out of the event, since it may hold a secret.
+  site_.warn(*pod_, target_.spec.name, fmt::format("Failed{}Hook", name),
+             fmt::format("{}Hook failed", name));
+  co_return false;
+}
+
+// A kubelet's probes come late enough for a server to begin listening, and manifests count on it.
+Task<> Monitor::await_first_probe(const kube::Probe& probe, Duration at_least) {
+  const Duration delay = std::max<Duration>(probe.initial_delay, at_least);
+  return sleep(site_.loop, std::clamp<Duration>(started_ + delay - WallClock::now(), 0s, delay));
+}
+
+// Ends once enough results in a row disagree with the standing verdict.
+Task<bool> Monitor::await_verdict(const kube::Probe& probe, std::string_view name,
+                                  std::optional<bool> standing) {
+  const kube::Action action = with_variables(probe.action, target_.spec);
+  std::int64_t successes = 0;
+  std::int64_t failures = 0;
+  for (;;) {
+    const TimePoint begun = Clock::now();
+    const ActionResult result = co_await perform(site_, target_, action, probe.timeout);
+    const bool unknown = result.kind == ActionResult::Kind::kUnknown;
+    if (result.kind == ActionResult::Kind::kSuccess) {
+      failures = 0;
+      if (++successes >= probe.successes_needed && standing != true) co_return true;
+    } else {
+      if (complaints_ < kComplaintsInABurst || begun > last_complaint_ + kBetweenLaterComplaints) {
+        ++complaints_;
+        last_complaint_ = begun;
+        site_.warn(
+            *pod_, target_.spec.name, "Unhealthy",
+            fmt::format("{} probe {}: {}", name, unknown ? "errored" : "failed", result.message));
+      }
+      if (!unknown) successes = 0;
+      if (!unknown && ++failures >= probe.failures_needed && standing != false) co_return false;
+    }
+    co_await sleep(site_.loop, std::max<Duration>(begun + probe.period - Clock::now(), 0s));
+  }
+}
+
+void Monitor::set(bool Health::*flag, bool value) {
+  Health health = journal_.health(target_.id);
+  health.*flag = value;
+  journal_.set_health(target_.id, health);
+  on_change_();
+}
+
+void Monitor::condemn(std::string_view check) {
+  Health health = journal_.health(target_.id);
+  health.failed = check;
+  journal_.set_health(target_.id, health);
+  on_change_();
+}
+
+}  // namespace minion::executor
