@@ -22,6 +22,8 @@ missing_packages() {
   for group in "$@"; do
     local list="${group}_packages[@]"
     for package in "${!list}"; do
+      # To install Debian's Docker, apt would remove another, such as docker-ce.
+      [[ $package == docker.io ]] && command -v dockerd >/dev/null && continue
       [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
         echo "$package"
     done
