@@ -15,9 +15,7 @@ include(cmake/targets.cmake)
 
 add_subdirectory(common)
 foreach(folder logrotate cgroups static-pods proxy executor minion scheduler)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 find_package(GTest QUIET CONFIG)

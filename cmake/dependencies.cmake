@@ -23,7 +23,6 @@ endif()
 
 static_dependency(archive archive nettle acl lzma zstd lz4 bz2 z)
 static_dependency(boost_json boost_json boost_container)
-static_dependency(boost_process boost_filesystem)
 static_dependency(boost_program_options boost_program_options)
 static_dependency(cgroup cgroup)
 static_dependency(curl curl ssl crypto z)

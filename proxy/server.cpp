@@ -51,7 +51,7 @@ Server::Server(Loop& loop, const Options& options, kube::Config config,
     : options_(options),
       plane_(std::move(plane)),
       client_(loop, std::move(config)),
-      events_(client_, "minion-proxy", own_host_name(options.node)),
+      events_(client_, "minion-proxy", own_node_name(options.node)),
       services_(
           client_, service_query(), decode_service,
           [this](const auto& before, const auto& after) {

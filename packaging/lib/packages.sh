@@ -3,7 +3,7 @@
 
 build_packages=(
   ca-certificates cmake dpkg-dev g++ git ninja-build patch xz-utils
-  libboost1.81-dev libboost-container1.81-dev libboost-filesystem1.81-dev libboost-json1.81-dev
+  libboost1.81-dev libboost-container1.81-dev libboost-json1.81-dev
   libboost-program-options1.81-dev
   libarchive-dev libcgroup-dev libexpected-dev libfmt-dev libssl-dev libyaml-dev
   libacl1-dev libbz2-dev liblz4-dev liblzma-dev libzstd-dev nettle-dev zlib1g-dev

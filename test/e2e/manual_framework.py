@@ -109,8 +109,9 @@ class ManualFramework:
 
     def wait_for(self, task, state):
         """Fails at once if the task ends in another state."""
-        updates = wait_for(f"{task} to be {state}", lambda: self.updates(task), until=lambda seen: any(
-            status["state"] in TERMINAL | {state} for status in seen))
+        updates = wait_for(
+            f"{task} to be {state}", lambda: self.updates(task),
+            until=lambda seen: any(status["state"] in TERMINAL | {state} for status in seen))
         found = [status for status in updates if status["state"] == state]
         assert found, updates
         return found[0]

@@ -21,7 +21,8 @@ def test_it_is_static_and_at_most_15_mb_stripped(tmp_path):
 def test_it_runs_in_an_empty_chroot(tmp_path):
     shutil.copy(binary("minion"), tmp_path)
     (tmp_path / "pod.yaml").write_text(
-        "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: b}]}}")
+        "{apiVersion: v1, kind: Pod, metadata: {name: a}, "
+        "spec: {containers: [{name: a, image: b}]}}")
 
     def inside(*arguments):
         return subprocess.check_output(["chroot", tmp_path, "/minion", *arguments], text=True)

@@ -62,7 +62,8 @@ def test_a_probe_that_hangs_is_killed_and_delays_no_other(mesos_cluster, mesos_k
     seen = wait_for("the other container to be ready", lambda: kube.get("pods", "test"),
                     until=lambda seen: container_status(seen, "other")["ready"])
     assert not is_ready(seen)
-    _, processes = mesos_cluster.node(seen["spec"]["nodeName"]).docker.exec(container_id(seen), "ps")
+    node = mesos_cluster.node(seen["spec"]["nodeName"])
+    _, processes = node.docker.exec(container_id(seen), "ps")
     assert processes.count("sleep 4321") <= 2
 
 

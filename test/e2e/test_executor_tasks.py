@@ -94,7 +94,7 @@ def test_a_kill_from_mesos_deletes_the_pod_within_the_kills_grace(framework, nod
     assert not docker_containers(node, seen)
 
 
-def test_a_shutdown_stops_all_pods_together_inside_the_grace_period(framework, node, kube, tmp_path):
+def test_a_shutdown_stops_all_pods_together_within_its_grace(framework, node, kube, tmp_path):
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as static_pods:
         static_pods.writestr("static.json", json.dumps(

@@ -74,7 +74,8 @@ def test_command_arguments_and_environment(run, node, kube):
                   env=[{"name": "TEXT", "value": "a 'b' `c` $(APP_COLOUR)"},
                        {"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "keys",
                                                                       "key": "key"}}},
-                       {"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}]),
+                       {"name": "NODE",
+                        "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}]),
         restartPolicy="Never")
     lines = output_of(node, kube).splitlines()
     assert lines[:3] == ["a 'b' `c` green|$(TEXT) $(MISSING)", "/www", "test"]
@@ -112,7 +113,8 @@ def test_init_containers_run_in_order_and_share_volumes(run, node, kube):
     run(container("cat /work/log /files/note; head -n 2 /etc/resolv.conf", volumeMounts=mounts),
         initContainers=[container(f"echo {name} >>/work/log", name, volumeMounts=mounts)
                         for name in ("first", "second")],
-        volumes=[{"name": "work", "emptyDir": {}}, {"name": "files", "configMap": {"name": "files"}}],
+        volumes=[{"name": "work", "emptyDir": {}},
+                 {"name": "files", "configMap": {"name": "files"}}],
         restartPolicy="Never")
     lines = output_of(node, kube).splitlines()
     assert lines[:3] == ["first", "second", "from the map"]

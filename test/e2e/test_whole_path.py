@@ -19,12 +19,13 @@ def test_a_deployment_runs_in_the_executors_cgroup_and_leaves_nothing(mesos_clus
     server = container("trap 'exit 0' TERM; httpd -f -p 8080 -h /www & wait",
                        ports=[{"containerPort": 8080}],
                        resources={"requests": {"cpu": "300m", "memory": "96Mi"}})
-    kube.kubectl("apply", "-f", "-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": [
+    application = {"apiVersion": "v1", "kind": "List", "items": [
         {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"},
          "spec": {"replicas": 3, "selector": {"matchLabels": labels},
                   "template": {"metadata": {"labels": labels}, "spec": {"containers": [server]}}}},
         {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
-         "spec": {"selector": labels, "ports": [{"port": 80, "targetPort": 8080}]}}]}))
+         "spec": {"selector": labels, "ports": [{"port": 80, "targetPort": 8080}]}}]}
+    kube.kubectl("apply", "-f", "-", input=json.dumps(application))
     pods = wait_for("3 ready pods", lambda: kube.list("pods"),
                     until=lambda pods: len(pods) == 3 and all(map(is_ready, pods)))
     url = f"http://{kube.get('services', 'web')['spec']['clusterIP']}/"
