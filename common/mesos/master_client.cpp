@@ -48,8 +48,8 @@ Task<Error> master_refusal(std::string master, http::Stream stream) {
   const auto response = co_await stream.read_rest(kibibytes(64));
   const int status = stream.head().status;
   const std::string text = response ? printable(trim(response->body), 300) : "";
-  co_return Error{fmt::format("the Mesos master at {} answered {} {}", master, status, text),
-                  status};
+  const std::string answer = fmt::format("{} {}", status, text);
+  co_return Error{fmt::format("the Mesos master at {} answered {}", master, trim(answer)), status};
 }
 
 }  // namespace

@@ -11,6 +11,8 @@ namespace minion::scheduler {
 namespace {
 
 constexpr Duration kLeastBetweenRevives = 250ms;
+// While pods wait. The master's 202 does not promise that it acted on the last one.
+constexpr Duration kMostBetweenRevives = 2min;
 // A filter hides only what was declined: an agent that frees more is offered again at once.
 constexpr Duration kLongRefusal = 5min;
 constexpr Duration kShortRefusal = 1s;
@@ -79,7 +81,7 @@ void launch(State& state, const Pod& pod, Claim claim, Opening& opening) {
                            .resources = std::move(claim.resources),
                            .limits = claim.limits,
                            .data = contract::encode_placement(placement)});
-  note_launch(state, id, site, std::move(placement));
+  note_launch(state, id, site, opening.bundle->second.offers, std::move(placement));
 }
 
 void place(State& state, const Pod& pod, Snapshot& snapshot, std::vector<Opening>& openings) {
@@ -185,14 +187,15 @@ TimePoint regulate_offers(State& state) {
     if (!std::exchange(state.suppressed, true)) state.call(mesos::call::Suppress{});
     return TimePoint::max();
   }
-  if (!state.suppressed && !state.revive_wanted) return TimePoint::max();
-  if (state.now < state.next_revive) return state.next_revive;
+  const bool urgent = state.suppressed || state.revive_wanted;
+  const TimePoint due = state.revived_at + (urgent ? kLeastBetweenRevives : kMostBetweenRevives);
+  if (state.now < due) return due;
   state.call(mesos::call::Revive{});
   ++state.revives;
   state.suppressed = false;
   state.revive_wanted = false;
-  state.next_revive = state.now + kLeastBetweenRevives;
-  return TimePoint::max();
+  state.revived_at = state.now;
+  return state.now + kMostBetweenRevives;
 }
 
 }  // namespace minion::scheduler

@@ -85,7 +85,7 @@ void enqueue(State& state, const PodRecord& record) {
     waiting.demand = demand_of(*record.pod, state.settings);
     waiting.since = state.now;
     waiting.look_at = std::max(state.now, record.not_before);
-    if (record.not_before > state.now) {
+    if (record.not_before > state.now && !record.pod->bound()) {
       set_reason(state, *record.pod, waiting,
                  "the pod will be tried again, because " + record.last_failure);
     }

@@ -48,7 +48,8 @@ struct TaskRecord {
   Binding binding = Binding::kNone;
   std::optional<contract::Placement> placement;
   mesos::ExecutorId executor;
-  std::string unacknowledged;  // The uuid of the update that waits for the binding.
+  std::vector<mesos::OfferId> offers;  // Those of its ACCEPT, until Mesos shows that it got that.
+  std::string unacknowledged;          // The uuid of the update that waits for the binding.
   TimePoint since;
   bool killing = false;
   // When to send KILL or RECONCILE again. Either may be lost without a word.
@@ -119,7 +120,7 @@ struct State {
   bool suppressed = true;
   bool revive_wanted = false;
   std::uint64_t revives = 0;
-  TimePoint next_revive;
+  TimePoint revived_at = TimePoint::min();
   // When the queue is next to be tested again, because the cluster has changed.
   TimePoint rethink_at = TimePoint::max();
   TimePoint rethought_at;

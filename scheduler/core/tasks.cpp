@@ -93,6 +93,10 @@ void note_end(State& state, const mesos::TaskStatus& status) {
   const TaskRecord* task = find_in(state.tasks, status.task);
   if (task == nullptr) return;
   judge_agent(state, *task, status);
+  // If the ACCEPT was lost, the master still keeps its offers for us, and from everybody else.
+  if (status.reason == "REASON_RECONCILIATION" && !task->offers.empty()) {
+    state.call(mesos::call::Decline{task->offers});
+  }
   if (status.source != "SOURCE_EXECUTOR") state.actions.emplace_back(action::ListExecutors{});
   end_task(state, status.task, contract::decode_ending(status.data), describe_end(status));
 }
@@ -200,7 +204,7 @@ void reconcile_all(State& state) {
 }  // namespace
 
 void note_launch(State& state, const mesos::TaskId& id, const Site& site,
-                 contract::Placement placement) {
+                 std::vector<mesos::OfferId> offers, contract::Placement placement) {
   PodRecord& record = state.pods.at(placement.pod_uid);
   record.task = id;
   record.task_node = site.node_name;
@@ -210,6 +214,7 @@ void note_launch(State& state, const mesos::TaskId& id, const Site& site,
   task.stage = Stage::kStaging;
   task.placement = std::move(placement);
   task.executor = site.executor->id;
+  task.offers = std::move(offers);
   task.since = state.now;
   task.remind_at = state.now + task.reminders.next(state.random);
   state.task_agenda.at(task.remind_at, id);
@@ -235,6 +240,7 @@ void note_update(State& state, const mesos::TaskStatus& status) {
   if (task.killing && task.stage == Stage::kUnreachable) task.remind_at = state.now;
   if (!task.killing && stage != Stage::kStaging) task.remind_at = TimePoint::max();
   task.stage = *stage;
+  task.offers.clear();
   state.task_agenda.soon(status.task);
 }
 

@@ -6,7 +6,7 @@
 namespace minion::scheduler {
 
 void note_launch(State& state, const mesos::TaskId& id, const Site& site,
-                 contract::Placement placement);
+                 std::vector<mesos::OfferId> offers, contract::Placement placement);
 void note_update(State& state, const mesos::TaskStatus& status);
 void note_binding(State& state, const mesos::TaskId& id, const Result<>& outcome);
 

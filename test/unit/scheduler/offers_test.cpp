@@ -106,7 +106,7 @@ TEST(Offers, ThatWereDeclinedAreRevivedWhenTheAgentComesToSuitAWaitingPod) {
   bench.run("filler", requests("7"));
   bench.place(pod_json("web", requests("7")));
   bench.forget_actions();
-  bench.pass(3min);
+  bench.pass(1min);
   EXPECT_THAT(bench.take<call::Revive>(), IsEmpty());
 
   bench.change_node("b", [](Node& node) { node.cordoned = false; });
@@ -114,6 +114,13 @@ TEST(Offers, ThatWereDeclinedAreRevivedWhenTheAgentComesToSuitAWaitingPod) {
   EXPECT_THAT(bench.take<call::Revive>(), SizeIs(1));
   bench.offer();
   EXPECT_EQ(bench.take_launches().at(0).placement.node_name, "b");
+}
+
+TEST(Offers, AReviveThatBringsNothingIsRepeated) {
+  Bench bench;
+  bench.put_pod(pod_json("web"));
+  bench.pass(5min);
+  EXPECT_THAT(bench.take<call::Revive>(), SizeIs(3));
 }
 
 TEST(Offers, AreForgottenWithTheSubscriptionAndRevivedInTheNext) {

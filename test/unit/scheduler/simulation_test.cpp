@@ -23,7 +23,7 @@ class Simulation {
       advance();
     }
     faulty_ = false;
-    for (int step = 0; step < 20'000 && !at_peace() && !testing::Test::HasFailure(); ++step) {
+    for (int step = 0; step < 2000 && !at_peace() && !testing::Test::HasFailure(); ++step) {
       advance();
     }
     EXPECT_TRUE(at_peace()) << pods_.size() << " pods and " << tasks_.size() << " tasks";
@@ -90,7 +90,7 @@ class Simulation {
       return task != nullptr && task->state == TaskState::kRunning && task->updates.empty();
     };
     return pods_.size() == tasks_.size() && std::all_of(pods_.begin(), pods_.end(), runs) &&
-           suppressed_;
+           suppressed_ && offers_.empty();
   }
 
   static mesos::TaskId task_named_by(const Pod& pod) {
@@ -199,7 +199,7 @@ class Simulation {
         offer.executors = {executor->id};
       }
       const auto* refusal = find_in(refused_, each.id);
-      // A refusal never runs out here, unless it is short, so a lost wake-up shows.
+
       if (suppressed_ || offers_.contains(each.id) ||
           (refusal != nullptr && offer.resources.total().cpu <= *refusal)) {
         continue;
@@ -215,8 +215,8 @@ class Simulation {
   }
 
   void obey(const mesos::call::Accept& accept) {
-    ASSERT_EQ(offers_.erase(accept.agent), 1U);
     if (faulty_ && chance(10)) return;
+    ASSERT_EQ(offers_.erase(accept.agent), 1U);
     const mesos::Executor& running =
         executors_.emplace(accept.agent, accept.executor).first->second;
     EXPECT_EQ(running.id, accept.executor.id) << "a second executor on one agent";
@@ -236,6 +236,7 @@ class Simulation {
   }
 
   void obey(const mesos::call::Revive& /*revive*/) {
+    if (faulty_ && chance(10)) return;
     suppressed_ = false;
     refused_.clear();
   }
@@ -272,7 +273,8 @@ class Simulation {
     const TaskState state = task == nullptr         ? TaskState::kGone
                             : task->updates.empty() ? task->state
                                                     : task->updates.front().state;
-    send(mesos::event::Update{{.task = id, .state = state, .agent = on}});
+    send(mesos::event::Update{
+        {.task = id, .state = state, .reason = "REASON_RECONCILIATION", .agent = on}});
   }
 
   // The agents. Their executors never notice a deleted pod, which leaves that to the scheduler.

@@ -98,7 +98,8 @@ TEST_F(Tasks, OneThatNeverReportsIsReconciledAndReplacedUnderANewId) {
   bench_.forget_actions();
   bench_.pass(10s);
   EXPECT_EQ(bench_.take<call::Reconcile>().at(0).tasks.at(0).first, task.task.id);
-  bench_.update(task, {.state = TaskState::kGone});
+  bench_.update(task, {.state = TaskState::kGone, .reason = "REASON_RECONCILIATION"});
+  EXPECT_EQ(bench_.take<call::Decline>().at(0).offers.at(0), task.placement.offer);
   EXPECT_NE(launches_after(2s).at(0).task.id, task.task.id);
 }
 
