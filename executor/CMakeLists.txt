@@ -2,4 +2,5 @@ add_subdirectory(runtime)
 
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} runtime/*.cpp)
 minion_library(executor
-  USES minion::contract minion::runtime minion::static_pods EXCLUDE ${runtime_sources})
+  USES minion::contract minion::runtime minion::static_pods PRIVATE ext::openssl ext::zlib
+  EXCLUDE ${runtime_sources})

@@ -12,6 +12,7 @@ Node::Node(Loop& loop, Options options, Ledger* ledger, Callback surveyed)
 
 Result<std::unique_ptr<Node>> Node::open(Loop& loop, Options options, Ledger* ledger,
                                          Callback surveyed) {
+  if (auto usable = check_certificate_flags(options.server); !usable) return fail(usable.error());
   std::unique_ptr<Node> node(new Node(loop, std::move(options), ledger, std::move(surveyed)));
   Runtime::Handlers handlers{.state_changed = [self = node.get()] { self->runtime_changed(); },
                              .containers_changed =
@@ -31,14 +32,31 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
   invariant(!roster_, "a node is named once");
   log::info("this is node {}, at {}", identity.name, identity.ip);
   name_ = identity.name;
-  const NodeFacts facts{identity, survey_machine(options_.node.root_dir), ledger_ != nullptr,
-                        options_.node.root_dir};
+  NodeFacts facts{identity, survey_machine(options_.node.root_dir), ledger_ != nullptr,
+                  options_.node.root_dir};
+  facts.api_port = options_.server.port;
   const Callback changed = [this] { survey_soon(); };
   if (api) api_ = std::make_unique<ApiLink>(loop_, std::move(*api), facts, changed);
   roster_ = std::make_unique<Roster>(
       PodSite{loop_, options_, *runtime_, api_.get(), identity.ip, facts.machine.capacity}, name_,
       statics_, ledger_, changed);
+  // Without an API server nobody could be authorized.
+  if (api_ && options_.server.port != 0) {
+    server_ = server::Server::start(options_.server, identity, api_->client, *runtime_,
+                                    [this] { return pods_to_serve(); });
+  }
   runtime_changed();
+}
+
+std::vector<server::NodePod> Node::pods_to_serve() const {
+  std::vector<server::NodePod> pods;
+  for (const auto& [uid, worker] : roster_->workers()) {
+    const Assignment& assignment = worker.assignment();
+    pods.push_back({assignment.pod, worker.status(),
+                    assignment.api_copy ? assignment.api_copy->meta.uid : kube::Uid(),
+                    assignment.stop.has_value()});
+  }
+  return pods;
 }
 
 void Node::shut_down(WallTime deadline) {
@@ -79,6 +97,7 @@ void Node::survey() {
 }
 
 Json Node::report(const AgentLink* agent, std::vector<std::string> other_problems) const {
+  if (server_) other_problems.push_back(server_->problem());
   return executor_report(
       {*runtime_, statics_, roster_.get(), api_.get(), agent, name_, std::move(other_problems)});
 }

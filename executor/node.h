@@ -3,6 +3,7 @@
 #pragma once
 
 #include "executor/report.h"
+#include "executor/server/server.h"
 
 namespace minion::executor {
 
@@ -34,6 +35,7 @@ class Node {
   Node(Loop& loop, Options options, Ledger* ledger, Callback surveyed);
   void runtime_changed();
   void survey();
+  std::vector<server::NodePod> pods_to_serve() const;
 
   Loop& loop_;
   Options options_;
@@ -46,6 +48,7 @@ class Node {
   StaticSource statics_;
   std::unique_ptr<ApiLink> api_;
   std::unique_ptr<Roster> roster_;
+  std::unique_ptr<server::Server> server_;
 };
 
 }  // namespace minion::executor

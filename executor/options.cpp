@@ -24,6 +24,7 @@ Result<> set_dns_servers(std::string_view list, std::vector<std::string>& server
 void add_flags(FlagSet& flags, Options& options) {
   add_flags(flags, options.node);
   add_flags(flags, options.runtime);
+  add_flags(flags, options.server);
   flags.add("static-pods-config", options.static_pods_config,
             "A directory, file or zip of pods to run on this node, watched for changes.");
   flags.add(

@@ -6,12 +6,14 @@
 #include "common/base/node_options.h"
 #include "common/contract/resources.h"
 #include "executor/runtime/runtime.h"
+#include "executor/server/options.h"
 
 namespace minion::executor {
 
 struct Options {
   NodeOptions node;
   RuntimeOptions runtime;
+  server::Options server;
   std::string static_pods_config;
   std::vector<std::string> cluster_dns;
   std::string cluster_domain = "cluster.local";

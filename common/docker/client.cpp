@@ -84,7 +84,10 @@ Task<Result<Event>> Events::next() {
 }
 
 Client::Client(Loop& loop, std::string socket)
-    : loop_(loop), http_(loop, {.unix_socket = std::move(socket)}), version_(kOldestVersion) {}
+    : loop_(loop),
+      socket_(std::move(socket)),
+      http_(loop, {.unix_socket = socket_}),
+      version_(kOldestVersion) {}
 
 http::Request Client::request(std::string method, std::string_view path) const {
   return {.method = std::move(method),

@@ -64,12 +64,15 @@ class Client {
   Task<Result<Events>> events(std::vector<std::string> labels, std::vector<std::string> actions);
 
  private:
+  friend class Streams;
+
   http::Request request(std::string method, std::string_view path) const;
   Task<Result<Json>> call(http::Request request);
   Task<Result<http::Stream>> open(http::Request request);
   Task<Result<>> follow_progress(http::Request request);
 
   Loop& loop_;
+  std::string socket_;
   http::Client http_;
   std::string version_;
 };

@@ -19,6 +19,19 @@ namespace {
 namespace beast = boost::beast::http;
 using RequestParser = beast::request_parser<beast::string_body>;
 
+ServerRequest to_request(beast::request<beast::string_body> message) {
+  const std::string target(message.target());
+  const std::size_t mark = target.find('?');
+  ServerRequest request{.method = std::string(message.method_string()),
+                        .path = target.substr(0, mark),
+                        .query = mark == std::string::npos ? "" : target.substr(mark + 1),
+                        .body = std::move(message.body())};
+  for (const auto& field : message) {
+    request.headers.emplace_back(field.name_string(), field.value());
+  }
+  return request;
+}
+
 // One client's socket. An error with an http_status is worth telling the client.
 class ServerConnection {
  public:
@@ -87,24 +100,10 @@ class ServerConnection {
     return fail(Error{"this is not an HTTP request: " + error.message(), 400});
   }
 
-  static ServerRequest to_request(beast::request<beast::string_body> message) {
-    const std::string target(message.target());
-    const std::size_t mark = target.find('?');
-    ServerRequest request{.method = std::string(message.method_string()),
-                          .path = target.substr(0, mark),
-                          .query = mark == std::string::npos ? "" : target.substr(mark + 1),
-                          .body = std::move(message.body())};
-    for (const auto& field : message) {
-      request.headers.emplace_back(field.name_string(), field.value());
-    }
-    return request;
-  }
-
   static std::string format_head(const Reply& reply, std::int64_t length) {
-    const auto status = beast::int_to_status(static_cast<unsigned>(reply.status));
     std::string head = fmt::format(
         "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nConnection: close\r\n",
-        reply.status, std::string(beast::obsolete_reason(status)), reply.content_type, length);
+        reply.status, reason_phrase(reply.status), reply.content_type, length);
     for (const auto& [name, value] : reply.headers) {
       const std::string line = fmt::format("{}: {}", name, value);
       if (line.find_first_of("\r\n") == std::string::npos) head += line + "\r\n";
@@ -144,8 +143,20 @@ class ServerConnection {
 
 }  // namespace
 
-Result<std::unique_ptr<Server>> Server::listen(Loop& loop, const std::string& address, int port,
-                                               Handler handler, ServerLimits limits) {
+Result<ServerRequest> parse_request_head(std::string_view head) {
+  RequestParser parser;
+  parser.header_limit(static_cast<std::uint32_t>(head.size()));
+  boost::system::error_code error;
+  parser.put(boost::asio::buffer(head.data(), head.size()), error);
+  if (error) return fail(Error{"this is not an HTTP request: " + error.message(), 400});
+  return to_request(parser.release());
+}
+
+std::string reason_phrase(int status) {
+  return std::string(beast::obsolete_reason(beast::int_to_status(static_cast<unsigned>(status))));
+}
+
+Result<Fd> open_listener(const std::string& address, int port) {
   const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
@@ -159,7 +170,14 @@ Result<std::unique_ptr<Server>> Server::listen(Loop& loop, const std::string& ad
       ::listen(listener.get(), SOMAXCONN) != 0) {
     return fail_errno("cannot listen on {} port {}", address, port);
   }
-  return std::make_unique<Server>(loop, std::move(listener), std::move(handler), limits);
+  return listener;
+}
+
+Result<std::unique_ptr<Server>> Server::listen(Loop& loop, const std::string& address, int port,
+                                               Handler handler, ServerLimits limits) {
+  auto listener = open_listener(address, port);
+  if (!listener) return fail(listener.error());
+  return std::make_unique<Server>(loop, std::move(*listener), std::move(handler), limits);
 }
 
 Server::Server(Loop& loop, Fd listener, Handler handler, ServerLimits limits)

@@ -37,11 +37,17 @@ struct ServerLimits {
   std::size_t connections = 512;  // Later ones wait in the kernel's queue.
 };
 
+// `address` is a numeric IPv4 or IPv6 address. Port 0 takes any that is free.
+Result<Fd> open_listener(const std::string& address, int port);
+
+// For a server that does its own I/O. The head ends with its empty line.
+Result<ServerRequest> parse_request_head(std::string_view head);
+std::string reason_phrase(int status);
+
 class Server {
  public:
   using Handler = std::function<Reply(const ServerRequest&)>;
 
-  // `address` is a numeric IPv4 or IPv6 address. Port 0 takes any that is free.
   static Result<std::unique_ptr<Server>> listen(Loop& loop, const std::string& address, int port,
                                                 Handler handler, ServerLimits limits = {});
 

@@ -109,9 +109,12 @@ Machine survey_machine(const std::string& root_dir) {
 
 NodeObject decode_node_object(JsonView node) {
   const JsonView info = node["status"]["nodeInfo"];
-  return {kube::decode_meta(node), kube::decode_pod_status(node["status"]).conditions,
-          info["bootID"].string(), info["kubeletVersion"].string(),
-          info["containerRuntimeVersion"].string()};
+  return {kube::decode_meta(node),
+          kube::decode_pod_status(node["status"]).conditions,
+          info["bootID"].string(),
+          info["kubeletVersion"].string(),
+          info["containerRuntimeVersion"].string(),
+          node["status"]["daemonEndpoints"]["kubeletEndpoint"]["Port"].integer()};
 }
 
 bool shows_node(const NodeObject& node, const NodeFacts& facts) {
@@ -121,7 +124,7 @@ bool shows_node(const NodeObject& node, const NodeFacts& facts) {
   };
   return std::all_of(wanted.begin(), wanted.end(), is_shown) &&
          node.boot_id == facts.machine.boot_id && node.kubelet_version == kubelet_version() &&
-         node.runtime_version == facts.runtime_version;
+         node.runtime_version == facts.runtime_version && node.api_port == facts.api_port;
 }
 
 Json node_registration(const NodeFacts& facts) {
@@ -155,6 +158,7 @@ Json node_status_patch(const NodeObject& node, const NodeFacts& facts, WallTime 
                                   {"machineID", machine.machine_id},
                                   {"operatingSystem", "linux"},
                                   {"osImage", machine.os_image}})}});
+  status.set("daemonEndpoints", Json().set("kubeletEndpoint", Json().set("Port", facts.api_port)));
   if (!facts.under_mesos) {
     status.set("capacity", capacity_of(machine)).set("allocatable", capacity_of(machine));
   }

@@ -38,6 +38,7 @@ struct NodeObject {
   std::string boot_id;
   std::string kubelet_version;
   std::string runtime_version;
+  std::int64_t api_port = 0;
 };
 
 NodeObject decode_node_object(JsonView node);
@@ -50,6 +51,7 @@ struct NodeFacts {
   Pressure pressure;
   std::string runtime_version;
   std::string problem;  // Empty when the node is ready.
+  int api_port = 0;
 };
 
 bool shows_node(const NodeObject& node, const NodeFacts& facts);

@@ -132,6 +132,11 @@ void Containment::forget(const Record& record) {
   notes_.erase(record.container.id);
 }
 
+std::string Containment::cgroup_of(const Record& record) const {
+  if (record.placement.contained()) return record.placement.cgroup_of(record.container.id);
+  return tree_ ? cgroup_of_main_process(tree_->layout(), record) : "";
+}
+
 void Containment::note_oom(const ContainerId& id) {
   Note note = notes_.get(id);
   note.saw_oom = true;

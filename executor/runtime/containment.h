@@ -36,6 +36,9 @@ class Containment {
   void observe(Record& record);
   void forget(const Record& record);
 
+  // Of a running container. Empty if it is not contained and its processes cannot be seen.
+  std::string cgroup_of(const Record& record) const;
+
   void note_oom(const ContainerId& id);
 
   // `docker exec` may start a process in the scope that a container was moved out of.

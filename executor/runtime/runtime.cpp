@@ -7,6 +7,7 @@
 #include "cgroups/usage.h"
 #include "common/base/backoff.h"
 #include "common/base/log.h"
+#include "common/docker/streams.h"
 #include "executor/runtime/cache.h"
 #include "executor/runtime/containment.h"
 #include "executor/runtime/infra_image.h"
@@ -47,6 +48,11 @@ class DockerRuntime final : public Runtime {
   std::vector<Container> containers(const kube::Uid& pod) const override {
     return cache_.containers(pod);
   }
+  Location locate(const ContainerId& running) const override {
+    const Record* record = cache_.find(running);
+    return record != nullptr ? Location{record->pid, containment_.cgroup_of(*record)} : Location();
+  }
+  docker::Streams streams() override { return docker::Streams(docker_); }
 
   Task<Result<std::optional<Image>>> find_image(std::string name) override;
   Task<Result<>> pull_image(std::string name) override { return docker_.pull_image(name); }

@@ -12,6 +12,10 @@
 #include "executor/runtime/container.h"
 #include "executor/runtime/instance.h"
 
+namespace minion::docker {
+class Streams;
+}  // namespace minion::docker
+
 namespace minion::executor {
 
 struct RuntimeOptions {
@@ -54,6 +58,13 @@ class Runtime {
   // What there is. A call below has changed these by the time that it ends, even if it failed.
   virtual std::vector<kube::Uid> pods() const = 0;
   virtual std::vector<Container> containers(const kube::Uid& pod) const = 0;
+
+  struct Location {
+    pid_t pid = 0;       // In Docker's PID namespace.
+    std::string cgroup;  // Empty if it cannot be told.
+  };
+  virtual Location locate(const ContainerId& running) const = 0;
+  virtual docker::Streams streams() = 0;
 
   // Each of these may be cancelled, or the process killed, at any point, and then be called again.
   virtual Task<Result<std::optional<Image>>> find_image(std::string name) = 0;

@@ -1,0 +1,48 @@
+// kubectl logs.
+#include "executor/server/log_text.h"
+#include "executor/server/site.h"
+
+namespace minion::executor::server {
+namespace {
+
+Task<> copy_log(docker::Attachment& log, LogText text, Exchange& exchange, Result<>& outcome) {
+  outcome = co_await exchange.begin("text/plain");
+  while (outcome && !text.full()) {
+    const auto pieces = co_await log.read();
+    if (!pieces) outcome = fail(pieces.error());
+    if (!pieces || pieces->empty()) break;
+    const std::string piece = text.add(*pieces);
+    outcome = co_await exchange.send(piece);
+  }
+  if (outcome) outcome = co_await exchange.end();
+}
+
+}  // namespace
+
+Task<Result<>> serve_logs(Site& site, Exchange& exchange, const Call& call) {
+  const auto options = parse_log_options(call, WallClock::now());
+  if (!options) co_return fail(options.error());
+  const auto pod = choose_pod(site.pods(), call.target);
+  if (!pod) co_return fail(pod.error());
+  const auto container = choose_log(*pod, call.target.container, options->previous);
+  if (!container) co_return fail(container.error());
+
+  docker::Streams streams = site.runtime.streams();
+  auto log = co_await streams.logs(container->id.str(), options->query, container->tty);
+  if (!log) {
+    const int status = log.error().http_status;
+    const bool removed = status == 404 || status == 409;
+    co_return refusal(removed ? 400 : 500,
+                      fmt::format("unable to retrieve container logs for docker://{}: {}",
+                                  container->id, log.error().message));
+  }
+  exchange.allow_forever();
+  Result<> outcome;
+  const LogText text(options->query.timestamps, options->limit_bytes);
+  Task<> copying = copy_log(*log, text, exchange, outcome);
+  Task<> leaving = exchange.socket().discard_until_closed();
+  co_await race(site.loop, std::move(copying), std::move(leaving));
+  co_return outcome;
+}
+
+}  // namespace minion::executor::server

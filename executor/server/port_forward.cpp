@@ -1,0 +1,186 @@
+// kubectl port-forward. For each connection the client opens a stream for errors and then one for
+// data, both with the same requestID.
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include <map>
+
+#include "common/base/strings.h"
+#include "executor/server/processes.h"
+#include "executor/server/site.h"
+#include "executor/server/spdy_session.h"
+
+namespace minion::executor::server {
+namespace {
+
+constexpr std::size_t kMostHalfOpen = 256;
+constexpr std::size_t kLongestRequestId = 64;
+constexpr Duration kTimeToConnect = 5s;
+constexpr int kSeatsOfTunnel = 1;
+
+using SharedSocket = std::shared_ptr<http::Socket>;
+
+Task<Result<SharedSocket>> dial(Loop& loop, Fd fd, std::string ip, std::int64_t port) {
+  const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(ip.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
+    co_return fail("the pod has no address");
+  }
+  const std::shared_ptr<addrinfo> address(found, freeaddrinfo);
+  const int on = 1;
+  setsockopt(fd.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  // Loopback's segments are so large that buffers this small would mostly wait for
+  // acknowledgements.
+  const int segment = 8 * 1024;
+  setsockopt(fd.get(), IPPROTO_TCP, TCP_MAXSEG, &segment, sizeof segment);
+  http::limit_buffers(fd.get(), kibibytes(64));
+  auto socket = std::make_shared<http::Socket>(loop, std::move(fd));
+  const auto made = co_await socket->connect(found->ai_addr, found->ai_addrlen, kTimeToConnect);
+  if (!made) co_return fail(made.error());
+  co_return socket;
+}
+
+class Forwarder {
+ public:
+  Forwarder(Site& site, Exchange& exchange, const NodePod& pod)
+      : site_(site),
+        pod_(pod.pod->meta.uid),
+        pod_ip_(pod.status.pod_ip),
+        session_(site.loop, exchange.socket(), exchange.unread()) {}
+
+  Task<> run() { return race(site_.loop, dispatch(), session_.until_broken()); }
+
+ private:
+  struct Tunnel {
+    Seats::Ticket seat;
+    spdy::StreamId errors = 0;
+    SharedSocket socket;
+    Job replies;
+  };
+
+  // With no flow control, a connection that takes no data holds up the others of this session.
+  Task<> dispatch() {
+    for (;;) {
+      auto frame = co_await session_.receive();
+      if (!frame) co_return;
+      if (frame->type == spdy::Frame::Type::kOpen) {
+        co_await open(*frame);
+      } else if (frame->type == spdy::Frame::Type::kReset) {
+        co_await reset(frame->stream);
+      } else if (const SharedSocket socket = socket_of(frame->stream)) {
+        // If the pod has closed it, copy_replies() finds out.
+        std::ignore = co_await socket->write(std::move(frame->data));
+        if (frame->last) socket->finish_writing();
+      }
+    }
+  }
+
+  SharedSocket socket_of(spdy::StreamId data) const {
+    const auto found = tunnels_.find(data);
+    return found != tunnels_.end() ? found->second.socket : nullptr;
+  }
+
+  Task<> open(const spdy::Frame& frame) {
+    const std::string type = http::find_header(frame.headers, "streamType");
+    const std::string request = http::find_header(frame.headers, "requestID");
+    if (type == "error" && half_open_.size() < kMostHalfOpen &&
+        request.size() <= kLongestRequestId && half_open_.emplace(request, frame.stream).second) {
+      co_return co_await session_.accept(frame.stream);
+    }
+    if (type != "data" || !half_open_.contains(request) || tunnels_.contains(frame.stream)) {
+      co_return co_await session_.refuse(frame.stream);
+    }
+    const spdy::StreamId errors = half_open_.extract(request).mapped();
+    co_await session_.accept(frame.stream);
+    const std::string port = http::find_header(frame.headers, "port");
+    const auto opened = co_await open_tunnel(frame, errors, port);
+    if (opened) co_return;
+    const std::string message = fmt::format("error forwarding port {} to pod {}: {}",
+                                            printable(port), pod_, opened.error().message);
+    co_await session_.finish(errors, message);
+    co_await session_.finish(frame.stream);
+  }
+
+  Task<Result<>> open_tunnel(const spdy::Frame& frame, spdy::StreamId errors, std::string port) {
+    const std::int64_t number = parse_integer(port).value_or(0);
+    if (number < 1 || number > UINT16_MAX) co_return fail("that is not a port");
+    const auto seat = site_.seats.take(kSeatsOfTunnel);
+    if (!seat) co_return fail(seat.error());
+    const auto socket = co_await connect(number);
+    if (!socket) co_return fail(socket.error());
+    if (frame.last) (*socket)->finish_writing();
+    Job replies(site_.loop, copy_replies(frame.stream, errors, *socket));
+    tunnels_[frame.stream] = {*seat, errors, *socket, std::move(replies)};
+    co_return Result<>();
+  }
+
+  // From inside, so that what listens only on the pod's loopback is reached too.
+  Task<Result<SharedSocket>> connect(std::int64_t port) {
+    ContainerId infra;
+    for (const Container& container : site_.runtime.containers(pod_)) {
+      const bool runs = container.state == Container::State::kRunning;
+      if (runs && container.identity.is_infra()) infra = container.id;
+    }
+    if (infra.str().empty()) co_return fail("the pod is not running");
+    const pid_t pid = site_.runtime.locate(infra).pid;
+
+    auto inside = open_socket_in(pid, infra, AF_INET);
+    if (!inside) {
+      const int family = pod_ip_.find(':') == std::string::npos ? AF_INET : AF_INET6;
+      Fd outside(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+      if (!outside) co_return fail_errno("cannot open a socket");
+      co_return co_await dial(site_.loop, std::move(outside), pod_ip_, port);
+    }
+    const auto over_ipv4 = co_await dial(site_.loop, std::move(*inside), "127.0.0.1", port);
+    if (over_ipv4) co_return over_ipv4;
+    inside = open_socket_in(pid, infra, AF_INET6);
+    if (!inside) co_return over_ipv4;
+    const auto over_ipv6 = co_await dial(site_.loop, std::move(*inside), "::1", port);
+    if (over_ipv6) co_return over_ipv6;
+    co_return over_ipv4;
+  }
+
+  // A broken connection is told as a closed one, since at any error kubectl drops all the others.
+  Task<> copy_replies(spdy::StreamId data, spdy::StreamId errors, SharedSocket socket) {
+    for (;;) {
+      auto bytes = co_await socket->read();
+      if (!bytes || bytes->empty()) break;
+      co_await session_.send(data, std::move(*bytes));
+    }
+    socket->abort();
+    co_await session_.finish(data);
+    co_await session_.finish(errors);
+    tunnels_.erase(data);
+  }
+
+  Task<> reset(spdy::StreamId stream) {
+    std::erase_if(half_open_, [stream](const auto& entry) { return entry.second == stream; });
+    if (!tunnels_.contains(stream)) co_return;
+    const spdy::StreamId errors = tunnels_.extract(stream).mapped().errors;
+    co_await session_.finish(errors);
+  }
+
+  Site& site_;
+  kube::Uid pod_;
+  std::string pod_ip_;
+  spdy::Session session_;
+  std::map<std::string, spdy::StreamId> half_open_;  // Error streams, by request.
+  std::map<spdy::StreamId, Tunnel> tunnels_;         // By data stream.
+};
+
+}  // namespace
+
+Task<Result<>> serve_port_forward(Site& site, Exchange& exchange, const Call& call,
+                                  std::string protocol) {
+  const auto pod = choose_pod(site.pods(), call.target);
+  if (!pod) co_return fail(pod.error());
+  const auto upgraded = co_await exchange.upgrade_to_spdy(protocol);
+  if (!upgraded) co_return upgraded;
+  exchange.allow_forever();
+  Forwarder forwarder(site, exchange, *pod);
+  co_await forwarder.run();
+  co_return Result<>();
+}
+
+}  // namespace minion::executor::server

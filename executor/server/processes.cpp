@@ -1,0 +1,53 @@
+#include "executor/server/processes.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+
+namespace minion::executor::server {
+namespace {
+
+struct Errand {
+  int network = -1;
+  int family = 0;
+  int socket = -1;
+  int error = 0;
+};
+
+void* enter_and_open(void* argument) {
+  auto& errand = *static_cast<Errand*>(argument);
+  if (setns(errand.network, CLONE_NEWNET) == 0) {
+    errand.socket = socket(errand.family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  }
+  errand.error = errno;
+  return nullptr;
+}
+
+}  // namespace
+
+bool runs_in(pid_t pid, const ContainerId& container) {
+  if (pid <= 0 || container.str().empty()) return false;
+  const auto cgroups = read_file(fmt::format("/proc/{}/cgroup", pid));
+  return cgroups && cgroups->find(container.str()) != std::string::npos;
+}
+
+Result<Fd> open_socket_in(pid_t pid, const ContainerId& container, int family) {
+  const auto network = open_file(fmt::format("/proc/{}/ns/net", pid), O_RDONLY);
+  if (!network) return fail(network.error());
+  if (!runs_in(pid, container)) return fail("the pod's processes cannot be seen from here");
+
+  // A thread that ends at once goes in, since the loop's might fail to come back.
+  Errand errand{network->get(), family};
+  pthread_t thread{};
+  errno = pthread_create(&thread, nullptr, enter_and_open, &errand);
+  if (errno != 0) return fail_errno("cannot start a thread");
+  pthread_join(thread, nullptr);
+  if (errand.socket >= 0) return Fd(errand.socket);
+  errno = errand.error;
+  return fail_errno("cannot open a socket in the pod's network");
+}
+
+}  // namespace minion::executor::server

@@ -1,0 +1,88 @@
+#include "executor/server/spdy_session.h"
+
+namespace minion::executor::server::spdy {
+namespace {
+
+constexpr std::size_t kFullOutbox = 16 * 1024;
+constexpr int kMostFramesInOneTurn = 32;
+constexpr Duration kBetweenChecks = 5s;
+
+}  // namespace
+
+Session::Session(Loop& loop, http::Socket& socket, std::string_view unread)
+    : loop_(loop), socket_(socket), writer_(loop, keep_writing()) {
+  decoder_.feed(unread);
+}
+
+Task<Result<Frame>> Session::receive() {
+  for (;;) {
+    if (++frames_this_turn_ > kMostFramesInOneTurn) {
+      frames_this_turn_ = 0;
+      co_await sleep(loop_, 0s);
+    }
+    auto decoded = decoder_.next();
+    if (!decoded) co_return fail(decoded.error());
+    if (!*decoded) {
+      const auto bytes = co_await socket_.read();
+      if (!bytes) co_return fail(bytes.error());
+      if (bytes->empty()) co_return fail("the client has left");
+      decoder_.feed(*bytes);
+      frames_this_turn_ = 0;
+      continue;
+    }
+    Frame& frame = **decoded;
+    if (frame.type == Frame::Type::kGoAway) co_return fail("the client has left");
+    if (frame.type == Frame::Type::kPing) {
+      co_await post(std::move(frame));
+    } else if (frame.type != Frame::Type::kReply) {
+      co_return std::move(frame);
+    }
+  }
+}
+
+Task<> Session::accept(StreamId stream) {
+  return post({Frame::Type::kReply, stream});
+}
+
+Task<> Session::refuse(StreamId stream) {
+  return post({Frame::Type::kReset, stream});
+}
+
+Task<> Session::send(StreamId stream, std::string data) {
+  return post({Frame::Type::kData, stream, false, std::move(data)});
+}
+
+Task<> Session::finish(StreamId stream, std::string data) {
+  return post({Frame::Type::kData, stream, true, std::move(data)});
+}
+
+Task<> Session::until_broken() {
+  while (can_write_ && !socket_.is_broken()) co_await sleep(loop_, kBetweenChecks);
+}
+
+Task<> Session::post(Frame frame) {
+  while (can_write_ && outbox_.size() >= kFullOutbox) {
+    const auto room = std::make_shared<Wakeup>();
+    std::erase_if(waiting_for_room_, [](const auto& waiter) { return waiter.expired(); });
+    waiting_for_room_.push_back(room);
+    co_await room->wait();
+  }
+  if (!can_write_) co_return;
+  outbox_ += encoder_.encode(frame);
+  posted_.notify();
+}
+
+Task<> Session::keep_writing() {
+  while (can_write_) {
+    while (outbox_.empty()) co_await posted_.wait();
+    std::string bytes = std::exchange(outbox_, {});
+    const auto written = co_await socket_.write(std::move(bytes));
+    can_write_ = written.has_value();
+    for (const auto& waiter : std::exchange(waiting_for_room_, {})) {
+      if (const auto room = waiter.lock()) room->notify();
+    }
+  }
+  socket_.abort();
+}
+
+}  // namespace minion::executor::server::spdy

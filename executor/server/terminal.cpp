@@ -1,0 +1,206 @@
+// kubectl exec, attach and cp.
+#include <csignal>
+
+#include "common/base/log.h"
+#include "executor/server/processes.h"
+#include "executor/server/remote_command.h"
+#include "executor/server/site.h"
+#include "executor/server/spdy_session.h"
+
+namespace minion::executor::server {
+namespace {
+
+constexpr Duration kTimeToOpenStreams = 30s;
+constexpr Duration kTimeToTakeTheRest = 10min;
+constexpr Duration kTimeToHangUp = 10s;
+
+// Joins a client to a command, or with no command to the container's own process.
+class Terminal {
+ public:
+  Terminal(Site& site, Exchange& exchange, TerminalOptions options, Chosen container,
+           std::string command)
+      : loop_(site.loop),
+        docker_(site.runtime.streams()),
+        exchange_(exchange),
+        options_(std::move(options)),
+        container_(std::move(container)),
+        command_(std::move(command)),
+        session_(loop_, exchange.socket(), exchange.unread()) {}
+
+  Task<Result<>> run() {
+    exchange_.allow(kTimeToOpenStreams);
+    const auto opened = co_await accept_streams();
+    if (!opened) co_return opened;
+    exchange_.allow_forever();
+
+    auto process = co_await connect();
+    if (process) {
+      process_.emplace(std::move(*process));
+      Task<> client = race(loop_, copy_input(), session_.until_broken());
+      Task<> output = copy_output();
+      co_await race(loop_, std::move(client), std::move(output));
+      process_.reset();
+    } else {
+      ending_ = fail(process.error());
+    }
+    if (ending_) {
+      co_await say_how_it_ended();
+    } else if (options_.tty && is_exec()) {
+      co_await hang_up();
+    }
+    co_return Result<>();
+  }
+
+ private:
+  bool is_exec() const { return !command_.empty(); }
+
+  Task<Result<>> accept_streams() {
+    while (!streams_.complete(options_)) {
+      const auto frame = co_await session_.receive();
+      if (!frame) co_return fail(frame.error());
+      if (frame->type == spdy::Frame::Type::kOpen) {
+        if (auto added = streams_.add(*frame, options_); !added) co_return added;
+        co_await session_.accept(frame->stream);
+      } else if (!frame->data.empty()) {
+        co_return fail("data came before all streams were open");
+      }
+      if (frame->last && frame->stream == streams_.input) input_ended_early_ = true;
+    }
+    co_return Result<>();
+  }
+
+  Task<Result<docker::Attachment>> connect() {
+    if (is_exec()) return docker_.start_command(command_, {options_.input, options_.tty});
+    return docker_.attach(container_.id.str(),
+                          {options_.input && container_.open_stdin, container_.tty});
+  }
+
+  // Ends when the client has left.
+  Task<> copy_input() {
+    if (input_ended_early_) finish_input();
+    for (SizeReader sizes;;) {
+      auto frame = co_await session_.receive();
+      if (!frame) co_return;
+      if (frame->type == spdy::Frame::Type::kOpen) {
+        co_await session_.refuse(frame->stream);
+      } else if (options_.input && frame->stream == streams_.input) {
+        // A process need not take all of its input, and its output tells when it has ended.
+        if (takes_input()) std::ignore = co_await process_->write(std::move(frame->data));
+        if (frame->last || frame->type == spdy::Frame::Type::kReset) finish_input();
+      } else if (options_.tty && frame->stream == streams_.resize) {
+        if (const auto size = sizes.feed(frame->data)) co_await resize(*size);
+      }
+    }
+  }
+
+  bool takes_input() const { return is_exec() || container_.open_stdin; }
+
+  // A terminal's input has no end, and Docker would cut off the command's output.
+  void finish_input() {
+    if (takes_input() && !(is_exec() && options_.tty)) process_->finish_input();
+  }
+
+  Task<> resize(docker::TerminalSize size) {
+    auto resizing = is_exec() ? docker_.resize_command(command_, size)
+                              : docker_.resize_container(container_.id.str(), size);
+    const auto resized = co_await resizing;
+    if (!resized) log::debug("cannot resize a terminal: {}", resized.error().message);
+  }
+
+  Task<> copy_output() {
+    for (;;) {
+      auto pieces = co_await process_->read();
+      if (!pieces) {
+        ending_ = fail(pieces.error());
+        co_return;
+      }
+      if (pieces->empty()) break;
+      for (auto& [stream, bytes] : by_stream(*pieces)) {
+        co_await session_.send(stream, std::move(bytes));
+      }
+    }
+    ending_ = co_await exit_code();
+  }
+
+  std::vector<std::pair<spdy::StreamId, std::string>> by_stream(
+      const std::vector<docker::Output>& pieces) const {
+    std::vector<std::pair<spdy::StreamId, std::string>> runs;
+    for (const docker::Output& piece : pieces) {
+      const bool is_error = piece.stream == docker::Output::Stream::kStderr && !options_.tty;
+      const spdy::StreamId stream = is_error ? streams_.errors : streams_.output;
+      if (stream == 0) continue;
+      if (runs.empty() || runs.back().first != stream) runs.emplace_back(stream, "");
+      runs.back().second += piece.bytes;
+    }
+    return runs;
+  }
+
+  // Docker may end the output before it has recorded the exit.
+  Task<Result<int>> exit_code() {
+    if (!is_exec()) co_return 0;
+    for (Duration pause = 10ms;; pause = std::min<Duration>(pause * 2, 1s)) {
+      const auto state = co_await docker_.inspect_command(command_);
+      if (!state) co_return fail(state.error(), "asking Docker how the command ended");
+      if (state->exit_code) co_return *state->exit_code;
+      co_await sleep(loop_, pause);
+    }
+  }
+
+  // The client closes the connection. Were we to, the API server would drop output on its way.
+  Task<> say_how_it_ended() {
+    exchange_.allow(kTimeToTakeTheRest);
+    if (streams_.output != 0) co_await session_.finish(streams_.output);
+    if (streams_.errors != 0) co_await session_.finish(streams_.errors);
+    const std::string status = final_status(*ending_);
+    co_await session_.finish(streams_.status, status);
+    for (bool open = true; open;) {
+      const auto frame = co_await session_.receive();
+      open = frame.has_value();
+    }
+  }
+
+  // Docker keeps the terminal open, so a shell whose user has gone would wait for ever.
+  Task<> hang_up() {
+    exchange_.allow(kTimeToHangUp);
+    const auto state = co_await docker_.inspect_command(command_);
+    if (state && !state->exit_code && runs_in(state->pid, container_.id)) kill(state->pid, SIGHUP);
+  }
+
+  Loop& loop_;
+  docker::Streams docker_;
+  Exchange& exchange_;
+  TerminalOptions options_;
+  Chosen container_;
+  std::string command_;
+  spdy::Session session_;
+  CommandStreams streams_;
+  bool input_ended_early_ = false;
+  std::optional<docker::Attachment> process_;
+  std::optional<Result<int>> ending_;  // Stays empty if the client leaves first.
+};
+
+}  // namespace
+
+Task<Result<>> serve_terminal(Site& site, Exchange& exchange, const Call& call,
+                              std::string protocol) {
+  const auto options = parse_terminal_options(call);
+  if (!options) co_return fail(options.error());
+  const auto pod = choose_pod(site.pods(), call.target);
+  if (!pod) co_return fail(pod.error());
+  const auto container = choose_running(*pod, call.target.container);
+  if (!container) co_return fail(container.error());
+
+  Result<std::string> command;
+  if (call.route == Route::kExec) {
+    docker::Streams streams = site.runtime.streams();
+    const docker::Wiring wiring{options->input, options->tty};
+    command = co_await streams.create_command(container->id.str(), options->command, wiring);
+    if (!command) co_return refusal(500, "cannot run the command: " + command.error().message);
+  }
+  const auto upgraded = co_await exchange.upgrade_to_spdy(protocol);
+  if (!upgraded) co_return upgraded;
+  Terminal terminal(site, exchange, *options, *container, *command);
+  co_return co_await terminal.run();
+}
+
+}  // namespace minion::executor::server
