@@ -59,7 +59,7 @@ Result<Duration> backoff_of(const Pod& pod, std::string_view annotation, Duratio
     return fail("the annotation {} is \"{}\"; set it to a duration from 100ms to 24h", annotation,
                 printable(text, 100));
   }
-  return duration;
+  return *duration;
 }
 
 }  // namespace
