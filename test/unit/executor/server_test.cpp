@@ -1,0 +1,164 @@
+#include "executor/server/log_text.h"
+#include "executor/server/remote_command.h"
+#include "executor/server/targets.h"
+#include "executor/server/usage.h"
+#include "samples.h"
+#include "support/results.h"
+
+namespace minion::executor::server {
+namespace {
+
+using test::contains;
+using test::failed_with;
+
+Result<Call> call_of(const std::string& path, const std::string& query = "") {
+  return parse_call({"GET", path, query});
+}
+
+Result<LogOptions> log_options(const std::string& query) {
+  return parse_log_options(call_of("/containerLogs/ns/web/a", query).value(), sample::kNoon);
+}
+
+NodePod node_pod(const std::string& status = "") {
+  const std::string text = R"({"containerStatuses": [{"name": "a")" + status + "}]}";
+  return {std::make_shared<const kube::Pod>(sample::pod()),
+          kube::decode_pod_status(Json::parse(text).value())};
+}
+
+TEST(NodeApiCalls, APathNamesItsTargetWithOrWithoutAUid) {
+  const Target plain = call_of("/exec/ns/web/a")->target;
+  EXPECT_EQ(plain.pod_namespace + plain.pod + plain.uid + plain.container, "nsweba");
+  EXPECT_EQ(call_of("/attach/ns/web/u1/a")->target.uid, "u1");
+  EXPECT_EQ(call_of("/portForward/ns/web/u1")->target.uid, "u1");
+  EXPECT_EQ(call_of("/pods/")->route, Route::kPods);
+  for (const char* path : {"", "/", "/podsx", "/healthz/x", "/exec", "/exec/ns/web", "/execns/w/a",
+                           "/containerLogs/ns/web/u1/a"}) {
+    EXPECT_EQ(call_of(path).error().http_status, 404) << path;
+  }
+  EXPECT_EQ(parse_call({"POST", "/pods"}).error().http_status, 405);
+}
+
+TEST(NodeApiCalls, ACommandKeepsItsWordsAndATerminalHasOneOutput) {
+  const auto options = parse_terminal_options(
+      *call_of("/exec/ns/web/a", "command=a+b%26%2B&command=&output=1&error=1&tty=true&input=0"));
+  EXPECT_EQ(options->command, (std::vector<std::string>{"a b&+", ""}));
+  EXPECT_TRUE(options->tty && options->output && !options->errors && !options->input);
+  EXPECT_TRUE(failed_with(parse_terminal_options(*call_of("/exec/n/w/a", "output=1")), "command"));
+  EXPECT_TRUE(failed_with(parse_terminal_options(*call_of("/attach/n/w/a")), "at least one"));
+  for (const char* query : {"a=%", "a=%4", "a=%4g", "a=%-1"}) {
+    EXPECT_TRUE(failed_with(call_of("/pods", query), "broken escape")) << query;
+  }
+}
+
+TEST(NodeApiCalls, LogOptionsAreChecked) {
+  EXPECT_EQ(log_options("sinceSeconds=60")->query.since, sample::kNoon - 1min);
+  EXPECT_EQ(log_options("sinceSeconds=9223372036854775807")->query.since, WallTime());
+  EXPECT_EQ(log_options("sinceTime=2026-01-01T12%3A00%3A00Z")->query.since, sample::kNoon);
+  EXPECT_EQ(log_options("tailLines=0")->query.tail, 0);
+  EXPECT_TRUE(failed_with(log_options("tailLines=-1"), "tailLines"));
+  EXPECT_TRUE(failed_with(log_options("limitBytes=0"), "limitBytes"));
+  EXPECT_TRUE(failed_with(log_options("sinceTime=noon"), "RFC 3339"));
+  EXPECT_TRUE(failed_with(log_options("sinceTime=x&sinceSeconds=1"), "not both"));
+  EXPECT_TRUE(failed_with(log_options("stream=Stderr"), "together"));
+}
+
+TEST(NodeApiCalls, TheClientsFirstProtocolThatWeSpeakIsChosen) {
+  const http::Headers offer{{"upgrade", "SPDY/3.1"},
+                            {"X-Stream-Protocol-Version", "v9.channel.k8s.io"},
+                            {"X-Stream-Protocol-Version", "channel.k8s.io, v4.channel.k8s.io"}};
+  EXPECT_EQ(choose_protocol(Route::kExec, offer), "v4.channel.k8s.io");
+  EXPECT_TRUE(failed_with(choose_protocol(Route::kPortForward, offer), "portforward.k8s.io"));
+}
+
+TEST(NodeApiTargets, OfPodsWithOneNameTheApiServersIsMeant) {
+  std::vector<NodePod> pods(3, node_pod());
+  pods[1].api_uid = kube::Uid("mirror");
+  pods[2].api_uid = kube::Uid("old");
+  pods[2].stopping = true;
+  EXPECT_EQ(choose_pod(pods, {"ns", "web"})->api_uid.str(), "mirror");
+  EXPECT_EQ(choose_pod(pods, {"ns", "web", "old"})->api_uid.str(), "old");
+  EXPECT_FALSE(choose_pod(pods, {"other", "web"}));
+}
+
+TEST(NodeApiTargets, ACrashLoopShowsItsLastRun) {
+  const NodePod crashed = node_pod(R"(, "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+      "lastState": {"terminated": {"containerID": "docker://last"}})");
+  EXPECT_EQ(choose_log(crashed, "a", false)->id.str(), "last");
+  EXPECT_EQ(choose_log(crashed, "a", true)->id.str(), "last");
+  EXPECT_TRUE(failed_with(choose_running(crashed, "a"), "not running"));
+  const NodePod pulling = node_pod(R"(, "state": {"waiting": {"reason": "ImagePullBackOff"}})");
+  EXPECT_TRUE(failed_with(choose_log(pulling, "a", false), "trying and failing to pull image"));
+}
+
+TEST(NodeApiLogText, ALongLineKeepsOnlyItsFirstTimestamp) {
+  using Stream = docker::Output::Stream;
+  LogText text(true, 18);
+  EXPECT_EQ(text.add({{Stream::kStdout, "T1 lo", true}, {Stream::kStdout, "T", true}}), "T1 lo");
+  EXPECT_EQ(text.add({{Stream::kStdout, "2 ng\n"}, {Stream::kStderr, "T3 a b\n", true}}),
+            "ng\nT3 a b\n");
+  EXPECT_FALSE(text.full());
+  EXPECT_EQ(text.add({{Stream::kStdout, "T4 cut\n", true}}), "T4 ");
+  EXPECT_TRUE(text.full());
+}
+
+TEST(NodeApiCommands, OnlyTheStreamsThatWereAskedForAreTakenAndEachOnce) {
+  const TerminalOptions options{.output = true};
+  CommandStreams streams;
+  const auto add = [&](spdy::StreamId id, const char* type) {
+    return streams.add({spdy::Frame::Type::kOpen, id, false, "", {{"streamtype", type}}}, options);
+  };
+  EXPECT_TRUE(add(1, "error"));
+  EXPECT_FALSE(add(3, "error") || add(3, "stdin") || add(3, "other") || add(0, "stdout"));
+  EXPECT_FALSE(streams.complete(options));
+  EXPECT_TRUE(add(3, "stdout"));
+  EXPECT_TRUE(streams.complete(options));
+}
+
+TEST(NodeApiCommands, SizesMayBeCutJoinedOrNonsense) {
+  SizeReader sizes;
+  EXPECT_FALSE(sizes.feed(R"({"Width":80,)"));
+  EXPECT_EQ(sizes.feed("\"Height\":24}\n"), (docker::TerminalSize{80, 24}));
+  EXPECT_FALSE(sizes.feed(std::string(10000, '[') + R"(}{"Width":-1,"Height":99999})"));
+  EXPECT_EQ(sizes.feed(R"({"Width":1,"Height":2}{"Width":3,"Height":4})"),
+            (docker::TerminalSize{3, 4}));
+}
+
+TEST(NodeApiUsage, TheMachineIsReadFromProc) {
+  const auto machine = sample_machine(
+      "cpu  100 20 30 9000 500 4 6 0\ncpu0 1 1 1 1 1 1 1 0\nbtime 1000\n",
+      "MemTotal:   1000 kB\nMemFree:   300 kB\nInactive(file):  200 kB\n", 10ms, sample::kNoon);
+  EXPECT_EQ(machine->cpu, 1600ms);
+  EXPECT_EQ(machine->working_set, kibibytes(500));
+  EXPECT_EQ(machine->started, WallTime(1000s));
+  EXPECT_FALSE(sample_machine("", "", 10ms, sample::kNoon));
+}
+
+TEST(NodeApiUsage, ARateSpansASecondAtLeast) {
+  Sample first{.at = sample::kNoon, .started = sample::kNoon - 10s, .cpu = 5s};
+  const Sample base = measure_rate(first, std::nullopt);
+  EXPECT_EQ(first.nanocores, 500'000'000);
+  Sample soon{.at = sample::kNoon + 1ms, .cpu = 5s + 10ms};
+  EXPECT_EQ(measure_rate(soon, base).at, base.at);
+  EXPECT_EQ(soon.nanocores, 500'000'000);
+  Sample later{.at = sample::kNoon + 2s, .cpu = 9s};
+  measure_rate(later, base);
+  EXPECT_EQ(later.nanocores, 2'000'000'000);
+}
+
+TEST(NodeApiUsage, MetricsHaveTheKubeletsNamesLabelsAndTimes) {
+  const Sample used{WallTime(20s), WallTime(10s), 1500ms, kibibytes(1)};
+  PodUsage pod{sample::pod().meta, {{"a", used}}};
+  pod.add(used);
+  pod.add(used);
+  const std::string text = resource_metrics({"n1", used, {pod}, false});
+  for (const char* line :
+       {R"(container_cpu_usage_seconds_total{container="a",namespace="ns",pod="web"} 1.5 20000)",
+        R"(container_start_time_seconds{container="a",namespace="ns",pod="web"} 10 20000)",
+        R"(pod_memory_working_set_bytes{namespace="ns",pod="web"} 2048 20000)",
+        "node_memory_working_set_bytes 1024 20000", "resource_scrape_error 1"}) {
+    EXPECT_TRUE(contains(text, fmt::format("\n{}\n", line)));
+  }
+}
+
+}  // namespace
+}  // namespace minion::executor::server
