@@ -74,6 +74,15 @@ void judge_agent(State& state, const TaskRecord& task, const mesos::TaskStatus& 
   const bool died = status.reason == "REASON_EXECUTOR_TERMINATED";
   Site* site = find_in(state.sites, task.agent);
   if (site == nullptr) return;
+  // An agent without the cgroups isolators says so only in these words, and starts no minion that
+  // could. Its master lists the executor all the same, so a task without limits would fare no
+  // better.
+  if (status.source == "SOURCE_AGENT" &&
+      status.message.find("limits can only be set") != std::string::npos) {
+    note_unfit(state, *site,
+               "the agent refuses tasks that have limits; start it with --launcher=linux "
+               "--isolation=cgroups/cpu,cgroups/mem");
+  }
   if (contract::decode_ending(status.data) == contract::Ending::kAgentUnfit) {
     note_unfit(state, *site, printable(status.message));
   }

@@ -158,11 +158,10 @@ if os.environ.get("MINION_IN_VM") and cgroups.is_v2():
 def test_an_agent_without_isolation_runs_no_pod_and_says_why(cluster, kube):
     node = cluster.add_node("unfit")
     node.start_docker()
-    agent = cluster.start_agent(node, "--launcher=posix", "--isolation=posix/cpu,posix/mem")
+    cluster.start_agent(node, "--launcher=posix", "--isolation=posix/cpu,posix/mem")
     kube.create(pod("app", {"app": IDLE}, nodeSelector={"kubernetes.io/hostname": node.name}))
 
     wait_for("the remedy", lambda: [event["message"] for event in kube.events("app")],
              until=lambda messages: "--isolation=cgroups/cpu,cgroups/mem" in str(messages))
     assert "nodeName" not in kube.get("pods", "app")["spec"]
     assert not node.docker.containers()
-    assert len(agent.sandboxes()) == 1
