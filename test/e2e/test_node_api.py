@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import binary, is_ready, minion_status, wait_for
+from cluster import BUSYBOX_IMAGE, binary, is_ready, minion_status, wait_for
 from cluster.pki import Authority
 from cluster.waiting import in_parallel
 from node_api import PORT, forwarded_port, running_kubectl, tls_of
@@ -138,7 +138,7 @@ def test_exec_keeps_streams_arguments_and_exit_codes(kubectl):
     assert result.stderr == "err\ncommand terminated with exit code 42\n"
     assert kubectl("exec", "-i", "box", "--", "wc", "-c", input="12345").stdout == "5\n"
     missing = kubectl("exec", "box", "--", "absent", check=False)
-    assert missing.returncode != 0 and "not found" in missing.stdout + missing.stderr
+    assert missing.returncode == 126 and "not found" in missing.stdout + missing.stderr
 
 
 def test_exec_ends_with_a_command_that_leaves_its_input_unread(kubectl):
@@ -196,6 +196,12 @@ def test_attach_to_a_terminal_leaves_the_container_running(start, kube, kubectl)
     assert "33 111\n" in kubectl("logs", "shell").stdout
     start("attach", "-it", "shell", size=(20, 60)).expect("20 60", typing="stty size\n")
     assert container_status(kube.get("pods", "shell"))["restartCount"] == 0
+
+
+def test_debug_attaches_to_an_ephemeral_container(start):
+    debugger = start("debug", "-i", "again", f"--image={BUSYBOX_IMAGE}", "--profile=legacy",
+                     "--image-pull-policy=Never", "--", "sh")
+    debugger.expect("42\n", typing="echo $((6 * 7))\n")
 
 
 def test_cp_there_and_back(kubectl, tmp_path):
@@ -364,16 +370,19 @@ def test_streams_are_limited_and_their_places_come_back(minion, parts, kube, ask
     wait_for("room for another", lambda: ask("/pods").status == 200)
 
 
-def test_a_taken_port_is_reported_and_tried_again_while_pods_run(parts, kube, tmp_path):
+def test_a_taken_port_stops_no_pod_and_then_serves_as_the_flags_say(parts, kube, tmp_path):
     node = parts.add_node("crowded")
     node.start_docker()
     own = Authority(tmp_path / "own")
     serving = own.issue("crowded", serves=[f"IP:{node.address}"])
+    trusted = tmp_path / "clients.crt"
+    trusted.write_text(own.certificate.read_text())
     with node.open_socket() as squatter:
         squatter.bind((node.address, 20250))
         squatter.listen()
         minion = parts.start_minion(
-            node, "--run-proxy=false", "--port=20250", f"--client-ca-file={own.certificate}",
+            node, "--run-proxy=false", "--port=20250", f"--client-ca-file={trusted}",
+            f"--address={node.address}",
             f"--tls-cert-file={serving.certificate}", f"--tls-private-key-file={serving.key}",
             joined=True)
         try:
@@ -389,6 +398,10 @@ def test_a_taken_port_is_reported_and_tried_again_while_pods_run(parts, kube, tm
             get = functools.partial(parts.hub.http, f"https://{node.address}:20250/pods")
             assert "lodger" in get(tls=own.issue("admin", ["system:masters"]).tls()).text
             assert get(tls=tls_of(parts.credentials.admin), check=False).status == 401
+            trusted.write_text(parts.credentials.authority.certificate.read_text())
+            wait_for("the new authority", lambda: get(tls=tls_of(parts.credentials.admin)))
+            with pytest.raises(ConnectionRefusedError):
+                node.connect("127.0.0.1", 20250)
         finally:
             minion.stop()
             node.docker.remove_containers()
@@ -406,3 +419,16 @@ def test_a_certificate_that_cannot_be_used_stops_the_start(parts, shared_docker_
         result = shared_docker_node.run(binary("minion"), "run", f"--root-dir={tmp_path}/root",
                                         f"--runtime-dir={tmp_path}/run", *flags, check=False)
         assert result.returncode == 78 and words in result.stderr
+
+
+def test_nobody_gets_in_while_the_api_server_cannot_be_asked(parts, tmp_path):
+    node = parts.add_node("alone")
+    admin = parts.credentials.admin
+    kubeconfig = admin.write_kubeconfig(tmp_path / "kubeconfig", "https://127.0.0.1:1")
+    minion = parts.start_minion(node, "--run-proxy=false", f"--kubeconfig={kubeconfig}")
+    try:
+        reply = wait_for("an answer", lambda: parts.hub.http(
+            f"https://{node.address}:{PORT}/pods", tls=tls_of(admin), check=False))
+        assert reply.status == 503 and "does not reach the API server" in reply.text
+    finally:
+        minion.stop()
