@@ -192,7 +192,7 @@ def test_a_call_that_is_lost_costs_only_time(cluster, kube, kind, status):
     pod = wait_until_ready(kube, "web")
     wait_for("one running task", lambda: [task["state"] for task in tasks_of(cluster, pod)],
              until=lambda states: states == ["TASK_RUNNING"])
-    assert len(cluster.relay.of_type(kind)) > 1
+    wait_for("the call to be made again", lambda: len(cluster.relay.of_type(kind)) > 1)
 
 
 @pytest.mark.full
@@ -234,11 +234,15 @@ def test_an_agent_that_returns_under_a_new_id_takes_over_its_node_and_pods(clust
     old_task, _ = identity(kube, "web")
     node = kube.get("nodes", "plain")["metadata"]
     agent = cluster.agents["plain"]
-    # This signal makes an agent end its tasks. It keeps its id in `meta`.
+    # As when a host crashes, the minion gets no chance to fail the pod, which it would on the
+    # signal that makes an agent leave the master. The agent keeps its id in `meta`.
+    cluster.scheduler.stop()
+    kill_minion(cluster, "plain")
     agent.send_signal(signal.SIGUSR1)
     agent.wait()
     shutil.rmtree(agent.work_dir / "meta")
     agent.start()
+    cluster.scheduler.start()
     wait_for("a new task", lambda: kube.get("pods", "web"),
              until=lambda found: task_id(found) != old_task and is_ready(found))
     after = kube.get("nodes", "plain")["metadata"]
