@@ -104,6 +104,7 @@ def test_a_child_cgroup_survives_a_restart_and_dies_with_the_container(mesos, ro
     assert cgroup.directories() == []
 
 
+@pytest.mark.full
 def test_only_v2_kills_a_child_that_is_not_in_the_freezer(mesos, root):
     scheduler = start(mesos, root)
     executor = mesos.run(scheduler, sleeping_task(SCENARIO, "f"))
@@ -143,6 +144,7 @@ def test_a_child_s_own_oom_ends_the_container_only_on_v2(mesos, root):
         assert Path(f"/proc/{executor.pid}/cwd").exists()
 
 
+@pytest.mark.full
 def test_on_v2_a_child_cgroup_stops_a_restart_unless_there_is_one_named_mesos(mesos, root):
     """A hybrid host has a v2 hierarchy too. It lacks controllers, which this does not need."""
     hierarchy = cgroups.MOUNT if cgroups.is_v2() else cgroups.MOUNT / "unified"

@@ -68,6 +68,7 @@ def test_connections_behave_as_recorded(mesos):
     assert len(sockets) == 6
 
 
+@pytest.mark.full
 def test_an_executor_survives_its_agent_and_is_still_watched(mesos):
     scheduler, task = mesos.start(), sleeping_task("03-rejections", "ok")
     mesos.run(scheduler, task)
@@ -92,6 +93,7 @@ def test_only_a_terminal_resent_update_saves_an_unlisted_staging_task(mesos, res
     assert scheduler.status()["state"] == outcome
 
 
+@pytest.mark.full
 def test_a_restarted_master_learns_the_tasks_from_the_agent(mesos):
     scheduler, task = mesos.start(ping_timeout="1secs"), sleeping_task("03-rejections", "ok")
     mesos.run(scheduler, task)
