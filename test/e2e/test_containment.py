@@ -1,6 +1,5 @@
 """Pods in the cgroup that Mesos assigned, on an agent for each of Docker's drivers."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -133,26 +132,25 @@ def test_a_killed_minion_leaves_no_process_and_the_next_clears_up(kube, node, ag
     assert node.docker.inspect(stranger)
 
 
-# A remount changes the whole machine, so it is done only to one that is thrown away.
-if os.environ.get("MINION_IN_VM") and cgroups.is_v2():
-    def test_with_local_events_the_kernel_kills_and_mesos_does_not_hear(kube, node, launch, run):
-        def remount(options):
-            subprocess.run(["mount", "-t", "cgroup2", "-o", f"remount,nsdelegate{options}",
-                            "cgroup2", cgroups.MOUNT], check=True)
+@pytest.mark.vm
+def test_with_local_events_the_kernel_kills_and_mesos_does_not_hear(kube, node, launch, run):
+    def remount(options):
+        subprocess.run(["mount", "-t", "cgroup2", "-o", f"remount,nsdelegate{options}",
+                        "cgroup2", cgroups.MOUNT], check=True)
 
-        run("first")
-        remount(",memory_localevents")
-        try:
-            replace_executor(node)
-            neighbour = run("neighbour")
-            assert_limited(neighbour, throttled=False)
-            process = main_process(neighbour)
-            launch("hog", {"hog": GROW_IN_ONE_CALL})
-            assert endings(kube, "hog") == {"hog": "OOMKilled"}
-            assert process.alive
-        finally:
-            remount("")
-            replace_executor(node)
+    run("first")
+    remount(",memory_localevents")
+    try:
+        replace_executor(node)
+        neighbour = run("neighbour")
+        assert_limited(neighbour, throttled=False)
+        process = main_process(neighbour)
+        launch("hog", {"hog": GROW_IN_ONE_CALL})
+        assert endings(kube, "hog") == {"hog": "OOMKilled"}
+        assert process.alive
+    finally:
+        remount("")
+        replace_executor(node)
 
 
 def test_an_agent_without_isolation_runs_no_pod_and_says_why(cluster, kube):
