@@ -34,6 +34,12 @@ void add_flags(FlagSet& flags, Options& options) {
   flags.add("cluster-domain", options.cluster_domain, "The domain that pods search for Services.");
   flags.add("resolv-conf", options.resolv_conf, "The node's resolver settings, for pods.");
   flags.add("allow-privileged", options.allow_privileged, "Run privileged containers.");
+  flags.add("seccomp-default", options.seccomp_default,
+            "Give the RuntimeDefault seccomp profile to containers that name none.");
+  flags.add("seccomp-profile-root", options.seccomp_profile_root,
+            "The directory of Localhost seccomp profiles.");
+  flags.add("docker-config", options.docker_config,
+            "A Docker config.json whose registry logins every pod may use.");
   flags.add("default-container-cpu-limit", options.default_limits.cpu,
             "Under Mesos, the CPU of a static pod's container that asks for none.");
   flags.add("default-container-mem-limit", options.default_limits.memory,

@@ -19,6 +19,9 @@ struct Options {
   std::string cluster_domain = "cluster.local";
   std::string resolv_conf = "/etc/resolv.conf";
   bool allow_privileged = false;
+  bool seccomp_default = false;
+  std::string seccomp_profile_root = "/var/lib/kubelet/seccomp";
+  std::string docker_config = "/root/.docker/config.json";
   contract::CpuAndMemory default_limits = contract::kDefaultContainerLimits;
   Duration launch_grace = 5min;
 };

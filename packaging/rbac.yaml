@@ -38,6 +38,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
+  # A pod goes where the volumes of its claims are.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get, list, watch]
   # It publishes host-port endpoints.
   - apiGroups: [""]
     resources: [services]

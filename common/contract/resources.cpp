@@ -20,8 +20,8 @@ CpuAndMemory larger(CpuAndMemory a, CpuAndMemory b) {
   return {std::max(a.cpu, b.cpu), std::max(a.memory, b.memory)};
 }
 
-CpuAndMemory pod_total(const kube::PodSpec& pod, CpuAndMemory defaults,
-                       CpuAndMemory Resources::*side) {
+CpuAndMemory containers_peak(const kube::PodSpec& pod, CpuAndMemory defaults,
+                             CpuAndMemory Resources::*side) {
   CpuAndMemory staying;  // The sidecars so far, and in the end the main containers too.
   CpuAndMemory peak;
   for (const kube::Container& container : pod.containers) {
@@ -29,6 +29,23 @@ CpuAndMemory pod_total(const kube::PodSpec& pod, CpuAndMemory defaults,
     peak = larger(peak, together);
     if (container.role != kube::Container::Role::kInit) staying = together;
   }
+  return peak;
+}
+
+// Their files outlive the container that wrote them, and then count against the executor alone. The
+// quarter on top is for inodes.
+Bytes memory_volumes_cost(const kube::PodSpec& pod, CpuAndMemory defaults) {
+  Bytes total;
+  for (const kube::Volume& volume : pod.volumes) {
+    const auto* empty = std::get_if<kube::EmptyDirVolume>(&volume.source);
+    if (empty == nullptr || !empty->in_memory) continue;
+    const Bytes size = memory_volume_size(pod, *empty, defaults);
+    total += size + Bytes(size.count / 4);
+  }
+  return total;
+}
+
+CpuAndMemory task_size(CpuAndMemory peak) {
   constexpr std::int64_t kMostMebibytes = INT64_MAX >> 20;
   peak.memory =
       mebibytes(std::min((peak.memory + kPodOverhead).mebibytes_rounded_up(), kMostMebibytes));
@@ -47,8 +64,15 @@ Resources container_resources(const kube::Container& container, CpuAndMemory def
 }
 
 Resources pod_resources(const kube::PodSpec& pod, CpuAndMemory defaults) {
-  return {pod_total(pod, defaults, &Resources::requests),
-          pod_total(pod, defaults, &Resources::limits)};
+  CpuAndMemory limits = containers_peak(pod, defaults, &Resources::limits);
+  limits.memory += memory_volumes_cost(pod, defaults);
+  return {task_size(containers_peak(pod, defaults, &Resources::requests)), task_size(limits)};
+}
+
+Bytes memory_volume_size(const kube::PodSpec& pod, const kube::EmptyDirVolume& volume,
+                         CpuAndMemory defaults) {
+  const Bytes most = containers_peak(pod, defaults, &Resources::limits).memory;
+  return std::min(volume.size_limit.value_or(most), most);
 }
 
 }  // namespace minion::contract

@@ -152,9 +152,13 @@ Task<Result<std::optional<Image>>> Client::find_image(std::string name) {
   co_return decode_image(*json);
 }
 
-Task<Result<>> Client::pull_image(std::string name) {
-  return follow_progress(
-      request("POST", "/images/create?fromImage=" + http::escape(with_tag(std::move(name)))));
+Task<Result<>> Client::pull_image(std::string name, Credential credential) {
+  http::Request post = request("POST", "/images/create?fromImage=" + http::escape(with_tag(name)));
+  if (!credential.server.empty())
+    post.headers.emplace_back("X-Registry-Auth", auth_header(credential));
+  auto pulled = co_await follow_progress(std::move(post));
+  if (!pulled) pulled.error().message = without_secrets(pulled.error().message, credential);
+  co_return pulled;
 }
 
 Task<Result<>> Client::import_image(std::string name, std::string archive) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "common/docker/credentials.h"
 #include "common/docker/types.h"
 #include "common/http/client.h"
 
@@ -38,11 +39,13 @@ class Client {
  public:
   Client(Loop& loop, std::string socket);
 
+  const std::string& socket() const { return socket_; }
+
   // Agrees on the version of the API. Call it first, and again whenever Docker has been away.
   Task<Result<Info>> connect();
 
   Task<Result<std::optional<Image>>> find_image(std::string name);
-  Task<Result<>> pull_image(std::string name);
+  Task<Result<>> pull_image(std::string name, Credential credential);
   // Makes an image of a tar archive.
   Task<Result<>> import_image(std::string name, std::string archive);
 

@@ -32,10 +32,12 @@ Json encode_port_bindings(const std::vector<PortBinding>& ports) {
 
 // "Binds" would split a path at its colons, and would make a source that is missing.
 Json encode_mount(const BindMount& mount) {
-  return Json::object({{"Type", "bind"},
-                       {"Source", mount.source},
-                       {"Target", mount.target},
-                       {"ReadOnly", mount.read_only}});
+  Json json = Json::object({{"Type", "bind"},
+                            {"Source", mount.source},
+                            {"Target", mount.target},
+                            {"ReadOnly", mount.read_only}});
+  json.set_unless_empty("BindOptions", Json().set_unless_empty("Propagation", mount.propagation));
+  return json;
 }
 
 Json encode_log_config(const ContainerConfig& config) {
@@ -54,6 +56,8 @@ Json encode_host_config(const ContainerConfig& config) {
       .set_unless_empty("PortBindings", encode_port_bindings(config.ports))
       .set_unless_empty("NetworkMode", config.network_mode)
       .set_unless_empty("IpcMode", config.ipc_mode)
+      .set_unless_empty("PidMode", config.pid_mode)
+      .set_unless_empty("Sysctls", config.sysctls)
       .set_unless_empty("UTSMode", config.uts_mode)
       .set_unless_empty("CgroupnsMode", config.cgroupns_mode)
       .set_unless_empty("ShmSize", unless_zero(config.shm_size.count))

@@ -5,25 +5,53 @@
 namespace minion::kube {
 namespace {
 
+void decode_seccomp(Fields fields, Seccomp& seccomp) {
+  const std::string_view type = fields["type"].text();
+  if (type == "RuntimeDefault") {
+    seccomp = {Seccomp::Type::kRuntimeDefault};
+  } else if (type == "Unconfined") {
+    seccomp = {Seccomp::Type::kUnconfined};
+  } else if (type == "Localhost") {
+    seccomp = {Seccomp::Type::kLocalhost, fields["localhostProfile"].string()};
+  } else if (!type.empty()) {
+    fields.refuse("type");
+  }
+}
+
+// Where the first separator is a slash, slashes and dots have changed places.
+Sysctl decode_sysctl(JsonView json) {
+  Sysctl sysctl{json["name"].string(), json["value"].string()};
+  if (sysctl.name.find('/') < sysctl.name.find('.')) {
+    for (char& letter : sysctl.name) letter = letter == '/' ? '.' : letter == '.' ? '/' : letter;
+  }
+  return sysctl;
+}
+
 // The settings that a pod and a container both have.
 void decode_identity(Fields& fields, SecurityContext& security) {
   if (const auto user = fields["runAsUser"].optional_integer()) security.run_as_user = user;
   if (const auto group = fields["runAsGroup"].optional_integer()) security.run_as_group = group;
   security.run_as_non_root = fields["runAsNonRoot"].boolean(security.run_as_non_root);
-  fields.expect("seccompProfile", Json::object({{"type", "RuntimeDefault"}}));
+  decode_seccomp(fields.object("seccompProfile"), security.seccomp);
   fields.ignore({"windowsOptions"});
 }
 
 }  // namespace
 
 PodSecurity decode_pod_security(Fields& spec) {
-  for (const auto* key : {"hostPID", "hostIPC", "shareProcessNamespace"}) spec.expect(key, false);
   spec.expect("hostUsers", true);
   Fields fields = spec.object("securityContext");
   PodSecurity security;
   decode_identity(fields, security.inherited);
   security.supplemental_groups =
       fields["supplementalGroups"].map([](JsonView group) { return group.integer(); });
+  fields.expect("supplementalGroupsPolicy", "Merge");
+  security.fs_group = fields["fsGroup"].optional_integer();
+  security.trust_volume_root = fields["fsGroupChangePolicy"].text() == "OnRootMismatch";
+  security.sysctls = fields["sysctls"].map(decode_sysctl);
+  if (spec["shareProcessNamespace"].boolean()) security.pid_scope = PidScope::kPod;
+  if (spec["hostPID"].boolean()) security.pid_scope = PidScope::kHost;
+  security.host_ipc = spec["hostIPC"].boolean();
   return security;
 }
 

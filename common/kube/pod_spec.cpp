@@ -93,6 +93,7 @@ Container decode_container(Fields& fields, Container::Role role, const PodSpec& 
 void decode_names(Fields& fields, PodSpec& spec) {
   spec.hostname = fields["hostname"].string();
   spec.subdomain = fields["subdomain"].string();
+  spec.hostname_is_fqdn = fields["setHostnameAsFQDN"].boolean();
   spec.host_aliases = fields["hostAliases"].map([](JsonView alias) {
     return HostAlias{alias["ip"].string(), alias["hostnames"].strings()};
   });
@@ -139,6 +140,8 @@ PodSpec decode_pod_spec(JsonView json) {
     decode_names(fields, spec);
 
     spec.security = decode_pod_security(fields);
+    spec.pull_secrets =
+        fields["imagePullSecrets"].map([](JsonView ref) { return ref["name"].string(); });
 
     fields.each("initContainers", [&](Fields& item) {
       spec.containers.push_back(decode_container(item, Container::Role::kInit, spec));
@@ -154,7 +157,6 @@ PodSpec decode_pod_spec(JsonView json) {
         fields["readinessGates"].map([](JsonView gate) { return gate["conditionType"].string(); });
     fields.each("volumes", [&](Fields& item) { spec.volumes.push_back(decode_volume(item)); });
 
-    fields.expect("setHostnameAsFQDN", false);
     fields.expect("os", Json::object({{"name", "linux"}}));
     fields.ignore({"affinity", "automountServiceAccountToken", "nodeSelector", "preemptionPolicy",
                    "priority", "priorityClassName", "schedulingGates", "tolerations",

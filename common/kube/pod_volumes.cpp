@@ -29,12 +29,25 @@ void decode_files(Fields& fields, ProjectedVolume& volume) {
   }
 }
 
+EmptyDirVolume decode_empty_dir(Fields fields) {
+  const std::string_view medium = fields["medium"].text();
+  EmptyDirVolume volume{.in_memory = medium == "Memory"};
+  if (!medium.empty() && !volume.in_memory) fields.refuse("medium");
+  const auto limit = decode_quantity(fields["sizeLimit"]);
+  if (limit && limit->units > 0) volume.size_limit = limit->bytes();
+  return volume;
+}
+
 }  // namespace
 
 Volume decode_volume(Fields& fields) {
   Volume volume{fields["name"].string()};
   if (fields.has("emptyDir")) {
-    fields.object("emptyDir");
+    volume.source = decode_empty_dir(fields.object("emptyDir"));
+    return volume;
+  }
+  if (const JsonView json = fields["persistentVolumeClaim"]) {
+    volume.source = ClaimVolume{json["claimName"].string(), json["readOnly"].boolean()};
     return volume;
   }
   if (const JsonView json = fields["hostPath"]) {
@@ -60,9 +73,19 @@ Volume decode_volume(Fields& fields) {
 }
 
 VolumeMount decode_volume_mount(Fields& fields) {
-  fields.expect("mountPropagation", "None");
   fields.expect("recursiveReadOnly", "Disabled");
-  return {fields["name"].string(), fields["mountPath"].string(), fields["readOnly"].boolean()};
+  const std::string_view propagation = fields["mountPropagation"].text();
+  if (propagation == "Bidirectional") fields.refuse("mountPropagation");
+  VolumeMount mount{.name = fields["name"].string(),
+                    .mount_path = fields["mountPath"].string(),
+                    .read_only = fields["readOnly"].boolean(),
+                    .sub_path = fields["subPath"].string(),
+                    .follows_host = propagation == "HostToContainer"};
+  if (const std::string_view expression = fields["subPathExpr"].text(); !expression.empty()) {
+    mount.sub_path = expression;
+    mount.expand_sub_path = true;
+  }
+  return mount;
 }
 
 }  // namespace minion::kube

@@ -69,6 +69,31 @@ Task<Result<Token>> ApiInputs::request_token(std::shared_ptr<const kube::Pod> po
                   WallClock::now() + std::min<std::chrono::seconds>(granted * 4 / 5, 24h)};
 }
 
+Task<Result<kube::PersistentVolume>> ApiInputs::find_claimed_volume(
+    std::shared_ptr<const kube::Pod> pod, std::string claim_name) {
+  auto object = co_await client_.get(
+      kube::object_path("api/v1", "persistentvolumeclaims", pod->meta.ns, claim_name));
+  if (!object) co_return fail(object.error(), "reading persistentvolumeclaim \"{}\"", claim_name);
+  const kube::VolumeClaim claim = kube::decode_volume_claim(*object);
+  kube::PersistentVolume volume;
+  if (!claim.volume.empty()) {
+    object =
+        co_await client_.get(kube::object_path("api/v1", "persistentvolumes", "", claim.volume));
+    if (!object) co_return fail(object.error(), "reading persistentvolume \"{}\"", claim.volume);
+    volume = kube::decode_persistent_volume(*object);
+  }
+  if (auto usable = check_claim(claim_name, &claim, &volume); !usable)
+    co_return fail(usable.error());
+  if (!volume.nodes) co_return volume;
+
+  // No scheduler has looked at a pod that came with a nodeName.
+  object = co_await client_.get(kube::object_path("api/v1", "nodes", "", pod->spec.node_name));
+  if (!object) co_return fail(object.error(), "reading this node's labels");
+  if (volume.is_on(kube::decode_meta(*object))) co_return volume;
+  co_return fail("this node does not match the node affinity of persistentvolume \"{}\"",
+                 claim.volume);
+}
+
 StringMap ApiInputs::service_variables(const kube::Pod& pod) const {
   StringMap variables;
   for (const auto& entry : services_.objects())

@@ -1,6 +1,7 @@
 // What a pod's containers need from the API server.
 #pragma once
 
+#include "common/kube/claims.h"
 #include "common/kube/informer.h"
 #include "executor/inputs/environment.h"
 
@@ -20,6 +21,10 @@ class ApiInputs {
 
   // It stops being valid when the pod is deleted.
   Task<Result<Token>> request_token(std::shared_ptr<const kube::Pod> pod, kube::TokenFile file);
+
+  // Fails unless the pod can use it on this node.
+  Task<Result<kube::PersistentVolume>> find_claimed_volume(std::shared_ptr<const kube::Pod> pod,
+                                                           std::string claim_name);
 
   bool knows_services() const { return services_.synced(); }
   const std::string& problem() const { return services_.problem(); }

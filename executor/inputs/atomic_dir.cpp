@@ -9,6 +9,7 @@
 #include "common/base/encoding.h"
 #include "common/base/files.h"
 #include "common/base/strings.h"
+#include "executor/inputs/volume_tree.h"
 
 namespace minion::executor {
 namespace {
@@ -64,13 +65,18 @@ Result<> write_generation(const std::string& root, const FileSet& files) {
     const std::string path = root + "/" + name;
     if (done) done = make_directories(parent_path(path));
     if (done) done = replace_file(path, file.bytes, static_cast<mode_t>(file.mode) & 0777);
+    if (done && file.owner &&
+        ::chown(path.c_str(), static_cast<uid_t>(*file.owner), static_cast<gid_t>(-1)) != 0) {
+      done = fail_errno("cannot give {} to the user {}", path, *file.owner);
+    }
   }
   return done;
 }
 
 }  // namespace
 
-Result<> write_atomic_dir(const std::string& directory, const FileSet& files) {
+Result<> write_atomic_dir(const std::string& directory, const FileSet& files,
+                          std::optional<std::int64_t> group) {
   std::set<std::string> visible;
   for (const auto& entry : files) {
     if (auto checked = check_relative_path(entry.first); !checked) return checked;
@@ -80,6 +86,7 @@ Result<> write_atomic_dir(const std::string& directory, const FileSet& files) {
   Result<> done = make_directories(directory);
   if (done && link_target(directory + "/..data") != generation) {
     done = write_generation(directory + "/" + generation, files);
+    if (done && group) done = give_to_group(directory, *group, 0440);
     if (done) done = set_link(directory, "..data", generation);
   }
   for (const std::string& name : visible) {

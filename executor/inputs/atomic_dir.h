@@ -3,7 +3,9 @@
 //   NAME -> ..data/NAME        ..data -> ..GENERATION        ..GENERATION/NAME
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "common/base/result.h"
@@ -13,10 +15,13 @@ namespace minion::executor {
 struct FileContents {
   std::string bytes;
   int mode = 0644;
+  std::optional<std::int64_t> owner;
 };
 using FileSet = std::map<std::string, FileContents>;  // By relative path.
 
 // Changes nothing if the directory already holds exactly these. Mends what a killed call left.
-Result<> write_atomic_dir(const std::string& directory, const FileSet& files);
+// An fsGroup may read every file.
+Result<> write_atomic_dir(const std::string& directory, const FileSet& files,
+                          std::optional<std::int64_t> group = {});
 
 }  // namespace minion::executor

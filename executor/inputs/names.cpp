@@ -8,6 +8,7 @@ namespace minion::executor {
 namespace {
 
 constexpr std::size_t kLongestHostname = 63;
+constexpr std::size_t kLongestKernelHostname = 64;
 constexpr std::size_t kMostNameservers = 3;
 constexpr std::size_t kMostSearches = 32;
 
@@ -32,6 +33,11 @@ std::vector<std::string> words_of(std::string line) {
   return words;
 }
 
+std::string full_hostname(const kube::Pod& pod, const std::string& cluster_domain) {
+  return fmt::format("{}.{}.{}.svc.{}", pod_hostname(pod), pod.spec.subdomain, pod.meta.ns,
+                     cluster_domain);
+}
+
 }  // namespace
 
 std::string pod_hostname(const kube::Pod& pod) {
@@ -41,6 +47,15 @@ std::string pod_hostname(const kube::Pod& pod) {
   return name;
 }
 
+Result<std::string> kernel_hostname(const kube::Pod& pod, const std::string& cluster_domain) {
+  if (!pod.spec.hostname_is_fqdn || pod.spec.subdomain.empty() || pod.spec.host_network)
+    return pod_hostname(pod);
+  std::string name = full_hostname(pod, cluster_domain);
+  if (name.size() <= kLongestKernelHostname) return name;
+  return fail("FQDN {} is too long ({} characters is the max, {} characters requested)", name,
+              kLongestKernelHostname, name.size());
+}
+
 std::string hosts_file(const kube::Pod& pod, const std::string& pod_ip, const ClusterDns& cluster,
                        const std::string& host_file) {
   std::string text;
@@ -48,10 +63,8 @@ std::string hosts_file(const kube::Pod& pod, const std::string& pod_ip, const Cl
     text = "# Kubernetes-managed hosts file (host network).\n" + host_file;
   } else {
     const std::string name = pod_hostname(pod);
-    const std::string full = pod.spec.subdomain.empty()
-                                 ? ""
-                                 : fmt::format("{}.{}.{}.svc.{}\t", name, pod.spec.subdomain,
-                                               pod.meta.ns, cluster.domain);
+    const std::string full =
+        pod.spec.subdomain.empty() ? "" : full_hostname(pod, cluster.domain) + "\t";
     text = fmt::format(
         "# Kubernetes-managed hosts file.\n127.0.0.1\tlocalhost\n"
         "::1\tlocalhost ip6-localhost ip6-loopback\n{}\t{}{}\n",

@@ -15,6 +15,9 @@ struct ClusterDns {
 
 std::string pod_hostname(const kube::Pod& pod);
 
+// What `hostname` prints: that, or with setHostnameAsFQDN the full name, if it fits.
+Result<std::string> kernel_hostname(const kube::Pod& pod, const std::string& cluster_domain);
+
 // `host_file` is the node's own, which a pod on the host's network starts from.
 std::string hosts_file(const kube::Pod& pod, const std::string& pod_ip, const ClusterDns& cluster,
                        const std::string& host_file);

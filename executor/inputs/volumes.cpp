@@ -4,39 +4,41 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "common/base/background.h"
-#include "common/base/files.h"
+#include "common/base/strings.h"
 #include "executor/inputs/message_file.h"
+#include "executor/inputs/volume_tree.h"
+#include "executor/runtime/host_mounts.h"
 
 namespace minion::executor {
 namespace {
 
 // What contract::kPodOverhead leaves after the infra container.
 constexpr Bytes kMostSecretBytes = mebibytes(3);
-constexpr Bytes kLargestVolume = mebibytes(8);
-
-bool may_be_secret(const kube::ProjectedVolume& volume) {
-  return std::any_of(volume.parts.begin(), volume.parts.end(), [](const auto& part) {
-    const auto* files = std::get_if<kube::ConfigFiles>(&part);
-    return std::holds_alternative<kube::TokenFile>(part) ||
-           (files != nullptr && files->object.kind == kube::ConfigRef::Kind::kSecret);
-  });
-}
 
 bool is_mounted(const kube::PodSpec& pod, const kube::Volume& volume) {
-  for (const kube::Container& container : pod.containers) {
-    for (const kube::VolumeMount& mount : container.mounts) {
-      if (mount.name == volume.name) return true;
+  for (const auto* list : {&pod.containers, &pod.ephemeral_containers}) {
+    for (const kube::Container& container : *list) {
+      for (const kube::VolumeMount& mount : container.mounts) {
+        if (mount.name == volume.name) return true;
+      }
     }
   }
   return false;
 }
 
-Bytes size_of(const FileSet& files) {
-  Bytes total;
-  for (const auto& entry : files) total += Bytes(std::ssize(entry.second.bytes));
-  return total;
+bool is_in_memory(const kube::Volume& volume) {
+  const auto* empty = std::get_if<kube::EmptyDirVolume>(&volume.source);
+  return empty != nullptr && empty->in_memory;
+}
+
+// A container that could write to a projected volume could plant links for us to follow.
+bool is_read_only(const kube::Volume& volume) {
+  const auto* claim = std::get_if<kube::ClaimVolume>(&volume.source);
+  return claim != nullptr ? claim->read_only
+                          : std::holds_alternative<kube::ProjectedVolume>(volume.source);
 }
 
 Result<> prepare_host_path(const kube::HostPathVolume& volume) {
@@ -59,34 +61,34 @@ Result<> prepare_host_path(const kube::HostPathVolume& volume) {
   return fail("hostPath type check failed: {} is not of type {}", volume.path, type);
 }
 
-Result<> add_config_files(const kube::ConfigFiles& part, const ConfigData& data, int mode,
-                          FileSet& files) {
-  const auto object = find_config(data, part.object);
-  if (!object) return fail(object.error());
-  if (*object == nullptr) return {};
-  if (part.items.empty()) {
-    for (const auto& [key, bytes] : **object) files[key] = {bytes, mode};
-  }
-  for (const kube::ConfigFiles::Item& item : part.items) {
-    if (const auto found = (*object)->find(item.key); found != (*object)->end()) {
-      files[item.path] = {found->second, item.mode.value_or(mode)};
-    } else if (!part.object.optional) {
-      return fail("{} \"{}\" has no key {}", kind_name(part.object), part.object.name, item.key);
-    }
-    if (size_of(files) > kLargestVolume) return fail("it is larger than {}", kLargestVolume);
-  }
-  return {};
+Result<> prepare_claimed_path(const kube::PersistentVolume& volume,
+                              const kube::PodSecurity& security, bool read_only) {
+  if (auto prepared = prepare_host_path(volume.directory); !prepared) return prepared;
+  if (!volume.is_local || !security.fs_group || read_only) return {};
+  return give_to_group(volume.directory.path, *security.fs_group, 0660, security.trust_volume_root);
 }
 
-Result<> add_downward_file(const kube::DownwardFile& part, const PodContext& context, int mode,
-                           FileSet& files) {
-  const auto* field = std::get_if<kube::FieldRef>(&part.value);
-  const auto text = field != nullptr
-                        ? resolve(context, *field)
-                        : resolve(context, std::get<kube::ResourceRef>(part.value), "");
-  if (!text) return fail(text.error());
-  files[part.path] = {*text, part.mode.value_or(mode)};
-  return {};
+Result<> make_empty_dir(const std::string& path, std::optional<std::int64_t> group) {
+  if (path_exists(path)) return {};
+  // It gets its name last, so that one that exists is complete.
+  const std::string draft = path + ".new";
+  Result<> done = remove_tree(draft).and_then([&] { return make_directories(draft, 0777); });
+  if (done && group) done = give_to_group(draft, *group, 0660);
+  if (done && ::rename(draft.c_str(), path.c_str()) != 0) done = fail_errno("cannot make {}", path);
+  return done;
+}
+
+Task<Result<>> check_disk_usage(Loop& loop, const std::string& name, const std::string& path,
+                                Bytes limit) {
+  return in_background(loop, [name, path, limit]() -> Result<> {
+    const auto used = disk_usage(path);
+    // A failed system call says nothing about the pod, but a tree too deep to measure is its doing.
+    if (!used && used.error().system_error == 0) {
+      return fail(used.error(), "Usage of EmptyDir volume \"{}\" cannot be measured", name);
+    }
+    if (!used || *used <= limit) return {};
+    return fail("Usage of EmptyDir volume \"{}\" exceeds the limit \"{}\". ", name, limit);
+  });
 }
 
 // A resolver on the host's loopback, such as systemd's, cannot be reached from a pod's network.
@@ -100,42 +102,57 @@ kube::DnsConfig node_resolver(const std::string& path, bool host_network) {
 
 }  // namespace
 
-PodVolumes::PodVolumes(Loop& loop, const Instance& instance, const kube::Uid& pod, ApiInputs* api)
+// Cancelling does not stop work in the background, which must not go on after the tear-down.
+struct PodVolumes::Turns {
+  std::mutex mutex;
+  bool torn_down = false;
+};
+
+PodVolumes::PodVolumes(Loop& loop, const Instance& instance, std::string docker_socket,
+                       const kube::Uid& pod, ApiInputs* api)
     : loop_(loop),
       disk_dir_(instance.disk_dir() + "/" + pod.str()),
       memory_dir_(instance.memory_dir() + "/" + pod.str()),
+      docker_socket_(std::move(docker_socket)),
       bounded_(instance.under_mesos()),
-      api_(api) {}
+      api_(api),
+      projector_(api),
+      turns_(std::make_shared<Turns>()) {}
 
+Task<Result<>> PodVolumes::in_turn(Work work) {
+  return in_background(loop_, [turns = turns_, work = std::move(work)] {
+    const std::lock_guard lock(turns->mutex);
+    return turns->torn_down ? fail("the pod has ended") : work();
+  });
+}
+
+Task<Result<>> PodVolumes::beside_docker(Work work) {
+  return in_turn([socket = docker_socket_, directory = memory_dir_, work = std::move(work)] {
+    return make_directories(directory, 0700).and_then([&] {
+      return in_docker_namespace(socket, work);
+    });
+  });
+}
+
+// A claim's is known once it has been looked up.
 std::string PodVolumes::path_of(const kube::Volume& volume) const {
   if (const auto* host = std::get_if<kube::HostPathVolume>(&volume.source)) return host->path;
+  if (const auto claimed = claimed_.find(volume.name); claimed != claimed_.end()) {
+    return claimed->second.directory.path;
+  }
+  if (is_in_memory(volume)) return mount_points_of(memory_dir_) + "/" + volume.name;
   const auto* projected = std::get_if<kube::ProjectedVolume>(&volume.source);
   const bool secret = projected != nullptr && may_be_secret(*projected);
   return (secret ? memory_dir_ : disk_dir_) + "/volumes/" + volume.name;
 }
 
-Task<Result<>> PodVolumes::provide(PodContext context, bool all) {
+Task<Result<>> PodVolumes::provide_each(PodContext context, bool all) {
   if (auto made = make_directories(disk_dir_, 0700); !made) co_return made;
-  Bytes secret_bytes;
   for (const kube::Volume& volume : context.pod->spec.volumes) {
     const bool wanted = all || std::holds_alternative<kube::ProjectedVolume>(volume.source);
     if (!wanted || !is_mounted(context.pod->spec, volume)) continue;
-    Result<> done;
-    if (const auto* host = std::get_if<kube::HostPathVolume>(&volume.source)) {
-      done = prepare_host_path(*host);
-    } else if (const auto* projected = std::get_if<kube::ProjectedVolume>(&volume.source)) {
-      const Result<FileSet> files = co_await project(context, volume);
-      if (!files) done = fail(files.error());
-      if (done && may_be_secret(*projected)) {
-        secret_bytes += size_of(*files);
-        done = bounded_ && secret_bytes > kMostSecretBytes
-                   ? fail("the pod's secret files add up to more than {}", kMostSecretBytes)
-                   : make_directories(memory_dir_, 0700);
-      }
-      if (done) done = write_atomic_dir(path_of(volume), *files);
-    } else {
-      done = make_directories(path_of(volume), 0777);
-    }
+    Result<> done = co_await look_up_claim(context, volume);
+    if (done) done = co_await provide(context, volume);
     if (!done) {
       co_return fail(done.error(), "MountVolume.SetUp failed for volume \"{}\"", volume.name);
     }
@@ -143,34 +160,49 @@ Task<Result<>> PodVolumes::provide(PodContext context, bool all) {
   co_return Result<>();
 }
 
-Task<Result<FileSet>> PodVolumes::project(PodContext context, kube::Volume volume) {
-  const auto& projected = std::get<kube::ProjectedVolume>(volume.source);
-  FileSet files;
-  for (const auto& part : projected.parts) {
-    Result<> done;
-    if (const auto* downward = std::get_if<kube::DownwardFile>(&part)) {
-      done = add_downward_file(*downward, context, projected.default_mode, files);
-    } else if (api_ == nullptr) {
-      done = fail("it needs an API server, and this node has no --kubeconfig");
-    } else if (const auto* config = std::get_if<kube::ConfigFiles>(&part)) {
-      const std::vector<kube::ConfigRef> refs(1, config->object);
-      const auto data = co_await api_->fetch(context.pod->meta.ns, refs);
-      done = data ? add_config_files(*config, *data, projected.default_mode, files)
-                  : fail(data.error());
-    } else {
-      const auto& file = std::get<kube::TokenFile>(part);
-      const std::string key = volume.name + "/" + file.path;
-      if (tokens_[key].renew_at <= WallClock::now()) {
-        const auto token = co_await api_->request_token(context.pod, file);
-        if (!token) co_return fail(token.error());
-        tokens_[key] = *token;
-      }
-      files[file.path] = {tokens_[key].text, projected.default_mode};
-    }
-    if (!done) co_return fail(done.error());
-    if (size_of(files) > kLargestVolume) co_return fail("it is larger than {}", kLargestVolume);
+Task<Result<>> PodVolumes::look_up_claim(const PodContext& context, const kube::Volume& volume) {
+  const auto* claim = std::get_if<kube::ClaimVolume>(&volume.source);
+  if (claim == nullptr || claimed_.contains(volume.name)) co_return Result<>();
+  if (api_ == nullptr) co_return fail("it needs an API server, and this node has no --kubeconfig");
+  auto found = co_await api_->find_claimed_volume(context.pod, claim->claim);
+  if (!found) co_return fail(found.error());
+  claimed_.emplace(volume.name, std::move(*found));
+  co_return Result<>();
+}
+
+Task<Result<>> PodVolumes::provide(const PodContext& context, const kube::Volume& volume) {
+  if (std::holds_alternative<kube::ProjectedVolume>(volume.source)) {
+    return write_projected(context, volume);
   }
-  co_return files;
+  const std::string path = path_of(volume);
+  const kube::PodSecurity& security = context.pod->spec.security;
+  const auto group = security.fs_group;
+  if (const auto* host = std::get_if<kube::HostPathVolume>(&volume.source)) {
+    return in_turn([source = *host] { return prepare_host_path(source); });
+  }
+  if (const auto claimed = claimed_.find(volume.name); claimed != claimed_.end()) {
+    return in_turn([source = claimed->second, security, read_only = is_read_only(volume)] {
+      return prepare_claimed_path(source, security, read_only);
+    });
+  }
+  if (!is_in_memory(volume)) return in_turn([path, group] { return make_empty_dir(path, group); });
+  const Bytes size = tmpfs_size(context, std::get<kube::EmptyDirVolume>(volume.source));
+  return beside_docker([path, size, group] { return mount_tmpfs(path, size, group); });
+}
+
+Task<Result<>> PodVolumes::write_projected(const PodContext& context, const kube::Volume& volume) {
+  const Result<FileSet> files = co_await projector_.project(context, volume);
+  if (!files) co_return fail(files.error());
+  if (may_be_secret(std::get<kube::ProjectedVolume>(volume.source))) {
+    Bytes total = size_of(*files);
+    for (const auto& [name, size] : secret_sizes_) total += name == volume.name ? Bytes() : size;
+    if (bounded_ && total > kMostSecretBytes) {
+      co_return fail("the pod's secret files add up to more than {}", kMostSecretBytes);
+    }
+    secret_sizes_[volume.name] = size_of(*files);
+    if (auto made = make_directories(memory_dir_, 0700); !made) co_return made;
+  }
+  co_return write_atomic_dir(path_of(volume), *files, context.pod->spec.security.fs_group);
 }
 
 Result<> PodVolumes::write_name_files(const PodContext& context, const ClusterDns& cluster,
@@ -185,41 +217,129 @@ Result<> PodVolumes::write_name_files(const PodContext& context, const ClusterDn
       });
 }
 
-Result<std::vector<Mount>> PodVolumes::mounts(const kube::Pod& pod,
-                                              const kube::Container& container, int attempt) const {
+Task<Result<std::vector<Mount>>> PodVolumes::mounts(const PodContext& context,
+                                                    const kube::Container& container, int attempt,
+                                                    const StringMap& variables) {
   std::vector<Mount> mounts;
-  for (const kube::VolumeMount& mount : container.mounts) {
-    const auto volume = std::find_if(pod.spec.volumes.begin(), pod.spec.volumes.end(),
-                                     [&](const auto& other) { return other.name == mount.name; });
-    if (volume == pod.spec.volumes.end()) return fail("there is no volume \"{}\"", mount.name);
-    // A container that could write to a projected volume could plant links for us to follow.
-    const bool projected = std::holds_alternative<kube::ProjectedVolume>(volume->source);
-    mounts.push_back(
-        {path_of(*volume), absolute_path(mount.mount_path, "/"), mount.read_only || projected});
-  }
-  for (const std::string name : {"hosts", "resolv.conf"}) {
-    const std::string target = "/etc/" + name;
-    if (std::none_of(mounts.begin(), mounts.end(),
-                     [&](const Mount& mount) { return mount.container_path == target; })) {
-      mounts.push_back({disk_dir_ + "/" + name, target, container.security.read_only_root});
+  for (const kube::VolumeMount& wanted : container.mounts) {
+    const std::string label = fmt::format("{}.{}", container.name, mounts.size());
+    auto mount = co_await prepare_mount(context, wanted, label, variables);
+    if (!mount) {
+      co_return fail(mount.error(), "failed to prepare {}volumeMount \"{}\" of container \"{}\"",
+                     wanted.sub_path.empty() ? "" : "subPath for ", wanted.name, container.name);
     }
+    mounts.push_back(std::move(*mount));
+  }
+  const auto add_unless_taken = [&mounts](const Mount& extra) {
+    if (std::none_of(mounts.begin(), mounts.end(), [&](const Mount& mount) {
+          return mount.container_path == extra.container_path;
+        })) {
+      mounts.push_back(extra);
+    }
+  };
+  for (const char* name : {"hosts", "resolv.conf"}) {
+    add_unless_taken(
+        {disk_dir_ + "/" + name, std::string("/etc/") + name, container.security.read_only_root});
   }
   const auto message = make_message_file(disk_dir_, container.name, attempt);
-  if (!message) return fail(message.error());
-  mounts.push_back({*message, absolute_path(container.termination_message_path, "/")});
-  return mounts;
+  if (!message) co_return fail(message.error());
+  add_unless_taken({*message, absolute_path(container.termination_message_path, "/")});
+  co_return mounts;
+}
+
+Task<Result<Mount>> PodVolumes::prepare_mount(const PodContext& context,
+                                              const kube::VolumeMount& wanted, std::string label,
+                                              const StringMap& variables) {
+  const std::vector<kube::Volume>& volumes = context.pod->spec.volumes;
+  const auto volume = std::find_if(volumes.begin(), volumes.end(),
+                                   [&](const auto& other) { return other.name == wanted.name; });
+  if (volume == volumes.end()) co_return fail("the pod has no such volume");
+  // An ephemeral container may be the first to want it. Only Docker is sure to see a tmpfs.
+  Result<> done = co_await look_up_claim(context, *volume);
+  const std::string path = path_of(*volume);
+  if (done && (is_in_memory(*volume) || !path_exists(path))) {
+    done = co_await provide(context, *volume);
+  }
+  if (!done) co_return fail(done.error());
+
+  Mount mount{path, absolute_path(wanted.mount_path, "/"),
+              wanted.read_only || is_read_only(*volume), wanted.follows_host};
+  if (wanted.sub_path.empty()) co_return mount;
+  const auto sub_path = sub_path_of(wanted, variables);
+  if (!sub_path) co_return fail(sub_path.error());
+  // Docker would resolve the path again, when a link may have taken the place of any part of it.
+  mount.host_path = mount_points_of(memory_dir_) + "/" + label;
+  auto pinning = pin_sub_path(path, *sub_path, mount.host_path);
+  done = co_await pinning;
+  if (!done) co_return fail(done.error(), "\"{}\"", printable(*sub_path));
+  co_return mount;
+}
+
+Task<Result<>> PodVolumes::pin_sub_path(const std::string& volume, const std::string& sub_path,
+                                        const std::string& point) {
+  return beside_docker([volume, sub_path, point] {
+    return open_sub_path(volume, sub_path).and_then([&](const Fd& source) {
+      return mount_open_file(source, point);
+    });
+  });
 }
 
 std::string PodVolumes::termination_message(std::string_view container, int attempt) const {
   return read_message_file(disk_dir_, container, attempt);
 }
 
+Task<Result<>> PodVolumes::check_usage(std::shared_ptr<const kube::Pod> pod) {
+  for (const kube::Volume& volume : pod->spec.volumes) {
+    const auto* empty = std::get_if<kube::EmptyDirVolume>(&volume.source);
+    if (empty == nullptr || empty->in_memory || !empty->size_limit) continue;
+    auto checking = check_disk_usage(loop_, volume.name, path_of(volume), *empty->size_limit);
+    auto checked = co_await checking;
+    if (!checked) co_return checked;
+  }
+  co_return Result<>();
+}
+
 Task<Result<>> PodVolumes::tear_down() {
-  tokens_.clear();
+  projector_.forget_tokens();
   // An emptyDir can hold millions of files.
-  return in_background(loop_, [memory = memory_dir_, disk = disk_dir_] {
-    return remove_tree(memory).and_then([&] { return remove_tree(disk); });
-  });
+  return in_background(
+      loop_, [turns = turns_, socket = docker_socket_, memory = memory_dir_, disk = disk_dir_] {
+        const std::lock_guard lock(turns->mutex);
+        turns->torn_down = true;
+        return release_mounts(socket, memory)
+            .and_then([&] { return remove_tree(memory); })
+            .and_then([&] { return remove_tree(disk); });
+      });
+}
+
+Bytes tmpfs_size(const PodContext& context, const kube::EmptyDirVolume& volume) {
+  if (context.default_limits) {
+    return contract::memory_volume_size(context.pod->spec, volume, *context.default_limits);
+  }
+  return std::min(contract::memory_volume_size(context.pod->spec, volume, context.node_capacity),
+                  context.node_capacity.memory);
+}
+
+Result<std::string> sub_path_of(const kube::VolumeMount& mount, const StringMap& variables) {
+  std::string path = mount.sub_path;
+  if (mount.expand_sub_path) {
+    for (auto at = path.find('$'); at < path.size(); at = path.find('$', at + 2)) {
+      const auto end = path.find(')', at);
+      if (path[at + 1] != '(' || end == std::string::npos) continue;
+      const std::string name = path.substr(at + 2, end - at - 2);
+      const auto value = variables.find(name);
+      if (value == variables.end() || value->second.empty()) {
+        return fail("missing value for {}", printable(name));
+      }
+    }
+    path = expand_variables(path, variables);
+  }
+  const std::vector<std::string> names = split(path, '/');
+  if (path.starts_with('/') || std::count(names.begin(), names.end(), "..") > 0 ||
+      path.find('\0') != std::string::npos) {
+    return fail("\"{}\" must be a relative path without \"..\"", printable(path));
+  }
+  return path;
 }
 
 std::vector<kube::Uid> pods_with_files(const Instance& instance) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "executor/inputs/security.h"
 
 namespace minion::executor {
 namespace {
@@ -40,6 +41,9 @@ std::optional<Rejection> shortage(std::string_view resource, std::int64_t reques
 std::optional<Rejection> find_conflict(const Assignment& newcomer,
                                        const std::vector<const Assignment*>& admitted,
                                        contract::CpuAndMemory capacity) {
+  if (const auto allowed = check_sysctls(newcomer.pod->spec); !allowed) {
+    return Rejection{"SysctlForbidden", allowed.error().message};
+  }
   contract::CpuAndMemory used;
   for (const Assignment* other : admitted) {
     used = used + peak_requests(other->pod->spec);

@@ -1,6 +1,8 @@
 #include "executor/pods/starter.h"
 
+#include "executor/inputs/security.h"
 #include "executor/pods/admission.h"
+#include "executor/pods/pull.h"
 
 namespace minion::executor {
 namespace {
@@ -37,6 +39,8 @@ Task<Starter::Attempt<>> Starter::start(PodContext context, Steps::Start step,
     plan->identity = step.identity;
     plan->pid_target = step.pid_target;
     plan->host_network = pod.spec.host_network;
+    plan->host_ipc = pod.spec.security.host_ipc;
+    plan->pid_scope = pod.spec.security.pid_scope;
     const auto made = co_await site_.runtime.create(std::move(*plan));
     if (!made) co_return fail_with(pod, name, "CreateContainerError", made.error());
     if (spec != nullptr) site_.note(pod, name, "Created", "Created container: " + name);
@@ -56,7 +60,12 @@ Task<Starter::Attempt<ContainerPlan>> Starter::plan_infra(
     site_.warn(*context.pod, "", "FailedMount", ready.error().message);
     co_return tl::unexpected(Setback{.message = ready.error().message, .first_wait = 500ms});
   }
-  ContainerPlan plan{.hostname = pod_hostname(*context.pod)};
+  // A pod that an earlier executor left is not admitted again.
+  const auto hostname = check_sysctls(context.pod->spec).and_then([&] {
+    return kernel_hostname(*context.pod, site_.options.cluster_domain);
+  });
+  if (!hostname) co_return fail_with(*context.pod, kInfraName, "", hostname.error());
+  ContainerPlan plan{.hostname = *hostname, .sysctls = context.pod->spec.security.sysctls};
   if (!context.pod->spec.host_network) plan.ports = ports;
   co_return plan;
 }
@@ -68,15 +77,19 @@ Task<Starter::Attempt<ContainerPlan>> Starter::plan_member(const PodContext& con
   const auto image = co_await provide_image(pod, spec);
   if (!image) co_return tl::unexpected(image.error());
   const auto variables = co_await gather_environment(context, spec);
-  const auto mounts =
+  const auto ready =
       variables
           .and_then([&](const StringMap& /*all*/) { return check_user(spec.security, *image); })
           .and_then([&] {
             return volumes_.write_name_files(
                 context, {site_.options.cluster_dns, site_.options.cluster_domain},
                 site_.options.resolv_conf);
-          })
-          .and_then([&] { return volumes_.mounts(pod, spec, attempt); });
+          });
+  if (!ready) co_return fail_with(pod, spec.name, std::string(kConfigError), ready.error());
+  const auto seccomp = seccomp_profile(spec.security.seccomp, site_.options.seccomp_default,
+                                       site_.options.seccomp_profile_root);
+  if (!seccomp) co_return fail_with(pod, spec.name, "CreateContainerError", seccomp.error());
+  const auto mounts = co_await volumes_.mounts(context, spec, attempt, *variables);
   if (!mounts) co_return fail_with(pod, spec.name, std::string(kConfigError), mounts.error());
 
   ContainerPlan plan{.command = expand_all(spec.command, *variables),
@@ -84,11 +97,13 @@ Task<Starter::Attempt<ContainerPlan>> Starter::plan_member(const PodContext& con
                      .working_dir = spec.working_dir,
                      .mounts = *mounts,
                      .security = spec.security,
+                     .seccomp_profile = *seccomp,
                      .supplemental_groups = pod.spec.security.supplemental_groups,
                      .limits = limits_of(context, spec),
                      .open_stdin = spec.open_stdin,
                      .stdin_once = spec.stdin_once,
                      .tty = spec.tty};
+  if (const auto group = pod.spec.security.fs_group) plan.supplemental_groups.push_back(*group);
   for (const auto& [name, value] : *variables) plan.env.push_back(name + "=" + value);
   co_return plan;
 }
@@ -114,7 +129,7 @@ Task<Starter::Attempt<Image>> Starter::provide_image(const kube::Pod& pod,
   }
 
   site_.note(pod, spec.name, "Pulling", fmt::format("Pulling image \"{}\"", spec.image));
-  const auto pulled = co_await site_.runtime.pull_image(spec.image);
+  const auto pulled = co_await pull_for_pod(site_, pod, spec.image);
   if (pulled) image = co_await site_.runtime.find_image(spec.image);
   if (pulled && image && *image) {
     site_.note(pod, spec.name, "Pulled",
@@ -126,6 +141,7 @@ Task<Starter::Attempt<Image>> Starter::provide_image(const kube::Pod& pod,
                                      : "it was removed after the pull";
   site_.warn(pod, spec.name, "Failed",
              fmt::format("Failed to pull image \"{}\": {}", spec.image, cause));
+  site_.warn(pod, spec.name, "Failed", fmt::format("Error: {}", kImagePullFailed));
   co_return tl::unexpected(Setback{std::string(kImagePullFailed), cause, 10s, 5min});
 }
 

@@ -12,6 +12,7 @@ namespace {
 
 // ConfigMaps and Secrets are read again this often, and up to half as long again.
 constexpr Duration kBetweenRefreshes = 1min;
+constexpr Duration kBetweenMeasurements = 10s;
 
 bool any_runs(const std::vector<Container>& containers) {
   return std::any_of(containers.begin(), containers.end(), [](const Container& container) {
@@ -26,7 +27,7 @@ PodWorker::PodWorker(const PodSite& site, Assignment assignment, Callback on_pro
       assignment_(std::move(assignment)),
       on_progress_(std::move(on_progress)),
       trouble_("managing pod " + assignment_.pod->meta.key()),
-      volumes_(site.loop, site.runtime.instance(), assignment_.pod->meta.uid,
+      volumes_(site.loop, site.runtime.instance(), site.runtime.socket(), assignment_.pod->meta.uid,
                site.api != nullptr ? &site.api->inputs : nullptr),
       journal_(site.runtime.instance().disk_dir() + "/" + assignment_.pod->meta.uid.str()),
       next_look_(site.loop) {
@@ -100,7 +101,7 @@ void PodWorker::look() {
                        .known = known,
                        .containers = std::move(containers),
                        .obstacles = setbacks_.obstacles(now),
-                       .halt = halt_,
+                       .halt = eviction_ ? eviction_ : halt_,
                        .refusal = refusal_,
                        .host_ip = site_.host_ip,
                        .now = now,
@@ -186,8 +187,10 @@ void PodWorker::carry_out(const Steps& steps, const PodFacts& facts) {
   const PodHistory history(facts);
   if (steps.ending) {
     starting_.cancel();
+    measuring_.cancel();
   } else if (history.has_sandbox() && !refreshing_.running()) {
     refreshing_ = Job(site_.loop, refresh_volumes());
+    measuring_ = Job(site_.loop, evict_when_overfull());
   }
   if (steps.start && !assignment_.held && !starting_.running()) {
     journal_.admit(pod_->spec);
@@ -268,6 +271,20 @@ Task<> PodWorker::refresh_volumes() {
       site_.warn(*assignment_.pod, "", "FailedMount", refreshed.error().message);
     }
   }
+}
+
+Task<> PodWorker::evict_when_overfull() {
+  Result<> fits;
+  for (Duration wait = kBetweenMeasurements; fits;) {
+    co_await sleep(site_.loop, wait);
+    const TimePoint began = Clock::now();
+    fits = co_await volumes_.check_usage(pod_);
+    // Millions of files must not take up the executor's share of the CPU.
+    wait = std::max<Duration>(kBetweenMeasurements, (Clock::now() - began) * 20);
+  }
+  site_.warn(*pod_, "", "Evicted", fits.error().message);
+  eviction_ = Halt{WallClock::now() + 1s, "Evicted", fits.error().message};
+  look_soon();
 }
 
 Task<> PodWorker::remove_files() {

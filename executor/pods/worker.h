@@ -47,6 +47,7 @@ class PodWorker {
   Task<> start(Steps::Start step);
   Task<> remove(ContainerId id);
   Task<> refresh_volumes();
+  Task<> evict_when_overfull();
   Task<> remove_files();
   Task<> pause_after(std::string action, Error failure);
 
@@ -56,6 +57,7 @@ class PodWorker {
   Callback on_progress_;
   std::string refusal_;
   std::optional<Halt> halt_;
+  std::optional<Halt> eviction_;
   kube::PodStatus status_;
   bool status_is_final_ = false;
   bool files_removed_ = false;
@@ -75,6 +77,7 @@ class PodWorker {
   Wakeup metadata_changed_;
   Job starting_;
   Job refreshing_;
+  Job measuring_;
   Job removing_files_;
   std::map<ContainerId, Job> removing_;
 };

@@ -124,6 +124,9 @@ void Containment::release(const Record& record) {
   const std::string cgroup = record.placement.cgroup_of(id);
   guard_->forget(cgroup);
   if (cgroups::count_oom_kills(tree_->layout(), cgroup) > 0) note_oom(id);
+  // In a shared PID namespace the children outlive the main process, and Docker seeks them in the
+  // scope.
+  if (is_moved(record.placement)) tree_->kill_all(cgroup);
   tree_->remove_recursively(cgroup);
 }
 

@@ -40,6 +40,7 @@ class DockerRuntime final : public Runtime {
         keeper_(loop, stay_connected()) {}
 
   const Instance& instance() const override { return site_.owner.instance; }
+  const std::string& socket() const override { return docker_.socket(); }
   State state() const override { return state_; }
   std::string problem() const override { return trouble_.problem(); }
   std::string version() const override { return "docker://" + info_.version; }
@@ -55,7 +56,9 @@ class DockerRuntime final : public Runtime {
   docker::Streams streams() override { return docker::Streams(docker_); }
 
   Task<Result<std::optional<Image>>> find_image(std::string name) override;
-  Task<Result<>> pull_image(std::string name) override { return docker_.pull_image(name); }
+  Task<Result<>> pull_image(std::string name, docker::Credential credential) override {
+    return docker_.pull_image(std::move(name), std::move(credential));
+  }
   Task<Result<ContainerId>> create(ContainerPlan plan) override;
   Task<Result<>> start(ContainerId id) override;
   Task<Result<>> stop(ContainerId id, Duration grace) override;

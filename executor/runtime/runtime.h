@@ -9,6 +9,7 @@
 
 #include "common/base/flags.h"
 #include "common/base/task.h"
+#include "common/docker/credentials.h"
 #include "executor/runtime/container.h"
 #include "executor/runtime/instance.h"
 
@@ -48,6 +49,7 @@ class Runtime {
   virtual ~Runtime() = default;
 
   virtual const Instance& instance() const = 0;
+  virtual const std::string& socket() const = 0;  // Docker's.
   virtual State state() const = 0;
   virtual std::string problem() const = 0;  // With its remedy. Empty when ready.
   virtual std::string version() const = 0;  // "docker://20.10.24"
@@ -68,7 +70,7 @@ class Runtime {
 
   // Each of these may be cancelled, or the process killed, at any point, and then be called again.
   virtual Task<Result<std::optional<Image>>> find_image(std::string name) = 0;
-  virtual Task<Result<>> pull_image(std::string name) = 0;
+  virtual Task<Result<>> pull_image(std::string name, docker::Credential credential) = 0;
   virtual Task<Result<ContainerId>> create(ContainerPlan plan) = 0;
   virtual Task<Result<>> start(ContainerId id) = 0;
   virtual Task<Result<>> stop(ContainerId id, Duration grace) = 0;  // Ends once it has exited.

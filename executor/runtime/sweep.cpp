@@ -6,6 +6,7 @@
 
 #include "common/base/files.h"
 #include "common/base/log.h"
+#include "executor/runtime/host_mounts.h"
 #include "executor/runtime/instance_lock.h"
 
 namespace minion::executor {
@@ -52,6 +53,14 @@ bool is_dead(const Owner& owner, Claim claim, const Result<cgroups::Tree>& tree)
   return tree && !tree->has_processes(owner.cgroup) && !tree->has_processes(owner.cgroup + "/leaf");
 }
 
+Result<> release_all_mounts(const std::string& socket, const Instance& instance) {
+  const std::string directory = instance.memory_dir();
+  for (const auto& pod : list_directory(directory).value_or(std::vector<std::string>())) {
+    if (auto released = release_mounts(socket, directory + "/" + pod); !released) return released;
+  }
+  return {};
+}
+
 Result<> remove_files_and_cgroups(const Owner& owner, Claim claim,
                                   const Result<cgroups::Tree>& tree) {
   const Instance& instance = owner.instance;
@@ -75,6 +84,7 @@ Task<Result<>> sweep_one(docker::Client& docker, const Result<cgroups::Tree>& tr
     if (!removed) outcome = removed;
   }
   // A container that is left may still be using its volumes.
+  if (outcome) outcome = release_all_mounts(docker.socket(), remains.owner.instance);
   if (outcome) outcome = remove_files_and_cgroups(remains.owner, claim, tree);
   if (!outcome) log::warning("clearing up after the instance {}: {}", id, outcome.error().message);
   co_return Result<>();

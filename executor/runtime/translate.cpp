@@ -25,7 +25,8 @@ void configure_infra(docker::ContainerConfig& config, const ContainerPlan& plan)
   config.read_only_root = true;
   config.drop_capabilities = {"ALL"};
   config.security_options = {"no-new-privileges"};
-  config.ipc_mode = "shareable";
+  config.ipc_mode = plan.host_ipc ? "host" : "shareable";
+  for (const kube::Sysctl& sysctl : plan.sysctls) config.sysctls[sysctl.name] = sysctl.value;
   config.shm_size = mebibytes(64);
   config.network_mode = plan.host_network ? "host" : "bridge";
   if (plan.host_network) return;
@@ -51,12 +52,17 @@ void configure_member(docker::ContainerConfig& config, const ContainerPlan& plan
   config.working_dir = plan.working_dir;
   config.env = plan.env;
   for (const Mount& mount : plan.mounts) {
-    config.mounts.push_back({mount.host_path, mount.container_path, mount.read_only});
+    config.mounts.push_back({mount.host_path, mount.container_path, mount.read_only,
+                             mount.follows_host ? "rslave" : ""});
   }
   config.open_stdin = plan.open_stdin;
   config.stdin_once = plan.stdin_once;
   config.tty = plan.tty;
-  config.network_mode = config.ipc_mode = "container:" + plan.identity.infra.str();
+  const std::string of_pod = "container:" + plan.identity.infra.str();
+  config.network_mode = of_pod;
+  config.ipc_mode = plan.host_ipc ? "host" : of_pod;
+  if (plan.pid_scope == kube::PidScope::kPod) config.pid_mode = of_pod;
+  if (plan.pid_scope == kube::PidScope::kHost) config.pid_mode = "host";
 
   const kube::SecurityContext& security = plan.security;
   config.user = user_of(security, image);
@@ -66,6 +72,8 @@ void configure_member(docker::ContainerConfig& config, const ContainerPlan& plan
   config.add_capabilities = security.add_capabilities;
   config.drop_capabilities = security.drop_capabilities;
   if (!security.allow_privilege_escalation) config.security_options = {"no-new-privileges"};
+  if (!plan.seccomp_profile.empty())
+    config.security_options.push_back("seccomp=" + plan.seccomp_profile);
 }
 
 void configure_cgroup(docker::ContainerConfig& config, const cgroups::Limits& limits,

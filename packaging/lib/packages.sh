@@ -12,7 +12,7 @@ cluster_packages=(
   busybox-static ca-certificates docker.io etcd-server iproute2 iptables nftables openssl python3
   util-linux
 )
-test_packages=(libgmock-dev libgtest-dev python3-pytest python3-yaml)
+test_packages=(docker-registry libgmock-dev libgtest-dev python3-pytest python3-yaml)
 vm_packages=(e2fsprogs mmdebstrap qemu-system-x86)
 lint_packages=(clang-format clang-tidy flake8 mypy python3 python3-pytest shellcheck)
 
@@ -41,6 +41,7 @@ install_without_daemons() (
   fi
   local -A units=(
     [docker.io]='docker.service docker.socket' [etcd-server]=etcd.service
+    [docker-registry]=docker-registry.service
   )
   local new_units=() package
   for package in "$@"; do

@@ -7,6 +7,7 @@ namespace minion::scheduler {
 
 Snapshot::Snapshot(State& state) : settings_(state.settings) {
   cluster_.namespace_labels = &state.namespace_labels;
+  cluster_.storage = &state.storage;
   for (const auto& [id, site] : state.sites) {
     if (site.node && site.admitted) cluster_.nodes.push_back(site.node.get());
   }

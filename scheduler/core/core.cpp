@@ -59,6 +59,18 @@ void Core::namespace_changed(const std::string& name, std::optional<StringMap> l
   rethink_queue(at(now));
 }
 
+void Core::claim_changed(const ClaimPointer& before, const ClaimPointer& after, TimePoint now) {
+  if (before) state_.storage.claims.erase(before->meta.key());
+  if (after) state_.storage.claims[after->meta.key()] = after;
+  rethink_queue(at(now));
+}
+
+void Core::volume_changed(const VolumePointer& before, const VolumePointer& after, TimePoint now) {
+  if (before) state_.storage.volumes.erase(before->meta.key());
+  if (after) state_.storage.volumes[after->meta.key()] = after;
+  rethink_queue(at(now));
+}
+
 void Core::mesos_event(const mesos::SchedulerEvent& event, TimePoint now) {
   std::visit(MesosEventHandler{at(now)}, event);
 }

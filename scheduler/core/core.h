@@ -30,6 +30,8 @@ class Core {
   void pod_changed(const PodPointer& before, const PodPointer& after, TimePoint now);
   void node_changed(const NodePointer& before, const NodePointer& after, TimePoint now);
   void namespace_changed(const std::string& name, std::optional<StringMap> labels, TimePoint now);
+  void claim_changed(const ClaimPointer& before, const ClaimPointer& after, TimePoint now);
+  void volume_changed(const VolumePointer& before, const VolumePointer& after, TimePoint now);
 
   void mesos_event(const mesos::SchedulerEvent& event, TimePoint now);
   void mesos_lost(TimePoint now);

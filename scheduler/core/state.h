@@ -8,6 +8,7 @@
 #include "scheduler/core/actions.h"
 #include "scheduler/core/agenda.h"
 #include "scheduler/model/demand.h"
+#include "scheduler/model/storage.h"
 
 namespace minion::scheduler {
 
@@ -104,6 +105,7 @@ struct State {
 
   std::map<std::string, NodePointer> nodes;  // Everybody's.
   std::map<std::string, StringMap> namespace_labels;
+  Storage storage;
   std::map<mesos::AgentId, Site> sites;
   std::map<std::string, mesos::AgentId> agent_of_node;
   std::map<std::string, TimePoint> abandoned_nodes;  // Ours, and since when they have no agent.

@@ -8,10 +8,6 @@ namespace {
 constexpr std::string_view kRequiredField = "requiredDuringSchedulingIgnoredDuringExecution";
 constexpr std::string_view kPreferredField = "preferredDuringSchedulingIgnoredDuringExecution";
 
-NodeTerm decode_node_term(JsonView json) {
-  return {decode_expressions(json["matchExpressions"]), decode_expressions(json["matchFields"])};
-}
-
 void decode_node_affinity(JsonView json, Pod& pod) {
   if (const JsonView required = json[kRequiredField]) {
     pod.required_nodes = required["nodeSelectorTerms"].map(decode_node_term);
@@ -82,9 +78,7 @@ std::vector<std::string> find_unhonoured_fields(JsonView spec) {
   }
   int index = 0;
   for (const JsonView volume : spec["volumes"].items()) {
-    for (const char* source : {"persistentVolumeClaim", "ephemeral"}) {
-      if (volume[source]) paths.push_back(fmt::format("spec.volumes[{}].{}", index, source));
-    }
+    if (volume["ephemeral"]) paths.push_back(fmt::format("spec.volumes[{}].ephemeral", index));
     ++index;
   }
   find_unhonoured_resources(spec, "initContainers", paths);
@@ -93,13 +87,6 @@ std::vector<std::string> find_unhonoured_fields(JsonView spec) {
 }
 
 }  // namespace
-
-bool NodeTerm::matches(const Node& node) const {
-  if (fields.requirements.empty()) {
-    return !labels.requirements.empty() && labels.matches(node.meta.labels);
-  }
-  return labels.matches(node.meta.labels) && fields.matches({{"metadata.name", node.meta.name}});
-}
 
 bool Pod::tolerates(const Taint& taint) const {
   return std::any_of(tolerations.begin(), tolerations.end(), [&](const Toleration& each) {
@@ -117,7 +104,7 @@ const Taint* Pod::first_repelling_taint(const Node& node) const {
 }
 
 bool Pod::matches_node_affinity(const Node& node) const {
-  const auto matches = [&](const NodeTerm& term) { return term.matches(node); };
+  const auto matches = [&](const NodeTerm& term) { return term.matches(node.meta); };
   return node_selector.matches(node.meta.labels) &&
          (!required_nodes || std::any_of(required_nodes->begin(), required_nodes->end(), matches));
 }

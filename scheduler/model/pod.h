@@ -9,14 +9,6 @@
 
 namespace minion::scheduler {
 
-struct NodeTerm {
-  Selector labels;
-  Selector fields;
-  int weight = 0;  // Of a preferred term.
-
-  bool matches(const Node& node) const;
-};
-
 struct Toleration {
   std::string key;  // Empty for every key.
   bool any_value = false;

@@ -18,7 +18,7 @@ class NodeAffinityRule : public Rule {
   std::int64_t score(const Candidate& candidate) const override {
     std::int64_t sum = 0;
     for (const NodeTerm& term : pod_.preferred_nodes) {
-      if (term.matches(*candidate.node)) sum += term.weight;
+      if (term.matches(candidate.node->meta)) sum += term.weight;
     }
     return sum;
   }

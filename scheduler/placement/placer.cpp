@@ -15,8 +15,9 @@ struct Plugin {
 
 // In the order of filtering, which puts first what the pod's owner can most easily act on.
 constexpr std::array kPlugins = {
-    Plugin{node_affinity_plugin, 2},   Plugin{taints_plugin, 3},    Plugin{pod_affinity_plugin, 2},
-    Plugin{topology_spread_plugin, 2}, Plugin{resources_plugin, 1}, Plugin{ports_plugin, 0},
+    Plugin{volumes_plugin, 0},      Plugin{node_affinity_plugin, 2},   Plugin{taints_plugin, 3},
+    Plugin{pod_affinity_plugin, 2}, Plugin{topology_spread_plugin, 2}, Plugin{resources_plugin, 1},
+    Plugin{ports_plugin, 0},
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "common/mesos/operator_api.h"
 #include "scheduler/model/demand.h"
+#include "scheduler/model/storage.h"
 
 namespace minion::scheduler {
 
@@ -32,6 +33,7 @@ struct Cluster {
   std::vector<Resident> residents;
   std::vector<Resident> residents_with_terms;  // Those that have pod affinity or anti-affinity.
   const std::map<std::string, StringMap>* namespace_labels = nullptr;
+  const Storage* storage = nullptr;
 
   void add(Resident resident) {
     residents.push_back(resident);
@@ -73,6 +75,7 @@ class Rule {
 
 // Each gives nullptr if it has nothing to say about the pod.
 std::unique_ptr<Rule> node_affinity_plugin(const Request& request);
+std::unique_ptr<Rule> volumes_plugin(const Request& request);
 std::unique_ptr<Rule> taints_plugin(const Request& request);
 std::unique_ptr<Rule> pod_affinity_plugin(const Request& request);
 std::unique_ptr<Rule> topology_spread_plugin(const Request& request);

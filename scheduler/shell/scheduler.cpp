@@ -56,7 +56,10 @@ Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& con
 std::vector<std::string> Scheduler::problems() const {
   std::vector<std::string> all = {pod_client_.connection().problem(), store_.problem(),
                                   mesos_.problem()};
-  if (pods_) all.insert(all.end(), {pods_->problem(), nodes_->problem(), namespaces_->problem()});
+  if (pods_) {
+    all.insert(all.end(), {pods_->problem(), nodes_->problem(), namespaces_->problem(),
+                           claims_->problem(), volumes_->problem()});
+  }
   if (endpoints_) all.insert(all.end(), {endpoints_->problem(), node_keeper_->problem()});
   std::erase(all, "");
   std::sort(all.begin(), all.end());
@@ -70,7 +73,10 @@ Task<> Scheduler::run() {
   const auto alone = co_await check_for_stock_scheduler();
   if (!alone) co_return on_fatal_(alone.error());
   watch_cluster();
-  while (!pods_->synced() || !nodes_->synced() || !namespaces_->synced()) co_await synced_.wait();
+  while (!pods_->synced() || !nodes_->synced() || !namespaces_->synced() || !claims_->synced() ||
+         !volumes_->synced()) {
+    co_await synced_.wait();
+  }
   node_keeper_.emplace(node_client_, core_);
   endpoints_.emplace(endpoint_client_, events_, *pods_, host_port_endpoints_);
   const Error error = co_await mesos_.run(*stored);
@@ -93,6 +99,14 @@ void Scheduler::watch_cluster() {
                             after ? std::optional(after->meta.labels) : std::nullopt, Clock::now());
     decide_soon();
   };
+  const auto on_claim = [this](const ClaimPointer& before, const ClaimPointer& after) {
+    core_.claim_changed(before, after, Clock::now());
+    decide_soon();
+  };
+  const auto on_volume = [this](const VolumePointer& before, const VolumePointer& after) {
+    core_.volume_changed(before, after, Clock::now());
+    decide_soon();
+  };
   const auto decode_namespace = [](JsonView json) { return Namespace{kube::decode_meta(json)}; };
   pods_.emplace(pod_client_, kube::Query{.path = "/api/v1/pods", .page_size = 500}, decode_pod,
                 on_pod, on_synced);
@@ -100,6 +114,11 @@ void Scheduler::watch_cluster() {
                  on_node, on_synced);
   namespaces_.emplace(pod_client_, kube::Query{.path = "/api/v1/namespaces", .page_size = 500},
                       decode_namespace, on_namespace, on_synced);
+  claims_.emplace(pod_client_,
+                  kube::Query{.path = "/api/v1/persistentvolumeclaims", .page_size = 500},
+                  kube::decode_volume_claim, on_claim, on_synced);
+  volumes_.emplace(pod_client_, kube::Query{.path = "/api/v1/persistentvolumes", .page_size = 500},
+                   kube::decode_persistent_volume, on_volume, on_synced);
 }
 
 // Both would place the same pods, and the stock one knows nothing of Mesos's offers.

@@ -60,6 +60,8 @@ class Scheduler {
   std::optional<kube::Informer<Pod>> pods_;
   std::optional<kube::Informer<Node>> nodes_;
   std::optional<kube::Informer<Namespace>> namespaces_;
+  std::optional<kube::Informer<kube::VolumeClaim>> claims_;
+  std::optional<kube::Informer<kube::PersistentVolume>> volumes_;
   std::optional<NodeKeeper> node_keeper_;
   std::optional<EndpointPublisher> endpoints_;
   Job job_;

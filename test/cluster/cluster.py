@@ -116,6 +116,7 @@ class Cluster:
                     executor_environment: Mapping[str, str] | None = None) -> Agent:
         environment = {"MINION_KUBECONFIG": str(self.credentials.node_kubeconfig(node.name)),
                        "MINION_DOCKER_ENDPOINT": node.docker_endpoint,
+                       "MINION_DOCKER_CONFIG": str(node.docker_config),
                        "MINION_RUNTIME_DIR": str(node.runtime_dir), **(executor_environment or {})}
         agent = self.agents[node.name] = Agent(node, self.master, environment, flags)
         node.launch(agent, wait=wait)
@@ -128,11 +129,12 @@ class Cluster:
         return self.scheduler
 
     def start_minion(self, node: Node, *flags: Argument, joined: bool = False, wait: bool = True,
-                     env: Mapping[str, str] | None = None) -> Minion:
+                     env: Mapping[str, str] | None = None,
+                     wrapper: Sequence[Argument] = ()) -> Minion:
         """Runs `minion run` without Mesos. If `joined`, it has the node's kubeconfig."""
         if joined:
             flags = (f"--kubeconfig={self.credentials.node_kubeconfig(node.name)}", *flags)
-        minion = Minion(node, flags, env=env)
+        minion = Minion(node, flags, env=env, wrapper=wrapper)
         node.launch(minion, wait=wait)
         return minion
 

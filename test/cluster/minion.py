@@ -60,7 +60,7 @@ class Minion(Daemon):
     """`minion run` without Mesos. Is ready once `minion status` reports an instance on the node."""
 
     def __init__(self, node: Node, flags: Sequence[Argument] = (), *,
-                 env: Mapping[str, str] | None = None) -> None:
+                 env: Mapping[str, str] | None = None, wrapper: Sequence[Argument] = ()) -> None:
         self.node = node
         self.root_dir = Path(tempfile.mkdtemp(prefix="minion-", dir=node.directory))
         self.cgroup = node.cgroup / "pods"
@@ -70,6 +70,7 @@ class Minion(Daemon):
             binary("minion"), "run", f"--root-dir={self.root_dir}",
             f"--runtime-dir={node.runtime_dir}", f"--docker-endpoint={node.docker_endpoint}",
             f"--hostname-override={node.name}", f"--node-ip={node.address}",
-            f"--cgroup-root={self.cgroup}"], flags)
+            f"--cgroup-root={self.cgroup}", f"--docker-config={node.docker_config}"], flags)
         super().__init__(f"minion on {node.name}", command, node.new_log("minion"),
-                         wrapper=node.wrapper(), env=env, ready=lambda: minion_status(node))
+                         wrapper=[*node.wrapper(), *wrapper], env=env,
+                         ready=lambda: minion_status(node))

@@ -18,6 +18,7 @@ class Node(Host):
         super().__init__(name, network.node_address(number), directory, cgroup)
         self.runtime_dir = self.run_dir / "minion"
         self.docker_endpoint = f"unix://{self.run_dir / SOCKET_NAME}"
+        self.docker_config = directory / "docker-config.json"
         self._number = number
         self._hub = hub
         self._port = f"node{number}"

@@ -15,6 +15,7 @@ namespace {
 
 constexpr long kSigint = 2;
 constexpr long kSigterm = 15;
+constexpr long kSigchld = 17;
 constexpr long kSigBlock = 0;
 constexpr long kSigSetmask = 2;
 constexpr unsigned long kStopSignals = 1UL << (kSigint - 1) | 1UL << (kSigterm - 1);
@@ -77,6 +78,13 @@ long await_stop_signal(const Timeout* timeout) {
                      sizeof(kStopSignals));
 }
 
+// Where a pod shares its processes, every orphan becomes ours. With SIGCHLD ignored, the kernel
+// reaps them.
+void ignore_children() {
+  static constexpr unsigned long kIgnore[4] = {1};  // A sigaction whose handler is SIG_IGN.
+  system_call(__NR_rt_sigaction, kSigchld, address(kIgnore), 0, sizeof(kStopSignals));
+}
+
 bool own_cgroups_contain(const char* part) {
   static char text[16384];
   const long file = system_call(__NR_openat, AT_FDCWD, address("/proc/self/cgroup"), O_RDONLY);
@@ -120,6 +128,7 @@ long run(long count, char** arguments, char** environment) {
   system_call(__NR_rt_sigprocmask, kSigBlock, address(&kStopSignals), address(&original_mask),
               sizeof(original_mask));
   if (count < 3) {
+    ignore_children();
     while (await_stop_signal(nullptr) < 0) continue;
     return 0;
   }

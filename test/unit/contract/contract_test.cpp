@@ -38,6 +38,14 @@ TEST(PodResources, AbsurdRequestsDoNotWrapAround) {
   EXPECT_GT(total.memory.count, INT64_MAX / 2);
 }
 
+TEST(PodResources, LimitsCoverWhatMemoryVolumesCanHold) {
+  const Resources cost = cost_of(R"({"containers": [{}], "volumes": [{"emptyDir": {}},
+      {"emptyDir": {"medium": "Memory", "sizeLimit": "8Mi"}},
+      {"emptyDir": {"medium": "Memory", "sizeLimit": "1Ti"}}, {"emptyDir": {"medium": "Memory"}}]})");
+  EXPECT_EQ(cost.requests, amounts(250, 68));
+  EXPECT_EQ(cost.limits, amounts(250, 68 + 10 + 80 + 80));
+}
+
 TEST(TaskData, VersionOneReadsAndWritesAsItAlwaysHas) {
   const std::string stored =
       R"({"version":1,"pod":{"uid":"u","namespace":"ns","name":"web"},)"

@@ -57,7 +57,7 @@ TEST_F(DockerClient, APullCanFailInsideA200) {
               "\r\n"
               R"({"errorDetail": {"message": "unexpected EOF"}, "error": "short"})"
               "\r\n");
-  EXPECT_TRUE(failed_with(run(client.pull_image("web:1")), "unexpected EOF"));
+  EXPECT_TRUE(failed_with(run(client.pull_image("web:1", {})), "unexpected EOF"));
 }
 
 TEST_F(DockerClient, NeverPullsEveryTag) {
@@ -67,7 +67,7 @@ TEST_F(DockerClient, NeverPullsEveryTag) {
                                              {"web:1", "web%3A1"},
                                              {"web@sha256:ab", "web%40sha256%3Aab"},
                                              {"a&tag=b", "a%26tag%3Db%3Alatest"}}) {
-    ASSERT_TRUE(succeeded(run(client.pull_image(name))));
+    ASSERT_TRUE(succeeded(run(client.pull_image(name, {}))));
     EXPECT_EQ(server.requests.back(), "POST /v1.41/images/create?fromImage=" + asked);
   }
 }

@@ -1,11 +1,11 @@
-#include "scheduler/model/selector.h"
+#include "common/kube/selector.h"
 
 #include <algorithm>
 #include <array>
 
 #include "common/base/strings.h"
 
-namespace minion::scheduler {
+namespace minion::kube {
 namespace {
 
 using Operator = Requirement::Operator;
@@ -87,6 +87,12 @@ bool Selector::matches(const StringMap& labels) const {
                      [&](const Requirement& each) { return each.matches(labels); });
 }
 
+bool NodeTerm::matches(const Meta& node) const {
+  if (fields.requirements.empty())
+    return !labels.requirements.empty() && labels.matches(node.labels);
+  return labels.matches(node.labels) && fields.matches({{"metadata.name", node.name}});
+}
+
 Selector selector_of(const StringMap& labels) {
   Selector selector;
   for (const auto& [key, value] : labels) {
@@ -97,6 +103,10 @@ Selector selector_of(const StringMap& labels) {
 
 Selector decode_expressions(JsonView expressions) {
   return {expressions.map(decode_requirement)};
+}
+
+NodeTerm decode_node_term(JsonView json) {
+  return {decode_expressions(json["matchExpressions"]), decode_expressions(json["matchFields"])};
 }
 
 std::optional<Selector> decode_label_selector(JsonView json) {
@@ -129,4 +139,4 @@ Result<Selector> parse_selector(std::string_view text) {
   return selector;
 }
 
-}  // namespace minion::scheduler
+}  // namespace minion::kube

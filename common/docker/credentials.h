@@ -1,0 +1,31 @@
+// Logins to registries, as Docker's config.json and Kubernetes' pull secrets hold them. No I/O.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/result.h"
+
+namespace minion::docker {
+
+struct Credential {
+  std::string server;  // "https://*.example.com:5000/team". Empty for no login at all.
+  std::string username;
+  std::string password;
+  std::string identity_token;
+};
+
+// Reads {"auths": {SERVER: ...}}, or the older form that lacks "auths". No error quotes a secret.
+Result<std::vector<Credential>> parse_credentials(std::string_view text);
+
+// Those that are meant for the image, the most specific first.
+std::vector<Credential> credentials_for(std::string_view image, std::vector<Credential> all);
+
+// The value of X-Registry-Auth.
+std::string auth_header(const Credential& credential);
+
+// Docker passes on a registry's words, which may repeat what it was sent.
+std::string without_secrets(std::string message, const Credential& credential);
+
+}  // namespace minion::docker

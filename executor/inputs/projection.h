@@ -1,0 +1,30 @@
+// The files of one pod's configMap, secret, downwardAPI and projected volumes.
+#pragma once
+
+#include "executor/inputs/api_inputs.h"
+#include "executor/inputs/atomic_dir.h"
+
+namespace minion::executor {
+
+class Projector {
+ public:
+  // `api` is null on a node that has no API server.
+  explicit Projector(ApiInputs* api) : api_(api) {}
+
+  // Reads ConfigMaps and Secrets afresh, and asks for a token only when it is due.
+  Task<Result<FileSet>> project(PodContext context, kube::Volume volume);
+
+  void forget_tokens() { tokens_.clear(); }
+
+ private:
+  ApiInputs* api_;
+  std::map<std::string, Token> tokens_;  // By "VOLUME/PATH".
+};
+
+bool may_be_secret(const kube::ProjectedVolume& volume);
+Bytes size_of(const FileSet& files);
+
+// A token is private to the pod's user or fsGroup, where it has one.
+FileContents token_contents(const kube::PodSpec& pod, std::string token, int default_mode);
+
+}  // namespace minion::executor

@@ -1,0 +1,15 @@
+// The parts of a security context that depend on the node.
+#pragma once
+
+#include "common/kube/pod_spec.h"
+
+namespace minion::executor {
+
+// As ContainerPlan wants it. A Localhost profile is read from beneath `profile_root`.
+Result<std::string> seccomp_profile(const kube::Seccomp& seccomp, bool confine_by_default,
+                                    const std::string& profile_root);
+
+// Allows only those that cannot affect the host or another pod.
+Result<> check_sysctls(const kube::PodSpec& pod);
+
+}  // namespace minion::executor
