@@ -25,6 +25,8 @@ LOG_SIZES = pytest.StashKey()
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the slow tests")
+    parser.addoption("--node", choices=("minion", "kubelet"),
+                     help="the one kind of node on which to run test/e2e/behaviour")
 
 
 def pytest_report_header():

@@ -14,6 +14,7 @@ cluster_packages=(
 )
 test_packages=(docker-registry libgmock-dev libgtest-dev python3-pytest python3-yaml)
 vm_packages=(e2fsprogs mmdebstrap qemu-system-x86)
+kubelet_packages=(containernetworking-plugins)
 lint_packages=(clang-format clang-tidy flake8 mypy python3 python3-pytest shellcheck)
 
 # Prints the packages of the given groups that are not installed.
@@ -64,7 +65,7 @@ install_without_daemons() (
   fi
 )
 
-# install_packages GROUP...    where a group is build, cluster, test, vm or lint
+# install_packages GROUP...    where a group is build, cluster, test, vm, kubelet or lint
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian: install the equivalents of packaging/lib/packages.sh yourself." >&2

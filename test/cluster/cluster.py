@@ -23,6 +23,7 @@ from .node import Node
 from .processes import Process, has_become_sleep
 from .state import State, cluster_directory
 from .teardown import remove_cluster
+from .tools import find_kubernetes
 from .waiting import in_parallel
 
 
@@ -127,6 +128,13 @@ class Cluster:
                                    flags, port=port)
         self.hub.launch(self.scheduler, wait=wait)
         return self.scheduler
+
+    def start_kube_scheduler(self) -> Daemon:
+        """The stock scheduler, for nodes without Mesos."""
+        return self.hub.start(
+            "kube-scheduler", find_kubernetes(("kube-scheduler",))["kube-scheduler"],
+            f"--kubeconfig={self.credentials.kubeconfig('system:kube-scheduler')}",
+            "--leader-elect=false", "--secure-port=0")
 
     def start_minion(self, node: Node, *flags: Argument, joined: bool = False, wait: bool = True,
                      env: Mapping[str, str] | None = None,

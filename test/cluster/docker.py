@@ -63,6 +63,14 @@ class Docker:
             if error := json.loads(line).get("error"):
                 raise ClusterError(f"Docker on {self._host.name} cannot import {name}: {error}")
 
+    def load_image(self, archive: bytes) -> None:
+        """Takes what `layered_image` makes."""
+        reply = self.request("POST", "/images/load", archive, query={"quiet": 1},
+                             headers={"Content-Type": "application/x-tar"})
+        for line in reply.text.splitlines():
+            if error := json.loads(line).get("error"):
+                raise ClusterError(f"Docker on {self._host.name} cannot load an image: {error}")
+
     def containers(self, *labels: str, stopped: bool = True) -> list[Json]:
         """Those that have all the labels, each given as "key" or "key=value"."""
         query = {"all": int(stopped), "filters": json.dumps({"label": labels})}

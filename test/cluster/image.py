@@ -1,11 +1,17 @@
 """The test image: Debian's static busybox and little else, so that no registry is needed."""
 
 import functools
+import hashlib
 import io
+import json
+import platform
 import tarfile
+from collections.abc import Mapping, Sequence
 
 from .commands import require_program, run
 from .errors import ClusterError
+from .tools import ARCHITECTURES
+from .web import Json
 
 BUSYBOX_IMAGE = "minion.test/busybox:1"
 
@@ -40,3 +46,38 @@ def busybox_archive() -> bytes:
         for applet in sorted(set(run(busybox, "--list").stdout.split()) - {"busybox"}):
             add(f"bin/{applet}", tarfile.SYMTYPE, 0o777, link="busybox")
     return buffer.getvalue()
+
+
+def archive_of(files: Mapping[str, bytes]) -> bytes:
+    """A tar archive in which every file may be run."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.mode, entry.size = 0o755, len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def digest_of(content: bytes) -> str:
+    return f"sha256:{hashlib.sha256(content).hexdigest()}"
+
+
+def image_parts(files: Mapping[str, bytes] | None = None,
+                **settings: Json) -> tuple[bytes, list[bytes]]:
+    """The configuration and layers of busybox with more files, and settings such as Cmd."""
+    layers = [busybox_archive(), *([archive_of(files)] if files else [])]
+    return json.dumps({
+        "architecture": ARCHITECTURES[platform.machine()], "os": "linux",
+        "config": {"Env": ["PATH=/bin"], **settings},
+        "rootfs": {"type": "layers", "diff_ids": list(map(digest_of, layers))}}).encode(), layers
+
+
+def layered_image(names: Sequence[str], files: Mapping[str, bytes] | None = None,
+                  **settings: Json) -> bytes:
+    """The same image as `docker save` would write it, which containerd reads too."""
+    config, layers = image_parts(files, **settings)
+    layer_files = {f"{number}.tar": layer for number, layer in enumerate(layers)}
+    manifest = [{"Config": "config.json", "RepoTags": names, "Layers": list(layer_files)}]
+    return archive_of({"manifest.json": json.dumps(manifest).encode(), "config.json": config,
+                       **layer_files})

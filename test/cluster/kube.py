@@ -1,10 +1,13 @@
 """A small client of the Kubernetes API, and kubectl with the same identity."""
 
 import copy
-from collections.abc import Mapping
+import http.client
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from .commands import Argument, Result
 from .errors import ClusterError
@@ -71,6 +74,16 @@ class Kube:
         query = {"labelSelector": labels, "fieldSelector": fields}
         return list(self.request("GET", self.path(resource), query=query).json()["items"])
 
+    def watch(self, resource: str, version: str = "0") -> Iterator[Json]:
+        """Yields each event after that resource version, until the server ends the watch."""
+        server = urlsplit(self._server)
+        connection = http.client.HTTPConnection(server.netloc)
+        with self._host.connect(server.hostname or "", server.port or 443, tls=self._tls) as opened:
+            opened.settimeout(None)
+            connection.sock = opened
+            connection.request("GET", f"{self.path(resource)}?watch=1&resourceVersion={version}")
+            yield from map(json.loads, connection.getresponse())
+
     def create(self, manifest: Json) -> Json:
         """Creates the object in the namespace that it names, else in this client's."""
         scope = self.in_namespace(manifest["metadata"].get("namespace", self.namespace))
@@ -105,10 +118,14 @@ class Kube:
     def kubectl(self, *arguments: Argument, check: bool = True, input: str = "",
                 timeout: float = 120) -> Result:
         """Runs kubectl on the hub. It defaults to this client's namespace."""
+        return self._host.run(*self.kubectl_command(*arguments), check=check, input=input,
+                              timeout=timeout)
+
+    def kubectl_command(self, *arguments: Argument) -> Sequence[Argument]:
+        """The same as a command line for the hub, for a kubectl that goes on running."""
         scope = [] if self.namespace in ("", "default") else [f"--namespace={self.namespace}"]
-        return self._host.run(
-            self._kubectl, *scope, *arguments, check=check, input=input, timeout=timeout,
-            env={"KUBECONFIG": str(self.kubeconfig), "HOME": str(self._host.directory)})
+        return ["env", f"KUBECONFIG={self.kubeconfig}", f"HOME={self._host.directory}",
+                self._kubectl, *scope, *arguments]
 
     def path(self, resource: str, name: str = "") -> str:
         if resource not in self._resources:

@@ -8,6 +8,14 @@ from .commands import Argument
 from .docker import SOCKET_NAME, Docker
 from .host import Host
 
+_HIDE_VAR = """
+cd "$1"
+mount -t tmpfs tmpfs /var/log
+mount -t tmpfs tmpfs /var/lib
+mkdir "$1"
+mount --no-canonicalize --rbind . "$1"
+"""
+
 
 class Node(Host):
     """Has `docker` once that is started. `runtime_dir` is its /run/minion, seen from outside."""
@@ -28,6 +36,10 @@ class Node(Host):
         self.docker = Docker(self, network.docker_bridge(self._number),
                              cgroup_driver=cgroup_driver, flags=flags)
         return self.docker
+
+    def hide_var(self) -> None:
+        """Gives this node an empty /var/log, and a /var/lib that holds only the cluster."""
+        self.run("sh", "-ec", _HIDE_VAR, "sh", self.directory.parent)
 
     def disconnect(self) -> None:
         """Drops all traffic between this node and the other hosts, without telling either side."""

@@ -22,7 +22,7 @@ OLDEST = (1, 34)
 # kubectl is last: an old one is common, and is not even run unless the servers are there.
 PROGRAMS = ("kube-apiserver", "kube-controller-manager", "kubectl")
 _UPSTREAM = "https://dl.k8s.io/release"
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def _install_from_conda_forge(micromamba: str, prefix: Path) -> None:
 
 def _download(program: Path) -> None:
     mirror = (os.environ.get("MINION_KUBERNETES_MIRROR") or _UPSTREAM).rstrip("/")
-    architecture = _ARCHITECTURES.get(platform.machine(), platform.machine())
+    architecture = ARCHITECTURES.get(platform.machine(), platform.machine())
     url = f"{mirror}/v{VERSION}/bin/linux/{architecture}/{program.name}"
     checksum = bytearray()
     _fetch(f"{url}.sha256", checksum.extend)

@@ -31,8 +31,9 @@ def container_id(manifest, name="main"):
 
 def container_status(manifest, name="main"):
     status = manifest["status"]
-    return {entry["name"]: entry for entry in status.get("initContainerStatuses", [])
-            + status["containerStatuses"]}[name]
+    return {entry["name"]: entry
+            for kind in ("initContainer", "container", "ephemeralContainer")
+            for entry in status.get(f"{kind}Statuses", [])}[name]
 
 
 def wait_until_ready(kube, name):

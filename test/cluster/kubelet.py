@@ -1,0 +1,110 @@
+"""The stock kubelet, with containerd and CNI: the oracle for what a pod should do."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import cgroups
+from .commands import require_program
+from .control_plane import Credentials
+from .errors import ClusterError
+from .image import layered_image
+from .node import Node
+from .tools import find_kubernetes
+from .web import Json
+
+_PAUSE_IMAGE = "minion.test/pause:1"
+_PLUGINS = Path("/usr/lib/cni")
+_SOCKET = "/run/containerd/containerd.sock"
+
+# A kubelet sets these for the whole machine. It is shown files that hold what it wants.
+_SYSCTLS = {"vm/overcommit_memory": 1, "vm/panic_on_oom": 0, "kernel/panic": 10,
+            "kernel/panic_on_oops": 1, "kernel/keys/root_maxkeys": 1000000,
+            "kernel/keys/root_maxbytes": 25000000}
+
+_CONTAINERD_CONFIG = """\
+version = 2
+root = "{directory}/containerd"
+disabled_plugins = ["io.containerd.internal.v1.opt"]
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "{pause}"
+restrict_oom_score_adj = true
+cni = {{bin_dir = "{plugins}", conf_dir = "{directory}/cni"}}
+"""
+
+
+class Kubelet:
+    """Takes over a node that has no Docker. `settings` are fields of KubeletConfiguration."""
+
+    def __init__(self, node: Node, credentials: Credentials, *, insecure_registries: Sequence[str],
+                 **settings: Json) -> None:
+        if not (_PLUGINS / "bridge").exists():
+            raise ClusterError(f"{_PLUGINS} has no CNI plugins; install Debian's "
+                               "containernetworking-plugins package")
+        self._node = node
+        self._directory = node.directory / "kubelet"
+        self._directory.mkdir()
+        self._shield_the_machine()
+        self._start_containerd(insecure_registries)
+        self.load_image(layered_image(
+            [_PAUSE_IMAGE], Entrypoint=["sh", "-c", "trap exit TERM; sleep 1000d & wait"]))
+
+        (self._directory / "root").mkdir()
+        (self._directory / "root" / "config.json").symlink_to(node.docker_config)
+        config = self._directory / "config.json"
+        config.write_text(json.dumps({**self._settings(credentials), **settings}))
+        self.daemon = node.start(
+            "kubelet", find_kubernetes(("kubelet",))["kubelet"], f"--config={config}",
+            f"--kubeconfig={credentials.node_kubeconfig(node.name)}",
+            f"--root-dir={self._directory}/root", f"--cert-dir={self._directory}/pki",
+            f"--hostname-override={node.name}", f"--node-ip={node.address}",
+            ready=lambda: node.http("http://127.0.0.1:10248/healthz"))
+
+    def load_image(self, archive: bytes) -> None:
+        """Takes what `layered_image` makes."""
+        path = self._directory / "image.tar"
+        path.write_bytes(archive)
+        self._node.run(require_program("ctr", "containerd"), f"--address={_SOCKET}",
+                       "--namespace=k8s.io", "images", "import", path)
+
+    def _shield_the_machine(self) -> None:
+        for name, value in _SYSCTLS.items():
+            stand_in = self._directory / name.replace("/", ".")
+            stand_in.write_text(f"{value}\n")
+            self._node.run("mount", "--bind", stand_in, f"/proc/sys/{name}")
+        # The kubelet and CNI have fixed paths there.
+        self._node.hide_var()
+
+    def _start_containerd(self, registries: Sequence[str]) -> None:
+        plugins: Sequence[Json] = [
+            {"type": "bridge", "bridge": "cni0", "isDefaultGateway": True, "ipMasq": True,
+             "hairpinMode": True, "ipam": {"type": "host-local", "subnet": "10.79.0.0/22"}},
+            {"type": "portmap", "capabilities": {"portMappings": True}}]
+        (self._directory / "cni").mkdir()
+        (self._directory / "cni" / "pods.conflist").write_text(
+            json.dumps({"cniVersion": "1.0.0", "name": "pods", "plugins": plugins}))
+        config = self._directory / "containerd.toml"
+        config.write_text(_CONTAINERD_CONFIG.format(
+            directory=self._directory, pause=_PAUSE_IMAGE, plugins=_PLUGINS) + "".join(
+            f'registry.mirrors."{name}".endpoint = ["http://{name}"]\n' for name in registries))
+        self._node.start("containerd", require_program("containerd", "containerd"),
+                         f"--config={config}", "--log-level=warn",
+                         ready=self._node.path(_SOCKET).exists)
+
+    def _settings(self, credentials: Credentials) -> dict[str, Json]:
+        root = self._node.cgroup / "pods"
+        root.create()
+        root.enable_controllers()
+        # It wants its root in every hierarchy, cpuset included.
+        for hierarchy in cgroups.hierarchies():
+            root.directory(hierarchy).mkdir(parents=True, exist_ok=True)
+        return {
+            "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
+            "containerRuntimeEndpoint": f"unix://{_SOCKET}",
+            "authentication": {"x509": {"clientCAFile": str(credentials.authority.certificate)}},
+            "cgroupDriver": "cgroupfs", "cgroupRoot": str(root), "oomScoreAdj": 0,
+            "protectKernelDefaults": True, "failSwapOn": False,
+            "volumePluginDir": f"{self._directory}/volume-plugins",
+            # How full the machine's disk is must not decide a test.
+            "evictionHard": {"memory.available": "1Mi"}, "imageGCHighThresholdPercent": 100,
+            "registryPullQPS": 0, "serializeImagePulls": False}

@@ -1,0 +1,64 @@
+"""A control plane, a registry and one node. All that depends on the kind of node is here."""
+
+from cluster import BUSYBOX_IMAGE, in_parallel, is_ready, wait_for
+from cluster.image import layered_image
+from cluster.kubelet import Kubelet
+from cluster.registry import Registry, docker_config
+
+from .history import History
+
+CLUSTER_DNS = "10.96.0.10"
+NODE_RESOLV_CONF = "nameserver 10.77.0.1\nsearch node.test\noptions timeout:1\n"
+
+OTHER_IMAGE = "minion.test/other:1"
+ENTRYPOINT_IMAGE = "minion.test/entrypoint:1"
+NUMBERED_USER_IMAGE = "minion.test/numbered-user:1"
+NAMED_USER_IMAGE = "minion.test/named-user:1"
+STOP_SIGNAL_IMAGE = "minion.test/stop-signal:1"
+IMAGES = {
+    OTHER_IMAGE: {"Env": ["PATH=/bin", "IMAGE=other", "KEPT=image"], "WorkingDir": "/www"},
+    ENTRYPOINT_IMAGE: {"Entrypoint": ["echo", "entrypoint"], "Cmd": ["cmd"]},
+    NUMBERED_USER_IMAGE: {"User": "1234:5678"},
+    NAMED_USER_IMAGE: {"User": "nobody"},
+    STOP_SIGNAL_IMAGE: {"StopSignal": "SIGUSR1"},
+}
+
+# The node's own Docker credentials open the registry under this name alone.
+TRUSTED_REGISTRY = "hub:5000"
+STALLING_REGISTRY = "10.77.0.1:5001"
+
+
+class Bench:
+    def __init__(self, cluster, kind):
+        self.cluster = cluster
+        self.on_kubelet = kind == "kubelet"
+        self.node = cluster.add_node("node-1")
+        self._resolv_conf = self.node.directory / "resolv.conf"
+        self._resolv_conf.write_text(NODE_RESOLV_CONF)
+        self.node.docker_config.write_text(docker_config(TRUSTED_REGISTRY))
+        self.control_plane, self.registry, _ = in_parallel(
+            cluster.start_control_plane, lambda: Registry(cluster.hub),
+            lambda: self.on_kubelet or self.node.start_docker("--insecure-registry=10.77.0.0/24"))
+        self.history = History(self.control_plane.admin)
+
+        runtime = self._start_kubelet() if self.on_kubelet else self._start_minion()
+        for name, settings in IMAGES.items():
+            runtime.load_image(layered_image([name], **settings))
+        wait_for("the node to be ready", lambda: self.control_plane.admin.get(
+            "nodes", self.node.name), until=is_ready)
+
+    def _start_kubelet(self):
+        # By default it looks at an unchanged pod, and so at its volumes, only once a minute.
+        kubelet = Kubelet(
+            self.node, self.cluster.credentials, syncFrequency="10s",
+            insecure_registries=[self.registry.address, TRUSTED_REGISTRY, STALLING_REGISTRY],
+            clusterDNS=[CLUSTER_DNS], clusterDomain="cluster.local",
+            resolvConf=str(self._resolv_conf))
+        kubelet.load_image(layered_image([BUSYBOX_IMAGE], Cmd=["sh"]))
+        return kubelet
+
+    def _start_minion(self):
+        self.cluster.start_minion(
+            self.node, "--run-proxy=false", f"--cluster-dns={CLUSTER_DNS}",
+            f"--resolv-conf={self._resolv_conf}", joined=True)
+        return self.node.docker

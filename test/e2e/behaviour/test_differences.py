@@ -1,0 +1,93 @@
+"""Where Minion differs from a kubelet on purpose. docs/pods.md gives the reason for each case."""
+
+import pytest
+
+from cluster import HttpError
+from pods import IGNORING_TERM, container, container_status
+
+from .case import KEPT, mounted, seconds_between, volume
+
+
+def assert_refused(pod, field):
+    assert field in pod.warning("Unsupported")
+    assert field in pod.waiting("Unsupported")
+    assert "containerID" not in container_status(pod.now())
+
+
+def test_a_grpc_probe(case):
+    pod = case.start(container(readinessProbe={"grpc": {"port": 9000}, "periodSeconds": 1}))
+    if case.on_kubelet:
+        pod.warning("Unhealthy", "Readiness probe")
+    else:
+        assert_refused(pod, "spec.containers[0].readinessProbe.grpc")
+
+
+def test_a_limit_on_ephemeral_storage(case):
+    pod = case.start(container(resources={"limits": {"ephemeral-storage": "100Mi"}}))
+    if case.on_kubelet:
+        pod.ready()
+    else:
+        assert_refused(pod, "spec.containers[0].resources.limits.ephemeral-storage")
+
+
+def test_pod_level_resources(case):
+    pod = case.start(resources={"limits": {"memory": "64Mi"}})
+    if case.on_kubelet:
+        pod.ready()
+    else:
+        assert_refused(pod, "spec.resources")
+
+
+def test_a_csi_volume(case):
+    pod = case.start(container(**mounted("v")), volumes=[volume("v", csi={"driver": "csi.test"})])
+    if case.on_kubelet:
+        pod.warning("FailedMount", "csi.test")
+    else:
+        assert_refused(pod, "spec.volumes[0].csi")
+
+
+def test_resizing_a_running_pod(case):
+    def sized(cpu):
+        return container(resources={"requests": {"cpu": cpu}})
+
+    pod = case.start(sized("10m"))
+    pod.ready()
+    if case.on_kubelet:
+        pod.patch({"spec": {"containers": [sized("20m")]}}, "resize")
+        pod.container("resized", lambda status: status["resources"]["requests"]["cpu"] == "20m")
+    else:
+        with pytest.raises(HttpError, match="without support for resize"):
+            pod.patch({"spec": {"containers": [sized("20m")]}}, "resize")
+
+
+def test_a_privileged_container(case):
+    pod = case.start(container(securityContext={"privileged": True}, imagePullPolicy="Never",
+                               image="minion.test/absent:1"))
+    if case.on_kubelet:
+        pod.waiting("ErrImageNeverPull")
+    else:
+        assert_refused(pod, "--allow-privileged")
+
+
+def test_a_node_selector_beside_a_node_name(case):
+    pod = case.start(nodeSelector={"minion.test/kind": "other"})
+    if case.on_kubelet:
+        assert pod.phase("Failed")["status"]["reason"] == "NodeAffinity"
+    else:
+        pod.ready()
+
+
+@pytest.mark.patient
+def test_a_second_deletion_with_a_shorter_grace_period(case):
+    pod = case.start(container(IGNORING_TERM), terminationGracePeriodSeconds=60, metadata=KEPT)
+    pod.ready()
+    first_deadline = pod.delete()["metadata"]["deletionTimestamp"]
+    pod.event("Killing")
+    pod.delete(grace=1)
+    early = seconds_between(pod.terminated()["finishedAt"], first_deadline) > 1
+    assert early != case.on_kubelet
+
+
+def test_container_ids(case):
+    assert container_status(case.start().ready())["containerID"].startswith(
+        "containerd://" if case.on_kubelet else "docker://")
