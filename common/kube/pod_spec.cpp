@@ -82,7 +82,9 @@ Container decode_container(Fields& fields, Container::Role role, const PodSpec& 
   });
   fields.each("volumeMounts",
               [&](Fields& item) { container.mounts.push_back(decode_volume_mount(item)); });
-  fields.expect("terminationMessagePath", "/dev/termination-log");
+  if (const std::string_view path = fields["terminationMessagePath"].text(); !path.empty()) {
+    container.termination_message_path = path;
+  }
   container.message_from_log = fields["terminationMessagePolicy"].text() == "FallbackToLogsOnError";
   container.checks = decode_checks(fields);
   container.target = fields["targetContainerName"].string();

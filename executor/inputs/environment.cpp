@@ -36,7 +36,8 @@ Result<std::optional<std::string>> value_of(const kube::EnvVar& variable, const 
   if (!object) return fail(object.error());
   if (*object != nullptr && (*object)->contains(ref.key)) return (*object)->at(ref.key);
   if (ref.object.optional) return std::nullopt;
-  return fail("couldn't find key {} in {} {}/{}", ref.key, kind_name(ref.object),
+  const bool is_secret = ref.object.kind == kube::ConfigRef::Kind::kSecret;
+  return fail("couldn't find key {} in {} {}/{}", ref.key, is_secret ? "Secret" : "ConfigMap",
               context.pod->meta.ns, ref.object.name);
 }
 

@@ -19,7 +19,11 @@ Result<> add_config_files(const kube::ConfigFiles& part, const ConfigData& data,
     if (const auto found = (*object)->find(item.key); found != (*object)->end()) {
       files[item.path] = {found->second, item.mode.value_or(mode)};
     } else if (!part.object.optional) {
-      return fail("{} \"{}\" has no key {}", kind_name(part.object), part.object.name, item.key);
+      const bool is_secret = part.object.kind == kube::ConfigRef::Kind::kSecret;
+      return fail(
+          "{} key: {}",
+          is_secret ? "references non-existent secret" : "configmap references non-existent config",
+          item.key);
     }
     if (size_of(files) > kLargestVolume) return fail("it is larger than {}", kLargestVolume);
   }

@@ -29,6 +29,9 @@ void apply_health(const kube::Checks& checks, const PodFacts& facts, Run& run) {
   run.ready = run.started && run.in_sandbox && (!checks.readiness || health.ready);
 }
 
+// What a kubelet reports for every failed start, where Docker has 126, 127 or 128.
+constexpr int kStartErrorCode = 128;
+
 kube::ContainerState state_of(const Container& container, const PodFacts& facts) {
   if (container.state == Container::State::kRunning) {
     return {.kind = StateKind::kRunning, .started = whole_seconds(container.started)};
@@ -41,7 +44,7 @@ kube::ContainerState state_of(const Container& container, const PodFacts& facts)
   return {.kind = StateKind::kTerminated,
           .reason = reason,
           .message = message_of(container, facts),
-          .exit_code = container.exit_code,
+          .exit_code = container.error.empty() ? container.exit_code : kStartErrorCode,
           .started = whole_seconds(std::max(container.started, container.created)),
           .finished = whole_seconds(std::max(container.finished, container.created)),
           .container_id = status_id(container.id)};

@@ -129,11 +129,14 @@ Task<Starter::Attempt<Image>> Starter::provide_image(const kube::Pod& pod,
   }
 
   site_.note(pod, spec.name, "Pulling", fmt::format("Pulling image \"{}\"", spec.image));
+  const TimePoint begun = Clock::now();
   const auto pulled = co_await pull_for_pod(site_, pod, spec.image);
   if (pulled) image = co_await site_.runtime.find_image(spec.image);
   if (pulled && image && *image) {
-    site_.note(pod, spec.name, "Pulled",
-               fmt::format("Successfully pulled image \"{}\"", spec.image));
+    const auto took = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - begun);
+    site_.note(
+        pod, spec.name, "Pulled",
+        fmt::format("Successfully pulled image \"{}\" in {}", spec.image, format_duration(took)));
     co_return **image;
   }
   const std::string cause = !pulled  ? pulled.error().message
