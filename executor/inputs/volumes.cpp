@@ -51,14 +51,15 @@ Result<> prepare_host_path(const kube::HostPathVolume& volume) {
     }
   }
   if (type.empty()) return {};
-  const mode_t wanted = type.starts_with("Directory") ? S_IFDIR
-                        : type.starts_with("File")    ? S_IFREG
-                        : type == "Socket"            ? S_IFSOCK
-                        : type == "CharDevice"        ? S_IFCHR
-                                                      : S_IFBLK;
+  using Kind = std::pair<mode_t, std::string_view>;
+  const auto [wanted, noun] = type.starts_with("Directory") ? Kind(S_IFDIR, "directory")
+                              : type.starts_with("File")    ? Kind(S_IFREG, "file")
+                              : type == "Socket"            ? Kind(S_IFSOCK, "socket file")
+                              : type == "CharDevice"        ? Kind(S_IFCHR, "character device")
+                                                            : Kind(S_IFBLK, "block device");
   struct stat info {};
   if (::stat(volume.path.c_str(), &info) == 0 && (info.st_mode & S_IFMT) == wanted) return {};
-  return fail("hostPath type check failed: {} is not of type {}", volume.path, type);
+  return fail("hostPath type check failed: {} is not a {}", volume.path, noun);
 }
 
 Result<> prepare_claimed_path(const kube::PersistentVolume& volume,
@@ -154,7 +155,7 @@ Task<Result<>> PodVolumes::provide_each(PodContext context, bool all) {
     Result<> done = co_await look_up_claim(context, volume);
     if (done) done = co_await provide(context, volume);
     if (!done) {
-      co_return fail(done.error(), "MountVolume.SetUp failed for volume \"{}\"", volume.name);
+      co_return fail(done.error(), "MountVolume.SetUp failed for volume \"{}\" ", volume.name);
     }
   }
   co_return Result<>();

@@ -154,6 +154,9 @@ void PodWorker::adopt_status(kube::PodStatus status) {
                  fmt::format("Back-off pulling image \"{}\"", container.image));
     }
   }
+  if (status.reason != status_.reason && status.reason == "DeadlineExceeded") {
+    site_.note(pod, "", status.reason, status.message);
+  }
   if (status.phase != status_.phase && !pod.spec.containers.empty()) {
     log::info("pod {} ({}): {}", pod.meta.key(), pod.meta.uid, to_string(status.phase));
   }
@@ -194,6 +197,11 @@ void PodWorker::carry_out(const Steps& steps, const PodFacts& facts) {
   }
   if (steps.start && !assignment_.held && !starting_.running()) {
     journal_.admit(pod_->spec);
+    if (history.infra != nullptr && history.infra->state == Container::State::kExited &&
+        history.infra->error.empty()) {
+      site_.note(*pod_, "", "SandboxChanged",
+                 "Pod sandbox changed, it will be killed and re-created.");
+    }
     starting_ = Job(site_.loop, start(*steps.start));
   }
   const bool debugs = std::any_of(

@@ -343,6 +343,19 @@ Task<Result<>> DockerRuntime::then_refresh(ContainerId id, Result<> outcome) {
 
 Task<Result<>> DockerRuntime::start(ContainerId id) {
   const Record* record = cache_.find(id);
+  // A member's exit can be seen before that of its infra container. A start that Docker refuses
+  // for that reason would count as a crash.
+  if (record != nullptr && !record->container.identity.is_infra() &&
+      record->container.identity.attempt > 0) {
+    const ContainerId infra = record->container.identity.infra;
+    const auto refreshed = co_await cache_.refresh(infra);
+    if (!refreshed) co_return fail(refreshed.error());
+    const Record* found = cache_.find(infra);
+    if (found == nullptr || found->container.state != Container::State::kRunning) {
+      co_return fail("the pod's infra container has ended");
+    }
+    record = cache_.find(id);
+  }
   if (record == nullptr) co_return fail("there is no container {}", id);
   // Docker would run an exited container a second time.
   if (record->container.state != Container::State::kCreated) co_return Result<>();

@@ -13,6 +13,7 @@ namespace {
 constexpr Duration kTimeToOpenStreams = 30s;
 constexpr Duration kTimeToTakeTheRest = 10min;
 constexpr Duration kTimeToHangUp = 10s;
+constexpr Duration kTimeToReportAnExit = 5s;
 
 // Joins a client to a command, or with no command to the container's own process.
 class Terminal {
@@ -24,6 +25,8 @@ class Terminal {
         exchange_(exchange),
         options_(std::move(options)),
         container_(std::move(container)),
+        container_pid_(site.runtime.locate(container_.id).pid),
+        sees_container_(runs_in(container_pid_, container_.id)),
         command_(std::move(command)),
         session_(loop_, exchange.socket(), exchange.unread()) {}
 
@@ -37,7 +40,7 @@ class Terminal {
     if (process) {
       process_.emplace(std::move(*process));
       Task<> client = race(loop_, copy_input(), session_.until_broken());
-      Task<> output = copy_output();
+      Task<> output = race(loop_, copy_output(), until_forgotten());
       co_await race(loop_, std::move(client), std::move(output));
       process_.reset();
     } else {
@@ -116,10 +119,21 @@ class Terminal {
       }
       if (pieces->empty()) break;
       for (auto& [stream, bytes] : by_stream(*pieces)) {
+        silent_since_ = TimePoint::max();
         co_await session_.send(stream, std::move(bytes));
+        silent_since_ = Clock::now();
       }
     }
     ending_ = co_await exit_code();
+  }
+
+  // Docker may never report the end of a command that died together with its container.
+  Task<> until_forgotten() {
+    for (bool gone = false; !gone || silent_since_ > Clock::now() - kTimeToReportAnExit;) {
+      gone = is_exec() && sees_container_ && !runs_in(container_pid_, container_.id);
+      co_await sleep(loop_, kTimeToReportAnExit);
+    }
+    ending_ = 128 + SIGKILL;
   }
 
   std::vector<std::pair<spdy::StreamId, std::string>> by_stream(
@@ -171,10 +185,13 @@ class Terminal {
   Exchange& exchange_;
   TerminalOptions options_;
   Chosen container_;
+  pid_t container_pid_;
+  bool sees_container_;
   std::string command_;
   spdy::Session session_;
   CommandStreams streams_;
   bool input_ended_early_ = false;
+  TimePoint silent_since_ = Clock::now();  // In the future while the client holds output up.
   std::optional<docker::Attachment> process_;
   std::optional<Result<int>> ending_;  // Stays empty if the client leaves first.
 };
