@@ -22,19 +22,16 @@ MemoryGuard::MemoryGuard(Loop& loop, Layout layout, OnOutgrown on_outgrown)
       on_outgrown_(std::move(on_outgrown)),
       next_look_(loop) {}
 
-Result<> MemoryGuard::watch(const std::string& cgroup, Bytes limit) {
+void MemoryGuard::watch(const std::string& cgroup, Bytes limit) {
   if (!inotify_) {
     inotify_.reset(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
-    if (!inotify_) return fail_errno("cannot watch memory (see fs.inotify.max_user_instances)");
-    readable_.emplace(loop_, inotify_.get());
+    if (inotify_) readable_.emplace(loop_, inotify_.get());
   }
   // The kernel counts in this file each time that it throttles the cgroup.
   const std::string events = layout_.find("memory")->mount_point + cgroup + "/memory.events";
   const int descriptor = inotify_add_watch(inotify_.get(), events.c_str(), IN_MODIFY);
-  if (descriptor < 0) return fail_errno("cannot watch {}", events);
   watched_[cgroup] = {descriptor, limit};
   wake();
-  return {};
 }
 
 void MemoryGuard::forget(const std::string& cgroup) {
@@ -46,20 +43,21 @@ void MemoryGuard::forget(const std::string& cgroup) {
 // A container that only fills the page cache is throttled all the time, so events are not read
 // as they come.
 void MemoryGuard::wake() {
-  readable_->on_readable(nullptr);
+  if (readable_) readable_->on_readable(nullptr);
   if (!next_look_.pending()) next_look_.after(kBetweenLooks, [this] { look(); });
 }
 
 void MemoryGuard::look() {
   std::array<char, 4096> events;
   while (read(inotify_.get(), events.data(), events.size()) > 0) continue;
-  readable_->on_readable([this] { wake(); });
+  if (readable_) readable_->on_readable([this] { wake(); });
 
   std::vector<std::string> outgrown;
   for (auto& [cgroup, watched] : watched_) {
     const bool over = outgrows(layout_, cgroup, watched.limit);
     if (std::exchange(watched.was_over, over) && over) outgrown.push_back(cgroup);
-    if (over) wake();
+    // One that inotify had no room for is polled.
+    if (over || watched.descriptor < 0) wake();
   }
   for (const std::string& cgroup : outgrown) {
     forget(cgroup);

@@ -18,7 +18,7 @@ class MemoryGuard {
 
   MemoryGuard(Loop& loop, Layout layout, OnOutgrown on_outgrown);
 
-  Result<> watch(const std::string& cgroup, Bytes limit);
+  void watch(const std::string& cgroup, Bytes limit);
   void forget(const std::string& cgroup);
 
  private:

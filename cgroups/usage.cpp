@@ -64,6 +64,11 @@ Usage read_usage(const Layout& layout, const std::string& cgroup) {
   return usage;
 }
 
+Bytes shared_memory(const Layout& layout, const std::string& cgroup) {
+  const ControlFile stat(layout, cgroup, "memory.stat");
+  return Bytes(stat.field(layout.v2() ? "shmem" : "total_shmem").value_or(0));
+}
+
 std::int64_t count_oom_kills(const Layout& layout, const std::string& cgroup) {
   const ControlFile events(layout, cgroup, layout.v2() ? "memory.events" : "memory.oom_control");
   return events.field("oom_kill").value_or(0);

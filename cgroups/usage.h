@@ -19,6 +19,9 @@ struct Usage {
 
 Usage read_usage(const Layout& layout, const std::string& cgroup);
 
+// What it is charged for files in memory.
+Bytes shared_memory(const Layout& layout, const std::string& cgroup);
+
 // How many of its processes the kernel has killed for want of memory.
 std::int64_t count_oom_kills(const Layout& layout, const std::string& cgroup);
 

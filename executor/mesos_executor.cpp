@@ -2,6 +2,7 @@
 
 #include "common/base/process.h"
 #include "executor/node.h"
+#include "executor/tasks/run_file.h"
 
 namespace minion::executor {
 namespace {
@@ -10,8 +11,9 @@ constexpr Duration kLastAcknowledgementWait = 3s;
 
 class MesosExecutor final : public Daemon {
  public:
-  MesosExecutor(Loop& loop, Ledger ledger, OnExit on_exit)
+  MesosExecutor(Loop& loop, RunFile run, Ledger ledger, OnExit on_exit)
       : loop_(loop),
+        run_(std::move(run)),
         ledger_(std::move(ledger)),
         on_exit_(std::move(on_exit)),
         recheck_(loop),
@@ -28,6 +30,7 @@ class MesosExecutor final : public Daemon {
             .subscribed = [this](const std::string& data) { node_->statics().take_payload(data); },
             .tasks_changed = [this] { node_->survey_soon(); },
             .shut_down = [this](std::string_view cause) { shut_down(cause); }});
+    if (run_.shutdown_began) shut_down("an earlier executor was shutting down");
     node_->survey_soon();
     return {};
   }
@@ -99,7 +102,7 @@ class MesosExecutor final : public Daemon {
   }
 
   void settle_tasks() {
-    if (node_->roster() == nullptr && !shutting_down_) {
+    if (node_->roster() == nullptr) {
       const auto joined = join();
       joined ? joining_.clear() : joining_.report(joined.error().message);
     }
@@ -141,13 +144,18 @@ class MesosExecutor final : public Daemon {
   void shut_down(std::string_view cause) {
     if (std::exchange(shutting_down_, true)) return;
     const ShutdownPlan plan = plan_shutdown(agent_->self().shutdown_grace);
-    log::info("{}; stopping all pods within {}", cause, format_duration(plan.kill_after));
-    node_->shut_down(WallClock::now() + plan.kill_after);
-    last_moment_.after(plan.exit_after, [this] {
-      if (!node_->is_empty()) {
-        log::warning("the grace period is over before all pods have been stopped and recorded");
-      }
-      leave(0);
+    const WallTime now = WallClock::now();
+    run_.shutdown_began = std::min(run_.shutdown_began.value_or(now), now);
+    if (const auto saved = write_run_file(node_->options().node.root_dir, run_); !saved) {
+      log::warning("{}", saved.error().message);
+    }
+    const WallTime deadline = *run_.shutdown_began + plan.kill_after;
+    log::info("{}; stopping all pods by {}", cause, format_time(deadline));
+    node_->shut_down(deadline);
+    last_moment_.after(*run_.shutdown_began + plan.exit_after - now, [this] {
+      if (node_->is_empty()) return leave(0);
+      log::error("the grace period is over before all pods have been stopped and recorded");
+      leave(kExitUnfinished);
     });
   }
 
@@ -156,6 +164,7 @@ class MesosExecutor final : public Daemon {
   }
 
   Loop& loop_;
+  RunFile run_;
   Ledger ledger_;
   OnExit on_exit_;
   log::Trouble joining_{"joining the cluster"};
@@ -179,9 +188,12 @@ Result<std::unique_ptr<Daemon>> start_under_mesos(Loop& loop, Options options,
                                                   Daemon::OnExit on_exit) {
   auto self = mesos::read_executor_environment(environment_variable);
   if (!self) return fail(self.error());
+  auto run = claim_root_dir(options.node.root_dir, environment_variable("MESOS_DIRECTORY"));
+  if (!run) return fail(run.error());
   auto ledger = Ledger::open(options.node.root_dir);
   if (!ledger) return fail(ledger.error());
-  auto executor = std::make_unique<MesosExecutor>(loop, std::move(*ledger), std::move(on_exit));
+  auto executor = std::make_unique<MesosExecutor>(loop, std::move(*run), std::move(*ledger),
+                                                  std::move(on_exit));
   if (const auto opened = executor->open(std::move(options), std::move(*self)); !opened) {
     return fail(opened.error());
   }

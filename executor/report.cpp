@@ -94,9 +94,10 @@ Json executor_report(const ReportSources& sources) {
                      ? unused
                      : connection_report(agent->subscribed(), agent->self().agent_endpoint,
                                          agent->problem())},
-       {"apiServer", api == nullptr ? unused
-                                    : connection_report(api->synced(), api->client.config().server,
-                                                        api->problem())},
+       {"apiServer",
+        api == nullptr
+            ? unused
+            : connection_report(api->pods.synced(), api->client.config().server, api->problem())},
        {"docker", runtime["docker"]}});
   return Json::object(
       {{"problems", list_problems(sources)},

@@ -3,11 +3,24 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <climits>
 
 #include "common/base/files.h"
 
 namespace minion::logrotate {
+
+std::string follow_log_link(std::string path) {
+  std::array<char, PATH_MAX> target{};
+  for (int links = 0; links < 16; ++links) {
+    const ssize_t length = readlink(path.c_str(), target.data(), target.size());
+    if (length <= 0) break;
+    path = absolute_path(std::string(target.data(), static_cast<std::size_t>(length)),
+                         absolute_path(parent_path(path)));
+  }
+  return path;
+}
 
 Backups::Backups(const std::string& log_path) : directory_(parent_path(log_path)) {
   const std::string log_name = base_name(log_path);

@@ -15,6 +15,9 @@ namespace minion::logrotate {
 // A backup's identity. A log's stamps only rise, even when the clock does not.
 using Stamp = std::chrono::time_point<WallClock, std::chrono::milliseconds>;
 
+// Where a log that is a symbolic link really is, and so where it is rotated. Else the path itself.
+std::string follow_log_link(std::string path);
+
 class Backups {
  public:
   explicit Backups(const std::string& log_path);

@@ -14,7 +14,7 @@ namespace minion::logrotate {
 
 class Reader {
  public:
-  explicit Reader(const std::string& path) : path_(path), backups_(path) {}
+  explicit Reader(const std::string& path) : path_(follow_log_link(path)), backups_(path_) {}
 
   // Whether the log, or any backup of it, exists.
   bool found() const;

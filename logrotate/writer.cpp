@@ -18,7 +18,7 @@ Writer::Writer(const std::string& path, const Policy& policy)
       fill_{.limit = static_cast<std::size_t>(policy.max_size.count)} {}
 
 Result<Writer> Writer::open(const std::string& path, const Policy& policy) {
-  Writer writer(path, policy);
+  Writer writer(follow_log_link(path), policy);
   if (auto opened = writer.reopen(); !opened) return fail(opened.error());
   const auto stamps = writer.backups_.list();
   if (!stamps) return fail(stamps.error());
@@ -120,6 +120,11 @@ Result<> Writer::append(std::string_view& bytes, std::size_t length) {
 
 // A process that is killed between any two of these steps leaves files that the next one can use.
 Result<> Writer::rotate(WallTime now) {
+  // Renaming a link would send the log back to the disk that the operator has moved it from.
+  if (std::string real = follow_log_link(path_); real != path_) {
+    backups_ = Backups(real);
+    path_ = std::move(real);
+  }
   Stamp stamp = std::max(std::chrono::floor<Stamp::duration>(now), newest_backup_ + 1ms);
   while (backups_.exists(stamp)) stamp += 1ms;
   if (std::rename(path_.c_str(), backups_.plain_path(stamp).c_str()) != 0 && errno != ENOENT) {

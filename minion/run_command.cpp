@@ -146,8 +146,7 @@ Json RunningMinion::describe() const {
 
 int cannot_run(const Error& error) {
   log::error("{}", error.message);
-  // The other minion may end, so trying again can help.
-  return error.system_error == EWOULDBLOCK ? kExitFailure : kExitMisconfigured;
+  return exit_code_for(error);
 }
 
 }  // namespace
@@ -158,9 +157,11 @@ int run_command(const Arguments& arguments) {
                 "Runs this node: starts the executor and the proxy, restarts them, and keeps their "
                 "logs. It is a Mesos executor if MESOS_AGENT_ENDPOINT is set.");
   add_flags(flags, options);
-  if (const auto parsed = flags.parse_or_exit_code(arguments); !parsed) return parsed.error();
+  const auto parsed = flags.parse_or_exit_code(arguments);
+  if (!parsed) return parsed.error();
 
-  const auto settings = settings_for(options, arguments);
+  // A child that is restarted must not read a file that has been edited since.
+  const auto settings = settings_for(options, parsed->resolved);
   if (!settings) return cannot_run(settings.error());
   set_path_for_children(options);
   auto starter = options.daemonize ? supervisor::fork_daemon() : Fd();

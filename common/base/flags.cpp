@@ -299,7 +299,10 @@ Result<FlagSet::Parsed> FlagSet::parse(const Arguments& arguments) const {
       if (auto set = setting.flag->set(setting.value); !set) {
         return fail(set.error(), "{}", setting.origin);
       }
-      if (setting.flag->name == "config") config = setting.value;
+      const bool is_config = setting.flag->name == "config";
+      if (is_config) config = setting.value;
+      parsed.resolved.push_back(
+          fmt::format("--{}={}", setting.flag->name, is_config ? "" : setting.value));
       parsed.given.insert(setting.flag->name);
     }
     return {};

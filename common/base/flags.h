@@ -50,6 +50,7 @@ class FlagSet {
     bool help = false;
     bool version = false;
     std::set<std::string, std::less<>> given;  // The flags that were set, from any source.
+    Arguments resolved;  // Flags that give the same settings without reading --config.
   };
   Result<Parsed> parse(const Arguments& arguments) const;
 

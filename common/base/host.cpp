@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include <array>
+#include <cerrno>
 
 #include "common/base/files.h"
 #include "common/base/strings.h"
@@ -30,7 +31,8 @@ Result<std::string> own_node_address(const NodeOptions& options) {
   auto* generic = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
   if (connect(probe.get(), generic, size) != 0 || getsockname(probe.get(), generic, &size) != 0) {
-    return fail("this host has no default route; give its address with --node-ip");
+    return fail(Error{.message = "this host has no default route; give its address with --node-ip",
+                      .system_error = ENETUNREACH});
   }
   std::array<char, INET_ADDRSTRLEN> text{};
   return inet_ntop(AF_INET, &address.sin_addr, text.data(), text.size());

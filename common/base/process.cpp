@@ -2,10 +2,18 @@
 
 #include <nss.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 
 namespace minion {
+
+int exit_code_for(const Error& error) {
+  for (const int passing : {EAGAIN, EDQUOT, EIO, EMFILE, ENETUNREACH, ENFILE, ENOMEM, ENOSPC}) {
+    if (error.system_error == passing) return kExitFailure;
+  }
+  return kExitMisconfigured;
+}
 
 void prepare_process() {
   // A static glibc crashes when it loads the host's other name-service modules, such as systemd's.

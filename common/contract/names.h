@@ -15,6 +15,9 @@ constexpr std::string_view kOfferIdAnnotation = "k8s.mesosphere.io/offerId";
 constexpr std::string_view kExecutorIdAnnotation = "k8s.mesosphere.io/executorId";
 constexpr std::string_view kBindingHostAnnotation = "k8s.mesosphere.io/bindingHost";
 
+// On a Node that a scheduler made: that scheduler's name.
+constexpr std::string_view kSchedulerAnnotation = "k8s.mesosphere.io/scheduler";
+
 // On a static pod.
 constexpr std::string_view kStaticPodFileAnnotation = "k8s.mesosphere.io/staticPodFilename";
 

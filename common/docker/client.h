@@ -40,6 +40,7 @@ class Client {
   Client(Loop& loop, std::string socket);
 
   const std::string& socket() const { return socket_; }
+  Loop& loop() const { return loop_; }
 
   // Agrees on the version of the API. Call it first, and again whenever Docker has been away.
   Task<Result<Info>> connect();

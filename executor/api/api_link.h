@@ -23,7 +23,9 @@ struct ApiLink {
         mirrors(client, pods, node.identity.name) {}
 
   // A pod's containers are told of the Services, so none starts before those are known too.
-  bool synced() const { return pods.synced() && inputs.knows_services(); }
+  bool synced() const {
+    return pods.synced() && inputs.knows_services() && reporter.node_is_ours();
+  }
   const std::string& problem() const {
     return pods.problem().empty() ? inputs.problem() : pods.problem();
   }

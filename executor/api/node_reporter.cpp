@@ -1,5 +1,7 @@
 #include "executor/api/node_reporter.h"
 
+#include "common/contract/names.h"
+
 namespace minion::executor {
 namespace {
 
@@ -9,21 +11,26 @@ constexpr Duration kBetweenHeartbeats = 5min;
 
 }  // namespace
 
-NodeReporter::NodeReporter(kube::Client& client, NodeFacts facts, Callback on_node)
+NodeReporter::NodeReporter(kube::Client& client, NodeFacts facts, const Callback& on_node)
     : client_(client),
       facts_(std::move(facts)),
       nodes_(
           client,
           {.path = "/api/v1/nodes", .field_selector = "metadata.name=" + facts_.identity.name},
           decode_node_object,
-          [this, on_node = std::move(on_node)](const auto& before, const auto& after) {
+          [this, on_node](const auto& before, const auto& after) {
+            check_owner();
             status_due_.notify();
+            on_node();
             if (before && after) return;
             heartbeat_due_ = {};
             lease_due_.notify();
-            on_node();
           },
-          [this] { status_due_.notify(); }),
+          [this, on_node] {
+            status_due_.notify();
+            lease_due_.notify();
+            on_node();
+          }),
       status_job_(client.loop(), keep_status()),
       lease_job_(client.loop(), keep_lease()) {}
 
@@ -34,12 +41,29 @@ void NodeReporter::set_runtime(std::string version, std::string problem) {
   status_due_.notify();
 }
 
+void NodeReporter::check_owner() {
+  const auto node = nodes_.find(facts_.identity.name);
+  if (facts_.under_mesos || !node ||
+      !node->meta.annotations.contains(contract::kSchedulerAnnotation)) {
+    return taken_.clear();
+  }
+  taken_.report(fmt::format(
+      "the Node {} is a Mesos agent's, so this minion runs only its static pods; give it another "
+      "--hostname-override, or --proxy-kubeconfig in place of --kubeconfig",
+      node->meta.name));
+}
+
+bool NodeReporter::node_is_ours() const {
+  return facts_.under_mesos || (nodes_.synced() && !taken_.active());
+}
+
 kube::Uid NodeReporter::node_uid() const {
   const auto node = nodes_.find(facts_.identity.name);
   return node ? node->meta.uid : kube::Uid();
 }
 
 const std::string& NodeReporter::problem() const {
+  if (taken_.active()) return taken_.problem();
   return status_trouble_.active() ? status_trouble_.problem() : lease_trouble_.problem();
 }
 
@@ -55,7 +79,7 @@ void NodeReporter::note(log::Trouble& trouble, std::string_view action,
 Task<> NodeReporter::keep_status() {
   for (;;) {
     co_await status_due_.wait_at_most(client_.loop(), kBetweenRenewals);
-    if (!nodes_.synced() || !runtime_known_) continue;
+    if (!nodes_.synced() || !node_is_ours() || !runtime_known_) continue;
     if (!facts_.under_mesos) facts_.pressure = measure_pressure(facts_.root_dir);
     const auto answer = co_await write_status();
     note(status_trouble_, "report the node", answer);
@@ -88,7 +112,7 @@ Task<> NodeReporter::keep_lease() {
   for (;;) {
     co_await lease_due_.wait_at_most(client_.loop(), kBetweenRenewals);
     const auto node = nodes_.find(facts_.identity.name);
-    if (!node) continue;
+    if (!node || !node_is_ours()) continue;
     const Json lease = node_lease(node->meta, WallClock::now());
     auto answer = co_await client_.patch(own, kube::PatchType::kMerge, lease);
     if (!answer && answer.error().http_status == 404) {

@@ -8,16 +8,21 @@ namespace minion::executor {
 
 class NodeReporter {
  public:
-  // `on_node` is called when the Node appears or goes.
-  NodeReporter(kube::Client& client, NodeFacts facts, Callback on_node);
+  // `on_node` is called when the Node appears, goes or changes.
+  NodeReporter(kube::Client& client, NodeFacts facts, const Callback& on_node);
 
   // No status is written before the first call, so that a restart does not flap the node.
   void set_runtime(std::string version, std::string problem);
+
+  // Without Mesos, a minion must keep off the Node of a Mesos agent on the same host, or that
+  // agent's pods would run twice. This is false until it is known not to be such a one.
+  bool node_is_ours() const;
 
   kube::Uid node_uid() const;
   const std::string& problem() const;
 
  private:
+  void check_owner();
   Task<> keep_status();
   Task<Result<Json>> write_status();
   Task<> keep_lease();
@@ -28,6 +33,7 @@ class NodeReporter {
   bool runtime_known_ = false;
   TimePoint heartbeat_due_;
   log::Trouble status_trouble_{"reporting the node's status"};
+  log::Trouble taken_{"serving as this node"};
   log::Trouble lease_trouble_{"renewing the node's Lease"};
   Wakeup status_due_;
   Wakeup lease_due_;

@@ -43,6 +43,7 @@ void Roster::survey(const Situation& situation) {
   follow_manifests();
   std::multimap<WallTime, Assignment> newcomers;
   for (const auto& [uid, seen] : gather()) {
+    if (site_.runtime.in_doubt(uid)) continue;
     std::optional<Assignment> assignment = assign(seen, situation);
     if (assignment && is_newcomer(seen, *assignment)) {
       newcomers.emplace(assignment->pod->meta.created, *assignment);

@@ -92,7 +92,8 @@ void PodWorker::look_soon() {
 
 void PodWorker::look() {
   // What Docker last showed is no ground for acting, or for a status.
-  if (site_.runtime.state() != Runtime::State::kReady) return;
+  if (site_.runtime.state() != Runtime::State::kReady || site_.runtime.in_doubt(pod_->meta.uid))
+    return;
   const WallTime now = WallClock::now();
   const kube::PodStatus known = status_;
   std::vector<Container> containers = site_.runtime.containers(pod_->meta.uid);

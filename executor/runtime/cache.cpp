@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "common/base/within.h"
+
 namespace minion::executor {
 
 ContainerCache::ContainerCache(docker::Client& docker, Instance instance, Hooks hooks)
@@ -43,6 +45,7 @@ Task<Result<>> ContainerCache::refresh(ContainerId id) {
   if (!details) co_return fail(details.error(), "inspecting container {:.12}", id.str());
   if (number < questions->answered) co_return Result<>();
   questions->answered = number;
+  if (const auto doubt = unanswered_.extract(id)) hooks_.changed(doubt.mapped());
 
   std::optional<Record> record;
   if (*details) record = read_record(**details);
@@ -50,26 +53,34 @@ Task<Result<>> ContainerCache::refresh(ContainerId id) {
   co_return Result<>();
 }
 
-Task<Result<>> ContainerCache::synchronise(Depth depth) {
+Task<Result<>> ContainerCache::synchronise(Depth depth, Duration patience) {
   const auto listed = co_await docker_.list(select_instance(instance_));
   if (!listed) co_return fail(listed.error(), "listing containers");
 
-  std::set<ContainerId> doubtful;
-  for (const auto& [id, record] : records_) doubtful.insert(id);
+  std::map<ContainerId, kube::Uid> doubtful = unanswered_;
+  for (const auto& [id, record] : records_) doubtful[id] = record.container.identity.pod_uid;
   for (const docker::ContainerSummary& summary : *listed) {
     const ContainerId id(summary.id);
     const Record* known = find(id);
     if (known == nullptr) {
-      if (decode_labels(summary)) doubtful.insert(id);
-    } else if (depth == Depth::kDifferences && summary.status == known->docker_status) {
+      if (const auto labels = decode_labels(summary)) doubtful[id] = labels->identity.pod_uid;
+    } else if (depth == Depth::kDifferences && summary.status == known->docker_status &&
+               !in_doubt(id)) {
       doubtful.erase(id);
     }
   }
-  for (const ContainerId& id : doubtful) {
-    const auto refreshed = co_await refresh(id);
-    if (!refreshed) co_return refreshed;
+  for (const auto& [id, pod] : doubtful) {
+    auto asking = within(docker_.loop(), patience, refresh(id));
+    const auto refreshed = co_await asking;
+    if (refreshed && !*refreshed && refreshed->error().http_status == 0) co_return *refreshed;
+    if (!refreshed || !*refreshed) unanswered_[id] = pod;
   }
   co_return Result<>();
+}
+
+bool ContainerCache::in_doubt(const kube::Uid& pod) const {
+  return std::any_of(unanswered_.begin(), unanswered_.end(),
+                     [&](const auto& entry) { return entry.second == pod; });
 }
 
 void ContainerCache::keep(Record record) {

@@ -30,8 +30,12 @@ class ContainerCache {
   Task<Result<>> refresh(ContainerId id);
 
   // Lists the containers, and refreshes those that differ. After a gap in the events all may have.
+  // A container that Docker does not answer about in time is left in doubt, and asked about again.
   enum class Depth { kDifferences, kEverything };
-  Task<Result<>> synchronise(Depth depth);
+  Task<Result<>> synchronise(Depth depth, Duration patience = 5s);
+
+  bool in_doubt(const ContainerId& id) const { return unanswered_.contains(id); }
+  bool in_doubt(const kube::Uid& pod) const;
 
  private:
   // Answers may overtake each other. Each question takes a number, and an answer is dropped if a
@@ -49,6 +53,7 @@ class ContainerCache {
   Instance instance_;
   Hooks hooks_;
   std::map<ContainerId, Record> records_;
+  std::map<ContainerId, kube::Uid> unanswered_;
   std::map<ContainerId, std::weak_ptr<Questions>> open_questions_;
 };
 

@@ -89,8 +89,8 @@ Result<> Containment::hold(const Record& record) {
   if (!is_moved(record.placement) && !is_guarded(record)) return {};
   auto done = prepare(record);
   if (done && is_guarded(record)) {
-    done = guard_->watch(record.placement.cgroup_of(record.container.id),
-                         *cgroup_limits(record.limits, record.placement).memory);
+    guard_->watch(record.placement.cgroup_of(record.container.id),
+                  *cgroup_limits(record.limits, record.placement).memory);
   }
   return done && is_moved(record.placement) ? move(record) : done;
 }

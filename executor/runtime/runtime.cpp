@@ -1,5 +1,7 @@
 #include "executor/runtime/runtime.h"
 
+#include <sys/statvfs.h>
+
 #include <csignal>
 #include <map>
 #include <set>
@@ -7,6 +9,7 @@
 #include "cgroups/usage.h"
 #include "common/base/backoff.h"
 #include "common/base/log.h"
+#include "common/base/within.h"
 #include "common/docker/streams.h"
 #include "executor/runtime/cache.h"
 #include "executor/runtime/containment.h"
@@ -17,6 +20,7 @@
 namespace minion::executor {
 namespace {
 
+constexpr Duration kLongestFirstSweep = 30s;
 constexpr Duration kBetweenLists = 10s;
 constexpr Duration kBetweenSweeps = 5min;
 
@@ -54,6 +58,7 @@ class DockerRuntime final : public Runtime {
     return record != nullptr ? Location{record->pid, containment_.cgroup_of(*record)} : Location();
   }
   docker::Streams streams() override { return docker::Streams(docker_); }
+  bool in_doubt(const kube::Uid& pod) const override { return cache_.in_doubt(pod); }
 
   Task<Result<std::optional<Image>>> find_image(std::string name) override;
   Task<Result<>> pull_image(std::string name, docker::Credential credential) override {
@@ -84,6 +89,7 @@ class DockerRuntime final : public Runtime {
   void announce();
   void forget(const Record& record);
 
+  Result<> deduct_shared_memory(ContainerPlan& plan) const;
   Task<Result<docker::ContainerConfig>> configure(const ContainerPlan& plan);
   Task<Result<>> then_refresh(ContainerId id, Result<> outcome);
 
@@ -162,8 +168,11 @@ Result<> DockerRuntime::place_containers() {
 // Ends only with a failure.
 Task<Result<>> DockerRuntime::follow() {
   if (!swept_) {
-    const auto swept = co_await sweep(docker_, containment_.tree(), instance());
-    if (!swept) co_return swept;
+    // What a dead minion left must not keep a live one from its pods. It is tried again later.
+    auto sweeping =
+        within(loop_, kLongestFirstSweep, sweep(docker_, containment_.tree(), instance()));
+    const auto swept = co_await sweeping;
+    if (swept && !*swept) co_return *swept;
     swept_ = true;
   }
   // The events come first, so that nothing can happen unseen between them and the list.
@@ -178,7 +187,9 @@ Task<Result<>> DockerRuntime::follow() {
        depth = ContainerCache::Depth::kDifferences) {
     const auto listed = co_await cache_.synchronise(depth);
     if (!listed) co_return listed;
-    containment_.keep_only([this](const ContainerId& id) { return cache_.find(id) != nullptr; });
+    containment_.keep_only([this](const ContainerId& id) {
+      return cache_.find(id) != nullptr || cache_.in_doubt(id);
+    });
     containment_.gather_strays();
     enter(State::kReady, "");
     co_await look_again_.wait_at_most(loop_, kBetweenLists);
@@ -291,6 +302,30 @@ Task<Result<std::optional<Image>>> DockerRuntime::find_image(std::string name) {
   co_return image;
 }
 
+// Files in /dev/shm outlive their writer, and stay charged to the executor. With its whole limit
+// each time, a container that keeps crashing could fill the executor's cgroup and end every pod.
+Result<> DockerRuntime::deduct_shared_memory(ContainerPlan& plan) const {
+  const Record* infra = cache_.find(plan.identity.infra);
+  struct statvfs shm {};
+  if (!instance().under_mesos() || !site_.placement.contained() || !containment_.tree() ||
+      infra == nullptr || !plan.limits.memory || plan.host_ipc ||
+      statvfs(fmt::format("/proc/{}/root/dev/shm", infra->pid).c_str(), &shm) != 0) {
+    return {};
+  }
+  Bytes orphaned(static_cast<std::int64_t>((shm.f_blocks - shm.f_bfree) * shm.f_frsize));
+  for (const Container& sibling : cache_.containers(plan.identity.pod_uid)) {
+    orphaned -= cgroups::shared_memory(containment_.tree()->layout(),
+                                       site_.placement.cgroup_of(sibling.id));
+  }
+  if (orphaned <= Bytes()) return {};
+  *plan.limits.memory -= orphaned;
+  if (*plan.limits.memory >= kLeastMemory) return {};
+  return fail(
+      "files in /dev/shm hold {} MiB, which leaves no room in the container's memory limit; "
+      "replace the pod, and raise the limit",
+      orphaned.mebibytes_rounded_up());
+}
+
 Task<Result<docker::ContainerConfig>> DockerRuntime::configure(const ContainerPlan& plan) {
   docker::Image image;
   if (needs_image_details(plan, site_)) {
@@ -305,6 +340,7 @@ Task<Result<docker::ContainerConfig>> DockerRuntime::configure(const ContainerPl
 Task<Result<ContainerId>> DockerRuntime::create(ContainerPlan plan) {
   // Until then the placement is not known, and the container would be made uncontained.
   if (state_ != State::kReady) co_return fail("containers cannot be made yet: {}", problem());
+  if (auto deducted = deduct_shared_memory(plan); !deducted) co_return fail(deducted.error());
   const auto config = co_await configure(plan);
   if (!config) co_return fail(config.error());
   const std::string name = container_name(instance(), plan.identity);

@@ -60,6 +60,8 @@ class Runtime {
   // What there is. A call below has changed these by the time that it ends, even if it failed.
   virtual std::vector<kube::Uid> pods() const = 0;
   virtual std::vector<Container> containers(const kube::Uid& pod) const = 0;
+  // Docker does not answer about one of the pod's containers, so containers() may be wrong.
+  virtual bool in_doubt(const kube::Uid& pod) const = 0;
 
   struct Location {
     pid_t pid = 0;       // In Docker's PID namespace.

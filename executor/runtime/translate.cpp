@@ -11,7 +11,6 @@ namespace {
 
 constexpr std::string_view kGateInContainer = "/.minion-gate";
 constexpr std::string_view kScopeSlice = "system.slice";
-constexpr Bytes kLeastMemory = mebibytes(6);  // Docker refuses less, which runc needs to start.
 constexpr int kStartFailed = 128;
 
 bool is_gated(const ContainerPlan& plan, const Site& site) {

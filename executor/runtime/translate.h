@@ -10,6 +10,8 @@
 
 namespace minion::executor {
 
+constexpr Bytes kLeastMemory = mebibytes(6);  // Docker refuses less, which runc needs to start.
+
 // Where containers are made.
 struct Site {
   Owner owner;

@@ -4,7 +4,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
@@ -58,11 +57,7 @@ int host(Role role, const StartDaemon& start) {
   });
   if (!started) {
     log::error("{}", started.error().message);
-    // Under Mesos giving up ends every pod, which a passing shortage must not do.
-    const int cause = started.error().system_error;
-    const bool may_pass = cause == ENOSPC || cause == EDQUOT || cause == EMFILE ||
-                          cause == ENFILE || cause == ENOMEM || cause == EAGAIN || cause == EIO;
-    return may_pass ? kExitFailure : kExitMisconfigured;
+    return exit_code_for(started.error());
   }
   daemon = std::move(*started);
 

@@ -155,7 +155,9 @@ Actions Supervision::exited(Role role, Exit exit, TimePoint now) {
   gone.deadline = TimePoint::max();
 
   const bool is_executor = role == Role::kExecutor;
-  if (ending()) {
+  if (is_executor && exit.code == kExitUnfinished) {
+    end(kExitFailure, ending() ? *ending_since_ : now);
+  } else if (ending()) {
     if (is_executor) exit_code_ = verdict_on_stop(exit);
     if (is_executor && exit_code_ == kExitFailure && now < pods_deadline()) {
       ++gone.failures;

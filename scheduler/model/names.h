@@ -23,8 +23,8 @@ inline std::string port_name_annotation(const kube::ContainerPort& port) {
   return fmt::format("{}portName_{}_{}", contract::kPrefix, port.protocol, port.name);
 }
 
-// On a node. The first says which scheduler made it.
-constexpr std::string_view kSchedulerAnnotation = "k8s.mesosphere.io/scheduler";
+// On a node.
+using contract::kSchedulerAnnotation;
 constexpr std::string_view kAttributeLabelPrefix = "k8s.mesosphere.io/attribute-";
 constexpr std::string_view kOutdatedLabel = "k8s.mesosphere.io/outdated";
 constexpr std::string_view kUnfitTaint = "k8s.mesosphere.io/unfit";

@@ -1,5 +1,6 @@
 """The executor's side of Mesos: tasks, kills, shutdown, restarts, and agents that are unfit."""
 
+import gzip
 import io
 import json
 import os
@@ -9,10 +10,10 @@ import zipfile
 
 import pytest
 
-from cluster import Cluster, wait_for
+from cluster import Cluster, minion_status, wait_for
 from manual_framework import ManualFramework, decoded
-from pods import (IGNORING_TERM, container, container_id, container_status, docker_containers,
-                  minion_process, pod, wait_until_ready)
+from pods import (IGNORING_TERM, UNTIL_STOPPED, container, container_id, container_status,
+                  docker_containers, minion_process, pod, wait_until_ready)
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +123,61 @@ def test_a_shutdown_stops_all_pods_together_within_its_grace(framework, node, ku
     assert {(seen["status"]["phase"], seen["status"]["reason"]) for seen in pods.values()} == {
         ("Failed", "Terminated")}
     assert not node.docker.containers()
+
+
+def test_a_signal_shuts_down_even_if_the_executor_is_killed_meanwhile(framework, node, kube,
+                                                                      tmp_path):
+    task = framework.run(kube, pod("test", container(
+        "trap 'touch /out/term' TERM; touch /out/up; until test -e /out/go; do usleep 50000; done",
+        volumeMounts=[{"name": "out", "mountPath": "/out"}]),
+        volumes=[{"name": "out", "hostPath": {"path": str(tmp_path)}}]))
+    wait_for("the trap to be set", (tmp_path / "up").exists)
+    os.kill(minion_status(node)[0]["pid"], signal.SIGTERM)
+    wait_for("the signal", (tmp_path / "term").exists)
+    (tmp_path / "term").unlink()
+    kill_executor(node)
+    wait_for("the new executor's signal", (tmp_path / "term").exists)
+    (tmp_path / "go").touch()
+
+    assert framework.wait_for_exit() == 0
+    assert framework.wait_for(task, "TASK_KILLED")["source"] == "SOURCE_EXECUTOR"
+    assert container_status(kube.get("pods", "test"))["state"]["terminated"]["exitCode"] == 0
+
+
+def test_a_shutdown_that_docker_holds_up_is_no_success(framework, node, kube):
+    framework.use_executor(grace=6)
+    framework.run(kube, pod("test"))
+    node.docker.daemon.send_signal(signal.SIGSTOP)
+    try:
+        framework.shut_down()
+        assert os.waitstatus_to_exitcode(framework.wait_for_exit()) == 1
+    finally:
+        node.docker.daemon.send_signal(signal.SIGCONT)
+
+
+def test_a_root_directory_that_is_used_again_brings_nothing_back(framework, node, kube, tmp_path):
+    for name in ("old", "new"):
+        pods = {"apiVersion": "v1", "kind": "PodList",
+                "items": [pod(name, metadata={"namespace": kube.namespace})]}
+        framework.use_executor(f"--root-dir={tmp_path}",
+                               data=gzip.compress(json.dumps(pods).encode()))
+        framework.run(kube, pod(f"{name}-task"))
+        wait_until_ready(kube, f"{name}-{node.name}")
+        [instance] = minion_status(node)
+        assert [seen["name"] for seen in instance["pods"]] == [
+            f"{name}-{node.name}", f"{name}-task"]
+        os.kill(instance["pid"], signal.SIGKILL)
+        framework.wait_for_exit()
+
+
+def test_files_in_shared_memory_come_off_a_restarted_containers_limit(framework, node, kube):
+    framework.run(kube, pod("test", container(
+        f"test -e /dev/shm/big || exec dd if=/dev/zero of=/dev/shm/big bs=1M count=40; "
+        f"{UNTIL_STOPPED}")))
+    seen = wait_for("a restart", lambda: kube.get("pods", "test"),
+                    until=lambda seen: container_status(seen)["restartCount"] == 1)
+    labels = node.docker.inspect(container_id(seen))["Config"]["Labels"]
+    assert int(labels["minion.limit-bytes"]) == (64 - 40) << 20
 
 
 def test_an_agent_restart_harms_no_pod_and_loses_no_update(cluster, framework, node, kube):

@@ -53,6 +53,32 @@ def container_starts(node):
             for each in node.docker.containers(stopped=False)}
 
 
+def test_a_restarted_child_does_not_read_an_edited_config(parts, docker_node, tmp_path):
+    config = tmp_path / "config.yaml"
+    config.write_text(write_pod(tmp_path / "pods", "clock")[2:].replace("=", ": "))
+    parts.start_minion(docker_node, env={"MINION_CONFIG": str(config)})
+    wait_for("the pod", lambda: running_pods(docker_node))
+    config.write_text("no-such-flag: 1")
+    os.kill(running(docker_node, "executor")["pid"], signal.SIGKILL)
+    running(docker_node, "executor", restarts=1)
+    assert "default/clock-node-1" in wait_healthy(docker_node)
+
+
+def test_a_minion_without_mesos_keeps_off_an_agents_node(parts, docker_node, kube, tmp_path):
+    node = kube.create({"apiVersion": "v1", "kind": "Node", "metadata": {
+        "name": "agent-9", "annotations": {"k8s.mesosphere.io/scheduler": "default-scheduler"}}})
+    bound = pod_named("bound")
+    kube.create({**bound, "spec": {**bound["spec"], "nodeName": "agent-9"}})
+    parts.start_minion(docker_node, write_pod(tmp_path, "clock"), "--hostname-override=agent-9",
+                       f"--kubeconfig={parts.credentials.node_kubeconfig('agent-9')}",
+                       "--run-proxy=false")
+    wait_for("the clash to be reported", lambda: ask(docker_node, "status").stdout,
+             until=lambda screen: "--hostname-override" in screen and "Running" in screen)
+    assert [pod["name"] for pod in minion_status(docker_node)[0]["pods"]] == ["clock-agent-9"]
+    assert kube.get("nodes", "agent-9")["status"]["nodeInfo"] == node["status"]["nodeInfo"]
+    kube.delete("nodes", "agent-9")
+
+
 def test_pods_outlive_the_executor_the_supervisor_and_a_restart(parts, docker_node, tmp_path):
     node = docker_node
     minion = parts.start_minion(node, write_pod(tmp_path, "clock"))

@@ -149,6 +149,24 @@ TEST_F(WriterTest, FollowsTheNameWhateverHappensToTheFile) {
   EXPECT_EQ(writer.dropped().count, 0);
 }
 
+TEST(LinkedLog, IsRotatedBesideItsTarget) {
+  for (const bool linked_first : {true, false}) {
+    const test::TempDir root;
+    const std::string real = root.write("other/real.log", "");
+    const auto link = [&] {
+      unlink(root.path("x.log").c_str());
+      ASSERT_EQ(symlink("other/real.log", root.path("x.log").c_str()), 0);
+    };
+    if (linked_first) link();
+    Writer writer = Writer::open(root.path("x.log"), {.max_size = Bytes(5)}).value();
+    if (!linked_first) link();
+    writer.write("one\ntwo\n", WallClock::now());
+    EXPECT_EQ(read_file(real), "two\n");
+    EXPECT_EQ(list_directory(root.path()).value(), (Texts{"other", "x.log"}));
+    EXPECT_EQ(list_directory(root.path("other")).value().size(), 2);
+  }
+}
+
 TEST_F(WriterTest, KeepsTheModeThatAnOperatorSet) {
   Writer writer = open(2);
   ASSERT_EQ(chmod(path.c_str(), 0600), 0);

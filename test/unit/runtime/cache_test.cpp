@@ -52,6 +52,19 @@ class Cache : public testing::Test {
                         [this](const kube::Uid&) { ++changes; }}};
 };
 
+TEST_F(Cache, AContainerThatDockerIsSilentAboutPutsOnlyItsPodInDoubt) {
+  server.handler = [&](const std::string& request) -> std::optional<FakeDocker::Reply> {
+    if (request.find("/containers/json") == std::string::npos) return std::nullopt;
+    return describe(request, "running");
+  };
+  EXPECT_TRUE(
+      succeeded(run_until_done(loop, cache.synchronise(ContainerCache::Depth::kEverything, 10ms))));
+  EXPECT_TRUE(cache.in_doubt(kube::Uid("uid")));
+  EXPECT_FALSE(cache.in_doubt(kube::Uid("other")));
+  list("running");
+  EXPECT_FALSE(cache.in_doubt(kube::Uid("uid")));
+}
+
 TEST_F(Cache, AListMakesGoodLostEvents) {
   list("running");
   EXPECT_EQ(state(), Container::State::kRunning);
