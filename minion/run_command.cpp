@@ -159,6 +159,7 @@ int run_command(const Arguments& arguments) {
   add_flags(flags, options);
   const auto parsed = flags.parse_or_exit_code(arguments);
   if (!parsed) return parsed.error();
+  if (options.dry_run) return 0;
 
   // A child that is restarted must not read a file that has been edited since.
   const auto settings = settings_for(options, parsed->resolved);

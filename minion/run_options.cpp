@@ -56,6 +56,7 @@ void add_flags(FlagSet& flags, RunOptions& options) {
   add_limit_flags(flags, options.limits);
   flags.add("run-proxy", options.run_proxy,
             "Runs the proxy, if there is a --kubeconfig or a --proxy-kubeconfig.");
+  flags.add("dry-run", options.dry_run, "Read the flags, and exit with 0 if they are well formed.");
   flags.add("daemonize", options.daemonize,
             "Goes into the background once the executor has started, and logs to minion.log.");
   flags.add("pid-file", options.pid_file, "A file to hold the supervisor's pid while it runs.");

@@ -17,6 +17,7 @@ struct RunOptions {
   logrotate::Policy logs;
   supervisor::Limits limits;
   bool run_proxy = true;
+  bool dry_run = false;
   bool daemonize = false;
   std::string pid_file;
   std::string path_override;

@@ -42,6 +42,9 @@ class Informer {
     return found != objects_.end() ? found->second : nullptr;
   }
 
+  // Keeps a smaller copy in an object's place, until it next changes.
+  void replace(Pointer object) { objects_.at(object->meta.key()) = std::move(object); }
+
  private:
   void store(JsonView object) {
     const Pointer after = std::make_shared<const T>(decode_(object));

@@ -5,6 +5,7 @@
 #include "executor/api/mirrors.h"
 #include "executor/api/node_reporter.h"
 #include "executor/inputs/api_inputs.h"
+#include "executor/pods/assignment.h"
 
 namespace minion::executor {
 
@@ -15,7 +16,7 @@ struct ApiLink {
         pods(
             client,
             {.path = "/api/v1/pods", .field_selector = "spec.nodeName=" + node.identity.name},
-            kube::decode_pod,
+            [this](JsonView json) { return decode(json); },
             [on_change](const auto& /*before*/, const auto& /*after*/) { on_change(); }, on_change),
         inputs(client, on_change),
         events(client, "minion", node.identity.name),
@@ -28,6 +29,14 @@ struct ApiLink {
   }
   const std::string& problem() const {
     return pods.problem().empty() ? inputs.problem() : pods.problem();
+  }
+
+  // The first list must fit in memory too, before anybody has had a look at it.
+  kube::Pod decode(JsonView json) const {
+    kube::Pod pod = kube::decode_pod(json);
+    const bool crowded = !pods.synced() && pods.objects().size() > 5 * kFinishedPodsKept;
+    return crowded && kube::is_terminal(pod.status.phase) && !pod.is_mirror() ? outline_of(pod)
+                                                                              : pod;
   }
 
   kube::Client client;

@@ -52,8 +52,9 @@ Task<> PodRecord::catch_up() {
     const int refusal = answer ? 0 : answer.error().http_status;
     // Each write names the UID, so a new pod of the same name gives a conflict or an invalid field.
     const bool replaced =
-        refusal == 409 ? write != Write::kStatus
-                       : refusal == 422 && answer.error().message.find("uid") != std::string::npos;
+        refusal == 409
+            ? write != Write::kStatus
+            : refusal == 422 && answer.error().message.find("metadata.uid") != std::string::npos;
     if (refusal == 404 || replaced || (answer && write == Write::kFinishDeletion)) {
       gone_ = meta.uid;
     } else if (answer && write == Write::kBeginDeletion) {

@@ -104,6 +104,7 @@ std::optional<Assignment> assign_stray(const Sightings& seen, const Situation& s
   const kube::Pod& pod = *assignment.pod;
   demand_stop(assignment, pod.meta.deletion_grace.value_or(pod.spec.termination_grace),
               assignment.is_static  ? "The static pod was removed or changed"
+              : seen.expired        ? "The pod finished long ago"
               : assignment.disowned ? "The pod no longer belongs to this task"
                                     : "The pod was deleted");
   return assignment;
@@ -115,13 +116,39 @@ std::optional<Assignment> assign_in_service(const Sightings& seen, const Situati
     const TaskRecord* task = task_of(seen);
     // A finished pod keeps its exited containers, for their logs, after its task has ended.
     const bool finished = seen.finished || kube::is_terminal(seen.in_api->status.phase);
-    const bool kept = finished && !seen.containers.empty();
-    if (!situation.under_mesos || task != nullptr || kept) return assign_bound(seen, task);
+    const bool kept = finished && !seen.containers.empty() && !seen.expired;
+    const bool forgotten =
+        kube::is_terminal(seen.in_api->status.phase) && !kept && !seen.in_api->meta.deletion_time;
+    if ((!situation.under_mesos && !forgotten) || task != nullptr || kept)
+      return assign_bound(seen, task);
   }
   return assign_stray(seen, situation);
 }
 
 }  // namespace
+
+void mark_expired(std::map<kube::Uid, Sightings>& all) {
+  std::multimap<WallTime, Sightings*, std::greater<>> newest_first;
+  for (auto& [uid, seen] : all) {
+    if (!seen.in_api || seen.in_manifests || !kube::is_terminal(seen.in_api->status.phase) ||
+        seen.containers.empty()) {
+      continue;
+    }
+    WallTime finished;
+    for (const Container& container : seen.containers)
+      finished = std::max(finished, container.finished);
+    newest_first.emplace(finished, &seen);
+  }
+  std::size_t count = 0;
+  for (const auto& [finished, seen] : newest_first) seen->expired = ++count > kFinishedPodsKept;
+}
+
+kube::Pod outline_of(const kube::Pod& finished) {
+  kube::Pod outline{.meta = finished.meta, .status = {.phase = finished.status.phase}};
+  outline.meta.labels.clear();
+  outline.meta.annotations.clear();
+  return outline;
+}
 
 std::optional<Assignment> assign(const Sightings& seen, const Situation& situation) {
   std::optional<Assignment> assignment = assign_in_service(seen, situation);

@@ -1,6 +1,7 @@
 // What this node owes each pod, from all that is known about it. No I/O.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -48,7 +49,8 @@ struct Sightings {
   std::vector<Container> containers;
   bool has_files = false;
   std::optional<Assignment> last;
-  bool finished = false;       // As far as this node knows, which may be ahead of the watch.
+  bool finished = false;  // As far as this node knows, which may be ahead of the watch.
+  bool expired = false;   // It has finished, and so many others have since that its containers go.
   bool name_is_taken = false;  // By another static pod that still has containers.
 };
 
@@ -60,6 +62,12 @@ struct Situation {
   contract::CpuAndMemory static_default_limits;
   std::optional<WallTime> shutdown_at;
 };
+
+// A node holds each finished pod until somebody deletes it, which may be never. These two bound
+// what that costs.
+constexpr std::size_t kFinishedPodsKept = 100;
+void mark_expired(std::map<kube::Uid, Sightings>& all);
+kube::Pod outline_of(const kube::Pod& finished);
 
 // Gives nothing when there is nothing to do about the pod, or nothing that is sure yet.
 std::optional<Assignment> assign(const Sightings& seen, const Situation& situation);

@@ -19,6 +19,15 @@ void mark_taken_names(std::map<kube::Uid, Sightings>& all) {
   }
 }
 
+bool is_outline(const kube::Pod& pod) {
+  return pod.spec.containers.empty() && !pod.meta.deletion_time;
+}
+
+bool is_history(const Sightings& seen) {
+  return seen.in_api && !seen.in_api->is_mirror() && kube::is_terminal(seen.in_api->status.phase) &&
+         !seen.in_api->spec.containers.empty();
+}
+
 bool is_newcomer(const Sightings& seen, const Assignment& assignment) {
   return !assignment.is_static && !assignment.stop && !seen.last && !seen.has_files &&
          seen.containers.empty() && !kube::is_terminal(assignment.pod->status.phase);
@@ -45,6 +54,9 @@ void Roster::survey(const Situation& situation) {
   for (const auto& [uid, seen] : gather()) {
     if (site_.runtime.in_doubt(uid)) continue;
     std::optional<Assignment> assignment = assign(seen, situation);
+    if (!assignment && is_history(seen)) {
+      site_.api->pods.replace(std::make_shared<const kube::Pod>(outline_of(*seen.in_api)));
+    }
     if (assignment && is_newcomer(seen, *assignment)) {
       newcomers.emplace(assignment->pod->meta.created, *assignment);
     } else {
@@ -81,9 +93,12 @@ void Roster::follow_manifests() {
 std::map<kube::Uid, Sightings> Roster::gather() const {
   std::map<kube::Uid, Sightings> all;
   for (const auto& [uid, known] : static_pods_) all[uid].in_manifests = known.pod;
+  const std::vector<kube::Uid> on_docker = site_.runtime.pods();
+  const std::set<kube::Uid> known_here(on_docker.begin(), on_docker.end());
   if (site_.api != nullptr && site_.api->synced()) {
     for (const auto& [key, pod] : site_.api->pods.objects()) {
       if (!pod->is_mirror()) {
+        if (is_outline(*pod) && !known_here.contains(pod->meta.uid)) continue;
         all[pod->meta.uid].in_api = pod;
         continue;
       }
@@ -101,7 +116,7 @@ std::map<kube::Uid, Sightings> Roster::gather() const {
       }
     }
   }
-  for (const kube::Uid& uid : site_.runtime.pods()) {
+  for (const kube::Uid& uid : on_docker) {
     all[uid].containers = site_.runtime.containers(uid);
   }
   for (const kube::Uid& uid : inherited_files_) all[uid].has_files = true;
@@ -113,6 +128,7 @@ std::map<kube::Uid, Sightings> Roster::gather() const {
   }
   for (auto& [uid, seen] : all) seen.uid = uid;
   mark_taken_names(all);
+  mark_expired(all);
   return all;
 }
 

@@ -28,7 +28,7 @@ std::optional<TaskUpdate> follow_pod(const TaskRecord& record, const PodProgress
     if (record.state == TaskState::kRunning || pod.phase == kube::Phase::kPending) return {};
     return TaskUpdate{TaskState::kRunning};
   }
-  if (pod.disowned) return TaskUpdate{TaskState::kKilled, pod.message, Ending::kNoPod};
+  if (pod.disowned) return TaskUpdate{TaskState::kKilled, pod.message};
   const TaskState state = pod.stopped                            ? TaskState::kKilled
                           : pod.phase == kube::Phase::kSucceeded ? TaskState::kFinished
                                                                  : TaskState::kFailed;
@@ -41,7 +41,7 @@ std::optional<TaskUpdate> next_update(const TaskRecord& record, const TaskFacts&
   if (record.ended()) return std::nullopt;
   if (facts.pod) return follow_pod(record, *facts.pod);
   if (facts.superseded) {
-    return TaskUpdate{TaskState::kKilled, "The pod has another task", Ending::kNoPod};
+    return TaskUpdate{TaskState::kKilled, "The pod has another task"};
   }
   // A new executor has not yet found out what became of the pod.
   if (record.has_had_pod) return std::nullopt;
@@ -55,6 +55,7 @@ std::optional<TaskUpdate> next_update(const TaskRecord& record, const TaskFacts&
   }
   if (record.state == TaskState::kStaging) return admit_task(record, facts);
   if (facts.now - record.received < facts.launch_grace) return std::nullopt;
+  if (facts.fitness.verdict != Fitness::Verdict::kFit) return admit_task(record, facts);
   return TaskUpdate{TaskState::kFailed,
                     fmt::format("The pod was not bound to this task within {}",
                                 format_duration(facts.launch_grace)),

@@ -43,7 +43,7 @@ struct TaskFacts {
 struct TaskUpdate {
   mesos::TaskState state = mesos::TaskState::kUnknown;
   std::string message;
-  std::optional<contract::Ending> ending;
+  std::optional<contract::Ending> ending;  // None if the pod may have run and its fate is open.
 
   bool operator==(const TaskUpdate&) const = default;
 };

@@ -52,6 +52,7 @@ struct TaskRecord {
   std::vector<mesos::OfferId> offers;  // Those of its ACCEPT, until Mesos shows that it got that.
   std::string unacknowledged;          // The uuid of the update that waits for the binding.
   TimePoint since;
+  bool annotated = false;  // The watch has shown its id on the pod.
   bool killing = false;
   // When to send KILL or RECONCILE again. Either may be lost without a word.
   TimePoint remind_at = TimePoint::max();

@@ -123,7 +123,11 @@ TaskRecord& meet_task(State& state, const mesos::TaskStatus& status) {
                  record->pod->bound())) {
     return task;
   }
-  if (named) task.binding = Binding::kWritten;
+  // A task runs only once its pod has named it, whatever has become of the annotation since.
+  if (named || (status.state == TaskState::kRunning && record->pod->bound())) {
+    task.binding = Binding::kWritten;
+    task.annotated = true;
+  }
   record->task = status.task;
   if (const Site* site = find_in(state.sites, status.agent)) record->task_node = site->node_name;
   state.pod_agenda.soon(task.pod);
@@ -164,6 +168,19 @@ bool is_beyond_hope(State& state, const TaskRecord& task) {
   return site != nullptr && site->node && site->agent.id != task.agent;
 }
 
+// `kubectl replace` drops them, which would take the pod out of its Services.
+void restore_annotations(State& state, const mesos::TaskId& id, TaskRecord& task) {
+  const PodPointer& pod = state.pods.at(task.pod).pod;
+  if (!task.annotated || !task.placement ||
+      pod->meta.annotations.contains(contract::kTaskIdAnnotation)) {
+    return;
+  }
+  task.annotated = false;
+  state.actions.emplace_back(
+      action::Bind{pod, id, task.placement->node_name,
+                   binding_annotations(id, task, find_in(state.sites, task.agent))});
+}
+
 void review_task(State& state, const mesos::TaskId& id, TaskRecord& task,
                  mesos::call::Reconcile& questions) {
   if (!task.killing && !is_wanted(state, id, task)) {
@@ -186,6 +203,7 @@ void review_task(State& state, const mesos::TaskId& id, TaskRecord& task,
                        binding_annotations(id, task, find_in(state.sites, task.agent))});
     }
   }
+  if (!task.killing) restore_annotations(state, id, task);
   if (task.killing || task.binding == Binding::kWritten) {
     acknowledge(state, id, task.agent, std::exchange(task.unacknowledged, ""));
   }
@@ -278,6 +296,7 @@ void adopt_annotated_task(State& state, PodRecord& record, const Pod& pod) {
   if (node != nullptr && !is_ours(state, **node)) return;
   if (record.task == id) {
     state.tasks.at(id).binding = Binding::kWritten;
+    state.tasks.at(id).annotated = true;
     state.task_agenda.soon(id);
     return;
   }

@@ -5,8 +5,12 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <cerrno>
+#include <thread>
 
+#include "common/base/backoff.h"
 #include "common/base/files.h"
+#include "common/base/log.h"
 
 namespace minion::scheduler {
 namespace {
@@ -16,7 +20,9 @@ Result<std::string> local_ip_towards(const mesos::MasterAddress& master) {
   addrinfo* found = nullptr;
   const std::string port = std::to_string(master.port);
   if (const int error = getaddrinfo(master.host.c_str(), port.c_str(), &hints, &found)) {
-    return fail("cannot look up the Mesos master {}: {}", master.host, gai_strerror(error));
+    return fail(
+        Error{.message = gai_strerror(error), .system_error = error == EAI_AGAIN ? EAGAIN : 0},
+        "cannot look up the Mesos master {}", master.host);
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
   const Fd probe(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -30,14 +36,24 @@ Result<std::string> local_ip_towards(const mesos::MasterAddress& master) {
   return inet_ntop(AF_INET, &local.sin_addr, text.data(), text.size());
 }
 
+// Waits for a name server or a route that is not there yet, as at boot.
 Result<std::string> local_ip_towards_any(const std::vector<mesos::MasterAddress>& masters) {
-  Result<std::string> ip;
-  for (const mesos::MasterAddress& master : masters) {
-    ip = local_ip_towards(master);
-    if (ip) return ip;
+  Random random = Random::from_entropy();
+  log::Trouble trouble("finding the Mesos master");
+  for (Backoff backoff(250ms, 10s);; std::this_thread::sleep_for(backoff.next(random))) {
+    Result<std::string> ip;
+    bool may_come = false;
+    for (const mesos::MasterAddress& master : masters) {
+      ip = local_ip_towards(master);
+      if (ip) return ip;
+      const int cause = ip.error().system_error;
+      may_come = may_come || cause == EAGAIN || cause == ENETUNREACH || cause == EHOSTUNREACH;
+    }
+    const Failure failure = fail(
+        "{}; correct --mesos-master, or give --address to start without it", ip.error().message);
+    if (!may_come) return failure;
+    trouble.report(failure.value().message);
   }
-  return fail("{}; correct --mesos-master, or give --address to start without it",
-              ip.error().message);
 }
 
 }  // namespace
@@ -50,6 +66,9 @@ Result<Addresses> choose_addresses(const Options& options) {
     const auto found = local_ip_towards_any(options.masters);
     if (!found) return fail(found.error());
     ip = *found;
+    if (ip.starts_with("127.") && addresses.advertised.empty()) {
+      log::warning("only agents on this host can fetch the minion from {}; give --address", ip);
+    }
   }
   if (addresses.listen_ip.empty()) addresses.listen_ip = ip;
   if (addresses.advertised.empty()) {

@@ -10,6 +10,7 @@
 #include "common/base/encoding.h"
 #include "common/base/log.h"
 #include "common/base/strings.h"
+#include "scheduler/shell/trial_run.h"
 #include "static-pods/archive.h"
 #include "static-pods/source.h"
 
@@ -115,6 +116,8 @@ Result<Payload> load_payload(const Options& options, const std::string& authorit
 
   // Where the program is fetched from is left out, so that moving the scheduler outdates no node.
   const std::vector<std::string> arguments = minion_arguments(options);
+  if (auto tried = try_arguments(payload.program->get(), arguments); !tried)
+    return fail(tried.error());
   const Json identity =
       Json::array({program_hash, Json(arguments), sha256_hex(*zip), options.mesos_user,
                    executor.size.cpu.count, executor.size.memory.count});

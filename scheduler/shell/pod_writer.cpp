@@ -121,6 +121,11 @@ Task<Result<>> PodWriter::try_binding(const action::Bind& bind) {
   if (!pod.bound() && refusal.http_status == kConflict) co_return refuse(refusal.message);
   if (!pod.bound()) co_return fail(refusal);
   if (pod.spec.node_name != bind.node) co_return refuse("it is bound to " + pod.spec.node_name);
+  // This write may have been held up for so long that its task is over.
+  const std::string holder = pod.meta.annotation(contract::kTaskIdAnnotation);
+  if (!holder.empty() && holder != bind.pod->meta.annotation(contract::kTaskIdAnnotation)) {
+    co_return refuse("it has been given the task " + holder);
+  }
 
   const Json patch =
       Json::object({{"metadata", Json::object({{"resourceVersion", pod.meta.resource_version},

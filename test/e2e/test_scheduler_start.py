@@ -17,6 +17,10 @@ users: [{name: u, user: {token: t}}]
 contexts: [{name: x, context: {cluster: c, user: u}}]
 """
 
+# Well formed, but what they name cannot be used.
+UNUSABLE = {"--kubeconfig=nowhere", "--minion-path=nowhere", "--minion-path=kubeconfig",
+            "--static-pods-config=nowhere", "--static-pods-config=broken", "--address=name"}
+
 
 @pytest.mark.parametrize(("flag", "words"), [
     ("--mesos-mastre=x", "--mesos-master"),
@@ -45,8 +49,21 @@ def test_what_cannot_succeed_exits_with_one_message(tmp_path, flag, words):
     flags = [each for each in defaults if each.split("=")[0] != flag.split("=")[0]]
     result = subprocess.run([binary("minion-scheduler"), *flags, flag], cwd=tmp_path,
                             capture_output=True, text=True, timeout=60)
-    assert result.returncode in (2, 78)
-    assert words in result.stderr.splitlines()[0]
+    assert result.returncode == (78 if flag in UNUSABLE else 2)
+    [message] = [line for line in result.stderr.splitlines() if "--help" not in line
+                 or words in line]
+    assert words in message
+
+
+@pytest.mark.parametrize("flag, words", [("--cluster-dns=foo", "is not an IP address"),
+                                         ("--minion-arg=--max-log-sise=1", "--max-log-size")])
+def test_a_wrong_flag_for_the_agents_is_refused_at_once(tmp_path, flag, words):
+    (tmp_path / "kubeconfig").write_text(KUBECONFIG)
+    result = subprocess.run(
+        [binary("minion-scheduler"), "--kubeconfig=kubeconfig", "--address=127.0.0.1", flag],
+        cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 78
+    assert words in result.stderr
 
 
 @pytest.fixture(scope="module")

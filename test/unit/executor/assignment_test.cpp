@@ -99,6 +99,25 @@ TEST_F(Assigning, AFinishedPodKeepsItsContainersBeforeTheWatchShowsItsEnd) {
   EXPECT_FALSE(decide().value().stop);
 }
 
+TEST_F(Assigning, OnlyTheLatestFinishedPodsCostAnything) {
+  situation_.under_mesos = false;
+  pod_.status.phase = kube::Phase::kSucceeded;
+  bind_to("");
+  EXPECT_FALSE(decide());
+
+  add_container(false);
+  std::map<kube::Uid, Sightings> all;
+  for (std::size_t age = 0; age <= kFinishedPodsKept; ++age) {
+    seen_.containers[0].finished = sample::kNoon - static_cast<int>(age) * 1s;
+    all[kube::Uid(std::to_string(age))] = seen_;
+  }
+  mark_expired(all);
+  for (const auto& [uid, seen] : all) {
+    const bool oldest = uid.str() == std::to_string(kFinishedPodsKept);
+    EXPECT_EQ(assign(seen, situation_).value().stop.has_value(), oldest);
+  }
+}
+
 TEST_F(Assigning, AShutdownStopsEvenWhatIsNotUnderstood) {
   add_container(false);
   situation_ = {.under_mesos = true, .shutdown_at = sample::kNoon};

@@ -48,6 +48,8 @@ TEST_F(NextUpdate, ATaskEndsOnlyWhenItsPodHasSettled) {
 TEST_F(NextUpdate, OnlyATaskThatNeverHadItsPodEndsWithoutIt) {
   task_.state = TaskState::kStarting;
   facts_.now += 5min;
+  EXPECT_EQ(ending(), Ending::kAgentUnfit);
+  facts_.fitness = {Fitness::Verdict::kFit};
   EXPECT_EQ(ending(), Ending::kNoPod);
   task_.has_had_pod = true;
   task_.killed = true;

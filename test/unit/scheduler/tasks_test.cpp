@@ -55,6 +55,18 @@ TEST_F(Tasks, ThePodIsBoundOnStartingAndOnlyThenIsTheUpdateAcknowledged) {
   EXPECT_EQ(bench_.take<call::Acknowledge>().at(0).uuid, "u");
 }
 
+TEST_F(Tasks, APodThatLosesItsAnnotationsGetsThemBackAndKeepsItsTask) {
+  const Launch task = bench_.run("web");
+  bench_.forget_actions();
+  bench_.put_pod(pod_json("web", "'nodeName': 'a'"));
+  EXPECT_EQ(bench_.take<action::Bind>().at(0).task, task.task.id);
+
+  bench_.restart();
+  bench_.update(task, {.state = TaskState::kRunning});
+  bench_.pass(10min);
+  EXPECT_THAT(bench_.take<call::Kill>(), IsEmpty());
+}
+
 TEST_F(Tasks, ARefusedBindingIsAcknowledgedAndKilledAndThePodTriedAgain) {
   const Launch task = launch();
   start(task);
