@@ -8,6 +8,10 @@ target_compile_options(minion_options INTERFACE
   # g++ 12 reports overlaps and overreads that do not exist inside an optimised std::string.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-stringop-overread -Wno-maybe-uninitialized>
   -ffunction-sections -fdata-sections -fstack-protector-strong)
+if(CMAKE_UNITY_BUILD)
+  # g++ takes each source file of a batch for a header, in which a file-local type would be a fault.
+  target_compile_options(minion_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 target_link_options(minion_options INTERFACE -Wl,--gc-sections)
 target_link_libraries(minion_options INTERFACE Threads::Threads)
 if(MINION_SANITIZERS)
