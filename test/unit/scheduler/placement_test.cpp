@@ -175,6 +175,7 @@ class Claims : public Placement {
              mode + "']}, 'status': {'phase': '" + phase + "'}}"));
     bench_.core().claim_changed(nullptr, std::make_shared<const kube::VolumeClaim>(claim),
                                 bench_.now());
+    bench_.decide();
   }
   void put_volume(const std::string& spec, const std::string& claim_uid = "c1") {
     const auto volume = kube::decode_persistent_volume(
@@ -182,6 +183,7 @@ class Claims : public Placement {
              spec + "}}"));
     bench_.core().volume_changed(nullptr, std::make_shared<const kube::PersistentVolume>(volume),
                                  bench_.now());
+    bench_.decide();
   }
 
   const std::string user_ =
