@@ -34,27 +34,62 @@ bool is_mount_point(int directory) {
          (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 
-// Works through descriptors, so that whoever owns the tree cannot swap a link in under us.
-Result<> remove_entry(int parent, const std::string& name, const std::string& path, int depth) {
-  constexpr int kDeepest = 512;
-  if (unlinkat(parent, name.c_str(), 0) == 0 || errno == ENOENT) return {};
-  if (errno != EISDIR) return fail_errno("cannot remove {}", path);
-  if (depth > kDeepest) return fail("cannot remove {}: it nests too deeply", path);
+// Works through descriptors, so that whoever owns the tree cannot swap a link in under us, and in
+// bounded memory, however wide or deep they have made it.
+class TreeRemover {
+ public:
+  Result<> remove(int parent, const std::string& name, const std::string& path, int depth) {
+    constexpr int kDeepest = 64;
+    if (unlinkat(parent, name.c_str(), 0) == 0 || errno == ENOENT) return {};
+    if (errno != EISDIR) return fail_errno("cannot remove {}", path);
+    if (depth > kDeepest) return lift_to_top(parent, name, path);
 
-  const Fd directory(openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-  if (!directory) return fail_errno("cannot remove {}", path);
-  if (is_mount_point(directory.get())) return fail("cannot remove {}: it is a mount point", path);
-  const auto children = list_open_directory(directory.get(), path);
-  if (!children) return fail(children.error());
-  for (const auto& child : *children) {
-    auto removed = remove_entry(directory.get(), child, path + "/" + child, depth + 1);
-    if (!removed) return removed;
-  }
-  if (unlinkat(parent, name.c_str(), AT_REMOVEDIR) != 0) {
+    const Fd directory(
+        openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (!directory) return fail_errno("cannot remove {}", path);
+    if (is_mount_point(directory.get())) return fail("cannot remove {}: it is a mount point", path);
+    if (depth == 0) top_ = directory.get();
+    // Some file systems skip names when others are removed during the listing.
+    for (bool again = true; again;) {
+      const auto found_any = remove_children(directory.get(), path, depth + 1);
+      if (!found_any) return fail(found_any.error());
+      if (unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0) return {};
+      again = errno == ENOTEMPTY && *found_any && lseek(directory.get(), 0, SEEK_SET) == 0;
+    }
     return fail_errno("cannot remove {}", path);
   }
-  return {};
-}
+
+ private:
+  Result<bool> remove_children(int directory, const std::string& path, int depth) {
+    alignas(dirent64) std::array<char, 2048> buffer;
+    for (bool found_any = false;;) {
+      const ssize_t length = getdents64(directory, buffer.data(), buffer.size());
+      if (length < 0) return fail_errno("cannot list {}", path);
+      if (length == 0) return found_any;
+      for (const char* next = buffer.data(); next < buffer.data() + length;) {
+        const auto* entry = reinterpret_cast<const dirent64*>(next);
+        next += entry->d_reclen;
+        const std::string name = entry->d_name;
+        if (name == "." || name == "..") continue;
+        found_any = true;
+        const auto removed = remove(directory, name, path + "/" + name, depth);
+        if (!removed) return fail(removed.error());
+      }
+    }
+  }
+
+  // A later pass over the top directory finds it there.
+  Result<> lift_to_top(int parent, const std::string& name, const std::string& path) const {
+    struct stat status {};
+    if (fstatat(parent, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+        renameat(parent, name.c_str(), top_, fmt::format(".deep-{}", status.st_ino).c_str()) != 0) {
+      return fail_errno("cannot remove {}", path);
+    }
+    return {};
+  }
+
+  int top_ = -1;
+};
 
 std::string_view without_trailing_slashes(std::string_view path) {
   while (path.size() > 1 && path.back() == '/') path.remove_suffix(1);
@@ -129,7 +164,7 @@ Result<std::vector<std::string>> list_directory(const std::string& path) {
 }
 
 Result<> remove_tree(const std::string& path) {
-  return remove_entry(AT_FDCWD, path, path, 0);
+  return TreeRemover().remove(AT_FDCWD, path, path, 0);
 }
 
 bool path_exists(const std::string& path) {

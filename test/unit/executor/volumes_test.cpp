@@ -104,6 +104,20 @@ TEST_F(VolumeTree, UsageCountsEachFileOnce) {
   EXPECT_EQ(disk_usage(volume_).value().count >> 20, 1);
 }
 
+TEST_F(VolumeTree, IsRemovedHoweverWideAndDeep) {
+  link("out", root_.path("outside"));
+  Fd level = open_file(volume_, O_RDONLY).value();
+  for (int count = 0; count < 1000; ++count) {
+    root_.write(fmt::format("volume/dir/{}", count), "");
+    ASSERT_EQ(::mkdirat(level.get(), "deeper", 0700), 0);
+    level = Fd(::openat(level.get(), "deeper", O_RDONLY | O_CLOEXEC));
+  }
+  EXPECT_TRUE(test::failed_with(disk_usage(volume_), "nest more than 128 deep"));
+  ASSERT_TRUE(test::succeeded(remove_tree(volume_)));
+  EXPECT_FALSE(path_exists(volume_));
+  EXPECT_EQ(read_file(root_.path("outside/file")), "outside");
+}
+
 TEST(SubPathExpr, NeedsItsVariablesAndStaysRelative) {
   const StringMap known{{"POD", "web"}, {"EMPTY", ""}, {"UP", "a/../.."}, {"ROOT", "/etc"}};
   const auto expand = [&](const char* text) {
