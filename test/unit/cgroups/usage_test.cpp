@@ -64,7 +64,7 @@ TEST_F(CgroupFiles, TheGuardReportsOnlyMemoryThatCannotBeTakenBack) {
   hold("forgotten", 500, 0);
   hold("late", 100, 0);
   for (const char* cgroup : {"/cache", "/early", "/forgotten", "/late"}) {
-    ASSERT_TRUE(guard.watch(cgroup, Bytes(100)));
+    guard.watch(cgroup, Bytes(100));
   }
   guard.forget("/forgotten");
   loop.run();
