@@ -62,7 +62,7 @@ class Client {
 
   Task<Result<CommandResult>> run(std::string container, std::vector<std::string> command,
                                   Duration timeout);
-  Task<Result<std::string>> log_tail(std::string container, int lines, std::size_t bytes);
+  Task<Result<std::string>> log_tail(std::string container, bool tty, int lines, std::size_t bytes);
 
   // What happens to containers from now on.
   Task<Result<Events>> events(std::vector<std::string> labels, std::vector<std::string> actions);

@@ -1,44 +1,24 @@
 // The calls of Client whose answer is what a process has written.
 #include "common/base/within.h"
 #include "common/docker/client.h"
+#include "common/docker/frames.h"
 
 namespace minion::docker {
 namespace {
 
-constexpr std::size_t kFrameHeader = 8;
-constexpr std::size_t kLargestFrame = 1 << 20;
 constexpr std::size_t kMostCommandOutput = 10 << 10;
 
-// Moves the payloads of whole frames from `raw` to `text`. A terminal's output has no frames.
-void unframe(std::string& raw, std::string& text) {
-  while (raw.size() >= kFrameHeader) {
-    std::size_t length = 0;
-    for (const char byte : raw.substr(4, 4))
-      length = length << 8 | static_cast<unsigned char>(byte);
-    if (raw.compare(1, 3, std::string(3, '\0')) != 0 || length > kLargestFrame) {
-      text += std::exchange(raw, {});
-    } else if (raw.size() >= kFrameHeader + length) {
-      text.append(raw, kFrameHeader, length);
-      raw.erase(0, kFrameHeader + length);
-    } else {
-      return;
-    }
-  }
-}
-
-Task<Result<std::string>> read_last_output(http::Stream stream, std::size_t most) {
-  std::string raw;
-  std::string text;
-  for (bool ended = false; !ended;) {
+Task<Result<std::string>> read_last_output(http::Stream stream, bool tty, std::size_t most) {
+  OutputDecoder decoder(tty);
+  for (std::string text;;) {
     const auto bytes = co_await stream.read();
     if (!bytes) co_return fail(bytes.error());
-    ended = bytes->empty();
-    raw += *bytes;
-    unframe(raw, text);
-    if (ended) text += raw;
+    if (bytes->empty()) co_return text;
+    const auto pieces = decoder.feed(*bytes);
+    if (!pieces) co_return fail(pieces.error());
+    for (const Output& piece : *pieces) text += piece.bytes;
     if (text.size() > most) text.erase(0, text.size() - most);
   }
-  co_return text;
 }
 
 http::Request with_json(http::Request request, const Json& body) {
@@ -63,7 +43,8 @@ Task<Result<CommandResult>> Client::run(std::string container, std::vector<std::
   start.timeout += timeout;
   auto stream = co_await open(std::move(start));
   if (!stream) co_return fail(stream.error());
-  auto reading = within(loop_, timeout, read_last_output(std::move(*stream), kMostCommandOutput));
+  auto reading =
+      within(loop_, timeout, read_last_output(std::move(*stream), false, kMostCommandOutput));
   const auto output = co_await reading;
   if (output && !*output) co_return fail(output->error());
 
@@ -84,12 +65,13 @@ Task<Result<CommandResult>> Client::run(std::string container, std::vector<std::
   }
 }
 
-Task<Result<std::string>> Client::log_tail(std::string container, int lines, std::size_t bytes) {
+Task<Result<std::string>> Client::log_tail(std::string container, bool tty, int lines,
+                                           std::size_t bytes) {
   auto stream =
       co_await open(request("GET", fmt::format("/containers/{}/logs?stdout=1&stderr=1&tail={}",
                                                http::escape(container), lines)));
   if (!stream) co_return fail(stream.error());
-  co_return co_await read_last_output(std::move(*stream), bytes);
+  co_return co_await read_last_output(std::move(*stream), tty, bytes);
 }
 
 }  // namespace minion::docker

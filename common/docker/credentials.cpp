@@ -7,29 +7,10 @@
 #include "common/base/encoding.h"
 #include "common/base/json.h"
 #include "common/base/strings.h"
+#include "common/docker/image_names.h"
 
 namespace minion::docker {
 namespace {
-
-constexpr std::string_view kDockerHub = "docker.io";
-
-struct RegistryPlace {
-  std::string host;
-  std::string port;
-  std::string path;
-};
-
-RegistryPlace parse_place(std::string_view text) {
-  const std::string_view authority = text.substr(0, text.find('/'));
-  auto colon = authority.rfind(':');
-  if (colon == std::string_view::npos || authority.ends_with(']')) colon = authority.size();
-  RegistryPlace place{to_lower(authority.substr(0, colon)), std::string(authority.substr(colon)),
-                      std::string(text.substr(std::min(authority.size() + 1, text.size())))};
-  if (place.host == "index.docker.io" || place.host == "registry-1.docker.io") {
-    place.host = kDockerHub;
-  }
-  return place;
-}
 
 RegistryPlace place_of_server(std::string_view server) {
   if (const auto scheme = server.find("://"); scheme != std::string_view::npos) {
@@ -39,20 +20,6 @@ RegistryPlace place_of_server(std::string_view server) {
   // The version of the registry's API is no part of an image's name.
   const std::string first = place.path.substr(0, place.path.find('/'));
   if (first == "v1" || first == "v2") place.path.erase(0, 3);
-  return place;
-}
-
-RegistryPlace place_of_image(std::string_view image) {
-  const std::string_view first = image.substr(0, image.find('/'));
-  const bool names_registry =
-      first != image && (first == "localhost" || first != to_lower(first) ||
-                         first.find_first_of(".:") != std::string_view::npos);
-  RegistryPlace place = names_registry
-                            ? parse_place(image)
-                            : RegistryPlace{std::string(kDockerHub), "", std::string(image)};
-  if (place.host == kDockerHub && place.path.find('/') == std::string::npos) {
-    place.path.insert(0, "library/");
-  }
   return place;
 }
 

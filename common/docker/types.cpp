@@ -115,7 +115,8 @@ Image decode_image(JsonView json) {
   return {.id = json["Id"].string(),
           .user = config["User"].string(),
           .entrypoint = config["Entrypoint"].strings(),
-          .command = config["Cmd"].strings()};
+          .command = config["Cmd"].strings(),
+          .digests = json["RepoDigests"].strings()};
 }
 
 ContainerSummary decode_summary(JsonView json) {

@@ -28,6 +28,7 @@ struct Image {
   std::string user;
   std::vector<std::string> entrypoint;
   std::vector<std::string> command;
+  std::vector<std::string> digests;  // "REPOSITORY@sha256:...", for each that it was pulled from.
 };
 
 struct BindMount {

@@ -29,7 +29,7 @@ bool LastWords::gather(const kube::PodSpec& pod, const std::vector<Container>& c
         volumes_.termination_message(spec->name, container.identity.attempt);
     if (written.empty() && spec->message_from_log && container.exit_code != 0 &&
         container.error.empty()) {
-      if (!reading_.running()) reading_ = Job(site_.loop, take_from_log(container.id));
+      if (!reading_.running()) reading_ = Job(site_.loop, take_from_log(container.id, spec->tty));
       return false;
     }
     messages_[container.id] = written.substr(0, kMessageBytesOfAPod / pod.containers.size());
@@ -37,9 +37,9 @@ bool LastWords::gather(const kube::PodSpec& pod, const std::vector<Container>& c
   return true;
 }
 
-Task<> LastWords::take_from_log(ContainerId id) {
-  auto reading =
-      within(site_.loop, 10s, site_.runtime.log_tail(id, kLogLinesInAMessage, kLogBytesInAMessage));
+Task<> LastWords::take_from_log(ContainerId id, bool tty) {
+  auto reading = within(site_.loop, 10s,
+                        site_.runtime.log_tail(id, tty, kLogLinesInAMessage, kLogBytesInAMessage));
   const auto tail = co_await reading;
   messages_[id] = tail && *tail ? **tail : "";
   on_gathered_();

@@ -18,7 +18,7 @@ class LastWords {
   const std::map<ContainerId, std::string>& messages() const { return messages_; }
 
  private:
-  Task<> take_from_log(ContainerId id);
+  Task<> take_from_log(ContainerId id, bool tty);
 
   const PodSite& site_;
   const PodVolumes& volumes_;

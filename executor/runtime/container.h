@@ -58,6 +58,7 @@ struct ContainerPlan {
   std::vector<kube::Sysctl> sysctls;
 
   // For the others. /etc/hosts and /etc/resolv.conf come among the mounts.
+  std::string image_digest;
   std::vector<std::string> command;  // Replaces the image's entrypoint and its arguments.
   std::vector<std::string> args;
   std::string working_dir;
@@ -86,8 +87,8 @@ struct Container {
   WallTime created;
   WallTime started;
   WallTime finished;
-  std::string image_id;
-  std::string ip;  // Of a running infra container that is not on the host's network.
+  std::string image_id;  // The registry's digest, or else Docker's id.
+  std::string ip;        // Of a running infra container that is not on the host's network.
 
   bool operator==(const Container&) const = default;
 };
@@ -99,7 +100,8 @@ struct CommandEnd {
 
 struct Image {
   std::string id;
-  std::string user;  // "", "1000", "nobody:nogroup"
+  std::string user;    // "", "1000", "nobody:nogroup"
+  std::string digest;  // "REPOSITORY@sha256:...", if it came from a registry.
 };
 
 }  // namespace minion::executor

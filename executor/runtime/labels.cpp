@@ -30,6 +30,7 @@ constexpr const char* kAttempt = "minion.attempt";
 constexpr const char* kCrashes = "minion.crashes";
 constexpr const char* kInfra = "minion.infra";
 constexpr const char* kImage = "minion.image";
+constexpr const char* kImageDigest = "minion.image-digest";
 constexpr const char* kGrace = "minion.grace-seconds";
 constexpr const char* kStatic = "minion.static";
 constexpr const char* kCpuRequest = "minion.request-millicpu";
@@ -114,7 +115,7 @@ std::optional<Owner> decode_owner(const StringMap& labels) {
 
 // Every label is set, even if empty, since a container inherits the others from its image.
 StringMap encode_labels(const Labels& labels) {
-  const auto& [owner, identity, placement, limits] = labels;
+  const auto& [owner, identity, placement, limits, image_digest] = labels;
   StringMap encoded = encode_owner(owner);
   encoded.insert({
       {key::kPodUid, identity.pod_uid.str()},
@@ -125,6 +126,7 @@ StringMap encode_labels(const Labels& labels) {
       {key::kCrashes, std::to_string(identity.crashes)},
       {key::kInfra, identity.infra.str()},
       {key::kImage, identity.image},
+      {key::kImageDigest, image_digest},
       {key::kGrace, std::to_string(identity.grace.count())},
       {key::kStatic, identity.is_static ? "true" : "false"},
       {key::kPlacement, kMethodNames.at(static_cast<std::size_t>(placement.method))},
@@ -146,7 +148,8 @@ std::optional<Labels> decode_labels(const docker::ContainerSummary& container) {
       .placement = decode_placement(label),
       .limits = {.cpu_request = label.number<Millicpu>(key::kCpuRequest).value_or(Millicpu()),
                  .cpu = label.number<Millicpu>(key::kCpuLimit),
-                 .memory = label.number<Bytes>(key::kMemoryLimit)}};
+                 .memory = label.number<Bytes>(key::kMemoryLimit)},
+      .image_digest = label.text(key::kImageDigest)};
   // `docker commit` copies our labels to an image, and from there to someone else's container.
   if (container.name != container_name(labels.owner.instance, labels.identity)) return std::nullopt;
   return labels;

@@ -24,6 +24,7 @@ struct Labels {
   ContainerIdentity identity;
   Placement placement;
   ContainerLimits limits;
+  std::string image_digest;
 };
 
 StringMap encode_owner(const Owner& owner);

@@ -10,6 +10,7 @@
 #include "common/base/backoff.h"
 #include "common/base/log.h"
 #include "common/base/within.h"
+#include "common/docker/image_names.h"
 #include "common/docker/streams.h"
 #include "executor/runtime/cache.h"
 #include "executor/runtime/containment.h"
@@ -70,8 +71,9 @@ class DockerRuntime final : public Runtime {
   Task<Result<>> remove(ContainerId id) override;
   Task<Result<CommandEnd>> run(ContainerId id, std::vector<std::string> command,
                                Duration timeout) override;
-  Task<Result<std::string>> log_tail(ContainerId id, int lines, std::size_t bytes) override {
-    return docker_.log_tail(id.str(), lines, bytes);
+  Task<Result<std::string>> log_tail(ContainerId id, bool tty, int lines,
+                                     std::size_t bytes) override {
+    return docker_.log_tail(id.str(), tty, lines, bytes);
   }
 
  private:
@@ -298,7 +300,8 @@ Task<Result<std::optional<Image>>> DockerRuntime::find_image(std::string name) {
   const auto found = co_await docker_.find_image(name);
   if (!found) co_return fail(found.error());
   std::optional<Image> image;
-  if (*found) image = Image{(*found)->id, (*found)->user};
+  if (*found)
+    image = Image{(*found)->id, (*found)->user, docker::registry_digest(name, (*found)->digests)};
   co_return image;
 }
 

@@ -80,7 +80,8 @@ class Runtime {
 
   virtual Task<Result<CommandEnd>> run(ContainerId id, std::vector<std::string> command,
                                        Duration timeout) = 0;
-  virtual Task<Result<std::string>> log_tail(ContainerId id, int lines, std::size_t bytes) = 0;
+  virtual Task<Result<std::string>> log_tail(ContainerId id, bool tty, int lines,
+                                             std::size_t bytes) = 0;
 };
 
 }  // namespace minion::executor

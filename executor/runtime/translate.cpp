@@ -145,12 +145,12 @@ Result<docker::ContainerConfig> container_config(const ContainerPlan& plan, cons
                                                  const docker::Image& image) {
   // The infra container needs a few pages, and the least limit is more than a pod is given for it.
   const ContainerLimits limits = plan.identity.is_infra() ? ContainerLimits() : plan.limits;
-  docker::ContainerConfig config{
-      .labels = encode_labels({site.owner, plan.identity, site.placement, limits}),
-      .stop_timeout = plan.identity.grace,
-      .uts_mode = plan.host_network ? "host" : "",
-      .log_file_size = mebibytes(10),
-      .log_files = 5};
+  docker::ContainerConfig config{.labels = encode_labels({site.owner, plan.identity, site.placement,
+                                                          limits, plan.image_digest}),
+                                 .stop_timeout = plan.identity.grace,
+                                 .uts_mode = plan.host_network ? "host" : "",
+                                 .log_file_size = mebibytes(10),
+                                 .log_files = 5};
   if (plan.identity.is_infra()) {
     configure_infra(config, plan);
   } else {
@@ -173,6 +173,7 @@ std::optional<Record> read_record(const docker::ContainerDetails& details) {
                       .created = details.created.value_or(WallTime()),
                       .started = details.started.value_or(WallTime()),
                       .image_id = details.image_id};
+  if (!labels->image_digest.empty()) container.image_id = labels->image_digest;
   if (container.state == Container::State::kRunning) container.ip = details.ip;
   if (container.state == Container::State::kExited) {
     container.error = details.error;

@@ -1,5 +1,6 @@
 #include "common/docker/client.h"
 
+#include "common/docker/image_names.h"
 #include "docker/fake_docker.h"
 #include "support/results.h"
 
@@ -98,6 +99,22 @@ TEST_F(DockerClient, TheEndOfTheEventsIsAFailure) {
   EXPECT_EQ(event->container_id, "abc");
   EXPECT_EQ(event->action, "exec_start");
   EXPECT_TRUE(failed_with(run(events->next()), "ended"));
+}
+
+TEST_F(DockerClient, ALogsTailHasFramesUnlessItIsATerminals) {
+  const std::string frames("\1\0\0\0\0\0\0\3one\2\0\0\0\0\0\0\3two", 22);
+  always(200, frames);
+  EXPECT_EQ(run(client.log_tail("a", false, 80, 5)), "netwo");
+  EXPECT_EQ(run(client.log_tail("a", true, 80, 100)), frames);
+}
+
+TEST(RegistryDigest, IsThatOfTheRepositoryThatWasNamed) {
+  const std::vector<std::string> digests{"r.test:5000/web@sha256:1", "web@sha256:2"};
+  EXPECT_EQ(registry_digest("docker.io/web:1", digests), "docker.io/library/web@sha256:2");
+  EXPECT_EQ(registry_digest("r.test:5000/web", digests), "r.test:5000/web@sha256:1");
+  EXPECT_EQ(registry_digest("web:1@sha256:3", digests), "docker.io/library/web@sha256:3");
+  EXPECT_EQ(registry_digest("retagged", digests), "r.test:5000/web@sha256:1");
+  EXPECT_EQ(registry_digest("web:1", {}), "");
 }
 
 TEST(DockerEndpoint, IsALocalSocket) {
