@@ -37,9 +37,9 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
   facts.api_port = options_.server.port;
   const Callback changed = [this] { survey_soon(); };
   if (api) api_ = std::make_unique<ApiLink>(loop_, std::move(*api), facts, changed);
-  roster_ = std::make_unique<Roster>(
-      PodSite{loop_, options_, *runtime_, api_.get(), identity.ip, facts.machine.capacity}, name_,
-      statics_, ledger_, changed);
+  roster_ = std::make_unique<Roster>(PodSite{loop_, options_, *runtime_, api_.get(), identity.ip,
+                                             facts.machine.capacity, facts.machine.disk},
+                                     name_, statics_, ledger_, changed);
   // Without an API server nobody could be authorized.
   if (api_ && options_.server.port != 0) {
     server_ = server::Server::start(options_.server, identity, api_->client, *runtime_,

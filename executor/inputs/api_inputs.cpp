@@ -28,6 +28,18 @@ ApiInputs::ApiInputs(kube::Client& client, Callback on_services_known)
           decode_service_link, [](const auto& /*before*/, const auto& /*after*/) {},
           std::move(on_services_known)) {}
 
+// The API server decides from caches, which may learn of a pod's binding later than this node does.
+Task<Result<Json>> ApiInputs::ask(std::string path, const Json* request) {
+  for (Duration pause = 100ms;; pause *= 2) {
+    auto asking = request != nullptr ? client_.create(path, *request) : client_.get(path);
+    auto answer = co_await asking;
+    const int refusal = answer ? 0 : answer.error().http_status;
+    const bool early = refusal == 403 || (refusal == 404 && request != nullptr);
+    if (!early || pause > 2s) co_return answer;
+    co_await sleep(client_.loop(), pause);
+  }
+}
+
 Task<Result<ConfigData>> ApiInputs::fetch(std::string ns, std::vector<kube::ConfigRef> refs) {
   ConfigData data;
   Bytes total;
@@ -35,7 +47,7 @@ Task<Result<ConfigData>> ApiInputs::fetch(std::string ns, std::vector<kube::Conf
     const auto key = std::pair(ref.kind, ref.name);
     if (data.contains(key)) continue;
     const std::string resource = fmt::format("{}s", kind_name(ref));
-    const auto object = co_await client_.get(kube::object_path("api/v1", resource, ns, ref.name));
+    const auto object = co_await ask(kube::object_path("api/v1", resource, ns, ref.name));
     if (!object && object.error().http_status == 404) continue;
     auto decoded = object ? decode_config_data(ref.kind, *object) : fail(object.error());
     if (!decoded) co_return fail(decoded.error(), "reading {} \"{}\"", kind_name(ref), ref.name);
@@ -60,7 +72,7 @@ Task<Result<Token>> ApiInputs::request_token(std::shared_ptr<const kube::Pod> po
   const Json request = Json::object({{"spec", spec}});
   const std::string path =
       kube::object_path("api/v1", "serviceaccounts", meta.ns, pod->spec.service_account) + "/token";
-  const auto reply = co_await client_.create(path, request);
+  const auto reply = co_await ask(path, &request);
   if (!reply) co_return fail(reply.error(), "requesting a service account token");
 
   // The server may grant less than was asked for.
@@ -71,14 +83,13 @@ Task<Result<Token>> ApiInputs::request_token(std::shared_ptr<const kube::Pod> po
 
 Task<Result<kube::PersistentVolume>> ApiInputs::find_claimed_volume(
     std::shared_ptr<const kube::Pod> pod, std::string claim_name) {
-  auto object = co_await client_.get(
-      kube::object_path("api/v1", "persistentvolumeclaims", pod->meta.ns, claim_name));
+  auto object =
+      co_await ask(kube::object_path("api/v1", "persistentvolumeclaims", pod->meta.ns, claim_name));
   if (!object) co_return fail(object.error(), "reading persistentvolumeclaim \"{}\"", claim_name);
   const kube::VolumeClaim claim = kube::decode_volume_claim(*object);
   kube::PersistentVolume volume;
   if (!claim.volume.empty()) {
-    object =
-        co_await client_.get(kube::object_path("api/v1", "persistentvolumes", "", claim.volume));
+    object = co_await ask(kube::object_path("api/v1", "persistentvolumes", "", claim.volume));
     if (!object) co_return fail(object.error(), "reading persistentvolume \"{}\"", claim.volume);
     volume = kube::decode_persistent_volume(*object);
   }

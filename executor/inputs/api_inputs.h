@@ -31,6 +31,9 @@ class ApiInputs {
   StringMap service_variables(const kube::Pod& pod) const;
 
  private:
+  // Reads the object, or posts `request` if there is one.
+  Task<Result<Json>> ask(std::string path, const Json* request = nullptr);
+
   kube::Client& client_;
   kube::Informer<ServiceLink> services_;
 };

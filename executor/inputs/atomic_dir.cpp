@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <cstdio>
 #include <set>
 
@@ -54,6 +55,8 @@ Result<> set_link(const std::string& directory, const std::string& name,
   ::unlink(temporary.c_str());
   if (::symlink(target.c_str(), temporary.c_str()) != 0 ||
       ::rename(temporary.c_str(), path.c_str()) != 0) {
+    // A mount that came before its key has made a directory here, and may be using it.
+    if (errno == EISDIR) return {};
     return fail_errno("cannot link {}", path);
   }
   return {};

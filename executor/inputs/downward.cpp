@@ -82,6 +82,11 @@ Result<std::string> resolve(const PodContext& context, const kube::ResourceRef& 
   if (ref.resource == "limits.memory") {
     return bytes(limits.memory.value_or(context.node_capacity.memory));
   }
+  if (ref.resource == "requests.ephemeral-storage") {
+    return bytes(container->requests.ephemeral_storage.value_or(Bytes()));
+  }
+  // A pod that has such a limit is refused.
+  if (ref.resource == "limits.ephemeral-storage") return bytes(context.node_disk);
   return fail("unsupported container resource: {}", ref.resource);
 }
 

@@ -18,6 +18,7 @@ struct PodContext {
   std::string pod_ip;
   std::optional<contract::CpuAndMemory> default_limits;  // Only under Mesos.
   contract::CpuAndMemory node_capacity;                  // What a container without limits is told.
+  Bytes node_disk;
 };
 
 ContainerLimits limits_of(const PodContext& context, const kube::Container& container);

@@ -99,12 +99,16 @@ void add_service_variables(const kube::Pod& pod, const ServiceLink& service, Str
 
 std::string expand_variables(std::string_view text, const StringMap& variables) {
   std::string result;
+  // A search for the bracket that leads nowhere is not repeated, or long texts would take minutes.
+  bool closable = true;
   while (!text.empty()) {
-    const std::size_t close = text.starts_with("$(") ? text.find(')') : std::string_view::npos;
+    const bool opens = closable && result.size() <= kLongestVariable && text.starts_with("$(");
+    const std::size_t close = opens ? text.find(')') : std::string_view::npos;
+    if (opens) closable = close != std::string_view::npos;
     if (text.starts_with("$$")) {
       result += '$';
       text.remove_prefix(2);
-    } else if (close != std::string_view::npos && result.size() <= kLongestVariable) {
+    } else if (close != std::string_view::npos) {
       const auto found = variables.find(text.substr(2, close - 2));
       result += found != variables.end() ? found->second : text.substr(0, close + 1);
       text.remove_prefix(close + 1);
@@ -114,6 +118,19 @@ std::string expand_variables(std::string_view text, const StringMap& variables) 
     }
   }
   return result;
+}
+
+Result<std::vector<std::string>> expand_words(std::vector<std::string> words,
+                                              const StringMap& variables) {
+  std::size_t total = 0;
+  for (std::string& word : words) {
+    word = expand_variables(word, variables);
+    total += word.size();
+    if (total > kLargestEnvironment) {
+      return fail("with its variables expanded, the command is longer than 2 MiB");
+    }
+  }
+  return words;
 }
 
 std::vector<kube::ConfigRef> config_refs(const kube::Container& container) {

@@ -38,6 +38,10 @@ void add_service_variables(const kube::Pod& pod, const ServiceLink& service, Str
 // Replaces $(NAME), leaves an unknown name as it is, and reads $$ as $.
 std::string expand_variables(std::string_view text, const StringMap& variables);
 
+// The same for a command's words. Fails if they grow beyond what Linux lets a program have.
+Result<std::vector<std::string>> expand_words(std::vector<std::string> words,
+                                              const StringMap& variables);
+
 // What must be fetched before build_environment() is called.
 std::vector<kube::ConfigRef> config_refs(const kube::Container& container);
 

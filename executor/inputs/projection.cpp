@@ -62,8 +62,14 @@ bool may_be_secret(const kube::ProjectedVolume& volume) {
 }
 
 Bytes size_of(const FileSet& files) {
+  constexpr std::int64_t kPage = 4096;
+  constexpr std::int64_t kBytesPerName = 2048;  // An inode, and that of the link to it.
   Bytes total;
-  for (const auto& entry : files) total += Bytes(std::ssize(entry.second.bytes));
+  for (const auto& [path, file] : files) {
+    const std::int64_t pages = (std::ssize(file.bytes) + kPage - 1) / kPage;
+    const std::int64_t names = std::count(path.begin(), path.end(), '/') + 1;
+    total += Bytes(pages * kPage + names * kBytesPerName);
+  }
   return total;
 }
 

@@ -22,6 +22,8 @@ class Projector {
 };
 
 bool may_be_secret(const kube::ProjectedVolume& volume);
+
+// What the files cost in a tmpfs, where even an empty one takes memory.
 Bytes size_of(const FileSet& files);
 
 // A token is private to the pod's user or fsGroup, where it has one.

@@ -149,16 +149,19 @@ std::string PodVolumes::path_of(const kube::Volume& volume) const {
 
 Task<Result<>> PodVolumes::provide_each(PodContext context, bool all) {
   if (auto made = make_directories(disk_dir_, 0700); !made) co_return made;
+  // One that fails must not hold up the others: a deleted ConfigMap would let the token expire.
+  Result<> outcome;
   for (const kube::Volume& volume : context.pod->spec.volumes) {
     const bool wanted = all || std::holds_alternative<kube::ProjectedVolume>(volume.source);
     if (!wanted || !is_mounted(context.pod->spec, volume)) continue;
     Result<> done = co_await look_up_claim(context, volume);
     if (done) done = co_await provide(context, volume);
-    if (!done) {
-      co_return fail(done.error(), "MountVolume.SetUp failed for volume \"{}\" ", volume.name);
+    if (!done && outcome) {
+      outcome = fail(done.error(), "MountVolume.SetUp failed for volume \"{}\" ", volume.name);
     }
+    if (!outcome && all) break;
   }
-  co_return Result<>();
+  co_return outcome;
 }
 
 Task<Result<>> PodVolumes::look_up_claim(const PodContext& context, const kube::Volume& volume) {
@@ -258,9 +261,8 @@ Task<Result<Mount>> PodVolumes::prepare_mount(const PodContext& context,
   // An ephemeral container may be the first to want it. Only Docker is sure to see a tmpfs.
   Result<> done = co_await look_up_claim(context, *volume);
   const std::string path = path_of(*volume);
-  if (done && (is_in_memory(*volume) || !path_exists(path))) {
-    done = co_await provide(context, *volume);
-  }
+  const Result<> present = co_await look_for(*volume);
+  if (done && (is_in_memory(*volume) || !present)) done = co_await provide(context, *volume);
   if (!done) co_return fail(done.error());
 
   Mount mount{path, absolute_path(wanted.mount_path, "/"),
@@ -274,6 +276,18 @@ Task<Result<Mount>> PodVolumes::prepare_mount(const PodContext& context,
   done = co_await pinning;
   if (!done) co_return fail(done.error(), "\"{}\"", printable(*sub_path));
   co_return mount;
+}
+
+Task<Result<>> PodVolumes::look_for(const kube::Volume& volume) {
+  Work look = [path = path_of(volume)] {
+    return path_exists(path) ? Result<>() : fail("there is no {}", path);
+  };
+  // A path of the host's may be on a network file system that has stopped answering.
+  const bool foreign = std::holds_alternative<kube::HostPathVolume>(volume.source) ||
+                       std::holds_alternative<kube::ClaimVolume>(volume.source);
+  if (!foreign) co_return look();
+  auto looking = in_turn(std::move(look));
+  co_return co_await looking;
 }
 
 Task<Result<>> PodVolumes::pin_sub_path(const std::string& volume, const std::string& sub_path,
@@ -325,8 +339,9 @@ Result<std::string> sub_path_of(const kube::VolumeMount& mount, const StringMap&
   std::string path = mount.sub_path;
   if (mount.expand_sub_path) {
     for (auto at = path.find('$'); at < path.size(); at = path.find('$', at + 2)) {
+      if (path[at + 1] != '(') continue;
       const auto end = path.find(')', at);
-      if (path[at + 1] != '(' || end == std::string::npos) continue;
+      if (end == std::string::npos) break;
       const std::string name = path.substr(at + 2, end - at - 2);
       const auto value = variables.find(name);
       if (value == variables.end() || value->second.empty()) {

@@ -48,6 +48,7 @@ class PodVolumes {
   Task<Result<>> write_projected(const PodContext& context, const kube::Volume& volume);
   Task<Result<Mount>> prepare_mount(const PodContext& context, const kube::VolumeMount& wanted,
                                     std::string label, const StringMap& variables);
+  Task<Result<>> look_for(const kube::Volume& volume);
   Task<Result<>> pin_sub_path(const std::string& volume, const std::string& sub_path,
                               const std::string& point);
 

@@ -13,14 +13,16 @@ constexpr int kComplaintsInABurst = 25;
 constexpr Duration kBetweenLaterComplaints = 5min;
 
 // A probe's command sees only the variables whose values stand in the spec.
-kube::Action with_variables(kube::Action action, const kube::Container& spec) {
+Result<kube::Action> with_variables(kube::Action action, const kube::Container& spec) {
   if (auto* exec = std::get_if<kube::ExecAction>(&action)) {
     StringMap variables;
     for (const kube::EnvVar& variable : spec.env) {
       const auto* text = std::get_if<std::string>(&variable.value);
       variables[variable.name] = text != nullptr ? *text : "";
     }
-    for (std::string& word : exec->command) word = expand_variables(word, variables);
+    auto command = expand_words(std::move(exec->command), variables);
+    if (!command) return fail(command.error());
+    exec->command = std::move(*command);
   }
   return action;
 }
@@ -105,12 +107,13 @@ Task<> Monitor::await_first_probe(const kube::Probe& probe, Duration at_least) {
 // Ends once enough results in a row disagree with the standing verdict.
 Task<bool> Monitor::await_verdict(const kube::Probe& probe, std::string_view name,
                                   std::optional<bool> standing) {
-  const kube::Action action = with_variables(probe.action, target_.spec);
+  const Result<kube::Action> action = with_variables(probe.action, target_.spec);
   std::int64_t successes = 0;
   std::int64_t failures = 0;
   for (;;) {
     const TimePoint begun = Clock::now();
-    const ActionResult result = co_await perform(site_, target_, action, probe.timeout);
+    ActionResult result{ActionResult::Kind::kUnknown, action ? "" : action.error().message};
+    if (action) result = co_await perform(site_, target_, *action, probe.timeout);
     const bool unknown = result.kind == ActionResult::Kind::kUnknown;
     if (result.kind == ActionResult::Kind::kSuccess) {
       failures = 0;

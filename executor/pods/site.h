@@ -13,6 +13,7 @@ struct PodSite {
   ApiLink* api;  // Null on a node that has no API server.
   std::string host_ip;
   contract::CpuAndMemory capacity;
+  Bytes disk;
   // As on a kubelet, a probe checks no certificate.
   std::shared_ptr<http::Client> prober =
       std::make_shared<http::Client>(loop, http::ClientOptions{.tls = {.insecure = true}});

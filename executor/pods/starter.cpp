@@ -9,11 +9,6 @@ namespace {
 
 constexpr std::string_view kConfigError = "CreateContainerConfigError";
 
-std::vector<std::string> expand_all(std::vector<std::string> words, const StringMap& variables) {
-  for (std::string& word : words) word = expand_variables(word, variables);
-  return words;
-}
-
 }  // namespace
 
 tl::unexpected<Setback> Starter::fail_with(const kube::Pod& pod, std::string_view container,
@@ -86,14 +81,18 @@ Task<Starter::Attempt<ContainerPlan>> Starter::plan_member(const PodContext& con
                 site_.options.resolv_conf);
           });
   if (!ready) co_return fail_with(pod, spec.name, std::string(kConfigError), ready.error());
+  const auto command = expand_words(spec.command, *variables);
+  const auto args = command ? expand_words(spec.args, *variables) : command;
+  if (!args) co_return fail_with(pod, spec.name, std::string(kConfigError), args.error());
   const auto seccomp = seccomp_profile(spec.security.seccomp, site_.options.seccomp_default,
                                        site_.options.seccomp_profile_root);
   if (!seccomp) co_return fail_with(pod, spec.name, "CreateContainerError", seccomp.error());
   const auto mounts = co_await volumes_.mounts(context, spec, attempt, *variables);
   if (!mounts) co_return fail_with(pod, spec.name, std::string(kConfigError), mounts.error());
 
-  ContainerPlan plan{.command = expand_all(spec.command, *variables),
-                     .args = expand_all(spec.args, *variables),
+  ContainerPlan plan{.image_digest = image->digest,
+                     .command = *command,
+                     .args = *args,
                      .working_dir = spec.working_dir,
                      .mounts = *mounts,
                      .security = spec.security,

@@ -32,10 +32,11 @@ def using(image, **fields):
 
 
 def test_a_pull_with_a_secret(case):
-    image, _ = publish(case)
+    image, digest = publish(case)
     log_in(case)
     pod = case.once(using(image), **SECRETS)
     assert pod.output() == ["1"]
+    assert container_status(pod.now())["imageID"] == image.replace(":stable", f"@{digest}")
     assert pod.event("Pulling")["message"] == f'Pulling image "{image}"'
     assert pod.event("Pulled")["message"].startswith(f'Successfully pulled image "{image}" in ')
 

@@ -231,6 +231,18 @@ def test_a_projected_token_has_its_audience_and_belongs_to_the_pods_user(case):
     assert (owner, claims["aud"], claims["exp"] - claims["iat"]) == ("1000 600", ["vault"], 600)
 
 
+@pytest.mark.full
+@pytest.mark.patient
+def test_a_token_is_replaced_before_it_expires(case):
+    """The shortest life that the API server gives a token is ten minutes."""
+    pod = case.once(container("cp /v/token /tmp; while cmp -s /v/token /tmp/token; do sleep 2; "
+                              "done; cat /tmp/token; echo; cat /v/token", **mounted("v")),
+                    volumes=[volume("v", **TOKEN)])
+    pod.reaches("to see a new token", lambda seen: seen["status"]["phase"] == "Succeeded", 700)
+    old, new = map(claims_of, pod.output())
+    assert old["iat"] < new["iat"] < old["exp"]
+
+
 def add_claim(case, **source):
     size = {"storage": "1Gi"}
     common = {"accessModes": ["ReadWriteOnce"], "storageClassName": case.namespace}

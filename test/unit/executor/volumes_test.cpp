@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "common/http/server.h"
 #include "executor/inputs/message_file.h"
 #include "executor/inputs/security.h"
 #include "executor/inputs/volume_tree.h"
@@ -142,6 +143,68 @@ TEST(MemoryVolume, IsNoLargerThanThePodOrTheNode) {
   EXPECT_EQ(size(limited, mebibytes(8)), mebibytes(8));
   EXPECT_EQ(size(limited, mebibytes(64)), mebibytes(32));
   EXPECT_EQ(size("[{}, {}]", std::nullopt), mebibytes(1000));
+}
+
+// The volumes of a pod under Mesos, with an API server that answers as the test says.
+class ProjectedVolumes : public testing::Test {
+ protected:
+  // The pod has `source` as its first volume, and a token as its second.
+  Result<> provide(const std::string& source, bool first_time) {
+    const PodContext context{std::make_shared<const kube::Pod>(sample::pod(
+        R"("containers": [{"volumeMounts": [{"name": "v"}, {"name": "t"}]}],
+           "volumes": [{"name": "v", )" +
+        source + R"(},
+             {"name": "t", "projected": {"sources": [{"serviceAccountToken": {"path": "t"}}]}}])"))};
+    return run_until_done(loop_, first_time ? volumes_.set_up(context) : volumes_.refresh(context));
+  }
+  Result<std::string> token() const {
+    return read_file(instance_.memory_dir() + "/u1/volumes/t/t");
+  }
+
+  http::Reply answer(const http::ServerRequest& request) {
+    if (request.path.ends_with("/services")) return {404};
+    if (early_refusals_-- > 0) return {403};
+    if (request.method != "POST") return object_;
+    // With no lifetime, it is due again at once.
+    return {201,
+            fmt::format(R"({{"spec": {{"expirationSeconds": 0}}, "status": {{"token": "{}"}}}})",
+                        ++tokens_)};
+  }
+
+  test::TempDir root_;
+  Instance instance_{"i", root_.path("disk"), root_.path("memory"), "mesos"};
+  Loop loop_;
+  http::Reply object_{200, "{}"};
+  int early_refusals_ = 0;
+  int tokens_ = 0;
+  std::unique_ptr<http::Server> server_ =
+      http::Server::listen(loop_, "127.0.0.1", 0, [this](const auto& request) {
+        return answer(request);
+      }).value();
+  kube::Client client_{loop_, {.server = fmt::format("http://127.0.0.1:{}", server_->port())}};
+  ApiInputs api_{client_, {}};
+  PodVolumes volumes_{loop_, instance_, "", kube::Uid("u1"), &api_};
+};
+
+TEST_F(ProjectedVolumes, ATokenIsRenewedAlthoughAnotherVolumeHasLostItsSource) {
+  const std::string source = R"("configMap": {"name": "files"})";
+  ASSERT_TRUE(test::succeeded(provide(source, true)));
+  object_ = {404};
+  EXPECT_TRUE(test::failed_with(provide(source, false), "configmap \"files\" not found"));
+  EXPECT_EQ(token(), "2");
+}
+
+TEST_F(ProjectedVolumes, WaitForTheApiServerToLearnOfTheBinding) {
+  early_refusals_ = 2;
+  EXPECT_TRUE(test::succeeded(provide(R"("downwardAPI": {})", true)));
+  EXPECT_EQ(token(), "1");
+}
+
+TEST_F(ProjectedVolumes, TinySecretFilesCountAsTheMemoryThatTheyTake) {
+  StringMap keys;
+  for (int key = 0; key < 1000; ++key) keys[std::to_string(key)] = "eA==";
+  object_.body = Json().set("data", keys).dump();
+  EXPECT_TRUE(test::failed_with(provide(R"("secret": {"secretName": "s"})", true), "3Mi"));
 }
 
 TEST(TokenFile, IsPrivateWhereThePodSaysToWhom) {
