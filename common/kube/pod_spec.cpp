@@ -159,9 +159,15 @@ PodSpec decode_pod_spec(JsonView json) {
         fields["readinessGates"].map([](JsonView gate) { return gate["conditionType"].string(); });
     fields.each("volumes", [&](Fields& item) { spec.volumes.push_back(decode_volume(item)); });
 
+    spec.node_selector = fields["nodeSelector"].string_map();
+    const JsonView affinity = fields["affinity"]["nodeAffinity"];
+    if (const JsonView required = affinity["requiredDuringSchedulingIgnoredDuringExecution"]) {
+      spec.required_nodes = required["nodeSelectorTerms"].map(decode_node_term);
+    }
+
     fields.expect("os", Json::object({{"name", "linux"}}));
-    fields.ignore({"affinity", "automountServiceAccountToken", "nodeSelector", "preemptionPolicy",
-                   "priority", "priorityClassName", "schedulingGates", "tolerations",
+    fields.ignore({"automountServiceAccountToken", "preemptionPolicy", "priority",
+                   "priorityClassName", "schedulingGates", "tolerations",
                    "topologySpreadConstraints"});
   }
   spec.unsupported_fields = std::move(unsupported);

@@ -1,4 +1,4 @@
-// What a pod asks of its node. The rules that only choose the node belong to the scheduler.
+// What a pod asks of its node. The rules that involve other pods or nodes are the scheduler's.
 #pragma once
 
 #include <optional>
@@ -12,6 +12,7 @@
 #include "common/kube/pod_probes.h"
 #include "common/kube/pod_security.h"
 #include "common/kube/pod_volumes.h"
+#include "common/kube/selector.h"
 
 namespace minion::kube {
 
@@ -105,6 +106,8 @@ struct PodSpec {
   DnsConfig dns_config;
   PodSecurity security;
   std::vector<std::string> pull_secrets;
+  StringMap node_selector;
+  std::optional<std::vector<NodeTerm>> required_nodes;  // One of them must match.
 
   // The paths of the fields that are set, mean something on a node, and are not held above. A node
   // must refuse such a pod. Fields that a later Kubernetes adds land here by themselves.

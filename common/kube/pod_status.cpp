@@ -25,6 +25,10 @@ Json time_or_null(WallTime time) {
   return time == WallTime() ? Json() : Json(format_time(time));
 }
 
+Json number_or_null(std::int64_t number) {
+  return number == 0 ? Json() : Json(number);
+}
+
 std::optional<ContainerState> decode_state(JsonView states) {
   for (std::size_t kind = 0; kind < kStates.size(); ++kind) {
     if (const JsonView json = states[kStates[kind]]) {
@@ -104,13 +108,17 @@ PodStatus decode_pod_status(JsonView json) {
                    .message = json["message"].string(),
                    .host_ip = json["hostIP"].string(),
                    .pod_ip = json["podIP"].string(),
-                   .start_time = parse_time(json["startTime"].text())};
+                   .start_time = parse_time(json["startTime"].text()),
+                   .observed_generation = json["observedGeneration"].integer()};
   const auto* phase = std::find(kPhases.begin(), kPhases.end(), json["phase"].text());
   if (phase != kPhases.end()) status.phase = static_cast<Phase>(phase - kPhases.begin());
   status.conditions = json["conditions"].map([](JsonView item) {
-    return Condition{item["type"].string(), item["status"].text() == "True",
-                     item["reason"].string(), item["message"].string(),
-                     decode_time(item["lastTransitionTime"])};
+    return Condition{item["type"].string(),
+                     item["status"].text() == "True",
+                     item["reason"].string(),
+                     item["message"].string(),
+                     decode_time(item["lastTransitionTime"]),
+                     item["observedGeneration"].integer()};
   });
   for (std::size_t list = 0; list < kLists.size(); ++list) {
     for (const JsonView item : json[kLists[list]].items()) {
@@ -136,7 +144,8 @@ Json encode_status_patch(const PodStatus& status) {
                          {"status", condition.holds ? "True" : "False"},
                          {"reason", text_or_null(condition.reason)},
                          {"message", text_or_null(condition.message)},
-                         {"lastTransitionTime", time_or_null(condition.since)}});
+                         {"lastTransitionTime", time_or_null(condition.since)},
+                         {"observedGeneration", number_or_null(condition.observed_generation)}});
   };
   Json conditions = Json::array_of(status.conditions, encode_condition);
   if (status.find_condition(kResizePending) == nullptr) {
@@ -150,6 +159,7 @@ Json encode_status_patch(const PodStatus& status) {
                              {"podIP", text_or_null(status.pod_ip)},
                              {"podIPs", encode_addresses(status.pod_ip)},
                              {"startTime", time_or_null(status.start_time.value_or(WallTime()))},
+                             {"observedGeneration", number_or_null(status.observed_generation)},
                              {"conditions", conditions}});
   for (std::size_t list = 0; list < kLists.size(); ++list) {
     patch.set(kLists[list], encode_containers(status.containers, list));

@@ -25,6 +25,7 @@ struct Condition {
   std::string reason;
   std::string message;
   WallTime since;
+  std::int64_t observed_generation = 0;
 
   bool operator==(const Condition&) const = default;
 };
@@ -67,6 +68,7 @@ struct PodStatus {
   std::optional<WallTime> start_time;
   std::vector<Condition> conditions;
   std::vector<ContainerStatus> containers;
+  std::int64_t observed_generation = 0;  // Zero for none.
 
   const Condition* find_condition(std::string_view type) const;
   const ContainerStatus* find_container(std::string_view name) const;

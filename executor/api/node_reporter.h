@@ -18,6 +18,8 @@ class NodeReporter {
   // agent's pods would run twice. This is false until it is known not to be such a one.
   bool node_is_ours() const;
 
+  // Null until the watch shows it.
+  std::shared_ptr<const NodeObject> node() const { return nodes_.find(facts_.identity.name); }
   kube::Uid node_uid() const;
   const std::string& problem() const;
 

@@ -25,6 +25,8 @@ struct Halt {
   std::string message;
 };
 
+constexpr std::string_view kNodeShutDown = "Terminated";  // A reason for a halt.
+
 // What a container's hooks and probes have found.
 struct Health {
   static constexpr std::string_view kPostStart = "postStart";
@@ -48,7 +50,7 @@ struct PodFacts {
   std::vector<Container> containers;
   std::map<std::string, Obstacle, std::less<>> obstacles;  // By container name.
   std::optional<Halt> halt;
-  std::string refusal;  // Why this node cannot honour the pod's spec.
+  std::string refusal;  // Why this node cannot honour the pod's spec, ephemeral containers apart.
   std::string host_ip;
   WallTime now;
   bool is_static = false;
@@ -56,6 +58,7 @@ struct PodFacts {
   std::map<ContainerId, std::string> termination_messages;
   bool resize_refused = false;  // `pod` has the resources from before.
   std::size_t most_ephemeral_running = SIZE_MAX;
+  StringMap ephemeral_refusals;  // By container name.
 };
 
 }  // namespace minion::executor

@@ -20,6 +20,7 @@ class Describer {
       : facts_(facts), history_(facts), outcome_(decide_outcome(facts, history_)) {}
 
   kube::PodStatus describe() {
+    if (!facts_.is_static) status_.observed_generation = facts_.pod.meta.generation;
     status_.host_ip = facts_.host_ip;
     status_.pod_ip = facts_.pod.spec.host_network ? facts_.host_ip
                      : history_.has_sandbox()     ? history_.infra->ip
@@ -46,14 +47,17 @@ class Describer {
       status_.phase = outcome_->phase;
       status_.reason = outcome_->reason;
       status_.message = outcome_->message;
-    } else if (is_refused(facts_)) {
+      return;
+    }
+    if (!facts_.refusal.empty()) {
       status_.reason = "Unsupported";
       status_.message = facts_.refusal;
-    } else if (std::all_of(history_.containers.begin(), history_.containers.end(),
-                           [](const History& container) {
-                             return container.latest && !(container.latest->in_post_start &&
-                                                          container.latest->attempt == 0);
-                           })) {
+    }
+    if (std::all_of(history_.containers.begin(), history_.containers.end(),
+                    [](const History& container) {
+                      return container.latest &&
+                             !(container.latest->in_post_start && container.latest->attempt == 0);
+                    })) {
       status_.phase = kube::Phase::kRunning;
     }
   }
@@ -92,8 +96,10 @@ class Describer {
     }
     if (outcome_ || container.running()) return std::nullopt;
     const bool new_ephemeral = container.is(kube::Container::Role::kEphemeral) && !container.latest;
-    if (is_refused(facts_) || (new_ephemeral && !facts_.refusal.empty())) {
-      return kube::ContainerState{.reason = "Unsupported", .message = facts_.refusal};
+    const std::optional<Restart> restart = decide_restart(facts_, container);
+    const std::string refusal = refusal_for(facts_, container.spec->name);
+    if (!refusal.empty() && (restart || !container.latest)) {
+      return kube::ContainerState{.reason = "Unsupported", .message = refusal};
     }
     const auto obstacle = facts_.obstacles.find(container.spec->name);
     if (obstacle != facts_.obstacles.end() && !obstacle->second.reason.empty()) {
@@ -101,7 +107,6 @@ class Describer {
                                   .message = obstacle->second.message};
     }
     if (new_ephemeral) return ephemeral_waiting(container);
-    const std::optional<Restart> restart = decide_restart(facts_, container);
     if (!restart) return std::nullopt;
     if (restart->delay > 0s) {
       const kube::Meta& pod = facts_.pod.meta;
@@ -184,6 +189,10 @@ class Describer {
       }
     }
     add_condition("PodScheduled", true);
+    // By this a Job's podFailurePolicy tells the node's fault from the pod's.
+    if (outcome_ && outcome_->reason == kNodeShutDown) {
+      add_condition("DisruptionTarget", true, "TerminationByKubelet", outcome_->message);
+    }
     if (facts_.resize_refused) {
       add_condition(std::string(kube::kResizePending), true, "Infeasible",
                     "Minion keeps the resources that a pod was admitted with; replace the pod");
@@ -195,8 +204,8 @@ class Describer {
     const kube::Condition* was = facts_.known.find_condition(type);
     const WallTime since =
         was != nullptr && was->holds == holds ? was->since : whole_seconds(facts_.now);
-    status_.conditions.push_back(
-        {std::move(type), holds, std::move(reason), std::move(message), since});
+    status_.conditions.push_back({std::move(type), holds, std::move(reason), std::move(message),
+                                  since, status_.observed_generation});
   }
 
   const PodFacts& facts_;

@@ -23,7 +23,7 @@ class Planner {
     if (history_.has_sandbox()) {
       run_containers();
       run_ephemeral();
-    } else if (!stop_members() && !is_refused(facts_)) {
+    } else if (!stop_members()) {
       start_infra();
     }
     return steps_;
@@ -100,9 +100,7 @@ class Planner {
   void run_ephemeral() {
     const auto running = std::count_if(history_.ephemeral.begin(), history_.ephemeral.end(),
                                        [](const History& one) { return one.running(); });
-    if (!facts_.refusal.empty() || std::cmp_greater_equal(running, facts_.most_ephemeral_running)) {
-      return;
-    }
+    if (std::cmp_greater_equal(running, facts_.most_ephemeral_running)) return;
     for (const History& container : history_.ephemeral) {
       if (!container.latest) run(container);
     }
@@ -166,6 +164,7 @@ class Planner {
   }
 
   void start(Steps::Start step) {
+    if (!refusal_for(facts_, step.identity.name).empty()) return;
     const auto obstacle = facts_.obstacles.find(step.identity.name);
     if (obstacle != facts_.obstacles.end() && obstacle->second.retry_at > facts_.now) {
       look_again_at(obstacle->second.retry_at);

@@ -95,10 +95,9 @@ std::vector<const History*> pending_initialisation(const PodHistory& history) {
   return pending;
 }
 
-bool is_refused(const PodFacts& facts) {
-  // A spec can gain a field later, such as an ephemeral container. That stops nothing.
-  return !facts.refusal.empty() && facts.containers.empty() &&
-         facts.known.phase == kube::Phase::kPending;
+std::string refusal_for(const PodFacts& facts, std::string_view container) {
+  const auto own = facts.ephemeral_refusals.find(container);
+  return own != facts.ephemeral_refusals.end() ? own->second : facts.refusal;
 }
 
 WallTime start_time(const PodFacts& facts) {

@@ -26,8 +26,9 @@ std::optional<Outcome> decide_outcome(const PodFacts& facts, const PodHistory& h
 // The init containers and sidecars that the main containers still wait for, in order.
 std::vector<const History*> pending_initialisation(const PodHistory& history);
 
-// A refused pod waits and says why. Failing it would only make its controller create another.
-bool is_refused(const PodFacts& facts);
+// Why the container of that name may not start, or nothing. It waits and says so, since failing the
+// pod would only make its controller create another. What already runs is left running.
+std::string refusal_for(const PodFacts& facts, std::string_view container);
 
 WallTime start_time(const PodFacts& facts);
 

@@ -1,12 +1,30 @@
 #include "executor/pods/admission.h"
 
 #include <algorithm>
+#include <span>
 
 #include "common/base/strings.h"
 #include "executor/inputs/security.h"
 
 namespace minion::executor {
 namespace {
+
+constexpr std::string_view kEphemeralPath = "spec.ephemeralContainers";
+
+std::string explain_refusal(const std::vector<std::string>& unsupported,
+                            std::span<const kube::Container> containers, bool allow_privileged) {
+  if (!unsupported.empty()) {
+    return fmt::format("Minion does not support {}; the pod can run only without that",
+                       join(unsupported, ", "));
+  }
+  for (const kube::Container& container : containers) {
+    if (!container.security.privileged || allow_privileged) continue;
+    return fmt::format(
+        "container {} has securityContext.privileged, and this node has no --allow-privileged",
+        container.name);
+  }
+  return "";
+}
 
 contract::CpuAndMemory peak_requests(const kube::PodSpec& pod) {
   contract::CpuAndMemory staying;
@@ -68,20 +86,43 @@ std::optional<Rejection> find_conflict(const Assignment& newcomer,
   return lack;
 }
 
+bool has_unchecked_affinity(const kube::Pod& pod) {
+  const kube::Condition* scheduled = pod.status.find_condition("PodScheduled");
+  return (scheduled == nullptr || !scheduled->holds) &&
+         (!pod.spec.node_selector.empty() || pod.spec.required_nodes);
+}
+
+std::optional<Rejection> check_affinity(const kube::PodSpec& pod, const kube::Meta& node) {
+  const auto matches = [&](const kube::NodeTerm& term) { return term.matches(node); };
+  const auto& terms = pod.required_nodes;
+  if (kube::selector_of(pod.node_selector).matches(node.labels) &&
+      (!terms || std::any_of(terms->begin(), terms->end(), matches))) {
+    return std::nullopt;
+  }
+  return Rejection{
+      "NodeAffinity",
+      "Predicate NodeAffinity failed: node(s) didn't match Pod's node affinity/selector"};
+}
+
 std::string refusal_of(const kube::PodSpec& pod, bool allow_privileged) {
-  if (!pod.unsupported_fields.empty()) {
-    return fmt::format("Minion does not support {}; the pod can run only without that",
-                       join(pod.unsupported_fields, ", "));
-  }
-  for (const auto* list : {&pod.containers, &pod.ephemeral_containers}) {
-    for (const kube::Container& container : *list) {
-      if (!container.security.privileged || allow_privileged) continue;
-      return fmt::format(
-          "container {} has securityContext.privileged, and this node has no --allow-privileged",
-          container.name);
+  std::vector<std::string> fields = pod.unsupported_fields;
+  std::erase_if(fields, [](const std::string& path) { return path.starts_with(kEphemeralPath); });
+  return explain_refusal(fields, pod.containers, allow_privileged);
+}
+
+StringMap ephemeral_refusals_of(const kube::PodSpec& pod, bool allow_privileged) {
+  StringMap refusals;
+  for (std::size_t i = 0; i < pod.ephemeral_containers.size(); ++i) {
+    const kube::Container& container = pod.ephemeral_containers[i];
+    const std::string own = fmt::format("{}[{}]", kEphemeralPath, i);
+    std::vector<std::string> fields;
+    for (const std::string& path : pod.unsupported_fields) {
+      if (path.starts_with(own)) fields.push_back(path);
     }
+    std::string refusal = explain_refusal(fields, {&container, 1}, allow_privileged);
+    if (!refusal.empty()) refusals[container.name] = std::move(refusal);
   }
-  return "";
+  return refusals;
 }
 
 Result<> check_user(const kube::SecurityContext& security, const Image& image) {

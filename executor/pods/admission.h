@@ -7,8 +7,10 @@
 
 namespace minion::executor {
 
-// Names each field that cannot be honoured, or gives nothing.
+// Names each field that cannot be honoured, or gives nothing. An ephemeral container can never be
+// taken out of a pod again, so each is judged alone, and the second gives those by name.
 std::string refusal_of(const kube::PodSpec& pod, bool allow_privileged);
+StringMap ephemeral_refusals_of(const kube::PodSpec& pod, bool allow_privileged);
 
 struct Rejection {
   std::string reason;
@@ -22,6 +24,11 @@ constexpr std::size_t kMostPodsOfANode = 110;
 std::optional<Rejection> find_conflict(const Assignment& newcomer,
                                        const std::vector<const Assignment*>& admitted,
                                        contract::CpuAndMemory capacity);
+
+// Whether the pod has rules about its node that no scheduler has applied, since it came with a
+// nodeName. A scheduler's choice stands: it may know newer labels than this node does.
+bool has_unchecked_affinity(const kube::Pod& pod);
+std::optional<Rejection> check_affinity(const kube::PodSpec& pod, const kube::Meta& node);
 
 // Applies runAsNonRoot.
 Result<> check_user(const kube::SecurityContext& security, const Image& image);

@@ -148,6 +148,12 @@ void Roster::apply(const kube::Uid& uid, std::optional<Assignment> assignment) {
 }
 
 void Roster::admit(const Assignment& newcomer) {
+  std::optional<Rejection> rejection;
+  if (has_unchecked_affinity(*newcomer.pod)) {
+    const auto node = site_.api->reporter.node();
+    if (!node) return;  // Its arrival brings another survey.
+    rejection = check_affinity(newcomer.pod->spec, node->meta);
+  }
   std::vector<const Assignment*> admitted;
   for (const auto& [uid, worker] : workers_) {
     // A pod that was deleted by force holds nothing that its successor cannot wait for.
@@ -155,7 +161,7 @@ void Roster::admit(const Assignment& newcomer) {
     if (counts && !kube::is_terminal(worker.status().phase))
       admitted.push_back(&worker.assignment());
   }
-  const std::optional<Rejection> rejection = find_conflict(newcomer, admitted, site_.capacity);
+  if (!rejection) rejection = find_conflict(newcomer, admitted, site_.capacity);
   const kube::Uid& uid = newcomer.pod->meta.uid;
   apply(uid, newcomer);
   if (rejection) workers_.at(uid).reject(rejection->reason, rejection->message);

@@ -66,15 +66,22 @@ void PodWorker::take_in_assignment() {
     halt_ = Halt{std::min({WallClock::now() + stop->grace, stop->shutdown_at.value_or(never),
                            halt_ ? halt_->deadline : never})};
     if (stop->shutdown_at && !assignment_.delete_from_api) {
-      halt_->reason = "Terminated";
+      halt_->reason = kNodeShutDown;
       halt_->message = stop->cause;
     }
   } else if (!kube::is_terminal(status_.phase)) {
-    std::string refusal = refusal_of(pod.spec, site_.options.allow_privileged);
-    if (!refusal.empty() && refusal != refusal_) site_.warn(pod, "", "Unsupported", refusal);
-    refusal_ = std::move(refusal);
+    find_refusals(pod);
   }
   look_soon();
+}
+
+void PodWorker::find_refusals(const kube::Pod& pod) {
+  std::string refusal = refusal_of(pod.spec, site_.options.allow_privileged);
+  if (!refusal.empty() && refusal != refusal_) site_.warn(pod, "", "Unsupported", refusal);
+  refusal_ = std::move(refusal);
+  for (const auto& [name, why] : ephemeral_refusals_of(pod.spec, site_.options.allow_privileged)) {
+    if (ephemeral_refusals_.emplace(name, why).second) site_.warn(pod, name, "Unsupported", why);
+  }
 }
 
 void PodWorker::reject(const std::string& reason, const std::string& message) {
@@ -82,7 +89,8 @@ void PodWorker::reject(const std::string& reason, const std::string& message) {
   status_ = {.phase = kube::Phase::kFailed,
              .reason = reason,
              .message = "Pod was rejected: " + message,
-             .start_time = whole_seconds(WallClock::now())};
+             .start_time = whole_seconds(WallClock::now()),
+             .observed_generation = pod_->meta.generation};
   status_is_final_ = true;
 }
 
@@ -110,7 +118,8 @@ void PodWorker::look() {
                        .health = journal_.health(),
                        .termination_messages = last_words_.messages(),
                        .resize_refused = pod_ != assignment_.pod,
-                       .most_ephemeral_running = ephemeral_allowance()};
+                       .most_ephemeral_running = ephemeral_allowance(),
+                       .ephemeral_refusals = ephemeral_refusals_};
   if (!status_is_final_) adopt_status(describe_pod(facts));
   const bool ended = kube::is_terminal(status_.phase) && !any_runs(facts.containers);
   status_is_final_ = status_is_final_ || ended;
@@ -242,7 +251,8 @@ void PodWorker::report_progress(bool settled) {
 }
 
 PodContext PodWorker::context() const {
-  return {pod_, site_.host_ip, status_.pod_ip, assignment_.default_limits, site_.capacity};
+  return {pod_,           site_.host_ip, status_.pod_ip, assignment_.default_limits,
+          site_.capacity, site_.disk};
 }
 
 Task<> PodWorker::start(Steps::Start step) {

@@ -36,6 +36,7 @@ class PodWorker {
  private:
   void look();
   void take_in_assignment();
+  void find_refusals(const kube::Pod& pod);
   void adopt_status(kube::PodStatus status);
   void carry_out(const Steps& steps, const PodFacts& facts);
   void monitor(const Steps& steps, const PodFacts& facts);
@@ -56,6 +57,7 @@ class PodWorker {
   PodPointer pod_;  // The assignment's, with the resources that it was admitted with.
   Callback on_progress_;
   std::string refusal_;
+  StringMap ephemeral_refusals_;
   std::optional<Halt> halt_;
   std::optional<Halt> eviction_;
   kube::PodStatus status_;

@@ -31,17 +31,15 @@ Json encode_spec(const kube::PodSpec& spec) {
   using Role = kube::Container::Role;
   Json init = Json::array();
   Json main = Json::array();
-  Json ephemeral = Json::array();
   for (const kube::Container& container : spec.containers) {
-    const bool is_init = container.role == Role::kInit || container.role == Role::kSidecar;
-    Json& list = is_init ? init : container.role == Role::kMain ? main : ephemeral;
-    list.push(encode_container(container));
+    (container.role == Role::kMain ? main : init).push(encode_container(container));
   }
   return Json::object({{"nodeName", spec.node_name}, {"hostNetwork", spec.host_network}})
       .set_unless_empty("serviceAccountName", spec.service_account)
       .set_unless_empty("initContainers", init)
       .set("containers", main)
-      .set_unless_empty("ephemeralContainers", ephemeral);
+      .set_unless_empty("ephemeralContainers",
+                        Json::array_of(spec.ephemeral_containers, encode_container));
 }
 
 Json encode_meta(const kube::Meta& meta) {

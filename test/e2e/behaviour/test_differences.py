@@ -69,14 +69,6 @@ def test_a_privileged_container(case):
         assert_refused(pod, "--allow-privileged")
 
 
-def test_a_node_selector_beside_a_node_name(case):
-    pod = case.start(nodeSelector={"minion.test/kind": "other"})
-    if case.on_kubelet:
-        assert pod.phase("Failed")["status"]["reason"] == "NodeAffinity"
-    else:
-        pod.ready()
-
-
 @pytest.mark.patient
 def test_a_second_deletion_with_a_shorter_grace_period(case):
     pod = case.start(container(IGNORING_TERM), terminationGracePeriodSeconds=60, metadata=KEPT)

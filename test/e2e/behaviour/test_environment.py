@@ -122,16 +122,19 @@ def resource(name, **fields):
 def test_the_downward_api_rounds_resources_up(case):
     seen = environment(case, env=values(
         A=resource("limits.cpu"), B=resource("requests.cpu", divisor="1m"),
-        C=resource("limits.memory"), D=resource("requests.memory", divisor="1Mi")),
+        C=resource("limits.memory"), D=resource("requests.memory", divisor="1Mi"),
+        E=resource("requests.ephemeral-storage", divisor="1Ki")),
         resources={"limits": {"cpu": "1250m", "memory": "64Mi"},
-                   "requests": {"cpu": "15m", "memory": "20M"}})
-    assert [seen[name] for name in "ABCD"] == ["2", "15", str(64 << 20), "20"]
+                   "requests": {"cpu": "15m", "memory": "20M", "ephemeral-storage": "1M"}})
+    assert [seen[name] for name in "ABCDE"] == ["2", "15", str(64 << 20), "20", "977"]
 
 
 def test_the_downward_api_gives_the_nodes_size_for_a_missing_limit(case):
-    seen = environment(case, env=values(CPU=resource("limits.cpu"), ASKED=resource("requests.cpu")))
+    seen = environment(case, env=values(CPU=resource("limits.cpu"), ASKED=resource("requests.cpu"),
+                                        DISK=resource("limits.ephemeral-storage")))
     allocatable = case.kube.get("nodes", case.node_name)["status"]["allocatable"]
     assert (seen["CPU"], seen["ASKED"]) == (allocatable["cpu"], "0")
+    assert int(seen["DISK"]) > 1 << 30
 
 
 def add_service(case, name, **spec):

@@ -34,6 +34,17 @@ def test_a_running_pod_has_its_status(case):
     assert pod.row() == ["1/1", "Running", "0"]
 
 
+def test_the_status_says_which_generation_it_describes(case):
+    def generations(seen):
+        status = seen["status"]
+        return {entry["observedGeneration"] for entry in [status, *status["conditions"]]}
+
+    pod = case.start()
+    assert generations(pod.ready()) == {1}
+    pod.patch({"spec": {"activeDeadlineSeconds": 3600}})
+    pod.reaches("to describe its second generation", lambda seen: generations(seen) == {2})
+
+
 def test_a_start_and_a_stop_have_their_events(case):
     pod = case.start()
     pod.ready()

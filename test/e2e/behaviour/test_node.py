@@ -87,12 +87,31 @@ def test_a_pod_that_does_not_fit_fails(case, resource, amount):
     assert f"Node didn't have enough resource: {resource}, requested: " in message
 
 
+def test_a_pod_that_names_the_node_must_match_its_labels(case):
+    def requiring(system):
+        return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {
+            "nodeSelectorTerms": [{"matchExpressions": [
+                {"key": "kubernetes.io/os", "operator": "In", "values": [system]}]}]}}}
+
+    for pod in (case.start(name="selector", nodeSelector={"minion.test/kind": "other"}),
+                case.start(name="affinity", affinity=requiring("plan9"))):
+        assert rejection(pod) == (
+            "NodeAffinity", "Pod was rejected: Predicate NodeAffinity failed: "
+                            "node(s) didn't match Pod's node affinity/selector")
+    case.start(nodeSelector={"kubernetes.io/hostname": case.node_name},
+               affinity=requiring("linux")).ready()
+
+
 def test_the_node_lists_its_pods(case):
     pod = case.start()
     pod.ready()
+    pod.patch({"spec": {"ephemeralContainers": [container("true", "debug")]}},
+              "ephemeralcontainers")
+    pod.terminated("debug")
     listed = {item["metadata"]["uid"]: item
               for item in case.kube.request("GET", node_path(case, "pods")).json()["items"]}
     assert listed[pod.uid]["spec"]["containers"][0]["name"] == "main"
+    assert listed[pod.uid]["spec"]["ephemeralContainers"][0]["name"] == "debug"
     assert case.kube.request("GET", node_path(case, "healthz")).text == "ok"
 
 

@@ -30,6 +30,13 @@ TEST(Variables, ThatDoubleEachOtherAreRefused) {
   EXPECT_TRUE(test::failed_with(build_environment(context, container, {}, {}), "128 KiB"));
 }
 
+TEST(Variables, CannotBlowUpACommand) {
+  const StringMap known{{"A", std::string(100'000, 'x')}};
+  EXPECT_EQ(expand_words({"$(A)", "$(B $$"}, known).value().at(1), "$(B $");
+  EXPECT_TRUE(
+      test::failed_with(expand_words(std::vector<std::string>(100'000, "$(A)"), known), "2 MiB"));
+}
+
 TEST(Names, FollowTheDnsPolicy) {
   const kube::DnsConfig node = parse_resolv_conf("# c\r\nnameserver 9.9.9.9\r\nsearch\tlan\r\n");
   const ClusterDns cluster{{"10.96.0.10"}, "cluster.local"};
@@ -54,6 +61,14 @@ TEST(AtomicDir, ReplacesAllItsFilesAndKeepsNoOldOnes) {
   EXPECT_EQ(list_directory(dir).value().size(), 3);
 }
 
+TEST(AtomicDir, GoesOnWhenAMountHasTakenAKeysName) {
+  const test::TempDir root;
+  root.write("volume/a/mounted", "kept");
+  ASSERT_TRUE(test::succeeded(write_atomic_dir(root.path("volume"), {{"a", {"1"}}, {"b", {"2"}}})));
+  EXPECT_EQ(read_file(root.path("volume/a/mounted")), "kept");
+  EXPECT_EQ(read_file(root.path("volume/b")), "2");
+}
+
 TEST(AtomicDir, RefusesAPathThatLeavesIt) {
   const test::TempDir root;
   for (const char* path : {"../x", "/x", "a/../../x", "..data", ""}) {
@@ -69,6 +84,24 @@ TEST(Admission, NamesWhatItRefuses) {
   EXPECT_EQ(refusal_of(privileged.spec, true), "");
   EXPECT_TRUE(test::contains(refusal_of(sample::pod(R"("fromTheFuture": 1)").spec, true),
                              "spec.fromTheFuture"));
+}
+
+TEST(Admission, JudgesEachEphemeralContainerAlone) {
+  const kube::Pod pod = sample::pod(R"("ephemeralContainers": [
+      {"name": "a", "fromTheFuture": 1}, {"name": "b"},
+      {"name": "c", "securityContext": {"privileged": true}}])");
+  EXPECT_EQ(refusal_of(pod.spec, false), "");
+  const StringMap refusals = ephemeral_refusals_of(pod.spec, false);
+  ASSERT_EQ(refusals.size(), 2);
+  EXPECT_TRUE(test::contains(refusals.at("a"), "spec.ephemeralContainers[0].fromTheFuture"));
+  EXPECT_TRUE(test::contains(refusals.at("c"), "--allow-privileged"));
+}
+
+TEST(Admission, LeavesAffinityToTheSchedulerThatChoseTheNode) {
+  kube::Pod pod = sample::pod(R"("nodeSelector": {"rack": "a"})");
+  EXPECT_TRUE(has_unchecked_affinity(pod));
+  pod.status.conditions.push_back({"PodScheduled", true});
+  EXPECT_FALSE(has_unchecked_affinity(pod));
 }
 
 TEST(Admission, RejectsWhatDoesNotFit) {

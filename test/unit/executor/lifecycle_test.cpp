@@ -18,8 +18,8 @@ class Lifecycle : public testing::Test {
 
   Steps look() {
     const kube::PodStatus known = status_;
-    const PodFacts facts{pod_,     known,      containers_, {},    halt_,
-                         refusal_, "10.0.0.1", now_,        false, health_};
+    PodFacts facts{pod_, known, containers_, {}, halt_, refusal_, "10.0.0.1", now_, false, health_};
+    facts.ephemeral_refusals = ephemeral_refusals_;
     status_ = describe_pod(facts);
     return next_steps(facts);
   }
@@ -71,6 +71,7 @@ class Lifecycle : public testing::Test {
   std::map<ContainerId, Health> health_;
   std::optional<Halt> halt_;
   std::string refusal_;
+  StringMap ephemeral_refusals_;
   WallTime now_ = sample::kNoon;
   int made_ = 0;
 };
@@ -256,7 +257,40 @@ TEST_F(Lifecycle, ARefusedPodStartsNothing) {
   EXPECT_EQ(status_.reason, "Unsupported");
 }
 
+TEST_F(Lifecycle, APodThatHasRunIsRefusedAllTheSame) {
+  settle();
+  refusal_ = "no";
+  EXPECT_EQ(stopping(), Names{});
+  exits("a", 1);
+  EXPECT_EQ(settle(), Names{});
+  EXPECT_EQ(status_.phase, kube::Phase::kRunning);
+  EXPECT_EQ(status_of("a").state.reason, "Unsupported");
+  containers_.clear();
+  EXPECT_EQ(settle(), Names{});
+}
+
+TEST_F(Lifecycle, ARefusedEphemeralContainerHoldsUpNoOther) {
+  given(R"("containers": [{"name": "a"}], "ephemeralContainers": [{"name": "e"}, {"name": "f"}])");
+  ephemeral_refusals_ = {{"e", "no"}};
+  EXPECT_EQ(settle(), (Names{"POD", "a", "f"}));
+  EXPECT_EQ(status_of("e").state.reason, "Unsupported");
+  EXPECT_EQ(status_.reason, "");
+}
+
+TEST_F(Lifecycle, OnlyTheNodesShutdownIsADisruption) {
+  settle();
+  halt_ = Halt{now_};
+  look();
+  EXPECT_EQ(status_.find_condition("DisruptionTarget"), nullptr);
+  halt_->reason = kNodeShutDown;
+  exits("a", 0);
+  settle();
+  ASSERT_NE(status_.find_condition("DisruptionTarget"), nullptr);
+  EXPECT_EQ(status_.find_condition("DisruptionTarget")->reason, "TerminationByKubelet");
+}
+
 TEST_F(Lifecycle, AStatusEqualsItsStoredCopy) {
+  pod_.meta.generation = 3;
   now_ += 123ms;
   settle();
   exits("a", 1);
