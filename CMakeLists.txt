@@ -14,7 +14,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(common)
-foreach(folder logrotate cgroups static-pods proxy executor minion scheduler)
+foreach(folder logrotate cgroups static-pods network proxy executor minion scheduler)
   add_subdirectory(${folder})
 endforeach()
 

@@ -1,3 +1,3 @@
-foreach(folder base http kube mesos docker contract)
+foreach(folder base net http kube mesos docker contract)
   add_subdirectory(${folder})
 endforeach()

@@ -2,5 +2,6 @@ add_subdirectory(runtime)
 
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} runtime/*.cpp)
 minion_library(executor
-  USES minion::contract minion::runtime minion::static_pods PRIVATE ext::openssl ext::zlib
+  USES minion::contract minion::network minion::runtime minion::static_pods
+  PRIVATE ext::openssl ext::zlib
   EXCLUDE ${runtime_sources})

@@ -37,9 +37,17 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
   facts.api_port = options_.server.port;
   const Callback changed = [this] { survey_soon(); };
   if (api) api_ = std::make_unique<ApiLink>(loop_, std::move(*api), facts, changed);
-  roster_ = std::make_unique<Roster>(PodSite{loop_, options_, *runtime_, api_.get(), identity.ip,
-                                             facts.machine.capacity, facts.machine.disk},
-                                     name_, statics_, ledger_, changed);
+  const auto is_ours = [this](const std::string& container) {
+    return runtime_->locate(ContainerId(container)).pid != 0;
+  };
+  network_ = std::make_unique<network::PodNetwork>(
+      loop_, network::PodNetwork::Setup{options_.pod_network, runtime_->socket(),
+                                        options_.node.runtime_dir, name_,
+                                        api_ ? &api_->client : nullptr, is_ours});
+  roster_ =
+      std::make_unique<Roster>(PodSite{loop_, options_, *runtime_, *network_, api_.get(),
+                                       identity.ip, facts.machine.capacity, facts.machine.disk},
+                               name_, statics_, ledger_, changed);
   // Without an API server nobody could be authorized.
   if (api_ && options_.server.port != 0) {
     server_ = server::Server::start(options_.server, identity, api_->client, *runtime_,
@@ -98,6 +106,9 @@ void Node::survey() {
 
 Json Node::report(const AgentLink* agent, std::vector<std::string> other_problems) const {
   if (server_) other_problems.push_back(server_->problem());
+  if (network_) {
+    for (std::string& problem : network_->problems()) other_problems.push_back(std::move(problem));
+  }
   return executor_report(
       {*runtime_, statics_, roster_.get(), api_.get(), agent, name_, std::move(other_problems)});
 }

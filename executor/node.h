@@ -4,6 +4,7 @@
 
 #include "executor/report.h"
 #include "executor/server/server.h"
+#include "network/pod_network.h"
 
 namespace minion::executor {
 
@@ -47,6 +48,7 @@ class Node {
   std::unique_ptr<Runtime> runtime_;
   StaticSource statics_;
   std::unique_ptr<ApiLink> api_;
+  std::unique_ptr<network::PodNetwork> network_;
   std::unique_ptr<Roster> roster_;
   std::unique_ptr<server::Server> server_;
 };

@@ -7,6 +7,7 @@
 #include "common/contract/resources.h"
 #include "executor/runtime/runtime.h"
 #include "executor/server/options.h"
+#include "network/choice.h"
 
 namespace minion::executor {
 
@@ -15,6 +16,7 @@ struct Options {
   RuntimeOptions runtime;
   server::Options server;
   std::string static_pods_config;
+  std::string pod_network{network::kDefaultNetwork};
   std::vector<std::string> cluster_dns;
   std::string cluster_domain = "cluster.local";
   std::string resolv_conf = "/etc/resolv.conf";

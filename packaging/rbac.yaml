@@ -2,7 +2,7 @@
 #
 # The scheduler is the user "minion-scheduler", or the service account of that name in kube-system.
 # A node is "system:node:NAME" in the group "system:nodes". The Node authorizer gives it all that
-# it needs except EndpointSlices.
+# it needs except EndpointSlices, and the other Nodes.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -118,5 +118,23 @@ kind: ClusterRoleBinding
 metadata:
   name: minion-proxy
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: minion-proxy}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}
+---
+# Only --pod-network=routed needs these two: each node keeps a route to every other.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: minion-routes
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: minion-routes
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: minion-routes}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}

@@ -1,27 +1,10 @@
 #include "proxy/address.h"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
 
 #include "common/base/strings.h"
 
 namespace minion::proxy {
-
-std::optional<Ipv4> Ipv4::parse(const std::string& text) {
-  in_addr parsed{};
-  if (inet_pton(AF_INET, text.c_str(), &parsed) != 1) return std::nullopt;
-  return Ipv4{ntohl(parsed.s_addr)};
-}
-
-bool Ipv4::is_ordinary() const {
-  const std::uint32_t first = bits >> 24;
-  return first != 0 && first != 127 && first < 224 && bits >> 16 != (169 << 8 | 254);
-}
-
-std::string Ipv4::str() const {
-  return fmt::format("{}.{}.{}.{}", bits >> 24, bits >> 16 & 255, bits >> 8 & 255, bits & 255);
-}
 
 std::string Address::str() const {
   return fmt::format("{}:{}", ip, port);

@@ -11,19 +11,9 @@
 
 #include "common/base/id.h"
 #include "common/base/result.h"
+#include "common/net/ipv4.h"
 
 namespace minion::proxy {
-
-struct Ipv4 {
-  std::uint32_t bits = 0;  // In the host's byte order.
-
-  static std::optional<Ipv4> parse(const std::string& text);
-
-  // False for 0.0.0.0/8, loopback, link-local, multicast and above.
-  bool is_ordinary() const;
-  std::string str() const;
-  auto operator<=>(const Ipv4&) const = default;
-};
 
 using Port = std::uint16_t;
 
@@ -64,8 +54,6 @@ class PortRanges {
 
 }  // namespace minion::proxy
 
-template <>
-struct fmt::formatter<minion::proxy::Ipv4> : minion::FormatByStr {};
 template <>
 struct fmt::formatter<minion::proxy::Address> : minion::FormatByStr {};
 template <>

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/base/log.h"
+#include "common/net/pod_bridges.h"
 #include "proxy/route.h"
 
 namespace minion::proxy {
@@ -16,7 +17,10 @@ class DataPlane {
   // The first call has every route. Until then, what an earlier proxy left is not touched.
   virtual void apply(RouteChanges changes) = 0;
 
-  // Whether the first call has taken effect.
+  // Clients behind these are pods.
+  virtual void set_pod_bridges(PodBridges bridges) = 0;
+
+  // Whether the first apply() has taken effect.
   virtual bool serving() const = 0;
 
   virtual std::vector<std::string> problems() const = 0;

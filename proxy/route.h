@@ -35,7 +35,4 @@ using RouteChanges = std::map<Frontend, RoutePointer>;
 // Clients beyond these are served without affinity.
 constexpr std::size_t kMostStickyClients = 65536;
 
-// Pods are the clients behind this interface.
-constexpr std::string_view kPodBridge = "docker0";
-
 }  // namespace minion::proxy

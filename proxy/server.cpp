@@ -67,8 +67,10 @@ Server::Server(Loop& loop, const Options& options, kube::Config config,
           },
           [this] { settle_soon(); }),
       host_timer_(loop),
+      bridge_timer_(loop),
       settle_timer_(loop) {
   find_host();
+  find_pod_bridges();
 }
 
 void Server::find_host() {
@@ -83,6 +85,11 @@ void Server::find_host() {
   if (!host.ip) host_timer_.after(250ms, [this] { find_host(); });
   model_.set_host(std::move(host));
   settle_soon();
+}
+
+void Server::find_pod_bridges() {
+  plane_->set_pod_bridges(read_pod_bridges(options_.node.runtime_dir));
+  bridge_timer_.after(1s, [this] { find_pod_bridges(); });
 }
 
 // Changes that arrive together are settled together.

@@ -23,6 +23,7 @@ class Server {
 
  private:
   void find_host();
+  void find_pod_bridges();
   void settle_soon();
   void settle();
   void tell(const Model::Notice& notice);
@@ -36,6 +37,7 @@ class Server {
   kube::Informer<Slice> slices_;
   log::Trouble host_trouble_{"finding this node's address"};
   Timer host_timer_;
+  Timer bridge_timer_;
   Timer settle_timer_;
 };
 

@@ -80,6 +80,8 @@ void add_executor_flags(FlagSet& flags, Options& options) {
   flags.add("mesos-executor-mem", "SIZE", options.executor_size.memory.str(),
             parse_into(options.executor_size.memory, parse_memory),
             "The memory of a minion itself. A bare number counts MiB.");
+  flags.add("pod-network", options.pod_network,
+            "The Docker network of pods, or routed for one that works across agents.");
   flags.add("cluster-dns", options.cluster_dns, "The DNS server's address, for pods.");
   flags.add("cluster-domain", options.cluster_domain, "The cluster's DNS domain, for pods.");
   flags.add("allow-privileged", options.allow_privileged, "Lets pods have privileged containers.");

@@ -27,6 +27,7 @@ struct Options {
   std::vector<std::string> minion_args;
   std::string static_pods_config;
   contract::CpuAndMemory executor_size{Millicpu(250), mebibytes(64)};
+  std::string pod_network;
   std::string cluster_dns;
   std::string cluster_domain;
   std::optional<bool> allow_privileged;

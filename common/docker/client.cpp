@@ -168,6 +168,27 @@ Task<Result<>> Client::import_image(std::string name, std::string archive) {
   return follow_progress(std::move(post));
 }
 
+Task<Result<std::optional<Network>>> Client::find_network(std::string name) {
+  const auto json = co_await call(request("GET", "/networks/" + http::escape(name)));
+  if (refused_with(json, 404)) co_return std::nullopt;
+  if (!json) co_return fail(json.error());
+  co_return decode_network(*json);
+}
+
+Task<Result<>> Client::create_network(Network network) {
+  http::Request post = request("POST", "/networks/create");
+  post.headers.emplace_back("Content-Type", "application/json");
+  post.body = encode(network).dump();
+  const auto json = co_await call(std::move(post));
+  co_return without_value(json);
+}
+
+Task<Result<>> Client::remove_network(std::string id) {
+  const auto json = co_await call(request("DELETE", "/networks/" + http::escape(id)));
+  if (refused_with(json, 404)) co_return Result<>();
+  co_return without_value(json);
+}
+
 Task<Result<std::vector<ContainerSummary>>> Client::list(std::vector<std::string> labels) {
   const std::string filters = http::escape(Json().set("label", labels).dump());
   http::Request get = request("GET", "/containers/json?all=1&filters=" + filters);

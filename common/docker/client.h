@@ -50,6 +50,10 @@ class Client {
   // Makes an image of a tar archive.
   Task<Result<>> import_image(std::string name, std::string archive);
 
+  Task<Result<std::optional<Network>>> find_network(std::string name);
+  Task<Result<>> create_network(Network network);
+  Task<Result<>> remove_network(std::string id);
+
   Task<Result<std::vector<ContainerSummary>>> list(std::vector<std::string> labels);
   Task<Result<std::optional<ContainerDetails>>> inspect(std::string container);
   Task<Result<std::string>> create(std::string name, ContainerConfig config);  // Gives its id.

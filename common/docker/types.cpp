@@ -101,6 +101,30 @@ Json encode(const ContainerConfig& config) {
   return body;
 }
 
+Json encode(const Network& network) {
+  const Json pool = Json::object({{"Subnet", network.subnet}});
+  return Json::object({{"Name", network.name},
+                       {"CheckDuplicate", true},
+                       {"Driver", network.driver},
+                       {"IPAM", Json::object({{"Config", Json::array({pool})}})},
+                       {"Options", network.options},
+                       {"Labels", network.labels}});
+}
+
+Network decode_network(JsonView json) {
+  Network network{.id = json["Id"].string(),
+                  .name = json["Name"].string(),
+                  .driver = json["Driver"].string(),
+                  .options = json["Options"].string_map(),
+                  .labels = json["Labels"].string_map()};
+  const std::vector<JsonView> pools = json["IPAM"]["Config"].items();
+  if (!pools.empty()) network.subnet = pools.front()["Subnet"].string();
+  for (const auto& member : json["Containers"].members()) {
+    network.containers.emplace_back(member.first);
+  }
+  return network;
+}
+
 Info decode_info(JsonView json) {
   return {.version = json["ServerVersion"].string(),
           .cgroup_driver = json["CgroupDriver"].string(),

@@ -107,12 +107,24 @@ struct ContainerDetails : ContainerSummary {
   std::string ip;
 };
 
+struct Network {
+  std::string id;
+  std::string name;
+  std::string driver;
+  std::string subnet;  // The first, as "10.244.1.0/24".
+  StringMap options;
+  StringMap labels;
+  std::vector<std::string> containers;  // The ids of those that run on it.
+};
+
 struct Event {
   std::string container_id;
   std::string action;  // "die", or "exec_start" without the command that Docker appends.
 };
 
 Json encode(const ContainerConfig& config);
+Json encode(const Network& network);
+Network decode_network(JsonView json);
 Info decode_info(JsonView json);
 Image decode_image(JsonView json);
 ContainerSummary decode_summary(JsonView json);

@@ -4,12 +4,17 @@
 #include "executor/api/api_link.h"
 #include "executor/options.h"
 
+namespace minion::network {
+class PodNetwork;
+}  // namespace minion::network
+
 namespace minion::executor {
 
 struct PodSite {
   Loop& loop;
   const Options& options;
   Runtime& runtime;
+  network::PodNetwork& network;
   ApiLink* api;  // Null on a node that has no API server.
   std::string host_ip;
   contract::CpuAndMemory capacity;

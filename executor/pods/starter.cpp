@@ -3,6 +3,8 @@
 #include "executor/inputs/security.h"
 #include "executor/pods/admission.h"
 #include "executor/pods/pull.h"
+#include "network/hairpin.h"
+#include "network/pod_network.h"
 
 namespace minion::executor {
 namespace {
@@ -41,6 +43,14 @@ Task<Starter::Attempt<>> Starter::start(PodContext context, Steps::Start step,
     if (spec != nullptr) site_.note(pod, name, "Created", "Created container: " + name);
     step.made = *made;
   }
+  // Not when the infra container starts, since an executor may be killed just after that.
+  if (spec != nullptr && !pod.spec.host_network) {
+    const auto allowed = network::allow_hairpin(site_.runtime.locate(step.identity.infra).pid);
+    if (!allowed) {
+      site_.warn(pod, "", "NoHairpin",
+                 "The pod may not reach itself through a Service: " + allowed.error().message);
+    }
+  }
   const auto started = co_await site_.runtime.start(step.made);
   if (!started) co_return fail_with(pod, name, "RunContainerError", started.error());
   if (spec != nullptr) site_.note(pod, name, "Started", "Started container " + name);
@@ -61,7 +71,11 @@ Task<Starter::Attempt<ContainerPlan>> Starter::plan_infra(
   });
   if (!hostname) co_return fail_with(*context.pod, kInfraName, "", hostname.error());
   ContainerPlan plan{.hostname = *hostname, .sysctls = context.pod->spec.security.sysctls};
-  if (!context.pod->spec.host_network) plan.ports = ports;
+  if (context.pod->spec.host_network) co_return plan;
+  const auto joined = co_await site_.network.provide();
+  if (!joined) co_return fail_with(*context.pod, kInfraName, "", joined.error());
+  plan.network = *joined;
+  plan.ports = ports;
   co_return plan;
 }
 

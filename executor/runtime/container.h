@@ -56,6 +56,7 @@ struct ContainerPlan {
   std::string hostname;
   std::vector<kube::ContainerPort> ports;  // To publish; each has a host port.
   std::vector<kube::Sysctl> sysctls;
+  std::string network = "bridge";  // Docker's name for it.
 
   // For the others. /etc/hosts and /etc/resolv.conf come among the mounts.
   std::string image_digest;

@@ -27,7 +27,7 @@ void configure_infra(docker::ContainerConfig& config, const ContainerPlan& plan)
   config.ipc_mode = plan.host_ipc ? "host" : "shareable";
   for (const kube::Sysctl& sysctl : plan.sysctls) config.sysctls[sysctl.name] = sysctl.value;
   config.shm_size = mebibytes(64);
-  config.network_mode = plan.host_network ? "host" : "bridge";
+  config.network_mode = plan.host_network ? "host" : plan.network;
   if (plan.host_network) return;
   config.hostname = plan.hostname;
   for (const kube::ContainerPort& port : plan.ports) {

@@ -1,7 +1,7 @@
 // Looks at our table in the kernel. nft could list it, but would load every element to do so.
 #pragma once
 
-#include "proxy/netlink.h"
+#include "common/net/netlink.h"
 #include "proxy/nftables/ruleset.h"
 
 namespace minion::proxy {

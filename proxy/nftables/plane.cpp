@@ -3,7 +3,7 @@
 #include <cerrno>
 
 #include "common/base/backoff.h"
-#include "proxy/nftables/program.h"
+#include "common/net/program.h"
 #include "proxy/nftables/udp_flows.h"
 
 namespace minion::proxy {
@@ -14,6 +14,11 @@ constexpr std::size_t kElementsPerBatch = 4000;
 
 // So that a program that fights us for the table cannot keep the host busy.
 constexpr Duration kPauseBetweenRebuilds = 1s;
+
+// Applies the script as one transaction.
+Task<Result<>> run_nft(Loop& loop, std::string script) {
+  return run_program(loop, {"nft", "--file", "-"}, std::move(script));
+}
 
 // Docker makes DROP the policy of iptables' FORWARD chain, which no other table can overrule. At
 // the chain's end this rule overrules only that, and none of the administrator's own.
@@ -34,7 +39,7 @@ Result<> check_nftables() {
     sample.change({{{0xc0000201}, 1}, protocol}, &route);
   }
   script += sample.take_batch();
-  script += sample.activate();
+  script += sample.activate(usual_pod_bridges());
   Loop loop;
   return run_until_done(loop, run_program(loop, {"nft", "--check", "--file", "-"}, script));
 }
@@ -66,6 +71,13 @@ void NftablesPlane::apply(RouteChanges changes) {
     }
   }
   if (!table_job_.running()) table_job_ = Job(loop_, keep_table());
+  wakeup_.notify();
+}
+
+void NftablesPlane::set_pod_bridges(PodBridges bridges) {
+  if (bridges == bridges_) return;
+  bridges_ = std::move(bridges);
+  trusted_ = false;
   wakeup_.notify();
 }
 
@@ -119,7 +131,7 @@ Task<Result<>> NftablesPlane::rebuild() {
 
   Result<> outcome = co_await commit(ruleset_->open());
   if (outcome) outcome = co_await write_changes();
-  if (outcome) outcome = co_await commit(ruleset_->activate());
+  if (outcome) outcome = co_await commit(ruleset_->activate(bridges_));
   co_return outcome;
 }
 

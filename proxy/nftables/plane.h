@@ -22,6 +22,7 @@ class NftablesPlane : public DataPlane {
   NftablesPlane(Loop& loop, TableWatch watch);
 
   void apply(RouteChanges changes) override;
+  void set_pod_bridges(PodBridges bridges) override;
   bool serving() const override { return serving_; }
   std::vector<std::string> problems() const override;
 
@@ -39,6 +40,7 @@ class NftablesPlane : public DataPlane {
   std::map<Frontend, RoutePointer> routes_;
   std::set<Frontend> unwritten_;
   std::set<Frontend> stranding_;  // Those whose UDP flows are to be checked.
+  PodBridges bridges_ = usual_pod_bridges();
   std::optional<Ruleset> ruleset_;
   bool trusted_ = false;  // The kernel holds what ruleset_ says.
   bool serving_ = false;

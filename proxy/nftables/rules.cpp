@@ -74,8 +74,7 @@ class PickerWriter {
   void mark() {
     add(fmt::format("ct mark set ct mark | {:#x}", kServiceMark));
     if (picker_.audience == Audience::kAll) {
-      add(fmt::format("iifname != \"{}\" ct mark set ct mark | {:#x}", kPodBridge,
-                      kMasqueradeMark));
+      add(fmt::format("iifname != @pod_bridges ct mark set ct mark | {:#x}", kMasqueradeMark));
     }
   }
 
@@ -159,6 +158,10 @@ std::string create_bank(Bank bank) {
         "add map", fmt::format("{} {{ type ipv4_addr . {} : {}; flags dynamic,timeout; size {}; }}",
                                name, kFrontendType, type, kMostStickyClients));
   }
+  script += nft_command("add set", "pod_bridges { type ifname; }");
+  script += nft_command(
+      "add set",
+      "selves { type ipv4_addr . ipv4_addr; flags dynamic,timeout; timeout 1m; size 65536; }");
   for_each_map(bank, [&](std::string_view kind, const std::string& name, const std::string& type) {
     script += nft_command(fmt::format("add {}", kind), fmt::format("{} {{ {}; }}", name, type));
   });
@@ -173,29 +176,38 @@ std::string delete_bank(Bank bank) {
   return script;
 }
 
+std::string fill_pod_bridges(const PodBridges& bridges) {
+  std::string script = nft_command("flush set", "pod_bridges");
+  for (const std::string& bridge : bridges) {
+    script += nft_command("add element", fmt::format("pod_bridges {{ \"{}\" }}", bridge));
+  }
+  return script;
+}
+
 std::string hook_chains(Bank bank) {
   // Docker's chains have the priorities -100 and 100.
   constexpr int kBeforeDocker = -110;
   constexpr int kAfterDocker = -90;
   constexpr int kSourceNat = 90;
   const std::string ours = has_mark(kServiceMark);
-  const std::string from_pod = fmt::format("iifname \"{}\"", kPodBridge);
+  const std::string from_pod = "iifname @pod_bridges";
   const std::string look_up =
       fmt::format("{} vmap @{}", kHeaderKey, MapNames(bank, Audience::kAll).routes);
-  const std::string look_up_outside =
-      fmt::format("iifname != \"{}\" {} vmap @{}", kPodBridge, kHeaderKey,
-                  MapNames(bank, Audience::kOutside).routes);
+  const std::string look_up_outside = fmt::format("iifname != @pod_bridges {} vmap @{}", kHeaderKey,
+                                                  MapNames(bank, Audience::kOutside).routes);
   const std::vector<std::string> translate = {
       ours + " meta l4proto tcp dnat to ip daddr : tcp dport",
       ours + " meta l4proto udp dnat to ip daddr : udp dport"};
-  const std::string masquerade_to_pod =
-      fmt::format("oifname \"{}\" masquerade fully-random", kPodBridge);
+  // A packet that br_netfilter has bridged comes from no interface.
+  const std::string bridged = ours + " iif 0 oifname @pod_bridges";
   const std::vector<std::string> masquerade = {
       has_mark(kMasqueradeMark) + " oifname != \"lo\" masquerade fully-random",
-      // A pod would answer another on its bridge, or itself, directly and so untranslated. A packet
-      // that br_netfilter has bridged comes from no interface.
-      fmt::format("{} {} {}", ours, from_pod, masquerade_to_pod),
-      fmt::format("{} iif 0 {}", ours, masquerade_to_pod)};
+      // Without br_netfilter a pod would answer another on its bridge directly, and so
+      // untranslated.
+      fmt::format("{} {} oifname @pod_bridges masquerade fully-random", ours, from_pod),
+      // With it only a pod that calls itself would. nft compares two fields only through a set.
+      bridged + " update @selves { ip saddr . ip saddr }",
+      bridged + " ip saddr . ip daddr @selves masquerade fully-random"};
   // Docker relays a pod's datagrams to a host port through a socket that would answer from the
   // bridge's address, which the connection does not expect. It answers the host from the right one.
   const std::string as_host =

@@ -15,6 +15,7 @@
 #include <string>
 #include <vector>
 
+#include "common/net/pod_bridges.h"
 #include "proxy/address.h"
 
 namespace minion::proxy {
@@ -64,6 +65,8 @@ std::string delete_table();
 // The table and the bank's maps, empty. The bank must not be in use.
 std::string create_bank(Bank bank);
 std::string delete_bank(Bank bank);
+
+std::string fill_pod_bridges(const PodBridges& bridges);
 
 // The chains that the kernel calls, with their rules.
 std::string hook_chains(Bank bank);

@@ -72,8 +72,8 @@ std::string Ruleset::open() const {
   return (has_bank(found_, bank_) ? delete_bank(bank_) : "") + create_bank(bank_);
 }
 
-std::string Ruleset::activate() {
-  std::string script = nft_command("flush table") + hook_chains(bank_);
+std::string Ruleset::activate(const PodBridges& bridges) {
+  std::string script = nft_command("flush table") + fill_pod_bridges(bridges) + hook_chains(bank_);
   std::ranges::copy_if(found_.chains, std::inserter(unused_chains_, unused_chains_.end()),
                        is_picker_name);
   for (const auto& entry : picker_users_) {

@@ -26,7 +26,7 @@ class Ruleset {
   explicit Ruleset(Inventory found);
 
   std::string open() const;
-  std::string activate();
+  std::string activate(const PodBridges& bridges);
 
   // A frontend changes once in a batch at most. Null withdraws it.
   void change(const Frontend& frontend, const Route* route);

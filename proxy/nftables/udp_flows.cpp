@@ -7,7 +7,7 @@
 
 #include <cerrno>
 
-#include "proxy/netlink.h"
+#include "common/net/netlink.h"
 #include "proxy/nftables/rules.h"
 
 namespace minion::proxy {

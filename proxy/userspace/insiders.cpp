@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "proxy/route.h"
 #include "proxy/sockets.h"
 
 namespace minion::proxy {
@@ -27,7 +26,7 @@ void Insiders::read_interfaces() {
   for (const ifaddrs* each = list; each != nullptr; each = each->ifa_next) {
     if (each->ifa_addr == nullptr || each->ifa_addr->sa_family != AF_INET) continue;
     networks_.push_back({ip_of(each->ifa_addr),
-                         each->ifa_name == kPodBridge ? ip_of(each->ifa_netmask) : Ipv4{~0U}});
+                         bridges_.contains(each->ifa_name) ? ip_of(each->ifa_netmask) : Ipv4{~0U}});
   }
   freeifaddrs(list);
 }

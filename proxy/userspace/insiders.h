@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "common/base/time.h"
+#include "common/net/pod_bridges.h"
 #include "proxy/address.h"
 
 namespace minion::proxy {
@@ -10,6 +11,7 @@ namespace minion::proxy {
 // The addresses of this host and of its pods.
 class Insiders {
  public:
+  void set_bridges(PodBridges bridges) { bridges_ = std::move(bridges); }
   bool contains(Ipv4 ip);
 
  private:
@@ -20,6 +22,7 @@ class Insiders {
 
   void read_interfaces();
 
+  PodBridges bridges_;
   std::vector<Network> networks_;
   TimePoint good_until_ = TimePoint::min();
 };

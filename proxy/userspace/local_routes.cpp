@@ -6,7 +6,7 @@
 
 #include <cerrno>
 
-#include "proxy/netlink.h"
+#include "common/net/netlink.h"
 
 namespace minion::proxy {
 namespace {
@@ -15,15 +15,8 @@ constexpr std::uint32_t kLoopbackInterface = 1;
 constexpr Ipv4 kLoopbackAddress{INADDR_LOOPBACK};
 constexpr std::uint32_t kRulePriority = 7700;
 
-template <class T>
-std::string value_attribute(int type, const T& value) {
-  return netlink::attribute(type, netlink::bytes_of(value));
-}
-
-template <class T>
-T read_attribute(std::string_view attributes, int type) {
-  return netlink::read_as<T>(netlink::find_attribute(attributes, type));
-}
+using netlink::read_attribute;
+using netlink::value_attribute;
 
 // Without a preferred source, this host's clients would call from the Service's own address.
 std::string encode_route(std::uint8_t table, Ipv4 ip, std::uint8_t prefix_length) {

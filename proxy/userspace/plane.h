@@ -21,6 +21,7 @@ class UserspacePlane : public DataPlane {
   ~UserspacePlane() override;
 
   void apply(RouteChanges changes) override;
+  void set_pod_bridges(PodBridges bridges) override { insiders_.set_bridges(std::move(bridges)); }
   bool serving() const override { return serving_; }
   std::vector<std::string> problems() const override;
 

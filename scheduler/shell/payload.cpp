@@ -82,6 +82,7 @@ std::vector<std::string> minion_arguments(const Options& options) {
   pass("default-container-mem-limit", settings.default_limits.memory.str());
   pass("host-port-endpoints", settings.host_port_endpoints ? "true" : "false");
   pass("kubeconfig", options.minion_kubeconfig);
+  pass("pod-network", options.pod_network);
   pass("cluster-dns", options.cluster_dns);
   pass("cluster-domain", options.cluster_domain);
   if (options.allow_privileged)

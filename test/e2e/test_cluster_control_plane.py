@@ -72,6 +72,7 @@ def test_a_node_writes_the_status_of_its_own_pods_only(control_plane, kube):
     ("scheduler", "update", "coordination.k8s.io:leases", "default", False),
     ("node", "watch", "services", "", True),
     ("node", "watch", "discovery.k8s.io:endpointslices", "", True),
+    ("node", "watch", "nodes", "", True),
     ("node", "create", "discovery.k8s.io:endpointslices", "default", False),
     ("node", "create", "pods/binding", "default", False),
     ("node", "list", "pods", "", False),

@@ -21,7 +21,7 @@ Route route_to(std::uint32_t first, std::uint32_t count) {
 
 Ruleset active_ruleset() {
   Ruleset ruleset({});
-  ruleset.activate();
+  ruleset.activate(usual_pod_bridges());
   return ruleset;
 }
 
@@ -129,7 +129,7 @@ TEST(Ruleset, ASuccessorTouchesNothingThatServesUntilItSwitches) {
   for (const char* harm : {"delete", "flush", "add rule", "routes_a"}) {
     EXPECT_THAT(before_switch, Not(HasSubstr(harm)));
   }
-  EXPECT_THAT(ruleset.activate(), HasSubstr("delete map ip minion routes_a"));
+  EXPECT_THAT(ruleset.activate(usual_pod_bridges()), HasSubstr("delete map ip minion routes_a"));
   ruleset.change(tcp("10.96.0.11", 80), &one);
   const std::string next = ruleset.take_batch();
   EXPECT_THAT(next, HasSubstr("delete chain ip minion pick_tcp_7"));

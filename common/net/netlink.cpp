@@ -1,4 +1,4 @@
-#include "proxy/netlink.h"
+#include "common/net/netlink.h"
 
 #include <linux/netlink.h>
 #include <sys/socket.h>
@@ -6,7 +6,7 @@
 #include <array>
 #include <cerrno>
 
-namespace minion::proxy::netlink {
+namespace minion::netlink {
 namespace {
 
 // The kernel makes no datagram larger.
@@ -57,6 +57,10 @@ Result<Socket> Socket::open(int protocol) {
 
 Result<> Socket::request(int type, int flags, std::string_view payload) {
   return exchange(type, flags | NLM_F_ACK, payload, [](const Message& /*echo*/) {});
+}
+
+Result<> Socket::ask(int type, std::string_view payload, const Visitor& visit) {
+  return exchange(type, NLM_F_ACK, payload, visit);
 }
 
 Result<> Socket::dump(int type, std::string_view payload, const Visitor& visit) {
@@ -115,4 +119,4 @@ Result<> Socket::read_notifications(const Visitor& visit) {
   }
 }
 
-}  // namespace minion::proxy::netlink
+}  // namespace minion::netlink

@@ -1,4 +1,4 @@
-#include "proxy/nftables/program.h"
+#include "common/net/program.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -14,7 +14,7 @@
 #include "common/base/process.h"
 #include "common/base/strings.h"
 
-namespace minion::proxy {
+namespace minion {
 namespace {
 
 constexpr Duration kLongestRun = 2min;
@@ -29,7 +29,7 @@ Result<std::string> find_program(const std::string& name) {
                     .system_error = ENOENT});
 }
 
-// A file and not a pipe, so that a proxy that dies while writing cannot leave half a transaction.
+// A file and not a pipe, so that a caller that dies while writing cannot leave half a transaction.
 Result<Fd> make_input(std::string_view text) {
   Fd file(memfd_create("input", MFD_CLOEXEC));
   if (!file) return fail_errno("cannot make a file in memory");
@@ -136,8 +136,4 @@ Task<Result<>> run_program(Loop& loop, std::vector<std::string> command, std::st
                  printable(output->substr(0, output->find('\n')), kLongestOutput));
 }
 
-Task<Result<>> run_nft(Loop& loop, std::string script) {
-  return run_program(loop, {"nft", "--file", "-"}, std::move(script));
-}
-
-}  // namespace minion::proxy
+}  // namespace minion

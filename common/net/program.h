@@ -6,13 +6,10 @@
 
 #include "common/base/task.h"
 
-namespace minion::proxy {
+namespace minion {
 
 // Fails with the first line that the program printed unless it exits with 0, and with ENOENT if it
 // is neither on PATH nor in the sbin directories. Cancelling kills it.
 Task<Result<>> run_program(Loop& loop, std::vector<std::string> command, std::string input = "");
 
-// Applies the script as one transaction.
-Task<Result<>> run_nft(Loop& loop, std::string script);
-
-}  // namespace minion::proxy
+}  // namespace minion

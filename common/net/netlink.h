@@ -1,6 +1,6 @@
 // Requests to the kernel over netlink. It answers at once, so they block.
 //
-// Debian has no static libmnl, and this is the little of it that the proxy needs.
+// Debian has no static libmnl, and this is the little of it that Minion needs.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@
 
 #include "common/base/files.h"
 
-namespace minion::proxy::netlink {
+namespace minion::netlink {
 
 template <class T>
 std::string_view bytes_of(const T& value) {
@@ -35,6 +35,16 @@ std::string attribute(int type, std::string_view value);
 // The attribute's value, or nothing.
 std::string_view find_attribute(std::string_view attributes, int type);
 
+template <class T>
+std::string value_attribute(int type, const T& value) {
+  return attribute(type, bytes_of(value));
+}
+
+template <class T>
+T read_attribute(std::string_view attributes, int type) {
+  return read_as<T>(find_attribute(attributes, type));
+}
+
 struct Message {
   int type = 0;
   std::string_view payload;  // The family's header, then attributes.
@@ -53,6 +63,7 @@ class Socket {
 
   // Errors are bare: they carry the kernel's errno, and the caller says what it asked for.
   Result<> request(int type, int flags, std::string_view payload);
+  Result<> ask(int type, std::string_view payload, const Visitor& visit);
   Result<> dump(int type, std::string_view payload, const Visitor& visit);
 
   // Notifications wait in a buffer of that size.
@@ -71,4 +82,4 @@ class Socket {
   Fd fd_;
 };
 
-}  // namespace minion::proxy::netlink
+}  // namespace minion::netlink

@@ -1,0 +1,1 @@
+minion_library(net USES minion::base)

@@ -1,0 +1,1 @@
+minion_library(network USES minion::docker minion::kube minion::net)

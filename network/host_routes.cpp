@@ -1,0 +1,140 @@
+#include "network/host_routes.h"
+
+#include <arpa/inet.h>
+#include <linux/rtnetlink.h>
+
+#include <cerrno>
+
+#include "common/net/netlink.h"
+#include "common/net/pod_bridges.h"
+#include "common/net/program.h"
+
+namespace minion::network {
+namespace {
+
+// `ip route` shows it as "proto 78". The proxy's routes have 77.
+constexpr std::uint8_t kPodRouteMark = 78;
+
+constexpr const char* kSourceNatChain = "MINION-PODS";
+
+using Words = std::vector<std::string>;
+
+std::string encode_pod_route(const Subnet& range, Ipv4 node) {
+  const rtmsg header{.rtm_family = AF_INET,
+                     .rtm_dst_len = range.length,
+                     .rtm_table = RT_TABLE_MAIN,
+                     .rtm_protocol = kPodRouteMark,
+                     .rtm_scope = RT_SCOPE_UNIVERSE,
+                     .rtm_type = RTN_UNICAST};
+  return std::string(netlink::bytes_of(header)) +
+         netlink::value_attribute(RTA_DST, htonl(range.first.bits)) +
+         netlink::value_attribute(RTA_GATEWAY, htonl(node.bits));
+}
+
+Result<Routes> read_pod_routes(netlink::Socket& socket) {
+  Routes found;
+  const auto note = [&found](const netlink::Message& message) {
+    const auto header = netlink::read_as<rtmsg>(message.payload);
+    if (header.rtm_protocol != kPodRouteMark || header.rtm_table != RT_TABLE_MAIN) return;
+    const auto address = [&message](int type) {
+      return Ipv4{ntohl(netlink::read_attribute<std::uint32_t>(message.attributes<rtmsg>(), type))};
+    };
+    found[Subnet{address(RTA_DST), header.rtm_dst_len}] = address(RTA_GATEWAY);
+  };
+  const rtmsg family{.rtm_family = AF_INET};
+  const auto listed = socket.dump(RTM_GETROUTE, netlink::bytes_of(family), note);
+  if (!listed) return fail(listed.error(), "cannot list this host's routes");
+  return found;
+}
+
+std::string why_no_route(const Error& cause) {
+  if (cause.system_error == EEXIST) return "this host has another route there; remove that one";
+  if (cause.system_error != ENETUNREACH) return cause.message;
+  return "that node is not on a link of this host; put the nodes on one network, or route the "
+         "pods yourself and name their Docker network in --pod-network";
+}
+
+Words iptables_command(const char* table, const char* action, const Words& rule) {
+  Words command = {"iptables", "-w", "10", "-t", table, action};
+  command.insert(command.end(), rule.begin(), rule.end());
+  command.insert(command.end(), {"-m", "comment", "--comment", "minion"});
+  return command;
+}
+
+Task<Result<>> check_rule(Loop& loop, const char* table, const Words& rule) {
+  return run_program(loop, iptables_command(table, "-C", rule));
+}
+
+// At a chain's end, so that the administrator's own rules come first.
+Task<Result<>> append_rule(Loop& loop, const char* table, Words rule) {
+  Result<> outcome = co_await check_rule(loop, table, rule);
+  if (outcome) co_return outcome;
+  Task<Result<>> appending = run_program(loop, iptables_command(table, "-A", rule));
+  outcome = co_await appending;
+  co_return outcome;
+}
+
+Words jump_to_source_nat() {
+  return {"POSTROUTING", "-j", kSourceNatChain};
+}
+
+// Docker's own masquerading is off for this network, since it would hide pods from each other.
+Task<Result<>> fill_source_nat(Loop& loop, const Subnet& own_range, const Routes& routes) {
+  std::string script =
+      fmt::format("*nat\n:{0} - [0:0]\n-A {0} ! -s {1} -j RETURN\n-A {0} -o {2} -j RETURN\n",
+                  kSourceNatChain, own_range, kRoutedBridge);
+  for (const auto& route : routes) {
+    script += fmt::format("-A {} -d {} -j RETURN\n", kSourceNatChain, route.first);
+  }
+  script += fmt::format("-A {} -j MASQUERADE\nCOMMIT\n", kSourceNatChain);
+  return run_program(loop, {"iptables-restore", "-w", "10", "--noflush"}, std::move(script));
+}
+
+}  // namespace
+
+Result<> write_routes(Routes wanted) {
+  auto socket = netlink::Socket::open(NETLINK_ROUTE);
+  if (!socket) return fail(socket.error());
+  const Result<Routes> present = read_pod_routes(*socket);
+  if (!present) return fail(present.error());
+
+  Result<> outcome;
+  for (const auto& [range, node] : *present) {
+    if (const auto same = wanted.find(range); same != wanted.end() && same->second == node) {
+      wanted.erase(same);
+      continue;
+    }
+    const auto removed = socket->request(RTM_DELROUTE, 0, encode_pod_route(range, node));
+    if (!removed && outcome)
+      outcome = fail(removed.error(), "cannot remove the route to {}", range);
+  }
+  for (const auto& [range, node] : wanted) {
+    const auto added =
+        socket->request(RTM_NEWROUTE, NLM_F_CREATE | NLM_F_EXCL, encode_pod_route(range, node));
+    if (added || !outcome) continue;
+    outcome =
+        fail("cannot route the pods of {} to {}: {}", range, node, why_no_route(added.error()));
+  }
+  return outcome;
+}
+
+Task<Result<>> write_rules(Loop& loop, Subnet own_range, Routes routes) {
+  const Words jump = jump_to_source_nat();
+  // Docker makes DROP the policy of this chain.
+  const Words let_in = {"FORWARD", "-o", std::string(kRoutedBridge), "-j", "ACCEPT"};
+  Result<> outcome = co_await fill_source_nat(loop, own_range, routes);
+  if (outcome) outcome = co_await append_rule(loop, "filter", let_in);
+  if (outcome) outcome = co_await append_rule(loop, "nat", jump);
+  if (!outcome) co_return fail(outcome.error(), "cannot write the pod network's iptables rules");
+  co_return outcome;
+}
+
+Task<Result<>> write_rules_unless_present(Loop& loop, Subnet own_range) {
+  const Words jump = jump_to_source_nat();
+  const Routes none;
+  Result<> outcome = co_await check_rule(loop, "nat", jump);
+  if (!outcome) outcome = co_await write_rules(loop, own_range, none);
+  co_return outcome;
+}
+
+}  // namespace minion::network

@@ -1,0 +1,72 @@
+#include "network/router.h"
+
+#include "network/host_routes.h"
+
+namespace minion::network {
+namespace {
+
+// Routes and rules are flushed without our hearing of it.
+constexpr Duration kBetweenRepairs = 15s;
+
+bool same_addresses(const Peer& one, const Peer& other) {
+  return one.ip == other.ip && one.pods == other.pods &&
+         one.has_other_range == other.has_other_range;
+}
+
+}  // namespace
+
+Router::Router(kube::Client& client, std::string node_name)
+    : client_(client),
+      node_name_(std::move(node_name)),
+      nodes_(
+          client, {.path = "/api/v1/nodes"}, decode_peer,
+          [this](const auto& before, const auto& after) {
+            if (!before || !after || !same_addresses(*before, *after)) changed_.notify();
+          },
+          [this] { changed_.notify(); }),
+      job_(client.loop(), keep_host()) {}
+
+Result<Subnet> Router::range() const {
+  if (cut_off()) return fail("{}", watch_problem());
+  return range_;
+}
+
+std::vector<std::string> Router::problems() const {
+  return {watch_problem(), range_trouble_.problem(), route_trouble_.problem()};
+}
+
+std::string Router::watch_problem() const {
+  if (nodes_.problem().empty()) return "";
+  return fmt::format("the pod network cannot follow the Nodes: {}", nodes_.problem());
+}
+
+Task<> Router::keep_host() {
+  for (;;) {
+    co_await changed_.wait_at_most(client_.loop(), kBetweenRepairs);
+    // Half a list would remove routes that an earlier executor left working.
+    if (!nodes_.synced()) continue;
+    co_await write_host();
+    // Gathers a burst of new nodes.
+    co_await sleep(client_.loop(), 100ms);
+  }
+}
+
+Task<> Router::write_host() {
+  std::vector<const Peer*> nodes;
+  for (const auto& entry : nodes_.objects()) nodes.push_back(entry.second.get());
+  RoutePlan plan = plan_routes(node_name_, nodes);
+
+  if (const Result<> routed = write_routes(plan.routes); !routed) {
+    plan.problems.push_back(routed.error().message);
+  }
+  plan.problems.empty() ? route_trouble_.clear() : route_trouble_.report(plan.problems.front());
+
+  if (plan.own_range) {
+    const Result<> written = co_await write_rules(client_.loop(), *plan.own_range, plan.routes);
+    if (!written) plan.own_range = fail(written.error());
+  }
+  range_ = plan.own_range;
+  range_ ? range_trouble_.clear() : range_trouble_.report(range_.error().message);
+}
+
+}  // namespace minion::network

@@ -1,0 +1,102 @@
+#include "network/route_plan.h"
+
+#include <gmock/gmock.h>
+
+#include "common/base/strings.h"
+#include "common/net/pod_bridges.h"
+#include "support/temp_dir.h"
+
+namespace minion::network {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+Peer node(const std::string& name, const std::string& ips, const std::string& ranges) {
+  Json addresses = Json::array({Json::object({{"type", "ExternalIP"}, {"address", "192.0.2.1"}})});
+  for (const std::string& ip : split(ips, ' ')) {
+    addresses.push(Json::object({{"type", "InternalIP"}, {"address", ip}}));
+  }
+  return decode_peer(Json::object({{"metadata", Json::object({{"name", name}})},
+                                   {"spec", Json::object({{"podCIDRs", split(ranges, ' ')}})},
+                                   {"status", Json::object({{"addresses", addresses}})}}));
+}
+
+Peer this_node() {
+  return node("self", "10.0.0.1", "10.244.1.0/24");
+}
+
+RoutePlan plan_for_self(const std::vector<Peer>& nodes) {
+  std::vector<const Peer*> pointers;
+  for (const Peer& each : nodes) pointers.push_back(&each);
+  return plan_routes("self", pointers);
+}
+
+std::vector<std::string> routes_of(const RoutePlan& plan) {
+  std::vector<std::string> texts;
+  for (const auto& [range, ip] : plan.routes) texts.push_back(fmt::format("{} via {}", range, ip));
+  return texts;
+}
+
+TEST(Subnet, IsReadStrictlyAndLosesItsHostBits) {
+  EXPECT_EQ(Subnet::parse("10.244.1.7/23").value().str(), "10.244.0.0/23");
+  EXPECT_EQ(Subnet::parse("10.244.1.7/32").value().last().str(), "10.244.1.7");
+  EXPECT_EQ(Subnet::parse("10.244.1.7/0").value().last().str(), "255.255.255.255");
+  for (const char* text : {"", "10.0.0.0", "10.0.0.0/33", "10.0.0.0/-1", "10.0.0.0/8 -j", "::/0"}) {
+    EXPECT_FALSE(Subnet::parse(text)) << text;
+  }
+}
+
+TEST(RoutePlan, HasARouteToEachOtherHostThatHasARangeAndAnAddress) {
+  const RoutePlan plan = plan_for_self(
+      {this_node(), node("dual", "fd00::2 10.0.0.2", "fd01::/64 10.244.2.0/24"),
+       node("no-range", "10.0.0.3", ""), node("no-address", "", "10.244.4.0/24"),
+       node("same-host", "10.0.0.1", "10.244.5.0/24"), node("next", "10.0.0.6", "10.244.0.0/24")});
+  EXPECT_EQ(plan.own_range.value().str(), "10.244.1.0/24");
+  EXPECT_THAT(routes_of(plan),
+              ElementsAre("10.244.0.0/24 via 10.0.0.6", "10.244.2.0/24 via 10.0.0.2"));
+  EXPECT_THAT(plan.problems, IsEmpty());
+}
+
+TEST(RoutePlan, ABadRangeIsNamedAndStopsNoOtherRoute) {
+  const StringMap complaints = {{"0.0.0.0/0", "holds the node address"},
+                                {"10.0.0.2/32", "holds the node address 10.0.0.2"},
+                                {"127.0.0.0/24", "not of ordinary addresses"},
+                                {"10.244.1.128/25", "overlaps"},
+                                {"10.244.0.0/16", "overlaps"},
+                                {"10.244.2.0/24", "overlaps"}};
+  for (const auto& [range, complaint] : complaints) {
+    const RoutePlan plan = plan_for_self(
+        {node("good", "10.0.0.2", "10.244.2.0/24"), node("bad", "10.0.0.3", range), this_node()});
+    EXPECT_TRUE(plan.own_range) << range;
+    EXPECT_THAT(routes_of(plan), ElementsAre("10.244.2.0/24 via 10.0.0.2")) << range;
+    EXPECT_THAT(plan.problems, ElementsAre(AllOf(HasSubstr("Node bad"), HasSubstr(complaint))));
+  }
+}
+
+TEST(RoutePlan, SaysWhyThisNodeHasNoRange) {
+  const auto reason = [](const std::vector<Peer>& nodes) {
+    const RoutePlan plan = plan_for_self(nodes);
+    return plan.own_range ? "" : plan.own_range.error().message;
+  };
+  EXPECT_THAT(reason({}), HasSubstr("there is no Node self"));
+  EXPECT_THAT(reason({node("self", "10.0.0.1", "")}), HasSubstr("--allocate-node-cidrs"));
+  EXPECT_THAT(reason({node("self", "10.0.0.1", "fd01::/64")}), HasSubstr("IPv6"));
+  EXPECT_THAT(reason({node("self", "10.0.0.1", "10.0.0.0/24")}), HasSubstr("node address"));
+}
+
+TEST(PodBridges, OnlyPlainNamesPassFromTheExecutorToTheProxy) {
+  const test::TempDir directory;
+  EXPECT_THAT(read_pod_bridges(directory.path()), ElementsAre("docker0", "minion0"));
+  EXPECT_TRUE(announce_pod_bridge(directory.path(), "br-0123456789ab"));
+  for (const char* name : {"", "..", "../up", "br*", "sixteen-letters-"}) {
+    EXPECT_FALSE(announce_pod_bridge(directory.path(), name)) << name;
+  }
+  directory.write("pod-bridges.v1/a\"b", "");
+  EXPECT_THAT(read_pod_bridges(directory.path()),
+              ElementsAre("br-0123456789ab", "docker0", "minion0"));
+}
+
+}  // namespace
+}  // namespace minion::network
