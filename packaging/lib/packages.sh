@@ -9,8 +9,8 @@ build_packages=(
   libacl1-dev libbz2-dev liblz4-dev liblzma-dev libzstd-dev nettle-dev zlib1g-dev
 )
 cluster_packages=(
-  busybox-static ca-certificates docker.io etcd-server iproute2 iptables nftables openssl python3
-  util-linux
+  busybox-static ca-certificates curl docker.io etcd-server iproute2 iptables nftables openssl
+  python3 redis-tools util-linux
 )
 test_packages=(docker-registry libgmock-dev libgtest-dev python3-pytest python3-yaml)
 vm_packages=(e2fsprogs mmdebstrap qemu-system-x86)

@@ -13,8 +13,9 @@ own namespaces, Docker and Mesos agent. Any number of clusters can run at once.
 | MINION_BIN_DIR           | where minion and minion-scheduler are (build/release/bin)     |
 | MESOS_BIN_DIR            | where the real Mesos is (else PATH, else the stand-in)        |
 | MINION_TIME_SCALE        | multiplies every deadline (1)                                 |
-| MINION_CACHE_DIR         | where downloaded Kubernetes programs stay (/var/cache/minion) |
+| MINION_CACHE_DIR         | where downloaded programs stay (/var/cache/minion)            |
 | MINION_KUBERNETES_MIRROR | a mirror of the upstream Kubernetes releases                  |
+| MINION_COREDNS_MIRROR    | a mirror of the upstream CoreDNS releases                     |
 """
 
 from .cgroups import Cgroup, cgroups_of, memory_cgroup_of

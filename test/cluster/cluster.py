@@ -148,8 +148,12 @@ class Cluster:
 
     def start_infrastructure(self, agents: int = 2, *, cgroup_driver: str = "cgroupfs",
                              master_flags: Sequence[Argument] = (),
-                             agent_flags: Sequence[Argument] = ()) -> None:
-        """Starts all but the scheduler: the control plane, a master, and agents with Docker."""
+                             agent_flags: Sequence[Argument] = (),
+                             environments: Mapping[str, Mapping[str, str]] | None = None) -> None:
+        """Starts all but the scheduler: the control plane, a master, and agents with Docker.
+
+        `environments` has more variables for executors, by the name of their agent.
+        """
         def start_nodes() -> None:
             nodes = [self.add_node() for _ in range(agents)]
             in_parallel(functools.partial(start_mesos, nodes),
@@ -158,10 +162,16 @@ class Cluster:
 
         def start_mesos(nodes: list[Node]) -> None:
             self.start_master(*master_flags)
-            in_parallel(*(functools.partial(self.start_agent, node, *agent_flags)
-                          for node in nodes))
+            in_parallel(*(functools.partial(
+                self.start_agent, node, *agent_flags,
+                executor_environment=(environments or {}).get(node.name)) for node in nodes))
 
         in_parallel(self.start_control_plane, start_nodes)
+
+    def import_image(self, name: str, archive: bytes) -> None:
+        """Gives every node's Docker an image of that root file system."""
+        in_parallel(*(functools.partial(node.docker.import_image, name, archive)
+                      for node in self.nodes))
 
     def _make_cgroup(self, lasting: bool) -> Cgroup:
         name = self.directory.name

@@ -1,27 +1,38 @@
 """The quickstart's application: starting it on a cluster, and showing it at work."""
 
+import subprocess
 from functools import partial
 
 from .cluster import Cluster
-from .commands import REPOSITORY
+from .commands import REPOSITORY, clean_environment
 from .console import section, step, table
+from .dns import start_dns
+from .errors import ClusterError
 from .kube import Kube, is_ready
 from .minion import binary, minion_status
 from .node import Node
+from .relay import start_relay
 from .waiting import wait_for
 from .web import Json
 
-_EXAMPLES = REPOSITORY / "docs" / "examples" / "quickstart"
-STATIC_PODS = _EXAMPLES / "static-pods"
+_EXAMPLES = REPOSITORY / "docs" / "examples"
+_GUESTBOOK = _EXAMPLES / "guestbook"
+STATIC_PODS = _EXAMPLES / "quickstart" / "static-pods"
 _STATIC_POD_NAME = "clock"
 
 
-def run_demo(cluster: Cluster) -> None:
+def run_demo(cluster: Cluster) -> str:
+    """Returns the address at which a browser on this machine finds the guestbook."""
     kube = cluster.control_plane.admin
-    with step("Applying a Deployment of web servers, with a Service"):
-        kube.kubectl("apply", "--filename", _EXAMPLES / "web.yaml")
+    with step("Starting CoreDNS as a pod"):
+        start_dns(cluster)
+    with step("Making the guestbook's images from Debian's packages"):
+        for name in ("redis", "guestbook"):
+            cluster.import_image(f"minion.test/{name}:1", _image_files(name))
+    with step("Applying the guestbook: 3 web servers, a Redis primary and 2 replicas"):
+        kube.kubectl("apply", "--filename", _GUESTBOOK)
     with step("Waiting for the pods and the static pod"):
-        pods = _wait_for_web_pods(kube)
+        pods = _wait_for_pods(kube)
         # A minion, and with it the proxy and the static pod, runs only where there is a task.
         nodes = [cluster.node(name) for name in sorted({pod["spec"]["nodeName"] for pod in pods})]
         for node in nodes:
@@ -29,32 +40,53 @@ def run_demo(cluster: Cluster) -> None:
                      until=_static_pod_runs)
         wait_for("Mesos to see the tasks running", cluster.master.tasks,
                  until=lambda tasks: all(task["state"] == "TASK_RUNNING" for task in tasks))
-    with step("Calling the Service"):
-        url = f"http://{kube.get('services', 'web')['spec']['clusterIP']}/"
-        reply = wait_for(f"a reply from {url}", partial(nodes[0].http, url, timeout=3))
+    with step("Signing the guestbook through its Service"):
+        service = kube.get("services", "frontend")["spec"]
+        url = f"http://{service['clusterIP']}/"
+        reply = _sign(nodes[0], url, "Hello from the quickstart")
+        port = start_relay(cluster.hub, nodes[0].address, service["ports"][0]["nodePort"])
 
     section("Pods (kubectl get pods -o wide)", kube.kubectl("get", "pods", "-o", "wide").stdout)
     section("Their Mesos tasks", _task_table(cluster))
-    section(f"A reply through the Service's cluster IP ({url} from {nodes[0].name})", reply.text)
+    section(f"A reply through the Service's cluster IP ({url} from {nodes[0].name})", reply)
     for node in nodes:
         section(f"minion status on {node.name}", _healthy_status(node))
+    return f"http://127.0.0.1:{port}/"
 
 
-def _wait_for_web_pods(kube: Kube) -> list[Json]:
-    replicas = kube.get("deployments", "web")["spec"]["replicas"]
+def _image_files(name: str) -> bytes:
+    made = subprocess.run([_GUESTBOOK / "make-image", name], capture_output=True,
+                          env=clean_environment())
+    if made.returncode != 0:
+        raise ClusterError(made.stderr.decode(errors="replace").strip())
+    return made.stdout
+
+
+def _wait_for_pods(kube: Kube) -> list[Json]:
+    everywhere = kube.in_namespace("")
+    replicas = sum(each["spec"]["replicas"] for each in everywhere.list("deployments"))
 
     def ready_pods() -> list[Json]:
-        pods = kube.list("pods", labels="app=web")
+        pods = everywhere.list("pods", labels="pod-template-hash")
         ready = [pod for pod in pods if is_ready(pod)]
         if len(ready) < replicas:
-            warnings = kube.list("events", fields="type=Warning")
+            warnings = everywhere.list("events", fields="type=Warning")
             raise LookupError("\n".join([
                 f"{len(ready)} of {replicas} are ready",
                 *(f"{pod['metadata']['name']} is {pod['status']['phase']}" for pod in pods),
                 *(f"{event['involvedObject']['name']}: {event['message']}" for event in warnings)]))
         return ready
 
-    return wait_for("the web pods", ready_pods, timeout=180)
+    return wait_for("the pods of CoreDNS and the guestbook", ready_pods, timeout=180)
+
+
+def _sign(node: Node, url: str, message: str) -> str:
+    """Returns the page, once a replica has the entry."""
+    page = partial(node.http, url, timeout=10)
+    wait_for(f"a reply from {url}", page)
+    wait_for(f"{url} to take an entry", partial(page, "POST", f"message={message}".encode()))
+    return wait_for(f"{url} to show the entry", lambda: page().text,
+                    until=lambda text: message in text)
 
 
 def _static_pod_runs(instances: list[Json]) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from .commands import require_program, run
 from .errors import ClusterError
-from .tools import ARCHITECTURES
+from .tools import ARCHITECTURES, loads_libraries
 from .web import Json
 
 BUSYBOX_IMAGE = "minion.test/busybox:1"
@@ -28,7 +28,7 @@ _FILES = {
 def busybox_archive() -> bytes:
     """A root file system, as a tar archive. `httpd -f -h /www` in it answers "hello"."""
     busybox = require_program("busybox", "busybox-static")
-    if run("ldd", busybox, check=False).returncode == 0:
+    if loads_libraries(busybox):
         raise ClusterError(f"{busybox} is dynamically linked; install Debian's busybox-static")
 
     buffer = io.BytesIO()

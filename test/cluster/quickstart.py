@@ -10,6 +10,7 @@ from .commands import search_path
 from .console import section, step, table
 from .control_plane import API_PORT, API_SERVER
 from .demo import STATIC_PODS, run_demo
+from .dns import dns_flags
 from .errors import ClusterError
 from .host import in_cgroup, in_namespaces
 from .mesos import find_mesos
@@ -17,7 +18,7 @@ from .minion import binary
 from .relay import start_relay
 from .state import State, cluster_directory
 from .teardown import remove_cluster
-from .tools import cache_directory, find_kubernetes
+from .tools import cache_directory, find_coredns, find_kubernetes
 from .waiting import scaled
 
 _DEFAULT_NAME = "quickstart"
@@ -54,9 +55,10 @@ def check(name: str) -> None:
 
 def up(name: str) -> None:
     check(name)
-    with step("Finding the Kubernetes programs"):
-        programs = find_kubernetes()
-    print(f"    Kubernetes: from {programs.origin}\n    Mesos: {find_mesos()}", flush=True)
+    with step("Finding Kubernetes and CoreDNS"):
+        kubernetes, coredns = find_kubernetes(), find_coredns()
+    print(f"    Kubernetes: from {kubernetes.origin}\n    CoreDNS: from {coredns.origin}\n"
+          f"    Mesos: {find_mesos()}", flush=True)
 
     cluster = Cluster(name, lasting=True)
     try:
@@ -64,8 +66,8 @@ def up(name: str) -> None:
             cluster.start_infrastructure(agents=2)
             kubeconfig = open_to_user(cluster)
         with step("Starting minion-scheduler, with one static pod"):
-            cluster.start_scheduler(f"--static-pods-config={STATIC_PODS}")
-        run_demo(cluster)
+            cluster.start_scheduler(f"--static-pods-config={STATIC_PODS}", *dns_flags())
+        page = run_demo(cluster)
     except KeyboardInterrupt:
         down(name)
         raise
@@ -74,11 +76,13 @@ def up(name: str) -> None:
             f"{error}\nThe cluster is left as it is, with its logs in {cluster.directory}/*/logs. "
             f"Remove it with: {command_line(name, 'down')}") from None
 
+    section("The guestbook, for your browser:", page)
     section("The cluster is up. To point kubectl at it:",
             f"export KUBECONFIG={kubeconfig}\nexport PATH={cluster.directory}/bin:$PATH\n"
             "kubectl get pods")
     section("Then:", table([
         [command_line(name, "exec agent-1 docker ps"), "# run a command on an agent"],
+        [command_line(name, "exec hub bash"), "# follow docs/guestbook.md"],
         [command_line(name, "down"), "# remove the cluster"]]))
 
 

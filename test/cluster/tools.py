@@ -1,5 +1,6 @@
-"""Finding the Kubernetes programs: on PATH, from conda-forge, or from the upstream release."""
+"""Finding Kubernetes and CoreDNS: on PATH, from conda-forge, or from the upstream release."""
 
+import contextlib
 import fcntl
 import hashlib
 import http.client
@@ -8,6 +9,7 @@ import platform
 import re
 import shutil
 import subprocess
+import tarfile
 import urllib.request
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,15 +20,14 @@ from .errors import ClusterError
 from .waiting import scaled
 
 VERSION = "1.34.3"
-OLDEST = (1, 34)
+COREDNS_VERSION = "1.8.4"  # conda-forge has this one, the first that reads today's EndpointSlices.
 # kubectl is last: an old one is common, and is not even run unless the servers are there.
 PROGRAMS = ("kube-apiserver", "kube-controller-manager", "kubectl")
-_UPSTREAM = "https://dl.k8s.io/release"
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 @dataclass(frozen=True)
-class KubernetesPrograms:
+class Programs:
     origin: str
     paths: dict[str, Path]
 
@@ -34,102 +35,152 @@ class KubernetesPrograms:
         return self.paths[name]
 
 
+@dataclass(frozen=True)
+class _Software:
+    title: str
+    version: str
+    oldest: tuple[int, ...]
+    conda_packages: tuple[str, ...]
+    upstream: str
+    download: str  # Beneath the version's folder. Its checksum is beside it.
+
+    @property
+    def mirror_variable(self) -> str:
+        return f"MINION_{self.title.upper()}_MIRROR"
+
+    @property
+    def other_way(self) -> str:
+        oldest = ".".join(map(str, self.oldest))
+        return f"put the programs of {self.title} {oldest} or later on PATH"
+
+
+_KUBERNETES = _Software("Kubernetes", VERSION, (1, 34), ("kubernetes-server", "kubernetes-client"),
+                        "https://dl.k8s.io/release", "bin/linux/{architecture}/{program}")
+_COREDNS = _Software("CoreDNS", COREDNS_VERSION, (1, 8, 4), ("coredns",),
+                     "https://github.com/coredns/coredns/releases/download",
+                     "coredns_{version}_linux_{architecture}.tgz")
+_VERSION_ARGUMENTS = {"kubectl": ("version", "--client")}
+
+
 def cache_directory() -> Path:
     return Path(os.environ.get("MINION_CACHE_DIR") or "/var/cache/minion").absolute()
 
 
-def find_kubernetes(programs: tuple[str, ...] = PROGRAMS) -> KubernetesPrograms:
+def find_kubernetes(programs: tuple[str, ...] = PROGRAMS) -> Programs:
     """Downloads go to MINION_CACHE_DIR, and come from MINION_KUBERNETES_MIRROR if it is set."""
-    if paths := _on_path(programs):
-        return KubernetesPrograms("PATH", paths)
-
-    cache = cache_directory()
-    try:
-        cache.mkdir(parents=True, exist_ok=True)
-        with (cache / "kubernetes.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            return _from_cache(cache, programs)
-    except OSError as error:
-        raise ClusterError(f"cannot keep the Kubernetes programs in {cache}: {error.strerror}; "
-                           "set MINION_CACHE_DIR to a directory that you can write") from None
+    return _on_path(_KUBERNETES, programs) or _from_cache(_KUBERNETES, programs)
 
 
-def _on_path(programs: tuple[str, ...]) -> dict[str, Path] | None:
+def find_coredns() -> Programs:
+    """The same, with MINION_COREDNS_MIRROR. It runs in an image that has no library."""
+    found = _on_path(_COREDNS, ("coredns",))
+    if found and not loads_libraries(found["coredns"]):
+        return found
+    return _from_cache(_COREDNS, ("coredns",))
+
+
+def loads_libraries(program: Path) -> bool:
+    return "=>" in run("/usr/bin/ldd", program, check=False).stdout
+
+
+def _on_path(software: _Software, programs: tuple[str, ...]) -> Programs | None:
     paths = {}
     for name in programs:
         found = shutil.which(name)
-        if not found or _version_of(Path(found)) < OLDEST:
+        if not found or _version_of(Path(found)) < software.oldest:
             return None
         paths[name] = Path(found).absolute()
-    return paths
+    return Programs("PATH", paths)
 
 
-def _version_of(program: Path) -> tuple[int, int]:
-    arguments = ("version", "--client") if program.name == "kubectl" else ("--version",)
-    match = re.search(r"v(\d+)\.(\d+)\.", run(program, *arguments, check=False).stdout)
-    return (int(match[1]), int(match[2])) if match else (0, 0)
+def _version_of(program: Path) -> tuple[int, ...]:
+    arguments = _VERSION_ARGUMENTS.get(program.name, ("--version",))
+    match = re.search(r"(\d+)\.(\d+)\.(\d+)", run(program, *arguments, check=False).stdout)
+    return tuple(map(int, match.groups())) if match else ()
 
 
-def _from_cache(cache: Path, programs: tuple[str, ...]) -> KubernetesPrograms:
-    prefix = cache / f"kubernetes-{VERSION}-conda"
+def _from_cache(software: _Software, programs: tuple[str, ...]) -> Programs:
+    cache = cache_directory()
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with (cache / f"{software.title.lower()}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return _fill_cache(cache, software, programs)
+    except OSError as error:
+        raise ClusterError(f"cannot keep {software.title} in {cache}: {error.strerror}; "
+                           "set MINION_CACHE_DIR to a directory that you can write") from None
+
+
+def _fill_cache(cache: Path, software: _Software, programs: tuple[str, ...]) -> Programs:
+    stem = f"{software.title.lower()}-{software.version}"
+    prefix = cache / f"{stem}-conda"
     complete = prefix / "complete"
     if not complete.exists() and (micromamba := shutil.which("micromamba")):
-        _install_from_conda_forge(micromamba, prefix)
+        _install_from_conda_forge(micromamba, software, prefix)
         complete.touch()
     if complete.exists():
-        return KubernetesPrograms("conda-forge", {name: prefix / "bin" / name for name in programs})
+        return Programs("conda-forge", {name: prefix / "bin" / name for name in programs})
 
-    directory = cache / f"kubernetes-{VERSION}-upstream"
+    directory = cache / f"{stem}-upstream"
     directory.mkdir(exist_ok=True)
     for name in programs:
         if not (directory / name).exists():
-            _download(directory / name)
-    return KubernetesPrograms("the upstream release", {name: directory / name for name in programs})
+            _download(software, directory / name)
+    return Programs("the upstream release", {name: directory / name for name in programs})
 
 
-def _install_from_conda_forge(micromamba: str, prefix: Path) -> None:
+def _install_from_conda_forge(micromamba: str, software: _Software, prefix: Path) -> None:
     shutil.rmtree(prefix, ignore_errors=True)
     # It keeps the caller's environment, which may name a proxy or a mirror.
     result = subprocess.run(
         [micromamba, "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels",
-         "--channel", "conda-forge", f"kubernetes-server={VERSION}",
-         f"kubernetes-client={VERSION}"],
+         "--channel", "conda-forge",
+         *(f"{package}={software.version}" for package in software.conda_packages)],
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if result.returncode != 0:
-        raise ClusterError(f"micromamba could not install Kubernetes {VERSION}; mend that, or put "
-                           f"{', '.join(PROGRAMS)} on PATH. It said:\n{result.stdout.strip()}")
+        raise ClusterError(f"micromamba could not install {software.title} {software.version}; "
+                           f"mend that, or {software.other_way}. It said:\n{result.stdout.strip()}")
 
 
-def _download(program: Path) -> None:
-    mirror = (os.environ.get("MINION_KUBERNETES_MIRROR") or _UPSTREAM).rstrip("/")
-    architecture = ARCHITECTURES.get(platform.machine(), platform.machine())
-    url = f"{mirror}/v{VERSION}/bin/linux/{architecture}/{program.name}"
+def _download(software: _Software, program: Path) -> None:
+    mirror = (os.environ.get(software.mirror_variable) or software.upstream).rstrip("/")
+    url = f"{mirror}/v{software.version}/" + software.download.format(
+        architecture=ARCHITECTURES.get(platform.machine(), platform.machine()),
+        program=program.name, version=software.version)
     checksum = bytearray()
-    _fetch(f"{url}.sha256", checksum.extend)
+    _fetch(software, f"{url}.sha256", checksum.extend)
     published = checksum[:64].decode(errors="replace").lower()
 
     draft = program.with_suffix(".part")
     try:
         with draft.open("w+b") as file:
-            _fetch(url, file.write)
+            _fetch(software, url, file.write)
             file.seek(0)
             actual = hashlib.file_digest(file, "sha256").hexdigest()
         if actual != published:
             raise ClusterError(f"{url} has the SHA-256 checksum {actual}, not the published "
                                f"{published!r}, and was discarded; try again, or name another "
-                               "mirror in MINION_KUBERNETES_MIRROR")
+                               f"mirror in {software.mirror_variable}")
+        if url.endswith(".tgz"):
+            draft.write_bytes(_unpacked(draft, program.name, url))
         draft.chmod(0o755)
         draft.replace(program)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _fetch(url: str, write: Callable[[bytes], object]) -> None:
+def _unpacked(archive: Path, name: str, url: str) -> bytes:
+    with contextlib.suppress(tarfile.TarError, KeyError), tarfile.open(archive) as opened:
+        if member := opened.extractfile(name):
+            return member.read()
+    raise ClusterError(f"{url} is not an archive that holds {name}; use another mirror")
+
+
+def _fetch(software: _Software, url: str, write: Callable[[bytes], object]) -> None:
     try:
         with urllib.request.urlopen(url, timeout=scaled(60)) as reply:
             while block := reply.read(1 << 20):
                 write(block)
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise ClusterError(f"cannot download {url}: {error}; name a mirror in "
-                           f"MINION_KUBERNETES_MIRROR, or put {', '.join(PROGRAMS)} "
-                           f"{OLDEST[0]}.{OLDEST[1]} or later on PATH") from None
+                           f"{software.mirror_variable}, or {software.other_way}") from None

@@ -1,10 +1,12 @@
 """The quickstart from start to end, and its answers to mistakes."""
 
+import http.client
 import json
 import os
 import re
 import secrets
 import subprocess
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 
@@ -44,6 +46,15 @@ def sections(printed):
     return dict(re.findall(r"^\n(\S.*)\n((?:    .*\n|\n(?= ))+)", printed, re.MULTILINE))
 
 
+def browse(url, **form):
+    """The status and the page that a browser on this machine gets."""
+    connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=scaled(30))
+    connection.request("POST" if form else "GET", "/", urlencode(form) or None,
+                       {"Accept": "text/html", "Connection": "close"})
+    with connection.getresponse() as reply:
+        return reply.status, reply.read().decode()
+
+
 @pytest.mark.root
 @pytest.mark.parametrize("as_user", [
     pytest.param([], id="root"),
@@ -54,12 +65,18 @@ def test_it_runs_the_application_and_then_leaves_no_trace(quickstart, name, as_u
                     MINION_BIN_DIR=str(binary("minion").parent))
     print(up.stdout)
     assert up.returncode == 0, up.stderr
-    pods, tasks, reply, *statuses, advice, _ = sections(up.stdout).values()
-    web = re.findall(r"^    (web-\S+) +1/1 +Running", pods, re.MULTILINE)
+    pods, tasks, reply, *statuses, url, advice, _ = sections(up.stdout).values()
+    web = re.findall(r"^    (frontend-\S+) +1/1 +Running", pods, re.MULTILINE)
     assert len(web) == 3
     assert all(re.search(rf"{pod}\S* +TASK_RUNNING", tasks) for pod in web)
-    assert reply.strip().removeprefix("Hello from ") in web
+    assert re.search(r"served by (\S+)\n +- Hello from the quickstart\n", reply)[1] in web
     assert statuses and all("healthy" in status and "clock" in status for status in statuses)
+
+    url = url.strip()
+    assert browse(url, message="-n <b>Grüße</b> & $(id) `id` 100%\nflushall")[0] == 303
+    assert [browse(url, message=text)[0] for text in ("", "long" * 600)] == [400, 413]
+    wait_for("the entry, as text", lambda: browse(url)[1], until=lambda page: (
+        "<li>-n &lt;b&gt;Grüße&lt;/b&gt; &amp; $(id) `id` 100% flushall</li>" in page))
 
     followed = subprocess.run([*as_user, "sh", "-ec", advice], capture_output=True, text=True)
     assert all(pod in followed.stdout for pod in web), followed.stderr
@@ -67,16 +84,16 @@ def test_it_runs_the_application_and_then_leaves_no_trace(quickstart, name, as_u
     def on(host, *command):
         return quickstart("exec", host, *command).stdout
 
-    address = on("hub", "kubectl", "get", "service/web", "-o", "jsonpath={.spec.clusterIP}")
-    for pod in json.loads(on("hub", "kubectl", "get", "pods", "-l=app=web", "-o=json"))["items"]:
+    listed = json.loads(on("hub", "kubectl", "get", "pods", "-l=tier=frontend", "-o=json"))
+    for pod in listed["items"]:
         agent = pod["spec"]["nodeName"]
         container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("docker://")
         pid = int(on(agent, "docker", "inspect", "--format={{.State.Pid}}", container))
         [sandbox] = cluster_directory(name).glob(f"{agent}/mesos/slaves/*-*/*/*/*/*/runs/*-*")
         assert memory_cgroup_of(pid).parent.name == sandbox.name
         wait_for(f"the Service to answer a pod on {agent}",
-                 lambda: on(agent, "docker", "exec", container, "wget", "-qO-", address),
-                 until=lambda answer: answer.startswith("Hello from web-"))
+                 lambda: on(agent, "docker", "exec", container, "wget", "-qO-", "frontend"),
+                 until=lambda answer: "served by frontend-" in answer)
 
     assert traces(name)
     assert quickstart("down").returncode == 0

@@ -1,6 +1,7 @@
-"""Where the local cluster gets Kubernetes and Mesos from. Downloads use a mirror on loopback."""
+"""Where the local cluster gets Kubernetes, CoreDNS and Mesos. Downloads use a loopback mirror."""
 
 import functools
+import gzip
 import hashlib
 import http.server
 import os
@@ -12,7 +13,8 @@ from types import SimpleNamespace
 import pytest
 
 from cluster import ClusterError, binary, find_mesos, in_parallel
-from cluster.tools import PROGRAMS, VERSION, find_kubernetes
+from cluster.image import archive_of
+from cluster.tools import COREDNS_VERSION, PROGRAMS, VERSION, find_coredns, find_kubernetes
 
 
 def script(text):
@@ -25,6 +27,14 @@ def install(directory, name, text):
     (directory / name).chmod(0o755)
 
 
+def publish_archive(path, program):
+    content = gzip.compress(archive_of({program: script(f"echo mirrored {program}").encode()}))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    path.with_suffix(".tgz.sha256").write_text(
+        f"{hashlib.sha256(content).hexdigest()}  {path.name}\n")
+
+
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
     """An empty PATH and cache, and a mirror that has a release."""
@@ -35,6 +45,9 @@ def machine(tmp_path, monkeypatch):
         content = script(f"echo mirrored {name}").encode()
         (release / name).write_bytes(content)
         (release / f"{name}.sha256").write_text(hashlib.sha256(content).hexdigest() + "\n")
+    coredns = tmp_path / (f"mirror/v{COREDNS_VERSION}/"
+                          f"coredns_{COREDNS_VERSION}_linux_{architecture}.tgz")
+    publish_archive(coredns, "coredns")
     requests = []
 
     class Handler(http.server.SimpleHTTPRequestHandler):
@@ -47,9 +60,10 @@ def machine(tmp_path, monkeypatch):
         monkeypatch.setenv("PATH", str(tmp_path / "bin"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("MINION_CACHE_DIR", str(tmp_path / "cache"))
-        monkeypatch.setenv("MINION_KUBERNETES_MIRROR", f"http://127.0.0.1:{server.server_port}/")
+        for variable in ("MINION_KUBERNETES_MIRROR", "MINION_COREDNS_MIRROR"):
+            monkeypatch.setenv(variable, f"http://127.0.0.1:{server.server_port}/")
         yield SimpleNamespace(bin=tmp_path / "bin", cache=tmp_path / "cache", release=release,
-                              requests=requests)
+                              coredns=coredns, requests=requests)
         server.shutdown()
 
 
@@ -107,6 +121,27 @@ def test_micromamba_comes_before_the_upstream_release_and_is_retried_after_a_fai
     [call] = calls.read_text().splitlines()
     assert f"--channel conda-forge kubernetes-server={VERSION}" in call
     assert machine.requests == []
+
+
+def test_coredns_comes_from_path_then_conda_forge_then_the_upstream_archive(machine):
+    install(machine.bin, "coredns", "echo CoreDNS-1.11.3")
+    assert find_coredns().origin == "PATH"
+    install(machine.bin, "coredns", "echo CoreDNS-1.8.3")
+    assert subprocess.check_output([find_coredns()["coredns"]], text=True) == "mirrored coredns\n"
+    install(machine.bin, "micromamba",
+            'while [ "$1" != --prefix ]; do shift; done; /bin/mkdir "$2"; echo "$@" > "$2/call"')
+    call = find_coredns()["coredns"].parent.parent / "call"
+    assert call.read_text().endswith(f"--channel conda-forge coredns={COREDNS_VERSION}\n")
+
+
+def test_a_wrong_archive_of_coredns_is_refused(machine):
+    machine.coredns.write_bytes(b"cut short")
+    with pytest.raises(ClusterError, match="has the SHA-256 checksum .*MINION_COREDNS_MIRROR"):
+        find_coredns()
+    publish_archive(machine.coredns, "other")
+    with pytest.raises(ClusterError, match="is not an archive that holds coredns"):
+        find_coredns()
+    assert not list(machine.cache.glob("*-upstream/*"))
 
 
 def test_an_unusable_cache_is_named(machine):
