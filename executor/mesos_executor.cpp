@@ -26,10 +26,13 @@ class MesosExecutor final : public Daemon {
     node_ = std::move(*node);
     agent_.emplace(
         loop_, std::move(self), ledger_,
-        AgentLink::Handlers{
-            .subscribed = [this](const std::string& data) { node_->statics().take_payload(data); },
-            .tasks_changed = [this] { node_->survey_soon(); },
-            .shut_down = [this](std::string_view cause) { shut_down(cause); }});
+        AgentLink::Handlers{.subscribed =
+                                [this](const mesos::to_executor::Subscribed& welcome) {
+                                  agent_ports_ = welcome.agent_ports;
+                                  node_->statics().take_payload(welcome.executor_data);
+                                },
+                            .tasks_changed = [this] { node_->survey_soon(); },
+                            .shut_down = [this](std::string_view cause) { shut_down(cause); }});
     if (run_.shutdown_began) shut_down("an earlier executor was shutting down");
     node_->survey_soon();
     return {};
@@ -51,7 +54,8 @@ class MesosExecutor final : public Daemon {
     for (const auto& [id, record] : ledger_.records()) {
       if (*identity || !record.placement) continue;
       *identity = {record.placement->node_name,
-                   options.node_ip.empty() ? record.placement->node_ip : options.node_ip};
+                   options.node_ip.empty() ? record.placement->node_ip : options.node_ip,
+                   agent_ports_};
     }
     if (!*identity) return {};
     const std::string& name = (*identity)->name;
@@ -168,6 +172,7 @@ class MesosExecutor final : public Daemon {
   Ledger ledger_;
   OnExit on_exit_;
   log::Trouble joining_{"joining the cluster"};
+  std::optional<std::string> agent_ports_;
   std::string unfit_because_;
   bool shutting_down_ = false;
   std::unique_ptr<Node> node_;

@@ -44,10 +44,13 @@ void add_flags(FlagSet& flags, Options& options) {
   flags.add("host-port-endpoints", options.host_port_endpoints,
             "Send Services to their pods' host ports, not to pod addresses. True under Mesos; "
             "elsewhere, true of each Service for which the scheduler publishes host ports.");
-  flags.add("mesos-ports", "RANGES", options.mesos_ports.str(),
-            store_parsed(options.mesos_ports, PortRanges::parse),
+  const auto set_mesos_ports = [&options](std::string_view text) {
+    options.mesos_ports_given = true;
+    return store_parsed(options.mesos_ports, PortRanges::parse)(text);
+  };
+  flags.add("mesos-ports", "RANGES", "", set_mesos_ports,
             "The ports that this agent gives to tasks, which no Service may take. Under Mesos, "
-            "31000-32000.");
+            "those that the agent names.");
   flags.add("proxy-idle-timeout", "DURATION", format_duration(options.idle_timeout),
             store_parsed(options.idle_timeout, parse_timeout),
             "How long the userspace mode keeps a silent UDP flow or half-closed connection.");

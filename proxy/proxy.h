@@ -24,6 +24,7 @@ struct Options {
   std::string kubeconfig;  // In place of the node's.
   std::optional<bool> host_port_endpoints;
   PortRanges mesos_ports;
+  bool mesos_ports_given = false;  // Otherwise the agent's own replace them, once they are known.
   Duration idle_timeout = 60s;
 };
 

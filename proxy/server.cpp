@@ -77,7 +77,7 @@ void Server::find_host() {
   Host host{.host_port_endpoints = options_.host_port_endpoints,
             .mesos_ports = options_.mesos_ports,
             .binds_ports = options_.mode == Mode::kUserspace};
-  if (const auto found = find_node(options_.node, host); found) {
+  if (const auto found = find_node(options_, host); found) {
     host_trouble_.clear();
   } else {
     host_trouble_.report(fmt::format("node ports are not served: {}", found.error().message));

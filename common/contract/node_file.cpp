@@ -15,8 +15,8 @@ std::string node_file_path(const std::string& root_dir) {
 }  // namespace
 
 Result<> write_node_file(const std::string& root_dir, const NodeIdentity& node) {
-  const Json json =
-      Json::object({{"version", kNodeFileVersion}, {"name", node.name}, {"ip", node.ip}});
+  Json json = Json::object({{"version", kNodeFileVersion}, {"name", node.name}, {"ip", node.ip}});
+  if (node.mesos_ports) json.set("mesosPorts", *node.mesos_ports);
   return replace_file(node_file_path(root_dir), json.dump(), 0644);
 }
 
@@ -31,7 +31,9 @@ Result<std::optional<NodeIdentity>> read_node_file(const std::string& root_dir) 
     return fail("{} has version {}, and this minion reads version {}", path, version,
                 kNodeFileVersion);
   }
-  return NodeIdentity{(*json)["name"].string(), (*json)["ip"].string()};
+  NodeIdentity node{(*json)["name"].string(), (*json)["ip"].string()};
+  if (const JsonView ports = (*json)["mesosPorts"]) node.mesos_ports = ports.string();
+  return node;
 }
 
 }  // namespace minion::contract

@@ -12,6 +12,7 @@ namespace minion::contract {
 struct NodeIdentity {
   std::string name;
   std::string ip;
+  std::optional<std::string> mesos_ports;  // Those that the agent gives to tasks, if it has said.
 
   bool operator==(const NodeIdentity&) const = default;
 };

@@ -6,6 +6,7 @@
 
 #include "common/base/encoding.h"
 #include "common/base/strings.h"
+#include "common/mesos/resources.h"
 
 namespace minion::mesos {
 namespace {
@@ -87,7 +88,9 @@ to_executor::Event decode_executor_event(JsonView event) {
   const std::string_view type = event["type"].text();
   const JsonView body = event[to_lower(type)];
   if (type == "SUBSCRIBED") {
-    return to_executor::Subscribed{bytes_field(body["executor_info"]["data"])};
+    const PortSet ports = decode_resources(body["agent_info"]["resources"]).total().ports;
+    return to_executor::Subscribed{bytes_field(body["executor_info"]["data"]),
+                                   ports.empty() ? "" : ports.str()};
   }
   if (type == "LAUNCH") {
     const JsonView task = body["task"];

@@ -42,6 +42,7 @@ namespace to_executor {
 struct Ignored {};
 struct Subscribed {
   std::string executor_data;
+  std::string agent_ports;  // All that the agent gives to tasks: "80, 31000-32000".
 };
 struct Launch {
   LaunchedTask task;

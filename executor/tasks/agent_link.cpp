@@ -92,7 +92,7 @@ void AgentLink::handle(mesos::to_executor::Event event) {
               ledger_.records().size());
     trouble_.clear();
     sender_ = Job(loop_, send_updates());
-    handlers_.subscribed(welcome->executor_data);
+    handlers_.subscribed(*welcome);
   } else if (auto* launch = std::get_if<events::Launch>(&event)) {
     log::info("task {}: launched", launch->task.id);
     ledger_.launch(std::move(launch->task), WallClock::now());

@@ -12,7 +12,7 @@ namespace minion::executor {
 class AgentLink {
  public:
   struct Handlers {
-    std::function<void(const std::string& executor_data)> subscribed;
+    std::function<void(const mesos::to_executor::Subscribed& welcome)> subscribed;
     Callback tasks_changed;
     std::function<void(std::string_view cause)> shut_down;
   };

@@ -7,7 +7,7 @@ import pytest
 
 from cluster import binary, is_ready, minion_status, wait_for
 from pods import container, container_id, pod, wait_for_event, wait_until_ready
-from service_cluster import ROUTED, service_cluster
+from service_cluster import AGENT_PORTS, ROUTED, service_cluster
 
 DOMAIN = "example.test"
 LABELS = {"app": "web"}
@@ -110,6 +110,19 @@ class TestRoutedUnderMesos:
             if client["spec"]["nodeName"] == "agent-1":
                 del seen[name]
                 assert set(seen.values()) == {client["status"]["podIP"]}
+
+    def test_a_node_port_among_the_agents_own_ports_is_refused(self, cluster, web):
+        kube = cluster.control_plane.admin
+        kube.create(service("edge", type="NodePort", ports=[
+            {"name": f"p{port}", "port": port % 100, "targetPort": 8080, "nodePort": port}
+            for port in (30950, 30951)]))
+        assert "Mesos gives " + AGENT_PORTS in wait_for_event(
+            kube, "edge", "PortBelongsToMesos")["message"]
+        for node in cluster.nodes:
+            wait_for("a reply", lambda: cluster.hub.http(f"http://{node.address}:30951/"))
+            with pytest.raises(ConnectionRefusedError):
+                cluster.hub.connect(node.address, 30950)
+        kube.delete("services", "edge")
 
     def test_the_outside_sees_the_nodes_address(self, cluster, web):
         client = web["web-0"]

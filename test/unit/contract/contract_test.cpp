@@ -80,6 +80,8 @@ TEST(NodeFile, ReadsVersionOne) {
   EXPECT_EQ(read_node_file(root.path()).value(), std::nullopt);
   root.write("node.json", R"({"version":1,"name":"n","ip":"10.0.0.1"})");
   EXPECT_EQ(read_node_file(root.path()).value(), (NodeIdentity{"n", "10.0.0.1"}));
+  root.write("node.json", R"({"version":1,"name":"n","ip":"10.0.0.1","mesosPorts":""})");
+  EXPECT_EQ(read_node_file(root.path()).value(), (NodeIdentity{"n", "10.0.0.1", ""}));
 }
 
 }  // namespace
