@@ -26,7 +26,7 @@ rules:
     resources: [pods]
     verbs: [get, list, watch, patch, delete]
   - apiGroups: [""]
-    resources: [pods/binding]
+    resources: [pods/binding, pods/eviction]
     verbs: [create]
   - apiGroups: [""]
     resources: [pods/status]
@@ -38,9 +38,16 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
-  # A pod goes where the volumes of its claims are.
+  # It preempts, empties and rebalances within disruption budgets.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch]
+  # A pod goes where the volumes of its claims are, and some claims are bound as it is placed.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
     verbs: [get, list, watch]
   # It publishes host-port endpoints.
   - apiGroups: [""]

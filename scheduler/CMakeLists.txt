@@ -1,2 +1,12 @@
 minion_library(scheduler USES minion::contract minion::kube minion::mesos minion::static_pods)
 minion_program(minion-scheduler minion::scheduler)
+
+# Each file placement/plugins/NAME.cpp defines NAME_plugin(), and needs listing nowhere.
+file(GLOB plugin_files CONFIGURE_DEPENDS placement/plugins/*.cpp)
+foreach(file IN LISTS plugin_files)
+  cmake_path(GET file STEM name)
+  string(APPEND declarations "Plugin ${name}_plugin();\n")
+  string(APPEND calls "${name}_plugin(), ")
+endforeach()
+configure_file(placement/all_plugins.cpp.in all_plugins.cpp @ONLY)
+target_sources(minion_scheduler PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/all_plugins.cpp)

@@ -76,6 +76,8 @@ void add_executor_flags(FlagSet& flags, Options& options) {
   flags.add("minion-arg", options.minion_args, "An argument for `minion run`, handed on as it is.");
   flags.add("static-pods-config", options.static_pods_config,
             "A directory, file or zip of pods that run wherever a minion does. It is read once.");
+  flags.add("run-on-all-agents", options.settings.run_on_all_agents,
+            "Starts a minion, and so the static pods, even on agents that have no other pod.");
   flags.add("mesos-executor-cpus", options.executor_size.cpu, "The CPU of a minion itself.");
   flags.add("mesos-executor-mem", "SIZE", options.executor_size.memory.str(),
             parse_into(options.executor_size.memory, parse_memory),
@@ -107,6 +109,14 @@ void add_placement_flags(FlagSet& flags, Settings& settings) {
   flags.add("placement-strategy", "spread|pack", "spread",
             parse_into(settings.strategy, parse_strategy),
             "Whether the emptiest or the fullest agent is preferred.");
+  flags.add("preemption", settings.preemption,
+            "Evicts pods of a lower priority for one that fits nowhere.");
+  flags.add("rebalance-interval", settings.rebalance_interval,
+            "How often one pod may be evicted so that it runs in a better place; 0s for never.");
+  flags.add("maintenance-lead-time", settings.maintenance_lead_time,
+            "How long before an agent's maintenance window its pods are evicted.");
+  flags.add("bind-timeout", settings.bind_timeout,
+            "How long a pod waits for its volumes on the chosen node before it is placed again.");
   flags.add("initial-pod-backoff", settings.initial_pod_backoff,
             "The wait after a pod's first failed launch. It doubles with each.");
   flags.add("max-pod-backoff", settings.max_pod_backoff, "The longest wait after a failed launch.");
@@ -155,6 +165,10 @@ Result<> check_durations(const Options& options) {
                                                        settings.initial_pod_backoff, 100ms},
            {"max-pod-backoff", settings.max_pod_backoff, settings.initial_pod_backoff},
            {"bound-pod-timeout", settings.bound_pod_timeout, 1s},
+           {"bind-timeout", settings.bind_timeout, 1s},
+           {"maintenance-lead-time", settings.maintenance_lead_time, 0s},
+           {"rebalance-interval", settings.rebalance_interval,
+            settings.rebalance_interval == 0s ? 0s : 1s},
            {"lost-agent-timeout", settings.lost_agent_timeout, 1s},
            {"reconcile-interval", settings.reconcile_interval,
             settings.reconcile_interval == 0s ? 0s : 1s},

@@ -10,6 +10,7 @@ namespace {
 constexpr int kVersion = 1;
 
 constexpr std::string_view kTaskPrefix = "pod.";
+constexpr std::string_view kStarterPrefix = "minion.";
 constexpr std::array<std::string_view, 3> kEndings = {"pod-ended", "no-pod", "agent-unfit"};
 
 Result<Json> parse_versioned(std::string_view data) {
@@ -34,6 +35,14 @@ std::optional<kube::Uid> pod_of_task(const mesos::TaskId& task) {
   return kube::Uid(id.substr(kTaskPrefix.size(), end - kTaskPrefix.size()));
 }
 
+mesos::TaskId new_starter_id(Random& random) {
+  return mesos::TaskId(fmt::format("{}{}", kStarterPrefix, random.hex(16)));
+}
+
+bool is_starter(const mesos::TaskId& task) {
+  return task.str().starts_with(kStarterPrefix);
+}
+
 std::string encode_placement(const Placement& placement) {
   const auto encode_port = [](const kube::ContainerPort& port) {
     Json json = Json::object({{"protocol", port.protocol},
@@ -51,6 +60,7 @@ std::string encode_placement(const Placement& placement) {
               {"ports", Json::array_of(placement.ports, encode_port)},
               {"defaultLimits", Json::object({{"millicpu", placement.default_limits.cpu.count},
                                               {"bytes", placement.default_limits.memory.count}})}})
+      .set_unless_empty("annotations", placement.annotations)
       .dump();
 }
 
@@ -72,8 +82,9 @@ Result<Placement> decode_placement(std::string_view data) {
                       .offer = mesos::OfferId(json["offer"].string()),
                       .ports = json["ports"].map(decode_port),
                       .default_limits = {Millicpu(json["defaultLimits"]["millicpu"].integer()),
-                                         Bytes(json["defaultLimits"]["bytes"].integer())}};
-  if (placement.pod_uid.empty() || placement.node_name.empty()) {
+                                         Bytes(json["defaultLimits"]["bytes"].integer())},
+                      .annotations = json["annotations"].string_map()};
+  if (!json["pod"] || placement.node_name.empty()) {
     return fail("the task's data names no pod or no node");
   }
   return placement;

@@ -17,9 +17,13 @@ namespace minion::contract {
 mesos::TaskId new_task_id(const kube::Uid& pod, Random& random);
 std::optional<kube::Uid> pod_of_task(const mesos::TaskId& task);
 
+// "minion.RANDOM", for a task that has no pod and only makes Mesos start the executor.
+mesos::TaskId new_starter_id(Random& random);
+bool is_starter(const mesos::TaskId& task);
+
 // TaskInfo.data, which the executor sends back as the data of TASK_STARTING and TASK_RUNNING.
 struct Placement {
-  kube::Uid pod_uid;
+  kube::Uid pod_uid;  // Empty for a starter.
   std::string pod_namespace;
   std::string pod_name;
   std::string node_name;
@@ -27,6 +31,7 @@ struct Placement {
   mesos::OfferId offer;
   std::vector<kube::ContainerPort> ports;  // Those that have a host port, fixed or assigned.
   CpuAndMemory default_limits = kDefaultContainerLimits;  // The ones that sized this task.
+  StringMap annotations;  // For the Binding, which another scheduler's process may have to make.
 
   bool operator==(const Placement&) const = default;
 };

@@ -40,10 +40,7 @@ Result<> check_claim(std::string_view name, const VolumeClaim* claim,
                      const PersistentVolume* volume) {
   if (claim == nullptr) return fail("persistentvolumeclaim \"{}\" not found", name);
   if (claim->volume.empty() || volume == nullptr || volume->claim != claim->meta.uid) {
-    return fail(
-        "persistentvolumeclaim \"{}\" is not bound to a volume (Minion binds none, so its class "
-        "cannot be WaitForFirstConsumer)",
-        name);
+    return fail("persistentvolumeclaim \"{}\" is not bound to a volume", name);
   }
   if (volume->unsupported.empty()) return {};
   return fail("persistentvolume \"{}\" of the claim \"{}\" has {}, which Minion does not support",

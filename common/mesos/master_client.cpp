@@ -159,4 +159,10 @@ Task<Result<AgentExecutors>> MasterClient::get_executors(FrameworkId framework) 
   co_return decode_executors(*response, framework);
 }
 
+Task<Result<std::vector<MaintenanceWindow>>> MasterClient::get_maintenance_windows() {
+  const auto response = co_await operate("GET_MAINTENANCE_SCHEDULE");
+  if (!response) co_return fail(response.error());
+  co_return decode_maintenance_windows(*response);
+}
+
 }  // namespace minion::mesos

@@ -44,6 +44,7 @@ class MasterClient {
 
   Task<Result<std::vector<Agent>>> get_agents();
   Task<Result<AgentExecutors>> get_executors(FrameworkId framework);
+  Task<Result<std::vector<MaintenanceWindow>>> get_maintenance_windows();
 
  private:
   struct Answer {

@@ -1,5 +1,7 @@
 #include "common/mesos/operator_api.h"
 
+#include <algorithm>
+
 namespace minion::mesos {
 namespace {
 
@@ -27,6 +29,8 @@ Agent decode_registered_agent(JsonView json) {
   // An agent that an operator deactivated is not "active" either, though it still runs its tasks.
   agent.connected = json["active"].boolean() || agent.deactivated;
   agent.resources = decode_resources(json["total_resources"]);
+  agent.allocated = decode_resources(json["allocated_resources"]);
+  agent.draining = static_cast<bool>(json["drain_info"]);
   for (const JsonView capability : json["capabilities"].items()) {
     if (capability["type"].text() == "TASK_RESOURCE_LIMITS") agent.has_task_limits = true;
   }
@@ -56,6 +60,21 @@ AgentExecutors decode_executors(JsonView response, const FrameworkId& framework)
         .resources = decode_resources(info["resources"])};
   }
   return executors;
+}
+
+std::vector<MaintenanceWindow> decode_maintenance_windows(JsonView response) {
+  std::vector<MaintenanceWindow> windows;
+  for (const JsonView json : response["get_maintenance_schedule"]["schedule"]["windows"].items()) {
+    const JsonView when = json["unavailability"];
+    const WallTime start(
+        Duration(std::max<std::int64_t>(when["start"]["nanoseconds"].integer(), 0)));
+    std::optional<Duration> duration;
+    if (when["duration"]) duration = Duration(when["duration"]["nanoseconds"].integer());
+    for (const JsonView machine : json["machine_ids"].items()) {
+      windows.push_back({machine["hostname"].string(), machine["ip"].string(), start, duration});
+    }
+  }
+  return windows;
 }
 
 }  // namespace minion::mesos

@@ -16,13 +16,23 @@ struct Agent {
   int port = 0;
   bool connected = false;
   bool deactivated = false;  // By an operator, or for draining.
+  bool draining = false;     // Or drained, and not yet reactivated.
   bool has_task_limits = false;
   StringMap attributes;  // A range or a set has an empty value.
   std::string region;
   std::string zone;
   Resources resources;
+  Resources allocated;  // To the tasks and executors of every framework.
 
   bool operator==(const Agent&) const = default;
+};
+
+// A time at which a machine is to be down. It is named by its host name, its IP address, or both.
+struct MaintenanceWindow {
+  std::string hostname;
+  std::string ip;
+  WallTime start;
+  std::optional<Duration> duration;
 };
 
 using AgentExecutors = std::map<AgentId, Executor>;
@@ -31,5 +41,7 @@ using AgentExecutors = std::map<AgentId, Executor>;
 std::vector<Agent> decode_agents(JsonView response);
 
 AgentExecutors decode_executors(JsonView response, const FrameworkId& framework);
+
+std::vector<MaintenanceWindow> decode_maintenance_windows(JsonView response);
 
 }  // namespace minion::mesos

@@ -12,7 +12,10 @@ constexpr Duration kPatienceWithChecks = 1min;
 
 std::optional<TaskUpdate> admit_task(const TaskRecord& record, const TaskFacts& facts) {
   const Fitness& fitness = facts.fitness;
-  if (fitness.verdict == Fitness::Verdict::kFit) return TaskUpdate{TaskState::kStarting};
+  if (fitness.verdict == Fitness::Verdict::kFit) {
+    if (!record.placement->pod_uid.empty()) return TaskUpdate{TaskState::kStarting};
+    return TaskUpdate{TaskState::kFinished, "The minion has started", Ending::kNoPod};
+  }
   const bool known = !fitness.problem.empty();
   if (fitness.verdict == Fitness::Verdict::kNotYet &&
       facts.now - record.received < (known ? kPatienceWithProblem : kPatienceWithChecks)) {

@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "common/mesos/scheduler_api.h"
-#include "scheduler/model/pod.h"
+#include "scheduler/placement/plugin.h"
 
 namespace minion::scheduler {
 
@@ -34,6 +34,23 @@ struct DenyCondition {
   std::string message;
 };
 
+// Sets status.nominatedNodeName, or with no node clears it.
+struct Nominate {
+  PodPointer pod;
+  std::string node;
+};
+
+// Tried once. Answered by Core::eviction_ended().
+struct Evict {
+  PodPointer pod;
+};
+
+// A step of that pod's Preparation. Answered by Core::patch_ended().
+struct Patch {
+  kube::Uid pod;
+  Write write;
+};
+
 struct FailPod {
   PodPointer pod;
   std::string reason;
@@ -56,8 +73,8 @@ struct Announce {
 
 }  // namespace action
 
-using Action =
-    std::variant<mesos::SchedulerCall, action::ListExecutors, action::Bind, action::ReadPod,
-                 action::DenyCondition, action::FailPod, action::DeletePod, action::Announce>;
+using Action = std::variant<mesos::SchedulerCall, action::ListExecutors, action::Bind,
+                            action::ReadPod, action::DenyCondition, action::Nominate, action::Evict,
+                            action::Patch, action::FailPod, action::DeletePod, action::Announce>;
 
 }  // namespace minion::scheduler

@@ -2,8 +2,23 @@
 
 #include "common/base/strings.h"
 #include "scheduler/core/sites.h"
+#include "scheduler/model/names.h"
 
 namespace minion::scheduler {
+
+std::vector<std::string> holds_of(const State& state, const PodRecord& record) {
+  const auto listed_in = [](const StringMap& annotations) {
+    const std::string* list = find_in(annotations, kHoldsAnnotation);
+    return list != nullptr ? split(*list, ',') : std::vector<std::string>();
+  };
+  const TaskRecord* task = find_in(state.tasks, record.task);
+  if (task != nullptr && task->placement) return listed_in(task->placement->annotations);
+  // A manifest that was copied from a running pod lists the holds of that one.
+  const kube::Meta& meta = record.pod->meta;
+  const mesos::TaskId named(meta.annotation(contract::kTaskIdAnnotation));
+  if (contract::pod_of_task(named) != meta.uid) return {};
+  return listed_in(meta.annotations);
+}
 
 Snapshot::Snapshot(State& state) : settings_(state.settings) {
   cluster_.namespace_labels = &state.namespace_labels;
@@ -15,13 +30,23 @@ Snapshot::Snapshot(State& state) : settings_(state.settings) {
     const NodePointer* node = find_in(state.nodes, record.node_name());
     if (node == nullptr || record.pod->finished()) continue;
     cluster_.add({record.pod.get(), node->get()});
+    for (std::string& hold : holds_of(state, record))
+      cluster_.holders.emplace(std::move(hold), uid);
     if (!record.task.empty() || record.pod->is_mirror()) ++pod_counts_[node->get()];
+  }
+  for (const auto& [uid, waiting] : state.queue) {
+    if (!waiting.reservation) continue;
+    const NodePointer* node = find_in(state.nodes, waiting.reservation->node);
+    if (node == nullptr) continue;
+    const Pod& pod = *state.pods.at(uid).pod;
+    add_resident(pod, **node, {.holds = waiting.reservation->holds});
+    reserved_.insert(&pod);
   }
 }
 
-void Snapshot::add_resident(const Pod& pod, const Node& node) {
-  if (!pod.bound()) cluster_.add({&pod, &node});
-  ++pod_counts_[&node];
+void Snapshot::add_resident(const Pod& pod, const Node& node, const Claim& claim) {
+  if (!pod.bound() && !reserved_.contains(&pod)) cluster_.add({&pod, &node});
+  for (const std::string& hold : claim.holds) cluster_.holders.emplace(hold, pod.meta.uid);
 }
 
 Prospect Snapshot::whole(Site& site) const {
@@ -40,6 +65,7 @@ Prospect Snapshot::prospect(Site& site, mesos::Resources resources, bool is_offe
                                 .node = site.node.get(),
                                 .free = std::move(resources),
                                 .offered = is_offer,
+                                .in_maintenance = site.in_maintenance,
                                 .pods = pods != nullptr ? *pods : 0}};
   if (result.refusal) return result;
   if (site.executor) {

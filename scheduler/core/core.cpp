@@ -2,10 +2,15 @@
 
 #include <algorithm>
 
+#include "scheduler/core/maintenance.h"
 #include "scheduler/core/offers.h"
 #include "scheduler/core/pods.h"
+#include "scheduler/core/preemption.h"
 #include "scheduler/core/queue.h"
+#include "scheduler/core/rebalancer.h"
+#include "scheduler/core/reservations.h"
 #include "scheduler/core/sites.h"
+#include "scheduler/core/starters.h"
 #include "scheduler/core/tasks.h"
 
 namespace minion::scheduler {
@@ -18,6 +23,7 @@ struct MesosEventHandler {
     state.subscribed = true;
     state.suppressed = true;
     state.reconcile_at = state.now;
+    state.rebalanced_at = state.now;
   }
   void operator()(const mesos::event::Offers& event) const {
     state.offers.insert(state.offers.end(), event.offers.begin(), event.offers.end());
@@ -34,7 +40,35 @@ struct MesosEventHandler {
   void operator()(const mesos::event::Other& /*other*/) const {}
 };
 
+std::vector<Plugin> in_order(std::vector<Plugin> plugins) {
+  std::stable_sort(plugins.begin(), plugins.end(),
+                   [](const Plugin& one, const Plugin& other) { return one.order < other.order; });
+  return plugins;
+}
+
+template <class Pointer>
+void keep(std::map<std::string, Pointer>& objects, const Pointer& before, const Pointer& after) {
+  if (before) objects.erase(before->meta.key());
+  if (after) objects[after->meta.key()] = after;
+}
+
+// Whatever harms a running pod is decided on a survey that has only just come.
+void consider_evictions(State& state) {
+  const bool emptying = has_agents_to_empty(state);
+  const bool preempting = has_pods_that_may_preempt(state);
+  const bool rebalancing = is_time_to_rebalance(state);
+  if (!emptying && !preempting && !rebalancing) return;
+  const Occupancies occupancies = read_occupancies(state);
+  Allowance allowance(state);
+  if (emptying) empty_agents(state, occupancies, allowance);
+  if (preempting) preempt(state, occupancies, allowance);
+  if (rebalancing) rebalance(state, occupancies, allowance);
+}
+
 }  // namespace
+
+Core::Core(Settings settings, Random& random, std::vector<Plugin> plugins)
+    : state_(std::move(settings), in_order(std::move(plugins)), random) {}
 
 State& Core::at(TimePoint now) {
   state_.now = now;
@@ -60,15 +94,22 @@ void Core::namespace_changed(const std::string& name, std::optional<StringMap> l
 }
 
 void Core::claim_changed(const ClaimPointer& before, const ClaimPointer& after, TimePoint now) {
-  if (before) state_.storage.claims.erase(before->meta.key());
-  if (after) state_.storage.claims[after->meta.key()] = after;
+  keep(state_.storage.claims, before, after);
   rethink_queue(at(now));
 }
 
 void Core::volume_changed(const VolumePointer& before, const VolumePointer& after, TimePoint now) {
-  if (before) state_.storage.volumes.erase(before->meta.key());
-  if (after) state_.storage.volumes[after->meta.key()] = after;
+  keep(state_.storage.volumes, before, after);
   rethink_queue(at(now));
+}
+
+void Core::class_changed(const ClassPointer& before, const ClassPointer& after, TimePoint now) {
+  keep(state_.storage.classes, before, after);
+  rethink_queue(at(now));
+}
+
+void Core::budget_changed(const BudgetPointer& before, const BudgetPointer& after, TimePoint now) {
+  keep(at(now).budgets, before, after);
 }
 
 void Core::mesos_event(const mesos::SchedulerEvent& event, TimePoint now) {
@@ -90,10 +131,13 @@ void Core::mesos_lost(TimePoint now) {
 
 void Core::surveyed(const Survey& survey, TimePoint now) {
   State& state = at(now);
+  state.surveyed_at = survey.asked_at;
+  state.new_survey = true;
   note_agents(state, survey.agents);
   if (survey.executors && !std::exchange(state.surveyed, true)) state.sites_stale = true;
   if (survey.executors) note_executors(state, *survey.executors, survey.asked_at);
   if (state.surveyed) review_sites(state);
+  note_windows(state, survey.windows, survey.wall_time);
   if (survey.executors) remove_stale_mirrors(state, *survey.executors, survey.asked_at);
 }
 
@@ -105,6 +149,14 @@ void Core::pod_read(const kube::Uid& uid, const PodPointer& fresh_or_null, TimeP
   note_fresh_pod(at(now), uid, fresh_or_null);
 }
 
+void Core::eviction_ended(const kube::Uid& uid, const Result<>& outcome, TimePoint now) {
+  note_eviction(at(now), uid, outcome);
+}
+
+void Core::patch_ended(const action::Patch& patch, const Result<>& outcome, TimePoint now) {
+  note_preparation(at(now), patch.pod, patch.write, outcome);
+}
+
 Decision Core::decide(TimePoint now) {
   State& state = at(now);
   TimePoint next = TimePoint::max();
@@ -114,7 +166,9 @@ Decision Core::decide(TimePoint now) {
     review_tasks(state);
     review_pods(state);
     next = review_queue(state);
+    if (state.new_survey) review_starters(state);
     answer_offers(state);
+    if (std::exchange(state.new_survey, false)) consider_evictions(state);
     next = std::min({next, regulate_offers(state), state.rethink_at, state.reconcile_at,
                      state.site_agenda.next(), state.task_agenda.next(), state.pod_agenda.next()});
   }

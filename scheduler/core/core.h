@@ -15,6 +15,8 @@ struct Survey {
   std::vector<mesos::Agent> agents;
   // The first survey of a subscription has them, as does the next after an action::ListExecutors.
   std::optional<mesos::AgentExecutors> executors;
+  std::vector<mesos::MaintenanceWindow> windows;
+  WallTime wall_time;
 };
 
 struct Decision {
@@ -24,7 +26,7 @@ struct Decision {
 
 class Core {
  public:
-  Core(Settings settings, Random& random) : state_(std::move(settings), random) {}
+  Core(Settings settings, Random& random, std::vector<Plugin> plugins = all_plugins());
 
   // As from an Informer.
   void pod_changed(const PodPointer& before, const PodPointer& after, TimePoint now);
@@ -32,6 +34,8 @@ class Core {
   void namespace_changed(const std::string& name, std::optional<StringMap> labels, TimePoint now);
   void claim_changed(const ClaimPointer& before, const ClaimPointer& after, TimePoint now);
   void volume_changed(const VolumePointer& before, const VolumePointer& after, TimePoint now);
+  void class_changed(const ClassPointer& before, const ClassPointer& after, TimePoint now);
+  void budget_changed(const BudgetPointer& before, const BudgetPointer& after, TimePoint now);
 
   void mesos_event(const mesos::SchedulerEvent& event, TimePoint now);
   void mesos_lost(TimePoint now);
@@ -39,6 +43,8 @@ class Core {
 
   void bind_ended(const mesos::TaskId& task, const Result<>& outcome, TimePoint now);
   void pod_read(const kube::Uid& uid, const PodPointer& fresh_or_null, TimePoint now);
+  void eviction_ended(const kube::Uid& uid, const Result<>& outcome, TimePoint now);
+  void patch_ended(const action::Patch& patch, const Result<>& outcome, TimePoint now);
 
   Decision decide(TimePoint now);
 

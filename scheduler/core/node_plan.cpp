@@ -38,6 +38,17 @@ StringMap labels_of(const Site& site, const Settings& settings) {
   return labels;
 }
 
+void plan_cordon(const Site& site, NodePlan& plan) {
+  const bool cordoned = plan.present && plan.present->cordoned;
+  const bool by_us = plan.present && plan.present->meta.annotations.contains(kCordonAnnotation);
+  if (!site.agent.draining && !site.in_maintenance) {
+    if (by_us) plan.cordon = false;
+  } else if (by_us || !cordoned) {
+    plan.cordon = true;
+    plan.annotations.emplace(kCordonAnnotation, site.agent.draining ? "drain" : "maintenance");
+  }
+}
+
 NodePlan plan_node(const State& state, const Site& site) {
   const Settings& settings = state.settings;
   const NodePointer* present = find_in(state.nodes, site.node_name);
@@ -57,6 +68,7 @@ NodePlan plan_node(const State& state, const Site& site) {
   if (!site.unfit.empty()) plan.taints.emplace_back(kUnfitTaint);
   if (site.agent.deactivated) plan.taints.emplace_back(kDeactivatedTaint);
   if (!site.admitted) plan.taints.emplace_back(kExcludedTaint);
+  plan_cordon(site, plan);
   return plan;
 }
 
@@ -148,7 +160,8 @@ Json encode_new_node(const NodePlan& plan, WallTime now) {
        {"metadata",
         Json::object(
             {{"name", plan.name}, {"labels", plan.labels}, {"annotations", plan.annotations}})},
-       {"spec", Json::object({{"taints", Json::array_of(planned_taints(plan), encode_taint)}})},
+       {"spec", Json::object({{"taints", Json::array_of(planned_taints(plan), encode_taint)},
+                              {"unschedulable", plan.cordon.value_or(false)}})},
        {"status", changed_status(plan, now)}});
 }
 
@@ -161,18 +174,19 @@ Json encode_node_merge_patch(const NodePlan& plan) {
       }));
   metadata.set_unless_empty(
       "annotations",
-      patch_strings(node.meta.annotations, plan.annotations,
-                    [](std::string_view key) { return key == contract::kExecutorIdAnnotation; }));
-  const std::vector<Taint> taints = planned_taints(plan);
-  if (metadata.size() == 0 && taints == node.taints) return {};
+      patch_strings(node.meta.annotations, plan.annotations, [](std::string_view key) {
+        return key == contract::kExecutorIdAnnotation || key == kCordonAnnotation;
+      }));
+  Json spec = Json::object();
+  if (const std::vector<Taint> taints = planned_taints(plan); taints != node.taints) {
+    spec.set("taints", Json::array_of(taints, encode_taint));
+  }
+  if (plan.cordon && *plan.cordon != node.cordoned) spec.set("unschedulable", *plan.cordon);
+  if (metadata.size() == 0 && spec.size() == 0) return {};
 
   // The list of taints is replaced whole, so it must not be one that somebody has changed since.
-  Json patch =
-      Json::object({{"metadata", metadata.set("resourceVersion", node.meta.resource_version)}});
-  if (taints != node.taints) {
-    patch.set("spec", Json::object({{"taints", Json::array_of(taints, encode_taint)}}));
-  }
-  return patch;
+  return Json::object({{"metadata", metadata.set("resourceVersion", node.meta.resource_version)}})
+      .set_unless_empty("spec", spec);
 }
 
 Json encode_node_status_patch(const NodePlan& plan, WallTime now) {

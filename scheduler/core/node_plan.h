@@ -14,6 +14,7 @@ struct NodePlan {
   StringMap labels;
   StringMap annotations;
   std::vector<std::string> taints;  // Keys, all with the effect NoSchedule.
+  std::optional<bool> cordon;       // Nothing leaves it as it is.
 
   NodeSize capacity;
   NodeSize allocatable;

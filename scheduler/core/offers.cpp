@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "scheduler/core/candidates.h"
 #include "scheduler/core/queue.h"
+#include "scheduler/core/reservations.h"
 #include "scheduler/core/sites.h"
+#include "scheduler/core/starters.h"
 #include "scheduler/core/tasks.h"
 
 namespace minion::scheduler {
@@ -36,19 +37,8 @@ bool takes_offers(const State& state, const Waiting& waiting) {
   return waiting.suitable_agents != 0 && waiting.open_from && *waiting.open_from <= state.revives;
 }
 
-// Bound pods have nowhere else to go, so they come first. Then by priority, and then by age.
-std::vector<PodPointer> pods_in_order(const State& state) {
-  std::vector<PodPointer> pods;
-  for (const auto& [uid, waiting] : state.queue) {
-    if (takes_offers(state, waiting)) pods.push_back(state.pods.at(uid).pod);
-  }
-  const auto rank = [](const PodPointer& pod) {
-    return std::tuple(!pod->bound(), -pod->priority, pod->meta.created,
-                      std::string_view(pod->meta.name));
-  };
-  std::stable_sort(pods.begin(), pods.end(),
-                   [&](const PodPointer& a, const PodPointer& b) { return rank(a) < rank(b); });
-  return pods;
+bool has_stake_in_offers(const State& state, const Pod& /*pod*/, const Waiting& waiting) {
+  return waiting.demand && (takes_offers(state, waiting) || !waiting.destination().empty());
 }
 
 // Within one agent, the offer in which the pod's best role has the most.
@@ -61,77 +51,141 @@ bool suits_roles_better(const Candidate& one, const Candidate& other, const meso
   return false;
 }
 
-void launch(State& state, const Pod& pod, Claim claim, Opening& opening) {
-  Site& site = *opening.prospect.site;
-  if (!site.executor) {
-    const ExecutorTemplate& current = state.settings.executor;
-    note_new_executor(state, site, {current.id, current.info, opening.prospect.for_executor});
-  }
-  const mesos::TaskId id = contract::new_task_id(pod.meta.uid, state.random);
-  contract::Placement placement{.pod_uid = pod.meta.uid,
-                                .pod_namespace = pod.meta.ns,
-                                .pod_name = pod.meta.name,
-                                .node_name = site.node_name,
-                                .node_ip = site.agent.ip,
-                                .offer = opening.bundle->second.offers.front(),
-                                .ports = std::move(claim.ports),
-                                .default_limits = state.settings.default_limits};
-  opening.tasks.push_back({.id = id,
-                           .name = fmt::format("{}.{}.pod", pod.meta.name, pod.meta.ns),
-                           .resources = std::move(claim.resources),
-                           .limits = claim.limits,
-                           .data = contract::encode_placement(placement)});
-  note_launch(state, id, site, opening.bundle->second.offers, std::move(placement));
-}
-
-void place(State& state, const Pod& pod, Snapshot& snapshot, std::vector<Opening>& openings) {
-  const Demand& demand = *state.queue.at(pod.meta.uid).demand;
-  const Placer placer({pod, demand, snapshot.cluster(), state.settings});
-  std::vector<Opening*> fitting;
-  for (Opening& opening : openings) {
-    const Prospect& prospect = opening.prospect;
-    if (prospect.refusal || (pod.bound() && prospect.site->node_name != pod.spec.node_name) ||
-        placer.filter(prospect.candidate)) {
-      continue;
-    }
-    if (fitting.empty() || fitting.back()->prospect.site != prospect.site) {
-      fitting.push_back(&opening);
-    } else if (suits_roles_better(prospect.candidate, fitting.back()->prospect.candidate,
-                                  demand.roles)) {
-      fitting.back() = &opening;
+// Shares one batch of offers out among the pods in the queue.
+class Packing {
+ public:
+  Packing(State& state, Bundles& bundles) : state_(state), snapshot_(state) {
+    for (auto bundle = bundles.begin(); bundle != bundles.end(); ++bundle) {
+      Site* site = find_in(state.sites, bundle->first.first);
+      if (site == nullptr) continue;
+      openings_.push_back({bundle, snapshot_.offered(*site, bundle->second.resources)});
     }
   }
-  if (fitting.empty()) return;
 
-  std::vector<const Candidate*> candidates;
-  for (const Opening* opening : fitting) candidates.push_back(&opening->prospect.candidate);
-  Opening& chosen = *fitting[placer.choose(candidates)];
-  Site& site = *chosen.prospect.site;
-  launch(state, pod, placer.reserve(chosen.prospect.candidate), chosen);
-  snapshot.add_resident(pod, *site.node);
-  // The agent's offers to other roles share its count of pods, and no longer pay for an executor.
-  for (Opening& other : openings) {
-    if (other.prospect.site != &site || &other == &chosen) continue;
-    other.prospect = snapshot.offered(
-        site, other.tasks.empty() ? other.bundle->second.resources : other.prospect.candidate.free);
+  void serve(const Pod& pod) {
+    const Waiting& waiting = state_.queue.at(pod.meta.uid);
+    if (takes_offers(state_, waiting) && place(pod, waiting))
+      return leave_queue(state_, pod.meta.uid);
+    for (Opening& opening : openings_) {
+      if (waiting.destination().empty() ||
+          opening.prospect.site->node_name != waiting.destination())
+        continue;
+      set_aside(*waiting.demand, opening.prospect.candidate);
+      opening.bundle->second.resources.take(
+          waiting.demand->amounts_on(opening.prospect.site->agent), waiting.demand->roles);
+    }
   }
+
+  void start_minions() {
+    for (Opening& opening : openings_) {
+      Site& site = *opening.prospect.site;
+      if (!site.wants_minion || site.executor || opening.prospect.refusal) continue;
+      auto resources = take_for_starter(state_, site, opening.prospect.candidate.free);
+      if (!resources) continue;
+      launch({.id = contract::new_starter_id(state_.random),
+              .name = "start minion",
+              .resources = std::move(*resources)},
+             {}, opening);
+    }
+  }
+
+  std::vector<Opening>& openings() { return openings_; }
+
+ private:
+  // Tells whether the pod has got a task.
+  bool place(const Pod& pod, const Waiting& waiting) {
+    const Placer placer({pod, *waiting.demand, snapshot_.cluster(), state_.settings},
+                        state_.plugins);
+    Opening* chosen = choose(pod, waiting, placer);
+    if (chosen == nullptr) return false;
+    Site& site = *chosen->prospect.site;
+    if (auto preparation = placer.pre_bind(chosen->prospect.candidate)) {
+      Candidate rehearsal = chosen->prospect.candidate;
+      Claim claim = placer.reserve(rehearsal);
+      snapshot_.add_resident(pod, *site.node, claim);
+      begin_reservation(state_, pod, site, std::move(claim), std::move(*preparation));
+      return false;
+    }
+
+    Claim claim = placer.reserve(chosen->prospect.candidate);
+    snapshot_.add_resident(pod, *site.node, claim);
+    snapshot_.count_task(*site.node);
+    launch({.id = contract::new_task_id(pod.meta.uid, state_.random),
+            .name = fmt::format("{}.{}.pod", pod.meta.name, pod.meta.ns),
+            .resources = claim.resources,
+            .limits = claim.limits},
+           {.pod_uid = pod.meta.uid,
+            .pod_namespace = pod.meta.ns,
+            .pod_name = pod.meta.name,
+            .ports = claim.ports,
+            .annotations = placer.bind(claim)},
+           *chosen);
+    // The agent's offers to other roles share its count of pods, and no longer pay for an executor.
+    for (Opening& other : openings_) {
+      if (other.prospect.site != &site || &other == chosen) continue;
+      other.prospect = snapshot_.offered(site, other.tasks.empty() ? other.bundle->second.resources
+                                                                   : other.prospect.candidate.free);
+    }
+    return true;
+  }
+
+  Opening* choose(const Pod& pod, const Waiting& waiting, const Placer& placer) {
+    std::vector<Opening*> fitting;
+    for (Opening& opening : openings_) {
+      const Prospect& prospect = opening.prospect;
+      if (prospect.refusal || (pod.bound() && prospect.site->node_name != pod.spec.node_name) ||
+          placer.filter(prospect.candidate)) {
+        continue;
+      }
+      if (fitting.empty() || fitting.back()->prospect.site != prospect.site) {
+        fitting.push_back(&opening);
+      } else if (suits_roles_better(prospect.candidate, fitting.back()->prospect.candidate,
+                                    waiting.demand->roles)) {
+        fitting.back() = &opening;
+      }
+    }
+    std::vector<const Candidate*> candidates;
+    for (Opening* opening : fitting) {
+      if (opening->prospect.site->node_name == waiting.destination()) return opening;
+      candidates.push_back(&opening->prospect.candidate);
+    }
+    return fitting.empty() ? nullptr : fitting[placer.choose(candidates)];
+  }
+
+  void launch(mesos::call::TaskInfo task, contract::Placement placement, Opening& opening) {
+    Site& site = *opening.prospect.site;
+    if (!site.executor) {
+      const ExecutorTemplate& current = state_.settings.executor;
+      note_new_executor(state_, site, {current.id, current.info, opening.prospect.for_executor});
+    }
+    placement.node_name = site.node_name;
+    placement.node_ip = site.agent.ip;
+    placement.offer = opening.bundle->second.offers.front();
+    placement.default_limits = state_.settings.default_limits;
+    task.data = contract::encode_placement(placement);
+    note_launch(state_, task.id, site, opening.bundle->second.offers, std::move(placement));
+    opening.tasks.push_back(std::move(task));
+  }
+
+  State& state_;
+  Snapshot snapshot_;
+  std::vector<Opening> openings_;
+};
+
+bool wants_minions(const State& state) {
+  return state.settings.run_on_all_agents &&
+         std::any_of(state.sites.begin(), state.sites.end(),
+                     [](const auto& entry) { return entry.second.wants_minion; });
 }
 
 // Removes the bundles that it uses.
 void launch_what_fits(State& state, Bundles& bundles) {
-  const std::vector<PodPointer> pods = pods_in_order(state);
-  if (pods.empty()) return;
-  Snapshot snapshot(state);
-  std::vector<Opening> openings;
-  for (auto bundle = bundles.begin(); bundle != bundles.end(); ++bundle) {
-    Site* site = find_in(state.sites, bundle->first.first);
-    if (site == nullptr) continue;
-    openings.push_back({bundle, snapshot.offered(*site, bundle->second.resources)});
-  }
-  for (const PodPointer& pod : pods) {
-    place(state, *pod, snapshot, openings);
-    if (!state.pods.at(pod->meta.uid).task.empty()) state.queue.erase(pod->meta.uid);
-  }
+  const std::vector<PodPointer> pods = in_order_of_precedence(state, has_stake_in_offers);
+  if (pods.empty() && !wants_minions(state)) return;
+  Packing packing(state, bundles);
+  for (const PodPointer& pod : pods) packing.serve(*pod);
+  packing.start_minions();
+  std::vector<Opening>& openings = packing.openings();
 
   // The ACCEPT that pays for a new executor must reach the master before those that share it.
   std::stable_partition(openings.begin(), openings.end(), [](const Opening& opening) {
@@ -179,9 +233,10 @@ void answer_offers(State& state) {
 }
 
 TimePoint regulate_offers(State& state) {
-  const bool wanted = std::any_of(state.queue.begin(), state.queue.end(), [](const auto& entry) {
-    return entry.second.suitable_agents != 0;
-  });
+  const bool wanted = wants_minions(state) ||
+                      std::any_of(state.queue.begin(), state.queue.end(), [](const auto& entry) {
+                        return entry.second.suitable_agents != 0;
+                      });
   if (!wanted) {
     state.revive_wanted = false;
     if (!std::exchange(state.suppressed, true)) state.call(mesos::call::Suppress{});

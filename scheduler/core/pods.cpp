@@ -88,7 +88,7 @@ void note_pod(State& state, const PodPointer& before, const PodPointer& after) {
   PodRecord& record = state.pods[uid];
   if (!record.task.empty()) state.task_agenda.soon(record.task);
   if (!after) {
-    state.queue.erase(uid);
+    leave_queue(state, uid);
     state.pods.erase(uid);
     return;
   }
@@ -154,7 +154,7 @@ void review_pods(State& state) {
     if (waits) {
       enqueue(state, *record);
     } else {
-      state.queue.erase(*uid);
+      leave_queue(state, *uid);
     }
   }
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "scheduler/core/candidates.h"
+#include "scheduler/core/reservations.h"
 
 namespace minion::scheduler {
 namespace {
@@ -18,17 +18,19 @@ struct Outlook {
     for (auto& [id, site] : state.sites) {
       agents.emplace_back(snapshot.whole(site), snapshot.offered(site, site.last_offered));
     }
+    for (const auto& [uid, waiting] : state.queue) promised.insert(waiting.destination());
   }
 
   Snapshot snapshot;
   std::vector<std::pair<Prospect, Prospect>> agents;
+  std::set<std::string> promised;  // The nodes on which room is kept for some pod.
 };
 
-void set_reason(State& state, const Pod& pod, Waiting& waiting, std::string reason) {
-  if (reason == waiting.reason) return;
-  state.warn(pod, "FailedScheduling", reason);
-  waiting.reason = std::move(reason);
-  waiting.reported_version.clear();
+void report_nomination(State& state, const PodPointer& pod, Waiting& waiting) {
+  if (pod->bound() || pod->nominated_node == waiting.nominated) return;
+  const std::string sending = waiting.nominated + "/" + pod->meta.resource_version;
+  if (std::exchange(waiting.sent_nomination, sending) == sending) return;
+  state.actions.emplace_back(action::Nominate{pod, waiting.nominated});
 }
 
 // The write is dropped if the pod has changed meanwhile, and that change brings us back here.
@@ -42,8 +44,12 @@ void report_reason(State& state, const PodPointer& pod, Waiting& waiting) {
       action::DenyCondition{pod, "PodScheduled", "Unschedulable", waiting.reason});
 }
 
-void look_at_agents(State& state, const Pod& pod, Waiting& waiting, const Outlook& outlook) {
-  const Placer placer({pod, *waiting.demand, outlook.snapshot.cluster(), state.settings});
+void look_at_agents(State& state, PodRecord& record, Waiting& waiting, const Outlook& outlook) {
+  const Pod& pod = *record.pod;
+  const Placer placer({pod, *waiting.demand, outlook.snapshot.cluster(), state.settings},
+                      state.plugins);
+  if (waiting.reservation && !review_reservation(state, record, waiting, placer, outlook.snapshot))
+    return;
   const auto refuse = [&](const Prospect& prospect) {
     return prospect.refusal ? prospect.refusal : placer.filter(prospect.candidate);
   };
@@ -58,9 +64,14 @@ void look_at_agents(State& state, const Pod& pod, Waiting& waiting, const Outloo
     }
     suitable = (suitable * 31 + std::hash<mesos::AgentId>()(whole.site->agent.id)) | 1U;
     if (!overdue) continue;
-    tally.add(offered.site->last_offered.lots().empty()
-                  ? "Mesos offers none of the agent's resources"
-                  : refuse(offered).value_or("Mesos has not offered the agent's resources again"));
+    const std::string& node = whole.site->node_name;
+    if (node != waiting.destination() && outlook.promised.contains(node)) {
+      tally.add("the room on the node is kept for another pod");
+    } else if (offered.site->last_offered.lots().empty()) {
+      tally.add("Mesos offers none of the agent's resources");
+    } else {
+      tally.add(refuse(offered).value_or("Mesos has not offered the agent's resources again"));
+    }
   }
 
   if (suitable != 0 && suitable != waiting.suitable_agents) {
@@ -69,10 +80,11 @@ void look_at_agents(State& state, const Pod& pod, Waiting& waiting, const Outloo
     if (waiting.suitable_agents == 0) waiting.explain_at = state.now + kPatienceForOffers;
   }
   waiting.suitable_agents = suitable;
-  if (suitable == 0 || overdue) {
+  waiting.stuck = suitable == 0 || overdue;
+  if (waiting.stuck) {
     set_reason(state, pod, waiting, tally.str());
   } else {
-    waiting.look_at = waiting.explain_at;
+    waiting.look_at = std::min(waiting.look_at, waiting.explain_at);
   }
 }
 
@@ -84,22 +96,26 @@ void enqueue(State& state, const PodRecord& record) {
     Waiting& waiting = state.queue[uid];
     waiting.demand = demand_of(*record.pod, state.settings);
     waiting.since = state.now;
-    waiting.look_at = std::max(state.now, record.not_before);
-    if (record.not_before > state.now && !record.pod->bound()) {
-      set_reason(state, *record.pod, waiting,
-                 "the pod will be tried again, because " + record.last_failure);
-    }
+    if (state.settings.preemption && !record.pod->bound())
+      waiting.nominated = record.pod->nominated_node;
+    postpone(state, record, waiting);
   }
   report_reason(state, record.pod, state.queue.at(uid));
+  report_nomination(state, record.pod, state.queue.at(uid));
 }
 
-void reconsider(State& state, const PodRecord& record) {
+void reconsider(State& state, PodRecord& record) {
   Waiting* waiting = find_in(state.queue, record.pod->meta.uid);
   if (waiting == nullptr) return;
   waiting->demand = demand_of(*record.pod, state.settings);
   waiting->since = state.now;
   waiting->look_at = std::max(state.now, record.not_before);
   waiting->suitable_agents = 0;
+  if (!waiting->demand) {
+    waiting->reservation.reset();
+    nominate(state, record, *waiting, "");
+  }
+  cut_backoff_short(state, record, *waiting);
 }
 
 void rethink_queue(State& state) {
@@ -117,6 +133,58 @@ void back_off(State& state, PodRecord& record) {
   record.not_before = state.now + record.backoff->next(state.random);
 }
 
+void postpone(State& state, const PodRecord& record, Waiting& waiting) {
+  waiting.look_at = std::max(state.now, record.not_before);
+  if (record.not_before <= state.now || record.pod->bound()) return;
+  set_reason(state, *record.pod, waiting,
+             "the pod will be tried again, because " + record.last_failure);
+}
+
+void cut_backoff_short(State& state, PodRecord& record, Waiting& waiting) {
+  if (record.pod->bound() || record.not_before <= state.now) return;
+  record.not_before = waiting.look_at = state.now;
+}
+
+void set_reason(State& state, const Pod& pod, Waiting& waiting, std::string reason) {
+  if (reason == waiting.reason) return;
+  state.warn(pod, "FailedScheduling", reason);
+  waiting.reason = std::move(reason);
+  waiting.reported_version.clear();
+}
+
+void nominate(State& state, const PodRecord& record, Waiting& waiting, const std::string& node) {
+  // The room that was kept for it may have been declined for a long time.
+  if (!std::exchange(waiting.nominated, node).empty()) state.revive_wanted = true;
+  report_nomination(state, record.pod, waiting);
+  rethink_queue(state);
+}
+
+// Bound pods have nowhere else to go, so they come first. Among those of one priority, a pod for
+// which room is kept comes before the rest, and then the older before the younger.
+std::vector<PodPointer> in_order_of_precedence(const State& state,
+                                               bool (*test)(const State&, const Pod&,
+                                                            const Waiting&)) {
+  using Rank = std::tuple<bool, std::int64_t, bool, WallTime, std::string_view>;
+  std::multimap<Rank, PodPointer> ranked;
+  for (const auto& [uid, waiting] : state.queue) {
+    const PodPointer& pod = state.pods.at(uid).pod;
+    if (!test(state, *pod, waiting)) continue;
+    ranked.emplace(Rank(!pod->bound(), -pod->priority, waiting.destination().empty(),
+                        pod->meta.created, pod->meta.name),
+                   pod);
+  }
+  std::vector<PodPointer> pods;
+  for (auto& [rank, pod] : ranked) pods.push_back(std::move(pod));
+  return pods;
+}
+
+void leave_queue(State& state, const kube::Uid& uid) {
+  const auto left = state.queue.extract(uid);
+  if (!left || left.mapped().destination().empty()) return;
+  state.revive_wanted = true;
+  rethink_queue(state);
+}
+
 TimePoint review_queue(State& state) {
   const bool rethink = state.rethink_at <= state.now;
   if (rethink) {
@@ -127,11 +195,11 @@ TimePoint review_queue(State& state) {
   TimePoint next = state.rethink_at;
   for (auto& [uid, waiting] : state.queue) {
     if (rethink || waiting.look_at <= state.now) {
-      const PodRecord& record = state.pods.at(uid);
+      PodRecord& record = state.pods.at(uid);
       if (record.not_before <= state.now) {
         waiting.look_at = state.now + kLongestBetweenLooks;
         if (waiting.demand && !outlook) outlook.emplace(state);
-        if (waiting.demand) look_at_agents(state, *record.pod, waiting, *outlook);
+        if (waiting.demand) look_at_agents(state, record, waiting, *outlook);
         if (!waiting.demand)
           set_reason(state, *record.pod, waiting, waiting.demand.error().message);
         report_reason(state, record.pod, waiting);

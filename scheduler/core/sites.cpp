@@ -98,6 +98,7 @@ std::optional<std::string> why_unavailable(const Site& site) {
   if (!site.conflict.empty()) return site.conflict;
   if (!site.node) return "the agent's Node is not registered yet";
   if (site.agent.deactivated) return "the agent is deactivated or draining in Mesos";
+  if (site.retiring) return "the agent's minion is ending, after a drain";
   if (!site.unfit.empty()) return "the agent is unfit: " + site.unfit;
   if (site.executor_in_doubt) return "the master has not said which executor runs on the agent";
   return std::nullopt;
@@ -135,12 +136,13 @@ void note_node(State& state, const NodePointer& before, const NodePointer& after
 void note_agents(State& state, const std::vector<mesos::Agent>& agents) {
   std::set<mesos::AgentId> listed;
   bool joined = false;
-  for (const mesos::Agent& agent : agents) {
+  for (mesos::Agent agent : agents) {
     listed.insert(agent.id);
     Site& site = state.sites[agent.id];
+    site.allocated = std::exchange(agent.allocated, {});
     if (site.agent == agent) continue;
     joined = joined || (agent.connected && !site.agent.connected);
-    site.agent = agent;
+    site.agent = std::move(agent);
     state.sites_stale = true;
   }
   const auto unlisted = [&](const auto& entry) { return !listed.contains(entry.first); };
@@ -150,6 +152,7 @@ void note_agents(State& state, const std::vector<mesos::Agent>& agents) {
   // and been declined, before it was known here.
   state.actions.emplace_back(action::ListExecutors{});
   state.revive_wanted = true;
+  for (auto& [uid, waiting] : state.queue) cut_backoff_short(state, state.pods.at(uid), waiting);
 }
 
 void note_executors(State& state, const mesos::AgentExecutors& executors, TimePoint asked_at) {
@@ -199,6 +202,7 @@ void note_new_executor(State& state, Site& site, mesos::Executor executor) {
                              port, ours.ports.str()));
   }
   site.executor = std::move(executor);
+  site.wants_minion = false;
   site.executor_changed_at = state.now;
 }
 

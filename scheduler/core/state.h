@@ -7,8 +7,7 @@
 #include "common/mesos/operator_api.h"
 #include "scheduler/core/actions.h"
 #include "scheduler/core/agenda.h"
-#include "scheduler/model/demand.h"
-#include "scheduler/model/storage.h"
+#include "scheduler/model/budget.h"
 
 namespace minion::scheduler {
 
@@ -30,7 +29,17 @@ struct Site {
   TimePoint unfit_until;
   Backoff unfit_backoff{10s, 5min};
 
+  bool in_maintenance = false;
+  bool retiring = false;  // Its executor is to be shut down once it has no tasks.
+  TimePoint shut_down_at;
+
+  bool wants_minion = false;  // For --run-on-all-agents.
+  TimePoint next_starter_at;
+  Backoff starter_backoff{2s, 5min};
+
   mesos::Resources last_offered;  // What was left of its latest offer. Only to explain a wait.
+  mesos::Resources allocated;     // Taken out of `agent`, since it changes all the time.
+  TimePoint task_ended_at;
 };
 
 // A task that has not been seen to end.
@@ -43,7 +52,7 @@ struct TaskRecord {
   };
   enum class Binding { kNone, kWriting, kWritten, kRefused };
 
-  kube::Uid pod;
+  kube::Uid pod;  // Empty for a starter.
   mesos::AgentId agent;
   Stage stage = Stage::kPresumed;
   Binding binding = Binding::kNone;
@@ -59,6 +68,14 @@ struct TaskRecord {
   Backoff reminders{10s, 2min};
 };
 
+struct Reservation {
+  std::string node;
+  std::vector<std::string> holds;
+  Preparation preparation;
+  TimePoint since;
+  bool prepared = false;  // Only an offer is missing.
+};
+
 // A pod in the queue.
 struct Waiting {
   Result<Demand> demand;
@@ -69,6 +86,17 @@ struct Waiting {
   std::optional<std::uint64_t> open_from;  // It takes offers once this many REVIVEs were sent.
   std::string reason;
   std::string reported_version;  // The pod's resourceVersion when its condition was last sent.
+  std::optional<Reservation> reservation;
+
+  bool stuck = false;           // No agent suits it, or the offers have had their time.
+  std::string nominated;        // The node on which room is being made for it.
+  std::string sent_nomination;  // That node, and the pod's resourceVersion when it was sent.
+  TimePoint preempt_at;
+  TimePoint evict_at;
+  Backoff evictions{20s, 10min};
+
+  // The node on which pods that come after it must leave it room.
+  const std::string& destination() const { return reservation ? reservation->node : nominated; }
 };
 
 struct PodRecord {
@@ -87,26 +115,36 @@ struct PodRecord {
   TimePoint not_before;
   Orphan orphan = Orphan::kUnchecked;
   bool deleting = false;
+  std::optional<action::Announce> eviction;  // What to say of the one that is asked for or done.
+  std::string eviction_obstacle;
+  TimePoint spared_until;
 
+  bool leaving() const { return eviction || pod->terminating() || pod->finished(); }
   const std::string& node_name() const { return pod->bound() ? pod->spec.node_name : task_node; }
 };
 
 struct State {
-  State(Settings state_settings, Random& state_random)
-      : settings(std::move(state_settings)), random(state_random) {}
+  State(Settings state_settings, std::vector<Plugin> ordered_plugins, Random& state_random)
+      : settings(std::move(state_settings)),
+        plugins(std::move(ordered_plugins)),
+        random(state_random) {}
 
   const Settings settings;
+  const std::vector<Plugin> plugins;
   Random& random;
   TimePoint now;
   std::vector<Action> actions;
 
   bool subscribed = false;
-  bool surveyed = false;  // The agents and executors have been listed under this subscription.
+  bool surveyed = false;    // The agents and executors have been listed under this subscription.
+  TimePoint surveyed_at;    // When the latest survey was asked for.
+  bool new_survey = false;  // It has come since the last decision.
   TimePoint reconcile_at;
 
   std::map<std::string, NodePointer> nodes;  // Everybody's.
   std::map<std::string, StringMap> namespace_labels;
   Storage storage;
+  std::map<std::string, BudgetPointer> budgets;
   std::map<mesos::AgentId, Site> sites;
   std::map<std::string, mesos::AgentId> agent_of_node;
   std::map<std::string, TimePoint> abandoned_nodes;  // Ours, and since when they have no agent.
@@ -127,6 +165,9 @@ struct State {
   // When the queue is next to be tested again, because the cluster has changed.
   TimePoint rethink_at = TimePoint::max();
   TimePoint rethought_at;
+
+  TimePoint rebalanced_at;
+  kube::Uid last_judged;  // By the rebalancer.
 
   void call(mesos::SchedulerCall mesos_call) { actions.emplace_back(std::move(mesos_call)); }
   void warn(const Pod& pod, std::string reason, std::string message) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "scheduler/core/candidates.h"
 #include "scheduler/core/queue.h"
 #include "scheduler/core/sites.h"
 #include "scheduler/model/names.h"
@@ -50,6 +51,7 @@ void end_task(State& state, const mesos::TaskId& id, std::optional<contract::End
               const std::string& how) {
   const TaskRecord task = std::move(state.tasks.extract(id).mapped());
   rethink_queue(state);
+  if (Site* site = find_in(state.sites, task.agent)) site->task_ended_at = state.now;
   PodRecord* record = find_in(state.pods, task.pod);
   if (record == nullptr || record->task != id) return;
 
@@ -94,6 +96,13 @@ void judge_agent(State& state, const TaskRecord& task, const mesos::TaskStatus& 
                fmt::format("the minion did not start ({}); see stderr in its sandbox",
                            printable(status.message)));
   }
+  if (status.reason == "REASON_AGENT_DRAINING") {
+    site->retiring = true;
+    if (status.state == TaskState::kDropped && !site->agent.draining) {
+      note_unfit(state, *site, "it drains until every framework's executors have left it");
+    }
+  }
+  if (status.state == TaskState::kFinished) site->unfit_backoff.reset();
   if (never_came_up) note_executor_ended(state, task.agent, task.executor);
 }
 
@@ -135,7 +144,7 @@ TaskRecord& meet_task(State& state, const mesos::TaskStatus& status) {
 }
 
 StringMap binding_annotations(const mesos::TaskId& id, const TaskRecord& task, const Site* site) {
-  StringMap annotations;
+  StringMap annotations = task.placement->annotations;
   const auto set = [&](std::string_view key, std::string value) {
     annotations[std::string(key)] = std::move(value);
   };
@@ -145,14 +154,11 @@ StringMap binding_annotations(const mesos::TaskId& id, const TaskRecord& task, c
   set(contract::kExecutorIdAnnotation, task.executor.str());
   set(contract::kBindingHostAnnotation,
       site != nullptr ? site->agent.hostname : task.placement->node_name);
-  for (const kube::ContainerPort& port : task.placement->ports) {
-    set(port_annotation(port), std::to_string(port.host_port));
-    if (!port.name.empty()) set(port_name_annotation(port), std::to_string(port.host_port));
-  }
   return annotations;
 }
 
 bool is_wanted(const State& state, const mesos::TaskId& id, const TaskRecord& task) {
+  if (contract::is_starter(id)) return state.now < task.since + kLaunchGrace;
   const PodRecord* record = find_in(state.pods, task.pod);
   if (record == nullptr || record->task != id || task.binding == Binding::kRefused) return false;
   // From the binding on, it is the executor that ends the task when the pod ends.
@@ -170,14 +176,35 @@ bool is_beyond_hope(State& state, const TaskRecord& task) {
 
 // `kubectl replace` drops them, which would take the pod out of its Services.
 void restore_annotations(State& state, const mesos::TaskId& id, TaskRecord& task) {
+  if (!task.annotated || !task.placement) return;
   const PodPointer& pod = state.pods.at(task.pod).pod;
-  if (!task.annotated || !task.placement ||
-      pod->meta.annotations.contains(contract::kTaskIdAnnotation)) {
-    return;
-  }
+  if (pod->meta.annotations.contains(contract::kTaskIdAnnotation)) return;
   task.annotated = false;
   state.actions.emplace_back(
       action::Bind{pod, id, task.placement->node_name,
+                   binding_annotations(id, task, find_in(state.sites, task.agent))});
+}
+
+// A scheduler that has restarted learns of a task's holds only when the task starts.
+bool has_lost_a_hold(const State& state, const PodRecord& record) {
+  const std::vector<std::string> own = holds_of(state, record);
+  return !own.empty() && std::any_of(state.pods.begin(), state.pods.end(), [&](const auto& entry) {
+    const PodRecord& other = entry.second;
+    if (&other == &record || other.node_name().empty() || other.pod->finished()) return false;
+    const std::vector<std::string> theirs = holds_of(state, other);
+    return std::find_first_of(own.begin(), own.end(), theirs.begin(), theirs.end()) != own.end();
+  });
+}
+
+void bind_pod(State& state, const mesos::TaskId& id, TaskRecord& task) {
+  PodRecord& record = state.pods.at(task.pod);
+  if (has_lost_a_hold(state, record)) {
+    return note_binding(state, id, fail("what was reserved for it has gone to another pod"));
+  }
+  record.task_node = task.placement->node_name;
+  task.binding = Binding::kWriting;
+  state.actions.emplace_back(
+      action::Bind{record.pod, id, task.placement->node_name,
                    binding_annotations(id, task, find_in(state.sites, task.agent))});
 }
 
@@ -194,14 +221,8 @@ void review_task(State& state, const mesos::TaskId& id, TaskRecord& task,
   }
   if (!task.killing && task.binding == Binding::kNone) {
     state.task_agenda.at(task.since + kLaunchGrace, id);
-    if (task.stage == Stage::kStarted && task.placement) {
-      PodRecord& record = state.pods.at(task.pod);
-      record.task_node = task.placement->node_name;
-      task.binding = Binding::kWriting;
-      state.actions.emplace_back(
-          action::Bind{record.pod, id, task.placement->node_name,
-                       binding_annotations(id, task, find_in(state.sites, task.agent))});
-    }
+    if (task.stage == Stage::kStarted && task.placement && !task.pod.empty())
+      bind_pod(state, id, task);
   }
   if (!task.killing) restore_annotations(state, id, task);
   if (task.killing || task.binding == Binding::kWritten) {
@@ -232,9 +253,10 @@ void reconcile_all(State& state) {
 
 void note_launch(State& state, const mesos::TaskId& id, const Site& site,
                  std::vector<mesos::OfferId> offers, contract::Placement placement) {
-  PodRecord& record = state.pods.at(placement.pod_uid);
-  record.task = id;
-  record.task_node = site.node_name;
+  if (PodRecord* record = find_in(state.pods, placement.pod_uid)) {
+    record->task = id;
+    record->task_node = site.node_name;
+  }
   TaskRecord& task = state.tasks[id];
   task.pod = placement.pod_uid;
   task.agent = site.agent.id;

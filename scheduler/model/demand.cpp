@@ -64,6 +64,20 @@ Result<Duration> backoff_of(const Pod& pod, std::string_view annotation, Duratio
 
 }  // namespace
 
+// An agent that knows no limits holds a task to its resources, so those must be the limits.
+mesos::Amounts Demand::scalars_on(const mesos::Agent& agent) const {
+  const contract::CpuAndMemory wanted = agent.has_task_limits ? size.requests : size.limits;
+  return {wanted.cpu, wanted.memory, disk};
+}
+
+mesos::Amounts Demand::amounts_on(const mesos::Agent& agent) const {
+  mesos::Amounts amounts = scalars_on(agent);
+  for (const kube::ContainerPort& port : ports) {
+    if (port.host_port != 0) amounts.ports.add(port.host_port);
+  }
+  return amounts;
+}
+
 Result<Demand> demand_of(const Pod& pod, const Settings& settings) {
   if (!pod.unhonoured_fields.empty()) {
     return fail("Minion cannot honour {}; create the pod without that",

@@ -1,6 +1,7 @@
 // What a pod asks of Mesos, worked out once from its spec and annotations.
 #pragma once
 
+#include "common/mesos/operator_api.h"
 #include "scheduler/model/pod.h"
 #include "scheduler/model/settings.h"
 
@@ -13,6 +14,10 @@ struct Demand {
   std::vector<kube::ContainerPort> ports;  // Those with no host port are to be given one.
   Duration initial_backoff = 0s;
   Duration max_backoff = 0s;
+
+  // What its task takes on that agent: CPU, memory and disk; or those and the fixed host ports.
+  mesos::Amounts scalars_on(const mesos::Agent& agent) const;
+  mesos::Amounts amounts_on(const mesos::Agent& agent) const;
 };
 
 // Fails for a pod that cannot be placed anywhere as it is written.

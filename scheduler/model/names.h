@@ -23,10 +23,15 @@ inline std::string port_name_annotation(const kube::ContainerPort& port) {
   return fmt::format("{}portName_{}_{}", contract::kPrefix, port.protocol, port.name);
 }
 
+// On a pod, as it is bound: what plugins have given it of the whole cluster's things.
+constexpr std::string_view kHoldsAnnotation = "k8s.mesosphere.io/holds";
+
 // On a node.
 using contract::kSchedulerAnnotation;
 constexpr std::string_view kAttributeLabelPrefix = "k8s.mesosphere.io/attribute-";
 constexpr std::string_view kOutdatedLabel = "k8s.mesosphere.io/outdated";
+// Why the scheduler cordoned it. A cordon without this is somebody else's, and is never lifted.
+constexpr std::string_view kCordonAnnotation = "k8s.mesosphere.io/cordonedFor";
 constexpr std::string_view kUnfitTaint = "k8s.mesosphere.io/unfit";
 constexpr std::string_view kDeactivatedTaint = "k8s.mesosphere.io/deactivated";
 constexpr std::string_view kExcludedTaint = "k8s.mesosphere.io/excluded";

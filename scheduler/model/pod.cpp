@@ -88,6 +88,17 @@ std::vector<std::string> find_unhonoured_fields(JsonView spec) {
 
 }  // namespace
 
+std::vector<std::string> Pod::claims() const {
+  std::vector<std::string> names;
+  for (const kube::Volume& volume : spec.volumes) {
+    const auto* source = std::get_if<kube::ClaimVolume>(&volume.source);
+    if (source != nullptr && std::count(names.begin(), names.end(), source->claim) == 0) {
+      names.push_back(source->claim);
+    }
+  }
+  return names;
+}
+
 bool Pod::tolerates(const Taint& taint) const {
   return std::any_of(tolerations.begin(), tolerations.end(), [&](const Toleration& each) {
     return (each.effect.empty() || each.effect == taint.effect) &&
@@ -113,6 +124,13 @@ Pod decode_pod(JsonView object) {
   const JsonView spec = object["spec"];
   Pod pod{kube::decode_pod(object)};
   pod.priority = spec["priority"].integer();
+  pod.may_preempt = spec["preemptionPolicy"].text() != "Never";
+  pod.nominated_node = object["status"]["nominatedNodeName"].string();
+  for (const JsonView owner : object["metadata"]["ownerReferences"].items()) {
+    if (!owner["controller"].boolean()) continue;
+    pod.controller = kube::Uid(owner["uid"].string());
+    pod.controller_kind = owner["kind"].string();
+  }
   pod.gated = spec["schedulingGates"].size() > 0;
   pod.node_selector = selector_of(spec["nodeSelector"].string_map());
   decode_node_affinity(spec["affinity"]["nodeAffinity"], pod);

@@ -38,6 +38,10 @@ struct SpreadConstraint {
 
 struct Pod : kube::Pod {
   std::int64_t priority = 0;
+  bool may_preempt = true;
+  std::string nominated_node;
+  kube::Uid controller;
+  std::string controller_kind;
   bool gated = false;
   Selector node_selector;
   std::optional<std::vector<NodeTerm>> required_nodes;  // One of them must match.
@@ -51,6 +55,10 @@ struct Pod : kube::Pod {
   bool bound() const { return !spec.node_name.empty(); }
   bool terminating() const { return meta.deletion_time.has_value(); }
   bool finished() const { return kube::is_terminal(status.phase); }
+  // If it needs a task, that is to replace one which it has lost.
+  bool has_run() const { return bound() && status.start_time; }
+  bool is_daemon() const { return controller_kind == "DaemonSet"; }
+  std::vector<std::string> claims() const;  // Each name once.
   bool tolerates(const Taint& taint) const;
   const Taint* first_repelling_taint(const Node& node) const;
   bool matches_node_affinity(const Node& node) const;

@@ -28,6 +28,11 @@ struct Settings {
   contract::CpuAndMemory default_limits = contract::kDefaultContainerLimits;
   bool host_port_endpoints = true;
   Strategy strategy = Strategy::kSpread;
+  bool preemption = true;
+  bool run_on_all_agents = false;
+  Duration rebalance_interval = 0s;  // Zero for never.
+  Duration maintenance_lead_time = 1h;
+  Duration bind_timeout = 10min;
   Duration initial_pod_backoff = 1s;
   Duration max_pod_backoff = 60s;
   Duration bound_pod_timeout = 5min;

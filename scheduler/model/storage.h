@@ -1,19 +1,63 @@
+// Claims, volumes and their classes, with what it takes to match them.
 #pragma once
 
 #include <map>
 #include <memory>
 
+#include "common/base/units.h"
 #include "common/kube/claims.h"
+#include "scheduler/model/selector.h"
 
 namespace minion::scheduler {
 
-using ClaimPointer = std::shared_ptr<const kube::VolumeClaim>;
-using VolumePointer = std::shared_ptr<const kube::PersistentVolume>;
+constexpr std::string_view kSelectedNodeAnnotation = "volume.kubernetes.io/selected-node";
 
-// The cluster's claims and persistent volumes, each by its key.
+struct StorageClaim : kube::VolumeClaim {
+  std::string storage_class;
+  std::string attributes_class;
+  Bytes size;
+  std::vector<std::string> access_modes;
+  bool block = false;
+  std::optional<Selector> selector;
+  std::string named_volume;  // Whether or not it is bound to it yet.
+  std::string selected_node;
+};
+
+struct StorageVolume : kube::PersistentVolume {
+  std::string storage_class;
+  std::string attributes_class;
+  Bytes size;
+  std::vector<std::string> access_modes;
+  bool available = false;
+  std::string claim_key;  // Of the claim that it is bound to, or kept for.
+
+  bool is_kept_for(const StorageClaim& wanted) const;
+  // Whether it is free, and all that the claim asks for.
+  bool can_meet(const StorageClaim& wanted) const;
+};
+
+struct StorageClass {
+  kube::Meta meta;
+  bool waits_for_pod = false;  // WaitForFirstConsumer.
+  bool provisions = false;
+  std::vector<Selector> topologies;  // If there are any, one must match.
+
+  bool allows(const StringMap& node_labels) const;
+};
+
+StorageClaim decode_storage_claim(JsonView object);
+StorageVolume decode_storage_volume(JsonView object);
+StorageClass decode_storage_class(JsonView object);
+
+using ClaimPointer = std::shared_ptr<const StorageClaim>;
+using VolumePointer = std::shared_ptr<const StorageVolume>;
+using ClassPointer = std::shared_ptr<const StorageClass>;
+
+// Each by its key.
 struct Storage {
   std::map<std::string, ClaimPointer> claims;
   std::map<std::string, VolumePointer> volumes;
+  std::map<std::string, ClassPointer> classes;
 };
 
 }  // namespace minion::scheduler

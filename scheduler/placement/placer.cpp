@@ -1,29 +1,14 @@
 #include "scheduler/placement/placer.h"
 
 #include <algorithm>
-#include <array>
 
 #include "common/base/strings.h"
+#include "scheduler/model/names.h"
 
 namespace minion::scheduler {
-namespace {
 
-struct Plugin {
-  std::unique_ptr<Rule> (*prepare)(const Request&);
-  std::int64_t weight;  // Of its score.
-};
-
-// In the order of filtering, which puts first what the pod's owner can most easily act on.
-constexpr std::array kPlugins = {
-    Plugin{volumes_plugin, 0},      Plugin{node_affinity_plugin, 2},   Plugin{taints_plugin, 3},
-    Plugin{pod_affinity_plugin, 2}, Plugin{topology_spread_plugin, 2}, Plugin{resources_plugin, 1},
-    Plugin{ports_plugin, 0},
-};
-
-}  // namespace
-
-Placer::Placer(const Request& request) {
-  for (const Plugin& plugin : kPlugins) {
+Placer::Placer(const Request& request, const std::vector<Plugin>& plugins) {
+  for (const Plugin& plugin : plugins) {
     if (auto rule = plugin.prepare(request)) rules_.push_back({std::move(rule), plugin.weight});
   }
 }
@@ -55,6 +40,30 @@ Claim Placer::reserve(Candidate& candidate) const {
   for (const WeightedRule& each : rules_) each.rule->reserve(candidate, claim);
   ++candidate.pods;
   return claim;
+}
+
+std::optional<Preparation> Placer::pre_bind(const Candidate& candidate) const {
+  std::optional<Preparation> all;
+  for (const WeightedRule& each : rules_) {
+    const std::optional<Preparation> own = each.rule->pre_bind(candidate);
+    if (!own) continue;
+    if (!all) all = Preparation{own->awaited};
+    all->writes.insert(all->writes.end(), own->writes.begin(), own->writes.end());
+    all->undo.insert(all->undo.end(), own->undo.begin(), own->undo.end());
+  }
+  return all;
+}
+
+StringMap Placer::bind(const Claim& claim) const {
+  StringMap annotations;
+  for (const WeightedRule& each : rules_) each.rule->bind(claim, annotations);
+  if (!claim.holds.empty()) annotations.emplace(kHoldsAnnotation, join(claim.holds, ","));
+  return annotations;
+}
+
+void set_aside(const Demand& demand, Candidate& candidate) {
+  candidate.free.take(demand.amounts_on(*candidate.agent), demand.roles);
+  ++candidate.pods;
 }
 
 std::string Tally::str() const {

@@ -7,7 +7,8 @@ namespace minion::scheduler {
 
 class Placer {
  public:
-  explicit Placer(const Request& request);
+  // The plugins are in their order.
+  Placer(const Request& request, const std::vector<Plugin>& plugins);
 
   // That of the first rule to refuse.
   Refusal filter(const Candidate& candidate) const;
@@ -16,6 +17,8 @@ class Placer {
   std::size_t choose(const std::vector<const Candidate*>& candidates) const;
 
   Claim reserve(Candidate& candidate) const;
+  std::optional<Preparation> pre_bind(const Candidate& candidate) const;
+  StringMap bind(const Claim& claim) const;
 
  private:
   struct WeightedRule {
@@ -24,6 +27,9 @@ class Placer {
   };
   std::vector<WeightedRule> rules_;
 };
+
+// Keeps from other pods as much of what a pod needs as the candidate has.
+void set_aside(const Demand& demand, Candidate& candidate);
 
 // Counts agents by what refused them.
 class Tally {

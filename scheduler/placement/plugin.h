@@ -1,6 +1,12 @@
-// The extension points of placement. A plugin is a function that works out what one pod needs and
-// gives a Rule, which then judges each candidate. To add one, write its file, declare it at the end
-// of this one, and list it in placer.cpp.
+// The extension points of placement. A plugin works out what one pod needs and gives a Rule, which
+// the scheduler then calls in this order:
+//
+//   filter -> score -> pre_bind -> reserve -> bind -> (the task is launched, and the pod bound)
+//                         |
+//                         +-> reserve -> (writes are made; the pod waits, and holds no offer) ->
+//                         filter
+//
+// Rules do no I/O and keep nothing from one pod to the next.
 #pragma once
 
 #include <map>
@@ -19,10 +25,12 @@ struct Candidate {
   const Node* node = nullptr;
   mesos::Resources free;  // What a new executor needs has been taken out.
   bool offered = false;   // Otherwise `free` is the whole agent, as if it were idle.
+  bool in_maintenance = false;
   std::int64_t pods = 0;
 };
 
-// A pod that runs on a node, or has been launched for it.
+// A pod that runs on a node, has been launched for it, or is being prepared for it. The pod that is
+// being placed may be among them, and must not count against itself.
 struct Resident {
   const Pod* pod = nullptr;
   const Node* node = nullptr;
@@ -32,6 +40,7 @@ struct Cluster {
   std::vector<const Node*> nodes;  // Those of this scheduler.
   std::vector<Resident> residents;
   std::vector<Resident> residents_with_terms;  // Those that have pod affinity or anti-affinity.
+  std::map<std::string, kube::Uid> holders;    // By hold; see Claim.
   const std::map<std::string, StringMap>* namespace_labels = nullptr;
   const Storage* storage = nullptr;
 
@@ -47,13 +56,40 @@ struct Request {
   const Demand& demand;
   const Cluster& cluster;
   const Settings& settings;
+
+  bool is_itself(const Resident& resident) const { return resident.pod->meta.uid == pod.meta.uid; }
+  bool has(const std::string& hold) const {
+    const auto holder = cluster.holders.find(hold);
+    return holder != cluster.holders.end() && holder->second == pod.meta.uid;
+  }
+  bool may_have(const std::string& hold) const {
+    return has(hold) || !cluster.holders.contains(hold);
+  }
 };
 
-// What a pod has taken from a candidate. It becomes the task.
+// What a pod has taken. It becomes the task.
 struct Claim {
   mesos::Resources resources;
   std::optional<mesos::call::TaskInfo::Limits> limits;
   std::vector<kube::ContainerPort> ports;
+  // Names, without commas, for things of the whole cluster that only one pod may have. The pod has
+  // them until its placement fails or it ends, even across restarts of the scheduler.
+  std::vector<std::string> holds;
+};
+
+// A JSON merge patch for the API server.
+struct Write {
+  std::string path;
+  Json patch;
+
+  bool operator==(const Write&) const = default;
+};
+
+// What must happen before a pod may be bound to a node.
+struct Preparation {
+  std::string awaited;        // Follows "the pod waits for".
+  std::vector<Write> writes;  // Those that the cluster does not show yet.
+  std::vector<Write> undo;    // Made if the preparation fails.
 };
 
 // Why not, for the pod's owner. Agents that are refused in the same words are counted together.
@@ -68,18 +104,28 @@ class Rule {
   // Higher is better. Any scale will do: each rule's scores are stretched over the same range.
   virtual std::int64_t score(const Candidate& /*candidate*/) const { return 0; }
 
-  // Called for the chosen candidate, which has passed every filter. A claim needs no undoing, since
-  // it lives in the task: when that ends, Mesos has the resources back and the pod is no resident.
+  // The other three are called only for the chosen candidate, which has passed every filter.
+
+  // Takes what the pod needs. The scheduler undoes that by dropping the claim.
   virtual void reserve(Candidate& /*candidate*/, Claim& /*claim*/) const {}
+
+  // Asked again as the cluster changes, until it gives nothing. The preparation fails if a write is
+  // refused, if it comes to ask for a different write, or after --bind-timeout.
+  virtual std::optional<Preparation> pre_bind(const Candidate& /*candidate*/) const { return {}; }
+
+  // Adds annotations to the Binding. They travel in the task's data, which is no place for secrets.
+  virtual void bind(const Claim& /*claim*/, StringMap& /*annotations*/) const {}
 };
 
-// Each gives nullptr if it has nothing to say about the pod.
-std::unique_ptr<Rule> node_affinity_plugin(const Request& request);
-std::unique_ptr<Rule> volumes_plugin(const Request& request);
-std::unique_ptr<Rule> taints_plugin(const Request& request);
-std::unique_ptr<Rule> pod_affinity_plugin(const Request& request);
-std::unique_ptr<Rule> topology_spread_plugin(const Request& request);
-std::unique_ptr<Rule> resources_plugin(const Request& request);
-std::unique_ptr<Rule> ports_plugin(const Request& request);
+struct Plugin {
+  int order = 0;  // Of filtering. What the pod's owner can most easily act on comes first.
+  std::int64_t weight = 0;  // Of its score.
+  bool lasting = false;     // The rebalancer may move a running pod that the filter now refuses.
+  // Gives nullptr if it has nothing to say about the pod.
+  std::unique_ptr<Rule> (*prepare)(const Request&) = nullptr;
+};
+
+// One for each file in plugins/, in no order.
+std::vector<Plugin> all_plugins();
 
 }  // namespace minion::scheduler

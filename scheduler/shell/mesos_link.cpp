@@ -155,7 +155,12 @@ Task<Result<Survey>> MesosLink::survey(bool with_executors) {
   const TimePoint asked_at = Clock::now();
   auto agents = co_await client_.get_agents();
   if (!agents) co_return fail(agents.error());
-  Survey result{asked_at, std::move(*agents)};
+  auto windows = co_await client_.get_maintenance_windows();
+  if (!windows) co_return fail(windows.error());
+  Survey result{.asked_at = asked_at,
+                .agents = std::move(*agents),
+                .windows = std::move(*windows),
+                .wall_time = WallClock::now()};
   if (with_executors) {
     auto executors = co_await client_.get_executors(framework_.id);
     if (!executors) co_return fail(executors.error());

@@ -199,4 +199,35 @@ Task<> PodWriter::perform(action::DenyCondition denial) {
   (void)co_await insist("set a condition of pod " + meta.key(), attempt);
 }
 
+Task<> PodWriter::perform(action::Nominate nomination) {
+  const kube::Meta& meta = nomination.pod->meta;
+  const Json patch =
+      Json::object({{"metadata", Json::object({{"uid", meta.uid.str()}})},
+                    {"status", Json::object({{"nominatedNodeName", nomination.node}})}});
+  const Attempt attempt = [&] {
+    return client_.patch(kube::pod_path(meta) + "/status", kube::PatchType::kMerge, patch);
+  };
+  (void)co_await insist("nominate a node for pod " + meta.key(), attempt);
+}
+
+// The core plans again after a refusal, by which time the pod may no longer have to go.
+Task<> PodWriter::perform(action::Evict eviction) {
+  const kube::Meta& meta = eviction.pod->meta;
+  const Json preconditions = Json::object({{"uid", meta.uid.str()}});
+  const Json body =
+      Json::object({{"apiVersion", "policy/v1"},
+                    {"kind", "Eviction"},
+                    {"metadata", Json::object({{"namespace", meta.ns}, {"name", meta.name}})},
+                    {"deleteOptions", Json::object({{"preconditions", preconditions}})}});
+  const std::string path = kube::pod_path(meta) + "/eviction";
+  const auto evicted = co_await client_.create(path, body);
+  handlers_.eviction_ended(meta.uid, evicted ? Result<>() : fail(evicted.error()));
+}
+
+Task<> PodWriter::perform(action::Patch patch) {
+  const Write& write = patch.write;
+  const auto patched = co_await client_.patch(write.path, kube::PatchType::kMerge, write.patch);
+  handlers_.patch_ended(patch, patched ? Result<>() : fail(patched.error()));
+}
+
 }  // namespace minion::scheduler

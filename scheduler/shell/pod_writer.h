@@ -14,14 +14,16 @@ class PodWriter {
   struct Handlers {
     std::function<void(const mesos::TaskId&, const Result<>&)> bind_ended;
     std::function<void(const kube::Uid&, const PodPointer& fresh_or_null)> pod_read;
+    std::function<void(const kube::Uid&, const Result<>&)> eviction_ended;
+    std::function<void(const action::Patch&, const Result<>&)> patch_ended;
   };
 
   PodWriter(kube::Client& client, Handlers handlers);
 
-  void submit(action::Bind bind) { enqueue(perform(std::move(bind))); }
-  void submit(action::ReadPod read) { enqueue(perform(std::move(read))); }
-  void submit(action::FailPod failure) { enqueue(perform(std::move(failure))); }
-  void submit(action::DeletePod deletion) { enqueue(perform(std::move(deletion))); }
+  template <class PodAction>
+  void submit(PodAction action) {
+    enqueue(perform(std::move(action)));
+  }
   // Waits behind all the others, and gives way to a later one for the same pod.
   void submit(action::DenyCondition denial);
 
@@ -35,6 +37,9 @@ class PodWriter {
   Task<> perform(action::FailPod failure);
   Task<> perform(action::DeletePod deletion);
   Task<> perform(action::DenyCondition denial);
+  Task<> perform(action::Nominate nomination);
+  Task<> perform(action::Evict eviction);
+  Task<> perform(action::Patch patch);
   Task<Result<>> try_binding(const action::Bind& bind);
 
   using Attempt = std::function<Task<Result<Json>>()>;

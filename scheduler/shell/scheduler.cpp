@@ -46,6 +46,16 @@ Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& con
                                     [this](const kube::Uid& uid, const PodPointer& fresh) {
                                       core_.pod_read(uid, fresh, Clock::now());
                                       decide_soon();
+                                    },
+                                .eviction_ended =
+                                    [this](const kube::Uid& uid, const Result<>& outcome) {
+                                      core_.eviction_ended(uid, outcome, Clock::now());
+                                      decide_soon();
+                                    },
+                                .patch_ended =
+                                    [this](const action::Patch& patch, const Result<>& outcome) {
+                                      core_.patch_ended(patch, outcome, Clock::now());
+                                      decide_soon();
                                     }}),
       job_(loop, run()) {
   for (kube::Client* client : {&pod_client_, &node_client_, &endpoint_client_, &event_client_}) {
@@ -57,8 +67,9 @@ std::vector<std::string> Scheduler::problems() const {
   std::vector<std::string> all = {pod_client_.connection().problem(), store_.problem(),
                                   mesos_.problem()};
   if (pods_) {
-    all.insert(all.end(), {pods_->problem(), nodes_->problem(), namespaces_->problem(),
-                           claims_->problem(), volumes_->problem()});
+    all.insert(all.end(),
+               {pods_->problem(), nodes_->problem(), namespaces_->problem(), claims_->problem(),
+                volumes_->problem(), classes_->problem(), budgets_->problem()});
   }
   if (endpoints_) all.insert(all.end(), {endpoints_->problem(), node_keeper_->problem()});
   std::erase(all, "");
@@ -73,52 +84,49 @@ Task<> Scheduler::run() {
   const auto alone = co_await check_for_stock_scheduler();
   if (!alone) co_return on_fatal_(alone.error());
   watch_cluster();
-  while (!pods_->synced() || !nodes_->synced() || !namespaces_->synced() || !claims_->synced() ||
-         !volumes_->synced()) {
-    co_await synced_.wait();
-  }
+  while (unsynced_ > 0) co_await synced_.wait();
   node_keeper_.emplace(node_client_, core_);
   endpoints_.emplace(endpoint_client_, events_, *pods_, host_port_endpoints_);
   const Error error = co_await mesos_.run(*stored);
   on_fatal_(error);
 }
 
+// `changed` is called as a member of the core would be.
+template <class T, class Changed>
+void Scheduler::watch(std::optional<kube::Informer<T>>& informer, std::string path,
+                      T (*decode)(JsonView), Changed changed) {
+  ++unsynced_;
+  informer.emplace(
+      pod_client_, kube::Query{.path = std::move(path), .page_size = 500}, decode,
+      [this, changed](const auto& before, const auto& after) {
+        std::invoke(changed, core_, before, after, Clock::now());
+        decide_soon();
+      },
+      [this] {
+        --unsynced_;
+        synced_.notify();
+      });
+}
+
 void Scheduler::watch_cluster() {
-  const Callback on_synced = [this] { synced_.notify(); };
-  const auto on_pod = [this](const PodPointer& before, const PodPointer& after) {
-    core_.pod_changed(before, after, Clock::now());
-    if (endpoints_) endpoints_->pod_changed(before, after);
-    decide_soon();
-  };
-  const auto on_node = [this](const NodePointer& before, const NodePointer& after) {
-    core_.node_changed(before, after, Clock::now());
-    decide_soon();
-  };
-  const auto on_namespace = [this](const auto& before, const auto& after) {
-    core_.namespace_changed((after ? after : before)->meta.name,
-                            after ? std::optional(after->meta.labels) : std::nullopt, Clock::now());
-    decide_soon();
-  };
-  const auto on_claim = [this](const ClaimPointer& before, const ClaimPointer& after) {
-    core_.claim_changed(before, after, Clock::now());
-    decide_soon();
-  };
-  const auto on_volume = [this](const VolumePointer& before, const VolumePointer& after) {
-    core_.volume_changed(before, after, Clock::now());
-    decide_soon();
-  };
-  const auto decode_namespace = [](JsonView json) { return Namespace{kube::decode_meta(json)}; };
-  pods_.emplace(pod_client_, kube::Query{.path = "/api/v1/pods", .page_size = 500}, decode_pod,
-                on_pod, on_synced);
-  nodes_.emplace(pod_client_, kube::Query{.path = "/api/v1/nodes", .page_size = 500}, decode_node,
-                 on_node, on_synced);
-  namespaces_.emplace(pod_client_, kube::Query{.path = "/api/v1/namespaces", .page_size = 500},
-                      decode_namespace, on_namespace, on_synced);
-  claims_.emplace(pod_client_,
-                  kube::Query{.path = "/api/v1/persistentvolumeclaims", .page_size = 500},
-                  kube::decode_volume_claim, on_claim, on_synced);
-  volumes_.emplace(pod_client_, kube::Query{.path = "/api/v1/persistentvolumes", .page_size = 500},
-                   kube::decode_persistent_volume, on_volume, on_synced);
+  watch(pods_, "/api/v1/pods", decode_pod,
+        [this](Core& core, const PodPointer& before, const PodPointer& after, TimePoint now) {
+          core.pod_changed(before, after, now);
+          if (endpoints_) endpoints_->pod_changed(before, after);
+        });
+  watch(
+      namespaces_, "/api/v1/namespaces",
+      +[](JsonView json) { return Namespace{kube::decode_meta(json)}; },
+      [](Core& core, const auto& before, const auto& after, TimePoint now) {
+        core.namespace_changed((after ? after : before)->meta.name,
+                               after ? std::optional(after->meta.labels) : std::nullopt, now);
+      });
+  watch(nodes_, "/api/v1/nodes", decode_node, &Core::node_changed);
+  watch(claims_, "/api/v1/persistentvolumeclaims", decode_storage_claim, &Core::claim_changed);
+  watch(volumes_, "/api/v1/persistentvolumes", decode_storage_volume, &Core::volume_changed);
+  watch(classes_, "/apis/storage.k8s.io/v1/storageclasses", decode_storage_class,
+        &Core::class_changed);
+  watch(budgets_, "/apis/policy/v1/poddisruptionbudgets", decode_budget, &Core::budget_changed);
 }
 
 // Both would place the same pods, and the stock one knows nothing of Mesos's offers.

@@ -25,6 +25,9 @@ class Scheduler {
 
   Task<> run();
   void watch_cluster();
+  template <class T, class Changed>
+  void watch(std::optional<kube::Informer<T>>& informer, std::string path, T (*decode)(JsonView),
+             Changed changed);
   Task<Result<>> check_for_stock_scheduler();
   void decide_soon();
   void decide();
@@ -55,13 +58,16 @@ class Scheduler {
   FrameworkStore store_;
   MesosLink mesos_;
   PodWriter pod_writer_;
+  int unsynced_ = 0;
   Wakeup synced_;
   // These begin once the API server answers, so that only one client reports that it does not.
   std::optional<kube::Informer<Pod>> pods_;
   std::optional<kube::Informer<Node>> nodes_;
   std::optional<kube::Informer<Namespace>> namespaces_;
-  std::optional<kube::Informer<kube::VolumeClaim>> claims_;
-  std::optional<kube::Informer<kube::PersistentVolume>> volumes_;
+  std::optional<kube::Informer<StorageClaim>> claims_;
+  std::optional<kube::Informer<StorageVolume>> volumes_;
+  std::optional<kube::Informer<StorageClass>> classes_;
+  std::optional<kube::Informer<Budget>> budgets_;
   std::optional<NodeKeeper> node_keeper_;
   std::optional<EndpointPublisher> endpoints_;
   Job job_;

@@ -114,9 +114,10 @@ class Agent(Daemon):
 
     @property
     def id(self) -> str:
-        """The id under which the master has it. Raises LookupError while it is not active there."""
+        """The id under which the master has it. Raises LookupError while it is not connected."""
         for agent in self._master.agents():
-            if agent.get("active") and agent["pid"].endswith(f"@{self.host.address}:5051"):
+            connected = agent.get("active") or agent.get("deactivated")
+            if connected and agent["pid"].endswith(f"@{self.host.address}:5051"):
                 return str(agent["agent_info"]["id"]["value"])
         raise LookupError(f"the master has no active agent at {self.url}")
 

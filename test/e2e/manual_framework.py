@@ -53,6 +53,9 @@ class ManualFramework:
         self._reader.join()
         self._connection.close()
 
+    def offered_agents(self):
+        return {offer["agent_id"]["value"] for offer in self._offers}
+
     def use_executor(self, *flags, grace=45, data=b""):
         """Later launches go to a new executor with these settings."""
         self.executor = {

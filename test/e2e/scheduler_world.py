@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler
 from cluster import BUSYBOX_IMAGE, Cluster, Json, Kube, is_ready, wait_for
 
 PREFIX = "k8s.mesosphere.io/"
+HOSTNAME = "kubernetes.io/hostname"
 WEB_SERVER = ["httpd", "-f", "-p", "8080", "-h", "/www"]
 # A pod with these volumes gets its task and then waits, which spares Docker the work.
 NEVER_MOUNTED = [{"name": "missing", "configMap": {"name": "missing"}}]
@@ -26,6 +27,46 @@ def create_pod(kube: Kube, name: str, container: Json = None, *, labels: Json = 
     metadata = {"name": name, "labels": labels, "annotations": annotations}
     return kube.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata,
                         "spec": pod_spec(container, **spec)})
+
+
+@contextlib.contextmanager
+def node_spec(kube: Kube, node: str, **spec: Json) -> Iterator[None]:
+    kube.patch("nodes", node, {"spec": spec}, style="merge")
+    try:
+        yield
+    finally:
+        kube.patch("nodes", node, {"spec": dict.fromkeys(spec)}, style="merge")
+
+
+@contextlib.contextmanager
+def controller(kube: Kube, kind: str, name: str, spec: Json,
+               **fields: Json) -> Iterator[Callable[[], list[Json]]]:
+    """Yields a function that lists its pods."""
+    labels = {"app": name}
+    kube.create({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name},
+                 "spec": {"selector": {"matchLabels": labels},
+                          "template": {"metadata": {"labels": labels}, "spec": spec}, **fields}})
+    try:
+        yield lambda: kube.list("pods", labels=f"app={name}")
+    finally:
+        kube.delete(kind, name)
+
+
+@contextlib.contextmanager
+def scheduler_flags(cluster: Cluster, *flags: str) -> Iterator[None]:
+    usual = cluster.scheduler.command
+    cluster.scheduler.stop()
+    cluster.scheduler.start(*flags)
+    try:
+        yield
+    finally:
+        cluster.scheduler.stop()
+        cluster.scheduler.command = usual
+        cluster.scheduler.start()
+
+
+def ready_nodes(pods: list[Json]) -> list[str]:
+    return sorted(pod["spec"]["nodeName"] for pod in pods if is_ready(pod))
 
 
 def wait_until_ready(kube: Kube, name: str) -> Json:

@@ -62,6 +62,12 @@ def kill_executor(node):
     os.kill(minion_process(node, "executor")["pid"], signal.SIGKILL)
 
 
+def start_the_next_minion(framework, kube):
+    """It removes what the last one left in the v1 hierarchies that Mesos does not manage."""
+    framework.use_executor()
+    framework.run(kube, pod("next"))
+
+
 def test_a_pod_runs_only_with_its_own_task(framework, node, kube):
     other = kube.create(pod("other", nodeName=node.name))
     misnamed = kube.create(pod("misnamed"))
@@ -153,6 +159,7 @@ def test_a_shutdown_that_docker_holds_up_is_no_success(framework, node, kube):
         assert os.waitstatus_to_exitcode(framework.wait_for_exit()) == 1
     finally:
         node.docker.daemon.send_signal(signal.SIGCONT)
+    start_the_next_minion(framework, kube)
 
 
 def test_a_root_directory_that_is_used_again_brings_nothing_back(framework, node, kube, tmp_path):
@@ -168,6 +175,7 @@ def test_a_root_directory_that_is_used_again_brings_nothing_back(framework, node
             f"{name}-{node.name}", f"{name}-task"]
         os.kill(instance["pid"], signal.SIGKILL)
         framework.wait_for_exit()
+    start_the_next_minion(framework, kube)
 
 
 def test_files_in_shared_memory_come_off_a_restarted_containers_limit(framework, node, kube):

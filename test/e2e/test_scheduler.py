@@ -1,41 +1,14 @@
 """Placing pods on the shared cluster, as kubectl's users see it."""
 
-import contextlib
 import random
 
 import pytest
 
 from cluster import is_ready, wait_for
-from scheduler_world import (PREFIX, amounts, create_pod, pod_spec, task_id, tasks_of,
-                             wait_for_event, wait_for_node_of, wait_for_refusal, wait_until_ready)
-
-HOSTNAME = "kubernetes.io/hostname"
-
-
-@contextlib.contextmanager
-def node_spec(kube, node, **spec):
-    kube.patch("nodes", node, {"spec": spec}, style="merge")
-    try:
-        yield
-    finally:
-        kube.patch("nodes", node, {"spec": dict.fromkeys(spec)}, style="merge")
-
-
-@contextlib.contextmanager
-def controller(kube, kind, name, spec, **fields):
-    """Yields a function that lists its pods."""
-    labels = {"app": name}
-    kube.create({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name},
-                 "spec": {"selector": {"matchLabels": labels},
-                          "template": {"metadata": {"labels": labels}, "spec": spec}, **fields}})
-    try:
-        yield lambda: kube.list("pods", labels=f"app={name}")
-    finally:
-        kube.delete(kind, name)
-
-
-def ready_nodes(pods):
-    return sorted(pod["spec"]["nodeName"] for pod in pods if is_ready(pod))
+from manual_framework import ManualFramework
+from scheduler_world import (HOSTNAME, PREFIX, amounts, controller, create_pod, node_spec,
+                             pod_spec, ready_nodes, task_id, tasks_of, wait_for_event,
+                             wait_for_node_of, wait_for_refusal, wait_until_ready)
 
 
 def test_each_agent_has_a_ready_node_with_its_capacity(mesos_cluster, mesos_kube):
@@ -111,6 +84,22 @@ def test_a_pod_waits_for_resources_and_takes_them_when_they_are_freed(mesos_kube
     assert wait_for_node_of(kube, "second") == "agent-2"
 
 
+def test_a_pod_that_waits_for_resources_keeps_none_from_another_framework(
+        mesos_cluster, mesos_kube):
+    large = {"resources": {"requests": {"cpu": "20"}}}
+    for name in ("first", "second"):
+        create_pod(mesos_kube, name, large, nodeSelector={HOSTNAME: "agent-2"})
+        assert name == "second" or wait_for_node_of(mesos_kube, name)
+    wait_for_refusal(mesos_kube, "second", "Mesos offers less")
+    neighbour = ManualFramework(mesos_cluster.master, mesos_cluster.nodes[0])
+    try:
+        every_agent = {agent.id for agent in mesos_cluster.agents.values()}
+        wait_for("the neighbour to be offered every agent", neighbour.offered_agents,
+                 until=lambda offered: offered == every_agent)
+    finally:
+        neighbour.close()
+
+
 def test_taints_cordons_and_gates_hold_a_pod_back_but_not_one_with_a_node_name(
         mesos_cluster, mesos_kube):
     kube = mesos_kube
@@ -155,11 +144,11 @@ def test_anti_affinity_keeps_replicas_apart_and_the_one_too_many_says_so(mesos_k
 def test_scaling_at_random_ends_with_exactly_the_wanted_pods_and_tasks(mesos_cluster, mesos_kube):
     kube = mesos_kube
     dice = random.Random(5)
-    with controller(kube, "ReplicaSet", "web", pod_spec(), replicas=0) as pods:
+    with controller(kube, "Deployment", "web", pod_spec(), replicas=0) as pods:
         for replicas in [*(dice.randrange(9) for _ in range(49)), 4]:
-            kube.patch("replicasets", "web", {"spec": {"replicas": replicas}})
-            wait_for(f"{replicas} pods", lambda: kube.get("replicasets", "web")["status"],
-                     until=lambda status: status["replicas"] == replicas)
+            kube.patch("deployments", "web", {"spec": {"replicas": replicas}})
+            wait_for(f"{replicas} pods", lambda: kube.get("deployments", "web")["status"],
+                     until=lambda status: status.get("replicas", 0) == replicas)
         found = wait_for("only ready pods", pods,
                          until=lambda found: len(found) == len(ready_nodes(found)) == 4)
         wait_for("only their tasks",

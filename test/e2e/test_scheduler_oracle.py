@@ -6,11 +6,10 @@ import pytest
 
 from cluster import wait_for
 from cluster.tools import find_kubernetes
-from scheduler_world import NEVER_MOUNTED, create_pod, tasks_of
+from scheduler_world import HOSTNAME, NEVER_MOUNTED, create_pod, tasks_of
 
 pytestmark = pytest.mark.full
 
-HOSTNAME = "kubernetes.io/hostname"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 NODES = {"agent-1": {"labels": {"zone": "east", "cores": "4"}, "taints": None},
          "agent-2": {"labels": {"zone": "east", "disk": "ssd"},

@@ -9,8 +9,8 @@ import pytest
 
 from cluster import Cluster, in_parallel, is_ready, minion_status, wait_for
 from scheduler_world import (NEVER_MOUNTED, PREFIX, amounts, create_pod, executor_on, master_relay,
-                             pod_spec, task_id, tasks_of, wait_for_event, wait_for_node_of,
-                             wait_for_refusal, wait_until_ready)
+                             pod_spec, scheduler_flags, task_id, tasks_of, wait_for_event,
+                             wait_for_node_of, wait_for_refusal, wait_until_ready)
 
 AGENTS = {
     "plain": ["--attributes=rack:a;cores:8", "--resources=cpus:8;mem:8192;ports:[31000-31099]"],
@@ -62,10 +62,14 @@ def kube(cluster):
     wait_for("the tasks to end", cluster.master.tasks, until=lambda tasks: not tasks)
 
 
+def container_of(pod):
+    return pod["status"]["containerStatuses"][0]["containerID"]
+
+
 def identity(kube, name):
     """What changes if a pod is harmed."""
     pod = wait_until_ready(kube, name)
-    return task_id(pod), pod["status"]["containerStatuses"][0]["containerID"]
+    return task_id(pod), container_of(pod)
 
 
 def kill_minion(cluster, node):
@@ -105,6 +109,18 @@ def test_static_pods_count_in_the_executor_and_their_mirrors_go_with_it(cluster,
     wait_for("the node to be ready without a minion", lambda: kube.get("nodes", "plain"),
              until=lambda node: is_ready(node)
              and PREFIX + "executorId" not in node["metadata"]["annotations"])
+
+
+def test_static_pods_can_be_made_to_run_on_agents_that_have_no_other(cluster, kube):
+    admin = cluster.control_plane.admin
+    with scheduler_flags(cluster, "--run-on-all-agents"):
+        first = wait_until_ready(admin, "static-plain")
+        wait_until_ready(admin, "static-reserved")
+        wait_for("no task to be left", cluster.master.tasks, until=lambda tasks: not tasks)
+        kill_minion(cluster, "plain")
+        wait_for("the static pod to run again", lambda: admin.get("pods", "static-plain"),
+                 until=lambda pod: is_ready(pod) and container_of(pod) != container_of(first))
+    assert executor_on(cluster, "spare") is None
 
 
 def test_a_pod_whose_executor_dies_gets_a_new_task_on_its_node(cluster, kube):

@@ -68,7 +68,10 @@ MESSAGES = {
     "Update": "status:TaskStatus!",
     "ExecutorMessage": "data:bytes!",
 
-    "OperatorCall": "type:string mark_agent_gone:AgentReference teardown:FrameworkReference",
+    "OperatorCall": """type:string mark_agent_gone:AgentReference teardown:FrameworkReference
+        drain_agent:AgentReference deactivate_agent:AgentReference reactivate_agent:AgentReference
+        update_maintenance_schedule:ScheduleUpdate""",
+    "ScheduleUpdate": "schedule:object!",
     "AgentReference": "agent_id:Id!",
     "FrameworkReference": "framework_id:Id!",
 }

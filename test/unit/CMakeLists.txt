@@ -21,3 +21,5 @@ foreach(name IN LISTS folders)
   add_dependencies(unit_tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+target_sources(scheduler_test PRIVATE ${PROJECT_SOURCE_DIR}/docs/examples/licence_seats.cpp)

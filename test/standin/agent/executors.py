@@ -26,11 +26,15 @@ def run_task(agent: Agent, framework_info: Json, task: Json, new_executor: bool)
         "command": task["command"], "resources": _COMMAND_EXECUTOR_RESOURCES}
     executor = framework.executors.get(unwrap(info, "executor_id"))
 
-    def drop(message: str, **fields: object) -> None:
+    def drop(message: str, reason: str = "REASON_EXECUTOR_TERMINATED", **fields: Json) -> None:
         statuses.report(agent, framework, task_id, state=state_for(framework.info, "TASK_DROPPED"),
-                        reason="REASON_EXECUTOR_TERMINATED", message=message, **fields)
+                        reason=reason, message=message, **fields)
 
-    if executor and new_executor:
+    if agent.draining:
+        drop("Task was received while agent was already draining", "REASON_AGENT_DRAINING")
+        if new_executor:
+            _announce_exit(agent, info, -1)
+    elif executor and new_executor:
         # The old one has ended, and the scheduler has not acknowledged all its updates yet.
         if executor.state == "terminated":
             _announce_exit(agent, info, -1)
@@ -153,6 +157,13 @@ def kill_task(agent: Agent, framework: Framework, call: Json) -> None:
         executor.send("KILL", **pick(call, "task_id", "kill_policy"))
 
 
+def drain(agent: Agent) -> None:
+    agent.draining = bool(agent.frameworks)
+    for executor in agent.executors():
+        for task in executor.live_tasks():
+            kill_task(agent, agent.frameworks[executor.framework_id], pick(task, "task_id"))
+
+
 def shut_down(agent: Agent, executor: Executor) -> None:
     """SHUTDOWN, and SIGKILL after the grace period. There is no SIGTERM."""
     if executor.state in ("registering", "running"):
@@ -199,6 +210,7 @@ def tidy(agent: Agent, framework: Framework) -> None:
                 executor.stream.end()
     if not framework.executors:
         agent.frameworks.pop(framework.id, None)
+    agent.draining = agent.draining and bool(agent.frameworks)
     agent.save()
     if agent.phase == "terminating" and not agent.frameworks:
         agent.leave()

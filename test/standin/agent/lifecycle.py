@@ -97,6 +97,8 @@ def _receive(agent: Agent, link: Channel, message: Json) -> None:
             _expect_ping(agent)
         case "shutdown":
             shut_down(agent)
+        case "drain":
+            executors.drain(agent)
         case "run":
             executors.run_task(agent, message["framework_info"], message["task"],
                                message["new_executor"])

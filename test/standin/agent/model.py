@@ -82,6 +82,7 @@ class Agent:
         # While "reconnecting", executors may subscribe and do nothing else.
         self.phase: Literal["recovering", "reconnecting", "running", "terminating"] = "recovering"
         self.link: Channel | None = None  # Set once the master has answered on it.
+        self.draining = False  # Until its last framework has gone, whatever the master says.
         self.ping_timeout = 0.0
         self.ping_timer: Timer | None = None
         self.frameworks: dict[str, Framework] = {}

@@ -34,6 +34,8 @@ def apply(agent: Agent, framework: Framework, status: Json) -> None:
     status.setdefault("timestamp", agent.clock.now())
     if status.setdefault("agent_id", wrap(agent.id)) != wrap(agent.id) or framework.terminating:
         return
+    if agent.draining and status["state"] in ("TASK_KILLING", "TASK_KILLED"):
+        status["reason"] = "REASON_AGENT_DRAINING"
     task_id = unwrap(status, "task_id")
     logging.info("Task %s is %s %s", task_id, status["state"], status.get("message", ""))
     executor = framework.executor_of(task_id)

@@ -27,7 +27,7 @@ def allocate(master: Master) -> None:
                for role in framework.roles if role not in framework.suppressed]
     made: list[Offer] = []
     for agent in master.agents.values():
-        if wanting and agent.link.is_open:
+        if wanting and agent.link.is_open and not agent.deactivated:
             made += _offer_agent(master, agent, wanting)
     for framework in dict.fromkeys(offer.framework for offer in made):
         framework.send("OFFERS", offers=[to_json(offer) for offer in made

@@ -43,6 +43,8 @@ class Agent:
     registered_at: float
     reregistered_at: float | None = None
     missed_pings: int = 0
+    deactivated: bool = False
+    draining: bool = False  # Or drained.
     # The keys are a framework id and an executor id or task id.
     executors: dict[tuple[str, str], Json] = field(default_factory=dict)
     tasks: dict[tuple[str, str], Json] = field(default_factory=dict)
@@ -133,6 +135,7 @@ class Master:
         self.removed_frameworks: dict[str, Framework] = {}
         self.offers: dict[str, Offer] = {}
         self.allocation_due = False
+        self.maintenance_schedule: Json = {}
         # How often each role or framework id was given resources, which breaks ties.
         self.allocations: Counter[str] = Counter()
         self.operator_streams: list[Channel] = []

@@ -4,12 +4,12 @@ from ..channel import Channel
 from ..messages import VERSION, tagged, unwrap
 from ..web import (LINK_PATH, Refusal, Request, Response, not_found, not_modelled, read_call,
                    require_json_accepted)
-from . import agents, frameworks, scheduler_api, state_endpoint, views
+from . import agents, frameworks, maintenance, scheduler_api, state_endpoint, views
 from .model import HEARTBEAT_SECONDS, Master
 
 _VIEWS = {view.__name__.upper(): view for view in (
     views.get_agents, views.get_tasks, views.get_executors, views.get_frameworks, views.get_state,
-    views.get_master, views.get_version)}
+    views.get_master, views.get_version, views.get_maintenance_schedule)}
 
 
 def handle(master: Master, request: Request) -> Response:
@@ -37,12 +37,16 @@ def handle(master: Master, request: Request) -> Response:
 def _operate(master: Master, request: Request) -> Response:
     call = read_call(request, "OperatorCall")
     kind = call.get("type", "")
-    needed = kind.lower() if kind in ("MARK_AGENT_GONE", "TEARDOWN") else "type"
+    has_body = kind in ("MARK_AGENT_GONE", "TEARDOWN", *maintenance.CALLS)
+    needed = kind.lower() if has_body else "type"
     if needed not in call:
         raise Refusal(400, f"Failed to validate master::Call: Expecting '{needed}' to be present")
     require_json_accepted(request)
     if kind in _VIEWS:
         return Response(200, tagged(kind, **_VIEWS[kind](master)))
+    if kind in maintenance.CALLS:
+        maintenance.CALLS[kind](master, call[needed])
+        return Response(200)
     match kind:
         case "GET_HEALTH":
             return Response(200, tagged(kind, healthy=True))

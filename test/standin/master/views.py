@@ -17,8 +17,10 @@ def _all_frameworks(master: Master) -> list[Framework]:
 def agent(master: Master, agent: Agent) -> Json:
     return compact(
         agent_info=agent.info,
-        active=agent.link.is_open,
-        deactivated=False,
+        active=agent.link.is_open and not agent.deactivated,
+        deactivated=agent.deactivated,
+        drain_info={"state": "DRAINING" if agent.tasks else "DRAINED",
+                    "config": {"mark_gone": False}} if agent.draining else None,
         version=VERSION,
         pid=agent.pid,
         registered_time=_time(agent.registered_at),
@@ -86,6 +88,10 @@ def get_state(master: Master) -> Json:
 def get_master(master: Master) -> Json:
     return {"master_info": master.info, "start_time": master.started_at,
             "elected_time": master.started_at}
+
+
+def get_maintenance_schedule(master: Master) -> Json:
+    return {"schedule": master.maintenance_schedule}
 
 
 def get_version(master: Master) -> Json:

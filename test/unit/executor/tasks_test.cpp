@@ -31,6 +31,13 @@ TEST_F(NextUpdate, ANewTaskWaitsForTheChecksButNotForEver) {
   EXPECT_EQ(ending(), Ending::kAgentUnfit);
 }
 
+TEST_F(NextUpdate, AStarterFinishesOnceTheAgentIsFit) {
+  task_.placement = contract::decode_placement(contract::encode_placement({.node_name = "a"}));
+  EXPECT_EQ(state(), TaskState::kStaging);
+  facts_.fitness = {Fitness::Verdict::kFit};
+  EXPECT_EQ(state(), TaskState::kFinished);
+}
+
 TEST_F(NextUpdate, ATaskEndsOnlyWhenItsPodHasSettled) {
   task_.state = TaskState::kRunning;
   task_.killed = true;

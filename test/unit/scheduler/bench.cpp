@@ -55,12 +55,13 @@ Settings test_settings() {
                        .size = {Millicpu(250), mebibytes(64)}}};
 }
 
-Bench::Bench(std::vector<mesos::Agent> cluster, Settings settings) : agents(std::move(cluster)) {
+Bench::Bench(std::vector<mesos::Agent> cluster, Settings settings, std::vector<Plugin> plugins)
+    : agents(std::move(cluster)), plugins_(std::move(plugins)) {
   restart(std::move(settings));
 }
 
 void Bench::restart(Settings settings) {
-  core_ = std::make_unique<Core>(std::move(settings), random_);
+  core_ = std::make_unique<Core>(std::move(settings), random_, plugins_);
   forget_actions();
   for (const auto& [name, known] : pods_) core_->pod_changed(nullptr, known, now_);
   for (const auto& [name, node] : nodes) core_->node_changed(nullptr, node, now_);
@@ -73,7 +74,8 @@ void Bench::subscribe() {
 }
 
 void Bench::survey() {
-  core_->surveyed({now_, agents, executors}, now_);
+  for (mesos::Agent& each : agents) each.allocated = used_on(each.id);
+  core_->surveyed({now_, agents, executors, windows, WallTime() + 24h}, now_);
   decide();
   register_nodes();
 }
@@ -86,6 +88,7 @@ void Bench::register_nodes() {
     if (each.present) {
       node = *each.present;
       node.meta.annotations = each.annotations;
+      node.cordoned = each.cordon.value_or(node.cordoned);
     }
     nodes[each.name] = std::make_shared<const Node>(node);
     core_->node_changed(each.present, nodes[each.name], now_);
@@ -141,6 +144,50 @@ void Bench::change_node(const std::string& name, const std::function<void(Node&)
   decide();
 }
 
+void Bench::put_claim(const Json& claim) {
+  core_->claim_changed(nullptr, std::make_shared<StorageClaim>(decode_storage_claim(claim)), now_);
+  decide();
+}
+
+void Bench::put_volume(const Json& volume) {
+  core_->volume_changed(nullptr, std::make_shared<StorageVolume>(decode_storage_volume(volume)),
+                        now_);
+  decide();
+}
+
+void Bench::put_class(const Json& storage_class) {
+  core_->class_changed(nullptr, std::make_shared<StorageClass>(decode_storage_class(storage_class)),
+                       now_);
+  decide();
+}
+
+void Bench::put_budget(const std::string& name, const std::string& app, int allowed) {
+  const Budget budget = decode_budget(
+      json("{'metadata': {'namespace': 'default', 'name': '" + name +
+           "'}, 'spec': {'selector': {'matchLabels': {'app': '" + app +
+           "'}}}, 'status': {'disruptionsAllowed': " + std::to_string(allowed) + "}}"));
+  core_->budget_changed(nullptr, std::make_shared<Budget>(budget), now_);
+  decide();
+}
+
+std::vector<std::string> Bench::evictions(Duration after) {
+  pass(after);
+  survey();
+  std::vector<std::string> names;
+  for (const action::Evict& each : take<action::Evict>()) names.push_back(each.pod->meta.name);
+  return names;
+}
+
+mesos::Resources Bench::used_on(const mesos::AgentId& id) const {
+  mesos::Resources used;
+  for (const auto& [task, use] : in_use_) {
+    if (use.first == id) used.add(use.second);
+  }
+  if (const mesos::Executor* executor = find_in(executors, id)) used.add(executor->resources);
+  if (const mesos::Resources* theirs = find_in(held_by_others, id)) used.add(*theirs);
+  return used;
+}
+
 void Bench::event(const mesos::SchedulerEvent& event) {
   core_->mesos_event(event, now_);
   decide();
@@ -161,18 +208,12 @@ void Bench::offer(const std::string& role) {
       part.allocated_to = role;
       if (part.reserved_for.empty() || part.reserved_for == role) made.resources.add(part);
     }
-    const auto subtract = [&](const mesos::Resources& used) {
-      for (const mesos::Lot& part : used.lots()) {
-        made.resources.take(part.amounts, {part.reserved_for.empty() ? "*" : part.reserved_for});
-      }
-    };
-    for (const auto& [task, use] : in_use_) {
-      if (use.first == each.id) subtract(use.second);
+    const mesos::Resources used = used_on(each.id);
+    for (const mesos::Lot& part : used.lots()) {
+      made.resources.take(part.amounts, {part.reserved_for.empty() ? "*" : part.reserved_for});
     }
-    if (const mesos::Executor* executor = find_in(executors, each.id)) {
-      subtract(executor->resources);
+    if (const mesos::Executor* executor = find_in(executors, each.id))
       made.executors = {executor->id};
-    }
     batch.offers.push_back(std::move(made));
   }
   event(batch);
@@ -203,6 +244,34 @@ Launch Bench::run(const std::string& name, const std::string& spec) {
   update(launch, {.state = mesos::TaskState::kRunning, .uuid = "running"});
   forget_actions();
   return launch;
+}
+
+Launch Bench::settle(Json pod) {
+  put_pod(pod);
+  pass(1s);
+  offer();
+  Launch launch = take_launches().at(0);
+  bind(launch, std::move(pod));
+  forget_actions();
+  return launch;
+}
+
+void Bench::bind(const Launch& launch, Json pod) {
+  update(launch, {.state = mesos::TaskState::kStarting, .uuid = "starting"});
+  StringMap annotations = take<action::Bind>().at(0).annotations;
+  annotations.merge(pod["metadata"]["annotations"].string_map());
+  core_->bind_ended(launch.task.id, {}, now_);
+  pod.set("metadata", Json(pod["metadata"]).set("annotations", annotations))
+      .set("spec", Json(pod["spec"]).set("nodeName", launch.placement.node_name))
+      .set("status", json("{'phase': 'Running', 'startTime': '2026-01-01T00:00:00Z', "
+                          "'conditions': [{'type': 'Ready', 'status': 'True'}]}"));
+  put_pod(pod);
+  update(launch, {.state = mesos::TaskState::kRunning, .uuid = "running"});
+}
+
+void Bench::end(const Launch& launch) {
+  delete_pod(launch.placement.pod_name);
+  update(launch, {.state = mesos::TaskState::kKilled, .source = "SOURCE_EXECUTOR"});
 }
 
 void Bench::show_bound(const Launch& launch, const std::string& spec, const std::string& status) {

@@ -36,7 +36,7 @@ class Bench {
  public:
   // Subscribes, and registers the Nodes.
   explicit Bench(std::vector<mesos::Agent> cluster = {agent("a")},
-                 Settings settings = test_settings());
+                 Settings settings = test_settings(), std::vector<Plugin> plugins = all_plugins());
 
   // Each of these feeds the core and lets it decide.
   void put_pod(const Json& pod);
@@ -48,6 +48,15 @@ class Bench {
   void pass(Duration time);
   void decide();
 
+  // Each adds the object, or replaces the one of its name.
+  void put_claim(const Json& claim);
+  void put_volume(const Json& volume);
+  void put_class(const Json& storage_class);
+  void put_budget(const std::string& name, const std::string& app, int allowed);
+
+  // Lets the time pass that offers are waited for, and surveys. Gives the pods that are evicted.
+  std::vector<std::string> evictions(Duration after = 6s);
+
   // Offers every agent's resources that no launch has taken, to that role.
   void offer(const std::string& role = "*");
 
@@ -56,6 +65,11 @@ class Bench {
 
   // Takes a pod as far as bound, running and acknowledged.
   Launch run(const std::string& name, const std::string& spec = "");
+  // The same for a pod that must fit, which is then ready and has the Binding's annotations.
+  Launch settle(Json pod);
+  void bind(const Launch& launch, Json pod);
+  // As when a deleted pod has stopped.
+  void end(const Launch& launch);
   void show_bound(const Launch& launch, const std::string& spec = "",
                   const std::string& status = "");
 
@@ -93,10 +107,14 @@ class Bench {
   std::vector<mesos::Agent> agents;
   mesos::AgentExecutors executors;
   std::map<std::string, NodePointer> nodes;
+  std::map<mesos::AgentId, mesos::Resources> held_by_others;
+  std::vector<mesos::MaintenanceWindow> windows;  // The time is always WallTime() + 24h.
 
  private:
   void register_nodes();
+  mesos::Resources used_on(const mesos::AgentId& id) const;
 
+  std::vector<Plugin> plugins_;
   Random random_{1};
   std::unique_ptr<Core> core_;
   TimePoint now_ = TimePoint() + 1h;

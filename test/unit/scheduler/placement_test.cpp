@@ -166,65 +166,6 @@ TEST_F(Placement, NamesWhatItCannotHonourAndStopsNothingElse) {
   EXPECT_EQ(place(""), "a");
 }
 
-class Claims : public Placement {
- protected:
-  void put_claim(const std::string& phase, const std::string& mode = "ReadWriteOnce") {
-    const auto claim = kube::decode_volume_claim(
-        json("{'metadata': {'namespace': 'default', 'name': 'data', 'uid': 'c1'}, 'spec': "
-             "{'volumeName': 'disk', 'accessModes': ['" +
-             mode + "']}, 'status': {'phase': '" + phase + "'}}"));
-    bench_.core().claim_changed(nullptr, std::make_shared<const kube::VolumeClaim>(claim),
-                                bench_.now());
-    bench_.decide();
-  }
-  void put_volume(const std::string& spec, const std::string& claim_uid = "c1") {
-    const auto volume = kube::decode_persistent_volume(
-        json("{'metadata': {'name': 'disk'}, 'spec': {'claimRef': {'uid': '" + claim_uid + "'}, " +
-             spec + "}}"));
-    bench_.core().volume_changed(nullptr, std::make_shared<const kube::PersistentVolume>(volume),
-                                 bench_.now());
-    bench_.decide();
-  }
-
-  const std::string user_ =
-      "'volumes': [{'name': 'v', 'persistentVolumeClaim': {'claimName': 'data'}}]";
-  const std::string in_the_west_ =
-      "'local': {'path': '/disk'}, 'nodeAffinity': {'required': {'nodeSelectorTerms': "
-      "[{'matchExpressions': [{'key': 'zone', 'operator': 'In', 'values': ['west']}]}]}}";
-};
-
-TEST_F(Claims, APodWaitsForItsClaimAndThenFollowsTheVolume) {
-  EXPECT_TRUE(contains(place(user_), "persistentvolumeclaim \"data\" not found"));
-  put_volume(in_the_west_);
-  put_claim("Pending");
-  bench_.pass(1s);
-  EXPECT_TRUE(contains(bench_.last_warning("p1"), "is not bound"));
-  put_claim("Bound");
-  bench_.pass(1s);
-  bench_.offer();
-  EXPECT_EQ(bench_.take_launches().at(0).placement.node_name, "c");
-}
-
-TEST_F(Claims, AVolumeThatCannotBeUsedIsNamed) {
-  put_claim("Bound");
-  for (const auto& [spec, reason] :
-       StringMap{{"'csi': {'driver': 'd'}", "other than local or hostPath"},
-                 {in_the_west_ + ", 'volumeMode': 'Block'", "volumeMode Block"},
-                 {in_the_west_ + ", 'mountOptions': ['noexec']", "mountOptions"}}) {
-    put_volume(spec);
-    EXPECT_TRUE(contains(place(user_), reason));
-  }
-  put_volume(in_the_west_, "an-earlier-claim");
-  EXPECT_TRUE(contains(place(user_), "is not bound"));
-}
-
-TEST_F(Claims, ReadWriteOncePodAdmitsOne) {
-  put_claim("Bound", "ReadWriteOncePod");
-  put_volume(in_the_west_);
-  EXPECT_EQ(place(user_), "c");
-  EXPECT_TRUE(contains(place(user_), "pod p1 has it"));
-}
-
 TEST_F(Placement, WritesTheConditionOnceForEachReason) {
   const std::string reason = bench_.place(pod_json("huge", requests("64")));
   EXPECT_EQ(bench_.take<action::DenyCondition>().at(0).message, reason);

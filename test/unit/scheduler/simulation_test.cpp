@@ -170,6 +170,9 @@ class Simulation {
   void perform(const action::ListExecutors& /*request*/) { survey(); }
   static void perform(const action::FailPod& failure) { ADD_FAILURE() << failure.message; }
   static void perform(const action::DeletePod& /*deletion*/) { ADD_FAILURE() << "a deletion"; }
+  static void perform(const action::Evict& /*eviction*/) { ADD_FAILURE() << "an eviction"; }
+  static void perform(const action::Nominate& /*nomination*/) { ADD_FAILURE() << "a nomination"; }
+  static void perform(const action::Patch& /*patch*/) { ADD_FAILURE() << "a patch"; }
   static void perform(const action::DenyCondition& /*denial*/) {}
   static void perform(const action::Announce& /*news*/) {}
 

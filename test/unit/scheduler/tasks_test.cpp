@@ -283,6 +283,19 @@ TEST_F(Tasks, FailedLaunchesBackOffAsThePodsAnnotationsSay) {
   }
 }
 
+TEST_F(Tasks, ANewAgentOrAChangeToThePodCutsItsBackoffShort) {
+  const std::string slow = "'annotations': {'k8s.mesosphere.io/initialBackoff': '1h'}";
+  bench_.put_pod(pod_json("web", "", slow));
+  bench_.update(launches_after(0s).at(0), {.state = TaskState::kDropped});
+  ASSERT_THAT(launches_after(1min), IsEmpty());
+  bench_.agents.push_back(agent("c"));
+  bench_.survey();
+  bench_.update(launches_after(1s).at(0), {.state = TaskState::kDropped});
+  ASSERT_THAT(launches_after(1min), IsEmpty());
+  bench_.put_pod(pod_json("web", "", slow + ", 'labels': {'mended': 'yes'}"));
+  EXPECT_THAT(launches_after(1s), SizeIs(1));
+}
+
 TEST_F(Tasks, AnAnnotationCopiedFromAnotherPodIsIgnored) {
   const Launch original = bench_.run("original");
   const std::string copied =

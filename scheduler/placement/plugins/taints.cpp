@@ -33,10 +33,13 @@ class TaintsRule : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> taints_plugin(const Request& request) {
-  // A nodeName overrides taints. The controller manager evicts for those that are NoExecute.
-  if (request.pod.bound()) return nullptr;
-  return std::make_unique<TaintsRule>(request.pod);
+Plugin taints_plugin() {
+  return {.order = 30, .weight = 3, .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
+            // A nodeName overrides taints. The controller manager evicts for those that are
+            // NoExecute.
+            if (request.pod.bound()) return nullptr;
+            return std::make_unique<TaintsRule>(request.pod);
+          }};
 }
 
 }  // namespace minion::scheduler

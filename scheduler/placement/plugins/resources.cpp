@@ -43,11 +43,9 @@ class ResourcesRule : public Rule {
     return whole > 0 ? part * 1'000'000 / whole : 0;
   }
 
-  // An agent that knows no limits holds a task to its resources, so those must be the limits.
+  // Ports are another plugin's.
   mesos::Amounts wanted_on(const Candidate& candidate) const {
-    const contract::CpuAndMemory size =
-        candidate.agent->has_task_limits ? demand_.size.requests : demand_.size.limits;
-    return {size.cpu, size.memory, demand_.disk};
+    return demand_.scalars_on(*candidate.agent);
   }
 
   // What is offered changes all the time and is left out, so that the pod's condition stays put.
@@ -77,8 +75,10 @@ class ResourcesRule : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> resources_plugin(const Request& request) {
-  return std::make_unique<ResourcesRule>(request);
+Plugin resources_plugin() {
+  return {.order = 60, .weight = 1, .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
+            return std::make_unique<ResourcesRule>(request);
+          }};
 }
 
 }  // namespace minion::scheduler

@@ -29,10 +29,16 @@ class NodeAffinityRule : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> node_affinity_plugin(const Request& request) {
-  // The rules are ignored during execution, and a pod that only replaces its task is executing.
-  if (request.pod.bound() && request.pod.status.start_time) return nullptr;
-  return std::make_unique<NodeAffinityRule>(request.pod);
+Plugin node_affinity_plugin() {
+  return {.order = 20,
+          .weight = 2,
+          .lasting = true,
+          .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
+            // The rules are ignored during execution, and a pod that only replaces its task is
+            // executing.
+            if (request.pod.has_run()) return nullptr;
+            return std::make_unique<NodeAffinityRule>(request.pod);
+          }};
 }
 
 }  // namespace minion::scheduler

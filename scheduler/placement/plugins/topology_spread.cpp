@@ -74,8 +74,9 @@ class TopologySpreadRule : public Rule {
     // As in Kubernetes, an empty selector counts no pod.
     const bool selects = constraint.pods && !constraint.pods->requirements.empty();
     for (const auto& [pod, node] : cluster.residents) {
-      if (selects && pod->meta.ns == pod_.meta.ns && !pod->terminating() &&
-          counted.contains(node) && constraint.pods->matches(pod->meta.labels)) {
+      if (selects && pod->meta.uid != pod_.meta.uid && pod->meta.ns == pod_.meta.ns &&
+          !pod->terminating() && counted.contains(node) &&
+          constraint.pods->matches(pod->meta.labels)) {
         ++census.pods[node->meta.label(constraint.topology_key)];
       }
     }
@@ -93,9 +94,14 @@ class TopologySpreadRule : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> topology_spread_plugin(const Request& request) {
-  if (request.pod.bound() || request.pod.spread.empty()) return nullptr;
-  return std::make_unique<TopologySpreadRule>(request);
+Plugin topology_spread_plugin() {
+  return {.order = 50,
+          .weight = 2,
+          .lasting = true,
+          .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
+            if (request.pod.bound() || request.pod.spread.empty()) return nullptr;
+            return std::make_unique<TopologySpreadRule>(request);
+          }};
 }
 
 }  // namespace minion::scheduler

@@ -42,9 +42,13 @@ class PodAffinityRule : public Rule {
       if (!term.anti && term.weight == 0) required_.push_back(&term);
     }
     if (!pod_.pod_terms.empty()) {
-      for (const Resident& resident : cluster_.residents) apply_own_terms(resident);
+      for (const Resident& resident : cluster_.residents) {
+        if (!request.is_itself(resident)) apply_own_terms(resident);
+      }
     }
-    for (const Resident& resident : cluster_.residents_with_terms) apply_terms_of(resident);
+    for (const Resident& resident : cluster_.residents_with_terms) {
+      if (!request.is_itself(resident)) apply_terms_of(resident);
+    }
     // Otherwise the first of a group of pods that want each other could never be placed.
     first_of_its_kind_ = wanted_.empty() && meets_all_required(pod_);
   }
@@ -113,9 +117,14 @@ class PodAffinityRule : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> pod_affinity_plugin(const Request& request) {
-  if (request.pod.bound()) return nullptr;
-  return std::make_unique<PodAffinityRule>(request);
+Plugin pod_affinity_plugin() {
+  return {.order = 40,
+          .weight = 2,
+          .lasting = true,
+          .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
+            if (request.pod.bound()) return nullptr;
+            return std::make_unique<PodAffinityRule>(request);
+          }};
 }
 
 }  // namespace minion::scheduler

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "common/base/strings.h"
+#include "scheduler/model/names.h"
 #include "scheduler/placement/plugin.h"
 
 namespace minion::scheduler {
@@ -47,6 +48,14 @@ class PortsRule : public Rule {
     }
   }
 
+  void bind(const Claim& claim, StringMap& annotations) const override {
+    for (const kube::ContainerPort& port : claim.ports) {
+      const std::string host_port = std::to_string(port.host_port);
+      annotations[port_annotation(port)] = host_port;
+      if (!port.name.empty()) annotations[port_name_annotation(port)] = host_port;
+    }
+  }
+
  private:
   std::string why_not_free(int port, const mesos::Agent& agent) const {
     const mesos::PortSet all = agent.resources.total().ports;
@@ -75,9 +84,11 @@ class PortsRule : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> ports_plugin(const Request& request) {
-  if (request.demand.ports.empty()) return nullptr;
-  return std::make_unique<PortsRule>(request.demand);
+Plugin ports_plugin() {
+  return {.order = 70, .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
+            if (request.demand.ports.empty()) return nullptr;
+            return std::make_unique<PortsRule>(request.demand);
+          }};
 }
 
 }  // namespace minion::scheduler

@@ -1,0 +1,126 @@
+#include "scheduler/core/rebalancer.h"
+
+#include <algorithm>
+#include <set>
+
+#include "scheduler/core/candidates.h"
+
+namespace minion::scheduler {
+namespace {
+
+// Judging a pod takes a pass over all others. The next round goes on where this one stops.
+constexpr int kMostPodsJudged = 200;
+
+Bytes memory_limit_of(const State& state, const Pod& pod) {
+  return contract::pod_resources(pod.spec, state.settings.default_limits).limits.memory;
+}
+
+// A controller that is short of a pod, or is losing one, is to lose no other.
+std::set<kube::Uid> busy_controllers(const State& state) {
+  std::set<kube::Uid> busy;
+  for (const auto& [uid, record] : state.pods) {
+    const Pod& pod = *record.pod;
+    if (!pod.finished() && (record.leaving() || !pod.status.ready())) busy.insert(pod.controller);
+  }
+  return busy;
+}
+
+class Rebalancing {
+ public:
+  Rebalancing(State& state, const Occupancies& occupancies)
+      : state_(state), snapshot_(state), busy_(busy_controllers(state)) {
+    std::copy_if(state.plugins.begin(), state.plugins.end(), std::back_inserter(lasting_),
+                 [](const Plugin& plugin) { return plugin.lasting; });
+    for (const auto& [id, occupancy] : occupancies) {
+      Place place{&occupancy, snapshot_.offered(*occupancy.site, occupancy.free()),
+                  occupancy.site->agent.resources.total().memory};
+      if (place.prospect.refusal || !occupancy.settled) continue;
+      for (const PodRecord* tenant : occupancy.tenants) {
+        place.headroom -= memory_limit_of(state, *tenant->pod);
+      }
+      places_.emplace(occupancy.site->node_name, std::move(place));
+    }
+  }
+
+  bool is_worth_judging(const PodRecord& record) const {
+    const Pod& pod = *record.pod;
+    const Place* home = find_in(places_, pod.spec.node_name);
+    const bool replaceable = !pod.controller.empty() && !pod.is_daemon() &&
+                             pod.spec.restart_policy == kube::RestartPolicy::kAlways &&
+                             pod.spec.scheduler_name == state_.settings.scheduler_name;
+    const bool has_rules = !pod.node_selector.requirements.empty() || pod.required_nodes ||
+                           !pod.pod_terms.empty() || !pod.spread.empty();
+    return home != nullptr && !record.task.empty() && !pod.finished() && replaceable &&
+           !busy_.contains(pod.controller) && (has_rules || home->headroom < Bytes());
+  }
+
+  // Why the pod should move, if the scheduler would put its successor somewhere better.
+  std::optional<std::string> judge(const Pod& pod) const {
+    Pod successor = pod;
+    successor.spec.node_name.clear();
+    const auto demand = demand_of(successor, state_.settings);
+    if (!demand) return std::nullopt;
+    const Request request{successor, *demand, snapshot_.cluster(), state_.settings};
+
+    const Place& home = places_.at(pod.spec.node_name);
+    Candidate vacated = home.prospect.candidate;
+    vacated.free.add(Shares(state_.settings, *home.occupancy->site).take(pod));
+    --vacated.pods;
+    Refusal why = Placer(request, lasting_).filter(vacated);
+    if (!why && home.headroom < Bytes()) {
+      why = "the memory limits of the node's pods exceed the agent's memory";
+    }
+    if (!why) return std::nullopt;
+
+    const Placer placer(request, state_.plugins);
+    std::vector<const Candidate*> fitting;
+    for (const auto& [name, place] : places_) {
+      const Candidate* candidate = &place == &home ? &vacated : &place.prospect.candidate;
+      if (!placer.filter(*candidate)) fitting.push_back(candidate);
+    }
+    if (fitting.empty()) return std::nullopt;
+    const Place& next = places_.at(fitting[placer.choose(fitting)]->node->meta.name);
+    if (&next == &home || next.headroom < memory_limit_of(state_, pod)) return std::nullopt;
+    return why;
+  }
+
+ private:
+  struct Place {
+    const Occupancy* occupancy = nullptr;
+    Prospect prospect;
+    Bytes headroom;  // The agent's memory, less its pods' limits.
+  };
+
+  const State& state_;
+  const Snapshot snapshot_;
+  const std::set<kube::Uid> busy_;
+  std::vector<Plugin> lasting_;
+  std::map<std::string, Place> places_;  // By node.
+};
+
+}  // namespace
+
+bool is_time_to_rebalance(const State& state) {
+  return state.settings.rebalance_interval > 0s &&
+         state.rebalanced_at + state.settings.rebalance_interval <= state.now;
+}
+
+void rebalance(State& state, const Occupancies& occupancies, Allowance& allowance) {
+  state.rebalanced_at = state.now;
+  const Rebalancing round(state, occupancies);
+  auto each = state.pods.upper_bound(state.last_judged);
+  int judged = 0;
+  for (std::size_t left = state.pods.size(); left > 0 && judged < kMostPodsJudged; --left, ++each) {
+    if (each == state.pods.end()) each = state.pods.begin();
+    PodRecord& record = each->second;
+    if (!round.is_worth_judging(record)) continue;
+    ++judged;
+    state.last_judged = each->first;
+    const auto why = round.judge(*record.pod);
+    if (why && allowance.take(record)) {
+      return evict(state, record, "Rebalanced", "evicted, to run elsewhere: " + *why);
+    }
+  }
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,42 @@
+#include "scheduler/core/starters.h"
+
+#include "scheduler/core/candidates.h"
+#include "scheduler/core/sites.h"
+
+namespace minion::scheduler {
+namespace {
+
+constexpr Duration kHealthyMinion = 10min;
+
+}  // namespace
+
+void review_starters(State& state) {
+  if (!state.settings.run_on_all_agents) return;
+  std::optional<Snapshot> snapshot;
+  for (auto& [id, site] : state.sites) {
+    if (site.executor && site.executor_changed_at + kHealthyMinion < state.now) {
+      site.starter_backoff.reset();
+    }
+    bool wanted = !site.executor && !why_unavailable(site) && !site.in_maintenance &&
+                  site.next_starter_at <= state.now;
+    if (wanted && !snapshot) snapshot.emplace(state);
+    if (const Refusal refusal = wanted ? snapshot->whole(site).refusal : std::nullopt) {
+      wanted = false;
+      site.next_starter_at = state.now + 1h;
+      state.actions.emplace_back(
+          action::Announce{"Node", site.node->meta, true, "MinionNotStarted", *refusal});
+    }
+    if (!std::exchange(site.wants_minion, wanted) && wanted) state.revive_wanted = true;
+  }
+}
+
+std::optional<mesos::Resources> take_for_starter(State& state, Site& site, mesos::Resources& free) {
+  // Mesos refuses a task that has no resources at all.
+  const mesos::Amounts least{Millicpu(10), mebibytes(1)};
+  mesos::Resources taken = free.take(least, state.settings.framework_roles);
+  if (taken.total() != least) return std::nullopt;
+  site.next_starter_at = state.now + site.starter_backoff.next(state.random);
+  return taken;
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,243 @@
+// Volume binding. A pod goes where the volumes of its claims are. For a claim whose class waits for
+// its first consumer, a volume is chosen together with the node, or provisioned there.
+#include <algorithm>
+
+#include "scheduler/placement/plugin.h"
+
+namespace minion::scheduler {
+namespace {
+
+// The ways in which one claim can be met.
+struct VolumeNeed {
+  const StorageClaim* claim = nullptr;
+  bool bound = false;
+  bool settled = false;                       // No other volume than the one below will do.
+  std::vector<const StorageVolume*> volumes;  // The best first.
+  const StorageClass* provisioner = nullptr;
+  std::string provisioning_on;  // The node for which that has been asked.
+};
+
+struct VolumeChoice {
+  const VolumeNeed* need = nullptr;
+  const StorageVolume* volume = nullptr;  // Null if one is to be provisioned.
+};
+
+std::string hold_on(const StorageClaim& claim) {
+  return "persistentvolumeclaim/" + claim.meta.key();
+}
+std::string hold_on(const StorageVolume& volume) {
+  return "persistentvolume/" + volume.meta.name;
+}
+
+template <class T>
+const T* find_stored(const std::map<std::string, std::shared_ptr<const T>>& objects,
+                     const std::string& key) {
+  const auto found = objects.find(key);
+  return found != objects.end() ? found->second.get() : nullptr;
+}
+
+Result<> check_claim_is_free(const Request& request, const StorageClaim& claim) {
+  const std::string& name = claim.meta.name;
+  if (claim.meta.deletion_time) return fail("persistentvolumeclaim \"{}\" is being deleted", name);
+  if (!claim.single_pod) return {};
+  for (const Resident& other : request.cluster.residents) {
+    if (request.is_itself(other) || other.pod->meta.ns != claim.meta.ns) continue;
+    const std::vector<std::string> names = other.pod->claims();
+    if (std::count(names.begin(), names.end(), name) == 0) continue;
+    return fail("persistentvolumeclaim \"{}\" is ReadWriteOncePod, and pod {} has it", name,
+                other.pod->meta.name);
+  }
+  return {};
+}
+
+// The smallest first, but a pod stays with the volume that it has reserved.
+std::vector<const StorageVolume*> free_volumes(const Request& request, const StorageClaim& claim) {
+  std::vector<const StorageVolume*> volumes;
+  for (const auto& [name, volume] : request.cluster.storage->volumes) {
+    if (volume->can_meet(claim) && request.may_have(hold_on(*volume))) volumes.push_back(&*volume);
+  }
+  const auto rank = [&](const StorageVolume* volume) {
+    return std::pair(!request.has(hold_on(*volume)), volume->size);
+  };
+  std::stable_sort(volumes.begin(), volumes.end(),
+                   [&](const auto* one, const auto* other) { return rank(one) < rank(other); });
+  return volumes;
+}
+
+// The watches of claims and of volumes each run at their own pace, so either may be the first to
+// show a binding.
+Result<VolumeNeed> need_of_unbound(const Request& request, const StorageClaim& claim,
+                                   const StorageClass& its_class) {
+  const std::string& name = claim.meta.name;
+  if (claim.block) {
+    return fail("persistentvolumeclaim \"{}\" has volumeMode Block, which Minion does not support",
+                name);
+  }
+  if (!request.may_have(hold_on(claim))) {
+    return fail("persistentvolumeclaim \"{}\" is being bound for another pod", name);
+  }
+  for (const auto& [volume_name, volume] : request.cluster.storage->volumes) {
+    const bool named = claim.named_volume == volume_name && request.has(hold_on(*volume));
+    if (named || (volume->is_kept_for(claim) && volume->size >= claim.size)) {
+      return VolumeNeed{.claim = &claim, .settled = true, .volumes = {volume.get()}};
+    }
+  }
+  const std::vector<const Node*>& nodes = request.cluster.nodes;
+  const auto selected = [&](const Node* node) { return node->meta.name == claim.selected_node; };
+  if (std::any_of(nodes.begin(), nodes.end(), selected)) {
+    return VolumeNeed{
+        .claim = &claim, .provisioner = &its_class, .provisioning_on = claim.selected_node};
+  }
+  if (!claim.named_volume.empty()) {
+    return fail("persistentvolumeclaim \"{}\" is not bound to its volume \"{}\"", name,
+                claim.named_volume);
+  }
+  return VolumeNeed{.claim = &claim,
+                    .volumes = free_volumes(request, claim),
+                    .provisioner = its_class.provisions ? &its_class : nullptr};
+}
+
+Result<VolumeNeed> need_of(const Request& request, const std::string& name) {
+  const Storage& storage = *request.cluster.storage;
+  const StorageClaim* claim = find_stored(storage.claims, request.pod.meta.ns + "/" + name);
+  const auto* volume = claim != nullptr ? find_stored(storage.volumes, claim->volume) : nullptr;
+  const Result<> usable = kube::check_claim(name, claim, volume);
+  if (claim == nullptr) return fail(usable.error());
+  if (!request.pod.has_run()) {
+    if (const auto free = check_claim_is_free(request, *claim); !free) return fail(free.error());
+  }
+  if (usable) return VolumeNeed{claim, true, true, {volume}};
+  const StorageClass* its_class = find_stored(storage.classes, claim->storage_class);
+  const bool bound = volume != nullptr && volume->claim == claim->meta.uid;
+  if (bound || its_class == nullptr || !its_class->waits_for_pod) return fail(usable.error());
+  return need_of_unbound(request, *claim, *its_class);
+}
+
+Result<VolumeChoice> choose_volume(const VolumeNeed& need, const Node& node,
+                                   const std::vector<VolumeChoice>& earlier) {
+  for (const StorageVolume* volume : need.volumes) {
+    const auto took_it = [&](const VolumeChoice& choice) { return choice.volume == volume; };
+    if (volume->is_on(node.meta) && std::none_of(earlier.begin(), earlier.end(), took_it)) {
+      return VolumeChoice{&need, volume};
+    }
+  }
+  const std::string& name = need.claim->meta.name;
+  if (need.settled) {
+    return fail("the node does not match the node affinity of persistentvolume \"{}\"",
+                need.volumes.front()->meta.name);
+  }
+  if (!need.provisioning_on.empty() && need.provisioning_on != node.meta.name) {
+    return fail("persistentvolumeclaim \"{}\" is being provisioned on {}", name,
+                need.provisioning_on);
+  }
+  if (need.provisioner == nullptr) {
+    return fail("the node has no free volume for persistentvolumeclaim \"{}\" ({} of class {})",
+                name, need.claim->size, need.claim->storage_class);
+  }
+  if (need.provisioner->allows(node.meta.labels)) return VolumeChoice{&need};
+  return fail("the node is outside the allowedTopologies of class {}", need.claim->storage_class);
+}
+
+// The controller manager completes the binding. A precondition keeps two claims from one volume.
+void prepare_volume(const StorageClaim& claim, const StorageVolume& volume, Preparation& steps) {
+  if (volume.is_kept_for(claim)) return;
+  const Json annotations = Json::object({{"pv.kubernetes.io/bound-by-controller", "yes"}});
+  const Json reference = Json::object({{"apiVersion", "v1"},
+                                       {"kind", "PersistentVolumeClaim"},
+                                       {"namespace", claim.meta.ns},
+                                       {"name", claim.meta.name},
+                                       {"uid", claim.meta.uid.str()}});
+  steps.writes.push_back(
+      {kube::object_path("api/v1", "persistentvolumes", "", volume.meta.name),
+       Json::object({{"metadata", Json::object({{"resourceVersion", volume.meta.resource_version},
+                                                {"annotations", annotations}})},
+                     {"spec", Json::object({{"claimRef", reference}})}})});
+}
+
+// A provisioner that cannot serve the node removes the annotation, which asks for another.
+void prepare_provisioning(const StorageClaim& claim, const Node& node, Preparation& steps) {
+  const auto select = [&](const Json& selection, const char* precondition, const std::string& is) {
+    const Json annotations = Json::object({{kSelectedNodeAnnotation, selection}});
+    return Write{
+        kube::object_path("api/v1", "persistentvolumeclaims", claim.meta.ns, claim.meta.name),
+        Json::object(
+            {{"metadata", Json::object({{precondition, is}, {"annotations", annotations}})}})};
+  };
+  if (claim.selected_node != node.meta.name) {
+    steps.writes.push_back(select(node.meta.name, "resourceVersion", claim.meta.resource_version));
+  }
+  steps.undo.push_back(select(Json(), "uid", claim.meta.uid.str()));
+}
+
+class VolumesRule : public Rule {
+ public:
+  explicit VolumesRule(const Request& request) {
+    for (const std::string& name : request.pod.claims()) {
+      auto need = need_of(request, name);
+      if (need) needs_.push_back(std::move(*need));
+      if (!need && !refusal_) refusal_ = need.error().message;
+    }
+    // A small claim must not take the only volume that is large enough for another.
+    std::stable_sort(needs_.begin(), needs_.end(), [](const auto& one, const auto& other) {
+      return one.claim->size > other.claim->size;
+    });
+  }
+
+  Refusal filter(const Candidate& candidate) const override {
+    if (refusal_) return refusal_;
+    const auto choices = choose(*candidate.node);
+    return choices ? Refusal() : choices.error().message;
+  }
+
+  void reserve(Candidate& candidate, Claim& claim) const override {
+    for (const auto& [need, volume] : unbound_on(*candidate.node)) {
+      claim.holds.push_back(hold_on(*need->claim));
+      if (volume != nullptr) claim.holds.push_back(hold_on(*volume));
+    }
+  }
+
+  std::optional<Preparation> pre_bind(const Candidate& candidate) const override {
+    std::optional<Preparation> steps;
+    for (const auto& [need, volume] : unbound_on(*candidate.node)) {
+      if (!steps) {
+        steps =
+            Preparation{fmt::format("persistentvolumeclaim \"{}\" to be {}", need->claim->meta.name,
+                                    volume != nullptr ? "bound" : "provisioned")};
+      }
+      if (volume != nullptr) prepare_volume(*need->claim, *volume, *steps);
+      if (volume == nullptr) prepare_provisioning(*need->claim, *candidate.node, *steps);
+    }
+    return steps;
+  }
+
+ private:
+  Result<std::vector<VolumeChoice>> choose(const Node& node) const {
+    std::vector<VolumeChoice> choices;
+    for (const VolumeNeed& need : needs_) {
+      const auto choice = choose_volume(need, node, choices);
+      if (!choice) return fail(choice.error());
+      choices.push_back(*choice);
+    }
+    return choices;
+  }
+
+  std::vector<VolumeChoice> unbound_on(const Node& node) const {
+    std::vector<VolumeChoice> choices = choose(node).value();
+    std::erase_if(choices, [](const VolumeChoice& choice) { return choice.need->bound; });
+    return choices;
+  }
+
+  std::vector<VolumeNeed> needs_;
+  Refusal refusal_;
+};
+
+}  // namespace
+
+Plugin volumes_plugin() {
+  return {.order = 28, .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
+            if (request.pod.claims().empty()) return nullptr;
+            return std::make_unique<VolumesRule>(request);
+          }};
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,72 @@
+// The plugin in the manual, docs/examples/licence_seats.cpp, and through it the holds.
+#include "bench.h"
+
+namespace minion::scheduler {
+
+Plugin licence_seats_plugin();
+
+namespace {
+
+using test::contains;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+class LicenceSeats : public testing::Test {
+ protected:
+  static std::vector<Plugin> plugins() {
+    std::vector<Plugin> all = all_plugins();
+    all.push_back(licence_seats_plugin());
+    return all;
+  }
+  static Json licensed(const std::string& name) {
+    return pod_json(name, "", "'labels': {'example.com/licensed': ''}");
+  }
+  static std::string seat(const Launch& launch) {
+    return launch.placement.annotations.at("example.com/seat");
+  }
+
+  std::vector<Launch> launches() {
+    bench_.pass(2s);
+    bench_.offer();
+    return bench_.take_launches();
+  }
+
+  Bench bench_{{agent("a")}, test_settings(), plugins()};
+};
+
+TEST_F(LicenceSeats, AreSharedOutWithinOneOfferAndFreedByAFailedLaunch) {
+  for (const char* name : {"p1", "p2", "p3", "p4"}) bench_.put_pod(licensed(name));
+  const std::vector<Launch> first = launches();
+  ASSERT_THAT(first, SizeIs(3));
+  EXPECT_EQ(seat(first[0]) + seat(first[1]) + seat(first[2]), "123");
+  bench_.pass(1s);
+  EXPECT_TRUE(contains(bench_.last_warning("p4"), "all 3 licence seats are taken"));
+  bench_.update(first[1], {.state = mesos::TaskState::kDropped});
+  EXPECT_EQ(seat(launches().at(0)), "2");
+}
+
+TEST_F(LicenceSeats, OutlastARestartAndEndWithTheirPod) {
+  bench_.settle(licensed("p1"));
+  const Launch second = bench_.settle(licensed("p2"));
+  bench_.settle(licensed("p3"));
+  EXPECT_EQ(bench_.pod("p2")->meta.annotation("example.com/seat"), "2");
+  bench_.restart();
+  bench_.put_pod(licensed("p4"));
+  EXPECT_THAT(launches(), IsEmpty());
+  bench_.end(second);
+  EXPECT_EQ(seat(launches().at(0)), "2");
+}
+
+TEST_F(LicenceSeats, ATaskThatARestartLostSightOfIsNotBoundToATakenOne) {
+  bench_.put_pod(licensed("slow"));
+  const Launch slow = launches().at(0);
+  bench_.put_pod(pod_json("slow", "'schedulingGates': [{'name': 'g'}]"));
+  bench_.restart();
+  EXPECT_EQ(seat(bench_.settle(licensed("quick"))), seat(slow));
+  bench_.update(slow, {.state = mesos::TaskState::kStarting, .data = slow.task.data, .uuid = "u"});
+  EXPECT_THAT(bench_.take<action::Bind>(), IsEmpty());
+  EXPECT_THAT(bench_.take<mesos::call::Kill>(), SizeIs(1));
+}
+
+}  // namespace
+}  // namespace minion::scheduler

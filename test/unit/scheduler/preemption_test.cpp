@@ -1,0 +1,158 @@
+#include "bench.h"
+
+namespace minion::scheduler {
+namespace {
+
+using test::contains;
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::SizeIs;
+using testing::UnorderedElementsAre;
+
+// Each agent has 7.75 CPUs for pods.
+class Preemption : public testing::Test {
+ protected:
+  static Json ranked(const std::string& name, int priority, const std::string& cpu,
+                     const std::string& spec = "'x': 0") {
+    return pod_json(name, fmt::format("'priority': {}, {}, {}", priority, requests(cpu), spec),
+                    "'labels': {'app': '" + name.substr(0, name.find('-')) + "'}");
+  }
+  static std::string on(const std::string& node) {
+    return "'nodeSelector': {'kubernetes.io/hostname': '" + node + "'}";
+  }
+
+  Launch run(const std::string& name, int priority, const std::string& cpu,
+             const std::string& node = "a") {
+    return bench_.settle(ranked(name, priority, cpu, on(node)));
+  }
+
+  std::vector<std::string> victims_of(const Json& pod) {
+    bench_.place(pod);
+    return bench_.evictions();
+  }
+
+  std::vector<std::string> nominations() {
+    std::vector<std::string> nodes;
+    for (const auto& each : bench_.take<action::Nominate>()) nodes.push_back(each.node);
+    return nodes;
+  }
+
+  Bench bench_{{agent("a"), agent("b")}};
+};
+
+TEST_F(Preemption, EvictsTheFewestAndLowestAndThePodTakesTheirPlace) {
+  const Launch low = run("low", 1, "3");
+  run("middle", 2, "3");
+  run("tiny", 0, "1");
+  run("other", 3, "7", "b");
+  EXPECT_THAT(victims_of(ranked("high", 9, "3")), ElementsAre("low"));
+  EXPECT_THAT(nominations(), ElementsAre("a"));
+  bench_.core().eviction_ended(kube::Uid("low"), {}, bench_.now());
+  EXPECT_THAT(bench_.evictions(1h), IsEmpty());
+
+  bench_.end(low);
+  EXPECT_THAT(bench_.evictions(0s), IsEmpty());
+  EXPECT_THAT(bench_.evictions(), IsEmpty());
+  EXPECT_THAT(nominations(), IsEmpty());
+  bench_.offer();
+  EXPECT_EQ(bench_.take_launches().at(0).placement.node_name, "a");
+}
+
+TEST_F(Preemption, DoesNothingWhereItWouldNotHelpOrIsNotAllowed) {
+  run("low", 1, "4");
+  run("peer", 5, "3");
+  bench_.held_by_others[mesos::AgentId("b")].add(lot(7, 0));
+  for (const Json& pod : {ranked("equal", 1, "2"), ranked("too-large", 5, "6"),
+                          ranked("polite", 9, "2", "'preemptionPolicy': 'Never'"),
+                          ranked("elsewhere", 9, "2", on("b"))}) {
+    EXPECT_THAT(victims_of(pod), IsEmpty()) << pod["metadata"]["name"].text();
+  }
+  EXPECT_THAT(nominations(), IsEmpty());
+}
+
+TEST_F(Preemption, DoesNothingWhileAnAgentHasRoomThatMesosHasNotOffered) {
+  run("low", 1, "7");
+  bench_.put_pod(ranked("high", 9, "3"));
+  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+  bench_.held_by_others[mesos::AgentId("b")].add(lot(7, 0));
+  EXPECT_THAT(bench_.evictions(), ElementsAre("low"));
+}
+
+TEST_F(Preemption, CanBeTurnedOff) {
+  run("low", 1, "7");
+  Settings settings = test_settings();
+  settings.preemption = false;
+  bench_.restart(settings);
+  EXPECT_THAT(victims_of(ranked("high", 9, "3", on("a"))), IsEmpty());
+}
+
+TEST_F(Preemption, NeverBreaksABudget) {
+  run("db-1", 1, "3");
+  run("db-2", 1, "3");
+  run("web", 2, "7", "b");
+  bench_.put_budget("db", "db", 1);
+  bench_.put_budget("web", "web", 0);
+  EXPECT_THAT(victims_of(ranked("high", 9, "7")), IsEmpty());
+  bench_.put_budget("web", "web", 1);
+  EXPECT_THAT(bench_.evictions(), ElementsAre("web"));
+}
+
+TEST_F(Preemption, TurnsToAnotherVictimWhenTheApiServerRefuses) {
+  run("low", 1, "7");
+  run("middle", 2, "7", "b");
+  EXPECT_THAT(victims_of(ranked("high", 9, "3")), ElementsAre("low"));
+  bench_.pass(20s);
+  bench_.core().eviction_ended(kube::Uid("low"), fail("a webhook says no"), bench_.now());
+  EXPECT_THAT(bench_.evictions(), ElementsAre("middle"));
+  EXPECT_TRUE(contains(bench_.last_warning("low"), "a webhook says no"));
+  EXPECT_THAT(nominations(), ElementsAre("a", "b"));
+}
+
+TEST_F(Preemption, FreesAPortOrEndsAnAntiAffinity) {
+  const std::string port = container("'ports': [{'containerPort': 80, 'hostPort': 31005}]");
+  bench_.settle(ranked("listener", 1, "1", port + "," + on("a")));
+  run("noisy", 1, "1");
+  run("bystander", 0, "1");
+  EXPECT_THAT(victims_of(ranked("high", 9, "1", port + "," + on("a"))), ElementsAre("listener"));
+  EXPECT_THAT(victims_of(ranked(
+                  "quiet", 8, "1",
+                  on("a") + ", 'affinity': {'podAntiAffinity': "
+                            "{'requiredDuringSchedulingIgnoredDuringExecution': "
+                            "[{'labelSelector': {'matchLabels': {'app': 'noisy'}}, 'topologyKey': "
+                            "'kubernetes.io/hostname'}]}}")),
+              ElementsAre("noisy"));
+}
+
+TEST_F(Preemption, KeepsTheFreedRoomFromLowerPodsUntilItGivesUp) {
+  const Launch first = run("first", 1, "3");
+  run("second", 1, "3");
+  EXPECT_THAT(victims_of(ranked("high", 9, "7", on("a"))), UnorderedElementsAre("first", "second"));
+  bench_.end(first);
+  EXPECT_TRUE(contains(bench_.place(ranked("again", 1, "3", on("a"))), "kept for another pod"));
+  bench_.forget_actions();
+  bench_.delete_pod("high");
+  bench_.pass(1s);
+  EXPECT_THAT(bench_.take<mesos::call::Revive>(), SizeIs(1));
+  bench_.offer();
+  EXPECT_THAT(bench_.take_launches(), SizeIs(1));
+}
+
+TEST_F(Preemption, TwoPodsDoNotCountOnOneVictim) {
+  run("low-1", 1, "3500m");
+  run("low-2", 1, "3500m");
+  for (const char* name : {"high-1", "high-2"}) bench_.place(ranked(name, 9, "3500m", on("a")));
+  EXPECT_THAT(bench_.evictions(), UnorderedElementsAre("low-1", "low-2"));
+}
+
+TEST_F(Preemption, TakesBackANominationWhoseRoomAnotherFrameworkHasTaken) {
+  const Launch low = run("low", 1, "7");
+  EXPECT_THAT(victims_of(ranked("high", 9, "3", on("a"))), ElementsAre("low"));
+  bench_.put_pod(ranked("high", 9, "3", on("a")).set("status", json("{'nominatedNodeName': 'a'}")));
+  bench_.end(low);
+  bench_.held_by_others[mesos::AgentId("a")].add(lot(7, 0));
+  EXPECT_THAT(bench_.evictions(), IsEmpty());
+  EXPECT_THAT(nominations(), ElementsAre("a", ""));
+}
+
+}  // namespace
+}  // namespace minion::scheduler

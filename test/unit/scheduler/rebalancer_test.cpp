@@ -1,0 +1,121 @@
+#include "bench.h"
+
+namespace minion::scheduler {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+// Pods are put on a while b is cordoned.
+class Rebalancer : public testing::Test {
+ protected:
+  Rebalancer() { cordon_b(true); }
+
+  static Settings every_minute() {
+    Settings settings = test_settings();
+    settings.rebalance_interval = 1min;
+    return settings;
+  }
+  static Json owned(const std::string& name, const std::string& spec,
+                    const std::string& kind = "ReplicaSet") {
+    return pod_json(name, spec,
+                    "'labels': {'app': 'web'}, 'ownerReferences': [{'uid': 'owner', 'kind': '" +
+                        kind + "', 'controller': true}]");
+  }
+  void cordon_b(bool cordoned) {
+    bench_.change_node("b", [&](Node& node) { node.cordoned = cordoned; });
+  }
+  void move_disk_to(const std::string& name) {
+    for (const std::string each : {"a", "b"}) {
+      bench_.change_node(each,
+                         [&](Node& node) { node.meta.labels["disk"] = each == name ? "ssd" : ""; });
+    }
+  }
+
+  const std::string needs_disk_ = "'nodeSelector': {'disk': 'ssd'}";
+  Bench bench_{{agent("a"), agent("b")}, every_minute()};
+};
+
+TEST_F(Rebalancer, MovesOnePodAtATimeAndOnlyWhenItHasSomewhereToGo) {
+  move_disk_to("a");
+  const Launch first = bench_.settle(owned("web-1", needs_disk_));
+  bench_.settle(owned("web-2", needs_disk_));
+  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+  move_disk_to("b");
+  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+  cordon_b(false);
+  bench_.held_by_others[mesos::AgentId("b")].add(lot(8, 0));
+  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+  bench_.held_by_others.clear();
+  EXPECT_THAT(bench_.evictions(59s), IsEmpty());
+  EXPECT_THAT(bench_.evictions(1s), ElementsAre("web-1"));
+  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+  bench_.end(first);
+  bench_.put_budget("web", "web", 0);
+  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+  bench_.put_budget("web", "web", 1);
+  EXPECT_THAT(bench_.evictions(1min), ElementsAre("web-2"));
+}
+
+TEST_F(Rebalancer, LeavesPodsThatNobodyWouldReplaceAndIsOffByDefault) {
+  move_disk_to("a");
+  bench_.settle(pod_json("bare", needs_disk_));
+  bench_.settle(owned("daemon", needs_disk_, "DaemonSet"));
+  bench_.settle(owned("job", needs_disk_ + ", 'restartPolicy': 'OnFailure'", "Job"));
+  move_disk_to("b");
+  cordon_b(false);
+  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+
+  move_disk_to("a");
+  bench_.settle(owned("web", needs_disk_));
+  move_disk_to("b");
+  bench_.restart();
+  EXPECT_THAT(bench_.evictions(1h), IsEmpty());
+  bench_.restart(every_minute());
+  EXPECT_THAT(bench_.evictions(1min), ElementsAre("web"));
+}
+
+TEST_F(Rebalancer, RestoresASpreadAndThenRests) {
+  const std::string spread =
+      "'topologySpreadConstraints': [{'labelSelector': {'matchLabels': {'app': 'web'}}, "
+      "'topologyKey': 'zone', 'maxSkew': 1}]";
+  bench_.change_node("a", [](Node& node) { node.meta.labels["zone"] = "east"; });
+  const Launch first = bench_.settle(owned("web-1", spread));
+  bench_.settle(owned("web-2", spread));
+  bench_.change_node("b", [](Node& node) { node.meta.labels["zone"] = "west"; });
+  cordon_b(false);
+  EXPECT_THAT(bench_.evictions(1min), ElementsAre("web-1"));
+  bench_.end(first);
+  EXPECT_EQ(bench_.settle(owned("web-3", spread)).placement.node_name, "b");
+  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+}
+
+TEST_F(Rebalancer, SeparatesPodsThatHaveComeToShunEachOther) {
+  bench_.settle(pod_json("noisy"));
+  bench_.settle(
+      owned("web",
+            "'affinity': {'podAntiAffinity': {'requiredDuringSchedulingIgnoredDuringExecution': "
+            "[{'labelSelector': {'matchLabels': {'app': 'web'}}, 'topologyKey': "
+            "'kubernetes.io/hostname'}]}}"));
+  cordon_b(false);
+  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+  bench_.put_pod(pod_json("noisy", "'nodeName': 'a'", "'labels': {'app': 'web'}"));
+  EXPECT_THAT(bench_.evictions(1min), ElementsAre("web"));
+}
+
+TEST_F(Rebalancer, RelievesAnOvercommittedNodeUnlessThatOvercommitsAnother) {
+  const auto limited = [](const std::string& memory) {
+    return container("'resources': {'requests': {'memory': '64Mi'}, 'limits': {'memory': '" +
+                     memory + "'}}");
+  };
+  bench_.settle(owned("huge", limited("9Gi")));
+  cordon_b(false);
+  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+  cordon_b(true);
+  bench_.settle(owned("web", limited("1Gi")));
+  cordon_b(false);
+  EXPECT_THAT(bench_.evictions(1min), ElementsAre("web"));
+}
+
+}  // namespace
+}  // namespace minion::scheduler

@@ -1,0 +1,284 @@
+#include "bench.h"
+
+namespace minion::scheduler {
+namespace {
+
+using test::contains;
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+class Claims : public testing::Test {
+ protected:
+  Claims() {
+    put_class("late", "'provisioner': 'kubernetes.io/no-provisioner'");
+    put_class("made", "'provisioner': 'example.com/disks'");
+  }
+
+  void put_class(const std::string& name, const std::string& members) {
+    bench_.put_class(json("{'metadata': {'name': '" + name +
+                          "'}, 'volumeBindingMode': 'WaitForFirstConsumer', " + members + "}"));
+  }
+
+  // Of two members with one name the later counts, so `spec` may replace any of the usual ones.
+  void put_claim(const std::string& name, const std::string& spec = "'x': 0",
+                 const std::string& phase = "Pending", const std::string& selected_node = "") {
+    bench_.put_claim(json(fmt::format(
+        "{{'metadata': {{'namespace': 'default', 'name': '{0}', 'uid': '{0}', 'resourceVersion': "
+        "'{1}', 'annotations': {{'{2}': '{3}'}}}}, 'spec': {{'storageClassName': 'late', "
+        "'accessModes': ['ReadWriteOnce'], 'resources': {{'requests': {{'storage': '2Gi'}}}}, "
+        "{4}}}, "
+        "'status': {{'phase': '{5}'}}}}",
+        name, ++version_, kSelectedNodeAnnotation, selected_node, spec, phase)));
+  }
+
+  void put_volume(const std::string& name, const std::string& node,
+                  const std::string& spec = "'x': 0", const std::string& phase = "Available") {
+    bench_.put_volume(json(fmt::format(
+        "{{'metadata': {{'name': '{}', 'resourceVersion': '{}'}}, 'spec': {{'storageClassName': "
+        "'late', 'accessModes': ['ReadWriteOnce'], 'capacity': {{'storage': '2Gi'}}, 'local': "
+        "{{'path': '/disk'}}, 'nodeAffinity': {{'required': {{'nodeSelectorTerms': "
+        "[{{'matchExpressions': [{{'key': 'kubernetes.io/hostname', 'operator': 'In', 'values': "
+        "['{}']}}]}}]}}}}, {}}}, 'status': {{'phase': '{}'}}}}",
+        name, ++version_, node, spec, phase)));
+  }
+
+  static std::string kept_for(const std::string& claim) {
+    return fmt::format("'claimRef': {{'namespace': 'default', 'name': '{0}', 'uid': '{0}'}}",
+                       claim);
+  }
+
+  // As the controller manager completes a binding.
+  void show_binding(const std::string& claim, const std::string& volume, const std::string& node) {
+    put_volume(volume, node, kept_for(claim), "Bound");
+    put_claim(claim, "'volumeName': '" + volume + "'", "Bound");
+  }
+
+  static Json user(const std::string& name, const std::vector<std::string>& claims,
+                   const std::string& spec = "'x': 0") {
+    std::string volumes;
+    for (const std::string& claim : claims) {
+      volumes +=
+          fmt::format("{1}{{'name': '{0}', 'persistentVolumeClaim': {{'claimName': '{0}'}}}}",
+                      claim, volumes.empty() ? "" : ",");
+    }
+    return pod_json(name, "'volumes': [" + volumes + "], " + spec, "'labels': {'app': 'db'}");
+  }
+
+  std::vector<Launch> offer_after(Duration time) {
+    bench_.pass(time);
+    bench_.offer();
+    return bench_.take_launches();
+  }
+
+  // Each as "VOLUME=CLAIM" or "CLAIM@NODE".
+  std::vector<std::string> writes() {
+    std::vector<std::string> all;
+    for (const action::Patch& each : bench_.take<action::Patch>()) {
+      last_patch_ = each;
+      const std::string name = each.write.path.substr(each.write.path.rfind('/') + 1);
+      const JsonView patch = each.write.patch;
+      all.push_back(patch["spec"]
+                        ? name + "=" + patch["spec"]["claimRef"]["uid"].string()
+                        : name + "@" +
+                              patch["metadata"]["annotations"][kSelectedNodeAnnotation].string());
+    }
+    return all;
+  }
+
+  Bench bench_{{agent("a"), agent("b"), agent("c")}};
+  action::Patch last_patch_;
+  int version_ = 0;
+};
+
+TEST_F(Claims, APodWaitsForAnImmediateClaimAndThenFollowsTheVolume) {
+  EXPECT_TRUE(contains(bench_.place(user("db", {"data"})), "\"data\" not found"));
+  put_volume("disk", "c", "'storageClassName': ''");
+  put_claim("data", "'storageClassName': ''");
+  EXPECT_THAT(offer_after(1s), IsEmpty());
+  EXPECT_TRUE(contains(bench_.last_warning("db"), "is not bound"));
+  EXPECT_THAT(writes(), IsEmpty());
+  show_binding("data", "disk", "c");
+  EXPECT_EQ(offer_after(1s).at(0).placement.node_name, "c");
+}
+
+TEST_F(Claims, AVolumeThatCannotBeUsedIsNamed) {
+  put_claim("data", "'volumeName': 'disk'", "Bound");
+  for (const auto& [spec, reason] :
+       StringMap{{"'local': null, 'csi': {'driver': 'd'}", "other than local or hostPath"},
+                 {"'volumeMode': 'Block'", "volumeMode Block"},
+                 {"'mountOptions': ['noexec']", "mountOptions"},
+                 {kept_for("earlier"), "is not bound"}}) {
+    put_volume("disk", "a", kept_for("data") + ", " + spec, "Bound");
+    EXPECT_TRUE(contains(bench_.place(user("db", {"data"})), reason));
+  }
+}
+
+TEST_F(Claims, ReadWriteOncePodAdmitsOne) {
+  put_volume("disk", "c", kept_for("data"), "Bound");
+  put_claim("data", "'volumeName': 'disk', 'accessModes': ['ReadWriteOncePod']", "Bound");
+  EXPECT_EQ(bench_.place(user("one", {"data"})), "c");
+  EXPECT_TRUE(contains(bench_.place(user("two", {"data"})), "and pod one has it"));
+}
+
+TEST_F(Claims, OnlyAVolumeThatIsAllTheClaimAsksForWillDo) {
+  put_claim("data");
+  for (const std::string spec :
+       {"'capacity': {'storage': '1Gi'}", "'storageClassName': 'other'",
+        "'accessModes': ['ReadOnlyMany']", "'volumeMode': 'Block'",
+        "'volumeAttributesClassName': 'fast'", "'claimRef': {'name': 'another'}"}) {
+    put_volume("disk", "a", spec);
+    EXPECT_TRUE(
+        contains(bench_.place(user("db", {"data"})),
+                 "no free volume for persistentvolumeclaim \"data\" (2Gi of class late) (3"))
+        << spec;
+  }
+  put_volume("disk", "a", "'x': 0", "Released");
+  EXPECT_THAT(offer_after(1s), IsEmpty());
+  put_claim("data", "'selector': {'matchLabels': {'fast': 'yes'}}");
+  put_volume("disk", "a");
+  EXPECT_THAT(offer_after(1s), IsEmpty());
+  EXPECT_THAT(writes(), IsEmpty());
+}
+
+TEST_F(Claims, TheSmallestVolumeIsBoundWithNoOfferHeldAndThenThePodGoesThere) {
+  put_claim("data");
+  put_volume("large", "b", "'capacity': {'storage': '9Gi'}");
+  put_volume("small", "b");
+  bench_.put_pod(user("db", {"data"}));
+  bench_.forget_actions();
+  ASSERT_THAT(offer_after(1s), IsEmpty());
+  EXPECT_THAT(writes(), ElementsAre("small=data"));
+  EXPECT_EQ(last_patch_.write.patch["metadata"]["resourceVersion"].text(), "3");
+  EXPECT_THAT(bench_.take<mesos::call::Decline>().at(0).offers, SizeIs(3));
+  EXPECT_EQ(bench_.place(pod_json("other")), "a");
+
+  // Whichever watch is ahead.
+  put_claim("data", "'volumeName': 'small'", "Bound");
+  EXPECT_THAT(offer_after(5s), IsEmpty());
+  EXPECT_TRUE(contains(bench_.last_warning("db"), "waits on b for persistentvolumeclaim \"data\""));
+  put_volume("small", "b", kept_for("data"), "Bound");
+  EXPECT_EQ(offer_after(1s).at(0).placement.node_name, "b");
+  EXPECT_THAT(writes(), IsEmpty());
+}
+
+TEST_F(Claims, TwoPodsNeverTakeOneVolumeAndADeletedPodFreesIts) {
+  put_volume("disk", "a");
+  for (const std::string name : {"one", "two"}) {
+    put_claim(name);
+    bench_.put_pod(user(name, {name}));
+  }
+  offer_after(1s);
+  EXPECT_THAT(writes(), ElementsAre("disk=one"));
+  offer_after(1s);
+  EXPECT_THAT(writes(), IsEmpty());
+  EXPECT_TRUE(contains(bench_.last_warning("two"), "no free volume"));
+  bench_.delete_pod("one");
+  offer_after(1s);
+  EXPECT_THAT(writes(), ElementsAre("disk=two"));
+}
+
+TEST_F(Claims, TwoPodsNeverBindOneClaim) {
+  put_volume("first", "a");
+  put_volume("second", "b");
+  put_claim("data");
+  for (const std::string name : {"one", "two"}) bench_.put_pod(user(name, {"data"}));
+  offer_after(1s);
+  EXPECT_THAT(writes(), ElementsAre("first=data"));
+  show_binding("data", "first", "a");
+  EXPECT_THAT(offer_after(1s), SizeIs(2));
+}
+
+TEST_F(Claims, AllOfAPodsClaimsMustBeMetOnOneNode) {
+  put_claim("small");
+  put_claim("large", "'resources': {'requests': {'storage': '5Gi'}}");
+  put_volume("alone", "a", "'capacity': {'storage': '5Gi'}");
+  put_volume("b-large", "b", "'capacity': {'storage': '5Gi'}");
+  put_volume("b-small", "b");
+  bench_.put_pod(user("db", {"small", "large"}));
+  offer_after(1s);
+  EXPECT_THAT(writes(), ElementsAre("b-large=large", "b-small=small"));
+}
+
+TEST_F(Claims, PodsThatShunEachOtherGetVolumesOnDifferentNodes) {
+  for (const auto& [name, node] : StringMap{{"a1", "a"}, {"a2", "a"}, {"b1", "b"}})
+    put_volume(name, node);
+  for (const std::string name : {"one", "two"}) {
+    put_claim(name);
+    bench_.put_pod(
+        user(name, {name},
+             "'affinity': {'podAntiAffinity': {'requiredDuringSchedulingIgnoredDuringExecution': "
+             "[{'labelSelector': {'matchLabels': {'app': 'db'}}, 'topologyKey': "
+             "'kubernetes.io/hostname'}]}}"));
+    offer_after(1s);
+  }
+  EXPECT_THAT(writes(), ElementsAre("a1=one", "b1=two"));
+  show_binding("one", "a1", "a");
+  EXPECT_EQ(offer_after(1s).at(0).placement.pod_name, "one");
+}
+
+TEST_F(Claims, ThePodsRoomIsKeptWhileItWaits) {
+  put_volume("disk", "a");
+  put_claim("data");
+  bench_.put_pod(user("db", {"data"}, requests("5")));
+  offer_after(1s);
+  const std::string on_a = ", 'nodeSelector': {'kubernetes.io/hostname': 'a'}";
+  EXPECT_TRUE(contains(bench_.place(pod_json("large", requests("5") + on_a)), "kept for another"));
+  EXPECT_EQ(bench_.place(pod_json("small", requests("1") + on_a)), "a");
+}
+
+TEST_F(Claims, ARefusedWriteFreesTheVolumeAndThePodIsTriedAgain) {
+  put_volume("first", "a");
+  put_volume("second", "b");
+  put_claim("data");
+  bench_.put_pod(user("db", {"data"}));
+  offer_after(1s);
+  EXPECT_THAT(writes(), ElementsAre("first=data"));
+  bench_.core().patch_ended(last_patch_, fail("it has been modified"), bench_.now());
+  put_volume("first", "a", kept_for("another"));
+  EXPECT_TRUE(contains(bench_.last_warning("db"), "it has been modified"));
+  offer_after(2s);
+  EXPECT_THAT(writes(), ElementsAre("second=data"));
+}
+
+TEST_F(Claims, ProvisioningIsAskedForWithinTheClasssTopologyAndUndoneAfterTheTimeout) {
+  put_class("made",
+            "'provisioner': 'example.com/disks', 'allowedTopologies': [{'matchLabelExpressions': "
+            "[{'key': 'kubernetes.io/hostname', 'values': ['b', 'c']}]}]");
+  const std::string made = "'storageClassName': 'made'";
+  put_claim("data", made);
+  bench_.put_pod(user("db", {"data"}));
+  offer_after(1s);
+  EXPECT_THAT(writes(), ElementsAre("data@b"));
+  put_claim("data", made, "Pending", "b");
+  bench_.pass(10min - 1ms);
+  EXPECT_THAT(writes(), IsEmpty());
+  bench_.pass(1ms);
+  EXPECT_THAT(writes(), ElementsAre("data@"));
+  EXPECT_TRUE(contains(bench_.last_warning("db"), "to be provisioned: --bind-timeout is 10m"));
+
+  put_claim("data", made);
+  bench_.change_node("b", [](Node& node) { node.cordoned = true; });
+  offer_after(2s);
+  EXPECT_THAT(writes(), ElementsAre("data@c"));
+  show_binding("data", "new", "c");
+  EXPECT_EQ(offer_after(1s).at(0).placement.node_name, "c");
+}
+
+TEST_F(Claims, AProvisionerThatGivesTheNodeBackEndsTheReservation) {
+  put_claim("data", "'storageClassName': 'made'", "Pending", "c");
+  EXPECT_TRUE(contains(bench_.place(user("db", {"data"})), "waits on c"));
+  EXPECT_THAT(writes(), IsEmpty());
+  put_claim("data", "'storageClassName': 'made'");
+  bench_.pass(500ms);
+  EXPECT_TRUE(contains(bench_.last_warning("db"), "withdrawn"));
+}
+
+TEST_F(Claims, ANodeThatWasSelectedAndIsGoneIsReplaced) {
+  put_claim("data", "'storageClassName': 'made'", "Pending", "gone");
+  bench_.place(user("db", {"data"}));
+  EXPECT_THAT(writes(), ElementsAre("data@a"));
+}
+
+}  // namespace
+}  // namespace minion::scheduler
