@@ -20,6 +20,8 @@ struct ResourceList {
   std::optional<Millicpu> cpu;
   std::optional<Bytes> memory;
   std::optional<Bytes> ephemeral_storage;
+
+  bool operator==(const ResourceList&) const = default;
 };
 
 struct ContainerPort {

@@ -55,6 +55,33 @@ Json encode_state(const ContainerState& state) {
   return Json::object({{kStates.at(static_cast<std::size_t>(state.kind)), json}});
 }
 
+std::optional<ContainerResources> decode_container_resources(JsonView json) {
+  const auto decode = [](JsonView amounts) {
+    ResourceList list;
+    if (const auto cpu = parse_quantity(amounts["cpu"].text())) list.cpu = cpu->cpu();
+    if (const auto size = parse_quantity(amounts["memory"].text())) list.memory = size->bytes();
+    if (const auto size = parse_quantity(amounts["ephemeral-storage"].text())) {
+      list.ephemeral_storage = size->bytes();
+    }
+    return list;
+  };
+  if (!json) return std::nullopt;
+  return ContainerResources{decode(json["requests"]), decode(json["limits"])};
+}
+
+Json encode_container_resources(const ContainerResources& resources) {
+  const auto encode = [](const ResourceList& list) {
+    Json json = Json::object();
+    if (list.cpu) json.set("cpu", list.cpu->str());
+    if (list.memory) json.set("memory", list.memory->str());
+    if (list.ephemeral_storage) json.set("ephemeral-storage", list.ephemeral_storage->str());
+    return json;
+  };
+  return Json::object()
+      .set_unless_empty("requests", encode(resources.requests))
+      .set_unless_empty("limits", encode(resources.limits));
+}
+
 Json encode_containers(const std::vector<ContainerStatus>& containers, std::size_t which) {
   Json list;
   for (const ContainerStatus& container : containers) {
@@ -67,6 +94,8 @@ Json encode_containers(const std::vector<ContainerStatus>& containers, std::size
                               {"image", container.image},
                               {"imageID", container.image_id}});
     if (container.last_state) json.set("lastState", encode_state(*container.last_state));
+    if (container.resources)
+      json.set("resources", encode_container_resources(*container.resources));
     list.push(std::move(json.set_unless_empty("containerID", container.container_id)));
   }
   return list;
@@ -132,7 +161,8 @@ PodStatus decode_pod_status(JsonView json) {
            .restart_count = static_cast<int>(item["restartCount"].integer()),
            .image = item["image"].string(),
            .image_id = item["imageID"].string(),
-           .container_id = item["containerID"].string()});
+           .container_id = item["containerID"].string(),
+           .resources = decode_container_resources(item["resources"])});
     }
   }
   return status;

@@ -6,6 +6,7 @@
 
 #include "common/base/json.h"
 #include "common/base/time.h"
+#include "common/kube/pod_spec.h"
 
 namespace minion::kube {
 
@@ -43,6 +44,14 @@ struct ContainerState {
   bool operator==(const ContainerState&) const = default;
 };
 
+// What a running container has, whatever its spec has been changed to.
+struct ContainerResources {
+  ResourceList requests;
+  ResourceList limits;
+
+  bool operator==(const ContainerResources&) const = default;
+};
+
 struct ContainerStatus {
   std::string name;
   enum class List { kInit, kMain, kEphemeral };  // A sidecar is with the init containers.
@@ -55,6 +64,7 @@ struct ContainerStatus {
   std::string image;
   std::string image_id;
   std::string container_id;
+  std::optional<ContainerResources> resources;
 
   bool operator==(const ContainerStatus&) const = default;
 };

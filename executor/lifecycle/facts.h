@@ -32,12 +32,13 @@ struct Health {
   static constexpr std::string_view kPostStart = "postStart";
   static constexpr std::string_view kStartup = "startup";
   static constexpr std::string_view kLiveness = "liveness";
+  static constexpr std::string_view kSandbox = "sandbox";  // Its infra container has ended.
 
   bool post_started = false;
   bool started_up = false;
   bool ready = false;
   bool pre_stopped = false;
-  std::string failed;  // One of the three above, which dooms the container.
+  std::string failed;  // One of the four above, which dooms the container.
 
   bool operator==(const Health&) const = default;
 };

@@ -77,6 +77,9 @@ class Describer {
       status.image = run->image;
       status.image_id = run->image_id;
       status.container_id = status_id(run->id);
+      if (run->running() && !container.is(kube::Container::Role::kEphemeral)) {
+        status.resources = {container.spec->requests, container.spec->limits};
+      }
     } else if (kube::is_terminal(status_.phase) && facts_.halt) {
       status.state = {.kind = kube::ContainerState::Kind::kTerminated,
                       .reason = "ContainerStatusUnknown",
@@ -116,8 +119,12 @@ class Describer {
                                  format_duration(restart->delay), container.spec->name, pod.name,
                                  pod.ns, pod.uid)};
     }
-    // Shown as terminated, it would pass for one that ended before its image changed.
-    if (container.latest->image != container.spec->image) {
+    // Shown as terminated, it would pass for one that ended before its image changed, or for one
+    // that has done its work, which the API server lets run no more.
+    const bool seems_done = container.latest->succeeded() &&
+                            !container.is(kube::Container::Role::kSidecar) &&
+                            facts_.pod.spec.restart_policy != kube::RestartPolicy::kAlways;
+    if (seems_done || container.latest->image != container.spec->image) {
       return kube::ContainerState{.reason = "ContainerCreating"};
     }
     return std::nullopt;

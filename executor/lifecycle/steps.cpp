@@ -23,7 +23,9 @@ class Planner {
     if (history_.has_sandbox()) {
       run_containers();
       run_ephemeral();
-    } else if (!stop_members()) {
+    } else if (stop_members()) {
+      for (Steps::Stop& each : steps_.stop) each.lost_sandbox = true;
+    } else {
       start_infra();
     }
     return steps_;
@@ -109,7 +111,10 @@ class Planner {
   void keep_or_stop(const History& container) {
     const Run& run = *container.latest;
     const std::string& name = container.spec->name;
-    if (run.failed_check == Health::kPostStart) {
+    if (!run.in_sandbox) {
+      stop(run.id, name);
+      steps_.stop.back().lost_sandbox = true;
+    } else if (run.failed_check == Health::kPostStart) {
       stop(run.id, name, "FailedPostStartHook");
     } else if (!run.failed_check.empty()) {
       const kube::Checks& checks = container.spec->checks;
@@ -122,8 +127,6 @@ class Planner {
       if (probe && probe->termination_grace) steps_.stop.back().grace = *probe->termination_grace;
     } else if (run.image != container.spec->image && !container.is(kube::Container::Role::kInit)) {
       stop(run.id, name, fmt::format("Container {} definition changed, will be restarted", name));
-    } else if (!run.in_sandbox) {
-      stop(run.id, name);
     }
   }
 

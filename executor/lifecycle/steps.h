@@ -22,6 +22,7 @@ struct Steps {
     std::string name;
     Duration grace;
     std::string message;
+    bool lost_sandbox = false;  // So even exit code 0 does not mean that its work is done.
   };
 
   std::optional<Start> start;  // One at a time, as the order of a pod's containers can matter.

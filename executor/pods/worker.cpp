@@ -223,6 +223,12 @@ void PodWorker::carry_out(const Steps& steps, const PodFacts& facts) {
     site_.debugged_pod = debugging_ = std::make_shared<const kube::Uid>(pod_->meta.uid);
   }
   monitor(steps, facts);
+  for (const Steps::Stop& stop : steps.stop) {
+    if (!stop.lost_sandbox) continue;
+    Health health = journal_.health(stop.id);
+    health.failed = Health::kSandbox;
+    journal_.set_health(stop.id, health);
+  }
   stopper_.pursue(*pod_, steps.stop, monitors_,
                   assignment_.stop ? assignment_.stop->shutdown_at : std::nullopt);
   for (const ContainerId& id : steps.remove) {

@@ -124,7 +124,8 @@ class Agent(Daemon):
     def sandboxes(self) -> list[Path]:
         """The sandbox of each executor run, oldest first. Each is named by its container's id."""
         runs = self.work_dir.glob("slaves/*-*/frameworks/*/executors/*/runs/*-*")
-        return sorted(runs, key=lambda run: run.stat().st_mtime)
+        # A sandbox's own time changes when a later minion sweeps it.
+        return sorted(runs, key=lambda run: next(run.glob("stdout"), run).stat().st_mtime)
 
     def _serves(self) -> bool:
         # Just after a kill the master may still list the old process as active.

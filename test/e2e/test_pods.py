@@ -79,7 +79,8 @@ def test_what_cannot_be_honoured_is_refused_by_name(run, node, kube):
 
 
 def test_a_lost_infra_container_gets_a_new_sandbox(run, node, kube):
-    seen = run(container(UNTIL_STOPPED))
+    # The container exits with 0 when it is stopped, which must not count as having finished.
+    seen = run(container(UNTIL_STOPPED), restartPolicy="OnFailure")
     wait_until_ready(kube, "test")
     [infra] = docker_containers(node, seen, "POD")
     node.docker.request("POST", f"/containers/{infra['Id']}/kill")

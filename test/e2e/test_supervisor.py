@@ -61,7 +61,8 @@ def test_a_restarted_child_does_not_read_an_edited_config(parts, docker_node, tm
     config.write_text("no-such-flag: 1")
     os.kill(running(docker_node, "executor")["pid"], signal.SIGKILL)
     running(docker_node, "executor", restarts=1)
-    assert "default/clock-node-1" in wait_healthy(docker_node)
+    wait_for("the pod to be taken back", lambda: wait_healthy(docker_node),
+             until=lambda screen: "default/clock-node-1" in screen)
 
 
 def test_a_minion_without_mesos_keeps_off_an_agents_node(parts, docker_node, kube, tmp_path):

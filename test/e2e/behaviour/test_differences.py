@@ -2,10 +2,9 @@
 
 import pytest
 
-from cluster import HttpError
 from pods import IGNORING_TERM, container, container_status
 
-from .case import KEPT, mounted, seconds_between, volume
+from .case import KEPT, mounted, seconds_between, verdict, volume
 
 
 def assert_refused(pod, field):
@@ -52,12 +51,14 @@ def test_resizing_a_running_pod(case):
 
     pod = case.start(sized("10m"))
     pod.ready()
+    pod.patch({"spec": {"containers": [sized("20m")]}}, "resize")
     if case.on_kubelet:
-        pod.patch({"spec": {"containers": [sized("20m")]}}, "resize")
         pod.container("resized", lambda status: status["resources"]["requests"]["cpu"] == "20m")
     else:
-        with pytest.raises(HttpError, match="without support for resize"):
-            pod.patch({"spec": {"containers": [sized("20m")]}}, "resize")
+        seen = pod.reaches("a verdict", lambda seen: verdict(seen, "PodResizePending"))
+        assert verdict(seen, "PodResizePending")[:2] == ("True", "Infeasible")
+        [status] = seen["status"]["containerStatuses"]
+        assert (status["resources"]["requests"], status["restartCount"]) == ({"cpu": "10m"}, 0)
 
 
 def test_a_privileged_container(case):

@@ -187,6 +187,16 @@ TEST_F(Lifecycle, ANewSandboxRunsTheInitContainersAgain) {
   EXPECT_EQ(settle(), Names{"a"});
 }
 
+TEST_F(Lifecycle, AContainerThatIsMadeToExitWithZeroNeverShowsAsDone) {
+  given(R"("restartPolicy": "OnFailure", "containers": [{"name": "a"}])");
+  settle();
+  newest_health().failed = Health::kLiveness;
+  exits("a", 0);
+  look();
+  EXPECT_EQ(status_of("a").state.kind, kube::ContainerState::Kind::kWaiting);
+  EXPECT_EQ(settle(), Names{"a"});
+}
+
 TEST_F(Lifecycle, ANewImageReplacesTheContainer) {
   settle();
   pod_.spec.containers[0].image = "i:2";
