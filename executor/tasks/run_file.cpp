@@ -21,7 +21,7 @@ Result<RunFile> claim_root_dir(const std::string& root_dir, const std::string& s
   for (const char* name : {"/tasks", "/static-pods.payload", "/node.json"}) {
     if (const auto removed = remove_tree(root_dir + name); !removed) return fail(removed.error());
   }
-  const RunFile run{sandbox};
+  RunFile run{sandbox};
   return write_run_file(root_dir, run).map([&] { return run; });
 }
 

@@ -133,7 +133,7 @@ TEST(DockerTypes, TwoHostPortsCanShareAContainerPort) {
 
 TEST(DockerTypes, AMemoryLimitLeavesNoSwap) {
   EXPECT_EQ(encode({.memory = mebibytes(8)})["HostConfig"]["MemorySwap"].integer(), 8 << 20);
-  EXPECT_FALSE(encode({})["HostConfig"]["MemorySwap"]);
+  EXPECT_FALSE(encode(ContainerConfig())["HostConfig"]["MemorySwap"]);
 }
 
 }  // namespace
