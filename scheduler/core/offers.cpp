@@ -7,6 +7,7 @@
 #include "scheduler/core/sites.h"
 #include "scheduler/core/starters.h"
 #include "scheduler/core/tasks.h"
+#include "scheduler/model/names.h"
 
 namespace minion::scheduler {
 namespace {
@@ -29,6 +30,7 @@ struct Opening {
   Bundles::iterator bundle;
   Prospect prospect;
   std::vector<mesos::call::TaskInfo> tasks;
+  bool pays_for_executor = false;
 };
 
 // A pod takes offers only after the REVIVE that it asked for. Those that come earlier are from a
@@ -66,13 +68,23 @@ class Packing {
     const Waiting& waiting = state_.queue.at(pod.meta.uid);
     if (takes_offers(state_, waiting) && place(pod, waiting))
       return leave_queue(state_, pod.meta.uid);
-    for (Opening& opening : openings_) {
-      if (waiting.destination().empty() ||
-          opening.prospect.site->node_name != waiting.destination())
+    const Site* site = site_of_node(state_, waiting.destination());
+    if (site == nullptr || !site->node) return;
+    keep_room(*waiting.demand, *site);
+    // Or the successor of a victim that it shuns would take that one's place.
+    if (!waiting.reservation) snapshot_.add_resident(pod, *site->node, {});
+  }
+
+  // A pod that has just lost its task is not in the queue until it has been read afresh.
+  void keep_room_for_orphans() {
+    for (const auto& [uid, record] : state_.pods) {
+      if (record.orphan != PodRecord::Orphan::kReading || !record.task.empty() ||
+          record.last_ending == contract::Ending::kPodEnded || !record.pod->has_run()) {
         continue;
-      set_aside(*waiting.demand, opening.prospect.candidate);
-      opening.bundle->second.resources.take(
-          waiting.demand->amounts_on(opening.prospect.site->agent), waiting.demand->roles);
+      }
+      const Site* site = site_of_node(state_, record.pod->spec.node_name);
+      const auto demand = demand_of(*record.pod, state_.settings);
+      if (site != nullptr && demand) keep_room(*demand, *site);
     }
   }
 
@@ -92,6 +104,14 @@ class Packing {
   std::vector<Opening>& openings() { return openings_; }
 
  private:
+  void keep_room(const Demand& demand, const Site& site) {
+    for (Opening& opening : openings_) {
+      if (opening.prospect.site != &site) continue;
+      set_aside(demand, opening.prospect.candidate);
+      opening.bundle->second.resources.take(demand.amounts_on(site.agent), demand.roles);
+    }
+  }
+
   // Tells whether the pod has got a task.
   bool place(const Pod& pod, const Waiting& waiting) {
     const Placer placer({pod, *waiting.demand, snapshot_.cluster(), state_.settings},
@@ -110,6 +130,10 @@ class Packing {
     Claim claim = placer.reserve(chosen->prospect.candidate);
     snapshot_.add_resident(pod, *site.node, claim);
     snapshot_.count_task(*site.node);
+    StringMap annotations = placer.bind(claim);
+    if (pod.bound() && !pod.meta.annotations.contains(contract::kTaskIdAnnotation)) {
+      annotations.emplace(kPresetNodeAnnotation, "true");
+    }
     launch({.id = contract::new_task_id(pod.meta.uid, state_.random),
             .name = fmt::format("{}.{}.pod", pod.meta.name, pod.meta.ns),
             .resources = claim.resources,
@@ -118,7 +142,7 @@ class Packing {
             .pod_namespace = pod.meta.ns,
             .pod_name = pod.meta.name,
             .ports = claim.ports,
-            .annotations = placer.bind(claim)},
+            .annotations = std::move(annotations)},
            *chosen);
     // The agent's offers to other roles share its count of pods, and no longer pay for an executor.
     for (Opening& other : openings_) {
@@ -157,6 +181,7 @@ class Packing {
     if (!site.executor) {
       const ExecutorTemplate& current = state_.settings.executor;
       note_new_executor(state_, site, {current.id, current.info, opening.prospect.for_executor});
+      opening.pays_for_executor = true;
     }
     placement.node_name = site.node_name;
     placement.node_ip = site.agent.ip;
@@ -183,14 +208,14 @@ void launch_what_fits(State& state, Bundles& bundles) {
   const std::vector<PodPointer> pods = in_order_of_precedence(state, has_stake_in_offers);
   if (pods.empty() && !wants_minions(state)) return;
   Packing packing(state, bundles);
+  packing.keep_room_for_orphans();
   for (const PodPointer& pod : pods) packing.serve(*pod);
   packing.start_minions();
   std::vector<Opening>& openings = packing.openings();
 
   // The ACCEPT that pays for a new executor must reach the master before those that share it.
-  std::stable_partition(openings.begin(), openings.end(), [](const Opening& opening) {
-    return !opening.prospect.for_executor.lots().empty();
-  });
+  std::stable_partition(openings.begin(), openings.end(),
+                        [](const Opening& opening) { return opening.pays_for_executor; });
   for (Opening& opening : openings) {
     if (opening.tasks.empty()) continue;
     Site& site = *opening.prospect.site;

@@ -98,6 +98,7 @@ void enqueue(State& state, const PodRecord& record) {
     waiting.since = state.now;
     if (state.settings.preemption && !record.pod->bound())
       waiting.nominated = record.pod->nominated_node;
+    if (record.pod->has_run()) waiting.home = record.pod->spec.node_name;
     postpone(state, record, waiting);
   }
   report_reason(state, record.pod, state.queue.at(uid));
@@ -159,18 +160,18 @@ void nominate(State& state, const PodRecord& record, Waiting& waiting, const std
   rethink_queue(state);
 }
 
-// Bound pods have nowhere else to go, so they come first. Among those of one priority, a pod for
-// which room is kept comes before the rest, and then the older before the younger.
+// A pod that was running gets its own room back before any other is served. Within one priority,
+// those that have a node come first, then those for which room is kept, and then the oldest.
 std::vector<PodPointer> in_order_of_precedence(const State& state,
                                                bool (*test)(const State&, const Pod&,
                                                             const Waiting&)) {
-  using Rank = std::tuple<bool, std::int64_t, bool, WallTime, std::string_view>;
+  using Rank = std::tuple<bool, std::int64_t, bool, bool, WallTime, std::string_view>;
   std::multimap<Rank, PodPointer> ranked;
   for (const auto& [uid, waiting] : state.queue) {
     const PodPointer& pod = state.pods.at(uid).pod;
     if (!test(state, *pod, waiting)) continue;
-    ranked.emplace(Rank(!pod->bound(), -pod->priority, waiting.destination().empty(),
-                        pod->meta.created, pod->meta.name),
+    ranked.emplace(Rank(!pod->has_run(), -pod->priority, !pod->bound(),
+                        waiting.destination().empty(), pod->meta.created, pod->meta.name),
                    pod);
   }
   std::vector<PodPointer> pods;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "scheduler/core/candidates.h"
+#include "scheduler/model/names.h"
 
 namespace minion::scheduler {
 namespace {
@@ -40,12 +41,17 @@ class Rebalancing {
       }
       places_.emplace(occupancy.site->node_name, std::move(place));
     }
+    for (const auto& [uid, waiting] : state.queue) {
+      Place* place = find_in(places_, waiting.destination());
+      if (place != nullptr && waiting.demand) set_aside(*waiting.demand, place->prospect.candidate);
+    }
   }
 
   bool is_worth_judging(const PodRecord& record) const {
     const Pod& pod = *record.pod;
     const Place* home = find_in(places_, pod.spec.node_name);
     const bool replaceable = !pod.controller.empty() && !pod.is_daemon() &&
+                             !pod.meta.annotations.contains(kPresetNodeAnnotation) &&
                              pod.spec.restart_policy == kube::RestartPolicy::kAlways &&
                              pod.spec.scheduler_name == state_.settings.scheduler_name;
     const bool has_rules = !pod.node_selector.requirements.empty() || pod.required_nodes ||

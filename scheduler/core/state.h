@@ -87,16 +87,21 @@ struct Waiting {
   std::string reason;
   std::string reported_version;  // The pod's resourceVersion when its condition was last sent.
   std::optional<Reservation> reservation;
+  std::string home;  // The node of a pod that has run there, and has lost its task.
 
-  bool stuck = false;           // No agent suits it, or the offers have had their time.
-  std::string nominated;        // The node on which room is being made for it.
-  std::string sent_nomination;  // That node, and the pod's resourceVersion when it was sent.
+  bool stuck = false;                 // No agent suits it, or the offers have had their time.
+  std::string nominated;              // The node on which room is being made for it.
+  std::string sent_nomination;        // That node, and the pod's resourceVersion when it was sent.
+  std::uint64_t preemption_pass = 0;  // The last in which it had its turn.
+  std::optional<TimePoint> room_seen_since;  // The master shows room for it, and offers none.
   TimePoint preempt_at;
   TimePoint evict_at;
   Backoff evictions{20s, 10min};
 
   // The node on which pods that come after it must leave it room.
-  const std::string& destination() const { return reservation ? reservation->node : nominated; }
+  const std::string& destination() const {
+    return reservation ? reservation->node : !home.empty() ? home : nominated;
+  }
 };
 
 struct PodRecord {
@@ -166,6 +171,7 @@ struct State {
   TimePoint rethink_at = TimePoint::max();
   TimePoint rethought_at;
 
+  std::uint64_t preemption_pass = 1;  // Over the queue. One may take several surveys.
   TimePoint rebalanced_at;
   kube::Uid last_judged;  // By the rebalancer.
 

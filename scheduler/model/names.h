@@ -25,6 +25,8 @@ inline std::string port_name_annotation(const kube::ContainerPort& port) {
 
 // On a pod, as it is bound: what plugins have given it of the whole cluster's things.
 constexpr std::string_view kHoldsAnnotation = "k8s.mesosphere.io/holds";
+// The pod came with its node, so its successor would go there too.
+constexpr std::string_view kPresetNodeAnnotation = "k8s.mesosphere.io/presetNode";
 
 // On a node.
 using contract::kSchedulerAnnotation;

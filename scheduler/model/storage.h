@@ -11,6 +11,7 @@
 namespace minion::scheduler {
 
 constexpr std::string_view kSelectedNodeAnnotation = "volume.kubernetes.io/selected-node";
+constexpr std::string_view kHostnameLabel = "kubernetes.io/hostname";
 
 struct StorageClaim : kube::VolumeClaim {
   std::string storage_class;
@@ -29,6 +30,7 @@ struct StorageVolume : kube::PersistentVolume {
   Bytes size;
   std::vector<std::string> access_modes;
   bool available = false;
+  std::string host;       // If its node affinity admits only one value of kHostnameLabel.
   std::string claim_key;  // Of the claim that it is bound to, or kept for.
 
   bool is_kept_for(const StorageClaim& wanted) const;

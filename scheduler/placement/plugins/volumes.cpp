@@ -7,14 +7,43 @@
 namespace minion::scheduler {
 namespace {
 
+// Volumes in order of preference, found by node without a look at each.
+class VolumeList {
+ public:
+  VolumeList() = default;
+  explicit VolumeList(std::vector<const StorageVolume*> volumes) : all_(std::move(volumes)) {
+    for (std::size_t rank = 0; rank < all_.size(); ++rank)
+      by_host_[all_[rank]->host].push_back(rank);
+  }
+
+  const StorageVolume& front() const { return *all_.front(); }
+
+  template <class Test>
+  const StorageVolume* best_on(const Node& node, Test passes) const {
+    std::size_t best = all_.size();
+    for (const std::string& host : {node.meta.label(kHostnameLabel), std::string()}) {
+      const auto ranks = by_host_.find(host);
+      if (ranks == by_host_.end()) continue;
+      const auto found = std::find_if(ranks->second.begin(), ranks->second.end(), [&](auto rank) {
+        return all_[rank]->is_on(node.meta) && passes(all_[rank]);
+      });
+      if (found != ranks->second.end()) best = std::min(best, *found);
+    }
+    return best < all_.size() ? all_[best] : nullptr;
+  }
+
+ private:
+  std::vector<const StorageVolume*> all_;
+  std::map<std::string_view, std::vector<std::size_t>> by_host_;
+};
+
 // The ways in which one claim can be met.
 struct VolumeNeed {
   const StorageClaim* claim = nullptr;
   bool bound = false;
-  bool settled = false;                       // No other volume than the one below will do.
-  std::vector<const StorageVolume*> volumes;  // The best first.
+  bool settled = false;  // No other volume than the one below will do.
+  VolumeList volumes;
   const StorageClass* provisioner = nullptr;
-  std::string provisioning_on;  // The node for which that has been asked.
 };
 
 struct VolumeChoice {
@@ -51,7 +80,7 @@ Result<> check_claim_is_free(const Request& request, const StorageClaim& claim) 
 }
 
 // The smallest first, but a pod stays with the volume that it has reserved.
-std::vector<const StorageVolume*> free_volumes(const Request& request, const StorageClaim& claim) {
+VolumeList free_volumes(const Request& request, const StorageClaim& claim) {
   std::vector<const StorageVolume*> volumes;
   for (const auto& [name, volume] : request.cluster.storage->volumes) {
     if (volume->can_meet(claim) && request.may_have(hold_on(*volume))) volumes.push_back(&*volume);
@@ -61,7 +90,7 @@ std::vector<const StorageVolume*> free_volumes(const Request& request, const Sto
   };
   std::stable_sort(volumes.begin(), volumes.end(),
                    [&](const auto* one, const auto* other) { return rank(one) < rank(other); });
-  return volumes;
+  return VolumeList(std::move(volumes));
 }
 
 // The watches of claims and of volumes each run at their own pace, so either may be the first to
@@ -79,14 +108,11 @@ Result<VolumeNeed> need_of_unbound(const Request& request, const StorageClaim& c
   for (const auto& [volume_name, volume] : request.cluster.storage->volumes) {
     const bool named = claim.named_volume == volume_name && request.has(hold_on(*volume));
     if (named || (volume->is_kept_for(claim) && volume->size >= claim.size)) {
-      return VolumeNeed{.claim = &claim, .settled = true, .volumes = {volume.get()}};
+      return VolumeNeed{.claim = &claim, .settled = true, .volumes = VolumeList({volume.get()})};
     }
   }
-  const std::vector<const Node*>& nodes = request.cluster.nodes;
-  const auto selected = [&](const Node* node) { return node->meta.name == claim.selected_node; };
-  if (std::any_of(nodes.begin(), nodes.end(), selected)) {
-    return VolumeNeed{
-        .claim = &claim, .provisioner = &its_class, .provisioning_on = claim.selected_node};
+  if (!claim.selected_node.empty() && its_class.provisions) {
+    return VolumeNeed{.claim = &claim, .provisioner = &its_class};
   }
   if (!claim.named_volume.empty()) {
     return fail("persistentvolumeclaim \"{}\" is not bound to its volume \"{}\"", name,
@@ -106,7 +132,7 @@ Result<VolumeNeed> need_of(const Request& request, const std::string& name) {
   if (!request.pod.has_run()) {
     if (const auto free = check_claim_is_free(request, *claim); !free) return fail(free.error());
   }
-  if (usable) return VolumeNeed{claim, true, true, {volume}};
+  if (usable) return VolumeNeed{claim, true, true, VolumeList({volume})};
   const StorageClass* its_class = find_stored(storage.classes, claim->storage_class);
   const bool bound = volume != nullptr && volume->claim == claim->meta.uid;
   if (bound || its_class == nullptr || !its_class->waits_for_pod) return fail(usable.error());
@@ -115,20 +141,15 @@ Result<VolumeNeed> need_of(const Request& request, const std::string& name) {
 
 Result<VolumeChoice> choose_volume(const VolumeNeed& need, const Node& node,
                                    const std::vector<VolumeChoice>& earlier) {
-  for (const StorageVolume* volume : need.volumes) {
-    const auto took_it = [&](const VolumeChoice& choice) { return choice.volume == volume; };
-    if (volume->is_on(node.meta) && std::none_of(earlier.begin(), earlier.end(), took_it)) {
-      return VolumeChoice{&need, volume};
-    }
-  }
+  const auto is_left = [&](const StorageVolume* volume) {
+    return std::none_of(earlier.begin(), earlier.end(),
+                        [&](const VolumeChoice& choice) { return choice.volume == volume; });
+  };
+  if (const auto* volume = need.volumes.best_on(node, is_left)) return VolumeChoice{&need, volume};
   const std::string& name = need.claim->meta.name;
   if (need.settled) {
     return fail("the node does not match the node affinity of persistentvolume \"{}\"",
-                need.volumes.front()->meta.name);
-  }
-  if (!need.provisioning_on.empty() && need.provisioning_on != node.meta.name) {
-    return fail("persistentvolumeclaim \"{}\" is being provisioned on {}", name,
-                need.provisioning_on);
+                need.volumes.front().meta.name);
   }
   if (need.provisioner == nullptr) {
     return fail("the node has no free volume for persistentvolumeclaim \"{}\" ({} of class {})",
@@ -189,6 +210,14 @@ class VolumesRule : public Rule {
     return choices ? Refusal() : choices.error().message;
   }
 
+  // A request for provisioning may be left from an earlier pod or scheduler. It is followed where
+  // that is possible, but binds nobody: no timeout would ever end it.
+  std::int64_t score(const Candidate& candidate) const override {
+    return std::count_if(needs_.begin(), needs_.end(), [&](const VolumeNeed& need) {
+      return !need.bound && need.claim->selected_node == candidate.node->meta.name;
+    });
+  }
+
   void reserve(Candidate& candidate, Claim& claim) const override {
     for (const auto& [need, volume] : unbound_on(*candidate.node)) {
       claim.holds.push_back(hold_on(*need->claim));
@@ -234,10 +263,11 @@ class VolumesRule : public Rule {
 }  // namespace
 
 Plugin volumes_plugin() {
-  return {.order = 28, .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
-            if (request.pod.claims().empty()) return nullptr;
-            return std::make_unique<VolumesRule>(request);
-          }};
+  return {
+      .order = 28, .weight = 10, .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
+        if (request.pod.claims().empty()) return nullptr;
+        return std::make_unique<VolumesRule>(request);
+      }};
 }
 
 }  // namespace minion::scheduler

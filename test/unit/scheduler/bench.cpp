@@ -248,6 +248,9 @@ Launch Bench::run(const std::string& name, const std::string& spec) {
 
 Launch Bench::settle(Json pod) {
   put_pod(pod);
+  const std::string name = pod["metadata"]["name"].string();
+  if (!take<action::ReadPod>().empty()) core_->pod_read(kube::Uid(name), pods_[name], now_);
+  decide();
   pass(1s);
   offer();
   Launch launch = take_launches().at(0);

@@ -57,6 +57,12 @@ TEST_F(LicenceSeats, OutlastARestartAndEndWithTheirPod) {
   EXPECT_EQ(seat(launches().at(0)), "2");
 }
 
+TEST_F(LicenceSeats, CanBePreempted) {
+  for (const char* name : {"p1", "p2", "p3"}) bench_.settle(licensed(name));
+  bench_.place(pod_json("urgent", "'priority': 1", "'labels': {'example.com/licensed': ''}"));
+  EXPECT_THAT(bench_.evictions(), SizeIs(1));
+}
+
 TEST_F(LicenceSeats, ATaskThatARestartLostSightOfIsNotBoundToATakenOne) {
   bench_.put_pod(licensed("slow"));
   const Launch slow = launches().at(0);

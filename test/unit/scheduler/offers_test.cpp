@@ -193,6 +193,27 @@ TEST(Roles, AreDrainedInThePodsOrder) {
   EXPECT_EQ(taken.available_to({"*"}), mesos::Amounts{Millicpu(1000)});
 }
 
+TEST(Roles, TheAcceptThatPaysForTheExecutorGoesFirst) {
+  mesos::Agent both = agent("a");
+  both.resources.add(lot(2, 1024, "big"));
+  Settings settings = test_settings();
+  settings.framework_roles = {"*", "big"};
+  Bench bench({both}, settings);
+  bench.put_pod(pod_json("first", "", "'annotations': {'k8s.mesosphere.io/roles': 'big'}"));
+  bench.put_pod(pod_json("second"));
+  bench.pass(1s);
+  mesos::event::Offers batch;
+  for (mesos::Lot part : both.resources.lots()) {
+    part.allocated_to = part.reserved_for.empty() ? "*" : "big";
+    batch.offers.push_back({mesos::OfferId(part.allocated_to), both.id, part.allocated_to});
+    batch.offers.back().resources.add(part);
+  }
+  bench.event(batch);
+  const auto accepts = bench.take<mesos::call::Accept>();
+  ASSERT_EQ(accepts.size(), 2U);
+  EXPECT_EQ(accepts[0].offers.at(0).str(), accepts[0].executor.resources.lots().at(0).allocated_to);
+}
+
 TEST(Executors, ARunningOneIsRepeatedExactlyAfterTheConfigurationChanges) {
   Bench bench;
   bench.run("first");

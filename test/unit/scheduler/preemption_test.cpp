@@ -74,8 +74,73 @@ TEST_F(Preemption, DoesNothingWhileAnAgentHasRoomThatMesosHasNotOffered) {
   run("low", 1, "7");
   bench_.put_pod(ranked("high", 9, "3"));
   EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+  EXPECT_THAT(bench_.evictions(29s), IsEmpty());
   bench_.held_by_others[mesos::AgentId("b")].add(lot(7, 0));
   EXPECT_THAT(bench_.evictions(), ElementsAre("low"));
+}
+
+TEST_F(Preemption, FreesQuotaWhenRoomIsLongNotOffered) {
+  run("low", 1, "3");
+  bench_.put_pod(ranked("high", 9, "3"));
+  EXPECT_THAT(bench_.evictions(), IsEmpty());
+  EXPECT_THAT(bench_.evictions(30s), ElementsAre("low"));
+}
+
+TEST_F(Preemption, SpendsABudgetOnThePodThatIsInTheWay) {
+  run("db-small", 1, "100m");
+  run("db-large", 2, "7");
+  bench_.put_budget("db", "db", 1);
+  EXPECT_THAT(victims_of(ranked("high", 9, "6", on("a"))), ElementsAre("db-large"));
+}
+
+TEST_F(Preemption, LetsNoSuccessorOfAVictimBackIn) {
+  run("noisy-1", 1, "4");
+  const std::string shunning =
+      ", 'affinity': {'podAntiAffinity': {'requiredDuringSchedulingIgnoredDuringExecution': "
+      "[{'labelSelector': {'matchLabels': {'app': 'noisy'}}, 'topologyKey': "
+      "'kubernetes.io/hostname'}]}}";
+  EXPECT_THAT(victims_of(ranked("quiet", 9, "3", on("a") + shunning)), ElementsAre("noisy-1"));
+  for (const Json& successor :
+       {ranked("noisy-2", 1, "100m", on("a")), ranked("pinned", 1, "3", "'nodeName': 'a'")}) {
+    EXPECT_TRUE(contains(bench_.place(successor), "kept for another pod"));
+  }
+}
+
+TEST_F(Preemption, CountsOnNoMoreThanOneOfferCanHold) {
+  mesos::Agent split = agent("a");
+  split.resources = {};
+  for (const char* role : {"red", "blue"}) split.resources.add(lot(4, 1024, role));
+  Settings settings = test_settings();
+  settings.framework_roles = settings.default_pod_roles = {"red", "blue"};
+  Bench bench({split}, settings);
+  for (const char* role : {"red", "blue"}) {
+    const Json pod =
+        pod_json(role, requests("3"),
+                 fmt::format("'annotations': {{'k8s.mesosphere.io/roles': '{}'}}", role));
+    bench.put_pod(pod);
+    bench.pass(1s);
+    bench.offer(role);
+    bench.bind(bench.take_launches().at(0), pod);
+  }
+  bench.put_pod(ranked("high", 9, "6"));
+  EXPECT_THAT(bench.evictions(), IsEmpty());
+}
+
+TEST_F(Preemption, HopelessPodsDoNotKeepTheNextFromItsTurn) {
+  std::vector<mesos::Agent> agents;
+  for (int number = 0; number < 100; ++number) agents.push_back(agent(fmt::format("n{}", number)));
+  Bench bench(agents);
+  for (int number = 0; number < 100; ++number)
+    bench.put_pod(ranked(fmt::format("low-{}", number), 1, "7"));
+  bench.pass(1s);
+  bench.offer();
+  for (const Launch& each : bench.take_launches())
+    bench.bind(each, ranked(each.placement.pod_name, 1, "7"));
+  for (int number = 0; number < 6; ++number)
+    bench.put_pod(ranked(fmt::format("huge-{}", number), 9, "9"));
+  bench.put_pod(ranked("modest", 5, "7"));
+  EXPECT_THAT(bench.evictions(), IsEmpty());
+  EXPECT_THAT(bench.evictions(), SizeIs(1));
 }
 
 TEST_F(Preemption, CanBeTurnedOff) {

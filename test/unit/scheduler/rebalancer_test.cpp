@@ -60,6 +60,7 @@ TEST_F(Rebalancer, MovesOnePodAtATimeAndOnlyWhenItHasSomewhereToGo) {
 TEST_F(Rebalancer, LeavesPodsThatNobodyWouldReplaceAndIsOffByDefault) {
   move_disk_to("a");
   bench_.settle(pod_json("bare", needs_disk_));
+  bench_.settle(owned("pinned", needs_disk_ + ", 'nodeName': 'a'"));
   bench_.settle(owned("daemon", needs_disk_, "DaemonSet"));
   bench_.settle(owned("job", needs_disk_ + ", 'restartPolicy': 'OnFailure'", "Job"));
   move_disk_to("b");

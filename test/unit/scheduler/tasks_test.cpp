@@ -191,6 +191,17 @@ TEST_F(Tasks, ABoundPodThatLosesItsTaskGetsAnotherOnTheSameNodeEvenIfCordoned) {
   EXPECT_THAT(bench_.take<call::Kill>(), IsEmpty());
 }
 
+TEST_F(Tasks, APodThatLosesItsTaskKeepsItsRoomFromThoseThatWait) {
+  const std::string on_a = requests("7") + ", 'nodeSelector': {'kubernetes.io/hostname': 'a'}";
+  const Launch lost = bench_.settle(pod_json("web", on_a));
+  bench_.place(pod_json("waiting", on_a));
+  bench_.update(lost, {.state = TaskState::kFailed, .reason = "REASON_EXECUTOR_TERMINATED"});
+  EXPECT_THAT(launches_after(0s), IsEmpty());
+  answer_read(bench_.pod("web"));
+  EXPECT_THAT(launches_after(0s), IsEmpty());
+  EXPECT_EQ(launches_after(2s).at(0).placement.pod_name, "web");
+}
+
 TEST_F(Tasks, APodThatTheExecutorFinishedGetsNoOtherThoughTheWatchLags) {
   const Launch task = bench_.run("web");
   bench_.update(task, {.state = TaskState::kFinished,

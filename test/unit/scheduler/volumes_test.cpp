@@ -274,10 +274,21 @@ TEST_F(Claims, AProvisionerThatGivesTheNodeBackEndsTheReservation) {
   EXPECT_TRUE(contains(bench_.last_warning("db"), "withdrawn"));
 }
 
-TEST_F(Claims, ANodeThatWasSelectedAndIsGoneIsReplaced) {
-  put_claim("data", "'storageClassName': 'made'", "Pending", "gone");
+TEST_F(Claims, ASelectionThatWasLeftBehindPinsNoPodToANodeThatRefusesIt) {
+  put_claim("data", "'storageClassName': 'made'", "Pending", "c");
+  bench_.change_node("c", [](Node& node) { node.cordoned = true; });
   bench_.place(user("db", {"data"}));
   EXPECT_THAT(writes(), ElementsAre("data@a"));
+}
+
+TEST_F(Claims, APodWhoseVolumeIsReadyPreemptsIfItsRoomHasGone) {
+  bench_.settle(pod_json("low", requests("3") + ", 'nodeName': 'a'"));
+  put_volume("disk", "a");
+  put_claim("data");
+  bench_.place(user("db", {"data"}, requests("3") + ", 'priority': 1"));
+  bench_.held_by_others[mesos::AgentId("a")].add(lot(4, 0));
+  show_binding("data", "disk", "a");
+  EXPECT_THAT(bench_.evictions(), ElementsAre("low"));
 }
 
 }  // namespace
