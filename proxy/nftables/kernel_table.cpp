@@ -28,14 +28,16 @@ Result<Inventory> read_inventory() {
   auto socket = netlink::Socket::open(NETLINK_NETFILTER);
   if (!socket) return fail(socket.error());
   Inventory found;
-  const std::string routes_of_a = MapNames(Bank::kA, Audience::kAll).routes;
+  const MapNames bank_a(Bank::kA, Audience::kAll);
   const auto note = [&](const netlink::Message& message) {
     if (!is_about_our_table(message)) return;
     if (message.type == nftables_message(NFT_MSG_NEWCHAIN)) {
       found.chains.emplace(text_attribute(message, NFTA_CHAIN_NAME));
     } else if (message.type == nftables_message(NFT_MSG_NEWSET)) {
       found.maps.emplace(text_attribute(message, NFTA_SET_NAME));
-    } else if (message.payload.find(routes_of_a) != std::string_view::npos) {
+    } else if (message.payload.find(bank_a.routes) != std::string_view::npos ||
+               message.payload.find(bank_a.addresses) != std::string_view::npos) {
+      // With the hook chains flushed, the pickers still keep their bank from being deleted.
       found.serving = Bank::kA;
     }
   };

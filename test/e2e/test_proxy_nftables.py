@@ -58,6 +58,13 @@ def test_the_table_is_restored(world, damage):
     assert "another program has changed the nftables table" in world.proxies[0].output()
 
 
+def test_flushed_hook_chains_are_restored_whichever_bank_serves(world):
+    service = world.service(world.b1)
+    for _ in range(2):
+        world.one.run("nft", "flush chain ip minion prerouting; flush chain ip minion output")
+        assert wait_for_answer(world.a1, service.address) == "b1"
+
+
 def test_changes_and_other_tables_cause_no_rebuild(world):
     def hook_with_handles():
         return world.two.run("nft", "--handle", "list", "chain", "ip", "minion", "output").stdout
