@@ -8,6 +8,7 @@ namespace minion::proxy {
 namespace {
 
 constexpr std::string_view kUnsupported = "UnsupportedField";
+constexpr std::string_view kTooManyAddresses = "TooManyAddresses";
 constexpr std::int64_t kDefaultAffinitySeconds = 10800;
 
 Name decode_name(JsonView metadata) {
@@ -34,14 +35,21 @@ std::optional<Ipv4> accept_ip(const std::string& text, std::string_view field, S
   const char* const why = text.find(':') != std::string::npos
                               ? "Minion has no IPv6; give the Service an IPv4 address"
                               : "it is not an ordinary IPv4 address; choose another";
-  service.refusals.push_back(
-      {kUnsupported, fmt::format("{}: {} is not served: {}", field, text, why)});
+  add_refusal(service.refusals,
+              {kUnsupported, fmt::format("{}: {} is not served: {}", field, text, why)});
   return std::nullopt;
 }
 
 void add_external_ip(const std::string& text, std::string_view field, Service& service) {
   const auto ip = accept_ip(text, field, service);
-  if (ip && std::ranges::count(service.external_ips, *ip) == 0) service.external_ips.push_back(*ip);
+  if (!ip || std::ranges::count(service.external_ips, *ip) > 0) return;
+  const std::size_t most = kMostExternalFrontends / std::max<std::size_t>(service.ports.size(), 1);
+  if (service.external_ips.size() < most) return service.external_ips.push_back(*ip);
+  add_refusal(
+      service.refusals,
+      {kTooManyAddresses,
+       fmt::format("only the first {} of its external addresses are served; split the Service",
+                   most)});
 }
 
 void add_load_balancer_ips(JsonView object, Service& service) {
@@ -63,12 +71,18 @@ void add_load_balancer_ips(JsonView object, Service& service) {
 
 void add_ports(JsonView spec, Service& service) {
   for (const JsonView json : spec["ports"].items()) {
+    if (service.ports.size() == kMostPorts) {
+      return add_refusal(
+          service.refusals,
+          {kTooManyAddresses,
+           fmt::format("only its first {} ports are served; split the Service", kMostPorts)});
+    }
     if (auto port = decode_port(json)) {
       service.ports.push_back(std::move(*port));
     } else {
-      service.refusals.push_back(
-          {kUnsupported, fmt::format("spec.ports: {}/{} is not served; use TCP or UDP",
-                                     json["port"].integer(), json["protocol"].text())});
+      add_refusal(service.refusals,
+                  {kUnsupported, fmt::format("spec.ports: {}/{} is not served; use TCP or UDP",
+                                             json["port"].integer(), json["protocol"].text())});
     }
   }
 }
@@ -91,6 +105,12 @@ void refuse_other_fields(JsonView object, Service& service) {
 
 }  // namespace
 
+void add_refusal(std::vector<Refusal>& refusals, Refusal refusal) {
+  if (refusals.size() < kMostRefusals && std::ranges::count(refusals, refusal) == 0) {
+    refusals.push_back(std::move(refusal));
+  }
+}
+
 Service decode_service(JsonView object) {
   const JsonView spec = object["spec"];
   Service service{
@@ -106,11 +126,11 @@ Service decode_service(JsonView object) {
     if (const auto ip = accept_ip(text, "spec.clusterIPs", service)) service.cluster_ip = ip;
   }
   if (!service.cluster_ip) return service;
+  add_ports(spec, service);
   for (const std::string& text : spec["externalIPs"].strings()) {
     add_external_ip(text, "spec.externalIPs", service);
   }
   if (spec["type"].text() == "LoadBalancer") add_load_balancer_ips(object, service);
-  add_ports(spec, service);
   if (spec["sessionAffinity"].text() == "ClientIP") {
     service.affinity =
         std::chrono::seconds(spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"].integer(

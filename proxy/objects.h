@@ -11,6 +11,12 @@
 
 namespace minion::proxy {
 
+// Each address is served on each port, so a small Service could ask for more than fits in the
+// executor's memory, on every agent at once.
+constexpr std::size_t kMostPorts = 1000;
+constexpr std::size_t kMostExternalFrontends = 1000;
+constexpr std::size_t kMostRefusals = 20;
+
 // The part of kube::Meta that an Informer needs.
 struct Name {
   std::string ns;
@@ -28,6 +34,9 @@ struct Refusal {
 
   bool operator==(const Refusal&) const = default;
 };
+
+// Unless it is there already, or there are too many.
+void add_refusal(std::vector<Refusal>& refusals, Refusal refusal);
 
 struct ServicePort {
   std::string name;

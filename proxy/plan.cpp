@@ -24,10 +24,22 @@ class Candidates {
   Backends draining_;
 };
 
+std::size_t most_backends_of(const Service& service) {
+  std::size_t frontends = 0;
+  for (const ServicePort& port : service.ports) {
+    frontends += (port.node_port != 0 ? 2 : 1) + service.external_ips.size();
+  }
+  return std::min(kMostBackends, kMostBackendCopies / std::max<std::size_t>(frontends, 1));
+}
+
 class Planner {
  public:
   Planner(const Service& service, const Slices& slices, const Host& host)
-      : service_(service), slices_(slices), host_(host), plan_{.refusals = service.refusals} {}
+      : service_(service),
+        slices_(slices),
+        host_(host),
+        most_backends_(most_backends_of(service)),
+        plan_{.refusals = service.refusals} {}
 
   Plan run() && {
     if (!service_.cluster_ip) return std::move(plan_);
@@ -99,25 +111,23 @@ class Planner {
       }
     }
     Backends backends = candidates.choose();
-    if (backends.size() > kMostBackends) {
-      backends.resize(kMostBackends);
-      refuse("TooManyBackends",
-             fmt::format("only {} backends of port {} are used; split the Service", kMostBackends,
-                         wanted.port));
+    if (backends.size() > most_backends_) {
+      backends.resize(most_backends_);
+      refuse(
+          "TooManyBackends",
+          fmt::format("only {} backends of each port are used; split the Service", most_backends_));
     }
     return backends;
   }
 
   void refuse(std::string_view reason, std::string message) {
-    Refusal refusal{reason, std::move(message)};
-    if (std::ranges::count(plan_.refusals, refusal) == 0) {
-      plan_.refusals.push_back(std::move(refusal));
-    }
+    add_refusal(plan_.refusals, {reason, std::move(message)});
   }
 
   const Service& service_;
   const Slices& slices_;
   const Host& host_;
+  const std::size_t most_backends_;
   Plan plan_;
 };
 

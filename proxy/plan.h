@@ -12,6 +12,8 @@ namespace minion::proxy {
 
 // A Service's backends change in one transaction, which has to fit in the executor's memory.
 constexpr std::size_t kMostBackends = 5000;
+// Each of a Service's frontends has a copy of its backends. This bounds their sum.
+constexpr std::size_t kMostBackendCopies = 20000;
 
 struct Host {
   // Under Mesos both are unknown at first. What depends on them waits.

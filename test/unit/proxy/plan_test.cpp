@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "common/base/strings.h"
 #include "samples.h"
 #include "support/results.h"
 
@@ -167,6 +168,37 @@ TEST(Plan, BoundsTheBackends) {
   EXPECT_EQ(plan.routes.at(0).second.backends.size(), kMostBackends);
   ASSERT_EQ(plan.refusals.size(), 1);
   EXPECT_EQ(plan.refusals[0].reason, "TooManyBackends");
+}
+
+TEST(Plan, BoundsTheProductOfAddressesPortsAndBackends) {
+  std::vector<std::string> ports;
+  std::vector<std::string> ips;
+  Slice large = *slice({.ports = R"({"name": "p1", "port": 31000})"});
+  for (std::uint32_t i = 1; i <= 1100; ++i) {
+    ports.push_back(fmt::format(R"({{"name": "p{0}", "port": {0}}})", i));
+    ips.push_back(fmt::format(R"("{}")", Ipv4{2 << 24 | i}));
+    large.endpoints.push_back({{1 << 24 | i}, true});
+  }
+  const auto wide = service(
+      fmt::format(R"("ports": [{}], "externalIPs": [{}])", join(ports, ","), join(ips, ",")));
+  const Plan plan = plan_service(*wide, {std::make_shared<const Slice>(large)}, first_node());
+  ASSERT_EQ(plan.routes.size(), 2000);
+  EXPECT_EQ(plan.routes.at(0).second.backends.size(), 10);
+  ASSERT_EQ(plan.refusals.size(), 3);
+  EXPECT_TRUE(test::contains(plan.refusals[0].message, "first 1000 ports"));
+  EXPECT_TRUE(test::contains(plan.refusals[1].message, "first 1 of its external addresses"));
+  EXPECT_TRUE(test::contains(plan.refusals[2].message, "only 10 backends"));
+}
+
+TEST(Plan, BoundsTheRefusals) {
+  std::vector<std::string> ports;
+  for (int i = 0; i < 100; ++i) {
+    ports.push_back(fmt::format(R"({{"port": {0}, "nodePort": {0}}})", 31000 + i));
+  }
+  const Plan plan =
+      plan_service(*service(fmt::format(R"("ports": [{}])", join(ports, ","))), {}, first_node());
+  EXPECT_EQ(plan.routes.size(), 100);
+  EXPECT_EQ(plan.refusals.size(), kMostRefusals);
 }
 
 TEST(PortRanges, ReadsWhatMesosWrites) {
