@@ -23,6 +23,7 @@ struct Peer {
   };
 
   Name meta;
+  WallTime created;
   std::optional<Ipv4> ip;
   std::optional<Subnet> pods;
   bool has_other_range = false;  // One that is not IPv4.
@@ -39,7 +40,8 @@ struct RoutePlan {
   std::vector<std::string> problems;  // One for each node that is left out for a fault.
 };
 
-// Of two nodes whose ranges overlap, `self` keeps its own, and otherwise the first in `nodes` wins.
+// Where one node's range holds another's range or address, the older Node wins, so that a newcomer
+// cuts off no running pods. But `self` keeps its range against other ranges, and its own address.
 RoutePlan plan_routes(const std::string& self, const std::vector<const Peer*>& nodes);
 
 }  // namespace minion::network

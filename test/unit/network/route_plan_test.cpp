@@ -75,6 +75,32 @@ TEST(RoutePlan, ABadRangeIsNamedAndStopsNoOtherRoute) {
   }
 }
 
+TEST(RoutePlan, ANewNodeTakesNothingFromAnOlderOne) {
+  for (Peer newcomer :
+       {node("new", "10.244.1.1", "10.244.3.0/24"), node("new", "10.244.2.1", "10.244.3.0/24"),
+        node("new", "10.0.0.3", "10.244.2.0/25"), node("new", "10.0.0.3", "10.0.0.2/32")}) {
+    SCOPED_TRACE(fmt::format("{} {}", *newcomer.ip, *newcomer.pods));
+    newcomer.created += 1s;
+    const RoutePlan plan =
+        plan_for_self({newcomer, node("old", "10.0.0.2", "10.244.2.0/24"), this_node()});
+    EXPECT_TRUE(plan.own_range);
+    EXPECT_THAT(routes_of(plan), ElementsAre("10.244.2.0/24 via 10.0.0.2"));
+    EXPECT_THAT(plan.problems, ElementsAre(HasSubstr("Node new")));
+  }
+}
+
+TEST(RoutePlan, NoRouteCoversThisHostsOwnAddress) {
+  const Peer self = decode_peer(Json::parse(R"({
+      "metadata": {"name": "self", "creationTimestamp": "2026-01-01T00:00:00Z"},
+      "status": {"addresses": [{"type": "InternalIP", "address": "10.244.2.9"}]}})")
+                                    .value());
+  const Peer old = node("old", "10.0.0.2", "10.244.2.0/24");
+  ASSERT_GT(self.created, old.created);
+  const RoutePlan plan = plan_for_self({self, old});
+  EXPECT_THAT(routes_of(plan), IsEmpty());
+  EXPECT_THAT(plan.problems, ElementsAre(HasSubstr("holds the node address 10.244.2.9")));
+}
+
 TEST(RoutePlan, SaysWhyThisNodeHasNoRange) {
   const auto reason = [](const std::vector<Peer>& nodes) {
     const RoutePlan plan = plan_for_self(nodes);
