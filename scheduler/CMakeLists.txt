@@ -1,4 +1,4 @@
-minion_library(scheduler USES minion::contract minion::kube minion::mesos minion::static_pods)
+minion_library(scheduler USES minion::contract minion::kube minion::mesos minion::net minion::static_pods)
 minion_program(minion-scheduler minion::scheduler)
 
 # Each file placement/plugins/NAME.cpp defines NAME_plugin(), and needs listing nowhere.

@@ -4,6 +4,7 @@
 
 #include "common/base/encoding.h"
 #include "common/base/strings.h"
+#include "common/net/ipv4.h"
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
@@ -157,6 +158,14 @@ SlicePlan plan_slices(const Service& service, const std::vector<const Pod*>& pod
   for (const Pod* pod : pods) {
     if (pod->finished() || pod->status.host_ip.empty()) continue;
     if (!service.selector.matches(pod->meta.labels)) continue;
+    // The API server would refuse the whole slice, which other nodes' pods share.
+    if (const auto ip = Ipv4::parse(pod->status.host_ip); !ip || !ip->is_ordinary()) {
+      warnings.insert(
+          fmt::format("its pods on the host {} are left out; give that node an IPv4 address that "
+                      "the others can reach",
+                      pod->status.host_ip));
+      continue;
+    }
     Backend backend{pod};
     std::string key = service.meta.name;
     for (const Service::Port& port : service.ports) {

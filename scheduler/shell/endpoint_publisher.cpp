@@ -10,6 +10,9 @@ namespace {
 
 constexpr std::string_view kDiscoveryGroup = "apis/discovery.k8s.io/v1";
 
+// A Service may have a slice for each pod, and the others must not wait until all are written.
+constexpr int kChangesPerTurn = 20;
+
 std::string service_key_of(const Slice& slice) {
   return slice.meta.ns + "/" + slice.meta.label(kServiceNameLabel);
 }
@@ -25,6 +28,15 @@ std::vector<const T*> in_namespace(const kube::Informer<T>& informer, const std:
 }
 
 }  // namespace
+
+struct EndpointPublisher::Write {
+  enum Verb { kReplace, kCreate, kRemove };  // In the order in which they are sent.
+
+  Verb verb;
+  std::string name;
+  Json body;
+  std::string version_before;
+};
 
 EndpointPublisher::EndpointPublisher(kube::Client& client, kube::EventRecorder& events,
                                      const kube::Informer<Pod>& pods, bool enabled)
@@ -121,38 +133,72 @@ SlicePlan EndpointPublisher::plan(const std::string& service_key) {
 }
 
 // New slices are written before old ones go, so that the Service is never without a backend.
+std::vector<EndpointPublisher::Write> EndpointPublisher::writes_for(
+    const std::string& service_key) {
+  const std::string prefix = service_key.substr(0, service_key.find('/') + 1);
+  SlicePlan wanted = plan(service_key);
+  std::vector<Write> writes;
+  for (auto& [name, slice] : wanted.slices) {
+    const auto present = slices_.find(prefix + name);
+    if (!present) {
+      writes.push_back({Write::kCreate, name, std::move(slice), ""});
+    } else if (present->content != decode_slice(slice).content) {
+      writes.push_back({Write::kReplace, name, std::move(slice), present->meta.resource_version});
+    }
+  }
+  if (const auto ours = slices_of_.find(service_key); ours != slices_of_.end()) {
+    for (const std::string& key : ours->second) {
+      const std::string name = key.substr(prefix.size());
+      if (wanted.slices.contains(name) || slices_.find(key)->meta.deletion_time) continue;
+      writes.push_back({Write::kRemove, name, Json::object(), ""});
+    }
+  }
+  std::ranges::stable_sort(writes, {}, &Write::verb);
+  return writes;
+}
+
+// Says whether that changed anything, in which case the watch brings the Service round again.
+Task<Result<bool>> EndpointPublisher::send(std::string ns, const Write& write) {
+  const std::string path = kube::object_path(kDiscoveryGroup, "endpointslices", ns,
+                                             write.verb == Write::kCreate ? "" : write.name);
+  Result<Json> sent;
+  if (write.verb == Write::kReplace) sent = co_await client_.replace(path, write.body);
+  if (write.verb == Write::kCreate) sent = co_await client_.create(path, write.body);
+  if (write.verb == Write::kRemove) sent = co_await client_.remove(path, write.body);
+  if (sent) {
+    co_return write.verb != Write::kReplace ||
+        (*sent)["metadata"]["resourceVersion"].text() != write.version_before;
+  }
+  // Our copy is behind, or the namespace is being deleted.
+  const Error& error = sent.error();
+  if (error.http_status == 404 || error.http_status == 409 ||
+      error.message.find("is being terminated") != std::string::npos) {
+    co_return false;
+  }
+  co_return fail(error);
+}
+
 Task<Result<>> EndpointPublisher::publish(std::string service_key) {
   const std::string ns = service_key.substr(0, service_key.find('/'));
-  const auto path = [&](std::string_view name) {
-    return kube::object_path(kDiscoveryGroup, "endpointslices", ns, name);
-  };
-  // Our copy is behind, and the watch will bring this Service round again; or the namespace is
-  // being deleted.
-  const auto harmless = [](const Error& error) {
-    return error.http_status == 404 || error.http_status == 409 ||
-           error.message.find("is being terminated") != std::string::npos;
-  };
-  SlicePlan wanted = plan(service_key);
-  for (auto& entry : wanted.slices) {
-    const auto present = slices_.find(ns + "/" + entry.first);
-    if (present && present->content == decode_slice(entry.second).content) continue;
-    Result<Json> written;
-    if (present) written = co_await client_.replace(path(entry.first), entry.second);
-    if (!present) written = co_await client_.create(path(""), entry.second);
-    if (!written && !harmless(written.error())) co_return fail(written.error());
+  const std::vector<Write> writes = writes_for(service_key);
+  Result<> outcome;
+  std::optional<Write::Verb> refused;
+  int changes = 0;
+  for (const Write& write : writes) {
+    if (write.verb == refused) continue;
+    const Result<bool> changed = co_await send(ns, write);
+    if (changed) {
+      if (*changed && ++changes == kChangesPerTurn) break;
+      continue;
+    }
+    outcome = fail(changed.error());
+    // A quota or a policy may refuse for good, and a stale slice must go all the same: Mesos gives
+    // its host port to another task.
+    const int status = changed.error().http_status;
+    if (status != 400 && status != 403 && status != 422) break;
+    refused = write.verb;
   }
-
-  const auto ours = slices_of_.find(service_key);
-  if (ours == slices_of_.end()) co_return Result<>();
-  const std::set<std::string> keys = ours->second;
-  const Json options = Json::object();
-  for (const std::string& key : keys) {
-    const std::string name = key.substr(ns.size() + 1);
-    if (wanted.slices.contains(name)) continue;
-    const auto removed = co_await client_.remove(path(name), options);
-    if (!removed && !harmless(removed.error())) co_return fail(removed.error());
-  }
-  co_return Result<>();
+  co_return outcome;
 }
 
 }  // namespace minion::scheduler

@@ -20,9 +20,13 @@ class EndpointPublisher {
   std::string problem() const;
 
  private:
+  struct Write;
+
   void mark(std::string service_key);
   Task<> run();
   Task<Result<>> publish(std::string service_key);
+  std::vector<Write> writes_for(const std::string& service_key);
+  Task<Result<bool>> send(std::string ns, const Write& write);
   SlicePlan plan(const std::string& service_key);
 
   kube::Client& client_;
