@@ -6,13 +6,13 @@
 #include "common/http/server.h"
 #include "scheduler/shell/address.h"
 #include "scheduler/shell/payload.h"
-#include "scheduler/shell/scheduler.h"
+#include "scheduler/shell/replica.h"
 
 namespace minion::scheduler {
 namespace {
 
 http::Reply answer(const http::ServerRequest& request, const Payload& payload,
-                   const Scheduler& scheduler) {
+                   const Replica& replica) {
   if (request.path != payload.program_path && request.path != "/healthz") {
     return {404, "there is only /healthz and " + payload.program_path + "\n"};
   }
@@ -22,12 +22,11 @@ http::Reply answer(const http::ServerRequest& request, const Payload& payload,
   if (request.path == payload.program_path) {
     return {.content_type = "application/octet-stream", .file = payload.program};
   }
-  const std::vector<std::string> problems = scheduler.problems();
+  const std::vector<std::string> problems = replica.problems();
   if (problems.empty()) return {200, "ok\n"};
   return {503, join(problems, "\n") + "\n"};
 }
 
-// Stopping takes no steps: the pods run on, and the next scheduler rebuilds what this one knew.
 Result<> run(Options options) {
   const auto config = kube::load_kubeconfig(options.kubeconfig);
   if (!config) return fail(config.error());
@@ -39,17 +38,17 @@ Result<> run(Options options) {
 
   Loop loop;
   Result<> outcome;
-  const SignalWatch signals(loop, {SIGINT, SIGTERM}, [&](int /*signal*/, pid_t /*sender*/) {
-    log::info("stopping; the pods keep running");
+  Replica replica(loop, options, *config, addresses->advertised, [&](const Result<>& ending) {
+    outcome = ending;
     loop.stop();
   });
-  Scheduler scheduler(loop, options, *config, [&](const Error& error) {
-    outcome = fail(error);
-    loop.stop();
+  const SignalWatch signals(loop, {SIGINT, SIGTERM}, [&](int /*signal*/, pid_t /*sender*/) {
+    log::info("stopping; the pods keep running");
+    replica.stop();
   });
   const auto server = http::Server::listen(
       loop, addresses->listen_ip, options.port,
-      [&](const http::ServerRequest& request) { return answer(request, *payload, scheduler); });
+      [&](const http::ServerRequest& request) { return answer(request, *payload, replica); });
   if (!server) return fail("{}; give another --address or --port", server.error().message);
   log::info("minion-scheduler {} serves executor {} at http://{}{}", version(),
             payload->executor.id, addresses->advertised, payload->program_path);

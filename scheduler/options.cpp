@@ -61,6 +61,7 @@ void add_connection_flags(FlagSet& flags, Options& options) {
   flags.add("reconcile-interval", "DURATION", format_duration(options.settings.reconcile_interval),
             parse_into(options.settings.reconcile_interval, parse_seconds),
             "How often every task is checked with the master; 0 for only on subscribing.");
+  flags.add("ha", options.ha, "Makes this one of several replicas, of which an elected one acts.");
   flags.add("address", options.address,
             "The IP address to listen on, in place of the one that reaches the master.");
   flags.add("port", options.port, 1, 65535, "The port that serves the minion and /healthz.");
@@ -78,6 +79,8 @@ void add_executor_flags(FlagSet& flags, Options& options) {
             "A directory, file or zip of pods that run wherever a minion does. It is read once.");
   flags.add("run-on-all-agents", options.settings.run_on_all_agents,
             "Starts a minion, and so the static pods, even on agents that have no other pod.");
+  flags.add("executor-suicide-timeout", options.settings.idle_executor_timeout,
+            "How long a minion may have no task before it is shut down; 0s for ever.");
   flags.add("mesos-executor-cpus", options.executor_size.cpu, "The CPU of a minion itself.");
   flags.add("mesos-executor-mem", "SIZE", options.executor_size.memory.str(),
             parse_into(options.executor_size.memory, parse_memory),
@@ -165,6 +168,8 @@ Result<> check_durations(const Options& options) {
                                                        settings.initial_pod_backoff, 100ms},
            {"max-pod-backoff", settings.max_pod_backoff, settings.initial_pod_backoff},
            {"bound-pod-timeout", settings.bound_pod_timeout, 1s},
+           {"executor-suicide-timeout", settings.idle_executor_timeout,
+            settings.idle_executor_timeout == 0s ? 0s : 1s},
            {"bind-timeout", settings.bind_timeout, 1s},
            {"maintenance-lead-time", settings.maintenance_lead_time, 0s},
            {"rebalance-interval", settings.rebalance_interval,

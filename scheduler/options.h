@@ -18,6 +18,7 @@ struct Options {
   std::string mesos_user = "root";
   Duration failover_timeout = 24h * 365 * 100;
 
+  bool ha = false;
   std::string address;
   int port = 10251;
   std::string advertised_address;

@@ -9,6 +9,7 @@
 #include "scheduler/core/queue.h"
 #include "scheduler/core/rebalancer.h"
 #include "scheduler/core/reservations.h"
+#include "scheduler/core/retirement.h"
 #include "scheduler/core/sites.h"
 #include "scheduler/core/starters.h"
 #include "scheduler/core/tasks.h"
@@ -22,6 +23,7 @@ struct MesosEventHandler {
   void operator()(const mesos::event::Subscribed& /*subscribed*/) const {
     state.subscribed = true;
     state.suppressed = true;
+    state.subscribed_at = state.now;
     state.reconcile_at = state.now;
     state.rebalanced_at = state.now;
   }
@@ -57,10 +59,12 @@ void consider_evictions(State& state) {
   const bool emptying = has_agents_to_empty(state);
   const bool preempting = has_pods_that_may_preempt(state);
   const bool rebalancing = is_time_to_rebalance(state);
-  if (!emptying && !preempting && !rebalancing) return;
+  const bool retiring = has_executors_to_retire(state);
+  if (!emptying && !retiring && !preempting && !rebalancing) return;
   const Occupancies occupancies = read_occupancies(state);
   Allowance allowance(state);
   if (emptying) empty_agents(state, occupancies, allowance);
+  if (retiring) retire_executors(state, occupancies);
   if (preempting) preempt(state, occupancies, allowance);
   if (rebalancing) rebalance(state, occupancies, allowance);
 }

@@ -9,8 +9,6 @@
 namespace minion::scheduler {
 namespace {
 
-constexpr Duration kBetweenShutdowns = 10s;
-
 void evict_for_window(State& state, const Occupancy& occupancy, Allowance& allowance) {
   for (PodRecord* record : occupancy.tenants) {
     if (!record->pod->bound() || record->leaving() || record->pod->is_daemon()) continue;
@@ -21,17 +19,6 @@ void evict_for_window(State& state, const Occupancy& occupancy, Allowance& allow
     evict(state, *record, "MesosMaintenance",
           fmt::format("evicted, because {} has a maintenance window", occupancy.site->node_name));
   }
-}
-
-// An agent goes on draining, and drops every launch, until its last executor has gone: even after
-// the master has called it drained and an operator has reactivated it.
-void retire_executor(State& state, const Occupancy& occupancy) {
-  Site& site = *occupancy.site;
-  const bool retiring = site.executor && (site.retiring || site.agent.draining);
-  if (std::exchange(site.retiring, retiring) != retiring) rethink_queue(state);
-  if (!retiring || occupancy.tasks > 0 || state.now < site.shut_down_at + kBetweenShutdowns) return;
-  site.shut_down_at = state.now;
-  state.call(mesos::call::Shutdown{site.executor->id, site.agent.id});
 }
 
 }  // namespace
@@ -61,16 +48,14 @@ void note_windows(State& state, const std::vector<mesos::MaintenanceWindow>& win
 
 bool has_agents_to_empty(const State& state) {
   return std::any_of(state.sites.begin(), state.sites.end(), [](const auto& entry) {
-    const Site& site = entry.second;
-    return site.retiring || (site.executor && (site.in_maintenance || site.agent.draining));
+    return entry.second.executor && entry.second.in_maintenance;
   });
 }
 
 void empty_agents(State& state, const Occupancies& occupancies, Allowance& allowance) {
   for (const auto& [id, occupancy] : occupancies) {
-    if (!occupancy.site->agent.connected) continue;
-    if (occupancy.site->in_maintenance) evict_for_window(state, occupancy, allowance);
-    retire_executor(state, occupancy);
+    const Site& site = *occupancy.site;
+    if (site.agent.connected && site.in_maintenance) evict_for_window(state, occupancy, allowance);
   }
 }
 

@@ -98,7 +98,7 @@ std::optional<std::string> why_unavailable(const Site& site) {
   if (!site.conflict.empty()) return site.conflict;
   if (!site.node) return "the agent's Node is not registered yet";
   if (site.agent.deactivated) return "the agent is deactivated or draining in Mesos";
-  if (site.retiring) return "the agent's minion is ending, after a drain";
+  if (site.retiring) return "the agent's minion is being shut down";
   if (!site.unfit.empty()) return "the agent is unfit: " + site.unfit;
   if (site.executor_in_doubt) return "the master has not said which executor runs on the agent";
   return std::nullopt;

@@ -32,6 +32,7 @@ struct Site {
   bool in_maintenance = false;
   bool retiring = false;  // Its executor is to be shut down once it has no tasks.
   TimePoint shut_down_at;
+  TimePoint busy_at;  // When it was last known to have a task.
 
   bool wants_minion = false;  // For --run-on-all-agents.
   TimePoint next_starter_at;
@@ -141,7 +142,8 @@ struct State {
   std::vector<Action> actions;
 
   bool subscribed = false;
-  bool surveyed = false;    // The agents and executors have been listed under this subscription.
+  bool surveyed = false;  // The agents and executors have been listed under this subscription.
+  TimePoint subscribed_at;
   TimePoint surveyed_at;    // When the latest survey was asked for.
   bool new_survey = false;  // It has come since the last decision.
   TimePoint reconcile_at;

@@ -51,7 +51,8 @@ void end_task(State& state, const mesos::TaskId& id, std::optional<contract::End
               const std::string& how) {
   const TaskRecord task = std::move(state.tasks.extract(id).mapped());
   rethink_queue(state);
-  if (Site* site = find_in(state.sites, task.agent)) site->task_ended_at = state.now;
+  if (Site* site = find_in(state.sites, task.agent))
+    site->task_ended_at = site->busy_at = state.now;
   PodRecord* record = find_in(state.pods, task.pod);
   if (record == nullptr || record->task != id) return;
 

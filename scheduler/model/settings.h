@@ -32,6 +32,7 @@ struct Settings {
   bool run_on_all_agents = false;
   Duration rebalance_interval = 0s;  // Zero for never.
   Duration maintenance_lead_time = 1h;
+  Duration idle_executor_timeout = 20min;  // Zero for never.
   Duration bind_timeout = 10min;
   Duration initial_pod_backoff = 1s;
   Duration max_pod_backoff = 60s;

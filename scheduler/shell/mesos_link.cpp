@@ -114,9 +114,10 @@ Result<std::string> MesosLink::judge(const std::string& error, bool subscribed) 
         framework_.id, store_.name());
   }
   if (error.find("failed over") != std::string::npos) {
-    return fail(
-        "another scheduler has taken over the framework {}; run only one for each --scheduler-name",
-        framework_.id);
+    return fail(Error{fmt::format("another scheduler has taken over the framework {}; run only one "
+                                  "for each --scheduler-name, or give them all --ha",
+                                  framework_.id),
+                      kTakenOver});
   }
   if (subscribed) return "the Mesos master ended the subscription: " + printable(error);
   return fail(

@@ -14,6 +14,9 @@ namespace minion::scheduler {
 
 class MesosLink {
  public:
+  // The http_status of run()'s error when another scheduler has subscribed under the same id.
+  static constexpr int kTakenOver = 409;
+
   struct Handlers {
     std::function<void(const mesos::SchedulerEvent&)> event;
     std::function<void(const Survey&)> surveyed;

@@ -65,7 +65,7 @@ Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& con
 
 std::vector<std::string> Scheduler::problems() const {
   std::vector<std::string> all = {pod_client_.connection().problem(), store_.problem(),
-                                  mesos_.problem()};
+                                  may_lead_ ? mesos_.problem() : ""};
   if (pods_) {
     all.insert(all.end(),
                {pods_->problem(), nodes_->problem(), namespaces_->problem(), claims_->problem(),
@@ -78,13 +78,23 @@ std::vector<std::string> Scheduler::problems() const {
   return all;
 }
 
+void Scheduler::lead() {
+  may_lead_ = true;
+  progress_.notify();
+}
+
 Task<> Scheduler::run() {
-  const auto stored = co_await store_.load();
+  auto stored = co_await store_.load();
   if (!stored) co_return on_fatal_(stored.error());
   const auto alone = co_await check_for_stock_scheduler();
   if (!alone) co_return on_fatal_(alone.error());
   watch_cluster();
-  while (unsynced_ > 0) co_await synced_.wait();
+  while (unsynced_ > 0 || !may_lead_) co_await progress_.wait();
+  // Another replica may have led meanwhile.
+  stored = co_await store_.load();
+  if (!stored) co_return on_fatal_(stored.error());
+  leading_ = true;
+  for (const Callback& replay : replays_) replay();
   node_keeper_.emplace(node_client_, core_);
   endpoints_.emplace(endpoint_client_, events_, *pods_, host_port_endpoints_);
   const Error error = co_await mesos_.run(*stored);
@@ -96,19 +106,26 @@ template <class T, class Changed>
 void Scheduler::watch(std::optional<kube::Informer<T>>& informer, std::string path,
                       T (*decode)(JsonView), Changed changed) {
   ++unsynced_;
+  replays_.emplace_back([this, &informer, changed] {
+    for (const auto& [key, object] : informer->objects()) {
+      std::invoke(changed, core_, std::shared_ptr<const T>(), object, Clock::now());
+    }
+  });
   informer.emplace(
       pod_client_, kube::Query{.path = std::move(path), .page_size = 500}, decode,
       [this, changed](const auto& before, const auto& after) {
+        if (!leading_) return;
         std::invoke(changed, core_, before, after, Clock::now());
         decide_soon();
       },
       [this] {
         --unsynced_;
-        synced_.notify();
+        progress_.notify();
       });
 }
 
 void Scheduler::watch_cluster() {
+  watch(nodes_, "/api/v1/nodes", decode_node, &Core::node_changed);
   watch(pods_, "/api/v1/pods", decode_pod,
         [this](Core& core, const PodPointer& before, const PodPointer& after, TimePoint now) {
           core.pod_changed(before, after, now);
@@ -121,7 +138,6 @@ void Scheduler::watch_cluster() {
         core.namespace_changed((after ? after : before)->meta.name,
                                after ? std::optional(after->meta.labels) : std::nullopt, now);
       });
-  watch(nodes_, "/api/v1/nodes", decode_node, &Core::node_changed);
   watch(claims_, "/api/v1/persistentvolumeclaims", decode_storage_claim, &Core::claim_changed);
   watch(volumes_, "/api/v1/persistentvolumes", decode_storage_volume, &Core::volume_changed);
   watch(classes_, "/apis/storage.k8s.io/v1/storageclasses", decode_storage_class,

@@ -11,9 +11,11 @@ namespace minion::scheduler {
 
 class Scheduler {
  public:
-  // `on_fatal` is called when going on cannot help.
+  // It only watches until lead() is called. `on_fatal` is called when going on cannot help.
   Scheduler(Loop& loop, const Options& options, const kube::Config& config,
             std::function<void(const Error&)> on_fatal);
+
+  void lead();
 
   // A sentence for each thing that is wrong now.
   std::vector<std::string> problems() const;
@@ -58,8 +60,11 @@ class Scheduler {
   FrameworkStore store_;
   MesosLink mesos_;
   PodWriter pod_writer_;
+  bool may_lead_ = false;
+  bool leading_ = false;
   int unsynced_ = 0;
-  Wakeup synced_;
+  Wakeup progress_;
+  std::vector<Callback> replays_;  // Each tells the core of all that one informer holds.
   // These begin once the API server answers, so that only one client reports that it does not.
   std::optional<kube::Informer<Pod>> pods_;
   std::optional<kube::Informer<Node>> nodes_;

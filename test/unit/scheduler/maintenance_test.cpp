@@ -78,7 +78,7 @@ TEST_F(Maintenance, ADrainCordonsAndEndsTheMinionOnceItsTasksAreOver) {
   bench_.agents[0].draining = bench_.agents[0].deactivated = false;
   bench_.evictions();
   EXPECT_THAT(bench_.take<mesos::call::Shutdown>(), SizeIs(1));
-  EXPECT_TRUE(contains(bench_.place(pod_json("next")), "is ending, after a drain"));
+  EXPECT_TRUE(contains(bench_.place(pod_json("next")), "is being shut down"));
 
   bench_.executors.clear();
   bench_.evictions();
@@ -96,6 +96,36 @@ TEST_F(Maintenance, ADrainThatWasMissedIsLearnedFromADroppedLaunch) {
                 {.state = mesos::TaskState::kDropped, .reason = "REASON_AGENT_DRAINING"});
   bench_.survey();
   EXPECT_THAT(bench_.take<mesos::call::Shutdown>(), SizeIs(1));
+}
+
+TEST(IdleMinions, EndAfterTheTimeoutAndAPodThatComesMeanwhileWaitsForTheNext) {
+  Bench bench;
+  const Launch web = bench.settle(pod_json("web"));
+  bench.evictions(1h);
+  bench.end(web);
+  bench.evictions(20min - 1s);
+  EXPECT_THAT(bench.take<mesos::call::Shutdown>(), IsEmpty());
+  bench.evictions(1s);
+  EXPECT_THAT(bench.take<mesos::call::Shutdown>(), SizeIs(1));
+  EXPECT_TRUE(contains(bench.place(pod_json("next")), "is being shut down"));
+  bench.executors.clear();
+  bench.evictions();
+  bench.pass(1s);
+  bench.offer();
+  EXPECT_THAT(bench.take_launches(), SizeIs(1));
+}
+
+TEST(IdleMinions, StayIfTheOperatorWantsThem) {
+  Settings for_ever = test_settings();
+  for_ever.idle_executor_timeout = 0s;
+  Settings everywhere = test_settings();
+  everywhere.run_on_all_agents = true;
+  for (const Settings& settings : {for_ever, everywhere}) {
+    Bench bench({agent("a")}, settings);
+    bench.end(bench.settle(pod_json("web")));
+    bench.evictions(24h);
+    EXPECT_THAT(bench.take<mesos::call::Shutdown>(), IsEmpty());
+  }
 }
 
 }  // namespace

@@ -103,7 +103,7 @@ class Simulation {
     Settings settings = test_settings();
     settings.executor.id = mesos::ExecutorId(fmt::format("minion-{}", random_.below(3)));
     settings.executor.info = std::make_shared<const Json>(++serial_);
-    settings.bound_pod_timeout = 24h;
+    settings.bound_pod_timeout = settings.idle_executor_timeout = 24h;
     core_ = std::make_unique<Core>(settings, random_);
     watch_.clear();
     writes_.clear();

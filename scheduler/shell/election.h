@@ -1,0 +1,51 @@
+// Election among a scheduler's replicas, by a Lease in kube-system.
+//
+// No clock is compared with another machine's. A standby takes a Lease that it has seen unchanged
+// for 15 s, and the leader gives up 10 s after it sent the last renewal that succeeded.
+#pragma once
+
+#include "common/kube/client.h"
+#include "common/mesos/ids.h"
+
+namespace minion::scheduler {
+
+class Election {
+ public:
+  struct Entrant {
+    std::string lease;
+    std::string identity;  // Of this process alone.
+    mesos::ExecutorId executor;
+  };
+
+  // `on_lost` is called when the right to act has ended, and must end the acting at once.
+  Election(Loop& loop, const kube::Config& config, Entrant entrant,
+           std::function<void(const std::string& why)> on_lost);
+
+  // Ends when this replica leads, which it then goes on doing until `on_lost` or resign().
+  Task<> win();
+
+  // Lets a standby take over at once. Call it only after the acting has ended.
+  Task<> resign();
+
+  const std::string& problem() const { return trouble_.problem(); }
+
+ private:
+  Task<Result<bool>> try_to_take();
+  Task<Result<>> write(Json lease);
+  Task<> keep_renewing();
+  void lose(const std::string& why);
+  void note_leader(JsonView lease);
+  std::string path() const;
+
+  kube::Client client_;
+  Entrant entrant_;
+  std::function<void(const std::string&)> on_lost_;
+  log::Trouble trouble_{"the election"};
+  Json lease_;  // As last read or written.
+  TimePoint unchanged_since_;
+  std::string known_leader_;  // Empty if there is none but this replica.
+  Timer expiry_;
+  Job renewal_;
+};
+
+}  // namespace minion::scheduler

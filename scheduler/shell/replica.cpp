@@ -1,0 +1,76 @@
+#include "scheduler/shell/replica.h"
+
+namespace minion::scheduler {
+namespace {
+
+constexpr Duration kLongestHandOver = 3s;
+
+}  // namespace
+
+Replica::Replica(Loop& loop, Options options, kube::Config config, const std::string& address,
+                 std::function<void(const Result<>&)> on_end)
+    : loop_(loop),
+      options_(std::move(options)),
+      config_(std::move(config)),
+      on_end_(std::move(on_end)),
+      timer_(loop) {
+  if (options_.ha) {
+    election_.emplace(loop, config_,
+                      Election::Entrant{.lease = "minion." + options_.settings.scheduler_name,
+                                        .identity = address + "_" + Random::from_entropy().hex(8),
+                                        .executor = options_.settings.executor.id},
+                      [this](const std::string& why) { step_down(why); });
+  }
+  begin();
+}
+
+void Replica::begin() {
+  // The scheduler cannot be destroyed from within its own call.
+  scheduler_.emplace(loop_, options_, config_, [this](const Error& error) {
+    timer_.after(0s, [this, error] {
+      if (election_ && error.http_status == MesosLink::kTakenOver)
+        return step_down("Mesos has another subscriber");
+      stop(fail(error));
+    });
+  });
+  if (election_) {
+    job_ = Job(loop_, campaign());
+  } else {
+    scheduler_->lead();
+  }
+}
+
+Task<> Replica::campaign() {
+  co_await election_->win();
+  scheduler_->lead();
+}
+
+// Destroying the scheduler closes its subscription and cancels every call that it has begun.
+void Replica::step_down(const std::string& why) {
+  if (outcome_) return;
+  log::warning("this replica no longer leads, because {}; it stands by", why);
+  timer_.cancel();
+  begin();
+}
+
+void Replica::stop(Result<> outcome) {
+  if (outcome_) return;
+  outcome_ = std::move(outcome);
+  scheduler_.reset();
+  timer_.after(election_ ? kLongestHandOver : 0s, [this] { on_end_(*outcome_); });
+  if (election_) job_ = Job(loop_, hand_over());
+}
+
+Task<> Replica::hand_over() {
+  co_await election_->resign();
+  timer_.after(0s, [this] { on_end_(*outcome_); });
+}
+
+std::vector<std::string> Replica::problems() const {
+  if (!scheduler_) return {"it is stopping"};
+  std::vector<std::string> all = scheduler_->problems();
+  if (election_ && !election_->problem().empty()) all.push_back(election_->problem());
+  return all;
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,39 @@
+// One process's scheduler. With --ha it acts only while it holds the Lease, and otherwise stands
+// by.
+#pragma once
+
+#include "scheduler/shell/election.h"
+#include "scheduler/shell/scheduler.h"
+
+namespace minion::scheduler {
+
+class Replica {
+ public:
+  // `on_end` is called once, after stop() or when going on cannot help.
+  Replica(Loop& loop, Options options, kube::Config config, const std::string& address,
+          std::function<void(const Result<>&)> on_end);
+
+  // The pods run on, and the next scheduler rebuilds what this one knew.
+  void stop(Result<> outcome = {});
+
+  // A sentence for each thing that is wrong now.
+  std::vector<std::string> problems() const;
+
+ private:
+  void begin();
+  void step_down(const std::string& why);
+  Task<> campaign();
+  Task<> hand_over();
+
+  Loop& loop_;
+  const Options options_;
+  const kube::Config config_;
+  std::function<void(const Result<>&)> on_end_;
+  std::optional<Result<>> outcome_;
+  std::optional<Election> election_;
+  std::optional<Scheduler> scheduler_;
+  Timer timer_;
+  Job job_;
+};
+
+}  // namespace minion::scheduler
