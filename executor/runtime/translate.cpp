@@ -9,6 +9,7 @@
 namespace minion::executor {
 namespace {
 
+constexpr const char* kCgroupMount = "/sys/fs/cgroup";
 constexpr std::string_view kGateInContainer = "/.minion-gate";
 constexpr std::string_view kScopeSlice = "system.slice";
 constexpr int kStartFailed = 128;
@@ -108,6 +109,12 @@ Result<> insert_gate(docker::ContainerConfig& config, const Site& site,
   config.mounts.push_back({gate_path(site.owner.instance), std::string(kGateInContainer), true});
   // A namespace of its own would be rooted in the scope that it leaves, and so hide its limits.
   config.cgroupns_mode = "host";
+  // Left to itself runc would mount cgroup2 anew, which in the host's cgroup namespace clears the
+  // options of the whole host, memory_localevents and nsdelegate among them.
+  const auto is_cgroups = [](const auto& mount) { return mount.target == kCgroupMount; };
+  if (v2 && std::none_of(config.mounts.begin(), config.mounts.end(), is_cgroups)) {
+    config.mounts.push_back({kCgroupMount, kCgroupMount, !config.privileged});
+  }
   return {};
 }
 

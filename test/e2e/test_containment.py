@@ -150,7 +150,7 @@ def test_with_local_events_the_kernel_kills_and_mesos_does_not_hear(kube, node, 
         assert process.alive
     finally:
         remount("")
-        replace_executor(node)
+    replace_executor(node)
 
 
 def test_an_agent_without_isolation_runs_no_pod_and_says_why(cluster, kube):

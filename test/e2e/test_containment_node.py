@@ -52,7 +52,13 @@ def wait_for_pod(node, **expected):
              until=lambda seen: expected.items() <= seen.items())
 
 
+def cgroup_mounts():
+    return [line for line in Path("/proc/mounts").read_text().splitlines()
+            if line.split()[1].startswith(str(cgroups.MOUNT))]
+
+
 def test_a_container_is_held_from_its_first_instruction_to_its_stop(node, start):
+    options = cgroup_mounts()
     minion = start(pod("web", {"app": f"head -99 /proc/self/cgroup; {OPEN_A_DEVICE}; {IDLE}"}))
     app, infra = running(node, "app"), running(node, "POD")
     log = wait_for("the script to run", lambda: node.docker.logs(app["Id"]),
@@ -60,6 +66,7 @@ def test_a_container_is_held_from_its_first_instruction_to_its_stop(node, start)
 
     assert held_in(app, minion.cgroup) and held_in(infra, minion.cgroup)
     assert_limited(app)
+    assert cgroup_mounts() == options
     private_view = app["HostConfig"]["CgroupnsMode"] == "private"
     assert ("0::/\n" if private_view else f":{minion.cgroup}/{app['Id']}\n") in log
     assert app["HostConfig"]["LogConfig"]["Config"] == {"max-file": "5", "max-size": "10485760"}
