@@ -94,6 +94,7 @@ def test_the_selector_chooses_the_agents_and_attributes_become_labels(cluster, k
     wait_for("an idle node's heartbeat", lambda: leases.get("leases", "plain")["spec"]["renewTime"])
 
 
+@pytest.mark.static_binary
 def test_static_pods_count_in_the_executor_and_their_mirrors_go_with_it(cluster, kube):
     create_pod(kube, "web", {"ports": [{"containerPort": 8080}]}, restartPolicy="Never")
     pod = wait_until_ready(kube, "web")
