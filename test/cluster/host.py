@@ -18,7 +18,9 @@ from .web import Json, Response, exchange
 
 _CLONE_NEWNET = 0x40000000
 _LIBC = ctypes.CDLL(None, use_errno=True)
-_JOIN_CGROUPS = 'while [ "$1" != -- ]; do echo $$ >"$1"; shift; done; shift; exec "$@"'
+# On v1 systemd removes empty cgroups from the hierarchies that it does not delegate.
+_JOIN_CGROUPS = ('while [ "$1" != -- ]; do [ -e "$1" ] || mkdir -p "${1%/*}"; echo $$ >"$1"; '
+                 'shift; done; shift; exec "$@"')
 
 
 def in_cgroup(cgroup: Cgroup) -> list[Argument]:
