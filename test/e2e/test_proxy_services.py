@@ -96,9 +96,16 @@ def test_without_a_backend_clients_are_refused(world, kind):
     world.settle()
     for client, address in ((world.one, service.address), (world.a1, service.address),
                             (world.outside, service.node_port(world.one, kind))):
-        # A datagram that its own host rejects fails as it is sent, with EPERM.
-        with pytest.raises((ConnectionRefusedError, PermissionError)):
-            ask(client, address, kind)
+        def expect_refusal(timeout=10):
+            # A datagram that its own host rejects fails as it is sent, with EPERM.
+            with pytest.raises((ConnectionRefusedError, PermissionError)):
+                ask(client, address, kind, timeout)
+            return True
+
+        if kind == TCP:
+            expect_refusal()
+        else:  # The kernel sends a client no ICMP error for a second after a redirect.
+            wait_for(f"{client.name} to be refused", lambda: expect_refusal(timeout=0.2))
 
 
 def test_local_traffic_policies(world):
