@@ -170,9 +170,9 @@ def test_a_root_directory_that_is_used_again_brings_nothing_back(framework, node
                                data=gzip.compress(json.dumps(pods).encode()))
         framework.run(kube, pod(f"{name}-task"))
         wait_until_ready(kube, f"{name}-{node.name}")
-        [instance] = minion_status(node)
-        assert [seen["name"] for seen in instance["pods"]] == [
-            f"{name}-{node.name}", f"{name}-task"]
+        expected = [f"{name}-{node.name}", f"{name}-task"]
+        [instance] = wait_for(f"only {expected}", lambda: minion_status(node), until=lambda seen: [
+            each["name"] for each in seen[0]["pods"]] == expected)
         os.kill(instance["pid"], signal.SIGKILL)
         framework.wait_for_exit()
     start_the_next_minion(framework, kube)

@@ -246,7 +246,8 @@ def test_a_mirror_pod_shows_the_static_pod_and_does_not_control_it(joined_site, 
     containers = site.runs("web=1")
     metadata = mirror["metadata"]
     assert metadata["labels"] == {"k8s-app": "web"}
-    assert metadata["annotations"][MIRROR] == site.status()["pods"][0]["uid"]
+    wait_for("the pod that is mirrored", lambda: site.status()["pods"][0]["uid"],
+             until=lambda uid: uid == metadata["annotations"][MIRROR])
     node = kube.get("nodes", site.node.name)
     assert metadata["ownerReferences"][0]["uid"] == node["metadata"]["uid"]
     assert mirror["spec"]["nodeName"] == site.node.name

@@ -315,7 +315,8 @@ def test_under_mesos_a_minion_is_found_and_shares_its_host(mesos_cluster, mesos_
     name = wait_for("the pod to run", lambda: mesos_kube.get("pods", "clock"),
                     until=is_ready)["spec"]["nodeName"]
     node = mesos_cluster.node(name)
-    assert f"{mesos_kube.namespace}/clock" in wait_healthy(node)
+    wait_for("the pod to be shown", lambda: wait_healthy(node),
+             until=lambda screen: f"{mesos_kube.namespace}/clock" in screen)
     (instance,) = wait_for("the pod's task", lambda: minion_status(node), until=lambda seen: any(
         pod["task"] and pod["namespace"] == mesos_kube.namespace for pod in seen[0]["pods"]))
     assert instance["mode"] == "mesos" and instance["cgroup"]["contained"]
