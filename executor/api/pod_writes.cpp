@@ -25,7 +25,7 @@ PodWrites::Write PodWrites::next(const Wanted& wanted) const {
     return Write::kBeginDeletion;
   }
   // After a write of ours, the watch's older copy says nothing about what is stored.
-  const bool stored = written_ && overwritten_.contains(meta.resource_version)
+  const bool stored = overwritten_.contains(meta.resource_version)
                           ? written_ == wanted.status
                           : shows_status(wanted.object->status, wanted.status);
   if (!stored) return Write::kStatus;

@@ -36,8 +36,8 @@ class PodWrites {
 
  private:
   // What has been done that the watch may not show yet.
-  std::optional<kube::PodStatus> written_;
   std::set<std::string> overwritten_;  // Resource versions.
+  kube::PodStatus written_;            // What is stored in their place.
   std::string latest_version_;
   kube::Uid deletion_begun_;
   kube::Uid gone_;
