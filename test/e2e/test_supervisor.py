@@ -30,6 +30,11 @@ def wait_healthy(node):
                     until=lambda result: result.returncode == 0).stdout
 
 
+def wait_until_shown(node, pod):
+    wait_for(f"{pod} in minion status", lambda: wait_healthy(node),
+             until=lambda screen: pod in screen)
+
+
 def pod_named(name):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name},
             "spec": {"terminationGracePeriodSeconds": 1, "containers": [
@@ -61,8 +66,7 @@ def test_a_restarted_child_does_not_read_an_edited_config(parts, docker_node, tm
     config.write_text("no-such-flag: 1")
     os.kill(running(docker_node, "executor")["pid"], signal.SIGKILL)
     running(docker_node, "executor", restarts=1)
-    wait_for("the pod to be taken back", lambda: wait_healthy(docker_node),
-             until=lambda screen: "default/clock-node-1" in screen)
+    wait_until_shown(docker_node, "default/clock-node-1")
 
 
 def test_a_minion_without_mesos_keeps_off_an_agents_node(parts, docker_node, kube, tmp_path):
@@ -315,8 +319,7 @@ def test_under_mesos_a_minion_is_found_and_shares_its_host(mesos_cluster, mesos_
     name = wait_for("the pod to run", lambda: mesos_kube.get("pods", "clock"),
                     until=is_ready)["spec"]["nodeName"]
     node = mesos_cluster.node(name)
-    wait_for("the pod to be shown", lambda: wait_healthy(node),
-             until=lambda screen: f"{mesos_kube.namespace}/clock" in screen)
+    wait_until_shown(node, f"{mesos_kube.namespace}/clock")
     (instance,) = wait_for("the pod's task", lambda: minion_status(node), until=lambda seen: any(
         pod["task"] and pod["namespace"] == mesos_kube.namespace for pod in seen[0]["pods"]))
     assert instance["mode"] == "mesos" and instance["cgroup"]["contained"]
