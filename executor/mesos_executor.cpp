@@ -28,7 +28,8 @@ class MesosExecutor final : public Daemon {
         loop_, std::move(self), ledger_,
         AgentLink::Handlers{.subscribed =
                                 [this](const mesos::to_executor::Subscribed& welcome) {
-                                  agent_ports_ = welcome.agent_ports;
+                                  agent_hostname_ = welcome.agent_hostname;
+                                  note_agent_ports(welcome.agent_ports);
                                   node_->statics().take_payload(welcome.executor_data);
                                 },
                             .tasks_changed = [this] { node_->survey_soon(); },
@@ -45,20 +46,16 @@ class MesosExecutor final : public Daemon {
   void stop() override { shut_down("the minion is stopping"); }
 
  private:
-  // Only the scheduler knows the node's name, so the first task brings it.
+  // The scheduler chooses the node's name, and the first task brings it.
   Result<> join() {
     const NodeOptions& options = node_->options().node;
-    auto identity = contract::read_node_file(options.root_dir);
-    if (!identity) return fail(identity.error());
-    const bool saved = identity->has_value();
-    for (const auto& [id, record] : ledger_.records()) {
-      if (*identity || !record.placement) continue;
-      *identity = {record.placement->node_name,
-                   options.node_ip.empty() ? record.placement->node_ip : options.node_ip,
-                   agent_ports_};
-    }
-    if (!*identity) return {};
-    const std::string& name = (*identity)->name;
+    const auto saved = contract::read_node_file(options.root_dir);
+    auto identity = saved.value_or(std::nullopt);
+    if (!identity) identity = identity_from_tasks();
+    if (!identity && !saved) identity = identity_from_agent();
+    if (!identity) return {};
+    if (!saved) log::error("the record of this node's name is damaged: {}", saved.error().message);
+    const std::string& name = identity->name;
     if (!options.hostname_override.empty() && options.hostname_override != name) {
       return fail("--hostname-override is {}, but the scheduler calls this node {}; remove it",
                   options.hostname_override, name);
@@ -70,11 +67,44 @@ class MesosExecutor final : public Daemon {
     }
     auto config = kube::load_kubeconfig(options.kubeconfig);
     if (!config) return fail(config.error());
-    if (!saved) {
-      if (auto written = write_node_file(options.root_dir, **identity); !written) return written;
+    if (!saved || !*saved) {
+      if (auto written = write_node_file(options.root_dir, *identity); !written) return written;
     }
-    node_->take_identity(**identity, std::move(*config));
+    node_->take_identity(*identity, std::move(*config));
     return {};
+  }
+
+  std::optional<contract::NodeIdentity> identity_from_tasks() const {
+    const std::string& given_ip = node_->options().node.node_ip;
+    for (const auto& [id, record] : ledger_.records()) {
+      if (!record.placement || record.placement->node_name.empty()) continue;
+      return contract::NodeIdentity{record.placement->node_name,
+                                    given_ip.empty() ? record.placement->node_ip : given_ip,
+                                    agent_ports_};
+    }
+    return std::nullopt;
+  }
+
+  // For when every file that held the name is damaged.
+  std::optional<contract::NodeIdentity> identity_from_agent() const {
+    if (agent_hostname_.empty()) return std::nullopt;
+    const std::string& given_ip = node_->options().node.node_ip;
+    const std::string& endpoint = agent_->self().agent_endpoint;
+    return contract::NodeIdentity{
+        contract::node_name_for(agent_hostname_),
+        given_ip.empty() ? endpoint.substr(0, endpoint.rfind(':')) : given_ip, agent_ports_};
+  }
+
+  // A node file that was made anew from the tasks may have been written before the agent answered.
+  void note_agent_ports(const std::string& ports) {
+    agent_ports_ = ports;
+    const std::string& root_dir = node_->options().node.root_dir;
+    auto identity = contract::read_node_file(root_dir).value_or(std::nullopt);
+    if (!identity || identity->mesos_ports) return;
+    identity->mesos_ports = ports;
+    if (const auto written = write_node_file(root_dir, *identity); !written) {
+      log::warning("{}", written.error().message);
+    }
   }
 
   Fitness fitness() const {
@@ -172,6 +202,7 @@ class MesosExecutor final : public Daemon {
   Ledger ledger_;
   OnExit on_exit_;
   log::Trouble joining_{"joining the cluster"};
+  std::string agent_hostname_;
   std::optional<std::string> agent_ports_;
   std::string unfit_because_;
   bool shutting_down_ = false;

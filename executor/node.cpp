@@ -99,7 +99,8 @@ void Node::survey() {
                      .api_known = api_ ? api_->synced() : ledger_ == nullptr,
                      .under_mesos = ledger_ != nullptr,
                      .static_default_limits = options_.default_limits,
-                     .shutdown_at = shutdown_at_});
+                     .shutdown_at = shutdown_at_,
+                     .agent_unreachable = api_ && api_->reporter.agent_unreachable()});
   }
   surveyed_();
 }

@@ -16,7 +16,14 @@ constexpr const char* kPayloadFile = "/static-pods.payload";
 StaticSource::StaticSource(Loop& loop, const Options& options, Callback on_change)
     : root_dir_(options.node.root_dir), on_change_(std::move(on_change)) {
   if (awaits_payload_) {
-    if (const auto saved = read_file(root_dir_ + kPayloadFile)) read_payload(*saved);
+    // An empty file may be one that was cut off, so the agent's word is awaited for that too.
+    const std::string saved = read_file(root_dir_ + kPayloadFile).value_or("");
+    if (const auto reading = static_pods::read_payload(saved); !reading) {
+      log::error("{}{} cannot be read ({}); the agent will send it again", root_dir_, kPayloadFile,
+                 reading.error().message);
+    } else if (!saved.empty()) {
+      read_payload(saved);
+    }
   }
   if (!options.static_pods_config.empty()) {
     if (under_mesos()) {

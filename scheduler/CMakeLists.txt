@@ -1,4 +1,6 @@
-minion_library(scheduler USES minion::contract minion::kube minion::mesos minion::net minion::static_pods)
+minion_library(scheduler
+  USES minion::contract minion::kube minion::mesos minion::net minion::static_pods
+  PRIVATE ext::zookeeper)
 minion_program(minion-scheduler minion::scheduler)
 
 # Each file placement/plugins/NAME.cpp defines NAME_plugin(), and needs listing nowhere.

@@ -4,6 +4,7 @@
 #include "common/base/process.h"
 #include "common/base/strings.h"
 #include "common/http/server.h"
+#include "scheduler/commands/commands.h"
 #include "scheduler/shell/address.h"
 #include "scheduler/shell/payload.h"
 #include "scheduler/shell/replica.h"
@@ -57,8 +58,10 @@ Result<> run(Options options) {
 }
 
 int scheduler_main(const Arguments& arguments) {
+  if (!arguments.empty() && !arguments.front().starts_with('-')) return dispatch(arguments);
   Options options;
-  FlagSet flags("minion-scheduler", "", "Runs Kubernetes pods on a Mesos cluster, as its tasks.");
+  FlagSet flags("minion-scheduler", "",
+                "Runs Kubernetes pods on a Mesos cluster, as its tasks. " + describe_commands());
   add_flags(flags, options);
   if (const auto parsed = flags.parse_or_exit_code(arguments); !parsed) return parsed.error();
   if (const auto checked = check_options(options); !checked) {

@@ -46,13 +46,12 @@ Result<Strategy> parse_strategy(std::string_view text) {
 }
 
 void add_connection_flags(FlagSet& flags, Options& options) {
-  flags.add("kubeconfig", options.kubeconfig, "How to reach the API server. It is required.");
+  add_cluster_flags(flags, options);
   flags.add("kube-api-qps", options.kube_api_qps, 1, 100'000,
             "Calls a second to the API server, each for pods, nodes, endpoints and events.");
   flags.add("kube-api-burst", options.kube_api_burst, 1, 100'000,
             "Calls that may be made at once, before --kube-api-qps applies.");
-  flags.add("mesos-master", "HOST:PORT,...", "localhost:5050",
-            parse_into(options.masters, mesos::parse_masters), "The Mesos masters.");
+  add_master_flags(flags, options);
   flags.add("framework-name", options.framework_name, "The name that Mesos shows.");
   flags.add("mesos-user", options.mesos_user, "The user that minions run as.");
   flags.add("failover-timeout", "DURATION", "100 years",
@@ -93,7 +92,6 @@ void add_executor_flags(FlagSet& flags, Options& options) {
 }
 
 void add_placement_flags(FlagSet& flags, Settings& settings) {
-  flags.add("scheduler-name", settings.scheduler_name, "The schedulerName of the pods to place.");
   flags.add("agent-selector", "SELECTOR", "", parse_into(settings.agent_selector, parse_selector),
             "Uses only the agents whose attributes match, as in rack=a,!spot.");
   flags.add("mesos-framework-roles", "ROLE,...", "*",
@@ -191,13 +189,32 @@ Result<> check_durations(const Options& options) {
 
 }  // namespace
 
+void add_cluster_flags(FlagSet& flags, Options& options) {
+  flags.add("kubeconfig", options.kubeconfig, "How to reach the API server. It is required.");
+  flags.add("scheduler-name", options.settings.scheduler_name,
+            "The schedulerName of the pods that the scheduler places.");
+}
+
+void add_master_flags(FlagSet& flags, Options& options) {
+  Masters& masters = options.masters;
+  flags.add(
+      "mesos-master", "MASTERS", "localhost:5050",
+      parse_into(masters.location, parse_master_location),
+      "HOST:PORT,... or zk://HOST:PORT,.../PATH, or file:///PATH to a file that holds either.");
+  flags.add("mesos-authentication-principal", masters.credentials.principal,
+            "The framework's principal. Mesos lets no framework change it.");
+  flags.add("mesos-authentication-secret-file", "FILE", "",
+            parse_into(masters.credentials.secret, read_secret),
+            "Holds the principal's secret, for HTTP basic authentication to the master.");
+}
+
 void add_flags(FlagSet& flags, Options& options) {
   add_connection_flags(flags, options);
   add_executor_flags(flags, options);
   add_placement_flags(flags, options.settings);
 }
 
-Result<> check_options(const Options& options) {
+Result<> check_cluster_options(const Options& options) {
   if (options.kubeconfig.empty()) {
     return fail("--kubeconfig is missing; give the file that says how to reach the API server");
   }
@@ -206,6 +223,16 @@ Result<> check_options(const Options& options) {
     return fail("--scheduler-name \"{}\" must be at most 63 lower-case letters, digits, - and .",
                 printable(name));
   }
+  const mesos::Credentials& login = options.masters.credentials;
+  if (!login.secret.empty() &&
+      (login.principal.empty() || login.principal.find(':') != std::string::npos)) {
+    return fail("a secret needs a --mesos-authentication-principal, which may hold no colon");
+  }
+  return {};
+}
+
+Result<> check_options(const Options& options) {
+  if (auto checked = check_cluster_options(options); !checked) return checked;
   if (!options.advertised_address.empty()) {
     const auto parsed = mesos::parse_masters(options.advertised_address);
     if (!parsed || parsed->size() != 1 ||

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "common/base/flags.h"
-#include "common/mesos/master_client.h"
 #include "scheduler/model/settings.h"
+#include "scheduler/shell/masters.h"
 
 namespace minion::scheduler {
 
@@ -13,7 +13,7 @@ struct Options {
   int kube_api_qps = 50;
   int kube_api_burst = 100;
 
-  std::vector<mesos::MasterAddress> masters = {{"localhost"}};
+  Masters masters;
   std::string framework_name = "Kubernetes";
   std::string mesos_user = "root";
   Duration failover_timeout = 24h * 365 * 100;
@@ -34,9 +34,14 @@ struct Options {
   std::optional<bool> allow_privileged;
 };
 
+// The parts of add_flags() that the commands need too.
+void add_cluster_flags(FlagSet& flags, Options& options);
+void add_master_flags(FlagSet& flags, Options& options);
+
 void add_flags(FlagSet& flags, Options& options);
 
 // What no single flag shows.
+Result<> check_cluster_options(const Options& options);
 Result<> check_options(const Options& options);
 
 }  // namespace minion::scheduler

@@ -18,6 +18,11 @@ constexpr std::string_view kBindingHostAnnotation = "k8s.mesosphere.io/bindingHo
 // On a Node that a scheduler made: that scheduler's name.
 constexpr std::string_view kSchedulerAnnotation = "k8s.mesosphere.io/scheduler";
 
+// On a Node whose agent the master has lost. It and its pods are then not Ready, for this reason.
+constexpr std::string_view kUnreachableTaint = "k8s.mesosphere.io/unreachable";
+constexpr const char* kUnreachableReason = "MesosAgentUnreachable";
+constexpr const char* kUnreachableMessage = "the Mesos master has lost the node's agent";
+
 // On a static pod.
 constexpr std::string_view kStaticPodFileAnnotation = "k8s.mesosphere.io/staticPodFilename";
 

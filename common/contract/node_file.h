@@ -9,6 +9,9 @@
 
 namespace minion::contract {
 
+// An agent's host name, changed as little as makes it a valid node name. It may come out empty.
+std::string node_name_for(std::string_view hostname);
+
 struct NodeIdentity {
   std::string name;
   std::string ip;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "common/contract/names.h"
+
 namespace minion::contract {
 namespace {
 
@@ -41,6 +43,10 @@ mesos::TaskId new_starter_id(Random& random) {
 
 bool is_starter(const mesos::TaskId& task) {
   return task.str().starts_with(kStarterPrefix);
+}
+
+std::string port_annotation(const kube::ContainerPort& port) {
+  return fmt::format("{}port_{}_{}", kPrefix, port.protocol, port.container_port);
 }
 
 std::string encode_placement(const Placement& placement) {

@@ -21,6 +21,9 @@ std::optional<kube::Uid> pod_of_task(const mesos::TaskId& task);
 mesos::TaskId new_starter_id(Random& random);
 bool is_starter(const mesos::TaskId& task);
 
+// The pod's annotation that holds the port's host port.
+std::string port_annotation(const kube::ContainerPort& port);
+
 // TaskInfo.data, which the executor sends back as the data of TASK_STARTING and TASK_RUNNING.
 struct Placement {
   kube::Uid pod_uid;  // Empty for a starter.

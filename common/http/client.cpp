@@ -139,7 +139,7 @@ class Transfer {
   void configure_connection(const ClientOptions& options) {
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_OPENSOCKETFUNCTION, &open_socket);
-    set(CURLOPT_CONNECTTIMEOUT, 15L);
+    set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(options.connect_timeout / 1ms));
     set(CURLOPT_TCP_KEEPALIVE, 1L);
     set(CURLOPT_TCP_KEEPIDLE, 30L);
     set(CURLOPT_TCP_KEEPINTVL, 10L);

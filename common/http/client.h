@@ -37,6 +37,7 @@ struct ClientOptions {
   std::string unix_socket;  // Connect here, whatever host the URL names.
   TlsOptions tls;
   std::string proxy_url;
+  Duration connect_timeout = 15s;
 };
 
 class Transfer;

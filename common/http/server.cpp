@@ -190,10 +190,10 @@ Server::Server(Loop& loop, Fd listener, Handler handler, ServerLimits limits)
   resume_accepting();
 }
 
-int Server::port() const {
+int port_of(const Fd& socket) {
   sockaddr_in6 address{};  // The port is at the same place in both families.
   socklen_t size = sizeof address;
-  getsockname(listener_.get(), reinterpret_cast<sockaddr*>(&address), &size);
+  getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size);
   return ntohs(address.sin6_port);
 }
 

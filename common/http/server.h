@@ -40,6 +40,8 @@ struct ServerLimits {
 // `address` is a numeric IPv4 or IPv6 address. Port 0 takes any that is free.
 Result<Fd> open_listener(const std::string& address, int port);
 
+int port_of(const Fd& socket);
+
 // For a server that does its own I/O. The head ends with its empty line.
 Result<ServerRequest> parse_request_head(std::string_view head);
 std::string reason_phrase(int status);
@@ -53,7 +55,7 @@ class Server {
 
   Server(Loop& loop, Fd listener, Handler handler, ServerLimits limits);
 
-  int port() const;
+  int port() const { return port_of(listener_); }
 
  private:
   void resume_accepting();

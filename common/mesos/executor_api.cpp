@@ -90,7 +90,8 @@ to_executor::Event decode_executor_event(JsonView event) {
   if (type == "SUBSCRIBED") {
     const PortSet ports = decode_resources(body["agent_info"]["resources"]).total().ports;
     return to_executor::Subscribed{bytes_field(body["executor_info"]["data"]),
-                                   ports.empty() ? "" : ports.str()};
+                                   ports.empty() ? "" : ports.str(),
+                                   body["agent_info"]["hostname"].string()};
   }
   if (type == "LAUNCH") {
     const JsonView task = body["task"];

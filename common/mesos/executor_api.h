@@ -43,6 +43,7 @@ struct Ignored {};
 struct Subscribed {
   std::string executor_data;
   std::string agent_ports;  // All that the agent gives to tasks: "80, 31000-32000".
+  std::string agent_hostname;
 };
 struct Launch {
   LaunchedTask task;

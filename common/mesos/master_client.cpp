@@ -1,5 +1,6 @@
 #include "common/mesos/master_client.h"
 
+#include "common/base/encoding.h"
 #include "common/base/strings.h"
 
 namespace minion::mesos {
@@ -8,12 +9,14 @@ namespace {
 constexpr const char* kSchedulerPath = "/api/v1/scheduler";
 constexpr Bytes kLargestMasterAnswer = mebibytes(256);
 constexpr int kMostRedirects = 3;
+// A new leader among the schedulers must not wait long for a master whose host has died.
+constexpr Duration kMasterConnectTimeout = 3s;
 
 Result<MasterAddress> parse_master(std::string_view text) {
   std::string_view rest = trim(text);
   if (rest.starts_with("http://")) rest.remove_prefix(7);
   if (rest.find("://") != std::string_view::npos) {
-    return fail("{}:// is not supported; list the masters as HOST:PORT,HOST:PORT",
+    return fail("{}:// is not supported; give HOST:PORT,HOST:PORT, or one zk:// URL",
                 printable(rest.substr(0, rest.find("://"))));
   }
   if (rest.ends_with('/')) rest.remove_suffix(1);
@@ -52,6 +55,10 @@ Task<Error> master_refusal(std::string master, http::Stream stream) {
   co_return Error{fmt::format("the Mesos master at {} answered {}", master, trim(answer)), status};
 }
 
+Task<Result<MasterAddress>> at_once(MasterAddress master) {
+  co_return master;
+}
+
 }  // namespace
 
 std::string MasterAddress::str() const {
@@ -59,6 +66,10 @@ std::string MasterAddress::str() const {
 }
 
 Result<std::vector<MasterAddress>> parse_masters(std::string_view list) {
+  // Before it is split, since a password may hold a comma.
+  if (list.find('@') != std::string_view::npos) {
+    return fail("it is not HOST:PORT; only a zk:// URL may hold a login");
+  }
   std::vector<MasterAddress> masters;
   for (const std::string& text : split(list, ',')) {
     const auto master = parse_master(text);
@@ -69,12 +80,25 @@ Result<std::vector<MasterAddress>> parse_masters(std::string_view list) {
   return masters;
 }
 
-MasterClient::MasterClient(Loop& loop, std::vector<MasterAddress> masters)
-    : http_(loop), masters_(std::move(masters)), leader_(masters_.at(0).str()) {}
+FindMaster each_in_turn(std::vector<MasterAddress> masters) {
+  return [masters = std::move(masters), turn = std::size_t{0}]() mutable {
+    return at_once(masters.at(turn++ % masters.size()));
+  };
+}
+
+MasterClient::MasterClient(Loop& loop, FindMaster find_master, Credentials credentials)
+    : http_(loop, {.connect_timeout = kMasterConnectTimeout}),
+      find_master_(std::move(find_master)),
+      credentials_(std::move(credentials)) {}
 
 Task<Result<http::Stream>> MasterClient::post(std::string master, std::string path,
                                               http::Request request) {
   request.url = fmt::format("http://{}{}", master, path);
+  if (!credentials_.secret.empty()) {
+    request.headers.emplace_back(
+        "Authorization",
+        "Basic " + base64_encode(credentials_.principal + ":" + credentials_.secret));
+  }
   auto stream = co_await http_.open(std::move(request));
   if (!stream) co_return fail(stream.error(), "cannot reach the Mesos master at {}", master);
   co_return stream;
@@ -83,6 +107,11 @@ Task<Result<http::Stream>> MasterClient::post(std::string master, std::string pa
 Task<Result<MasterClient::Answer>> MasterClient::ask_leader(std::string path, Json body,
                                                             Duration silence) {
   const http::Request request = master_request(body, silence);
+  if (leader_.empty()) {
+    const auto found = co_await find_master_();
+    if (!found) co_return fail(found.error());
+    leader_ = found->str();
+  }
   const std::string first = leader_;
   std::string master = first;
   for (int redirects = 0;; ++redirects) {
@@ -96,16 +125,16 @@ Task<Result<MasterClient::Answer>> MasterClient::ask_leader(std::string path, Js
       master = next;
       continue;
     }
-    if (leader_ == first) leader_ = masters_[++turn_ % masters_.size()].str();
+    if (leader_ == first) leader_.clear();
     if (!stream) co_return fail(stream.error());
     const Error error = co_await master_refusal(master, std::move(*stream));
     co_return fail(error);
   }
 }
 
-Task<Result<Subscription>> MasterClient::subscribe(FrameworkInfo framework) {
+Task<Result<Subscription>> MasterClient::subscribe(FrameworkInfo framework, Duration silence) {
   const Json body = encode_subscription(framework);
-  auto answer = co_await ask_leader(kSchedulerPath, body, 45s);
+  auto answer = co_await ask_leader(kSchedulerPath, body, silence);
   if (!answer) co_return fail(answer.error());
   Session session{answer->master,
                   http::find_header(answer->stream.head().headers, "Mesos-Stream-Id")};
@@ -163,6 +192,20 @@ Task<Result<std::vector<MaintenanceWindow>>> MasterClient::get_maintenance_windo
   const auto response = co_await operate("GET_MAINTENANCE_SCHEDULE");
   if (!response) co_return fail(response.error());
   co_return decode_maintenance_windows(*response);
+}
+
+Task<Result<std::optional<FrameworkState>>> MasterClient::get_framework(FrameworkId framework) {
+  const auto response = co_await operate("GET_STATE");
+  if (!response) co_return fail(response.error());
+  co_return decode_framework(*response, framework);
+}
+
+Task<Result<>> MasterClient::tear_down(FrameworkId framework) {
+  const Json body = Json::object(
+      {{"type", "TEARDOWN"}, {"teardown", Json::object({{"framework_id", encode_id(framework)}})}});
+  const auto answer = co_await ask_leader("/api/v1", body, 30s);
+  if (!answer) co_return fail(answer.error());
+  co_return Result<>();
 }
 
 }  // namespace minion::mesos

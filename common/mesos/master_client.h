@@ -1,6 +1,7 @@
 // Calls to whichever of a cluster's masters leads.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,16 @@ struct MasterAddress {
 // "HOST[:PORT],...", each perhaps after "http://".
 Result<std::vector<MasterAddress>> parse_masters(std::string_view list);
 
+// Gives a master to try. It need not be the leader.
+using FindMaster = std::function<Task<Result<MasterAddress>>()>;
+FindMaster each_in_turn(std::vector<MasterAddress> masters);
+
+// For HTTP basic authentication. With no secret, none is attempted.
+struct Credentials {
+  std::string principal;
+  std::string secret;
+};
+
 // What the calls of one subscription carry. None of it is valid for the next.
 struct Session {
   std::string master;
@@ -33,18 +44,23 @@ struct Subscription {
 };
 
 // A refusal is an Error with an http_status. Nothing is retried, but redirects are followed, and
-// after a failure the next call tries the next master.
+// after a failure the next call looks for a master anew.
 class MasterClient {
  public:
-  MasterClient(Loop& loop, std::vector<MasterAddress> masters);
+  MasterClient(Loop& loop, FindMaster find_master, Credentials credentials = {});
 
-  // Its events fail once the master has missed three heartbeats.
-  Task<Result<Subscription>> subscribe(FrameworkInfo framework);
+  // Its events fail after that much silence, which by default is three missed heartbeats.
+  Task<Result<Subscription>> subscribe(FrameworkInfo framework, Duration silence = 45s);
   Task<Result<>> send(Session session, const SchedulerCall& call);
 
   Task<Result<std::vector<Agent>>> get_agents();
   Task<Result<AgentExecutors>> get_executors(FrameworkId framework);
   Task<Result<std::vector<MaintenanceWindow>>> get_maintenance_windows();
+  // Nothing if the master does not know the framework.
+  Task<Result<std::optional<FrameworkState>>> get_framework(FrameworkId framework);
+
+  // Ends the framework and all its tasks, for good.
+  Task<Result<>> tear_down(FrameworkId framework);
 
  private:
   struct Answer {
@@ -57,9 +73,9 @@ class MasterClient {
   Task<Result<>> send_encoded(Session session, Json call);
 
   http::Client http_;
-  std::vector<MasterAddress> masters_;
-  std::size_t turn_ = 0;
-  std::string leader_;
+  FindMaster find_master_;
+  Credentials credentials_;
+  std::string leader_;  // Empty while none is known.
 };
 
 }  // namespace minion::mesos

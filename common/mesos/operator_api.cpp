@@ -62,6 +62,18 @@ AgentExecutors decode_executors(JsonView response, const FrameworkId& framework)
   return executors;
 }
 
+std::optional<FrameworkState> decode_framework(JsonView response, const FrameworkId& framework) {
+  std::optional<FrameworkState> found;
+  for (const JsonView json : response["get_state"]["get_frameworks"]["frameworks"].items()) {
+    if (decode_id<FrameworkId>(json["framework_info"]["id"]) != framework) continue;
+    found = FrameworkState{.connected = json["connected"].boolean()};
+  }
+  for (const JsonView task : response["get_state"]["get_tasks"]["tasks"].items()) {
+    if (found && decode_id<FrameworkId>(task["framework_id"]) == framework) ++found->tasks;
+  }
+  return found;
+}
+
 std::vector<MaintenanceWindow> decode_maintenance_windows(JsonView response) {
   std::vector<MaintenanceWindow> windows;
   for (const JsonView json : response["get_maintenance_schedule"]["schedule"]["windows"].items()) {

@@ -35,12 +35,20 @@ struct MaintenanceWindow {
   std::optional<Duration> duration;
 };
 
+struct FrameworkState {
+  bool connected = false;  // A scheduler is subscribed.
+  std::size_t tasks = 0;
+};
+
 using AgentExecutors = std::map<AgentId, Executor>;
 
 // Includes, as not connected, the agents that a restarted master still waits for.
 std::vector<Agent> decode_agents(JsonView response);
 
 AgentExecutors decode_executors(JsonView response, const FrameworkId& framework);
+
+// From the answer to GET_STATE.
+std::optional<FrameworkState> decode_framework(JsonView response, const FrameworkId& framework);
 
 std::vector<MaintenanceWindow> decode_maintenance_windows(JsonView response);
 

@@ -101,6 +101,7 @@ Json encode_subscription(const FrameworkInfo& framework) {
                             {"checkpoint", true},
                             {"failover_timeout", in_seconds(framework.failover_timeout)},
                             {"capabilities", capabilities}});
+  info.set_unless_empty("principal", framework.principal);
   Json json = Json::object({{"type", "SUBSCRIBE"}});
   if (!framework.id.empty()) {
     info.set("id", encode_id(framework.id));

@@ -18,6 +18,7 @@ struct FrameworkInfo {
   FrameworkId id;  // Empty for a new one.
   std::string name;
   std::string user;
+  std::string principal;
   Roles roles;
   Duration failover_timeout = 0s;
 };

@@ -20,6 +20,7 @@ NodeReporter::NodeReporter(kube::Client& client, NodeFacts facts, const Callback
           decode_node_object,
           [this, on_node](const auto& before, const auto& after) {
             check_owner();
+            if (after) agent_unreachable_ = after->unreachable;
             status_due_.notify();
             on_node();
             if (before && after) return;

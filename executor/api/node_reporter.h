@@ -18,6 +18,9 @@ class NodeReporter {
   // agent's pods would run twice. This is false until it is known not to be such a one.
   bool node_is_ours() const;
 
+  // As the Node last said: the scheduler deletes it if the agent stays away.
+  bool agent_unreachable() const { return agent_unreachable_; }
+
   // Null until the watch shows it.
   std::shared_ptr<const NodeObject> node() const { return nodes_.find(facts_.identity.name); }
   kube::Uid node_uid() const;
@@ -33,6 +36,7 @@ class NodeReporter {
   kube::Client& client_;
   NodeFacts facts_;
   bool runtime_known_ = false;
+  bool agent_unreachable_ = false;
   TimePoint heartbeat_due_;
   log::Trouble status_trouble_{"reporting the node's status"};
   log::Trouble taken_{"serving as this node"};

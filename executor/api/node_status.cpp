@@ -4,9 +4,12 @@
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
+#include <algorithm>
+
 #include "common/base/files.h"
 #include "common/base/process.h"
 #include "common/base/strings.h"
+#include "common/contract/names.h"
 #include "executor/pods/admission.h"
 
 namespace minion::executor {
@@ -52,6 +55,10 @@ std::vector<kube::Condition> node_conditions(const NodeObject& node, const NodeF
         disk ? "less than a tenth of the disk is free" : "enough of the disk is free");
     add("PIDPressure", pids, pids ? "KubeletHasInsufficientPID" : "KubeletHasSufficientPID",
         pids ? "no process id is free" : "process ids are free");
+  }
+  if (node.unreachable) {
+    add("Ready", false, contract::kUnreachableReason, contract::kUnreachableMessage);
+    return conditions;
   }
   const bool ready = facts.problem.empty();
   add("Ready", ready, ready ? "KubeletReady" : "KubeletNotReady",
@@ -109,12 +116,17 @@ Machine survey_machine(const std::string& root_dir) {
 
 NodeObject decode_node_object(JsonView node) {
   const JsonView info = node["status"]["nodeInfo"];
+  const std::vector<JsonView> taints = node["spec"]["taints"].items();
+  const auto says_unreachable = [](JsonView taint) {
+    return taint["key"].text() == contract::kUnreachableTaint;
+  };
   return {kube::decode_meta(node),
           kube::decode_pod_status(node["status"]).conditions,
           info["bootID"].string(),
           info["kubeletVersion"].string(),
           info["containerRuntimeVersion"].string(),
-          node["status"]["daemonEndpoints"]["kubeletEndpoint"]["Port"].integer()};
+          node["status"]["daemonEndpoints"]["kubeletEndpoint"]["Port"].integer(),
+          std::any_of(taints.begin(), taints.end(), says_unreachable)};
 }
 
 bool shows_node(const NodeObject& node, const NodeFacts& facts) {

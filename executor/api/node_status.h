@@ -39,6 +39,7 @@ struct NodeObject {
   std::string kubelet_version;
   std::string runtime_version;
   std::int64_t api_port = 0;
+  bool unreachable = false;  // The scheduler says that the master has lost its agent.
 };
 
 NodeObject decode_node_object(JsonView node);

@@ -55,6 +55,7 @@ struct PodFacts {
   std::string host_ip;
   WallTime now;
   bool is_static = false;
+  bool agent_unreachable = false;
   std::map<ContainerId, Health> health;
   std::map<ContainerId, std::string> termination_messages;
   bool resize_refused = false;  // `pod` has the resources from before.

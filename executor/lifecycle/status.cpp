@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "common/contract/names.h"
 #include "executor/lifecycle/verdicts.h"
 
 namespace minion::executor {
@@ -186,6 +187,8 @@ class Describer {
     for (const std::string type : {"Ready", "ContainersReady"}) {
       if (kube::is_terminal(status_.phase)) {
         add_condition(type, false, succeeded ? "PodCompleted" : "PodFailed");
+      } else if (type == "Ready" && facts_.agent_unreachable) {
+        add_condition(type, false, contract::kUnreachableReason, contract::kUnreachableMessage);
       } else if (!unready.empty()) {
         add_condition(type, false, "ContainersNotReady",
                       fmt::format("containers with unready status: [{}]", join(unready, " ")));

@@ -127,6 +127,15 @@ std::optional<Assignment> assign_in_service(const Sightings& seen, const Situati
 
 }  // namespace
 
+void note_tasks(const std::map<mesos::TaskId, TaskRecord>& tasks,
+                std::map<kube::Uid, Sightings>& all) {
+  for (const auto& [id, record] : tasks) {
+    if (record.placement && record.state != mesos::TaskState::kStaging && !record.ended()) {
+      all[record.placement->pod_uid].tasks.push_back(&record);
+    }
+  }
+}
+
 void mark_expired(std::map<kube::Uid, Sightings>& all) {
   std::multimap<WallTime, Sightings*, std::greater<>> newest_first;
   for (auto& [uid, seen] : all) {
@@ -152,6 +161,7 @@ kube::Pod outline_of(const kube::Pod& finished) {
 
 std::optional<Assignment> assign(const Sightings& seen, const Situation& situation) {
   std::optional<Assignment> assignment = assign_in_service(seen, situation);
+  if (assignment) assignment->agent_unreachable = situation.agent_unreachable;
   if (assignment && situation.shutdown_at) {
     demand_stop(*assignment, assignment->pod->spec.termination_grace,
                 "The pod was terminated because its Mesos executor shut down");

@@ -36,6 +36,7 @@ struct Assignment {
   std::optional<Stop> stop;  // Its containers and files are removed afterwards.
   bool delete_from_api = false;
   bool disowned = false;
+  bool agent_unreachable = false;
 
   bool operator==(const Assignment&) const = default;
 };
@@ -54,6 +55,10 @@ struct Sightings {
   bool name_is_taken = false;  // By another static pod that still has containers.
 };
 
+// Adds each task that its pod may run under.
+void note_tasks(const std::map<mesos::TaskId, TaskRecord>& tasks,
+                std::map<kube::Uid, Sightings>& all);
+
 struct Situation {
   // Until a source is known, a pod's absence from it proves nothing.
   bool manifests_known = false;
@@ -61,6 +66,7 @@ struct Situation {
   bool under_mesos = false;
   contract::CpuAndMemory static_default_limits;
   std::optional<WallTime> shutdown_at;
+  bool agent_unreachable = false;  // For the master.
 };
 
 // A node holds each finished pod until somebody deletes it, which may be never. These two bound

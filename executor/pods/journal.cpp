@@ -31,8 +31,13 @@ bool same_amounts(const kube::ResourceList& a, const kube::ResourceList& b) {
 }  // namespace
 
 Journal::Journal(std::string directory) : directory_(std::move(directory)) {
-  const Json json = Json::parse(read_file(directory_ + kJournalFile).value_or("")).value_or(Json());
-  if (json["version"].integer() != kJournalVersion) return;
+  const auto text = read_file(directory_ + kJournalFile);
+  if (!text) return;
+  const Json json = Json::parse(*text).value_or(Json());
+  if (json["version"].integer() != kJournalVersion) {
+    log::error("{}{} is damaged; the pod's hooks and probes start over", directory_, kJournalFile);
+    return;
+  }
   for (const auto& [id, entry] : json["health"].members()) {
     health_[ContainerId(std::string(id))] = {
         entry["postStarted"].boolean(), entry["startedUp"].boolean(), entry["ready"].boolean(),

@@ -50,6 +50,7 @@ Roster::Roster(PodSite site, std::string node_name, const StaticSource& statics,
 void Roster::survey(const Situation& situation) {
   if (site_.runtime.state() != Runtime::State::kReady) return;
   follow_manifests();
+  repair_ledger();
   std::multimap<WallTime, Assignment> newcomers;
   for (const auto& [uid, seen] : gather()) {
     if (site_.runtime.in_doubt(uid)) continue;
@@ -90,6 +91,15 @@ void Roster::follow_manifests() {
   }
 }
 
+void Roster::repair_ledger() {
+  if (ledger_ == nullptr || ledger_->damage().empty() || !site_.api->synced()) return;
+  for (const auto& [key, pod] : site_.api->pods.objects()) {
+    if (!ledger_->repair(*pod, site_.options.default_limits, WallClock::now())) continue;
+    site_.warn(*pod, "", "CheckpointDamaged",
+               "The executor's record of the pod's task was damaged, and has been made anew");
+  }
+}
+
 std::map<kube::Uid, Sightings> Roster::gather() const {
   std::map<kube::Uid, Sightings> all;
   for (const auto& [uid, known] : static_pods_) all[uid].in_manifests = known.pod;
@@ -109,13 +119,7 @@ std::map<kube::Uid, Sightings> Roster::gather() const {
       }
     }
   }
-  if (ledger_ != nullptr) {
-    for (const auto& [id, record] : ledger_->records()) {
-      if (record.placement && record.state != mesos::TaskState::kStaging && !record.ended()) {
-        all[record.placement->pod_uid].tasks.push_back(&record);
-      }
-    }
-  }
+  if (ledger_ != nullptr) note_tasks(ledger_->records(), all);
   for (const kube::Uid& uid : on_docker) {
     all[uid].containers = site_.runtime.containers(uid);
   }

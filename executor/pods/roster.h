@@ -33,6 +33,7 @@ class Roster {
   };
 
   void follow_manifests();
+  void repair_ledger();
   std::map<kube::Uid, Sightings> gather() const;
   void apply(const kube::Uid& uid, std::optional<Assignment> assignment);
   void admit(const Assignment& newcomer);

@@ -6,6 +6,7 @@
 #include "executor/lifecycle/status.h"
 #include "executor/lifecycle/verdicts.h"
 #include "executor/pods/admission.h"
+#include "executor/pods/closing.h"
 
 namespace minion::executor {
 namespace {
@@ -13,12 +14,6 @@ namespace {
 // ConfigMaps and Secrets are read again this often, and up to half as long again.
 constexpr Duration kBetweenRefreshes = 1min;
 constexpr Duration kBetweenMeasurements = 10s;
-
-bool any_runs(const std::vector<Container>& containers) {
-  return std::any_of(containers.begin(), containers.end(), [](const Container& container) {
-    return container.state != Container::State::kExited || container.identity.is_infra();
-  });
-}
 
 }  // namespace
 
@@ -61,14 +56,8 @@ void PodWorker::take_in_assignment() {
     status_ = pod.status;
   }
   if (const auto& stop = assignment_.stop) {
-    const WallTime never = WallTime::max();
     if (!halt_) log::info("pod {} ({}): stopping: {}", pod.meta.key(), pod.meta.uid, stop->cause);
-    halt_ = Halt{std::min({WallClock::now() + stop->grace, stop->shutdown_at.value_or(never),
-                           halt_ ? halt_->deadline : never})};
-    if (stop->shutdown_at && !assignment_.delete_from_api) {
-      halt_->reason = kNodeShutDown;
-      halt_->message = stop->cause;
-    }
+    halt_ = halt_for(assignment_, halt_, WallClock::now());
   } else if (!kube::is_terminal(status_.phase)) {
     find_refusals(pod);
   }
@@ -115,20 +104,21 @@ void PodWorker::look() {
                        .host_ip = site_.host_ip,
                        .now = now,
                        .is_static = assignment_.is_static,
+                       .agent_unreachable = assignment_.agent_unreachable,
                        .health = journal_.health(),
                        .termination_messages = last_words_.messages(),
                        .resize_refused = pod_ != assignment_.pod,
                        .most_ephemeral_running = ephemeral_allowance(),
                        .ephemeral_refusals = ephemeral_refusals_};
   if (!status_is_final_) adopt_status(describe_pod(facts));
-  const bool ended = kube::is_terminal(status_.phase) && !any_runs(facts.containers);
+  const Closing closing{assignment_, status_, facts.containers, files_removed_};
+  const bool ended = closing.has_ended();
   status_is_final_ = status_is_final_ || ended;
-  publish(ended && facts.containers.empty() && files_removed_);
+  if (record_) record_->want(closing.wanted_in_api());
 
   Steps steps = next_steps(facts);
   const bool recorded = !record_ || record_->up_to_date();
-  // How it ended is in its containers and files alone until the final status is stored.
-  const bool may_clear = ended && (recorded || (assignment_.stop && assignment_.stop->shutdown_at));
+  const bool may_clear = closing.may_be_cleared(recorded);
   if (may_clear && assignment_.stop) {
     for (const Container& container : facts.containers) steps.remove.push_back(container.id);
   }
@@ -137,8 +127,8 @@ void PodWorker::look() {
     refreshing_.cancel();
     removing_files_ = Job(site_.loop, remove_files());
   }
-  report_progress(ended && recorded && files_removed_ &&
-                  (facts.containers.empty() || !assignment_.stop));
+  const PodProgress progress = closing.progress(recorded);
+  if (std::exchange(progress_, progress) != progress) on_progress_();
 
   const WallTime never = WallTime::max();
   WallTime again =
@@ -234,26 +224,6 @@ void PodWorker::carry_out(const Steps& steps, const PodFacts& facts) {
   for (const ContainerId& id : steps.remove) {
     if (!removing_.contains(id)) removing_[id] = Job(site_.loop, remove(id));
   }
-}
-
-void PodWorker::publish(bool nothing_left) {
-  if (!record_) return;
-  PodRecord::Wanted wanted{.object = assignment_.api_copy, .status = status_};
-  if (assignment_.delete_from_api) {
-    wanted.begin_deletion = assignment_.stop->grace;
-    wanted.finish_deletion = nothing_left;
-  }
-  record_->want(std::move(wanted));
-}
-
-void PodWorker::report_progress(bool settled) {
-  const auto& stop = assignment_.stop;
-  const PodProgress progress{.phase = status_.phase,
-                             .message = stop ? stop->cause : status_.message,
-                             .stopped = stop.has_value(),
-                             .disowned = assignment_.disowned,
-                             .settled = settled};
-  if (std::exchange(progress_, progress) != progress) on_progress_();
 }
 
 PodContext PodWorker::context() const {

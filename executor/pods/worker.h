@@ -41,8 +41,6 @@ class PodWorker {
   void carry_out(const Steps& steps, const PodFacts& facts);
   void monitor(const Steps& steps, const PodFacts& facts);
   std::size_t ephemeral_allowance() const;
-  void publish(bool nothing_left);
-  void report_progress(bool settled);
   PodContext context() const;
 
   Task<> start(Steps::Start step);

@@ -13,7 +13,11 @@ Notes::Notes(std::string directory) : directory_(std::move(directory)) {
     const Json json = read_file(directory_ + "/" + name).and_then(Json::parse).value_or(Json());
     // What cannot be read is an empty note, and goes when no container has its name.
     Note& note = notes_[ContainerId(name)];
-    if (json["version"].integer() != 1) continue;
+    if (json["version"].integer() != 1) {
+      if (!name.starts_with('.'))
+        log::error("{}/{} is damaged, and is passed over", directory_, name);
+      continue;
+    }
     note = {json["cgroup"].string(), json["sawOom"].boolean(), json["error"].string()};
   }
 }

@@ -9,7 +9,6 @@ namespace {
 
 // An event repeats the ExecutorInfo, static pods and all.
 constexpr Bytes kLargestAgentEvent = mebibytes(8);
-constexpr Duration kAcknowledgementWait = 30s;
 constexpr Duration kFirstSubscriptionWait = 1min;
 
 Error agent_refusal(const http::Response& response) {
@@ -23,6 +22,7 @@ AgentLink::AgentLink(Loop& loop, mesos::ExecutorEnvironment self, Ledger& ledger
     : loop_(loop),
       self_(std::move(self)),
       ledger_(ledger),
+      outbox_(ledger),
       handlers_(std::move(handlers)),
       http_(loop),
       subscriber_(loop, stay_subscribed()) {}
@@ -57,7 +57,9 @@ Task<> AgentLink::stay_subscribed() {
 
 // The agent's heartbeats are half an hour apart, so only a closed connection says that it is gone.
 Task<Error> AgentLink::subscribe() {
-  auto stream = co_await http_.open(request(introduce(), 0s));
+  const Outbox::Unacknowledged open = outbox_.take_all(Clock::now());
+  const Json call = mesos::executor_subscribe_call(self_, open.tasks, open.updates);
+  auto stream = co_await http_.open(request(call, 0s));
   if (!stream) co_return stream.error();
   if (!stream->head().ok()) {
     const auto response = co_await stream->read_rest(kibibytes(64));
@@ -69,20 +71,6 @@ Task<Error> AgentLink::subscribe() {
     if (!event) co_return event.error();
     handle(mesos::decode_executor_event(*event));
   }
-}
-
-Json AgentLink::introduce() {
-  std::vector<mesos::LaunchedTask> tasks;
-  std::vector<mesos::TaskStatus> updates;
-  delivered_.clear();
-  for (const auto& [id, record] : ledger_.records()) {
-    if (!record.agent_has_update) tasks.push_back(record.task);
-    for (const mesos::TaskStatus& update : record.unacknowledged) {
-      updates.push_back(update);
-      delivered_[update.uuid] = Clock::now();
-    }
-  }
-  return mesos::executor_subscribe_call(self_, tasks, updates);
 }
 
 void AgentLink::handle(mesos::to_executor::Event event) {
@@ -100,8 +88,7 @@ void AgentLink::handle(mesos::to_executor::Event event) {
     log::info("task {}: Mesos asks to kill it", kill->task);
     ledger_.kill(kill->task, kill->grace, WallClock::now());
   } else if (const auto* acknowledged = std::get_if<events::Acknowledged>(&event)) {
-    ledger_.acknowledge(acknowledged->task, acknowledged->uuid);
-    delivered_.erase(acknowledged->uuid);
+    outbox_.settle(acknowledged->task, acknowledged->uuid);
   } else if (std::holds_alternative<events::Shutdown>(event)) {
     handlers_.shut_down("Mesos is shutting the executor down");
   } else if (const auto* refusal = std::get_if<events::Refusal>(&event)) {
@@ -112,52 +99,27 @@ void AgentLink::handle(mesos::to_executor::Event event) {
 
 Task<> AgentLink::send_updates() {
   for (;;) {
-    const std::optional<mesos::TaskStatus> update = next_to_send();
+    const std::size_t tasks = ledger_.records().size();
+    const std::optional<mesos::TaskStatus> update = outbox_.take_next(Clock::now());
+    if (ledger_.records().size() != tasks) handlers_.tasks_changed();
     if (!update) {
-      const Duration wait = delivered_.empty() ? Duration(1h) : kAcknowledgementWait;
+      const Duration wait = outbox_.awaits_answers() ? Outbox::kPatience : Duration(1h);
       co_await unsent_.wait_at_most(loop_, wait);
       continue;
     }
-    // The acknowledgement comes on another connection, and may overtake the answer.
-    delivered_[update->uuid] = Clock::now();
     const auto answer = co_await http_.send(request(executor_update_call(self_, *update), 10s));
     if (answer && answer->ok()) continue;
     if (answer && answer->status == 400) {
       log::error("task {}: the Mesos agent refuses {}: {}", update->task, to_string(update->state),
                  agent_refusal(*answer).message);
-      forget(*update);
+      outbox_.settle(update->task, update->uuid);
+      handlers_.tasks_changed();
       continue;
     }
     // A restarted agent answers 503 until its executors have had their time to come back.
-    delivered_.erase(update->uuid);
+    outbox_.put_back(*update);
     co_await sleep(loop_, 200ms);
   }
-}
-
-std::optional<mesos::TaskStatus> AgentLink::next_to_send() {
-  std::optional<mesos::TaskStatus> next;
-  std::vector<mesos::TaskStatus> abandoned;
-  for (const auto& [id, record] : ledger_.records()) {
-    for (const mesos::TaskStatus& update : record.unacknowledged) {
-      const auto delivered = delivered_.find(update.uuid);
-      const bool sent = delivered != delivered_.end();
-      if (sent && Clock::now() < delivered->second + kAcknowledgementWait) continue;
-      // The agent never acknowledges an update for a task that it has already finished with.
-      if (sent && record.ended()) {
-        abandoned.push_back(update);
-      } else if (!next) {
-        next = update;
-      }
-    }
-  }
-  for (const mesos::TaskStatus& update : abandoned) forget(update);
-  return next;
-}
-
-void AgentLink::forget(const mesos::TaskStatus& update) {
-  ledger_.acknowledge(update.task, update.uuid);
-  delivered_.erase(update.uuid);
-  handlers_.tasks_changed();
 }
 
 }  // namespace minion::executor

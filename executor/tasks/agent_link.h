@@ -2,10 +2,8 @@
 // ledger's updates go to the agent until it has acknowledged them.
 #pragma once
 
-#include <map>
-
 #include "common/http/client.h"
-#include "executor/tasks/ledger.h"
+#include "executor/tasks/outbox.h"
 
 namespace minion::executor {
 
@@ -29,20 +27,17 @@ class AgentLink {
  private:
   Task<> stay_subscribed();
   Task<Error> subscribe();
-  Json introduce();
   void handle(mesos::to_executor::Event event);
   Task<> send_updates();
-  std::optional<mesos::TaskStatus> next_to_send();
-  void forget(const mesos::TaskStatus& update);
   http::Request request(const Json& call, Duration timeout) const;
 
   Loop& loop_;
   mesos::ExecutorEnvironment self_;
   Ledger& ledger_;
+  Outbox outbox_;
   Handlers handlers_;
   http::Client http_;
   log::Trouble trouble_{"the connection to the Mesos agent"};
-  std::map<std::string, TimePoint> delivered_;  // When the agent took each update, by its uuid.
   Wakeup unsent_;
   Job sender_;
   Job subscriber_;

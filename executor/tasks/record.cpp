@@ -58,6 +58,9 @@ Result<TaskRecord> decode_task_record(std::string_view text) {
   }
   record.agent_has_update = json["agentHasUpdate"].boolean();
   record.unacknowledged = json["unacknowledged"].map(mesos::decode_task_status);
+  const bool is_live = record.state <= mesos::TaskState::kRunning;
+  if (!is_live && !record.ended()) return fail("it has no state that an executor gives a task");
+  if (is_live && record.has_had_pod && !record.placement) return fail(record.placement.error());
   return record;
 }
 

@@ -6,13 +6,17 @@ build_packages=(
   libboost1.81-dev libboost-container1.81-dev libboost-json1.81-dev
   libboost-program-options1.81-dev
   libarchive-dev libcgroup-dev libexpected-dev libfmt-dev libssl-dev libyaml-dev
+  libzookeeper-st-dev
   libacl1-dev libbz2-dev liblz4-dev liblzma-dev libzstd-dev nettle-dev zlib1g-dev
 )
 cluster_packages=(
   busybox-static ca-certificates curl docker.io etcd-server iproute2 iptables nftables openssl
   python3 redis-tools util-linux
 )
-test_packages=(docker-registry libgmock-dev libgtest-dev python3-pytest python3-yaml)
+test_packages=(libgmock-dev libgtest-dev python3-pytest python3-yaml)
+# The server of the package "zookeeper", without its service and its graphical Java.
+server_packages=(default-jre-headless docker-registry libzookeeper-java)
+fuzz_packages=(clang libclang-rt-dev)
 vm_packages=(e2fsprogs mmdebstrap qemu-system-x86)
 kubelet_packages=(containernetworking-plugins)
 lint_packages=(clang-format clang-tidy flake8 mypy python3 python3-pytest shellcheck)
@@ -65,7 +69,7 @@ install_without_daemons() (
   fi
 )
 
-# install_packages GROUP...    where a group is build, cluster, test, vm, kubelet or lint
+# install_packages GROUP...    where a group is the name of a list above, such as build
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian: install the equivalents of packaging/lib/packages.sh yourself." >&2

@@ -20,7 +20,7 @@ std::vector<std::string> holds_of(const State& state, const PodRecord& record) {
   return listed_in(meta.annotations);
 }
 
-Snapshot::Snapshot(State& state) : settings_(state.settings) {
+Snapshot::Snapshot(State& state) : state_(state), settings_(state.settings) {
   cluster_.namespace_labels = &state.namespace_labels;
   cluster_.storage = &state.storage;
   for (const auto& [id, site] : state.sites) {
@@ -60,7 +60,7 @@ Prospect Snapshot::offered(Site& site, mesos::Resources resources) const {
 Prospect Snapshot::prospect(Site& site, mesos::Resources resources, bool is_offer) const {
   const std::int64_t* pods = find_in(pod_counts_, site.node.get());
   Prospect result{.site = &site,
-                  .refusal = why_unavailable(site),
+                  .refusal = why_unavailable(state_, site),
                   .candidate = {.agent = &site.agent,
                                 .node = site.node.get(),
                                 .free = std::move(resources),

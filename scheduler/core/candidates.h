@@ -34,6 +34,7 @@ class Snapshot {
  private:
   Prospect prospect(Site& site, mesos::Resources resources, bool is_offer) const;
 
+  const State& state_;
   const Settings& settings_;
   std::set<const Pod*> reserved_;
   Cluster cluster_;

@@ -64,7 +64,7 @@ void consider_evictions(State& state) {
   const Occupancies occupancies = read_occupancies(state);
   Allowance allowance(state);
   if (emptying) empty_agents(state, occupancies, allowance);
-  if (retiring) retire_executors(state, occupancies);
+  if (retiring) retire_executors(state, occupancies, allowance);
   if (preempting) preempt(state, occupancies, allowance);
   if (rebalancing) rebalance(state, occupancies, allowance);
 }
@@ -165,7 +165,7 @@ Decision Core::decide(TimePoint now) {
   State& state = at(now);
   TimePoint next = TimePoint::max();
   // Nothing is launched, killed or deleted on partial knowledge.
-  if (state.subscribed && state.surveyed) {
+  if (is_informed()) {
     review_sites(state);
     review_tasks(state);
     review_pods(state);

@@ -48,6 +48,9 @@ class Core {
 
   Decision decide(TimePoint now);
 
+  // Whether it has heard enough from Mesos to act.
+  bool is_informed() const { return state_.subscribed && state_.surveyed; }
+
   // As of the last decision.
   std::vector<NodePlan> node_plans() const { return plan_nodes(state_); }
 

@@ -37,6 +37,18 @@ void evict(State& state, PodRecord& record, std::string reason, std::string mess
   state.actions.emplace_back(action::Evict{record.pod});
 }
 
+void evict_all_but_daemons(State& state, const Occupancy& occupancy, Allowance& allowance,
+                           const std::string& reason, const std::string& message) {
+  for (PodRecord* record : occupancy.tenants) {
+    if (!record->pod->bound() || record->leaving() || record->pod->is_daemon()) continue;
+    if (const auto allowed = allowance.take(*record)) {
+      evict(state, *record, reason, message);
+    } else {
+      report_blocked_eviction(state, *record, allowed.error().message);
+    }
+  }
+}
+
 void note_eviction(State& state, const kube::Uid& uid, const Result<>& outcome) {
   PodRecord* record = find_in(state.pods, uid);
   if (record == nullptr || !record->eviction) return;

@@ -2,7 +2,7 @@
 // budgets are read here so that no plan counts on an eviction that it would refuse.
 #pragma once
 
-#include "scheduler/core/state.h"
+#include "scheduler/core/occupancy.h"
 
 namespace minion::scheduler {
 
@@ -21,6 +21,8 @@ class Allowance {
 
 // `reason` is that of the pod's event.
 void evict(State& state, PodRecord& record, std::string reason, std::string message);
+void evict_all_but_daemons(State& state, const Occupancy& occupancy, Allowance& allowance,
+                           const std::string& reason, const std::string& message);
 void note_eviction(State& state, const kube::Uid& uid, const Result<>& outcome);
 
 // Tells the pod's owner, unless that was the last thing said.

@@ -7,21 +7,6 @@
 #include "scheduler/core/queue.h"
 
 namespace minion::scheduler {
-namespace {
-
-void evict_for_window(State& state, const Occupancy& occupancy, Allowance& allowance) {
-  for (PodRecord* record : occupancy.tenants) {
-    if (!record->pod->bound() || record->leaving() || record->pod->is_daemon()) continue;
-    if (const auto allowed = allowance.take(*record); !allowed) {
-      report_blocked_eviction(state, *record, allowed.error().message);
-      continue;
-    }
-    evict(state, *record, "MesosMaintenance",
-          fmt::format("evicted, because {} has a maintenance window", occupancy.site->node_name));
-  }
-}
-
-}  // namespace
 
 void note_windows(State& state, const std::vector<mesos::MaintenanceWindow>& windows,
                   WallTime now) {
@@ -55,7 +40,10 @@ bool has_agents_to_empty(const State& state) {
 void empty_agents(State& state, const Occupancies& occupancies, Allowance& allowance) {
   for (const auto& [id, occupancy] : occupancies) {
     const Site& site = *occupancy.site;
-    if (site.agent.connected && site.in_maintenance) evict_for_window(state, occupancy, allowance);
+    if (!site.agent.connected || !site.in_maintenance) continue;
+    evict_all_but_daemons(
+        state, occupancy, allowance, "MesosMaintenance",
+        fmt::format("evicted, because {} has a maintenance window", site.node_name));
   }
 }
 

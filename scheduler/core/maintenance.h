@@ -5,7 +5,6 @@
 #pragma once
 
 #include "scheduler/core/evictions.h"
-#include "scheduler/core/occupancy.h"
 
 namespace minion::scheduler {
 

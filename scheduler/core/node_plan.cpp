@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheduler/core/sites.h"
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
@@ -16,11 +17,17 @@ constexpr std::string_view kArchitecture = "arm64";
 constexpr std::string_view kArchitecture;
 #endif
 
+// Longer than Mesos's 75 s, after which the agents of a silent master register again.
+constexpr Duration kTimeForAgentsToReturn = 2min;
+
+constexpr std::string_view kOurTaints[] = {kUnfitTaint, kDeactivatedTaint, kExcludedTaint,
+                                           kUnreachableTaint};
+
 NodeSize size_of(const mesos::Amounts& amounts) {
   return {amounts.cpu, amounts.memory, amounts.disk};
 }
 
-StringMap labels_of(const Site& site, const Settings& settings) {
+StringMap labels_of(const State& state, const Site& site) {
   StringMap labels;
   const auto set = [&](std::string_view key, std::string_view value, bool even_if_empty = false) {
     const bool valid = is_label_text(key.substr(key.find('/') + 1)) && is_label_text(value);
@@ -34,18 +41,22 @@ StringMap labels_of(const Site& site, const Settings& settings) {
   for (const auto& [name, value] : site.agent.attributes) {
     set(std::string(kAttributeLabelPrefix) + name, value, true);
   }
-  if (site.executor && site.executor->id != settings.executor.id) set(kOutdatedLabel, "true");
+  if (is_outdated(state, site)) set(kOutdatedLabel, "true");
   return labels;
 }
 
-void plan_cordon(const Site& site, NodePlan& plan) {
+void plan_cordon(const State& state, const Site& site, NodePlan& plan) {
   const bool cordoned = plan.present && plan.present->cordoned;
   const bool by_us = plan.present && plan.present->meta.annotations.contains(kCordonAnnotation);
-  if (!site.agent.draining && !site.in_maintenance) {
+  const std::string_view cause = site.agent.draining              ? "drain"
+                                 : site.in_maintenance            ? "maintenance"
+                                 : is_being_upgraded(state, site) ? "upgrade"
+                                                                  : "";
+  if (cause.empty()) {
     if (by_us) plan.cordon = false;
   } else if (by_us || !cordoned) {
     plan.cordon = true;
-    plan.annotations.emplace(kCordonAnnotation, site.agent.draining ? "drain" : "maintenance");
+    plan.annotations.emplace(kCordonAnnotation, cause);
   }
 }
 
@@ -55,7 +66,7 @@ NodePlan plan_node(const State& state, const Site& site) {
   NodePlan plan{.name = site.node_name,
                 .present = present != nullptr ? *present : nullptr,
                 .remove = !site.admitted && !site.executor,
-                .labels = labels_of(site, settings),
+                .labels = labels_of(state, site),
                 .capacity = size_of(site.agent.resources.total()),
                 .allocatable = size_of(site.agent.resources.available_to(settings.framework_roles)),
                 .ip = site.agent.ip,
@@ -68,7 +79,26 @@ NodePlan plan_node(const State& state, const Site& site) {
   if (!site.unfit.empty()) plan.taints.emplace_back(kUnfitTaint);
   if (site.agent.deactivated) plan.taints.emplace_back(kDeactivatedTaint);
   if (!site.admitted) plan.taints.emplace_back(kExcludedTaint);
-  plan_cordon(site, plan);
+  if (plan.present && plan.present->meta.annotations.contains(kRetireAnnotation) &&
+      !site.request_met) {
+    plan.annotations.emplace(kRetireAnnotation, plan.present->meta.annotation(kRetireAnnotation));
+  }
+  plan_cordon(state, site, plan);
+  return plan;
+}
+
+// All else about it stays as it is.
+NodePlan plan_unreachable(const NodePointer& node) {
+  NodePlan plan{.name = node->meta.name,
+                .present = node,
+                .labels = node->meta.labels,
+                .annotations = node->meta.annotations,
+                .capacity = node->capacity,
+                .allocatable = node->allocatable,
+                .unreachable = true};
+  for (const std::string_view key : kOurTaints) {
+    if (key == kUnreachableTaint || node->has_taint(key)) plan.taints.emplace_back(key);
+  }
   return plan;
 }
 
@@ -88,7 +118,7 @@ Json patch_strings(const StringMap& present, const StringMap& wanted,
 
 std::vector<Taint> planned_taints(const NodePlan& plan) {
   std::vector<Taint> taints = plan.present ? plan.present->taints : std::vector<Taint>();
-  for (const std::string_view key : {kUnfitTaint, kDeactivatedTaint, kExcludedTaint}) {
+  for (const std::string_view key : kOurTaints) {
     const auto has_key = [&](const Taint& taint) { return taint.key == key; };
     if (std::count(plan.taints.begin(), plan.taints.end(), key) == 0) {
       std::erase_if(taints, has_key);
@@ -124,15 +154,21 @@ Json changed_status(const NodePlan& plan, WallTime now) {
                Json::array({Json::object({{"type", "InternalIP"}, {"address", plan.ip}}),
                             Json::object({{"type", "Hostname"}, {"address", plan.name}})}));
   }
+  const auto set_ready = [&](const char* value, const char* reason, const char* message) {
+    status.set("conditions",
+               Json::array({Json::object({{"type", "Ready"},
+                                          {"status", value},
+                                          {"reason", reason},
+                                          {"message", message},
+                                          {"lastHeartbeatTime", format_time(now)},
+                                          {"lastTransitionTime", format_time(now)}})}));
+  };
   if ((plan.stand_in || !plan.present) && !present.ready) {
-    const Json ready = Json::object(
-        {{"type", "Ready"},
-         {"status", "True"},
-         {"reason", "MesosAgentReady"},
-         {"message", "the Mesos agent is connected; a minion starts with its first pod"},
-         {"lastHeartbeatTime", format_time(now)},
-         {"lastTransitionTime", format_time(now)}});
-    status.set("conditions", Json::array({ready}));
+    set_ready("True", "MesosAgentReady",
+              "the Mesos agent is connected; a minion starts with its first pod");
+  }
+  if (plan.unreachable && present.ready) {
+    set_ready("False", contract::kUnreachableReason, contract::kUnreachableMessage);
   }
   return status;
 }
@@ -144,11 +180,18 @@ std::vector<NodePlan> plan_nodes(const State& state) {
   if (state.sites_stale) return plans;
   for (const auto& [id, site] : state.sites) {
     // Of an agent that is away the master knows too little, so its Node is left as it is.
-    if (!site.node_name.empty() && site.agent.connected) plans.push_back(plan_node(state, site));
+    if (site.node_name.empty() || !site.agent.connected) continue;
+    // So is that of one which has just returned, and may or may not run a minion.
+    if (site.node && !site.executor && site.executor_in_doubt) continue;
+    plans.push_back(plan_node(state, site));
   }
-  for (const auto& [name, since] : state.abandoned_nodes) {
-    if (state.now < since + state.settings.lost_agent_timeout) continue;
-    plans.push_back({.name = name, .present = state.nodes.at(name), .remove = true});
+  for (const auto& [name, abandoned] : state.abandoned_nodes) {
+    const Duration absence = state.now - abandoned.since;
+    if (absence >= state.settings.lost_agent_timeout) {
+      plans.push_back({.name = name, .present = state.nodes.at(name), .remove = true});
+    } else if (abandoned.seen_to_go || absence >= kTimeForAgentsToReturn) {
+      plans.push_back(plan_unreachable(state.nodes.at(name)));
+    }
   }
   return plans;
 }
@@ -175,7 +218,8 @@ Json encode_node_merge_patch(const NodePlan& plan) {
   metadata.set_unless_empty(
       "annotations",
       patch_strings(node.meta.annotations, plan.annotations, [](std::string_view key) {
-        return key == contract::kExecutorIdAnnotation || key == kCordonAnnotation;
+        return key == contract::kExecutorIdAnnotation || key == kCordonAnnotation ||
+               key == kRetireAnnotation;
       }));
   Json spec = Json::object();
   if (const std::vector<Taint> taints = planned_taints(plan); taints != node.taints) {

@@ -20,6 +20,7 @@ struct NodePlan {
   NodeSize allocatable;
   std::string ip;
   bool stand_in = false;  // The agent is well and runs no minion, so the scheduler keeps it Ready.
+  bool unreachable = false;
 };
 
 std::vector<NodePlan> plan_nodes(const State& state);

@@ -91,7 +91,7 @@ class Packing {
   void start_minions() {
     for (Opening& opening : openings_) {
       Site& site = *opening.prospect.site;
-      if (!site.wants_minion || site.executor || opening.prospect.refusal) continue;
+      if (!site.wants_minion || opening.prospect.refusal) continue;
       auto resources = take_for_starter(state_, site, opening.prospect.candidate.free);
       if (!resources) continue;
       launch({.id = contract::new_starter_id(state_.random),
@@ -183,6 +183,7 @@ class Packing {
       note_new_executor(state_, site, {current.id, current.info, opening.prospect.for_executor});
       opening.pays_for_executor = true;
     }
+    site.wants_minion = false;
     placement.node_name = site.node_name;
     placement.node_ip = site.agent.ip;
     placement.offer = opening.bundle->second.offers.front();
@@ -198,8 +199,7 @@ class Packing {
 };
 
 bool wants_minions(const State& state) {
-  return state.settings.run_on_all_agents &&
-         std::any_of(state.sites.begin(), state.sites.end(),
+  return std::any_of(state.sites.begin(), state.sites.end(),
                      [](const auto& entry) { return entry.second.wants_minion; });
 }
 

@@ -38,6 +38,15 @@ void fail_pod(State& state, PodRecord& record, PodPointer pod, const std::string
   state.actions.emplace_back(action::FailPod{std::move(pod), reason, message});
 }
 
+// Kubernetes does this only for a node that has fallen silent, and this one's minion may not have.
+void withdraw_if_unreachable(State& state, const PodPointer& pod) {
+  const NodePointer* node = find_in(state.nodes, pod->spec.node_name);
+  if (node == nullptr || !(*node)->has_taint(contract::kUnreachableTaint)) return;
+  if (!is_ours(state, **node) || !pod->status.ready()) return;
+  state.actions.emplace_back(action::DenyCondition{pod, "Ready", contract::kUnreachableReason,
+                                                   contract::kUnreachableMessage});
+}
+
 // Each of the next two tells whether the pod belongs in the queue.
 
 bool review_unbound_pod(const State& state, const PodRecord& record) {
@@ -148,6 +157,7 @@ void review_pods(State& state) {
   while (const auto uid = state.pod_agenda.take_due(state.now)) {
     PodRecord* record = find_in(state.pods, *uid);
     if (record == nullptr) continue;
+    withdraw_if_unreachable(state, record->pod);
     const bool waits =
         record->task.empty() && (record->pod->bound() ? review_bound_pod(state, *record)
                                                       : review_unbound_pod(state, *record));

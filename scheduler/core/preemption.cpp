@@ -37,7 +37,7 @@ class PreemptionRound {
   PreemptionRound(State& state, const Occupancies& occupancies, Allowance& allowance)
       : state_(state), allowance_(allowance), snapshot_(state) {
     for (const auto& [id, occupancy] : occupancies) {
-      if (!why_unavailable(*occupancy.site)) agents_.push_back(&occupancy);
+      if (!why_unavailable(state, *occupancy.site)) agents_.push_back(&occupancy);
     }
     for (const auto& [uid, waiting] : state.queue) {
       if (!waiting.destination().empty()) nominees_.emplace(waiting.destination(), uid);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "common/base/strings.h"
 #include "scheduler/core/queue.h"
 #include "scheduler/model/names.h"
 
@@ -27,6 +28,12 @@ void forget_idle_executor(State& state, Site& site) {
     if (task.agent == site.agent.id && task.stage != TaskRecord::Stage::kPresumed) return;
   }
   site.executor.reset();
+}
+
+bool has_launch_under_way(const State& state, const Site& site) {
+  return std::any_of(state.tasks.begin(), state.tasks.end(), [&](const auto& entry) {
+    return entry.second.agent == site.agent.id && entry.second.stage == TaskRecord::Stage::kStaging;
+  });
 }
 
 void name_site(State& state, Site& site) {
@@ -76,12 +83,39 @@ void assign_nodes(State& state) {
   const auto abandoned_before = std::exchange(state.abandoned_nodes, {});
   for (const auto& [name, node] : state.nodes) {
     if (!is_ours(state, *node) || state.agent_of_node.contains(name)) continue;
-    const TimePoint* since = find_in(abandoned_before, name);
-    state.abandoned_nodes[name] = since != nullptr ? *since : state.now;
+    const Abandoned* known = find_in(abandoned_before, name);
+    state.abandoned_nodes[name] = known != nullptr ? *known : Abandoned{state.now};
   }
 }
 
+void note_new_request(State& state, Site& site) {
+  site.request_met = false;
+  rethink_queue(state);
+  const std::string* value = find_in(site.node->meta.annotations, kRetireAnnotation);
+  if (value == nullptr || site.is_asked_to_end_if_idle() || site.is_asked_to_upgrade()) return;
+  warn_of_site(
+      state, site, "InvalidAnnotation",
+      fmt::format("the annotation {} is \"{}\"; set it to {}, {} or {}", kRetireAnnotation,
+                  printable(*value, 100), kRetireIfIdle, kRetireIfOutdated, kRetireByForce));
+}
+
 }  // namespace
+
+bool Site::is_asked_to_end_if_idle() const {
+  return node && node->meta.annotation(kRetireAnnotation) == kRetireIfIdle;
+}
+
+bool Site::is_asked_to_upgrade() const {
+  return node && asks_for_upgrade(node->meta.annotation(kRetireAnnotation));
+}
+
+bool is_outdated(const State& state, const Site& site) {
+  return site.executor && site.executor->id != state.settings.executor.id;
+}
+
+bool is_being_upgraded(const State& state, const Site& site) {
+  return is_outdated(state, site) && site.is_asked_to_upgrade();
+}
 
 bool is_ours(const State& state, const Node& node) {
   return node.meta.annotation(kSchedulerAnnotation) == state.settings.scheduler_name;
@@ -92,13 +126,16 @@ Site* site_of_node(State& state, const std::string& node_name) {
   return agent != nullptr ? find_in(state.sites, *agent) : nullptr;
 }
 
-std::optional<std::string> why_unavailable(const Site& site) {
+std::optional<std::string> why_unavailable(const State& state, const Site& site) {
   if (!site.admitted) return "--agent-selector leaves the agent out";
   if (!site.agent.connected) return "the agent is not connected to the master";
   if (!site.conflict.empty()) return site.conflict;
   if (!site.node) return "the agent's Node is not registered yet";
   if (site.agent.deactivated) return "the agent is deactivated or draining in Mesos";
-  if (site.retiring) return "the agent's minion is being shut down";
+  if (is_being_upgraded(state, site)) return "the agent's minion is being upgraded";
+  if (site.retiring || site.drained || site.is_asked_to_end_if_idle()) {
+    return "the agent's minion is being shut down";
+  }
   if (!site.unfit.empty()) return "the agent is unfit: " + site.unfit;
   if (site.executor_in_doubt) return "the master has not said which executor runs on the agent";
   return std::nullopt;
@@ -126,6 +163,14 @@ void note_node(State& state, const NodePointer& before, const NodePointer& after
   }
   if (Site* site = site_of_node(state, after->meta.name); site != nullptr && site->node) {
     site->node = after;
+    if (before->meta.annotation(kRetireAnnotation) != after->meta.annotation(kRetireAnnotation)) {
+      note_new_request(state, *site);
+    }
+  }
+  if (after->has_taint(kUnreachableTaint) && !before->has_taint(kUnreachableTaint)) {
+    for (const auto& [uid, record] : state.pods) {
+      if (record.pod->spec.node_name == after->meta.name) state.pod_agenda.soon(uid);
+    }
   }
   if (before->meta.labels != after->meta.labels || before->taints != after->taints ||
       before->cordoned != after->cordoned) {
@@ -141,11 +186,16 @@ void note_agents(State& state, const std::vector<mesos::Agent>& agents) {
     Site& site = state.sites[agent.id];
     site.allocated = std::exchange(agent.allocated, {});
     if (site.agent == agent) continue;
-    joined = joined || (agent.connected && !site.agent.connected);
+    if (agent.connected && !site.agent.connected) joined = site.executor_in_doubt = true;
     site.agent = std::move(agent);
     state.sites_stale = true;
   }
   const auto unlisted = [&](const auto& entry) { return !listed.contains(entry.first); };
+  for (const auto& entry : state.sites) {
+    if (!unlisted(entry) || !entry.second.node || !state.surveyed) continue;
+    state.abandoned_nodes[entry.second.node_name] = {state.now, true};
+    warn_of_site(state, entry.second, contract::kUnreachableReason, contract::kUnreachableMessage);
+  }
   if (std::erase_if(state.sites, unlisted) > 0) state.sites_stale = true;
   if (!joined) return;
   // Its executor may have ended while it was away, and no event says so. Its offers may have come,
@@ -160,6 +210,9 @@ void note_executors(State& state, const mesos::AgentExecutors& executors, TimePo
     if (!site.agent.connected || asked_at < site.executor_changed_at) continue;
     if (const mesos::Executor* executor = find_in(executors, id)) {
       site.executor = *executor;
+    } else if (site.executor_in_doubt && has_launch_under_way(state, site)) {
+      state.actions.emplace_back(action::ListExecutors{});
+      continue;
     } else {
       forget_idle_executor(state, site);
     }
@@ -185,7 +238,13 @@ void note_offer(State& state, const mesos::Offer& offer) {
 void note_executor_ended(State& state, const mesos::AgentId& agent, const mesos::ExecutorId& id) {
   Site* site = find_in(state.sites, agent);
   if (site != nullptr && site->executor && site->executor->id == id) {
-    site->executor.reset();
+    // An ACCEPT that reaches the master after this starts the same executor again. If that is an
+    // outdated one, the next launch must not bring the current one beside it.
+    if (has_launch_under_way(state, *site)) {
+      site->executor_in_doubt = true;
+    } else {
+      site->executor.reset();
+    }
     site->executor_changed_at = state.now;
   }
   state.actions.emplace_back(action::ListExecutors{});
@@ -202,7 +261,8 @@ void note_new_executor(State& state, Site& site, mesos::Executor executor) {
                              port, ours.ports.str()));
   }
   site.executor = std::move(executor);
-  site.wants_minion = false;
+  site.working_executor = {};
+  site.drained = false;
   site.executor_changed_at = state.now;
 }
 

@@ -8,8 +8,12 @@ namespace minion::scheduler {
 bool is_ours(const State& state, const Node& node);
 Site* site_of_node(State& state, const std::string& node_name);
 
+bool is_outdated(const State& state, const Site& site);
+// An operator has asked for its outdated executor to go.
+bool is_being_upgraded(const State& state, const Site& site);
+
 // Why no pod can go there now, whatever it asks for.
-std::optional<std::string> why_unavailable(const Site& site);
+std::optional<std::string> why_unavailable(const State& state, const Site& site);
 
 // What a new executor takes on that agent.
 mesos::Amounts executor_needs(const Settings& settings, const mesos::Agent& agent);

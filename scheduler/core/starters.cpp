@@ -8,17 +8,23 @@ namespace {
 
 constexpr Duration kHealthyMinion = 10min;
 
+// An upgrade is over only when the new minion has shown that it works.
+bool needs_starter(const State& state, const Site& site) {
+  if (state.settings.run_on_all_agents && !site.executor) return true;
+  return site.is_asked_to_upgrade() &&
+         (!site.executor || site.working_executor != site.executor->id);
+}
+
 }  // namespace
 
 void review_starters(State& state) {
-  if (!state.settings.run_on_all_agents) return;
   std::optional<Snapshot> snapshot;
   for (auto& [id, site] : state.sites) {
     if (site.executor && site.executor_changed_at + kHealthyMinion < state.now) {
       site.starter_backoff.reset();
     }
-    bool wanted = !site.executor && !why_unavailable(site) && !site.in_maintenance &&
-                  site.next_starter_at <= state.now;
+    bool wanted = needs_starter(state, site) && !why_unavailable(state, site) &&
+                  !site.in_maintenance && site.next_starter_at <= state.now;
     if (wanted && !snapshot) snapshot.emplace(state);
     if (const Refusal refusal = wanted ? snapshot->whole(site).refusal : std::nullopt) {
       wanted = false;

@@ -1,5 +1,6 @@
-// --run-on-all-agents. Mesos starts an executor only for a task, so an agent without a minion is
-// sent one that has no pod. The minion finishes it as soon as it is fit, and stays.
+// Minions for --run-on-all-agents, and for nodes that are being upgraded. Mesos starts an executor
+// only for a task, so the agent is sent one that has no pod. The minion finishes it as soon as it
+// is fit, and stays.
 #pragma once
 
 #include "scheduler/core/state.h"

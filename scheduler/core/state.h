@@ -23,24 +23,38 @@ struct Site {
 
   std::optional<mesos::Executor> executor;
   TimePoint executor_changed_at;
-  bool executor_in_doubt = false;  // An offer named one that is not the above.
+  bool executor_in_doubt = false;      // Until the master has been asked, it may be another.
+  mesos::ExecutorId working_executor;  // Set once the one that runs has found the agent fit.
 
   std::string unfit;  // Why no pod can start here, until `unfit_until`.
   TimePoint unfit_until;
   Backoff unfit_backoff{10s, 5min};
 
   bool in_maintenance = false;
-  bool retiring = false;  // Its executor is to be shut down once it has no tasks.
+  bool drained = false;      // Mesos has drained it, and the executor of that time still runs.
+  bool retiring = false;     // Its executor is to be shut down once it has no tasks.
+  bool request_met = false;  // That in the Node's kRetireAnnotation.
   TimePoint shut_down_at;
   TimePoint busy_at;  // When it was last known to have a task.
 
-  bool wants_minion = false;  // For --run-on-all-agents.
+  bool wants_minion = false;  // Although no pod is going there.
   TimePoint next_starter_at;
   Backoff starter_backoff{2s, 5min};
 
   mesos::Resources last_offered;  // What was left of its latest offer. Only to explain a wait.
   mesos::Resources allocated;     // Taken out of `agent`, since it changes all the time.
   TimePoint task_ended_at;
+
+  bool is_asked_to_end_if_idle() const;
+  bool is_asked_to_upgrade() const;
+};
+
+// One of our Nodes that has no agent.
+struct Abandoned {
+  TimePoint since;
+  // A master that has lost its registry lists no agents until they come back by themselves, so
+  // absence proves little unless this very master listed the agent before.
+  bool seen_to_go = false;
 };
 
 // A task that has not been seen to end.
@@ -154,7 +168,7 @@ struct State {
   std::map<std::string, BudgetPointer> budgets;
   std::map<mesos::AgentId, Site> sites;
   std::map<std::string, mesos::AgentId> agent_of_node;
-  std::map<std::string, TimePoint> abandoned_nodes;  // Ours, and since when they have no agent.
+  std::map<std::string, Abandoned> abandoned_nodes;
   bool sites_stale = false;
   Agenda<mesos::AgentId> site_agenda;
 

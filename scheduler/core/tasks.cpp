@@ -98,12 +98,15 @@ void judge_agent(State& state, const TaskRecord& task, const mesos::TaskStatus& 
                            printable(status.message)));
   }
   if (status.reason == "REASON_AGENT_DRAINING") {
-    site->retiring = true;
+    site->drained = true;
     if (status.state == TaskState::kDropped && !site->agent.draining) {
       note_unfit(state, *site, "it drains until every framework's executors have left it");
     }
   }
-  if (status.state == TaskState::kFinished) site->unfit_backoff.reset();
+  if (status.state == TaskState::kFinished) {
+    site->unfit_backoff.reset();
+    site->working_executor = task.executor;
+  }
   if (never_came_up) note_executor_ended(state, task.agent, task.executor);
 }
 
@@ -286,6 +289,7 @@ void note_update(State& state, const mesos::TaskStatus& status) {
   if (Site* site = find_in(state.sites, task.agent); site != nullptr && stage == Stage::kStarted) {
     if (task.stage == Stage::kStaging) site->unfit_backoff.reset();
     if (task.executor.empty() && site->executor) task.executor = site->executor->id;
+    site->working_executor = task.executor;
   }
   if (task.killing && task.stage == Stage::kUnreachable) task.remind_at = state.now;
   if (!task.killing && stage != Stage::kStaging) task.remind_at = TimePoint::max();

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "common/contract/names.h"
-#include "common/kube/pod_spec.h"
+#include "common/contract/task.h"
 
 namespace minion::scheduler {
 
@@ -16,9 +16,7 @@ constexpr std::string_view kMaxBackoffAnnotation = "k8s.mesosphere.io/maxBackoff
 constexpr std::string_view kPortMappingLabel = "k8s.mesosphere.io/portMapping";
 
 // On a pod, as it is bound. The value is the host port.
-inline std::string port_annotation(const kube::ContainerPort& port) {
-  return fmt::format("{}port_{}_{}", contract::kPrefix, port.protocol, port.container_port);
-}
+using contract::port_annotation;
 inline std::string port_name_annotation(const kube::ContainerPort& port) {
   return fmt::format("{}portName_{}_{}", contract::kPrefix, port.protocol, port.name);
 }
@@ -34,8 +32,21 @@ constexpr std::string_view kAttributeLabelPrefix = "k8s.mesosphere.io/attribute-
 constexpr std::string_view kOutdatedLabel = "k8s.mesosphere.io/outdated";
 // Why the scheduler cordoned it. A cordon without this is somebody else's, and is never lifted.
 constexpr std::string_view kCordonAnnotation = "k8s.mesosphere.io/cordonedFor";
+// From an operator: end the node's minion if it is as the value says. The scheduler removes the
+// annotation once it has dealt with it.
+constexpr std::string_view kRetireAnnotation = "k8s.mesosphere.io/retire";
+constexpr std::string_view kRetireIfIdle = "idle";
+constexpr std::string_view kRetireIfOutdated = "outdated";
+constexpr std::string_view kRetireByForce = "outdated-force";  // Even bare pods are evicted.
+constexpr bool asks_for_upgrade(std::string_view value) {
+  return value == kRetireIfOutdated || value == kRetireByForce;
+}
+using contract::kUnreachableTaint;
 constexpr std::string_view kUnfitTaint = "k8s.mesosphere.io/unfit";
 constexpr std::string_view kDeactivatedTaint = "k8s.mesosphere.io/deactivated";
 constexpr std::string_view kExcludedTaint = "k8s.mesosphere.io/excluded";
+
+// On the leader's signpost: the version of its form.
+constexpr std::string_view kVersionAnnotation = "k8s.mesosphere.io/version";
 
 }  // namespace minion::scheduler

@@ -25,6 +25,11 @@ std::string Taint::str() const {
   return fmt::format("{}{}{}:{}", key, value.empty() ? "" : "=", value, effect);
 }
 
+bool Node::has_taint(std::string_view key) const {
+  return std::any_of(taints.begin(), taints.end(),
+                     [&](const Taint& taint) { return taint.key == key; });
+}
+
 Node decode_node(JsonView object) {
   const JsonView status = object["status"];
   Node node{.meta = kube::decode_meta(object),
@@ -42,19 +47,6 @@ Node decode_node(JsonView object) {
     if (condition["type"].text() == "Ready") node.ready = condition["status"].text() == "True";
   }
   return node;
-}
-
-std::string node_name_for(std::string_view hostname) {
-  constexpr std::size_t kLongestName = 253;
-  std::vector<std::string> parts;
-  for (std::string part : split(to_lower(hostname.substr(0, kLongestName)), '.')) {
-    std::replace_if(
-        part.begin(), part.end(), [](char each) { return !is_letter_or_digit(each); }, '-');
-    part.erase(0, part.find_first_not_of('-'));
-    part.erase(part.find_last_not_of('-') + 1);
-    if (!part.empty()) parts.push_back(part);
-  }
-  return join(parts, ".");
 }
 
 bool is_label_text(std::string_view text) {

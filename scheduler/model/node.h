@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/base/units.h"
+#include "common/contract/node_file.h"
 #include "common/kube/meta.h"
 
 namespace minion::scheduler {
@@ -38,12 +39,13 @@ struct Node {
   NodeSize allocatable;
   std::string ip;
   bool ready = false;
+
+  bool has_taint(std::string_view key) const;
 };
 
 Node decode_node(JsonView object);
 
-// The host name, changed as little as makes it a valid node name. It may come out empty.
-std::string node_name_for(std::string_view hostname);
+using contract::node_name_for;
 
 // Whether the text may be a label's value, or the part of its key after the slash.
 bool is_label_text(std::string_view text);

@@ -22,7 +22,7 @@ Result<std::string> local_ip_towards(const mesos::MasterAddress& master) {
   if (const int error = getaddrinfo(master.host.c_str(), port.c_str(), &hints, &found)) {
     return fail(
         Error{.message = gai_strerror(error), .system_error = error == EAI_AGAIN ? EAGAIN : 0},
-        "cannot look up the Mesos master {}", master.host);
+        "cannot look up {}", master.host);
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
   const Fd probe(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -30,7 +30,7 @@ Result<std::string> local_ip_towards(const mesos::MasterAddress& master) {
   socklen_t size = sizeof local;
   if (!probe || connect(probe.get(), found->ai_addr, found->ai_addrlen) != 0 ||
       getsockname(probe.get(), reinterpret_cast<sockaddr*>(&local), &size) != 0) {
-    return fail_errno("there is no route to the Mesos master {}", master.host);
+    return fail_errno("there is no route to {}", master.host);
   }
   std::array<char, INET_ADDRSTRLEN> text{};
   return inet_ntop(AF_INET, &local.sin_addr, text.data(), text.size());
@@ -63,7 +63,7 @@ Result<Addresses> choose_addresses(const Options& options) {
   const bool on_every_address = options.address == "0.0.0.0" || options.address == "::";
   std::string ip = options.address;
   if (options.address.empty() || (on_every_address && addresses.advertised.empty())) {
-    const auto found = local_ip_towards_any(options.masters);
+    const auto found = local_ip_towards_any(options.masters.location.hosts);
     if (!found) return fail(found.error());
     ip = *found;
     if (ip.starts_with("127.") && addresses.advertised.empty()) {

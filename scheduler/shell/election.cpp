@@ -7,20 +7,20 @@
 namespace minion::scheduler {
 namespace {
 
-constexpr auto kLeaderLeaseDuration = 15s;
 constexpr Duration kRightToAct = 10s;
 constexpr Duration kLeaderRenewal = 2s;
 constexpr Duration kStandbyPoll = 500ms;
-
-std::string leases_path(std::string_view name) {
-  return kube::object_path("apis/coordination.k8s.io/v1", "leases", "kube-system", name);
-}
+static_assert(kRightToAct + kLeaderRenewal < kElectionLeaseDuration, "two never act at once");
 
 std::string_view holder_of(JsonView lease) {
   return lease["spec"]["holderIdentity"].text();
 }
 
 }  // namespace
+
+std::string election_path(std::string_view lease) {
+  return kube::object_path("apis/coordination.k8s.io/v1", "leases", "kube-system", lease);
+}
 
 Election::Election(Loop& loop, const kube::Config& config, Entrant entrant,
                    std::function<void(const std::string&)> on_lost)
@@ -30,7 +30,7 @@ Election::Election(Loop& loop, const kube::Config& config, Entrant entrant,
       expiry_(loop) {}
 
 std::string Election::path() const {
-  return leases_path(entrant_.lease);
+  return election_path(entrant_.lease);
 }
 
 Task<> Election::win() {
@@ -63,12 +63,12 @@ Task<Result<bool>> Election::try_to_take() {
     // If the Lease has been deleted, its last holder may not have noticed yet.
     if (seen) note_leader(seen);
   }
-  if (!known_leader_.empty() && Clock::now() < unchanged_since_ + kLeaderLeaseDuration)
+  if (!known_leader_.empty() && Clock::now() < unchanged_since_ + kElectionLeaseDuration)
     co_return false;
 
   const Json spec = Json::object(
       {{"holderIdentity", entrant_.identity},
-       {"leaseDurationSeconds", kLeaderLeaseDuration.count()},
+       {"leaseDurationSeconds", kElectionLeaseDuration.count()},
        {"acquireTime", format_time(WallClock::now(), 6)},
        {"leaseTransitions", lease_ ? lease_["spec"]["leaseTransitions"].integer() + 1 : 0}});
   Json metadata = lease_["metadata"];
@@ -100,7 +100,7 @@ Task<Result<>> Election::write(Json lease) {
   lease.set("spec", Json(lease["spec"]).set("renewTime", format_time(WallClock::now(), 6)));
   const TimePoint sent = Clock::now();
   auto writing = lease["metadata"]["uid"] ? client_.replace(path(), lease)
-                                          : client_.create(leases_path(""), lease);
+                                          : client_.create(election_path(""), lease);
   auto written = co_await writing;
   if (!written) co_return fail(written.error());
   lease_ = std::move(*written);

@@ -9,6 +9,10 @@
 
 namespace minion::scheduler {
 
+constexpr auto kElectionLeaseDuration = 15s;
+
+std::string election_path(std::string_view lease);
+
 class Election {
  public:
   struct Entrant {

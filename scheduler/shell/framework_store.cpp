@@ -26,24 +26,40 @@ Task<> FrameworkStore::wait_out(Error error, Duration pause) {
   co_await sleep(client_.loop(), pause);
 }
 
+Result<mesos::FrameworkId> FrameworkStore::decode(const Result<Json>& stored) const {
+  if (!stored && stored.error().http_status == 404) return mesos::FrameworkId();
+  if (!stored) return fail(stored.error(), "cannot read the ConfigMap kube-system/{}", name_);
+  const JsonView data = (*stored)["data"];
+  if (data["version"].text() != kStoreVersion || data["frameworkId"].text().empty()) {
+    return fail(
+        "the ConfigMap kube-system/{} does not hold version {} and a frameworkId; restore it, or "
+        "run the release that wrote it",
+        name_, kStoreVersion);
+  }
+  return mesos::FrameworkId(data["frameworkId"].string());
+}
+
+Task<Result<mesos::FrameworkId>> FrameworkStore::read() {
+  const auto stored = co_await client_.get(store_path(name_));
+  co_return decode(stored);
+}
+
 Task<Result<mesos::FrameworkId>> FrameworkStore::load() {
   for (Backoff backoff(250ms, 10s);;) {
     const auto stored = co_await client_.get(store_path(name_));
-    if (!stored && stored.error().http_status != 404) {
-      co_await wait_out(stored.error(), backoff.next(random_));
-      continue;
+    if (stored || stored.error().http_status == 404) {
+      trouble_.clear();
+      co_return decode(stored);
     }
-    trouble_.clear();
-    if (!stored) co_return mesos::FrameworkId();
-    const JsonView data = (*stored)["data"];
-    if (data["version"].text() != kStoreVersion || data["frameworkId"].text().empty()) {
-      co_return fail(
-          "the ConfigMap kube-system/{} does not hold version {} and a frameworkId; restore it, or "
-          "run the release that wrote it",
-          name_, kStoreVersion);
-    }
-    co_return mesos::FrameworkId(data["frameworkId"].string());
+    co_await wait_out(stored.error(), backoff.next(random_));
   }
+}
+
+Task<Result<>> FrameworkStore::erase() {
+  const Json options = Json::object();
+  const auto removed = co_await client_.remove(store_path(name_), options);
+  if (removed || removed.error().http_status == 404) co_return Result<>();
+  co_return fail(removed.error(), "cannot delete the ConfigMap kube-system/{}", name_);
 }
 
 Task<Result<>> FrameworkStore::save(mesos::FrameworkId id) {

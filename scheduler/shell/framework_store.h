@@ -1,7 +1,7 @@
 // The framework's id, which is all that the scheduler stores: a ConfigMap in kube-system.
 //
-// Both calls wait out an API server that is away or forbids them. They fail only for what needs an
-// operator and a new start.
+// load() and save() wait out an API server that is away or forbids them. They fail only for what
+// needs an operator and a new start.
 #pragma once
 
 #include "common/kube/client.h"
@@ -17,10 +17,15 @@ class FrameworkStore {
   Task<Result<mesos::FrameworkId>> load();
   Task<Result<>> save(mesos::FrameworkId id);
 
+  // The same as load(), but it waits out nothing.
+  Task<Result<mesos::FrameworkId>> read();
+  Task<Result<>> erase();
+
   const std::string& name() const { return name_; }
   const std::string& problem() const { return trouble_.problem(); }
 
  private:
+  Result<mesos::FrameworkId> decode(const Result<Json>& stored) const;
   Task<> wait_out(Error error, Duration pause);
 
   kube::Client& client_;

@@ -11,19 +11,12 @@ namespace {
 constexpr Duration kSurveyInterval = 3s;
 constexpr Duration kLeastBetweenSurveys = 250ms;
 
-std::string with_remedy(const Error& error) {
-  if (error.http_status == 401 || error.http_status == 403) {
-    return error.message + "; Minion has no Mesos credentials, so the master must not require them";
-  }
-  return error.message + "; check that a master runs and leads, and --mesos-master";
-}
-
 }  // namespace
 
-MesosLink::MesosLink(Loop& loop, std::vector<mesos::MasterAddress> masters,
-                     mesos::FrameworkInfo framework, FrameworkStore& store, Handlers handlers)
+MesosLink::MesosLink(Loop& loop, const Masters& masters, mesos::FrameworkInfo framework,
+                     FrameworkStore& store, Handlers handlers)
     : loop_(loop),
-      client_(loop, std::move(masters)),
+      client_(loop, master_finder(loop, masters.location), masters.credentials),
       framework_(std::move(framework)),
       store_(store),
       handlers_(std::move(handlers)) {}
@@ -121,8 +114,8 @@ Result<std::string> MesosLink::judge(const std::string& error, bool subscribed) 
   }
   if (subscribed) return "the Mesos master ended the subscription: " + printable(error);
   return fail(
-      "Mesos refuses the framework: {}; check --mesos-framework-roles, --mesos-user and "
-      "--failover-timeout",
+      "Mesos refuses the framework: {}; check --mesos-framework-roles, --mesos-user, "
+      "--mesos-authentication-principal and --failover-timeout",
       printable(error));
 }
 

@@ -6,9 +6,9 @@
 
 #include <deque>
 
-#include "common/mesos/master_client.h"
 #include "scheduler/core/core.h"
 #include "scheduler/shell/framework_store.h"
+#include "scheduler/shell/masters.h"
 
 namespace minion::scheduler {
 
@@ -23,7 +23,7 @@ class MesosLink {
     Callback lost;
   };
 
-  MesosLink(Loop& loop, std::vector<mesos::MasterAddress> masters, mesos::FrameworkInfo framework,
+  MesosLink(Loop& loop, const Masters& masters, mesos::FrameworkInfo framework,
             FrameworkStore& store, Handlers handlers);
 
   // Ends only when subscribing again cannot help, and says why. With no id it is a new framework.

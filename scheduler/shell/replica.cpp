@@ -12,6 +12,7 @@ Replica::Replica(Loop& loop, Options options, kube::Config config, const std::st
     : loop_(loop),
       options_(std::move(options)),
       config_(std::move(config)),
+      address_(address),
       on_end_(std::move(on_end)),
       timer_(loop) {
   if (options_.ha) {
@@ -26,7 +27,7 @@ Replica::Replica(Loop& loop, Options options, kube::Config config, const std::st
 
 void Replica::begin() {
   // The scheduler cannot be destroyed from within its own call.
-  scheduler_.emplace(loop_, options_, config_, [this](const Error& error) {
+  scheduler_.emplace(loop_, options_, config_, address_, [this](const Error& error) {
     timer_.after(0s, [this, error] {
       if (election_ && error.http_status == MesosLink::kTakenOver)
         return step_down("Mesos has another subscriber");

@@ -28,6 +28,7 @@ class Replica {
   Loop& loop_;
   const Options options_;
   const kube::Config config_;
+  const std::string address_;
   std::function<void(const Result<>&)> on_end_;
   std::optional<Result<>> outcome_;
   std::optional<Election> election_;

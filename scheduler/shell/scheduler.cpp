@@ -7,9 +7,11 @@
 namespace minion::scheduler {
 
 Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& config,
-                     std::function<void(const Error&)> on_fatal)
+                     std::string address, std::function<void(const Error&)> on_fatal)
     : loop_(loop),
       scheduler_name_(options.settings.scheduler_name),
+      address_(std::move(address)),
+      executor_(options.settings.executor.id),
       host_port_endpoints_(options.settings.host_port_endpoints),
       on_fatal_(std::move(on_fatal)),
       core_(options.settings, random_),
@@ -23,6 +25,7 @@ Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& con
       mesos_(loop, options.masters,
              {.name = options.framework_name,
               .user = options.mesos_user,
+              .principal = options.masters.credentials.principal,
               .roles = options.settings.framework_roles,
               .failover_timeout = options.failover_timeout},
              store_,
@@ -71,7 +74,9 @@ std::vector<std::string> Scheduler::problems() const {
                {pods_->problem(), nodes_->problem(), namespaces_->problem(), claims_->problem(),
                 volumes_->problem(), classes_->problem(), budgets_->problem()});
   }
-  if (endpoints_) all.insert(all.end(), {endpoints_->problem(), node_keeper_->problem()});
+  if (leading_) {
+    all.insert(all.end(), {endpoints_->problem(), node_keeper_->problem(), signpost_->problem()});
+  }
   std::erase(all, "");
   std::sort(all.begin(), all.end());
   all.erase(std::unique(all.begin(), all.end()), all.end());
@@ -95,6 +100,9 @@ Task<> Scheduler::run() {
   if (!stored) co_return on_fatal_(stored.error());
   leading_ = true;
   for (const Callback& replay : replays_) replay();
+  signpost_.emplace(node_client_, scheduler_name_, [this] {
+    return Leader{address_, core_.is_informed() ? executor_ : mesos::ExecutorId()};
+  });
   node_keeper_.emplace(node_client_, core_);
   endpoints_.emplace(endpoint_client_, events_, *pods_, host_port_endpoints_);
   const Error error = co_await mesos_.run(*stored);

@@ -6,13 +6,14 @@
 #include "scheduler/shell/mesos_link.h"
 #include "scheduler/shell/node_keeper.h"
 #include "scheduler/shell/pod_writer.h"
+#include "scheduler/shell/signpost.h"
 
 namespace minion::scheduler {
 
 class Scheduler {
  public:
   // It only watches until lead() is called. `on_fatal` is called when going on cannot help.
-  Scheduler(Loop& loop, const Options& options, const kube::Config& config,
+  Scheduler(Loop& loop, const Options& options, const kube::Config& config, std::string address,
             std::function<void(const Error&)> on_fatal);
 
   void lead();
@@ -43,6 +44,8 @@ class Scheduler {
 
   Loop& loop_;
   std::string scheduler_name_;
+  std::string address_;
+  mesos::ExecutorId executor_;
   bool host_port_endpoints_;
   std::function<void(const Error&)> on_fatal_;
   Random random_ = Random::from_entropy();
@@ -73,6 +76,7 @@ class Scheduler {
   std::optional<kube::Informer<StorageVolume>> volumes_;
   std::optional<kube::Informer<StorageClass>> classes_;
   std::optional<kube::Informer<Budget>> budgets_;
+  std::optional<Signpost> signpost_;
   std::optional<NodeKeeper> node_keeper_;
   std::optional<EndpointPublisher> endpoints_;
   Job job_;

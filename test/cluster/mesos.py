@@ -54,6 +54,7 @@ class Master(Daemon):
         self.host = host
         self.address = f"{host.address}:{port}"
         self.url = f"http://{self.address}"
+        self.login: dict[str, str] = {}  # Headers for `call`.
         command = merge_flags([
             find_mesos().directory / "mesos-master", f"--ip={host.address}", f"--port={port}",
             f"--hostname={host.address}", f"--work_dir={host.run_dir}/mesos-master-{port}",
@@ -64,7 +65,7 @@ class Master(Daemon):
     def call(self, kind: str, **fields: Json) -> Json:
         """Makes a call of the v1 operator API."""
         return self.host.http(f"{self.url}/api/v1", "POST", {"type": kind, **fields},
-                              headers={"Accept": "application/json"}).json()
+                              headers={"Accept": "application/json", **self.login}).json()
 
     def state(self) -> Json:
         return self.host.http(f"{self.url}/master/state").json()

@@ -57,6 +57,12 @@ class Scheduler(Daemon):
         super().__init__("minion-scheduler", command, host.new_log("minion-scheduler"),
                          wrapper=host.wrapper(), ready=self._subscribed)
 
+    def command_line(self, command: str, *flags: Argument) -> list[Argument]:
+        """For one of the operator's commands, such as "roll", against this scheduler's cluster."""
+        shared = ("--kubeconfig=", "--scheduler-name=", "--mesos-master=", "--mesos-authentication-")
+        settings = [word for word in self.command if word.startswith(shared)]
+        return [self.command[0], command, *merge_flags(settings, flags)]
+
     def _subscribed(self) -> bool:
         self.host.connect(self.host.address, self.port).close()
         return any(framework.get("active") for framework in self._master.frameworks())

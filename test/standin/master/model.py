@@ -27,8 +27,12 @@ class MasterFlags(CommonFlags):
     agent_ping_timeout: Seconds = Seconds(15)
     max_agent_ping_timeouts: int = 5
     agent_reregister_timeout: Seconds = Seconds(600)
+    authenticate_http_frameworks: bool = False
+    authenticate_http_readwrite: bool = False
+    credentials: str = ""  # The path of a file in Mesos's JSON form.
     # The rest are accepted and change nothing.
     cluster: str = ""
+    http_framework_authenticators: str = ""
     quorum: int = 1
     webui_dir: str = ""
     registry_fetch_timeout: Seconds = Seconds(60)

@@ -1,5 +1,9 @@
 """The master's URLs, and the calls of the operator API."""
 
+import base64
+import json
+from pathlib import Path
+
 from ..channel import Channel
 from ..messages import VERSION, tagged, unwrap
 from ..web import (LINK_PATH, Refusal, Request, Response, not_found, not_modelled, read_call,
@@ -10,12 +14,19 @@ from .model import HEARTBEAT_SECONDS, Master
 _VIEWS = {view.__name__.upper(): view for view in (
     views.get_agents, views.get_tasks, views.get_executors, views.get_frameworks, views.get_state,
     views.get_master, views.get_version, views.get_maintenance_schedule)}
+_UNAUTHORIZED = Response(401, "401 Unauthorized.")
 
 
 def handle(master: Master, request: Request) -> Response:
     if request.path == LINK_PATH:
         return Response(200, channel=agents.open_link(master))
     match request.path.removeprefix("/master"):
+        case "/api/v1/scheduler" if (master.flags.authenticate_http_frameworks
+                                     and not _is_logged_in(master, request)):
+            return _UNAUTHORIZED
+        case "/api/v1" if (master.flags.authenticate_http_readwrite
+                           and not _is_logged_in(master, request)):
+            return _UNAUTHORIZED
         case "/api/v1/scheduler":
             return scheduler_api.handle(master, request)
         case "/api/v1":
@@ -32,6 +43,13 @@ def handle(master: Master, request: Request) -> Response:
             leader = f"//{master.flags.hostname}:{master.flags.port}"
             return Response(307, headers={"Location": leader})
     return not_found()
+
+
+def _is_logged_in(master: Master, request: Request) -> bool:
+    logins = (f"{each['principal']}:{each['secret']}".encode()
+              for each in json.loads(Path(master.flags.credentials).read_text())["credentials"])
+    return request.headers.get("authorization") in (
+        f"Basic {base64.b64encode(login).decode()}" for login in logins)
 
 
 def _operate(master: Master, request: Request) -> Response:

@@ -18,7 +18,8 @@ class Lifecycle : public testing::Test {
 
   Steps look() {
     const kube::PodStatus known = status_;
-    PodFacts facts{pod_, known, containers_, {}, halt_, refusal_, "10.0.0.1", now_, false, health_};
+    PodFacts facts{pod_, known, containers_, {}, halt_, refusal_, "10.0.0.1", now_};
+    facts.health = health_;
     facts.ephemeral_refusals = ephemeral_refusals_;
     status_ = describe_pod(facts);
     return next_steps(facts);

@@ -1,5 +1,7 @@
+#include "common/base/files.h"
 #include "executor/mesos_executor.h"
 #include "executor/tasks/ledger.h"
+#include "executor/tasks/run_file.h"
 #include "samples.h"
 #include "support/results.h"
 #include "support/temp_dir.h"
@@ -86,7 +88,9 @@ TEST(TaskLedger, ANewExecutorFindsAllThatTheLastOneKnew) {
 
 TEST(TaskLedger, ReadsVersionOneAndSkipsWhatIsBroken) {
   const test::TempDir root;
-  root.write("tasks/a.json", R"({"version": 1, "id": "t1", "name": "web", "agent": "a1", "data": "",
+  root.write("tasks/628b49d96dcde97a430dd4f597705899.json", R"({"version": 1, "id": "t1",
+      "name": "web", "agent": "a1",
+      "data": "eyJ2ZXJzaW9uIjoxLCJwb2QiOnsidWlkIjoidTEifSwibm9kZSI6eyJuYW1lIjoibjEifX0=",
       "received": "2026-01-01T12:00:00.000Z", "state": "TASK_RUNNING", "hasHadPod": true,
       "killed": true, "killGraceNanos": 5, "agentHasUpdate": true, "unacknowledged": [
       {"task_id": {"value": "t1"}, "state": "TASK_RUNNING", "uuid": "eA=="}]})");
@@ -100,6 +104,73 @@ TEST(TaskLedger, ReadsVersionOneAndSkipsWhatIsBroken) {
   EXPECT_EQ(record.kill_grace, 5ns);
   EXPECT_EQ(record.unacknowledged.at(0).uuid, "x");
   EXPECT_TRUE(test::failed_with(decode_task_record(R"({"version": 2})"), "version 2"));
+}
+
+class DamagedLedger : public testing::Test {
+ protected:
+  DamagedLedger() {
+    Ledger first = reopen();
+    first.launch(sample::task(id_.str()).task, sample::kNoon);
+    first.add_update(id_, {TaskState::kStarting});
+    first.note_pod(id_);
+    pod_.spec.node_name = "n1";
+    pod_.meta.annotations = {{"k8s.mesosphere.io/taskId", id_.str()},
+                             {"k8s.mesosphere.io/port_TCP_80", "31000"}};
+  }
+
+  Ledger reopen() {
+    const auto put = [this](const std::string& name, const std::string& text) {
+      stored_[name] = text;
+      return Result<>();
+    };
+    return Ledger({.put = put}, stored_, Random(1));
+  }
+
+  const mesos::TaskId id_{"pod.u1.1"};
+  kube::Pod pod_ =
+      sample::pod(R"("containers": [{"name": "a", "ports": [{"containerPort": 80}]}])");
+  StringMap stored_;
+};
+
+TEST_F(DamagedLedger, ARecordCutOffAnywhereIsMadeAnewFromItsPod) {
+  const std::string whole = stored_.begin()->second;
+  for (std::size_t size = 0; size < whole.size(); ++size) {
+    stored_.begin()->second = whole.substr(0, size);
+    Ledger ledger = reopen();
+    ASSERT_EQ(ledger.damage().size(), 1);
+    EXPECT_FALSE(ledger.repair(sample::pod(), {}, sample::kNoon));
+    ASSERT_TRUE(ledger.repair(pod_, {}, sample::kNoon));
+    EXPECT_EQ(reopen().records().at(id_).placement->ports, sample::task().placement->ports);
+  }
+}
+
+TEST_F(DamagedLedger, ValidJsonThatMakesNoSenseIsDamageToo) {
+  const Json whole = Json::parse(stored_.begin()->second).value();
+  for (const char* member : {"version", "id", "data", "state"}) {
+    stored_.begin()->second = Json(whole).set(member, "x").dump();
+    EXPECT_EQ(reopen().damage().size(), 1) << member;
+  }
+}
+
+TEST_F(DamagedLedger, AKillWaitsForThePodThatMayStillRun) {
+  stored_.begin()->second.clear();
+  Ledger ledger = reopen();
+  ledger.kill(id_, std::nullopt, sample::kNoon);
+  EXPECT_EQ(next_update(ledger.records().at(id_), {}), std::nullopt);
+  EXPECT_EQ(ledger.records().at(id_).placement->pod_uid, pod_.meta.uid);
+}
+
+TEST(RunFile, IfItIsDamagedOnlyAnotherSandboxsTasksAreRemoved) {
+  const test::TempDir root;
+  const test::TempDir first;
+  const test::TempDir second;
+  ASSERT_TRUE(test::succeeded(claim_root_dir(root.path(), first.path())));
+  root.write("tasks/a.json", "kept");
+  for (const test::TempDir* sandbox : {&first, &second}) {
+    root.write("run.json", R"({"version": 1, "sand)");
+    ASSERT_TRUE(test::succeeded(claim_root_dir(root.path(), sandbox->path())));
+    EXPECT_EQ(path_exists(root.path() + "/tasks/a.json"), sandbox == &first);
+  }
 }
 
 TEST(Shutdown, FitsIntoAnyGracePeriod) {

@@ -48,7 +48,8 @@ TEST(SchedulerApi, ReadsTheOtherEvents) {
 }
 
 TEST(SchedulerApi, SubscribesSuppressedAndWithItsIdInBothPlaces) {
-  const Json call = encode_subscription({FrameworkId("f"), "name", "root", {"*", "big"}, 1h});
+  const Json call = encode_subscription({FrameworkId("f"), "name", "root", "me", {"*", "big"}, 1h});
+  EXPECT_EQ(call["subscribe"]["framework_info"]["principal"].text(), "me");
   EXPECT_EQ(call["framework_id"]["value"].text(), "f");
   EXPECT_EQ(call["subscribe"]["framework_info"]["id"]["value"].text(), "f");
   EXPECT_EQ(call["subscribe"]["suppressed_roles"].dump(), R"(["*","big"])");

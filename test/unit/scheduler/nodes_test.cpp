@@ -106,6 +106,35 @@ TEST(Nodes, AreRemovedOnlyAfterTheMasterHasLongLackedTheirAgent) {
   EXPECT_TRUE(bench.plan("a").remove);
 }
 
+TEST(Nodes, OfAnAgentThatTheMasterGivesUpAreNotReadyNorAreTheirPods) {
+  Bench bench;
+  bench.settle(pod_json("web"));
+  const std::vector<mesos::Agent> agents = std::exchange(bench.agents, {});
+  bench.survey();
+  const NodePlan plan = bench.plan("a");
+  const Json patch = encode_node_merge_patch(plan);
+  EXPECT_EQ(patch["metadata"].size(), 1) << "only the resourceVersion";
+  EXPECT_FALSE(decode_node(encode_node_status_patch(plan, {})).ready);
+  EXPECT_TRUE(encode_node_status_patch(plan, {}));
+  bench.change_node("a", [&](Node& node) { node.taints = decode_node(patch).taints; });
+  EXPECT_EQ(bench.take<action::DenyCondition>().at(0).reason, "MesosAgentUnreachable");
+
+  bench.agents = agents;
+  bench.survey();
+  EXPECT_THAT(bench.plan("a").taints, testing::IsEmpty());
+}
+
+TEST(Nodes, StayReadyWhileTheAgentsOfAMasterThatHasForgottenThemMayReturn) {
+  Bench bench;
+  bench.core().mesos_lost(bench.now());
+  bench.agents.clear();
+  bench.subscribe();
+  bench.evictions(90s);
+  EXPECT_FALSE(bench.plan("a").unreachable);
+  bench.evictions(30s);
+  EXPECT_TRUE(bench.plan("a").unreachable);
+}
+
 TEST(Nodes, OfAgentsThatTheSelectorLeavesOutGoOnceNothingRunsThere) {
   Bench bench({agent("a"), agent("b"), agent("c", {{"rack", "r1"}})});
   bench.run("web");
@@ -116,6 +145,12 @@ TEST(Nodes, OfAgentsThatTheSelectorLeavesOutGoOnceNothingRunsThere) {
   EXPECT_THAT(bench.plan("a").taints, testing::ElementsAre("k8s.mesosphere.io/excluded"));
   EXPECT_TRUE(bench.plan("b").remove);
   EXPECT_EQ(bench.place(pod_json("next")), "c");
+
+  // A survey that shows an agent's return says nothing of its executor.
+  const std::vector<mesos::Agent> agents = std::exchange(bench.agents, {});
+  bench.survey();
+  bench.core().surveyed({.asked_at = bench.now(), .agents = agents}, bench.now());
+  EXPECT_FALSE(bench.plan("a").remove);
 }
 
 }  // namespace

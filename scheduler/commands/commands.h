@@ -1,0 +1,19 @@
+// What an operator runs against a cluster: `minion-scheduler COMMAND`. Each gives an exit code.
+//
+// They ask for things through the API server, never through a scheduler's port. So RBAC says who
+// may run them, and a request outlasts a change of leader.
+#pragma once
+
+#include "common/base/flags.h"
+
+namespace minion::scheduler {
+
+int roll_command(const Arguments& arguments);
+int kamikaze_command(const Arguments& arguments);
+int teardown_command(const Arguments& arguments);
+
+// The first argument names the command.
+int dispatch(const Arguments& arguments);
+std::string describe_commands();
+
+}  // namespace minion::scheduler

@@ -1,0 +1,130 @@
+#include "scheduler/commands/operation.h"
+
+#include <csignal>
+
+#include "common/base/process.h"
+#include "common/base/strings.h"
+#include "common/base/within.h"
+#include "scheduler/model/names.h"
+
+namespace minion::scheduler {
+
+int Operation::run(std::string_view command, FlagSet& flags, Options& options,
+                   const Arguments& arguments, const Work& work) {
+  const auto complain = [&](const Error& error, int code) {
+    fmt::print(stderr, "minion-scheduler {}: {}\n", command, error.message);
+    return code;
+  };
+  add_cluster_flags(flags, options);
+  Options unused;
+  FlagSet schedulers("", "", "");
+  add_flags(schedulers, unused);
+  flags.tolerate(schedulers);
+  if (const auto parsed = flags.parse_or_exit_code(arguments); !parsed) return parsed.error();
+  if (const auto checked = check_cluster_options(options); !checked) {
+    return complain(checked.error(), kExitUsage);
+  }
+  auto config = kube::load_kubeconfig(options.kubeconfig);
+  if (!config) return complain(config.error(), kExitFailure);
+
+  log::set_level(log::Level::kError);
+  Loop loop;
+  Operation operation(loop, std::move(*config), options.settings.scheduler_name);
+  const Result<> outcome = run_until_done(loop, operation.carry_out(work(operation)));
+  return outcome ? 0 : complain(outcome.error(), kExitFailure);
+}
+
+Task<Result<>> Operation::carry_out(Task<Result<>> work) {
+  std::optional<Result<>> outcome;
+  Wakeup ended;
+  const SignalWatch signals(loop(), {SIGINT, SIGTERM, SIGHUP},
+                            [&](int /*signal*/, pid_t /*sender*/) { ended.notify(); });
+  Job job(loop(), detail::store_and_notify(std::move(work), outcome, ended));
+  co_await ended.wait();
+  job.cancel();
+  while (!asked_.empty()) co_await withdraw(*asked_.begin());
+  co_return outcome.value_or(fail("interrupted"));
+}
+
+Task<Result<Leader>> Operation::wait_for_leader() {
+  // Long enough for a standby to take over from a leader that has crashed.
+  constexpr Duration kLongestWait = 30s;
+  std::optional<std::string> first_renewal;
+  for (const TimePoint deadline = Clock::now() + kLongestWait;;) {
+    const auto signpost = co_await read_signpost(client_, scheduler_name_);
+    if (!signpost) co_return fail(signpost.error());
+    const Leader leader = signpost->value_or(Leader());
+    if (!first_renewal) first_renewal = leader.renewed;
+    const bool alive = leader.renewed != *first_renewal;
+    if (alive && !leader.executor.empty()) co_return leader;
+    if (Clock::now() >= deadline) {
+      if (alive) co_return fail("the scheduler at {} does not reach Mesos", leader.address);
+      co_return fail("no scheduler named {} runs; start one, or check --scheduler-name",
+                     scheduler_name_);
+    }
+    co_await sleep(loop(), 250ms);
+  }
+}
+
+Task<Result<>> Operation::for_each(std::string path, std::string query,
+                                   std::function<void(JsonView)> take) {
+  std::string token;
+  do {
+    const auto page = co_await client_.get(
+        fmt::format("{}?{}limit=500&continue={}", path, query, http::escape(token)));
+    if (!page) co_return fail(page.error(), "cannot list the {}", base_name(path));
+    for (const JsonView object : (*page)["items"].items()) take(object);
+    token = (*page)["metadata"]["continue"].string();
+  } while (!token.empty());
+  co_return Result<>();
+}
+
+Task<Result<std::vector<Node>>> Operation::our_nodes() {
+  std::vector<Node> nodes;
+  auto listing = for_each("/api/v1/nodes", "", [&](JsonView json) {
+    Node node = decode_node(json);
+    if (node.meta.annotation(kSchedulerAnnotation) == scheduler_name_) {
+      nodes.push_back(std::move(node));
+    }
+  });
+  const auto listed = co_await listing;
+  if (!listed) co_return fail(listed.error());
+  co_return nodes;
+}
+
+Task<Result<std::optional<Node>>> Operation::find_node(std::string name) {
+  const auto json = co_await client_.get(kube::object_path("api/v1", "nodes", "", name));
+  if (json) co_return decode_node(*json);
+  if (json.error().http_status == 404) co_return std::nullopt;
+  co_return fail(json.error());
+}
+
+Task<Result<Json>> Operation::annotate(const std::string& node, Json value) {
+  const Json annotations = Json::object({{kRetireAnnotation, std::move(value)}});
+  return client_.patch(kube::object_path("api/v1", "nodes", "", node), kube::PatchType::kMerge,
+                       Json::object({{"metadata", Json::object({{"annotations", annotations}})}}));
+}
+
+Task<Result<>> Operation::ask_to_retire(std::string node, std::string_view condition) {
+  asked_.insert(node);
+  const auto written = co_await annotate(node, condition);
+  if (written) co_return Result<>();
+  if (!kube::is_transient(written.error())) asked_.erase(node);
+  co_return fail(written.error(), "cannot annotate the Node {}", node);
+}
+
+Task<> Operation::withdraw(std::string node) {
+  const auto written = co_await annotate(node, Json());
+  asked_.erase(node);
+  if (written || written.error().http_status == 404) co_return;
+  say(fmt::format("{}: the request stands ({}); take it back with `kubectl annotate node {} {}-`",
+                  node, written.error().message, node, kRetireAnnotation));
+}
+
+void say(const std::string& line) {
+  // Not fmt::print, which throws when the reader of a pipe has left.
+  std::puts(printable(line, 2000).c_str());
+  std::fflush(stdout);
+}
+
+}  // namespace minion::scheduler

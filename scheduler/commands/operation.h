@@ -1,0 +1,54 @@
+// What the commands share: their start and end, and their calls to the API server.
+#pragma once
+
+#include <set>
+
+#include "common/kube/client.h"
+#include "scheduler/model/node.h"
+#include "scheduler/options.h"
+#include "scheduler/shell/signpost.h"
+
+namespace minion::scheduler {
+
+class Operation {
+ public:
+  using Work = std::function<Task<Result<>>(Operation&)>;
+
+  // `flags` has the command's own, and `options` gets the rest. It also accepts those of the
+  // scheduler, so that one --config serves both. Gives the exit code.
+  static int run(std::string_view command, FlagSet& flags, Options& options,
+                 const Arguments& arguments, const Work& work);
+
+  Loop& loop() const { return client_.loop(); }
+  kube::Client& client() { return client_; }
+
+  // Ends once a scheduler has shown that it leads and acts now.
+  Task<Result<Leader>> wait_for_leader();
+
+  // `query` is empty, or ends in "&".
+  Task<Result<>> for_each(std::string path, std::string query, std::function<void(JsonView)> take);
+  Task<Result<std::vector<Node>>> our_nodes();
+  Task<Result<std::optional<Node>>> find_node(std::string name);
+
+  // Sets the Node's kRetireAnnotation. Unless it is settled, it is taken back when the command
+  // ends.
+  Task<Result<>> ask_to_retire(std::string node, std::string_view condition);
+  Task<> withdraw(std::string node);
+  void settle(const std::string& node) { asked_.erase(node); }
+
+ private:
+  Operation(Loop& loop, kube::Config config, std::string scheduler_name)
+      : client_(loop, std::move(config)), scheduler_name_(std::move(scheduler_name)) {}
+
+  Task<Result<>> carry_out(Task<Result<>> work);
+  Task<Result<Json>> annotate(const std::string& node, Json value);
+
+  kube::Client client_;
+  std::string scheduler_name_;
+  std::set<std::string> asked_;
+};
+
+// One line of progress, which is shown at once even in a pipe.
+void say(const std::string& line);
+
+}  // namespace minion::scheduler

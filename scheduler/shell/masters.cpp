@@ -1,0 +1,85 @@
+#include "scheduler/shell/masters.h"
+
+#include "common/base/files.h"
+#include "common/base/strings.h"
+#include "common/base/text.h"
+#include "scheduler/shell/zookeeper.h"
+
+namespace minion::scheduler {
+namespace {
+
+constexpr std::string_view kFileScheme = "file://";
+constexpr std::string_view kZooKeeperScheme = "zk://";
+
+Result<std::string> read_only_line(const std::string& path) {
+  const auto bytes = read_file(path, kibibytes(64));
+  if (!bytes) return fail(bytes.error());
+  const auto text = decode_text(*bytes);
+  if (!text) return fail(text.error(), "{}", path);
+  const std::string_view line = trim(*text);
+  if (line.empty() || line.find('\n') != std::string_view::npos) {
+    return fail("{} must hold one line of text", path);
+  }
+  return std::string(line);
+}
+
+Result<MasterLocation> parse_zookeeper_url(std::string_view rest) {
+  const Failure misshapen = fail("it is not zk://[USER:PASSWORD@]HOST:PORT,.../PATH");
+  MasterLocation location{.hosts = {}};
+  if (const std::size_t at = rest.rfind('@'); at != std::string_view::npos) {
+    location.zookeeper_login = rest.substr(0, at);
+    if (location.zookeeper_login.find(':') == std::string::npos) return misshapen;
+    rest.remove_prefix(at + 1);
+  }
+  while (rest.ends_with('/')) rest.remove_suffix(1);
+  const std::size_t slash = rest.find('/');
+  if (slash == std::string_view::npos || slash == 0) return misshapen;
+  location.zookeeper_path = rest.substr(slash);
+  for (const std::string& host : split(rest.substr(0, slash), ',')) {
+    const bool has_port = host.find(':') != std::string::npos;
+    const auto parsed = mesos::parse_masters(has_port ? host : std::string(trim(host)) + ":2181");
+    if (!parsed) return fail(parsed.error());
+    location.hosts.push_back(parsed->front());
+  }
+  return location;
+}
+
+Result<MasterLocation> parse_list_or_url(std::string_view text) {
+  if (text.starts_with(kZooKeeperScheme)) {
+    return parse_zookeeper_url(text.substr(kZooKeeperScheme.size()));
+  }
+  return mesos::parse_masters(text).map([](auto hosts) { return MasterLocation{hosts}; });
+}
+
+}  // namespace
+
+Result<MasterLocation> parse_master_location(std::string_view text) {
+  text = trim(text);
+  if (!text.starts_with(kFileScheme)) return parse_list_or_url(text);
+  return read_only_line(std::string(text.substr(kFileScheme.size()))).and_then(parse_list_or_url);
+}
+
+Result<std::string> read_secret(std::string_view path) {
+  if (path.empty()) return "";
+  auto secret = read_only_line(std::string(path));
+  if (secret && secret->find(':') != std::string::npos) {
+    return fail("the secret in {} holds a colon, which Mesos never accepts over HTTP", path);
+  }
+  return secret;
+}
+
+mesos::FindMaster master_finder(Loop& loop, const MasterLocation& location) {
+  if (location.zookeeper_path.empty()) return mesos::each_in_turn(location.hosts);
+  return [&loop, location] { return ask_zookeeper(loop, location); };
+}
+
+std::string with_remedy(const Error& error) {
+  if (error.http_status == 401 || error.http_status == 403) {
+    return error.message +
+           "; check --mesos-authentication-principal, --mesos-authentication-secret-file and the "
+           "master's ACLs";
+  }
+  return error.message + "; check that a master runs and leads, and --mesos-master";
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,31 @@
+// Where the Mesos masters are, and who we are to them.
+#pragma once
+
+#include "common/mesos/master_client.h"
+
+namespace minion::scheduler {
+
+struct MasterLocation {
+  std::vector<mesos::MasterAddress> hosts = {{"localhost"}};  // The masters, or else ZooKeeper.
+  std::string zookeeper_path;                                 // Empty without ZooKeeper.
+  std::string zookeeper_login;                                // "USER:PASSWORD"
+};
+
+struct Masters {
+  MasterLocation location;
+  mesos::Credentials credentials;
+};
+
+// "HOST:PORT,...", "zk://[USER:PASSWORD@]HOST:PORT,.../PATH", or "file:///PATH" to one of those.
+// An error does not repeat the password.
+Result<MasterLocation> parse_master_location(std::string_view text);
+
+// The file's one line.
+Result<std::string> read_secret(std::string_view path);
+
+mesos::FindMaster master_finder(Loop& loop, const MasterLocation& location);
+
+// The message of a failed call to the master, and what to do about it.
+std::string with_remedy(const Error& error);
+
+}  // namespace minion::scheduler

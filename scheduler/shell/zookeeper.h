@@ -1,0 +1,13 @@
+// Finds the leading master in ZooKeeper.
+//
+// Each question has a short session of its own. A watch would tell nothing more: a master that
+// loses the lead exits, and the subscription ends with it.
+#pragma once
+
+#include "scheduler/shell/masters.h"
+
+namespace minion::scheduler {
+
+Task<Result<mesos::MasterAddress>> ask_zookeeper(Loop& loop, MasterLocation location);
+
+}  // namespace minion::scheduler
