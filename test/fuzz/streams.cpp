@@ -1,0 +1,183 @@
+// A stream must mean the same however the network cuts it up.
+#include "common/docker/frames.h"
+#include "common/mesos/executor_api.h"
+#include "common/mesos/operator_api.h"
+#include "common/mesos/recordio.h"
+#include "executor/runtime/translate.h"
+#include "executor/server/log_text.h"
+#include "executor/server/spdy_frames.h"
+#include "targets.h"
+
+namespace minion::fuzz {
+namespace {
+
+namespace spdy = executor::server::spdy;
+
+template <class Item>
+struct Decoded {
+  std::vector<Item> items;
+  bool failed = false;
+};
+
+// `decode` takes the pieces. Gives what it makes of the whole.
+template <class Decode>
+auto decode_both_ways(std::string_view input, Decode decode) {
+  std::vector<std::string_view> pieces;
+  for (std::string_view rest = input; !rest.empty(); rest.remove_prefix(pieces.back().size())) {
+    pieces.push_back(rest.substr(0, 1 + static_cast<unsigned char>(rest.front()) % 13));
+  }
+  auto whole = decode(std::vector{input});
+  const auto cut = decode(pieces);
+  invariant(whole.failed == cut.failed && (whole.failed || whole.items == cut.items),
+            "a stream means the same however it is cut");
+  return whole;
+}
+
+Decoded<std::string> decode_records(const std::vector<std::string_view>& pieces) {
+  mesos::RecordDecoder decoder(kibibytes(8));
+  Decoded<std::string> decoded;
+  for (const std::string_view piece : pieces) {
+    decoder.feed(piece);
+    for (;;) {
+      const auto record = decoder.next();
+      if (!record) return {.failed = true};
+      if (!*record) break;
+      decoded.items.push_back(**record);
+    }
+  }
+  return decoded;
+}
+
+bool run_recordio(std::string_view input) {
+  const auto records = decode_both_ways(input, decode_records);
+  for (const std::string& record : records.items) {
+    const Json json = Json::parse(record).value_or(Json());
+    mesos::decode_executor_event(json);
+    mesos::decode_maintenance_windows(json);
+    const mesos::SchedulerEvent event = mesos::decode_scheduler_event(json);
+    if (const auto* batch = std::get_if<mesos::event::Offers>(&event)) {
+      for (const mesos::Offer& offer : batch->offers) encode_resources(offer.resources);
+    }
+    for (const mesos::Agent& agent : mesos::decode_agents(json)) agent.resources.total();
+  }
+  return !records.items.empty();
+}
+
+// Standard output, standard error, and the log that a client would get.
+Decoded<std::string> decode_output(const std::vector<std::string_view>& pieces) {
+  docker::OutputDecoder decoder(false);
+  executor::server::LogText log(true, 200);
+  Decoded<std::string> decoded{{"", "", ""}};
+  for (const std::string_view piece : pieces) {
+    const auto outputs = decoder.feed(piece);
+    if (!outputs) return {.failed = true};
+    for (const docker::Output& output : *outputs) {
+      invariant(!output.bytes.empty(), "no piece of output is empty");
+      decoded.items.at(static_cast<std::size_t>(output.stream)) += output.bytes;
+    }
+    decoded.items[2] += log.add(*outputs);
+  }
+  invariant(decoded.items[2].size() <= 200, "a log keeps to its limit");
+  return decoded;
+}
+
+bool run_docker(std::string_view input) {
+  const auto json = Json::parse(input);
+  if (!json) return !decode_both_ways(input, decode_output).failed;
+  docker::decode_event(*json);
+  docker::decode_image(*json);
+  executor::decode_labels(docker::decode_summary(*json));
+  executor::read_record(docker::decode_details(*json));
+  return true;
+}
+
+Decoded<spdy::Frame> decode_frames(const std::vector<std::string_view>& pieces) {
+  spdy::Decoder decoder;
+  Decoded<spdy::Frame> decoded;
+  for (const std::string_view piece : pieces) {
+    decoder.feed(piece);
+    for (;;) {
+      const auto frame = decoder.next();
+      if (!frame) return {.failed = true};
+      if (!*frame) break;
+      spdy::Frame* before = decoded.items.empty() ? nullptr : &decoded.items.back();
+      if (before != nullptr && before->type == spdy::Frame::Type::kData && !before->last &&
+          (*frame)->type == before->type && (*frame)->stream == before->stream) {
+        before->data += (*frame)->data;
+        before->last = (*frame)->last;
+      } else {
+        decoded.items.push_back(**frame);
+      }
+    }
+  }
+  return decoded;
+}
+
+std::string encode_frames(const std::vector<spdy::Frame>& frames) {
+  spdy::Encoder encoder;
+  std::string bytes;
+  for (const spdy::Frame& frame : frames) bytes += encoder.encode(frame);
+  return bytes;
+}
+
+bool run_spdy(std::string_view input) {
+  const auto frames = decode_both_ways(input, decode_frames);
+  const std::string again = encode_frames(frames.items);
+  invariant(decode_frames({again}).items == frames.items, "frames come back as they were sent");
+  return !frames.items.empty();
+}
+
+std::string as_record(std::string_view json) {
+  return fmt::format("{}\n{}", json.size(), json);
+}
+
+std::string as_frame(char stream, std::string_view text) {
+  return std::string{stream, 0, 0, 0, 0, 0, 0, static_cast<char>(text.size())}.append(text);
+}
+
+}  // namespace
+
+Target recordio_target() {
+  const std::string resources = R"([
+      {"name":"cpus","type":"SCALAR","scalar":{"value":1.5},"reservations":[{"role":"r"}]},
+      {"name":"mem","type":"SCALAR","scalar":{"value":1e3},"allocation_info":{"role":"r"}},
+      {"name":"ports","type":"RANGES","ranges":{"range":[{"begin":31000,"end":32000}]}}])";
+  return {
+      "recordio",
+      run_recordio,
+      {as_record(R"({"type":"HEARTBEAT"})") + as_record(R"({"type":"UPDATE","update":{"status":
+               {"task_id":{"value":"t"},"state":"TASK_RUNNING","uuid":"eA==","data":"eA=="}}})"),
+       as_record(R"({"type":"OFFERS","offers":{"offers":[{"resources":)" + resources + "}]}}"),
+       as_record(R"({"type":"LAUNCH","launch":{"task":{"limits":{"mem":{"value":64}},
+               "resources":)" +
+                 resources + "}}}"),
+       as_record(R"({"type":"KILL","kill":{"kill_policy":{"grace_period":{"nanoseconds":5}}}})"),
+       as_record(R"({"get_agents":{"agents":[{"pid":"slave(1)@10.0.0.1:5051","agent_info":
+               {"attributes":[{"name":"a","scalar":{"value":2}}]},"total_resources":)" +
+                 resources + "}]}}")}};
+}
+
+Target docker_target() {
+  return {"docker",
+          run_docker,
+          {as_frame(1, "2026-01-02T03:04:05.000000006Z out\n") +
+               as_frame(2, "2026-01-02T03:04:05.000000007Z a long") +
+               as_frame(2, "2026-01-02T03:04:05.000000007Z  line\n"),
+           R"({"Id":"c","Name":"/n","Names":["/n"],"Created":"2026-01-02T03:04:05.6Z","State":
+               {"Status":"exited","Pid":1,"ExitCode":137,"FinishedAt":"0001-01-01T00:00:00Z"},
+               "Config":{"Labels":{"minion.attempt":"1"}}})"}};
+}
+
+Target spdy_target() {
+  using Type = spdy::Frame::Type;
+  return {"spdy",
+          run_spdy,
+          {encode_frames({{.type = Type::kOpen, .stream = 1, .headers = {{"streamtype", "stdin"}}},
+                          {.type = Type::kReply, .stream = 1},
+                          {.stream = 1, .last = true, .data = "text"},
+                          {.type = Type::kPing, .stream = 7},
+                          {.type = Type::kReset, .stream = 1},
+                          {.type = Type::kGoAway}})}};
+}
+
+}  // namespace minion::fuzz

@@ -1,0 +1,37 @@
+#include "api_server.h"
+
+namespace minion::simulation {
+
+void ApiServer::request(Life& client, const Reach& reach, const std::function<Callback()>& work) {
+  const auto answer = std::make_shared<Callback>();
+  const Callback conclude = client.guard([this, &client, reach, work, answer] {
+    if (*answer) return (*answer)();
+    client.after(world_.between(250ms, 3s),
+                 [this, &client, reach, work] { request(client, reach, work); });
+  });
+  world_.after(world_.latency(), [this, reach, work, answer, conclude] {
+    if (reach() && !world_.strikes(Fault::kLostRequest, 15)) *answer = work();
+    if (world_.strikes(Fault::kLostAnswer, 15)) *answer = nullptr;
+    world_.after(world_.latency(), conclude);
+  });
+}
+
+void ApiServer::delete_pod(const std::string& name, std::chrono::seconds grace) {
+  const PodPointer present = pods.find(name);
+  if (!present) return;
+  const bool at_once = grace == 0s || !present->bound() || present->finished();
+  world_.note("api: pod {} is {}", name, at_once ? "gone" : "terminating");
+  if (at_once) return pods.erase(name);
+  if (present->terminating()) return;
+  Pod pod = *present;
+  pod.meta.deletion_time = world_.wall() + grace;
+  pod.meta.deletion_grace = grace;
+  pods.put(std::move(pod));
+}
+
+void ApiServer::expire_a_watch() {
+  if (!pods.watches.empty()) world_.pick(pods.watches)->interrupt();
+  if (!nodes.watches.empty() && world_.one_in(2)) world_.pick(nodes.watches)->interrupt();
+}
+
+}  // namespace minion::simulation

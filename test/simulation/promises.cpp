@@ -1,0 +1,179 @@
+#include "promises.h"
+
+#include "host.h"
+#include "scheduler/model/names.h"
+
+namespace minion::simulation {
+namespace {
+
+bool is_running_member(const Container& container) {
+  return container.state == Container::State::kRunning && !container.identity.is_infra();
+}
+
+bool has_live_task(const Agent& agent, const kube::Uid& pod) {
+  return std::any_of(agent.tasks().begin(), agent.tasks().end(), [&](const auto& entry) {
+    return !is_over(entry.second.latest) && contract::pod_of_task(entry.first) == pod;
+  });
+}
+
+}  // namespace
+
+std::size_t Promises::running(const kube::Uid& pod) const {
+  std::size_t count = 0;
+  for (const auto& host : cluster_.hosts) {
+    for (const auto& [id, container] : host->docker.containers()) {
+      if (is_running_member(container) && container.identity.pod_uid == pod) ++count;
+    }
+  }
+  return count;
+}
+
+bool Promises::may_be_stopped(const Pod& pod) const {
+  return pod.terminating() || (pod.is_daemon() && rolled_.contains(pod.spec.node_name));
+}
+
+void Promises::started(const Container& container) {
+  if (container.identity.is_infra()) return;
+  const kube::Uid& uid = container.identity.pod_uid;
+  world_.count("containers started");
+  world_.expect(running(uid) == 1, "pod {} runs twice", uid);
+  world_.expect(!over_.contains(uid), "pod {} has come back", uid);
+  if (have_run_.insert(uid).second) return;
+  const PodPointer pod = cluster_.api.pods.find(uid.str());
+  if (!pod || may_be_stopped(*pod)) return;
+  world_.expect(pod->spec.restart_policy != kube::RestartPolicy::kNever,
+                "pod {} runs a second time, although its restartPolicy is Never", uid);
+  world_.expect(excused_.contains(uid), "pod {} has been restarted for no good reason", uid);
+}
+
+void Promises::stopping(const Docker::Containers& all, const ContainerId& id) {
+  const Container* container = find_in(all, id);
+  if (container == nullptr || !is_running_member(*container)) return;
+  const Container* infra = find_in(all, container->identity.infra);
+  if (infra == nullptr || infra->state != Container::State::kRunning) return;
+  const kube::Uid& uid = container->identity.pod_uid;
+  const PodPointer pod = cluster_.api.pods.find(uid.str());
+  if (!pod || pod->terminating()) over_.insert(uid);
+  world_.expect(!pod || may_be_stopped(*pod), "the living pod {} is stopped", uid);
+}
+
+void Promises::evicting(const Pod& pod) {
+  world_.count("pods evicted for an upgrade");
+  world_.expect(rolled_.contains(pod.spec.node_name) && !pod.is_daemon(),
+                "pod {} is evicted unasked", pod.meta.name);
+}
+
+void Promises::set_status(const Pod& pod, const kube::PodStatus& status) {
+  const kube::Uid& uid = pod.meta.uid;
+  if (status.phase != pod.status.phase) {
+    world_.note("api: pod {} is {} {}", uid, to_string(status.phase), status.reason);
+  }
+  if (kube::is_terminal(status.phase)) {
+    over_.insert(uid);
+    world_.expect(running(uid) == 0, "pod {} is called finished, and runs", uid);
+  }
+  // A pod that comes with a node may find that one full.
+  const bool never_placed = status.reason == "NoMesosTask" && task_named_by(pod).empty();
+  world_.expect(status.phase != kube::Phase::kFailed || pod.finished() || may_be_stopped(pod) ||
+                    excused_.contains(uid) || never_placed,
+                "pod {} has failed for no good reason", uid);
+  world_.expect(!pod.finished() || kube::is_terminal(status.phase),
+                "the finished pod {} lives again", uid);
+  Pod changed = pod;
+  changed.status = status;
+  cluster_.api.pods.put(std::move(changed));
+}
+
+void Promises::finish_deletion(const kube::Uid& pod) {
+  const PodPointer present = cluster_.api.pods.find(pod.str());
+  if (!present) return;
+  world_.expect(present->terminating(), "the living pod {} is deleted", pod);
+  world_.expect(running(pod) == 0, "pod {} is removed while it runs", pod);
+  over_.insert(pod);
+  cluster_.api.delete_pod(pod.str(), 0s);
+}
+
+void Promises::check() {
+  if (!std::exchange(changed_, false)) return;
+  for (const auto& host : cluster_.hosts) {
+    for (const auto& [id, container] : host->docker.containers()) {
+      if (container.state != Container::State::kRunning) continue;
+      world_.expect(has_live_task(host->agent(), container.identity.pod_uid),
+                    "{} runs on {} with no task", id, host->name);
+    }
+  }
+}
+
+bool Promises::fits(const Pod& pod) const {
+  const std::string* wanted_host = find_in(pod.spec.node_selector, "kubernetes.io/hostname");
+  for (const auto& [id, agent] : cluster_.master.agents()) {
+    if (agent.state != Master::AgentView::State::kConnected) continue;
+    if (wanted_host != nullptr && *wanted_host != agent.info.hostname) continue;
+    const Millicpu needed =
+        *pod.spec.containers.front().requests.cpu + Millicpu(agent.executor ? 0 : 250);
+    if (agent.allocated().total().cpu + needed <= agent.info.resources.total().cpu) return true;
+  }
+  return false;
+}
+
+std::optional<std::string> Promises::unrest_of(const Pod& pod) const {
+  if (pod.terminating()) return "is still terminating";
+  if (pod.finished()) return std::nullopt;
+  if (pod.bound()) {
+    if (running(pod.meta.uid) == 0) return "does not run";
+    return pod.status.ready() ? std::nullopt : std::optional<std::string>("is not ready");
+  }
+  if (fits(pod)) return "fits, and waits";
+  const kube::Condition* condition = pod.status.find_condition("PodScheduled");
+  if (condition == nullptr || condition->message.empty()) return "does not say why it waits";
+  return std::nullopt;
+}
+
+std::optional<std::string> Promises::unrest_of(const Host& host) const {
+  const NodePointer node = cluster_.api.nodes.find(host.name);
+  if (host.is_lost()) return node ? std::optional<std::string>("still has a Node") : std::nullopt;
+  const Master::AgentView* view = find_in(cluster_.master.agents(), host.agent().id());
+  if (!node || view == nullptr || view->state != Master::AgentView::State::kConnected ||
+      node->meta.annotation(contract::kAgentIdAnnotation) != host.agent().id().str()) {
+    return "has no Node, or is not registered";
+  }
+  if (node->cordoned || !node->taints.empty()) return "is cordoned or tainted";
+  if (node->meta.annotations.contains(scheduler::kRetireAnnotation)) return "has a request open";
+
+  const auto is_live = [&](const kube::Uid& uid) {
+    const PodPointer pod = cluster_.api.pods.find(uid.str());
+    return pod && !pod->finished();
+  };
+  for (const auto& [id, task] : host.agent().tasks()) {
+    const PodPointer pod =
+        cluster_.api.pods.find(contract::pod_of_task(id).value_or(kube::Uid()).str());
+    if (!pod || pod->finished() || task_named_by(*pod) != id) return "is left with " + id.str();
+    if (task.latest != mesos::TaskState::kRunning || !task.updates.empty()) {
+      return "has yet to settle " + id.str();
+    }
+  }
+  if (view->tasks.size() != host.agent().tasks().size()) return "has other tasks than the master";
+  for (const auto& [id, container] : host.docker.containers()) {
+    const bool holds_logs = container.state == Container::State::kExited &&
+                            cluster_.api.pods.find(container.identity.pod_name);
+    if (!holds_logs && !is_live(container.identity.pod_uid)) return "is left with " + id.str();
+  }
+  if (!host.sandbox) return std::nullopt;
+  for (const kube::Uid& uid : host.sandbox->pod_files) {
+    if (!is_live(uid)) return "is left with the files of " + uid.str();
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Promises::unrest() const {
+  for (const auto& [name, pod] : cluster_.api.pods.objects) {
+    if (const auto why = unrest_of(*pod)) return fmt::format("pod {} {}", name, *why);
+  }
+  for (const auto& host : cluster_.hosts) {
+    if (const auto why = unrest_of(*host)) return fmt::format("host {} {}", host->name, *why);
+  }
+  if (cluster_.master.has_offers_out()) return "the scheduler holds an offer";
+  return std::nullopt;
+}
+
+}  // namespace minion::simulation

@@ -1,0 +1,54 @@
+// What no failure may break. They are judged on the truth, and on nothing that Minion believes.
+//
+//   1. No pod runs twice, and a deleted pod never returns.
+//   2. A pod is harmed only by a fault that destroys its containers.
+//   3. Nothing runs that Mesos does not account for, and nothing is left behind.
+//   4. Once faults stop, every pod that fits runs, and every pod that does not says why.
+#pragma once
+
+#include <set>
+
+#include "docker.h"
+
+namespace minion::simulation {
+
+class Promises {
+ public:
+  explicit Promises(Cluster& cluster) : cluster_(cluster), world_(cluster.world) {}
+
+  // A fault has destroyed something of the pod, so it may fail.
+  void excuse(const kube::Uid& pod) { excused_.insert(pod); }
+  // An operator has asked for the node's pods to go.
+  void allow_evictions(const std::string& node) { rolled_.insert(node); }
+
+  void started(const Container& container);
+  void stopping(const Docker::Containers& all, const ContainerId& id);
+  void evicting(const Pod& pod);
+  // These two also make the change in the API server.
+  void set_status(const Pod& pod, const kube::PodStatus& status);
+  void finish_deletion(const kube::Uid& pod);
+
+  // A container or a task has changed.
+  void look_again() { changed_ = true; }
+  void check();
+
+  // What is not yet as it must be in the end, if anything.
+  std::optional<std::string> unrest() const;
+
+ private:
+  bool may_be_stopped(const Pod& pod) const;
+  std::size_t running(const kube::Uid& pod) const;
+  bool fits(const Pod& pod) const;
+  std::optional<std::string> unrest_of(const Pod& pod) const;
+  std::optional<std::string> unrest_of(const Host& host) const;
+
+  Cluster& cluster_;
+  World& world_;
+  bool changed_ = false;
+  std::set<kube::Uid> excused_;
+  std::set<kube::Uid> have_run_;
+  std::set<kube::Uid> over_;
+  std::set<std::string> rolled_;
+};
+
+}  // namespace minion::simulation

@@ -1,0 +1,164 @@
+#include "run.h"
+
+#include "host.h"
+#include "promises.h"
+#include "scheduler/model/names.h"
+#include "scheduler_process.h"
+#include "workload.h"
+
+namespace minion::simulation {
+namespace {
+
+constexpr Duration kTimeOfFaults = 2min;
+constexpr Duration kLongestFault = 2min;
+constexpr Duration kTimeToRecover = 20min;
+
+class Run {
+ public:
+  Run(std::uint64_t seed, Tally& tally, std::string* trace) : world_(seed, tally, trace) {
+    for (const char* name : {"a", "b", "c"})
+      hosts_.push_back(std::make_unique<Host>(cluster_, name));
+    settings_.idle_executor_timeout = world_.one_in(2) ? 10s : 20min;
+    settings_.lost_agent_timeout = world_.one_in(4) ? 10min : 40s;
+    settings_.bound_pod_timeout = 90s;
+    start_scheduler();
+    act();
+    disturb();
+  }
+
+  std::optional<std::string> finish() {
+    run_until(faults_end_);
+    world_.end_faults();
+    run_until(last_mend_);
+    const TimePoint deadline = world_.now() + kTimeToRecover;
+    while (!world_.violation() && (promises_.unrest() || !workload_.is_content())) {
+      if (world_.now() > deadline) {
+        world_.expect(false, "in the end, {}", promises_.unrest().value_or("pods come and go"));
+      }
+      run_until(world_.now() + 5s);
+    }
+    return world_.violation();
+  }
+
+ private:
+  void run_until(TimePoint end) {
+    for (int steps = 0; world_.now() < end && !world_.violation(); ++steps) {
+      world_.expect(steps < 1'000'000, "something never rests");
+      world_.step();
+      promises_.check();
+    }
+  }
+
+  void start_scheduler() {
+    settings_.executor = {.id = mesos::ExecutorId(fmt::format("minion-{}", release_)),
+                          .info = std::make_shared<const Json>(release_),
+                          .size = {Millicpu(250), mebibytes(64)}};
+    scheduler_.emplace(cluster_, settings_);
+  }
+
+  void act() {
+    if (world_.now() >= faults_end_) return;
+    workload_.act();
+    world_.after(world_.between(0s, 8s), [this] { act(); });
+  }
+
+  // Half of the faults come close on another's heels, or on a change to the pods.
+  void disturb() {
+    if (world_.now() >= faults_end_) return;
+    const auto first = static_cast<std::uint64_t>(Fault::kExpiredWatch);
+    const auto fault =
+        static_cast<Fault>(first + world_.random().below(kFaultNames.size() - first));
+    if (world_.strikes(fault, 1)) inflict(fault, *world_.pick(hosts_));
+    if (world_.one_in(4)) workload_.act();
+    world_.after(world_.between(0s, world_.one_in(2) ? 500ms : 6s), [this] { disturb(); });
+  }
+
+  Duration outage() {
+    const Duration time = world_.between(0s, world_.one_in(6) ? kLongestFault : 8s);
+    last_mend_ = std::max(last_mend_, world_.now() + time + 1ms);
+    return time;
+  }
+
+  void inflict(Fault fault, Host& host) {
+    switch (fault) {
+      case Fault::kExpiredWatch: return api_.expire_a_watch();
+      case Fault::kRescindedOffer: return master_.rescind_an_offer();
+      case Fault::kLostSubscription: return master_.drop_subscriber();
+      case Fault::kSchedulerCrash: return restart_scheduler();
+      case Fault::kMasterRestart: return restart_master();
+      case Fault::kApiServerRestart: return restart_api_server();
+      case Fault::kUpgrade: return upgrade(host);
+      default: break;
+    }
+    world_.note("       on {}", host.name);
+    switch (fault) {
+      case Fault::kAgentRestart: return host.restart_agent(outage());
+      case Fault::kExecutorCrash: return host.crash_executor();
+      case Fault::kMinionCrash: return host.crash_minion();
+      case Fault::kDockerHang: return host.docker.hang(outage());
+      case Fault::kDockerRestart: return host.docker.restart(outage());
+      case Fault::kContainerCrash: return host.docker.crash_a_container();
+      case Fault::kPartition: return host.cut_off(outage(), false);
+      case Fault::kPartitionFromMaster: return host.cut_off(outage(), true);
+      case Fault::kHostCrash:
+        return host.crash(outage(), world_.one_in(8)   ? Host::Return::kNever
+                                    : world_.one_in(3) ? Host::Return::kWithNewId
+                                                       : Host::Return::kAsItWas);
+      default: return ask_to_retire(host, scheduler::kRetireIfIdle);
+    }
+  }
+
+  void restart_scheduler() {
+    if (!scheduler_) return;
+    scheduler_.reset();
+    world_.after(outage(), [this] { start_scheduler(); });
+  }
+
+  void restart_master() {
+    if (!master_.up()) return;
+    master_.crash();
+    world_.after(outage(), [this] { master_.start(); });
+  }
+
+  void restart_api_server() {
+    if (!std::exchange(api_.up, false)) return;
+    world_.after(outage(), [this] { api_.up = true; });
+  }
+
+  void upgrade(const Host& host) {
+    if (release_ > 1 && !world_.one_in(3)) return ask_to_retire(host, scheduler::kRetireByForce);
+    ++release_;
+    restart_scheduler();
+  }
+
+  void ask_to_retire(const Host& host, std::string_view condition) {
+    const NodePointer present = api_.nodes.find(host.name);
+    if (!present || !api_.up) return;
+    world_.note("api: node {} is to be retired if {}", host.name, condition);
+    if (condition == scheduler::kRetireByForce) promises_.allow_evictions(host.name);
+    Node node = *present;
+    node.meta.annotations[std::string(scheduler::kRetireAnnotation)] = condition;
+    api_.nodes.put(std::move(node));
+  }
+
+  World world_;
+  ApiServer api_{world_};
+  Cluster cluster_{world_, api_, master_, promises_, hosts_};
+  Master master_{cluster_};
+  Promises promises_{cluster_};
+  std::vector<std::unique_ptr<Host>> hosts_;
+  Workload workload_{cluster_};
+  scheduler::Settings settings_;
+  int release_ = 1;
+  std::optional<SchedulerProcess> scheduler_;
+  TimePoint faults_end_ = world_.now() + kTimeOfFaults;
+  TimePoint last_mend_;
+};
+
+}  // namespace
+
+std::optional<std::string> simulate(std::uint64_t seed, Tally& tally, std::string* trace) {
+  return Run(seed, tally, trace).finish();
+}
+
+}  // namespace minion::simulation

@@ -1,0 +1,51 @@
+// The shell round the scheduler's real core, as scheduler/shell is.
+#pragma once
+
+#include <set>
+
+#include "master.h"
+
+namespace minion::simulation {
+
+class SchedulerProcess {
+ public:
+  SchedulerProcess(Cluster& cluster, scheduler::Settings settings);
+  ~SchedulerProcess();
+
+ private:
+  void subscribe();
+  void survey();
+  void decide();
+  void keep_nodes();
+  // `work` runs in the API server, and gives what to do with the answer.
+  void request(const std::function<Callback()>& work);
+
+  void perform(const mesos::SchedulerCall& call);
+  void perform(const scheduler::action::ListExecutors& request);
+  void perform(const scheduler::action::Bind& bind);
+  void perform(const scheduler::action::ReadPod& read);
+  void perform(const scheduler::action::DenyCondition& denial);
+  void perform(const scheduler::action::Evict& eviction);
+  void perform(const scheduler::action::FailPod& failure);
+  void perform(const scheduler::action::DeletePod& deletion);
+  void perform(const scheduler::action::Announce& news);
+  void perform(const scheduler::action::Nominate& nomination);
+  void perform(const scheduler::action::Patch& patch);
+
+  Cluster& cluster_;
+  World& world_;
+  scheduler::Core core_;
+  Life life_;
+  Life subscription_;
+  bool connected_ = false;
+  bool subscribed_ = false;
+  bool executors_wanted_ = false;
+  bool surveying_ = false;
+  std::set<std::string> nodes_being_written_;
+  Alarm next_decision_;
+  Alarm next_survey_;
+  Watch<Pod> pods_;
+  Watch<Node> nodes_;
+};
+
+}  // namespace minion::simulation

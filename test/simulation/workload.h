@@ -1,0 +1,35 @@
+// People, and the controllers of Kubernetes: a ReplicaSet, a DaemonSet, and the collector of pods
+// whose Node has gone.
+#pragma once
+
+#include "cluster.h"
+
+namespace minion::simulation {
+
+class Workload {
+ public:
+  explicit Workload(Cluster& cluster);
+
+  // Scales, or makes or deletes a pod.
+  void act();
+  // Whether the controllers have nothing left to do.
+  bool is_content() const { return content_; }
+
+ private:
+  void control();
+  void control_replicas();
+  void control_daemons();
+  void collect_garbage();
+  std::vector<PodPointer> pods_called(std::string_view prefix) const;
+  void create(std::string_view prefix, Pod pod);
+
+  World& world_;
+  ApiServer& api_;
+  std::size_t replicas_ = 3;
+  bool has_daemons_;
+  bool content_ = false;
+  int made_ = 0;
+  std::map<std::string, TimePoint> missing_nodes_;
+};
+
+}  // namespace minion::simulation

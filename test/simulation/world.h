@@ -1,0 +1,155 @@
+// Simulated time and chance. Everything happens in one thread, in an order that the seed decides.
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "common/base/loop.h"
+#include "common/base/random.h"
+
+namespace minion::simulation {
+
+enum class Fault {
+  // These strike a message.
+  kLateMessage,
+  kLostCall,
+  kDoubledUpdate,
+  kLostRequest,
+  kLostAnswer,
+  kFailedFetch,
+  kDamagedCheckpoint,
+  kRefusedEviction,
+  // These come at a time of their own.
+  kExpiredWatch,
+  kRescindedOffer,
+  kLostSubscription,
+  kSchedulerCrash,
+  kMasterRestart,
+  kApiServerRestart,
+  kAgentRestart,
+  kExecutorCrash,
+  kMinionCrash,
+  kDockerHang,
+  kDockerRestart,
+  kContainerCrash,
+  kPartition,
+  kPartitionFromMaster,
+  kHostCrash,
+  kUpgrade,
+  kKamikaze,
+};
+
+constexpr std::array kFaultNames = {"late message",
+                                    "lost call to Mesos",
+                                    "doubled update",
+                                    "lost request",
+                                    "lost answer",
+                                    "failed fetch",
+                                    "damaged checkpoint",
+                                    "refused eviction",
+                                    "expired watch",
+                                    "rescinded offer",
+                                    "lost subscription",
+                                    "scheduler crash",
+                                    "master restart",
+                                    "API server restart",
+                                    "agent restart",
+                                    "executor crash",
+                                    "minion crash",
+                                    "Docker hang",
+                                    "Docker restart",
+                                    "container crash",
+                                    "partition",
+                                    "partition from the master",
+                                    "host crash",
+                                    "upgrade",
+                                    "kamikaze"};
+
+// How often each fault struck, and each rare thing happened.
+using Tally = std::map<std::string_view, std::int64_t>;
+
+class World {
+ public:
+  // Each fault is possible in about half of all runs, so that runs differ in kind.
+  World(std::uint64_t seed, Tally& tally, std::string* trace);
+
+  TimePoint now() const { return now_; }
+  WallTime wall() const;
+  void at(TimePoint time, Callback event);
+  void after(Duration delay, Callback event) { at(now_ + delay, std::move(event)); }
+  void step();
+
+  Random& random() { return random_; }
+  bool one_in(std::uint64_t count) { return random_.below(count) == 0; }
+  Duration between(Duration least, Duration most);
+  Duration latency();
+  template <class Range>
+  auto& pick(Range& range) {
+    return *std::next(range.begin(), static_cast<std::ptrdiff_t>(random_.below(range.size())));
+  }
+
+  bool allows(Fault fault) const { return (faults_ >> static_cast<int>(fault) & 1U) != 0; }
+  bool strikes(Fault fault, std::uint64_t rarity);
+  void end_faults() { faults_ = 0; }
+  void count(std::string_view what) { ++tally_[what]; }
+
+  template <class... Args>
+  void note(fmt::format_string<Args...> format, Args&&... args) {
+    if (trace_ != nullptr) write(fmt::vformat(format, fmt::make_format_args(args...)));
+  }
+  template <class... Args>
+  void expect(bool holds, fmt::format_string<Args...> otherwise, Args&&... args) {
+    if (holds || violation_) return;
+    violation_ = fmt::vformat(otherwise, fmt::make_format_args(args...));
+    note("BROKEN: {}", *violation_);
+  }
+  const std::optional<std::string>& violation() const { return violation_; }
+
+ private:
+  void write(const std::string& line);
+
+  Random random_;
+  Tally& tally_;
+  std::string* trace_;
+  std::uint64_t faults_;
+  TimePoint now_ = TimePoint() + 1h;
+  std::multimap<TimePoint, Callback> events_;
+  std::optional<std::string> violation_;
+};
+
+// A process or a connection. When it ends, so does all that it was going to do or carry.
+class Life {
+ public:
+  explicit Life(World& world) : world_(world) {}
+  Life(const Life&) = delete;
+
+  Callback guard(Callback event) const;
+  void after(Duration delay, Callback event) { world_.after(delay, guard(std::move(event))); }
+  // After a network's delay, and after all that was sent before.
+  void send(Callback delivery);
+  void renew();
+
+ private:
+  World& world_;
+  std::shared_ptr<bool> token_ = std::make_shared<bool>();
+  TimePoint last_delivery_;
+};
+
+// Of two times that it is set to, the earlier stands.
+class Alarm {
+ public:
+  Alarm(World& world, Callback ring) : world_(world), life_(world), ring_(std::move(ring)) {}
+
+  void at(TimePoint time);
+  void after(Duration delay) { at(world_.now() + delay); }
+
+ private:
+  World& world_;
+  Life life_;
+  Callback ring_;
+  TimePoint due_ = TimePoint::max();
+};
+
+}  // namespace minion::simulation
