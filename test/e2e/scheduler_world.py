@@ -5,6 +5,7 @@ import json
 import socket
 import socketserver
 import threading
+import time
 from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler
 
@@ -63,6 +64,14 @@ def scheduler_flags(cluster: Cluster, *flags: str) -> Iterator[None]:
         cluster.scheduler.stop()
         cluster.scheduler.command = usual
         cluster.scheduler.start()
+
+
+@contextlib.contextmanager
+def timed(what: str) -> Iterator[None]:
+    """Prints a figure for docs/failures.md. It judges nothing."""
+    began = time.monotonic()
+    yield
+    print(f"\n{what}: {time.monotonic() - began:.1f} s")
 
 
 def ready_nodes(pods: list[Json]) -> list[str]:

@@ -6,7 +6,7 @@ import pytest
 
 from cluster import Cluster, wait_for
 from cluster.minion import Scheduler
-from scheduler_world import create_pod, executor_on, task_id, wait_until_ready
+from scheduler_world import create_pod, executor_on, task_id, timed, wait_until_ready
 
 LEASE = "minion.default-scheduler"
 
@@ -67,7 +67,9 @@ def test_a_standby_serves_the_minion_and_takes_over_from_a_leader_that_stops(clu
     assert "subscribed" not in second.log.read_text()
 
     holder = lease(kube)["holderIdentity"]
-    assert first.stop() == 0
+    with timed("from SIGTERM until the standby has subscribed"):
+        assert first.stop() == 0
+        wait_for_log(second, "subscribed to the Mesos master")
     assert lease(kube).get("holderIdentity") != holder
     create_pod(kube, "after")
     wait_until_ready(kube, "after")
@@ -92,7 +94,9 @@ def test_a_frozen_leader_is_replaced_and_takes_nothing_back(cluster, kube, start
     assert first.log.read_text().count("subscribed to the Mesos master") == 1
     assert "outdated" not in second.log.read_text()
 
-    second.kill()
+    with timed("from SIGKILL until the standby has subscribed"):
+        second.kill()
+        wait_for_log(first, "subscribed to the Mesos master", times=2)
     create_pod(kube, "after")
     wait_until_ready(kube, "after")
     assert identity(kube, "before") == before

@@ -24,7 +24,11 @@ UNUSABLE = {"--kubeconfig=nowhere", "--minion-path=nowhere", "--minion-path=kube
 
 @pytest.mark.parametrize(("flag", "words"), [
     ("--mesos-mastre=x", "--mesos-master"),
-    ("--mesos-master=zk://one:2181/mesos", "zk:// is not supported; list the masters"),
+    ("--mesos-master=https://one", "https:// is not supported"),
+    ("--mesos-master=zk://one:2181", "not zk://[USER:PASSWORD@]HOST:PORT,.../PATH"),
+    ("--mesos-master=file:///nowhere", "/nowhere"),
+    ("--mesos-authentication-secret-file=nowhere", "nowhere"),
+    ("--mesos-authentication-secret-file=kubeconfig", "must hold one line"),
     ("--kubeconfig=", "--kubeconfig is missing"),
     ("--kubeconfig=nowhere", "nowhere"),
     ("--minion-path=nowhere", "--minion-path"),

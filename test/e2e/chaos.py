@@ -1,0 +1,192 @@
+"""The parts of a chaos run: what people do, what breaks, and a witness who checks from outside."""
+
+import collections
+import contextlib
+import itertools
+import time
+
+from cluster import Process, cgroups_of, is_ready, minion_status, wait_for
+from cluster.waiting import NOT_YET
+from pods import container, pod
+
+# Each run of a container signs its pod's file every second, on a disk that all nodes share.
+SIGN = ("trap 'exit 0' TERM; read run </proc/sys/kernel/random/uuid; httpd -p 8080 -h /www;"
+        "for i in $(seq {beats}); do echo $run >>/runs/$POD; sleep 1 & wait $!; done")
+
+
+def signing_pod(name, runs, beats=9999, **spec):
+    return pod(name, container(
+        SIGN.format(beats=beats), ports=[{"containerPort": 8080}],
+        env=[{"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}}],
+        volumeMounts=[{"name": "runs", "mountPath": "/runs"}, {"name": "tmp", "mountPath": "/tmp"}]),
+        volumes=[{"name": "runs", "hostPath": {"path": str(runs)}}, {"name": "tmp", "emptyDir": {}}],
+        terminationGracePeriodSeconds=3, **spec)
+
+
+def churn(kube, runs, chance, stop):
+    for number in itertools.count():
+        if stop.wait(chance.uniform(0, 4)):
+            return
+        with contextlib.suppress(*NOT_YET):
+            pods, dice = kube.list("pods", labels="!steady"), chance.random()
+            for each in pods:
+                if each["status"]["phase"] in ("Succeeded", "Failed"):
+                    kube.delete("pods", each["metadata"]["name"])
+            if dice < 0.3:
+                kube.patch("deployments", "web", {"spec": {"replicas": chance.randint(1, 5)}})
+            elif dice < 0.7 and len(pods) < 12:
+                kube.create(signing_pod(f"job-{number}", runs, chance.randint(1, 8),
+                                        restartPolicy="Never"))
+            else:
+                kube.delete("pods", chance.choice(pods)["metadata"]["name"])
+
+
+class Saboteur:
+    """Breaks one part at a time, and sometimes kills a process of Minion's meanwhile."""
+
+    def __init__(self, cluster, replicas, kube, chance):
+        self.cluster, self.replicas, self.kube, self.chance = cluster, replicas, kube, chance
+        self.done = collections.Counter()
+        self.excused = collections.Counter()  # How many faults may have ended each pod's containers.
+
+    def rounds(self):
+        """Yields after each round, in which every kind of fault strikes once."""
+        plane = self.cluster.control_plane
+        kinds = {
+            "executor": lambda node: self._kill_in_minion(node, "executor"),
+            "proxy": lambda node: self._kill_in_minion(node, "proxy"),
+            "supervisor": self._kill_supervisor,
+            "scheduler": lambda _: self._restart(self._leader()),
+            "master": lambda _: self._restart(self.cluster.master),
+            "agent": lambda node: self._restart(self.cluster.agents[node.name]),
+            "API server": lambda _: self._restart(plane.api_server),
+            "etcd": lambda _: self._restart(plane.etcd),
+            "controller manager": lambda _: self._restart(plane.controller_manager),
+            "dockerd": self._restart_docker,
+            "partition": self._partition}
+        while True:
+            for kind in self.chance.sample(list(kinds), len(kinds)):
+                node = self.chance.choice(self.cluster.nodes)
+                print(time.strftime("%T", time.gmtime()), kind, node.name, flush=True)
+                kinds[kind](node)
+                self.done[kind] += 1
+                time.sleep(self.chance.uniform(0, 4))
+            yield
+
+    def _outage(self, longest):
+        time.sleep(self.chance.uniform(0, longest))
+        if self.chance.random() < 0.3:
+            self.done["executor, during another fault"] += self._try_to_kill(
+                self.chance.choice(self.cluster.nodes), "executor")
+
+    def _restart(self, daemon):
+        daemon.kill()
+        self._outage(5)
+        daemon.start()
+
+    def _leader(self):
+        with contextlib.suppress(*NOT_YET):
+            lease = self.kube.in_namespace("kube-system").get("leases", "minion.default-scheduler")
+            return [each for each in self.replicas
+                    if f":{each.port}_" in lease["spec"]["holderIdentity"]][0]
+        return self.replicas[0]
+
+    def _partition(self, node):
+        node.disconnect()
+        self._outage(25)
+        node.reconnect()
+
+    def _restart_docker(self, node):
+        """With live restore it spares the containers that have finished starting."""
+        settled = self._pods_on(node, is_ready)
+        self._restart(node.docker.daemon)
+        self.excused.update(self._pods_on(node) - settled)
+
+    def _kill_supervisor(self, node):
+        before = self._pods_on(node)
+        self._kill_in_minion(node, None)
+        self.excused.update(before | self._pods_on(node))
+
+    def _pods_on(self, node, test=bool):
+        pods = wait_for("the pods", lambda: [self.kube.list("pods")])[0]
+        return {each["metadata"]["uid"] for each in pods
+                if each["spec"].get("nodeName") == node.name and test(each)}
+
+    def _kill_in_minion(self, node, name):
+        wait_for(f"{name or 'a supervisor'} to kill", lambda: self._try_to_kill(node, name))
+
+    @staticmethod
+    def _try_to_kill(node, name):
+        for instance in minion_status(node):
+            pids = {each["name"]: each["pid"] for each in instance["processes"]}
+            if victim := Process.find((pids.get(name) if name else instance["pid"]) or 0):
+                victim.kill()
+                return True
+        return False
+
+
+class Witness:
+    def __init__(self, cluster, kube, runs):
+        self.cluster, self.kube, self.runs = cluster, kube, runs
+        self.complaints = []
+        self.audits = 0
+        self.pods = {}  # As each was last seen.
+        self._final_sizes = {}
+
+    def watch(self, stop):
+        while not stop.wait(1):
+            with contextlib.suppress(*NOT_YET):
+                self._note_deletions()
+            for node in self.cluster.nodes:
+                with contextlib.suppress(*NOT_YET):
+                    self._audit(node)
+
+    def verdict(self, excused):
+        found = list(self.complaints)
+        for uid, size in self._final_sizes.items():
+            if self._size(uid) != size:
+                found.append(f"{self._name(uid)} ran after its deletion")
+        for uid, seen in self.pods.items():
+            deleted = "deletionTimestamp" in seen["metadata"]
+            if seen["status"]["phase"] == "Failed" and not deleted and uid not in excused:
+                found.append(f"{self._name(uid)} failed: {seen['status']}")
+        for path in self.runs.iterdir():
+            turns = [run for run, _ in itertools.groupby(path.read_text().split())]
+            if len(turns) > len(set(turns)):
+                found.append(f"{self._name(path.name)} ran twice at once")
+            elif len(turns) > 1 + excused[path.name] * (not self._name(path.name).startswith("job")):
+                found.append(f"{self._name(path.name)} was restarted")
+        return found
+
+    def _name(self, uid):
+        return f"{self.pods[uid]['metadata']['name']} ({uid})" if uid in self.pods else uid
+
+    def _size(self, uid):
+        return (self.runs / uid).stat().st_size if (self.runs / uid).exists() else 0
+
+    def _note_deletions(self):
+        present = {each["metadata"]["uid"]: each for each in self.kube.list("pods")}
+        for uid in self.pods.keys() - present.keys():
+            self._final_sizes.setdefault(uid, self._size(uid))
+        self.pods.update(present)
+
+    def _audit(self, node):
+        """What runs both before and after the agent's answer must be in that answer."""
+        agent = self.cluster.agents[node.name]
+        before = {each["Id"]: each["Labels"]["io.kubernetes.pod.uid"]
+                  for each in node.docker.containers(stopped=False)}
+        pids = {id: node.docker.inspect(id)["State"]["Pid"] for id in before}
+        state = node.http(f"{agent.url}/state", timeout=5).json()
+        tasks = {task["id"].split(".")[1]: executor["container"]
+                 for framework in state["frameworks"] for executor in framework["executors"]
+                 for task in executor["tasks"]}
+        for id, uid in before.items():
+            # Docker goes on listing a container for a moment after its end.
+            if not Process.find(pids[id]):
+                continue
+            cgroups = cgroups_of(pids[id])
+            held = agent.cgroup.path / tasks.get(uid, "no task") in cgroups.get(
+                "memory", cgroups.get("")).parents
+            if not held and Process.find(pids[id]):
+                self.complaints.append(f"Mesos does not account for {self._name(uid)}")
+        self.audits += 1

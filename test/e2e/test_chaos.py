@@ -1,0 +1,106 @@
+"""Pods come and go while every part is killed and agents are cut off. The promises must hold."""
+
+import os
+import random
+import re
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from chaos import Saboteur, Witness, churn, signing_pod
+from cluster import is_ready, wait_for
+from scheduler_world import HOSTNAME, create_pod, task_id, wait_for_refusal
+
+
+def start(cluster):
+    cluster.start_infrastructure(agents=2, master_flags=["--agent_ping_timeout=2secs"])
+    for node in cluster.nodes:
+        node.docker.daemon.restart("--live-restore")
+    return [cluster.start_scheduler("--ha", port=port) for port in (10251, 10252)]
+
+
+def wait_for_peace(cluster, kube):
+    def unrest():
+        pods = [each for each in kube.list("pods") if each["metadata"]["name"] != "huge"
+                and each["status"]["phase"] not in ("Succeeded", "Failed")]
+        wanted = kube.get("deployments", "web")["spec"]["replicas"]
+        tasks = {task["task_id"]["value"] for task in cluster.master.tasks()}
+        return [*(each["metadata"]["name"] for each in pods
+                  if not is_ready(each) or each["metadata"]["name"].startswith("job")),
+                *tasks.symmetric_difference(task_id(each) for each in pods if is_ready(each)),
+                *["replicas"] * (sum("web" in each["metadata"]["name"] for each in pods) != wanted)]
+
+    wait_for("every pod to run, each with its task", unrest, until=lambda left: not left, timeout=300)
+    wait_for_refusal(kube, "huge", "CPU")
+    url = f"http://{kube.get('services', 'web')['spec']['clusterIP']}:8080/"
+    for node in cluster.nodes:
+        wait_for(f"the Service to answer on {node.name}",
+                 lambda: all(node.http(url, timeout=2) for _ in range(20)))
+
+
+def leftovers(cluster, kube, uids):
+    found = [*(each["metadata"]["name"] for each in kube.delete("pods")["items"]),
+             *(task["task_id"] for task in cluster.master.tasks()),
+             *(each["endpoints"] for each in kube.list("endpointslices") if each["endpoints"])]
+    for node in cluster.nodes:
+        agent = cluster.agents[node.name]
+        found += [each["Names"] for each in node.docker.containers()]
+        found += [path for path in agent.cgroup.directories() if re.search("[0-9a-f]{64}", path.name)]
+        found += [path for root in (node.runtime_dir, *agent.sandboxes())
+                  for path in root.rglob("*") if path.name in uids]
+        found += re.findall(r":31\d{3}\b", node.run("ss", "-Hltn").stdout)
+    return found
+
+
+@pytest.mark.parametrize("minutes", [0, pytest.param(30, marks=[pytest.mark.full, pytest.mark.long])])
+def test_the_promises_hold_under_chaos(new_cluster, tmp_path, minutes):
+    """It ends with the first round of faults that ends after that many minutes."""
+    seed = int(os.environ.get("MINION_TEST_SEED") or random.getrandbits(32))
+    print(f"MINION_TEST_SEED={seed}")
+    cluster = new_cluster
+    replicas = start(cluster)
+    kube = cluster.control_plane.new_namespace()
+    labels = {"app": "web"}
+    kube.create({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": {
+        "replicas": 3, "selector": {"matchLabels": labels},
+        "template": {"metadata": {"labels": labels}, "spec": signing_pod("", tmp_path)["spec"]}}})
+    kube.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
+                 "spec": {"selector": labels, "ports": [{"port": 8080}]}})
+    create_pod(kube, "huge", {"resources": {"requests": {"cpu": "1000"}}}, labels={"steady": ""})
+    # Nobody deletes these, and nothing would replace them.
+    steady = [kube.create({**signing_pod("", tmp_path, nodeSelector={HOSTNAME: node.name}),
+                           "metadata": {"name": f"steady-{node.name}", "labels": {"steady": ""}}})
+              for node in cluster.nodes]
+    wait_for_peace(cluster, kube)
+
+    saboteur = Saboteur(cluster, replicas, kube, random.Random(seed))
+    witness = Witness(cluster, kube, tmp_path)
+    calm, end = threading.Event(), threading.Event()
+    with ThreadPoolExecutor() as pool:
+        jobs = [pool.submit(churn, kube, tmp_path, random.Random(seed + 1), calm),
+                pool.submit(witness.watch, end)]
+        try:
+            deadline = time.monotonic() + 60 * minutes
+            for _ in saboteur.rounds():
+                if time.monotonic() > deadline or witness.complaints:
+                    break
+            calm.set()
+            jobs[0].result()
+            wait_for_peace(cluster, kube)
+            for each in steady:
+                assert is_ready(kube.get("pods", each["metadata"]["name"]))
+            kube.delete("deployments", "web")
+            wait_for("nothing to be left", lambda: leftovers(cluster, kube, witness.pods),
+                     until=lambda left: not left)
+        finally:
+            calm.set()
+            end.set()
+        jobs[1].result()
+
+    ran = {path.name for path in tmp_path.iterdir()}
+    print(f"faults: {dict(saboteur.done)}; {len(ran)} pods ran, {len(ran & saboteur.excused.keys())} of them "
+          f"through a fault that may end containers; {witness.audits} audits")
+    assert witness.verdict(saboteur.excused) == []
+    assert witness.audits > 0 and len(ran) > 3 + len(steady)

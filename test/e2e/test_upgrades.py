@@ -1,0 +1,143 @@
+"""`minion-scheduler roll` and `kamikaze`."""
+
+import json
+import signal
+
+import pytest
+
+from cluster import Cluster, is_ready, wait_for
+from scheduler_world import (PREFIX, controller, create_pod, executor_on, pod_spec, ready_nodes,
+                             wait_until_ready)
+
+NODES = ["agent-1", "agent-2"]
+
+
+@pytest.fixture(scope="module")
+def cluster(cluster_host):
+    with Cluster() as cluster:
+        cluster.start_infrastructure(agents=2)
+        cluster.start_scheduler()
+        yield cluster
+
+
+@pytest.fixture
+def kube(cluster):
+    client = cluster.control_plane.new_namespace()
+    yield client
+    wait_for("the pods to go", lambda: client.delete("pods")["items"], until=lambda left: not left)
+
+
+def outdated(kube):
+    return [node["metadata"]["name"] for node in kube.list("nodes", labels=PREFIX + "outdated")]
+
+
+def release(cluster, kube, *flags):
+    """Restarts the scheduler so that every running minion is outdated."""
+    cluster.scheduler.restart(*flags)
+    running = [name for name in NODES if executor_on(cluster, name)]
+    wait_for("the labels", lambda: outdated(kube), until=lambda names: names == running)
+
+
+def run(cluster, *words):
+    return cluster.hub.run(*cluster.scheduler.command_line(*words), check=False, timeout=300)
+
+
+def wait_until_open(kube):
+    wait_for("no node to be held", lambda: kube.list("nodes"), until=lambda nodes: not any(
+        node["spec"].get("unschedulable") or PREFIX + "retire" in node["metadata"]["annotations"]
+        for node in nodes))
+
+
+def test_a_roll_keeps_to_the_budget_and_brings_the_new_static_pod(cluster, kube, tmp_path):
+    with (controller(kube, "Deployment", "web", pod_spec(), replicas=2) as web,
+          controller(kube, "DaemonSet", "daemon", pod_spec()) as daemons):
+        wait_for("a web server and a daemon on each node",
+                 lambda: ready_nodes(web() + daemons()), until=lambda nodes: len(nodes) == 4)
+        for name in ("web", "daemon"):
+            kube.create({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget",
+                         "metadata": {"name": name},
+                         "spec": {"minAvailable": 2, "selector": {"matchLabels": {"app": name}}}})
+        (tmp_path / "new.json").write_text(json.dumps(
+            {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "new"}, "spec": pod_spec()}))
+        before = {pod["metadata"]["uid"] for pod in web()}
+        release(cluster, kube, f"--static-pods-config={tmp_path}")
+
+        first = cluster.hub.start("roll", *cluster.scheduler.command_line("roll"))
+        wait_for("the budget to hold it up", first.output,
+                 until=lambda text: "waits for the PodDisruptionBudget web" in text)
+        assert len([node for node in kube.list("nodes") if node["spec"].get("unschedulable")]) == 1
+        first.send_signal(signal.SIGINT)
+        assert first.wait() == 1
+        wait_until_open(kube)
+        assert {pod["metadata"]["uid"] for pod in web()} == before
+
+        kube.patch("poddisruptionbudgets", "web", {"spec": {"minAvailable": 1}})
+        second = cluster.hub.start("roll", *cluster.scheduler.command_line("roll"))
+        wait_for("an eviction", lambda: [event["reason"] for event in kube.list("events")],
+                 until=lambda reasons: "MinionUpgrade" in reasons)
+        cluster.scheduler.kill()
+        cluster.scheduler.start()
+        ready_counts = set()
+
+        def has_ended():
+            ready_counts.add(sum(is_ready(pod) and "deletionTimestamp" not in pod["metadata"]
+                                 for pod in web()))
+            return not second.running
+
+        wait_for("the roll to end", has_ended, timeout=300)
+        assert second.wait() == 0, second.output()
+        assert second.output().splitlines()[-2:] in [
+            [f"[2/2] {name}: up to date", "Every node is up to date."] for name in NODES]
+        assert 0 not in ready_counts and not outdated(kube)
+        wait_for("the daemons to be back", lambda: ready_nodes(daemons()),
+                 until=lambda nodes: nodes == NODES)
+        for name in NODES:
+            wait_until_ready(cluster.control_plane.admin, f"new-{name}")
+    wait_until_open(kube)
+    assert run(cluster, "roll").stdout.endswith("No node is outdated.\n")
+
+
+@pytest.mark.full
+def test_a_roll_believes_only_a_scheduler_that_runs(cluster, kube):
+    create_pod(kube, "bare", nodeName="agent-1")
+    wait_until_ready(kube, "bare")
+    cluster.scheduler.stop()
+    alone = run(cluster, "roll")
+    assert alone.returncode == 1 and "no scheduler named default-scheduler runs" in alone.stderr
+    cluster.scheduler.start("--minion-arg=--max-log-size=2Mi", wait=False)
+    assert "still outdated: agent-1" in run(cluster, "roll").stderr
+
+
+def test_kamikaze_ends_only_the_idle_minions(cluster, kube):
+    for name in NODES:
+        create_pod(kube, name, nodeName=name)
+    kept = [wait_until_ready(kube, name) for name in NODES][0]
+    kube.delete("pods", "agent-2")
+    wait_for("one task", cluster.master.tasks, until=lambda tasks: len(tasks) == 1)
+    assert run(cluster, "kamikaze").stdout == "agent-2: its minion has ended\n"
+    assert executor_on(cluster, "agent-2") is None
+    assert kube.get("pods", "agent-1")["status"] == kept["status"]
+    create_pod(kube, "next", nodeName="agent-2")
+    wait_until_ready(kube, "next")
+
+
+@pytest.mark.full
+def test_a_roll_spares_bare_pods_and_stops_at_a_minion_that_does_not_work(cluster, kube):
+    for name in NODES:
+        create_pod(kube, name, nodeName=name)
+    kept = [wait_until_ready(kube, name) for name in NODES][1]
+    release(cluster, kube, "--minion-arg=--kubeconfig=/absent")
+
+    spared = run(cluster, "roll")
+    assert spared.returncode == 1 and "still outdated: agent-1, agent-2" in spared.stderr
+    assert f"no controller would replace the pod {kube.namespace}/agent-1" in spared.stdout
+
+    forced = run(cluster, "roll", "--force")
+    assert forced.returncode == 1
+    assert "stopped at agent-1: the new minion does not work" in forced.stderr
+    assert kube.get("pods", "agent-2")["status"] == kept["status"]
+
+    release(cluster, kube, "--minion-arg=--max-log-size=1Mi")
+    assert run(cluster, "roll", "--force", "--max-unavailable=2").returncode == 0
+    create_pod(kube, "mended", nodeName="agent-1")
+    wait_until_ready(kube, "mended")
