@@ -18,6 +18,9 @@ foreach(folder logrotate cgroups static-pods network proxy executor minion sched
   add_subdirectory(${folder})
 endforeach()
 
+include(cmake/install.cmake)
+include(cmake/package.cmake)
+
 find_package(GTest QUIET CONFIG)
 if(TARGET GTest::gmock)
   enable_testing()

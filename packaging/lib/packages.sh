@@ -2,7 +2,7 @@
 # The Debian packages that Minion needs, by purpose. Source this file, then call install_packages.
 
 build_packages=(
-  ca-certificates cmake dpkg-dev g++ git ninja-build patch xz-utils
+  ca-certificates cmake dpkg-dev g++ git ninja-build patch python3 xz-utils
   libboost1.81-dev libboost-container1.81-dev libboost-json1.81-dev
   libboost-program-options1.81-dev
   libarchive-dev libcgroup-dev libexpected-dev libfmt-dev libssl-dev libyaml-dev
@@ -13,7 +13,10 @@ cluster_packages=(
   busybox-static ca-certificates curl docker.io etcd-server iproute2 iptables nftables openssl
   python3 redis-tools util-linux
 )
-test_packages=(libgmock-dev libgtest-dev python3-pytest python3-yaml)
+test_packages=(
+  libgmock-dev libgtest-dev python3-pytest python3-yaml
+  fish lintian man-db systemd zsh
+)
 # The server of the package "zookeeper", without its service and its graphical Java.
 server_packages=(default-jre-headless docker-registry libzookeeper-java)
 fuzz_packages=(clang libclang-rt-dev)

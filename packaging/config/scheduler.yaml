@@ -1,0 +1,25 @@
+# The scheduler's settings, as /etc/minion/scheduler.yaml. Each key is a flag; see
+# minion-scheduler(1). The user minion-scheduler must be able to read the files named here.
+
+kubeconfig: /etc/minion/scheduler.kubeconfig
+
+# HOST:PORT,... or zk://HOST:PORT,.../PATH
+mesos-master: localhost:5050
+
+# Where each agent has its own node's kubeconfig.
+#minion-kubeconfig: /etc/minion/kubeconfig
+
+# Where agents fetch the minion from. By default it is the address that reaches the master.
+#address: 192.0.2.10
+
+# For one of several replicas, which must all have the same settings but for the address.
+#ha: true
+
+# To keep kube-scheduler, and place only the pods that have this schedulerName.
+#scheduler-name: mesos
+
+#agent-selector: rack in (a,b),!spot
+#mesos-framework-roles: kubernetes,*
+#mesos-default-pod-roles: kubernetes,*
+#cluster-dns: 10.96.0.10
+#minion-arg: [--max-log-size=20Mi, --seccomp-default]
