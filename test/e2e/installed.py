@@ -12,6 +12,7 @@ from pods import UNTIL_STOPPED, container, pod, wait_until_ready
 from scheduler_world import tasks_of
 
 PROGRAMS = ("minion", "minion-scheduler")
+PROTECT_KUBECONFIG = "cd /etc/minion; chgrp minion-scheduler *.kubeconfig; chmod 640 *.kubeconfig"
 
 _MAKE_ROOT = """
 mkdir /run/private && cd /run/private && mkdir changes work root
@@ -69,15 +70,6 @@ class PrivateRoot:
                                                               user=service["User"]))
 
 
-def configure_scheduler(cluster, etc, shell):
-    """Makes the settings as the manual says. `shell` runs a script where `etc` is /etc/minion."""
-    shutil.copy(cluster.credentials.scheduler_kubeconfig(), etc / "scheduler.kubeconfig")
-    shell("cd /etc/minion; chgrp minion-scheduler scheduler.kubeconfig;"
-          "chmod 640 scheduler.kubeconfig")
-    settings = etc / "scheduler.yaml"
-    settings.write_text(settings.read_text().replace("localhost:5050", cluster.master.address))
-
-
 def run_main_job(cluster, name="greeter"):
     """A pod is placed through Mesos and becomes ready, and kubectl reads its log."""
     kube = cluster.control_plane.admin
@@ -99,7 +91,11 @@ def assert_undisturbed(cluster, before):
 
 def run_main_job_from(root, cluster, unit_folder):
     cluster.start_infrastructure(agents=1)
-    configure_scheduler(cluster, root.path("/etc/minion"), root.shell)
+    shutil.copy(cluster.credentials.scheduler_kubeconfig(),
+                root.path("/etc/minion/scheduler.kubeconfig"))
+    root.shell(PROTECT_KUBECONFIG)
+    settings = root.path("/etc/minion/scheduler.yaml")
+    settings.write_text(settings.read_text().replace("localhost:5050", cluster.master.address))
     scheduler = root.start_unit(f"{unit_folder}/minion-scheduler.service")
     run_main_job(cluster)
     assert Path(f"/proc/{scheduler.pid}").stat().st_uid != 0

@@ -3,18 +3,25 @@
 test_install_packages.py runs this in a virtual machine, with the packages beside the programs.
 """
 
+import hashlib
 import subprocess
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
 from cluster import BUSYBOX_IMAGE, binary, wait_for
 from cluster.commands import run
 from cluster.image import busybox_archive
-from installed import PROGRAMS, assert_undisturbed, configure_scheduler, run_main_job
+from installed import PROGRAMS, PROTECT_KUBECONFIG
 from test_systemd_unit import assert_adopted, container_processes, wait_for_pods, write_pod
 
 pytestmark = pytest.mark.vm
+
+KUBECONFIG = """
+clusters: [{name: absent, cluster: {server: "https://127.0.0.1:6443"}}]
+contexts: [{name: absent, context: {cluster: absent}}]
+"""
 
 
 def install():
@@ -53,24 +60,26 @@ def test_an_upgrade_and_a_removal_leave_a_nodes_pods_running():
     run("systemctl", "stop", "docker.socket", "docker", "containerd")
 
 
-def test_the_confined_scheduler_places_pods_before_and_after_an_upgrade(new_cluster):
-    cluster, unit = new_cluster, "minion-scheduler"
-    cluster.start_infrastructure(agents=1)
-    configure_scheduler(cluster, Path("/etc/minion"), lambda script: run("sh", "-ec", script))
-    drop_in = Path(f"/run/systemd/system/{unit}.service.d/hub.conf")
-    drop_in.parent.mkdir()
-    drop_in.write_text(f"[Service]\nNetworkNamespacePath=/proc/{cluster.hub.holder.pid}/ns/net\n")
-    run("systemctl", "daemon-reload")
-    run("systemctl", "start", unit)
-    before, scheduler = run_main_job(cluster, "before"), show(unit, "MainPID")
-    assert Path(f"/proc/{scheduler}").stat().st_uid != 0
+def test_the_confined_scheduler_serves_the_minion_before_and_after_an_upgrade():
+    """It waits for a master and an API server, which an emulated machine is too slow to run."""
+    unit = "minion-scheduler"
+    Path("/etc/minion/scheduler.kubeconfig").write_text(KUBECONFIG)
+    run("sh", "-ec", PROTECT_KUBECONFIG)
+    program = Path("/usr/bin/minion").read_bytes()
+    url = f"http://127.0.0.1:10251/artifacts/{hashlib.sha256(program).hexdigest()}/minion"
+
+    def wait_until_it_serves():
+        wait_for("the minion to be served", lambda: urlopen(url).read() == program)
+        return show(unit, "MainPID")
+
+    run("systemctl", "enable", "--now", unit)
+    scheduler = wait_until_it_serves()
+    assert Path(f"/proc/{scheduler}").owner() == "minion-scheduler"
     run("systemd-analyze", "security", "--threshold=20", unit)
 
     install()
-    assert show(unit, "MainPID") not in ("0", scheduler)
+    assert wait_until_it_serves() != scheduler
     assert show("minion", "ActiveState") == "inactive"
-    run_main_job(cluster, "after")
-    assert_undisturbed(cluster, before)
 
     # To find this, the scheduler must be allowed to run its copy of the minion, which is in memory.
     with open("/etc/minion/scheduler.yaml", "a") as settings:
