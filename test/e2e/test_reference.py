@@ -40,8 +40,9 @@ def test_the_annotations_labels_and_taints_are_those_of_the_sources():
     documented = {re.sub(r"(?<=[_-])[A-Z]+", "*", name)
                   for name in re.findall(r"^\| `([^`]+)` \|", table, re.M)}
     used = set(names_in_sources())
-    assert not used - documented, "add these to the first table of docs/reference.md"
-    assert not documented - used, "no source has these, so remove them from docs/reference.md"
+    missing, stale = sorted(used - documented), sorted(documented - used)
+    assert not missing, f"add {missing} to the first table of docs/reference.md"
+    assert not stale, f"no source has {stale}; remove them from docs/reference.md"
 
 
 def reference_for(folder, help_text):
