@@ -40,13 +40,14 @@ function(install_program program unit_folder zsh_folder)
   install(CODE "file(REMOVE_RECURSE \"${made}\")" ${ARGN})
 
   if(program STREQUAL "minion")
-    install(FILES README.md DESTINATION share/doc/minion ${ARGN})
+    install(FILES README.md CONTRIBUTING.md DESTINATION share/doc/minion ${ARGN})
     install(DIRECTORY docs DESTINATION share/doc/minion ${ARGN})
     install(FILES ${packaging}/config/node.yaml ${packaging}/config/minion.default
             DESTINATION share/minion/config ${ARGN})
   else()
     install(FILES ${packaging}/config/scheduler.yaml DESTINATION share/minion/config ${ARGN})
-    install(FILES ${packaging}/rbac.yaml DESTINATION share/minion ${ARGN})
+    install(FILES ${packaging}/rbac.yaml ${packaging}/rbac-certificates.yaml
+            DESTINATION share/minion ${ARGN})
     install(DIRECTORY ${packaging}/kubernetes DESTINATION share/minion ${ARGN})
     install(FILES ${packaging}/minion-scheduler.sysusers DESTINATION lib/sysusers.d
             RENAME minion-scheduler.conf ${ARGN})

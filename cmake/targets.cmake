@@ -16,7 +16,9 @@ target_link_options(minion_options INTERFACE -Wl,--gc-sections)
 target_link_libraries(minion_options INTERFACE Threads::Threads)
 if(MINION_SANITIZERS)
   target_compile_options(minion_options INTERFACE
-    -fsanitize=${MINION_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    -fsanitize=${MINION_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer
+    # Clang 14 cannot assemble this check for a coroutine.
+    $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
   target_link_options(minion_options INTERFACE -fsanitize=${MINION_SANITIZERS})
 endif()
 

@@ -19,6 +19,8 @@ class PlainExecutor final : public Daemon {
       auto config = kube::load_kubeconfig(options.node.kubeconfig);
       if (!config) return fail(config.error());
       api = std::move(*config);
+    } else if (options.node.request_certificates) {
+      return fail("--request-certificates works only under Mesos; give --kubeconfig");
     } else if (options.pod_network == network::kRoutedNetwork) {
       return fail("--pod-network=routed takes its addresses from the Node; give --kubeconfig");
     }

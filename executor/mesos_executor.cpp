@@ -1,6 +1,7 @@
 #include "executor/mesos_executor.h"
 
 #include "common/base/process.h"
+#include "executor/api/enrolment.h"
 #include "executor/node.h"
 #include "executor/tasks/run_file.h"
 
@@ -21,11 +22,14 @@ class MesosExecutor final : public Daemon {
         farewell_(loop) {}
 
   Result<> open(Options options, mesos::ExecutorEnvironment self) {
+    self.tls = self.tls || options.mesos_tls;
+    auto tls = tls_towards_agent(self);
+    if (!tls) return fail(tls.error());
     auto node = Node::open(loop_, std::move(options), &ledger_, [this] { settle_tasks(); });
     if (!node) return fail(node.error());
     node_ = std::move(*node);
     agent_.emplace(
-        loop_, std::move(self), ledger_,
+        loop_, std::move(self), std::move(*tls), ledger_,
         AgentLink::Handlers{.subscribed =
                                 [this](const mesos::to_executor::Subscribed& welcome) {
                                   agent_hostname_ = welcome.agent_hostname;
@@ -33,6 +37,10 @@ class MesosExecutor final : public Daemon {
                                   node_->statics().take_payload(welcome.executor_data);
                                 },
                             .tasks_changed = [this] { node_->survey_soon(); },
+                            .message =
+                                [this](const std::string& data) {
+                                  if (enrolment_) enrolment_->hear(data);
+                                },
                             .shut_down = [this](std::string_view cause) { shut_down(cause); }});
     if (run_.shutdown_began) shut_down("an earlier executor was shutting down");
     node_->survey_soon();
@@ -40,7 +48,12 @@ class MesosExecutor final : public Daemon {
   }
 
   Json report() const override {
-    return node_->report(&*agent_, {joining_.problem(), ledger_.problem()});
+    Json report = node_->report(
+        &*agent_, {joining_.problem(), ledger_.problem(), enrolment_ ? enrolment_->problem() : ""});
+    if (enrolment_ && enrolment_->expiry()) {
+      report.set("certificateExpiry", format_time(*enrolment_->expiry()));
+    }
+    return report;
   }
   void reload() override { node_->statics().reload(); }
   void stop() override { shut_down("the minion is stopping"); }
@@ -54,24 +67,40 @@ class MesosExecutor final : public Daemon {
     if (!identity) identity = identity_from_tasks();
     if (!identity && !saved) identity = identity_from_agent();
     if (!identity) return {};
-    if (!saved) log::error("the record of this node's name is damaged: {}", saved.error().message);
     const std::string& name = identity->name;
     if (!options.hostname_override.empty() && options.hostname_override != name) {
       return fail("--hostname-override is {}, but the scheduler calls this node {}; remove it",
                   options.hostname_override, name);
     }
-    if (options.kubeconfig.empty()) {
+    if (options.needs_certificates()) {
+      identity->kubeconfig = enrol(name);
+      if (identity->kubeconfig.empty()) return {};
+    } else if (options.kubeconfig.empty()) {
       return fail(
-          "the executor has no kubeconfig; give the scheduler --minion-kubeconfig, or the agent's "
-          "executors MINION_KUBECONFIG");
+          "the executor has no kubeconfig; give the scheduler --issue-node-certificates or "
+          "--minion-kubeconfig, or the agent's executors MINION_KUBECONFIG");
     }
-    auto config = kube::load_kubeconfig(options.kubeconfig);
+    auto config = kube::load_kubeconfig(enrolment_ ? identity->kubeconfig : options.kubeconfig);
     if (!config) return fail(config.error());
-    if (!saved || !*saved) {
+    if (!saved) log::error("the record of this node's name is damaged: {}", saved.error().message);
+    if (saved.value_or(std::nullopt) != identity) {
       if (auto written = write_node_file(options.root_dir, *identity); !written) return written;
     }
     node_->take_identity(*identity, std::move(*config));
     return {};
+  }
+
+  // Gives the path of the node's kubeconfig, once there is one.
+  std::string enrol(const std::string& name) {
+    if (!enrolment_) {
+      enrolment_.emplace(
+          loop_, node_->runtime().instance().credentials_dir(), name,
+          Enrolment::Handlers{.send = [this](const auto& data) { agent_->send_message(data); },
+                              .changed = [this] { node_->survey_soon(); }});
+    }
+    if (!enrolment_->expiry()) return "";
+    node_->offer_serving_certificate(enrolment_->serving_file());
+    return enrolment_->kubeconfig_file();
   }
 
   std::optional<contract::NodeIdentity> identity_from_tasks() const {
@@ -115,7 +144,7 @@ class MesosExecutor final : public Daemon {
     if (!ledger_.problem().empty()) return {Verdict::kNotYet, ledger_.problem()};
     if (runtime.state() != Runtime::State::kReady) return {Verdict::kNotYet, runtime.problem()};
     const ApiLink* api = node_->api();
-    if (api == nullptr) return {};
+    if (api == nullptr) return {Verdict::kNotYet, enrolment_ ? enrolment_->problem() : ""};
     return api->synced() ? Fitness{Verdict::kFit} : Fitness{Verdict::kNotYet, api->problem()};
   }
 
@@ -194,6 +223,7 @@ class MesosExecutor final : public Daemon {
   }
 
   void leave(int exit_code) {
+    if (enrolment_) std::ignore = remove_tree(node_->runtime().instance().credentials_dir());
     if (const OnExit on_exit = std::exchange(on_exit_, nullptr)) on_exit(exit_code);
   }
 
@@ -208,6 +238,7 @@ class MesosExecutor final : public Daemon {
   bool shutting_down_ = false;
   std::unique_ptr<Node> node_;
   std::optional<AgentLink> agent_;
+  std::optional<Enrolment> enrolment_;
   Timer recheck_;
   Timer last_moment_;
   Timer farewell_;

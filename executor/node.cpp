@@ -12,7 +12,10 @@ Node::Node(Loop& loop, Options options, Ledger* ledger, Callback surveyed)
 
 Result<std::unique_ptr<Node>> Node::open(Loop& loop, Options options, Ledger* ledger,
                                          Callback surveyed) {
-  if (auto usable = check_certificate_flags(options.server); !usable) return fail(usable.error());
+  if (options.server.port != 0) {
+    const auto usable = check_certificate_files(options.server.files);
+    if (!usable) return fail(usable.error());
+  }
   std::unique_ptr<Node> node(new Node(loop, std::move(options), ledger, std::move(surveyed)));
   Runtime::Handlers handlers{.state_changed = [self = node.get()] { self->runtime_changed(); },
                              .containers_changed =
@@ -54,6 +57,11 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
                                     [this] { return pods_to_serve(); });
   }
   runtime_changed();
+}
+
+void Node::offer_serving_certificate(const std::string& file) {
+  http::CertificateFiles& files = options_.server.files;
+  if (!files.has_key_pair()) files.certificate = files.key = file;
 }
 
 std::vector<server::NodePod> Node::pods_to_serve() const {

@@ -14,6 +14,9 @@ class Node {
   static Result<std::unique_ptr<Node>> open(Loop& loop, Options options, Ledger* ledger,
                                             Callback surveyed);
 
+  // Before take_identity(). The file holds the key too, and serves unless a flag names another.
+  void offer_serving_certificate(const std::string& file);
+
   // No pod runs before this. It is called once.
   void take_identity(const contract::NodeIdentity& identity, std::optional<kube::Config> api);
 

@@ -59,6 +59,8 @@ void add_flags(FlagSet& flags, Options& options) {
             "Under Mesos, the CPU of a static pod's container that asks for none.");
   flags.add("default-container-mem-limit", options.default_limits.memory,
             "Under Mesos, the memory of a static pod's container that asks for none.");
+  flags.add("mesos-tls", options.mesos_tls,
+            "Speaks TLS to the Mesos agent, as LIBPROCESS_SSL_ENABLED=1 also makes it do.");
   flags.add("mesos-launch-grace-period", options.launch_grace,
             "For how long a task waits for its pod before it fails.");
 }

@@ -26,6 +26,7 @@ struct Options {
   std::string docker_config = "/root/.docker/config.json";
   contract::CpuAndMemory default_limits = contract::kDefaultContainerLimits;
   Duration launch_grace = 5min;
+  bool mesos_tls = false;
 };
 
 void add_flags(FlagSet& flags, Options& options);

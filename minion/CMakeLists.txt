@@ -1,5 +1,4 @@
 minion_library(minion
   USES minion::base minion::executor minion::logrotate minion::proxy minion::runtime
-       minion::static_pods
-  PRIVATE ext::openssl)
+       minion::static_pods)
 minion_program(minion minion::minion)

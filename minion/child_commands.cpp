@@ -1,6 +1,7 @@
 // `minion executor` and `minion proxy`.
 #include "minion/commands.h"
 #include "minion/run_options.h"
+#include "minion/status/metrics.h"
 #include "minion/supervisor/hosting.h"
 
 namespace minion {
@@ -24,8 +25,14 @@ int executor_command(const Arguments& arguments) {
   FlagSet flags("minion executor", "",
                 "Runs pods on Docker, as the Mesos executor and the Kubernetes node. 'minion run' "
                 "starts and supervises one.");
+  const auto start = [](Loop& loop, executor::Options options, Daemon::OnExit on_exit) {
+    options.server.metrics = [runtime_dir = options.node.runtime_dir](Loop& own_loop) {
+      return status::metrics_of_parent(own_loop, runtime_dir);
+    };
+    return executor::start(loop, std::move(options), std::move(on_exit));
+  };
   return child_command<executor::Options>(supervisor::Role::kExecutor, std::move(flags), arguments,
-                                          executor::start);
+                                          start);
 }
 
 int proxy_command(const Arguments& arguments) {

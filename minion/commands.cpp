@@ -21,6 +21,7 @@ struct Subcommand {
 constexpr Subcommand kSubcommands[] = {
     {"run", run_command, "Runs this node: the executor and the proxy, under a supervisor"},
     {"status", status_command, "Shows what runs on this host, and what is wrong"},
+    {"metrics", metrics_command, "Prints this host's metrics, for Prometheus"},
     {"logs", logs_command, "Prints the executor's or the proxy's log"},
     {"doctor", doctor_command, "Checks this host, and gives the remedy for each problem"},
     {"check", check_command, "Reads manifests as static pods are read"},

@@ -12,6 +12,7 @@ int run_command(const Arguments& arguments);
 int executor_command(const Arguments& arguments);
 int proxy_command(const Arguments& arguments);
 int status_command(const Arguments& arguments);
+int metrics_command(const Arguments& arguments);
 int doctor_command(const Arguments& arguments);
 int logs_command(const Arguments& arguments);
 int logrotate_command(const Arguments& arguments);

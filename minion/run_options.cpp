@@ -37,7 +37,7 @@ void add_limit_flags(FlagSet& flags, supervisor::Limits& limits) {
 }  // namespace
 
 bool RunOptions::has_proxy_credentials() const {
-  return !node().kubeconfig.empty() || !proxy.kubeconfig.empty();
+  return !node().kubeconfig.empty() || !proxy.kubeconfig.empty() || node().needs_certificates();
 }
 
 void add_verbosity_flag(FlagSet& flags, std::string name, std::string help) {
@@ -55,7 +55,7 @@ void add_flags(FlagSet& flags, RunOptions& options) {
   logrotate::add_flags(flags, options.logs);
   add_limit_flags(flags, options.limits);
   flags.add("run-proxy", options.run_proxy,
-            "Runs the proxy, if there is a --kubeconfig or a --proxy-kubeconfig.");
+            "Runs the proxy, if it has a way to reach the API server.");
   flags.add("dry-run", options.dry_run, "Read the flags, and exit with 0 if they are well formed.");
   flags.add("daemonize", options.daemonize,
             "Goes into the background once the executor has started, and logs to minion.log.");

@@ -3,6 +3,8 @@
 # The scheduler is the user "minion-scheduler", or the service account of that name in kube-system.
 # A node is "system:node:NAME" in the group "system:nodes". The Node authorizer gives it all that
 # it needs except EndpointSlices, and the other Nodes.
+#
+# With another --scheduler-name, put that in place of default-scheduler below.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -17,10 +19,10 @@ rules:
   # It registers a Node for each agent, and keeps it Ready while no minion runs there.
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [nodes/status]
-    verbs: [update, patch]
+    verbs: [patch]
   # It places pods, says why they wait, and ends those whose task is gone.
   - apiGroups: [""]
     resources: [pods]
@@ -30,32 +32,39 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [pods/status]
-    verbs: [update, patch]
-  - apiGroups: ["", events.k8s.io]
+    verbs: [patch]
+  - apiGroups: [""]
     resources: [events]
-    verbs: [create, update, patch]
+    verbs: [create, patch]
   # Pod affinity may select namespaces by their labels.
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   # It preempts, empties and rebalances within disruption budgets.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   # A pod goes where the volumes of its claims are, and some claims are bound as it is placed.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
-    verbs: [get, list, watch, patch]
+    verbs: [list, watch, patch]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   # It publishes host-port endpoints.
   - apiGroups: [""]
     resources: [services]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [list, watch, create, update, delete]
+  # It asks who the callers of its port are, and what they may do.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -75,7 +84,7 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -87,7 +96,7 @@ subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: User, name: minion-scheduler}
   - {kind: ServiceAccount, name: minion-scheduler, namespace: kube-system}
 ---
-# The scheduler's own state, and its election.
+# The scheduler's own state and its election. RBAC cannot limit `create` to a name.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -96,10 +105,23 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [minion.default-scheduler]
+    verbs: [get, delete]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [minion.default-scheduler, minion-leader.default-scheduler]
+    verbs: [get, update, patch, delete]
+  # It does not start beside a kube-scheduler that places the same pods.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [kube-scheduler]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -118,7 +140,7 @@ metadata:
 rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -145,3 +167,48 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: minion-routes}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}
+---
+# For people: the whole page, `status`, `why` and /metrics.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: minion-viewer
+rules:
+  - nonResourceURLs: [/metrics, /minion/v1/status, /minion/v1/why/*]
+    verbs: [get]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [minion-leader.default-scheduler]
+    verbs: [get]
+---
+# So that those commands work with the scheduler's own --config.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: minion-scheduler-viewer
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: minion-viewer}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: minion-scheduler}
+  - {kind: ServiceAccount, name: minion-scheduler, namespace: kube-system}
+---
+# The same, and `roll`, `kamikaze` and reconciling.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: minion-operator
+rules:
+  - nonResourceURLs: [/metrics, /minion/v1/*]
+    verbs: [get, post]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [minion-leader.default-scheduler]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]

@@ -140,7 +140,7 @@ Service decode_service(JsonView object) {
   return service;
 }
 
-Slice decode_slice(JsonView object) {
+Slice decode_slice(JsonView object, std::string_view own_node) {
   const JsonView labels = object["metadata"]["labels"];
   Slice slice{.meta = decode_name(object["metadata"]),
               .host_ports = labels["endpointslice.kubernetes.io/managed-by"].text() ==
@@ -160,6 +160,11 @@ Slice decode_slice(JsonView object) {
     const auto ip = addresses.empty() ? std::nullopt : Ipv4::parse(addresses.front());
     if (ip && (ready || draining)) {
       slice.endpoints.push_back({*ip, ready, draining, json["nodeName"].string()});
+    }
+    const JsonView pod = json["targetRef"];
+    if (ready && pod["uid"] && !own_node.empty() && json["nodeName"].text() == own_node) {
+      slice.local_pods.push_back(
+          fmt::format("{}/{} ({})", slice.meta.ns, pod["name"].text(), pod["uid"].text()));
     }
   }
   return slice;

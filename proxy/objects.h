@@ -71,10 +71,11 @@ struct Slice {
   bool host_ports = false;  // Written by Minion's scheduler.
   bool ipv4 = false;
   std::vector<ServicePort> ports;
-  std::vector<Endpoint> endpoints;  // Those that can take traffic.
+  std::vector<Endpoint> endpoints;      // Those that can take traffic.
+  std::vector<std::string> local_pods;  // The ready ones on this node, as the log names them.
 };
 
 Service decode_service(JsonView object);
-Slice decode_slice(JsonView object);
+Slice decode_slice(JsonView object, std::string_view own_node = "");
 
 }  // namespace minion::proxy

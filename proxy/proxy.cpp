@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "common/base/process.h"
+#include "common/contract/node_file.h"
 #include "proxy/host_lock.h"
 #include "proxy/nftables/plane.h"
 #include "proxy/server.h"
@@ -12,6 +13,7 @@ namespace minion::proxy {
 namespace {
 
 constexpr Duration kLockInterval = 500ms;
+constexpr Duration kCredentialsInterval = 100ms;
 
 Result<Mode> choose_mode(Mode asked) {
   if (asked == Mode::kIptables) log::warning("--proxy-mode=iptables now selects nftables");
@@ -25,10 +27,18 @@ Result<Mode> choose_mode(Mode asked) {
   return Mode::kUserspace;
 }
 
-// Waits for the host's lock, and serves once it has it.
+// The executor says why, for as long as there is none.
+std::optional<kube::Config> issued_config(const NodeOptions& options) {
+  const auto node = contract::read_node_file(options.root_dir).value_or(std::nullopt);
+  if (!node || node->kubeconfig.empty()) return std::nullopt;
+  auto config = kube::load_kubeconfig(node->kubeconfig);
+  return config ? std::optional(std::move(*config)) : std::nullopt;
+}
+
+// Waits for credentials and for the host's lock, and then serves.
 class Proxy : public Daemon {
  public:
-  Proxy(Loop& loop, Options options, kube::Config config, OnExit on_exit)
+  Proxy(Loop& loop, Options options, std::optional<kube::Config> config, OnExit on_exit)
       : loop_(loop),
         options_(std::move(options)),
         config_(std::move(config)),
@@ -36,6 +46,8 @@ class Proxy : public Daemon {
         timer_(loop) {}
 
   Result<> serve_or_stand_by() {
+    if (!config_) config_ = issued_config(options_.node);
+    if (!config_) return try_again_in(kCredentialsInterval);
     Result<Fd> lock = try_host_lock();
     if (!lock) return fail(lock.error());
     if (*lock) {
@@ -45,22 +57,19 @@ class Proxy : public Daemon {
     if (!std::exchange(stood_by_, true)) {
       log::info("standing by, since another proxy holds the port {}", kHostLock);
     }
-    timer_.after(kLockInterval, [this] {
-      if (const Result<> outcome = serve_or_stand_by(); !outcome) {
-        log::error("{}", outcome.error().message);
-        end(kExitFailure);
-      }
-    });
-    return {};
+    return try_again_in(kLockInterval);
   }
 
   Json report() const override {
-    const char* const state = !server_ ? "standby" : server_->serving() ? "serving" : "starting";
+    const char* const state = !server_ && config_             ? "standby"
+                              : server_ && server_->serving() ? "serving"
+                                                              : "starting";
     return Json::object({{"problems", server_ ? Json(server_->problems()) : Json::array()},
                          {"mode", mode_name()},
                          {"state", state},
                          {"services", server_ ? server_->list_services() : Json::array()},
-                         {"serviceCount", server_ ? server_->service_count() : 0}});
+                         {"serviceCount", server_ ? server_->service_count() : 0},
+                         {"routeChanges", server_ ? server_->route_changes() : 0}});
   }
 
   // Services are watched, and the client follows its kubeconfig by itself.
@@ -69,6 +78,16 @@ class Proxy : public Daemon {
   void stop() override { end(0); }
 
  private:
+  Result<> try_again_in(Duration time) {
+    timer_.after(time, [this] {
+      if (const Result<> outcome = serve_or_stand_by(); !outcome) {
+        log::error("{}", outcome.error().message);
+        end(kExitFailure);
+      }
+    });
+    return {};
+  }
+
   const char* mode_name() const {
     return options_.mode == Mode::kNftables ? "nftables" : "userspace";
   }
@@ -91,8 +110,8 @@ class Proxy : public Daemon {
   Result<> serve() {
     auto plane = make_plane();
     if (!plane) return fail(plane.error());
-    log::info("serving the Services of {} in {} mode", config_.server, mode_name());
-    server_ = std::make_unique<Server>(loop_, options_, config_, std::move(*plane));
+    log::info("serving the Services of {} in {} mode", config_->server, mode_name());
+    server_ = std::make_unique<Server>(loop_, options_, *config_, std::move(*plane));
     return {};
   }
 
@@ -106,7 +125,7 @@ class Proxy : public Daemon {
 
   Loop& loop_;
   const Options options_;
-  const kube::Config config_;
+  std::optional<kube::Config> config_;
   OnExit on_exit_;
   bool stood_by_ = false;
   Fd lock_;
@@ -127,18 +146,21 @@ Result<> nftables_usable() {
 Result<std::unique_ptr<Daemon>> start(Loop& loop, Options options, Daemon::OnExit on_exit) {
   const std::string path =
       options.kubeconfig.empty() ? options.node.kubeconfig : options.kubeconfig;
-  if (path.empty()) {
+  std::optional<kube::Config> config;
+  if (!path.empty()) {
+    auto loaded = kube::load_kubeconfig(path);
+    if (!loaded) return fail(loaded.error());
+    config = std::move(*loaded);
+  } else if (!options.node.request_certificates) {
     return fail("the proxy needs an API server; give --kubeconfig or --proxy-kubeconfig");
   }
-  auto config = kube::load_kubeconfig(path);
-  if (!config) return fail(config.error());
   if (geteuid() != 0) return fail("the proxy changes the host's network; run it as root");
   const Result<Mode> mode = choose_mode(options.mode);
   if (!mode) return fail(mode.error());
   options.mode = *mode;
 
   auto proxy =
-      std::make_unique<Proxy>(loop, std::move(options), std::move(*config), std::move(on_exit));
+      std::make_unique<Proxy>(loop, std::move(options), std::move(config), std::move(on_exit));
   if (auto begun = proxy->serve_or_stand_by(); !begun) return fail(begun.error());
   return proxy;
 }

@@ -30,6 +30,15 @@ std::string describe(const Model::Notice& notice) {
   return fmt::format("Service {}: {}", notice.service->meta.key(), notice.refusal.message);
 }
 
+// Those that `slice` has and `other` lacks. Every node would otherwise log every pod.
+void log_local_pods(const Slice* slice, const Slice* other, std::string_view news) {
+  if (slice == nullptr) return;
+  for (const std::string& pod : slice->local_pods) {
+    if (other != nullptr && std::ranges::count(other->local_pods, pod) > 0) continue;
+    log::info("pod {}: {} new connections to the Service {}", pod, news, slice->service);
+  }
+}
+
 Json encode_served(const Model::Served& served) {
   const Backends& backends = served.route->backends;
   Json listed = Json::array();
@@ -60,8 +69,11 @@ Server::Server(Loop& loop, const Options& options, kube::Config config,
           },
           [this] { settle_soon(); }),
       slices_(
-          client_, slice_query(options), decode_slice,
+          client_, slice_query(options),
+          [this](JsonView json) { return decode_slice(json, node_name_); },
           [this](const auto& before, const auto& after) {
+            log_local_pods(after.get(), before.get(), "now gets");
+            log_local_pods(before.get(), after.get(), "no longer gets");
             model_.change(before, after);
             settle_soon();
           },
@@ -83,6 +95,7 @@ void Server::find_host() {
     host_trouble_.report(fmt::format("node ports are not served: {}", found.error().message));
   }
   if (!host.ip) host_timer_.after(250ms, [this] { find_host(); });
+  node_name_ = host.name;
   model_.set_host(std::move(host));
   settle_soon();
 }
@@ -101,6 +114,7 @@ void Server::settle() {
   // Half a picture would withdraw routes that an earlier proxy left working.
   if (!services_.synced() || !slices_.synced()) return;
   Model::Update update = model_.settle();
+  route_changes_ += update.routes.size();
   plane_->apply(std::move(update.routes));
   for (const Model::Notice& notice : update.notices) tell(notice);
 }

@@ -19,6 +19,7 @@ class Server {
   bool serving() const { return plane_->serving(); }
   std::vector<std::string> problems() const;
   std::size_t service_count() const { return model_.service_count(); }
+  std::size_t route_changes() const { return route_changes_; }
   Json list_services() const;
 
  private:
@@ -29,6 +30,8 @@ class Server {
   void tell(const Model::Notice& notice);
 
   const Options& options_;
+  std::string node_name_;
+  std::size_t route_changes_ = 0;
   Model model_;
   std::unique_ptr<DataPlane> plane_;
   kube::Client client_;

@@ -2,57 +2,53 @@
 #include <csignal>
 
 #include "common/base/process.h"
-#include "common/base/strings.h"
-#include "common/http/server.h"
 #include "scheduler/commands/commands.h"
-#include "scheduler/shell/address.h"
-#include "scheduler/shell/payload.h"
-#include "scheduler/shell/replica.h"
+#include "scheduler/web/port.h"
 
 namespace minion::scheduler {
 namespace {
 
-http::Reply answer(const http::ServerRequest& request, const Payload& payload,
-                   const Replica& replica) {
-  if (request.path != payload.program_path && request.path != "/healthz") {
-    return {404, "there is only /healthz and " + payload.program_path + "\n"};
+// Nodes get what the scheduler has, and that must do for them.
+Result<> check_api_for_nodes(const Options& options, const kube::Config& config) {
+  if (!options.settings.issues_certificates) return {};
+  if (config.tls.insecure || !config.server.starts_with("https://")) {
+    return fail(
+        "--issue-node-certificates needs an https server with a certificate-authority in {}",
+        config.path);
   }
-  if (request.method != "GET") {
-    return {.status = 405, .body = "only GET and HEAD work\n", .headers = {{"Allow", "GET, HEAD"}}};
+  if (options.issuer.trust_any_executor) {
+    log::warning("whoever can reach an agent's port may be able to get its node's certificates");
   }
-  if (request.path == payload.program_path) {
-    return {.content_type = "application/octet-stream", .file = payload.program};
-  }
-  const std::vector<std::string> problems = replica.problems();
-  if (problems.empty()) return {200, "ok\n"};
-  return {503, join(problems, "\n") + "\n"};
+  return {};
 }
 
 Result<> run(Options options) {
   const auto config = kube::load_kubeconfig(options.kubeconfig);
   if (!config) return fail(config.error());
+  if (auto usable = check_api_for_nodes(options, *config); !usable) return usable;
   const auto addresses = choose_addresses(options);
   if (!addresses) return fail(addresses.error());
   const auto payload = load_payload(options, addresses->advertised);
   if (!payload) return fail(payload.error());
   options.settings.executor = payload->executor;
+  auto listener = http::open_listener(addresses->listen_ip, options.port);
+  if (!listener) return fail("{}; give another --address or --port", listener.error().message);
+  http::Certificates certificates(options.tls, {addresses->host()}, "the scheduler's port");
 
   Loop loop;
   Result<> outcome;
-  Replica replica(loop, options, *config, addresses->advertised, [&](const Result<>& ending) {
-    outcome = ending;
-    loop.stop();
-  });
+  Replica replica(loop, options, *config, {addresses->advertised, certificates},
+                  [&](const Result<>& ending) {
+                    outcome = ending;
+                    loop.stop();
+                  });
   const SignalWatch signals(loop, {SIGINT, SIGTERM}, [&](int /*signal*/, pid_t /*sender*/) {
     log::info("stopping; the pods keep running");
     replica.stop();
   });
-  const auto server = http::Server::listen(
-      loop, addresses->listen_ip, options.port,
-      [&](const http::ServerRequest& request) { return answer(request, *payload, replica); });
-  if (!server) return fail("{}; give another --address or --port", server.error().message);
-  log::info("minion-scheduler {} serves executor {} at http://{}{}", version(),
-            payload->executor.id, addresses->advertised, payload->program_path);
+  const Port port(loop, std::move(*listener), options, *config, *payload, certificates, replica);
+  log::info("minion-scheduler {} serves executor {} at {}{}", version(), payload->executor.id,
+            options.url_at(addresses->advertised), payload->program_path);
   loop.run();
   return outcome;
 }
@@ -61,7 +57,9 @@ int scheduler_main(const Arguments& arguments) {
   if (!arguments.empty() && !arguments.front().starts_with('-')) return dispatch(arguments);
   Options options;
   FlagSet flags("minion-scheduler", "",
-                "Runs Kubernetes pods on a Mesos cluster, as its tasks. " + describe_commands());
+                "Runs Kubernetes pods on a Mesos cluster, as its tasks. A command goes first, and "
+                "has its own --help.");
+  mention_commands(flags);
   add_flags(flags, options);
   if (const auto parsed = flags.parse_or_exit_code(arguments); !parsed) return parsed.error();
   if (const auto checked = check_options(options); !checked) {

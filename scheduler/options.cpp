@@ -45,6 +45,40 @@ Result<Strategy> parse_strategy(std::string_view text) {
   return fail("\"{}\" is neither spread nor pack", printable(text));
 }
 
+Result<Visibility> parse_visibility(std::string_view text) {
+  if (text == "none") return Visibility::kNone;
+  if (text == "summary") return Visibility::kSummary;
+  if (text == "full") return Visibility::kFull;
+  return fail("\"{}\" is not one of none, summary and full", printable(text));
+}
+
+void add_port_flags(FlagSet& flags, Options& options) {
+  flags.add("address", options.address,
+            "The IP address to listen on, in place of the one that reaches the master.");
+  flags.add("port", options.port, 1, 65535,
+            "The port of the minion, the page, health and metrics.");
+  flags.add("advertised-address", options.advertised_address,
+            "The HOST or HOST:PORT at which agents reach this scheduler, if that differs.");
+  flags.add("framework-weburi", options.framework_weburi,
+            "The page that Mesos links to, in place of the leader's own.");
+  add_flags(flags, options.tls, "the scheduler's port");
+  flags.add("anonymous-access", "none|summary|full", "summary",
+            parse_into(options.anonymous, parse_visibility),
+            "What the page and /metrics show without a login. A summary has totals and problems, "
+            "and no lists.");
+}
+
+void add_issuer_flags(FlagSet& flags, Options& options) {
+  flags.add("issue-node-certificates", options.settings.issues_certificates,
+            "Has each minion's certificates signed, so that agents need no kubeconfig.");
+  flags.add("insecure-trust-unauthenticated-executors", options.issuer.trust_any_executor,
+            "Issues them even on agents that let any caller speak as an executor.");
+  flags.add("node-certificate-lifetime", options.issuer.lifetime,
+            "How long they last, unless the signer allows less. They are renewed half way.");
+  flags.add("minion-api-server", options.issuer.api_server,
+            "The API server's URL for those nodes, in place of the one in --kubeconfig.");
+}
+
 void add_connection_flags(FlagSet& flags, Options& options) {
   add_cluster_flags(flags, options);
   flags.add("kube-api-qps", options.kube_api_qps, 1, 100'000,
@@ -61,11 +95,6 @@ void add_connection_flags(FlagSet& flags, Options& options) {
             parse_into(options.settings.reconcile_interval, parse_seconds),
             "How often every task is checked with the master; 0 for only on subscribing.");
   flags.add("ha", options.ha, "Makes this one of several replicas, of which an elected one acts.");
-  flags.add("address", options.address,
-            "The IP address to listen on, in place of the one that reaches the master.");
-  flags.add("port", options.port, 1, 65535, "The port that serves the minion and /healthz.");
-  flags.add("advertised-address", options.advertised_address,
-            "The HOST or HOST:PORT at which agents reach this scheduler, if that differs.");
 }
 
 void add_executor_flags(FlagSet& flags, Options& options) {
@@ -158,6 +187,23 @@ Result<> check_sizes(const Options& options) {
       });
 }
 
+Result<> check_issuer(const Options& options) {
+  const IssuerOptions& issuer = options.issuer;
+  if (!options.settings.issues_certificates) {
+    if (!issuer.trust_any_executor && issuer.api_server.empty()) return {};
+    return fail("--{} needs --issue-node-certificates",
+                issuer.trust_any_executor ? "insecure-trust-unauthenticated-executors"
+                                          : "minion-api-server");
+  }
+  if (!options.minion_kubeconfig.empty()) {
+    return fail("give --issue-node-certificates or --minion-kubeconfig, not both");
+  }
+  if (!issuer.api_server.empty() && !issuer.api_server.starts_with("https://")) {
+    return fail("--minion-api-server must be an https:// URL");
+  }
+  return {};
+}
+
 Result<> check_durations(const Options& options) {
   const Settings& settings = options.settings;
   constexpr Duration kYear = 24h * 365;
@@ -172,6 +218,7 @@ Result<> check_durations(const Options& options) {
            {"maintenance-lead-time", settings.maintenance_lead_time, 0s},
            {"rebalance-interval", settings.rebalance_interval,
             settings.rebalance_interval == 0s ? 0s : 1s},
+           {"node-certificate-lifetime", options.issuer.lifetime, 10min},
            {"lost-agent-timeout", settings.lost_agent_timeout, 1s},
            {"reconcile-interval", settings.reconcile_interval,
             settings.reconcile_interval == 0s ? 0s : 1s},
@@ -190,7 +237,9 @@ Result<> check_durations(const Options& options) {
 }  // namespace
 
 void add_cluster_flags(FlagSet& flags, Options& options) {
-  flags.add("kubeconfig", options.kubeconfig, "How to reach the API server. It is required.");
+  flags.add(
+      "kubeconfig", options.kubeconfig,
+      "How to reach the API server. The scheduler needs it; a command falls back on kubectl's.");
   flags.add("scheduler-name", options.settings.scheduler_name,
             "The schedulerName of the pods that the scheduler places.");
 }
@@ -206,15 +255,23 @@ void add_master_flags(FlagSet& flags, Options& options) {
   flags.add("mesos-authentication-secret-file", "FILE", "",
             parse_into(masters.credentials.secret, read_secret),
             "Holds the principal's secret, for HTTP basic authentication to the master.");
+  flags.add("mesos-tls", masters.tls,
+            "Speaks TLS to Mesos, as https:// and each of the three files also make it do.");
+  flags.add("mesos-ca-file", masters.ca_file,
+            "The authorities of Mesos's certificates, in place of the host's.");
+  flags.add("mesos-cert-file", masters.certificate_file, "A client certificate for Mesos.");
+  flags.add("mesos-key-file", masters.key_file, "The key of --mesos-cert-file.");
 }
 
 void add_flags(FlagSet& flags, Options& options) {
   add_connection_flags(flags, options);
+  add_port_flags(flags, options);
+  add_issuer_flags(flags, options);
   add_executor_flags(flags, options);
   add_placement_flags(flags, options.settings);
 }
 
-Result<> check_cluster_options(const Options& options) {
+Result<> check_cluster_options(Options& options) {
   if (options.kubeconfig.empty()) {
     return fail("--kubeconfig is missing; give the file that says how to reach the API server");
   }
@@ -228,10 +285,10 @@ Result<> check_cluster_options(const Options& options) {
       (login.principal.empty() || login.principal.find(':') != std::string::npos)) {
     return fail("a secret needs a --mesos-authentication-principal, which may hold no colon");
   }
-  return {};
+  return load_tls(options.masters);
 }
 
-Result<> check_options(const Options& options) {
+Result<> check_options(Options& options) {
   if (auto checked = check_cluster_options(options); !checked) return checked;
   if (!options.advertised_address.empty()) {
     const auto parsed = mesos::parse_masters(options.advertised_address);
@@ -241,9 +298,11 @@ Result<> check_options(const Options& options) {
                   printable(options.advertised_address));
     }
   }
-  return check_roles(options.settings).and_then([&] { return check_sizes(options); }).and_then([&] {
-    return check_durations(options);
-  });
+  return check_roles(options.settings)
+      .and_then([&] { return check_sizes(options); })
+      .and_then([&] { return check_durations(options); })
+      .and_then([&] { return check_issuer(options); })
+      .and_then([&] { return check_certificate_files(options.tls); });
 }
 
 }  // namespace minion::scheduler

@@ -1,10 +1,20 @@
 #pragma once
 
 #include "common/base/flags.h"
+#include "common/http/certificates.h"
 #include "scheduler/model/settings.h"
 #include "scheduler/shell/masters.h"
 
 namespace minion::scheduler {
+
+// How much the scheduler's port shows.
+enum class Visibility { kNone, kSummary, kFull };
+
+struct IssuerOptions {
+  bool trust_any_executor = false;
+  Duration lifetime = 168h;
+  std::string api_server;
+};
 
 struct Options {
   Settings settings;  // Its executor is worked out from the rest.
@@ -15,6 +25,7 @@ struct Options {
 
   Masters masters;
   std::string framework_name = "Kubernetes";
+  std::string framework_weburi;
   std::string mesos_user = "root";
   Duration failover_timeout = 24h * 365 * 100;
 
@@ -22,6 +33,10 @@ struct Options {
   std::string address;
   int port = 10251;
   std::string advertised_address;
+  http::CertificateFiles tls;
+  Visibility anonymous = Visibility::kSummary;
+
+  IssuerOptions issuer;
 
   std::string minion_path;
   std::string minion_kubeconfig;
@@ -32,6 +47,10 @@ struct Options {
   std::string cluster_dns;
   std::string cluster_domain;
   std::optional<bool> allow_privileged;
+
+  std::string url_at(const std::string& authority) const {
+    return (tls.has_key_pair() ? "https://" : "http://") + authority;
+  }
 };
 
 // The parts of add_flags() that the commands need too.
@@ -40,8 +59,8 @@ void add_master_flags(FlagSet& flags, Options& options);
 
 void add_flags(FlagSet& flags, Options& options);
 
-// What no single flag shows.
-Result<> check_cluster_options(const Options& options);
-Result<> check_options(const Options& options);
+// What no single flag shows. They also read the files for TLS to Mesos.
+Result<> check_cluster_options(Options& options);
+Result<> check_options(Options& options);
 
 }  // namespace minion::scheduler

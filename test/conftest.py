@@ -42,7 +42,7 @@ def pytest_collection_modifyitems(config, items):
         if "cluster_host" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.root)
     allowed = {"full": config.getoption("--full"), "vm": os.environ.get("MINION_IN_VM"),
-               "real_mesos": find_mesos().real}
+               "real_mesos": find_mesos().real, "mesos_ssl": find_mesos().has_tokens}
     for marker in (marker for marker in allowed if not allowed[marker]):
         config.hook.pytest_deselected(
             items=[item for item in items if item.get_closest_marker(marker)])

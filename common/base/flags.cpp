@@ -82,6 +82,14 @@ FlagSet::FlagSet(std::string command, std::string operands, std::string summary)
     : command_(std::move(command)), operands_(std::move(operands)), summary_(std::move(summary)) {
   add("config", "FILE", "", ignore, "A YAML file that maps flags' names to their values.");
   add("log-level", "LEVEL", "info", set_log_level, "One of debug, info, warning and error.");
+  const auto set_format = [component = command_](std::string_view name) -> Result<> {
+    if (name != "text" && name != "json") {
+      return fail("\"{}\" is neither text nor json", printable(name));
+    }
+    log::set_json_component(name == "json" ? component : "");
+    return {};
+  };
+  add("log-format", "text|json", "text", set_format, "The form of each line of the log.");
 }
 
 void FlagSet::add(std::string name, std::string placeholder, std::string default_text, Setter set,
@@ -147,6 +155,10 @@ void FlagSet::add(std::string name, std::vector<std::string>& values, std::strin
 
 void FlagSet::add_short_form(char letter) {
   flags_.back().short_form = letter;
+}
+
+void FlagSet::mention_command(std::string_view name, std::string_view summary) {
+  commands_ += fmt::format("  {:11}{}\n", name, summary);
 }
 
 void FlagSet::tolerate(const FlagSet& other) {
@@ -327,8 +339,9 @@ tl::expected<FlagSet::Parsed, int> FlagSet::parse_or_exit_code(const Arguments& 
 }
 
 std::string FlagSet::help() const {
-  std::string text = fmt::format("usage: {} [FLAG...]{}{}\n\n{}\nFlags:\n", command_,
-                                 operands_.empty() ? "" : " ", operands_, wrap(summary_, ""));
+  std::string text = fmt::format("usage: {} [FLAG...]{}{}\n\n{}\n{}Flags:\n", command_,
+                                 operands_.empty() ? "" : " ", operands_, wrap(summary_, ""),
+                                 commands_.empty() ? "" : "Commands:\n" + commands_ + "\n");
   auto sorted = flags_;
   std::sort(sorted.begin(), sorted.end(),
             [](const Flag& a, const Flag& b) { return a.name < b.name; });

@@ -40,6 +40,9 @@ class FlagSet {
   // Gives the flag that was added last a one-letter form too.
   void add_short_form(char letter);
 
+  // For the help of a program that has commands besides.
+  void mention_command(std::string_view name, std::string_view summary);
+
   // Lets commands that share a configuration file accept each other's flags, without showing them.
   void tolerate(const FlagSet& other);
 
@@ -83,6 +86,7 @@ class FlagSet {
   std::string command_;
   std::string operands_;
   std::string summary_;
+  std::string commands_;
   std::vector<Flag> flags_;
 };
 

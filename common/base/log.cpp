@@ -2,15 +2,28 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "common/base/files.h"
+#include "common/base/json.h"
 #include "common/base/strings.h"
 
 namespace minion::log {
 namespace {
 
+constexpr std::array<std::string_view, 4> kTextLevels = {"DEBUG", "INFO", "WARN", "ERROR"};
+constexpr std::array<std::string_view, 4> kJsonLevels = {"debug", "info", "warning", "error"};
+
 Level threshold = Level::kInfo;
+std::string json_component;
+
+std::optional<Level> level_named(const std::array<std::string_view, 4>& names,
+                                 std::string_view name) {
+  const auto* found = std::find(names.begin(), names.end(), name);
+  if (found == names.end()) return std::nullopt;
+  return static_cast<Level>(found - names.begin());
+}
 
 }  // namespace
 
@@ -18,15 +31,40 @@ void set_level(Level lowest_shown) {
   threshold = lowest_shown;
 }
 
+void set_json_component(std::string component) {
+  json_component = std::move(component);
+}
+
+Line parse_line(std::string_view line) {
+  if (const auto json = Json::parse(line); json && (*json)["message"]) {
+    return {level_named(kJsonLevels, (*json)["level"].text()), (*json)["message"].string()};
+  }
+  const auto space = line.find(' ');
+  if (space == std::string_view::npos || !parse_time(line.substr(0, space))) {
+    return {std::nullopt, std::string(line)};
+  }
+  const std::string_view rest = line.substr(space + 1);
+  const std::string_view level = rest.substr(0, rest.find(' '));
+  return {level_named(kTextLevels, level), std::string(trim(rest.substr(level.size())))};
+}
+
+std::string format_line(Level level, WallTime when, std::string_view message) {
+  constexpr std::size_t kLongestMessage = 4000;
+  const std::string time = format_time(when, 3);
+  const std::string text = printable(message, kLongestMessage);
+  const auto index = static_cast<std::size_t>(level);
+  if (json_component.empty()) return fmt::format("{} {:5} {}\n", time, kTextLevels.at(index), text);
+  const Json json = Json::object({{"time", time},
+                                  {"level", kJsonLevels.at(index)},
+                                  {"component", json_component},
+                                  {"message", text}});
+  return json.dump() + "\n";
+}
+
 void write(Level level, fmt::string_view format, fmt::format_args args) {
   if (level < threshold) return;
-  constexpr std::array kNames = {"DEBUG", "INFO", "WARN", "ERROR"};
-  constexpr std::size_t kLongestMessage = 4000;
-  const std::string line = fmt::format("{} {:5} {}\n", format_time(WallClock::now(), 3),
-                                       kNames.at(static_cast<std::size_t>(level)),
-                                       printable(fmt::vformat(format, args), kLongestMessage));
   // There is nowhere left to report a failure to log.
-  (void)write_all(STDERR_FILENO, line);
+  (void)write_all(STDERR_FILENO, format_line(level, WallClock::now(), fmt::vformat(format, args)));
 }
 
 void Trouble::report(std::string_view problem) {

@@ -1,6 +1,8 @@
 // One line per message on standard error:    2026-01-02T03:04:05.678Z INFO  text
+// or, with --log-format=json, an object with time, level, component and message.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,6 +14,18 @@ namespace minion::log {
 enum class Level { kDebug, kInfo, kWarning, kError };
 
 void set_level(Level lowest_shown);
+
+// Switches to JSON, or with no component back to text.
+void set_json_component(std::string component);
+
+// A whole line, in the form that is in force.
+std::string format_line(Level level, WallTime when, std::string_view message);
+
+struct Line {
+  std::optional<Level> level;  // Nothing if it did not come from here.
+  std::string message;
+};
+Line parse_line(std::string_view line);
 
 // Escapes control characters, so that outside text cannot forge a line.
 void write(Level level, fmt::string_view format, fmt::format_args args);

@@ -19,6 +19,8 @@ void add_flags(FlagSet& flags, NodeOptions& options) {
   flags.add("runtime-dir", options.runtime_dir,
             "A memory-backed directory, shared by a host's minions, for sockets and secrets.");
   flags.add("kubeconfig", options.kubeconfig, "How to reach the API server, as this node.");
+  flags.add("request-certificates", options.request_certificates,
+            "Under Mesos and with no --kubeconfig, gets the node's identity from the scheduler.");
   flags.add("hostname-override", options.hostname_override,
             "The node's name, in place of the host's. Under Mesos the scheduler chooses it.");
   flags.add("node-ip", options.node_ip,

@@ -16,8 +16,11 @@ struct NodeOptions {
   std::string root_dir;  // The sandbox under Mesos.
   std::string runtime_dir = "/run/minion";
   std::string kubeconfig;
+  bool request_certificates = false;
   std::string hostname_override;
   std::string node_ip;
+
+  bool needs_certificates() const { return request_certificates && kubeconfig.empty(); }
 };
 
 void add_flags(FlagSet& flags, NodeOptions& options);

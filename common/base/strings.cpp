@@ -4,10 +4,20 @@
 #include <charconv>
 #include <numeric>
 
+#include <boost/locale/utf.hpp>
 #include <fmt/core.h>
 
 namespace minion {
 namespace {
+
+// Zero if the text does not begin with a valid one.
+std::size_t utf8_character_size(std::string_view text) {
+  const char* end = text.data();
+  const auto point = boost::locale::utf::utf_traits<char>::decode(end, text.data() + text.size());
+  const bool valid =
+      point != boost::locale::utf::illegal && point != boost::locale::utf::incomplete;
+  return valid ? static_cast<std::size_t>(end - text.data()) : 0;
+}
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
@@ -74,15 +84,19 @@ std::string printable(std::string_view text, std::size_t max_length) {
   while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;
 
   std::string line;
-  for (const char letter : text.substr(0, length)) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if (letter == '\n') {
+  for (std::string_view rest = text.substr(0, length); !rest.empty();) {
+    const auto byte = static_cast<unsigned char>(rest.front());
+    const std::size_t size = utf8_character_size(rest);
+    if (byte == '\n') {
       line += "\\n";
-    } else if (byte < 0x20 || byte == 0x7F) {
+    } else if (byte < 0x20 || byte == 0x7F || size == 0) {
       line += fmt::format("\\x{:02x}", byte);
+    } else if (byte == 0xC2 && static_cast<unsigned char>(rest[1]) < 0xA0) {  // Also controls.
+      line += fmt::format("\\u{:04x}", static_cast<unsigned char>(rest[1]));
     } else {
-      line += letter;
+      line += rest.substr(0, size);
     }
+    rest.remove_prefix(std::max<std::size_t>(size, 1));
   }
   if (length < text.size()) line += "...";
   return line;

@@ -18,7 +18,8 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 // The whole text must be a decimal integer that fits.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 
-// Outside text made fit for one line of a message: controls are escaped, and the length is capped.
+// Outside text made fit for one line of a message: controls and what is not UTF-8 are escaped,
+// and the length is capped.
 std::string printable(std::string_view text, std::size_t max_length = 512);
 
 // The candidate that `word` is most likely a misspelling of, if any is close.

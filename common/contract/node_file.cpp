@@ -35,6 +35,7 @@ std::string node_name_for(std::string_view hostname) {
 Result<> write_node_file(const std::string& root_dir, const NodeIdentity& node) {
   Json json = Json::object({{"version", kNodeFileVersion}, {"name", node.name}, {"ip", node.ip}});
   if (node.mesos_ports) json.set("mesosPorts", *node.mesos_ports);
+  json.set_unless_empty("kubeconfig", node.kubeconfig);
   return replace_file(node_file_path(root_dir), json.dump(), 0644);
 }
 
@@ -52,6 +53,7 @@ Result<std::optional<NodeIdentity>> read_node_file(const std::string& root_dir) 
   NodeIdentity node{(*json)["name"].string(), (*json)["ip"].string()};
   if (node.name.empty()) return fail("{} names no node", path);
   if (const JsonView ports = (*json)["mesosPorts"]) node.mesos_ports = ports.string();
+  node.kubeconfig = (*json)["kubeconfig"].string();
   return node;
 }
 

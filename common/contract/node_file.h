@@ -16,6 +16,7 @@ struct NodeIdentity {
   std::string name;
   std::string ip;
   std::optional<std::string> mesos_ports;  // Those that the agent gives to tasks, if it has said.
+  std::string kubeconfig;  // The path of the one that the scheduler has issued, if it has.
 
   bool operator==(const NodeIdentity&) const = default;
 };

@@ -148,7 +148,7 @@ class Transfer {
 
     const TlsOptions& tls = options.tls;
     set(CURLOPT_SSL_VERIFYPEER, tls.insecure ? 0L : 1L);
-    set(CURLOPT_SSL_VERIFYHOST, tls.insecure ? 0L : 2L);
+    set(CURLOPT_SSL_VERIFYHOST, tls.insecure || tls.any_name ? 0L : 2L);
     if (!tls.ca_pem.empty()) set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
     set_pem(CURLOPT_CAINFO_BLOB, tls.ca_pem);
     set_pem(CURLOPT_SSLCERT_BLOB, tls.certificate_pem);

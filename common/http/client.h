@@ -30,7 +30,10 @@ struct TlsOptions {
   std::string certificate_pem;
   std::string key_pem;
   std::string server_name;  // Expected in the certificate, in place of the URL's host.
+  bool any_name = false;    // It is enough that the authority vouches for the server.
   bool insecure = false;
+
+  bool operator==(const TlsOptions&) const = default;
 };
 
 struct ClientOptions {

@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "common/base/result.h"
+
 namespace minion::http {
 
 using Headers = std::vector<std::pair<std::string, std::string>>;
@@ -19,6 +21,14 @@ struct Response {
 
   bool ok() const { return status >= 200 && status < 300; }
 };
+
+// An error that is to be the reply.
+Failure refusal(int status, std::string message);
+
+using Query = std::vector<std::pair<std::string, std::string>>;
+Result<Query> parse_query(std::string_view text);
+// The first of that name, or nothing.
+std::string find_parameter(const Query& query, std::string_view name);
 
 // Makes any text one segment of a path, or one value in a query.
 std::string escape(std::string_view text);

@@ -2,16 +2,18 @@
 
 #include <netdb.h>
 #include <netinet/in.h>
-#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include <array>
 #include <cerrno>
 
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/status.hpp>
 #include <boost/beast/http/string_body.hpp>
+
+#include "common/base/within.h"
+#include "common/http/certificates.h"
 
 namespace minion::http {
 namespace {
@@ -32,60 +34,78 @@ ServerRequest to_request(beast::request<beast::string_body> message) {
   return request;
 }
 
+Task<bool> begins_with_tls(Loop& loop, int fd) {
+  constexpr char kHandshakeRecord = 0x16;
+  Wakeup readable;
+  FdWatch watch(loop, fd);
+  watch.on_readable([&] { readable.notify(); });
+  char first = 0;
+  while (recv(fd, &first, 1, MSG_PEEK) < 0 && errno == EAGAIN) co_await readable.wait();
+  co_return first == kHandshakeRecord;
+}
+
+Task<Reply> at_once(Reply reply) {
+  co_return reply;
+}
+
 // One client's socket. An error with an http_status is worth telling the client.
 class ServerConnection {
  public:
-  ServerConnection(Loop& loop, Fd socket, const ServerLimits& limits)
-      : loop_(loop), limits_(limits), socket_(std::move(socket)), watch_(loop, socket_.get()) {}
+  ServerConnection(Loop& loop, const ServerLimits& limits) : loop_(loop), limits_(limits) {}
 
-  Task<Result<ServerRequest>> read_request() {
-    const TimePoint deadline = Clock::now() + limits_.request_time;
+  bool is_open() const { return socket_ != nullptr; }
+
+  Task<Result<ServerRequest>> read_request(Fd fd, const Certificates* certificates) {
+    std::optional<Result<Subject>> certified;
+    bool secure = certificates != nullptr && certificates->context();
+    if (secure) secure = co_await begins_with_tls(loop_, fd.get());
+    if (secure) {
+      auto tls = std::make_unique<TlsSocket>(loop_, std::move(fd), certificates->context());
+      const auto greeted = co_await tls->handshake();
+      if (!greeted) co_return fail(greeted.error());
+      certified = tls->certified_user(certificates->authorities());
+      socket_ = std::move(tls);
+    } else {
+      socket_ = std::make_unique<Socket>(loop_, std::move(fd));
+    }
+
     RequestParser parser;
     parser.eager(true);
     parser.header_limit(static_cast<std::uint32_t>(limits_.head.count));
     parser.body_limit(static_cast<std::uint64_t>(limits_.body.count));
     for (std::string unparsed; !parser.is_done();) {
-      const auto bytes = co_await read(deadline);
-      if (!bytes) co_return fail(bytes.error());
+      const auto bytes = co_await socket_->read();
+      if (!bytes || bytes->empty()) co_return fail("the client has left");
       unparsed += *bytes;
       if (auto parsed = parse(parser, unparsed); !parsed) co_return fail(parsed.error());
     }
-    co_return to_request(parser.release());
+    ServerRequest request = to_request(parser.release());
+    request.certified = std::move(certified);
+    co_return request;
   }
 
   Task<> write_reply(Reply reply, bool with_body) {
+    constexpr off_t kPiece = 64 << 10;
     struct stat file {};
     if (reply.file) fstat(reply.file->get(), &file);
     std::string text = format_head(reply, reply.file ? file.st_size : std::ssize(reply.body));
     if (with_body && !reply.file) text += reply.body;
-
-    bool open = true;
-    for (std::string_view rest = text; open && !rest.empty();) {
-      const ssize_t sent = send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
-      if (sent > 0) rest.remove_prefix(static_cast<std::size_t>(sent));
-      open = sent > 0 || would_block(sent);
-      if (open && !rest.empty()) open = co_await writable();
-    }
-    for (off_t offset = 0; open && with_body && offset < file.st_size;) {
-      const auto piece = static_cast<std::size_t>(std::min<off_t>(file.st_size - offset, 1 << 20));
-      const ssize_t sent = sendfile(socket_.get(), reply.file->get(), &offset, piece);
-      open = sent > 0 || would_block(sent);
-      if (open) open = co_await writable();
+    for (off_t offset = 0; !text.empty(); offset += std::ssize(text)) {
+      const auto sent = co_await within(loop_, limits_.write_stall, socket_->write(text));
+      if (!sent || !*sent || !with_body || !reply.file) co_return;
+      text.resize(kPiece);
+      const ssize_t count = pread(reply.file->get(), text.data(), text.size(), offset);
+      text.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
     }
   }
 
   // Closing with unread input resets the connection, which can cost the client its reply.
   Task<> linger() {
-    shutdown(socket_.get(), SHUT_WR);
-    const TimePoint deadline = Clock::now() + 2s;
-    for (Result<std::string> bytes; bytes;) bytes = co_await read(deadline);
+    socket_->finish_writing();
+    return socket_->discard_until_closed();
   }
 
  private:
-  static bool would_block(ssize_t result) {
-    return result < 0 && (errno == EAGAIN || errno == EINTR);
-  }
-
   Result<> parse(RequestParser& parser, std::string& unparsed) const {
     boost::system::error_code error;
     unparsed.erase(0, parser.put(boost::asio::buffer(unparsed), error));
@@ -111,34 +131,9 @@ class ServerConnection {
     return head + "\r\n";
   }
 
-  Task<Result<std::string>> read(TimePoint deadline) {
-    for (;;) {
-      const bool in_time = co_await ready(&FdWatch::on_readable, deadline);
-      if (!in_time) co_return fail(Error{"the request took too long to arrive", 408});
-      std::array<char, 4096> buffer{};
-      const ssize_t count = recv(socket_.get(), buffer.data(), buffer.size(), 0);
-      if (count > 0) co_return std::string(buffer.data(), static_cast<std::size_t>(count));
-      if (!would_block(count)) co_return fail("the client has left");
-    }
-  }
-
-  Task<bool> writable() { return ready(&FdWatch::on_writable, Clock::now() + limits_.write_stall); }
-
-  Task<bool> ready(void (FdWatch::*when)(Callback), TimePoint deadline) {
-    (watch_.*when)([this, when] {
-      (watch_.*when)(nullptr);
-      wakeup_.notify();
-    });
-    co_await wakeup_.wait_at_most(loop_, deadline - Clock::now());
-    (watch_.*when)(nullptr);
-    co_return Clock::now() < deadline;
-  }
-
   Loop& loop_;
   ServerLimits limits_;
-  Fd socket_;
-  Wakeup wakeup_;
-  FdWatch watch_;
+  std::unique_ptr<Socket> socket_;
 };
 
 }  // namespace
@@ -177,13 +172,18 @@ Result<std::unique_ptr<Server>> Server::listen(Loop& loop, const std::string& ad
                                                Handler handler, ServerLimits limits) {
   auto listener = open_listener(address, port);
   if (!listener) return fail(listener.error());
-  return std::make_unique<Server>(loop, std::move(*listener), std::move(handler), limits);
+  const PatientHandler answer = [handler = std::move(handler)](const ServerRequest& request) {
+    return at_once(handler(request));
+  };
+  return std::make_unique<Server>(loop, std::move(*listener), answer, limits);
 }
 
-Server::Server(Loop& loop, Fd listener, Handler handler, ServerLimits limits)
+Server::Server(Loop& loop, Fd listener, PatientHandler handler, ServerLimits limits,
+               const Certificates* certificates)
     : loop_(loop),
       handler_(std::move(handler)),
       limits_(limits),
+      certificates_(certificates),
       listener_(std::move(listener)),
       watch_(loop, listener_.get()),
       pause_(loop) {
@@ -215,14 +215,21 @@ void Server::accept_connection() {
 }
 
 Task<> Server::serve(Fd socket, std::uint64_t number) {
-  ServerConnection connection(loop_, std::move(socket), limits_);
-  auto request = co_await connection.read_request();
-  if (request || request.error().http_status != 0) {
+  ServerConnection connection(loop_, limits_);
+  auto reading = connection.read_request(std::move(socket), certificates_);
+  const auto read = co_await within(loop_, limits_.request_time, std::move(reading));
+  auto request = read.value_or(refusal(408, "the request took too long to arrive"));
+  if (connection.is_open() && (request || request.error().http_status != 0)) {
+    Timer deadline(loop_);
+    const Callback close = [this, number] { connections_.erase(number); };
+    deadline.after(limits_.reply_time, close);
     const bool head_only = request && request->method == "HEAD";
     if (head_only) request->method = "GET";
-    Reply reply = request ? handler_(*request)
-                          : Reply{request.error().http_status, request.error().message + "\n"};
+    Reply reply;
+    if (request) reply = co_await handler_(std::move(*request));
+    if (!request) reply = {request.error().http_status, request.error().message + "\n"};
     co_await connection.write_reply(std::move(reply), !head_only);
+    deadline.after(2s, close);
     co_await connection.linger();
   }
   connections_.erase(number);

@@ -9,6 +9,7 @@
 #include "common/base/files.h"
 #include "common/base/task.h"
 #include "common/http/message.h"
+#include "common/http/x509.h"
 
 namespace minion::http {
 
@@ -18,6 +19,7 @@ struct ServerRequest {
   std::string query;
   Headers headers;
   std::string body;
+  std::optional<Result<Subject>> certified;  // Nothing unless it came over TLS.
 };
 
 struct Reply {
@@ -32,7 +34,8 @@ struct Reply {
 struct ServerLimits {
   Bytes head = kibibytes(16);
   Bytes body = kibibytes(64);
-  Duration request_time = 10s;    // For the whole request to arrive.
+  Duration request_time = 10s;  // For the whole request to arrive.
+  Duration reply_time = 5min;
   Duration write_stall = 30s;     // For the client to take any more of the reply.
   std::size_t connections = 512;  // Later ones wait in the kernel's queue.
 };
@@ -46,14 +49,19 @@ int port_of(const Fd& socket);
 Result<ServerRequest> parse_request_head(std::string_view head);
 std::string reason_phrase(int status);
 
+class Certificates;
+
 class Server {
  public:
   using Handler = std::function<Reply(const ServerRequest&)>;
+  using PatientHandler = std::function<Task<Reply>(ServerRequest)>;
 
   static Result<std::unique_ptr<Server>> listen(Loop& loop, const std::string& address, int port,
                                                 Handler handler, ServerLimits limits = {});
 
-  Server(Loop& loop, Fd listener, Handler handler, ServerLimits limits);
+  // With certificates, which must outlive it, the port takes TLS as well as plain HTTP.
+  Server(Loop& loop, Fd listener, PatientHandler handler, ServerLimits limits,
+         const Certificates* certificates = nullptr);
 
   int port() const { return port_of(listener_); }
 
@@ -63,8 +71,9 @@ class Server {
   Task<> serve(Fd socket, std::uint64_t number);
 
   Loop& loop_;
-  Handler handler_;
+  PatientHandler handler_;
   ServerLimits limits_;
+  const Certificates* certificates_;
   Fd listener_;
   FdWatch watch_;
   Timer pause_;

@@ -90,13 +90,13 @@ Duration Client::take_turn() {
 
 // Tokens and certificates are rotated by rewriting their files.
 void Client::refresh_credentials() {
-  if (config_.path.empty() || Clock::now() < config_read_at_ + kCredentialsLifetime) return;
   config_read_at_ = Clock::now();
   // A file that is being replaced cannot be read for a moment; the old credentials serve till then.
-  if (auto fresh = load_kubeconfig(config_.path)) {
-    config_ = std::move(*fresh);
-    http_.set_tls(config_.tls);
-  }
+  auto fresh = config_.path.empty() ? config_ : load_kubeconfig(config_.path);
+  if (!fresh) return;
+  if (fresh->tls != config_.tls || fresh->token != config_.token) ++rotations_;
+  config_ = std::move(*fresh);
+  http_.set_tls(config_.tls);
 }
 
 Error Client::connection_failed(Error error) {
@@ -104,7 +104,6 @@ Error Client::connection_failed(Error error) {
     error.message =
         fmt::format("the API server at {} does not accept the credentials in {}; renew them",
                     config_.server, config_.path);
-    config_read_at_ = Clock::now() - kCredentialsLifetime;
   } else {
     error.message = fmt::format(
         "cannot reach the API server at {}: {}; check that it runs, and "
@@ -119,7 +118,7 @@ Task<Result<http::Stream>> Client::open_with_retries(http::Request request) {
   Backoff backoff(200ms, 5s);
   for (int tries = 1;; ++tries) {
     if (const Duration wait = take_turn(); wait > 0s) co_await sleep(loop_, wait);
-    refresh_credentials();
+    if (Clock::now() >= config_read_at_ + kCredentialsLifetime) refresh_credentials();
     http::Request attempt = request;
     attempt.url.insert(0, config_.server);
     attempt.headers.emplace_back("Accept", "application/json");
@@ -127,7 +126,12 @@ Task<Result<http::Stream>> Client::open_with_retries(http::Request request) {
       attempt.headers.emplace_back("Authorization", "Bearer " + config_.token);
     }
 
+    const int sent_with = rotations_;
     auto stream = co_await http_.open(std::move(attempt));
+    if (stream && stream->head().status == 401) {
+      refresh_credentials();
+      if (sent_with != rotations_ && tries < kMostTries) continue;
+    }
     if (stream && stream->head().status != 401) connection_.clear();
     if (stream && stream->head().ok()) co_return stream;
 

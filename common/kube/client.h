@@ -50,6 +50,7 @@ class Client {
   Loop& loop_;
   Config config_;
   TimePoint config_read_at_ = Clock::now();
+  int rotations_ = 0;
   http::Client http_;
   Random random_ = Random::from_entropy();
   log::Trouble connection_{"the connection to the API server"};

@@ -1,6 +1,7 @@
 // Kubernetes' selectors, on labels or on anything else that is a map of strings.
 #pragma once
 
+#include <compare>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,7 @@ struct Requirement {
   std::vector<std::string> values;
 
   bool matches(const StringMap& labels) const;
+  auto operator<=>(const Requirement&) const = default;
 };
 
 // With no requirements it matches everything.
@@ -24,6 +26,7 @@ struct Selector {
   std::vector<Requirement> requirements;
 
   bool matches(const StringMap& labels) const;
+  auto operator<=>(const Selector&) const = default;
 };
 
 struct NodeTerm {
@@ -32,6 +35,7 @@ struct NodeTerm {
   int weight = 0;  // Of a preferred term.
 
   bool matches(const Meta& node) const;
+  auto operator<=>(const NodeTerm&) const = default;
 };
 
 Selector selector_of(const StringMap& labels);

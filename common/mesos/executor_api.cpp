@@ -81,6 +81,12 @@ Result<ExecutorEnvironment> read_executor_environment(
     *value = *parsed;
   }
   if (variable("MESOS_CHECKPOINT") == "1") self.recovery_timeout = recovery_timeout;
+  self.token = variable("MESOS_EXECUTOR_AUTHENTICATION_TOKEN");
+  const std::string tls = variable("LIBPROCESS_SSL_ENABLED");
+  self.tls = tls == "1" || tls == "true";
+  self.ca_file = variable("LIBPROCESS_SSL_CA_FILE");
+  self.certificate_file = variable("LIBPROCESS_SSL_CERT_FILE");
+  self.key_file = variable("LIBPROCESS_SSL_KEY_FILE");
   return self;
 }
 
@@ -107,6 +113,7 @@ to_executor::Event decode_executor_event(JsonView event) {
   if (type == "ACKNOWLEDGED") {
     return to_executor::Acknowledged{decode_id<TaskId>(body["task_id"]), bytes_field(body["uuid"])};
   }
+  if (type == "MESSAGE") return to_executor::Message{bytes_field(body["data"])};
   if (type == "SHUTDOWN") return to_executor::Shutdown{};
   if (type == "ERROR") return to_executor::Refusal{body["message"].string()};
   return to_executor::Ignored{};
@@ -132,6 +139,11 @@ Json executor_subscribe_call(const ExecutorEnvironment& self,
 
 Json executor_update_call(const ExecutorEnvironment& self, const TaskStatus& update) {
   return executor_call(self, "UPDATE").set("update", encode_executor_update(self, update));
+}
+
+Json executor_message_call(const ExecutorEnvironment& self, std::string_view data) {
+  return executor_call(self, "MESSAGE")
+      .set("message", Json::object({{"data", base64_encode(data)}}));
 }
 
 }  // namespace minion::mesos

@@ -21,6 +21,13 @@ struct ExecutorEnvironment {
   // How long an agent may be away. Without checkpointing it never comes back for its executors.
   std::optional<Duration> recovery_timeout;
   Duration longest_retry_gap = 2s;
+
+  std::string token;  // A secret, from an agent that authenticates its executors.
+  // From the variables that Mesos's own executors read, which an operator has to pass on.
+  bool tls = false;
+  std::string ca_file;
+  std::string certificate_file;
+  std::string key_file;
 };
 
 // `variable` gives a variable's value, or nothing.
@@ -56,11 +63,15 @@ struct Acknowledged {
   TaskId task;
   std::string uuid;
 };
+struct Message {
+  std::string data;
+};
 struct Shutdown {};
 struct Refusal {
   std::string message;
 };
-using Event = std::variant<Ignored, Subscribed, Launch, Kill, Acknowledged, Shutdown, Refusal>;
+using Event =
+    std::variant<Ignored, Subscribed, Launch, Kill, Acknowledged, Message, Shutdown, Refusal>;
 }  // namespace to_executor
 
 to_executor::Event decode_executor_event(JsonView event);
@@ -70,5 +81,6 @@ Json executor_subscribe_call(const ExecutorEnvironment& self,
                              const std::vector<LaunchedTask>& tasks,
                              const std::vector<TaskStatus>& updates);
 Json executor_update_call(const ExecutorEnvironment& self, const TaskStatus& update);
+Json executor_message_call(const ExecutorEnvironment& self, std::string_view data);
 
 }  // namespace minion::mesos

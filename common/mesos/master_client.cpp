@@ -14,7 +14,8 @@ constexpr Duration kMasterConnectTimeout = 3s;
 
 Result<MasterAddress> parse_master(std::string_view text) {
   std::string_view rest = trim(text);
-  if (rest.starts_with("http://")) rest.remove_prefix(7);
+  const bool https = rest.starts_with("https://");
+  if (https || rest.starts_with("http://")) rest.remove_prefix(rest.find('/') + 2);
   if (rest.find("://") != std::string_view::npos) {
     return fail("{}:// is not supported; give HOST:PORT,HOST:PORT, or one zk:// URL",
                 printable(rest.substr(0, rest.find("://"))));
@@ -29,7 +30,7 @@ Result<MasterAddress> parse_master(std::string_view text) {
       host.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") != std::string::npos) {
     return fail("\"{}\" is not HOST:PORT", printable(text));
   }
-  return MasterAddress{host, static_cast<int>(port)};
+  return MasterAddress{host, static_cast<int>(port), https};
 }
 
 http::Request master_request(const Json& body, Duration silence) {
@@ -87,13 +88,18 @@ FindMaster each_in_turn(std::vector<MasterAddress> masters) {
 }
 
 MasterClient::MasterClient(Loop& loop, FindMaster find_master, Credentials credentials)
-    : http_(loop, {.connect_timeout = kMasterConnectTimeout}),
+    : http_(loop, {.tls = credentials.tls.value_or(http::TlsOptions()),
+                   .connect_timeout = kMasterConnectTimeout}),
       find_master_(std::move(find_master)),
       credentials_(std::move(credentials)) {}
 
+std::string MasterClient::url_of(const std::string& master) const {
+  return (credentials_.tls ? "https://" : "http://") + master;
+}
+
 Task<Result<http::Stream>> MasterClient::post(std::string master, std::string path,
                                               http::Request request) {
-  request.url = fmt::format("http://{}{}", master, path);
+  request.url = url_of(master) + path;
   if (!credentials_.secret.empty()) {
     request.headers.emplace_back(
         "Authorization",

@@ -14,21 +14,22 @@ namespace minion::mesos {
 struct MasterAddress {
   std::string host;
   int port = 5050;
+  bool https = false;
 
   std::string str() const;  // "HOST:PORT"
 };
 
-// "HOST[:PORT],...", each perhaps after "http://".
+// "HOST[:PORT],...", each perhaps after "http://" or "https://".
 Result<std::vector<MasterAddress>> parse_masters(std::string_view list);
 
 // Gives a master to try. It need not be the leader.
 using FindMaster = std::function<Task<Result<MasterAddress>>()>;
 FindMaster each_in_turn(std::vector<MasterAddress> masters);
 
-// For HTTP basic authentication. With no secret, none is attempted.
 struct Credentials {
   std::string principal;
-  std::string secret;
+  std::string secret;  // For HTTP basic authentication. With none, that is not attempted.
+  std::optional<http::TlsOptions> tls;  // Nothing for plain HTTP.
 };
 
 // What the calls of one subscription carry. None of it is valid for the next.
@@ -58,6 +59,8 @@ class MasterClient {
   Task<Result<std::vector<MaintenanceWindow>>> get_maintenance_windows();
   // Nothing if the master does not know the framework.
   Task<Result<std::optional<FrameworkState>>> get_framework(FrameworkId framework);
+
+  std::string url_of(const std::string& master) const;
 
   // Ends the framework and all its tasks, for good.
   Task<Result<>> tear_down(FrameworkId framework);

@@ -77,6 +77,11 @@ struct SchedulerCallEncoder {
     return tagged("SHUTDOWN", Json::object({{"executor_id", encode_id(shutdown.executor)},
                                             {"agent_id", encode_id(shutdown.agent)}}));
   }
+  Json operator()(const call::Message& message) const {
+    return tagged("MESSAGE", Json::object({{"executor_id", encode_id(message.executor)},
+                                           {"agent_id", encode_id(message.agent)},
+                                           {"data", base64_encode(message.data)}}));
+  }
 };
 
 Offer decode_offer(JsonView json) {
@@ -101,7 +106,8 @@ Json encode_subscription(const FrameworkInfo& framework) {
                             {"checkpoint", true},
                             {"failover_timeout", in_seconds(framework.failover_timeout)},
                             {"capabilities", capabilities}});
-  info.set_unless_empty("principal", framework.principal);
+  info.set_unless_empty("principal", framework.principal)
+      .set_unless_empty("webui_url", framework.webui_url);
   Json json = Json::object({{"type", "SUBSCRIBE"}});
   if (!framework.id.empty()) {
     info.set("id", encode_id(framework.id));
@@ -126,6 +132,11 @@ SchedulerEvent decode_scheduler_event(JsonView json) {
   if (type == "failure") {
     return event::Failure{decode_id<AgentId>(body["agent_id"]),
                           decode_id<ExecutorId>(body["executor_id"])};
+  }
+  if (type == "message") {
+    return event::Message{decode_id<AgentId>(body["agent_id"]),
+                          decode_id<ExecutorId>(body["executor_id"]),
+                          base64_decode(body["data"].text()).value_or("")};
   }
   return event::Other{};
 }

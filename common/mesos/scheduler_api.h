@@ -21,6 +21,7 @@ struct FrameworkInfo {
   std::string principal;
   Roles roles;
   Duration failover_timeout = 0s;
+  std::string webui_url;
 };
 
 struct Offer {
@@ -83,11 +84,17 @@ struct Shutdown {
   ExecutorId executor;
   AgentId agent;
 };
+struct Message {
+  AgentId agent;
+  ExecutorId executor;
+  std::string data;
+};
 
 }  // namespace call
 
-using SchedulerCall = std::variant<call::Accept, call::Decline, call::Revive, call::Suppress,
-                                   call::Kill, call::Acknowledge, call::Reconcile, call::Shutdown>;
+using SchedulerCall =
+    std::variant<call::Accept, call::Decline, call::Revive, call::Suppress, call::Kill,
+                 call::Acknowledge, call::Reconcile, call::Shutdown, call::Message>;
 
 // The subscription begins with every role suppressed.
 Json encode_subscription(const FrameworkInfo& framework);
@@ -111,6 +118,7 @@ struct Failure {
   AgentId agent;
   ExecutorId executor;  // Empty when the agent itself is lost.
 };
+using Message = call::Message;
 struct Error {
   std::string message;
 };
@@ -119,7 +127,7 @@ struct Other {};  // A heartbeat, or anything else that asks nothing of us.
 }  // namespace event
 
 using SchedulerEvent = std::variant<event::Other, event::Subscribed, event::Offers, event::Rescind,
-                                    event::Update, event::Failure, event::Error>;
+                                    event::Update, event::Failure, event::Message, event::Error>;
 
 SchedulerEvent decode_scheduler_event(JsonView json);
 

@@ -29,7 +29,8 @@ Task<> PodRecord::catch_up() {
     if (refusal == 404 || replaced) {
       writes_.note_gone(sent);
     } else if (answer || (refusal == 422 && write == Write::kStatus)) {
-      if (!answer) log::error("pod {}: status refused: {}", meta.key(), answer.error().message);
+      if (!answer)
+        log::error("pod {} ({}): status refused: {}", meta.key(), meta.uid, answer.error().message);
       writes_.note_done(write, sent, answer ? kube::decode_meta(*answer).resource_version : "");
     } else if (refusal == 409) {
       if (wanted_.object == sent.object) co_await newer_copy_.wait_at_most(client_.loop(), 10s);

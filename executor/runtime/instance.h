@@ -18,6 +18,7 @@ struct Instance {
   // whatever may be secret goes in the second, which is memory-backed.
   std::string disk_dir() const { return root_dir + "/pods"; }
   std::string memory_dir() const { return runtime_dir + "/pods/" + id; }
+  std::string credentials_dir() const { return memory_dir() + "/credentials"; }
 };
 
 }  // namespace minion::executor

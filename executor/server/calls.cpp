@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "common/base/strings.h"
 
@@ -16,9 +15,10 @@ struct RoutePattern {
   bool upgrades = false;  // These also take POST, and a UID after the pod.
 };
 
-constexpr std::array<RoutePattern, 8> kRoutes{{
+constexpr std::array<RoutePattern, 9> kRoutes{{
     {Route::kHealth, "/healthz"},
     {Route::kPods, "/pods"},
+    {Route::kOwnMetrics, "/metrics"},
     {Route::kMetrics, "/metrics/resource"},
     {Route::kSummary, "/stats/summary"},
     {Route::kLogs, "/containerLogs", 3},
@@ -26,35 +26,6 @@ constexpr std::array<RoutePattern, 8> kRoutes{{
     {Route::kAttach, "/attach", 3, true},
     {Route::kPortForward, "/portForward", 2, true},
 }};
-
-Result<std::string> unescape(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '%') {
-      plain += text[at] == '+' ? ' ' : text[at];
-      continue;
-    }
-    const std::string_view digits = text.substr(at + 1, 2);
-    unsigned char byte = 0;
-    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr;
-    if (end - digits.data() != 2) {
-      return refusal(400, fmt::format("\"{}\" has a broken escape", printable(text)));
-    }
-    plain += static_cast<char>(byte);
-    at += 2;
-  }
-  return plain;
-}
-
-Result<> read_query(std::string_view query, Call& call) {
-  for (const std::string& parameter : split(query, '&')) {
-    const std::size_t equals = parameter.find('=');
-    auto value = unescape(equals == std::string::npos ? "" : parameter.substr(equals + 1));
-    if (!value) return fail(value.error());
-    call.query.emplace_back(parameter.substr(0, equals), std::move(*value));
-  }
-  return {};
-}
 
 // Kubernetes' names need no escapes.
 std::optional<Target> match(const RoutePattern& pattern, std::string_view path) {
@@ -70,20 +41,14 @@ std::optional<Target> match(const RoutePattern& pattern, std::string_view path) 
                 pattern.names == 3 ? names.back() : ""};
 }
 
-std::string parameter(const Call& call, std::string_view name) {
-  const auto found = std::find_if(call.query.begin(), call.query.end(),
-                                  [name](const auto& entry) { return entry.first == name; });
-  return found != call.query.end() ? found->second : "";
-}
-
 bool is_set(const Call& call, std::string_view name) {
-  const std::string value = to_lower(parameter(call, name));
+  const std::string value = to_lower(http::find_parameter(call.query, name));
   return !value.empty() && value != "0" && value != "false";
 }
 
 Result<std::optional<std::int64_t>> number_from(std::int64_t lowest, const Call& call,
                                                 std::string_view name) {
-  const std::string text = parameter(call, name);
+  const std::string text = http::find_parameter(call.query, name);
   const auto number = parse_integer(text);
   if (text.empty() || (number && *number >= lowest)) return number;
   return refusal(400, fmt::format("{}: \"{}\" is not a whole number from {} up", name,
@@ -92,10 +57,6 @@ Result<std::optional<std::int64_t>> number_from(std::int64_t lowest, const Call&
 
 }  // namespace
 
-Failure refusal(int status, std::string message) {
-  return fail(Error{std::move(message), status});
-}
-
 Result<Call> parse_call(const http::ServerRequest& request) {
   for (const RoutePattern& pattern : kRoutes) {
     auto target = match(pattern, request.path);
@@ -103,9 +64,9 @@ Result<Call> parse_call(const http::ServerRequest& request) {
     if (request.method != "GET" && !(pattern.upgrades && request.method == "POST")) {
       return refusal(405, fmt::format("{} does not take {}", pattern.prefix, request.method));
     }
-    Call call{pattern.route, std::move(*target)};
-    if (const auto read = read_query(request.query, call); !read) return fail(read.error());
-    return call;
+    auto query = http::parse_query(request.query);
+    if (!query) return fail(query.error());
+    return Call{pattern.route, std::move(*target), std::move(*query)};
   }
   return refusal(404, "Minion does not serve " + printable(request.path));
 }
@@ -113,6 +74,7 @@ Result<Call> parse_call(const http::ServerRequest& request) {
 Permission permission_for(Route route) {
   switch (route) {
     case Route::kPods: return {"get", {"pods", "proxy"}};
+    case Route::kOwnMetrics:
     case Route::kMetrics: return {"get", {"metrics"}};
     case Route::kSummary: return {"get", {"stats"}};
     case Route::kHealth:
@@ -136,7 +98,7 @@ Result<LogOptions> parse_log_options(const Call& call, WallTime now) {
                      is_set(call, "previous"),
                      *limit};
   if (*seconds) options.query.since = now - std::min(**seconds, now.time_since_epoch() / 1s) * 1s;
-  if (const std::string time = parameter(call, "sinceTime"); !time.empty()) {
+  if (const std::string time = http::find_parameter(call.query, "sinceTime"); !time.empty()) {
     if (*seconds) return refusal(400, "give sinceSeconds or sinceTime, not both");
     options.query.since = parse_time(time);
     if (!options.query.since) {
@@ -144,7 +106,8 @@ Result<LogOptions> parse_log_options(const Call& call, WallTime now) {
                      fmt::format("sinceTime: \"{}\" is not an RFC 3339 time", printable(time)));
     }
   }
-  if (const std::string stream = parameter(call, "stream"); !stream.empty() && stream != "All") {
+  if (const std::string stream = http::find_parameter(call.query, "stream");
+      !stream.empty() && stream != "All") {
     return refusal(400, "stream: Minion gives standard output and standard error only together");
   }
   return options;

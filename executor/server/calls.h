@@ -12,9 +12,19 @@
 
 namespace minion::executor::server {
 
-Failure refusal(int status, std::string message);
+using http::refusal;
 
-enum class Route { kHealth, kPods, kMetrics, kSummary, kLogs, kExec, kAttach, kPortForward };
+enum class Route {
+  kHealth,
+  kPods,
+  kOwnMetrics,
+  kMetrics,
+  kSummary,
+  kLogs,
+  kExec,
+  kAttach,
+  kPortForward
+};
 
 struct Target {
   std::string pod_namespace;
@@ -26,7 +36,7 @@ struct Target {
 struct Call {
   Route route = Route::kHealth;
   Target target;
-  std::vector<std::pair<std::string, std::string>> query;
+  http::Query query;
 };
 
 Result<Call> parse_call(const http::ServerRequest& request);

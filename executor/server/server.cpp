@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "common/base/metrics.h"
 #include "common/base/strings.h"
-#include "executor/server/access.h"
-#include "executor/server/certificates.h"
+#include "common/kube/access.h"
 #include "executor/server/meter.h"
 #include "executor/server/pod_list.h"
 
@@ -41,7 +41,10 @@ void tune_listener(int listener) {
 int seats_for(Route route) {
   if (route == Route::kLogs) return 1;
   // These hold an entry for each pod.
-  if (route == Route::kPods || route == Route::kMetrics || route == Route::kSummary) return 4;
+  if (route == Route::kPods || route == Route::kOwnMetrics || route == Route::kMetrics ||
+      route == Route::kSummary) {
+    return 4;
+  }
   return 2;
 }
 
@@ -55,8 +58,8 @@ class HttpsServer final : public Server {
                                                           : "::"),
         api_(api),
         site_{api.loop(), runtime, node.name, std::move(pods)},
-        certificates_(options, node.name, node.ip),
-        access_(api, node.name),
+        certificates_(options.files, {node.name, node.ip}, "the node's API"),
+        access_(api),
         meter_(site_),
         next_upkeep_(api.loop()),
         pause_(api.loop()) {
@@ -78,18 +81,20 @@ class HttpsServer final : public Server {
   void close(Number connection);
 
   Task<> serve(Fd fd, Number connection);
-  Task<Result<>> answer(TlsSocket& socket, Exchange& exchange, Number connection,
+  Task<Result<>> answer(http::TlsSocket& socket, Exchange& exchange, Number connection,
                         Seats::Ticket& seats);
+  Task<Result<>> authorize(kube::User user, Permission permission);
   Task<Result<>> route(Exchange& exchange, const Call& call, const http::Headers& headers);
   Task<Result<>> serve_pods(Exchange& exchange) const;
+  Task<Result<>> serve_own_metrics(Exchange& exchange) const;
   Task<Result<>> serve_usage(Exchange& exchange, Route route);
 
   const Options& options_;
   std::string address_;
   kube::Client& api_;
   Site site_;
-  Certificates certificates_;
-  Access access_;
+  http::Certificates certificates_;
+  kube::Access access_;
   Meter meter_;
   log::Trouble listening_{"serving the node's API"};
   Fd listener_;
@@ -159,7 +164,7 @@ void HttpsServer::close(Number connection) {
 }
 
 Task<> HttpsServer::serve(Fd fd, Number connection) {
-  TlsSocket socket(site_.loop, std::move(fd), certificates_.context());
+  http::TlsSocket socket(site_.loop, std::move(fd), certificates_.context());
   Exchange exchange(site_.loop, socket, [this, connection] { close(connection); });
   Seats::Ticket seats;
   exchange.allow(kTimeToAsk);
@@ -178,7 +183,7 @@ Task<> HttpsServer::serve(Fd fd, Number connection) {
   close(connection);
 }
 
-Task<Result<>> HttpsServer::answer(TlsSocket& socket, Exchange& exchange, Number connection,
+Task<Result<>> HttpsServer::answer(http::TlsSocket& socket, Exchange& exchange, Number connection,
                                    Seats::Ticket& seats) {
   const auto request = co_await exchange.read_request();
   if (!request) co_return fail(request.error());
@@ -188,12 +193,12 @@ Task<Result<>> HttpsServer::answer(TlsSocket& socket, Exchange& exchange, Number
     Task<Result<>> replying = exchange.reply(200, "ok");
     co_return co_await replying;
   }
-  const auto user =
-      co_await access_.authenticate(socket, request->headers, certificates_.authorities());
+  const auto certified = socket.certified_user(certificates_.authorities());
+  const auto user = co_await access_.authenticate(certified, request->headers);
   if (!user) co_return fail(user.error());
   if (!call) co_return fail(call.error());
   const Permission permission = permission_for(call->route);
-  const auto allowed = co_await access_.authorize(*user, permission);
+  const auto allowed = co_await authorize(*user, permission);
   if (!allowed) co_return allowed;
 
   const auto taken = site_.seats.take(seats_for(call->route));
@@ -207,8 +212,25 @@ Task<Result<>> HttpsServer::answer(TlsSocket& socket, Exchange& exchange, Number
   co_return co_await route(exchange, *call, request->headers);
 }
 
+Task<Result<>> HttpsServer::authorize(kube::User user, Permission permission) {
+  for (const std::string& subresource : permission.subresources) {
+    const Json attributes = Json::object({{"verb", permission.verb},
+                                          {"version", "v1"},
+                                          {"resource", "nodes"},
+                                          {"subresource", subresource},
+                                          {"name", site_.node_name}});
+    const auto allowed = co_await access_.allows_resource(user, attributes);
+    if (!allowed) co_return fail(allowed.error());
+    if (*allowed) co_return Result<>();
+  }
+  co_return refusal(403, fmt::format("Forbidden: {} may not {} nodes/{} of {}",
+                                     printable(user["user"].text()), permission.verb,
+                                     join(permission.subresources, " or nodes/"), site_.node_name));
+}
+
 Task<Result<>> HttpsServer::route(Exchange& exchange, const Call& call,
                                   const http::Headers& headers) {
+  if (call.route == Route::kOwnMetrics) co_return co_await serve_own_metrics(exchange);
   // Until then a missing pod would seem not to exist.
   if (site_.runtime.state() == Runtime::State::kStarting) {
     co_return refusal(503, "the node is starting; try again");
@@ -240,6 +262,12 @@ Task<Result<>> HttpsServer::serve_pods(Exchange& exchange) const {
   if (sent) sent = co_await exchange.send(text);
   if (sent) sent = co_await exchange.end();
   co_return sent;
+}
+
+Task<Result<>> HttpsServer::serve_own_metrics(Exchange& exchange) const {
+  const auto text = co_await options_.metrics(site_.loop);
+  if (!text) co_return refusal(503, text.error().message);
+  co_return co_await exchange.reply(200, *text, Metrics::kContentType);
 }
 
 Task<Result<>> HttpsServer::serve_usage(Exchange& exchange, Route route) {

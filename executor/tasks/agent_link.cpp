@@ -1,8 +1,11 @@
 #include "executor/tasks/agent_link.h"
 
+#include <cerrno>
+
 #include "common/base/backoff.h"
 #include "common/base/strings.h"
 #include "common/mesos/recordio.h"
+#include "common/mesos/tls.h"
 
 namespace minion::executor {
 namespace {
@@ -16,24 +19,53 @@ Error agent_refusal(const http::Response& response) {
           response.status};
 }
 
+std::string_view remedy_for(const Error& cause) {
+  if (cause.http_status == 401 || cause.http_status == 403) {
+    return "it refuses this executor's token; check that its --jwt_secret_key has not changed";
+  }
+  if (cause.http_status != 0 || cause.system_error == ECONNREFUSED) return "check that it runs";
+  return "check that it runs, and that --mesos-tls is given if, and only if, it speaks TLS";
+}
+
 }  // namespace
 
-AgentLink::AgentLink(Loop& loop, mesos::ExecutorEnvironment self, Ledger& ledger, Handlers handlers)
+Result<http::TlsOptions> tls_towards_agent(const mesos::ExecutorEnvironment& self) {
+  if (!self.tls) return {};
+  auto tls = mesos::read_tls_files(self.ca_file, self.certificate_file, self.key_file);
+  if (!tls) return fail(tls.error(), "the agent's LIBPROCESS_SSL_ variables");
+  tls->any_name = true;
+  tls->insecure = self.ca_file.empty();
+  return tls;
+}
+
+AgentLink::AgentLink(Loop& loop, mesos::ExecutorEnvironment self, http::TlsOptions tls,
+                     Ledger& ledger, Handlers handlers)
     : loop_(loop),
       self_(std::move(self)),
       ledger_(ledger),
       outbox_(ledger),
       handlers_(std::move(handlers)),
-      http_(loop),
+      http_(loop, {.tls = std::move(tls)}),
       subscriber_(loop, stay_subscribed()) {}
 
 http::Request AgentLink::request(const Json& call, Duration timeout) const {
+  http::Headers headers = {{"Content-Type", "application/json"}, {"Accept", "application/json"}};
+  if (!self_.token.empty()) headers.emplace_back("Authorization", "Bearer " + self_.token);
   return {.method = "POST",
-          .url = fmt::format("http://{}/api/v1/executor", self_.agent_endpoint),
-          .headers = {{"Content-Type", "application/json"}, {"Accept", "application/json"}},
+          .url = fmt::format("{}://{}/api/v1/executor", self_.tls ? "https" : "http",
+                             self_.agent_endpoint),
+          .headers = std::move(headers),
           .body = call.dump(),
           .timeout = timeout,
           .max_body = kibibytes(64)};
+}
+
+void AgentLink::send_message(std::string_view data) {
+  if (subscribed()) messenger_ = Job(loop_, post(mesos::executor_message_call(self_, data)));
+}
+
+Task<> AgentLink::post(Json call) {
+  std::ignore = co_await http_.send(request(call, 10s));
 }
 
 Task<> AgentLink::stay_subscribed() {
@@ -48,8 +80,8 @@ Task<> AgentLink::stay_subscribed() {
       backoff.reset();
       give_up = Clock::now() + self_.recovery_timeout.value_or(0s);
     }
-    trouble_.report(fmt::format("cannot reach the Mesos agent at {}: {}; check that it runs",
-                                self_.agent_endpoint, cause.message));
+    trouble_.report(fmt::format("cannot reach the Mesos agent at {}: {}; {}", self_.agent_endpoint,
+                                cause.message, remedy_for(cause)));
     if (Clock::now() >= give_up) handlers_.shut_down("the Mesos agent has not come back");
     co_await sleep(loop_, backoff.next(random));
   }
@@ -89,6 +121,8 @@ void AgentLink::handle(mesos::to_executor::Event event) {
     ledger_.kill(kill->task, kill->grace, WallClock::now());
   } else if (const auto* acknowledged = std::get_if<events::Acknowledged>(&event)) {
     outbox_.settle(acknowledged->task, acknowledged->uuid);
+  } else if (const auto* message = std::get_if<events::Message>(&event)) {
+    return handlers_.message(message->data);
   } else if (std::holds_alternative<events::Shutdown>(event)) {
     handlers_.shut_down("Mesos is shutting the executor down");
   } else if (const auto* refusal = std::get_if<events::Refusal>(&event)) {

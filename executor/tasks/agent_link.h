@@ -7,15 +7,20 @@
 
 namespace minion::executor {
 
+// An agent is on this very host, and its certificate need not name its address.
+Result<http::TlsOptions> tls_towards_agent(const mesos::ExecutorEnvironment& self);
+
 class AgentLink {
  public:
   struct Handlers {
     std::function<void(const mesos::to_executor::Subscribed& welcome)> subscribed;
     Callback tasks_changed;
+    std::function<void(const std::string& data)> message;
     std::function<void(std::string_view cause)> shut_down;
   };
 
-  AgentLink(Loop& loop, mesos::ExecutorEnvironment self, Ledger& ledger, Handlers handlers);
+  AgentLink(Loop& loop, mesos::ExecutorEnvironment self, http::TlsOptions tls, Ledger& ledger,
+            Handlers handlers);
 
   const mesos::ExecutorEnvironment& self() const { return self_; }
   bool subscribed() const { return sender_.running(); }
@@ -24,11 +29,15 @@ class AgentLink {
   // Call it after adding an update to the ledger.
   void flush() { unsent_.notify(); }
 
+  // To the scheduler. It may be lost, and replaces any that is still on its way.
+  void send_message(std::string_view data);
+
  private:
   Task<> stay_subscribed();
   Task<Error> subscribe();
   void handle(mesos::to_executor::Event event);
   Task<> send_updates();
+  Task<> post(Json call);
   http::Request request(const Json& call, Duration timeout) const;
 
   Loop& loop_;
@@ -40,6 +49,7 @@ class AgentLink {
   log::Trouble trouble_{"the connection to the Mesos agent"};
   Wakeup unsent_;
   Job sender_;
+  Job messenger_;
   Job subscriber_;
 };
 

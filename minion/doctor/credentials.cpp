@@ -1,13 +1,10 @@
 // Whether the API server knows this node, and lets it do its work.
 #include <sys/stat.h>
 
-#include <memory>
 #include <span>
 
-#include <openssl/pem.h>
-#include <openssl/x509.h>
-
 #include "common/base/strings.h"
+#include "common/http/x509.h"
 #include "common/kube/client.h"
 #include "minion/doctor/checks.h"
 #include "minion/doctor/wait.h"
@@ -33,23 +30,11 @@ constexpr Permission kProxyNeeds[] = {{"watch", "", "services"},
 
 constexpr std::string_view kNodePrefix = "system:node:";
 
-// Negative once it has expired.
-std::optional<std::chrono::seconds> time_left(const std::string& certificate_pem) {
-  const std::unique_ptr<BIO, decltype(&BIO_free)> input(
-      BIO_new_mem_buf(certificate_pem.data(), static_cast<int>(certificate_pem.size())), BIO_free);
-  const std::unique_ptr<X509, decltype(&X509_free)> certificate(
-      PEM_read_bio_X509(input.get(), nullptr, nullptr, nullptr), X509_free);
-  int days = 0;
-  int seconds = 0;
-  if (!certificate ||
-      ASN1_TIME_diff(&days, &seconds, nullptr, X509_get0_notAfter(certificate.get())) == 0) {
-    return std::nullopt;
-  }
-  return days * 24h + seconds * 1s;
-}
-
 void check_file(const kube::Config& config, Findings& findings) {
-  if (const auto left = time_left(config.tls.certificate_pem); left && *left < 14 * 24h) {
+  const auto left = http::expiry_of(config.tls.certificate_pem).map([](WallTime expiry) {
+    return expiry - WallClock::now();
+  });
+  if (left && *left < 14 * 24h) {
     findings.push_back(
         *left <= 0s
             ? found(Verdict::kError, "the certificate of {} has expired; renew it", config.path)

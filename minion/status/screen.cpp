@@ -4,47 +4,12 @@
 #include <vector>
 
 #include "common/base/strings.h"
+#include "common/base/table.h"
 #include "common/base/units.h"
 #include "minion/status/instance.h"
 
 namespace minion::status {
 namespace {
-
-using Row = std::vector<std::string>;
-
-// Begins with an empty line, and is empty without rows. An empty cell shows as a dash.
-std::string table(const Row& heading, std::vector<Row> rows) {
-  if (rows.empty()) return "";
-  rows.insert(rows.begin(), heading);
-  std::vector<std::size_t> widths(heading.size());
-  for (Row& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      row[i] = row[i].empty() ? "-" : printable(row[i]);
-      widths[i] = std::max(widths[i], row[i].size());
-    }
-  }
-  std::string text = "\n";
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
-      text += fmt::format("{:{}}  ", row[i], widths[i]);
-    }
-    text += row.back() + "\n";
-  }
-  return text;
-}
-
-std::string cell(JsonView value) {
-  return value ? value.string(value.dump()) : "";
-}
-
-std::string age(JsonView value) {
-  if (!value) return "";
-  const std::int64_t seconds = value.integer();
-  if (seconds < 60) return fmt::format("{}s", seconds);
-  if (seconds < 3600) return fmt::format("{}m{}s", seconds / 60, seconds % 60);
-  if (seconds < 86400) return fmt::format("{}h{}m", seconds / 3600, seconds % 3600 / 60);
-  return fmt::format("{}d{}h", seconds / 86400, seconds % 86400 / 3600);
-}
 
 std::string heading(JsonView instance) {
   if (instance["state"].text() == "unreachable") {

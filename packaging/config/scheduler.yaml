@@ -6,8 +6,17 @@ kubeconfig: /etc/minion/scheduler.kubeconfig
 # HOST:PORT,... or zk://HOST:PORT,.../PATH
 mesos-master: localhost:5050
 
-# Where each agent has its own node's kubeconfig.
+# Set one of these two. The first needs rbac-certificates.yaml, and agents that authenticate their
+# executors. The second is where each agent has its own node's kubeconfig.
+#issue-node-certificates: true
 #minion-kubeconfig: /etc/minion/kubeconfig
+
+# For a master that speaks TLS.
+#mesos-tls: true
+#mesos-ca-file: /etc/minion/mesos-ca.crt
+
+# What the page shows to those who have not logged in: none, summary or full.
+#anonymous-access: summary
 
 # Where agents fetch the minion from. By default it is the address that reaches the master.
 #address: 192.0.2.10
@@ -15,7 +24,8 @@ mesos-master: localhost:5050
 # For one of several replicas, which must all have the same settings but for the address.
 #ha: true
 
-# To keep kube-scheduler, and place only the pods that have this schedulerName.
+# To keep kube-scheduler, and place only the pods that have this schedulerName. Put the name in
+# rbac.yaml too.
 #scheduler-name: mesos
 
 #agent-selector: rack in (a,b),!spot

@@ -46,13 +46,14 @@ spec:
           ports:
             - {name: scheduler, containerPort: 10251}
           # Not /healthz, which fails while Mesos or the API server is away. A restart mends neither.
+          # With tls-cert-file, give both probes the scheme HTTPS.
           livenessProbe:
-            tcpSocket: {port: scheduler}
+            httpGet: {path: /livez, port: scheduler, scheme: HTTP}
             periodSeconds: 10
             timeoutSeconds: 10
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /healthz, port: scheduler, scheme: HTTP}
+            httpGet: {path: /readyz, port: scheduler, scheme: HTTP}
             periodSeconds: 2
             timeoutSeconds: 5
           # No limits: its memory grows with the cluster.

@@ -10,7 +10,8 @@ data:
   scheduler.yaml: |
     # HOST:PORT,... or zk://HOST:PORT,.../PATH
     mesos-master: mesos.example:5050
-    # Where each agent has its own node's kubeconfig.
+    # Set one of these two; the first needs rbac-certificates.yaml.
+    #issue-node-certificates: true
     #minion-kubeconfig: /etc/minion/kubeconfig
   kubeconfig: |
     apiVersion: v1

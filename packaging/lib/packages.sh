@@ -18,7 +18,10 @@ test_packages=(
   fish lintian man-db systemd zsh
 )
 # The server of the package "zookeeper", without its service and its graphical Java.
-server_packages=(default-jre-headless docker-registry libzookeeper-java)
+server_packages=(
+  default-jre-headless docker-registry libzookeeper-java
+  chromium chromium-driver prometheus
+)
 fuzz_packages=(clang libclang-rt-dev)
 vm_packages=(e2fsprogs mmdebstrap qemu-system-x86)
 kubelet_packages=(containernetworking-plugins)
@@ -49,7 +52,7 @@ install_without_daemons() (
   fi
   local -A units=(
     [docker.io]='docker.service docker.socket' [etcd-server]=etcd.service
-    [docker-registry]=docker-registry.service
+    [docker-registry]=docker-registry.service [prometheus]=prometheus.service
   )
   local new_units=() package
   for package in "$@"; do

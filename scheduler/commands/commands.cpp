@@ -13,9 +13,11 @@ struct Subcommand {
 };
 
 constexpr Subcommand kSubcommands[] = {
-    {"roll", roll_command, "upgrades the outdated nodes"},
-    {"kamikaze", kamikaze_command, "ends the idle minions"},
-    {"teardown", teardown_command, "removes the framework"},
+    {"status", status_command, "Shows the leader, the agents, their pods and the pods that wait"},
+    {"why", why_command, "Says what one pod waits for"},
+    {"roll", roll_command, "Upgrades the outdated nodes"},
+    {"kamikaze", kamikaze_command, "Ends the idle minions"},
+    {"teardown", teardown_command, "Removes the framework"},
 };
 
 }  // namespace
@@ -33,13 +35,9 @@ int dispatch(const Arguments& arguments) {
   return kExitUsage;
 }
 
-std::string describe_commands() {
-  std::vector<std::string> parts;
-  for (const Subcommand& command : kSubcommands) {
-    parts.push_back(fmt::format("'{}' {}", command.name, command.summary));
-  }
-  return fmt::format("It also has commands, which go first and have their own --help: {}.",
-                     join(parts, ", "));
+void mention_commands(FlagSet& flags) {
+  for (const Subcommand& command : kSubcommands)
+    flags.mention_command(command.name, command.summary);
 }
 
 }  // namespace minion::scheduler

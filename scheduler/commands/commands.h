@@ -1,6 +1,6 @@
 // What an operator runs against a cluster: `minion-scheduler COMMAND`. Each gives an exit code.
 //
-// They ask for things through the API server, never through a scheduler's port. So RBAC says who
+// They ask for changes through the API server, never through a scheduler's port. So RBAC says who
 // may run them, and a request outlasts a change of leader.
 #pragma once
 
@@ -8,12 +8,14 @@
 
 namespace minion::scheduler {
 
+int status_command(const Arguments& arguments);
+int why_command(const Arguments& arguments);
 int roll_command(const Arguments& arguments);
 int kamikaze_command(const Arguments& arguments);
 int teardown_command(const Arguments& arguments);
 
 // The first argument names the command.
 int dispatch(const Arguments& arguments);
-std::string describe_commands();
+void mention_commands(FlagSet& flags);
 
 }  // namespace minion::scheduler

@@ -8,9 +8,25 @@
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
+namespace {
+
+// Empty if kubectl would have none, or would merge several.
+std::string kubectls_kubeconfig() {
+  const std::string named = environment_variable("KUBECONFIG");
+  const std::string usual = environment_variable("HOME") + "/.kube/config";
+  if (!named.empty()) return named.find(':') == std::string::npos ? named : "";
+  return path_exists(usual) ? usual : "";
+}
+
+Failure no_scheduler(const std::string& name) {
+  return fail("no scheduler named {} runs; start one, or check --scheduler-name", name);
+}
+
+}  // namespace
 
 int Operation::run(std::string_view command, FlagSet& flags, Options& options,
-                   const Arguments& arguments, const Work& work) {
+                   const Arguments& arguments, const Work& work,
+                   const ReadOperands& read_operands) {
   const auto complain = [&](const Error& error, int code) {
     fmt::print(stderr, "minion-scheduler {}: {}\n", command, error.message);
     return code;
@@ -20,10 +36,12 @@ int Operation::run(std::string_view command, FlagSet& flags, Options& options,
   FlagSet schedulers("", "", "");
   add_flags(schedulers, unused);
   flags.tolerate(schedulers);
-  if (const auto parsed = flags.parse_or_exit_code(arguments); !parsed) return parsed.error();
-  if (const auto checked = check_cluster_options(options); !checked) {
-    return complain(checked.error(), kExitUsage);
-  }
+  const auto parsed = flags.parse_or_exit_code(arguments);
+  if (!parsed) return parsed.error();
+  if (options.kubeconfig.empty()) options.kubeconfig = kubectls_kubeconfig();
+  auto checked = read_operands ? read_operands(parsed->operands) : Result<>();
+  if (checked) checked = check_cluster_options(options);
+  if (!checked) return complain(checked.error(), kExitUsage);
   auto config = kube::load_kubeconfig(options.kubeconfig);
   if (!config) return complain(config.error(), kExitFailure);
 
@@ -46,6 +64,14 @@ Task<Result<>> Operation::carry_out(Task<Result<>> work) {
   co_return outcome.value_or(fail("interrupted"));
 }
 
+Task<Result<Leader>> Operation::last_leader() {
+  const auto signpost = co_await read_signpost(client_, scheduler_name_);
+  if (!signpost) co_return fail(signpost.error());
+  // With no certificate to expect, the host's authorities would vouch for any server.
+  if (!*signpost || (*signpost)->certificate.empty()) co_return no_scheduler(scheduler_name_);
+  co_return **signpost;
+}
+
 Task<Result<Leader>> Operation::wait_for_leader() {
   // Long enough for a standby to take over from a leader that has crashed.
   constexpr Duration kLongestWait = 30s;
@@ -59,8 +85,7 @@ Task<Result<Leader>> Operation::wait_for_leader() {
     if (alive && !leader.executor.empty()) co_return leader;
     if (Clock::now() >= deadline) {
       if (alive) co_return fail("the scheduler at {} does not reach Mesos", leader.address);
-      co_return fail("no scheduler named {} runs; start one, or check --scheduler-name",
-                     scheduler_name_);
+      co_return no_scheduler(scheduler_name_);
     }
     co_await sleep(loop(), 250ms);
   }

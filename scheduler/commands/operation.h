@@ -13,15 +13,19 @@ namespace minion::scheduler {
 class Operation {
  public:
   using Work = std::function<Task<Result<>>(Operation&)>;
+  using ReadOperands = std::function<Result<>(const Arguments&)>;
 
   // `flags` has the command's own, and `options` gets the rest. It also accepts those of the
   // scheduler, so that one --config serves both. Gives the exit code.
   static int run(std::string_view command, FlagSet& flags, Options& options,
-                 const Arguments& arguments, const Work& work);
+                 const Arguments& arguments, const Work& work,
+                 const ReadOperands& read_operands = {});
 
   Loop& loop() const { return client_.loop(); }
   kube::Client& client() { return client_; }
 
+  // It may have ended since.
+  Task<Result<Leader>> last_leader();
   // Ends once a scheduler has shown that it leads and acts now.
   Task<Result<Leader>> wait_for_leader();
 

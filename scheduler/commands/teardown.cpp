@@ -84,8 +84,7 @@ Task<Result<>> tear_down(Operation& operation, const Options& options, Confirmat
     say(fmt::format("There is no framework for {}.", options.settings.scheduler_name));
     co_return Result<>();
   }
-  mesos::MasterClient master(operation.loop(),
-                             master_finder(operation.loop(), options.masters.location),
+  mesos::MasterClient master(operation.loop(), master_finder(operation.loop(), options.masters),
                              options.masters.credentials);
   const auto alone = co_await outwait_standbys(operation, store.name());
   if (!alone) co_return alone;

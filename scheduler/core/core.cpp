@@ -21,6 +21,7 @@ struct MesosEventHandler {
   State& state;
 
   void operator()(const mesos::event::Subscribed& /*subscribed*/) const {
+    ++state.activity.subscriptions;
     state.subscribed = true;
     state.suppressed = true;
     state.subscribed_at = state.now;
@@ -28,6 +29,7 @@ struct MesosEventHandler {
     state.rebalanced_at = state.now;
   }
   void operator()(const mesos::event::Offers& event) const {
+    state.activity.offers += std::ssize(event.offers);
     state.offers.insert(state.offers.end(), event.offers.begin(), event.offers.end());
   }
   void operator()(const mesos::event::Rescind& event) const {
@@ -37,7 +39,8 @@ struct MesosEventHandler {
   void operator()(const mesos::event::Failure& event) const {
     note_executor_ended(state, event.agent, event.executor);
   }
-  // An error ends the subscription, which is the shell's business.
+  // Messages, and errors, which end the subscription, are the shell's business.
+  void operator()(const mesos::event::Message& /*message*/) const {}
   void operator()(const mesos::event::Error& /*error*/) const {}
   void operator()(const mesos::event::Other& /*other*/) const {}
 };
@@ -159,6 +162,14 @@ void Core::eviction_ended(const kube::Uid& uid, const Result<>& outcome, TimePoi
 
 void Core::patch_ended(const action::Patch& patch, const Result<>& outcome, TimePoint now) {
   note_preparation(at(now), patch.pod, patch.write, outcome);
+}
+
+std::optional<Applicant> Core::identify(const mesos::AgentId& agent,
+                                        const mesos::ExecutorId& executor) const {
+  const Site* site = find_in(state_.sites, agent);
+  if (!is_informed() || site == nullptr || !site->agent.connected || !site->node) return {};
+  if (!site->executor || site->executor->id != executor) return {};
+  return Applicant{site->node->meta, site->agent, executor};
 }
 
 Decision Core::decide(TimePoint now) {

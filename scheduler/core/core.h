@@ -24,6 +24,13 @@ struct Decision {
   TimePoint next;               // When to decide again, if nothing happens before.
 };
 
+// An executor of ours, and the Node whose identity is its due.
+struct Applicant {
+  kube::Meta node;
+  mesos::Agent agent;
+  mesos::ExecutorId executor;
+};
+
 class Core {
  public:
   Core(Settings settings, Random& random, std::vector<Plugin> plugins = all_plugins());
@@ -46,10 +53,16 @@ class Core {
   void eviction_ended(const kube::Uid& uid, const Result<>& outcome, TimePoint now);
   void patch_ended(const action::Patch& patch, const Result<>& outcome, TimePoint now);
 
+  void reconcile_soon(TimePoint now) { state_.reconcile_at = now; }
+
   Decision decide(TimePoint now);
 
   // Whether it has heard enough from Mesos to act.
   bool is_informed() const { return state_.subscribed && state_.surveyed; }
+
+  std::optional<Applicant> identify(const mesos::AgentId& agent,
+                                    const mesos::ExecutorId& executor) const;
+  const State& state() const { return state_; }
 
   // As of the last decision.
   std::vector<NodePlan> node_plans() const { return plan_nodes(state_); }

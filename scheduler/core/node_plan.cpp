@@ -73,6 +73,10 @@ NodePlan plan_node(const State& state, const Site& site) {
                 .stand_in = !site.executor};
   plan.annotations.emplace(kSchedulerAnnotation, settings.scheduler_name);
   plan.annotations.emplace(contract::kAgentIdAnnotation, site.agent.id.str());
+  if (settings.issues_certificates) {
+    const std::string recorded = site.node ? site.node->meta.annotation(kAgentIpAnnotation) : "";
+    plan.annotations.emplace(kAgentIpAnnotation, recorded.empty() ? site.agent.ip : recorded);
+  }
   if (site.executor) {
     plan.annotations.emplace(contract::kExecutorIdAnnotation, site.executor->id.str());
   }

@@ -76,6 +76,8 @@ void review_executor(State& state, const Occupancy& occupancy, Allowance& allowa
   }
   site.shut_down_at = state.now;
   state.call(mesos::call::Shutdown{site.executor->id, site.agent.id});
+  // No event answers for an executor that had ended already.
+  state.actions.emplace_back(action::ListExecutors{});
 }
 
 }  // namespace

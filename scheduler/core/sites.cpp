@@ -36,6 +36,13 @@ bool has_launch_under_way(const State& state, const Site& site) {
   });
 }
 
+// Whoever takes a Node over gets its identity, and with that the secrets of its pods.
+bool may_take_over(const State& state, const Site& site, const Node& node) {
+  const std::string recorded = node.meta.annotation(kAgentIpAnnotation);
+  return !state.settings.issues_certificates ||
+         site.agent.ip == (recorded.empty() ? node.ip : recorded);
+}
+
 void name_site(State& state, Site& site) {
   const std::string name = node_name_for(site.agent.hostname);
   const NodePointer* node = find_in(state.nodes, name);
@@ -46,6 +53,11 @@ void name_site(State& state, Site& site) {
     conflict = fmt::format(
         "the Node {} was not made by this scheduler; delete it, or give the agent another "
         "--hostname",
+        name);
+  } else if (node != nullptr && !may_take_over(state, site, **node)) {
+    conflict = fmt::format(
+        "the Node {} belongs to an agent at another address; if that machine has moved, delete the "
+        "Node",
         name);
   } else if (!state.agent_of_node.emplace(name, site.agent.id).second) {
     conflict =
@@ -70,7 +82,11 @@ void assign_nodes(State& state) {
   }
   for (const auto& [name, node] : state.nodes) {
     Site* site = is_ours(state, *node) ? find_in(state.sites, agent_named_by(*node)) : nullptr;
-    if (site == nullptr || site->node) continue;
+    // A node can edit that annotation, and Mesos readmits a lost agent's id from any address.
+    if (site == nullptr || name != node_name_for(site->agent.hostname) ||
+        (site->agent.connected && !may_take_over(state, *site, *node))) {
+      continue;
+    }
     site->node_name = name;
     site->node = node;
     site->conflict.clear();

@@ -6,6 +6,7 @@
 #include "common/contract/task.h"
 #include "common/mesos/operator_api.h"
 #include "scheduler/core/actions.h"
+#include "scheduler/core/activity.h"
 #include "scheduler/core/agenda.h"
 #include "scheduler/model/budget.h"
 
@@ -76,7 +77,8 @@ struct TaskRecord {
   std::vector<mesos::OfferId> offers;  // Those of its ACCEPT, until Mesos shows that it got that.
   std::string unacknowledged;          // The uuid of the update that waits for the binding.
   TimePoint since;
-  bool annotated = false;  // The watch has shown its id on the pod.
+  std::optional<TimePoint> queued_at;  // Its pod's, if this scheduler launched it.
+  bool annotated = false;              // The watch has shown its id on the pod.
   bool killing = false;
   // When to send KILL or RECONCILE again. Either may be lost without a word.
   TimePoint remind_at = TimePoint::max();
@@ -190,6 +192,8 @@ struct State {
   std::uint64_t preemption_pass = 1;  // Over the queue. One may take several surveys.
   TimePoint rebalanced_at;
   kube::Uid last_judged;  // By the rebalancer.
+
+  Activity activity;
 
   void call(mesos::SchedulerCall mesos_call) { actions.emplace_back(std::move(mesos_call)); }
   void warn(const Pod& pod, std::string reason, std::string message) {

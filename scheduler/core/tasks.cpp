@@ -115,6 +115,9 @@ void note_end(State& state, const mesos::TaskStatus& status) {
   const TaskRecord* task = find_in(state.tasks, status.task);
   if (task == nullptr) return;
   judge_agent(state, *task, status);
+  if (task->stage == Stage::kStaging && status.state != TaskState::kFinished) {
+    ++state.activity.failed_launches;
+  }
   // If the ACCEPT was lost, the master still keeps its offers for us, and from everybody else.
   if (status.reason == "REASON_RECONCILIATION" && !task->offers.empty()) {
     state.call(mesos::call::Decline{task->offers});
@@ -268,6 +271,8 @@ void note_launch(State& state, const mesos::TaskId& id, const Site& site,
   task.placement = std::move(placement);
   task.executor = site.executor->id;
   task.offers = std::move(offers);
+  if (const Waiting* waiting = find_in(state.queue, task.pod)) task.queued_at = waiting->since;
+  ++state.activity.launches;
   task.since = state.now;
   task.remind_at = state.now + task.reminders.next(state.random);
   state.task_agenda.at(task.remind_at, id);
@@ -305,6 +310,9 @@ void note_binding(State& state, const mesos::TaskId& id, const Result<>& outcome
   state.task_agenda.soon(id);
   if (outcome) {
     task->binding = Binding::kWritten;
+    if (const auto queued = std::exchange(task->queued_at, std::nullopt)) {
+      state.activity.note_binding(state.now, state.now - *queued);
+    }
     state.actions.emplace_back(
         action::Announce{"Pod", record->pod->meta, false, "Scheduled",
                          fmt::format("Successfully assigned {} to {}, as task {}",

@@ -28,6 +28,8 @@ constexpr std::string_view kPresetNodeAnnotation = "k8s.mesosphere.io/presetNode
 
 // On a node.
 using contract::kSchedulerAnnotation;
+// With --issue-node-certificates: the address that an agent must have to take the Node over.
+constexpr std::string_view kAgentIpAnnotation = "k8s.mesosphere.io/agentIP";
 constexpr std::string_view kAttributeLabelPrefix = "k8s.mesosphere.io/attribute-";
 constexpr std::string_view kOutdatedLabel = "k8s.mesosphere.io/outdated";
 // Why the scheduler cordoned it. A cordon without this is somebody else's, and is never lifted.
@@ -46,7 +48,12 @@ constexpr std::string_view kUnfitTaint = "k8s.mesosphere.io/unfit";
 constexpr std::string_view kDeactivatedTaint = "k8s.mesosphere.io/deactivated";
 constexpr std::string_view kExcludedTaint = "k8s.mesosphere.io/excluded";
 
-// On the leader's signpost: the version of its form.
+// On the leader's signpost.
+constexpr std::string_view kCertificateAnnotation = "k8s.mesosphere.io/certificate";
 constexpr std::string_view kVersionAnnotation = "k8s.mesosphere.io/version";
+
+// Ends the message of a call that is forbidden.
+constexpr const char* kApplyRbac =
+    "; apply Minion's rbac.yaml, with this --scheduler-name in its resourceNames";
 
 }  // namespace minion::scheduler

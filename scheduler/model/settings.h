@@ -30,6 +30,7 @@ struct Settings {
   Strategy strategy = Strategy::kSpread;
   bool preemption = true;
   bool run_on_all_agents = false;
+  bool issues_certificates = false;
   Duration rebalance_interval = 0s;  // Zero for never.
   Duration maintenance_lead_time = 1h;
   Duration idle_executor_timeout = 20min;  // Zero for never.

@@ -58,6 +58,12 @@ Result<std::string> local_ip_towards_any(const std::vector<mesos::MasterAddress>
 
 }  // namespace
 
+std::string Addresses::host() const {
+  std::string host = advertised.substr(0, advertised.rfind(':'));
+  std::erase_if(host, [](char each) { return each == '[' || each == ']'; });
+  return host;
+}
+
 Result<Addresses> choose_addresses(const Options& options) {
   Addresses addresses{options.address, options.advertised_address};
   const bool on_every_address = options.address == "0.0.0.0" || options.address == "::";

@@ -1,8 +1,8 @@
 #include "scheduler/shell/election.h"
 
 #include "common/base/strings.h"
-#include "common/contract/names.h"
 #include "common/kube/meta.h"
+#include "scheduler/model/names.h"
 
 namespace minion::scheduler {
 namespace {
@@ -43,8 +43,7 @@ Task<> Election::win() {
       trouble_.clear();
     } else if (!kube::is_connection_failure(taken.error())) {
       trouble_.report(fmt::format("cannot use the Lease kube-system/{}: {}{}", entrant_.lease,
-                                  taken.error().message,
-                                  status == 403 ? "; apply Minion's rbac.yaml" : ""));
+                                  taken.error().message, status == 403 ? kApplyRbac : ""));
     }
     if (taken.value_or(false)) break;
     co_await sleep(client_.loop(), kStandbyPoll);

@@ -31,6 +31,9 @@ class Election {
   // Lets a standby take over at once. Call it only after the acting has ended.
   Task<> resign();
 
+  // The identity of the other replica that leads, if one does.
+  const std::string& rival() const { return known_leader_; }
+
   const std::string& problem() const { return trouble_.problem(); }
 
  private:

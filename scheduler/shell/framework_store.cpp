@@ -2,6 +2,7 @@
 
 #include "common/base/backoff.h"
 #include "common/kube/meta.h"
+#include "scheduler/model/names.h"
 
 namespace minion::scheduler {
 namespace {
@@ -20,8 +21,7 @@ FrameworkStore::FrameworkStore(kube::Client& client, const std::string& schedule
 Task<> FrameworkStore::wait_out(Error error, Duration pause) {
   if (!kube::is_connection_failure(error)) {
     trouble_.report(fmt::format("cannot use the ConfigMap kube-system/{}: {}{}", name_,
-                                error.message,
-                                error.http_status == 403 ? "; apply Minion's rbac.yaml" : ""));
+                                error.message, error.http_status == 403 ? kApplyRbac : ""));
   }
   co_await sleep(client_.loop(), pause);
 }

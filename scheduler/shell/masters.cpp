@@ -1,8 +1,11 @@
 #include "scheduler/shell/masters.h"
 
+#include <algorithm>
+
 #include "common/base/files.h"
 #include "common/base/strings.h"
 #include "common/base/text.h"
+#include "common/mesos/tls.h"
 #include "scheduler/shell/zookeeper.h"
 
 namespace minion::scheduler {
@@ -68,9 +71,25 @@ Result<std::string> read_secret(std::string_view path) {
   return secret;
 }
 
-mesos::FindMaster master_finder(Loop& loop, const MasterLocation& location) {
+Result<> load_tls(Masters& masters) {
+  if (!masters.tls && masters.ca_file.empty() && masters.certificate_file.empty() &&
+      masters.key_file.empty() &&
+      std::ranges::none_of(masters.location.hosts, &mesos::MasterAddress::https)) {
+    return {};
+  }
+  auto tls = mesos::read_tls_files(masters.ca_file, masters.certificate_file, masters.key_file);
+  if (!tls) return fail(tls.error(), "--mesos-ca-file, --mesos-cert-file or --mesos-key-file");
+  masters.credentials.tls = std::move(*tls);
+  return {};
+}
+
+mesos::FindMaster master_finder(Loop& loop, const Masters& masters) {
+  const MasterLocation& location = masters.location;
   if (location.zookeeper_path.empty()) return mesos::each_in_turn(location.hosts);
-  return [&loop, location] { return ask_zookeeper(loop, location); };
+  // A certificate names the host, and a master's redirects do too.
+  return [&loop, location, by_name = masters.credentials.tls.has_value()] {
+    return ask_zookeeper(loop, location, by_name);
+  };
 }
 
 std::string with_remedy(const Error& error) {
@@ -79,7 +98,7 @@ std::string with_remedy(const Error& error) {
            "; check --mesos-authentication-principal, --mesos-authentication-secret-file and the "
            "master's ACLs";
   }
-  return error.message + "; check that a master runs and leads, and --mesos-master";
+  return error.message + "; check that a master runs and leads, and --mesos-master and --mesos-tls";
 }
 
 }  // namespace minion::scheduler

@@ -14,7 +14,15 @@ struct MasterLocation {
 struct Masters {
   MasterLocation location;
   mesos::Credentials credentials;
+
+  bool tls = false;
+  std::string ca_file;
+  std::string certificate_file;
+  std::string key_file;
 };
+
+// Sets the credentials' TLS, if a flag or an https:// address asks for it.
+Result<> load_tls(Masters& masters);
 
 // "HOST:PORT,...", "zk://[USER:PASSWORD@]HOST:PORT,.../PATH", or "file:///PATH" to one of those.
 // An error does not repeat the password.
@@ -23,7 +31,7 @@ Result<MasterLocation> parse_master_location(std::string_view text);
 // The file's one line.
 Result<std::string> read_secret(std::string_view path);
 
-mesos::FindMaster master_finder(Loop& loop, const MasterLocation& location);
+mesos::FindMaster master_finder(Loop& loop, const Masters& masters);
 
 // The message of a failed call to the master, and what to do about it.
 std::string with_remedy(const Error& error);

@@ -16,7 +16,7 @@ constexpr Duration kLeastBetweenSurveys = 250ms;
 MesosLink::MesosLink(Loop& loop, const Masters& masters, mesos::FrameworkInfo framework,
                      FrameworkStore& store, Handlers handlers)
     : loop_(loop),
-      client_(loop, master_finder(loop, masters.location), masters.credentials),
+      client_(loop, master_finder(loop, masters), masters.credentials),
       framework_(std::move(framework)),
       store_(store),
       handlers_(std::move(handlers)) {}
@@ -72,6 +72,7 @@ Task<Result<std::string>> MesosLink::subscribe_once() {
     if (!saved) co_return fail(saved.error());
   }
   subscription->session.framework = framework_.id;
+  master_url_ = client_.url_of(subscription->session.master);
   trouble_.clear();
   log::info("subscribed to the Mesos master at {} as framework {}", subscription->session.master,
             framework_.id);

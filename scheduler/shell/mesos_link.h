@@ -33,6 +33,9 @@ class MesosLink {
   void send(mesos::SchedulerCall call);
   void list_executors();
 
+  const mesos::FrameworkId& framework() const { return framework_.id; }
+  const std::string& master_url() const { return master_url_; }  // Of the latest subscription.
+
   // Empty while it is subscribed and all is well.
   std::string problem() const;
 
@@ -56,6 +59,7 @@ class MesosLink {
   log::Trouble trouble_{"the subscription to Mesos"};
   log::Trouble survey_trouble_{"listing the agents"};
 
+  std::string master_url_;
   bool subscribed_ = false;
   std::optional<Result<std::string>> ending_;
   std::deque<mesos::SchedulerCall> calls_;

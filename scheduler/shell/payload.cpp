@@ -82,6 +82,8 @@ std::vector<std::string> minion_arguments(const Options& options) {
   pass("default-container-mem-limit", settings.default_limits.memory.str());
   pass("host-port-endpoints", settings.host_port_endpoints ? "true" : "false");
   pass("kubeconfig", options.minion_kubeconfig);
+  pass("request-certificates", settings.issues_certificates ? "true" : "");
+  pass("mesos-tls", options.masters.credentials.tls ? "true" : "");
   pass("pod-network", options.pod_network);
   pass("cluster-dns", options.cluster_dns);
   pass("cluster-domain", options.cluster_domain);
@@ -124,7 +126,7 @@ Result<Payload> load_payload(const Options& options, const std::string& authorit
                    executor.size.cpu.count, executor.size.memory.count});
   executor.id = mesos::ExecutorId("minion-" + sha256_hex(identity.dump()).substr(0, 16));
 
-  const Json uri = Json::object({{"value", "http://" + authority + payload.program_path},
+  const Json uri = Json::object({{"value", options.url_at(authority) + payload.program_path},
                                  {"executable", true},
                                  {"extract", false},
                                  {"cache", true}});

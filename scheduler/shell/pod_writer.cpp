@@ -167,7 +167,7 @@ Task<> PodWriter::perform(action::FailPod failure) {
   };
   const auto patched = co_await insist("fail pod " + meta.key(), attempt);
   if (!patched && patched.error().http_status == kInvalid) {
-    log::warning("cannot fail pod {}: {}", meta.key(), patched.error().message);
+    log::warning("cannot fail pod {} ({}): {}", meta.key(), meta.uid, patched.error().message);
   }
 }
 
@@ -177,7 +177,7 @@ Task<> PodWriter::perform(action::DeletePod deletion) {
       {{"gracePeriodSeconds", 0}, {"preconditions", Json::object({{"uid", meta.uid.str()}})}});
   const Attempt attempt = [&] { return client_.remove(kube::pod_path(meta), options); };
   const auto deleted = co_await insist("delete pod " + meta.key(), attempt);
-  if (deleted) log::info("deleted pod {}, of which nothing runs", meta.key());
+  if (deleted) log::info("deleted pod {} ({}), of which nothing runs", meta.key(), meta.uid);
 }
 
 Task<> PodWriter::perform(action::DenyCondition denial) {

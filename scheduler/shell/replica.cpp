@@ -7,27 +7,28 @@ constexpr Duration kLongestHandOver = 3s;
 
 }  // namespace
 
-Replica::Replica(Loop& loop, Options options, kube::Config config, const std::string& address,
+Replica::Replica(Loop& loop, Options options, kube::Config config, Presence presence,
                  std::function<void(const Result<>&)> on_end)
     : loop_(loop),
       options_(std::move(options)),
       config_(std::move(config)),
-      address_(address),
+      presence_(std::move(presence)),
       on_end_(std::move(on_end)),
       timer_(loop) {
   if (options_.ha) {
-    election_.emplace(loop, config_,
-                      Election::Entrant{.lease = "minion." + options_.settings.scheduler_name,
-                                        .identity = address + "_" + Random::from_entropy().hex(8),
-                                        .executor = options_.settings.executor.id},
-                      [this](const std::string& why) { step_down(why); });
+    election_.emplace(
+        loop, config_,
+        Election::Entrant{.lease = "minion." + options_.settings.scheduler_name,
+                          .identity = presence_.address + "_" + Random::from_entropy().hex(8),
+                          .executor = options_.settings.executor.id},
+        [this](const std::string& why) { step_down(why); });
   }
   begin();
 }
 
 void Replica::begin() {
   // The scheduler cannot be destroyed from within its own call.
-  scheduler_.emplace(loop_, options_, config_, address_, [this](const Error& error) {
+  scheduler_.emplace(loop_, options_, config_, presence_, [this](const Error& error) {
     timer_.after(0s, [this, error] {
       if (election_ && error.http_status == MesosLink::kTakenOver)
         return step_down("Mesos has another subscriber");
@@ -71,7 +72,24 @@ std::vector<std::string> Replica::problems() const {
   if (!scheduler_) return {"it is stopping"};
   std::vector<std::string> all = scheduler_->problems();
   if (election_ && !election_->problem().empty()) all.push_back(election_->problem());
+  if (const std::string& tls = presence_.certificates.problem(); !tls.empty()) all.push_back(tls);
   return all;
+}
+
+std::vector<std::string> Replica::obstacles() const {
+  if (!scheduler_) return {"it is stopping"};
+  if (!scheduler_->is_synced()) return {"it has not yet read the cluster from the API server"};
+  return {};
+}
+
+std::string Replica::leader() const {
+  if (acting() != nullptr) return presence_.address;
+  return election_ ? election_->rival().substr(0, election_->rival().rfind('_')) : "";
+}
+
+bool Replica::reconcile() {
+  if (acting() != nullptr) scheduler_->reconcile();
+  return acting() != nullptr;
 }
 
 }  // namespace minion::scheduler

@@ -10,7 +10,7 @@ namespace minion::scheduler {
 class Replica {
  public:
   // `on_end` is called once, after stop() or when going on cannot help.
-  Replica(Loop& loop, Options options, kube::Config config, const std::string& address,
+  Replica(Loop& loop, Options options, kube::Config config, Presence presence,
           std::function<void(const Result<>&)> on_end);
 
   // The pods run on, and the next scheduler rebuilds what this one knew.
@@ -18,6 +18,18 @@ class Replica {
 
   // A sentence for each thing that is wrong now.
   std::vector<std::string> problems() const;
+  // The same for what keeps it from being ready, that is, from leading if it had to.
+  std::vector<std::string> obstacles() const;
+
+  // Null unless it leads.
+  const Scheduler* acting() const {
+    return scheduler_ && scheduler_->leads() ? &*scheduler_ : nullptr;
+  }
+  // The HOST:PORT of the replica that leads, if one is known to.
+  std::string leader() const;
+
+  // Tells whether it leads, and so does that.
+  bool reconcile();
 
  private:
   void begin();
@@ -28,7 +40,7 @@ class Replica {
   Loop& loop_;
   const Options options_;
   const kube::Config config_;
-  const std::string address_;
+  const Presence presence_;
   std::function<void(const Result<>&)> on_end_;
   std::optional<Result<>> outcome_;
   std::optional<Election> election_;

@@ -7,10 +7,10 @@
 namespace minion::scheduler {
 
 Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& config,
-                     std::string address, std::function<void(const Error&)> on_fatal)
+                     Presence presence, std::function<void(const Error&)> on_fatal)
     : loop_(loop),
       scheduler_name_(options.settings.scheduler_name),
-      address_(std::move(address)),
+      presence_(std::move(presence)),
       executor_(options.settings.executor.id),
       host_port_endpoints_(options.settings.host_port_endpoints),
       on_fatal_(std::move(on_fatal)),
@@ -20,26 +20,26 @@ Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& con
       node_client_(loop, config),
       endpoint_client_(loop, config),
       event_client_(loop, config),
+      certificate_client_(loop, config),
       events_(event_client_, scheduler_name_, ""),
       store_(pod_client_, scheduler_name_),
-      mesos_(loop, options.masters,
-             {.name = options.framework_name,
-              .user = options.mesos_user,
-              .principal = options.masters.credentials.principal,
-              .roles = options.settings.framework_roles,
-              .failover_timeout = options.failover_timeout},
-             store_,
-             {.event =
-                  [this](const mesos::SchedulerEvent& event) {
-                    core_.mesos_event(event, Clock::now());
-                    decide_soon();
-                  },
-              .surveyed =
-                  [this](const Survey& survey) {
-                    core_.surveyed(survey, Clock::now());
-                    decide_soon();
-                  },
-              .lost = [this] { core_.mesos_lost(Clock::now()); }}),
+      mesos_(
+          loop, options.masters,
+          {.name = options.framework_name,
+           .user = options.mesos_user,
+           .principal = options.masters.credentials.principal,
+           .roles = options.settings.framework_roles,
+           .failover_timeout = options.failover_timeout,
+           .webui_url = options.framework_weburi.empty() ? options.url_at(presence_.address) + "/"
+                                                         : options.framework_weburi},
+          store_,
+          {.event = [this](const mesos::SchedulerEvent& event) { hear(event); },
+           .surveyed =
+               [this](const Survey& survey) {
+                 core_.surveyed(survey, Clock::now());
+                 decide_soon();
+               },
+           .lost = [this] { core_.mesos_lost(Clock::now()); }}),
       pod_writer_(pod_client_, {.bind_ended =
                                     [this](const mesos::TaskId& task, const Result<>& outcome) {
                                       core_.bind_ended(task, outcome, Clock::now());
@@ -61,8 +61,13 @@ Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& con
                                       decide_soon();
                                     }}),
       job_(loop, run()) {
-  for (kube::Client* client : {&pod_client_, &node_client_, &endpoint_client_, &event_client_}) {
+  for (kube::Client* client :
+       {&pod_client_, &node_client_, &endpoint_client_, &event_client_, &certificate_client_}) {
     client->limit_rate(options.kube_api_qps, options.kube_api_burst);
+  }
+  if (options.settings.issues_certificates) {
+    issuer_.emplace(certificate_client_, options, core_,
+                    [this](Action action) { act(std::move(action)); });
   }
 }
 
@@ -88,6 +93,16 @@ void Scheduler::lead() {
   progress_.notify();
 }
 
+void Scheduler::reconcile() {
+  core_.reconcile_soon(Clock::now());
+  decide_soon();
+}
+
+void Scheduler::add_to(Metrics& metrics) const {
+  report().add_to(metrics);
+  if (issuer_) issuer_->add_to(metrics);
+}
+
 Task<> Scheduler::run() {
   auto stored = co_await store_.load();
   if (!stored) co_return on_fatal_(stored.error());
@@ -101,7 +116,8 @@ Task<> Scheduler::run() {
   leading_ = true;
   for (const Callback& replay : replays_) replay();
   signpost_.emplace(node_client_, scheduler_name_, [this] {
-    return Leader{address_, core_.is_informed() ? executor_ : mesos::ExecutorId()};
+    return Leader{presence_.address, core_.is_informed() ? executor_ : mesos::ExecutorId(),
+                  presence_.certificates.certificate_pem()};
   });
   node_keeper_.emplace(node_client_, core_);
   endpoints_.emplace(endpoint_client_, events_, *pods_, host_port_endpoints_);
@@ -179,18 +195,47 @@ void Scheduler::decide_soon() {
 void Scheduler::decide() {
   decision_due_ = false;
   Decision decision = core_.decide(Clock::now());
-  for (Action& each : decision.actions) {
-    std::visit([this](auto& action) { perform(std::move(action)); }, each);
-  }
+  for (Action& each : decision.actions) act(std::move(each));
   if (node_keeper_) node_keeper_->wake();
   if (decision.next != TimePoint::max()) {
     timer_.at(std::max(decision.next, Clock::now()), [this] { decide(); });
   }
 }
 
+void Scheduler::hear(const mesos::SchedulerEvent& event) {
+  if (const auto* message = std::get_if<mesos::event::Message>(&event)) {
+    if (issuer_) issuer_->hear(*message);
+    return;
+  }
+  // Answers to reconciliation, which have no uuid, would repeat every task.
+  if (const auto* update = std::get_if<mesos::event::Update>(&event)) {
+    const mesos::TaskStatus& status = update->status;
+    if (!status.uuid.empty() || status.state != mesos::TaskState::kRunning) {
+      log::info("task {}: {}{}{}", status.task, to_string(status.state),
+                status.message.empty() ? "" : ": ", status.message);
+    }
+  }
+  core_.mesos_event(event, Clock::now());
+  decide_soon();
+}
+
+void Scheduler::act(Action action) {
+  std::visit([this](auto& each) { perform(std::move(each)); }, action);
+}
+
+void Scheduler::perform(mesos::SchedulerCall call) {
+  if (const auto* accept = std::get_if<mesos::call::Accept>(&call)) {
+    for (const auto& task : accept->tasks) {
+      log::info("task {}: launching {} on the agent {}", task.id, task.name, accept->agent);
+    }
+  }
+  mesos_.send(std::move(call));
+}
+
 void Scheduler::perform(action::Announce news) {
+  const std::string uid = news.kind == "Pod" ? fmt::format(" ({})", news.subject.uid) : "";
   const std::string line =
-      fmt::format("{} {}: {}", to_lower(news.kind), news.subject.key(), news.message);
+      fmt::format("{} {}{}: {}", to_lower(news.kind), news.subject.key(), uid, news.message);
   // What is wrong with a pod is its owner's business, and no fault of the cluster's.
   if (news.warning && news.kind != "Pod") {
     log::warning("{}", line);

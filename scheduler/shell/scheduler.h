@@ -2,21 +2,33 @@
 #pragma once
 
 #include "scheduler/options.h"
+#include "scheduler/shell/address.h"
 #include "scheduler/shell/endpoint_publisher.h"
+#include "scheduler/shell/issuer.h"
 #include "scheduler/shell/mesos_link.h"
 #include "scheduler/shell/node_keeper.h"
 #include "scheduler/shell/pod_writer.h"
 #include "scheduler/shell/signpost.h"
+#include "scheduler/web/report.h"
 
 namespace minion::scheduler {
 
 class Scheduler {
  public:
   // It only watches until lead() is called. `on_fatal` is called when going on cannot help.
-  Scheduler(Loop& loop, const Options& options, const kube::Config& config, std::string address,
+  Scheduler(Loop& loop, const Options& options, const kube::Config& config, Presence presence,
             std::function<void(const Error&)> on_fatal);
 
   void lead();
+  bool leads() const { return leading_; }
+  // Whether it knows the cluster, and so leads or could at once.
+  bool is_synced() const { return pods_ && unsynced_ == 0; }
+
+  void reconcile();
+
+  Framework framework() const { return {mesos_.framework(), mesos_.master_url()}; }
+  Report report() const { return {core_.state(), framework(), Clock::now()}; }
+  void add_to(Metrics& metrics) const;
 
   // A sentence for each thing that is wrong now.
   std::vector<std::string> problems() const;
@@ -34,7 +46,9 @@ class Scheduler {
   Task<Result<>> check_for_stock_scheduler();
   void decide_soon();
   void decide();
-  void perform(mesos::SchedulerCall call) { mesos_.send(std::move(call)); }
+  void hear(const mesos::SchedulerEvent& event);
+  void act(Action action);
+  void perform(mesos::SchedulerCall call);
   void perform(action::ListExecutors /*request*/) { mesos_.list_executors(); }
   void perform(action::Announce news);
   template <class PodAction>
@@ -44,7 +58,7 @@ class Scheduler {
 
   Loop& loop_;
   std::string scheduler_name_;
-  std::string address_;
+  Presence presence_;
   mesos::ExecutorId executor_;
   bool host_port_endpoints_;
   std::function<void(const Error&)> on_fatal_;
@@ -58,11 +72,13 @@ class Scheduler {
   kube::Client node_client_;
   kube::Client endpoint_client_;
   kube::Client event_client_;
+  kube::Client certificate_client_;
 
   kube::EventRecorder events_;
   FrameworkStore store_;
   MesosLink mesos_;
   PodWriter pod_writer_;
+  std::optional<Issuer> issuer_;
   bool may_lead_ = false;
   bool leading_ = false;
   int unsynced_ = 0;

@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::string_view kSignpostVersion = "1";
 constexpr std::string_view kSignpostPrefix = "minion-leader.";
+constexpr Duration kSignpostRenewal = 5s;
 
 }  // namespace
 
@@ -28,6 +29,7 @@ Task<Result<std::optional<Leader>>> read_signpost(kube::Client& client,
   }
   co_return Leader{.address = (*lease)["spec"]["holderIdentity"].string(),
                    .executor = mesos::ExecutorId(meta.annotation(contract::kExecutorIdAnnotation)),
+                   .certificate = meta.annotation(kCertificateAnnotation),
                    .renewed = (*lease)["spec"]["renewTime"].string()};
 }
 
@@ -45,10 +47,11 @@ Task<> Signpost::keep() {
     if (written) {
       trouble_.clear();
     } else if (!kube::is_connection_failure(written.error())) {
-      trouble_.report(fmt::format("cannot write the Lease kube-system/{}{}: {}", kSignpostPrefix,
-                                  scheduler_name_, written.error().message));
+      trouble_.report(fmt::format("cannot write the Lease kube-system/{}{}: {}{}", kSignpostPrefix,
+                                  scheduler_name_, written.error().message,
+                                  written.error().http_status == 403 ? kApplyRbac : ""));
     }
-    const TimePoint due = Clock::now() + kRenewal;
+    const TimePoint due = Clock::now() + kSignpostRenewal;
     while (Clock::now() < due && describe_().executor == leader.executor) {
       co_await sleep(client_.loop(), 500ms);
     }
@@ -57,7 +60,8 @@ Task<> Signpost::keep() {
 
 Task<Result<Json>> Signpost::write(Leader leader) {
   const Json annotations = Json::object({{kVersionAnnotation, kSignpostVersion},
-                                         {contract::kExecutorIdAnnotation, leader.executor.str()}});
+                                         {contract::kExecutorIdAnnotation, leader.executor.str()},
+                                         {kCertificateAnnotation, leader.certificate}});
   const Json lease = Json::object(
       {{"metadata", Json::object({{"name", std::string(kSignpostPrefix) + scheduler_name_},
                                   {"annotations", annotations}})},

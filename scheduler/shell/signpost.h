@@ -11,7 +11,8 @@ struct Leader {
   std::string address;  // HOST:PORT
   // The one that it starts. Empty until it has heard from Mesos, and so acts.
   mesos::ExecutorId executor;
-  std::string renewed;  // Only ever compared with another, since clocks differ.
+  std::string certificate;  // That of its port.
+  std::string renewed;      // Only ever compared with another, since clocks differ.
 };
 
 std::string signpost_path(const std::string& scheduler_name);
@@ -21,8 +22,6 @@ Task<Result<std::optional<Leader>>> read_signpost(kube::Client& client, std::str
 
 class Signpost {
  public:
-  static constexpr Duration kRenewal = 5s;
-
   Signpost(kube::Client& client, std::string scheduler_name, std::function<Leader()> describe);
 
   const std::string& problem() const { return trouble_.problem(); }

@@ -89,8 +89,8 @@ class ZooKeeperSession {
 };
 
 // Each master has a node whose name ends in a number of ten digits. The lowest leads.
-Result<mesos::MasterAddress> read_leader(const std::string& server,
-                                         const MasterLocation& location) {
+Result<mesos::MasterAddress> read_leader(const std::string& server, const MasterLocation& location,
+                                         bool by_name) {
   ZooKeeperSession session(server, location.zookeeper_login);
   auto names = session.children(location.zookeeper_path);
   if (!names) return fail(names.error());
@@ -102,20 +102,21 @@ Result<mesos::MasterAddress> read_leader(const std::string& server,
   if (!text) return fail(text.error());
   const Json info = Json::parse(*text).value_or(Json());
   const JsonView address = info["address"];
-  const auto parsed = mesos::parse_masters(fmt::format(
-      "{}:{}", address["ip"].string(address["hostname"].text()), address["port"].integer()));
+  const bool named = address["hostname"] && (by_name || !address["ip"]);
+  const auto parsed = mesos::parse_masters(
+      fmt::format("{}:{}", address[named ? "hostname" : "ip"].text(), address["port"].integer()));
   if (!parsed) return fail("{} holds no master's address", printable(first));
   return parsed->front();
 }
 
 // The library would spend all our patience on one server that hangs, so it gets one at a time.
-Result<mesos::MasterAddress> ask_each_server(const MasterLocation& location) {
+Result<mesos::MasterAddress> ask_each_server(const MasterLocation& location, bool by_name) {
   // The single-threaded library has unguarded globals, and a cancelled question may still run.
   static std::mutex library;
   const std::lock_guard lock(library);
   std::vector<std::string> failures;
   for (const mesos::MasterAddress& server : location.hosts) {
-    auto leader = read_leader(server.str(), location);
+    auto leader = read_leader(server.str(), location, by_name);
     if (leader) return leader;
     failures.push_back(fmt::format("{}: {}", server.str(), leader.error().message));
   }
@@ -125,10 +126,11 @@ Result<mesos::MasterAddress> ask_each_server(const MasterLocation& location) {
 
 }  // namespace
 
-Task<Result<mesos::MasterAddress>> ask_zookeeper(Loop& loop, MasterLocation location) {
+Task<Result<mesos::MasterAddress>> ask_zookeeper(Loop& loop, MasterLocation location,
+                                                 bool by_name) {
   const auto leader = std::make_shared<mesos::MasterAddress>();
-  auto asking = in_background(loop, [leader, location] {
-    return ask_each_server(location).map([&](const auto& found) { *leader = found; });
+  auto asking = in_background(loop, [leader, location, by_name] {
+    return ask_each_server(location, by_name).map([&](const auto& found) { *leader = found; });
   });
   const auto asked = co_await asking;
   if (!asked) co_return fail(asked.error());

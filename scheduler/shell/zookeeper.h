@@ -8,6 +8,6 @@
 
 namespace minion::scheduler {
 
-Task<Result<mesos::MasterAddress>> ask_zookeeper(Loop& loop, MasterLocation location);
+Task<Result<mesos::MasterAddress>> ask_zookeeper(Loop& loop, MasterLocation location, bool by_name);
 
 }  // namespace minion::scheduler

@@ -1,6 +1,7 @@
 """A cluster on this machine, made of whichever parts the caller starts."""
 
 import functools
+import json
 import os
 import secrets
 import threading
@@ -17,7 +18,7 @@ from .daemon import Daemon
 from .errors import ClusterError
 from .host import Host
 from .logs import log_tails
-from .mesos import Agent, Master
+from .mesos import Agent, Master, MesosTls
 from .minion import Minion, Scheduler
 from .node import Node
 from .processes import Process, has_become_sleep
@@ -108,18 +109,37 @@ class Cluster:
                                           controller_flags=controller_flags)
         return self.control_plane
 
-    def start_master(self, *flags: Argument, wait: bool = True) -> Master:
-        self.master = Master(self.hub, flags)
+    def mesos_tls(self, host: Host, *, mutual: bool) -> MesosTls:
+        names = [f"IP:{host.address}", f"DNS:{host.name}"]
+        return MesosTls(self.credentials.authority.issue(host.name, serves=names), mutual)
+
+    def token_flags(self) -> list[str]:
+        """For an agent that authenticates its executors."""
+        key = self.credentials.authority.directory / "executor-tokens.key"
+        logins = key.with_name("agent-logins.json")  # Mesos insists on one, and nobody uses it.
+        if not key.exists():
+            key.write_text(secrets.token_hex(32))
+            logins.write_text(json.dumps(
+                {"credentials": [{"principal": "nobody", "secret": secrets.token_hex(16)}]}))
+        return ["--authenticate_http_executors=true", f"--jwt_secret_key={key}",
+                f"--http_credentials={logins}"]
+
+    def start_master(self, *flags: Argument, wait: bool = True,
+                     tls: MesosTls | None = None) -> Master:
+        self.master = Master(self.hub, flags, tls=tls)
         self.hub.launch(self.master, wait=wait)
         return self.master
 
-    def start_agent(self, node: Node, *flags: Argument, wait: bool = True,
+    def start_agent(self, node: Node, *flags: Argument, wait: bool = True, kubeconfig: bool = True,
+                    tls: MesosTls | None = None,
                     executor_environment: Mapping[str, str] | None = None) -> Agent:
-        environment = {"MINION_KUBECONFIG": str(self.credentials.node_kubeconfig(node.name)),
-                       "MINION_DOCKER_ENDPOINT": node.docker_endpoint,
+        environment = {"MINION_DOCKER_ENDPOINT": node.docker_endpoint,
                        "MINION_DOCKER_CONFIG": str(node.docker_config),
                        "MINION_RUNTIME_DIR": str(node.runtime_dir), **(executor_environment or {})}
-        agent = self.agents[node.name] = Agent(node, self.master, environment, flags)
+        if kubeconfig:
+            environment.setdefault("MINION_KUBECONFIG",
+                                   str(self.credentials.node_kubeconfig(node.name)))
+        agent = self.agents[node.name] = Agent(node, self.master, environment, flags, tls)
         node.launch(agent, wait=wait)
         return agent
 
@@ -148,7 +168,7 @@ class Cluster:
 
     def start_infrastructure(self, agents: int = 2, *, cgroup_driver: str = "cgroupfs",
                              master_flags: Sequence[Argument] = (),
-                             agent_flags: Sequence[Argument] = (),
+                             agent_flags: Sequence[Argument] = (), kubeconfigs: bool = True,
                              environments: Mapping[str, Mapping[str, str]] | None = None) -> None:
         """Starts all but the scheduler: the control plane, a master, and agents with Docker.
 
@@ -163,7 +183,7 @@ class Cluster:
         def start_mesos(nodes: list[Node]) -> None:
             self.start_master(*master_flags)
             in_parallel(*(functools.partial(
-                self.start_agent, node, *agent_flags,
+                self.start_agent, node, *agent_flags, kubeconfig=kubeconfigs,
                 executor_environment=(environments or {}).get(node.name)) for node in nodes))
 
         in_parallel(self.start_control_plane, start_nodes)

@@ -15,6 +15,7 @@ from .waiting import in_parallel, wait_for
 API_PORT = 6443
 API_SERVER = f"https://{network.HUB_ADDRESS}:{API_PORT}"
 SCHEDULER_USER = "minion-scheduler"
+_RBAC = REPOSITORY / "packaging" / "rbac.yaml"
 _ETCD = "http://127.0.0.1:2379"
 
 
@@ -79,14 +80,23 @@ class ControlPlane:
                  lambda: self._namespace_is_usable(name))
         return self.admin.in_namespace(name)
 
+    def allow_issuing(self) -> None:
+        """What --issue-node-certificates needs."""
+        self.admin.kubectl("apply", "--validate=false", "--filename",
+                           REPOSITORY / "packaging" / "rbac-certificates.yaml")
+
+    def rename_scheduler(self, name: str) -> None:
+        """Applies rbac.yaml as its header says for that --scheduler-name."""
+        self.admin.kubectl("apply", "--validate=false", "--filename=-",
+                           input=_RBAC.read_text().replace("default-scheduler", name))
+
     def _namespace_is_usable(self, name: str) -> bool:
         client = self.admin.in_namespace(name)
         return bool(client.get("serviceaccounts", "default")
                     and client.get("configmaps", "kube-root-ca.crt"))
 
     def _apply_rbac(self) -> None:
-        self.admin.kubectl("create", "--validate=false", "--save-config", "--filename",
-                           REPOSITORY / "packaging" / "rbac.yaml")
+        self.admin.kubectl("create", "--validate=false", "--save-config", "--filename", _RBAC)
 
     def _etcd_command(self) -> list[Argument]:
         # Its data is on the tmpfs, where a sync costs nothing.

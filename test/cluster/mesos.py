@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import cgroups
-from .commands import REPOSITORY, Argument, merge_flags, sanitizer_options, search_path
+from .commands import REPOSITORY, Argument, merge_flags, run, sanitizer_options, search_path
 from .daemon import Daemon
 from .errors import ClusterError
 from .host import Host
 from .network import MESOS_PORTS
+from .pki import Identity
 from .web import Json
 
 STAND_IN = REPOSITORY / "test" / "standin" / "bin"
@@ -27,6 +28,14 @@ class MesosPrograms:
     @property
     def real(self) -> bool:
         return self.directory.resolve() != STAND_IN
+
+    @property
+    def has_tokens(self) -> bool:
+        """Only a Mesos that was built with SSL authenticates executors."""
+        if not self.real:
+            return True
+        shown = run(self.directory / "mesos-agent", "--help", check=False)
+        return "authenticate_http_executors" in shown.stdout + shown.stderr
 
     def __str__(self) -> str:
         if self.real:
@@ -47,28 +56,46 @@ def find_mesos() -> MesosPrograms:
     return MesosPrograms(next(filter(has_both, on_path), STAND_IN))
 
 
+@dataclass(frozen=True)
+class MesosTls:
+    identity: Identity
+    mutual: bool  # Clients need a certificate too.
+
+    def variables(self) -> dict[str, str]:
+        settings = {"ENABLED": 1, "CERT_FILE": self.identity.certificate,
+                    "KEY_FILE": self.identity.key, "CA_FILE": self.identity.authority,
+                    "REQUIRE_CLIENT_CERT": int(self.mutual), "VERIFY_SERVER_CERT": 1,
+                    "HOSTNAME_VALIDATION_SCHEME": "openssl",
+                    # Mesos's own list has none for an elliptic-curve key.
+                    "CIPHERS": "ECDHE+AESGCM"}
+        return {f"LIBPROCESS_SSL_{name}": str(value) for name, value in settings.items()}
+
+
 class Master(Daemon):
     """Agents find a restarted master only after five missed pings: see --agent_ping_timeout."""
 
-    def __init__(self, host: Host, flags: Sequence[Argument] = (), *, port: int = 5050) -> None:
+    def __init__(self, host: Host, flags: Sequence[Argument] = (), *, port: int = 5050,
+                 tls: MesosTls | None = None) -> None:
         self.host = host
         self.address = f"{host.address}:{port}"
-        self.url = f"http://{self.address}"
+        self.url = f"{'https' if tls else 'http'}://{self.address}"
+        self._tls = tls.identity.tls() if tls else None
         self.login: dict[str, str] = {}  # Headers for `call`.
         command = merge_flags([
             find_mesos().directory / "mesos-master", f"--ip={host.address}", f"--port={port}",
             f"--hostname={host.address}", f"--work_dir={host.run_dir}/mesos-master-{port}",
             "--allocation_interval=100ms"], flags)
         super().__init__(f"mesos-master on {host.name}", command, host.new_log("mesos-master"),
-                         wrapper=host.wrapper(), ready=lambda: self.call("GET_AGENTS"))
+                         wrapper=host.wrapper(), env=tls.variables() if tls else None,
+                         ready=lambda: self.call("GET_AGENTS"))
 
     def call(self, kind: str, **fields: Json) -> Json:
         """Makes a call of the v1 operator API."""
-        return self.host.http(f"{self.url}/api/v1", "POST", {"type": kind, **fields},
+        return self.host.http(f"{self.url}/api/v1", "POST", {"type": kind, **fields}, tls=self._tls,
                               headers={"Accept": "application/json", **self.login}).json()
 
     def state(self) -> Json:
-        return self.host.http(f"{self.url}/master/state").json()
+        return self.host.http(f"{self.url}/master/state", tls=self._tls).json()
 
     def agents(self) -> list[Json]:
         return list(self.call("GET_AGENTS").get("get_agents", {}).get("agents", []))
@@ -85,9 +112,10 @@ class Agent(Daemon):
     """Is ready once the master has it. Its executors' cgroups are directly beneath `cgroup`."""
 
     def __init__(self, host: Host, master: Master, executor_environment: Mapping[str, str],
-                 flags: Sequence[Argument] = ()) -> None:
+                 flags: Sequence[Argument] = (), tls: MesosTls | None = None) -> None:
         self.host = host
-        self.url = f"http://{host.address}:5051"
+        self.url = f"{'https' if tls else 'http'}://{host.address}:5051"
+        self._tls = tls.identity.tls() if tls else None
         self.work_dir = host.directory / "mesos"
         self.cgroup = host.cgroup / "mesos"
         self._master = master
@@ -111,7 +139,8 @@ class Agent(Daemon):
             "--registration_backoff_factor=50ms",
             f"--executor_environment_variables={json.dumps(environment)}"], flags)
         super().__init__(f"mesos-agent on {host.name}", command, host.new_log("mesos-agent"),
-                         wrapper=host.wrapper(), ready=self._serves)
+                         wrapper=host.wrapper(), env=tls.variables() if tls else None,
+                         ready=self._serves)
 
     @property
     def id(self) -> str:
@@ -130,4 +159,4 @@ class Agent(Daemon):
 
     def _serves(self) -> bool:
         # Just after a kill the master may still list the old process as active.
-        return bool(self.host.http(f"{self.url}/state") and self.id)
+        return bool(self.host.http(f"{self.url}/state", tls=self._tls) and self.id)

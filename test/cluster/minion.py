@@ -59,7 +59,8 @@ class Scheduler(Daemon):
 
     def command_line(self, command: str, *flags: Argument) -> list[Argument]:
         """For one of the operator's commands, such as "roll", against this scheduler's cluster."""
-        shared = ("--kubeconfig=", "--scheduler-name=", "--mesos-master=", "--mesos-authentication-")
+        shared = ("--kubeconfig=", "--scheduler-name=", "--mesos-master=",
+                  "--mesos-authentication-")
         settings = [word for word in self.command if word.startswith(shared)]
         return [self.command[0], command, *merge_flags(settings, flags)]
 

@@ -60,7 +60,7 @@ class Authority:
 
     def issue(self, user: str, groups: Sequence[str] = (), *,
               serves: Sequence[str] = ()) -> Identity:
-        """A client's identity, or with `serves` (such as "IP:10.0.0.1", "DNS:web") a server's."""
+        """A client's identity, or with `serves` ("IP:10.0.0.1", "DNS:web") a server's too."""
         request = (user, tuple(groups), tuple(serves))
         with self._lock:
             if request not in self._issued:
@@ -68,7 +68,7 @@ class Authority:
                 identity = Identity(self.directory / f"{number}.crt",
                                     self.directory / f"{number}.key", self.certificate)
                 extensions = ["basicConstraints=CA:FALSE",
-                              f"extendedKeyUsage={'serverAuth' if serves else 'clientAuth'}"]
+                              f"extendedKeyUsage={'serverAuth,' * bool(serves)}clientAuth"]
                 if serves:
                     extensions.append("subjectAltName=" + ",".join(serves))
                 subject = "".join(f"/O={group}" for group in groups) + f"/CN={user}"

@@ -60,13 +60,20 @@ def up(name: str) -> None:
     print(f"    Kubernetes: from {kubernetes.origin}\n    CoreDNS: from {coredns.origin}\n"
           f"    Mesos: {find_mesos()}", flush=True)
 
+    issuing = find_mesos().has_tokens
     cluster = Cluster(name, lasting=True)
     try:
         with step("Starting Kubernetes, Mesos and two agents with Docker"):
-            cluster.start_infrastructure(agents=2)
+            cluster.start_infrastructure(agents=2, agent_flags=cluster.token_flags() * issuing,
+                                         kubeconfigs=not issuing)
             kubeconfig = open_to_user(cluster)
         with step("Starting minion-scheduler, with one static pod"):
-            cluster.start_scheduler(f"--static-pods-config={STATIC_PODS}", *dns_flags())
+            if issuing:
+                cluster.control_plane.allow_issuing()
+            scheduler = cluster.start_scheduler(
+                f"--static-pods-config={STATIC_PODS}", f"--issue-node-certificates={int(issuing)}",
+                "--anonymous-access=full", *dns_flags())
+            port = start_relay(cluster.hub, cluster.hub.address, scheduler.port)
         page = run_demo(cluster)
     except KeyboardInterrupt:
         down(name)
@@ -77,6 +84,7 @@ def up(name: str) -> None:
             f"Remove it with: {command_line(name, 'down')}") from None
 
     section("The guestbook, for your browser:", page)
+    section("The scheduler's page:", f"http://127.0.0.1:{port}/")
     section("The cluster is up. To point kubectl at it:",
             f"export KUBECONFIG={kubeconfig}\nexport PATH={cluster.directory}/bin:$PATH\n"
             "kubectl get pods")

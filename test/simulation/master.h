@@ -67,6 +67,9 @@ class Master {
   void obey(const mesos::call::Acknowledge& acknowledgement);
   void obey(const mesos::call::Reconcile& reconcile_call);
   void obey(const mesos::call::Shutdown& shutdown);
+  void obey(const mesos::call::Message& /*message*/) {
+    world_.expect(false, "the core sends a message");
+  }
 
   void allocate();
   void rescind_offers(const mesos::AgentId& id);

@@ -5,6 +5,8 @@ import contextlib
 import email.utils
 import json
 import logging
+import os
+import ssl
 from collections.abc import Callable
 from http import HTTPStatus
 
@@ -18,6 +20,20 @@ _LONGEST_LINE = 1 << 28
 # Mesos opens its port a moment before it has any routes.
 STARTUP_SECONDS = 0.05
 _BROKEN = (OSError, EOFError, ValueError, asyncio.LimitOverrunError)
+
+
+def _tls(side: ssl.Purpose) -> ssl.SSLContext | None:
+    """As the LIBPROCESS_SSL_ variables ask. Servers' certificates are always checked."""
+    def setting(name: str) -> str:
+        return os.environ.get(f"LIBPROCESS_SSL_{name}", "")
+
+    if setting("ENABLED") not in ("1", "true"):
+        return None
+    context = ssl.create_default_context(side, cafile=setting("CA_FILE") or None)
+    context.load_cert_chain(setting("CERT_FILE"), setting("KEY_FILE"))
+    if setting("REQUIRE_CLIENT_CERT") in ("1", "true"):
+        context.verify_mode = ssl.CERT_REQUIRED
+    return context
 
 
 async def serve(ip: str, port: int, handler: Handler) -> None:
@@ -36,7 +52,8 @@ async def serve(ip: str, port: int, handler: Handler) -> None:
 
     try:
         await asyncio.start_server(lambda reader, writer: _converse(reader, writer, route),
-                                   ip, port, limit=_LONGEST_LINE, reuse_address=True)
+                                   ip, port, limit=_LONGEST_LINE, reuse_address=True,
+                                   ssl=_tls(ssl.Purpose.CLIENT_AUTH))
     except OSError as error:
         raise Fatal(f"Failed to bind on {ip}:{port}: {error}") from error
     await asyncio.sleep(STARTUP_SECONDS)
@@ -118,8 +135,8 @@ async def _carry_link(reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 async def dial(address: str, link: Channel) -> None:
     host, _, port = address.removeprefix("master@").rpartition(":")
     try:
-        reader, writer = await asyncio.wait_for(
-            asyncio.open_connection(host, port, limit=_LONGEST_LINE), timeout=2)
+        reader, writer = await asyncio.wait_for(asyncio.open_connection(
+            host, port, limit=_LONGEST_LINE, ssl=_tls(ssl.Purpose.SERVER_AUTH)), timeout=2)
     except OSError:
         link.received(None)
         return

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..flags import format_duration
 from ..messages import Json, new_task, pick, state_for, unwrap, wrap
-from . import statuses
+from . import statuses, tokens
 from .containers import Launch, Termination
 from .model import Agent, Executor, Framework
 
@@ -96,6 +96,8 @@ def _environment(agent: Agent, framework: Framework, executor: Executor) -> dict
         "MESOS_HTTP_COMMAND_EXECUTOR": "0",
         "MESOS_SLAVE_ID": agent.id,
         "MESOS_SLAVE_PID": agent.pid,
+        **({"MESOS_EXECUTOR_AUTHENTICATION_TOKEN": tokens.make(flags, executor.container_id)}
+           if flags.jwt_secret_key else {}),
         **(recovery if framework.info["checkpoint"] else {}),
         **{variable["name"]: variable["value"] for variable in own},
     }

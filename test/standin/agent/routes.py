@@ -6,7 +6,7 @@ from ..messages import (AGENT_CAPABILITIES, VERSION, Json, is_live, is_uuid, pic
                         tagged, unwrap, wrap)
 from ..resources import Resources
 from ..web import Refusal, Request, Response, not_found, read_call, require_json_accepted
-from . import executors, statuses
+from . import executors, statuses, tokens
 from .model import Agent, Executor, Framework
 
 _HEARTBEAT_SECONDS = 1800.0
@@ -53,6 +53,7 @@ def _fault(call: Json) -> str | None:
 
 
 def _executor_call(agent: Agent, request: Request) -> Response:
+    caller = tokens.container_of_caller(agent.flags, request)
     if agent.phase == "recovering":
         raise Refusal(503, _RECOVERING)
     call = read_call(request, "ExecutorCall")
@@ -70,6 +71,8 @@ def _executor_call(agent: Agent, request: Request) -> Response:
     executor = framework.executors.get(unwrap(call, "executor_id"))
     if not executor:
         raise Refusal(400, "Executor cannot be found")
+    if caller not in (None, executor.container_id):
+        raise Refusal(403, "The authenticated principal's claims are another executor's")
     if call["type"] == "SUBSCRIBE":
         return Response(200, channel=_subscribe(agent, framework, executor, call["subscribe"]))
     if executor.state == "registering":

@@ -34,8 +34,11 @@ class AgentFlags(CommonFlags):
     executor_shutdown_grace_period: Seconds = Seconds(5)
     recovery_timeout: Seconds = Seconds(900)
     registration_backoff_factor: Seconds = Seconds(1)
+    authenticate_http_executors: bool = False
+    jwt_secret_key: str = ""
     # The rest are accepted and change nothing.
     launcher_dir: str = ""
+    http_credentials: str = ""
     containerizers: str = "mesos"
     systemd_enable_support: bool = True
     gc_delay: Seconds = Seconds(604800)

@@ -48,7 +48,7 @@ def handle(master: Master, request: Request) -> Response:
 def _is_logged_in(master: Master, request: Request) -> bool:
     logins = (f"{each['principal']}:{each['secret']}".encode()
               for each in json.loads(Path(master.flags.credentials).read_text())["credentials"])
-    return request.headers.get("authorization") in (
+    return request.headers.get("authorization", "") in (
         f"Basic {base64.b64encode(login).decode()}" for login in logins)
 
 

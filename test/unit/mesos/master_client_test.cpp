@@ -98,7 +98,8 @@ TEST(MasterList, IsReadOrRefusedByName) {
   const auto masters = parse_masters("One, http://two:5051/").value();
   EXPECT_EQ(masters.at(0).str(), "one:5050");
   EXPECT_EQ(masters.at(1).str(), "two:5051");
-  EXPECT_TRUE(test::failed_with(parse_masters("https://one"), "https:// is not supported"));
+  EXPECT_TRUE(parse_masters("https://one").value().at(0).https);
+  EXPECT_TRUE(test::failed_with(parse_masters("ftp://one"), "ftp:// is not supported"));
   for (const char* bad : {"", "one,", "one:0", "one:port", "one/path", "user@one"}) {
     EXPECT_TRUE(test::failed_with(parse_masters(bad), "HOST:PORT")) << bad;
   }

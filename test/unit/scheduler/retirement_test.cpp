@@ -102,6 +102,16 @@ TEST_F(Retirement, ALaunchThatMayReviveTheOldMinionKeepsTheNewOneAway) {
   EXPECT_EQ(bench_.take<mesos::call::Accept>().at(0).executor.id.str(), "minion-1");
 }
 
+TEST_F(Retirement, AShutdownAsksWhetherTheMinionHadEndedUnnoticed) {
+  bench_.end(bench_.settle(pod_json("web")));
+  bench_.evictions(1min);
+  bench_.forget_actions();
+  ask("idle");
+  bench_.survey();
+  EXPECT_EQ(shutdowns(), 1);
+  EXPECT_THAT(bench_.take<action::ListExecutors>(), SizeIs(1));
+}
+
 TEST_F(Retirement, KamikazeSparesAMinionWhoseLaunchIsOnItsWay) {
   bench_.pass(1min);
   ASSERT_EQ(bench_.place(pod_json("web")), "a");

@@ -3,23 +3,22 @@
 
 #include <map>
 
+#include "common/http/x509.h"
 #include "common/kube/client.h"
-#include "executor/server/calls.h"
-#include "executor/server/tls.h"
 
-namespace minion::executor::server {
+namespace minion::kube {
 
 // What a SubjectAccessReview says of a caller: user, groups, and perhaps uid and extra.
 using User = Json;
 
 class Access {
  public:
-  Access(kube::Client& client, std::string node_name);
+  explicit Access(Client& client) : client_(client) {}
 
-  // Errors are replies: 401, 403, or 503 when the API server gives no verdict.
-  Task<Result<User>> authenticate(const TlsSocket& socket, const http::Headers& headers,
-                                  Authorities authorities);
-  Task<Result<>> authorize(User user, Permission permission);
+  // Errors are replies: 401, or 503 when the API server gives no verdict.
+  Task<Result<User>> authenticate(Result<http::Subject> certified, const http::Headers& headers);
+  Task<Result<bool>> allows_resource(User user, Json attributes);
+  Task<Result<bool>> allows_path(User user, const std::string& verb, const std::string& path);
 
  private:
   // Tokens and permissions have one each, so that strangers' tokens crowd out no known caller.
@@ -38,12 +37,12 @@ class Access {
     void remember(const std::string& key, const Json& status);
   };
 
+  Task<Result<bool>> allows(Json spec);
   Task<Result<Json>> review(Reviewer& reviewer, Json spec);
 
-  kube::Client& client_;
-  std::string node_name_;
+  Client& client_;
   Reviewer tokens_{"authentication.k8s.io/v1", "TokenReview", "authenticated"};
   Reviewer permissions_{"authorization.k8s.io/v1", "SubjectAccessReview", "allowed"};
 };
 
-}  // namespace minion::executor::server
+}  // namespace minion::kube

@@ -1,11 +1,11 @@
-#include "executor/server/access.h"
+#include "common/kube/access.h"
 
 #include <algorithm>
 
 #include "common/base/encoding.h"
 #include "common/base/strings.h"
 
-namespace minion::executor::server {
+namespace minion::kube {
 namespace {
 
 constexpr Duration kApprovalLifetime = 1min;
@@ -22,18 +22,9 @@ std::string bearer_token(const http::Headers& headers) {
   return std::string(std::all_of(token.begin(), token.end(), is_visible) ? token : "");
 }
 
-Result<User> user_of_certificate(const TlsSocket& socket, const Authorities& authorities) {
-  if (!socket.has_client_certificate()) return fail("give a client certificate or a bearer token");
-  if (!authorities) {
-    return fail("this node knows no authority for client certificates; give it --client-ca-file");
-  }
-  auto subject = socket.certified_user(authorities);
-  if (!subject) {
-    return fail("the client certificate is not accepted: {}; see the node's --client-ca-file",
-                subject.error().message);
-  }
-  subject->organizations.emplace_back("system:authenticated");
-  return Json::object({{"user", subject->common_name}, {"groups", subject->organizations}});
+User user_of_certificate(http::Subject subject) {
+  subject.organizations.emplace_back("system:authenticated");
+  return Json::object({{"user", subject.common_name}, {"groups", subject.organizations}});
 }
 
 User user_of_token(JsonView reviewed) {
@@ -42,15 +33,6 @@ User user_of_token(JsonView reviewed) {
     user.set_unless_empty(member, reviewed[member]);
   }
   return user;
-}
-
-Json node_attributes(const std::string& node, const std::string& verb,
-                     const std::string& subresource) {
-  return Json::object({{"verb", verb},
-                       {"version", "v1"},
-                       {"resource", "nodes"},
-                       {"subresource", subresource},
-                       {"name", node}});
 }
 
 class OpenQuestion {
@@ -65,35 +47,33 @@ class OpenQuestion {
 
 }  // namespace
 
-Access::Access(kube::Client& client, std::string node_name)
-    : client_(client), node_name_(std::move(node_name)) {}
-
-Task<Result<User>> Access::authenticate(const TlsSocket& socket, const http::Headers& headers,
-                                        Authorities authorities) {
-  auto certified = user_of_certificate(socket, authorities);
-  if (certified) co_return certified;
+Task<Result<User>> Access::authenticate(Result<http::Subject> certified,
+                                        const http::Headers& headers) {
+  if (certified) co_return user_of_certificate(*certified);
   const std::string token = bearer_token(headers);
-  if (token.empty()) co_return refusal(401, "Unauthorized: " + certified.error().message);
+  if (token.empty()) co_return http::refusal(401, "Unauthorized: " + certified.error().message);
 
   Json spec;
   spec.set("token", token);
   const auto status = co_await review(tokens_, std::move(spec));
   if (!status) co_return status;
   if ((*status)[tokens_.approval].boolean()) co_return user_of_token((*status)["user"]);
-  co_return refusal(401, "Unauthorized: the API server does not accept the token");
+  co_return http::refusal(401, "Unauthorized: the API server does not accept the token");
 }
 
-Task<Result<>> Access::authorize(User user, Permission permission) {
-  for (const std::string& subresource : permission.subresources) {
-    Json spec = user;
-    spec.set("resourceAttributes", node_attributes(node_name_, permission.verb, subresource));
-    const auto status = co_await review(permissions_, std::move(spec));
-    if (!status) co_return fail(status.error());
-    if ((*status)[permissions_.approval].boolean()) co_return Result<>();
-  }
-  co_return refusal(
-      403, fmt::format("Forbidden: {} may not {} nodes/{} of {}", printable(user["user"].text()),
-                       permission.verb, join(permission.subresources, " or nodes/"), node_name_));
+Task<Result<bool>> Access::allows_resource(User user, Json attributes) {
+  return allows(user.set("resourceAttributes", std::move(attributes)));
+}
+
+Task<Result<bool>> Access::allows_path(User user, const std::string& verb,
+                                       const std::string& path) {
+  return allows(user.set("nonResourceAttributes", Json::object({{"verb", verb}, {"path", path}})));
+}
+
+Task<Result<bool>> Access::allows(Json spec) {
+  const auto status = co_await review(permissions_, std::move(spec));
+  if (!status) co_return fail(status.error());
+  co_return (*status)[permissions_.approval].boolean();
 }
 
 Task<Result<Json>> Access::review(Reviewer& reviewer, Json spec) {
@@ -117,10 +97,10 @@ Task<Result<Json>> Access::review(Reviewer& reviewer, Json spec) {
     // The cause names addresses and files, which are not for strangers.
     log::debug("{} failed: {}", reviewer.kind, answer.error().message);
     const int status = answer.error().http_status;
-    co_return refusal(503,
-                      fmt::format("the node cannot check who may do this: its {} {}", reviewer.kind,
-                                  status == 0 ? "does not reach the API server"
-                                              : fmt::format("is answered with {}", status)));
+    co_return http::refusal(
+        503, fmt::format("it cannot be checked who may do this: the {} {}", reviewer.kind,
+                         status == 0 ? "does not reach the API server"
+                                     : fmt::format("is answered with {}", status)));
   }
   const Json status = (*answer)["status"];
   reviewer.remember(key, status);
@@ -137,4 +117,4 @@ void Access::Reviewer::remember(const std::string& key, const Json& status) {
   verdicts[key] = {status, Clock::now() + lifetime};
 }
 
-}  // namespace minion::executor::server
+}  // namespace minion::kube

@@ -1,0 +1,56 @@
+// The certificate that a server shows, and the authorities whose clients it believes.
+#pragma once
+
+#include "common/base/flags.h"
+#include "common/base/log.h"
+#include "common/http/tls.h"
+
+namespace minion::http {
+
+struct CertificateFiles {
+  std::string client_ca;
+  std::string certificate;
+  std::string key;
+
+  bool has_key_pair() const { return !certificate.empty() || !key.empty(); }
+};
+
+// `server` is for the help: "the node's API".
+void add_flags(FlagSet& flags, CertificateFiles& files, std::string_view server);
+Result<> check_certificate_files(const CertificateFiles& files);
+
+class Certificates {
+ public:
+  // `hosts` go into a self-signed certificate, if the files name none.
+  Certificates(CertificateFiles files, std::vector<std::string> hosts, std::string server);
+
+  // Reads the files again, so that they can be rotated. What cannot be used leaves the last that
+  // could in force, and is a problem. `cluster_ca` serves if no file names the authorities.
+  void refresh(const std::string& cluster_ca);
+
+  // Either may be null.
+  const TlsContext& context() const { return context_; }
+  const Authorities& authorities() const { return authorities_; }
+
+  const std::string& certificate_pem() const { return shown_; }
+  const std::string& problem() const { return trouble_.problem(); }
+
+ private:
+  Result<> refresh_context();
+  Result<> refresh_authorities(const std::string& cluster_ca);
+
+  CertificateFiles files_;
+  std::vector<std::string> hosts_;
+  std::string server_;
+  KeyPair serving_;
+  std::string shown_;
+  TlsContext context_;
+  std::string authorities_pem_;
+  Authorities authorities_;
+  log::Trouble trouble_;
+};
+
+// A PEM file, in whatever encoding an editor has left it.
+Result<std::string> read_pem_file(const std::string& path);
+
+}  // namespace minion::http

@@ -1,0 +1,213 @@
+// `minion-scheduler status` and `why`: the page, for a terminal.
+#include <unistd.h>
+
+#include <cmath>
+
+#include "common/base/strings.h"
+#include "common/base/table.h"
+#include "scheduler/commands/commands.h"
+#include "scheduler/commands/operation.h"
+#include "scheduler/web/port.h"
+
+namespace minion::scheduler {
+namespace {
+
+struct Inquiry {
+  bool json = false;
+  std::string server;
+};
+
+void add_inquiry_flags(FlagSet& flags, Inquiry& inquiry) {
+  flags.add("json", inquiry.json, "Prints the scheduler's answer as it is.");
+  flags.add("server", inquiry.server,
+            "The HOST:PORT that leads to the scheduler, such as a tunnel's, in place of its own.");
+}
+
+// The kubeconfig's credentials go only to the holder of the certificate that the Lease shows.
+Task<Result<Json>> ask_leader(Operation& operation, Inquiry inquiry, std::string path) {
+  const auto leader = co_await operation.last_leader();
+  if (!leader) co_return fail(leader.error());
+  const kube::Config& config = operation.client().config();
+  http::Client client(operation.loop(), {.tls = {.ca_pem = leader->certificate,
+                                                 .certificate_pem = config.tls.certificate_pem,
+                                                 .key_pem = config.tls.key_pem,
+                                                 .any_name = true}});
+  const std::string address = inquiry.server.empty() ? leader->address : inquiry.server;
+  http::Request request{.url = "https://" + address + path};
+  // The scheduler could replay a token, and not a certificate.
+  if (!config.token.empty() && config.tls.certificate_pem.empty()) {
+    request.headers = {{"Authorization", "Bearer " + config.token}};
+  }
+  const auto answer = co_await client.send(request);
+  if (!answer) {
+    co_return fail("cannot reach the scheduler that led last, at {}: {}", printable(address),
+                   answer.error().message);
+  }
+  if (!answer->ok()) co_return fail("{}", printable(trim(answer->body)));
+  auto json = Json::parse(answer->body);
+  if (!json || (*json)["formatVersion"].integer() != kStatusFormatVersion) {
+    co_return fail("the scheduler at {} is of another release; ask with its own program",
+                   printable(address));
+  }
+  co_return json;
+}
+
+std::string cores_text(JsonView millicpu) {
+  return fmt::format("{:g}", millicpu.number() / 1000);
+}
+
+std::string memory_text(JsonView bytes) {
+  const double mebi = bytes.number() / (1 << 20);
+  return mebi < 1024 ? fmt::format("{:.0f}Mi", mebi) : fmt::format("{:.1f}Gi", mebi / 1024);
+}
+
+// '#' is ours, and '+' other frameworks'.
+std::string bar_text(JsonView gauge, std::string (*text)(JsonView)) {
+  constexpr std::size_t kWidth = 10;
+  const auto width = [&](const char* part) {
+    const double share = gauge[part].number() / std::max(gauge["offered"].number(), 1.0);
+    return std::min(kWidth, static_cast<std::size_t>(std::ceil(share * kWidth)));
+  };
+  std::string bar(width("used"), '#');
+  bar.resize(width("allocated"), '+');
+  bar.resize(kWidth, '.');
+  return fmt::format("[{}] {}/{}", bar, text(gauge["used"]), text(gauge["offered"]));
+}
+
+std::string pod_key(JsonView pod) {
+  return cell(pod["namespace"]) + "/" + cell(pod["name"]);
+}
+
+std::string list_text(JsonView list, const Row& heading, Row (*row)(JsonView)) {
+  const std::string text = table(heading, list["items"].map(row));
+  const auto more = list["matching"].integer() - static_cast<std::int64_t>(list["items"].size());
+  return more > 0 ? text + fmt::format("... and {} more; see --filter and --limit\n", more) : text;
+}
+
+std::string rate_text(JsonView history) {
+  std::int64_t bound = 0;
+  double total = 0;
+  double longest = 0;
+  for (const JsonView step : history["steps"].items()) {
+    bound += step["bound"].integer();
+    total += step["bound"].number() * step["meanSeconds"].number();
+    longest = std::max(longest, step["longestSeconds"].number());
+  }
+  const auto minutes = history["stepSeconds"].integer() * std::ssize(history["steps"].items()) / 60;
+  const std::string count = fmt::format("{} in the last {} minutes", bound, minutes);
+  if (bound == 0) return count;
+  return fmt::format("{}, after {:.2f}s on average and {:.2f}s at most", count,
+                     total / static_cast<double>(bound), longest);
+}
+
+std::string facts_text(const std::vector<std::pair<std::string_view, std::string>>& facts) {
+  std::string text;
+  for (const auto& [name, value] : facts) {
+    if (!value.empty()) text += fmt::format("{:14}{}\n", name, printable(value, 4000));
+  }
+  return text;
+}
+
+std::string status_text(JsonView status) {
+  std::string text = facts_text({{"Leader:", cell(status["leader"])},
+                                 {"Framework:", cell(status["framework"])},
+                                 {"Master:", cell(status["master"])},
+                                 {"Executor:", cell(status["executor"])}});
+  if (const JsonView totals = status["totals"]) {
+    text += facts_text({{"Agents:", fmt::format("{}, of which {} outdated; {} more unreachable",
+                                                cell(totals["agents"]), cell(totals["outdated"]),
+                                                cell(totals["unreachable"]))},
+                        {"Tasks:", cell(totals["tasks"])},
+                        {"Pending:", cell(totals["pending"])},
+                        {"Bound:", rate_text(status["history"])}});
+  }
+  for (const std::string& problem : status["problems"].strings()) {
+    text += facts_text({{"Problem:", problem}});
+  }
+  text += list_text(status["agents"], {"AGENT", "STATE", "PODS", "CPU", "MEMORY", "MINION"},
+                    [](JsonView agent) {
+                      const char* minion = agent["outdated"].boolean()        ? "outdated"
+                                           : agent["executor"].text().empty() ? ""
+                                                                              : "current";
+                      return Row{cell(agent["hostname"]),
+                                 cell(agent["state"]),
+                                 cell(agent["pods"]),
+                                 bar_text(agent["millicpu"], cores_text),
+                                 bar_text(agent["memoryBytes"], memory_text),
+                                 minion};
+                    });
+  text += list_text(status["pods"], {"POD", "PHASE", "NODE", "TASK"}, [](JsonView pod) {
+    return Row{pod_key(pod), cell(pod["phase"]), cell(pod["node"]), cell(pod["task"])};
+  });
+  return text + list_text(status["pending"], {"PENDING POD", "FOR", "REASON"}, [](JsonView pod) {
+           return Row{pod_key(pod), age(pod["waitingSeconds"]), cell(pod["reason"])};
+         });
+}
+
+std::string why_text(JsonView pod) {
+  const std::string task =
+      pod["task"] ? fmt::format("{} ({})", cell(pod["task"]), cell(pod["taskState"])) : "";
+  return printable(pod_key(pod) + ": " + cell(pod["reason"]), 4000) + "\n\n" +
+         facts_text({{"UID:", cell(pod["uid"])},
+                     {"Phase:", cell(pod["phase"])},
+                     {"Waiting for:", age(pod["waitingSeconds"])},
+                     {"Node:", cell(pod["node"])},
+                     {"Task:", task},
+                     {"Sandbox:", cell(pod["sandbox"])},
+                     {"Last failure:", cell(pod["lastFailure"])}});
+}
+
+Task<Result<>> show_answer(Operation& operation, Inquiry inquiry, std::string path,
+                           std::string (*render)(JsonView)) {
+  const auto answer = co_await ask_leader(operation, inquiry, path);
+  if (!answer) co_return fail(answer.error());
+  const std::string text =
+      inquiry.json ? std::string(trim(answer->dump_indented())) + "\n" : render(*answer);
+  const auto written = write_all(STDOUT_FILENO, text);
+  if ((*answer)["problems"].size() > 0) co_return fail("the scheduler has problems");
+  co_return written;
+}
+
+}  // namespace
+
+int status_command(const Arguments& arguments) {
+  Inquiry inquiry;
+  Options options;
+  std::string filter;
+  int limit = 50;
+  FlagSet flags("minion-scheduler status", "",
+                "Shows the leader, its agents, their pods, and the pods that wait. Exits with 1 if "
+                "the scheduler has a problem.");
+  add_inquiry_flags(flags, inquiry);
+  flags.add("filter", filter, "Lists only what has this in its name, UID, state or reason.");
+  flags.add("limit", limit, 0, Selection::kLargestPage, "The most rows in each list.");
+  return Operation::run("status", flags, options, arguments, [&](Operation& operation) {
+    const std::string path = http::with_query(
+        std::string(kStatusPath), {{"filter", filter}, {"limit", std::to_string(limit)}});
+    return show_answer(operation, inquiry, path, status_text);
+  });
+}
+
+int why_command(const Arguments& arguments) {
+  Inquiry inquiry;
+  Options options;
+  FlagSet flags("minion-scheduler why", "NAMESPACE/POD",
+                "Says what a pod waits for, or where it runs. A bare name is in the namespace "
+                "default.");
+  add_inquiry_flags(flags, inquiry);
+  std::vector<std::string> names;
+  const auto read_operands = [&](const Arguments& operands) -> Result<> {
+    if (operands.size() == 1) names = split(operands.front(), '/');
+    if (names.size() == 1) names.insert(names.begin(), "default");
+    if (names.size() != 2) return fail("name one pod, as NAMESPACE/POD");
+    return {};
+  };
+  const auto work = [&](Operation& operation) {
+    const std::string path =
+        fmt::format("{}{}/{}", kWhyPath, http::escape(names[0]), http::escape(names[1]));
+    return show_answer(operation, inquiry, path, why_text);
+  };
+  return Operation::run("why", flags, options, arguments, work, read_operands);
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,155 @@
+#include "scheduler/shell/issuer.h"
+
+#include "common/kube/signing.h"
+
+namespace minion::scheduler {
+namespace {
+
+constexpr Duration kCaseLifetime = 2min;
+// Bounds the work and the events that one agent can cause.
+constexpr Duration kRestAfterApplication = 2s;
+// Others ask again. If all shared the API server's rate, all would finish late.
+constexpr int kMostAtOnce = 32;
+
+http::ClientOptions towards_agents(const Masters& masters) {
+  http::ClientOptions options{.tls = masters.credentials.tls.value_or(http::TlsOptions()),
+                              .connect_timeout = 5s};
+  // The master knows an agent by its address, which its certificate need not name.
+  options.tls.any_name = true;
+  return options;
+}
+
+}  // namespace
+
+Issuer::Issuer(kube::Client& client, const Options& options, const Core& core,
+               std::function<void(Action)> act)
+    : client_(client),
+      options_(options.issuer),
+      agents_speak_tls_(options.masters.credentials.tls.has_value()),
+      core_(core),
+      act_(std::move(act)),
+      agents_(client.loop(), towards_agents(options.masters)) {}
+
+// The master takes the sender's word for which agent a message comes from. It delivers ours only
+// to the true one, so the return of a nonce is what proves that.
+void Issuer::hear(const mesos::event::Message& message) {
+  const TimePoint now = Clock::now();
+  if (now >= swept_at_ + 10s) {
+    swept_at_ = now;
+    std::erase_if(cases_, [&](const auto& entry) {
+      return now >= entry.second.opened + kCaseLifetime && !entry.second.job.running();
+    });
+  }
+  const auto applicant = core_.identify(message.agent, message.executor);
+  if (!applicant) return;
+  const auto application = contract::decode_application(message.data);
+  if (!application) {
+    return reply(*applicant,
+                 contract::Denial{"its application is bad: " + application.error().message});
+  }
+  Case& open = cases_[message.agent];
+  if (open.last && open.last->first == *application) return reply(*applicant, open.last->second);
+  if (open.nonce.empty()) {
+    open.nonce = http::make_nonce();
+    open.opened = now;
+  }
+  if (application->challenge != open.nonce) {
+    return reply(*applicant, contract::Challenge{open.nonce, applicant->agent.ip});
+  }
+  if (open.job.running() || under_way_ >= kMostAtOnce) return;
+  ++under_way_;
+  open.job = Job(client_.loop(), process(*applicant, *application));
+}
+
+Task<> Issuer::process(Applicant applicant, contract::Application application) {
+  const auto grant = co_await issue(applicant, application);
+  if (grant) {
+    ++granted_;
+    Case& open = cases_.at(applicant.agent.id);
+    open.nonce.clear();
+    open.last = {application, *grant};
+    reply(applicant, *grant);
+    act_(action::Announce{"Node", applicant.node, false, "CertificatesIssued",
+                          "its minion has been given new certificates"});
+  } else {
+    ++denied_;
+    reply(applicant, contract::Denial{grant.error().message});
+    act_(action::Announce{"Node", applicant.node, true, "CertificatesDenied",
+                          grant.error().message});
+  }
+  co_await sleep(client_.loop(), kRestAfterApplication);
+  --under_way_;
+}
+
+Task<Result<contract::Grant>> Issuer::issue(const Applicant& applicant,
+                                            const contract::Application& application) {
+  const std::string& name = applicant.node.name;
+  // An agent chooses its own host name, so that could be the API server's: only its address goes
+  // into the serving certificate.
+  const auto client =
+      http::check_signing_request(application.client_request, contract::claim_of_node(name));
+  const auto serving = http::check_signing_request(
+      application.serving_request, contract::claim_of_node(name, applicant.agent.ip));
+  if (!client) co_return fail(client.error(), "the request for a client certificate is refused");
+  if (!serving) co_return fail(serving.error(), "the request for a serving certificate is refused");
+  if (!options_.trust_any_executor) {
+    const auto checked = co_await check_that_executors_log_in(applicant);
+    if (!checked) co_return fail(checked.error());
+  }
+
+  const kube::Config& api = client_.config();
+  contract::Grant grant{.server = options_.api_server.empty() ? api.server : options_.api_server,
+                        .server_name = options_.api_server.empty() ? api.tls.server_name : "",
+                        .authority = api.tls.ca_pem,
+                        .reference = application.reference};
+  auto signed_pem =
+      co_await have_signed(client_, kube::Signer::kNodeClient, *client, options_.lifetime);
+  if (!signed_pem) co_return fail(signed_pem.error());
+  grant.client_certificate = *signed_pem;
+  signed_pem =
+      co_await have_signed(client_, kube::Signer::kNodeServing, *serving, options_.lifetime);
+  if (!signed_pem) co_return fail(signed_pem.error());
+  grant.serving_certificate = *signed_pem;
+  co_return grant;
+}
+
+// Only the agent's own behaviour can show this. The call is one that changes nothing.
+Task<Result<>> Issuer::check_that_executors_log_in(const Applicant& applicant) {
+  const std::string address = fmt::format("{}:{}", applicant.agent.ip, applicant.agent.port);
+  const Json nobody = Json::object({{"value", "minion-scheduler"}});
+  const Json call =
+      Json::object({{"type", "HEARTBEAT"}, {"framework_id", nobody}, {"executor_id", nobody}});
+  const http::Request request{
+      .method = "POST",
+      .url = fmt::format("{}://{}/api/v1/executor", agents_speak_tls_ ? "https" : "http", address),
+      .headers = {{"Content-Type", "application/json"}},
+      .body = call.dump(),
+      .timeout = 10s,
+      .max_body = kibibytes(64)};
+  const auto answer = co_await agents_.send(request);
+  if (answer && answer->status == 401) co_return Result<>();
+  if (answer && answer->ok()) {
+    co_return fail(
+        "the agent lets any caller speak as an executor; start it with "
+        "--authenticate_http_executors, or give the scheduler "
+        "--insecure-trust-unauthenticated-executors");
+  }
+  co_return fail("the scheduler cannot see whether the agent at {} authenticates executors: {}",
+                 address,
+                 answer ? fmt::format("it answers {}", answer->status) : answer.error().message);
+}
+
+void Issuer::reply(const Applicant& applicant, const contract::Verdict& verdict) {
+  act_(mesos::call::Message{applicant.agent.id, applicant.executor,
+                            contract::encode_verdict(verdict)});
+}
+
+void Issuer::add_to(Metrics& metrics) const {
+  for (const auto& [outcome, count] : {std::pair("granted", granted_), {"denied", denied_}}) {
+    metrics.add("minion_scheduler_certificate_applications_total",
+                "Applications of nodes for their certificates.", static_cast<double>(count),
+                {{"outcome", outcome}});
+  }
+}
+
+}  // namespace minion::scheduler

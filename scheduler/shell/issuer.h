@@ -1,0 +1,49 @@
+// Has the certificates of nodes signed by the cluster; see contract/enrolment.h.
+#pragma once
+
+#include "common/contract/enrolment.h"
+#include "common/kube/client.h"
+#include "scheduler/core/core.h"
+#include "scheduler/options.h"
+
+namespace minion::scheduler {
+
+class Issuer {
+ public:
+  // Its actions are messages to executors, and announcements.
+  Issuer(kube::Client& client, const Options& options, const Core& core,
+         std::function<void(Action)> act);
+
+  void hear(const mesos::event::Message& message);
+
+  void add_to(Metrics& metrics) const;
+
+ private:
+  struct Case {
+    std::string nonce;
+    TimePoint opened;
+    // For an executor that asks again because the answer was lost.
+    std::optional<std::pair<contract::Application, contract::Grant>> last;
+    Job job;
+  };
+
+  Task<> process(Applicant applicant, contract::Application application);
+  Task<Result<contract::Grant>> issue(const Applicant& applicant,
+                                      const contract::Application& application);
+  Task<Result<>> check_that_executors_log_in(const Applicant& applicant);
+  void reply(const Applicant& applicant, const contract::Verdict& verdict);
+
+  kube::Client& client_;
+  IssuerOptions options_;
+  bool agents_speak_tls_;
+  const Core& core_;
+  std::function<void(Action)> act_;
+  http::Client agents_;
+  int under_way_ = 0;
+  std::int64_t granted_ = 0;
+  std::int64_t denied_ = 0;
+  TimePoint swept_at_;
+  std::map<mesos::AgentId, Case> cases_;
+};
+
+}  // namespace minion::scheduler
