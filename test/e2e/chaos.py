@@ -4,8 +4,9 @@ import collections
 import contextlib
 import itertools
 import time
+from pathlib import Path
 
-from cluster import Process, cgroups_of, is_ready, minion_status, wait_for
+from cluster import Process, is_ready, memory_cgroup_of, minion_status, wait_for
 from cluster.waiting import NOT_YET
 from pods import container, pod
 
@@ -15,12 +16,21 @@ SIGN = ("trap 'exit 0' TERM; read run </proc/sys/kernel/random/uuid; httpd -p 80
 
 
 def signing_pod(name, runs, beats=9999, **spec):
-    return pod(name, container(
-        SIGN.format(beats=beats), ports=[{"containerPort": 8080}],
-        env=[{"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}}],
-        volumeMounts=[{"name": "runs", "mountPath": "/runs"}, {"name": "tmp", "mountPath": "/tmp"}]),
-        volumes=[{"name": "runs", "hostPath": {"path": str(runs)}}, {"name": "tmp", "emptyDir": {}}],
-        terminationGracePeriodSeconds=3, **spec)
+    return pod(
+        name,
+        container(
+            SIGN.format(beats=beats), ports=[{"containerPort": 8080}],
+            env=[{"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}}],
+            volumeMounts=[{"name": "runs", "mountPath": "/runs"},
+                          {"name": "tmp", "mountPath": "/tmp"}]),
+        volumes=[{"name": "runs", "hostPath": {"path": str(runs)}},
+                 {"name": "tmp", "emptyDir": {}}], terminationGracePeriodSeconds=3, **spec)
+
+
+def is_exiting(pid):
+    """From then on cgroup v1 shows it in the root."""
+    flags = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[6]
+    return int(flags) & 4  # PF_EXITING
 
 
 def churn(kube, runs, chance, stop):
@@ -47,7 +57,8 @@ class Saboteur:
     def __init__(self, cluster, replicas, kube, chance):
         self.cluster, self.replicas, self.kube, self.chance = cluster, replicas, kube, chance
         self.done = collections.Counter()
-        self.excused = collections.Counter()  # How many faults may have ended each pod's containers.
+        # How many faults may have ended each pod's containers.
+        self.excused = collections.Counter()
 
     def rounds(self):
         """Yields after each round, in which every kind of fault strikes once."""
@@ -154,7 +165,8 @@ class Witness:
             turns = [run for run, _ in itertools.groupby(path.read_text().split())]
             if len(turns) > len(set(turns)):
                 found.append(f"{self._name(path.name)} ran twice at once")
-            elif len(turns) > 1 + excused[path.name] * (not self._name(path.name).startswith("job")):
+            elif len(turns) - 1 > (
+                    0 if self._name(path.name).startswith("job") else excused[path.name]):
                 found.append(f"{self._name(path.name)} was restarted")
         return found
 
@@ -184,9 +196,10 @@ class Witness:
             # Docker goes on listing a container for a moment after its end.
             if not Process.find(pids[id]):
                 continue
-            cgroups = cgroups_of(pids[id])
-            held = agent.cgroup.path / tasks.get(uid, "no task") in cgroups.get(
-                "memory", cgroups.get("")).parents
-            if not held and Process.find(pids[id]):
-                self.complaints.append(f"Mesos does not account for {self._name(uid)}")
+            cgroup = memory_cgroup_of(pids[id])
+            held = agent.cgroup.path / tasks.get(uid, "no task") in cgroup.parents
+            if not held and not is_exiting(pids[id]):
+                self.complaints.append(
+                    f"at {time.strftime('%T', time.gmtime())} Mesos does not account for "
+                    f"{self._name(uid)}, in {cgroup}; its task's container is {tasks.get(uid)}")
         self.audits += 1

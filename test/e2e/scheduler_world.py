@@ -105,6 +105,14 @@ def wait_for_event(kube: Kube, name: str, reason: str) -> str:
     return str([event["message"] for event in events if event["reason"] == reason][-1])
 
 
+def token_with_role(kube: Kube, role: str) -> str:
+    """Of a new service account that has that ClusterRole."""
+    kube.kubectl("create", "serviceaccount", role)
+    kube.kubectl("create", "clusterrolebinding", f"{kube.namespace}-{role}",
+                 f"--clusterrole={role}", f"--serviceaccount={kube.namespace}:{role}")
+    return kube.kubectl("create", "token", role).stdout.strip()
+
+
 def task_id(pod: Json) -> str:
     return str(pod["metadata"]["annotations"][PREFIX + "taskId"])
 
@@ -135,7 +143,8 @@ def amounts(holder: Json) -> Json:
 
 
 class MasterRelay(socketserver.ThreadingTCPServer):
-    """Passes calls on to the master and keeps them. `intercept` may answer one in its place."""
+    """Passes calls on to the master and keeps them. `intercept` may answer one in its place,
+    with a status or a body."""
 
     daemon_threads = True
 
@@ -148,7 +157,7 @@ class MasterRelay(socketserver.ThreadingTCPServer):
         self.cluster = cluster
         self.address = f"{cluster.hub.address}:{self.socket.getsockname()[1]}"
         self.calls: list[Json] = []
-        self.intercept: Callable[[Json], int | None] = lambda call: None
+        self.intercept: Callable[[Json], int | dict[str, Json] | None] = lambda call: None
 
     def of_type(self, kind: str) -> list[Json]:
         return [call for call in self.calls if call["type"] == kind]
@@ -166,9 +175,10 @@ class _RelayedCall(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         call = json.loads(body)
         self.server.calls.append(call)
-        if status := self.server.intercept(call):
-            self.wfile.write(f"HTTP/1.1 {status} -\r\nContent-Length: 0\r\n"
-                             "Connection: close\r\n\r\n".encode())
+        if answer := self.server.intercept(call):
+            status, text = (answer, "") if isinstance(answer, int) else (200, json.dumps(answer))
+            self.wfile.write(f"HTTP/1.1 {status} -\r\nContent-Length: {len(text)}\r\n"
+                             f"Connection: close\r\n\r\n{text}".encode())
             return
         hub = self.server.cluster.hub
         head = "".join(f"{name}: {value}\r\n" for name, value in self.headers.items())

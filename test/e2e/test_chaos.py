@@ -32,7 +32,8 @@ def wait_for_peace(cluster, kube):
                 *tasks.symmetric_difference(task_id(each) for each in pods if is_ready(each)),
                 *["replicas"] * (sum("web" in each["metadata"]["name"] for each in pods) != wanted)]
 
-    wait_for("every pod to run, each with its task", unrest, until=lambda left: not left, timeout=300)
+    wait_for("every pod to run, each with its task", unrest, until=lambda left: not left,
+             timeout=300)
     wait_for_refusal(kube, "huge", "CPU")
     url = f"http://{kube.get('services', 'web')['spec']['clusterIP']}:8080/"
     for node in cluster.nodes:
@@ -47,14 +48,16 @@ def leftovers(cluster, kube, uids):
     for node in cluster.nodes:
         agent = cluster.agents[node.name]
         found += [each["Names"] for each in node.docker.containers()]
-        found += [path for path in agent.cgroup.directories() if re.search("[0-9a-f]{64}", path.name)]
+        found += [
+            path for path in agent.cgroup.directories() if re.search("[0-9a-f]{64}", path.name)]
         found += [path for root in (node.runtime_dir, *agent.sandboxes())
                   for path in root.rglob("*") if path.name in uids]
         found += re.findall(r":31\d{3}\b", node.run("ss", "-Hltn").stdout)
     return found
 
 
-@pytest.mark.parametrize("minutes", [0, pytest.param(30, marks=[pytest.mark.full, pytest.mark.long])])
+@pytest.mark.parametrize("minutes",
+                         [0, pytest.param(30, marks=[pytest.mark.full, pytest.mark.long])])
 def test_the_promises_hold_under_chaos(new_cluster, tmp_path, minutes):
     """It ends with the first round of faults that ends after that many minutes."""
     seed = int(os.environ.get("MINION_TEST_SEED") or random.getrandbits(32))
@@ -63,9 +66,10 @@ def test_the_promises_hold_under_chaos(new_cluster, tmp_path, minutes):
     replicas = start(cluster)
     kube = cluster.control_plane.new_namespace()
     labels = {"app": "web"}
-    kube.create({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": {
-        "replicas": 3, "selector": {"matchLabels": labels},
-        "template": {"metadata": {"labels": labels}, "spec": signing_pod("", tmp_path)["spec"]}}})
+    template = {"metadata": {"labels": labels}, "spec": signing_pod("", tmp_path)["spec"]}
+    kube.create({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"},
+                 "spec": {"replicas": 3, "selector": {"matchLabels": labels},
+                          "template": template}})
     kube.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
                  "spec": {"selector": labels, "ports": [{"port": 8080}]}})
     create_pod(kube, "huge", {"resources": {"requests": {"cpu": "1000"}}}, labels={"steady": ""})
@@ -100,7 +104,7 @@ def test_the_promises_hold_under_chaos(new_cluster, tmp_path, minutes):
         jobs[1].result()
 
     ran = {path.name for path in tmp_path.iterdir()}
-    print(f"faults: {dict(saboteur.done)}; {len(ran)} pods ran, {len(ran & saboteur.excused.keys())} of them "
-          f"through a fault that may end containers; {witness.audits} audits")
+    print(f"faults: {dict(saboteur.done)}; {witness.audits} audits; {len(ran)} pods ran, "
+          f"{len(ran & saboteur.excused.keys())} of them through a fault that may end containers")
     assert witness.verdict(saboteur.excused) == []
     assert witness.audits > 0 and len(ran) > 3 + len(steady)

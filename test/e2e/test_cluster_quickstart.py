@@ -65,13 +65,14 @@ def test_it_runs_the_application_and_then_leaves_no_trace(quickstart, name, as_u
                     MINION_BIN_DIR=str(binary("minion").parent))
     print(up.stdout)
     assert up.returncode == 0, up.stderr
-    pods, tasks, reply, *statuses, url, advice, _ = sections(up.stdout).values()
+    pods, tasks, reply, *statuses, url, own_page, advice, _ = sections(up.stdout).values()
     web = re.findall(r"^    (frontend-\S+) +1/1 +Running", pods, re.MULTILINE)
     assert len(web) == 3
     assert all(re.search(rf"{pod}\S* +TASK_RUNNING", tasks) for pod in web)
     assert re.search(r"served by (\S+)\n +- Hello from the quickstart\n", reply)[1] in web
     assert statuses and all("healthy" in status and "clock" in status for status in statuses)
 
+    assert "<title>Minion</title>" in browse(own_page.strip())[1]
     url = url.strip()
     assert browse(url, message="-n <b>Grüße</b> & $(id) `id` 100%\nflushall")[0] == 303
     assert [browse(url, message=text)[0] for text in ("", "long" * 600)] == [400, 413]

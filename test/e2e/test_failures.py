@@ -10,7 +10,8 @@ import pytest
 from cluster import Cluster, is_ready, wait_for
 from pods import container_id, container_status, docker_containers, minion_process, wait_for_event
 from scheduler_world import (HOSTNAME, PREFIX, controller, create_pod, node_spec, pod_spec,
-                             ready_nodes, scheduler_flags, task_id, tasks_of, timed, wait_until_ready)
+                             ready_nodes, scheduler_flags, task_id, tasks_of, timed,
+                             wait_until_ready)
 
 WEB = {"ports": [{"containerPort": 8080}]}
 ON_FIRST = {HOSTNAME: "agent-1"}
@@ -33,7 +34,8 @@ def kube(cluster):
     yield client
     client.delete("services")
     wait_for("the pods and their tasks to go",
-             lambda: client.delete("pods")["items"] + cluster.master.tasks(), until=lambda left: not left)
+             lambda: client.delete("pods")["items"] + cluster.master.tasks(),
+             until=lambda left: not left)
 
 
 @pytest.fixture
@@ -104,7 +106,8 @@ def test_damaged_checkpoints_are_reported_and_harm_no_pod(cluster, node, kube, k
         return paths
 
     def wait_for_errors(paths):
-        wait_for("an error about each file", (sandbox / "executor.log").read_text, until=lambda log: all(
+        executor_log = sandbox / "executor.log"
+        wait_for("an error about each file", executor_log.read_text, until=lambda log: all(
             any(" ERROR " in line and path.name in line for line in log.splitlines())
             for path in paths))
 
@@ -132,11 +135,13 @@ def test_a_launch_and_a_kill_that_the_executor_missed_are_made_good(cluster, nod
     kube.delete("pods", "kept", grace=0)
     missed = create_pod(kube, "missed", nodeSelector=ON_FIRST)
     [lost] = wait_for("its launch", lambda: tasks_of(cluster, missed))
-    wait_for("the launch to reach the agent", lambda: node.http(f"{cluster.agents[node.name].url}/state").text,
+    wait_for("the launch to reach the agent",
+             lambda: node.http(f"{cluster.agents[node.name].url}/state").text,
              until=lambda state: lost["task_id"]["value"] in state)
     os.kill(executor, signal.SIGKILL)
     assert task_id(wait_until_ready(kube, "missed")) != lost["task_id"]["value"]
-    wait_for("the deleted pod to go", lambda: tasks_of(cluster, kept) + docker_containers(node, kept),
+    wait_for("the deleted pod to go",
+             lambda: tasks_of(cluster, kept) + docker_containers(node, kept),
              until=lambda left: not left)
 
 
@@ -165,7 +170,7 @@ def test_a_vanished_agents_pods_are_replaced_and_killed_if_it_returns(cluster, n
           controller(kube, "Deployment", "web", pod_spec(), replicas=0) as web):
         with node_spec(kube, "agent-2", unschedulable=True):
             kube.patch("deployments", "web", {"spec": {"replicas": 1}})
-            wait_for("its pod", lambda: ready_nodes(web()), until=lambda nodes: nodes == ["agent-1"])
+            wait_for("its pod", lambda: ready_nodes(web()), until=lambda on: on == ["agent-1"])
         [old] = web()
         node.disconnect()
         try:

@@ -99,7 +99,8 @@ def test_teardown_ends_all_that_is_ours_and_a_new_framework_can_follow(cluster, 
     assert teardown("--yes").stdout.startswith("Removed the framework")
     assert not cluster.master.frameworks() and not our_slices()
     assert [node["metadata"]["name"] for node in kube.list("nodes")] == ["stranger"]
-    wait_for("the containers to go", cluster.nodes[0].docker.containers, until=lambda left: not left)
+    wait_for("the containers to go", cluster.nodes[0].docker.containers,
+             until=lambda left: not left)
     assert teardown("--yes").stdout.startswith("There is no framework")
 
     start()
@@ -129,6 +130,7 @@ def test_credentials_are_sent_and_a_refusal_names_the_flags(cluster, start, tmp_
                            "--authenticate_http_frameworks=true",
                            "--http_framework_authenticators=basic",
                            "--authenticate_http_readwrite=true")
+    cluster.control_plane.rename_scheduler("second")
     name = ["--scheduler-name=second", "--mesos-authentication-principal=minion"]
     for secret, words in [("", "401"), (tmp_path / "wrong", "--mesos-authentication-secret-file"),
                           (tmp_path / "right", "ok\n")]:
@@ -166,7 +168,8 @@ def test_a_new_leading_master_harms_no_pod(new_cluster, finding):
     kube = cluster.start_control_plane().admin
     followers_first = sorted(masters, key=lambda each: each is cluster.master)
     listed = ",".join(each.address for each in followers_first)
-    scheduler = cluster.start_scheduler(f"--mesos-master={url if finding == 'zookeeper' else listed}")
+    scheduler = cluster.start_scheduler(
+        f"--mesos-master={url if finding == 'zookeeper' else listed}")
     create_pod(kube, "kept")
     before = wait_until_ready(kube, "kept")
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import secrets
 import subprocess
 
 import pytest
@@ -41,6 +42,10 @@ UNUSABLE = {"--kubeconfig=nowhere", "--minion-path=nowhere", "--minion-path=kube
     ("--mesos-executor-cpus=0", "--mesos-executor-cpus must be at least"),
     ("--failover-timeout=0", "would end all pods"),
     ("--scheduler-name=My Scheduler", "lower-case"),
+    ("--minion-api-server=https://api", "needs --issue-node-certificates"),
+    ("--node-certificate-lifetime=1m", "from 10m"),
+    ("--mesos-ca-file=/dev/null", "no certificate in PEM form"),
+    ("--tls-cert-file=/dev/null", "give both or neither"),
     ("--advertised-address=http://one/", "is not HOST or HOST:PORT"),
     ("--address=name", "is not an IP address; give another --address"),
 ])
@@ -118,8 +123,17 @@ def test_it_names_an_api_server_that_is_away_and_a_missing_permission(bare, star
     assert away.output().count(" WARN ") == stranger.output().count(" WARN ") == 1
 
 
-def test_a_role_that_mesos_refuses_ends_it(start):
-    scheduler = start("--scheduler-name=refused", "--mesos-framework-roles=*,-bad")
+@pytest.fixture
+def other_name(bare):
+    """Has no framework yet, and is the only one that RBAC allows."""
+    name = f"other-{secrets.token_hex(3)}"
+    bare.control_plane.rename_scheduler(name)
+    yield f"--scheduler-name={name}"
+    bare.control_plane.rename_scheduler("default-scheduler")
+
+
+def test_a_role_that_mesos_refuses_ends_it(other_name, start):
+    scheduler = start(other_name, "--mesos-framework-roles=*,-bad")
     assert scheduler.wait() == 78
     assert re.search("Mesos refuses the framework.*-bad.*--mesos-framework-roles",
                      scheduler.output())
@@ -134,8 +148,8 @@ def test_of_two_schedulers_with_one_name_the_first_gives_way(start):
     assert wait_for_health(second, "ok\n") == 200
 
 
-def test_a_removed_framework_ends_it_with_a_remedy_that_works(bare, start):
-    scheduler = start("--scheduler-name=doomed", "--framework-name=doomed")
+def test_a_removed_framework_ends_it_with_a_remedy_that_works(bare, other_name, start):
+    scheduler = start(other_name, "--framework-name=doomed")
     wait_for_health(scheduler, "ok\n")
     [framework] = [each["framework_info"]["id"] for each in bare.master.frameworks()
                    if each["framework_info"]["name"] == "doomed"]

@@ -17,6 +17,8 @@ def cluster(cluster_host):
     with Cluster() as cluster:
         cluster.start_infrastructure(agents=2)
         cluster.start_scheduler()
+        cluster.control_plane.admin.kubectl("create", "clusterrolebinding", "operator",
+                                            "--clusterrole=minion-operator", "--user=operator")
         yield cluster
 
 
@@ -38,8 +40,13 @@ def release(cluster, kube, *flags):
     wait_for("the labels", lambda: outdated(kube), until=lambda names: names == running)
 
 
+def as_operator(cluster, *words):
+    return cluster.scheduler.command_line(
+        *words, f"--kubeconfig={cluster.credentials.kubeconfig('operator')}")
+
+
 def run(cluster, *words):
-    return cluster.hub.run(*cluster.scheduler.command_line(*words), check=False, timeout=300)
+    return cluster.hub.run(*as_operator(cluster, *words), check=False, timeout=300)
 
 
 def wait_until_open(kube):
@@ -62,7 +69,7 @@ def test_a_roll_keeps_to_the_budget_and_brings_the_new_static_pod(cluster, kube,
         before = {pod["metadata"]["uid"] for pod in web()}
         release(cluster, kube, f"--static-pods-config={tmp_path}")
 
-        first = cluster.hub.start("roll", *cluster.scheduler.command_line("roll"))
+        first = cluster.hub.start("roll", *as_operator(cluster, "roll"))
         wait_for("the budget to hold it up", first.output,
                  until=lambda text: "waits for the PodDisruptionBudget web" in text)
         assert len([node for node in kube.list("nodes") if node["spec"].get("unschedulable")]) == 1
@@ -72,7 +79,7 @@ def test_a_roll_keeps_to_the_budget_and_brings_the_new_static_pod(cluster, kube,
         assert {pod["metadata"]["uid"] for pod in web()} == before
 
         kube.patch("poddisruptionbudgets", "web", {"spec": {"minAvailable": 1}})
-        second = cluster.hub.start("roll", *cluster.scheduler.command_line("roll"))
+        second = cluster.hub.start("roll", *as_operator(cluster, "roll"))
         wait_for("an eviction", lambda: [event["reason"] for event in kube.list("events")],
                  until=lambda reasons: "MinionUpgrade" in reasons)
         cluster.scheduler.kill()
