@@ -5,6 +5,7 @@ target_link_libraries(fuzz_targets PUBLIC minion::executor)
 add_executable(fuzz EXCLUDE_FROM_ALL entry.cpp)
 target_link_libraries(fuzz PRIVATE fuzz_targets)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+set_target_properties(fuzz PROPERTIES OUTPUT_NAME fuzzer)
 
 add_executable(fuzz_test EXCLUDE_FROM_ALL examples_test.cpp)
 target_link_libraries(fuzz_test PRIVATE fuzz_targets test_support)
