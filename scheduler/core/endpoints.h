@@ -36,7 +36,7 @@ struct SlicePlan {
 };
 
 // A slice has one set of ports for all its addresses, so pods share one only if their host ports
-// are the same. `pods` are those of the Service's namespace.
+// are the same. `pods` are of the Service's namespace, and include all that it selects.
 SlicePlan plan_slices(const Service& service, const std::vector<const Pod*>& pods);
 
 constexpr std::string_view kServiceNameLabel = "kubernetes.io/service-name";

@@ -13,18 +13,11 @@ constexpr std::string_view kDiscoveryGroup = "apis/discovery.k8s.io/v1";
 // A Service may have a slice for each pod, and the others must not wait until all are written.
 constexpr int kChangesPerTurn = 20;
 
+// Each turn plans a Service whole, so one with thousands of pods gets fewer turns.
+constexpr int kRestPerWork = 10;
+
 std::string service_key_of(const Slice& slice) {
   return slice.meta.ns + "/" + slice.meta.label(kServiceNameLabel);
-}
-
-template <class T>
-std::vector<const T*> in_namespace(const kube::Informer<T>& informer, const std::string& ns) {
-  std::vector<const T*> found;
-  for (auto entry = informer.objects().lower_bound(ns + "/");
-       entry != informer.objects().end() && entry->second->meta.ns == ns; ++entry) {
-    found.push_back(entry->second.get());
-  }
-  return found;
 }
 
 }  // namespace
@@ -42,11 +35,11 @@ EndpointPublisher::EndpointPublisher(kube::Client& client, kube::EventRecorder& 
                                      const kube::Informer<Pod>& pods, bool enabled)
     : client_(client),
       events_(events),
-      pods_(pods),
       enabled_(enabled),
       services_(
           client, {.path = "/api/v1/services"}, decode_service,
           [this](const auto& before, const auto& after) {
+            membership_.change(before, after);
             mark((after ? after : before)->meta.key());
           },
           [this] { wakeup_.notify(); }),
@@ -69,7 +62,9 @@ EndpointPublisher::EndpointPublisher(kube::Client& client, kube::EventRecorder& 
             }
           },
           [this] { wakeup_.notify(); }),
-      job_(client.loop(), run()) {}
+      job_(client.loop(), run()) {
+  for (const auto& [key, pod] : pods.objects()) membership_.change(nullptr, pod);
+}
 
 std::string EndpointPublisher::problem() const {
   if (!services_.problem().empty()) return services_.problem();
@@ -82,11 +77,10 @@ void EndpointPublisher::mark(std::string service_key) {
 }
 
 void EndpointPublisher::pod_changed(const PodPointer& before, const PodPointer& after) {
+  membership_.change(before, after);
   for (const Pod* pod : {before.get(), after.get()}) {
-    if (pod == nullptr || pod->status.host_ip.empty()) continue;
-    for (const Service* service : in_namespace(services_, pod->meta.ns)) {
-      if (service->selector.matches(pod->meta.labels)) mark(service->meta.key());
-    }
+    if (pod == nullptr) continue;
+    for (const Service* service : membership_.services_of(*pod)) mark(service->meta.key());
   }
 }
 
@@ -113,7 +107,9 @@ Task<> EndpointPublisher::run() {
       backoff.reset();
     }
     // Gathers a burst of changes, and lets the watch show what was just written.
-    co_await sleep(client_.loop(), 50ms);
+    const Duration rest =
+        std::clamp<Duration>(kRestPerWork * std::exchange(planning_, 0s), 50ms, 2s);
+    co_await sleep(client_.loop(), rest);
   }
 }
 
@@ -121,7 +117,7 @@ SlicePlan EndpointPublisher::plan(const std::string& service_key) {
   const auto service = services_.find(service_key);
   SlicePlan result;
   if (enabled_ && service && !service->meta.deletion_time) {
-    result = plan_slices(*service, in_namespace(pods_, service->meta.ns));
+    result = plan_slices(*service, membership_.pods_of(*service));
   }
   const std::vector<std::string> told = std::exchange(warned_[service_key], result.warnings);
   if (result.warnings.empty()) warned_.erase(service_key);
@@ -180,7 +176,9 @@ Task<Result<bool>> EndpointPublisher::send(std::string ns, const Write& write) {
 
 Task<Result<>> EndpointPublisher::publish(std::string service_key) {
   const std::string ns = service_key.substr(0, service_key.find('/'));
+  const TimePoint begun = Clock::now();
   const std::vector<Write> writes = writes_for(service_key);
+  planning_ += Clock::now() - begun;
   Result<> outcome;
   std::optional<Write::Verb> refused;
   int changes = 0;

@@ -5,7 +5,7 @@
 
 #include "common/kube/events.h"
 #include "common/kube/informer.h"
-#include "scheduler/core/endpoints.h"
+#include "scheduler/core/membership.h"
 
 namespace minion::scheduler {
 
@@ -31,8 +31,9 @@ class EndpointPublisher {
 
   kube::Client& client_;
   kube::EventRecorder& events_;
-  const kube::Informer<Pod>& pods_;
   bool enabled_;
+  Membership membership_;
+  Duration planning_ = 0s;                                  // Since the last rest.
   std::set<std::string> due_;                               // Services, by their keys.
   std::map<std::string, std::set<std::string>> slices_of_;  // The keys of each one's slices.
   std::map<std::string, std::vector<std::string>> warned_;

@@ -1,6 +1,7 @@
 #include "scheduler/core/endpoints.h"
 
 #include "bench.h"
+#include "scheduler/core/membership.h"
 
 namespace minion::scheduler {
 namespace {
@@ -38,6 +39,58 @@ TEST(Endpoints, PodsShareASliceOnlyIfTheyShareTheirHostPorts) {
     EXPECT_THAT(endpoints_by_port,
                 testing::ElementsAre(testing::Pair(31000, 2), testing::Pair(31001, 1)));
   }
+}
+
+TEST(Membership, AgreesWithTheSelectorsThroughEveryChange) {
+  Random random(1);
+  const auto some_labels = [&] {
+    StringMap labels;
+    for (const char* key : {"app", "tier", "track"}) {
+      if (random.below(3) > 0) labels[key] = std::to_string(random.below(2));
+    }
+    return labels;
+  };
+  const auto some_meta = [&](std::size_t number) {
+    return Json::object({{"name", std::to_string(number)},
+                         {"uid", std::to_string(number)},
+                         {"namespace", number % 4 == 0 ? "other" : "default"},
+                         {"labels", some_labels()}});
+  };
+  const auto selects = [](const ServicePointer& service, const PodPointer& pod) {
+    return service && pod && !service->selector.requirements.empty() &&
+           !pod->status.host_ip.empty() && service->meta.ns == pod->meta.ns &&
+           service->selector.matches(pod->meta.labels);
+  };
+  Membership membership;
+  std::array<PodPointer, 8> pods;
+  std::array<ServicePointer, 8> services;
+  std::size_t pairs = 0;
+  for (int step = 0; step < 500; ++step) {
+    const std::size_t number = random.below(pods.size());
+    PodPointer pod;
+    ServicePointer service;
+    if (random.below(5) > 0) {
+      const Json status = Json::object({{"hostIP", random.below(4) > 0 ? "10.0.0.1" : ""}});
+      const Json spec = Json::object({{"selector", some_labels()}});
+      const Json both =
+          Json::object({{"metadata", some_meta(number)}, {"spec", spec}, {"status", status}});
+      pod = std::make_shared<const Pod>(decode_pod(both));
+      service = std::make_shared<const Service>(decode_service(both));
+    }
+    if (step % 2 == 0) membership.change(std::exchange(pods.at(number), pod), pod);
+    if (step % 2 == 1) membership.change(std::exchange(services.at(number), service), service);
+
+    for (const ServicePointer& each : services) {
+      for (const PodPointer& member : pods) {
+        if (!each || !member) continue;
+        const int expected = selects(each, member) ? 1 : 0;
+        ASSERT_EQ(std::ranges::count(membership.pods_of(*each), member.get()), expected);
+        ASSERT_EQ(std::ranges::count(membership.services_of(*member), each.get()), expected);
+        pairs += static_cast<std::size_t>(expected);
+      }
+    }
+  }
+  EXPECT_GT(pairs, 100U);
 }
 
 TEST(Endpoints, ATerminatingPodServesButIsNotReady) {

@@ -4,6 +4,7 @@
 namespace minion::scheduler {
 namespace {
 
+using test::contains;
 using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::SizeIs;
