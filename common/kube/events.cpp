@@ -1,19 +1,22 @@
 #include "common/kube/events.h"
 
+#include <algorithm>
+
 #include "common/base/strings.h"
 
 namespace minion::kube {
 namespace {
 
-constexpr std::size_t kMostRemembered = 512;
 constexpr std::size_t kLongestMessage = 1000;
 
 }  // namespace
 
-EventRecorder::EventRecorder(Client& client, std::string component, std::string host)
+EventRecorder::EventRecorder(Client& client, std::string component, std::string host,
+                             std::size_t most_unsent)
     : client_(client),
       component_(std::move(component)),
       host_(std::move(host)),
+      most_unsent_(most_unsent),
       job_(client.loop(), send_queued()) {}
 
 void EventRecorder::normal(const Subject& subject, std::string_view reason,
@@ -38,12 +41,20 @@ void EventRecorder::record(const Subject& subject, std::string_view type, std::s
   ++event.count;
   if (!std::exchange(event.queued, true)) queue_.push_back(key);
   if (is_new) by_age_.push_back(key);
-  if (by_age_.size() > kMostRemembered) {
-    if (events_.at(by_age_.front()).queued) std::erase(queue_, by_age_.front());
-    events_.erase(by_age_.front());
+  forget_oldest();
+  wakeup_.notify();
+}
+
+void EventRecorder::forget_oldest() {
+  while (by_age_.size() > kMostRemembered) {
+    const std::string& key = by_age_.front();
+    if (events_.at(key).queued) {
+      if (by_age_.size() <= most_unsent_) return;
+      queue_.erase(std::find(queue_.begin(), queue_.end(), key));
+    }
+    events_.erase(key);
     by_age_.pop_front();
   }
-  wakeup_.notify();
 }
 
 Task<> EventRecorder::send_queued() {

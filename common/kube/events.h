@@ -26,10 +26,13 @@ struct Subject {
 };
 
 // A repeated event raises the count of the first. Memory is bounded: while the API server is away
-// or slow, the oldest events are dropped.
+// or slow, the oldest events beyond `most_unsent` are dropped.
 class EventRecorder {
  public:
-  EventRecorder(Client& client, std::string component, std::string host);
+  static constexpr std::size_t kMostRemembered = 512;
+
+  EventRecorder(Client& client, std::string component, std::string host,
+                std::size_t most_unsent = kMostRemembered);
 
   void normal(const Subject& subject, std::string_view reason, std::string_view message);
   void warning(const Subject& subject, std::string_view reason, std::string_view message);
@@ -49,6 +52,7 @@ class EventRecorder {
 
   void record(const Subject& subject, std::string_view type, std::string_view reason,
               std::string_view message);
+  void forget_oldest();
   Task<> send_queued();
   Task<Result<std::string>> send(Event event);
   Json encode(const Event& event, const std::string& ns) const;
@@ -56,6 +60,7 @@ class EventRecorder {
   Client& client_;
   std::string component_;
   std::string host_;
+  std::size_t most_unsent_;
   std::map<std::string, Event> events_;  // By all that makes two events the same.
   std::deque<std::string> by_age_;
   std::deque<std::string> queue_;

@@ -5,6 +5,12 @@
 #include "common/base/strings.h"
 
 namespace minion::scheduler {
+namespace {
+
+// Bindings are written many at once and events one by one, so a large deploy leaves a backlog.
+constexpr std::size_t kMostUnsentEvents = 10'000;
+
+}  // namespace
 
 Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& config,
                      Presence presence, std::function<void(const Error&)> on_fatal)
@@ -21,7 +27,7 @@ Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& con
       endpoint_client_(loop, config),
       event_client_(loop, config),
       certificate_client_(loop, config),
-      events_(event_client_, scheduler_name_, ""),
+      events_(event_client_, scheduler_name_, "", kMostUnsentEvents),
       store_(pod_client_, scheduler_name_),
       mesos_(
           loop, options.masters,
