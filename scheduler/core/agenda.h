@@ -21,6 +21,10 @@ class Agenda {
   }
   void soon(const Key& key) { at(TimePoint::min(), key); }
 
+  void cancel(const Key& key) {
+    if (auto entry = times_.extract(key)) order_.erase({entry.mapped(), key});
+  }
+
   std::optional<Key> take_due(TimePoint now) {
     if (next() > now) return std::nullopt;
     Key key = std::move(order_.extract(order_.begin()).value().second);

@@ -1,7 +1,5 @@
-// The view of the cluster that plugins are given, for one round of decisions.
+// Agents as plugins are shown them.
 #pragma once
-
-#include <set>
 
 #include "scheduler/core/state.h"
 #include "scheduler/placement/placer.h"
@@ -16,29 +14,9 @@ struct Prospect {
   mesos::Resources for_executor;  // Empty if one runs there.
 };
 
-// What plugins have given a pod that has a task or is bound.
-std::vector<std::string> holds_of(const State& state, const PodRecord& record);
+Prospect as_whole(const State& state, Site& site);
+Prospect as_offered(const State& state, Site& site, mesos::Resources resources);
 
-class Snapshot {
- public:
-  explicit Snapshot(State& state);
-
-  const Cluster& cluster() const { return cluster_; }
-  // For a pod that is given a task or a reservation in this round.
-  void add_resident(const Pod& pod, const Node& node, const Claim& claim);
-  void count_task(const Node& node) { ++pod_counts_[&node]; }
-
-  Prospect whole(Site& site) const;
-  Prospect offered(Site& site, mesos::Resources resources) const;
-
- private:
-  Prospect prospect(Site& site, mesos::Resources resources, bool is_offer) const;
-
-  const State& state_;
-  const Settings& settings_;
-  std::set<const Pod*> reserved_;
-  Cluster cluster_;
-  std::map<const Node*, std::int64_t> pod_counts_;
-};
+Placer placer_for(const State& state, const Pod& pod, const Demand& demand);
 
 }  // namespace minion::scheduler

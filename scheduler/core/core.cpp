@@ -97,6 +97,7 @@ void Core::namespace_changed(const std::string& name, std::optional<StringMap> l
   } else {
     state_.namespace_labels.erase(name);
   }
+  state_.cluster.forget_answers();
   rethink_queue(at(now));
 }
 
@@ -130,7 +131,7 @@ void Core::mesos_lost(TimePoint now) {
   state.offers.clear();
   // Time without a master is no evidence that an agent has gone, or that a pod cannot be placed.
   state.abandoned_nodes.clear();
-  state.queue.clear();
+  clear_queue(state);
   std::erase_if(state.actions, [](const Action& action) {
     return std::holds_alternative<mesos::SchedulerCall>(action);
   });
@@ -180,12 +181,13 @@ Decision Core::decide(TimePoint now) {
     review_sites(state);
     review_tasks(state);
     review_pods(state);
-    next = review_queue(state);
+    review_queue(state);
     if (state.new_survey) review_starters(state);
     answer_offers(state);
     if (std::exchange(state.new_survey, false)) consider_evictions(state);
-    next = std::min({next, regulate_offers(state), state.rethink_at, state.reconcile_at,
-                     state.site_agenda.next(), state.task_agenda.next(), state.pod_agenda.next()});
+    next = std::min({regulate_offers(state), state.rethink_at, state.reconcile_at,
+                     state.queue_agenda.next(), state.site_agenda.next(), state.task_agenda.next(),
+                     state.pod_agenda.next()});
   }
   return {std::exchange(state.actions, {}), next};
 }

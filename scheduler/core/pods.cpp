@@ -2,6 +2,7 @@
 
 #include "common/contract/names.h"
 #include "scheduler/core/queue.h"
+#include "scheduler/core/residents.h"
 #include "scheduler/core/sites.h"
 #include "scheduler/core/tasks.h"
 
@@ -72,6 +73,7 @@ bool review_bound_pod(State& state, PodRecord& record) {
   // The watch may lag behind the executor, which ends a pod just before it ends the task.
   if (record.orphan == Orphan::kUnchecked) {
     record.orphan = Orphan::kReading;
+    state.pods_being_read.insert(pod.meta.uid);
     state.actions.emplace_back(action::ReadPod{record.pod});
   }
   if (record.orphan != Orphan::kNeedsTask) return false;
@@ -98,6 +100,8 @@ void note_pod(State& state, const PodPointer& before, const PodPointer& after) {
   if (!record.task.empty()) state.task_agenda.soon(record.task);
   if (!after) {
     leave_queue(state, uid);
+    if (record.pod) unlist(state, record);
+    state.pods_being_read.erase(uid);
     state.pods.erase(uid);
     return;
   }
@@ -106,15 +110,18 @@ void note_pod(State& state, const PodPointer& before, const PodPointer& after) {
   if (before && changes_own_placement(*before, *after)) reconsider(state, record);
   // Old finished pods may be many, and their tasks need no asking after.
   if (!after->finished() || !record.task.empty()) adopt_annotated_task(state, record, *after);
+  relist(state, record);
   state.pod_agenda.soon(uid);
 }
 
 void note_fresh_pod(State& state, const kube::Uid& uid, const PodPointer& fresh) {
+  state.pods_being_read.erase(uid);
   PodRecord* record = find_in(state.pods, uid);
   if (record == nullptr || record->orphan != Orphan::kReading) return;
   record->orphan = Orphan::kSettled;
   if (!fresh || fresh->meta.uid != uid || fresh->terminating() || fresh->finished()) return;
   adopt_annotated_task(state, *record, *fresh);
+  relist(state, *record);
   if (!record->task.empty()) return;
 
   const bool had_task =

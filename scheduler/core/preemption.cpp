@@ -9,7 +9,7 @@
 namespace minion::scheduler {
 namespace {
 
-// A trial passes over the list of all pods, perhaps many times, so a large cluster is only sampled.
+// A trial tests the pod once for each tenant, so a large cluster is only sampled.
 // These keep a round to a fraction of a second.
 constexpr int kMostTrialsForOnePod = 100;
 constexpr int kMostTrialsInOneRound = 500;
@@ -35,7 +35,7 @@ struct PreemptionPlan {
 class PreemptionRound {
  public:
   PreemptionRound(State& state, const Occupancies& occupancies, Allowance& allowance)
-      : state_(state), allowance_(allowance), snapshot_(state) {
+      : state_(state), allowance_(allowance) {
     for (const auto& [id, occupancy] : occupancies) {
       if (!why_unavailable(state, *occupancy.site)) agents_.push_back(&occupancy);
     }
@@ -53,7 +53,7 @@ class PreemptionRound {
     const std::vector<const Occupancy*> agents = agents_for(pod, waiting);
     if (!agents.empty() && !agents[0]->settled && agents[0]->site->node_name == waiting.nominated)
       return;
-    const Trial::Context context{state_, snapshot_, nominees_, pod, *waiting.demand};
+    const Trial::Context context{state_, nominees_, pod, *waiting.demand};
     if (!has_room(context, agents)) {
       waiting.room_seen_since.reset();
     } else if (!waiting.room_seen_since) {
@@ -105,9 +105,8 @@ class PreemptionRound {
   }
 
   bool has_room(const Trial::Context& context, const std::vector<const Occupancy*>& agents) {
-    const Cluster& cluster = snapshot_.cluster();
-    const Placer placer({context.pod, context.demand, cluster, state_.settings}, state_.plugins);
-    work_ += cluster.residents.size() + 100 * agents.size();
+    const Placer placer = placer_for(state_, context.pod, context.demand);
+    work_ += 100 * agents.size();
     return std::any_of(agents.begin(), agents.end(), [&](const Occupancy* each) {
       return each->settled && Trial(context, *each, each->free()).fits(placer);
     });
@@ -149,7 +148,6 @@ class PreemptionRound {
 
   State& state_;
   Allowance& allowance_;
-  const Snapshot snapshot_;
   std::vector<const Occupancy*> agents_;
   Nominees nominees_;
   int trials_ = 0;

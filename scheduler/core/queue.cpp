@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "scheduler/core/outlook.h"
 #include "scheduler/core/reservations.h"
+#include "scheduler/core/residents.h"
 
 namespace minion::scheduler {
 namespace {
@@ -12,19 +14,12 @@ constexpr Duration kPatienceForOffers = 3s;
 constexpr Duration kLongestBetweenLooks = 60s;
 constexpr Duration kLeastBetweenRethinks = 500ms;
 
-// Each agent as a whole, and as it was last offered.
-struct Outlook {
-  explicit Outlook(State& state) : snapshot(state) {
-    for (auto& [id, site] : state.sites) {
-      agents.emplace_back(snapshot.whole(site), snapshot.offered(site, site.last_offered));
-    }
-    for (const auto& [uid, waiting] : state.queue) promised.insert(waiting.destination());
-  }
-
-  Snapshot snapshot;
-  std::vector<std::pair<Prospect, Prospect>> agents;
-  std::set<std::string> promised;  // The nodes on which room is kept for some pod.
-};
+// Tests of a pod against an agent. A decision stops at the first figure, and the next one goes on.
+// Each earns a rest before the whole queue is tested again, so that this takes little of the time.
+constexpr std::int64_t kMostTestsInOneDecision = 50'000;
+constexpr Duration kRestAfterOneTest = 10us;
+constexpr Duration kLongestRest = 10s;
+constexpr std::int64_t kTestsToPrepareOnePod = 10;
 
 void report_nomination(State& state, const PodPointer& pod, Waiting& waiting) {
   if (pod->bound() || pod->nominated_node == waiting.nominated) return;
@@ -44,48 +39,37 @@ void report_reason(State& state, const PodPointer& pod, Waiting& waiting) {
       action::DenyCondition{pod, "PodScheduled", "Unschedulable", waiting.reason});
 }
 
-void look_at_agents(State& state, PodRecord& record, Waiting& waiting, const Outlook& outlook) {
+void look_at_agents(State& state, PodRecord& record, Waiting& waiting, Outlook& outlook) {
   const Pod& pod = *record.pod;
-  const Placer placer({pod, *waiting.demand, outlook.snapshot.cluster(), state.settings},
-                      state.plugins);
-  if (waiting.reservation && !review_reservation(state, record, waiting, placer, outlook.snapshot))
-    return;
-  const auto refuse = [&](const Prospect& prospect) {
-    return prospect.refusal ? prospect.refusal : placer.filter(prospect.candidate);
-  };
+  const Placer placer = placer_for(state, pod, *waiting.demand);
+  if (waiting.reservation && !review_reservation(state, record, waiting, placer)) return;
   const bool overdue = waiting.suitable_agents != 0 && waiting.explain_at <= state.now;
-  Tally tally;
-  std::size_t suitable = 0;
-  for (const auto& [whole, offered] : outlook.agents) {
-    if (pod.bound() && whole.site->node_name != pod.spec.node_name) continue;
-    if (const Refusal refusal = refuse(whole)) {
-      tally.add(*refusal);
-      continue;
-    }
-    suitable = (suitable * 31 + std::hash<mesos::AgentId>()(whole.site->agent.id)) | 1U;
-    if (!overdue) continue;
-    const std::string& node = whole.site->node_name;
-    if (node != waiting.destination() && outlook.promised.contains(node)) {
-      tally.add("the room on the node is kept for another pod");
-    } else if (offered.site->last_offered.lots().empty()) {
-      tally.add("Mesos offers none of the agent's resources");
-    } else {
-      tally.add(refuse(offered).value_or("Mesos has not offered the agent's resources again"));
-    }
-  }
+  Outlook::Verdict verdict = outlook.judge(pod, waiting, placer, overdue);
 
-  if (suitable != 0 && suitable != waiting.suitable_agents) {
+  if (verdict.suitable != 0 && verdict.suitable != waiting.suitable_agents) {
     state.revive_wanted = true;
     if (!waiting.open_from) waiting.open_from = state.revives + 1;
     if (waiting.suitable_agents == 0) waiting.explain_at = state.now + kPatienceForOffers;
   }
-  waiting.suitable_agents = suitable;
-  waiting.stuck = suitable == 0 || overdue;
+  set_suitable_agents(state, waiting, verdict.suitable);
+  waiting.stuck = verdict.suitable == 0 || overdue;
   if (waiting.stuck) {
-    set_reason(state, pod, waiting, tally.str());
+    set_reason(state, pod, waiting, std::move(verdict.reason));
   } else {
-    waiting.look_at = std::min(waiting.look_at, waiting.explain_at);
+    state.queue_agenda.at(waiting.explain_at, pod.meta.uid);
   }
+}
+
+void review_waiting(State& state, PodRecord& record, Waiting& waiting, Outlook& outlook) {
+  const kube::Uid& uid = record.pod->meta.uid;
+  if (state.now < record.not_before) return state.queue_agenda.at(record.not_before, uid);
+  if (waiting.demand) {
+    look_at_agents(state, record, waiting, outlook);
+  } else {
+    set_reason(state, *record.pod, waiting, waiting.demand.error().message);
+  }
+  state.queue_agenda.at(state.now + kLongestBetweenLooks, uid);
+  report_reason(state, record.pod, waiting);
 }
 
 }  // namespace
@@ -110,17 +94,18 @@ void reconsider(State& state, PodRecord& record) {
   if (waiting == nullptr) return;
   waiting->demand = demand_of(*record.pod, state.settings);
   waiting->since = state.now;
-  waiting->look_at = std::max(state.now, record.not_before);
-  waiting->suitable_agents = 0;
+  state.queue_agenda.soon(record.pod->meta.uid);
+  set_suitable_agents(state, *waiting, 0);
   if (!waiting->demand) {
     waiting->reservation.reset();
     nominate(state, record, *waiting, "");
   }
-  cut_backoff_short(state, record, *waiting);
+  cut_backoff_short(state, record);
 }
 
 void rethink_queue(State& state) {
-  state.rethink_at = std::max(state.now, state.rethought_at + kLeastBetweenRethinks);
+  const Duration rest = std::max(state.rethink_rest, kLeastBetweenRethinks);
+  state.rethink_at = std::min(state.rethink_at, std::max(state.now, state.rethought_at + rest));
 }
 
 void back_off(State& state, PodRecord& record) {
@@ -135,15 +120,22 @@ void back_off(State& state, PodRecord& record) {
 }
 
 void postpone(State& state, const PodRecord& record, Waiting& waiting) {
-  waiting.look_at = std::max(state.now, record.not_before);
+  state.queue_agenda.soon(record.pod->meta.uid);
   if (record.not_before <= state.now || record.pod->bound()) return;
   set_reason(state, *record.pod, waiting,
              "the pod will be tried again, because " + record.last_failure);
 }
 
-void cut_backoff_short(State& state, PodRecord& record, Waiting& waiting) {
+void cut_backoff_short(State& state, PodRecord& record) {
   if (record.pod->bound() || record.not_before <= state.now) return;
-  record.not_before = waiting.look_at = state.now;
+  record.not_before = state.now;
+  state.queue_agenda.soon(record.pod->meta.uid);
+}
+
+void set_suitable_agents(State& state, Waiting& waiting, std::size_t hash) {
+  if (waiting.suitable_agents != 0) --state.hopeful_pods;
+  waiting.suitable_agents = hash;
+  if (hash != 0) ++state.hopeful_pods;
 }
 
 void set_reason(State& state, const Pod& pod, Waiting& waiting, std::string reason) {
@@ -166,49 +158,53 @@ std::vector<PodPointer> in_order_of_precedence(const State& state,
                                                bool (*test)(const State&, const Pod&,
                                                             const Waiting&)) {
   using Rank = std::tuple<bool, std::int64_t, bool, bool, WallTime, std::string_view>;
-  std::multimap<Rank, PodPointer> ranked;
+  std::vector<std::pair<Rank, const PodPointer*>> ranked;
   for (const auto& [uid, waiting] : state.queue) {
     const PodPointer& pod = state.pods.at(uid).pod;
     if (!test(state, *pod, waiting)) continue;
-    ranked.emplace(Rank(!pod->has_run(), -pod->priority, !pod->bound(),
-                        waiting.destination().empty(), pod->meta.created, pod->meta.name),
-                   pod);
+    ranked.emplace_back(Rank(!pod->has_run(), -pod->priority, !pod->bound(),
+                             waiting.destination().empty(), pod->meta.created, pod->meta.name),
+                        &pod);
   }
+  std::stable_sort(ranked.begin(), ranked.end(),
+                   [](const auto& one, const auto& other) { return one.first < other.first; });
   std::vector<PodPointer> pods;
-  for (auto& [rank, pod] : ranked) pods.push_back(std::move(pod));
+  pods.reserve(ranked.size());
+  for (const auto& [rank, pod] : ranked) pods.push_back(*pod);
   return pods;
 }
 
 void leave_queue(State& state, const kube::Uid& uid) {
   const auto left = state.queue.extract(uid);
-  if (!left || left.mapped().destination().empty()) return;
+  if (!left) return;
+  state.queue_agenda.cancel(uid);
+  set_suitable_agents(state, left.mapped(), 0);
+  if (left.mapped().reservation) relist(state, state.pods.at(uid));
+  if (left.mapped().destination().empty()) return;
   state.revive_wanted = true;
   rethink_queue(state);
 }
 
-TimePoint review_queue(State& state) {
-  const bool rethink = state.rethink_at <= state.now;
-  if (rethink) {
+void clear_queue(State& state) {
+  while (!state.queue.empty()) leave_queue(state, kube::Uid(state.queue.begin()->first));
+}
+
+void review_queue(State& state) {
+  if (state.rethink_at <= state.now) {
     state.rethink_at = TimePoint::max();
     state.rethought_at = state.now;
+    state.rethink_rest = 0s;
+    for (const auto& entry : state.queue) state.queue_agenda.at(state.now, entry.first);
   }
-  std::optional<Outlook> outlook;
-  TimePoint next = state.rethink_at;
-  for (auto& [uid, waiting] : state.queue) {
-    if (rethink || waiting.look_at <= state.now) {
-      PodRecord& record = state.pods.at(uid);
-      if (record.not_before <= state.now) {
-        waiting.look_at = state.now + kLongestBetweenLooks;
-        if (waiting.demand && !outlook) outlook.emplace(state);
-        if (waiting.demand) look_at_agents(state, record, waiting, *outlook);
-        if (!waiting.demand)
-          set_reason(state, *record.pod, waiting, waiting.demand.error().message);
-        report_reason(state, record.pod, waiting);
-      }
-    }
-    next = std::min(next, waiting.look_at);
+  Outlook outlook(state);
+  std::int64_t tests = 0;
+  for (std::int64_t pods = 1; tests < kMostTestsInOneDecision; ++pods) {
+    const auto uid = state.queue_agenda.take_due(state.now);
+    if (!uid) break;
+    review_waiting(state, state.pods.at(*uid), state.queue.at(*uid), outlook);
+    tests = outlook.tests() + pods * kTestsToPrepareOnePod;
   }
-  return next;
+  state.rethink_rest = std::min(state.rethink_rest + tests * kRestAfterOneTest, kLongestRest);
 }
 
 }  // namespace minion::scheduler

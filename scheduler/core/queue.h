@@ -15,6 +15,8 @@ void enqueue(State& state, const PodRecord& record);
 // Whatever was kept for the pod is free for others. It need not be in the queue.
 void leave_queue(State& state, const kube::Uid& uid);
 
+void clear_queue(State& state);
+
 // The pod itself has changed.
 void reconsider(State& state, PodRecord& record);
 
@@ -28,7 +30,9 @@ void back_off(State& state, PodRecord& record);
 void postpone(State& state, const PodRecord& record, Waiting& waiting);
 
 // Something has changed that gives an unbound pod's next launch a better chance.
-void cut_backoff_short(State& state, PodRecord& record, Waiting& waiting);
+void cut_backoff_short(State& state, PodRecord& record);
+
+void set_suitable_agents(State& state, Waiting& waiting, std::size_t hash);
 
 // For the pod's condition, and as an event if it is news.
 void set_reason(State& state, const Pod& pod, Waiting& waiting, std::string reason);
@@ -41,7 +45,6 @@ std::vector<PodPointer> in_order_of_precedence(const State& state,
                                                bool (*test)(const State&, const Pod&,
                                                             const Waiting&));
 
-// Tells when it next has something to do.
-TimePoint review_queue(State& state);
+void review_queue(State& state);
 
 }  // namespace minion::scheduler

@@ -9,7 +9,7 @@
 namespace minion::scheduler {
 namespace {
 
-// Judging a pod takes a pass over all others. The next round goes on where this one stops.
+// Judging a pod takes a pass over all agents. The next round goes on where this one stops.
 constexpr int kMostPodsJudged = 200;
 
 Bytes memory_limit_of(const State& state, const Pod& pod) {
@@ -29,11 +29,11 @@ std::set<kube::Uid> busy_controllers(const State& state) {
 class Rebalancing {
  public:
   Rebalancing(State& state, const Occupancies& occupancies)
-      : state_(state), snapshot_(state), busy_(busy_controllers(state)) {
+      : state_(state), busy_(busy_controllers(state)) {
     std::copy_if(state.plugins.begin(), state.plugins.end(), std::back_inserter(lasting_),
                  [](const Plugin& plugin) { return plugin.lasting; });
     for (const auto& [id, occupancy] : occupancies) {
-      Place place{&occupancy, snapshot_.offered(*occupancy.site, occupancy.free()),
+      Place place{&occupancy, as_offered(state, *occupancy.site, occupancy.free()),
                   occupancy.site->agent.resources.total().memory};
       if (place.prospect.refusal || !occupancy.settled) continue;
       for (const PodRecord* tenant : occupancy.tenants) {
@@ -66,7 +66,7 @@ class Rebalancing {
     successor.spec.node_name.clear();
     const auto demand = demand_of(successor, state_.settings);
     if (!demand) return std::nullopt;
-    const Request request{successor, *demand, snapshot_.cluster(), state_.settings};
+    const Request request{successor, *demand, state_.cluster, state_.settings};
 
     const Place& home = places_.at(pod.spec.node_name);
     Candidate vacated = home.prospect.candidate;
@@ -98,7 +98,6 @@ class Rebalancing {
   };
 
   const State& state_;
-  const Snapshot snapshot_;
   const std::set<kube::Uid> busy_;
   std::vector<Plugin> lasting_;
   std::map<std::string, Place> places_;  // By node.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "scheduler/core/queue.h"
+#include "scheduler/core/residents.h"
 #include "scheduler/core/sites.h"
 
 namespace minion::scheduler {
@@ -16,8 +17,9 @@ bool has_sent(const Reservation& reservation, const Write& write) {
   return std::count(sent.begin(), sent.end(), write) > 0;
 }
 
-void drop_reservation(State& state, Waiting& waiting) {
+void drop_reservation(State& state, PodRecord& record, Waiting& waiting) {
   waiting.reservation.reset();
+  relist(state, record);
   // The room that it kept may have been declined for a long time.
   state.revive_wanted = true;
   rethink_queue(state);
@@ -30,7 +32,7 @@ void fail_reservation(State& state, PodRecord& record, Waiting& waiting, const s
   }
   record.last_failure = fmt::format("it waited in vain on {} for {}: {}", reservation.node,
                                     reservation.preparation.awaited, why);
-  drop_reservation(state, waiting);
+  drop_reservation(state, record, waiting);
   back_off(state, record);
   postpone(state, record, waiting);
 }
@@ -47,18 +49,19 @@ void begin_reservation(State& state, const Pod& pod, const Site& site, Claim cla
                          .holds = std::move(claim.holds),
                          .preparation = std::move(preparation),
                          .since = state.now};
-  waiting.suitable_agents = 0;
+  relist(state, state.pods.at(pod.meta.uid));
+  set_suitable_agents(state, waiting, 0);
   waiting.open_from.reset();
   waiting.stuck = false;
   rethink_queue(state);
 }
 
-bool review_reservation(State& state, PodRecord& record, Waiting& waiting, const Placer& placer,
-                        const Snapshot& snapshot) {
+bool review_reservation(State& state, PodRecord& record, Waiting& waiting, const Placer& placer) {
+  const kube::Uid& uid = record.pod->meta.uid;
   Reservation& reservation = *waiting.reservation;
   Site* site = site_of_node(state, reservation.node);
   const Prospect prospect =
-      site != nullptr ? snapshot.whole(*site) : Prospect{.refusal = "the agent is gone"};
+      site != nullptr ? as_whole(state, *site) : Prospect{.refusal = "the agent is gone"};
   Refusal refusal = prospect.refusal ? prospect.refusal : placer.filter(prospect.candidate);
   const std::optional<Preparation> left =
       refusal ? std::nullopt : placer.pre_bind(prospect.candidate);
@@ -68,12 +71,9 @@ bool review_reservation(State& state, PodRecord& record, Waiting& waiting, const
   if (!refusal && deadline <= state.now) {
     refusal = fmt::format("--bind-timeout is {}", format_duration(state.settings.bind_timeout));
   }
-  waiting.look_at = std::min(waiting.look_at, deadline);
+  state.queue_agenda.at(deadline, uid);
   if (reservation.prepared) {
-    if (refusal || left) {
-      drop_reservation(state, waiting);
-      waiting.look_at = state.rethink_at;
-    }
+    if (refusal || left) drop_reservation(state, record, waiting);
     return true;
   }
 
@@ -84,7 +84,7 @@ bool review_reservation(State& state, PodRecord& record, Waiting& waiting, const
   if (refusal) {
     fail_reservation(state, record, waiting, *refusal);
   } else if (const TimePoint tell = reservation.since + kPatienceForPreparation; state.now < tell) {
-    waiting.look_at = std::min(waiting.look_at, tell);
+    state.queue_agenda.at(tell, uid);
   } else {
     set_reason(state, *record.pod, waiting,
                fmt::format("the pod waits on {} for {}", reservation.node, left->awaited));

@@ -12,8 +12,7 @@ void begin_reservation(State& state, const Pod& pod, const Site& site, Claim cla
                        Preparation preparation);
 
 // `placer` is the pod's own. Tells whether the pod is to look for offers.
-bool review_reservation(State& state, PodRecord& record, Waiting& waiting, const Placer& placer,
-                        const Snapshot& snapshot);
+bool review_reservation(State& state, PodRecord& record, Waiting& waiting, const Placer& placer);
 
 void note_preparation(State& state, const kube::Uid& uid, const Write& write,
                       const Result<>& outcome);

@@ -5,6 +5,7 @@
 
 #include "common/base/strings.h"
 #include "scheduler/core/queue.h"
+#include "scheduler/core/residents.h"
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
@@ -92,9 +93,12 @@ void assign_nodes(State& state) {
     site->conflict.clear();
     state.agent_of_node[name] = site->agent.id;
   }
+  std::vector<const Node*> admitted;
   for (auto& [id, site] : state.sites) {
     if (!site.node && site.admitted && site.agent.connected) name_site(state, site);
+    if (site.node && site.admitted) admitted.push_back(site.node.get());
   }
+  state.cluster.set_nodes(std::move(admitted));
 
   const auto abandoned_before = std::exchange(state.abandoned_nodes, {});
   for (const auto& [name, node] : state.nodes) {
@@ -172,21 +176,24 @@ void note_node(State& state, const NodePointer& before, const NodePointer& after
   } else {
     state.nodes.erase(before->meta.name);
   }
+  const std::string& name = (after ? after : before)->meta.name;
+  relist_tenants(state, name);
   if (!before || !after || is_ours(state, *before) != is_ours(state, *after) ||
       agent_named_by(*before) != agent_named_by(*after)) {
     state.sites_stale = true;
     return;
   }
-  if (Site* site = site_of_node(state, after->meta.name); site != nullptr && site->node) {
+  if (Site* site = site_of_node(state, name); site != nullptr && site->node) {
+    state.cluster.replace_node(*site->node, *after);
     site->node = after;
     if (before->meta.annotation(kRetireAnnotation) != after->meta.annotation(kRetireAnnotation)) {
       note_new_request(state, *site);
     }
   }
-  if (after->has_taint(kUnreachableTaint) && !before->has_taint(kUnreachableTaint)) {
-    for (const auto& [uid, record] : state.pods) {
-      if (record.pod->spec.node_name == after->meta.name) state.pod_agenda.soon(uid);
-    }
+  const Tenants* tenants = find_in(state.tenants, name);
+  if (tenants != nullptr && after->has_taint(kUnreachableTaint) &&
+      !before->has_taint(kUnreachableTaint)) {
+    for (const kube::Uid& uid : tenants->pods) state.pod_agenda.soon(uid);
   }
   if (before->meta.labels != after->meta.labels || before->taints != after->taints ||
       before->cordoned != after->cordoned) {
@@ -218,7 +225,7 @@ void note_agents(State& state, const std::vector<mesos::Agent>& agents) {
   // and been declined, before it was known here.
   state.actions.emplace_back(action::ListExecutors{});
   state.revive_wanted = true;
-  for (auto& [uid, waiting] : state.queue) cut_backoff_short(state, state.pods.at(uid), waiting);
+  for (const auto& entry : state.queue) cut_backoff_short(state, state.pods.at(entry.first));
 }
 
 void note_executors(State& state, const mesos::AgentExecutors& executors, TimePoint asked_at) {

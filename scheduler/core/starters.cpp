@@ -18,21 +18,21 @@ bool needs_starter(const State& state, const Site& site) {
 }  // namespace
 
 void review_starters(State& state) {
-  std::optional<Snapshot> snapshot;
+  state.minions_wanted = 0;
   for (auto& [id, site] : state.sites) {
     if (site.executor && site.executor_changed_at + kHealthyMinion < state.now) {
       site.starter_backoff.reset();
     }
     bool wanted = needs_starter(state, site) && !why_unavailable(state, site) &&
                   !site.in_maintenance && site.next_starter_at <= state.now;
-    if (wanted && !snapshot) snapshot.emplace(state);
-    if (const Refusal refusal = wanted ? snapshot->whole(site).refusal : std::nullopt) {
+    if (const Refusal refusal = wanted ? as_whole(state, site).refusal : std::nullopt) {
       wanted = false;
       site.next_starter_at = state.now + 1h;
       state.actions.emplace_back(
           action::Announce{"Node", site.node->meta, true, "MinionNotStarted", *refusal});
     }
     if (!std::exchange(site.wants_minion, wanted) && wanted) state.revive_wanted = true;
+    if (wanted) ++state.minions_wanted;
   }
 }
 

@@ -2,6 +2,8 @@
 // annotations, from the Nodes, and by asking the master.
 #pragma once
 
+#include <unordered_map>
+
 #include "common/base/backoff.h"
 #include "common/contract/task.h"
 #include "common/mesos/operator_api.h"
@@ -97,7 +99,6 @@ struct Reservation {
 struct Waiting {
   Result<Demand> demand;
   TimePoint since;
-  TimePoint look_at;                       // When to test it against every agent again.
   TimePoint explain_at;                    // From when a lack of offers is worth telling.
   std::size_t suitable_agents = 0;         // A hash of their ids; zero for none.
   std::optional<std::uint64_t> open_from;  // It takes offers once this many REVIVEs were sent.
@@ -121,6 +122,27 @@ struct Waiting {
   }
 };
 
+// How plugins see a pod. Empty if they do not.
+struct Listing {
+  PodPointer pod;
+  NodePointer node;
+  std::vector<std::string> holds;
+  bool reserved = false;
+
+  bool operator==(const Listing&) const = default;
+};
+
+// The node that an unfinished pod is on or is going to, whether or not that Node exists.
+struct Lodging {
+  std::string node_name;
+  bool counted = false;  // Towards the node's most pods.
+};
+
+struct Tenants {
+  std::set<kube::Uid> pods;
+  std::int64_t counted = 0;
+};
+
 struct PodRecord {
   // What is known of a bound pod that has no task.
   enum class Orphan { kUnchecked, kReading, kNeedsTask, kSettled };
@@ -140,6 +162,8 @@ struct PodRecord {
   std::optional<action::Announce> eviction;  // What to say of the one that is asked for or done.
   std::string eviction_obstacle;
   TimePoint spared_until;
+  Listing listing;
+  Lodging lodging;
 
   bool leaving() const { return eviction || pod->terminating() || pod->finished(); }
   const std::string& node_name() const { return pod->bound() ? pod->spec.node_name : task_node; }
@@ -149,7 +173,12 @@ struct State {
   State(Settings state_settings, std::vector<Plugin> ordered_plugins, Random& state_random)
       : settings(std::move(state_settings)),
         plugins(std::move(ordered_plugins)),
-        random(state_random) {}
+        random(state_random) {
+    cluster.namespace_labels = &namespace_labels;
+    cluster.storage = &storage;
+  }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
 
   const Settings settings;
   const std::vector<Plugin> plugins;
@@ -173,12 +202,22 @@ struct State {
   std::map<std::string, Abandoned> abandoned_nodes;
   bool sites_stale = false;
   Agenda<mesos::AgentId> site_agenda;
+  std::int64_t minions_wanted = 0;  // How many sites have `wants_minion`.
 
   std::map<kube::Uid, PodRecord> pods;
-  std::map<kube::Uid, Waiting> queue;
   Agenda<kube::Uid> pod_agenda;
+  std::set<kube::Uid> pods_being_read;
+  std::map<kube::Uid, Waiting> queue;
+  Agenda<kube::Uid> queue_agenda;  // When to test each against the agents again.
+  std::int64_t hopeful_pods = 0;   // How many in the queue have `suitable_agents`.
   std::map<mesos::TaskId, TaskRecord> tasks;
   Agenda<mesos::TaskId> task_agenda;
+
+  // Worked out from the above, by residents.cpp.
+  Cluster cluster;
+  std::unordered_map<std::string, Tenants> tenants;  // By node.
+  // By hold. The first has it, so one that is only reserved gives way.
+  std::map<std::string, std::set<std::pair<bool, kube::Uid>>> claimants;
 
   std::vector<mesos::Offer> offers;  // Those that came since the last decision.
   bool suppressed = true;
@@ -188,6 +227,7 @@ struct State {
   // When the queue is next to be tested again, because the cluster has changed.
   TimePoint rethink_at = TimePoint::max();
   TimePoint rethought_at;
+  Duration rethink_rest = 0s;  // What the tests since then have earned.
 
   std::uint64_t preemption_pass = 1;  // Over the queue. One may take several surveys.
   TimePoint rebalanced_at;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
-#include "scheduler/core/candidates.h"
 #include "scheduler/core/queue.h"
+#include "scheduler/core/residents.h"
 #include "scheduler/core/sites.h"
 #include "scheduler/model/names.h"
 
@@ -68,6 +68,7 @@ void end_task(State& state, const mesos::TaskId& id, std::optional<contract::End
   if (task.binding != Binding::kWritten) record->task_node.clear();
   if (state.now > task.since + kHealthyRun) record->backoff.reset();
   back_off(state, *record);
+  relist(state, *record);
   state.pod_agenda.soon(task.pod);
 }
 
@@ -195,11 +196,13 @@ void restore_annotations(State& state, const mesos::TaskId& id, TaskRecord& task
 // A scheduler that has restarted learns of a task's holds only when the task starts.
 bool has_lost_a_hold(const State& state, const PodRecord& record) {
   const std::vector<std::string> own = holds_of(state, record);
-  return !own.empty() && std::any_of(state.pods.begin(), state.pods.end(), [&](const auto& entry) {
-    const PodRecord& other = entry.second;
-    if (&other == &record || other.node_name().empty() || other.pod->finished()) return false;
-    const std::vector<std::string> theirs = holds_of(state, other);
-    return std::find_first_of(own.begin(), own.end(), theirs.begin(), theirs.end()) != own.end();
+  return std::any_of(own.begin(), own.end(), [&](const std::string& hold) {
+    const auto* claimants = find_in(state.claimants, hold);
+    return claimants != nullptr &&
+           std::any_of(claimants->begin(), claimants->end(), [&](const auto& claimant) {
+             const auto& [reserved, uid] = claimant;
+             return !reserved && uid != record.pod->meta.uid;
+           });
   });
 }
 
@@ -209,6 +212,7 @@ void bind_pod(State& state, const mesos::TaskId& id, TaskRecord& task) {
     return note_binding(state, id, fail("what was reserved for it has gone to another pod"));
   }
   record.task_node = task.placement->node_name;
+  relist(state, record);
   task.binding = Binding::kWriting;
   state.actions.emplace_back(
       action::Bind{record.pod, id, task.placement->node_name,
@@ -260,10 +264,6 @@ void reconcile_all(State& state) {
 
 void note_launch(State& state, const mesos::TaskId& id, const Site& site,
                  std::vector<mesos::OfferId> offers, contract::Placement placement) {
-  if (PodRecord* record = find_in(state.pods, placement.pod_uid)) {
-    record->task = id;
-    record->task_node = site.node_name;
-  }
   TaskRecord& task = state.tasks[id];
   task.pod = placement.pod_uid;
   task.agent = site.agent.id;
@@ -276,6 +276,11 @@ void note_launch(State& state, const mesos::TaskId& id, const Site& site,
   task.since = state.now;
   task.remind_at = state.now + task.reminders.next(state.random);
   state.task_agenda.at(task.remind_at, id);
+  if (PodRecord* record = find_in(state.pods, task.pod)) {
+    record->task = id;
+    record->task_node = site.node_name;
+    relist(state, *record);
+  }
 }
 
 void note_update(State& state, const mesos::TaskStatus& status) {
@@ -287,9 +292,10 @@ void note_update(State& state, const mesos::TaskStatus& status) {
   if (!status.agent.empty()) task.agent = status.agent;
   if (!status.uuid.empty()) task.unacknowledged = status.uuid;
   if (!status.executor.empty()) task.executor = status.executor;
-  if (auto placement = contract::decode_placement(status.data);
-      !task.placement && placement && placement->pod_uid == task.pod) {
-    task.placement = std::move(*placement);
+  if (!task.placement) {
+    auto placement = contract::decode_placement(status.data);
+    if (placement && placement->pod_uid == task.pod) task.placement = std::move(*placement);
+    if (PodRecord* record = find_in(state.pods, task.pod)) relist(state, *record);
   }
   if (Site* site = find_in(state.sites, task.agent); site != nullptr && stage == Stage::kStarted) {
     if (task.stage == Stage::kStaging) site->unfit_backoff.reset();

@@ -28,7 +28,7 @@ bool Trial::fits(const Placer& placer) const {
   for (const auto& [tenant, share] : gone_) free.add(share);
   const mesos::Roles& roles = context_.state.settings.framework_roles;
   return std::any_of(roles.begin(), roles.end(), [&](const std::string& role) {
-    Prospect prospect = context_.snapshot.offered(*occupancy_.site, as_offered_to(role, free));
+    Prospect prospect = as_offered(context_.state, *occupancy_.site, as_offered_to(role, free));
     if (prospect.refusal) return false;
     prospect.candidate.pods -= std::ssize(gone_);
     for (const Pod* rival : rivals()) {
@@ -55,9 +55,12 @@ std::optional<std::vector<PodRecord*>> Trial::find_victims(const Allowance& allo
       (if_all_went.take(*each) ? affordable : dear).push_back(each);
     }
     gone_[each->pod.get()] = shares.take(*each->pod);
+    supposition_.remove(*each);
   }
   if (gone_.empty()) return std::nullopt;
-  remove_from_cluster();
+  for (const Pod* rival : rivals()) {
+    supposition_.add(context_.state.pods.at(rival->meta.uid), occupancy_.site->node);
+  }
   if (!fits_without_the_gone()) return std::nullopt;
 
   std::vector<PodRecord*> victims;
@@ -86,44 +89,22 @@ std::vector<const Pod*> Trial::rivals() const {
   return found;
 }
 
-void Trial::remove_from_cluster() {
-  const State& state = context_.state;
-  cluster_ = context_.snapshot.cluster();
-  work_ += cluster_.residents.size();
-  const auto is_gone = [&](const Resident& resident) { return gone_.contains(resident.pod); };
-  std::erase_if(cluster_.residents, is_gone);
-  std::erase_if(cluster_.residents_with_terms, is_gone);
-  std::erase_if(cluster_.holders, [&](const auto& entry) {
-    return gone_.contains(state.pods.at(entry.second).pod.get());
-  });
-  for (const Pod* rival : rivals()) {
-    const bool is_resident = rival->bound() || state.queue.at(rival->meta.uid).reservation;
-    if (!is_resident) cluster_.add({rival, occupancy_.site->node.get()});
-  }
-}
-
 // Lets the pod stay, if there is room even so.
-bool Trial::spare(const PodRecord& tenant) {
-  const Pod& pod = *tenant.pod;
-  auto share = gone_.extract(&pod);
-  cluster_.add({&pod, occupancy_.site->node.get()});
-  for (const std::string& hold : holds_of(context_.state, tenant)) {
-    cluster_.holders.emplace(hold, pod.meta.uid);
-  }
+bool Trial::spare(PodRecord& tenant) {
+  auto share = gone_.extract(tenant.pod.get());
+  supposition_.restore(tenant);
   if (fits_without_the_gone()) return true;
-  std::erase_if(cluster_.holders, [&](const auto& entry) { return entry.second == pod.meta.uid; });
-  cluster_.residents.pop_back();
-  if (!pod.pod_terms.empty()) cluster_.residents_with_terms.pop_back();
+  supposition_.remove(tenant);
   gone_.insert(std::move(share));
   return false;
 }
 
 bool Trial::fits_without_the_gone() {
-  const Pod& pod = context_.pod;
-  const bool minds_all = !pod.pod_terms.empty() || !pod.spread.empty() || !pod.claims().empty();
-  work_ += (minds_all ? cluster_.residents : cluster_.residents_with_terms).size();
-  return fits(
-      Placer({pod, context_.demand, cluster_, context_.state.settings}, context_.state.plugins));
+  constexpr std::size_t kWorkOfOneTest = 100;
+  const State& state = context_.state;
+  const Placer placer = placer_for(state, context_.pod, context_.demand);
+  work_ += kWorkOfOneTest + (placer.is_impersonal() ? 0 : state.cluster.residents.size());
+  return fits(placer);
 }
 
 }  // namespace minion::scheduler

@@ -4,6 +4,7 @@
 #include "scheduler/core/candidates.h"
 #include "scheduler/core/evictions.h"
 #include "scheduler/core/occupancy.h"
+#include "scheduler/core/residents.h"
 
 namespace minion::scheduler {
 
@@ -13,8 +14,7 @@ using Nominees = std::multimap<std::string, kube::Uid>;
 class Trial {
  public:
   struct Context {
-    const State& state;
-    const Snapshot& snapshot;
+    State& state;
     const Nominees& nominees;
     const Pod& pod;
     const Demand& demand;
@@ -22,9 +22,12 @@ class Trial {
 
   // `free` is what the pod can count on there before any eviction.
   Trial(const Context& context, const Occupancy& occupancy, mesos::Resources free)
-      : context_(context), occupancy_(occupancy), free_(std::move(free)) {}
+      : context_(context),
+        occupancy_(occupancy),
+        free_(std::move(free)),
+        supposition_(context.state) {}
 
-  // With every pod where it is. `placer` is the pod's, for the snapshot's cluster.
+  // With every pod where it is. `placer` is the pod's.
   bool fits(const Placer& placer) const;
 
   // Those that matter most come first. There are none if pods that are leaving anyway make the
@@ -36,14 +39,13 @@ class Trial {
 
  private:
   std::vector<const Pod*> rivals() const;
-  void remove_from_cluster();
-  bool spare(const PodRecord& tenant);
+  bool spare(PodRecord& tenant);
   bool fits_without_the_gone();
 
   const Context& context_;
   const Occupancy& occupancy_;
   mesos::Resources free_;
-  Cluster cluster_;
+  Supposition supposition_;
   std::map<const Pod*, mesos::Resources> gone_;
   std::size_t work_ = 0;
 };

@@ -99,7 +99,19 @@ std::vector<std::string> Pod::claims() const {
   return names;
 }
 
-bool Pod::tolerates(const Taint& taint) const {
+const std::string* Pod::pinned_node() const {
+  if (bound()) return &spec.node_name;
+  if (!required_nodes || required_nodes->size() != 1) return nullptr;
+  for (const Requirement& field : required_nodes->front().fields.requirements) {
+    if (field.key == "metadata.name" && field.op == Requirement::Operator::kIn &&
+        field.values.size() == 1) {
+      return &field.values.front();
+    }
+  }
+  return nullptr;
+}
+
+bool NodeRules::tolerates(const Taint& taint) const {
   return std::any_of(tolerations.begin(), tolerations.end(), [&](const Toleration& each) {
     return (each.effect.empty() || each.effect == taint.effect) &&
            (each.key.empty() || each.key == taint.key) &&
@@ -107,14 +119,14 @@ bool Pod::tolerates(const Taint& taint) const {
   });
 }
 
-const Taint* Pod::first_repelling_taint(const Node& node) const {
+const Taint* NodeRules::first_repelling_taint(const Node& node) const {
   for (const Taint& taint : node.taints) {
     if (taint.effect != kPreferNoSchedule && !tolerates(taint)) return &taint;
   }
   return nullptr;
 }
 
-bool Pod::matches_node_affinity(const Node& node) const {
+bool NodeRules::matches_node_affinity(const Node& node) const {
   const auto matches = [&](const NodeTerm& term) { return term.matches(node.meta); };
   return node_selector.matches(node.meta.labels) &&
          (!required_nodes || std::any_of(required_nodes->begin(), required_nodes->end(), matches));

@@ -14,6 +14,8 @@ struct Toleration {
   bool any_value = false;
   std::string value;
   std::string effect;  // Empty for every effect.
+
+  auto operator<=>(const Toleration&) const = default;
 };
 
 // Wants, or shuns, the topology domains in which certain other pods run.
@@ -24,6 +26,8 @@ struct PodTerm {
   std::optional<Selector> pods;
   std::vector<std::string> namespaces;
   std::optional<Selector> namespace_selector;
+
+  auto operator<=>(const PodTerm&) const = default;
 };
 
 struct SpreadConstraint {
@@ -34,19 +38,30 @@ struct SpreadConstraint {
   std::int64_t min_domains = 1;
   bool honours_node_affinity = true;
   bool honours_taints = false;
+
+  auto operator<=>(const SpreadConstraint&) const = default;
 };
 
-struct Pod : kube::Pod {
+// The nodes that a pod may go to, whatever else runs there.
+struct NodeRules {
+  Selector node_selector;
+  std::optional<std::vector<NodeTerm>> required_nodes;  // One of them must match.
+  std::vector<Toleration> tolerations;
+
+  bool tolerates(const Taint& taint) const;
+  const Taint* first_repelling_taint(const Node& node) const;
+  bool matches_node_affinity(const Node& node) const;
+  auto operator<=>(const NodeRules&) const = default;
+};
+
+struct Pod : kube::Pod, NodeRules {
   std::int64_t priority = 0;
   bool may_preempt = true;
   std::string nominated_node;
   kube::Uid controller;
   std::string controller_kind;
   bool gated = false;
-  Selector node_selector;
-  std::optional<std::vector<NodeTerm>> required_nodes;  // One of them must match.
   std::vector<NodeTerm> preferred_nodes;
-  std::vector<Toleration> tolerations;
   std::vector<PodTerm> pod_terms;
   std::vector<SpreadConstraint> spread;
   // The paths of the fields that bear on placement and that no rule here honours.
@@ -59,9 +74,8 @@ struct Pod : kube::Pod {
   bool has_run() const { return bound() && status.start_time; }
   bool is_daemon() const { return controller_kind == "DaemonSet"; }
   std::vector<std::string> claims() const;  // Each name once.
-  bool tolerates(const Taint& taint) const;
-  const Taint* first_repelling_taint(const Node& node) const;
-  bool matches_node_affinity(const Node& node) const;
+  // The name of the only node that it can go to, as for a DaemonSet's pod; or nullptr.
+  const std::string* pinned_node() const;
 };
 
 using PodPointer = std::shared_ptr<const Pod>;

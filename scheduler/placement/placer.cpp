@@ -9,7 +9,10 @@ namespace minion::scheduler {
 
 Placer::Placer(const Request& request, const std::vector<Plugin>& plugins) {
   for (const Plugin& plugin : plugins) {
-    if (auto rule = plugin.prepare(request)) rules_.push_back({std::move(rule), plugin.weight});
+    auto rule = plugin.prepare(request);
+    if (!rule) continue;
+    rules_.push_back({std::move(rule), plugin.weight});
+    impersonal_ = impersonal_ && plugin.impersonal;
   }
 }
 
@@ -22,6 +25,7 @@ Refusal Placer::filter(const Candidate& candidate) const {
 
 std::size_t Placer::choose(const std::vector<const Candidate*>& candidates) const {
   constexpr std::int64_t kRange = 1000;
+  if (candidates.size() == 1) return 0;
   std::vector<std::int64_t> totals(candidates.size());
   std::vector<std::int64_t> scores(candidates.size());
   for (const auto& [rule, weight] : rules_) {
@@ -59,6 +63,26 @@ StringMap Placer::bind(const Claim& claim) const {
   for (const WeightedRule& each : rules_) each.rule->bind(claim, annotations);
   if (!claim.holds.empty()) annotations.emplace(kHoldsAnnotation, join(claim.holds, ","));
   return annotations;
+}
+
+bool Likeness::operator<(const Likeness& other) const {
+  const auto of_demand = [](const Demand& demand) {
+    std::vector<std::pair<int, int>> ports;
+    ports.reserve(demand.ports.size());
+    for (const kube::ContainerPort& port : demand.ports) {
+      ports.emplace_back(port.container_port, port.host_port);
+    }
+    const auto& [requests, limits] = demand.size;
+    return std::tuple(requests.cpu, requests.memory, limits.cpu, limits.memory, demand.disk,
+                      std::move(ports));
+  };
+  const auto rest = [](const Pod& pod, const Demand& demand) {
+    return std::tie(pod.meta.ns, pod.meta.labels, pod.controller_kind,
+                    static_cast<const NodeRules&>(pod), pod.pod_terms, pod.spread, demand.roles);
+  };
+  const auto order = rest(*pod_, *demand_) <=> rest(*other.pod_, *other.demand_);
+  if (std::is_neq(order)) return std::is_lt(order);
+  return of_demand(*demand_) < of_demand(*other.demand_);
 }
 
 void set_aside(const Demand& demand, Candidate& candidate) {

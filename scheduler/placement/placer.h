@@ -10,6 +10,9 @@ class Placer {
   // The plugins are in their order.
   Placer(const Request& request, const std::vector<Plugin>& plugins);
 
+  // Whether its filter would say the same for any pod of the same Likeness.
+  bool is_impersonal() const { return impersonal_; }
+
   // That of the first rule to refuse.
   Refusal filter(const Candidate& candidate) const;
 
@@ -26,6 +29,19 @@ class Placer {
     std::int64_t weight = 0;
   };
   std::vector<WeightedRule> rules_;
+  bool impersonal_ = true;
+};
+
+// All that impersonal filters read of a pod that is on no node. The two must outlive it.
+class Likeness {
+ public:
+  Likeness(const Pod& pod, const Demand& demand) : pod_(&pod), demand_(&demand) {}
+
+  bool operator<(const Likeness& other) const;
+
+ private:
+  const Pod* pod_;
+  const Demand* demand_;
 };
 
 // Keeps from other pods as much of what a pod needs as the candidate has.

@@ -15,7 +15,7 @@
 
 #include "common/mesos/operator_api.h"
 #include "scheduler/model/demand.h"
-#include "scheduler/model/storage.h"
+#include "scheduler/placement/cluster.h"
 
 namespace minion::scheduler {
 
@@ -27,27 +27,6 @@ struct Candidate {
   bool offered = false;   // Otherwise `free` is the whole agent, as if it were idle.
   bool in_maintenance = false;
   std::int64_t pods = 0;
-};
-
-// A pod that runs on a node, has been launched for it, or is being prepared for it. The pod that is
-// being placed may be among them, and must not count against itself.
-struct Resident {
-  const Pod* pod = nullptr;
-  const Node* node = nullptr;
-};
-
-struct Cluster {
-  std::vector<const Node*> nodes;  // Those of this scheduler.
-  std::vector<Resident> residents;
-  std::vector<Resident> residents_with_terms;  // Those that have pod affinity or anti-affinity.
-  std::map<std::string, kube::Uid> holders;    // By hold; see Claim.
-  const std::map<std::string, StringMap>* namespace_labels = nullptr;
-  const Storage* storage = nullptr;
-
-  void add(Resident resident) {
-    residents.push_back(resident);
-    if (!resident.pod->pod_terms.empty()) residents_with_terms.push_back(resident);
-  }
 };
 
 // All of it outlives the Rules that are made from it.
@@ -123,6 +102,9 @@ struct Plugin {
   bool lasting = false;     // The rebalancer may move a running pod that the filter now refuses.
   // Gives nullptr if it has nothing to say about the pod.
   std::unique_ptr<Rule> (*prepare)(const Request&) = nullptr;
+  // Its filter reads no more of a pod than its Likeness, so what it refuses one of many replicas
+  // need not be asked for the others.
+  bool impersonal = false;
 };
 
 // One for each file in plugins/, in no order.

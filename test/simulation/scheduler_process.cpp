@@ -1,5 +1,6 @@
 #include "scheduler_process.h"
 
+#include "bookkeeping.h"
 #include "promises.h"
 
 namespace minion::simulation {
@@ -126,6 +127,9 @@ void SchedulerProcess::survey() {
 
 void SchedulerProcess::decide() {
   const scheduler::Decision decision = core_.decide(world_.now());
+  if (const char* stale = find_stale_books(core_.state())) {
+    world_.expect(false, "the scheduler has lost track of {}", stale);
+  }
   for (const scheduler::Action& each : decision.actions) {
     std::visit([this](const auto& one) { perform(one); }, each);
   }

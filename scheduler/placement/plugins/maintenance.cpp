@@ -16,10 +16,12 @@ class MaintenanceRule : public Rule {
 }  // namespace
 
 Plugin maintenance_plugin() {
-  return {.order = 25, .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
+  return {.order = 25,
+          .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
             if (request.pod.is_daemon() || request.pod.has_run()) return nullptr;
             return std::make_unique<MaintenanceRule>();
-          }};
+          },
+          .impersonal = true};
 }
 
 }  // namespace minion::scheduler

@@ -36,9 +36,13 @@ Plugin node_affinity_plugin() {
           .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
             // The rules are ignored during execution, and a pod that only replaces its task is
             // executing.
-            if (request.pod.has_run()) return nullptr;
-            return std::make_unique<NodeAffinityRule>(request.pod);
-          }};
+            const Pod& pod = request.pod;
+            const bool has_rules = !pod.node_selector.requirements.empty() || pod.required_nodes ||
+                                   !pod.preferred_nodes.empty();
+            if (pod.has_run() || !has_rules) return nullptr;
+            return std::make_unique<NodeAffinityRule>(pod);
+          },
+          .impersonal = true};
 }
 
 }  // namespace minion::scheduler

@@ -85,10 +85,12 @@ class PortsRule : public Rule {
 }  // namespace
 
 Plugin ports_plugin() {
-  return {.order = 70, .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
+  return {.order = 70,
+          .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
             if (request.demand.ports.empty()) return nullptr;
             return std::make_unique<PortsRule>(request.demand);
-          }};
+          },
+          .impersonal = true};
 }
 
 }  // namespace minion::scheduler

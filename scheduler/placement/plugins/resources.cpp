@@ -7,6 +7,19 @@
 namespace minion::scheduler {
 namespace {
 
+// Leaves out the ports, whose ranges would cost more to add up than all else here.
+template <class Test>
+mesos::Amounts scalars_of(const mesos::Resources& resources, Test counts) {
+  mesos::Amounts sum;
+  for (const mesos::Lot& lot : resources.lots()) {
+    if (!counts(lot)) continue;
+    sum.cpu += lot.amounts.cpu;
+    sum.memory += lot.amounts.memory;
+    sum.disk += lot.amounts.disk;
+  }
+  return sum;
+}
+
 class ResourcesRule : public Rule {
  public:
   explicit ResourcesRule(const Request& request)
@@ -14,7 +27,8 @@ class ResourcesRule : public Rule {
 
   Refusal filter(const Candidate& candidate) const override {
     if (candidate.pods >= kPodsPerNode) return fmt::format("the node has {} pods", kPodsPerNode);
-    const mesos::Amounts free = candidate.free.available_to(demand_.roles);
+    const mesos::Amounts free =
+        scalars_of(candidate.free, [this](const mesos::Lot& lot) { return is_usable(lot); });
     const mesos::Amounts wanted = wanted_on(candidate);
     if (free.cpu < wanted.cpu) return shortage(candidate, "CPU", &mesos::Amounts::cpu);
     if (free.memory < wanted.memory) return shortage(candidate, "memory", &mesos::Amounts::memory);
@@ -23,8 +37,9 @@ class ResourcesRule : public Rule {
   }
 
   std::int64_t score(const Candidate& candidate) const override {
-    const mesos::Amounts free = candidate.free.total();
-    const mesos::Amounts whole = candidate.agent->resources.total();
+    const auto any = [](const mesos::Lot& /*lot*/) { return true; };
+    const mesos::Amounts free = scalars_of(candidate.free, any);
+    const mesos::Amounts whole = scalars_of(candidate.agent->resources, any);
     const std::int64_t idle =
         millionths(free.cpu.count, whole.cpu.count) +
         millionths(free.memory.mebibytes_rounded_up(), whole.memory.mebibytes_rounded_up());
@@ -43,6 +58,11 @@ class ResourcesRule : public Rule {
     return whole > 0 ? part * 1'000'000 / whole : 0;
   }
 
+  bool is_usable(const mesos::Lot& lot) const {
+    return std::any_of(demand_.roles.begin(), demand_.roles.end(),
+                       [&](const std::string& role) { return lot.serves(role); });
+  }
+
   // Ports are another plugin's.
   mesos::Amounts wanted_on(const Candidate& candidate) const {
     return demand_.scalars_on(*candidate.agent);
@@ -59,9 +79,7 @@ class ResourcesRule : public Rule {
     std::string text = fmt::format("{}, and the agent has {} for pods", needs,
                                    candidate.free.available_to(demand_.roles).*kind);
     for (const mesos::Lot& lot : candidate.free.lots()) {
-      const bool usable = std::any_of(demand_.roles.begin(), demand_.roles.end(),
-                                      [&](const std::string& role) { return lot.serves(role); });
-      if (usable || lot.amounts.*kind == T()) continue;
+      if (is_usable(lot) || lot.amounts.*kind == T()) continue;
       text += fmt::format(
           ", and {} {}", lot.amounts.*kind,
           lot.reserved_for.empty() ? "unreserved" : "reserved for role " + lot.reserved_for);
@@ -76,9 +94,12 @@ class ResourcesRule : public Rule {
 }  // namespace
 
 Plugin resources_plugin() {
-  return {.order = 60, .weight = 1, .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
+  return {.order = 60,
+          .weight = 1,
+          .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
             return std::make_unique<ResourcesRule>(request);
-          }};
+          },
+          .impersonal = true};
 }
 
 }  // namespace minion::scheduler

@@ -34,12 +34,15 @@ class TaintsRule : public Rule {
 }  // namespace
 
 Plugin taints_plugin() {
-  return {.order = 30, .weight = 3, .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
+  return {.order = 30,
+          .weight = 3,
+          .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
             // A nodeName overrides taints. The controller manager evicts for those that are
             // NoExecute.
             if (request.pod.bound()) return nullptr;
             return std::make_unique<TaintsRule>(request.pod);
-          }};
+          },
+          .impersonal = true};
 }
 
 }  // namespace minion::scheduler

@@ -1,0 +1,107 @@
+#include "bench.h"
+
+namespace minion::scheduler {
+namespace {
+
+// Pods come and go at random. What the cluster remembers must equal a count from scratch.
+class ChangingCluster : public testing::Test {
+ protected:
+  ChangingCluster() {
+    for (int i = 0; i < 6; ++i) {
+      Node& node = nodes_.emplace_back(Node{{.name = std::to_string(i)}});
+      if (i > 0) node.meta.labels["zone"] = std::to_string(i % 3);
+      if (i == 1) node.taints = {{"team", "red", "NoSchedule"}};
+    }
+    for (int i = 0; i < 40; ++i) {
+      Pod& pod = pods_.emplace_back();
+      pod.meta = {.ns = any("ab"), .name = std::to_string(i)};
+      pod.meta.uid = kube::Uid(pod.meta.name);
+      pod.meta.labels = {{"app", any("xyz")}, {any("st"), "1"}};
+      if (random_.below(5) == 0) pod.meta.deletion_time = WallTime();
+      for (auto left = random_.below(3); left > 0; --left) pod.pod_terms.push_back(any_term());
+    }
+    std::vector<const Node*> ours;
+    for (std::size_t i = 0; i < 5; ++i) ours.push_back(&nodes_[i]);
+    cluster_.set_nodes(ours);
+  }
+
+  std::string any(std::string_view letters) { return {letters[random_.below(letters.size())]}; }
+
+  PodTerm any_term() {
+    const std::vector<std::string> selectors = {"app=x", "app=y,s=1", "app in (x,y)", "!s", ""};
+    return {.topology_key = "zone",
+            .pods = parse_selector(selectors[random_.below(selectors.size())]).value(),
+            .namespaces = {any("ab")}};
+  }
+
+  void move_a_pod() {
+    const Pod* pod = &pods_[random_.below(pods_.size())];
+    if (where_.erase(pod) > 0) return cluster_.remove(*pod);
+    where_[pod] = &nodes_[random_.below(nodes_.size())];
+    cluster_.add({pod, where_[pod]});
+  }
+
+  template <class Count>
+  std::int64_t others_beside(const Node& node, const Pod& asker, Count count) const {
+    std::int64_t sum = 0;
+    for (const auto& [pod, home] : where_) {
+      const std::string zone = home->meta.label("zone");
+      if (pod != &asker && !zone.empty() && zone == node.meta.label("zone")) {
+        sum += count(*pod, *home);
+      }
+    }
+    return sum;
+  }
+
+  Random random_{7};
+  std::vector<Node> nodes_;
+  std::vector<Pod> pods_;
+  std::map<const Pod*, const Node*> where_;
+  Cluster cluster_;
+};
+
+TEST_F(ChangingCluster, KeepsItsAnswersTrue) {
+  for (int step = 0; step < 1000; ++step) {
+    move_a_pod();
+    const Pod& asker = pods_[random_.below(pods_.size())];
+    Question question{"zone", {any_term()}, random_.below(2) == 0};
+    if (random_.below(2) == 0) question.nodes.emplace();
+    const auto counts = [&](const Pod& pod, const Node& home) {
+      return cluster_.selects(question.terms[0], pod) &&
+             (question.counts_terminating || !pod.terminating()) &&
+             (!question.nodes || (&home != &nodes_[1] && &home != &nodes_[5]));
+    };
+    const CensusPointer census = cluster_.count(question, asker);
+    std::map<std::string, std::int64_t> by_zone;
+    for (const Node& node : nodes_) {
+      const std::int64_t expected = others_beside(node, asker, counts);
+      ASSERT_EQ(census->at(node), expected) << "step " << step;
+      if (expected > 0) by_zone[node.meta.label("zone")] = expected;
+    }
+    ASSERT_EQ(census->domains(), std::ssize(by_zone));
+    std::multiset<std::int64_t> sizes;
+    for (const auto& [zone, pods] : by_zone) sizes.insert(pods);
+    ASSERT_EQ(census->fewest(), sizes.empty() ? 0 : *sizes.begin());
+    ASSERT_EQ(census->most(), sizes.empty() ? 0 : *sizes.rbegin());
+  }
+}
+
+TEST_F(ChangingCluster, KnowsWhoseTermsSelectAPod) {
+  for (int step = 0; step < 1000; ++step) {
+    move_a_pod();
+    const Pod& asker = pods_[random_.below(pods_.size())];
+    const Node& node = nodes_[random_.below(nodes_.size())];
+    std::int64_t found = 0;
+    for (const auto& [term, census] : cluster_.terms_about(asker)) found += census->at(node);
+    ASSERT_EQ(found, others_beside(node, asker, [&](const Pod& pod, const Node& /*home*/) {
+                return std::count_if(
+                    pod.pod_terms.begin(), pod.pod_terms.end(),
+                    [&](const PodTerm& term) { return cluster_.selects(term, asker); });
+              }));
+    ASSERT_EQ(cluster_.residents.size(), where_.size());
+    for (const auto& [pod, home] : cluster_.residents_with_terms) ASSERT_EQ(where_.at(pod), home);
+  }
+}
+
+}  // namespace
+}  // namespace minion::scheduler

@@ -1,0 +1,77 @@
+// With more agents than one pod is compared on.
+#include "bench.h"
+
+namespace minion::scheduler {
+namespace {
+
+using test::contains;
+
+std::vector<mesos::Agent> many_agents() {
+  std::vector<mesos::Agent> agents;
+  for (int i = 100; i < 450; ++i) agents.push_back(agent(fmt::format("n{}", i)));
+  return agents;
+}
+
+std::set<mesos::AgentId> agents_used_by(int pods, Strategy strategy) {
+  Settings settings = test_settings();
+  settings.strategy = strategy;
+  Bench bench(many_agents(), settings);
+  for (int i = 0; i < pods; ++i) bench.put_pod(pod_json(fmt::format("p{}", i), requests("1")));
+  bench.pass(1s);
+  bench.offer();
+  const std::vector<Launch> launches = bench.take_launches();
+  EXPECT_EQ(std::ssize(launches), pods);
+  std::set<mesos::AgentId> used;
+  for (const Launch& launch : launches) used.insert(launch.agent);
+  return used;
+}
+
+TEST(LargeCluster, StillSpreadsAndPacks) {
+  EXPECT_EQ(agents_used_by(200, Strategy::kSpread).size(), 200U);
+  EXPECT_EQ(agents_used_by(70, Strategy::kPack).size(), 10U);
+}
+
+TEST(LargeCluster, FindsTheOneNodeThatAPodNeedsOrPrefers) {
+  Bench bench(many_agents());
+  const std::string expression =
+      "{'matchExpressions': [{'key': 'kubernetes.io/hostname', 'operator': 'In', 'values': ['";
+  for (const std::string node : {"n100", "n275", "n449"}) {
+    EXPECT_EQ(bench.place(pod_json("needs-" + node,
+                                   "'nodeSelector': {'kubernetes.io/hostname': '" + node + "'}")),
+              node);
+    EXPECT_EQ(bench.place(pod_json("prefers-" + node,
+                                   fmt::format("'affinity': {{'nodeAffinity': {{"
+                                               "'preferredDuringSchedulingIgnoredDuringExecution': "
+                                               "[{{'weight': 1, 'preference': {}{}']}}]}}}}]}}}}",
+                                               expression, node))),
+              node);
+  }
+}
+
+TEST(LargeCluster, TellsEachOfManyMisfitsItsOwnReason) {
+  Bench bench(many_agents());
+  for (int i = 0; i < 200; ++i) {
+    bench.put_pod(pod_json(fmt::format("p{}", i), requests(std::to_string(9 + i))));
+  }
+  bench.change_node("n449", [](Node& node) { node.cordoned = true; });
+  bench.pass(15s);
+  for (int i = 0; i < 200; ++i) {
+    const std::string reason = bench.last_warning(fmt::format("p{}", i));
+    EXPECT_TRUE(contains(reason, fmt::format("needs {} of CPU", Millicpu((9 + i) * 1000))));
+    EXPECT_TRUE(contains(reason, "(349 agents); the node is cordoned (1 agent)"));
+  }
+}
+
+TEST(LargeCluster, APodThatFindsNoRoomHoldsUpOnlyItsLike) {
+  Bench bench({agent("a")});
+  for (const std::string name : {"a", "b", "c"}) bench.put_pod(pod_json(name, requests("5")));
+  bench.put_pod(pod_json("d", requests("1")));
+  bench.pass(1s);
+  bench.offer();
+  std::vector<std::string> launched;
+  for (const Launch& launch : bench.take_launches()) launched.push_back(launch.placement.pod_name);
+  EXPECT_THAT(launched, testing::ElementsAre("a", "d"));
+}
+
+}  // namespace
+}  // namespace minion::scheduler
