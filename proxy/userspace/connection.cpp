@@ -30,19 +30,19 @@ bool is_moving(const Pump& pump) {
 
 }  // namespace
 
-Connection::Side::Side(Loop& loop, Fd socket) : fd(std::move(socket)), watch(loop, fd.get()) {
-  set_reset_on_close(fd, true);
-  set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-  set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-  set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, kKeepAliveSeconds);
-  set_option(fd, SOL_SOCKET, SO_RCVBUF, kSocketBuffer);
-  set_option(fd, SOL_SOCKET, SO_SNDBUF, kSocketBuffer);
+void set_relay_options(const Fd& socket) {
+  set_reset_on_close(socket, true);
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, kKeepAliveSeconds);
+  set_option(socket, SOL_SOCKET, SO_RCVBUF, kSocketBuffer);
+  set_option(socket, SOL_SOCKET, SO_SNDBUF, kSocketBuffer);
 }
 
-Connection::Connection(Loop& loop, PipePool& pipes, Setup setup)
-    : loop_(loop),
+Connection::Connection(Loop& loop, Poller& poller, PipePool& pipes, Setup setup)
+    : poller_(poller),
       setup_(std::move(setup)),
-      client_(loop, std::move(setup_.client)),
+      client_(poller, std::move(setup_.client)),
       upward_(pipes),
       downward_(pipes),
       timer_(loop) {
@@ -55,9 +55,10 @@ void Connection::try_next_backend() {
     backend_.reset();
     Fd socket = setup_.upstream ? std::move(setup_.upstream) : open_socket(Protocol::kTcp);
     if (!socket) break;
-    backend_.emplace(loop_, std::move(socket));
+    set_relay_options(socket);
+    backend_.emplace(poller_, std::move(socket));
     if (!begin_connect(backend_->fd, setup_.backends[attempts_++])) continue;
-    backend_->watch.on_writable([this] { finish_connecting(); });
+    if (!backend_->watch.on_ready(nullptr, [this] { finish_connecting(); })) break;
     timer_.after(attempts_ < setup_.backends.size() ? kConnectTimeout : kLastConnectTimeout,
                  [this] { try_next_backend(); });
     return;
@@ -67,20 +68,17 @@ void Connection::try_next_backend() {
 }
 
 void Connection::finish_connecting() {
-  int error = 0;
-  socklen_t size = sizeof error;
-  getsockopt(backend_->fd.get(), SOL_SOCKET, SO_ERROR, &error, &size);
-  if (error != 0) return try_next_backend();
-  // A socket is called ready before its connect has begun, and that call may come late.
   sockaddr_in peer{};
-  size = sizeof peer;
-  if (getpeername(backend_->fd.get(), reinterpret_cast<sockaddr*>(&peer), &size) != 0) return;
-
+  socklen_t size = sizeof peer;
+  if (getpeername(backend_->fd.get(), reinterpret_cast<sockaddr*>(&peer), &size) != 0) {
+    return try_next_backend();
+  }
   setup_.on_connected(from_sockaddr(peer));
-  await(upward_, client_, *backend_);
-  await(downward_, *backend_, client_);
+  if (!await()) return end();
   last_active_ = Clock::now();
   watch_idleness();
+  // Most clients have spoken by now.
+  run(upward_, client_, *backend_);
 }
 
 void Connection::run(Pump& pump, Side& source, Side& destination) {
@@ -91,14 +89,20 @@ void Connection::run(Pump& pump, Side& source, Side& destination) {
   if (pump.state() == Pump::State::kSourceFailed) return end();
   if (!is_moving(upward_) && !is_moving(downward_)) return end();
   if (pump.state() == before) return;
-  await(pump, source, destination);
+  if (!await()) return end();
   if (!is_moving(upward_) || !is_moving(downward_)) watch_idleness();
 }
 
-void Connection::await(Pump& pump, Side& source, Side& destination) {
-  const Callback resume = [this, &pump, &source, &destination] { run(pump, source, destination); };
-  source.watch.on_readable(pump.state() == Pump::State::kWantsSource ? resume : nullptr);
-  destination.watch.on_writable(pump.state() == Pump::State::kWantsDestination ? resume : nullptr);
+bool Connection::await() {
+  const Callback up = [this] { run(upward_, client_, *backend_); };
+  const Callback down = [this] { run(downward_, *backend_, client_); };
+  const auto watch = [](Side& side, const Pump& from, const Callback& read, const Pump& to,
+                        const Callback& write) {
+    return side.watch.on_ready(from.state() == Pump::State::kWantsSource ? read : nullptr,
+                               to.state() == Pump::State::kWantsDestination ? write : nullptr);
+  };
+  return watch(client_, upward_, up, downward_, down) &&
+         watch(*backend_, downward_, down, upward_, up);
 }
 
 // A peer that has closed for good looks like one that waits for an answer, until something is sent

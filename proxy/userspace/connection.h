@@ -7,9 +7,13 @@
 
 #include "common/base/loop.h"
 #include "proxy/address.h"
+#include "proxy/userspace/poller.h"
 #include "proxy/userspace/pump.h"
 
 namespace minion::proxy {
+
+// For each backend's socket, and for listeners, whose clients inherit it.
+void set_relay_options(const Fd& socket);
 
 // Unless both peers end in order, both are reset, so that neither takes a cut stream for whole.
 class Connection {
@@ -23,25 +27,25 @@ class Connection {
     Callback on_ended;  // May destroy the connection. It is never called by the constructor.
   };
 
-  Connection(Loop& loop, PipePool& pipes, Setup setup);
+  Connection(Loop& loop, Poller& poller, PipePool& pipes, Setup setup);
 
  private:
   struct Side {
-    Side(Loop& loop, Fd socket);
+    Side(Poller& poller, Fd socket) : fd(std::move(socket)), watch(poller, fd) {}
 
     Fd fd;
-    FdWatch watch;
+    SocketWatch watch;
   };
 
   void try_next_backend();
   void finish_connecting();
   void run(Pump& pump, Side& source, Side& destination);
-  void await(Pump& pump, Side& source, Side& destination);
+  bool await();
   Duration idle_timeout() const;
   void watch_idleness();
   void end();
 
-  Loop& loop_;
+  Poller& poller_;
   Setup setup_;
   std::size_t attempts_ = 0;
   Side client_;

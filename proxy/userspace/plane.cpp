@@ -12,12 +12,14 @@ namespace minion::proxy {
 namespace {
 
 constexpr std::size_t kMostConnections = 4096;
+constexpr int kMostAcceptedAtOnce = 16;
 constexpr Duration kRepairInterval = 5s;
 constexpr Duration kAcceptPause = 100ms;
 
 Result<Fd> open_listener(const Frontend& frontend) {
   const bool is_tcp = frontend.protocol == Protocol::kTcp;
   Fd socket = unless_reserved(open_socket(frontend.protocol));
+  if (socket && is_tcp) set_relay_options(socket);
   // Only a transparent socket may answer from an external address, which is not this host's. On a
   // UDP socket SO_REUSEADDR would let two programs share the port.
   if (socket && set_option(socket, IPPROTO_IP, IP_TRANSPARENT, 1) &&
@@ -33,6 +35,7 @@ Result<Fd> open_listener(const Frontend& frontend) {
 UserspacePlane::UserspacePlane(Loop& loop, Duration idle_timeout)
     : loop_(loop),
       idle_timeout_(idle_timeout),
+      poller_(loop),
       udp_(loop, balancer_, idle_timeout),
       repair_timer_(loop),
       resume_timer_(loop) {
@@ -91,8 +94,8 @@ void UserspacePlane::close_listener(const Frontend& frontend) {
 
 void UserspacePlane::watch_listener(const Frontend& frontend, Listener& listener) {
   listener.watch.on_readable([this, frontend, &listener] {
-    if (frontend.protocol == Protocol::kTcp) return accept_client(frontend, listener);
-    receive_datagram(frontend, listener);
+    if (frontend.protocol == Protocol::kUdp) return receive_datagram(frontend, listener);
+    for (int left = kMostAcceptedAtOnce; left > 0 && accept_client(frontend, listener);) --left;
   });
 }
 
@@ -138,34 +141,37 @@ void UserspacePlane::repair() {
   repair_timer_.after(kRepairInterval, [this] { repair(); });
 }
 
-void UserspacePlane::accept_client(const Frontend& frontend, Listener& listener) {
+bool UserspacePlane::accept_client(const Frontend& frontend, Listener& listener) {
+  const auto pause = [&](std::string_view cause) {
+    pause_listener(frontend, listener, cause);
+    return false;
+  };
   if (connections_.size() == kMostConnections) {
-    return pause_listener(frontend, listener, fmt::format("{} are open", kMostConnections));
+    return pause(fmt::format("{} are open", kMostConnections));
   }
   // No client is accepted unless there is a descriptor for its backend too.
-  Fd upstream = unless_reserved(open_socket(Protocol::kTcp));
-  if (!upstream) return pause_listener(frontend, listener, std::strerror(errno));
+  if (!upstream_) upstream_ = unless_reserved(open_socket(Protocol::kTcp));
+  if (!upstream_) return pause(std::strerror(errno));
   sockaddr_in peer{};
   socklen_t size = sizeof peer;
   Fd client(accept4(listener.socket.get(), reinterpret_cast<sockaddr*>(&peer), &size,
                     SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (!client) {
-    if (errno == EAGAIN || errno == ECONNABORTED) return;
-    return pause_listener(frontend, listener, std::strerror(errno));
-  }
+  if (!client && (errno == EAGAIN || errno == ECONNABORTED)) return false;
+  if (!client) return pause(std::strerror(errno));
 
   const Caller caller = identify(frontend, from_sockaddr(peer).ip);
   const auto place = connections_.emplace(connections_.end());
   const auto remember = [this, caller](const Address& backend) {
     balancer_.remember(caller, backend, Clock::now());
   };
-  place->emplace(loop_, pipes_,
+  place->emplace(loop_, poller_, pipes_,
                  Connection::Setup{.client = std::move(client),
-                                   .upstream = std::move(upstream),
+                                   .upstream = std::move(upstream_),
                                    .backends = balancer_.pick(caller, Clock::now()),
                                    .half_closed_timeout = idle_timeout_,
                                    .on_connected = remember,
                                    .on_ended = [this, place] { connections_.erase(place); }});
+  return true;
 }
 
 // Its clients wait in the kernel's queue meanwhile.

@@ -39,7 +39,7 @@ class UserspacePlane : public DataPlane {
   void write_routes();
   void repair();
 
-  void accept_client(const Frontend& frontend, Listener& listener);
+  bool accept_client(const Frontend& frontend, Listener& listener);
   void pause_listener(const Frontend& frontend, Listener& listener, std::string_view cause);
   void receive_datagram(const Frontend& frontend, const Listener& listener);
   Caller identify(const Frontend& frontend, Ipv4 ip);
@@ -55,7 +55,9 @@ class UserspacePlane : public DataPlane {
   std::set<Frontend> paused_;
   bool routes_stale_ = true;
 
+  Poller poller_;
   PipePool pipes_;
+  Fd upstream_;  // For the next client.
   std::list<std::optional<Connection>> connections_;
   UdpRelay udp_;
 

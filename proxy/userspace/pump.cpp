@@ -13,6 +13,8 @@ namespace minion::proxy {
 namespace {
 
 constexpr std::size_t kLot = 65536;
+// Below this, copying costs less than a pipe does.
+constexpr std::size_t kLargestMessage = 4096;
 
 // What they hold is charged to the executor's memory.
 constexpr std::size_t kMostPipes = 64;
@@ -61,6 +63,14 @@ void PipePool::give_back(std::unique_ptr<Pipe> pipe) {
 }
 
 void Pump::step(const Fd& source, const Fd& destination) {
+  if (!unsent_.empty()) {
+    state_ = send_rest(unsent_, destination.get());
+    return;
+  }
+  if (!pipe_ && !in_bulk_) {
+    state_ = relay_message(source.get(), destination.get());
+    return;
+  }
   if (!pipe_) pipe_ = pool_.take();
   if (!pipe_) {
     state_ = copy_some(source.get(), destination.get());
@@ -68,6 +78,22 @@ void Pump::step(const Fd& source, const Fd& destination) {
   }
   state_ = splice_some(source.get(), destination.get());
   if (state_ != State::kWantsDestination) pool_.give_back(std::move(pipe_));
+}
+
+Pump::State Pump::relay_message(int source, int destination) {
+  std::array<char, kLargestMessage> buffer;
+  const ssize_t size = recv(source, buffer.data(), buffer.size(), 0);
+  if (size <= 0) return after_empty_read(size, destination);
+  in_bulk_ = size == std::ssize(buffer);
+  return send_rest({buffer.data(), static_cast<std::size_t>(size)}, destination);
+}
+
+Pump::State Pump::send_rest(std::string_view bytes, int destination) {
+  const ssize_t sent = send(destination, bytes.data(), bytes.size(), 0);
+  if (sent < 0 && errno != EAGAIN) return State::kDestinationFailed;
+  if (sent > 0) bytes.remove_prefix(static_cast<std::size_t>(sent));
+  std::string(bytes).swap(unsent_);
+  return unsent_.empty() ? State::kWantsSource : State::kWantsDestination;
 }
 
 Pump::State Pump::splice_some(int source, int destination) {
@@ -80,6 +106,7 @@ Pump::State Pump::splice_some(int source, int destination) {
     if (size == 0 || (size < 0 && errno == EAGAIN)) return copy_some(source, destination);
     if (size < 0) return State::kSourceFailed;
     pipe_->held = static_cast<std::size_t>(size);
+    in_bulk_ = pipe_->held >= kLargestMessage;
   }
   const ssize_t sent = move_bytes(pipe_->reader.get(), destination, pipe_->held);
   if (sent < 0) return after_failed_write();

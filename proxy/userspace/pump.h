@@ -1,4 +1,5 @@
-// Moves one direction of a TCP connection from socket to socket, inside the kernel.
+// Moves one direction of a TCP connection from socket to socket: small messages through a buffer,
+// and bulk inside the kernel.
 #pragma once
 
 #include <memory>
@@ -45,10 +46,14 @@ class Pump {
   State state() const { return state_; }
 
  private:
+  State relay_message(int source, int destination);
+  State send_rest(std::string_view bytes, int destination);
   State splice_some(int source, int destination);
 
   PipePool& pool_;
   std::unique_ptr<PipePool::Pipe> pipe_;
+  std::string unsent_;  // Of a message.
+  bool in_bulk_ = false;
   State state_ = State::kWantsSource;
 };
 
