@@ -25,6 +25,7 @@ server_packages=(
 fuzz_packages=(clang libclang-rt-dev)
 vm_packages=(e2fsprogs mmdebstrap qemu-system-x86)
 kubelet_packages=(containernetworking-plugins)
+bench_packages=(haproxy iperf3 runit s6 wrk)
 lint_packages=(clang-format clang-tidy flake8 mypy python3 python3-pytest shellcheck)
 
 # Prints the packages of the given groups that are not installed.
@@ -53,6 +54,7 @@ install_without_daemons() (
   local -A units=(
     [docker.io]='docker.service docker.socket' [etcd-server]=etcd.service
     [docker-registry]=docker-registry.service [prometheus]=prometheus.service
+    [haproxy]=haproxy.service
   )
   local new_units=() package
   for package in "$@"; do

@@ -1,8 +1,10 @@
 """A small client of the Kubernetes API, and kubectl with the same identity."""
 
+import contextlib
 import copy
 import http.client
 import json
+import socket
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -58,6 +60,15 @@ class Kube:
         return self._host.http(self._server + path, method, body, query=query, headers=headers,
                                tls=self._tls, check=check, timeout=60)
 
+    def connect(self) -> http.client.HTTPConnection:
+        """For a stream, or for many requests."""
+        server = urlsplit(self._server)
+        connection = http.client.HTTPConnection(server.netloc)
+        connection.sock = self._host.connect(server.hostname or "", server.port or 443,
+                                             tls=self._tls)
+        connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection
+
     def get(self, resource: str, name: str) -> Json:
         return self.request("GET", self.path(resource, name)).json()
 
@@ -76,11 +87,8 @@ class Kube:
 
     def watch(self, resource: str, version: str = "0") -> Iterator[Json]:
         """Yields each event after that resource version, until the server ends the watch."""
-        server = urlsplit(self._server)
-        connection = http.client.HTTPConnection(server.netloc)
-        with self._host.connect(server.hostname or "", server.port or 443, tls=self._tls) as opened:
-            opened.settimeout(None)
-            connection.sock = opened
+        with contextlib.closing(self.connect()) as connection:
+            connection.sock.settimeout(None)
             connection.request("GET", f"{self.path(resource)}?watch=1&resourceVersion={version}")
             yield from map(json.loads, connection.getresponse())
 

@@ -1,4 +1,4 @@
-"""The stock kubelet, with containerd and CNI: the oracle for what a pod should do."""
+"""The stock kubelet, with containerd and CNI, and kube-proxy: the oracles and the peers."""
 
 import json
 from collections.abc import Sequence
@@ -31,6 +31,14 @@ sandbox_image = "{pause}"
 restrict_oom_score_adj = true
 cni = {{bin_dir = "{plugins}", conf_dir = "{directory}/cni"}}
 """
+
+
+def kube_proxy_command(node: Node, credentials: Credentials) -> list[str]:
+    """In nftables mode, syncing without delay. Its flags keep it from the machine's settings."""
+    return [str(find_kubernetes(("kube-proxy",))["kube-proxy"]), "--proxy-mode=nftables",
+            f"--kubeconfig={credentials.kubeconfig('system:kube-proxy')}",
+            f"--hostname-override={node.name}", "--iptables-min-sync-period=10ms",
+            "--conntrack-max-per-core=0", "--oom-score-adj=0"]
 
 
 class Kubelet:

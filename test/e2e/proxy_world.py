@@ -18,7 +18,7 @@ from cluster import Cluster, Daemon, Host, Json, Kube, Node, Process
 from cluster import binary, in_parallel, scaled, wait_for
 from cluster.commands import merge_flags
 from cluster.host import open_socket_beside
-from cluster.tools import find_kubernetes
+from cluster.kubelet import kube_proxy_command
 
 TCP, UDP = socket.SOCK_STREAM, socket.SOCK_DGRAM
 HOST_PORT_MANAGER = "k8s.mesosphere.io"
@@ -201,9 +201,7 @@ class World:
 
     @contextlib.contextmanager
     def serving_with_kube_proxy(self) -> Iterator["World"]:
-        """The stock proxy, as the oracle. Its flags keep it from the machine's own settings."""
-        program = find_kubernetes(("kube-proxy",))["kube-proxy"]
-        kubeconfig = self.cluster.credentials.kubeconfig("system:kube-proxy")
+        """The stock proxy, as the oracle."""
         with contextlib.ExitStack() as undo:
             for node in self.nodes:
                 node.run("nft", "add table ip minion; delete table ip minion")
@@ -216,11 +214,8 @@ class World:
                     "apiVersion": "v1", "kind": "Node", "metadata": {"name": node.name},
                     "status": {"addresses": [{"type": "InternalIP", "address": node.address}]}})
                 undo.callback(self.kube.delete, "nodes", node.name)
-            with self._running(lambda node: [
-                    str(program), f"--kubeconfig={kubeconfig}", f"--hostname-override={node.name}",
-                    "--proxy-mode=nftables", f"--cluster-cidr={POD_RANGE}",
-                    "--iptables-min-sync-period=10ms", "--conntrack-max-per-core=0",
-                    "--oom-score-adj=0"]):
+            with self._running(lambda node: [*kube_proxy_command(node, self.cluster.credentials),
+                                             f"--cluster-cidr={POD_RANGE}"]):
                 yield self
 
     @contextlib.contextmanager
