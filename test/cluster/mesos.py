@@ -65,7 +65,7 @@ class MesosTls:
         settings = {"ENABLED": 1, "CERT_FILE": self.identity.certificate,
                     "KEY_FILE": self.identity.key, "CA_FILE": self.identity.authority,
                     "REQUIRE_CLIENT_CERT": int(self.mutual), "VERIFY_SERVER_CERT": 1,
-                    "HOSTNAME_VALIDATION_SCHEME": "openssl",
+                    "HOSTNAME_VALIDATION_SCHEME": "openssl", "VERIFY_IPADD": 1,
                     # Mesos's own list has none for an elliptic-curve key.
                     "CIPHERS": "ECDHE+AESGCM"}
         return {f"LIBPROCESS_SSL_{name}": str(value) for name, value in settings.items()}
