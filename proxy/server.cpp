@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/backoff.h"
+#include "common/contract/names.h"
 #include "proxy/find_host.h"
 
 namespace minion::proxy {
@@ -19,9 +21,10 @@ kube::Query service_query() {
 }
 
 kube::Query slice_query(const Options& options) {
-  std::string selector = "kubernetes.io/service-name,!service.kubernetes.io/headless";
+  std::string selector =
+      fmt::format("{},!service.kubernetes.io/headless", contract::kServiceNameLabel);
   if (options.host_port_endpoints.value_or(false)) {
-    selector += ",endpointslice.kubernetes.io/managed-by!=endpointslice-controller.k8s.io";
+    selector += fmt::format(",{}!=endpointslice-controller.k8s.io", contract::kManagedByLabel);
   }
   return {.path = "/apis/discovery.k8s.io/v1/endpointslices", .label_selector = selector};
 }
@@ -107,16 +110,19 @@ void Server::find_pod_bridges() {
 
 // Changes that arrive together are settled together.
 void Server::settle_soon() {
-  if (!settle_timer_.pending()) settle_timer_.after(0s, [this] { settle(); });
+  if (!settle_timer_.pending())
+    settle_timer_.at(std::max(rested_at_, Clock::now()), [this] { settle(); });
 }
 
 void Server::settle() {
   // Half a picture would withdraw routes that an earlier proxy left working.
   if (!services_.synced() || !slices_.synced()) return;
+  const TimePoint begun = Clock::now();
   Model::Update update = model_.settle();
   route_changes_ += update.routes.size();
   plane_->apply(std::move(update.routes));
   for (const Model::Notice& notice : update.notices) tell(notice);
+  rested_at_ = end_of_rest(begun, Clock::now());
 }
 
 void Server::tell(const Model::Notice& notice) {

@@ -42,6 +42,7 @@ class Server {
   Timer host_timer_;
   Timer bridge_timer_;
   Timer settle_timer_;
+  TimePoint rested_at_;
 };
 
 }  // namespace minion::proxy

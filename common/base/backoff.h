@@ -27,4 +27,10 @@ class Backoff {
   Duration next_;
 };
 
+// When a pass over all of something, which every change calls for, may next begin. So it takes a
+// small share of the time however fast the changes come, and a quick one is not held up.
+inline TimePoint end_of_rest(TimePoint begun, TimePoint ended) {
+  return ended + std::min<Duration>(10 * (ended - begun), 1s);
+}
+
 }  // namespace minion

@@ -26,7 +26,9 @@ constexpr const char* kUnreachableMessage = "the Mesos master has lost the node'
 // On a static pod.
 constexpr std::string_view kStaticPodFileAnnotation = "k8s.mesosphere.io/staticPodFilename";
 
-// The value of endpointslice.kubernetes.io/managed-by on the scheduler's host-port slices.
+constexpr std::string_view kServiceNameLabel = "kubernetes.io/service-name";
+constexpr std::string_view kManagedByLabel = "endpointslice.kubernetes.io/managed-by";
+// The value of that label on the scheduler's host-port slices.
 constexpr std::string_view kEndpointSliceManager = "k8s.mesosphere.io";
 
 }  // namespace minion::contract

@@ -64,7 +64,8 @@ Task<Result<std::vector<std::string>>> paths_of_our_objects(Operation& operation
   for (const Node& node : nodes) {
     paths.push_back(kube::object_path("api/v1", "nodes", "", node.meta.name));
   }
-  const std::string ours = fmt::format("{}={}", kManagedByLabel, contract::kEndpointSliceManager);
+  const std::string ours =
+      fmt::format("{}={}", contract::kManagedByLabel, contract::kEndpointSliceManager);
   auto listing = operation.for_each(
       kube::object_path(kDiscovery, "endpointslices", ""),
       "labelSelector=" + http::escape(ours) + "&", [&](JsonView json) {

@@ -1,5 +1,6 @@
 #include "scheduler/core/endpoints.h"
 
+#include <bit>
 #include <set>
 
 #include "common/base/encoding.h"
@@ -10,7 +11,7 @@
 namespace minion::scheduler {
 namespace {
 
-constexpr std::size_t kEndpointsPerSlice = 100;
+constexpr std::size_t kEndpointsPerSlice = 100;  // At most, on average.
 
 struct MappedPort {
   const Service::Port* service_port;
@@ -75,8 +76,8 @@ Json encode_slice_port(const MappedPort& port) {
 Json encode_slice(const Service& service, const std::string& name,
                   const std::vector<Backend>& backends) {
   StringMap labels = service.meta.labels;
-  labels[std::string(kServiceNameLabel)] = service.meta.name;
-  labels[std::string(kManagedByLabel)] = contract::kEndpointSliceManager;
+  labels[std::string(contract::kServiceNameLabel)] = service.meta.name;
+  labels[std::string(contract::kManagedByLabel)] = contract::kEndpointSliceManager;
   StringMap annotations;
   Json endpoints = Json::array();
   for (const auto& [pod, ports] : backends) {
@@ -102,6 +103,17 @@ Json encode_slice(const Service& service, const std::string& name,
                        {"addressType", "IPv4"},
                        {"ports", Json::array_of(backends.front().ports, encode_slice_port)},
                        {"endpoints", endpoints}});
+}
+
+// By a hash, so that a pod which comes or goes changes one slice and not all that follow it.
+std::map<std::size_t, std::vector<Backend>> cut_into_slices(std::vector<Backend> backends) {
+  const std::size_t count = std::bit_ceil((backends.size() - 1) / kEndpointsPerSlice + 1);
+  std::map<std::size_t, std::vector<Backend>> slices;
+  for (Backend& backend : backends) {
+    const std::size_t number = std::hash<kube::Uid>()(backend.pod->meta.uid) % count;
+    slices[number].push_back(std::move(backend));
+  }
+  return slices;
 }
 
 }  // namespace
@@ -154,7 +166,7 @@ SlicePlan plan_slices(const Service& service, const std::vector<const Pod*>& pod
   }
 
   std::set<std::string> warnings;
-  std::map<std::string, std::vector<std::vector<Backend>>> groups;
+  std::map<std::string, std::vector<Backend>> groups;
   for (const Pod* pod : pods) {
     if (pod->finished() || pod->status.host_ip.empty()) continue;
     if (!service.selector.matches(pod->meta.labels)) continue;
@@ -177,15 +189,13 @@ SlicePlan plan_slices(const Service& service, const std::vector<const Pod*>& pod
       }
     }
     if (backend.ports.empty()) continue;
-    auto& slices = groups[key];
-    if (slices.empty() || slices.back().size() == kEndpointsPerSlice) slices.emplace_back();
-    slices.back().push_back(std::move(backend));
+    groups[key].push_back(std::move(backend));
   }
-  for (const auto& [key, slices] : groups) {
-    for (std::size_t i = 0; i < slices.size(); ++i) {
-      const std::string hash = sha256_hex(fmt::format("{} {}", key, i)).substr(0, 10);
+  for (auto& [key, group] : groups) {
+    for (const auto& [number, backends] : cut_into_slices(std::move(group))) {
+      const std::string hash = sha256_hex(fmt::format("{} {}", key, number)).substr(0, 10);
       const std::string name = fmt::format("{}-{}", service.meta.name, hash);
-      plan.slices[name] = encode_slice(service, name, slices[i]);
+      plan.slices[name] = encode_slice(service, name, backends);
     }
   }
   plan.warnings.assign(warnings.begin(), warnings.end());

@@ -39,7 +39,4 @@ struct SlicePlan {
 // are the same. `pods` are of the Service's namespace, and include all that it selects.
 SlicePlan plan_slices(const Service& service, const std::vector<const Pod*>& pods);
 
-constexpr std::string_view kServiceNameLabel = "kubernetes.io/service-name";
-constexpr std::string_view kManagedByLabel = "endpointslice.kubernetes.io/managed-by";
-
 }  // namespace minion::scheduler

@@ -45,6 +45,8 @@ TimePoint regulate_offers(State& state) {
     if (!std::exchange(state.suppressed, true)) state.call(mesos::call::Suppress{});
     return TimePoint::max();
   }
+  // A pod that has not had its first look may be more important than all that have.
+  if (state.queue_agenda.next() == TimePoint::min()) return state.now;
   const bool urgent = state.suppressed || state.revive_wanted;
   const TimePoint due = state.revived_at + (urgent ? kLeastBetweenRevives : kMostBetweenRevives);
   if (state.now < due) return due;

@@ -6,7 +6,7 @@ namespace minion::scheduler {
 namespace {
 
 // With more agents, one that suits a pod is enough to ask for offers. A change among the others
-// shows once the pod is overdue.
+// shows once the pod is overdue. A pod that names its node is not told of the others at all.
 constexpr std::size_t kMostAgentsAlwaysTested = 100;
 
 }  // namespace
@@ -18,7 +18,8 @@ Outlook::Verdict Outlook::judge(const Pod& pod, const Waiting& waiting, const Pl
     if (site == nullptr && pod.bound()) return {.reason = Tally().str()};
     if (site != nullptr) {
       Verdict verdict = test_agents(waiting, placer, overdue, site);
-      if (pod.bound() || verdict.reason.empty()) return verdict;
+      const bool are_many = state_.sites.size() > kMostAgentsAlwaysTested;
+      if (pod.bound() || verdict.reason.empty() || are_many) return verdict;
     }
   }
   if (!placer.is_impersonal() || !waiting.destination().empty()) {

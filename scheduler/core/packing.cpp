@@ -82,7 +82,9 @@ class Packing {
         agents_.back() = {agents_.back().data(), agents_.back().size() + 1};
       }
     }
-    if (agents_.size() > kMostCompared && spreads()) cursor_ = state.random.below(agents_.size());
+    if (agents_.size() <= kMostCompared) return;
+    interleave_zones();
+    if (spreads()) cursor_ = state.random.below(agents_.size());
   }
 
   void serve(const Pod& pod) {
@@ -127,6 +129,21 @@ class Packing {
   std::vector<Opening>& openings() { return openings_; }
 
  private:
+  // Agents often register zone by zone, and a sample from one zone would leave a spread no choice.
+  void interleave_zones() {
+    std::map<std::string, std::size_t> seen;
+    std::multimap<std::size_t, std::span<Opening>> by_turn;
+    for (const std::span<Opening> agent : agents_) {
+      const NodePointer& node = agent.front().prospect.site->node;
+      by_turn.emplace(seen[node ? node->meta.label(kZoneLabel) : ""]++, agent);
+    }
+    agents_.clear();
+    for (const auto& [turn, agent] : by_turn) {
+      index_of_[agent.front().prospect.site] = agents_.size();
+      agents_.push_back(agent);
+    }
+  }
+
   void keep_room(const Demand& demand, const Site& site) {
     for (Opening& opening : openings_on(&site)) {
       set_aside(demand, opening.prospect.candidate);

@@ -72,6 +72,20 @@ void review_waiting(State& state, PodRecord& record, Waiting& waiting, Outlook& 
   report_reason(state, record.pod, waiting);
 }
 
+// By name, which brings replicas into one decision, where they share a verdict.
+void begin_rethinking(State& state) {
+  state.rethink_at = TimePoint::max();
+  state.rethought_at = state.now;
+  state.rethink_rest = 0s;
+  std::vector<const kube::Meta*> pods;
+  pods.reserve(state.queue.size());
+  for (const auto& entry : state.queue) pods.push_back(&state.pods.at(entry.first).pod->meta);
+  std::sort(pods.begin(), pods.end(), [](const kube::Meta* one, const kube::Meta* other) {
+    return std::tie(one->ns, one->name) < std::tie(other->ns, other->name);
+  });
+  for (const kube::Meta* pod : pods) state.queue_agenda.at(state.now, pod->uid);
+}
+
 }  // namespace
 
 void enqueue(State& state, const PodRecord& record) {
@@ -191,10 +205,8 @@ void clear_queue(State& state) {
 
 void review_queue(State& state) {
   if (state.rethink_at <= state.now) {
-    state.rethink_at = TimePoint::max();
-    state.rethought_at = state.now;
-    state.rethink_rest = 0s;
-    for (const auto& entry : state.queue) state.queue_agenda.at(state.now, entry.first);
+    state.rethink_at = state.rethought_at + state.rethink_rest;
+    if (state.rethink_at <= state.now) begin_rethinking(state);
   }
   Outlook outlook(state);
   std::int64_t tests = 0;

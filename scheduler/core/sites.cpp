@@ -31,10 +31,12 @@ void forget_idle_executor(State& state, Site& site) {
   site.executor.reset();
 }
 
-bool has_launch_under_way(const State& state, const Site& site) {
-  return std::any_of(state.tasks.begin(), state.tasks.end(), [&](const auto& entry) {
-    return entry.second.agent == site.agent.id && entry.second.stage == TaskRecord::Stage::kStaging;
-  });
+std::set<mesos::AgentId> agents_with_launches_under_way(const State& state) {
+  std::set<mesos::AgentId> agents;
+  for (const auto& [id, task] : state.tasks) {
+    if (task.stage == TaskRecord::Stage::kStaging) agents.insert(task.agent);
+  }
+  return agents;
 }
 
 // Whoever takes a Node over gets its identity, and with that the secrets of its pods.
@@ -229,11 +231,12 @@ void note_agents(State& state, const std::vector<mesos::Agent>& agents) {
 }
 
 void note_executors(State& state, const mesos::AgentExecutors& executors, TimePoint asked_at) {
+  const std::set<mesos::AgentId> launching = agents_with_launches_under_way(state);
   for (auto& [id, site] : state.sites) {
     if (!site.agent.connected || asked_at < site.executor_changed_at) continue;
     if (const mesos::Executor* executor = find_in(executors, id)) {
       site.executor = *executor;
-    } else if (site.executor_in_doubt && has_launch_under_way(state, site)) {
+    } else if (site.executor_in_doubt && launching.contains(id)) {
       state.actions.emplace_back(action::ListExecutors{});
       continue;
     } else {
@@ -263,7 +266,7 @@ void note_executor_ended(State& state, const mesos::AgentId& agent, const mesos:
   if (site != nullptr && site->executor && site->executor->id == id) {
     // An ACCEPT that reaches the master after this starts the same executor again. If that is an
     // outdated one, the next launch must not bring the current one beside it.
-    if (has_launch_under_way(state, *site)) {
+    if (agents_with_launches_under_way(state).contains(site->agent.id)) {
       site->executor_in_doubt = true;
     } else {
       site->executor.reset();

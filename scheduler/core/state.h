@@ -2,6 +2,7 @@
 // annotations, from the Nodes, and by asking the master.
 #pragma once
 
+#include <set>
 #include <unordered_map>
 
 #include "common/base/backoff.h"

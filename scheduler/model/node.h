@@ -9,6 +9,8 @@
 
 namespace minion::scheduler {
 
+constexpr std::string_view kHostnameLabel = "kubernetes.io/hostname";
+constexpr std::string_view kZoneLabel = "topology.kubernetes.io/zone";
 constexpr std::string_view kNoSchedule = "NoSchedule";
 constexpr std::string_view kPreferNoSchedule = "PreferNoSchedule";
 constexpr std::int64_t kPodsPerNode = 110;

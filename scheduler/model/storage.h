@@ -6,12 +6,12 @@
 
 #include "common/base/units.h"
 #include "common/kube/claims.h"
+#include "scheduler/model/node.h"
 #include "scheduler/model/selector.h"
 
 namespace minion::scheduler {
 
 constexpr std::string_view kSelectedNodeAnnotation = "volume.kubernetes.io/selected-node";
-constexpr std::string_view kHostnameLabel = "kubernetes.io/hostname";
 
 struct StorageClaim : kube::VolumeClaim {
   std::string storage_class;

@@ -13,11 +13,8 @@ constexpr std::string_view kDiscoveryGroup = "apis/discovery.k8s.io/v1";
 // A Service may have a slice for each pod, and the others must not wait until all are written.
 constexpr int kChangesPerTurn = 20;
 
-// Each turn plans a Service whole, so one with thousands of pods gets fewer turns.
-constexpr int kRestPerWork = 10;
-
 std::string service_key_of(const Slice& slice) {
-  return slice.meta.ns + "/" + slice.meta.label(kServiceNameLabel);
+  return slice.meta.ns + "/" + slice.meta.label(contract::kServiceNameLabel);
 }
 
 }  // namespace
@@ -47,7 +44,7 @@ EndpointPublisher::EndpointPublisher(kube::Client& client, kube::EventRecorder& 
           client,
           {.path = kube::object_path(kDiscoveryGroup, "endpointslices", ""),
            .label_selector =
-               fmt::format("{}={}", kManagedByLabel, contract::kEndpointSliceManager)},
+               fmt::format("{}={}", contract::kManagedByLabel, contract::kEndpointSliceManager)},
           decode_slice,
           [this](const auto& before, const auto& after) {
             if (before) {
@@ -94,7 +91,12 @@ Task<> EndpointPublisher::run() {
     due_.merge(failed);
     failed.clear();
     const std::set<std::string> batch = std::exchange(due_, {});
+    std::erase_if(resting_, [](const auto& entry) { return entry.second <= Clock::now(); });
     for (const std::string& key : batch) {
+      if (resting_.contains(key)) {
+        due_.insert(key);
+        continue;
+      }
       const auto published = co_await publish(key);
       if (published) continue;
       failed.insert(key);
@@ -107,9 +109,7 @@ Task<> EndpointPublisher::run() {
       backoff.reset();
     }
     // Gathers a burst of changes, and lets the watch show what was just written.
-    const Duration rest =
-        std::clamp<Duration>(kRestPerWork * std::exchange(planning_, 0s), 50ms, 2s);
-    co_await sleep(client_.loop(), rest);
+    co_await sleep(client_.loop(), 50ms);
   }
 }
 
@@ -178,7 +178,7 @@ Task<Result<>> EndpointPublisher::publish(std::string service_key) {
   const std::string ns = service_key.substr(0, service_key.find('/'));
   const TimePoint begun = Clock::now();
   const std::vector<Write> writes = writes_for(service_key);
-  planning_ += Clock::now() - begun;
+  const TimePoint rested = end_of_rest(begun, Clock::now());
   Result<> outcome;
   std::optional<Write::Verb> refused;
   int changes = 0;
@@ -196,6 +196,8 @@ Task<Result<>> EndpointPublisher::publish(std::string service_key) {
     if (status != 400 && status != 403 && status != 422) break;
     refused = write.verb;
   }
+  // Each turn plans a Service whole, so one with thousands of pods gets fewer turns.
+  if (outcome) resting_[service_key] = rested;
   co_return outcome;
 }
 

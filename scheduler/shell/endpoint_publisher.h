@@ -33,7 +33,7 @@ class EndpointPublisher {
   kube::EventRecorder& events_;
   bool enabled_;
   Membership membership_;
-  Duration planning_ = 0s;                                  // Since the last rest.
+  std::map<std::string, TimePoint> resting_;
   std::set<std::string> due_;                               // Services, by their keys.
   std::map<std::string, std::set<std::string>> slices_of_;  // The keys of each one's slices.
   std::map<std::string, std::vector<std::string>> warned_;

@@ -1,5 +1,7 @@
 #include "scheduler/core/endpoints.h"
 
+#include <deque>
+
 #include "bench.h"
 #include "scheduler/core/membership.h"
 
@@ -39,6 +41,26 @@ TEST(Endpoints, PodsShareASliceOnlyIfTheyShareTheirHostPorts) {
     EXPECT_THAT(endpoints_by_port,
                 testing::ElementsAre(testing::Pair(31000, 2), testing::Pair(31001, 1)));
   }
+}
+
+TEST(Endpoints, APodThatGoesChangesOneSliceOfALargeService) {
+  std::deque<Pod> pods;
+  std::vector<const Pod*> all;
+  for (int i = 0; i < 700; ++i) {
+    const std::string ip = fmt::format("10.0.{}.{}", i / 200, 1 + i % 200);
+    all.push_back(&pods.emplace_back(web_pod(ip, 31000)));
+  }
+  const SlicePlan before = plan_slices(web_service("8080"), all);
+  const SlicePlan after = plan_slices(web_service("8080"), {all.begin() + 1, all.end()});
+  std::size_t endpoints = 0;
+  int changed = 0;
+  for (const auto& [name, slice] : after.slices) {
+    endpoints += slice["endpoints"].size();
+    changed += slice == before.slices.at(name) ? 0 : 1;
+  }
+  EXPECT_THAT(after.slices, SizeIs(8));
+  EXPECT_EQ(endpoints, 699U);
+  EXPECT_EQ(changed, 1);
 }
 
 TEST(Membership, AgreesWithTheSelectorsThroughEveryChange) {

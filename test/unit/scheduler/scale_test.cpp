@@ -62,6 +62,52 @@ TEST(LargeCluster, TellsEachOfManyMisfitsItsOwnReason) {
   }
 }
 
+TEST(LargeCluster, ASampleHasAgentsOfEveryZone) {
+  std::vector<mesos::Agent> agents = many_agents();
+  for (std::size_t i = 0; i < agents.size(); ++i) agents[i].zone = std::to_string(i / 120);
+  Settings settings = test_settings();
+  settings.strategy = Strategy::kPack;
+  Bench bench(agents, settings);
+  std::set<std::string> zones;
+  for (const char* name : {"a", "b", "c"}) {
+    const Launch launch = bench.settle(
+        pod_json(name,
+                 "'topologySpreadConstraints': [{'topologyKey': 'topology.kubernetes.io/zone', "
+                 "'maxSkew': 1, 'whenUnsatisfiable': 'ScheduleAnyway', "
+                 "'labelSelector': {'matchLabels': {'app': 'web'}}}]",
+                 "'labels': {'app': 'web'}"));
+    zones.insert(bench.nodes.at(launch.placement.node_name)->meta.label(kZoneLabel));
+  }
+  EXPECT_EQ(zones.size(), 3U);
+}
+
+TEST(LargeCluster, AsksForOffersOnlyOnceEveryPodHasBeenLookedAt) {
+  Bench bench(many_agents());
+  const auto submit = [&](const std::string& name, const std::string& spec) {
+    const auto pod = std::make_shared<const Pod>(decode_pod(pod_json(name, spec)));
+    bench.core().pod_changed(nullptr, pod, bench.now());
+  };
+  bench.pass(1s);
+  submit("humble", requests("1"));
+  for (int i = 0; i < 300; ++i) submit(fmt::format("p{}", i), requests(std::to_string(9 + i)));
+  submit("urgent", requests("1") + ", 'priority': 100");
+  bench.forget_actions();
+  while (bench.take<mesos::call::Revive>().empty()) bench.decide();
+  bench.offer();
+  EXPECT_EQ(bench.take_launches().size(), 2U);
+}
+
+TEST(LargeCluster, APodThatNamesItsNodeIsTestedOnlyThere) {
+  Bench bench(many_agents());
+  const std::string reason = bench.place(pod_json(
+      "daemon", requests("9") +
+                    ", 'affinity': {'nodeAffinity': "
+                    "{'requiredDuringSchedulingIgnoredDuringExecution': {'nodeSelectorTerms': "
+                    "[{'matchFields': [{'key': 'metadata.name', 'operator': 'In', "
+                    "'values': ['n200']}]}]}}}"));
+  EXPECT_TRUE(contains(reason, "0/1 agents are available: the pod needs 9 of CPU"));
+}
+
 TEST(LargeCluster, APodThatFindsNoRoomHoldsUpOnlyItsLike) {
   Bench bench({agent("a")});
   for (const std::string name : {"a", "b", "c"}) bench.put_pod(pod_json(name, requests("5")));
