@@ -1,4 +1,7 @@
-"""Measures Minion and its peers in turn, and prints medians, ranges and ratios."""
+"""Measures Minion and its peers in turn, and prints medians, ranges and ratios.
+
+It exits with 1 if a target is missed.
+"""
 
 import argparse
 import json
@@ -50,7 +53,7 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def main() -> None:
+def main() -> int:
     options = parse_arguments()
     report = {"formatVersion": 1, "machine": machine(), "quick": options.quick, "figures": []}
     print(", ".join(f"{name}: {value}" for name, value in report["machine"].items()))
@@ -66,11 +69,12 @@ def main() -> None:
             options.json.write_text(json.dumps(report, indent=1) + "\n")
         if options.chart:
             options.chart.write_text(chart(report["figures"]))
+    return int(not options.quick and any(each["met"] is False for each in report["figures"]))
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        main()
+        sys.exit(main())
     except ClusterError as error:
         sys.exit("\n".join([f"test/bench/run: {error}", *getattr(error, "__notes__", [])]))

@@ -18,7 +18,7 @@ REQUESTS = {"resources": {"requests": {"cpu": "250m", "memory": "512Mi"}}}
 
 
 def start_bare_control_plane(cluster: Cluster) -> Kube:
-    """No controller taints the nodes, which have nobody to say that they are ready."""
+    """No controller writes slices, or taints the nodes, for which nobody sends heartbeats."""
     plane = cluster.start_control_plane(
         api_server_flags=["--disable-admission-plugins=TaintNodesByCondition"])
     plane.controller_manager.stop()

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from cluster import Cluster
 
 from . import objects
+from .binding import start_bare_control_plane
 from .figures import Figure, Series
 from .meters import moment_when, pss_mebibytes
 from .proxies import Address, ProxyHost
@@ -39,6 +40,7 @@ def nftables(quick: bool) -> Iterator[Figure]:
     count, rounds, changes = (20, 1, 1) if quick else (10_000, 3, 3)
     samples: dict[tuple[str, str], list[float]] = defaultdict(list)
     with Cluster() as cluster:
+        start_bare_control_plane(cluster)
         host = ProxyHost(cluster)
         addresses = create_services(host, range(count), host.start_backend())
         for _ in range(rounds):

@@ -12,12 +12,12 @@ Address = tuple[str, int]
 
 
 class ProxyHost:
-    def __init__(self, cluster: Cluster) -> None:
+    """The cluster has a bare control plane."""
+
+    def __init__(self, cluster: Cluster, name: str = "proxy") -> None:
         self._credentials = cluster.credentials
-        self.kube = cluster.start_control_plane().admin
-        # The benchmarks write their own slices.
-        cluster.control_plane.controller_manager.stop()
-        self.node = cluster.add_node("proxy")
+        self.kube = cluster.control_plane.admin
+        self.node = cluster.add_node(name)
         self.kube.create({
             "apiVersion": "v1", "kind": "Node", "metadata": {"name": self.node.name},
             "status": {"addresses": [{"type": "InternalIP", "address": self.node.address}]}})
@@ -36,7 +36,7 @@ class ProxyHost:
     def start_backend(self) -> int:
         """Returns its port, which is also its answer."""
         server = self.node.open_socket()
-        server.bind(("0.0.0.0", 0))
+        server.bind((self.node.address, 0))
         server.listen(128)
         port: int = server.getsockname()[1]
 

@@ -56,7 +56,7 @@ def _bare_docker(docker: Docker, count: int) -> float:
 
     def start() -> None:
         holder = "container:" + docker.start_container(
-            image=pause, HostConfig={"IpcMode": "shareable"})
+            "/pause", image=pause, HostConfig={"IpcMode": "shareable"})
         docker.start_container(*command, HostConfig={"NetworkMode": holder, "IpcMode": holder})
 
     begun = time.monotonic()

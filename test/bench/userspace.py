@@ -10,6 +10,7 @@ from cluster import Cluster, ClusterError, Daemon, wait_for
 from cluster.commands import require_program
 
 from . import objects
+from .binding import start_bare_control_plane
 from .figures import Figure, Series
 from .meters import cpu_seconds
 from .proxies import Address, ProxyHost
@@ -99,6 +100,7 @@ def userspace(quick: bool) -> Iterator[Figure]:
     rounds, seconds = (1, 1) if quick else (7, 2)
     samples: dict[tuple[str, str], list[float]] = defaultdict(list)
     with Cluster() as cluster:
+        start_bare_control_plane(cluster)
         host = ProxyHost(cluster)
         address = host.node.address
         load = _Load(host, seconds)
