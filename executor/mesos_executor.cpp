@@ -156,11 +156,7 @@ class MesosExecutor final : public Daemon {
     const Roster* roster = node_->roster();
     const PodWorker* worker =
         roster != nullptr && record.placement ? roster->find(record.placement->pod_uid) : nullptr;
-    if (worker != nullptr && worker->assignment().task == record.task.id) {
-      facts.pod = worker->progress();
-    } else {
-      facts.superseded = worker != nullptr && record.has_had_pod;
-    }
+    if (worker != nullptr) facts.note_worker(record, worker->assignment().task, worker->progress());
     return facts;
   }
 

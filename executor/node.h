@@ -31,7 +31,6 @@ class Node {
   StaticSource& statics() { return statics_; }
   const ApiLink* api() const { return api_.get(); }
   const Roster* roster() const { return roster_.get(); }
-  const std::string& name() const { return name_; }
 
   Json report(const AgentLink* agent, std::vector<std::string> other_problems) const;
 

@@ -6,12 +6,6 @@
 #include "static-pods/source.h"
 
 namespace minion::executor {
-namespace {
-
-// ExecutorInfo.data as it came, for an executor that starts while its agent is away.
-constexpr const char* kPayloadFile = "/static-pods.payload";
-
-}  // namespace
 
 StaticSource::StaticSource(Loop& loop, const Options& options, Callback on_change)
     : root_dir_(options.node.root_dir), on_change_(std::move(on_change)) {

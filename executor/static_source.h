@@ -14,6 +14,9 @@ class StaticSource {
  public:
   using Manifests = std::vector<std::shared_ptr<const static_pods::Manifest>>;
 
+  // ExecutorInfo.data as it came, for an executor that starts while its agent is away.
+  static constexpr const char* kPayloadFile = "/static-pods.payload";
+
   StaticSource(Loop& loop, const Options& options, Callback on_change);
 
   // Unzips it into ROOT/static-pods. An executor's data never changes, so only the first call

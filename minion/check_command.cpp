@@ -1,11 +1,10 @@
-#include "minion/check_command.h"
-
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/files.h"
 #include "common/base/process.h"
 #include "common/base/strings.h"
+#include "minion/commands.h"
 #include "static-pods/limits.h"
 #include "static-pods/source.h"
 

@@ -7,7 +7,6 @@
 
 #include "common/base/process.h"
 #include "common/base/strings.h"
-#include "minion/check_command.h"
 
 namespace minion {
 namespace {

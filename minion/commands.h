@@ -14,6 +14,7 @@ int proxy_command(const Arguments& arguments);
 int status_command(const Arguments& arguments);
 int metrics_command(const Arguments& arguments);
 int doctor_command(const Arguments& arguments);
+int check_command(const Arguments& arguments);
 int logs_command(const Arguments& arguments);
 int logrotate_command(const Arguments& arguments);
 

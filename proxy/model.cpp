@@ -126,11 +126,6 @@ void Model::judge(const Frontend& frontend, Update& update) {
   }
 }
 
-Model::ServicePointer Model::owner(const Frontend& frontend) const {
-  const auto found = claims_.find(frontend);
-  return found != claims_.end() ? found->second.front().service : nullptr;
-}
-
 std::vector<Model::Served> Model::served(std::size_t most) const {
   std::vector<Served> list;
   for (const auto& [frontend, claims] : claims_) {

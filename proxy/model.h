@@ -38,7 +38,6 @@ class Model {
 
   // These describe the last settle().
   std::size_t service_count() const { return service_count_; }
-  ServicePointer owner(const Frontend& frontend) const;
   std::vector<Served> served(std::size_t most) const;
   std::vector<Notice> notices(std::size_t most) const;
 

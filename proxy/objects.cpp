@@ -142,11 +142,11 @@ Service decode_service(JsonView object) {
 
 Slice decode_slice(JsonView object, std::string_view own_node) {
   const JsonView labels = object["metadata"]["labels"];
-  Slice slice{.meta = decode_name(object["metadata"]),
-              .host_ports = labels["endpointslice.kubernetes.io/managed-by"].text() ==
-                            contract::kEndpointSliceManager,
-              .ipv4 = object["addressType"].text() == "IPv4"};
-  slice.service = fmt::format("{}/{}", slice.meta.ns, labels["kubernetes.io/service-name"].text());
+  Slice slice{
+      .meta = decode_name(object["metadata"]),
+      .host_ports = labels[contract::kManagedByLabel].text() == contract::kEndpointSliceManager,
+      .ipv4 = object["addressType"].text() == "IPv4"};
+  slice.service = fmt::format("{}/{}", slice.meta.ns, labels[contract::kServiceNameLabel].text());
   for (const JsonView json : object["ports"].items()) {
     if (auto port = decode_port(json)) slice.ports.push_back(std::move(*port));
   }
@@ -159,7 +159,7 @@ Slice decode_slice(JsonView object, std::string_view own_node) {
     const std::vector<std::string> addresses = json["addresses"].strings();
     const auto ip = addresses.empty() ? std::nullopt : Ipv4::parse(addresses.front());
     if (ip && (ready || draining)) {
-      slice.endpoints.push_back({*ip, ready, draining, json["nodeName"].string()});
+      slice.endpoints.push_back({*ip, ready, json["nodeName"].string()});
     }
     const JsonView pod = json["targetRef"];
     if (ready && pod["uid"] && !own_node.empty() && json["nodeName"].text() == own_node) {

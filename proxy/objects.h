@@ -60,8 +60,7 @@ struct Service {
 
 struct Endpoint {
   Ipv4 ip;
-  bool ready = false;
-  bool draining = false;  // Terminating, and still serving.
+  bool ready = false;  // Otherwise it is terminating, and still serves.
   std::string node;
 };
 

@@ -13,7 +13,7 @@ namespace {
 constexpr int kNodeFileVersion = 1;
 
 std::string node_file_path(const std::string& root_dir) {
-  return root_dir + "/node.json";
+  return root_dir + kNodeFile;
 }
 
 }  // namespace

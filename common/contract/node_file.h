@@ -9,6 +9,8 @@
 
 namespace minion::contract {
 
+constexpr const char* kNodeFile = "/node.json";
+
 // An agent's host name, changed as little as makes it a valid node name. It may come out empty.
 std::string node_name_for(std::string_view hostname);
 

@@ -140,9 +140,7 @@ Task<Result<Info>> Client::connect() {
 
   const auto json = co_await call(request("GET", "/info"));
   if (!json) co_return fail(json.error());
-  Info info = decode_info(*json);
-  info.api_version = version_;
-  co_return info;
+  co_return decode_info(*json);
 }
 
 Task<Result<std::optional<Image>>> Client::find_image(std::string name) {

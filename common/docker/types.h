@@ -15,7 +15,6 @@ namespace minion::docker {
 
 struct Info {
   std::string version;        // "20.10.24"
-  std::string api_version;    // The one that was agreed on.
   std::string cgroup_driver;  // "cgroupfs", "systemd" or "none"
   std::string storage_driver;
   std::string root_dir;

@@ -1,12 +1,13 @@
 #include "executor/api/node_reporter.h"
 
 #include "common/contract/names.h"
+#include "common/kube/node_lease.h"
 
 namespace minion::executor {
 namespace {
 
 // The kubelet's intervals.
-constexpr Duration kBetweenRenewals = 10s;
+constexpr Duration kBetweenLooks = 10s;
 constexpr Duration kBetweenHeartbeats = 5min;
 
 }  // namespace
@@ -79,7 +80,7 @@ void NodeReporter::note(log::Trouble& trouble, std::string_view action,
 
 Task<> NodeReporter::keep_status() {
   for (;;) {
-    co_await status_due_.wait_at_most(client_.loop(), kBetweenRenewals);
+    co_await status_due_.wait_at_most(client_.loop(), kBetweenLooks);
     if (!nodes_.synced() || !node_is_ours() || !runtime_known_) continue;
     if (!facts_.under_mesos) facts_.pressure = measure_pressure(facts_.root_dir);
     const auto answer = co_await write_status();
@@ -107,18 +108,11 @@ Task<Result<Json>> NodeReporter::write_status() {
 }
 
 Task<> NodeReporter::keep_lease() {
-  const std::string leases =
-      kube::object_path("apis/coordination.k8s.io/v1", "leases", "kube-node-lease");
-  const std::string own = leases + "/" + http::escape(facts_.identity.name);
   for (;;) {
-    co_await lease_due_.wait_at_most(client_.loop(), kBetweenRenewals);
+    co_await lease_due_.wait_at_most(client_.loop(), kube::kBetweenNodeLeaseRenewals);
     const auto node = nodes_.find(facts_.identity.name);
     if (!node || !node_is_ours()) continue;
-    const Json lease = node_lease(node->meta, WallClock::now());
-    auto answer = co_await client_.patch(own, kube::PatchType::kMerge, lease);
-    if (!answer && answer.error().http_status == 404) {
-      answer = co_await client_.create(leases, lease);
-    }
+    const auto answer = co_await kube::renew_node_lease(client_, node->meta);
     if (answer || answer.error().http_status != 409) {
       note(lease_trouble_, "renew the node's Lease", answer);
     }

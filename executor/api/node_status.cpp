@@ -15,8 +15,6 @@
 namespace minion::executor {
 namespace {
 
-constexpr int kLeaseSeconds = 40;
-
 std::string first_line(const std::string& path) {
   const std::string text = read_file(path).value_or("");
   return text.substr(0, text.find('\n'));
@@ -175,16 +173,6 @@ Json node_status_patch(const NodeObject& node, const NodeFacts& facts, WallTime 
     status.set("capacity", capacity_of(machine)).set("allocatable", capacity_of(machine));
   }
   return Json::object({{"status", status}});
-}
-
-Json node_lease(const kube::Meta& node, WallTime now) {
-  const Json owner = Json::object(
-      {{"apiVersion", "v1"}, {"kind", "Node"}, {"name", node.name}, {"uid", node.uid.str()}});
-  return Json::object(
-      {{"metadata", Json::object({{"name", node.name}, {"ownerReferences", Json::array({owner})}})},
-       {"spec", Json::object({{"holderIdentity", node.name},
-                              {"leaseDurationSeconds", kLeaseSeconds},
-                              {"renewTime", format_time(now, 6)}})}});
 }
 
 }  // namespace minion::executor

@@ -58,6 +58,5 @@ struct NodeFacts {
 bool shows_node(const NodeObject& node, const NodeFacts& facts);
 Json node_registration(const NodeFacts& facts);
 Json node_status_patch(const NodeObject& node, const NodeFacts& facts, WallTime now);
-Json node_lease(const kube::Meta& node, WallTime now);
 
 }  // namespace minion::executor

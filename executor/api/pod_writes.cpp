@@ -3,7 +3,9 @@
 #include <algorithm>
 
 namespace minion::executor {
+namespace {
 
+// Whether the stored status says all that `wanted` does. Others may add conditions of their own.
 bool shows_status(const kube::PodStatus& stored, const kube::PodStatus& wanted) {
   kube::PodStatus rest = stored;
   rest.conditions = wanted.conditions;
@@ -17,6 +19,8 @@ bool shows_status(const kube::PodStatus& stored, const kube::PodStatus& wanted) 
                                          return found != nullptr && *found == condition;
                                        });
 }
+
+}  // namespace
 
 PodWrites::Write PodWrites::next(const Wanted& wanted) const {
   if (!wanted.object || wanted.object->meta.uid == gone_) return Write::kNone;

@@ -9,9 +9,6 @@
 
 namespace minion::executor {
 
-// Whether the stored status says all that `wanted` does. Others may add conditions of their own.
-bool shows_status(const kube::PodStatus& stored, const kube::PodStatus& wanted);
-
 class PodWrites {
  public:
   struct Wanted {

@@ -33,8 +33,8 @@ std::vector<kube::ContainerPort> annotated_ports(const kube::Pod& pod) {
 }  // namespace
 
 Result<Ledger> Ledger::open(const std::string& root_dir) {
-  const std::string directory = root_dir + "/tasks/";
-  const auto names = make_directories(root_dir + "/tasks", 0700).and_then([&] {
+  const std::string directory = root_dir + kDirectory + "/";
+  const auto names = make_directories(root_dir + kDirectory, 0700).and_then([&] {
     return list_directory(directory);
   });
   if (!names) return fail(names.error());

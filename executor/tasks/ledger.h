@@ -14,6 +14,8 @@ class Ledger {
  public:
   using Records = std::map<mesos::TaskId, TaskRecord>;
 
+  static constexpr const char* kDirectory = "/tasks";  // In the root directory.
+
   // Where the records are kept, each as a text under a name.
   struct Shelf {
     std::function<Result<>(const std::string& name, const std::string& text)> put;

@@ -38,6 +38,12 @@ struct TaskFacts {
   bool shutting_down = false;
   Duration launch_grace = 5min;
   WallTime now;
+
+  // The record's pod has a worker, which runs it under `task`.
+  void note_worker(const TaskRecord& record, const mesos::TaskId& task, PodProgress progress) {
+    if (task == record.task.id) pod = std::move(progress);
+    superseded = !pod && record.has_had_pod;
+  }
 };
 
 struct TaskUpdate {

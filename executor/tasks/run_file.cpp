@@ -3,6 +3,9 @@
 #include "common/base/files.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
+#include "common/contract/node_file.h"
+#include "executor/static_source.h"
+#include "executor/tasks/ledger.h"
 
 namespace minion::executor {
 namespace {
@@ -26,7 +29,7 @@ Result<RunFile> claim_root_dir(const std::string& root_dir, const std::string& s
   }
   const bool ours = path_exists(sandbox + kClaimMark);
   if (ours || (text && !readable)) log::error("{} is damaged; it is written anew", path);
-  for (const char* name : {"/tasks", "/static-pods.payload", "/node.json"}) {
+  for (const char* name : {Ledger::kDirectory, StaticSource::kPayloadFile, contract::kNodeFile}) {
     if (ours) break;
     if (const auto removed = remove_tree(root_dir + name); !removed) return fail(removed.error());
   }

@@ -1,4 +1,4 @@
-// What each of our Nodes should look like, and the writes that make it so.
+// What each of our Nodes should look like.
 #pragma once
 
 #include "scheduler/core/state.h"
@@ -24,11 +24,5 @@ struct NodePlan {
 };
 
 std::vector<NodePlan> plan_nodes(const State& state);
-
-Json encode_new_node(const NodePlan& plan, WallTime now);
-
-// Each is null when there is nothing to change.
-Json encode_node_merge_patch(const NodePlan& plan);
-Json encode_node_status_patch(const NodePlan& plan, WallTime now);
 
 }  // namespace minion::scheduler

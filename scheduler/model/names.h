@@ -47,6 +47,8 @@ using contract::kUnreachableTaint;
 constexpr std::string_view kUnfitTaint = "k8s.mesosphere.io/unfit";
 constexpr std::string_view kDeactivatedTaint = "k8s.mesosphere.io/deactivated";
 constexpr std::string_view kExcludedTaint = "k8s.mesosphere.io/excluded";
+constexpr std::string_view kOurTaints[] = {kUnfitTaint, kDeactivatedTaint, kExcludedTaint,
+                                           kUnreachableTaint};
 
 // On the leader's signpost.
 constexpr std::string_view kCertificateAnnotation = "k8s.mesosphere.io/certificate";

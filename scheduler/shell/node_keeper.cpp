@@ -1,18 +1,13 @@
 #include "scheduler/shell/node_keeper.h"
 
+#include "common/kube/node_lease.h"
+#include "scheduler/core/node_writes.h"
+
 namespace minion::scheduler {
 namespace {
 
-// A kubelet's figures.
-constexpr Duration kLeaseRenewal = 10s;
-constexpr int kLeaseSeconds = 40;
-
 std::string node_path(std::string_view name) {
   return kube::object_path("api/v1", "nodes", "", name);
-}
-
-std::string lease_path(std::string_view name) {
-  return kube::object_path("apis/coordination.k8s.io/v1", "leases", "kube-node-lease", name);
 }
 
 }  // namespace
@@ -33,8 +28,9 @@ Task<> NodeKeeper::run() {
     }
     if (problem.empty()) trouble_.clear();
     if (!problem.empty()) trouble_.report(problem);
-    std::erase_if(renewed_,
-                  [](const auto& entry) { return entry.second + kLeaseRenewal <= Clock::now(); });
+    std::erase_if(renewed_, [](const auto& entry) {
+      return entry.second + kube::kBetweenNodeLeaseRenewals <= Clock::now();
+    });
     const Duration rest = problem.empty() ? 200ms : 2s;
     co_await sleep(client_.loop(), rest);
     co_await wakeup_.wait_at_most(client_.loop(), 1s);
@@ -58,7 +54,8 @@ Task<Result<Json>> NodeKeeper::apply(const NodePlan& plan) {
   }
 
   if (plan.stand_in && !renewed_.contains(plan.present->meta.uid)) {
-    outcome = co_await renew_lease(*plan.present);
+    outcome = co_await kube::renew_node_lease(client_, plan.present->meta);
+    if (outcome) renewed_[plan.present->meta.uid] = Clock::now();
   }
   if (const Json patch = encode_node_merge_patch(plan); outcome && patch) {
     outcome = co_await client_.patch(node_path(plan.name), kube::PatchType::kMerge, patch);
@@ -67,25 +64,6 @@ Task<Result<Json>> NodeKeeper::apply(const NodePlan& plan) {
     outcome = co_await client_.patch(node_path(plan.name) + "/status", kube::PatchType::kStrategic,
                                      patch);
   }
-  co_return outcome;
-}
-
-Task<Result<Json>> NodeKeeper::renew_lease(const Node& node) {
-  const Json owner = Json::object({{"apiVersion", "v1"},
-                                   {"kind", "Node"},
-                                   {"name", node.meta.name},
-                                   {"uid", node.meta.uid.str()}});
-  const Json lease = Json::object(
-      {{"metadata",
-        Json::object({{"name", node.meta.name}, {"ownerReferences", Json::array({owner})}})},
-       {"spec", Json::object({{"holderIdentity", node.meta.name},
-                              {"leaseDurationSeconds", kLeaseSeconds},
-                              {"renewTime", format_time(WallClock::now(), 6)}})}});
-  auto outcome = co_await client_.patch(lease_path(node.meta.name), kube::PatchType::kMerge, lease);
-  if (!outcome && outcome.error().http_status == 404) {
-    outcome = co_await client_.create(lease_path(""), lease);
-  }
-  if (outcome) renewed_[node.meta.uid] = Clock::now();
   co_return outcome;
 }
 

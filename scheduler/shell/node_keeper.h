@@ -19,7 +19,6 @@ class NodeKeeper {
  private:
   Task<> run();
   Task<Result<Json>> apply(const NodePlan& plan);
-  Task<Result<Json>> renew_lease(const Node& node);
 
   kube::Client& client_;
   const Core& core_;

@@ -5,6 +5,7 @@
 #include "common/base/flags.h"
 #include "common/base/process.h"
 #include "scheduler/core/core.h"
+#include "scheduler/core/node_writes.h"
 
 namespace minion::scheduler {
 namespace {
@@ -60,8 +61,7 @@ class Driver {
     double placing = 0;
     double binding = 0;
     spent_ = 0;
-    // Each comes alone, and they stay through all the waves.
-    for (int i = 0; i < scenario_.misfits; ++i) submit({make_pod(scenario_.pods + i, "1000")});
+    if (scenario_.misfits > 0) submit_misfits();
     const double refusing = std::exchange(spent_, 0);
     for (int wave = 0; wave < scenario_.waves; ++wave) {
       std::vector<PodPointer> pods;
@@ -77,7 +77,7 @@ class Driver {
       binding += std::exchange(spent_, 0);
     }
     return Json::object({{"bound", bound_},
-                         {"refused", refused_},
+                         {"refused", std::ssize(refused_)},
                          {"placing", placing},
                          {"binding", binding},
                          {"refusing", refusing}});
@@ -124,6 +124,21 @@ class Driver {
       for (const PodPointer& pod : pods) core_.pod_changed(nullptr, pod, now_);
     });
     decide();
+  }
+
+  // They stay through all the waves. Half would fit an idle agent, and no agent is left idle.
+  void submit_misfits() {
+    std::vector<PodPointer> fillers;
+    fillers.reserve(offers_.size());
+    for (int i = 0; i < scenario_.agents; ++i) fillers.push_back(make_pod(-1 - i, "17"));
+    submit(fillers);
+    offer();
+    start_tasks();
+    spent_ = 0;
+    bound_ = 0;
+    for (int i = 0; i < scenario_.misfits; ++i) {
+      submit({make_pod(scenario_.pods + i, i / scenario_.replicas % 2 == 0 ? "1000" : "20")});
+    }
   }
 
   // Tells whether anything was launched.
@@ -185,7 +200,9 @@ class Driver {
 
   void take(Action action) {
     if (auto* bind = std::get_if<action::Bind>(&action)) binds_.push_back(std::move(*bind));
-    if (std::holds_alternative<action::DenyCondition>(action)) ++refused_;
+    if (const auto* denial = std::get_if<action::DenyCondition>(&action)) {
+      refused_.insert(denial->pod->meta.uid);
+    }
     const auto* call = std::get_if<mesos::SchedulerCall>(&action);
     const auto* accept = call != nullptr ? std::get_if<mesos::call::Accept>(call) : nullptr;
     if (accept == nullptr) return;
@@ -211,7 +228,7 @@ class Driver {
   std::vector<mesos::SchedulerEvent> starting_;
   std::vector<action::Bind> binds_;
   std::int64_t bound_ = 0;
-  std::int64_t refused_ = 0;
+  std::set<kube::Uid> refused_;
   double spent_ = 0;
 };
 

@@ -102,11 +102,9 @@ class Cluster:
     def node(self, name: str) -> Node:
         return {node.name: node for node in self.nodes}[name]
 
-    def start_control_plane(self, *, api_server_flags: Sequence[Argument] = (),
-                            controller_flags: Sequence[Argument] = ()) -> ControlPlane:
+    def start_control_plane(self, *, api_server_flags: Sequence[Argument] = ()) -> ControlPlane:
         self.control_plane = ControlPlane(self.hub, self.credentials,
-                                          api_server_flags=api_server_flags,
-                                          controller_flags=controller_flags)
+                                          api_server_flags=api_server_flags)
         return self.control_plane
 
     def mesos_tls(self, host: Host, *, mutual: bool) -> MesosTls:

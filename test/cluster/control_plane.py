@@ -44,8 +44,7 @@ class ControlPlane:
     """Is ready for pods once made. `admin` is an administrator's client."""
 
     def __init__(self, hub: Host, credentials: Credentials, *,
-                 api_server_flags: Sequence[Argument] = (),
-                 controller_flags: Sequence[Argument] = ()) -> None:
+                 api_server_flags: Sequence[Argument] = ()) -> None:
         self.hub = hub
         self.credentials = credentials
         self.programs = find_kubernetes()
@@ -58,7 +57,7 @@ class ControlPlane:
             "kube-apiserver", *merge_flags(self._api_server_command(), api_server_flags),
             ready=lambda: self.admin.request("GET", "/readyz"))
         self.controller_manager = hub.start(
-            "kube-controller-manager", *merge_flags(self._controller_command(), controller_flags),
+            "kube-controller-manager", *self._controller_command(),
             ready=lambda: self._namespace_is_usable("default"), wait=False)
         in_parallel(self.controller_manager.wait_ready, self._apply_rbac)
 

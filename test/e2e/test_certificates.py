@@ -12,7 +12,8 @@ import pytest
 
 from cluster import Cluster, in_parallel, minion_status, wait_for
 from pods import container_id, minion_process
-from scheduler_world import (HOSTNAME, create_pod, executor_on, master_relay, scheduler_flags,
+from master_relay import master_relay
+from scheduler_world import (HOSTNAME, create_pod, executor_on, scheduler_flags,
                              wait_for_event, wait_for_refusal, wait_until_ready)
 
 ISSUE = "--issue-node-certificates"

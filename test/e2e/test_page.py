@@ -8,7 +8,8 @@ import pytest
 
 from cluster import Cluster, wait_for
 from cluster.browser import Browser
-from scheduler_world import (controller, create_pod, master_relay, pod_spec, ready_nodes,
+from master_relay import master_relay
+from scheduler_world import (controller, create_pod, pod_spec, ready_nodes,
                              scheduler_flags, task_id, timed, token_with_role, wait_for_refusal,
                              wait_until_ready)
 

@@ -8,7 +8,8 @@ import signal
 import pytest
 
 from cluster import Cluster, in_parallel, is_ready, minion_status, wait_for
-from scheduler_world import (NEVER_MOUNTED, PREFIX, amounts, create_pod, executor_on, master_relay,
+from master_relay import master_relay
+from scheduler_world import (NEVER_MOUNTED, PREFIX, amounts, create_pod, executor_on,
                              pod_spec, scheduler_flags, task_id, tasks_of, wait_for_event,
                              wait_for_node_of, wait_for_refusal, wait_until_ready)
 

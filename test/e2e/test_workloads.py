@@ -1,10 +1,8 @@
 """The stock controllers' workloads under Mesos, and the stock scheduler's pods without it."""
 
-import re
-from pathlib import Path
-
 import pytest
 
+from bench.meters import anonymous_mebibytes
 from cluster import is_ready, minion_status, wait_for
 from pods import container, pod, wait_for_event, wait_until_ready
 
@@ -93,11 +91,6 @@ def test_a_stateful_set_starts_in_order_and_keeps_its_names(mesos_kube):
     assert kube.kubectl("exec", "web-0", "--", "hostname", "-f").stdout == (
         f"web-0.peers.{kube.namespace}.svc.cluster.local\n")
     kube.delete("statefulsets", "web")
-
-
-def anonymous_mebibytes(pid):
-    rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
-    return int(re.search(r"Anonymous: +(\d+) kB", rollup)[1]) / 1024
 
 
 @pytest.mark.full

@@ -171,11 +171,7 @@ executor::TaskFacts ExecutorProcess::facts_of(const executor::TaskRecord& record
   }
   const PodProcess* worker =
       record.placement ? find_in(workers_, record.placement->pod_uid) : nullptr;
-  if (worker != nullptr && worker->assignment().task == record.task.id) {
-    facts.pod = worker->progress();
-  } else {
-    facts.superseded = worker != nullptr && record.has_had_pod;
-  }
+  if (worker != nullptr) facts.note_worker(record, worker->assignment().task, worker->progress());
   return facts;
 }
 

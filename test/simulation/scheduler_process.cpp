@@ -2,6 +2,7 @@
 
 #include "bookkeeping.h"
 #include "promises.h"
+#include "scheduler/core/node_writes.h"
 
 namespace minion::simulation {
 namespace {

@@ -25,6 +25,13 @@ class ModelTest : public testing::Test {
     model_.change(object, Pointer());
   }
 
+  Model::ServicePointer owner(const Frontend& frontend) const {
+    for (const Model::Served& each : model_.served(100)) {
+      if (each.frontend == frontend) return each.service;
+    }
+    return nullptr;
+  }
+
   static Model::ServicePointer claiming(const std::string& ip, int number, int year) {
     return service(
         fmt::format(R"("clusterIPs": ["10.96.1.{}"], "externalIPs": ["{}"])", number, ip),
@@ -83,7 +90,7 @@ TEST_F(ModelTest, AnAddressCanPassFromOneServiceToAnotherAtOnce) {
   const Model::Update update = model_.settle();
   EXPECT_NE(update.routes.at(web_), nullptr);
   EXPECT_THAT(update.notices, IsEmpty());
-  EXPECT_EQ(model_.owner(web_)->meta.name, "a");
+  EXPECT_EQ(owner(web_)->meta.name, "a");
 }
 
 TEST_F(ModelTest, NoExternalIpTakesAClusterIp) {
@@ -101,13 +108,13 @@ TEST_F(ModelTest, TheOldestClaimWinsAndTheNextInherits) {
   add(claiming("192.0.2.1", 1, 2021));
   const auto oldest = add(claiming("192.0.2.1", 2, 2020));
   EXPECT_EQ(model_.settle().notices.size(), 1);
-  EXPECT_EQ(model_.owner(shared), oldest);
+  EXPECT_EQ(owner(shared), oldest);
   EXPECT_THAT(model_.settle().notices, IsEmpty());
   EXPECT_EQ(model_.notices(10).size(), 1);
 
   remove(oldest);
   EXPECT_NE(model_.settle().routes.at(shared), nullptr);
-  EXPECT_EQ(model_.owner(shared)->meta.name, "claimant-1");
+  EXPECT_EQ(owner(shared)->meta.name, "claimant-1");
   EXPECT_THAT(model_.notices(10), IsEmpty());
 }
 

@@ -1,6 +1,7 @@
 #include "bench.h"
 
 #include "common/contract/names.h"
+#include "scheduler/core/node_writes.h"
 
 namespace minion::scheduler {
 

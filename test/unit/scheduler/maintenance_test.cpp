@@ -1,4 +1,5 @@
 #include "bench.h"
+#include "scheduler/core/node_writes.h"
 
 namespace minion::scheduler {
 namespace {
