@@ -18,6 +18,7 @@ namespace {
 // Above this much unread data the socket is left alone until the reader has taken it.
 constexpr std::size_t kHighWater = 256 * 1024;
 constexpr std::size_t kMostHeaders = 256;
+constexpr long kMostIdleConnections = 16;
 
 using StringList = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
 
@@ -39,12 +40,14 @@ struct Client::Multi {
   static int on_socket(CURL* easy, curl_socket_t fd, int what, void* user, void* socket_user);
   static int on_timeout(CURLM* multi, long milliseconds, void* user);
   void drive(curl_socket_t fd, int events);
+  void count_transfer(long change);
 
   Loop& loop;
   ClientOptions options;
   Timer timer;
   std::map<curl_socket_t, FdWatch> watches;
   CURLM* handle = nullptr;
+  long transfers = 0;
 };
 
 // One request and its response. libcurl fills it from the loop, and a coroutine empties it.
@@ -55,12 +58,14 @@ class Transfer {
     invariant(easy_ != nullptr, "there is memory for a request");
     configure_request();
     configure_connection(multi.options);
+    multi_.count_transfer(1);
     if (!outcome_) curl_multi_add_handle(multi_.handle, easy_);
   }
   Transfer(const Transfer&) = delete;
   ~Transfer() {
     curl_multi_remove_handle(multi_.handle, easy_);
     curl_easy_cleanup(easy_);
+    multi_.count_transfer(-1);
   }
 
   const Response& head() const { return head_; }
@@ -243,7 +248,6 @@ Client::Multi::Multi(Loop& event_loop, ClientOptions client_options)
   curl_multi_setopt(handle, CURLMOPT_SOCKETDATA, this);
   curl_multi_setopt(handle, CURLMOPT_TIMERFUNCTION, &Multi::on_timeout);
   curl_multi_setopt(handle, CURLMOPT_TIMERDATA, this);
-  curl_multi_setopt(handle, CURLMOPT_MAXCONNECTS, 16L);
 }
 
 Client::Multi::~Multi() {
@@ -276,6 +280,13 @@ int Client::Multi::on_timeout(CURLM* /*multi*/, long milliseconds, void* user) {
     self.timer.after(milliseconds * 1ms, [&self] { self.drive(CURL_SOCKET_TIMEOUT, 0); });
   }
   return 0;
+}
+
+// libcurl's limit counts the busy connections too. With a fixed one, enough watches would leave
+// every other request to make a connection of its own.
+void Client::Multi::count_transfer(long change) {
+  transfers += change;
+  curl_multi_setopt(handle, CURLMOPT_MAXCONNECTS, transfers + kMostIdleConnections);
 }
 
 void Client::Multi::drive(curl_socket_t fd, int events) {

@@ -52,10 +52,16 @@ def test_each_benchmark_runs_alone(name, tmp_path):
 
 
 @pytest.mark.full
-def test_every_pod_of_a_large_deploy_gets_its_event(new_cluster):
+def test_a_large_deploy_loses_no_event_and_reuses_its_connections(new_cluster):
+    def connections_made():
+        lines = new_cluster.hub.run("grep", "^Tcp:", "/proc/net/snmp").stdout.splitlines()
+        return int(dict(zip(*map(str.split, lines)))["ActiveOpens"])
+
     kube = binding.start_bare_control_plane(new_cluster)
     objects.create_all(kube, (objects.pod(f"web-{number}") for number in range(2000)))
     announced = objects.Arrivals(kube, "events", lambda event: event["reason"] == "Scheduled")
+    before = connections_made()
     binding.start_minion_scheduler(new_cluster, HollowMaster(new_cluster.hub, 20), 20)
     announced.last_of(2000)
+    assert connections_made() - before < 400
     assert len(kube.list("events", fields="reason=Scheduled")) == 2000
