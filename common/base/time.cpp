@@ -28,6 +28,13 @@ std::string_view take(std::string_view& text, std::size_t length) {
   return taken;
 }
 
+// Exact, and never with an exponent. The unit is a power of ten.
+std::string in_decimal(Duration duration, Duration unit) {
+  const std::string fraction = std::to_string((unit + duration % unit).count()).substr(1);
+  const std::string digits = fraction.substr(0, fraction.find_last_not_of('0') + 1);
+  return fmt::format("{}{}{}", duration / unit, digits.empty() ? "" : ".", digits);
+}
+
 }  // namespace
 
 Result<Duration> parse_duration(std::string_view text) {
@@ -54,12 +61,11 @@ Result<Duration> parse_duration(std::string_view text) {
 std::string format_duration(Duration duration) {
   if (duration < 0s) return "-" + format_duration(-duration);
   if (duration == 0s) return "0s";
-  if (duration < 1s) return fmt::format("{}ms", std::chrono::duration<double>(duration) / 1ms);
-  const double seconds = std::chrono::duration<double>(duration % 1min).count();
+  if (duration < 1s) return in_decimal(duration, 1ms) + "ms";
   std::string text;
   if (duration >= 1h) text += fmt::format("{}h", duration / 1h);
   if (duration >= 1min) text += fmt::format("{}m", duration % 1h / 1min);
-  return text + fmt::format("{}s", seconds);
+  return text + in_decimal(duration % 1min, 1s) + "s";
 }
 
 std::string format_time(WallTime time, int fraction_digits) {

@@ -55,6 +55,9 @@ TEST(Duration, UsesGoSpelling) {
   EXPECT_TRUE(failed_with(parse_duration("9999999999h"), "longer than"));
   EXPECT_EQ(format_duration(3661s + 500ms), "1h1m1.5s");
   EXPECT_EQ(format_duration(250ms), "250ms");
+  EXPECT_EQ(format_duration(parse_duration("1h2m3µs").value()), "1h2m0.000003s");
+  EXPECT_EQ(format_duration(1ns), "0.000001ms");
+  EXPECT_EQ(format_duration(10min), "10m0s");
 }
 
 TEST(Time, UsesRfc3339) {
