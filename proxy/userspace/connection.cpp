@@ -15,9 +15,6 @@ constexpr Duration kLastConnectTimeout = 30s;
 constexpr Duration kOpenIdleTimeout = 24h;
 constexpr int kKeepAliveSeconds = 60;
 
-// Left alone the kernel grows a buffer to megabytes, which are charged to the executor's memory.
-constexpr int kSocketBuffer = 65536;
-
 void set_reset_on_close(const Fd& socket, bool reset) {
   const linger option{.l_onoff = reset ? 1 : 0, .l_linger = 0};
   setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &option, sizeof option);
@@ -35,7 +32,6 @@ void set_relay_options(const Fd& socket) {
   set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
   set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, kKeepAliveSeconds);
-  set_option(socket, SOL_SOCKET, SO_RCVBUF, kSocketBuffer);
   set_option(socket, SOL_SOCKET, SO_SNDBUF, kSocketBuffer);
 }
 

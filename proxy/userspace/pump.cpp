@@ -1,12 +1,14 @@
 #include "proxy/userspace/pump.h"
 
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 
+#include "proxy/sockets.h"
 #include "proxy/userspace/descriptors.h"
 
 namespace minion::proxy {
@@ -18,6 +20,9 @@ constexpr std::size_t kLargestMessage = 4096;
 
 // What they hold is charged to the executor's memory.
 constexpr std::size_t kMostPipes = 64;
+constexpr std::size_t kMostWideLanes = 4;
+constexpr int kWideBuffer = 4 * kSocketBuffer;
+constexpr std::size_t kBytesToEarnAWideLane = 1 << 20;
 
 // `size` is what a read gave, and is not positive.
 Pump::State after_empty_read(ssize_t size, int destination) {
@@ -62,6 +67,31 @@ void PipePool::give_back(std::unique_ptr<Pipe> pipe) {
   if (pipe->held == 0 && !spare_) spare_ = std::move(pipe);
 }
 
+bool PipePool::take_wide_lane() {
+  if (wide_lanes_ == kMostWideLanes) return false;
+  ++wide_lanes_;
+  return true;
+}
+
+Pump::~Pump() {
+  pool_.give_back(std::move(pipe_));
+  if (buffer_ == kWideBuffer) pool_.give_back_wide_lane();
+}
+
+// Only bulk makes the kernel grow a receive buffer. One that was fixed before the handshake could
+// never be widened, since the window's scale is agreed then.
+void Pump::size_buffers(const Fd& source, const Fd& destination) {
+  if (buffer_ == 0) {
+    buffer_ = kSocketBuffer;
+    set_option(source, SOL_SOCKET, SO_RCVBUF, buffer_);
+  }
+  if (buffer_ == kWideBuffer || spliced_ < kBytesToEarnAWideLane || !pool_.take_wide_lane()) return;
+  buffer_ = kWideBuffer;
+  set_option(source, SOL_SOCKET, SO_RCVBUFFORCE, buffer_);
+  set_option(source, IPPROTO_TCP, TCP_WINDOW_CLAMP, 2 * buffer_);
+  set_option(destination, SOL_SOCKET, SO_SNDBUFFORCE, buffer_);
+}
+
 void Pump::step(const Fd& source, const Fd& destination) {
   if (!unsent_.empty()) {
     state_ = send_rest(unsent_, destination.get());
@@ -71,6 +101,7 @@ void Pump::step(const Fd& source, const Fd& destination) {
     state_ = relay_message(source.get(), destination.get());
     return;
   }
+  size_buffers(source, destination);
   if (!pipe_) pipe_ = pool_.take();
   if (!pipe_) {
     state_ = copy_some(source.get(), destination.get());
@@ -101,11 +132,12 @@ Pump::State Pump::splice_some(int source, int destination) {
     return splice(from, nullptr, to, nullptr, most, SPLICE_F_NONBLOCK);
   };
   if (pipe_->held == 0) {
-    const ssize_t size = move_bytes(source, pipe_->writer.get(), kLot);
+    const ssize_t size = move_bytes(source, pipe_->writer.get(), static_cast<std::size_t>(buffer_));
     // splice stops at urgent data, and may take it for the end. recv passes over it.
     if (size == 0 || (size < 0 && errno == EAGAIN)) return copy_some(source, destination);
     if (size < 0) return State::kSourceFailed;
     pipe_->held = static_cast<std::size_t>(size);
+    spliced_ += pipe_->held;
     in_bulk_ = pipe_->held >= kLargestMessage;
   }
   const ssize_t sent = move_bytes(pipe_->reader.get(), destination, pipe_->held);

@@ -8,6 +8,9 @@
 
 namespace minion::proxy {
 
+// Left alone the kernel grows a buffer to megabytes, which are charged to the executor's memory.
+constexpr int kSocketBuffer = 65536;
+
 // The pipes that splice needs. A pump keeps one only while its destination is full, so one serves
 // any number of connections that keep up.
 class PipePool {
@@ -22,9 +25,14 @@ class PipePool {
   std::unique_ptr<Pipe> take();
   void give_back(std::unique_ptr<Pipe> pipe);
 
+  // A few pumps at a time may have large buffers.
+  bool take_wide_lane();
+  void give_back_wide_lane() { --wide_lanes_; }
+
  private:
   std::unique_ptr<Pipe> spare_;
   std::size_t lent_ = 0;
+  std::size_t wide_lanes_ = 0;
 };
 
 class Pump {
@@ -39,13 +47,14 @@ class Pump {
 
   explicit Pump(PipePool& pool) : pool_(pool) {}
   Pump(const Pump&) = delete;
-  ~Pump() { pool_.give_back(std::move(pipe_)); }
+  ~Pump();
 
   // Moves one lot of bytes at most, so that a busy connection holds up no other.
   void step(const Fd& source, const Fd& destination);
   State state() const { return state_; }
 
  private:
+  void size_buffers(const Fd& source, const Fd& destination);
   State relay_message(int source, int destination);
   State send_rest(std::string_view bytes, int destination);
   State splice_some(int source, int destination);
@@ -54,6 +63,8 @@ class Pump {
   std::unique_ptr<PipePool::Pipe> pipe_;
   std::string unsent_;  // Of a message.
   bool in_bulk_ = false;
+  int buffer_ = 0;  // The size of the source's, once it has been fixed.
+  std::size_t spliced_ = 0;
   State state_ = State::kWantsSource;
 };
 
