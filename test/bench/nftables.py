@@ -37,7 +37,7 @@ def _move_endpoint(host: ProxyHost, address: Address, port: int) -> float:
 
 
 def nftables(quick: bool) -> Iterator[Figure]:
-    count, rounds, changes = (20, 1, 1) if quick else (10_000, 3, 3)
+    count, rounds, changes = (20, 1, 1) if quick else (10_000, 2, 3)
     samples: dict[tuple[str, str], list[float]] = defaultdict(list)
     with Cluster() as cluster:
         start_bare_control_plane(cluster)

@@ -73,10 +73,6 @@ def ready_nodes(pods: list[Json]) -> list[str]:
     return sorted(pod["spec"]["nodeName"] for pod in pods if is_ready(pod))
 
 
-def wait_until_ready(kube: Kube, name: str) -> Json:
-    return wait_for(f"pod {name} to be ready", lambda: kube.get("pods", name), until=is_ready)
-
-
 def wait_for_node_of(kube: Kube, name: str) -> str:
     spec = wait_for(f"pod {name} to be bound", lambda: kube.get("pods", name),
                     until=lambda pod: pod["spec"]["nodeName"])["spec"]

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from cluster import Cluster, in_parallel, minion_status, wait_for
-from pods import container_id, minion_process
+from pods import container_id, minion_process, wait_until_ready
 from master_relay import master_relay
-from scheduler_world import (HOSTNAME, create_pod, executor_on, scheduler_flags,
-                             wait_for_event, wait_for_refusal, wait_until_ready)
+from scheduler_world import (HOSTNAME, create_pod, executor_on, scheduler_flags, wait_for_event,
+                             wait_for_refusal)
 
 ISSUE = "--issue-node-certificates"
 GUARDED, OPEN = "agent-1", "agent-2"

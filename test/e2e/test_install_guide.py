@@ -6,7 +6,8 @@ import shlex
 import pytest
 
 from cluster import REPOSITORY, binary, wait_for
-from scheduler_world import create_pod, pod_spec, ready_nodes, wait_until_ready
+from pods import wait_until_ready
+from scheduler_world import create_pod, pod_spec, ready_nodes
 
 pytestmark = pytest.mark.full
 

@@ -9,9 +9,9 @@ import pytest
 from cluster import Cluster, wait_for
 from cluster.browser import Browser
 from master_relay import master_relay
-from scheduler_world import (controller, create_pod, pod_spec, ready_nodes,
-                             scheduler_flags, task_id, timed, token_with_role, wait_for_refusal,
-                             wait_until_ready)
+from pods import wait_until_ready
+from scheduler_world import (controller, create_pod, pod_spec, ready_nodes, scheduler_flags,
+                             task_id, timed, token_with_role, wait_for_refusal)
 
 MARKUP = "<img src=x onerror=document.title=1><b>"
 

@@ -8,8 +8,8 @@ import pytest
 
 from cluster import Cluster, Master, wait_for
 from cluster.zookeeper import ZooKeeper
-from pods import container_id
-from scheduler_world import create_pod, task_id, wait_until_ready
+from pods import container_id, wait_until_ready
+from scheduler_world import create_pod, task_id
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,8 @@ import pytest
 
 from cluster import Cluster, wait_for
 from cluster.minion import Scheduler
-from scheduler_world import create_pod, executor_on, task_id, timed, wait_until_ready
+from pods import wait_until_ready
+from scheduler_world import create_pod, executor_on, task_id, timed
 
 LEASE = "minion.default-scheduler"
 

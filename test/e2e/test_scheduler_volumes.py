@@ -3,8 +3,9 @@
 import pytest
 
 from cluster import wait_for
+from pods import wait_until_ready
 from scheduler_world import (HOSTNAME, create_pod, scheduler_flags, wait_for_event,
-                             wait_for_node_of, wait_for_refusal, wait_until_ready)
+                             wait_for_node_of, wait_for_refusal)
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 

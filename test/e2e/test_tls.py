@@ -5,7 +5,8 @@ import ssl
 import pytest
 
 from cluster import Cluster, in_parallel, wait_for
-from scheduler_world import HOSTNAME, create_pod, executor_on, wait_until_ready
+from pods import wait_until_ready
+from scheduler_world import HOSTNAME, create_pod, executor_on
 
 pytestmark = pytest.mark.mesos_ssl
 
