@@ -13,7 +13,8 @@ constexpr int kVersion = 1;
 
 constexpr std::string_view kTaskPrefix = "pod.";
 constexpr std::string_view kStarterPrefix = "minion.";
-constexpr std::array<std::string_view, 3> kEndings = {"pod-ended", "no-pod", "agent-unfit"};
+constexpr std::array<std::string_view, 4> kEndings = {"pod-ended", "no-pod", "agent-unfit",
+                                                      "port-taken"};
 
 Result<Json> parse_versioned(std::string_view data) {
   auto json = Json::parse(data);

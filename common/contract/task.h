@@ -47,6 +47,7 @@ enum class Ending {
   kPodEnded,    // The executor has settled the pod's fate. It must not get another task.
   kNoPod,       // The pod never ran under this task, which may be replaced.
   kAgentUnfit,  // The same, and no pod can run on this agent until it is mended.
+  kPortTaken,   // Nothing of the pod ran, since a host port that was chosen for it is in use.
 };
 
 std::string encode_ending(Ending ending);

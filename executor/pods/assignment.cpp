@@ -110,10 +110,20 @@ std::optional<Assignment> assign_stray(const Sightings& seen, const Situation& s
   return assignment;
 }
 
+// The pod is left as it is in the API server, and the scheduler finds it without a task.
+Assignment give_up_task(const Sightings& seen, const TaskRecord& task) {
+  Assignment assignment{.pod = seen.in_api, .task = task.task.id, .port_taken = true};
+  demand_stop(assignment, 0s, "A host port that Mesos offered is in use");
+  return assignment;
+}
+
 std::optional<Assignment> assign_in_service(const Sightings& seen, const Situation& situation) {
   if (seen.in_manifests) return assign_static(seen, situation);
   if (seen.in_api && !seen.in_api->is_mirror()) {
     const TaskRecord* task = task_of(seen);
+    if (task != nullptr && task->task.id == seen.without_port && !task->killed) {
+      return give_up_task(seen, *task);
+    }
     // A finished pod keeps its exited containers, for their logs, after its task has ended.
     const bool finished = seen.finished || kube::is_terminal(seen.in_api->status.phase);
     const bool kept = finished && !seen.containers.empty() && !seen.expired;

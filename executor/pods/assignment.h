@@ -36,6 +36,7 @@ struct Assignment {
   std::optional<Stop> stop;  // Its containers and files are removed afterwards.
   bool delete_from_api = false;
   bool disowned = false;
+  bool port_taken = false;  // It gives up its task, to get one with other host ports.
   bool agent_unreachable = false;
 
   bool operator==(const Assignment&) const = default;
@@ -53,6 +54,7 @@ struct Sightings {
   bool finished = false;  // As far as this node knows, which may be ahead of the watch.
   bool expired = false;   // It has finished, and so many others have since that its containers go.
   bool name_is_taken = false;  // By another static pod that still has containers.
+  mesos::TaskId without_port;  // The task under which it cannot start, for a taken host port.
 };
 
 // Adds each task that its pod may run under.

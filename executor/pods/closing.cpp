@@ -43,6 +43,7 @@ PodProgress Closing::progress(bool recorded) const {
           .message = stop ? stop->cause : status.message,
           .stopped = stop.has_value(),
           .disowned = assignment.disowned,
+          .port_taken = assignment.port_taken,
           .settled = has_ended() && recorded && files_removed && (containers.empty() || !stop)};
 }
 

@@ -127,6 +127,7 @@ std::map<kube::Uid, Sightings> Roster::gather() const {
   for (const auto& [uid, worker] : workers_) {
     Sightings& seen = all[uid];
     seen.has_files = worker.has_files();
+    seen.without_port = worker.task_without_port();
     seen.last = worker.assignment();
     seen.finished = kube::is_terminal(worker.status().phase) && !worker.assignment().stop;
   }

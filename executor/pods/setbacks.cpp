@@ -1,6 +1,7 @@
 #include "executor/pods/setbacks.h"
 
 #include <algorithm>
+#include <set>
 
 namespace minion::executor {
 namespace {
@@ -9,6 +10,23 @@ namespace {
 constexpr Duration kFailedPullShown = 5s;
 
 }  // namespace
+
+bool is_chosen_port_taken(const Setback& setback, const kube::PodSpec& pod,
+                          const std::vector<kube::ContainerPort>& ports) {
+  std::set<int> chosen;
+  for (const kube::ContainerPort& port : ports) chosen.insert(port.host_port);
+  for (const kube::Container& container : pod.containers) {
+    for (const kube::ContainerPort& port : container.ports) chosen.erase(port.host_port);
+  }
+  const auto says = [&](const std::string& words) {
+    return setback.message.find(words) != std::string::npos;
+  };
+  return (says("port is already allocated") || says("address already in use")) &&
+         std::any_of(chosen.begin(), chosen.end(), [&](int port) {
+           return says(fmt::format(":{} ", port)) || says(fmt::format(":{}:", port)) ||
+                  says(fmt::format(":{}/", port));
+         });
+}
 
 void Setbacks::add(const ContainerIdentity& container, Setback setback, WallTime now) {
   Duration wait = setback.first_wait;

@@ -18,6 +18,12 @@ struct Setback {
 
 constexpr std::string_view kImagePullFailed = "ErrImagePull";
 
+// Whether Docker could not have one of the host ports that the pod's author left open. Mesos does
+// not know of programs that it did not start, nor that a dockerd which was killed in mid-start
+// holds that container's ports until it is next restarted.
+bool is_chosen_port_taken(const Setback& setback, const kube::PodSpec& pod,
+                          const std::vector<kube::ContainerPort>& ports);
+
 class Setbacks {
  public:
   void add(const ContainerIdentity& container, Setback setback, WallTime now);

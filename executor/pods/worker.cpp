@@ -12,6 +12,7 @@ namespace minion::executor {
 namespace {
 
 // ConfigMaps and Secrets are read again this often, and up to half as long again.
+constexpr int kMostPortRefusals = 3;
 constexpr Duration kBetweenRefreshes = 1min;
 constexpr Duration kBetweenMeasurements = 10s;
 
@@ -243,6 +244,14 @@ Task<> PodWorker::start(Steps::Start step) {
     setbacks_.clear(step.identity.name);
   } else {
     setbacks_.add(step.identity, started.error(), WallClock::now());
+  }
+  const bool nothing_ran = std::all_of(now_there.begin(), now_there.end(),
+                                       [](const auto& each) { return each.identity.is_infra(); });
+  if (!started && nothing_ran && !assignment_.stop &&
+      is_chosen_port_taken(started.error(), pod_->spec, assignment_.ports) &&
+      ++port_refusals_ >= kMostPortRefusals) {
+    without_port_ = assignment_.task;
+    on_progress_();
   }
   look_soon();
 }

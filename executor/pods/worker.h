@@ -17,7 +17,7 @@ namespace minion::executor {
 
 class PodWorker {
  public:
-  // `on_progress` is called whenever progress() or has_files() has changed.
+  // `on_progress` is called whenever progress(), has_files() or task_without_port() has changed.
   PodWorker(const PodSite& site, Assignment assignment, Callback on_progress);
 
   // Once told to stop, it takes no assignment that says otherwise.
@@ -31,6 +31,7 @@ class PodWorker {
   const kube::PodStatus& status() const { return status_; }
   const PodProgress& progress() const { return progress_; }
   bool has_files() const { return !files_removed_; }
+  const mesos::TaskId& task_without_port() const { return without_port_; }
   std::string obstacle() const { return refusal_.empty() ? setbacks_.summary() : refusal_; }
 
  private:
@@ -63,6 +64,8 @@ class PodWorker {
   bool files_removed_ = false;
   PodProgress progress_;
   Setbacks setbacks_;
+  int port_refusals_ = 0;
+  mesos::TaskId without_port_;
   log::Trouble trouble_;
 
   PodVolumes volumes_;

@@ -28,9 +28,13 @@ std::optional<TaskUpdate> admit_task(const TaskRecord& record, const TaskFacts& 
 
 std::optional<TaskUpdate> follow_pod(const TaskRecord& record, const PodProgress& pod) {
   if (!pod.settled) {
-    if (record.state == TaskState::kRunning || pod.phase == kube::Phase::kPending) return {};
+    if (record.state == TaskState::kRunning || pod.phase == kube::Phase::kPending ||
+        pod.port_taken) {
+      return {};
+    }
     return TaskUpdate{TaskState::kRunning};
   }
+  if (pod.port_taken) return TaskUpdate{TaskState::kFailed, pod.message, Ending::kPortTaken};
   if (pod.disowned) return TaskUpdate{TaskState::kKilled, pod.message};
   const TaskState state = pod.stopped                            ? TaskState::kKilled
                           : pod.phase == kube::Phase::kSucceeded ? TaskState::kFinished

@@ -26,7 +26,8 @@ struct PodProgress {
   std::string message;
   bool stopped = false;   // From outside, and not by its own containers' ending.
   bool disowned = false;  // The pod names another task.
-  bool settled = false;   // Nothing of it runs, and the API server knows how it ended.
+  bool port_taken = false;
+  bool settled = false;  // Nothing of it runs, and the API server knows how it ended.
 
   bool operator==(const PodProgress&) const = default;
 };

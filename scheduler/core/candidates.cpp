@@ -16,7 +16,8 @@ Prospect prospect_of(const State& state, Site& site, mesos::Resources resources,
                                 .free = std::move(resources),
                                 .offered = is_offer,
                                 .in_maintenance = site.in_maintenance,
-                                .pods = tenants != nullptr ? tenants->counted : 0}};
+                                .pods = tenants != nullptr ? tenants->counted : 0,
+                                .suspect_ports = &site.suspect_ports}};
   if (result.refusal) return result;
   if (site.executor) {
     if (!is_offer) {

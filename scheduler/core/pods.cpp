@@ -134,7 +134,8 @@ void note_fresh_pod(State& state, const kube::Uid& uid, const PodPointer& fresh)
   if (record->last_ending == contract::Ending::kPodEnded) {
     return fail_pod(state, *record, fresh, "MesosTaskEnded", "the pod is over: " + loss);
   }
-  if (may_have_run && fresh->spec.restart_policy == kube::RestartPolicy::kNever) {
+  const bool never_ran = record->last_ending == contract::Ending::kPortTaken;
+  if (may_have_run && !never_ran && fresh->spec.restart_policy == kube::RestartPolicy::kNever) {
     return fail_pod(state, *record, fresh, "MesosTaskLost",
                     fmt::format("the pod's restartPolicy is Never, and {}", loss));
   }

@@ -46,6 +46,7 @@ struct Site {
   Backoff starter_backoff{2s, 5min};
 
   mesos::Resources last_offered;  // What was left of its latest offer. Only to explain a wait.
+  mesos::PortSet suspect_ports;   // Those of tasks that found one in use, although it was offered.
   mesos::Resources allocated;     // Taken out of `agent`, since it changes all the time.
   TimePoint task_ended_at;
 

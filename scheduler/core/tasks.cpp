@@ -98,6 +98,9 @@ void judge_agent(State& state, const TaskRecord& task, const mesos::TaskStatus& 
                fmt::format("the minion did not start ({}); see stderr in its sandbox",
                            printable(status.message)));
   }
+  if (contract::decode_ending(status.data) == contract::Ending::kPortTaken && task.placement) {
+    for (const auto& port : task.placement->ports) site->suspect_ports.add(port.host_port);
+  }
   if (status.reason == "REASON_AGENT_DRAINING") {
     site->drained = true;
     if (status.state == TaskState::kDropped && !site->agent.draining) {

@@ -27,6 +27,7 @@ struct Candidate {
   bool offered = false;   // Otherwise `free` is the whole agent, as if it were idle.
   bool in_maintenance = false;
   std::int64_t pods = 0;
+  const mesos::PortSet* suspect_ports = nullptr;  // To be chosen last.
 };
 
 // All of it outlives the Rules that are made from it.

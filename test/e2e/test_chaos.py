@@ -52,8 +52,19 @@ def leftovers(cluster, kube, uids):
             path for path in agent.cgroup.directories() if re.search("[0-9a-f]{64}", path.name)]
         found += [path for root in (node.runtime_dir, *agent.sandboxes())
                   for path in root.rglob("*") if path.name in uids]
-        found += re.findall(r":31\d{3}\b", node.run("ss", "-Hltn").stdout)
     return found
+
+
+def wait_for_ports_to_close(node):
+    """A dockerd that is killed in mid-start keeps that container's ports until its next restart."""
+    def open_ports():
+        return re.findall(r":31\d{3}\b.*", node.run("ss", "-Hltnp").stdout)
+
+    if leaked := open_ports():
+        print(f"Docker on {node.name} has leaked {leaked}")
+        assert all("docker" in line for line in leaked)
+        node.docker.daemon.restart()
+    wait_for("the host ports to close", open_ports, until=lambda left: not left)
 
 
 @pytest.mark.parametrize("minutes",
@@ -98,6 +109,8 @@ def test_the_promises_hold_under_chaos(new_cluster, tmp_path, minutes):
             kube.delete("deployments", "web")
             wait_for("nothing to be left", lambda: leftovers(cluster, kube, witness.pods),
                      until=lambda left: not left)
+            for node in cluster.nodes:
+                wait_for_ports_to_close(node)
         finally:
             calm.set()
             end.set()

@@ -1,5 +1,6 @@
 """Placing pods on the shared cluster, as kubectl's users see it."""
 
+import contextlib
 import random
 
 import pytest
@@ -155,3 +156,33 @@ def test_scaling_at_random_ends_with_exactly_the_wanted_pods_and_tasks(mesos_clu
         wait_for("only their tasks",
                  lambda: {task["task_id"]["value"] for task in mesos_cluster.master.tasks()},
                  until=lambda tasks: tasks == set(map(task_id, found)))
+
+
+@pytest.mark.parametrize("holder", ["a program", "Docker"])
+def test_a_pod_gets_another_host_port_if_the_offered_one_is_in_use(mesos_cluster, mesos_kube,
+                                                                   holder):
+    def run_with_port(name):
+        create_pod(mesos_kube, name, {"ports": [{"containerPort": 8080}]}, restartPolicy="Never",
+                   nodeSelector={HOSTNAME: node.name})
+        pod = wait_until_ready(mesos_kube, name)
+        port = int(pod["metadata"]["annotations"][PREFIX + "port_TCP_8080"])
+        assert wait_for("its answer", lambda: node.http(f"http://{node.address}:{port}/"))
+        assert [task["task_id"]["value"] for task in tasks_of(mesos_cluster, pod)] == [task_id(pod)]
+        return port
+
+    node = mesos_cluster.nodes[holder == "Docker"]
+    taken = run_with_port("first") + 1
+    with contextlib.ExitStack() as undo:
+        if holder == "Docker":
+            squatter = node.docker.start_container(
+                "sleep", "inf", ExposedPorts={"1/tcp": {}},
+                HostConfig={"PortBindings": {"1/tcp": [{"HostPort": str(taken)}]}})
+            undo.callback(node.docker.request, "DELETE", f"/containers/{squatter}?force=1")
+        else:
+            listener = undo.enter_context(node.open_socket())
+            listener.bind(("0.0.0.0", taken))
+            listener.listen()
+        ports = [run_with_port(name) for name in ("second", "third")]
+    assert taken not in ports
+    assert "is in use" in wait_for_event(mesos_kube, "second", "MesosTaskLost")
+    assert "MesosTaskLost" not in [event["reason"] for event in mesos_kube.events("third")]

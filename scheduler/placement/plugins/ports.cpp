@@ -69,12 +69,19 @@ class PortsRule : public Rule {
   }
 
   int first_free_port(const Candidate& candidate) const {
+    const mesos::PortSet* suspects = candidate.suspect_ports;
+    int suspect = 0;
     for (const std::string& role : demand_.roles) {
       const mesos::PortSet free = candidate.free.available_to({role}).ports;
-      if (!free.empty()) return free.ranges().front().first;
+      for (const auto [first, last] : free.ranges()) {
+        for (int port = first; port <= last; ++port) {
+          if (suspects == nullptr || !suspects->contains(port)) return port;
+          if (suspect == 0) suspect = port;
+        }
+      }
     }
-    invariant(false, "a candidate that passed the filter has a free port");
-    return 0;
+    invariant(suspect != 0, "a candidate that passed the filter has a free port");
+    return suspect;
   }
 
   const Demand& demand_;

@@ -63,6 +63,7 @@ TEST(TaskData, VersionOneReadsAndWritesAsItAlwaysHas) {
   EXPECT_EQ(decode_placement(stored), placement);
   EXPECT_EQ(encode_placement(placement), stored);
   EXPECT_EQ(decode_ending(R"({"version":1,"ending":"agent-unfit"})"), Ending::kAgentUnfit);
+  EXPECT_EQ(decode_ending(R"({"version":1,"ending":"port-taken"})"), Ending::kPortTaken);
   EXPECT_TRUE(test::failed_with(decode_placement(R"({"version":2})"), "version 2"));
   EXPECT_EQ(decode_ending(stored), std::nullopt);
 }
