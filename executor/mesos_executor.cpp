@@ -192,7 +192,7 @@ class MesosExecutor final : public Daemon {
       if (tasks.empty()) return leave(0);
       // After a framework's teardown, or with the agent gone, nobody acknowledges the last updates.
       if (!farewell_.pending()) farewell_.after(kLastAcknowledgementWait, [this] { leave(0); });
-    } else if (tasks.empty() && !unfit_because_.empty() &&
+    } else if (ledger_.is_surely_empty() && !unfit_because_.empty() &&
                pods_with_files(node_->runtime().instance()).empty()) {
       // It holds resources for nothing, and the next executor will see the agent's settings anew.
       log::error("this agent cannot run pods: {}", unfit_because_);

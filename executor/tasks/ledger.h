@@ -34,6 +34,8 @@ class Ledger {
 
   // What is wrong with each record that could not be read, by its name.
   const StringMap& damage() const { return damage_; }
+  // A damaged record may be that of a task which still lives.
+  bool is_surely_empty() const { return records_.empty() && damage_.empty(); }
   // If the record of the task that this pod names is among those, makes it anew and says so.
   bool repair(const kube::Pod& pod, contract::CpuAndMemory default_limits, WallTime now);
 

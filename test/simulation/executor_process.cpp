@@ -196,7 +196,7 @@ void ExecutorProcess::settle_tasks() {
         std::all_of(tasks.begin(), tasks.end(), ended)) {
       leave_in(tasks.empty() ? 0s : 3s);
     }
-  } else if (tasks.empty() && found_unfit_ && host_.sandbox->pod_files.empty()) {
+  } else if (ledger_.is_surely_empty() && found_unfit_ && host_.sandbox->pod_files.empty()) {
     leave_in(0s);
   }
 }

@@ -138,6 +138,7 @@ TEST_F(DamagedLedger, ARecordCutOffAnywhereIsMadeAnewFromItsPod) {
     stored_.begin()->second = whole.substr(0, size);
     Ledger ledger = reopen();
     ASSERT_EQ(ledger.damage().size(), 1);
+    EXPECT_FALSE(ledger.is_surely_empty());
     EXPECT_FALSE(ledger.repair(sample::pod(), {}, sample::kNoon));
     ASSERT_TRUE(ledger.repair(pod_, {}, sample::kNoon));
     EXPECT_EQ(reopen().records().at(id_).placement->ports, sample::task().placement->ports);
