@@ -94,7 +94,7 @@ std::string rate_text(JsonView history) {
     longest = std::max(longest, step["longestSeconds"].number());
   }
   const auto minutes = history["stepSeconds"].integer() * std::ssize(history["steps"].items()) / 60;
-  const std::string count = fmt::format("{} in the last {} minutes", bound, minutes);
+  std::string count = fmt::format("{} in the last {} minutes", bound, minutes);
   if (bound == 0) return count;
   return fmt::format("{}, after {:.2f}s on average and {:.2f}s at most", count,
                      total / static_cast<double>(bound), longest);
