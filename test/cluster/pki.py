@@ -59,16 +59,16 @@ class Authority:
                                ["basicConstraints=critical,CA:TRUE", "keyUsage=keyCertSign"])
 
     def issue(self, user: str, groups: Sequence[str] = (), *,
-              serves: Sequence[str] = ()) -> Identity:
+              serves: Sequence[str] = (), client: bool = True) -> Identity:
         """A client's identity, or with `serves` ("IP:10.0.0.1", "DNS:web") a server's too."""
-        request = (user, tuple(groups), tuple(serves))
+        request = (user, tuple(groups), tuple(serves), client)
         with self._lock:
             if request not in self._issued:
                 number = len(self._issued)
                 identity = Identity(self.directory / f"{number}.crt",
                                     self.directory / f"{number}.key", self.certificate)
-                extensions = ["basicConstraints=CA:FALSE",
-                              f"extendedKeyUsage={'serverAuth,' * bool(serves)}clientAuth"]
+                uses = ["serverAuth"] * bool(serves) + ["clientAuth"] * client
+                extensions = ["basicConstraints=CA:FALSE", f"extendedKeyUsage={','.join(uses)}"]
                 if serves:
                     extensions.append("subjectAltName=" + ",".join(serves))
                 subject = "".join(f"/O={group}" for group in groups) + f"/CN={user}"

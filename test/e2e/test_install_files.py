@@ -47,11 +47,13 @@ def test_the_node_accepts_its_sample_settings(tmp_path):
 
 
 @pytest.mark.parametrize("sample", ["config/scheduler.yaml", "kubernetes/settings.yaml"])
-def test_the_scheduler_accepts_its_sample_settings(tmp_path, sample):
+@pytest.mark.parametrize("left_out", ["issue-node-certificates", "minion-kubeconfig"])
+def test_the_scheduler_accepts_its_sample_settings(tmp_path, sample, left_out):
     text = (PACKAGING / sample).read_text()
     text = yaml.safe_load(text).get("data", {}).get("scheduler.yaml", text)
     settings = tmp_path / "scheduler.yaml"
-    settings.write_text(with_every_example(text))
+    text = text.replace("/etc/minion/mesos-ca.crt", "/etc/ssl/certs/ca-certificates.crt")
+    settings.write_text(with_every_example(text.replace(f"#{left_out}", "# ")))
     result = run(binary("minion-scheduler"), f"--config={settings}",
                  f"--kubeconfig={tmp_path}/absent", check=False)
     # It has got past its flags, a wrong one of which would end it with 2.

@@ -300,7 +300,8 @@ def test_only_health_is_open_to_strangers(ask, kube, parts, tmp_path):
                  f"/portForward/{box}", "/healthz/../pods", "/other"):
         assert ask(path, identity=None).status == 401
     forged = Authority(tmp_path / "other").issue("admin", ["system:masters"])
-    for_a_server = parts.credentials.authority.issue("web", ["system:masters"], serves=["DNS:web"])
+    for_a_server = parts.credentials.authority.issue("web", ["system:masters"], serves=["DNS:web"],
+                                                     client=False)
     for identity in (forged, for_a_server):
         reply = ask("/pods", identity=identity)
         assert reply.status == 401 and "client certificate is not accepted" in reply.text
