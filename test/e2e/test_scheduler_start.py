@@ -25,7 +25,7 @@ UNUSABLE = {"--kubeconfig=nowhere", "--minion-path=nowhere", "--minion-path=kube
 
 @pytest.mark.parametrize(("flag", "words"), [
     ("--mesos-mastre=x", "--mesos-master"),
-    ("--mesos-master=https://one", "https:// is not supported"),
+    ("--mesos-master=ftp://one", "ftp:// is not supported"),
     ("--mesos-master=zk://one:2181", "not zk://[USER:PASSWORD@]HOST:PORT,.../PATH"),
     ("--mesos-master=file:///nowhere", "/nowhere"),
     ("--mesos-authentication-secret-file=nowhere", "nowhere"),
