@@ -102,7 +102,10 @@ std::optional<Assignment> assign_stray(const Sightings& seen, const Situation& s
                         .task = task != nullptr ? task->task.id : mesos::TaskId()};
   assignment.disowned = !assignment.is_static && (seen.in_api || !sure);
   const kube::Pod& pod = *assignment.pod;
-  demand_stop(assignment, pod.meta.deletion_grace.value_or(pod.spec.termination_grace),
+  // The API server drops only a pod that has no grace left, whatever was last seen of it here.
+  const bool dropped = !assignment.is_static && !assignment.disowned;
+  demand_stop(assignment,
+              dropped ? 0s : pod.meta.deletion_grace.value_or(pod.spec.termination_grace),
               assignment.is_static  ? "The static pod was removed or changed"
               : seen.expired        ? "The pod finished long ago"
               : assignment.disowned ? "The pod no longer belongs to this task"

@@ -92,7 +92,7 @@ def test_a_lost_infra_container_gets_a_new_sandbox(run, node, kube):
 
 def test_a_restart_of_the_minion_harms_no_pod(run, node, kube, minion):
     run(name="stays")
-    doomed = run(name="goes")
+    doomed = run(container(IGNORING_TERM), name="goes", terminationGracePeriodSeconds=3600)
     before = wait_until_ready(kube, "stays")
     wait_until_ready(kube, "goes")
 

@@ -62,7 +62,22 @@ TEST_F(Assigning, NothingIsStoppedOnPartialKnowledge) {
     situation_ = {.manifests_known = !is_static, .api_known = is_static};
     EXPECT_FALSE(decide());
     situation_ = {.manifests_known = is_static, .api_known = !is_static};
-    EXPECT_EQ(decide().value().stop.value().grace, 7s);
+    EXPECT_EQ(decide().value().stop.value().grace, is_static ? 7s : 1s);
+  }
+}
+
+TEST_F(Assigning, AForcedDeletionCountsEvenIfOnlyItsResultIsSeen) {
+  seen_.tasks = {&task_};
+  add_container(false);
+  for (const bool already_deleting : {false, true}) {
+    if (already_deleting) {
+      pod_.meta.deletion_time = sample::kNoon;
+      pod_.meta.deletion_grace = 3600s;
+    }
+    bind_to("t1");
+    seen_.last = decide();
+    seen_.in_api = nullptr;
+    EXPECT_EQ(decide().value().stop.value().grace, 1s);
   }
 }
 
