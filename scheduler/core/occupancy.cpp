@@ -1,5 +1,7 @@
 #include "scheduler/core/occupancy.h"
 
+#include <algorithm>
+
 #include "common/base/strings.h"
 #include "scheduler/model/names.h"
 
@@ -29,6 +31,11 @@ Occupancies read_occupancies(State& state) {
     } else {
       occupancy->settled = false;
     }
+  }
+  // So that each survey picks the same victims among equals.
+  for (auto& [id, occupancy] : all) {
+    std::sort(occupancy.tenants.begin(), occupancy.tenants.end(),
+              [](auto* one, auto* other) { return one->pod->meta.uid < other->pod->meta.uid; });
   }
   return all;
 }

@@ -180,8 +180,10 @@ std::vector<PodPointer> in_order_of_precedence(const State& state,
                              waiting.destination().empty(), pod->meta.created, pod->meta.name),
                         &pod);
   }
-  std::stable_sort(ranked.begin(), ranked.end(),
-                   [](const auto& one, const auto& other) { return one.first < other.first; });
+  std::sort(ranked.begin(), ranked.end(), [](const auto& one, const auto& other) {
+    return std::tie(one.first, (*one.second)->meta.uid) <
+           std::tie(other.first, (*other.second)->meta.uid);
+  });
   std::vector<PodPointer> pods;
   pods.reserve(ranked.size());
   for (const auto& [rank, pod] : ranked) pods.push_back(*pod);

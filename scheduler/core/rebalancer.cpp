@@ -10,7 +10,7 @@ namespace minion::scheduler {
 namespace {
 
 // Judging a pod takes a pass over all agents. The next round goes on where this one stops.
-constexpr int kMostPodsJudged = 200;
+constexpr std::size_t kMostPodsJudged = 200;
 
 Bytes memory_limit_of(const State& state, const Pod& pod) {
   return contract::pod_resources(pod.spec, state.settings.default_limits).limits.memory;
@@ -103,6 +103,22 @@ class Rebalancing {
   std::map<std::string, Place> places_;  // By node.
 };
 
+// In the order of their UIDs, going round from the one that was judged last.
+std::vector<PodRecord*> next_in_turn(State& state, const Rebalancing& round) {
+  std::vector<PodRecord*> all;
+  for (auto& [uid, record] : state.pods) {
+    if (round.is_worth_judging(record)) all.push_back(&record);
+  }
+  const auto turn = [&](const PodRecord* record) {
+    const kube::Uid& uid = record->pod->meta.uid;
+    return std::pair<bool, std::string_view>(uid <= state.last_judged, uid.str());
+  };
+  std::vector<PodRecord*> next(std::min(all.size(), kMostPodsJudged));
+  std::partial_sort_copy(all.begin(), all.end(), next.begin(), next.end(),
+                         [&](auto* one, auto* other) { return turn(one) < turn(other); });
+  return next;
+}
+
 }  // namespace
 
 bool is_time_to_rebalance(const State& state) {
@@ -113,17 +129,11 @@ bool is_time_to_rebalance(const State& state) {
 void rebalance(State& state, const Occupancies& occupancies, Allowance& allowance) {
   state.rebalanced_at = state.now;
   const Rebalancing round(state, occupancies);
-  auto each = state.pods.upper_bound(state.last_judged);
-  int judged = 0;
-  for (std::size_t left = state.pods.size(); left > 0 && judged < kMostPodsJudged; --left, ++each) {
-    if (each == state.pods.end()) each = state.pods.begin();
-    PodRecord& record = each->second;
-    if (!round.is_worth_judging(record)) continue;
-    ++judged;
-    state.last_judged = each->first;
-    const auto why = round.judge(*record.pod);
-    if (why && allowance.take(record)) {
-      return evict(state, record, "Rebalanced", "evicted, to run elsewhere: " + *why);
+  for (PodRecord* record : next_in_turn(state, round)) {
+    state.last_judged = record->pod->meta.uid;
+    const auto why = round.judge(*record->pod);
+    if (why && allowance.take(*record)) {
+      return evict(state, *record, "Rebalanced", "evicted, to run elsewhere: " + *why);
     }
   }
 }

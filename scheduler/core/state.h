@@ -206,13 +206,13 @@ struct State {
   Agenda<mesos::AgentId> site_agenda;
   std::int64_t minions_wanted = 0;  // How many sites have `wants_minion`.
 
-  std::map<kube::Uid, PodRecord> pods;
+  std::unordered_map<kube::Uid, PodRecord> pods;
   Agenda<kube::Uid> pod_agenda;
   std::set<kube::Uid> pods_being_read;
-  std::map<kube::Uid, Waiting> queue;
+  std::unordered_map<kube::Uid, Waiting> queue;
   Agenda<kube::Uid> queue_agenda;  // When to test each against the agents again.
   std::int64_t hopeful_pods = 0;   // How many in the queue have `suitable_agents`.
-  std::map<mesos::TaskId, TaskRecord> tasks;
+  std::unordered_map<mesos::TaskId, TaskRecord> tasks;
   Agenda<mesos::TaskId> task_agenda;
 
   // Worked out from the above, by residents.cpp.

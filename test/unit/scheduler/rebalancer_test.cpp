@@ -57,6 +57,21 @@ TEST_F(Rebalancer, MovesOnePodAtATimeAndOnlyWhenItHasSomewhereToGo) {
   EXPECT_THAT(bench_.evictions(1min), ElementsAre("web-2"));
 }
 
+TEST_F(Rebalancer, GoesOnWhereTheLastRoundStopped) {
+  move_disk_to("a");
+  bench_.settle(owned("web-last", needs_disk_));
+  cordon_b(false);
+  for (const std::string name : {"a", "b"}) {
+    const std::string spec =
+        container("'resources': {'requests': {'cpu': '10m', 'memory': '1Mi'}}") +
+        ", 'nodeSelector': {'kubernetes.io/hostname': '" + name + "'}";
+    for (int i = 0; i < 100; ++i) bench_.settle(owned(fmt::format("{}-{}", name, i), spec));
+  }
+  move_disk_to("b");
+  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+  EXPECT_THAT(bench_.evictions(1min), ElementsAre("web-last"));
+}
+
 TEST_F(Rebalancer, LeavesPodsThatNobodyWouldReplaceAndIsOffByDefault) {
   move_disk_to("a");
   bench_.settle(pod_json("bare", needs_disk_));
