@@ -7,7 +7,7 @@ import json
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from cluster import BUSYBOX_IMAGE, ClusterError, Json, Kube, WaitTimeout, in_parallel, scaled
 
@@ -58,6 +58,16 @@ def create_all(kube: Kube, manifests: Iterable[Json]) -> list[Json]:
     return write_all(kube, "POST", [(kube.path(each["kind"]), each) for each in manifests])
 
 
+def _events_after(kube: Kube, resource: str, version: str) -> Iterator[Json]:
+    """The API server ends a watch that falls behind in a burst, so this one begins again."""
+    while True:
+        for event in kube.watch(resource, version):
+            if event.get("type") in (None, "ERROR"):
+                raise ClusterError(f"cannot watch {resource}: {event}")
+            version = event["object"]["metadata"]["resourceVersion"]
+            yield event
+
+
 class Arrivals:
     """Notes when a watch first shows each object in the wanted state, from now on."""
 
@@ -65,8 +75,8 @@ class Arrivals:
         self._resource = resource
         self._times: queue.SimpleQueue[float] = queue.SimpleQueue()
         listed = kube.request("GET", kube.path(resource), query={"limit": 1}).json()
-        threading.Thread(target=self._watch, daemon=True, args=(
-            kube.watch(resource, listed["metadata"]["resourceVersion"]), wanted)).start()
+        events = _events_after(kube, resource, listed["metadata"]["resourceVersion"])
+        threading.Thread(target=self._watch, daemon=True, args=(events, wanted)).start()
 
     def last_of(self, count: int) -> float:
         """Waits for that many more, and returns the moment of the last."""
@@ -82,7 +92,7 @@ class Arrivals:
         # It ends with its cluster.
         with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
             for event in events:
-                uid = event["object"]["metadata"].get("uid")
-                if uid and uid not in seen and wanted(event["object"]):
+                uid = event["object"]["metadata"]["uid"]
+                if uid not in seen and wanted(event["object"]):
                     seen.add(uid)
                     self._times.put(time.monotonic())
