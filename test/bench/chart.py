@@ -31,18 +31,19 @@ def _bar(figure: Json, y: int) -> str:
         _text(_LEFT - 10, y + 11, f"{figure['measure']} / {figure['peer']['name']}", "end"),
         f'<rect x="{left}" y="{y}" width="{max(right - left, 1)}" height="13" fill="{colour}"/>',
         f'<path d="M{_x(figure["target"] ** power)} {y - 2}v17" stroke="#000" stroke-width="2"/>',
-        _text(_LEFT + _WIDTH + 45, y + 11, f"{cost:.2g}", "end")])
+        _text(_LEFT + _WIDTH + 10, y + 11, f"{cost:.3g}{'' if figure['met'] else ', missed'}",
+              "start")])
 
 
 def chart(figures: Sequence[Json]) -> str:
     shown = [each for each in figures if each["target"] and each["benchmark"] not in _LEFT_OUT]
-    width, height = _LEFT + _WIDTH + 55, _TOP + _ROW * len(shown) + 10
+    width, height = _LEFT + _WIDTH + 100, _TOP + _ROW * len(shown) + 10
     return "\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         'font-family="sans-serif" font-size="12">',
         f'<rect width="{width}" height="{height}" fill="#fff"/>',
         _text(width // 2, 16, "Minion's cost as a share of its peer's; a rate is inverted. "
-              "The mark is the target, and orange misses it.", "middle"),
+              "The mark is the target.", "middle"),
         *(f'<path d="M{_x(tick)} {_TOP - 6}V{height - 8}" stroke="#ccc"/>'
           + _text(_x(tick), _TOP - 10, f"{tick:g}", "middle") for tick in _TICKS),
         *(_bar(figure, _TOP + _ROW * row) for row, figure in enumerate(shown)), "</svg>\n"])
