@@ -50,6 +50,8 @@ class Containerizer:
             raise Fatal(f"Unknown or unsupported launcher: {flags.launcher}")
         self._flags = flags
         self._own_mounts = "filesystem/linux" in isolators
+        if self._own_mounts and flags.launcher != "linux":
+            raise Fatal("'filesystem/linux' isolator requires 'linux' launcher")
         self._controllers = {_ISOLATORS[name] for name in isolators} - {""}
         self._cgroups: Cgroups | None = None
         if self._controllers or flags.launcher == "linux":

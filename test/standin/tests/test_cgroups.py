@@ -65,6 +65,19 @@ def recorded_limits():
                     "memory.limit_in_bytes": str(memory)})
 
 
+def test_the_executor_runs_as_the_command_s_user_in_its_own_mounts(mesos, root):
+    task = sleeping_task("03-rejections", "ok")
+    task["executor"]["command"]["user"] = "nobody"
+    try:
+        scheduler = start(mesos, root, "--isolation=cgroups/cpu,cgroups/mem,filesystem/linux")
+        executor = mesos.run(scheduler, task)
+        assert (executor.sandbox / "pid").owner() == "nobody"
+        assert os.readlink(f"/proc/{executor.pid}/ns/mnt") != os.readlink("/proc/self/ns/mnt")
+    finally:
+        # A real agent mounts its work directory on itself, unless that is on a shared mount.
+        subprocess.run(["umount", "--lazy", "--quiet", mesos.agent.work_dir], check=False)
+
+
 def test_limits_follow_the_tasks_as_recorded(mesos, root):
     scheduler = start(mesos, root)
     executor = mesos.run(scheduler, sleeping_task(SCENARIO, "a"))

@@ -17,7 +17,7 @@ from cluster import wait_for
 
 from ..messages import pick
 from . import recording
-from .live import Executor, recorded_status, recorded_task, sleeping_task
+from .live import Executor, recorded_status, recorded_task
 
 SCRIPT = b"""#!/bin/sh
 cat /proc/$$/environ >../environ
@@ -146,12 +146,3 @@ def test_a_command_task_runs_without_an_executor(mesos):
     assert [scheduler.status()["state"] for _ in range(2)] == ["TASK_STARTING", "TASK_RUNNING"]
     scheduler.call("KILL", task_id={"value": "long"})
     assert scheduler.status()["state"] == "TASK_KILLED"
-
-
-@pytest.mark.root
-def test_the_executor_runs_as_the_command_s_user_in_its_own_mounts(mesos):
-    task = sleeping_task("03-rejections", "ok")
-    task["executor"]["command"]["user"] = "nobody"
-    executor = mesos.run(mesos.start("--launcher=posix", "--isolation=filesystem/linux"), task)
-    assert (executor.sandbox / "pid").owner() == "nobody"
-    assert os.readlink(f"/proc/{executor.pid}/ns/mnt") != os.readlink("/proc/self/ns/mnt")

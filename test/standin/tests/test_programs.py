@@ -32,6 +32,13 @@ def test_a_bad_flag_is_refused(tmp_path, program, flag, complaint):
     assert complaint in result.stderr
 
 
+@pytest.mark.root
+def test_a_mount_namespace_needs_the_linux_launcher(mesos):
+    mesos.start("--launcher=posix", "--isolation=filesystem/linux")
+    assert mesos.agent.process.wait(timeout=60) == 1
+    assert "requires 'linux' launcher" in mesos.agent.log.read_text()
+
+
 @pytest.mark.parametrize("text", ["0ns", "1500ms", "5secs", "90secs", "15mins", "1weeks"])
 def test_durations_are_written_as_they_are_read(text):
     assert format_duration(parse_duration(text)) == text
