@@ -35,7 +35,7 @@ def minion_status(node: Node) -> list[Json]:
         raise LookupError(f"minion status printed: {result.stdout}{result.stderr}") from None
 
 
-def _is_sanitized() -> bool:
+def is_sanitized() -> bool:
     """AddressSanitizer alone needs several times an executor's usual memory."""
     with binary("minion").open("rb") as program:
         return b"libasan.so" in program.read(1 << 20)
@@ -53,7 +53,7 @@ class Scheduler(Daemon):
         command = merge_flags([
             binary("minion-scheduler"), f"--kubeconfig={kubeconfig}",
             f"--mesos-master={master.address}", f"--address={host.address}",
-            f"--port={port}", *(["--mesos-executor-mem=2Gi"] if _is_sanitized() else [])], flags)
+            f"--port={port}", *(["--mesos-executor-mem=2Gi"] if is_sanitized() else [])], flags)
         super().__init__("minion-scheduler", command, host.new_log("minion-scheduler"),
                          wrapper=host.wrapper(), ready=self._subscribed)
 

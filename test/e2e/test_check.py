@@ -10,6 +10,7 @@ import zipfile
 import pytest
 
 from cluster import binary, scaled
+from cluster.minion import is_sanitized
 
 WEB = """\
 apiVersion: v1
@@ -117,8 +118,7 @@ def many_large_files():
 def test_what_is_past_a_limit_is_refused_within_the_executors_memory(tmp_path, content, error):
     (tmp_path / "input").write_bytes(content())
     # A sanitizer reserves terabytes at the start, so its builds cannot run under a limit.
-    sanitized = b"__asan_init" in binary("minion").read_bytes()
-    limit = [] if sanitized else ["prlimit", f"--data={40 << 20}"]
+    limit = [] if is_sanitized() else ["prlimit", f"--data={40 << 20}"]
     result = subprocess.run([*limit, binary("minion"), "check", tmp_path / "input"], text=True,
                             capture_output=True, timeout=scaled(60), check=False)
     assert result.returncode == 1

@@ -9,6 +9,7 @@ import pytest
 
 from cluster import Cluster, binary, wait_for
 from cluster.commands import require_program
+from cluster.minion import is_sanitized
 from pods import wait_until_ready
 from scheduler_world import (HOSTNAME, create_pod, scheduler_flags, task_id, token_with_role,
                              wait_for_refusal)
@@ -66,8 +67,9 @@ def samples(text):
 def test_status_shows_the_leader_the_agents_and_the_pods(cluster, kube, viewer):
     shown = wait_for("the status", lambda: viewer("status"), until=lambda run: run.returncode == 0)
     task = task_id(kube.get("pods", "web"))
+    memory = r"\[##\.{8}\] 2\.1Gi" if is_sanitized() else r"\[#\.{9}\] 132Mi"
     for line in (r"Leader: +10\.77\.0\.1:10251", r"Bound: +1 in the last 30 minutes, after",
-                 r"agent-1 +open +1 +\[#\.{9}\] 0\.5/32 +\[#\.{9}\] 132Mi/16\.0Gi +current",
+                 rf"agent-1 +open +1 +\[#\.{{9}}\] 0\.5/32 +{memory}/16\.0Gi +current",
                  rf"{kube.namespace}/web +Running +agent-1 +{task}",
                  rf"{kube.namespace}/huge +\d+\S+ +0/1 agents are available"):
         assert re.search(line, shown.stdout), shown.stdout
