@@ -47,7 +47,7 @@ void Agent::register_soon() {
     Master::AgentView view{.link = this, .info = info_};
     if (run_) view.executor = run_->executor;
     for (const auto& [id, task] : tasks_) {
-      view.tasks[id] = {task.info.resources, task.latest, task.reported};
+      view.tasks[id] = {task.info.resources, task.latest, task.reported, task.reported_uuid};
     }
     registered_ = true;
     cluster_.master.admit(std::move(view));
@@ -182,6 +182,7 @@ void Agent::forward(const HeldTask& task) {
   if (!registered_ || task.updates.empty()) return;
   retry_.after(10s);
   tasks_.at(task.info.id).reported = task.updates.front().state;
+  tasks_.at(task.info.id).reported_uuid = task.updates.front().uuid;
   if (!host_.reaches_master()) return;
   to_master_.send([this, update = task.updates.front(), latest = task.latest] {
     cluster_.master.forward(update, latest);

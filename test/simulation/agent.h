@@ -15,6 +15,7 @@ class Agent {
     mesos::call::TaskInfo info;
     mesos::TaskState latest = mesos::TaskState::kStaging;
     mesos::TaskState reported = mesos::TaskState::kStaging;
+    std::string reported_uuid;
     std::deque<mesos::TaskStatus> updates;  // The first is in flight.
     std::set<std::string> uuids;
     bool queued = false;  // For the executor's first subscription.
