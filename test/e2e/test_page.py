@@ -19,7 +19,7 @@ MARKUP = "<img src=x onerror=document.title=1><b>"
 @pytest.fixture(scope="module")
 def cluster(cluster_host):
     with Cluster() as cluster:
-        cluster.start_infrastructure(agents=2, agent_flags=["--resources=cpus:4;mem:2048"])
+        cluster.start_infrastructure(agents=2, agent_flags=["--resources=cpus:4;mem:8192"])
         cluster.start_scheduler("--ha")
         yield cluster
 
