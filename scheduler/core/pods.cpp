@@ -26,6 +26,24 @@ bool changes_own_placement(const Pod& before, const Pod& after) {
          before.tolerations.size() != after.tolerations.size();
 }
 
+// Only a restore of etcd takes back a pod's binding, its end or its deletion.
+void forget_what_was_undone(State& state, PodRecord& record, const Pod& before, const Pod& after) {
+  const bool unbound = before.bound() && !after.bound();
+  if (unbound || (before.finished() && !after.finished()) ||
+      (before.terminating() && !after.terminating())) {
+    record.deleting = false;
+    record.orphan = Orphan::kUnchecked;
+  }
+  if (!unbound) return;
+  // The pod is placed again once its task has ended, so that it never runs twice at once.
+  if (record.task.empty()) {
+    record.task_node.clear();
+  } else {
+    state.tasks.at(record.task).binding = TaskRecord::Binding::kRefused;
+  }
+  record.last_failure = "the API server has lost its binding";
+}
+
 void delete_pod(State& state, PodRecord& record) {
   // With no grace left, only a finalizer keeps it.
   if (record.pod->meta.deletion_grace == 0s || std::exchange(record.deleting, true)) return;
@@ -107,6 +125,12 @@ void note_pod(State& state, const PodPointer& before, const PodPointer& after) {
   }
   if (!record.pod) record.seen_at = state.now;
   record.pod = after;
+  if (before) forget_what_was_undone(state, record, *before, *after);
+  if (Waiting* waiting = find_in(state.queue, uid)) {
+    // A restore of etcd can bring back a version that we have written over.
+    waiting->reported_version.clear();
+    waiting->sent_nomination.clear();
+  }
   if (before && changes_own_placement(*before, *after)) reconsider(state, record);
   // Old finished pods may be many, and their tasks need no asking after.
   if (!after->finished() || !record.task.empty()) adopt_annotated_task(state, record, *after);
