@@ -68,6 +68,8 @@ std::string encode_placement(const Placement& placement) {
               {"defaultLimits", Json::object({{"millicpu", placement.default_limits.cpu.count},
                                               {"bytes", placement.default_limits.memory.count}})}})
       .set_unless_empty("annotations", placement.annotations)
+      .set_unless_empty("millicpuLimit",
+                        placement.cpu_limit ? Json(placement.cpu_limit->count) : Json())
       .dump();
 }
 
@@ -91,6 +93,7 @@ Result<Placement> decode_placement(std::string_view data) {
                       .default_limits = {Millicpu(json["defaultLimits"]["millicpu"].integer()),
                                          Bytes(json["defaultLimits"]["bytes"].integer())},
                       .annotations = json["annotations"].string_map()};
+  if (const JsonView limit = json["millicpuLimit"]) placement.cpu_limit = Millicpu(limit.integer());
   if (!json["pod"] || placement.node_name.empty()) {
     return fail("the task's data names no pod or no node");
   }
