@@ -1,75 +1,92 @@
 // Reads a spec so that no field of it can be ignored by oversight.
 #pragma once
 
-#include <algorithm>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "common/base/json.h"
 
 namespace minion::kube {
 
-inline bool is_blank(JsonView value) {
-  using Type = JsonView::Type;
-  switch (value.type()) {
-    case Type::kNull: return true;
-    case Type::kString: return value.text().empty();
-    case Type::kArray:
-    case Type::kObject: return value.size() == 0;
-    default: return false;
-  }
-}
-
 // An object that remembers which of its fields were read, and reports the rest when it is dropped.
+// A field that is null or empty counts as absent. It must not outlive the object that it came from.
 class Fields {
  public:
-  Fields(JsonView object, std::string path, std::vector<std::string>& unsupported)
-      : object_(object), path_(std::move(path)), unsupported_(unsupported) {}
+  using Names = std::initializer_list<std::string_view>;
+
+  Fields(JsonView object, std::string_view name, std::vector<std::string>& unsupported)
+      : object_(object), name_(name), unsupported_(unsupported) {}
   Fields(const Fields&) = delete;
-  ~Fields() {
-    for (const auto& [key, value] : object_.members()) {
-      if (!is_blank(value) && std::find(read_.begin(), read_.end(), key) == read_.end())
-        refuse(key);
-    }
-  }
+  ~Fields();
 
   bool has(std::string_view key) const { return static_cast<bool>(object_[key]); }
 
-  JsonView operator[](std::string_view key) {
-    read_.push_back(key);
-    return object_[key];
-  }
+  JsonView operator[](std::string_view key);
 
-  Fields object(std::string_view key) {
-    return {(*this)[key], fmt::format("{}.{}", path_, key), unsupported_};
-  }
+  Fields object(std::string_view key) { return {(*this)[key], *this, key, std::nullopt}; }
+
+  // An object that may have only these fields, none of which has fields of its own.
+  JsonView record(std::string_view key, Names known);
+  // A list of such objects.
+  JsonView records(std::string_view key, Names known);
 
   template <class Visit>
   void each(std::string_view key, Visit visit) {
     int index = 0;
     for (const JsonView item : (*this)[key].items()) {
-      Fields fields(item, fmt::format("{}.{}[{}]", path_, key, index++), unsupported_);
+      Fields fields(item, *this, key, index++);
       visit(fields);
     }
   }
 
-  // Fields that ask nothing of a node.
-  void ignore(std::initializer_list<std::string_view> keys) {
-    read_.insert(read_.end(), keys.begin(), keys.end());
+  // The value of an enumeration, or nothing. A word that is not among these is refused.
+  std::string_view word(std::string_view key, Names known);
+
+  // The same, for words that stand for values. The first is the default.
+  template <class T>
+  T choice(std::string_view key, std::initializer_list<std::pair<std::string_view, T>> known) {
+    const std::string_view given = (*this)[key].text();
+    for (const auto& [name, value] : known) {
+      if (name == given) return value;
+    }
+    if (!given.empty()) refuse(key);
+    return known.begin()->second;
   }
+
+  // For an object whose kind is told by which field it has. Unless it has one of these, an unknown
+  // field is its kind, and is refused even if it is as empty as that of "emptyDir: {}".
+  void expect_kind(Names known);
+
+  // Fields that ask nothing of a node.
+  void ignore(Names keys);
+  // For an object whose other fields another reader judges.
+  void ignore_the_rest() { judged_elsewhere_ = true; }
 
   // A field that is supported only at its default.
-  void expect(std::string_view key, const Json& usual) {
-    if (object_[key] == usual) read_.push_back(key);
-  }
+  void expect(std::string_view key, const Json& usual);
 
-  void refuse(std::string_view key) { unsupported_.push_back(fmt::format("{}.{}", path_, key)); }
+  void refuse(std::string_view key);
 
  private:
+  Fields(JsonView object, const Fields& outer, std::string_view name, std::optional<int> index)
+      : object_(object),
+        outer_(&outer),
+        name_(name),
+        index_(index),
+        unsupported_(outer.unsupported_) {}
+
+  std::string path() const;
+
   JsonView object_;
-  std::string path_;
+  const Fields* outer_ = nullptr;
+  std::string_view name_;
+  std::optional<int> index_;
   std::vector<std::string>& unsupported_;
   std::vector<std::string_view> read_;
+  bool of_unknown_kind_ = false;
+  bool judged_elsewhere_ = false;
 };
 
 }  // namespace minion::kube

@@ -1,36 +1,46 @@
 #include "common/kube/pod_probes.h"
 
+#include <algorithm>
+
 #include "common/kube/fields.h"
 
 namespace minion::kube {
 namespace {
 
-TcpAction decode_target(JsonView json) {
-  return {json["host"].string(), json["port"].string(json["port"].dump())};
+TcpAction decode_target(Fields& fields) {
+  return {fields["host"].string(), fields["port"].string(fields["port"].dump())};
 }
 
 // The two kinds that probes and hooks share.
 std::optional<Action> decode_action(Fields& fields) {
-  if (const JsonView exec = fields["exec"]) return ExecAction{exec["command"].strings()};
-  const JsonView get = fields["httpGet"];
-  if (!get) return std::nullopt;
+  if (const JsonView exec = fields.record("exec", {"command"})) {
+    return ExecAction{exec["command"].strings()};
+  }
+  if (!fields.has("httpGet")) return std::nullopt;
+  Fields get = fields.object("httpGet");
   const auto decode_header = [](JsonView header) {
     return std::pair(header["name"].string(), header["value"].string());
   };
-  return HttpAction{decode_target(get), get["scheme"].text() == "HTTPS", get["path"].string(),
-                    get["httpHeaders"].map(decode_header)};
+  return HttpAction{decode_target(get), get.word("scheme", {"HTTP", "HTTPS"}) == "HTTPS",
+                    get["path"].string(),
+                    get.records("httpHeaders", {"name", "value"}).map(decode_header)};
 }
 
 std::optional<Action> decode_hook(Fields fields) {
-  if (const JsonView pause = fields["sleep"]) {
+  fields.expect_kind({"exec", "httpGet", "sleep"});
+  if (const JsonView pause = fields.record("sleep", {"seconds"})) {
     return SleepAction{decode_seconds(pause["seconds"].integer())};
   }
   return decode_action(fields);
 }
 
 std::optional<Probe> decode_probe(Fields fields) {
+  fields.expect_kind({"exec", "httpGet", "tcpSocket"});
   std::optional<Action> action = decode_action(fields);
-  if (const JsonView tcp = fields["tcpSocket"]) action = decode_target(tcp);
+  if (fields.has("tcpSocket")) {
+    Fields socket = fields.object("tcpSocket");
+    action = decode_target(socket);
+  }
   // Zero means the default, as in the API server.
   const auto number = [&](std::string_view key, int usual) {
     const std::int64_t given = fields[key].integer();

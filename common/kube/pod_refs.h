@@ -33,6 +33,10 @@ struct ConfigKeyRef {
 
 std::optional<Quantity> decode_quantity(JsonView json);
 ConfigRef decode_config_ref(ConfigRef::Kind kind, JsonView json);
-ResourceRef decode_resource_ref(JsonView json);
+
+// Each gives nothing unless `source`, a variable's or a file's, has such a reference.
+class Fields;
+std::optional<FieldRef> decode_field_ref(Fields& source);
+std::optional<ResourceRef> decode_resource_ref(Fields& source);
 
 }  // namespace minion::kube

@@ -1,5 +1,6 @@
 #include "common/kube/pod_security.h"
 
+#include "common/base/paths.h"
 #include "common/kube/fields.h"
 
 namespace minion::kube {
@@ -12,7 +13,7 @@ void decode_seccomp(Fields fields, Seccomp& seccomp) {
   } else if (type == "Unconfined") {
     seccomp = {Seccomp::Type::kUnconfined};
   } else if (type == "Localhost") {
-    seccomp = {Seccomp::Type::kLocalhost, fields["localhostProfile"].string()};
+    seccomp = {Seccomp::Type::kLocalhost, clean_path(fields["localhostProfile"].text())};
   } else if (!type.empty()) {
     fields.refuse("type");
   }
@@ -47,8 +48,9 @@ PodSecurity decode_pod_security(Fields& spec) {
       fields["supplementalGroups"].map([](JsonView group) { return group.integer(); });
   fields.expect("supplementalGroupsPolicy", "Merge");
   security.fs_group = fields["fsGroup"].optional_integer();
-  security.trust_volume_root = fields["fsGroupChangePolicy"].text() == "OnRootMismatch";
-  security.sysctls = fields["sysctls"].map(decode_sysctl);
+  security.trust_volume_root =
+      fields.choice<bool>("fsGroupChangePolicy", {{"Always", false}, {"OnRootMismatch", true}});
+  security.sysctls = fields.records("sysctls", {"name", "value"}).map(decode_sysctl);
   if (spec["shareProcessNamespace"].boolean()) security.pid_scope = PidScope::kPod;
   if (spec["hostPID"].boolean()) security.pid_scope = PidScope::kHost;
   security.host_ipc = spec["hostIPC"].boolean();
@@ -62,8 +64,9 @@ SecurityContext decode_container_security(Fields& container, const PodSecurity& 
   security.privileged = fields["privileged"].boolean();
   security.read_only_root = fields["readOnlyRootFilesystem"].boolean();
   security.allow_privilege_escalation = fields["allowPrivilegeEscalation"].boolean(true);
-  security.add_capabilities = fields["capabilities"]["add"].strings();
-  security.drop_capabilities = fields["capabilities"]["drop"].strings();
+  const JsonView capabilities = fields.record("capabilities", {"add", "drop"});
+  security.add_capabilities = capabilities["add"].strings();
+  security.drop_capabilities = capabilities["drop"].strings();
   fields.expect("procMount", "Default");
   return security;
 }

@@ -1,6 +1,8 @@
 #include "common/kube/pod_spec.h"
 
+#include "common/base/paths.h"
 #include "common/kube/fields.h"
+#include "common/kube/pod_scheduling.h"
 
 namespace minion::kube {
 namespace {
@@ -28,11 +30,12 @@ void decode_resources(Fields resources, Container& container) {
 EnvVar decode_env(Fields& fields) {
   EnvVar variable{fields["name"].string(), fields["value"].string()};
   Fields from = fields.object("valueFrom");
-  if (const JsonView ref = from["fieldRef"]) variable.value = FieldRef{ref["fieldPath"].string()};
-  if (const JsonView ref = from["resourceFieldRef"]) variable.value = decode_resource_ref(ref);
+  from.expect_kind({"fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef"});
+  if (const auto ref = decode_field_ref(from)) variable.value = *ref;
+  if (const auto ref = decode_resource_ref(from)) variable.value = *ref;
   for (const auto& [key, kind] : {std::pair("configMapKeyRef", ConfigRef::Kind::kConfigMap),
                                   std::pair("secretKeyRef", ConfigRef::Kind::kSecret)}) {
-    if (const JsonView ref = from[key]) {
+    if (const JsonView ref = from.record(key, {"key", "name", "optional"})) {
       variable.value = ConfigKeyRef{decode_config_ref(kind, ref), ref["key"].string()};
     }
   }
@@ -40,31 +43,35 @@ EnvVar decode_env(Fields& fields) {
 }
 
 EnvFrom decode_env_from(Fields& fields) {
+  fields.expect_kind({"configMapRef", "secretRef"});
+  const bool is_secret = fields.has("secretRef");
   return {fields["prefix"].string(),
-          fields.has("secretRef")
-              ? decode_config_ref(ConfigRef::Kind::kSecret, fields["secretRef"])
-              : decode_config_ref(ConfigRef::Kind::kConfigMap, fields["configMapRef"])};
+          decode_config_ref(
+              is_secret ? ConfigRef::Kind::kSecret : ConfigRef::Kind::kConfigMap,
+              fields.record(is_secret ? "secretRef" : "configMapRef", {"name", "optional"}))};
 }
 
-PullPolicy decode_pull_policy(std::string_view policy, std::string_view image) {
+PullPolicy decode_pull_policy(Fields& container) {
+  const std::string_view policy =
+      container.word("imagePullPolicy", {"Always", "IfNotPresent", "Never"});
   if (policy == "Never") return PullPolicy::kNever;
   if (!policy.empty()) return policy == "Always" ? PullPolicy::kAlways : PullPolicy::kIfNotPresent;
+  const std::string_view image = container["image"].text();
   const bool pinned = image.substr(image.rfind('/') + 1).find(':') != std::string_view::npos;
   return pinned && !image.ends_with(":latest") ? PullPolicy::kIfNotPresent : PullPolicy::kAlways;
 }
 
 Container decode_container(Fields& fields, Container::Role role, const PodSpec& pod) {
-  Container container{
-      .name = fields["name"].string(),
-      .role = role,
-      .image = fields["image"].string(),
-      .pull_policy = decode_pull_policy(fields["imagePullPolicy"].text(), fields["image"].text()),
-      .command = fields["command"].strings(),
-      .args = fields["args"].strings(),
-      .working_dir = fields["workingDir"].string(),
-      .open_stdin = fields["stdin"].boolean(),
-      .stdin_once = fields["stdinOnce"].boolean(),
-      .tty = fields["tty"].boolean()};
+  Container container{.name = fields["name"].string(),
+                      .role = role,
+                      .image = fields["image"].string(),
+                      .pull_policy = decode_pull_policy(fields),
+                      .command = fields["command"].strings(),
+                      .args = fields["args"].strings(),
+                      .working_dir = fields["workingDir"].string(),
+                      .open_stdin = fields["stdin"].boolean(),
+                      .stdin_once = fields["stdinOnce"].boolean(),
+                      .tty = fields["tty"].boolean()};
   if (role == Container::Role::kInit && fields.has("restartPolicy")) {
     container.role = Container::Role::kSidecar;
     fields.expect("restartPolicy", "Always");
@@ -77,18 +84,23 @@ Container decode_container(Fields& fields, Container::Role role, const PodSpec& 
   fields.each("ports", [&](Fields& item) {
     const auto port = static_cast<int>(item["containerPort"].integer());
     const auto host_port = static_cast<int>(item["hostPort"].integer());
+    item.word("protocol", {"TCP", "UDP", "SCTP"});
     container.ports.push_back({item["name"].string(), item["protocol"].string("TCP"), port,
                                pod.host_network ? port : host_port, item["hostIP"].string()});
   });
   fields.each("volumeMounts",
               [&](Fields& item) { container.mounts.push_back(decode_volume_mount(item)); });
   if (const std::string_view path = fields["terminationMessagePath"].text(); !path.empty()) {
-    container.termination_message_path = path;
+    container.termination_message_path = clean_path(fmt::format("/{}", path));
   }
-  container.message_from_log = fields["terminationMessagePolicy"].text() == "FallbackToLogsOnError";
+  container.message_from_log = fields.choice<bool>(
+      "terminationMessagePolicy", {{"File", false}, {"FallbackToLogsOnError", true}});
   container.checks = decode_checks(fields);
   container.target = fields["targetContainerName"].string();
-  fields.ignore({"resizePolicy"});
+  fields.each("resizePolicy", [](Fields& item) {
+    item.word("resourceName", {"cpu", "memory"});
+    item.word("restartPolicy", {"NotRequired", "RestartContainer"});
+  });
   return container;
 }
 
@@ -96,19 +108,31 @@ void decode_names(Fields& fields, PodSpec& spec) {
   spec.hostname = fields["hostname"].string();
   spec.subdomain = fields["subdomain"].string();
   spec.hostname_is_fqdn = fields["setHostnameAsFQDN"].boolean();
-  spec.host_aliases = fields["hostAliases"].map([](JsonView alias) {
+  spec.host_aliases = fields.records("hostAliases", {"hostnames", "ip"}).map([](JsonView alias) {
     return HostAlias{alias["ip"].string(), alias["hostnames"].strings()};
   });
-  const std::string_view policy = fields["dnsPolicy"].text();
-  if (policy == "ClusterFirstWithHostNet") spec.dns_policy = DnsPolicy::kClusterFirstWithHostNet;
-  if (policy == "Default") spec.dns_policy = DnsPolicy::kDefault;
-  if (policy == "None") spec.dns_policy = DnsPolicy::kNone;
-  const JsonView dns = fields["dnsConfig"];
+  spec.dns_policy = fields.choice<DnsPolicy>(
+      "dnsPolicy", {{"ClusterFirst", DnsPolicy::kClusterFirst},
+                    {"ClusterFirstWithHostNet", DnsPolicy::kClusterFirstWithHostNet},
+                    {"Default", DnsPolicy::kDefault},
+                    {"None", DnsPolicy::kNone}});
+  Fields dns = fields.object("dnsConfig");
   spec.dns_config = {dns["nameservers"].strings(), dns["searches"].strings(),
-                     dns["options"].map([](JsonView option) {
+                     dns.records("options", {"name", "value"}).map([](JsonView option) {
                        const std::string value = option["value"].string();
                        return option["name"].string() + (value.empty() ? "" : ":" + value);
                      })};
+}
+
+// The rest of an affinity is a scheduler's to judge.
+std::optional<std::vector<NodeTerm>> decode_required_nodes(Fields affinity) {
+  constexpr std::string_view kKey = "requiredDuringSchedulingIgnoredDuringExecution";
+  Fields nodes = affinity.object("nodeAffinity");
+  affinity.ignore_the_rest();
+  nodes.ignore_the_rest();
+  if (!nodes.has(kKey)) return std::nullopt;
+  check_node_selector(nodes.object(kKey));
+  return nodes[kKey]["nodeSelectorTerms"].map(decode_node_term);
 }
 
 }  // namespace
@@ -130,20 +154,23 @@ PodSpec decode_pod_spec(JsonView json) {
     spec.node_name = fields["nodeName"].string();
     spec.scheduler_name = fields["schedulerName"].string("default-scheduler");
     spec.service_account = fields["serviceAccountName"].string(fields["serviceAccount"].text());
+    spec.priority_class = fields["priorityClassName"].string();
     spec.host_network = fields["hostNetwork"].boolean();
     spec.enable_service_links = fields["enableServiceLinks"].boolean(true);
     spec.termination_grace = decode_seconds(fields["terminationGracePeriodSeconds"].integer(30));
     if (const auto deadline = fields["activeDeadlineSeconds"].optional_integer()) {
       spec.active_deadline = decode_seconds(*deadline);
     }
-    const std::string_view policy = fields["restartPolicy"].text();
-    if (policy == "OnFailure") spec.restart_policy = RestartPolicy::kOnFailure;
-    if (policy == "Never") spec.restart_policy = RestartPolicy::kNever;
+    spec.restart_policy =
+        fields.choice<RestartPolicy>("restartPolicy", {{"Always", RestartPolicy::kAlways},
+                                                       {"OnFailure", RestartPolicy::kOnFailure},
+                                                       {"Never", RestartPolicy::kNever}});
     decode_names(fields, spec);
 
     spec.security = decode_pod_security(fields);
-    spec.pull_secrets =
-        fields["imagePullSecrets"].map([](JsonView ref) { return ref["name"].string(); });
+    spec.pull_secrets = fields.records("imagePullSecrets", {"name"}).map([](JsonView ref) {
+      return ref["name"].string();
+    });
 
     fields.each("initContainers", [&](Fields& item) {
       spec.containers.push_back(decode_container(item, Container::Role::kInit, spec));
@@ -156,19 +183,17 @@ PodSpec decode_pod_spec(JsonView json) {
           decode_container(item, Container::Role::kEphemeral, spec));
     });
     spec.readiness_gates =
-        fields["readinessGates"].map([](JsonView gate) { return gate["conditionType"].string(); });
+        fields.records("readinessGates", {"conditionType"}).map([](JsonView gate) {
+          return gate["conditionType"].string();
+        });
     fields.each("volumes", [&](Fields& item) { spec.volumes.push_back(decode_volume(item)); });
 
     spec.node_selector = fields["nodeSelector"].string_map();
-    const JsonView affinity = fields["affinity"]["nodeAffinity"];
-    if (const JsonView required = affinity["requiredDuringSchedulingIgnoredDuringExecution"]) {
-      spec.required_nodes = required["nodeSelectorTerms"].map(decode_node_term);
-    }
+    spec.required_nodes = decode_required_nodes(fields.object("affinity"));
 
     fields.expect("os", Json::object({{"name", "linux"}}));
     fields.ignore({"automountServiceAccountToken", "preemptionPolicy", "priority",
-                   "priorityClassName", "schedulingGates", "tolerations",
-                   "topologySpreadConstraints"});
+                   "schedulingGates", "tolerations", "topologySpreadConstraints"});
   }
   spec.unsupported_fields = std::move(unsupported);
   return spec;

@@ -91,6 +91,7 @@ struct PodSpec {
   std::string node_name;
   std::string scheduler_name;
   std::string service_account;
+  std::string priority_class;         // Its name.
   std::vector<Container> containers;  // Init containers and sidecars in order, then the main ones.
   std::vector<Container> ephemeral_containers;
   std::vector<std::string> readiness_gates;
@@ -112,13 +113,14 @@ struct PodSpec {
   std::optional<std::vector<NodeTerm>> required_nodes;  // One of them must match.
 
   // The paths of the fields that are set, mean something on a node, and are not held above. A node
-  // must refuse such a pod. Fields that a later Kubernetes adds land here by themselves.
+  // must refuse such a pod. Fields and words that a later Kubernetes adds land here by themselves.
   std::vector<std::string> unsupported_fields;
 
   const Container* find_container(std::string_view name) const;
 };
 
-// Applies the defaults that the API server would, so that it reads a static pod too.
+// Applies the defaults that the API server would, so that it reads a static pod too. The paths of
+// mounts, files and profiles come out clean, and those within a container absolute.
 PodSpec decode_pod_spec(JsonView json);
 
 }  // namespace minion::kube

@@ -1,5 +1,6 @@
 #include "common/kube/pod_volumes.h"
 
+#include "common/base/paths.h"
 #include "common/kube/fields.h"
 
 namespace minion::kube {
@@ -9,78 +10,95 @@ std::optional<int> decode_mode(JsonView json) {
   return json ? std::optional(static_cast<int>(json.integer())) : std::nullopt;
 }
 
-// Reads the ways to name files that volumes and the sources of projected volumes share.
-void decode_files(Fields& fields, ProjectedVolume& volume) {
+ConfigFiles decode_config_files(Fields& fields, ConfigRef::Kind kind, std::string_view name_key) {
+  const auto decode_item = [](JsonView item) {
+    return ConfigFiles::Item{item["key"].string(), clean_path(item["path"].text()),
+                             decode_mode(item["mode"])};
+  };
+  return {{kind, fields[name_key].string(), fields["optional"].boolean()},
+          fields.records("items", {"key", "mode", "path"}).map(decode_item)};
+}
+
+void decode_downward_files(Fields& fields, ProjectedVolume& volume) {
+  fields.each("items", [&](Fields& item) {
+    item.expect_kind({"fieldRef", "resourceFieldRef"});
+    DownwardFile file{clean_path(item["path"].text()), decode_mode(item["mode"])};
+    if (const auto ref = decode_field_ref(item)) file.value = *ref;
+    if (const auto ref = decode_resource_ref(item)) file.value = *ref;
+    volume.parts.emplace_back(std::move(file));
+  });
+}
+
+void decode_projection(Fields& source, ProjectedVolume& volume) {
+  source.expect_kind({"configMap", "downwardAPI", "secret", "serviceAccountToken"});
   for (const auto& [key, kind] : {std::pair("configMap", ConfigRef::Kind::kConfigMap),
                                   std::pair("secret", ConfigRef::Kind::kSecret)}) {
-    if (const JsonView json = fields[key]) {
-      const auto items = json["items"].map([](JsonView item) {
-        return ConfigFiles::Item{item["key"].string(), item["path"].string(),
-                                 decode_mode(item["mode"])};
-      });
-      volume.parts.emplace_back(ConfigFiles{decode_config_ref(kind, json), items});
-    }
+    if (!source.has(key)) continue;
+    Fields files = source.object(key);
+    volume.parts.emplace_back(decode_config_files(files, kind, "name"));
   }
-  for (const JsonView item : fields["downwardAPI"]["items"].items()) {
-    DownwardFile file{item["path"].string(), decode_mode(item["mode"]),
-                      FieldRef{item["fieldRef"]["fieldPath"].string()}};
-    if (const JsonView ref = item["resourceFieldRef"]) file.value = decode_resource_ref(ref);
-    volume.parts.emplace_back(std::move(file));
+  Fields downward = source.object("downwardAPI");
+  decode_downward_files(downward, volume);
+  if (const JsonView token =
+          source.record("serviceAccountToken", {"audience", "expirationSeconds", "path"})) {
+    volume.parts.emplace_back(TokenFile{clean_path(token["path"].text()),
+                                        token["audience"].string(),
+                                        token["expirationSeconds"].integer(3600) * 1s});
   }
 }
 
+ProjectedVolume decode_projected(Fields fields, std::string_view kind) {
+  ProjectedVolume volume{decode_mode(fields["defaultMode"]).value_or(0644)};
+  if (kind == "configMap") {
+    volume.parts.emplace_back(decode_config_files(fields, ConfigRef::Kind::kConfigMap, "name"));
+  } else if (kind == "secret") {
+    volume.parts.emplace_back(decode_config_files(fields, ConfigRef::Kind::kSecret, "secretName"));
+  } else if (kind == "downwardAPI") {
+    decode_downward_files(fields, volume);
+  } else {
+    fields.each("sources", [&](Fields& source) { decode_projection(source, volume); });
+  }
+  return volume;
+}
+
 EmptyDirVolume decode_empty_dir(Fields fields) {
-  const std::string_view medium = fields["medium"].text();
-  EmptyDirVolume volume{.in_memory = medium == "Memory"};
-  if (!medium.empty() && !volume.in_memory) fields.refuse("medium");
+  EmptyDirVolume volume{.in_memory = fields.word("medium", {"Memory"}) == "Memory"};
   const auto limit = decode_quantity(fields["sizeLimit"]);
   if (limit && limit->units > 0) volume.size_limit = limit->bytes();
   return volume;
+}
+
+HostPathVolume decode_host_path(Fields fields) {
+  return {clean_path(fields["path"].text()),
+          std::string(fields.word("type", {"DirectoryOrCreate", "Directory", "FileOrCreate", "File",
+                                           "Socket", "CharDevice", "BlockDevice"}))};
 }
 
 }  // namespace
 
 Volume decode_volume(Fields& fields) {
   Volume volume{fields["name"].string()};
-  if (fields.has("emptyDir")) {
-    volume.source = decode_empty_dir(fields.object("emptyDir"));
-    return volume;
+  fields.expect_kind({"configMap", "downwardAPI", "emptyDir", "hostPath", "persistentVolumeClaim",
+                      "projected", "secret"});
+  if (fields.has("emptyDir")) volume.source = decode_empty_dir(fields.object("emptyDir"));
+  if (fields.has("hostPath")) volume.source = decode_host_path(fields.object("hostPath"));
+  if (const JsonView claim = fields.record("persistentVolumeClaim", {"claimName", "readOnly"})) {
+    volume.source = ClaimVolume{claim["claimName"].string(), claim["readOnly"].boolean()};
   }
-  if (const JsonView json = fields["persistentVolumeClaim"]) {
-    volume.source = ClaimVolume{json["claimName"].string(), json["readOnly"].boolean()};
-    return volume;
-  }
-  if (const JsonView json = fields["hostPath"]) {
-    volume.source = HostPathVolume{json["path"].string(), json["type"].string()};
-    return volume;
-  }
-  for (const std::string_view kind : {"projected", "configMap", "secret", "downwardAPI"}) {
-    if (!fields.has(kind)) continue;
-    ProjectedVolume projected{decode_mode(fields[kind]["defaultMode"]).value_or(0644)};
-    decode_files(fields, projected);
-    Fields sources = fields.object("projected");
-    sources.ignore({"defaultMode"});
-    sources.each("sources", [&](Fields& source) {
-      decode_files(source, projected);
-      if (const JsonView token = source["serviceAccountToken"]) {
-        projected.parts.emplace_back(TokenFile{token["path"].string(), token["audience"].string(),
-                                               token["expirationSeconds"].integer(3600) * 1s});
-      }
-    });
-    volume.source = std::move(projected);
+  for (const std::string_view kind : {"configMap", "downwardAPI", "projected", "secret"}) {
+    if (fields.has(kind)) volume.source = decode_projected(fields.object(kind), kind);
   }
   return volume;
 }
 
 VolumeMount decode_volume_mount(Fields& fields) {
   fields.expect("recursiveReadOnly", "Disabled");
-  const std::string_view propagation = fields["mountPropagation"].text();
-  if (propagation == "Bidirectional") fields.refuse("mountPropagation");
   VolumeMount mount{.name = fields["name"].string(),
-                    .mount_path = fields["mountPath"].string(),
+                    .mount_path = clean_path("/" + fields["mountPath"].string()),
                     .read_only = fields["readOnly"].boolean(),
                     .sub_path = fields["subPath"].string(),
-                    .follows_host = propagation == "HostToContainer"};
+                    .follows_host = fields.choice<bool>(
+                        "mountPropagation", {{"None", false}, {"HostToContainer", true}})};
   if (const std::string_view expression = fields["subPathExpr"].text(); !expression.empty()) {
     mount.sub_path = expression;
     mount.expand_sub_path = true;
