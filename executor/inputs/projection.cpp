@@ -78,6 +78,12 @@ FileContents token_contents(const kube::PodSpec& pod, std::string token, int def
   return {std::move(token), user || pod.security.fs_group ? 0600 : default_mode, user};
 }
 
+WallTime Projector::next_renewal() const {
+  WallTime first = WallTime::max();
+  for (const auto& entry : tokens_) first = std::min(first, entry.second.renew_at);
+  return first;
+}
+
 Task<Result<FileSet>> Projector::project(PodContext context, kube::Volume volume) {
   const auto& projected = std::get<kube::ProjectedVolume>(volume.source);
   FileSet files;

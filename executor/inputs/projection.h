@@ -14,6 +14,9 @@ class Projector {
   // Reads ConfigMaps and Secrets afresh, and asks for a token only when it is due.
   Task<Result<FileSet>> project(PodContext context, kube::Volume volume);
 
+  // When the first of its tokens is to be replaced, or never.
+  WallTime next_renewal() const;
+
   void forget_tokens() { tokens_.clear(); }
 
  private:

@@ -152,10 +152,12 @@ Task<Result<>> PodVolumes::provide_each(PodContext context, bool all) {
   // One that fails must not hold up the others: a deleted ConfigMap would let the token expire.
   Result<> outcome;
   for (const kube::Volume& volume : context.pod->spec.volumes) {
-    const bool wanted = all || std::holds_alternative<kube::ProjectedVolume>(volume.source);
-    if (!wanted || !is_mounted(context.pod->spec, volume)) continue;
+    const bool projected = std::holds_alternative<kube::ProjectedVolume>(volume.source);
+    if (!(all || projected) || !is_mounted(context.pod->spec, volume)) continue;
     Result<> done = co_await look_up_claim(context, volume);
     if (done) done = co_await provide(context, volume);
+    // A new sandbox takes the files that the last one had, and a later refresh reports the failure.
+    if (!done && all && projected && path_exists(path_of(volume) + "/..data")) continue;
     if (!done && outcome) {
       outcome = fail(done.error(), "MountVolume.SetUp failed for volume \"{}\" ", volume.name);
     }

@@ -19,6 +19,9 @@ class PodVolumes {
   // Brings the projected volumes up to date, and leaves the others alone.
   Task<Result<>> refresh(PodContext context) { return provide_each(std::move(context), false); }
 
+  // When refresh() must next be called for a token's sake.
+  WallTime next_renewal() const { return projector_.next_renewal(); }
+
   Result<> write_name_files(const PodContext& context, const ClusterDns& cluster,
                             const std::string& node_resolv_conf);
 
