@@ -1,6 +1,7 @@
 #include "executor/api/pod_record.h"
 
 #include "common/base/backoff.h"
+#include "common/base/strings.h"
 
 namespace minion::executor {
 
@@ -8,6 +9,12 @@ PodRecord::PodRecord(kube::Client& client, log::Trouble& trouble, Callback on_pr
     : client_(client), trouble_(trouble), on_progress_(std::move(on_progress)) {}
 
 void PodRecord::want(Wanted wanted) {
+  if (wanted.object && wanted_.object && wanted.object != wanted_.object &&
+      parse_integer(wanted.object->meta.resource_version) <=
+          parse_integer(wanted_.object->meta.resource_version)) {
+    // This copy is from a new list. After a restore of etcd it may lack what we have written.
+    writes_ = {};
+  }
   if (wanted.object != wanted_.object) newer_copy_.notify();
   wanted_ = std::move(wanted);
   if (!job_.running() && !up_to_date()) job_ = Job(client_.loop(), catch_up());
