@@ -52,7 +52,7 @@ void check_affinities(Fields affinity) {
 
 void check_toleration(Fields& toleration) {
   toleration.ignore({"key", "tolerationSeconds", "value"});
-  toleration.word("operator", {"Equal", "Exists"});
+  toleration.word("operator", {"Equal", "Exists", "Gt", "Lt"});
   toleration.word("effect", {"NoSchedule", "PreferNoSchedule", "NoExecute"});
 }
 

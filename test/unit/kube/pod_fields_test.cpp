@@ -167,9 +167,10 @@ TEST(PodFields, ThatAreEmptyAskForNothing) {
 }
 
 TEST(PodFields, ANodeLeavesPlacementToTheScheduler) {
-  const Json spec = Json::parse(R"({"tolerations": [{"operator": "Gt"}], "affinity": {"future": 1},
+  const Json spec =
+      Json::parse(R"({"tolerations": [{"operator": "Near"}], "affinity": {"future": 1},
                                     "hostname": "a"})")
-                        .value();
+          .value();
   EXPECT_EQ(decode_pod_spec(spec).unsupported_fields, Paths());
   EXPECT_EQ(unknown_scheduling_fields(spec),
             (Paths{"spec.affinity.future", "spec.tolerations[0].operator"}));
