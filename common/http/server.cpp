@@ -2,6 +2,7 @@
 
 #include <netdb.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,6 +21,11 @@ namespace {
 
 namespace beast = boost::beast::http;
 using RequestParser = beast::request_parser<beast::string_body>;
+
+// A stalled download holds about this much here, and a few times as much in the kernel.
+constexpr int kReplyPiece = 16 << 10;
+// Between two such batches, the connections that were just accepted get their turn.
+constexpr std::size_t kMostAcceptedAtOnce = 16;
 
 ServerRequest to_request(beast::request<beast::string_body> message) {
   const std::string target(message.target());
@@ -84,16 +90,17 @@ class ServerConnection {
     co_return request;
   }
 
-  Task<> write_reply(Reply reply, bool with_body) {
-    constexpr off_t kPiece = 64 << 10;
+  Task<> write_reply(Reply reply, bool with_body, Callback on_progress) {
     struct stat file {};
     if (reply.file) fstat(reply.file->get(), &file);
     std::string text = format_head(reply, reply.file ? file.st_size : std::ssize(reply.body));
-    if (with_body && !reply.file) text += reply.body;
+    if (with_body && !reply.file) text += std::exchange(reply.body, {});
     for (off_t offset = 0; !text.empty(); offset += std::ssize(text)) {
-      const auto sent = co_await within(loop_, limits_.write_stall, socket_->write(text));
+      on_progress();
+      auto writing = socket_->write(std::move(text));
+      const auto sent = co_await within(loop_, limits_.write_stall, std::move(writing));
       if (!sent || !*sent || !with_body || !reply.file) co_return;
-      text.resize(kPiece);
+      text = std::string(kReplyPiece, '\0');
       const ssize_t count = pread(reply.file->get(), text.data(), text.size(), offset);
       text.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
     }
@@ -202,37 +209,46 @@ void Server::resume_accepting() {
 }
 
 void Server::accept_connection() {
-  while (connections_.size() < limits_.connections) {
+  for (std::size_t count = 0; count < kMostAcceptedAtOnce; ++count) {
     Fd client(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (!client && errno == EAGAIN) return;
-    if (!client) break;
-    const std::uint64_t number = ++accepted_;
-    connections_.emplace(number, Job(loop_, serve(std::move(client), number)));
+    if (!client) {
+      // With no descriptor, the listener would stay readable and spin the loop.
+      watch_.on_readable(nullptr);
+      return pause_.after(50ms, [this] { resume_accepting(); });
+    }
+    // The kernel would otherwise take megabytes for a client that reads nothing.
+    const int most_unsent = 2 * kReplyPiece;
+    setsockopt(client.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent, sizeof most_unsent);
+    if (connections_.size() >= limits_.connections) connections_.pop_front();
+    const auto place = connections_.emplace(connections_.end());
+    *place = Job(loop_, serve(std::move(client), place));
   }
-  // With no room or no descriptor, the listener would stay readable and spin the loop.
-  watch_.on_readable(nullptr);
-  pause_.after(50ms, [this] { resume_accepting(); });
 }
 
-Task<> Server::serve(Fd socket, std::uint64_t number) {
+Task<> Server::serve(Fd socket, Connections::iterator place) {
   ServerConnection connection(loop_, limits_);
   auto reading = connection.read_request(std::move(socket), certificates_);
   const auto read = co_await within(loop_, limits_.request_time, std::move(reading));
   auto request = read.value_or(refusal(408, "the request took too long to arrive"));
   if (connection.is_open() && (request || request.error().http_status != 0)) {
     Timer deadline(loop_);
-    const Callback close = [this, number] { connections_.erase(number); };
+    const Callback close = [this, place] { connections_.erase(place); };
+    const Callback on_progress = [this, place] {
+      connections_.splice(connections_.end(), connections_, place);
+    };
+    on_progress();
     deadline.after(limits_.reply_time, close);
     const bool head_only = request && request->method == "HEAD";
     if (head_only) request->method = "GET";
     Reply reply;
     if (request) reply = co_await handler_(std::move(*request));
     if (!request) reply = {request.error().http_status, request.error().message + "\n"};
-    co_await connection.write_reply(std::move(reply), !head_only);
+    co_await connection.write_reply(std::move(reply), !head_only, on_progress);
     deadline.after(2s, close);
     co_await connection.linger();
   }
-  connections_.erase(number);
+  connections_.erase(place);
 }
 
 }  // namespace minion::http

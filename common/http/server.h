@@ -2,7 +2,7 @@
 #pragma once
 
 #include <functional>
-#include <map>
+#include <list>
 #include <memory>
 #include <string>
 
@@ -36,8 +36,10 @@ struct ServerLimits {
   Bytes body = kibibytes(64);
   Duration request_time = 10s;  // For the whole request to arrive.
   Duration reply_time = 5min;
-  Duration write_stall = 30s;     // For the client to take any more of the reply.
-  std::size_t connections = 512;  // Later ones wait in the kernel's queue.
+  Duration write_stall = 30s;  // For the client to take any more of the reply.
+  // One more takes the place of the connection that has made no progress for longest, so that no
+  // number of idle or stalled clients keeps another waiting.
+  std::size_t connections = 512;
 };
 
 // `address` is a numeric IPv4 or IPv6 address. Port 0 takes any that is free.
@@ -66,9 +68,11 @@ class Server {
   int port() const { return port_of(listener_); }
 
  private:
+  using Connections = std::list<Job>;
+
   void resume_accepting();
   void accept_connection();
-  Task<> serve(Fd socket, std::uint64_t number);
+  Task<> serve(Fd socket, Connections::iterator place);
 
   Loop& loop_;
   PatientHandler handler_;
@@ -77,8 +81,7 @@ class Server {
   Fd listener_;
   FdWatch watch_;
   Timer pause_;
-  std::uint64_t accepted_ = 0;
-  std::map<std::uint64_t, Job> connections_;
+  Connections connections_;  // In the order of their latest progress.
 };
 
 }  // namespace minion::http
