@@ -7,10 +7,13 @@ namespace minion::mesos {
 namespace {
 
 constexpr const char* kSchedulerPath = "/api/v1/scheduler";
-constexpr Bytes kLargestMasterAnswer = mebibytes(256);
+// Of an event, or of one agent, executor, task or framework in an answer.
+constexpr Bytes kLargestMasterRecord = mebibytes(256);
 constexpr int kMostRedirects = 3;
 // A new leader among the schedulers must not wait long for a master whose host has died.
 constexpr Duration kMasterConnectTimeout = 3s;
+// The master sends nothing until it has encoded the data of every executor.
+constexpr Duration kTimeToListExecutors = 5min;
 
 Result<MasterAddress> parse_master(std::string_view text) {
   std::string_view rest = trim(text);
@@ -33,11 +36,36 @@ Result<MasterAddress> parse_master(std::string_view text) {
   return MasterAddress{host, static_cast<int>(port), https};
 }
 
-http::Request master_request(const Json& body, Duration silence) {
+http::Request master_request(std::string body, Duration silence) {
   return {.method = "POST",
           .headers = {{"Content-Type", "application/json"}, {"Accept", "application/json"}},
-          .body = body.dump(),
+          .body = std::move(body),
           .timeout = silence};
+}
+
+// Each task of an ACCEPT repeats the executor, so its data is encoded once and copied in as text.
+std::string dump_scheduler_call(const FrameworkId& framework, SchedulerCall call) {
+  auto* accept = std::get_if<call::Accept>(&call);
+  const JsonView data = accept != nullptr ? (*accept->executor.info)["data"] : JsonView();
+  if (!data) return encode_scheduler_call(framework, call).dump();
+
+  // No other data can be this, which is not base64, and no string holds a bare quote.
+  constexpr std::string_view kGap = R"("data":"*")";
+  const std::string filling = R"("data":)" + data.dump();
+  Json info = *accept->executor.info;
+  info.set("data", "*");
+  accept->executor.info = std::make_shared<const Json>(std::move(info));
+  const std::string outline = encode_scheduler_call(framework, call).dump();
+  std::string text;
+  text.reserve(outline.size() + accept->tasks.size() * filling.size());
+  std::size_t copied = 0;
+  for (std::size_t gap = outline.find(kGap); gap != std::string::npos;
+       gap = outline.find(kGap, copied)) {
+    text.append(outline, copied, gap - copied).append(filling);
+    copied = gap + kGap.size();
+  }
+  text.append(outline, copied);
+  return text;
 }
 
 // A non-leader's Location is "//HOST:PORT/PATH", with no scheme.
@@ -112,7 +140,7 @@ Task<Result<http::Stream>> MasterClient::post(std::string master, std::string pa
 
 Task<Result<MasterClient::Answer>> MasterClient::ask_leader(std::string path, Json body,
                                                             Duration silence) {
-  const http::Request request = master_request(body, silence);
+  const http::Request request = master_request(body.dump(), silence);
   if (leader_.empty()) {
     const auto found = co_await find_master_();
     if (!found) co_return fail(found.error());
@@ -146,16 +174,16 @@ Task<Result<Subscription>> MasterClient::subscribe(FrameworkInfo framework, Dura
                   http::find_header(answer->stream.head().headers, "Mesos-Stream-Id")};
   if (session.stream_id.empty()) co_return fail("{} is not a Mesos master", session.master);
   co_return Subscription{std::move(session),
-                         EventStream(std::move(answer->stream), kLargestMasterAnswer)};
+                         EventStream(std::move(answer->stream), kLargestMasterRecord)};
 }
 
 Task<Result<>> MasterClient::send(Session session, const SchedulerCall& call) {
-  Json encoded = encode_scheduler_call(session.framework, call);
+  std::string encoded = dump_scheduler_call(session.framework, call);
   return send_encoded(std::move(session), std::move(encoded));
 }
 
-Task<Result<>> MasterClient::send_encoded(Session session, Json call) {
-  http::Request request = master_request(call, 30s);
+Task<Result<>> MasterClient::send_encoded(Session session, std::string call) {
+  http::Request request = master_request(std::move(call), 30s);
   request.headers.emplace_back("Mesos-Stream-Id", session.stream_id);
   auto stream = co_await post(session.master, kSchedulerPath, std::move(request));
   if (!stream) co_return fail(stream.error());
@@ -169,13 +197,19 @@ Task<Result<>> MasterClient::send_encoded(Session session, Json call) {
   co_return Result<>();
 }
 
-Task<Result<Json>> MasterClient::operate(std::string type) {
+Task<Result<Json>> MasterClient::operate(std::string type, AnswerSplitter::Take take,
+                                         Duration silence) {
   const Json body = Json::object({{"type", type}});
-  auto answer = co_await ask_leader("/api/v1", body, 30s);
+  auto answer = co_await ask_leader("/api/v1", body, silence);
   if (!answer) co_return fail(answer.error());
-  const auto response = co_await answer->stream.read_rest(kLargestMasterAnswer);
-  if (!response) co_return fail(response.error(), "reading from {}", answer->master);
-  auto json = Json::parse(response->body);
+  AnswerSplitter splitter(kLargestMasterRecord, std::move(take));
+  for (;;) {
+    const auto bytes = co_await answer->stream.read();
+    if (bytes && bytes->empty()) break;
+    const Result<> fed = bytes ? splitter.feed(*bytes) : fail(bytes.error());
+    if (!fed) co_return fail(fed.error(), "reading from {}", answer->master);
+  }
+  auto json = splitter.finish();
   if (!json || (*json)["type"].text() != type) {
     co_return fail("{} is not a Mesos master", answer->master);
   }
@@ -183,27 +217,50 @@ Task<Result<Json>> MasterClient::operate(std::string type) {
 }
 
 Task<Result<std::vector<Agent>>> MasterClient::get_agents() {
-  const auto response = co_await operate("GET_AGENTS");
+  std::vector<Agent> agents;
+  const AnswerSplitter::Take take = [&](std::string_view list, JsonView item) {
+    if (list == "agents") agents.push_back(decode_registered_agent(item));
+    if (list == "recovered_agents") agents.push_back(decode_agent_info(item));
+  };
+  const auto response = co_await operate("GET_AGENTS", take);
   if (!response) co_return fail(response.error());
-  co_return decode_agents(*response);
+  co_return agents;
 }
 
 Task<Result<AgentExecutors>> MasterClient::get_executors(FrameworkId framework) {
-  const auto response = co_await operate("GET_EXECUTORS");
+  AgentExecutors executors;
+  const AnswerSplitter::Take take = [&](std::string_view list, JsonView item) {
+    const JsonView info = item["executor_info"];
+    if (list != "executors" || decode_id<FrameworkId>(info["framework_id"]) != framework) return;
+    executors[decode_id<AgentId>(item["agent_id"])] = executor_decoder_.decode(info);
+  };
+  const auto response = co_await operate("GET_EXECUTORS", take, kTimeToListExecutors);
   if (!response) co_return fail(response.error());
-  co_return decode_executors(*response, framework);
+  co_return executors;
 }
 
 Task<Result<std::vector<MaintenanceWindow>>> MasterClient::get_maintenance_windows() {
-  const auto response = co_await operate("GET_MAINTENANCE_SCHEDULE");
+  const AnswerSplitter::Take skip = [](std::string_view /*list*/, JsonView /*item*/) {};
+  const auto response = co_await operate("GET_MAINTENANCE_SCHEDULE", skip);
   if (!response) co_return fail(response.error());
   co_return decode_maintenance_windows(*response);
 }
 
+// GET_STATE has both answers in one, but also every executor's data.
 Task<Result<std::optional<FrameworkState>>> MasterClient::get_framework(FrameworkId framework) {
-  const auto response = co_await operate("GET_STATE");
+  std::optional<FrameworkState> found;
+  const AnswerSplitter::Take take = [&](std::string_view list, JsonView item) {
+    if (list == "frameworks" && decode_id<FrameworkId>(item["framework_info"]["id"]) == framework) {
+      found = FrameworkState{.connected = item["connected"].boolean()};
+    }
+    if (list == "tasks" && found && decode_id<FrameworkId>(item["framework_id"]) == framework) {
+      ++found->tasks;
+    }
+  };
+  auto response = co_await operate("GET_FRAMEWORKS", take);
+  if (response && found) response = co_await operate("GET_TASKS", take);
   if (!response) co_return fail(response.error());
-  co_return decode_framework(*response, framework);
+  co_return found;
 }
 
 Task<Result<>> MasterClient::tear_down(FrameworkId framework) {

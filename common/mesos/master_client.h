@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "common/mesos/answer_splitter.h"
 #include "common/mesos/operator_api.h"
 #include "common/mesos/recordio.h"
 #include "common/mesos/scheduler_api.h"
@@ -54,6 +55,7 @@ class MasterClient {
   Task<Result<Subscription>> subscribe(FrameworkInfo framework, Duration silence = 45s);
   Task<Result<>> send(Session session, const SchedulerCall& call);
 
+  // Includes, as not connected, the agents that a restarted master still waits for.
   Task<Result<std::vector<Agent>>> get_agents();
   Task<Result<AgentExecutors>> get_executors(FrameworkId framework);
   Task<Result<std::vector<MaintenanceWindow>>> get_maintenance_windows();
@@ -72,13 +74,15 @@ class MasterClient {
   };
   Task<Result<Answer>> ask_leader(std::string path, Json body, Duration silence);
   Task<Result<http::Stream>> post(std::string master, std::string path, http::Request request);
-  Task<Result<Json>> operate(std::string type);
-  Task<Result<>> send_encoded(Session session, Json call);
+  // Gives `take` each item of the answer's lists as it arrives, and then returns the rest.
+  Task<Result<Json>> operate(std::string type, AnswerSplitter::Take take, Duration silence = 30s);
+  Task<Result<>> send_encoded(Session session, std::string call);
 
   http::Client http_;
   FindMaster find_master_;
   Credentials credentials_;
   std::string leader_;  // Empty while none is known.
+  ExecutorDecoder executor_decoder_;
 };
 
 }  // namespace minion::mesos

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 namespace minion::mesos {
-namespace {
 
 Agent decode_agent_info(JsonView info) {
   const JsonView domain = info["domain"]["fault_domain"];
@@ -37,41 +36,19 @@ Agent decode_registered_agent(JsonView json) {
   return agent;
 }
 
-}  // namespace
-
-std::vector<Agent> decode_agents(JsonView response) {
-  std::vector<Agent> agents = response["get_agents"]["agents"].map(decode_registered_agent);
-  for (const JsonView info : response["get_agents"]["recovered_agents"].items()) {
-    agents.push_back(decode_agent_info(info));
+Executor ExecutorDecoder::decode(JsonView info) {
+  Json rest = info;
+  rest.erase("framework_id").erase("resources");
+  Executor executor{.id = decode_id<ExecutorId>(info["executor_id"]),
+                    .resources = decode_resources(info["resources"])};
+  std::erase_if(infos_, [](const auto& known) { return known.expired(); });
+  for (const auto& known : infos_) {
+    executor.info = known.lock();
+    if (*executor.info == rest) return executor;
   }
-  return agents;
-}
-
-AgentExecutors decode_executors(JsonView response, const FrameworkId& framework) {
-  AgentExecutors executors;
-  for (const JsonView json : response["get_executors"]["executors"].items()) {
-    const JsonView info = json["executor_info"];
-    if (decode_id<FrameworkId>(info["framework_id"]) != framework) continue;
-    Json rest = info;
-    rest.erase("framework_id").erase("resources");
-    executors[decode_id<AgentId>(json["agent_id"])] = {
-        .id = decode_id<ExecutorId>(info["executor_id"]),
-        .info = std::make_shared<const Json>(std::move(rest)),
-        .resources = decode_resources(info["resources"])};
-  }
-  return executors;
-}
-
-std::optional<FrameworkState> decode_framework(JsonView response, const FrameworkId& framework) {
-  std::optional<FrameworkState> found;
-  for (const JsonView json : response["get_state"]["get_frameworks"]["frameworks"].items()) {
-    if (decode_id<FrameworkId>(json["framework_info"]["id"]) != framework) continue;
-    found = FrameworkState{.connected = json["connected"].boolean()};
-  }
-  for (const JsonView task : response["get_state"]["get_tasks"]["tasks"].items()) {
-    if (found && decode_id<FrameworkId>(task["framework_id"]) == framework) ++found->tasks;
-  }
-  return found;
+  executor.info = std::make_shared<const Json>(std::move(rest));
+  infos_.emplace_back(executor.info);
+  return executor;
 }
 
 std::vector<MaintenanceWindow> decode_maintenance_windows(JsonView response) {

@@ -42,13 +42,20 @@ struct FrameworkState {
 
 using AgentExecutors = std::map<AgentId, Executor>;
 
-// Includes, as not connected, the agents that a restarted master still waits for.
-std::vector<Agent> decode_agents(JsonView response);
+// An item of `agents`, in the answer to GET_AGENTS.
+Agent decode_registered_agent(JsonView json);
+// An item of `recovered_agents`, which a restarted master still waits for. It is not connected.
+Agent decode_agent_info(JsonView info);
 
-AgentExecutors decode_executors(JsonView response, const FrameworkId& framework);
+// The master repeats an ExecutorInfo, with all its data, for each agent. This gives equal ones one
+// copy, for as long as any of them is in use.
+class ExecutorDecoder {
+ public:
+  Executor decode(JsonView info);
 
-// From the answer to GET_STATE.
-std::optional<FrameworkState> decode_framework(JsonView response, const FrameworkId& framework);
+ private:
+  std::vector<std::weak_ptr<const Json>> infos_;
+};
 
 std::vector<MaintenanceWindow> decode_maintenance_windows(JsonView response);
 

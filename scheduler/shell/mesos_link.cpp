@@ -7,9 +7,16 @@
 namespace minion::scheduler {
 namespace {
 
-// Offers do not show new agents while they are suppressed.
-constexpr Duration kSurveyInterval = 3s;
+// No event tells of a drain or a maintenance window, nor of a new agent while offers are
+// suppressed. It runs from one start to the next, and leaves a second to have a Node cordoned
+// within 3 s.
+constexpr Duration kSurveyInterval = 2s;
 constexpr Duration kLeastBetweenSurveys = 250ms;
+
+// The master does nothing else while it makes an answer, so a slow one earns it a longer rest.
+Duration rest_after(Duration answer_time, Duration longest) {
+  return std::clamp(2 * answer_time, kLeastBetweenSurveys, longest);
+}
 
 }  // namespace
 
@@ -83,6 +90,7 @@ Task<Result<std::string>> MesosLink::subscribe_once() {
 Task<Result<std::string>> MesosLink::serve(mesos::Subscription subscription) {
   subscribed_ = true;
   executors_wanted_ = true;
+  list_executors_at_ = {};
   ending_.reset();
   handlers_.event(mesos::event::Subscribed{framework_.id});
   const Job reader(loop_, read_events(subscription.events));
@@ -146,29 +154,39 @@ Task<> MesosLink::send_calls(mesos::Session session) {
   }
 }
 
-Task<Result<Survey>> MesosLink::survey(bool with_executors) {
+Task<Result<Survey>> MesosLink::survey() {
   const TimePoint asked_at = Clock::now();
   auto agents = co_await client_.get_agents();
   if (!agents) co_return fail(agents.error());
   auto windows = co_await client_.get_maintenance_windows();
   if (!windows) co_return fail(windows.error());
-  Survey result{.asked_at = asked_at,
-                .agents = std::move(*agents),
-                .windows = std::move(*windows),
-                .wall_time = WallClock::now()};
-  if (with_executors) {
-    auto executors = co_await client_.get_executors(framework_.id);
-    if (!executors) co_return fail(executors.error());
-    result.executors = std::move(*executors);
-  }
-  co_return result;
+  co_return Survey{.asked_at = asked_at,
+                   .agents = std::move(*agents),
+                   .windows = std::move(*windows),
+                   .wall_time = WallClock::now()};
+}
+
+// With static pods this answer can be far larger than the others, which need not share its rest.
+Task<Result<>> MesosLink::add_executors(Survey& survey) {
+  const TimePoint begun = Clock::now();
+  auto executors = co_await client_.get_executors(framework_.id);
+  if (!executors) co_return fail(executors.error());
+  list_executors_at_ = Clock::now() + rest_after(Clock::now() - begun, 2min);
+  survey.executors = std::move(*executors);
+  co_return Result<>();
 }
 
 Task<> MesosLink::survey_agents() {
   for (;;) {
-    const bool with_executors = std::exchange(executors_wanted_, false);
     const TimePoint begun = Clock::now();
-    const auto result = co_await survey(with_executors);
+    const bool with_executors =
+        begun >= list_executors_at_ && std::exchange(executors_wanted_, false);
+    auto result = co_await survey();
+    const Duration rest = rest_after(Clock::now() - begun, 10s);
+    if (result && with_executors) {
+      const auto added = co_await add_executors(*result);
+      if (!added) result = fail(added.error());
+    }
     if (result) {
       survey_trouble_.clear();
       handlers_.surveyed(*result);
@@ -176,11 +194,14 @@ Task<> MesosLink::survey_agents() {
       executors_wanted_ = executors_wanted_ || with_executors;
       survey_trouble_.report("cannot list the agents: " + with_remedy(result.error()));
     }
-    // A large cluster's answer is costly for the master, so a slow one earns it a longer rest.
-    const Duration rest =
-        std::clamp<Duration>(2 * (Clock::now() - begun), kLeastBetweenSurveys, 10s);
     co_await sleep(loop_, rest);
-    co_await survey_wakeup_.wait_at_most(loop_, kSurveyInterval);
+    for (;;) {
+      TimePoint next = begun + kSurveyInterval;
+      if (executors_wanted_ && result) next = std::min(next, list_executors_at_);
+      const Duration wait = next - Clock::now();
+      if (wait <= 0s) break;
+      co_await survey_wakeup_.wait_at_most(loop_, wait);
+    }
   }
 }
 

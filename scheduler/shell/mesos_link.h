@@ -48,7 +48,8 @@ class MesosLink {
   Task<> read_events(mesos::EventStream& events);
   Task<> send_calls(mesos::Session session);
   Task<> survey_agents();
-  Task<Result<Survey>> survey(bool with_executors);
+  Task<Result<Survey>> survey();
+  Task<Result<>> add_executors(Survey& survey);
   void end(Result<std::string> why);
 
   Loop& loop_;
@@ -64,6 +65,7 @@ class MesosLink {
   std::optional<Result<std::string>> ending_;
   std::deque<mesos::SchedulerCall> calls_;
   bool executors_wanted_ = false;
+  TimePoint list_executors_at_;  // Not before.
   Wakeup ended_;
   Wakeup calls_wakeup_;
   Wakeup survey_wakeup_;

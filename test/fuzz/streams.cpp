@@ -1,5 +1,6 @@
 // A stream must mean the same however the network cuts it up.
 #include "common/docker/frames.h"
+#include "common/mesos/answer_splitter.h"
 #include "common/mesos/executor_api.h"
 #include "common/mesos/operator_api.h"
 #include "common/mesos/recordio.h"
@@ -48,6 +49,18 @@ Decoded<std::string> decode_records(const std::vector<std::string_view>& pieces)
   return decoded;
 }
 
+Decoded<Json> decode_items(const std::vector<std::string_view>& pieces) {
+  Decoded<Json> decoded;
+  mesos::AnswerSplitter splitter(kibibytes(16), [&](std::string_view /*list*/, JsonView item) {
+    decoded.items.emplace_back(item);
+  });
+  for (const std::string_view piece : pieces) {
+    if (!splitter.feed(piece)) return {.failed = true};
+  }
+  decoded.failed = !splitter.finish();
+  return decoded;
+}
+
 bool run_recordio(std::string_view input) {
   const auto records = decode_both_ways(input, decode_records);
   for (const std::string& record : records.items) {
@@ -58,7 +71,8 @@ bool run_recordio(std::string_view input) {
     if (const auto* batch = std::get_if<mesos::event::Offers>(&event)) {
       for (const mesos::Offer& offer : batch->offers) encode_resources(offer.resources);
     }
-    for (const mesos::Agent& agent : mesos::decode_agents(json)) agent.resources.total();
+    const auto listed = decode_both_ways(record, decode_items);
+    for (const Json& item : listed.items) mesos::decode_registered_agent(item).resources.total();
   }
   return !records.items.empty();
 }

@@ -1,5 +1,6 @@
 #include "common/mesos/master_client.h"
 
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "common/http/server.h"
@@ -92,6 +93,93 @@ TEST_F(Masters, AnotherKindOfServerIsNotTakenForAnEmptyCluster) {
   MasterClient client(loop_, each_in_turn({serve(http::Reply{200, "{}"})}));
   EXPECT_TRUE(test::failed_with(run_until_done(loop_, client.get_agents()), "not a Mesos master"));
   EXPECT_TRUE(test::failed_with(run_until_done(loop_, client.subscribe({})), "not a Mesos master"));
+}
+
+TEST_F(Masters, AgentsAreReadAndRecoveredOnesCountAsAway) {
+  MasterClient client(loop_, each_in_turn({serve(http::Reply{200, R"json({"get_agents": {
+      "agents": [{"active": true, "pid": "slave(1)@10.0.0.5:5051",
+                  "capabilities": [{"type": "TASK_RESOURCE_LIMITS"}],
+                  "agent_info": {"id": {"value": "S0"}, "hostname": "one", "attributes": [
+                      {"name": "rack", "text": {"value": "a"}},
+                      {"name": "cores", "scalar": {"value": 16.0}},
+                      {"name": "span", "ranges": {}}]}}],
+      "recovered_agents": [{"id": {"value": "S1"}, "hostname": "two"}]},
+      "type": "GET_AGENTS"})json"})}));
+  const std::vector<Agent> agents = run_until_done(loop_, client.get_agents()).value();
+  ASSERT_EQ(agents.size(), 2U);
+  EXPECT_EQ(agents[0].ip, "10.0.0.5");
+  EXPECT_EQ(agents[0].attributes, (StringMap{{"rack", "a"}, {"cores", "16"}, {"span", ""}}));
+  EXPECT_TRUE(agents[0].connected && agents[0].has_task_limits);
+  EXPECT_FALSE(agents[1].connected);
+}
+
+TEST_F(Masters, AnAnswerThatIsCutShortIsNotTakenForASmallerCluster) {
+  const http::Reply reply{200, R"({"type": "GET_AGENTS", "get_agents": {"agents": [{}, {})"};
+  MasterClient client(loop_, each_in_turn({serve(reply)}));
+  EXPECT_FALSE(run_until_done(loop_, client.get_agents()));
+}
+
+// Its executors have 400 KiB of data, which is over 256 MiB in all. The last one's data differs.
+http::Reply five_hundred_executors(const std::string& data) {
+  const auto file = std::make_shared<const Fd>(memfd_create("answer", MFD_CLOEXEC));
+  const auto add = [&](std::string_view text) { EXPECT_TRUE(write_all(file->get(), text)); };
+  add(R"({"type": "GET_EXECUTORS", "get_executors": {"executors": [)");
+  for (int agent = 0; agent < 500; ++agent) {
+    add(fmt::format(R"({{"agent_id": {{"value": "S{}"}}, "executor_info": {{
+        "framework_id": {{"value": "{}"}}, "executor_id": {{"value": "minion"}},
+        "resources": [{{"name": "mem", "type": "SCALAR", "scalar": {{"value": {}}}}}], "data": ")",
+                    agent, agent == 7 ? "theirs" : "ours", agent + 64));
+    add(data);
+    add(agent < 499 ? R"("}},)" : R"(AAAA"}}]}})");
+  }
+  return {.file = file};
+}
+
+TEST_F(Masters, ExecutorsAreReadWhateverTheirSizeAndEqualOnesAreKeptOnce) {
+  const std::string data(400 * 1024 / 3 * 4, 'z');
+  MasterClient client(loop_, each_in_turn({serve(five_hundred_executors(data))}));
+  const auto executors = run_until_done(loop_, client.get_executors(FrameworkId("ours")));
+  ASSERT_TRUE(test::succeeded(executors));
+  EXPECT_EQ(executors->size(), 499U);
+  const Executor& first = executors->at(AgentId("S0"));
+  EXPECT_TRUE((*first.info)["data"].text() == data);
+  EXPECT_EQ(first.info.use_count(), 498);
+  EXPECT_EQ(executors->at(AgentId("S1")).resources.total().memory, mebibytes(65));
+  EXPECT_TRUE((*executors->at(AgentId("S499")).info)["data"].text() == data + "AAAA");
+}
+
+TEST_F(Masters, AFrameworkIsLookedUpWithoutTheExecutors) {
+  const StringMap answers = {{"GET_FRAMEWORKS", R"({"type": "GET_FRAMEWORKS", "get_frameworks": {
+          "frameworks": [{"framework_info": {"id": {"value": "ours"}}, "connected": true}],
+          "completed_frameworks": [{"framework_info": {"id": {"value": "ended"}}}]}})"},
+                             {"GET_TASKS", R"({"type": "GET_TASKS", "get_tasks": {
+          "tasks": [{"framework_id": {"value": "ours"}}, {"framework_id": {"value": "theirs"}}],
+          "completed_tasks": [{"framework_id": {"value": "ours"}}]}})"}};
+  MasterClient client(
+      loop_, each_in_turn({serve([&](const http::ServerRequest& request) {
+        const auto answer = answers.find(Json::parse(request.body).value()["type"].string());
+        return answer != answers.end() ? http::Reply{200, answer->second} : http::Reply{500};
+      })}));
+  const auto ours = run_until_done(loop_, client.get_framework(FrameworkId("ours")));
+  ASSERT_TRUE(test::succeeded(ours));
+  EXPECT_TRUE(ours->value().connected);
+  EXPECT_EQ(ours->value().tasks, 1U);
+  EXPECT_FALSE(run_until_done(loop_, client.get_framework(FrameworkId("ended"))).value());
+}
+
+TEST_F(Masters, EachTaskOfALaunchCarriesTheExecutorsData) {
+  std::string sent;
+  const MasterAddress master = serve([&](const http::ServerRequest& request) {
+    sent = request.body;
+    return http::Reply{202};
+  });
+  const Json info = Json::object({{"name", R"("data":"*")"}, {"data", "UEsDBA=="}});
+  const call::Accept accept{.executor = {.info = std::make_shared<const Json>(info)},
+                            .tasks = {{.name = R"(","data":"*)", .data = "*"}, {.name = "two"}}};
+  const Session session{master.str(), "stream", FrameworkId("ours")};
+  MasterClient client(loop_, each_in_turn({master}));
+  ASSERT_TRUE(test::succeeded(run_until_done(loop_, client.send(session, accept))));
+  EXPECT_EQ(sent, encode_scheduler_call(session.framework, accept).dump());
 }
 
 TEST(MasterList, IsReadOrRefusedByName) {

@@ -3,7 +3,6 @@
 
 #include "common/base/files.h"
 #include "common/base/strings.h"
-#include "common/mesos/operator_api.h"
 #include "support/results.h"
 
 namespace minion::mesos {
@@ -88,22 +87,6 @@ TEST(PortSet, JoinsAndSplitsRanges) {
   EXPECT_TRUE(ports.remove(2));
   EXPECT_FALSE(ports.remove(2));
   EXPECT_EQ(ports.str(), "1, 3-9");
-}
-
-TEST(OperatorApi, ReadsAgentsAndCountsRecoveredOnesAsAway) {
-  const std::vector<Agent> agents = decode_agents(*Json::parse(R"json({"get_agents": {
-      "agents": [{"active": true, "pid": "slave(1)@10.0.0.5:5051",
-                  "capabilities": [{"type": "TASK_RESOURCE_LIMITS"}],
-                  "agent_info": {"id": {"value": "S0"}, "hostname": "one", "attributes": [
-                      {"name": "rack", "text": {"value": "a"}},
-                      {"name": "cores", "scalar": {"value": 16.0}},
-                      {"name": "span", "ranges": {}}]}}],
-      "recovered_agents": [{"id": {"value": "S1"}, "hostname": "two"}]}})json"));
-  ASSERT_EQ(agents.size(), 2U);
-  EXPECT_EQ(agents[0].ip, "10.0.0.5");
-  EXPECT_EQ(agents[0].attributes, (StringMap{{"rack", "a"}, {"cores", "16"}, {"span", ""}}));
-  EXPECT_TRUE(agents[0].connected && agents[0].has_task_limits);
-  EXPECT_FALSE(agents[1].connected);
 }
 
 }  // namespace
