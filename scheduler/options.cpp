@@ -82,7 +82,8 @@ void add_issuer_flags(FlagSet& flags, Options& options) {
 void add_connection_flags(FlagSet& flags, Options& options) {
   add_cluster_flags(flags, options);
   flags.add("kube-api-qps", options.kube_api_qps, 1, 100'000,
-            "Calls a second to the API server, each for pods, nodes, endpoints and events.");
+            "Calls a second to the API server, each for pods, nodes, endpoints and events. "
+            "Idle nodes' Leases do not count.");
   flags.add("kube-api-burst", options.kube_api_burst, 1, 100'000,
             "Calls that may be made at once, before --kube-api-qps applies.");
   add_master_flags(flags, options);

@@ -124,4 +124,22 @@ std::vector<NodePlan> plan_nodes(const State& state) {
   return plans;
 }
 
+std::vector<NodePointer> idle_nodes(const State& state) {
+  std::vector<NodePointer> idle;
+  // A large cluster's first survey can outlast the Leases, so until then the Nodes are believed.
+  if (!state.surveyed && state.sites.empty()) {
+    for (const auto& [name, node] : state.nodes) {
+      const bool has_minion = node->meta.annotations.contains(contract::kExecutorIdAnnotation);
+      if (is_ours(state, *node) && node->ready && !has_minion) idle.push_back(node);
+    }
+  }
+  for (const auto& [id, site] : state.sites) {
+    if (!site.node || !site.agent.connected || site.executor) continue;
+    // While there is no master, a site keeps even a Node that has been deleted.
+    const NodePointer* node = find_in(state.nodes, site.node_name);
+    if (node != nullptr && is_ours(state, **node)) idle.push_back(*node);
+  }
+  return idle;
+}
+
 }  // namespace minion::scheduler

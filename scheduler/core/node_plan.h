@@ -25,4 +25,7 @@ struct NodePlan {
 
 std::vector<NodePlan> plan_nodes(const State& state);
 
+// The Nodes on which no minion runs, whose Leases are therefore the scheduler's to renew.
+std::vector<NodePointer> idle_nodes(const State& state);
+
 }  // namespace minion::scheduler

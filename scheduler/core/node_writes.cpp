@@ -48,7 +48,8 @@ Json encode_node_size(const NodeSize& size) {
 }
 
 Json changed_status(const NodePlan& plan, WallTime now) {
-  const Node present = plan.present ? *plan.present : Node();
+  const Node none;
+  const Node& present = plan.present ? *plan.present : none;
   Json status = Json::object();
   if (present.capacity != plan.capacity || present.allocatable != plan.allocatable) {
     status.set("capacity", encode_node_size(plan.capacity))
@@ -59,14 +60,14 @@ Json changed_status(const NodePlan& plan, WallTime now) {
                Json::array({Json::object({{"type", "InternalIP"}, {"address", plan.ip}}),
                             Json::object({{"type", "Hostname"}, {"address", plan.name}})}));
   }
+  Json conditions = Json::array();
   const auto set_ready = [&](const char* value, const char* reason, const char* message) {
-    status.set("conditions",
-               Json::array({Json::object({{"type", "Ready"},
-                                          {"status", value},
-                                          {"reason", reason},
-                                          {"message", message},
-                                          {"lastHeartbeatTime", format_time(now)},
-                                          {"lastTransitionTime", format_time(now)}})}));
+    conditions.push(Json::object({{"type", "Ready"},
+                                  {"status", value},
+                                  {"reason", reason},
+                                  {"message", message},
+                                  {"lastHeartbeatTime", format_time(now)},
+                                  {"lastTransitionTime", format_time(now)}}));
   };
   if ((plan.stand_in || !plan.present) && !present.ready) {
     set_ready("True", "MesosAgentReady",
@@ -75,6 +76,14 @@ Json changed_status(const NodePlan& plan, WallTime now) {
   if (plan.unreachable && present.ready) {
     set_ready("False", contract::kUnreachableReason, contract::kUnreachableMessage);
   }
+  // Whatever reported these has gone. A pressure would keep pods away, and so the next minion too.
+  if (plan.stand_in) {
+    for (const std::string& field : present.reported_fields) status.set(field, Json());
+    for (const std::string& type : present.pressures) {
+      conditions.push(Json::object({{"type", type}, {"$patch", "delete"}}));
+    }
+  }
+  status.set_unless_empty("conditions", std::move(conditions));
   return status;
 }
 
@@ -120,6 +129,15 @@ Json encode_node_merge_patch(const NodePlan& plan) {
 Json encode_node_status_patch(const NodePlan& plan, WallTime now) {
   const Json status = changed_status(plan, now);
   return status.size() > 0 ? Json::object({{"status", status}}) : Json();
+}
+
+std::optional<Urgency> urgency_of(const NodePlan& plan) {
+  if (!plan.present || plan.remove) return Urgency::kExistence;
+  const Json patch = encode_node_merge_patch(plan);
+  const Json status = changed_status(plan, WallTime());
+  if (patch["spec"] || status["conditions"]) return Urgency::kSchedulability;
+  if (patch || status.size() > 0) return Urgency::kDescription;
+  return std::nullopt;
 }
 
 }  // namespace minion::scheduler

@@ -44,7 +44,16 @@ Node decode_node(JsonView object) {
     if (address["type"].text() == "InternalIP") node.ip = address["address"].string();
   }
   for (const JsonView condition : status["conditions"].items()) {
-    if (condition["type"].text() == "Ready") node.ready = condition["status"].text() == "True";
+    const std::string_view type = condition["type"].text();
+    if (condition["status"].text() != "True") continue;
+    if (type == "Ready") node.ready = true;
+    if (type == "MemoryPressure" || type == "DiskPressure" || type == "PIDPressure") {
+      node.pressures.emplace_back(type);
+    }
+  }
+  for (const char* field :
+       {"declaredFeatures", "features", "runtimeHandlers", "images", "volumesInUse", "config"}) {
+    if (status[field]) node.reported_fields.emplace_back(field);
   }
   return node;
 }

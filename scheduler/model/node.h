@@ -41,6 +41,9 @@ struct Node {
   NodeSize allocatable;
   std::string ip;
   bool ready = false;
+  // What only a running kubelet or minion can vouch for.
+  std::vector<std::string> pressures;        // The types of those conditions that are true.
+  std::vector<std::string> reported_fields;  // Of the status, such as declaredFeatures.
 
   bool has_taint(std::string_view key) const;
 };

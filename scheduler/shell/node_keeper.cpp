@@ -1,10 +1,18 @@
 #include "scheduler/shell/node_keeper.h"
 
-#include "common/kube/node_lease.h"
+#include <algorithm>
+
 #include "scheduler/core/node_writes.h"
 
 namespace minion::scheduler {
 namespace {
+
+// An urgent write waits for these to have their turns at the client's rate.
+constexpr std::size_t kMostNodeWritesAtOnce = 4;
+constexpr Duration kBeforeRepeatingNodeWrite = 2s;
+constexpr Duration kLeastBetweenNodeReviews = 200ms;
+// A review walks every Node. Together they get at most a quarter of the loop's time.
+constexpr int kRestPerNodeReviewTime = 3;
 
 std::string node_path(std::string_view name) {
   return kube::object_path("api/v1", "nodes", "", name);
@@ -17,24 +25,64 @@ NodeKeeper::NodeKeeper(kube::Client& client, const Core& core)
 
 Task<> NodeKeeper::run() {
   for (;;) {
-    std::string problem;
-    for (const NodePlan& plan : core_.node_plans()) {
-      const auto outcome = co_await apply(plan);
-      if (outcome) continue;
-      if (kube::is_connection_failure(outcome.error())) break;
-      // Then the plan was made from an old copy, and the watch is bringing the new one.
-      if (outcome.error().http_status == 404 || outcome.error().http_status == 409) continue;
-      problem = fmt::format("cannot write the Node {}: {}", plan.name, outcome.error().message);
-    }
-    if (problem.empty()) trouble_.clear();
-    if (!problem.empty()) trouble_.report(problem);
-    std::erase_if(renewed_, [](const auto& entry) {
-      return entry.second + kube::kBetweenNodeLeaseRenewals <= Clock::now();
-    });
-    const Duration rest = problem.empty() ? 200ms : 2s;
+    // Until the next decision the core has no plans, which does not mean that all is done.
+    while (core_.state().sites_stale) co_await wakeup_.wait();
+    const TimePoint begun = Clock::now();
+    review_plans();
+    start_writes();
+    const Duration rest =
+        std::max(kLeastBetweenNodeReviews, (Clock::now() - begun) * kRestPerNodeReviewTime);
     co_await sleep(client_.loop(), rest);
-    co_await wakeup_.wait_at_most(client_.loop(), 1s);
+    if (attempts_.empty() && writes_.empty()) {
+      co_await wakeup_.wait();
+    } else {
+      co_await wakeup_.wait_at_most(client_.loop(), 1s);
+    }
   }
+}
+
+void NodeKeeper::review_plans() {
+  // What was refused goes last, or enough refusals would leave no turn for any other Node.
+  std::multimap<std::pair<bool, Urgency>, NodePlan> due;
+  auto earlier = std::exchange(attempts_, {});
+  for (NodePlan& plan : core_.node_plans()) {
+    const std::optional<Urgency> urgency = urgency_of(plan);
+    if (!urgency) continue;
+    attempts_.insert(earlier.extract(plan.name));
+    const Attempt* last = find_in(attempts_, plan.name);
+    if (writes_.contains(plan.name)) continue;
+    if (last != nullptr && last->basis == plan.present && Clock::now() < last->repeat_at) continue;
+    due.emplace(std::pair(last != nullptr && !last->refusal.empty(), *urgency), std::move(plan));
+  }
+  backlog_.clear();
+  for (auto& entry : due) backlog_.push_back(std::move(entry.second));
+
+  const auto refused = std::ranges::find_if(
+      attempts_, [](const auto& entry) { return !entry.second.refusal.empty(); });
+  if (refused == attempts_.end()) return trouble_.clear();
+  trouble_.report(
+      fmt::format("cannot write the Node {}: {}", refused->first, refused->second.refusal));
+}
+
+void NodeKeeper::start_writes() {
+  for (; !backlog_.empty() && writes_.size() < kMostNodeWritesAtOnce; backlog_.pop_front()) {
+    const std::string name = backlog_.front().name;
+    writes_.emplace(name, Job(client_.loop(), write(std::move(backlog_.front()))));
+  }
+}
+
+Task<> NodeKeeper::write(NodePlan plan) {
+  const auto outcome = co_await apply(plan);
+  Attempt attempt{plan.present, Clock::now() + kBeforeRepeatingNodeWrite};
+  if (!outcome && kube::is_connection_failure(outcome.error())) {
+    backlog_.clear();
+  } else if (!outcome && outcome.error().http_status != 404 && outcome.error().http_status != 409) {
+    // Those two mean that the plan was made from an old copy, and the watch is bringing the new.
+    attempt.refusal = outcome.error().message;
+  }
+  attempts_[plan.name] = std::move(attempt);
+  writes_.erase(plan.name);
+  start_writes();
 }
 
 Task<Result<Json>> NodeKeeper::apply(const NodePlan& plan) {
@@ -53,11 +101,7 @@ Task<Result<Json>> NodeKeeper::apply(const NodePlan& plan) {
     co_return outcome;
   }
 
-  if (plan.stand_in && !renewed_.contains(plan.present->meta.uid)) {
-    outcome = co_await kube::renew_node_lease(client_, plan.present->meta);
-    if (outcome) renewed_[plan.present->meta.uid] = Clock::now();
-  }
-  if (const Json patch = encode_node_merge_patch(plan); outcome && patch) {
+  if (const Json patch = encode_node_merge_patch(plan)) {
     outcome = co_await client_.patch(node_path(plan.name), kube::PatchType::kMerge, patch);
   }
   if (const Json patch = encode_node_status_patch(plan, WallClock::now()); outcome && patch) {

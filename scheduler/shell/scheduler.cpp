@@ -27,6 +27,7 @@ Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& con
       endpoint_client_(loop, config),
       event_client_(loop, config),
       certificate_client_(loop, config),
+      lease_client_(loop, config),
       events_(event_client_, scheduler_name_, "", kMostUnsentEvents),
       store_(pod_client_, scheduler_name_),
       mesos_(
@@ -86,7 +87,8 @@ std::vector<std::string> Scheduler::problems() const {
                 volumes_->problem(), classes_->problem(), budgets_->problem()});
   }
   if (leading_) {
-    all.insert(all.end(), {endpoints_->problem(), node_keeper_->problem(), signpost_->problem()});
+    all.insert(all.end(), {endpoints_->problem(), node_keeper_->problem(), lease_keeper_->problem(),
+                           signpost_->problem()});
   }
   std::erase(all, "");
   std::sort(all.begin(), all.end());
@@ -126,6 +128,7 @@ Task<> Scheduler::run() {
                   presence_.certificates.certificate_pem()};
   });
   node_keeper_.emplace(node_client_, core_);
+  lease_keeper_.emplace(lease_client_, core_);
   endpoints_.emplace(endpoint_client_, events_, *pods_, host_port_endpoints_);
   const Error error = co_await mesos_.run(*stored);
   on_fatal_(error);

@@ -5,6 +5,7 @@
 #include "scheduler/shell/address.h"
 #include "scheduler/shell/endpoint_publisher.h"
 #include "scheduler/shell/issuer.h"
+#include "scheduler/shell/lease_keeper.h"
 #include "scheduler/shell/mesos_link.h"
 #include "scheduler/shell/node_keeper.h"
 #include "scheduler/shell/pod_writer.h"
@@ -73,6 +74,7 @@ class Scheduler {
   kube::Client endpoint_client_;
   kube::Client event_client_;
   kube::Client certificate_client_;
+  kube::Client lease_client_;  // The number of idle Nodes sets its rate.
 
   kube::EventRecorder events_;
   FrameworkStore store_;
@@ -94,6 +96,7 @@ class Scheduler {
   std::optional<kube::Informer<Budget>> budgets_;
   std::optional<Signpost> signpost_;
   std::optional<NodeKeeper> node_keeper_;
+  std::optional<LeaseKeeper> lease_keeper_;
   std::optional<EndpointPublisher> endpoints_;
   Job job_;
 };

@@ -50,6 +50,21 @@ TEST(Nodes, AreKeptReadyOnlyWhileNoMinionRunsThere) {
   EXPECT_TRUE(encode_node_status_patch(bench.plan("a"), WallTime()));
 }
 
+TEST(Nodes, LoseWhatAKubeletReportedWhileNoMinionRunsThere) {
+  const Node left = decode_node(json(R"({'status': {'declaredFeatures': ['Old'], 'conditions': [
+      {'type': 'DiskPressure', 'status': 'True'}, {'type': 'PIDPressure', 'status': 'Unknown'},
+      {'type': 'KernelDeadlock', 'status': 'True'}]}})"));
+  Bench bench;
+  bench.change_node("a", [&](Node& node) {
+    node.pressures = left.pressures;
+    node.reported_fields = left.reported_fields;
+  });
+  EXPECT_EQ(encode_node_status_patch(bench.plan("a"), WallTime()), json(R"({'status': {
+      'declaredFeatures': null, 'conditions': [{'type': 'DiskPressure', '$patch': 'delete'}]}})"));
+  bench.run("web");
+  EXPECT_FALSE(encode_node_status_patch(bench.plan("a"), WallTime()));
+}
+
 TEST(Nodes, GetValidNames) {
   EXPECT_EQ(node_name_for("Agent_1.Example.COM."), "agent-1.example.com");
   EXPECT_EQ(node_name_for("10.0.0.5"), "10.0.0.5");
