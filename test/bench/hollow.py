@@ -10,6 +10,7 @@ import json
 import socket
 import threading
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from cluster import Host, Json
@@ -17,6 +18,10 @@ from cluster import Host, Json
 PORT = 5050
 CPUS, MEBIBYTES = 32, 131_072
 _PORTS = range(31000, 32001)
+
+
+def _encode(value: Json) -> bytes:
+    return json.dumps(value).encode()
 
 
 @dataclass
@@ -36,6 +41,11 @@ class _Agent:
             for span in resource.get("ranges", {}).get("range", []):
                 self.ports.update(range(span["begin"], span["end"] + 1))
 
+    def start(self, executor: Json) -> None:
+        if not self.executor:
+            self.executor = executor
+            self.take(executor["resources"])
+
     def free(self) -> Json:
         spans = [{"begin": max(self.ports, default=_PORTS[0] - 1) + 1, "end": _PORTS[-1]}]
         return [*({"name": name, "type": "SCALAR", "scalar": {"value": round(value, 3)}}
@@ -50,10 +60,11 @@ class HollowMaster:
         self.address = f"{host.address}:{PORT}"
         self._agents = {f"hollow-{n}": _Agent(f"hollow-{n}", f"10.80.{n // 250}.{n % 250 + 1}")
                         for n in range(agents)}
-        self._listed = [{
-            "agent_info": {"id": {"value": agent.name}, "hostname": agent.name, "port": 5051},
+        self._listed = {name: _encode({
+            "agent_info": {"id": {"value": name}, "hostname": name, "port": 5051},
             "pid": f"slave(1)@{agent.ip}:5051", "active": True, "total_resources": agent.free(),
-            "capabilities": [{"type": "TASK_RESOURCE_LIMITS"}]} for agent in self._agents.values()]
+            "capabilities": [{"type": "TASK_RESOURCE_LIMITS"}]})
+            for name, agent in self._agents.items()}
         self._starting: dict[str, Json] = {}
         self._offer_numbers = itertools.count()
         self._lock = threading.Lock()
@@ -64,6 +75,18 @@ class HollowMaster:
 
     def ip_of(self, node: str) -> str:
         return self._agents[node].ip
+
+    def drain(self, node: str) -> None:
+        with self._lock:
+            self._listed[node] = _encode({**json.loads(self._listed[node]), "deactivated": True,
+                                          "active": False, "drain_info": {"state": "DRAINED"}})
+
+    def run_executor_everywhere(self) -> None:
+        """Gives each agent the executor that has been launched on one."""
+        with self._lock:
+            executor = next(agent.executor for agent in self._agents.values() if agent.executor)
+            for agent in self._agents.values():
+                agent.start(executor)
 
     def _accept(self) -> None:
         while True:
@@ -79,13 +102,12 @@ class HollowMaster:
                     if line.startswith(b"content-length:"):
                         length = int(line.partition(b":")[2])
                 call = json.loads(requests.read(length))
+                if call["type"].startswith("GET_"):
+                    self._answer(client, call["type"])
+                    continue
                 with self._lock:
                     if call["type"] == "SUBSCRIBE":
                         self._subscribe(client)
-                    elif call["type"].startswith("GET_"):
-                        body = json.dumps(self._look_up(call["type"])).encode()
-                        client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s"
-                                       % (len(body), body))
                     else:
                         client.sendall(b"HTTP/1.1 202 Accepted\r\nContent-Length: 0\r\n\r\n")
                         self._obey(call["type"], call.get(call["type"].lower()))
@@ -110,14 +132,28 @@ class HollowMaster:
         timer.daemon = True
         timer.start()
 
-    def _look_up(self, kind: str) -> Json:
-        found: Json = {}
+    def _answer(self, client: socket.socket, kind: str) -> None:
+        with self._lock:
+            pieces = [b'{"type": "%s", "%s": {' % (kind.encode(), kind.lower().encode()),
+                      *self._look_up(kind), b"}}"]
+        with client.makefile("wb", 1 << 16) as reply:
+            reply.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % sum(map(len, pieces)))
+            reply.writelines(pieces)
+
+    def _look_up(self, kind: str) -> Iterator[bytes]:
+        """In pieces, so that thousands of agents' executors share the bytes of one."""
         if kind == "GET_AGENTS":
-            found = {"agents": self._listed}
+            yield b'"agents": [%s]' % b",".join(self._listed.values())
         elif kind == "GET_EXECUTORS":
-            found = {"executors": [{"agent_id": {"value": name}, "executor_info": agent.executor}
-                                   for name, agent in self._agents.items() if agent.executor]}
-        return {"type": kind, kind.lower(): found}
+            encoded: dict[int, bytes] = {}
+            yield b'"executors": ['
+            for agent in (each for each in self._agents.values() if each.executor):
+                yield b'%s{"agent_id": {"value": "%s"}, "executor_info": ' % (
+                    b"," if encoded else b"", agent.name.encode())
+                if id(agent.executor) not in encoded:
+                    encoded[id(agent.executor)] = _encode(agent.executor) + b"}"
+                yield encoded[id(agent.executor)]
+            yield b"]"
 
     def _obey(self, kind: str, call: Json) -> None:
         if kind in ("ACCEPT", "DECLINE"):
@@ -143,9 +179,7 @@ class HollowMaster:
 
     def _launch(self, task: Json) -> None:
         agent = self._agents[task["agent_id"]["value"]]
-        if not agent.executor:
-            agent.executor = task["executor"]
-            agent.take(agent.executor["resources"])
+        agent.start(task["executor"])
         agent.take(task["resources"])
         status = {"task_id": task["task_id"], "agent_id": task["agent_id"], "data": task["data"],
                   "executor_id": agent.executor["executor_id"], "source": "SOURCE_EXECUTOR"}

@@ -68,15 +68,27 @@ def _events_after(kube: Kube, resource: str, version: str) -> Iterator[Json]:
             yield event
 
 
+def follow(kube: Kube, resource: str, take: Callable[[Json], None]) -> None:
+    """From now on, a thread gives `take` each object that changes. It ends with its cluster."""
+    listed = kube.request("GET", kube.path(resource), query={"limit": 1}).json()
+
+    def watch() -> None:
+        with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
+            for event in _events_after(kube, resource, listed["metadata"]["resourceVersion"]):
+                take(event["object"])
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 class Arrivals:
     """Notes when a watch first shows each object in the wanted state, from now on."""
 
     def __init__(self, kube: Kube, resource: str, wanted: Callable[[Json], object]) -> None:
         self._resource = resource
         self._times: queue.SimpleQueue[float] = queue.SimpleQueue()
-        listed = kube.request("GET", kube.path(resource), query={"limit": 1}).json()
-        events = _events_after(kube, resource, listed["metadata"]["resourceVersion"])
-        threading.Thread(target=self._watch, daemon=True, args=(events, wanted)).start()
+        self._wanted = wanted
+        self._seen: set[str] = set()
+        follow(kube, resource, self._note)
 
     def last_of(self, count: int) -> float:
         """Waits for that many more, and returns the moment of the last."""
@@ -87,12 +99,8 @@ class Arrivals:
                 raise WaitTimeout(f"only {seen} of {count} {self._resource} came") from None
         return moment
 
-    def _watch(self, events: Iterable[Json], wanted: Callable[[Json], object]) -> None:
-        seen = set()
-        # It ends with its cluster.
-        with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
-            for event in events:
-                uid = event["object"]["metadata"]["uid"]
-                if uid not in seen and wanted(event["object"]):
-                    seen.add(uid)
-                    self._times.put(time.monotonic())
+    def _note(self, changed: Json) -> None:
+        uid = changed["metadata"]["uid"]
+        if uid not in self._seen and self._wanted(changed):
+            self._seen.add(uid)
+            self._times.put(time.monotonic())
