@@ -10,6 +10,7 @@
 #include "common/base/encoding.h"
 #include "common/base/log.h"
 #include "common/base/strings.h"
+#include "common/contract/bounds.h"
 #include "scheduler/shell/trial_run.h"
 #include "static-pods/archive.h"
 #include "static-pods/source.h"
@@ -56,13 +57,21 @@ Result<static_pods::Reading> read_static_pods(const std::string& path) {
 
 // A static pod counts with its limits: it has no task whose limits would raise the executor's, and
 // going over the executor's memory ends every pod on the agent.
-void count_static_pods(const static_pods::Reading& reading, const Settings& settings,
-                       ExecutorTemplate& executor) {
+Result<> count_static_pods(const static_pods::Reading& reading, const Settings& settings,
+                           ExecutorTemplate& executor) {
   std::set<int> ports;
   for (const static_pods::Manifest& manifest : reading.manifests) {
     const kube::Pod pod = manifest.pod();
-    executor.size =
-        executor.size + contract::pod_resources(pod.spec, settings.default_limits).limits;
+    const contract::CpuAndMemory limits =
+        contract::pod_resources(pod.spec, settings.default_limits).limits;
+    if (limits.cpu >= contract::kLargestTaskLimits.cpu ||
+        limits.memory >= contract::kLargestTaskLimits.memory) {
+      return fail(
+          "static pod {}, line {}: its limits are more than any agent has, and Mesos must reserve "
+          "them; lower them (500m is half a CPU, and 500M is 500 million)",
+          manifest.file, manifest.line);
+    }
+    executor.size = executor.size + limits;
     for (const kube::Container& container : pod.spec.containers) {
       for (const kube::ContainerPort& port : container.ports) {
         if (port.host_port != 0) ports.insert(port.host_port);
@@ -70,6 +79,7 @@ void count_static_pods(const static_pods::Reading& reading, const Settings& sett
     }
   }
   executor.static_ports.assign(ports.begin(), ports.end());
+  return {};
 }
 
 std::vector<std::string> minion_arguments(const Options& options) {
@@ -115,7 +125,9 @@ Result<Payload> load_payload(const Options& options, const std::string& authorit
   ExecutorTemplate& executor = payload.executor;
   executor.size = {options.executor_size.cpu,
                    mebibytes(options.executor_size.memory.mebibytes_rounded_up())};
-  count_static_pods(*reading, options.settings, executor);
+  if (auto counted = count_static_pods(*reading, options.settings, executor); !counted) {
+    return fail(counted.error());
+  }
 
   // Where the program is fetched from is left out, so that moving the scheduler outdates no node.
   const std::vector<std::string> arguments = minion_arguments(options);
