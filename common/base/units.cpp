@@ -31,7 +31,7 @@ std::optional<Scale> parse_suffix(std::string_view suffix) {
   if (suffix[0] != 'e' && suffix[0] != 'E') return std::nullopt;
   const auto exponent = parse_integer(suffix.substr(suffix[1] == '+' ? 2 : 1));
   if (!exponent || suffix.substr(1, 2) == "+-") return std::nullopt;
-  return Scale{.decimal = std::clamp<std::int64_t>(*exponent, -1000, 1000)};
+  return Scale{.decimal = *exponent};
 }
 
 void multiply_by_1024(std::string& digits) {
@@ -70,7 +70,7 @@ std::string suggestion(std::string_view number, std::string_view suffix) {
 }  // namespace
 
 Result<Quantity> parse_quantity(std::string_view text) {
-  constexpr std::size_t kLongest = 100;
+  constexpr std::size_t kLongestShown = 100;
   const bool negative = text.starts_with('-');
   const std::string_view body = text.substr(negative || text.starts_with('+') ? 1 : 0);
   const std::string_view number = body.substr(0, body.find_first_not_of("0123456789."));
@@ -79,13 +79,16 @@ Result<Quantity> parse_quantity(std::string_view text) {
 
   std::string digits(number);
   const auto points = std::erase(digits, '.');
-  if (!scale || digits.empty() || points > 1 || text.size() > kLongest) {
-    return fail("\"{}\" is not a quantity{}", printable(text, kLongest),
-                scale || text.size() > kLongest ? "" : suggestion(number, suffix));
+  if (!scale || digits.empty() || points > 1) {
+    return fail("\"{}\" is not a quantity{}", printable(text, kLongestShown),
+                scale || text.size() > kLongestShown ? "" : suggestion(number, suffix));
   }
 
   const auto decimals = points == 0 ? 0 : number.size() - number.find('.') - 1;
-  const std::int64_t exponent = scale->decimal - static_cast<std::int64_t>(decimals);
+  // Beyond this, any digits give the largest amount or the smallest.
+  const std::int64_t farthest = std::ssize(digits) + 50;
+  const std::int64_t exponent =
+      std::clamp(scale->decimal, -farthest, farthest) - static_cast<std::int64_t>(decimals);
   for (int i = 0; i < scale->binary; ++i) multiply_by_1024(digits);
   const std::int64_t sign = negative ? -1 : 1;
   return Quantity{.units = sign * round_up(digits, exponent),

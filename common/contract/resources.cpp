@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/contract/bounds.h"
+
 namespace minion::contract {
 namespace {
 
@@ -20,12 +22,18 @@ CpuAndMemory larger(CpuAndMemory a, CpuAndMemory b) {
   return {std::max(a.cpu, b.cpu), std::max(a.memory, b.memory)};
 }
 
+CpuAndMemory smaller(CpuAndMemory a, CpuAndMemory b) {
+  return {std::min(a.cpu, b.cpu), std::min(a.memory, b.memory)};
+}
+
 CpuAndMemory containers_peak(const kube::PodSpec& pod, CpuAndMemory defaults,
                              CpuAndMemory Resources::*side) {
   CpuAndMemory staying;  // The sidecars so far, and in the end the main containers too.
   CpuAndMemory peak;
   for (const kube::Container& container : pod.containers) {
-    const CpuAndMemory together = staying + container_resources(container, defaults).*side;
+    Resources own = container_resources(container, defaults);
+    own.limits.memory = std::max(own.limits.memory, kLeastContainerMemory);
+    const CpuAndMemory together = staying + own.*side;
     peak = larger(peak, together);
     if (container.role != kube::Container::Role::kInit) staying = together;
   }
@@ -66,7 +74,9 @@ Resources container_resources(const kube::Container& container, CpuAndMemory def
 Resources pod_resources(const kube::PodSpec& pod, CpuAndMemory defaults) {
   CpuAndMemory limits = containers_peak(pod, defaults, &Resources::limits);
   limits.memory += memory_volumes_cost(pod, defaults);
-  return {task_size(containers_peak(pod, defaults, &Resources::requests)), task_size(limits)};
+  const CpuAndMemory requests = task_size(containers_peak(pod, defaults, &Resources::requests));
+  // Mesos refuses a limit that is below its request.
+  return {requests, larger(requests, smaller(task_size(limits), kLargestTaskLimits))};
 }
 
 Bytes memory_volume_size(const kube::PodSpec& pod, const kube::EmptyDirVolume& volume,

@@ -34,7 +34,7 @@ struct Resources {
 Resources container_resources(const kube::Container& container, CpuAndMemory defaults);
 
 // The pod's peak, as Kubernetes sums init containers and sidecars, plus kPodOverhead; at least
-// 0.01 CPU and 32 MiB; memory in whole MiB. The limits also cover its memory volumes.
+// 0.01 CPU and 32 MiB; memory in whole MiB. Limits cover its memory volumes, and see bounds.h.
 Resources pod_resources(const kube::PodSpec& pod, CpuAndMemory defaults);
 
 // Its sizeLimit, but no more than the pod's containers may use.

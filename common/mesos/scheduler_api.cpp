@@ -30,8 +30,12 @@ struct SchedulerCallEncoder {
     return json;
   }
 
+  // Mesos rebuilds a request from its whole part and its thousandths, and refuses a limit that is
+  // less than the result. 1 + 0.14 is more than 1.14, so the limit must be built in the same way.
   static Json limits(const call::TaskInfo::Limits& most) {
-    const double cpus = static_cast<double>(most.cpu.count) / 1000;
+    const std::int64_t whole = most.cpu.count / 1000;
+    const double cpus =
+        static_cast<double>(whole) + static_cast<double>(most.cpu.count % 1000) / 1000;
     return Json::object({{"cpus", Json::object({{"value", cpus}})},
                          {"mem", Json::object({{"value", most.memory.mebibytes_rounded_up()}})}});
   }

@@ -20,7 +20,9 @@ TEST(Quantity, ReadsEveryForm) {
       {"0", 0},
       {"-1.5", -2},
       {"100Ei", INT64_MAX},
-      {"1e999999", INT64_MAX}};
+      {"1e999999", INT64_MAX},
+      {std::string(200, '1'), INT64_MAX},
+      {"7" + std::string(2000, '0') + "e-1999", 70}};
   for (const auto& [text, expected] : units) {
     EXPECT_EQ(parse_quantity(text).value().units, expected) << text;
   }

@@ -38,6 +38,20 @@ TEST(PodResources, AbsurdRequestsDoNotWrapAround) {
   EXPECT_GT(total.memory.count, INT64_MAX / 2);
 }
 
+TEST(PodResources, LimitsStopAtWhatMesosCanApply) {
+  const Resources cost = cost_of(R"({"containers": [{"resources": {
+      "requests": {"cpu": "100m", "memory": "60Mi"}, "limits": {"cpu": "500M", "memory": "7Ei"}}}]})");
+  EXPECT_EQ(cost.requests, amounts(100, 64));
+  EXPECT_EQ(cost.limits, (CpuAndMemory{Millicpu(100'000'000), mebibytes(std::int64_t{8} << 30)}));
+}
+
+TEST(PodResources, LimitsCoverTheLeastMemoryThatDockerGivesAContainer) {
+  std::string containers;
+  for (int i = 0; i < 10; ++i) containers += R"({"resources": {"limits": {"memory": "128m"}}},)";
+  containers.pop_back();
+  EXPECT_EQ(cost_of(R"({"containers": [)" + containers + "]}").limits.memory, mebibytes(64));
+}
+
 TEST(PodResources, LimitsCoverWhatMemoryVolumesCanHold) {
   const Resources cost = cost_of(R"({"containers": [{}], "volumes": [{"emptyDir": {}},
       {"emptyDir": {"medium": "Memory", "sizeLimit": "8Mi"}},
@@ -66,6 +80,11 @@ TEST(TaskData, VersionOneReadsAndWritesAsItAlwaysHas) {
   EXPECT_EQ(decode_ending(R"({"version":1,"ending":"port-taken"})"), Ending::kPortTaken);
   EXPECT_TRUE(test::failed_with(decode_placement(R"({"version":2})"), "version 2"));
   EXPECT_EQ(decode_ending(stored), std::nullopt);
+}
+
+TEST(TaskData, CarriesTheCpuLimitOfTheTask) {
+  const Placement placement{.node_name = "n", .cpu_limit = Millicpu(1500)};
+  EXPECT_EQ(decode_placement(encode_placement(placement)), placement);
 }
 
 TEST(TaskIds, LeadBackToThePodAndDiffer) {
