@@ -162,8 +162,10 @@ class Resources:
                          for key, amount in self._amounts.items())
 
     def scalar(self, name: str) -> float:
-        return sum(amount for key, amount in self._amounts.items()
-                   if key.name == name and isinstance(amount, int)) / 1000
+        """Built as Mesos builds it, so 1140 thousandths give a little more than 1.14."""
+        whole, thousandths = divmod(sum(amount for key, amount in self._amounts.items()
+                                        if key.name == name and isinstance(amount, int)), 1000)
+        return whole + thousandths / 1000
 
     def to_json(self, form: Form = "refined") -> list[Json]:
         return [compact(

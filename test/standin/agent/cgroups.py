@@ -53,11 +53,21 @@ class Cgroups(ABC):
 def cpu_quota(limits: Limits) -> int | None:
     if limits.cpu_limit is None or math.isinf(limits.cpu_limit):
         return None
-    return max(round(limits.cpu_limit * CPU_PERIOD), 1000)
+    # Mesos counts nanoseconds in 64 bits. On x86-64 a larger number turns negative.
+    nanoseconds = limits.cpu_limit * CPU_PERIOD * 1000
+    return max(round(nanoseconds / 1000) if nanoseconds < 2**63 else 0, 1000)
 
 
 def memory_bytes(mebibytes: float) -> int | None:
-    return None if math.isinf(mebibytes) else max(int(mebibytes), 32) << 20
+    """Mesos counts bytes in 64 bits, which wrap round."""
+    return None if math.isinf(mebibytes) else max((int(mebibytes) << 20) % 2**64, 32 << 20)
+
+
+def set_control(file: Path, value: object) -> None:
+    try:
+        file.write_text(str(value))
+    except OSError as error:
+        raise OSError(f"Failed to update '{file.name}': {error.strerror}") from error
 
 
 def oom_report(limit: Path, peak: Path) -> tuple[float, str]:

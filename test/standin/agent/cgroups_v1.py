@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..flags import Fatal
 from .cgroups import (CPU_PERIOD, POLL_SECONDS, Cgroups, cpu_quota, memory_bytes, oom_report,
-                      remove_subtree, subtree)
+                      remove_subtree, set_control, subtree)
 from .containers import Limits
 from .settings import AgentFlags
 
@@ -44,16 +44,16 @@ class CgroupsV1(Cgroups):
     def update(self, name: str, limits: Limits, first: bool = False) -> None:
         if "cpu" in self._controllers:
             cgroup = self._roots["cpu"] / name
-            (cgroup / "cpu.shares").write_text(str(max(int(1024 * limits.cpus), 2)))
+            set_control(cgroup / "cpu.shares", max(int(1024 * limits.cpus), 2))
             if limits.cpu_limit is not None:
-                (cgroup / "cpu.cfs_period_us").write_text(str(CPU_PERIOD))
-                (cgroup / "cpu.cfs_quota_us").write_text(str(cpu_quota(limits) or -1))
+                set_control(cgroup / "cpu.cfs_period_us", CPU_PERIOD)
+                set_control(cgroup / "cpu.cfs_quota_us", cpu_quota(limits) or -1)
         if "memory" in self._controllers:
             cgroup = self._roots["memory"] / name
-            (cgroup / "memory.soft_limit_in_bytes").write_text(str(memory_bytes(limits.memory)))
+            set_control(cgroup / "memory.soft_limit_in_bytes", memory_bytes(limits.memory))
             file, limit = cgroup / "memory.limit_in_bytes", memory_bytes(limits.memory_limit)
             if first or limit is None or limit > int(file.read_text()):
-                file.write_text(str(limit or -1))
+                set_control(file, limit or -1)
 
     def watch_memory(self, name: str, on_oom: Callable[[float, str], None]) -> Callable[[], None]:
         cgroup = self._roots["memory"] / name

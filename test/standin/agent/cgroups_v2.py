@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..flags import Fatal
 from .cgroups import (CPU_PERIOD, Cgroups, cpu_quota, memory_bytes, oom_report, remove_subtree,
-                      subtree)
+                      set_control, subtree)
 from .containers import Limits
 from .settings import AgentFlags
 
@@ -44,13 +44,13 @@ class CgroupsV2(Cgroups):
     def update(self, name: str, limits: Limits, first: bool = False) -> None:
         cgroup = self._root / name
         if "cpu" in self._controllers:
-            (cgroup / "cpu.weight").write_text(str(max(int(100 * limits.cpus), 1)))
-            (cgroup / "cpu.max").write_text(f"{cpu_quota(limits) or 'max'} {CPU_PERIOD}")
+            set_control(cgroup / "cpu.weight", max(int(100 * limits.cpus), 1))
+            set_control(cgroup / "cpu.max", f"{cpu_quota(limits) or 'max'} {CPU_PERIOD}")
         if "memory" in self._controllers:
-            (cgroup / "memory.low").write_text(str(memory_bytes(limits.memory)))
+            set_control(cgroup / "memory.low", memory_bytes(limits.memory))
             file, limit = cgroup / "memory.max", memory_bytes(limits.memory_limit)
             if first or limit is None or limit > float(file.read_text().replace("max", "inf")):
-                file.write_text(str(limit or "max"))
+                set_control(file, limit or "max")
 
     def watch_memory(self, name: str, on_oom: Callable[[float, str], None]) -> Callable[[], None]:
         """memory.events counts the OOMs of descendants too, so one child's ends the container."""

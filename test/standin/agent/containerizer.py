@@ -156,17 +156,19 @@ class Containerizer:
             orphan.exited.set()
             program.start(self._destroy(orphan))
 
-    def update(self, container_id: str, limits: Limits) -> None:
+    def update(self, container_id: str, limits: Limits) -> bool:
         container = self._containers.get(container_id)
         if self._cgroups and container and not container.destroying:
             try:
                 self._cgroups.update(container_id, limits)
             except OSError as error:
-                # On v1 the kernel refuses a CPU quota below that of a child cgroup.
+                # The kernel refuses a CPU quota of 2^44 µs, a weight above 10,000, and on v1 a
+                # quota that is below a child cgroup's or above the parent's.
                 container.cause = {
                     "state": "TASK_GONE", "reason": "REASON_CONTAINER_UPDATE_FAILED",
                     "message": f"Failed to update resources for container: {error}"}
                 self.destroy(container_id)
+        return not container or container.cause.get("reason") != "REASON_CONTAINER_UPDATE_FAILED"
 
     def destroy(self, container_id: str) -> None:
         container = self._containers.get(container_id)

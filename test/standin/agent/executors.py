@@ -62,9 +62,9 @@ def deliver_queued(agent: Agent, executor: Executor) -> None:
     executor.queued.clear()
     for task in queued:
         executor.tasks[unwrap(task, "task_id")] = new_task(task, executor.framework_id)
-    agent.containers.update(executor.container_id, statuses.limits_of(agent, executor))
+    updated = agent.containers.update(executor.container_id, statuses.limits_of(agent, executor))
     agent.save()
-    for task in queued:
+    for task in queued if updated else []:
         executor.send("LAUNCH", task=task)
 
 

@@ -141,8 +141,9 @@ class PretendContainers:
     def remove_orphans(self) -> None:
         """The recorded POSIX launcher finds none."""
 
-    def update(self, container_id: str, limits: Limits) -> None:
+    def update(self, container_id: str, limits: Limits) -> bool:
         self._containers[container_id].launch.limits = limits
+        return True
 
     def destroy(self, container_id: str) -> None:
         container = self._containers[container_id]

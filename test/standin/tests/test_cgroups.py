@@ -101,6 +101,36 @@ def test_limits_follow_the_tasks_as_recorded(mesos, root):
             for name in expected}
 
 
+def with_cpus(task, request, limit):
+    for resource in task["resources"]:
+        if resource["name"] == "cpus":
+            resource["scalar"]["value"] = request
+    return task | {"limits": {"cpus": {"value": limit}}}
+
+
+def test_a_cpu_limit_that_the_kernel_refuses_ends_the_executor_or_its_launch(mesos, root):
+    scheduler = start(mesos, root)
+    mesos.run(scheduler, sleeping_task(SCENARIO, "a"))
+    scheduler.launch(with_cpus(sleeping_task(SCENARIO, "b"), 0.1, 500e6))
+    for status in (scheduler.status(), scheduler.status()):
+        assert pick(status, "state", "reason") == {
+            "state": "TASK_GONE", "reason": "REASON_CONTAINER_UPDATE_FAILED"}
+
+    first = with_cpus(sleeping_task(SCENARIO, "c"), 0.1, 500e6)
+    first["executor"]["executor_id"]["value"] = "another"
+    scheduler.launch(first)
+    status = scheduler.status()
+    assert status["reason"] == "REASON_CONTAINER_LAUNCH_FAILED"
+    assert "Failed to update" in status["message"]
+
+
+def test_a_cpu_limit_is_compared_with_the_request_as_mesos_rebuilds_that(mesos, root):
+    scheduler = start(mesos, root)
+    scheduler.launch(with_cpus(sleeping_task(SCENARIO, "b"), 1.14, 1.14))
+    assert "cpu limit must be greater than or equal" in scheduler.status()["message"]
+    mesos.run(scheduler, with_cpus(sleeping_task(SCENARIO, "a"), 1.14, 1 + 0.14))
+
+
 def test_a_child_cgroup_survives_a_restart_and_dies_with_the_container(mesos, root):
     scheduler, task = start(mesos, root), sleeping_task(SCENARIO, "a")
     cgroup = root / mesos.run(scheduler, task).container_id
