@@ -28,7 +28,9 @@ PersistentVolume decode_persistent_volume(JsonView object) {
   } else {
     volume.unsupported = "a source other than local or hostPath";
   }
-  if (spec["volumeMode"].text() == "Block") volume.unsupported = "volumeMode Block";
+  if (const std::string mode = spec["volumeMode"].string("Filesystem"); mode != "Filesystem") {
+    volume.unsupported = "volumeMode " + mode;
+  }
   if (spec["mountOptions"].size() > 0) volume.unsupported = "mountOptions";
   if (const JsonView required = spec["nodeAffinity"]["required"]) {
     volume.nodes = required["nodeSelectorTerms"].map(decode_node_term);

@@ -21,11 +21,13 @@ inline Budget decode_budget(JsonView object) {
   const bool current =
       status["observedGeneration"].integer() >= object["metadata"]["generation"].integer();
   const std::int64_t desired = status["desiredHealthy"].integer();
+  // Kubernetes asks that a policy which is unknown here allow nothing.
+  const std::string policy = object["spec"]["unhealthyPodEvictionPolicy"].string("IfHealthyBudget");
+  const bool healthy = desired > 0 && status["currentHealthy"].integer() >= desired;
   return {.meta = kube::decode_meta(object),
           .pods = decode_label_selector(object["spec"]["selector"]),
           .allowed = current ? status["disruptionsAllowed"].integer() : 0,
-          .allows_unready = object["spec"]["unhealthyPodEvictionPolicy"].text() == "AlwaysAllow" ||
-                            (desired > 0 && status["currentHealthy"].integer() >= desired)};
+          .allows_unready = policy == "AlwaysAllow" || (policy == "IfHealthyBudget" && healthy)};
 }
 
 }  // namespace minion::scheduler

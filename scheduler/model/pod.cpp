@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "common/base/strings.h"
+#include "common/kube/pod_scheduling.h"
+
 namespace minion::scheduler {
 namespace {
 
@@ -68,13 +71,10 @@ void find_unhonoured_resources(JsonView spec, std::string_view list,
 
 std::vector<std::string> find_unhonoured_fields(JsonView spec) {
   std::vector<std::string> paths;
+  // These only choose a node, and a pod that has one must not go without a task over them.
+  if (spec["nodeName"].text().empty()) paths = kube::unknown_scheduling_fields(spec);
   for (const char* field : {"overhead", "resourceClaims", "resources"}) {
     if (spec[field].size() > 0) paths.push_back(fmt::format("spec.{}", field));
-  }
-  for (const auto& [name, value] : spec["affinity"].members()) {
-    if (name != "nodeAffinity" && name != "podAffinity" && name != "podAntiAffinity") {
-      paths.push_back(fmt::format("spec.affinity.{}", name));
-    }
   }
   int index = 0;
   for (const JsonView volume : spec["volumes"].items()) {
@@ -84,6 +84,25 @@ std::vector<std::string> find_unhonoured_fields(JsonView spec) {
   find_unhonoured_resources(spec, "initContainers", paths);
   find_unhonoured_resources(spec, "containers", paths);
   return paths;
+}
+
+Toleration::Operator decode_toleration_operator(std::string_view name) {
+  using Operator = Toleration::Operator;
+  if (name.empty() || name == "Equal") return Operator::kEqual;
+  if (name == "Exists") return Operator::kExists;
+  if (name == "Gt") return Operator::kGreater;
+  return name == "Lt" ? Operator::kLess : Operator::kUnknown;
+}
+
+Toleration decode_toleration(JsonView json) {
+  return {json["key"].string(), decode_toleration_operator(json["operator"].text()),
+          json["value"].string(), json["effect"].string()};
+}
+
+// Kubernetes compares only numbers that have no plus sign and no leading zero.
+std::optional<std::int64_t> parse_taint_number(const std::string& text) {
+  const auto number = parse_integer(text);
+  return number && std::to_string(*number) == text ? number : std::nullopt;
 }
 
 }  // namespace
@@ -111,12 +130,27 @@ const std::string* Pod::pinned_node() const {
   return nullptr;
 }
 
+bool Toleration::tolerates(const Taint& taint) const {
+  if ((!effect.empty() && effect != taint.effect) || (!key.empty() && key != taint.key)) {
+    return false;
+  }
+  switch (op) {
+    case Operator::kEqual: return value == taint.value;
+    case Operator::kExists: return true;
+    case Operator::kGreater:
+    case Operator::kLess: {
+      const auto number = parse_taint_number(taint.value);
+      const auto bound = parse_taint_number(value);
+      return number && bound && (op == Operator::kGreater ? *number > *bound : *number < *bound);
+    }
+    case Operator::kUnknown: break;
+  }
+  return false;
+}
+
 bool NodeRules::tolerates(const Taint& taint) const {
-  return std::any_of(tolerations.begin(), tolerations.end(), [&](const Toleration& each) {
-    return (each.effect.empty() || each.effect == taint.effect) &&
-           (each.key.empty() || each.key == taint.key) &&
-           (each.any_value || each.value == taint.value);
-  });
+  return std::any_of(tolerations.begin(), tolerations.end(),
+                     [&](const Toleration& each) { return each.tolerates(taint); });
 }
 
 const Taint* NodeRules::first_repelling_taint(const Node& node) const {
@@ -148,10 +182,7 @@ Pod decode_pod(JsonView object) {
   decode_node_affinity(spec["affinity"]["nodeAffinity"], pod);
   decode_pod_terms(spec["affinity"]["podAffinity"], false, pod);
   decode_pod_terms(spec["affinity"]["podAntiAffinity"], true, pod);
-  for (const JsonView json : spec["tolerations"].items()) {
-    pod.tolerations.push_back({json["key"].string(), json["operator"].text() == "Exists",
-                               json["value"].string(), json["effect"].string()});
-  }
+  pod.tolerations = spec["tolerations"].map(decode_toleration);
   for (const JsonView json : spec["topologySpreadConstraints"].items()) {
     pod.spread.push_back(decode_spread(json, pod.meta.labels));
   }

@@ -10,11 +10,14 @@
 namespace minion::scheduler {
 
 struct Toleration {
+  enum class Operator { kEqual, kExists, kGreater, kLess, kUnknown };
+
   std::string key;  // Empty for every key.
-  bool any_value = false;
+  Operator op = Operator::kEqual;
   std::string value;
   std::string effect;  // Empty for every effect.
 
+  bool tolerates(const Taint& taint) const;
   auto operator<=>(const Toleration&) const = default;
 };
 

@@ -44,7 +44,7 @@ StorageClaim decode_storage_claim(JsonView object) {
   claim.attributes_class = spec["volumeAttributesClassName"].string();
   claim.size = storage_size(spec["resources"]["requests"]);
   claim.access_modes = spec["accessModes"].strings();
-  claim.block = spec["volumeMode"].text() == "Block";
+  claim.volume_mode = spec["volumeMode"].string("Filesystem");
   claim.selector = decode_label_selector(spec["selector"]);
   claim.named_volume = spec["volumeName"].string();
   claim.selected_node = claim.meta.annotation(kSelectedNodeAnnotation);

@@ -18,7 +18,7 @@ struct StorageClaim : kube::VolumeClaim {
   std::string attributes_class;
   Bytes size;
   std::vector<std::string> access_modes;
-  bool block = false;
+  std::string volume_mode;
   std::optional<Selector> selector;
   std::string named_volume;  // Whether or not it is bound to it yet.
   std::string selected_node;

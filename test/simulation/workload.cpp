@@ -90,7 +90,8 @@ void Workload::control_daemons() {
     pod.controller_kind = "DaemonSet";
     pod.spec.node_selector = {{std::string(kHostnameLabel), name}};
     pod.node_selector = scheduler::selector_of(pod.spec.node_selector);
-    pod.tolerations = {{.key = "node.kubernetes.io/unschedulable", .any_value = true}};
+    pod.tolerations = {{.key = "node.kubernetes.io/unschedulable",
+                        .op = scheduler::Toleration::Operator::kExists}};
     create("daemon", std::move(pod));
   }
 }

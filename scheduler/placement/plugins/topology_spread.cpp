@@ -10,8 +10,9 @@ Question question_of(const SpreadConstraint& constraint, const Pod& pod) {
     nodes.node_selector = pod.node_selector;
     nodes.required_nodes = pod.required_nodes;
   }
-  nodes.tolerations =
-      constraint.honours_taints ? pod.tolerations : std::vector{Toleration{.any_value = true}};
+  nodes.tolerations = constraint.honours_taints
+                          ? pod.tolerations
+                          : std::vector{Toleration{.op = Toleration::Operator::kExists}};
   for (const SpreadConstraint& each : pod.spread) {
     if (each.required != constraint.required) continue;
     nodes.node_selector.requirements.push_back({each.topology_key, Requirement::Operator::kExists});

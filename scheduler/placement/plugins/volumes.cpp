@@ -98,9 +98,9 @@ VolumeList free_volumes(const Request& request, const StorageClaim& claim) {
 Result<VolumeNeed> need_of_unbound(const Request& request, const StorageClaim& claim,
                                    const StorageClass& its_class) {
   const std::string& name = claim.meta.name;
-  if (claim.block) {
-    return fail("persistentvolumeclaim \"{}\" has volumeMode Block, which Minion does not support",
-                name);
+  if (claim.volume_mode != "Filesystem") {
+    return fail("persistentvolumeclaim \"{}\" has volumeMode {}, which Minion does not support",
+                name, claim.volume_mode);
   }
   if (!request.may_have(hold_on(claim))) {
     return fail("persistentvolumeclaim \"{}\" is being bound for another pod", name);
