@@ -307,6 +307,15 @@ TEST_F(Tasks, ANewAgentOrAChangeToThePodCutsItsBackoffShort) {
   EXPECT_THAT(launches_after(1s), SizeIs(1));
 }
 
+TEST_F(Tasks, APodThatARestoreOfEtcdUnbindsLosesItsTaskAndThenGetsAnother) {
+  const Launch first = bench_.run("web");
+  bench_.put_pod(pod_json("web"));
+  EXPECT_THAT(launches_after(3s), IsEmpty());
+  ASSERT_THAT(bench_.take<call::Kill>(), SizeIs(1));
+  bench_.update(first, {.state = TaskState::kKilled});
+  EXPECT_THAT(launches_after(2s), SizeIs(1));
+}
+
 TEST_F(Tasks, AnAnnotationCopiedFromAnotherPodIsIgnored) {
   const Launch original = bench_.run("original");
   const std::string copied =
