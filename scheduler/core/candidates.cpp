@@ -1,6 +1,7 @@
 #include "scheduler/core/candidates.h"
 
 #include "common/base/strings.h"
+#include "scheduler/core/load.h"
 #include "scheduler/core/sites.h"
 
 namespace minion::scheduler {
@@ -19,6 +20,11 @@ Prospect prospect_of(const State& state, Site& site, mesos::Resources resources,
                                 .pods = tenants != nullptr ? tenants->counted : 0,
                                 .suspect_ports = &site.suspect_ports}};
   if (result.refusal) return result;
+  if (const auto ceiling = cpu_ceiling(site)) {
+    const Millicpu own =
+        site.executor ? site.executor->resources.total().cpu : settings.executor.size.cpu;
+    result.candidate.cpu_room = *ceiling - own - (is_offer ? load_of(state, site).cpu : Millicpu());
+  }
   if (site.executor) {
     if (!is_offer) {
       result.candidate.free.take(site.executor->resources.total(), settings.framework_roles);

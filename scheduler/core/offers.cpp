@@ -1,6 +1,7 @@
 #include "scheduler/core/offers.h"
 
 #include "scheduler/core/packing.h"
+#include "scheduler/core/probation.h"
 #include "scheduler/core/sites.h"
 
 namespace minion::scheduler {
@@ -32,11 +33,14 @@ void answer_offers(State& state) {
   // What refuses an offer now may be undone before the queue is next tested, and leave no trace.
   const bool unsettled = !state.queue.empty() && (state.rethink_at != TimePoint::max() ||
                                                   state.queue_agenda.next() <= state.now);
-  mesos::call::Decline decline{.refuse_for = unsettled ? kShortRefusal : kLongRefusal};
+  std::map<Duration, std::vector<mesos::OfferId>> declined;
   for (const auto& [key, bundle] : bundles) {
-    decline.offers.insert(decline.offers.end(), bundle.offers.begin(), bundle.offers.end());
+    const Site* site = find_in(state.sites, key.first);
+    const bool briefly = unsettled || (site != nullptr && is_on_probation(state, *site));
+    std::vector<mesos::OfferId>& ids = declined[briefly ? kShortRefusal : kLongRefusal];
+    ids.insert(ids.end(), bundle.offers.begin(), bundle.offers.end());
   }
-  state.call(std::move(decline));
+  for (auto& [time, ids] : declined) state.call(mesos::call::Decline{std::move(ids), time});
 }
 
 TimePoint regulate_offers(State& state) {

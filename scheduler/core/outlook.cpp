@@ -1,5 +1,6 @@
 #include "scheduler/core/outlook.h"
 
+#include "scheduler/core/probation.h"
 #include "scheduler/core/sites.h"
 
 namespace minion::scheduler {
@@ -51,6 +52,8 @@ std::string Outlook::why_no_offer(Agent& agent, const Waiting& waiting, const Pl
   if (site.node_name != waiting.destination() && promised_->contains(site.node_name)) {
     return "the room on the node is kept for another pod";
   }
+  if (is_on_probation(state_, site))
+    return "the scheduler is finding what ended the agent's minion";
   if (site.last_offered.lots().empty()) return "Mesos offers none of the agent's resources";
   if (!agent.offered) agent.offered = as_offered(state_, site, site.last_offered);
   return refuse(*agent.offered, placer)

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "scheduler/core/load.h"
+#include "scheduler/core/probation.h"
 #include "scheduler/core/queue.h"
 #include "scheduler/core/reservations.h"
 #include "scheduler/core/residents.h"
@@ -24,6 +26,7 @@ struct Opening {
   Prospect prospect;
   std::vector<mesos::call::TaskInfo> tasks;
   bool pays_for_executor = false;
+  bool on_probation = false;
 };
 
 // A pod takes offers only after the REVIVE that it asked for. Those that come earlier are from a
@@ -47,7 +50,7 @@ bool suits_roles_better(const Candidate& one, const Candidate& other, const meso
 }
 
 // Among the offers of one agent.
-Opening* best_of(std::span<Opening> openings, const Demand& demand, const Placer& placer) {
+Opening* best_offer(std::span<Opening> openings, const Demand& demand, const Placer& placer) {
   Opening* best = nullptr;
   for (Opening& opening : openings) {
     const Prospect& prospect = opening.prospect;
@@ -58,6 +61,12 @@ Opening* best_of(std::span<Opening> openings, const Demand& demand, const Placer
     }
   }
   return best;
+}
+
+// The same for a pod that is no suspect.
+Opening* best_of(std::span<Opening> openings, const Demand& demand, const Placer& placer) {
+  if (openings.empty() || openings.front().on_probation) return nullptr;
+  return best_offer(openings, demand, placer);
 }
 
 // A sample would miss the few nodes that it asks for.
@@ -76,6 +85,7 @@ class Packing {
       Site* site = find_in(state.sites, bundle->first.first);
       if (site == nullptr) continue;
       openings_.push_back({bundle, as_offered(state, *site, bundle->second.resources)});
+      openings_.back().on_probation = is_on_probation(state, *site);
       if (index_of_.try_emplace(site, agents_.size()).second) {
         agents_.emplace_back(&openings_.back(), 1);
       } else {
@@ -117,6 +127,7 @@ class Packing {
     for (Opening& opening : openings_) {
       Site& site = *opening.prospect.site;
       if (!site.wants_minion || opening.prospect.refusal) continue;
+      if (opening.on_probation && !needs_proof(state_, site)) continue;
       auto resources = take_for_starter(state_, site, opening.prospect.candidate.free);
       if (!resources) continue;
       launch({.id = contract::new_starter_id(state_.random),
@@ -153,8 +164,11 @@ class Packing {
 
   // Tells whether the pod has got a task.
   bool place(const Pod& pod, const Waiting& waiting) {
+    const PodRecord& record = state_.pods.at(pod.meta.uid);
+    if (why_barred(state_, record)) return false;
     const Placer placer = placer_for(state_, pod, *waiting.demand);
-    Opening* chosen = choose(pod, waiting, placer);
+    Opening* chosen = record.failed_launch ? choose_for_suspect(record, *waiting.demand, placer)
+                                           : choose(pod, waiting, placer);
     if (chosen == nullptr) return false;
     Site& site = *chosen->prospect.site;
     if (auto preparation = placer.pre_bind(chosen->prospect.candidate)) {
@@ -170,7 +184,7 @@ class Packing {
     if (pod.bound() && !pod.meta.annotations.contains(contract::kTaskIdAnnotation)) {
       annotations.emplace(kPresetNodeAnnotation, "true");
     }
-    launch({.id = contract::new_task_id(pod.meta.uid, state_.random),
+    launch({.id = new_task_id_on(state_, site, pod.meta.uid, claim.resources.total().cpu),
             .name = fmt::format("{}.{}.pod", pod.meta.name, pod.meta.ns),
             .resources = claim.resources,
             .limits = claim.limits},
@@ -178,16 +192,24 @@ class Packing {
             .pod_namespace = pod.meta.ns,
             .pod_name = pod.meta.name,
             .ports = claim.ports,
-            .annotations = std::move(annotations)},
+            .annotations = std::move(annotations),
+            .cpu_limit = waiting.demand->size.limits.cpu},
            *chosen);
     // The agent's offers to other roles share its count of pods, and no longer pay for an executor.
     for (Opening& other : openings_on(&site)) {
+      if (record.failed_launch) other.on_probation = true;
       if (&other == chosen) continue;
       other.prospect = as_offered(
           state_, site,
           other.tasks.empty() ? other.bundle->second.resources : other.prospect.candidate.free);
     }
     return true;
+  }
+
+  Opening* choose_for_suspect(const PodRecord& record, const Demand& demand, const Placer& placer) {
+    const Site* site = find_in(state_.sites, record.failed_launch->agent);
+    if (site == nullptr || !is_next_suspect(state_, *site, record.pod->meta.uid)) return nullptr;
+    return best_offer(openings_on(site), demand, placer);
   }
 
   Opening* choose(const Pod& pod, const Waiting& waiting, const Placer& placer) {

@@ -1,6 +1,7 @@
 #include "scheduler/core/pods.h"
 
 #include "common/contract/names.h"
+#include "scheduler/core/probation.h"
 #include "scheduler/core/queue.h"
 #include "scheduler/core/residents.h"
 #include "scheduler/core/sites.h"
@@ -120,6 +121,9 @@ void note_pod(State& state, const PodPointer& before, const PodPointer& after) {
     leave_queue(state, uid);
     if (record.pod) unlist(state, record);
     state.pods_being_read.erase(uid);
+    state.suspects.erase(uid);
+    if (state.barred.erase(uid) > 0) rethink_queue(state);
+    if (record.held_acknowledgement) state.call(*record.held_acknowledgement);
     state.pods.erase(uid);
     return;
   }
@@ -131,6 +135,7 @@ void note_pod(State& state, const PodPointer& before, const PodPointer& after) {
     waiting->reported_version.clear();
     waiting->sent_nomination.clear();
   }
+  follow_failed_launch(state, record, before);
   if (before && changes_own_placement(*before, *after)) reconsider(state, record);
   // Old finished pods may be many, and their tasks need no asking after.
   if (!after->finished() || !record.task.empty()) adopt_annotated_task(state, record, *after);
@@ -190,6 +195,7 @@ void review_pods(State& state) {
     PodRecord* record = find_in(state.pods, *uid);
     if (record == nullptr) continue;
     withdraw_if_unreachable(state, record->pod);
+    review_failed_launch(state, *record);
     const bool waits =
         record->task.empty() && (record->pod->bound() ? review_bound_pod(state, *record)
                                                       : review_unbound_pod(state, *record));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "scheduler/core/outlook.h"
+#include "scheduler/core/probation.h"
 #include "scheduler/core/reservations.h"
 #include "scheduler/core/residents.h"
 
@@ -52,18 +53,31 @@ void look_at_agents(State& state, PodRecord& record, Waiting& waiting, Outlook& 
     if (waiting.suitable_agents == 0) waiting.explain_at = state.now + kPatienceForOffers;
   }
   set_suitable_agents(state, waiting, verdict.suitable);
-  waiting.stuck = verdict.suitable == 0 || overdue;
-  if (waiting.stuck) {
+  waiting.stuck = (verdict.suitable == 0 || overdue) && !record.failed_launch;
+  if (record.failed_launch) {
+    set_reason(state, pod, waiting, describe_failed_launch(state, *record.failed_launch));
+  } else if (waiting.stuck) {
     set_reason(state, pod, waiting, std::move(verdict.reason));
   } else {
     state.queue_agenda.at(waiting.explain_at, pod.meta.uid);
   }
 }
 
+// Nothing is kept, asked for or preempted for such a pod.
+void hold_barred(State& state, PodRecord& record, Waiting& waiting, std::string reason) {
+  set_suitable_agents(state, waiting, 0);
+  waiting.stuck = false;
+  if (std::exchange(waiting.reservation, std::nullopt)) relist(state, record);
+  if (!waiting.nominated.empty()) nominate(state, record, waiting, "");
+  set_reason(state, *record.pod, waiting, std::move(reason));
+}
+
 void review_waiting(State& state, PodRecord& record, Waiting& waiting, Outlook& outlook) {
   const kube::Uid& uid = record.pod->meta.uid;
   if (state.now < record.not_before) return state.queue_agenda.at(record.not_before, uid);
-  if (waiting.demand) {
+  if (Refusal barred = why_barred(state, record)) {
+    hold_barred(state, record, waiting, std::move(*barred));
+  } else if (waiting.demand) {
     look_at_agents(state, record, waiting, outlook);
   } else {
     set_reason(state, *record.pod, waiting, waiting.demand.error().message);

@@ -36,9 +36,9 @@ class Rebalancing {
       Place place{&occupancy, as_offered(state, *occupancy.site, occupancy.free()),
                   occupancy.site->agent.resources.total().memory};
       if (place.prospect.refusal || !occupancy.settled) continue;
-      for (const PodRecord* tenant : occupancy.tenants) {
-        place.headroom -= memory_limit_of(state, *tenant->pod);
-      }
+      Bytes limits;
+      for (const PodRecord* each : occupancy.tenants) limits += memory_limit_of(state, *each->pod);
+      place.headroom -= limits;
       places_.emplace(occupancy.site->node_name, std::move(place));
     }
     for (const auto& [uid, waiting] : state.queue) {
@@ -70,7 +70,9 @@ class Rebalancing {
 
     const Place& home = places_.at(pod.spec.node_name);
     Candidate vacated = home.prospect.candidate;
-    vacated.free.add(Shares(state_.settings, *home.occupancy->site).take(pod));
+    const mesos::Resources share = Shares(state_.settings, *home.occupancy->site).take(pod);
+    vacated.free.add(share);
+    vacated.cpu_room += share.total().cpu;
     --vacated.pods;
     Refusal why = Placer(request, lasting_).filter(vacated);
     if (!why && home.headroom < Bytes()) {

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "common/base/strings.h"
+#include "common/contract/bounds.h"
+#include "scheduler/core/load.h"
 #include "scheduler/core/queue.h"
 #include "scheduler/core/residents.h"
 #include "scheduler/model/names.h"
@@ -160,6 +162,9 @@ std::optional<std::string> why_unavailable(const State& state, const Site& site)
   }
   if (!site.unfit.empty()) return "the agent is unfit: " + site.unfit;
   if (site.executor_in_doubt) return "the master has not said which executor runs on the agent";
+  if (load_of(state, site).tasks >= contract::kMostTasksOfAnExecutor) {
+    return "the agent's minion has too many tasks of deleted pods to end";
+  }
   return std::nullopt;
 }
 
@@ -200,6 +205,11 @@ void note_node(State& state, const NodePointer& before, const NodePointer& after
   if (before->meta.labels != after->meta.labels || before->taints != after->taints ||
       before->cordoned != after->cordoned) {
     rethink_queue(state);
+  }
+  // An offer may have been declined only for the lack of it.
+  if (after->meta.label(contract::kCgroupVersionLabel) !=
+      before->meta.label(contract::kCgroupVersionLabel)) {
+    state.revive_wanted = true;
   }
 }
 

@@ -33,6 +33,9 @@ struct Site {
   std::string unfit;  // Why no pod can start here, until `unfit_until`.
   TimePoint unfit_until;
   Backoff unfit_backoff{10s, 5min};
+  int dropped_launches = 0;  // Since a task last started here.
+  TimePoint dropped_at;      // When the last of them was heard of.
+  TimePoint proof_due_at;    // Until then no pod goes here, unless a task shows that it works.
 
   bool in_maintenance = false;
   bool drained = false;      // Mesos has drained it, and the executor of that time still runs.
@@ -62,6 +65,15 @@ struct Abandoned {
   bool seen_to_go = false;
 };
 
+// All our tasks on one agent.
+struct Load {
+  std::int64_t tasks = 0;
+  Millicpu cpu;  // Their requests.
+};
+
+// What a task takes that has no pod. Mesos refuses one with no resources at all.
+constexpr Millicpu kStarterCpu{10};
+
 // A task that has not been seen to end.
 struct TaskRecord {
   enum class Stage {
@@ -72,8 +84,9 @@ struct TaskRecord {
   };
   enum class Binding { kNone, kWriting, kWritten, kRefused };
 
-  kube::Uid pod;  // Empty for a starter.
-  mesos::AgentId agent;
+  kube::Uid pod;         // Empty for a starter.
+  mesos::AgentId agent;  // This and the next are set by count_task().
+  Millicpu cpu;
   Stage stage = Stage::kPresumed;
   Binding binding = Binding::kNone;
   std::optional<contract::Placement> placement;
@@ -145,6 +158,15 @@ struct Tenants {
   std::int64_t counted = 0;
 };
 
+// Mesos destroyed an executor, whose cgroup it could not update, as it launched this task.
+struct FailedLaunch {
+  mesos::TaskId task;
+  mesos::AgentId agent;
+  std::string error;
+  bool barred = false;  // The pod is to blame. Otherwise it is only a suspect.
+  TimePoint since;
+};
+
 struct PodRecord {
   // What is known of a bound pod that has no task.
   enum class Orphan { kUnchecked, kReading, kNeedsTask, kSettled };
@@ -159,6 +181,9 @@ struct PodRecord {
   std::string last_failure;
   std::optional<Backoff> backoff;
   TimePoint not_before;
+  std::optional<FailedLaunch> failed_launch;
+  std::optional<TimePoint> annotate_at;  // When to write that, if the pod does not show it.
+  std::optional<mesos::call::Acknowledge> held_acknowledgement;  // Until the pod shows it.
   Orphan orphan = Orphan::kUnchecked;
   bool deleting = false;
   std::optional<action::Announce> eviction;  // What to say of the one that is asked for or done.
@@ -214,6 +239,10 @@ struct State {
   std::int64_t hopeful_pods = 0;   // How many in the queue have `suitable_agents`.
   std::unordered_map<mesos::TaskId, TaskRecord> tasks;
   Agenda<mesos::TaskId> task_agenda;
+  std::unordered_map<mesos::AgentId, Load> loads;
+  // The pods that have a `failed_launch`.
+  std::set<kube::Uid> suspects;
+  std::set<kube::Uid> barred;
 
   // Worked out from the above, by residents.cpp.
   Cluster cluster;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "scheduler/core/load.h"
+#include "scheduler/core/probation.h"
 #include "scheduler/core/queue.h"
 #include "scheduler/core/residents.h"
 #include "scheduler/core/sites.h"
@@ -20,6 +22,8 @@ constexpr Duration kLaunchGrace = 5min;
 constexpr Duration kTimeToEndByItself = 2s;
 constexpr Duration kHealthyRun = 10min;
 constexpr std::size_t kPastTasksKept = 16;
+// An agent drops a launch or two whenever one races with the end of its executor.
+constexpr int kMostDroppedLaunches = 3;
 
 // Nothing for the states in which a task is over.
 std::optional<Stage> stage_of(TaskState state) {
@@ -50,6 +54,7 @@ void acknowledge(State& state, const mesos::TaskId& id, const mesos::AgentId& ag
 void end_task(State& state, const mesos::TaskId& id, std::optional<contract::Ending> ending,
               const std::string& how) {
   const TaskRecord task = std::move(state.tasks.extract(id).mapped());
+  uncount_task(state, task);
   rethink_queue(state);
   if (Site* site = find_in(state.sites, task.agent))
     site->task_ended_at = site->busy_at = state.now;
@@ -72,6 +77,24 @@ void end_task(State& state, const mesos::TaskId& id, std::optional<contract::End
   state.pod_agenda.soon(task.pod);
 }
 
+void note_start(State& state, Site& site, const TaskRecord& task) {
+  site.unfit_backoff.reset();
+  site.dropped_launches = 0;
+  note_working_agent(state, site, task.pod);
+}
+
+// An agent that takes no task stays the emptiest, and so would be chosen for pod after pod.
+void note_dropped_launch(State& state, Site& site, const TaskRecord& task,
+                         const mesos::TaskStatus& status) {
+  // All that were launched before the last one was heard of count as one.
+  if (site.dropped_launches > 0 && task.since <= site.dropped_at) return;
+  site.dropped_at = state.now;
+  if (++site.dropped_launches < kMostDroppedLaunches) return;
+  note_unfit(state, site,
+             fmt::format("it keeps dropping launches, with {}; see the Mesos agent's log",
+                         describe_end(status)));
+}
+
 void judge_agent(State& state, const TaskRecord& task, const mesos::TaskStatus& status) {
   const bool never_came_up = status.reason == "REASON_CONTAINER_LAUNCH_FAILED" ||
                              status.reason == "REASON_EXECUTOR_REGISTRATION_TIMEOUT";
@@ -90,10 +113,18 @@ void judge_agent(State& state, const TaskRecord& task, const mesos::TaskStatus& 
   if (contract::decode_ending(status.data) == contract::Ending::kAgentUnfit) {
     note_unfit(state, *site, printable(status.message));
   }
-  // An earlier executor fails to start when its scheduler no longer serves its binary. That is no
-  // fault of the agent's, and the next launch brings the current one.
-  if ((never_came_up || (died && status.state == TaskState::kFailed)) &&
-      task.stage == Stage::kStaging && task.executor == state.settings.executor.id) {
+  if (is_failed_cgroup_update(status)) {
+    // With a pod, that may be to blame.
+    if (task.stage == Stage::kStaging && task.pod.empty()) {
+      note_broken_agent(state, *site);
+      note_unfit(
+          state, *site,
+          fmt::format("Mesos cannot write the minion's cgroup: {}", printable(status.message)));
+    }
+  } else if ((never_came_up || (died && status.state == TaskState::kFailed)) &&
+             task.stage == Stage::kStaging && task.executor == state.settings.executor.id) {
+    // An earlier executor fails to start when its scheduler no longer serves its binary. That is no
+    // fault of the agent's, and the next launch brings the current one.
     note_unfit(state, *site,
                fmt::format("the minion did not start ({}); see stderr in its sandbox",
                            printable(status.message)));
@@ -107,27 +138,50 @@ void judge_agent(State& state, const TaskRecord& task, const mesos::TaskStatus& 
       note_unfit(state, *site, "it drains until every framework's executors have left it");
     }
   }
+  if (task.stage == Stage::kStaging && status.source == "SOURCE_AGENT" &&
+      (status.state == TaskState::kDropped || status.state == TaskState::kError)) {
+    note_dropped_launch(state, *site, task, status);
+  }
   if (status.state == TaskState::kFinished) {
-    site->unfit_backoff.reset();
+    if (task.stage == Stage::kStaging) note_start(state, *site, task);
     site->working_executor = task.executor;
   }
   if (never_came_up) note_executor_ended(state, task.agent, task.executor);
 }
 
-void note_end(State& state, const mesos::TaskStatus& status) {
-  acknowledge(state, status.task, status.agent, status.uuid);
-  const TaskRecord* task = find_in(state.tasks, status.task);
-  if (task == nullptr) return;
-  judge_agent(state, *task, status);
-  if (task->stage == Stage::kStaging && status.state != TaskState::kFinished) {
+// Whether the task is its pod's latest, and had not started. It may be an earlier scheduler's.
+bool was_being_launched(const State& state, const mesos::TaskId& id) {
+  const PodRecord* record = find_in(state.pods, contract::pod_of_task(id).value_or(kube::Uid()));
+  if (record == nullptr || record->pod->meta.annotation(contract::kTaskIdAnnotation) == id.str()) {
+    return false;
+  }
+  if (const TaskRecord* task = find_in(state.tasks, id)) return task->stage == Stage::kStaging;
+  if (record->failed_launch && record->failed_launch->task == id) return true;
+  const TaskRecord* current = find_in(state.tasks, record->task);
+  return (current == nullptr || current->stage != Stage::kStarted) &&
+         std::count(record->past_tasks.begin(), record->past_tasks.end(), id) == 0;
+}
+
+void end_known_task(State& state, const TaskRecord& task, const mesos::TaskStatus& status) {
+  judge_agent(state, task, status);
+  if (task.stage == Stage::kStaging && status.state != TaskState::kFinished) {
     ++state.activity.failed_launches;
   }
   // If the ACCEPT was lost, the master still keeps its offers for us, and from everybody else.
-  if (status.reason == "REASON_RECONCILIATION" && !task->offers.empty()) {
-    state.call(mesos::call::Decline{task->offers});
+  if (status.reason == "REASON_RECONCILIATION" && !task.offers.empty()) {
+    state.call(mesos::call::Decline{task.offers});
   }
   if (status.source != "SOURCE_EXECUTOR") state.actions.emplace_back(action::ListExecutors{});
   end_task(state, status.task, contract::decode_ending(status.data), describe_end(status));
+}
+
+void note_end(State& state, const mesos::TaskStatus& status) {
+  const bool suspicious = is_failed_cgroup_update(status) && was_being_launched(state, status.task);
+  if (const TaskRecord* task = find_in(state.tasks, status.task)) {
+    end_known_task(state, *task, status);
+  }
+  if (suspicious && suspect_pod_of(state, status)) return;
+  acknowledge(state, status.task, status.agent, status.uuid);
 }
 
 // A task that an earlier scheduler launched, or that has come back from an unreachable agent.
@@ -269,7 +323,7 @@ void note_launch(State& state, const mesos::TaskId& id, const Site& site,
                  std::vector<mesos::OfferId> offers, contract::Placement placement) {
   TaskRecord& task = state.tasks[id];
   task.pod = placement.pod_uid;
-  task.agent = site.agent.id;
+  count_task(state, id, task, site.agent.id);
   task.stage = Stage::kStaging;
   task.placement = std::move(placement);
   task.executor = site.executor->id;
@@ -292,7 +346,7 @@ void note_update(State& state, const mesos::TaskStatus& status) {
 
   TaskRecord* known = find_in(state.tasks, status.task);
   TaskRecord& task = known != nullptr ? *known : meet_task(state, status);
-  if (!status.agent.empty()) task.agent = status.agent;
+  if (!status.agent.empty()) count_task(state, status.task, task, status.agent);
   if (!status.uuid.empty()) task.unacknowledged = status.uuid;
   if (!status.executor.empty()) task.executor = status.executor;
   if (!task.placement) {
@@ -301,7 +355,9 @@ void note_update(State& state, const mesos::TaskStatus& status) {
     if (PodRecord* record = find_in(state.pods, task.pod)) relist(state, *record);
   }
   if (Site* site = find_in(state.sites, task.agent); site != nullptr && stage == Stage::kStarted) {
-    if (task.stage == Stage::kStaging) site->unfit_backoff.reset();
+    if (task.stage == Stage::kStaging || state.suspects.contains(task.pod)) {
+      note_start(state, *site, task);
+    }
     if (task.executor.empty() && site->executor) task.executor = site->executor->id;
     site->working_executor = task.executor;
   }
@@ -354,7 +410,7 @@ void adopt_annotated_task(State& state, PodRecord& record, const Pod& pod) {
   if (added) {
     task.pod = pod.meta.uid;
     task.since = state.now;
-    task.agent = mesos::AgentId(pod.meta.annotation(contract::kAgentIdAnnotation));
+    count_task(state, id, task, mesos::AgentId(pod.meta.annotation(contract::kAgentIdAnnotation)));
     task.remind_at = state.now;
   }
   state.task_agenda.soon(id);

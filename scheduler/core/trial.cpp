@@ -25,12 +25,17 @@ mesos::Resources as_offered_to(const std::string& role, const mesos::Resources& 
 
 bool Trial::fits(const Placer& placer) const {
   mesos::Resources free = free_;
-  for (const auto& [tenant, share] : gone_) free.add(share);
+  Millicpu freed;
+  for (const auto& [tenant, share] : gone_) {
+    free.add(share);
+    freed += share.total().cpu;
+  }
   const mesos::Roles& roles = context_.state.settings.framework_roles;
   return std::any_of(roles.begin(), roles.end(), [&](const std::string& role) {
     Prospect prospect = as_offered(context_.state, *occupancy_.site, as_offered_to(role, free));
     if (prospect.refusal) return false;
     prospect.candidate.pods -= std::ssize(gone_);
+    prospect.candidate.cpu_room += freed;
     for (const Pod* rival : rivals()) {
       const Result<Demand>& demand = context_.state.queue.at(rival->meta.uid).demand;
       if (demand) set_aside(*demand, prospect.candidate);

@@ -25,6 +25,8 @@ inline std::string port_name_annotation(const kube::ContainerPort& port) {
 constexpr std::string_view kHoldsAnnotation = "k8s.mesosphere.io/holds";
 // The pod came with its node, so its successor would go there too.
 constexpr std::string_view kPresetNodeAnnotation = "k8s.mesosphere.io/presetNode";
+// On a pod that was being launched when Mesos ended a minion. See core/probation.h.
+constexpr std::string_view kFailedLaunchAnnotation = "k8s.mesosphere.io/failedLaunch";
 
 // On a node.
 using contract::kSchedulerAnnotation;

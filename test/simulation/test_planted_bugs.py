@@ -33,7 +33,7 @@ BUGS = {
         "called finished, and runs|removed while it runs|living pod"),
     "the offers of a lost launch are never given back": (
         "scheduler/core/tasks.cpp",
-        "state.call(mesos::call::Decline{task->offers});", "",
+        "state.call(mesos::call::Decline{task.offers});", "",
         "holds an offer|fits, and waits"),
 }
 

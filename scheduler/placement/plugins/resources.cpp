@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "common/contract/bounds.h"
 #include "scheduler/placement/plugin.h"
 
 namespace minion::scheduler {
@@ -33,6 +34,12 @@ class ResourcesRule : public Rule {
     if (free.cpu < wanted.cpu) return shortage(candidate, "CPU", &mesos::Amounts::cpu);
     if (free.memory < wanted.memory) return shortage(candidate, "memory", &mesos::Amounts::memory);
     if (free.disk < wanted.disk) return shortage(candidate, "disk", &mesos::Amounts::disk);
+    if (candidate.cpu_room < wanted.cpu) {
+      return fmt::format(
+          "the pod needs {} of CPU, and Mesos can give a minion and its pods only {} in all, "
+          "unless the node's label {} is v1",
+          wanted.cpu, contract::kMostCpuRequestsOnV2, contract::kCgroupVersionLabel);
+    }
     return std::nullopt;
   }
 
@@ -48,6 +55,7 @@ class ResourcesRule : public Rule {
 
   void reserve(Candidate& candidate, Claim& claim) const override {
     claim.resources.add(candidate.free.take(wanted_on(candidate), demand_.roles));
+    candidate.cpu_room -= wanted_on(candidate).cpu;
     if (candidate.agent->has_task_limits) {
       claim.limits = {demand_.size.limits.cpu, demand_.size.limits.memory};
     }

@@ -1,0 +1,287 @@
+// Launches that end an executor, and agents that drop launches.
+#include "bench.h"
+
+namespace minion::scheduler {
+namespace {
+
+using mesos::TaskState;
+using test::contains;
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::SizeIs;
+using testing::UnorderedElementsAre;
+
+constexpr const char* kFailedLaunch = "k8s.mesosphere.io/failedLaunch";
+
+std::vector<std::string> pods_and_nodes(const std::vector<Launch>& launches) {
+  std::vector<std::string> all;
+  for (const Launch& each : launches) {
+    all.push_back(each.placement.pod_name + "@" + each.placement.node_name);
+  }
+  return all;
+}
+
+// The pod "neighbour" runs on a. Pods go there until b is uncordoned, which the first failure does.
+class FailedLaunches : public testing::Test {
+ protected:
+  FailedLaunches() {
+    cordon("b", true);
+    neighbour_ = bench_.settle(pod_json("neighbour"));
+  }
+
+  void cordon(const std::string& name, bool cordoned) {
+    bench_.change_node(name, [&](Node& node) { node.cordoned = cordoned; });
+  }
+
+  void create(const std::string& name, const std::string& cpu_limit,
+              const std::string& metadata = "", const std::string& spec = "'x': 0") {
+    const std::string resources =
+        "'resources': {'requests': {'cpu': '100m'}, 'limits': {'cpu': '" + cpu_limit + "'}}";
+    bench_.put_pod(pods_[name] = pod_json(name, container(resources) + "," + spec, metadata));
+  }
+
+  void annotate(const std::string& name, JsonView value) {
+    Json annotations = Json::object();
+    if (value) annotations.set(kFailedLaunch, value);
+    Json& pod = pods_.at(name);
+    bench_.put_pod(pod.set("metadata", Json(pod["metadata"]).set("annotations", annotations)));
+  }
+
+  // Plays the API server.
+  void answer() {
+    for (const action::Patch& patch : bench_.take<action::Patch>()) {
+      annotate(patch.pod.str(), patch.write.patch["metadata"]["annotations"][kFailedLaunch]);
+    }
+    for (const action::ReadPod& read : bench_.take<action::ReadPod>()) {
+      bench_.core().pod_read(read.pod->meta.uid, bench_.pod(read.pod->meta.name), bench_.now());
+    }
+    bench_.decide();
+  }
+
+  std::vector<Launch> launches(Duration after = 2s) {
+    answer();
+    bench_.survey();
+    bench_.pass(after);
+    bench_.offer();
+    return bench_.take_launches();
+  }
+
+  void end_executor(const std::vector<Launch>& tasks,
+                    const char* reason = "REASON_CONTAINER_UPDATE_FAILED") {
+    bench_.executors.erase(tasks.at(0).agent);
+    for (const Launch& task : tasks) {
+      bench_.update(task, {.state = TaskState::kGone,
+                           .message = "Failed to update 'cpu.cfs_quota_us': Invalid argument",
+                           .source = "SOURCE_AGENT",
+                           .reason = reason,
+                           .uuid = task.placement.pod_name});
+    }
+  }
+
+  void fail_first_launch() {
+    std::vector<Launch> tasks = launches();
+    tasks.insert(tasks.begin(), neighbour_);
+    end_executor(tasks);
+    cordon("b", false);
+  }
+
+  // The pod fails again by itself, a starter succeeds, and the neighbour runs again.
+  void convict(const std::string& name) {
+    const std::vector<Launch> alone = launches();
+    ASSERT_THAT(pods_and_nodes(alone), ElementsAre(name + "@a"));
+    end_executor(alone, "REASON_CONTAINER_LAUNCH_FAILED");
+    const std::vector<Launch> starter = launches();
+    ASSERT_THAT(pods_and_nodes(starter), ElementsAre("@a"));
+    bench_.update(starter[0], {.state = TaskState::kFinished, .source = "SOURCE_EXECUTOR"});
+    const std::vector<Launch> back = launches();
+    ASSERT_THAT(pods_and_nodes(back), ElementsAre("neighbour@a"));
+    bench_.bind(back[0], pod_json("neighbour"));
+    neighbour_ = back[0];
+  }
+
+  const std::string owned_ =
+      "'ownerReferences': [{'uid': 'owner', 'kind': 'ReplicaSet', 'controller': true}]";
+  Bench bench_{{agent("a"), agent("b")}};
+  Launch neighbour_;
+  std::map<std::string, Json> pods_;
+};
+
+TEST_F(FailedLaunches, ThePodToBlameGoesToNoOtherAgentAndSaysWhyEvenAfterARestart) {
+  create("bad", "900");
+  fail_first_launch();
+  convict("bad");
+  EXPECT_THAT(launches(1h), IsEmpty());
+  EXPECT_THAT(bench_.plan("a").taints, IsEmpty());
+
+  bench_.restart();
+  bench_.update(neighbour_, {.state = TaskState::kRunning});
+  EXPECT_THAT(launches(1h), IsEmpty());
+  const std::string why = bench_.take<action::DenyCondition>().back().message;
+  EXPECT_TRUE(contains(why, "Mesos cannot apply the pod's resources, and ended the minion on a"));
+  EXPECT_TRUE(contains(why, "cpu.cfs_quota_us"));
+}
+
+TEST_F(FailedLaunches, TheOthersOfThatLaunchRunAndLoseTheAnnotation) {
+  for (const auto& [name, limit] :
+       StringMap{{"a-small", "1"}, {"bad", "900"}, {"bad-too", "900"}, {"c-medium", "2"}}) {
+    create(name, limit);
+  }
+  fail_first_launch();
+  std::vector<Launch> alone = launches();
+  ASSERT_THAT(pods_and_nodes(alone), ElementsAre("bad@a"));
+  end_executor(alone);
+
+  alone = launches();
+  ASSERT_THAT(pods_and_nodes(alone), ElementsAre("c-medium@a"));
+  EXPECT_THAT(launches(1min), IsEmpty());
+  bench_.update(alone[0], {.state = TaskState::kStarting});
+  EXPECT_THAT(pods_and_nodes(launches()), UnorderedElementsAre("neighbour@a", "a-small@b"));
+  for (const auto& [name, pod] : pods_) {
+    EXPECT_EQ(bench_.pod(name)->meta.annotations.contains(kFailedLaunch), name.starts_with("bad"));
+  }
+}
+
+TEST_F(FailedLaunches, TheUpdateIsAcknowledgedOnlyOnceThePodHasTheAnnotation) {
+  create("bad", "900");
+  fail_first_launch();
+  EXPECT_THAT(bench_.take<mesos::call::Acknowledge>(),
+              ElementsAre(testing::Field(&mesos::call::Acknowledge::uuid, "neighbour")));
+  ASSERT_THAT(bench_.take<action::Patch>(), SizeIs(1));
+  bench_.pass(5s);
+  answer();
+  EXPECT_EQ(bench_.take<mesos::call::Acknowledge>().at(0).uuid, "bad");
+}
+
+TEST_F(FailedLaunches, ASchedulerThatHearsOnlyOfTheFailureCarriesOnAndSoDoesTheNext) {
+  create("bad", "900");
+  std::vector<Launch> tasks = launches();
+  tasks.push_back(neighbour_);
+  bench_.restart();
+  end_executor(tasks);
+  cordon("b", false);
+  answer();
+  bench_.restart();
+  end_executor(tasks);
+  convict("bad");
+}
+
+TEST_F(FailedLaunches, FurtherReplicasOfThatSizeWaitToo) {
+  create("bad", "900", owned_);
+  fail_first_launch();
+  convict("bad");
+  create("replica", "900", owned_);
+  create("mended", "900m", owned_);
+  EXPECT_THAT(pods_and_nodes(launches()), ElementsAre("mended@b"));
+  EXPECT_TRUE(contains(bench_.last_warning("replica"), "the resources of pod bad"));
+}
+
+TEST_F(FailedLaunches, ABarredPodPreemptsNothing) {
+  create("bad", "900", "", "'priority': 10");
+  fail_first_launch();
+  convict("bad");
+  cordon("b", true);
+  bench_.settle(pod_json("filler", requests("7490m")));
+  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+}
+
+TEST_F(FailedLaunches, ThePodIsTriedAgainOnceTheAnnotationIsRemoved) {
+  create("bad", "900");
+  fail_first_launch();
+  convict("bad");
+  annotate("bad", Json());
+  EXPECT_THAT(launches(), SizeIs(1));
+}
+
+TEST_F(FailedLaunches, ThePodIsTriedAgainOnceItIsResizedAndACopyOfItIsNotBarred) {
+  create("bad", "900");
+  fail_first_launch();
+  convict("bad");
+  Json mended = pod_json("bad", requests("900m")).set("metadata", pods_.at("bad")["metadata"]);
+  bench_.put_pod(mended);
+  bench_.put_pod(
+      mended.set("metadata", Json(mended["metadata"]).set("name", "copy").set("uid", "copy")));
+  EXPECT_THAT(launches(), SizeIs(2));
+}
+
+TEST_F(FailedLaunches, IfAStarterFailsTooTheAgentIsToBlame) {
+  create("web", "1");
+  fail_first_launch();
+  end_executor(launches(), "REASON_CONTAINER_LAUNCH_FAILED");
+  end_executor(launches(), "REASON_CONTAINER_LAUNCH_FAILED");
+  EXPECT_TRUE(contains(bench_.last_warning("a"), "Mesos cannot write the minion's cgroup"));
+  EXPECT_THAT(pods_and_nodes(launches()), ElementsAre("web@b"));
+}
+
+TEST_F(FailedLaunches, ASuspectThatCannotBeTriedHoldsUpNeitherTheAgentNorItselfForGood) {
+  create("web", "1");
+  fail_first_launch();
+  cordon("a", true);
+  EXPECT_THAT(launches(), IsEmpty());
+  EXPECT_TRUE(contains(bench_.last_warning("web"), "will be tried there alone"));
+  const std::vector<Launch> back = launches(30s);
+  ASSERT_THAT(pods_and_nodes(back), ElementsAre("neighbour@a"));
+  bench_.bind(back[0], pod_json("neighbour"));
+  EXPECT_THAT(launches(9min), IsEmpty());
+  EXPECT_THAT(pods_and_nodes(launches(1min)), ElementsAre("web@b"));
+}
+
+TEST_F(FailedLaunches, PodsThatWereRunningAreNoSuspects) {
+  end_executor({neighbour_});
+  EXPECT_THAT(bench_.take<action::Patch>(), IsEmpty());
+  EXPECT_THAT(pods_and_nodes(launches()), ElementsAre("neighbour@a"));
+}
+
+// Pods prefer a, which is the emptier.
+class DroppedLaunches : public testing::Test {
+ protected:
+  DroppedLaunches() { bench_.held_by_others[mesos::AgentId("b")].add(lot(4, 4096)); }
+
+  // Creates three pods, whose tasks all get that update. Gives their node.
+  std::string launch_three(const mesos::TaskStatus& status) {
+    for (const char* name : {"x", "y", "z"}) {
+      bench_.put_pod(pod_json(fmt::format("{}{}", name, ++count_)));
+    }
+    bench_.pass(1s);
+    bench_.offer();
+    const std::vector<Launch> tasks = bench_.take_launches();
+    for (const Launch& task : tasks) {
+      bench_.update(task, status);
+      bench_.end(task);
+    }
+    return tasks.at(0).placement.node_name;
+  }
+
+  const mesos::TaskStatus dropped_{.state = TaskState::kDropped,
+                                   .message = "Task assumes outdated resource state",
+                                   .source = "SOURCE_AGENT",
+                                   .reason = "REASON_INVALID_OFFERS"};
+  const mesos::TaskStatus started_{.state = TaskState::kStarting};
+  Bench bench_{{agent("a"), agent("b")}};
+  int count_ = 0;
+};
+
+TEST_F(DroppedLaunches, AfterThreeInARowTheAgentIsSparedForLongerAndLongerUntilATaskStarts) {
+  for (int i = 0; i < 3; ++i) ASSERT_EQ(launch_three(dropped_), "a");
+  EXPECT_THAT(bench_.plan("a").taints, ElementsAre("k8s.mesosphere.io/unfit"));
+  EXPECT_TRUE(contains(bench_.last_warning("a"), "outdated resource state"));
+  // Each wait is shortened at random by up to a half.
+  for (const Duration longest : {10s, 20s, 40s}) {
+    bench_.pass(longest / 2 - 2s);
+    ASSERT_EQ(launch_three(started_), "b");
+    bench_.pass(longest / 2 + 1s);
+    ASSERT_EQ(launch_three(dropped_), "a");
+  }
+  bench_.pass(80s);
+  ASSERT_EQ(launch_three(started_), "a");
+  for (int i = 0; i < 2; ++i) ASSERT_EQ(launch_three(dropped_), "a");
+  EXPECT_THAT(bench_.plan("a").taints, IsEmpty());
+}
+
+TEST_F(DroppedLaunches, ThoseThatTheMasterDropsAreNotHeldAgainstTheAgent) {
+  mesos::TaskStatus status = dropped_;
+  status.source = "SOURCE_MASTER";
+  for (int i = 0; i < 5; ++i) ASSERT_EQ(launch_three(status), "a");
+}
+
+}  // namespace
+}  // namespace minion::scheduler

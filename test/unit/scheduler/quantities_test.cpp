@@ -1,0 +1,303 @@
+// No quantity that the API server accepts may make Mesos refuse a task or fail to write a cgroup.
+#include <cmath>
+
+#include "bench.h"
+
+namespace minion::scheduler {
+namespace {
+
+using mesos::TaskState;
+using test::contains;
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+// What Mesos makes of a TaskInfo or an ExecutorInfo, in its own arithmetic.
+struct AsMesosReads {
+  explicit AsMesosReads(JsonView info) {
+    const auto request = [&](std::string_view name) {
+      long long fixed = 0;
+      for (const JsonView resource : info["resources"].items()) {
+        if (resource["name"].text() != name) continue;
+        fixed += std::llround(resource["scalar"]["value"].number() * 1000);
+      }
+      const long long whole = fixed / 1000;
+      return static_cast<double>(whole) + static_cast<double>(fixed % 1000) / 1000;
+    };
+    cpus = request("cpus");
+    mem = request("mem");
+    cpu_limit = info["limits"]["cpus"]["value"].number(cpus);
+    mem_limit = info["limits"]["mem"]["value"].number(mem);
+  }
+
+  double cpus;
+  double mem;
+  double cpu_limit;
+  double mem_limit;
+};
+
+std::vector<Json> task_infos(const mesos::call::Accept& accept) {
+  const Json call = mesos::encode_scheduler_call(mesos::FrameworkId("f"), accept);
+  return call["accept"]["operations"].items().at(0)["launch"]["task_infos"].map(
+      [](JsonView task) { return Json(task); });
+}
+
+mesos::Agent agent_with_cpus(std::int64_t cpus) {
+  mesos::Agent made = agent("a");
+  made.resources.add(lot(cpus - 8, 1 << 20));
+  return made;
+}
+
+void report_cgroup_version(Bench& bench, const std::string& version) {
+  bench.change_node(
+      "a", [&](Node& node) { node.meta.labels["k8s.mesosphere.io/cgroupVersion"] = version; });
+}
+
+// Pods with quantities of every kind come and go on one agent, and the scheduler restarts.
+class QuantityChurn {
+ public:
+  explicit QuantityChurn(std::uint64_t seed) : random_(seed) {
+    if (v1_ || one_in(2)) report_cgroup_version(bench_, v1_ ? "v1" : "v2");
+  }
+
+  void step() {
+    if (one_in(20)) restart();
+    if (one_in(4) && !running_.empty()) {
+      const auto ending = std::next(running_.begin(), pick(std::ssize(running_)));
+      bench_.end(ending->second.launch);
+      running_.erase(ending);
+      check_cgroup();
+    }
+    add_pod();
+  }
+
+  std::size_t running() const { return running_.size(); }
+
+ private:
+  struct Running {
+    Launch launch;
+    AsMesosReads task;
+    double largest_container_cpus;
+  };
+
+  std::int64_t pick(std::int64_t count) {
+    return static_cast<std::int64_t>(random_.below(static_cast<std::uint64_t>(count)));
+  }
+  bool one_in(std::int64_t count) { return pick(count) == 0; }
+
+  std::string any_quantity() {
+    static const std::vector<std::string> kEdges = {
+        "0",         "1n",        "500M",       "8Ei",   "9223372036854775807",
+        "175921860", "175921861", "100000001m", "1e100", std::string(150, '7')};
+    static const std::vector<std::string> kSuffixes = {
+        "n", "u", "m", "", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"};
+    if (one_in(3)) return kEdges.at(random_.below(kEdges.size()));
+    return std::to_string(1 + pick(2000)) + kSuffixes.at(random_.below(kSuffixes.size()));
+  }
+
+  // As the API server leaves them: a limit has a request, which is no larger.
+  void add_resource(Json& requests, Json& limits, const char* name, const std::string& usual) {
+    if (one_in(6)) return;
+    std::string request = one_in(12) ? any_quantity() : usual;
+    std::string limit = one_in(3) ? request : any_quantity();
+    const auto size = [](const std::string& text) {
+      const Quantity read = parse_quantity(text).value_or(Quantity{INT64_MAX, INT64_MAX});
+      return std::pair(read.units, read.thousandths);
+    };
+    if (size(limit) < size(request)) std::swap(request, limit);
+    requests.set(name, request);
+    if (!one_in(5)) limits.set(name, limit);
+  }
+
+  Json any_containers(std::int64_t count, bool init) {
+    Json list = Json::array();
+    for (std::int64_t i = 0; i < count; ++i) {
+      Json requests = Json::object();
+      Json limits = Json::object();
+      add_resource(requests, limits, "cpu", fmt::format("{}m", 1 + pick(one_in(3) ? 30000 : 2000)));
+      add_resource(requests, limits, "memory", fmt::format("{}k", 1 + pick(500000)));
+      if (one_in(8)) add_resource(requests, limits, "ephemeral-storage", "1M");
+      Json made = Json::object({{"name", "c"}});
+      made.set("resources", Json::object({{"requests", requests}, {"limits", limits}}));
+      if (init && one_in(2)) made.set("restartPolicy", "Always");
+      list.push(made);
+    }
+    return list;
+  }
+
+  Json any_pod(const std::string& name) {
+    Json spec = Json::object({{"containers", any_containers(1 + pick(2), false)},
+                              {"initContainers", any_containers(pick(3), true)}});
+    if (one_in(4)) {
+      const Json volume =
+          json("{'emptyDir': {'medium': 'Memory', 'sizeLimit': '" + any_quantity() + "'}}");
+      spec.set("volumes", Json::array({volume, volume}));
+    }
+    const Json amounts = Json::object({{"cpu", any_quantity()}, {"memory", any_quantity()}});
+    if (one_in(30)) spec.set("overhead", amounts);
+    if (one_in(30)) spec.set("resources", Json::object({{"limits", amounts}}));
+    return pod_json(name).set("spec", spec);
+  }
+
+  // A node gives a container a quota of no more than 100,000 CPUs.
+  static double largest_container_cpus(const Pod& pod) {
+    Millicpu largest;
+    for (const kube::Container& each : pod.spec.containers) {
+      const auto limits =
+          contract::container_resources(each, contract::kDefaultContainerLimits).limits;
+      largest = std::max(largest, limits.cpu);
+    }
+    return std::min(static_cast<double>(largest.count) / 1000, 100'000.0);
+  }
+
+  void add_pod() {
+    const std::string name = fmt::format("p{}", ++made_);
+    const Json pod = any_pod(name);
+    SCOPED_TRACE(pod.dump());
+    bench_.put_pod(pod);
+    bench_.pass(1s);
+    bench_.offer();
+    const std::vector<mesos::call::Accept> accepts = bench_.take<mesos::call::Accept>();
+    if (accepts.empty()) {
+      bench_.pass(5s);
+      // Only a request keeps a pod waiting, and the pod is told so.
+      EXPECT_THAT(
+          bench_.last_warning(name),
+          testing::ContainsRegex("the pod needs [0-9]|cannot honour spec.(over|resources)"));
+      return bench_.delete_pod(name);
+    }
+    const mesos::call::TaskInfo& task = accepts.at(0).tasks.at(0);
+    const Json info = task_infos(accepts.at(0)).at(0);
+    const AsMesosReads read(info);
+    EXPECT_GT(read.cpus, 0);
+    EXPECT_GE(read.cpu_limit, read.cpus) << "Mesos answers with TASK_ERROR";
+    EXPECT_GE(read.mem_limit, read.mem) << "Mesos answers with TASK_ERROR";
+    executor_ = AsMesosReads(info["executor"]);
+    const Launch launch{accepts.at(0).agent, task, contract::decode_placement(task.data).value()};
+    running_.emplace(name, Running{launch, read, largest_container_cpus(*bench_.pod(name))});
+    check_cgroup();
+    bench_.bind(launch, pod);
+    bench_.forget_actions();
+  }
+
+  void restart() {
+    bench_.restart();
+    for (const auto& [name, each] : running_) {
+      bench_.update(each.launch, {.state = TaskState::kRunning, .reason = "REASON_RECONCILIATION"});
+    }
+  }
+
+  void check_cgroup() const {
+    AsMesosReads sum = executor_.value();
+    double largest_child = 0;
+    for (const auto& [name, each] : running_) {
+      sum.cpus += each.task.cpus;
+      sum.cpu_limit += each.task.cpu_limit;
+      sum.mem_limit += each.task.mem_limit;
+      largest_child = std::max(largest_child, each.largest_container_cpus);
+    }
+    EXPECT_LT(sum.cpu_limit * 100'000, std::ldexp(1, 44)) << "the kernel refuses the quota";
+    EXPECT_GE(sum.cpu_limit, largest_child) << "cgroup v1 refuses a quota below a child's";
+    EXPECT_LT(sum.mem_limit, std::ldexp(1, 44)) << "Mesos's count of bytes wraps round";
+    EXPECT_TRUE(v1_ || std::floor(sum.cpus * 100) <= 10'000) << "cgroup v2 refuses the weight";
+  }
+
+  Random random_;
+  bool v1_ = one_in(2);
+  Bench bench_{{agent_with_cpus(one_in(2) ? 64 : 256)}};
+  int made_ = 0;
+  std::optional<AsMesosReads> executor_;
+  std::map<std::string, Running> running_;
+};
+
+TEST(Quantities, MesosCanApplyAnyOfThemAloneOrSummed) {
+  std::size_t most_running = 0;
+  for (std::uint64_t seed = 1; seed <= 40 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    QuantityChurn churn(seed);
+    for (int step = 0; step < 60 && !HasFailure(); ++step) churn.step();
+    most_running = std::max(most_running, churn.running());
+  }
+  EXPECT_GT(most_running, 20U);
+}
+
+TEST(Quantities, ACpuLimitThatEqualsItsRequestIsNeverBelowItInMesossArithmetic) {
+  std::vector<std::int64_t> refused;
+  mesos::call::Accept accept{.executor = {.info = test_settings().executor.info}};
+  for (std::int64_t millicpu = 10; millicpu <= 4000; ++millicpu) {
+    mesos::call::TaskInfo task{.limits = {{Millicpu(millicpu), mebibytes(32)}}};
+    task.resources.add(mesos::Lot{.amounts = {Millicpu(millicpu), mebibytes(32)}});
+    accept.tasks = {task};
+    const AsMesosReads read(task_infos(accept).at(0));
+    if (read.cpu_limit < read.cpus) refused.push_back(millicpu);
+  }
+  EXPECT_THAT(refused, IsEmpty());
+}
+
+TEST(Quantities, AnExecutorGetsNoMoreTasksThanItsCgroupCanSum) {
+  Bench bench;
+  const auto orphan = [](int number) {
+    return Launch{mesos::AgentId("a"), {.id = mesos::TaskId(fmt::format("pod.gone{}.1", number))}};
+  };
+  for (int number = 0; number < 1000; ++number) {
+    bench.update(orphan(number), {.state = TaskState::kRunning});
+  }
+  EXPECT_TRUE(contains(bench.place(pod_json("web")), "too many tasks"));
+  bench.update(orphan(0), {.state = TaskState::kKilled});
+  bench.pass(1s);
+  bench.offer();
+  EXPECT_THAT(bench.take_launches(), SizeIs(1));
+}
+
+class LargeAgent : public testing::Test {
+ protected:
+  std::vector<Launch> launches() {
+    bench_.pass(1s);
+    bench_.offer();
+    return bench_.take_launches();
+  }
+
+  Bench bench_{{agent_with_cpus(256)}};
+};
+
+TEST_F(LargeAgent, GivesMoreThanAHundredCpusOnlyOnceItsMinionReportsCgroupV1) {
+  for (const char* name : {"one", "two"}) bench_.put_pod(pod_json(name, requests("60")));
+  ASSERT_THAT(launches(), SizeIs(1));
+  report_cgroup_version(bench_, "v2");
+  bench_.pass(5s);
+  EXPECT_THAT(launches(), IsEmpty());
+  EXPECT_TRUE(contains(bench_.last_warning("two"), "only 100 in all"));
+
+  bench_.forget_actions();
+  report_cgroup_version(bench_, "v1");
+  EXPECT_THAT(launches(), SizeIs(1));
+  EXPECT_THAT(bench_.take<mesos::call::Revive>(), SizeIs(1));
+}
+
+TEST_F(LargeAgent, ANewSchedulerCountsATaskAsItWasLaunchedThoughItsPodHasShrunk) {
+  const Launch task = bench_.run("one", requests("60"));
+  bench_.show_bound(task, requests("1"));
+  bench_.restart();
+  bench_.update(task, {.state = TaskState::kRunning});
+  EXPECT_TRUE(contains(bench_.place(pod_json("two", requests("60"))), "only 100 in all"));
+  EXPECT_EQ(bench_.place(pod_json("three", requests("39"))), "a");
+}
+
+TEST_F(LargeAgent, GetsAMinionToTellWhetherAPodOfMoreThanAHundredCpusCanRun) {
+  EXPECT_TRUE(contains(bench_.place(pod_json("giant", requests("120"))), "only 100 in all"));
+  bench_.survey();
+  const Launch starter = launches().at(0);
+  EXPECT_TRUE(starter.placement.pod_uid.empty());
+  bench_.update(starter, {.state = TaskState::kFinished});
+  report_cgroup_version(bench_, "v1");
+  EXPECT_EQ(launches().at(0).placement.pod_name, "giant");
+}
+
+TEST_F(LargeAgent, APodPreemptsForRoomBeneathTheHundred) {
+  bench_.settle(pod_json("low", requests("60")));
+  bench_.place(pod_json("high", requests("60") + ", 'priority': 10"));
+  EXPECT_THAT(bench_.evictions(), ElementsAre("low"));
+}
+
+}  // namespace
+}  // namespace minion::scheduler
