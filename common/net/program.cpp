@@ -10,9 +10,12 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <mutex>
 
+#include "common/base/background.h"
 #include "common/base/process.h"
 #include "common/base/strings.h"
+#include "common/base/within.h"
 
 namespace minion {
 namespace {
@@ -38,16 +41,9 @@ Result<Fd> make_input(std::string_view text) {
   return file;
 }
 
+// Shared by the loop, which may kill it, and the thread that waits for it.
 class Child {
  public:
-  Child() = default;
-  Child(const Child&) = delete;
-  ~Child() {
-    if (pid_ <= 0) return;
-    kill(pid_, SIGKILL);
-    wait();
-  }
-
   // Gives the pipe that carries all that it prints.
   Result<Fd> start(std::vector<std::string> command, std::string_view text) {
     const auto path = find_program(command.front());
@@ -64,13 +60,23 @@ class Child {
     return reader;
   }
 
-  int wait() {
-    int status = 0;
-    while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  // Blocks. Even a killed process may take long to end, if it is inside the kernel.
+  void wait() {
+    siginfo_t ignored{};
+    while (waitid(P_PID, static_cast<id_t>(pid_), &ignored, WEXITED | WNOWAIT) != 0 &&
+           errno == EINTR) {
     }
-    pid_ = 0;
-    return status;
+    // Once it is reaped, its pid may become another's.
+    const std::lock_guard lock(mutex_);
+    waitpid(std::exchange(pid_, 0), &status_, 0);
   }
+
+  void kill_unless_ended() {
+    const std::lock_guard lock(mutex_);
+    if (pid_ > 0) kill(pid_, SIGKILL);
+  }
+
+  int status() const { return status_; }
 
  private:
   int spawn(const std::string& path, std::vector<std::string>& command, const Fd& input,
@@ -96,44 +102,82 @@ class Child {
     return error;
   }
 
+  std::mutex mutex_;
   pid_t pid_ = 0;
+  int status_ = 0;
 };
 
-// The beginning of what comes through the pipe, once it is closed.
-Task<Result<std::string>> read_output(Loop& loop, Fd pipe) {
-  const TimePoint deadline = Clock::now() + kLongestRun;
-  Wakeup readable;
-  FdWatch watch(loop, pipe.get());
-  watch.on_readable([&readable] { readable.notify(); });
-  std::string output;
-  std::array<char, 4096> buffer{};
-  while (Clock::now() < deadline) {
-    const ssize_t size = read(pipe.get(), buffer.data(), buffer.size());
-    if (size == 0) co_return output;
-    if (size < 0) {
-      co_await readable.wait_at_most(loop, deadline - Clock::now());
-    } else if (output.size() < kLongestOutput) {
-      output.append(buffer.data(), static_cast<std::size_t>(size));
+class KillOnCancel {
+ public:
+  explicit KillOnCancel(Child& child) : child_(child) {}
+  KillOnCancel(const KillOnCancel&) = delete;
+  ~KillOnCancel() { child_.kill_unless_ended(); }
+
+ private:
+  Child& child_;
+};
+
+// Keeps the beginning of what comes through a pipe, and discards the rest.
+class OutputReader {
+ public:
+  OutputReader(Loop& loop, Fd pipe) : pipe_(std::move(pipe)), watch_(loop, pipe_.get()) {
+    watch_.on_readable([this] { read_some(); });
+  }
+
+  std::string first_line() {
+    read_some();
+    return printable(text_.substr(0, text_.find('\n')), kLongestOutput);
+  }
+
+ private:
+  void read_some() {
+    std::array<char, 4096> buffer{};
+    const ssize_t size = read(pipe_.get(), buffer.data(), buffer.size());
+    if (size == 0) watch_.on_readable(nullptr);
+    if (size > 0 && text_.size() < kLongestOutput) {
+      text_.append(buffer.data(), static_cast<std::size_t>(size));
     }
   }
-  co_return fail("it did not end within {}", format_duration(kLongestRun));
+
+  Fd pipe_;
+  FdWatch watch_;
+  std::string text_;
+};
+
+// The end of its output says nothing: a program may close it early, or leave it to a child.
+Task<Result<>> run_until_exit(Loop& loop, std::vector<std::string> command, std::string input) {
+  const std::string name = command.front();
+  const auto child = std::make_shared<Child>();
+  Result<Fd> pipe = child->start(std::move(command), input);
+  if (!pipe) co_return fail(pipe.error());
+  const KillOnCancel guard(*child);
+  OutputReader output(loop, std::move(*pipe));
+
+  auto waiting = in_background(loop, [child] {
+    child->wait();
+    return Result<>();
+  });
+  const Result<> waited = co_await waiting;
+  if (!waited) {
+    child->kill_unless_ended();
+    child->wait();
+    co_return fail(waited.error(), "running {}", name);
+  }
+  const int status = child->status();
+  if (status == 0) co_return Result<>();
+  if (WIFSIGNALED(status)) co_return fail("{} was ended by signal {}", name, WTERMSIG(status));
+  co_return fail("{} failed: {}", name, output.first_line());
 }
 
 }  // namespace
 
 Task<Result<>> run_program(Loop& loop, std::vector<std::string> command, std::string input) {
   const std::string name = command.front();
-  Child child;
-  Result<Fd> pipe = child.start(std::move(command), input);
-  if (!pipe) co_return fail(pipe.error());
-  Task<Result<std::string>> reading = read_output(loop, std::move(*pipe));
-  const Result<std::string> output = co_await reading;
-  if (!output) co_return fail(output.error(), "running {}", name);
-  const int status = child.wait();
-  if (status == 0) co_return Result<>();
-  if (WIFSIGNALED(status)) co_return fail("{} was ended by signal {}", name, WTERMSIG(status));
-  co_return fail("{} failed: {}", name,
-                 printable(output->substr(0, output->find('\n')), kLongestOutput));
+  auto running =
+      within(loop, kLongestRun, run_until_exit(loop, std::move(command), std::move(input)));
+  const auto outcome = co_await running;
+  if (outcome) co_return *outcome;
+  co_return fail("running {}: it did not end within {}", name, format_duration(kLongestRun));
 }
 
 }  // namespace minion
