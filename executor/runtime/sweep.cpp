@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "common/base/background.h"
 #include "common/base/files.h"
 #include "common/base/log.h"
 #include "executor/runtime/host_mounts.h"
@@ -53,6 +54,16 @@ bool is_dead(const Owner& owner, Claim claim, const Result<cgroups::Tree>& tree)
   return tree && !tree->has_processes(owner.cgroup) && !tree->has_processes(owner.cgroup + "/leaf");
 }
 
+std::vector<Remains> find_dead_instances(const std::vector<docker::ContainerSummary>& containers,
+                                         const Result<cgroups::Tree>& tree, const Instance& self) {
+  std::vector<Remains> dead;
+  for (auto& [id, remains] : find_other_instances(containers, self)) {
+    const Claim claim = probe_claim(remains.owner.instance);
+    if (is_dead(remains.owner, claim, tree)) dead.push_back(std::move(remains));
+  }
+  return dead;
+}
+
 Result<> release_all_mounts(const std::string& socket, const Instance& instance) {
   const std::string directory = instance.memory_dir();
   for (const auto& pod : list_directory(directory).value_or(std::vector<std::string>())) {
@@ -61,19 +72,21 @@ Result<> release_all_mounts(const std::string& socket, const Instance& instance)
   return {};
 }
 
-Result<> remove_files_and_cgroups(const Owner& owner, Claim claim,
-                                  const Result<cgroups::Tree>& tree) {
+Result<> remove_files_and_cgroups(const Owner& owner, const Result<cgroups::Tree>& tree) {
   const Instance& instance = owner.instance;
   if (tree && has_mesos_cgroup(owner)) tree->remove_recursively(owner.cgroup);
   auto removed = remove_tree(instance.memory_dir());
-  if (removed && claim == Claim::kAbandoned) removed = remove_tree(instance.disk_dir());
+  // Another instance may have taken the directory over while the containers were being removed.
+  if (removed && probe_claim(instance) == Claim::kAbandoned) {
+    removed = remove_tree(instance.disk_dir());
+  }
   if (removed) unlink(registration_path(instance).c_str());
   return removed;
 }
 
 // Docker's refusals are for the log, and its silence for the caller.
 Task<Result<>> sweep_one(docker::Client& docker, const Result<cgroups::Tree>& tree,
-                         const Remains& remains, Claim claim) {
+                         const Remains& remains) {
   const std::string& id = remains.owner.instance.id;
   log::info("removing {} containers, and the volumes, of the dead instance {}",
             remains.containers.size(), id);
@@ -84,8 +97,16 @@ Task<Result<>> sweep_one(docker::Client& docker, const Result<cgroups::Tree>& tr
     if (!removed) outcome = removed;
   }
   // A container that is left may still be using its volumes.
-  if (outcome) outcome = release_all_mounts(docker.socket(), remains.owner.instance);
-  if (outcome) outcome = remove_files_and_cgroups(remains.owner, claim, tree);
+  if (outcome) {
+    // An emptyDir can hold millions of files.
+    auto removing =
+        in_background(docker.loop(), [socket = docker.socket(), tree, owner = remains.owner] {
+          return release_all_mounts(socket, owner.instance).and_then([&] {
+            return remove_files_and_cgroups(owner, tree);
+          });
+        });
+    outcome = co_await removing;
+  }
   if (!outcome) log::warning("clearing up after the instance {}: {}", id, outcome.error().message);
   co_return Result<>();
 }
@@ -100,12 +121,19 @@ Result<> register_for_sweeping(const Owner& owner) {
 Task<Result<>> sweep(docker::Client& docker, const Result<cgroups::Tree>& tree, Instance self) {
   const auto containers = co_await docker.list(select_mesos_instances());
   if (!containers) co_return fail(containers.error(), "listing containers");
-  const auto others = find_other_instances(*containers, self);
-  for (const auto& [id, remains] : others) {
-    const Claim claim = probe_claim(remains.owner.instance);
-    if (!is_dead(remains.owner, claim, tree)) continue;
-    const auto swept = co_await sweep_one(docker, tree, remains, claim);
-    if (!swept) co_return fail(swept.error(), "clearing up after the instance {}", id);
+  // The others' directories may be on a disk that has stopped answering.
+  const auto dead = std::make_shared<std::vector<Remains>>();
+  auto looking = in_background(docker.loop(), [dead, listed = *containers, tree, self] {
+    *dead = find_dead_instances(listed, tree, self);
+    return Result<>();
+  });
+  const auto looked = co_await looking;
+  if (!looked) log::warning("looking for dead instances: {}", looked.error().message);
+  for (const Remains& remains : *dead) {
+    const auto swept = co_await sweep_one(docker, tree, remains);
+    if (!swept) {
+      co_return fail(swept.error(), "clearing up after the instance {}", remains.owner.instance.id);
+    }
   }
   co_return Result<>();
 }
