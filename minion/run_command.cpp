@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -6,6 +7,7 @@
 
 #include "common/base/log.h"
 #include "common/base/process.h"
+#include "common/base/stall_detector.h"
 #include "common/mesos/executor_api.h"
 #include "minion/commands.h"
 #include "minion/run_options.h"
@@ -39,6 +41,17 @@ void set_path_for_children(const RunOptions& options) {
   if (!path.empty()) setenv("PATH", path.c_str(), 1);
 }
 
+// A kubelet's score, which the children inherit: the kernel kills any container first.
+void lower_oom_score() {
+  const auto lowered = open_file("/proc/self/oom_score_adj", O_WRONLY).and_then([](const Fd& file) {
+    return write_all(file.get(), "-999");
+  });
+  if (!lowered) {
+    log::info("keeping the inherited OOM score, since lowering it takes CAP_SYS_RESOURCE: {}",
+              lowered.error().message);
+  }
+}
+
 Result<Supervisor::Settings> settings_for(const RunOptions& options, const Arguments& arguments) {
   Supervisor::Settings settings{.root_dir = absolute_path(options.node().root_dir),
                                 .executor = command_for(supervisor::Role::kExecutor, arguments),
@@ -65,7 +78,10 @@ class RunningMinion {
  public:
   // `starter` is set if this process is a daemon.
   Result<> open(const RunOptions& options, const Supervisor::Settings& settings, Fd starter);
-  int run() { return supervisor_->run(); }
+  int run() {
+    const StallDetector stalls(loop_);
+    return supervisor_->run();
+  }
 
  private:
   Result<> open_background(const logrotate::Policy& logs, Fd starter);
@@ -170,7 +186,9 @@ int run_command(const Arguments& arguments) {
 
   RunningMinion minion;
   const auto opened = minion.open(options, *settings, std::move(*starter));
-  return opened ? minion.run() : cannot_run(opened.error());
+  if (!opened) return cannot_run(opened.error());
+  lower_oom_score();
+  return minion.run();
 }
 
 }  // namespace minion

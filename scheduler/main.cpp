@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "common/base/process.h"
+#include "common/base/stall_detector.h"
 #include "scheduler/commands/commands.h"
 #include "scheduler/web/port.h"
 
@@ -49,6 +50,7 @@ Result<> run(Options options) {
   const Port port(loop, std::move(*listener), options, *config, *payload, certificates, replica);
   log::info("minion-scheduler {} serves executor {} at {}{}", version(), payload->executor.id,
             options.url_at(addresses->advertised), payload->program_path);
+  const StallDetector stalls(loop);
   loop.run();
   return outcome;
 }

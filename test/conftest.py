@@ -18,6 +18,7 @@ import pytest
 
 from cluster import Cluster, ClusterError, binary, find_mesos, wait_for
 from cluster.logs import log_sizes, log_tails
+from cluster.stalls import STALLS
 from cluster.teardown import remove_abandoned_clusters
 
 LOG_SIZES = pytest.StashKey()
@@ -60,11 +61,26 @@ def pytest_runtest_setup(item):
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
-    """Adds to a failure the end of every log that grew during the test."""
+    """Fails a test in which a loop stalled. Adds to a failure the end of every log that grew."""
     report = (yield).get_result()
+    if stalls := find_stalls(item):
+        if report.failed:
+            report.sections.append(("stalls", stalls))
+        else:
+            report.outcome, report.longrepr = "failed", f"an event loop stalled:\n{stalls}"
     if report.failed:
         for cluster in Cluster.live:
             report.sections += log_tails(cluster.directory, item.stash.get(LOG_SIZES, {})).items()
+
+
+def find_stalls(item):
+    for cluster in Cluster.live:
+        STALLS.read(log_sizes(cluster.directory))
+    # Some tests run a minion outside any cluster.
+    if directory := (getattr(item, "funcargs", None) or {}).get("tmp_path"):
+        STALLS.read(path for name in ("executor.log", "proxy.log", "minion.log")
+                    for depth in ("", "*/") for path in directory.glob(depth + name))
+    return "\n".join(STALLS.take())
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@
 
 #include "common/base/log.h"
 #include "common/base/process.h"
+#include "common/base/stall_detector.h"
 #include "common/base/strings.h"
 #include "minion/supervisor/link.h"
 
@@ -63,6 +64,7 @@ int host(Role role, const StartDaemon& start) {
 
   std::optional<ReportSender> sender;
   if (supervisor) sender.emplace(loop, Fd(kLinkDescriptor), [&] { return daemon->report(); });
+  const StallDetector stalls(loop);
   while (!exit_code) loop.run();
   return *exit_code;
 }

@@ -40,7 +40,8 @@ void arrange_signals() {
   sigprocmask(SIG_SETMASK, &blocked, nullptr);
 }
 
-// The supervisor has one thread, so the forked process may allocate.
+// The forked process may allocate: the only other thread is the stall detector's, and fork() leaves
+// malloc usable.
 [[noreturn]] void become_child(const Command& command, int output, int link, pid_t supervisor) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);

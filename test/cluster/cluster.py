@@ -17,11 +17,12 @@ from .control_plane import ControlPlane, Credentials
 from .daemon import Daemon
 from .errors import ClusterError
 from .host import Host
-from .logs import log_tails
+from .logs import log_sizes, log_tails
 from .mesos import Agent, Master, MesosTls
 from .minion import Minion, Scheduler
 from .node import Node
 from .processes import Process, has_become_sleep
+from .stalls import STALLS
 from .state import State, cluster_directory
 from .teardown import remove_cluster
 from .tools import find_kubernetes
@@ -81,6 +82,7 @@ class Cluster:
         self.remove()
 
     def remove(self) -> None:
+        STALLS.read(log_sizes(self.directory))
         remove_cluster(self.directory)
         for host in self._hosts:
             host.reap()
