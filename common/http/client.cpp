@@ -1,5 +1,7 @@
 #include "common/http/client.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -20,6 +22,11 @@ constexpr std::size_t kHighWater = 256 * 1024;
 constexpr std::size_t kMostHeaders = 256;
 constexpr long kMostIdleConnections = 16;
 
+// The kernel gives up on a quiet connection whose peer has vanished after 15 + 3 * 5 seconds.
+constexpr long kKeepaliveIdleSeconds = 15;
+constexpr long kKeepaliveIntervalSeconds = 5;
+constexpr int kKeepaliveProbes = 3;
+
 using StringList = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
 
 void append(StringList& list, const std::string& item) {
@@ -28,14 +35,17 @@ void append(StringList& list, const std::string& item) {
 
 // libcurl's own sockets would be inherited by child processes.
 curl_socket_t open_socket(void* /*user*/, curlsocktype /*purpose*/, curl_sockaddr* address) {
-  return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+  const int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+  if (address->family != AF_UNIX) {
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &kKeepaliveProbes, sizeof kKeepaliveProbes);
+  }
+  return fd;
 }
 
-}  // namespace
-
-struct Client::Multi {
-  Multi(Loop& event_loop, ClientOptions client_options);
-  ~Multi();
+// A set of connections, and the transfers that use them: one of libcurl's multi handles.
+struct ConnectionPool {
+  explicit ConnectionPool(Loop& event_loop);
+  ~ConnectionPool();
 
   static int on_socket(CURL* easy, curl_socket_t fd, int what, void* user, void* socket_user);
   static int on_timeout(CURLM* multi, long milliseconds, void* user);
@@ -43,29 +53,46 @@ struct Client::Multi {
   void count_transfer(long change);
 
   Loop& loop;
-  ClientOptions options;
   Timer timer;
   std::map<curl_socket_t, FdWatch> watches;
   CURLM* handle = nullptr;
   long transfers = 0;
+  // Whatever silenced one connection, such as a firewall that lost its state or a dead server
+  // behind a load balancer, has probably silenced the idle ones too.
+  bool suspect = false;
+};
+
+}  // namespace
+
+struct Client::Multi {
+  // A suspect pool gets no new request, and closes with the last of its transfers.
+  std::shared_ptr<ConnectionPool> usable_pool() {
+    if (!pool || (pool->suspect && options.unix_socket.empty()))
+      pool = std::make_shared<ConnectionPool>(loop);
+    return pool;
+  }
+
+  Loop& loop;
+  ClientOptions options;
+  std::shared_ptr<ConnectionPool> pool;
 };
 
 // One request and its response. libcurl fills it from the loop, and a coroutine empties it.
 class Transfer {
  public:
   Transfer(Client::Multi& multi, Request request)
-      : multi_(multi), request_(std::move(request)), easy_(curl_easy_init()) {
+      : pool_(multi.usable_pool()), request_(std::move(request)), easy_(curl_easy_init()) {
     invariant(easy_ != nullptr, "there is memory for a request");
     configure_request();
     configure_connection(multi.options);
-    multi_.count_transfer(1);
-    if (!outcome_) curl_multi_add_handle(multi_.handle, easy_);
+    pool_->count_transfer(1);
+    if (!outcome_) curl_multi_add_handle(pool_->handle, easy_);
   }
   Transfer(const Transfer&) = delete;
   ~Transfer() {
-    curl_multi_remove_handle(multi_.handle, easy_);
+    curl_multi_remove_handle(pool_->handle, easy_);
     curl_easy_cleanup(easy_);
-    multi_.count_transfer(-1);
+    pool_->count_transfer(-1);
   }
 
   const Response& head() const { return head_; }
@@ -88,6 +115,7 @@ class Transfer {
     if (code == CURLE_OK) return end({});
     long os_error = 0;
     curl_easy_getinfo(easy_, CURLINFO_OS_ERRNO, &os_error);
+    if (code == CURLE_RECV_ERROR || code == CURLE_SEND_ERROR) pool_->suspect = true;
     Error error{.message = error_text_[0] != '\0' ? error_text_.data() : curl_easy_strerror(code)};
     // libcurl's text for this names a made-up host for a Unix socket, and differs on each try.
     if (code == CURLE_COULDNT_CONNECT) {
@@ -95,6 +123,9 @@ class Transfer {
     }
     if (code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST) {
       error.system_error = ECONNREFUSED;
+    }
+    if (code == CURLE_PARTIAL_FILE || (code == CURLE_RECV_ERROR && os_error != ETIMEDOUT)) {
+      error.system_error = ECONNRESET;
     }
     end(fail(std::move(error)));
   }
@@ -143,11 +174,14 @@ class Transfer {
 
   void configure_connection(const ClientOptions& options) {
     set(CURLOPT_NOSIGNAL, 1L);
+    // Otherwise a request that ends during its name look-up joins libcurl's resolver thread, which
+    // blocks the loop for as long as the name servers are silent. The thread cleans up by itself.
+    set(CURLOPT_QUICK_EXIT, 1L);
     set(CURLOPT_OPENSOCKETFUNCTION, &open_socket);
     set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(options.connect_timeout / 1ms));
     set(CURLOPT_TCP_KEEPALIVE, 1L);
-    set(CURLOPT_TCP_KEEPIDLE, 30L);
-    set(CURLOPT_TCP_KEEPINTVL, 10L);
+    set(CURLOPT_TCP_KEEPIDLE, kKeepaliveIdleSeconds);
+    set(CURLOPT_TCP_KEEPINTVL, kKeepaliveIntervalSeconds);
     set(CURLOPT_PROXY, options.proxy_url.c_str());
     if (!options.unix_socket.empty()) set(CURLOPT_UNIX_SOCKET_PATH, options.unix_socket.c_str());
 
@@ -209,9 +243,10 @@ class Transfer {
 
   Task<> await_progress() {
     if (std::exchange(paused_, false)) curl_easy_pause(easy_, CURLPAUSE_CONT);
-    Timer silence(multi_.loop);
+    Timer silence(pool_->loop);
     if (request_.timeout > 0s) {
       silence.after(request_.timeout, [this] {
+        pool_->suspect = true;
         end(fail(Error{.message = "no answer for " + format_duration(request_.timeout),
                        .system_error = ETIMEDOUT}));
       });
@@ -224,7 +259,7 @@ class Transfer {
     progress_.notify();
   }
 
-  Client::Multi& multi_;
+  std::shared_ptr<ConnectionPool> pool_;
   Request request_;
   CURL* easy_;
   StringList headers_{nullptr, curl_slist_free_all};
@@ -239,25 +274,24 @@ class Transfer {
   Wakeup progress_;
 };
 
-Client::Multi::Multi(Loop& event_loop, ClientOptions client_options)
-    : loop(event_loop), options(std::move(client_options)), timer(event_loop) {
+ConnectionPool::ConnectionPool(Loop& event_loop) : loop(event_loop), timer(event_loop) {
   static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
   handle = curl_multi_init();
   invariant(initialised == CURLE_OK && handle != nullptr, "libcurl starts");
-  curl_multi_setopt(handle, CURLMOPT_SOCKETFUNCTION, &Multi::on_socket);
+  curl_multi_setopt(handle, CURLMOPT_SOCKETFUNCTION, &ConnectionPool::on_socket);
   curl_multi_setopt(handle, CURLMOPT_SOCKETDATA, this);
-  curl_multi_setopt(handle, CURLMOPT_TIMERFUNCTION, &Multi::on_timeout);
+  curl_multi_setopt(handle, CURLMOPT_TIMERFUNCTION, &ConnectionPool::on_timeout);
   curl_multi_setopt(handle, CURLMOPT_TIMERDATA, this);
 }
 
-Client::Multi::~Multi() {
+ConnectionPool::~ConnectionPool() {
   watches.clear();
   curl_multi_cleanup(handle);
 }
 
-int Client::Multi::on_socket(CURL* /*easy*/, curl_socket_t fd, int what, void* user,
-                             void* /*socket_user*/) {
-  auto& self = *static_cast<Multi*>(user);
+int ConnectionPool::on_socket(CURL* /*easy*/, curl_socket_t fd, int what, void* user,
+                              void* /*socket_user*/) {
+  auto& self = *static_cast<ConnectionPool*>(user);
   if (what == CURL_POLL_REMOVE) {
     self.watches.erase(fd);
     return 0;
@@ -272,8 +306,8 @@ int Client::Multi::on_socket(CURL* /*easy*/, curl_socket_t fd, int what, void* u
   return 0;
 }
 
-int Client::Multi::on_timeout(CURLM* /*multi*/, long milliseconds, void* user) {
-  auto& self = *static_cast<Multi*>(user);
+int ConnectionPool::on_timeout(CURLM* /*multi*/, long milliseconds, void* user) {
+  auto& self = *static_cast<ConnectionPool*>(user);
   if (milliseconds < 0) {
     self.timer.cancel();
   } else {
@@ -284,12 +318,12 @@ int Client::Multi::on_timeout(CURLM* /*multi*/, long milliseconds, void* user) {
 
 // libcurl's limit counts the busy connections too. With a fixed one, enough watches would leave
 // every other request to make a connection of its own.
-void Client::Multi::count_transfer(long change) {
+void ConnectionPool::count_transfer(long change) {
   transfers += change;
   curl_multi_setopt(handle, CURLMOPT_MAXCONNECTS, transfers + kMostIdleConnections);
 }
 
-void Client::Multi::drive(curl_socket_t fd, int events) {
+void ConnectionPool::drive(curl_socket_t fd, int events) {
   int count = 0;
   curl_multi_socket_action(handle, fd, events, &count);
   while (const CURLMsg* message = curl_multi_info_read(handle, &count)) {
@@ -322,6 +356,8 @@ Task<Result<std::string>> Stream::read_line(Bytes longest) {
       co_return std::string(line);
     }
     lines_ = lines_.substr(std::exchange(lines_read_, 0));
+    // An idle watch would otherwise hold the memory of its largest event.
+    if (lines_.empty()) lines_.shrink_to_fit();
     if (std::ssize(lines_) > longest.count) co_return fail("a line is longer than {}", longest);
     searched = lines_.size();
     auto bytes = co_await read();
@@ -345,7 +381,7 @@ Task<Result<Response>> Stream::read_rest(Bytes longest) {
 }
 
 Client::Client(Loop& loop, ClientOptions options)
-    : multi_(std::make_unique<Multi>(loop, std::move(options))) {}
+    : multi_(std::make_unique<Multi>(Multi{loop, std::move(options)})) {}
 Client::~Client() = default;
 
 void Client::set_tls(TlsOptions tls) {

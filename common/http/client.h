@@ -1,8 +1,9 @@
 // An HTTP/1.1 client: libcurl's multi interface, driven by the loop.
 //
 // A Result fails only when no whole answer came; any status, 404 or 500, is a Response. The
-// error's system_error is ECONNREFUSED when the request surely never left. Redirects are not
-// followed, and proxy variables in the environment are ignored.
+// error's system_error is ECONNREFUSED if the request surely never left, ECONNRESET if the peer
+// hung up, and ETIMEDOUT if it was silent. Redirects and the environment's proxy variables are
+// ignored.
 #pragma once
 
 #include <memory>
@@ -70,7 +71,7 @@ class Stream {
   std::size_t lines_read_ = 0;
 };
 
-// Keeps connections open between requests. It must outlive its Streams.
+// Reuses connections, but none from before a timeout or a reset. It must outlive its Streams.
 class Client {
  public:
   explicit Client(Loop& loop, ClientOptions options = {});
