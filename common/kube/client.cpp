@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "common/base/background.h"
 #include "common/base/backoff.h"
 #include "common/base/strings.h"
 
@@ -11,6 +12,22 @@ namespace {
 constexpr int kMostTries = 4;
 constexpr Duration kLongestRetryAfter = 60s;
 constexpr Duration kCredentialsLifetime = 1min;
+constexpr Duration kLongestWaitForKubeconfig = 1s;
+
+// The second try waits longer, in case it is the server that is slow and not the connection.
+constexpr Duration kFirstHeartbeatTimeout = 4s;
+constexpr Duration kSecondHeartbeatTimeout = 10s;
+constexpr std::string_view kLeaseGroup = "/apis/coordination.k8s.io/";
+
+// A list carries etcd's revision. This one reads a single key, and every part of Minion may.
+constexpr const char* kRevisionProbe =
+    "/api/v1/namespaces/default/services?fieldSelector=metadata.name%3Dkubernetes";
+
+http::Request read_request(std::string path, std::string accept) {
+  http::Request request{.url = std::move(path)};
+  if (!accept.empty()) request.headers.emplace_back("Accept", std::move(accept));
+  return request;
+}
 
 http::Request write_request(std::string method, std::string path, const Json& body,
                             std::string type = "application/json") {
@@ -49,8 +66,8 @@ Client::Client(Loop& loop, Config config)
       config_(std::move(config)),
       http_(loop, {.tls = config_.tls, .proxy_url = config_.proxy_url}) {}
 
-Task<Result<Json>> Client::get(std::string path) {
-  return call({.url = std::move(path)});
+Task<Result<Json>> Client::get(std::string path, std::string accept) {
+  return call(read_request(std::move(path), std::move(accept)));
 }
 
 Task<Result<Json>> Client::create(std::string path, const Json& object) {
@@ -73,8 +90,23 @@ Task<Result<Json>> Client::remove(std::string path, const Json& options) {
   return call(write_request("DELETE", std::move(path), options));
 }
 
-Task<Result<http::Stream>> Client::open(std::string path, Duration silence) {
-  return open_with_retries({.url = std::move(path), .timeout = silence});
+Task<Result<http::Stream>> Client::open(std::string path, Duration silence, std::string accept) {
+  http::Request request = read_request(std::move(path), std::move(accept));
+  request.timeout = silence;
+  return open_with_retries(std::move(request), Kind::kStream);
+}
+
+Task<Result<std::int64_t>> Client::revision(TimePoint since) {
+  if (revision_asked_at_ >= since) co_return revision_;
+  const TimePoint asked_at = Clock::now();
+  auto asking = call({.url = kRevisionProbe}, Kind::kHeartbeat);
+  const auto list = co_await asking;
+  if (!list) co_return fail(list.error());
+  const auto found = (*list)["metadata"]["resourceVersion"].optional_integer();
+  if (!found) co_return fail("the API server's list has no numeric resourceVersion");
+  revision_ = *found;
+  revision_asked_at_ = asked_at;
+  co_return revision_;
 }
 
 void Client::limit_rate(int per_second, int burst) {
@@ -88,12 +120,24 @@ Duration Client::take_turn() {
   return next_turn_ - now;
 }
 
-// Tokens and certificates are rotated by rewriting their files.
-void Client::refresh_credentials() {
+// Tokens and certificates are rotated by rewriting their files. Those may be on a file system that
+// has stopped answering, so one thread at a time reads them, and no call waits long for it.
+Task<> Client::refresh_credentials() {
   config_read_at_ = Clock::now();
+  if (config_.path.empty()) co_return;
+  if (!kubeconfig_reader_.running()) kubeconfig_reader_ = Job(loop_, read_kubeconfig());
+  const TimePoint deadline = Clock::now() + kLongestWaitForKubeconfig;
+  while (kubeconfig_reader_.running() && Clock::now() < deadline) co_await sleep(loop_, 5ms);
+}
+
+Task<> Client::read_kubeconfig() {
+  const auto fresh = std::make_shared<Config>();
+  auto reading = in_background(loop_, [fresh, path = config_.path] {
+    return load_kubeconfig(path).map([&](const Config& loaded) { *fresh = loaded; });
+  });
+  const auto read = co_await reading;
   // A file that is being replaced cannot be read for a moment; the old credentials serve till then.
-  auto fresh = config_.path.empty() ? config_ : load_kubeconfig(config_.path);
-  if (!fresh) return;
+  if (!read) co_return;
   if (fresh->tls != config_.tls || fresh->token != config_.token) ++rotations_;
   config_ = std::move(*fresh);
   http_.set_tls(config_.tls);
@@ -114,22 +158,32 @@ Error Client::connection_failed(Error error) {
   return error;
 }
 
-Task<Result<http::Stream>> Client::open_with_retries(http::Request request) {
+Task<Result<http::Stream>> Client::open_with_retries(http::Request request, Kind kind) {
+  if (kind == Kind::kHeartbeat) request.timeout = kFirstHeartbeatTimeout;
   Backoff backoff(200ms, 5s);
   for (int tries = 1;; ++tries) {
-    if (const Duration wait = take_turn(); wait > 0s) co_await sleep(loop_, wait);
-    if (Clock::now() >= config_read_at_ + kCredentialsLifetime) refresh_credentials();
+    const Duration turn = kind == Kind::kStream ? Duration() : take_turn();
+    if (turn > 0s) co_await sleep(loop_, turn);
+    if (Clock::now() >= config_read_at_ + kCredentialsLifetime) co_await refresh_credentials();
     http::Request attempt = request;
     attempt.url.insert(0, config_.server);
-    attempt.headers.emplace_back("Accept", "application/json");
+    if (http::find_header(attempt.headers, "Accept").empty()) {
+      attempt.headers.emplace_back("Accept", "application/json");
+    }
     if (!config_.token.empty()) {
       attempt.headers.emplace_back("Authorization", "Bearer " + config_.token);
     }
 
     const int sent_with = rotations_;
     auto stream = co_await http_.open(std::move(attempt));
+    if (!stream && stream.error().system_error == ETIMEDOUT && kind == Kind::kHeartbeat &&
+        request.timeout == kFirstHeartbeatTimeout && tries < kMostTries) {
+      log::info("the API server gave {}; trying a new connection", stream.error().message);
+      request.timeout = kSecondHeartbeatTimeout;
+      continue;
+    }
     if (stream && stream->head().status == 401) {
-      refresh_credentials();
+      co_await refresh_credentials();
       if (sent_with != rotations_ && tries < kMostTries) continue;
     }
     if (stream && stream->head().status != 401) connection_.clear();
@@ -153,9 +207,10 @@ Task<Result<http::Stream>> Client::open_with_retries(http::Request request) {
   }
 }
 
-Task<Result<Json>> Client::call(http::Request request) {
+Task<Result<Json>> Client::call(http::Request request, Kind kind) {
+  if (request.url.starts_with(kLeaseGroup)) kind = Kind::kHeartbeat;
   const Bytes longest = request.max_body;
-  auto stream = co_await open_with_retries(std::move(request));
+  auto stream = co_await open_with_retries(std::move(request), kind);
   if (!stream) co_return fail(stream.error());
   const auto response = co_await stream->read_rest(longest);
   auto json =

@@ -3,6 +3,9 @@
 // A refusal is an Error with the server's own message and its http_status. A call is tried again a
 // few times, with backoff, when the server asks for that (Retry-After), or when doing so is surely
 // harmless. Trouble that lasts longer is the caller's to wait out.
+//
+// A call about a Lease is a heartbeat, which cannot wait long for a connection that has died
+// silently. After 4 s without an answer it is sent once more, on a new connection.
 #pragma once
 
 #include <string>
@@ -21,14 +24,18 @@ class Client {
  public:
   Client(Loop& loop, Config config);
 
-  Task<Result<Json>> get(std::string path);
+  // `accept` is a media type, for another form of the answer than the usual JSON.
+  Task<Result<Json>> get(std::string path, std::string accept = "");
   Task<Result<Json>> create(std::string path, const Json& object);
   Task<Result<Json>> replace(std::string path, const Json& object);
   Task<Result<Json>> patch(std::string path, PatchType type, const Json& patch);
   Task<Result<Json>> remove(std::string path, const Json& options);
 
-  // A GET whose body goes on. It fails after `silence` without a byte.
-  Task<Result<http::Stream>> open(std::string path, Duration silence);
+  // A GET whose body goes on. It fails after `silence` without a byte, and has no rate limit.
+  Task<Result<http::Stream>> open(std::string path, Duration silence, std::string accept = "");
+
+  // etcd's revision, as it was at some time after `since`. Callers share the answers.
+  Task<Result<std::int64_t>> revision(TimePoint since);
 
   // Spaces calls out to `per_second`, after a burst. There is no limit until this is called.
   void limit_rate(int per_second, int burst);
@@ -41,11 +48,15 @@ class Client {
   const log::Trouble& connection() const { return connection_; }
 
  private:
-  Task<Result<Json>> call(http::Request request);
-  Task<Result<http::Stream>> open_with_retries(http::Request request);
+  // What kind of call it is decides how long it waits, and for what.
+  enum class Kind { kOrdinary, kHeartbeat, kStream };
+
+  Task<Result<Json>> call(http::Request request, Kind kind = Kind::kOrdinary);
+  Task<Result<http::Stream>> open_with_retries(http::Request request, Kind kind);
   Error connection_failed(Error error);
   Duration take_turn();
-  void refresh_credentials();
+  Task<> refresh_credentials();
+  Task<> read_kubeconfig();
 
   Loop& loop_;
   Config config_;
@@ -57,6 +68,9 @@ class Client {
   Duration call_interval_ = 0s;
   int burst_ = 0;
   TimePoint next_turn_;
+  std::int64_t revision_ = 0;
+  TimePoint revision_asked_at_ = TimePoint::min();
+  Job kubeconfig_reader_;
 };
 
 // Whether the same call may succeed later without anybody changing it.

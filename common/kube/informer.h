@@ -17,7 +17,8 @@ class Informer {
   using Decode = std::function<T(JsonView object)>;
 
   // `before` is null for a new object, and `after` for a deleted one. They never differ in UID: a
-  // new object under an old name is a deletion and then an addition.
+  // new object under an old name is a deletion and then an addition. They may be equal,
+  // since a new list reports every object: a restored etcd gives old versions to new contents.
   using OnChange = std::function<void(const Pointer& before, const Pointer& after)>;
 
   // `on_synced` is called once, when the first list is complete.
@@ -52,9 +53,7 @@ class Informer {
     unlisted_.erase(key);
     if (const Pointer known = find(key); known && known->meta.uid != after->meta.uid) erase(key);
     const Pointer before = std::exchange(objects_[key], after);
-    if (!before || before->meta.resource_version != after->meta.resource_version) {
-      on_change_(before, after);
-    }
+    on_change_(before, after);
   }
 
   void erase(const std::string& key) {

@@ -1,12 +1,34 @@
 #include "common/kube/watch.h"
 
+#include <cerrno>
+
 #include "common/base/backoff.h"
+#include "common/base/strings.h"
 
 namespace minion::kube {
 namespace {
 
 constexpr int kGone = 410;
+constexpr int kTooManyRequests = 429;
+constexpr int kStaleCache = 409;  // Our own verdict; the server never gives it to a list.
 constexpr Bytes kLargestEvent = mebibytes(8);
+
+constexpr auto kShortestWatch = 30s;
+constexpr auto kLongestWatch = 40s;
+constexpr Duration kLongestSilence = 44s;
+constexpr Duration kQuickestRestore = 5s;
+
+// The API promises only opaque versions, but etcd's are numbers. Any other kind is never later.
+bool is_later(std::string_view version, std::string_view other) {
+  const auto other_number = parse_integer(other);
+  return other_number && parse_integer(version) > other_number;
+}
+
+// `suffix` is "List" for a list, and nothing for a watch.
+std::string media_type(const Query& query, std::string_view suffix) {
+  if (!query.metadata_only) return "";
+  return fmt::format("application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1", suffix);
+}
 
 }  // namespace
 
@@ -18,12 +40,15 @@ Watch::Watch(Client& client, Query query, Handlers handlers)
       job_(client.loop(), run()) {}
 
 const std::string& Watch::problem() const {
-  return trouble_.active() ? trouble_.problem() : client_.connection().problem();
+  if (trouble_.active()) return trouble_.problem();
+  return client_.connection().active() ? client_.connection().problem() : outage_;
 }
 
-std::string Watch::url() const {
-  return http::with_query(query_.path, {{"fieldSelector", query_.field_selector},
-                                        {"labelSelector", query_.label_selector}});
+std::string Watch::url(const std::string& other_fields) const {
+  const char* comma = query_.field_selector.empty() || other_fields.empty() ? "" : ",";
+  return http::with_query(query_.path,
+                          {{"fieldSelector", query_.field_selector + comma + other_fields},
+                           {"labelSelector", query_.label_selector}});
 }
 
 Task<> Watch::run() {
@@ -31,19 +56,64 @@ Task<> Watch::run() {
   for (;;) {
     const TimePoint begun = Clock::now();
     Result<> outcome;
-    if (version_.empty()) outcome = co_await list();
+    if (list_due_) outcome = co_await catch_up();
     if (outcome) outcome = co_await follow();
+    if (!outcome) note_failure(outcome.error());
 
-    if (!outcome && outcome.error().http_status == kGone) {
-      version_.clear();
-    } else if (!outcome && !is_connection_failure(outcome.error())) {
-      const bool forbidden = outcome.error().http_status == 403;
-      trouble_.report(fmt::format("cannot watch {}: {}{}", query_.path, outcome.error().message,
-                                  forbidden ? "; apply Minion's rbac.yaml" : ""));
-    }
-    if (Clock::now() - begun > 30s) backoff.reset();
-    co_await sleep(client_.loop(), backoff.next(random_));
+    const bool lasted = Clock::now() - begun >= kShortestWatch;
+    if (lasted) backoff.reset();
+    if (!lasted || !outcome) co_await sleep(client_.loop(), backoff.next(random_));
   }
+}
+
+void Watch::note_failure(const Error& error) {
+  // A server that sheds load is there, and lists would only add to the load.
+  if (error.http_status != kTooManyRequests) list_due_ = true;
+  if (error.http_status == kGone) return;
+  if (!is_connection_failure(error)) {
+    const bool forbidden = error.http_status == 403;
+    return trouble_.report(fmt::format("cannot watch {}: {}{}", query_.path, error.message,
+                                       forbidden ? "; apply Minion's rbac.yaml" : ""));
+  }
+  // The client reports what it knows of, but another caller's success ends that report.
+  outage_ = client_.connection().problem();
+  if (!outage_.empty()) return;
+  outage_ = fmt::format("lost the watch of {}: {}", query_.path, error.message);
+  log::info("{}; listing again", outage_);
+}
+
+// An API server that kept running through a restore serves watches from a cache of the lost
+// history. It would replay that history to us and then fall silent, so only its lists can be
+// believed.
+Task<Result<>> Watch::catch_up() {
+  const std::string before = version_;
+  std::string cached;
+  if (!before.empty()) {
+    // Version 0 asks the cache, which knows no limit, so a name keeps the answer small.
+    const bool named = query_.field_selector.find("metadata.name=") != std::string::npos;
+    const std::string path =
+        http::with_query(url(named ? "" : "metadata.name=-"), {{"resourceVersion", "0"}});
+    const auto few = co_await client_.get(path, media_type(query_, "List"));
+    if (!few) co_return fail(few.error());
+    cached = (*few)["metadata"]["resourceVersion"].string();
+  }
+  const auto listed = co_await list();
+  if (!listed) co_return listed;
+
+  const bool went_back = is_later(before, version_);
+  if (std::exchange(ahead_of_etcd_, false) && !went_back) has_own_etcd_ = true;
+  if (went_back) {
+    log::warning("{} has gone back from version {} to {}, as after a restore of etcd", query_.path,
+                 before, version_);
+  }
+  if (is_later(cached, version_)) {
+    co_return fail(
+        Error{"the API server's cache is ahead of etcd, as after a restore; restart "
+              "every kube-apiserver",
+              kStaleCache});
+  }
+  list_due_ = false;
+  co_return Result<>();
 }
 
 Task<Result<>> Watch::list() {
@@ -51,7 +121,7 @@ Task<Result<>> Watch::list() {
   for (std::string cursor;;) {
     const std::string page_url = http::with_query(
         url(), {{"limit", std::to_string(query_.page_size)}, {"continue", cursor}});
-    const auto page = co_await client_.get(page_url);
+    const auto page = co_await client_.get(page_url, media_type(query_, "List"));
     if (!page) co_return fail(page.error());
     for (const JsonView object : (*page)["items"].items()) handlers_.present(object);
     cursor = (*page)["metadata"]["continue"].string();
@@ -64,25 +134,48 @@ Task<Result<>> Watch::list() {
 }
 
 Task<Result<>> Watch::follow() {
-  // The server ends the watch after this long, so a longer silence means that the line is dead.
-  const auto seconds = 300 + static_cast<std::int64_t>(random_.below(300));
+  const auto spread = static_cast<std::uint64_t>((kLongestWatch - kShortestWatch).count());
+  const auto seconds = kShortestWatch.count() + static_cast<std::int64_t>(random_.below(spread));
   const std::string watch_url =
       http::with_query(url(), {{"watch", "true"},
                                {"resourceVersion", version_},
                                {"allowWatchBookmarks", "true"},
                                {"timeoutSeconds", std::to_string(seconds)}});
-  auto stream = co_await client_.open(watch_url, seconds * 1s + 30s);
+  const std::string first_version = version_;
+  const TimePoint begun = Clock::now();
+  auto stream = co_await client_.open(watch_url, kLongestSilence, media_type(query_, ""));
   if (!stream) co_return fail(stream.error());
   trouble_.clear();
+  outage_.clear();
+  const TimePoint opened = Clock::now();
   for (;;) {
     const auto line = co_await stream->read_line(kLargestEvent);
-    if (!line) co_return fail(line.error());
-    if (line->empty()) co_return Result<>();
+    // A connection that is closed, as by a load balancer, is no sign that the server has been away.
+    if (!line && line.error().system_error != ECONNRESET) co_return fail(line.error());
+    if (!line || line->empty()) break;
     if (auto handled = handle_event(*line); !handled) {
-      version_.clear();
+      list_due_ = true;
       co_return handled;
     }
   }
+  // This process may have been stopped for long enough to miss a whole restore.
+  if (Clock::now() - opened > 2 * kLongestSilence) list_due_ = true;
+  // After a watch that ran its course, the answer that another Watch got meanwhile will do.
+  const bool in_full = Clock::now() - begun >= seconds * 1s;
+  auto checking =
+      in_full ? check_for_restore(first_version, begun) : check_for_restore(version_, Clock::now());
+  co_return co_await checking;
+}
+
+Task<Result<>> Watch::check_for_restore(std::string version, TimePoint seen_by) {
+  if (list_due_ || has_own_etcd_) co_return Result<>();
+  const TimePoint asked = Clock::now();
+  const auto revision = co_await client_.revision(seen_by);
+  // The client's own retries may have hidden an outage.
+  if (Clock::now() - asked > kQuickestRestore) list_due_ = true;
+  if (!revision && is_transient(revision.error())) co_return fail(revision.error());
+  if (revision && parse_integer(version) > *revision) list_due_ = ahead_of_etcd_ = true;
+  co_return Result<>();
 }
 
 Result<> Watch::handle_event(std::string_view line) {

@@ -1,5 +1,14 @@
-// Follows a collection for ever: lists it in pages, watches from the list's version, resumes after
-// a broken connection, and lists again when the server no longer has that version.
+// Follows a collection for ever: lists it in pages, and watches from the list's version.
+//
+// Each watch asks the server to end it within 40 s, so 44 s of silence mean a dead connection. The
+// next one resumes where it ended, on the same connection.
+//
+// An etcd that is restored from a backup counts its revisions again from there, and the API server
+// accepts a version from the lost history without a word. So the collection is listed again:
+//   - when the server no longer has our version;
+//   - when the server has been out of reach, since etcd may have been restored and have passed our
+//     version meanwhile;
+//   - when etcd's revision, which is checked between watches, is below our version.
 #pragma once
 
 #include <functional>
@@ -14,6 +23,7 @@ struct Query {
   std::string field_selector;
   std::string label_selector;
   int page_size = 100;
+  bool metadata_only = false;  // The server leaves out the rest of each object.
 };
 
 class Watch {
@@ -33,15 +43,22 @@ class Watch {
 
  private:
   Task<> run();
+  Task<Result<>> catch_up();
   Task<Result<>> list();
   Task<Result<>> follow();
+  Task<Result<>> check_for_restore(std::string version, TimePoint seen_by);
+  void note_failure(const Error& error);
   Result<> handle_event(std::string_view line);
-  std::string url() const;
+  std::string url(const std::string& other_fields = "") const;
 
   Client& client_;
   Query query_;
   Handlers handlers_;
-  std::string version_;  // Empty when a list is due.
+  std::string version_;  // Empty until the first list is complete.
+  bool list_due_ = true;
+  bool ahead_of_etcd_ = false;  // Whether that is why the list is due.
+  bool has_own_etcd_ = false;   // As with --etcd-servers-overrides, so its versions are its own.
+  std::string outage_;          // Why it lost the server, until it has caught up.
   Random random_ = Random::from_entropy();
   log::Trouble trouble_;
   Job job_;

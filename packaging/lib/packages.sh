@@ -14,7 +14,7 @@ cluster_packages=(
   python3 redis-tools util-linux
 )
 test_packages=(
-  libgmock-dev libgtest-dev python3-pytest python3-yaml
+  etcd-client libgmock-dev libgtest-dev python3-pytest python3-yaml
   fish lintian man-db systemd zsh
 )
 # The server of the package "zookeeper", without its service and its graphical Java.

@@ -1,5 +1,6 @@
 """etcd, kube-apiserver and kube-controller-manager, with TLS, RBAC and NodeRestriction."""
 
+import shutil
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -49,6 +50,7 @@ class ControlPlane:
         self.credentials = credentials
         self.programs = find_kubernetes()
         self.admin = self.client("admin", ["system:masters"])
+        self._etcd_data = hub.run_dir / "etcd"
         self._token_key = credentials.authority.new_key("service-accounts")
 
         self.etcd = hub.start("etcd", *self._etcd_command(),
@@ -89,6 +91,24 @@ class ControlPlane:
         self.admin.kubectl("apply", "--validate=false", "--filename=-",
                            input=_RBAC.read_text().replace("default-scheduler", name))
 
+    def save_etcd(self, snapshot: Path) -> None:
+        self._etcdctl("snapshot", "save", snapshot)
+
+    def restore_etcd(self, snapshot: Path) -> None:
+        """Replaces etcd's data, which takes its revision back. It leaves the API server alone."""
+        self.etcd.kill()
+        shutil.rmtree(self._etcd_data)
+        self._etcdctl("snapshot", "restore", snapshot, f"--data-dir={self._etcd_data}")
+        self.etcd.start()
+
+    def advance_etcd(self, revisions: int) -> None:
+        """Uses up revisions, as a busy cluster does, with a key that Kubernetes does not read."""
+        for _ in range(revisions):
+            self.hub.http(f"{_ETCD}/v3/kv/put", "POST", {"key": "dGVzdA==", "value": ""})
+
+    def _etcdctl(self, *arguments: Argument) -> None:
+        self.hub.run(require_program("etcdctl", "etcd-client"), f"--endpoints={_ETCD}", *arguments)
+
     def _namespace_is_usable(self, name: str) -> bool:
         client = self.admin.in_namespace(name)
         return bool(client.get("serviceaccounts", "default")
@@ -99,7 +119,7 @@ class ControlPlane:
 
     def _etcd_command(self) -> list[Argument]:
         # Its data is on the tmpfs, where a sync costs nothing.
-        return [require_program("etcd", "etcd-server"), f"--data-dir={self.hub.run_dir}/etcd",
+        return [require_program("etcd", "etcd-server"), f"--data-dir={self._etcd_data}",
                 f"--listen-client-urls={_ETCD}", f"--advertise-client-urls={_ETCD}",
                 "--listen-peer-urls=http://127.0.0.1:2380", "--logger=zap", "--log-level=warn"]
 
