@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <set>
 
+#include "common/base/background.h"
 #include "common/base/log.h"
 #include "static-pods/snapshot.h"
 #include "static-pods/state_file.h"
@@ -16,22 +17,31 @@
 namespace minion::static_pods {
 namespace {
 
-// Says when a path may have changed. If inotify is not to be had, it just never does.
-class PathEvents {
+// What one look at the source found.
+struct Sighting {
+  bool fully_watched = false;
+  Result<Snapshot> snapshot;
+  bool parent_exists = false;
+};
+
+// Makes every system call on the source, which may be on a network file system that has stopped
+// answering. One thread at a time may use it.
+class SourceReader {
  public:
-  PathEvents(Loop& loop, std::string path, Callback on_event)
-      : path_(std::move(path)), inotify_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
-    if (!inotify_) return;
-    watch_.emplace(loop, inotify_.get());
-    watch_->on_readable([this, on_event = std::move(on_event)] {
-      std::array<char, 16384> events;
-      if (read(inotify_.get(), events.data(), events.size()) > 0) on_event();
-    });
+  explicit SourceReader(std::string path)
+      : path_(std::move(path)), inotify_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
+
+  // Becomes readable when the source may have changed. It is negative without inotify.
+  int events() const { return inotify_.get(); }
+
+  Sighting look() {
+    return {renew_watches(), take_snapshot(path_), path_exists(parent_path(path_))};
   }
 
+ private:
   // Watches whatever has the path now, and its parent for when that is replaced. Says whether all
   // changes will be reported.
-  bool renew() {
+  bool renew_watches() {
     constexpr std::uint32_t kNames = IN_CREATE | IN_DELETE | IN_MOVE | IN_MOVE_SELF;
     const std::set<int> now = {
         inotify_add_watch(inotify_.get(), parent_path(path_).c_str(), kNames),
@@ -43,10 +53,8 @@ class PathEvents {
     return !now.contains(-1);
   }
 
- private:
   std::string path_;
   Fd inotify_;
-  std::optional<FdWatch> watch_;
   std::set<int> watches_;
 };
 
@@ -67,33 +75,21 @@ class Watcher::Impl {
         has_history_(saved.has_value()),
         single_file_(saved && saved->single_file),
         tracker_(saved ? std::move(saved->files) : Files(), options_.settle_time),
-        events_(loop, options_.source,
-                [this] { scan_by(Clock::now() + options_.settle_time / 5); }),
+        reader_(std::make_shared<SourceReader>(options_.source)),
         scan_timer_(loop),
         notify_timer_(loop) {
-    scan(Tracker::Patience::kWait);
+    if (reader_->events() >= 0) {
+      events_.emplace(loop, reader_->events());
+      events_->on_readable([this] { take_events(); });
+    }
+    judge(reader_->look(), Tracker::Patience::kWait);
     notify_timer_.cancel();
+    scanner_ = Job(loop, scan_when_due(loop));
   }
 
-  void scan(Tracker::Patience patience) {
-    const bool fully_watched = events_.renew();
-    const TimePoint now = Clock::now();
-    auto snapshot = look();
-    source_problem_ = snapshot ? "" : snapshot.error().message;
-    const bool in_flux = !snapshot || !snapshot->being_written.empty() || !fully_watched;
-    bool changed = snapshot && observe(std::move(*snapshot), now, patience);
-
-    // After a restart, files that changed meanwhile are waited for, lest their old pods start.
-    const auto settling = snapshot ? tracker_.last_due() : std::nullopt;
-    if (!ready_at_ && has_history_) ready_at_ = settling.value_or(now);
-    if (!ready_ && ready_at_ && (*ready_at_ <= now || !settling)) changed = ready_ = true;
-    if (changed && ready_) notify_timer_.after(0s, on_change_);
-    log_new_problems();
-
-    scan_at_ = TimePoint::max();
-    scan_by(now + options_.poll_interval);
-    if (in_flux) scan_by(now + options_.settle_time * 2);
-    if (const auto due = tracker_.next_due(); due && snapshot) scan_by(*due);
+  void reload() {
+    patience_ = Tracker::Patience::kTakeNow;
+    scan_due_.notify();
   }
 
   bool ready() const { return ready_; }
@@ -117,12 +113,56 @@ class Watcher::Impl {
   }
 
  private:
+  void take_events() {
+    std::array<char, 16384> events;
+    if (read(reader_->events(), events.data(), events.size()) > 0) {
+      scan_by(Clock::now() + options_.settle_time / 5);
+    }
+  }
+
+  Task<> scan_when_due(Loop& loop) {
+    for (;;) {
+      co_await scan_due_.wait();
+      // A change during this scan calls for another.
+      scan_at_ = TimePoint::max();
+      const auto patience = std::exchange(patience_, Tracker::Patience::kWait);
+      const auto sighting = std::make_shared<Sighting>();
+      auto looking = in_background(loop, [reader = reader_, sighting] {
+        *sighting = reader->look();
+        return Result<>();
+      });
+      const Result<> looked = co_await looking;
+      if (!looked) sighting->snapshot = fail(looked.error());
+      judge(std::move(*sighting), patience);
+    }
+  }
+
+  void judge(Sighting sighting, Tracker::Patience patience) {
+    const bool fully_watched = sighting.fully_watched;
+    const TimePoint now = Clock::now();
+    auto snapshot = interpret(std::move(sighting));
+    source_problem_ = snapshot ? "" : snapshot.error().message;
+    const bool in_flux = !snapshot || !snapshot->being_written.empty() || !fully_watched;
+    bool changed = snapshot && observe(std::move(*snapshot), now, patience);
+
+    // After a restart, files that changed meanwhile are waited for, lest their old pods start.
+    const auto settling = snapshot ? tracker_.last_due() : std::nullopt;
+    if (!ready_at_ && has_history_) ready_at_ = settling.value_or(now);
+    if (!ready_ && ready_at_ && (*ready_at_ <= now || !settling)) changed = ready_ = true;
+    if (changed && ready_) notify_timer_.after(0s, on_change_);
+    log_new_problems();
+
+    scan_by(now + options_.poll_interval);
+    if (in_flux) scan_by(now + options_.settle_time * 2);
+    if (const auto due = tracker_.next_due(); due && snapshot) scan_by(*due);
+  }
+
   // Removing a lone manifest is the only way to stop its pods. A directory or an archive that is
   // missing is more likely being replaced, or on a disk that is not mounted.
-  Result<Snapshot> look() const {
-    auto snapshot = take_snapshot(options_.source);
+  Result<Snapshot> interpret(Sighting sighting) const {
+    Result<Snapshot> snapshot = std::move(sighting.snapshot);
     const bool removed = !snapshot && snapshot.error().system_error == ENOENT && single_file_ &&
-                         path_exists(parent_path(options_.source));
+                         sighting.parent_exists;
     if (removed) return Snapshot{.single_file = true};
     // An archive that is being written begins as an empty file.
     if (snapshot && snapshot->single_file && has_history_ && !single_file_ &&
@@ -151,7 +191,7 @@ class Watcher::Impl {
   void scan_by(TimePoint deadline) {
     if (deadline >= scan_at_) return;
     scan_at_ = deadline;
-    scan_timer_.at(deadline, [this] { scan(Tracker::Patience::kWait); });
+    scan_timer_.at(deadline, [this] { scan_due_.notify(); });
   }
 
   void log_new_problems() {
@@ -179,10 +219,14 @@ class Watcher::Impl {
   std::string save_problem_;
   std::set<std::size_t> logged_;
 
-  PathEvents events_;
+  std::shared_ptr<SourceReader> reader_;  // A look in the background may outlive the watcher.
+  std::optional<FdWatch> events_;
+  Tracker::Patience patience_ = Tracker::Patience::kWait;  // Of the next scan.
+  Wakeup scan_due_;
   TimePoint scan_at_ = TimePoint::max();
   Timer scan_timer_;
   Timer notify_timer_;
+  Job scanner_;
 };
 
 Watcher::Watcher(Loop& loop, Options options, Callback on_change) {
@@ -194,7 +238,7 @@ Watcher::Watcher(Loop& loop, Options options, Callback on_change) {
 Watcher::~Watcher() = default;
 
 void Watcher::reload() {
-  impl_->scan(Tracker::Patience::kTakeNow);
+  impl_->reload();
 }
 
 bool Watcher::has_been_read() const {

@@ -26,7 +26,7 @@ class Watcher {
   Watcher(const Watcher&) = delete;
   ~Watcher();
 
-  // Reads the source now, and takes its files as they are without waiting for them to settle.
+  // Reads the source again, and takes its files as they are without waiting for them to settle.
   void reload();
 
   // Until this is true, manifests() is empty and says nothing about which pods should run.

@@ -79,9 +79,9 @@ TEST_F(Tracking, ABackupRunsOnlyWithoutItsOriginalAndNeverInSilence) {
 
 // Polling is out of reach here, so that a change that inotify misses fails its test.
 struct Watching : testing::Test {
-  void start(std::string_view source) {
+  void start(std::string_view source, Duration settle_time = 50ms) {
     watcher.reset();
-    const Watcher::Options options{dir.path(source), dir.path("root"), 1h, 50ms};
+    const Watcher::Options options{dir.path(source), dir.path("root"), 1h, settle_time};
     watcher.emplace(loop, options, [this] { told.push_back(pods()); });
   }
 
@@ -205,12 +205,12 @@ TEST_F(Watching, ADamagedOrForeignStateIsPassedOver) {
   EXPECT_EQ(pods(), "");
 }
 
-TEST_F(Watching, AReloadDoesNotWait) {
+TEST_F(Watching, AReloadNeitherWaitsForTheFilesToSettleNorReadsThemOnTheLoop) {
   dir.write("pods/web.yaml", pod_yaml("web"));
-  start("pods");
+  start("pods", 1h);
   dir.write("pods/web.yaml", pod_yaml("web", "v2"));
   watcher->reload();
-  EXPECT_EQ(pods(), "web=v2");
+  EXPECT_EQ(pods(), "web=v1");
   EXPECT_TRUE(is_told("web=v2"));
 }
 
