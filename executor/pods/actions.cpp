@@ -9,23 +9,25 @@
 #include "common/base/background.h"
 #include "common/base/strings.h"
 #include "common/base/within.h"
+#include "executor/pods/http_request.h"
 
 namespace minion::executor {
 namespace {
 
 using ResultKind = ActionResult::Kind;
 
-constexpr int kMostRedirects = 10;
+constexpr int kMostRequests = 10;
 
 struct Endpoint {
   std::string host;
   int port = 0;
 
-  std::string str() const {
+  std::string url_host() const {
     const bool is_ipv6 = host.find(':') != std::string::npos &&
                          host.find_first_not_of("0123456789abcdefABCDEF:.") == std::string::npos;
-    return fmt::format("{}:{}", is_ipv6 ? "[" + host + "]" : http::escape(host), port);
+    return is_ipv6 ? "[" + host + "]" : http::escape(host);
   }
+  std::string str() const { return fmt::format("{}:{}", url_host(), port); }
 };
 
 Result<Endpoint> find_endpoint(const ActionTarget& target, const kube::TcpAction& action) {
@@ -39,46 +41,10 @@ Result<Endpoint> find_endpoint(const ActionTarget& target, const kube::TcpAction
   return Endpoint{action.host.empty() ? target.pod_ip : action.host, static_cast<int>(*port)};
 }
 
-// Keeps what already has a meaning in a path and its query, and escapes the rest.
-std::string request_target(std::string_view path) {
-  std::string target = path.starts_with('/') ? "" : "/";
-  for (const char c : path.substr(0, path.find('#'))) {
-    const auto byte = static_cast<unsigned char>(c);
-    target += byte > ' ' && byte < 0x7f ? std::string(1, c) : fmt::format("%{:02X}", byte);
-  }
-  return target;
-}
-
-// Where a redirect leads, if that is on the same host. As on a kubelet, any other is a success.
-std::string local_redirect(const http::Response& response, const std::string& url) {
-  std::string location = http::find_header(response.headers, "Location");
-  if (response.status < 300 || response.status >= 400 || location.empty()) return "";
-  const auto host_of = [](const std::string& whole) {
-    const std::string rest = whole.substr(whole.find("://") + 3);
-    const std::string authority = rest.substr(0, rest.find_first_of("/?#"));
-    return authority.ends_with(']') ? authority : authority.substr(0, authority.rfind(':'));
-  };
-  if (location.starts_with("//")) location.insert(0, url.substr(0, url.find("//")));
-  if (location.starts_with("http://") || location.starts_with("https://")) {
-    const bool same = host_of(location) == host_of(url) && location.find('@') == std::string::npos;
-    return same ? location : "";
-  }
-  const std::string whole = url + "/";
-  const std::size_t path = whole.find('/', url.find("://") + 3);
-  const std::size_t folder = std::max(path, url.substr(0, url.find('?')).rfind('/'));
-  return url.substr(0, location.starts_with('/') ? path : folder) + request_target(location);
-}
-
-Task<ActionResult> get(const PodSite& site, Endpoint endpoint, const kube::HttpAction& action) {
-  http::Request request{.url = fmt::format("{}://{}{}", action.tls ? "https" : "http",
-                                           endpoint.str(), request_target(action.path)),
-                        .headers = action.headers,
-                        .timeout = 0s};
-  if (http::find_header(request.headers, "User-Agent").empty()) {
-    request.headers.emplace_back("User-Agent", "kube-probe/1.34");
-  }
-  request.headers.emplace_back("Connection", "close");
-  for (int redirects = 0; redirects <= kMostRedirects; ++redirects) {
+Task<ActionResult> fetch_page(const PodSite& site, HttpGet first) {
+  std::optional<HttpGet> next = std::move(first);
+  for (int sent = 0; sent < kMostRequests; ++sent) {
+    const http::Request request{.url = next->url.str(), .headers = next->headers, .timeout = 0s};
     auto stream = co_await site.prober->open(request);
     if (!stream) {
       co_return ActionResult{ResultKind::kFailure,
@@ -91,10 +57,32 @@ Task<ActionResult> get(const PodSite& site, Endpoint endpoint, const kube::HttpA
       co_return ActionResult{ResultKind::kBadStatus,
                              fmt::format("HTTP probe failed with statuscode: {}", head.status)};
     }
-    request.url = local_redirect(head, request.url);
-    if (request.url.empty()) co_return ActionResult();
+    next = follow_redirect(std::move(*next), head);
+    if (!next) co_return ActionResult();
   }
   co_return ActionResult{ResultKind::kFailure, "stopped after 10 redirects"};
+}
+
+// This is how OpenSSL describes plain text in answer to its greeting.
+bool was_answered_without_tls(const ActionResult& result) {
+  return result.message.ends_with("wrong version number");
+}
+
+Task<ActionResult> get(const PodSite& site, Endpoint endpoint, const kube::HttpAction& action,
+                       ActionPurpose purpose) {
+  const bool is_hook = purpose == ActionPurpose::kHook;
+  const http::Url url{action.tls ? "https" : "http", endpoint.url_host(),
+                      std::to_string(endpoint.port), request_target(action.path)};
+  auto request =
+      first_request(url, action.headers, is_hook ? "kube-lifecycle/1.34" : "kube-probe/1.34");
+  if (!request) co_return ActionResult{ResultKind::kFailure, request.error().message};
+  const ActionResult result = co_await fetch_page(site, *request);
+  if (!is_hook || !was_answered_without_tls(result)) co_return result;
+  // Kubelets once ignored a hook's scheme, so they still try HTTP, but with no credentials.
+  request->url.scheme = "http";
+  std::erase_if(request->headers,
+                [](const auto& header) { return header.first == "Authorization"; });
+  co_return co_await fetch_page(site, *request);
 }
 
 using Addresses = std::shared_ptr<addrinfo>;
@@ -161,7 +149,7 @@ Task<ActionResult> execute(const PodSite& site, const ActionTarget& target,
 }  // namespace
 
 Task<ActionResult> perform(const PodSite& site, const ActionTarget& target,
-                           const kube::Action& action, Duration timeout) {
+                           const kube::Action& action, ActionPurpose purpose, Duration timeout) {
   if (const auto* pause = std::get_if<kube::SleepAction>(&action)) {
     co_await sleep(site.loop, pause->duration);
     co_return ActionResult();
@@ -173,8 +161,9 @@ Task<ActionResult> perform(const PodSite& site, const ActionTarget& target,
   const auto endpoint =
       find_endpoint(target, web != nullptr ? web->target : std::get<kube::TcpAction>(action));
   if (!endpoint) co_return ActionResult{ResultKind::kUnknown, endpoint.error().message};
-  auto attempt = within(site.loop, timeout,
-                        web != nullptr ? get(site, *endpoint, *web) : dial(site.loop, *endpoint));
+  auto attempt =
+      within(site.loop, timeout,
+             web != nullptr ? get(site, *endpoint, *web, purpose) : dial(site.loop, *endpoint));
   const std::optional<ActionResult> result = co_await attempt;
   co_return result.value_or(ActionResult{
       ResultKind::kFailure,

@@ -19,8 +19,10 @@ struct ActionResult {
   std::string message;
 };
 
+enum class ActionPurpose { kProbe, kHook };
+
 // `target` and `action` must outlive it.
 Task<ActionResult> perform(const PodSite& site, const ActionTarget& target,
-                           const kube::Action& action, Duration timeout);
+                           const kube::Action& action, ActionPurpose purpose, Duration timeout);
 
 }  // namespace minion::executor

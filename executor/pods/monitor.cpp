@@ -90,7 +90,8 @@ Task<> Monitor::run_pre_stop() {
 
 Task<bool> Monitor::run_hook(const kube::Action& hook, std::string_view name) {
   using Kind = ActionResult::Kind;
-  const ActionResult result = co_await perform(site_, target_, hook, kLongestHook);
+  const ActionResult result =
+      co_await perform(site_, target_, hook, ActionPurpose::kHook, kLongestHook);
   if (result.kind == Kind::kSuccess || result.kind == Kind::kBadStatus) co_return true;
   // The hook's output stays out of the event, since it may hold a secret.
   site_.warn(*pod_, target_.spec.name, fmt::format("Failed{}Hook", name),
@@ -113,7 +114,8 @@ Task<bool> Monitor::await_verdict(const kube::Probe& probe, std::string_view nam
   for (;;) {
     const TimePoint begun = Clock::now();
     ActionResult result{ActionResult::Kind::kUnknown, action ? "" : action.error().message};
-    if (action) result = co_await perform(site_, target_, *action, probe.timeout);
+    if (action)
+      result = co_await perform(site_, target_, *action, ActionPurpose::kProbe, probe.timeout);
     const bool unknown = result.kind == ActionResult::Kind::kUnknown;
     if (result.kind == ActionResult::Kind::kSuccess) {
       failures = 0;
