@@ -1,7 +1,10 @@
 #include "executor/inputs/atomic_dir.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -26,10 +29,7 @@ Result<> check_relative_path(const std::string& path) {
 }
 
 std::string first_component(const std::string& path) {
-  for (const std::string& part : split(path, '/')) {
-    if (!part.empty() && part != ".") return part;
-  }
-  return path;
+  return path.substr(0, path.find('/'));
 }
 
 // Named by its contents, so that telling whether anything changed needs no reading.
@@ -47,16 +47,66 @@ std::string link_target(const std::string& path) {
   return {buffer.data(), length > 0 ? static_cast<std::size_t>(length) : 0};
 }
 
+mode_t type_of(const std::string& path) {
+  struct stat info {};
+  return ::lstat(path.c_str(), &info) == 0 ? info.st_mode & S_IFMT : 0;
+}
+
+// All else that has a visible name is a link. Replacing it would take away what a container has
+// mounted there, so it hides a key of the same name.
+bool is_mount_point(const std::string& path) {
+  const mode_t type = type_of(path);
+  return type == S_IFDIR || type == S_IFREG;
+}
+
+// With no draft beside it, whose name could be another key's, or too long.
+Result<> write_in_place(const std::string& path, const FileContents& contents) {
+  const auto file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600);
+  if (!file) return fail(file.error());
+  if (contents.owner &&
+      ::fchown(file->get(), static_cast<uid_t>(*contents.owner), static_cast<gid_t>(-1)) != 0) {
+    return fail_errno("cannot give {} to the user {}", path, *contents.owner);
+  }
+  if (::fchmod(file->get(), static_cast<mode_t>(contents.mode) & 0777) != 0) {
+    return fail_errno("cannot set the mode of {}", path);
+  }
+  const Result<> written = write_all(file->get(), contents.bytes);
+  return written ? written : fail(written.error(), "cannot write {}", path);
+}
+
+// A file that is a mount point for one container is still the key for the pod's others.
+Result<> copy_key_to_mount_point(const std::string& directory, const std::string& name,
+                                 const std::string& generation) {
+  const std::string key = fmt::format("{}/{}/{}", directory, generation, name);
+  FileContents contents;
+  if (struct stat info{}; ::stat(key.c_str(), &info) == 0 && S_ISREG(info.st_mode)) {
+    auto bytes = read_file(key);
+    if (!bytes) return fail(bytes.error());
+    contents = {std::move(*bytes), static_cast<int>(info.st_mode), info.st_uid};
+  }
+  return write_in_place(directory + "/" + name, contents);
+}
+
+Result<> copy_keys_to_mount_points(const std::string& directory, const std::string& generation) {
+  const auto names = list_directory(directory);
+  if (!names) return fail(names.error());
+  Result<> done;
+  for (const std::string& name : *names) {
+    if (done && type_of(directory + "/" + name) == S_IFREG) {
+      done = copy_key_to_mount_point(directory, name, generation);
+    }
+  }
+  return done;
+}
+
 Result<> set_link(const std::string& directory, const std::string& name,
                   const std::string& target) {
   const std::string path = directory + "/" + name;
   const std::string temporary = directory + "/..link";
-  if (link_target(path) == target) return {};
+  if (link_target(path) == target || is_mount_point(path)) return {};
   ::unlink(temporary.c_str());
   if (::symlink(target.c_str(), temporary.c_str()) != 0 ||
       ::rename(temporary.c_str(), path.c_str()) != 0) {
-    // A mount that came before its key has made a directory here, and may be using it.
-    if (errno == EISDIR) return {};
     return fail_errno("cannot link {}", path);
   }
   return {};
@@ -67,11 +117,7 @@ Result<> write_generation(const std::string& root, const FileSet& files) {
   for (const auto& [name, file] : files) {
     const std::string path = root + "/" + name;
     if (done) done = make_directories(parent_path(path));
-    if (done) done = replace_file(path, file.bytes, static_cast<mode_t>(file.mode) & 0777);
-    if (done && file.owner &&
-        ::chown(path.c_str(), static_cast<uid_t>(*file.owner), static_cast<gid_t>(-1)) != 0) {
-      done = fail_errno("cannot give {} to the user {}", path, *file.owner);
-    }
+    if (done) done = write_in_place(path, file);
   }
   return done;
 }
@@ -89,6 +135,7 @@ Result<> write_atomic_dir(const std::string& directory, const FileSet& files,
   Result<> done = make_directories(directory);
   if (done && link_target(directory + "/..data") != generation) {
     done = write_generation(directory + "/" + generation, files);
+    if (done) done = copy_keys_to_mount_points(directory, generation);
     if (done && group) done = give_to_group(directory, *group, 0440);
     if (done) done = set_link(directory, "..data", generation);
   }
@@ -100,14 +147,29 @@ Result<> write_atomic_dir(const std::string& directory, const FileSet& files,
   const auto names = list_directory(directory);
   if (!names) return fail(names.error());
   for (const std::string& name : *names) {
-    // Docker makes mount points here for volumes that are mounted inside this one.
     const std::string path = directory + "/" + name;
-    const bool ours = name.starts_with("..") || !link_target(path).empty();
+    const bool ours = name.starts_with("..") || !is_mount_point(path);
     if (done && ours && name != "..data" && name != generation && !visible.contains(name)) {
       done = remove_tree(path);
     }
   }
   return done;
+}
+
+Result<> make_mount_point_in_atomic_dir(const std::string& directory, const std::string& path,
+                                        bool for_directory) {
+  if (auto checked = check_relative_path(path); !checked) return checked;
+  const std::string name = first_component(path);
+  // A mount that was reached through the link would go with the generation behind it.
+  const std::string visible = directory + "/" + name;
+  if (type_of(visible) == S_IFLNK && ::unlink(visible.c_str()) != 0) {
+    return fail_errno("cannot remove {}", visible);
+  }
+  const std::string point = directory + "/" + path;
+  if (for_directory) return make_directories(point);
+  if (is_mount_point(point)) return {};
+  if (path == name) return copy_key_to_mount_point(directory, name, "..data");
+  return make_directories(parent_path(point)).and_then([&] { return write_in_place(point, {}); });
 }
 
 }  // namespace minion::executor

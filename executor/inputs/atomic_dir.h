@@ -17,11 +17,15 @@ struct FileContents {
   int mode = 0644;
   std::optional<std::int64_t> owner;
 };
-using FileSet = std::map<std::string, FileContents>;  // By relative path.
+using FileSet = std::map<std::string, FileContents>;  // By clean, relative path.
 
 // Changes nothing if the directory already holds exactly these. Mends what a killed call left.
 // An fsGroup may read every file.
 Result<> write_atomic_dir(const std::string& directory, const FileSet& files,
                           std::optional<std::int64_t> group = {});
+
+// Makes a directory or a file at a clean, relative path, which later writes leave in place.
+Result<> make_mount_point_in_atomic_dir(const std::string& directory, const std::string& path,
+                                        bool for_directory);
 
 }  // namespace minion::executor

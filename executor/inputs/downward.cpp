@@ -8,9 +8,27 @@ namespace {
 // What the executor can spare of its own, since the pod's task has nothing for such a container.
 constexpr Bytes kEphemeralMemory = mebibytes(24);
 
+// Programs read these with Go's rules, which spell control characters otherwise than JSON's do.
+std::string go_quoted(std::string_view text) {
+  constexpr std::string_view kSpecial = "\"\\\a\b\f\n\r\t\v";
+  constexpr std::string_view kLetters = "\"\\abfnrtv";
+  std::string quoted = "\"";
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (const std::size_t special = kSpecial.find(c); special != std::string_view::npos) {
+      quoted += {'\\', kLetters[special]};
+    } else if (byte < ' ' || byte == 0x7f) {
+      quoted += fmt::format("\\x{:02x}", byte);
+    } else {
+      quoted += c;
+    }
+  }
+  return quoted + "\"";
+}
+
 std::string quoted_lines(const StringMap& map) {
   std::vector<std::string> lines;
-  for (const auto& [key, value] : map) lines.push_back(key + "=" + Json(value).dump());
+  for (const auto& [key, value] : map) lines.push_back(key + "=" + go_quoted(value));
   return join(lines, "\n");
 }
 

@@ -11,6 +11,8 @@ constexpr std::size_t kLongestHostname = 63;
 constexpr std::size_t kLongestKernelHostname = 64;
 constexpr std::size_t kMostNameservers = 3;
 constexpr std::size_t kMostSearches = 32;
+constexpr std::size_t kLongestSearchDomain = 253;
+constexpr std::size_t kLongestSearchList = 2048;
 
 void append_new(std::vector<std::string>& list, const std::vector<std::string>& more) {
   for (const std::string& item : more) {
@@ -31,6 +33,14 @@ std::vector<std::string> words_of(std::string line) {
   std::vector<std::string> words = split(line.substr(0, line.find_first_of("#;")), ' ');
   std::erase(words, "");
   return words;
+}
+
+// Some resolvers give up on a domain or a list that is longer than these limits.
+void fit_searches(std::vector<std::string>& searches) {
+  searches.resize(std::min(searches.size(), kMostSearches));
+  std::erase_if(searches,
+                [](const std::string& domain) { return domain.size() > kLongestSearchDomain; });
+  while (join(searches, " ").size() > kLongestSearchList) searches.pop_back();
 }
 
 std::string full_hostname(const kube::Pod& pod, const std::string& cluster_domain) {
@@ -67,7 +77,8 @@ std::string hosts_file(const kube::Pod& pod, const std::string& pod_ip, const Cl
         pod.spec.subdomain.empty() ? "" : full_hostname(pod, cluster.domain) + "\t";
     text = fmt::format(
         "# Kubernetes-managed hosts file.\n127.0.0.1\tlocalhost\n"
-        "::1\tlocalhost ip6-localhost ip6-loopback\n{}\t{}{}\n",
+        "::1\tlocalhost ip6-localhost ip6-loopback\nfe00::0\tip6-localnet\n"
+        "fe00::0\tip6-mcastprefix\nfe00::1\tip6-allnodes\nfe00::2\tip6-allrouters\n{}\t{}{}\n",
         pod_ip, full, name);
   }
   if (!pod.spec.host_aliases.empty()) text += "\n# Entries added by HostAliases.\n";
@@ -84,10 +95,14 @@ kube::DnsConfig parse_resolv_conf(std::string_view text) {
     if (words.size() < 2) continue;
     const std::string keyword = words.front();
     words.erase(words.begin());
-    if (keyword == "nameserver") config.nameservers.push_back(words.front());
+    if (keyword == "nameserver") append_new(config.nameservers, {words.front()});
     if (keyword == "search") {
       std::erase(words, ".");
-      config.searches = words;
+      for (std::string& domain : words) {
+        if (domain.ends_with('.')) domain.pop_back();
+      }
+      config.searches.clear();
+      append_new(config.searches, words);
     }
     if (keyword == "options") {
       for (const std::string& option : words) set_option(config.options, option);
@@ -114,7 +129,7 @@ std::string resolv_conf(const kube::Pod& pod, const ClusterDns& cluster,
   append_new(config.searches, pod.spec.dns_config.searches);
   for (const std::string& option : pod.spec.dns_config.options) set_option(config.options, option);
   config.nameservers.resize(std::min(config.nameservers.size(), kMostNameservers));
-  config.searches.resize(std::min(config.searches.size(), kMostSearches));
+  fit_searches(config.searches);
 
   std::string text;
   if (!config.searches.empty()) text += "search " + join(config.searches, " ") + "\n";

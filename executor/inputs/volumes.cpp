@@ -7,8 +7,10 @@
 #include <mutex>
 
 #include "common/base/background.h"
+#include "common/base/paths.h"
 #include "common/base/strings.h"
 #include "executor/inputs/message_file.h"
+#include "executor/inputs/mount_points.h"
 #include "executor/inputs/volume_tree.h"
 #include "executor/runtime/host_mounts.h"
 
@@ -43,6 +45,10 @@ bool is_read_only(const kube::Volume& volume) {
 
 Result<> prepare_host_path(const kube::HostPathVolume& volume) {
   const std::string& type = volume.type;
+  // It would be looked for, and perhaps made, in the executor's own working directory.
+  if (!volume.path.starts_with('/')) {
+    return fail("hostPath \"{}\" is not an absolute path", printable(volume.path));
+  }
   if (!path_exists(volume.path)) {
     if (type.empty() || type == "DirectoryOrCreate") return make_directories(volume.path);
     if (type == "FileOrCreate") {
@@ -107,6 +113,7 @@ kube::DnsConfig node_resolver(const std::string& path, bool host_network) {
 struct PodVolumes::Turns {
   std::mutex mutex;
   bool torn_down = false;
+  std::map<std::string, TimePoint> projected_at;  // When each directory's files were gathered.
 };
 
 PodVolumes::PodVolumes(Loop& loop, const Instance& instance, std::string docker_socket,
@@ -197,7 +204,7 @@ Task<Result<>> PodVolumes::provide(const PodContext& context, const kube::Volume
 }
 
 Task<Result<>> PodVolumes::write_projected(const PodContext& context, const kube::Volume& volume) {
-  const Result<FileSet> files = co_await projector_.project(context, volume);
+  Result<FileSet> files = co_await projector_.project(context, volume);
   if (!files) co_return fail(files.error());
   if (may_be_secret(std::get<kube::ProjectedVolume>(volume.source))) {
     Bytes total = size_of(*files);
@@ -208,7 +215,17 @@ Task<Result<>> PodVolumes::write_projected(const PodContext& context, const kube
     secret_sizes_[volume.name] = size_of(*files);
     if (auto made = make_directories(memory_dir_, 0700); !made) co_return made;
   }
-  co_return write_atomic_dir(path_of(volume), *files, context.pod->spec.security.fs_group);
+  // In turn, so that no subPath is opened and no mount point is made half way through it.
+  Work write = [turns = turns_, path = path_of(volume), contents = std::move(*files),
+                gathered = Clock::now(), group = context.pod->spec.security.fs_group] {
+    // Threads take their turns in no order, and older files must not replace newer ones.
+    TimePoint& latest = turns->projected_at[path];
+    if (gathered < latest) return Result<>();
+    latest = gathered;
+    return write_atomic_dir(path, contents, group);
+  };
+  auto writing = in_turn(std::move(write));
+  co_return co_await writing;
 }
 
 Result<> PodVolumes::write_name_files(const PodContext& context, const ClusterDns& cluster,
@@ -226,31 +243,41 @@ Result<> PodVolumes::write_name_files(const PodContext& context, const ClusterDn
 Task<Result<std::vector<Mount>>> PodVolumes::mounts(const PodContext& context,
                                                     const kube::Container& container, int attempt,
                                                     const StringMap& variables) {
-  std::vector<Mount> mounts;
+  // As on a kubelet, a read-only root covers resolv.conf, and leaves the hosts file writable.
+  const auto mounts = std::make_shared<std::vector<Mount>>();
+  mounts->push_back({disk_dir_ + "/hosts", "/etc/hosts"});
+  mounts->push_back(
+      {disk_dir_ + "/resolv.conf", "/etc/resolv.conf", container.security.read_only_root});
+  int index = 0;
   for (const kube::VolumeMount& wanted : container.mounts) {
-    const std::string label = fmt::format("{}.{}", container.name, mounts.size());
+    const std::string label = fmt::format("{}.{}", container.name, index++);
     auto mount = co_await prepare_mount(context, wanted, label, variables);
     if (!mount) {
       co_return fail(mount.error(), "failed to prepare {}volumeMount \"{}\" of container \"{}\"",
                      wanted.sub_path.empty() ? "" : "subPath for ", wanted.name, container.name);
     }
-    mounts.push_back(std::move(*mount));
+    mounts->push_back(std::move(*mount));
   }
-  const auto add_unless_taken = [&mounts](const Mount& extra) {
-    if (std::none_of(mounts.begin(), mounts.end(), [&](const Mount& mount) {
-          return mount.container_path == extra.container_path;
-        })) {
-      mounts.push_back(extra);
+
+  std::set<std::string> projected;
+  for (const kube::Volume& volume : context.pod->spec.volumes) {
+    if (std::holds_alternative<kube::ProjectedVolume>(volume.source)) {
+      projected.insert(path_of(volume));
     }
-  };
-  for (const char* name : {"hosts", "resolv.conf"}) {
-    add_unless_taken(
-        {disk_dir_ + "/" + name, std::string("/etc/") + name, container.security.read_only_root});
   }
-  const auto message = make_message_file(disk_dir_, container.name, attempt);
-  if (!message) co_return fail(message.error());
-  add_unless_taken({*message, absolute_path(container.termination_message_path, "/")});
-  co_return mounts;
+  // This removes an earlier message file too, which a container can have made huge.
+  Work fit_together = [mounts, projected, directory = disk_dir_, name = container.name, attempt,
+                       message_path = container.termination_message_path]() -> Result<> {
+    const auto message = make_message_file(directory, name, attempt);
+    if (!message) return fail(message.error());
+    mounts->push_back({*message, message_path});
+    *mounts = uncovered_mounts(*mounts);
+    return make_nested_mount_points(*mounts, projected);
+  };
+  auto fitting = in_turn(std::move(fit_together));
+  const Result<> fitted = co_await fitting;
+  if (!fitted) co_return fail(fitted.error());
+  co_return std::move(*mounts);
 }
 
 Task<Result<Mount>> PodVolumes::prepare_mount(const PodContext& context,
@@ -267,11 +294,11 @@ Task<Result<Mount>> PodVolumes::prepare_mount(const PodContext& context,
   if (done && (is_in_memory(*volume) || !present)) done = co_await provide(context, *volume);
   if (!done) co_return fail(done.error());
 
-  Mount mount{path, absolute_path(wanted.mount_path, "/"),
-              wanted.read_only || is_read_only(*volume), wanted.follows_host};
-  if (wanted.sub_path.empty()) co_return mount;
+  Mount mount{path, wanted.mount_path, wanted.read_only || is_read_only(*volume),
+              wanted.follows_host};
   const auto sub_path = sub_path_of(wanted, variables);
   if (!sub_path) co_return fail(sub_path.error());
+  if (sub_path->empty()) co_return mount;
   // Docker would resolve the path again, when a link may have taken the place of any part of it.
   mount.host_path = mount_points_of(memory_dir_) + "/" + label;
   auto pinning = pin_sub_path(path, *sub_path, mount.host_path);
@@ -357,7 +384,7 @@ Result<std::string> sub_path_of(const kube::VolumeMount& mount, const StringMap&
       path.find('\0') != std::string::npos) {
     return fail("\"{}\" must be a relative path without \"..\"", printable(path));
   }
-  return path;
+  return clean_path(path);
 }
 
 std::vector<kube::Uid> pods_with_files(const Instance& instance) {

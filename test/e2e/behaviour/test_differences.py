@@ -84,3 +84,27 @@ def test_a_second_deletion_with_a_shorter_grace_period(case):
 def test_container_ids(case):
     assert container_status(case.start().ready())["containerID"].startswith(
         "containerd://" if case.on_kubelet else "docker://")
+
+
+@pytest.mark.patient
+def test_a_file_mounted_inside_a_config_map(case):
+    case.config_map("outer", conf="old\n", covered="old\n")
+    case.secret("keys", key="inner\n")
+    files = [{"name": "keys", "mountPath": f"/etc/{path}", "subPath": "key"}
+             for path in ("covered", "deep/new")]
+    until_updated = "until grep -q new /etc/conf; do sleep 0.5; done; sleep 1; cd /etc; "
+    outer = {"name": "outer", "mountPath": "/etc"}
+    pod = case.once(
+        container(until_updated + "cat covered deep/new hostname; grep -o -m1 localhost hosts; "
+                  "printf done >note", volumeMounts=[outer, *files],
+                  terminationMessagePath="/etc/note"),
+        container(until_updated + "cat covered", "other", volumeMounts=[outer]),
+        volumes=[volume("outer", configMap={"name": "outer"}),
+                 volume("keys", secret={"secretName": "keys"})])
+    if case.on_kubelet:
+        assert pod.terminated()["reason"] == "StartError"
+    else:
+        pod.ready()
+        case.kube.patch("configmaps", "outer", {"data": {"conf": "new\n", "covered": "new\n"}})
+        assert pod.output() + pod.output("other") == ["inner", "inner", "test", "localhost", "new"]
+        assert pod.terminated()["message"] == "done"
