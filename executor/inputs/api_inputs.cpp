@@ -1,23 +1,10 @@
 #include "executor/inputs/api_inputs.h"
 
-#include "common/base/encoding.h"
-
 namespace minion::executor {
 namespace {
 
 // The executor's memory is shared by all its pods, so what one may have it hold is bounded.
 constexpr Bytes kMostConfigData = mebibytes(8);
-
-Result<StringMap> decode_config_data(kube::ConfigRef::Kind kind, JsonView object) {
-  const bool secret = kind == kube::ConfigRef::Kind::kSecret;
-  StringMap data = secret ? StringMap() : object["data"].string_map();
-  for (const auto& [key, value] : object[secret ? "data" : "binaryData"].members()) {
-    auto bytes = base64_decode(value.text());
-    if (!bytes) return fail(bytes.error(), "key {}", key);
-    data.emplace(key, std::move(*bytes));
-  }
-  return data;
-}
 
 }  // namespace
 
@@ -49,9 +36,9 @@ Task<Result<ConfigData>> ApiInputs::fetch(std::string ns, std::vector<kube::Conf
     const std::string resource = fmt::format("{}s", kind_name(ref));
     const auto object = co_await ask(kube::object_path("api/v1", resource, ns, ref.name));
     if (!object && object.error().http_status == 404) continue;
-    auto decoded = object ? decode_config_data(ref.kind, *object) : fail(object.error());
+    auto decoded = object ? decode_config_object(ref.kind, *object) : fail(object.error());
     if (!decoded) co_return fail(decoded.error(), "reading {} \"{}\"", kind_name(ref), ref.name);
-    for (const auto& entry : *decoded) total += Bytes(std::ssize(entry.second));
+    for (const auto& entry : decoded->values) total += Bytes(std::ssize(entry.second));
     if (total > kMostConfigData) {
       co_return fail("its ConfigMaps and Secrets add up to more than {}", kMostConfigData);
     }
@@ -106,10 +93,7 @@ Task<Result<kube::PersistentVolume>> ApiInputs::find_claimed_volume(
 }
 
 StringMap ApiInputs::service_variables(const kube::Pod& pod) const {
-  StringMap variables;
-  for (const auto& entry : services_.objects())
-    add_service_variables(pod, *entry.second, variables);
-  return variables;
+  return executor::service_variables(pod, services_.objects());
 }
 
 }  // namespace minion::executor

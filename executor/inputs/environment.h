@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -9,10 +10,18 @@
 
 namespace minion::executor {
 
-// The contents of ConfigMaps and Secrets. One that does not exist has no entry.
-using ConfigData = std::map<std::pair<kube::ConfigRef::Kind, std::string>, StringMap>;
+// The contents of a ConfigMap or a Secret.
+struct ConfigObject {
+  StringMap values;
+  std::set<std::string> binary_keys;  // A ConfigMap's binaryData, which only volumes take.
+};
 
-// Fails for a missing object, unless the reference is optional; it is null then.
+Result<ConfigObject> decode_config_object(kube::ConfigRef::Kind kind, JsonView object);
+
+// An object that does not exist has no entry.
+using ConfigData = std::map<std::pair<kube::ConfigRef::Kind, std::string>, ConfigObject>;
+
+// All its values. Fails for a missing object, unless the reference is optional; it is null then.
 Result<const StringMap*> find_config(const ConfigData& data, const kube::ConfigRef& ref);
 
 // "configmap" or "secret".
@@ -24,6 +33,8 @@ struct ServiceLink {
     std::string name;
     std::string protocol;
     int port = 0;
+
+    bool operator==(const Port&) const = default;
   };
   kube::Meta meta;
   std::string cluster_ip;  // Empty for a headless one.
@@ -32,8 +43,14 @@ struct ServiceLink {
 
 ServiceLink decode_service_link(JsonView service);
 
-// Adds NAME_SERVICE_HOST and its kin, if the pod is to see this Service.
-void add_service_variables(const kube::Pod& pod, const ServiceLink& service, StringMap& variables);
+// Services by Meta::key().
+using ServiceMap = std::map<std::string, std::shared_ptr<const ServiceLink>>;
+
+// The API server's own Service, which pods of every namespace see.
+constexpr std::string_view kApiServiceKey = "default/kubernetes";
+
+// NAME_SERVICE_HOST and its kin, for each Service that the pod is to see.
+StringMap service_variables(const kube::Pod& pod, const ServiceMap& services);
 
 // Replaces $(NAME), leaves an unknown name as it is, and reads $$ as $.
 std::string expand_variables(std::string_view text, const StringMap& variables);

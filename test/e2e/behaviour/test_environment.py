@@ -82,6 +82,25 @@ def test_env_from_in_order_with_prefixes(case):
         "map", "secret", "env", "secret", "map"]
 
 
+def test_variables_never_come_from_binary_data(case):
+    case.create("ConfigMap", "mixed", data={"MODE": "fast"},
+                binaryData={"ICON": "AAEC", "TEXT": "dGV4dA=="})
+    needy = case.start(container(env=values(A=key_of("configMap", "mixed", "TEXT"))), name="needy")
+    seen = environment(case, envFrom=[{"configMapRef": {"name": "mixed"}}],
+                       env=values(NAMED=key_of("configMap", "mixed", "TEXT", optional=True)))
+    assert seen["MODE"] == "fast"
+    assert not {"ICON", "TEXT", "NAMED"} & set(seen)
+    assert needy.waiting("CreateContainerConfigError") == (
+        f"couldn't find key TEXT in ConfigMap {case.namespace}/mixed")
+
+
+def test_a_value_that_no_program_could_take_can_be_overridden(case):
+    case.secret("keys", BINARY="a\0b", LONG="x" * 200_000, PLAIN="plain")
+    seen = environment(case, envFrom=[{"secretRef": {"name": "keys"}}],
+                       env=values(BINARY="", LONG="short"))
+    assert [seen[name] for name in ("BINARY", "LONG", "PLAIN")] == ["", "short", "plain"]
+
+
 @pytest.mark.patient
 def test_a_container_waits_for_a_missing_secret(case):
     pod = case.once(container("echo $KEY", envFrom=[{"secretRef": {"name": "late"}}]))
@@ -158,6 +177,15 @@ def test_service_variables(case):
                 ("_ADDR", address))}}
     assert "MY_DB_PORT" not in unlinked
     assert seen["KUBERNETES_PORT"] == unlinked["KUBERNETES_PORT"] == "tcp://10.96.0.1:443"
+
+
+def test_a_service_called_kubernetes_hides_the_api_servers(case):
+    address = add_service(case, "kubernetes")
+    unlinked = environment(case, {"name": "unlinked", "enableServiceLinks": False})
+    seen = environment(case)
+    assert seen["KUBERNETES_PORT"] == f"tcp://{address}:80"
+    assert "KUBERNETES_PORT_443_TCP" in unlinked
+    assert not {"KUBERNETES_PORT_443_TCP", "KUBERNETES_SERVICE_PORT_HTTPS"} & set(seen)
 
 
 def test_variables_are_bound_anew_at_each_start(case):
