@@ -39,7 +39,10 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
                   options_.node.root_dir};
   facts.api_port = options_.server.port;
   const Callback changed = [this] { survey_soon(); };
-  if (api) api_ = std::make_unique<ApiLink>(loop_, std::move(*api), facts, changed);
+  if (api) {
+    api_ = std::make_unique<ApiLink>(loop_, std::move(*api), facts,
+                                     runtime_->instance().memory_dir(), changed);
+  }
   const auto is_ours = [this](const std::string& container) {
     return runtime_->locate(ContainerId(container)).pid != 0;
   };

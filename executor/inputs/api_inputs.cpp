@@ -1,5 +1,8 @@
 #include "executor/inputs/api_inputs.h"
 
+#include "common/base/encoding.h"
+#include "executor/inputs/checkpoint.h"
+
 namespace minion::executor {
 namespace {
 
@@ -8,41 +11,26 @@ constexpr Bytes kMostConfigData = mebibytes(8);
 
 }  // namespace
 
-ApiInputs::ApiInputs(kube::Client& client, Callback on_services_known)
-    : client_(client),
-      services_(
-          client, {.path = "/api/v1/services", .field_selector = "spec.clusterIP!=None"},
-          decode_service_link, [](const auto& /*before*/, const auto& /*after*/) {},
-          std::move(on_services_known)) {}
-
-// The API server decides from caches, which may learn of a pod's binding later than this node does.
-Task<Result<Json>> ApiInputs::ask(std::string path, const Json* request) {
-  for (Duration pause = 100ms;; pause *= 2) {
-    auto asking = request != nullptr ? client_.create(path, *request) : client_.get(path);
-    auto answer = co_await asking;
-    const int refusal = answer ? 0 : answer.error().http_status;
-    const bool early = refusal == 403 || (refusal == 404 && request != nullptr);
-    if (!early || pause > 2s) co_return answer;
-    co_await sleep(client_.loop(), pause);
-  }
-}
+ApiInputs::ApiInputs(kube::Client& client, std::string memory_dir, Callback on_services_known)
+    : memory_dir_(std::move(memory_dir)),
+      reader_(client),
+      config_(reader_, memory_dir_ + "/config", {}),
+      services_(client, memory_dir_ + "/services.json", std::move(on_services_known)) {}
 
 Task<Result<ConfigData>> ApiInputs::fetch(std::string ns, std::vector<kube::ConfigRef> refs) {
   ConfigData data;
   Bytes total;
   for (const kube::ConfigRef& ref : refs) {
-    const auto key = std::pair(ref.kind, ref.name);
-    if (data.contains(key)) continue;
-    const std::string resource = fmt::format("{}s", kind_name(ref));
-    const auto object = co_await ask(kube::object_path("api/v1", resource, ns, ref.name));
-    if (!object && object.error().http_status == 404) continue;
-    auto decoded = object ? decode_config_object(ref.kind, *object) : fail(object.error());
-    if (!decoded) co_return fail(decoded.error(), "reading {} \"{}\"", kind_name(ref), ref.name);
-    for (const auto& entry : decoded->values) total += Bytes(std::ssize(entry.second));
+    if (data.contains({ref.kind, ref.name})) continue;
+    const ConfigKey key{ref.kind, ns, ref.name};
+    auto object = co_await config_.read(key);
+    if (!object) co_return fail(object.error());
+    if (!*object) continue;
+    for (const auto& entry : (*object)->values) total += Bytes(std::ssize(entry.second));
     if (total > kMostConfigData) {
       co_return fail("its ConfigMaps and Secrets add up to more than {}", kMostConfigData);
     }
-    data.emplace(key, std::move(*decoded));
+    data.emplace(std::pair(ref.kind, ref.name), std::move(**object));
   }
   co_return data;
 }
@@ -59,7 +47,7 @@ Task<Result<Token>> ApiInputs::request_token(std::shared_ptr<const kube::Pod> po
   const Json request = Json::object({{"spec", spec}});
   const std::string path =
       kube::object_path("api/v1", "serviceaccounts", meta.ns, pod->spec.service_account) + "/token";
-  const auto reply = co_await ask(path, &request);
+  const auto reply = co_await reader_.ask(path, &request);
   if (!reply) co_return fail(reply.error(), "requesting a service account token");
 
   // The server may grant less than was asked for.
@@ -70,30 +58,45 @@ Task<Result<Token>> ApiInputs::request_token(std::shared_ptr<const kube::Pod> po
 
 Task<Result<kube::PersistentVolume>> ApiInputs::find_claimed_volume(
     std::shared_ptr<const kube::Pod> pod, std::string claim_name) {
-  auto object =
-      co_await ask(kube::object_path("api/v1", "persistentvolumeclaims", pod->meta.ns, claim_name));
+  const std::string path =
+      fmt::format("{}/{}/claims/{:.32}.json", memory_dir_, pod->meta.uid, sha256_hex(claim_name));
+  if (const auto stored = read_checkpoint(path)) co_return kube::decode_persistent_volume(*stored);
+  const auto object = co_await ask_for_claimed_volume(*pod, claim_name);
+  if (!object) co_return fail(object.error());
+  const Json essentials =
+      Json::object({{"metadata", Json::object({{"name", (*object)["metadata"]["name"]}})},
+                    {"spec", (*object)["spec"]}});
+  const auto saved = make_directories(parent_path(parent_path(path)), 0700).and_then([&] {
+    return write_checkpoint(path, encode_checkpoint(essentials));
+  });
+  if (!saved) log::warning("{}", saved.error().message);
+  co_return kube::decode_persistent_volume(*object);
+}
+
+Task<Result<Json>> ApiInputs::ask_for_claimed_volume(const kube::Pod& pod,
+                                                     const std::string& claim_name) {
+  auto object = co_await reader_.ask(
+      kube::object_path("api/v1", "persistentvolumeclaims", pod.meta.ns, claim_name));
   if (!object) co_return fail(object.error(), "reading persistentvolumeclaim \"{}\"", claim_name);
   const kube::VolumeClaim claim = kube::decode_volume_claim(*object);
   kube::PersistentVolume volume;
   if (!claim.volume.empty()) {
-    object = co_await ask(kube::object_path("api/v1", "persistentvolumes", "", claim.volume));
+    object =
+        co_await reader_.ask(kube::object_path("api/v1", "persistentvolumes", "", claim.volume));
     if (!object) co_return fail(object.error(), "reading persistentvolume \"{}\"", claim.volume);
     volume = kube::decode_persistent_volume(*object);
   }
   if (auto usable = check_claim(claim_name, &claim, &volume); !usable)
     co_return fail(usable.error());
-  if (!volume.nodes) co_return volume;
+  if (!volume.nodes) co_return object;
 
   // No scheduler has looked at a pod that came with a nodeName.
-  object = co_await client_.get(kube::object_path("api/v1", "nodes", "", pod->spec.node_name));
-  if (!object) co_return fail(object.error(), "reading this node's labels");
-  if (volume.is_on(kube::decode_meta(*object))) co_return volume;
+  const auto node =
+      co_await reader_.ask(kube::object_path("api/v1", "nodes", "", pod.spec.node_name));
+  if (!node) co_return fail(node.error(), "reading this node's labels");
+  if (volume.is_on(kube::decode_meta(*node))) co_return object;
   co_return fail("this node does not match the node affinity of persistentvolume \"{}\"",
                  claim.volume);
-}
-
-StringMap ApiInputs::service_variables(const kube::Pod& pod) const {
-  return executor::service_variables(pod, services_.objects());
 }
 
 }  // namespace minion::executor

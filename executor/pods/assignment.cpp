@@ -138,6 +138,17 @@ std::optional<Assignment> assign_in_service(const Sightings& seen, const Situati
   return assign_stray(seen, situation);
 }
 
+// Until the API server is known, the node carries on as if it showed what it last did.
+std::optional<Assignment> assign_remembered(Sightings seen, const Situation& situation) {
+  seen.in_api = seen.remembered;
+  std::optional<Assignment> assignment = assign_in_service(seen, situation);
+  if (assignment && assignment->api_copy) {
+    assignment->api_copy = nullptr;
+    assignment->remembered = true;
+  }
+  return assignment;
+}
+
 }  // namespace
 
 void note_tasks(const std::map<mesos::TaskId, TaskRecord>& tasks,
@@ -173,7 +184,9 @@ kube::Pod outline_of(const kube::Pod& finished) {
 }
 
 std::optional<Assignment> assign(const Sightings& seen, const Situation& situation) {
-  std::optional<Assignment> assignment = assign_in_service(seen, situation);
+  const bool from_memory = seen.remembered && !situation.api_known && !situation.shutdown_at;
+  std::optional<Assignment> assignment =
+      from_memory ? assign_remembered(seen, situation) : assign_in_service(seen, situation);
   if (assignment) assignment->agent_unreachable = situation.agent_unreachable;
   if (assignment && situation.shutdown_at) {
     demand_stop(*assignment, assignment->pod->spec.termination_grace,

@@ -38,6 +38,7 @@ struct Assignment {
   bool disowned = false;
   bool port_taken = false;  // It gives up its task, to get one with other host ports.
   bool agent_unreachable = false;
+  bool remembered = false;  // The pod comes from a checkpoint, so its status can go nowhere yet.
 
   bool operator==(const Assignment&) const = default;
 };
@@ -47,6 +48,7 @@ struct Sightings {
   kube::Uid uid;
   PodPointer in_manifests;
   PodPointer in_api;                     // For a static pod, its mirror.
+  PodPointer remembered;                 // As an earlier executor last saw it there.
   std::vector<const TaskRecord*> tasks;  // Those that have not ended.
   std::vector<Container> containers;
   bool has_files = false;

@@ -66,6 +66,7 @@ void Roster::survey(const Situation& situation) {
   }
   for (const auto& [created, assignment] : newcomers) admit(assignment);
   mirror(situation);
+  keep_inputs(situation);
 }
 
 void Roster::containers_changed(const kube::Uid& pod) {
@@ -119,6 +120,9 @@ std::map<kube::Uid, Sightings> Roster::gather() const {
       }
     }
   }
+  if (site_.api != nullptr) {
+    for (const PodPointer& pod : site_.api->remembered_pods()) all[pod->meta.uid].remembered = pod;
+  }
   if (ledger_ != nullptr) note_tasks(ledger_->records(), all);
   for (const kube::Uid& uid : on_docker) {
     all[uid].containers = site_.runtime.containers(uid);
@@ -138,10 +142,11 @@ std::map<kube::Uid, Sightings> Roster::gather() const {
 }
 
 void Roster::apply(const kube::Uid& uid, std::optional<Assignment> assignment) {
-  // A pod that is wanted again while it is being stopped first goes altogether.
+  // A pod that is wanted again while it is being stopped first goes altogether, unless it was only
+  // remembered: such a one never settles.
   const PodWorker* old = find(uid);
-  if (!assignment ||
-      (old != nullptr && old->assignment().stop && !assignment->stop && old->progress().settled)) {
+  if (!assignment || (old != nullptr && old->assignment().stop && !assignment->stop &&
+                      (old->progress().settled || old->assignment().remembered))) {
     workers_.erase(uid);
   }
   if (!assignment) return;
@@ -170,6 +175,19 @@ void Roster::admit(const Assignment& newcomer) {
   const kube::Uid& uid = newcomer.pod->meta.uid;
   apply(uid, newcomer);
   if (rejection) workers_.at(uid).reject(rejection->reason, rejection->message);
+}
+
+// Until every pod is known, any checkpoint may be that of a pod which has no worker yet.
+void Roster::keep_inputs(const Situation& situation) {
+  if (site_.api == nullptr) return;
+  ApiInputs& inputs = site_.api->inputs;
+  if (situation.api_known || situation.shutdown_at) inputs.config().remove_unused();
+  if (!situation.api_known) return;
+  std::set<std::string> namespaces;
+  for (const auto& [uid, worker] : workers_) {
+    if (worker.needs_inputs()) namespaces.insert(worker.assignment().pod->meta.ns);
+  }
+  inputs.services().keep(std::move(namespaces));
 }
 
 void Roster::mirror(const Situation& situation) {

@@ -37,6 +37,7 @@ class Roster {
   std::map<kube::Uid, Sightings> gather() const;
   void apply(const kube::Uid& uid, std::optional<Assignment> assignment);
   void admit(const Assignment& newcomer);
+  void keep_inputs(const Situation& situation);
   void mirror(const Situation& situation);
 
   PodSite site_;

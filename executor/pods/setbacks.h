@@ -29,6 +29,9 @@ class Setbacks {
   void add(const ContainerIdentity& container, Setback setback, WallTime now);
   void clear(const std::string& container) { entries_.erase(container); }
 
+  // Ends the wait. The setback is still shown, and another one is waited out for longer.
+  void retry_now(const std::string& container) { entries_.at(container).at = WallTime(); }
+
   // A container's new image deserves a try at once.
   void forget_outdated(const kube::PodSpec& pod);
 

@@ -11,9 +11,7 @@
 namespace minion::executor {
 namespace {
 
-// ConfigMaps and Secrets are read again this often, and up to half as long again.
 constexpr int kMostPortRefusals = 3;
-constexpr Duration kBetweenRefreshes = 1min;
 constexpr Duration kBetweenMeasurements = 10s;
 
 }  // namespace
@@ -29,6 +27,7 @@ PodWorker::PodWorker(const PodSite& site, Assignment assignment, Callback on_pro
       next_look_(site.loop) {
   // A mirror's status may be that of an earlier minion's run of the same manifest.
   if (!assignment_.is_static && assignment_.api_copy) status_ = assignment_.api_copy->status;
+  if (assignment_.remembered) status_ = assignment_.pod->status;
   status_is_final_ = kube::is_terminal(status_.phase) && status_.containers.empty();
   if (site.api != nullptr) {
     record_.emplace(site.api->client, site.api->pod_writes, [this] { look_soon(); });
@@ -40,8 +39,8 @@ void PodWorker::assign(Assignment assignment) {
   if (assignment == assignment_ || (halt_ && !assignment.stop)) return;
   const kube::Meta& before = assignment_.pod->meta;
   const kube::Meta& after = assignment.pod->meta;
-  if (before.labels != after.labels || before.annotations != after.annotations) {
-    metadata_changed_.notify();
+  if (refresher_ && (before.labels != after.labels || before.annotations != after.annotations)) {
+    refresher_->outdate();
   }
   assignment_ = std::move(assignment);
   take_in_assignment();
@@ -62,7 +61,39 @@ void PodWorker::take_in_assignment() {
   } else if (!kube::is_terminal(status_.phase)) {
     find_refusals(pod);
   }
+  keep_inputs();
   look_soon();
+}
+
+// A pod has a checkpoint, and holds its ConfigMaps and Secrets, for as long as it may have to run.
+void PodWorker::keep_inputs() {
+  if (site_.api == nullptr) return;
+  const kube::Pod& pod = *assignment_.pod;
+  const bool wanted = !assignment_.stop || assignment_.api_copy || assignment_.remembered;
+  if (wanted && !kube::is_terminal(status_.phase)) {
+    site_.api->checkpoints.begin(pod.meta.uid);
+    if (!config_) {
+      config_.emplace(site_.api->inputs.config(), pod.meta.uid, [this] { inputs_changed(); });
+    }
+    config_->cover(pod, site_.api->synced());
+    return;
+  }
+  site_.api->checkpoints.end(pod.meta.uid);
+  starting_.cancel();
+  refresher_.reset();
+  if (!config_) return;
+  config_.reset();
+  on_progress_();
+}
+
+void PodWorker::inputs_changed() {
+  if (refresher_) refresher_->outdate();
+  // What was missing may have come.
+  for (const auto& [name, obstacle] : setbacks_.obstacles(WallClock::now())) {
+    if (name != kInfraName && obstacle.reason != "CreateContainerConfigError") continue;
+    setbacks_.retry_now(name);
+    look_soon();
+  }
 }
 
 void PodWorker::find_refusals(const kube::Pod& pod) {
@@ -82,6 +113,7 @@ void PodWorker::reject(const std::string& reason, const std::string& message) {
              .start_time = whole_seconds(WallClock::now()),
              .observed_generation = pod_->meta.generation};
   status_is_final_ = true;
+  keep_inputs();
 }
 
 void PodWorker::look_soon() {
@@ -118,14 +150,14 @@ void PodWorker::look() {
   if (record_) record_->want(closing.wanted_in_api());
 
   Steps steps = next_steps(facts);
-  const bool recorded = !record_ || record_->up_to_date();
+  const bool recorded = !assignment_.remembered && (!record_ || record_->up_to_date());
   const bool may_clear = closing.may_be_cleared(recorded);
   if (may_clear && assignment_.stop) {
     for (const Container& container : facts.containers) steps.remove.push_back(container.id);
   }
   carry_out(steps, facts);
   if (may_clear && !files_removed_ && !removing_files_.running()) {
-    refreshing_.cancel();
+    refresher_.reset();
     removing_files_ = Job(site_.loop, remove_files());
   }
   const PodProgress progress = closing.progress(recorded);
@@ -162,6 +194,7 @@ void PodWorker::adopt_status(kube::PodStatus status) {
     log::info("pod {} ({}): {}", pod.meta.key(), pod.meta.uid, to_string(status.phase));
   }
   status_ = std::move(status);
+  if (config_ && kube::is_terminal(status_.phase)) keep_inputs();
 }
 
 void PodWorker::monitor(const Steps& steps, const PodFacts& facts) {
@@ -192,8 +225,8 @@ void PodWorker::carry_out(const Steps& steps, const PodFacts& facts) {
   if (steps.ending) {
     starting_.cancel();
     measuring_.cancel();
-  } else if (history.has_sandbox() && !refreshing_.running()) {
-    refreshing_ = Job(site_.loop, refresh_volumes());
+  } else if (history.has_sandbox() && !refresher_) {
+    refresher_.emplace(site_, volumes_, [this] { return context(); });
     measuring_ = Job(site_.loop, evict_when_overfull());
   }
   if (steps.start && !assignment_.held && !starting_.running()) {
@@ -233,7 +266,8 @@ PodContext PodWorker::context() const {
 }
 
 Task<> PodWorker::start(Steps::Start step) {
-  const auto started = co_await starter_.start(context(), step, assignment_.ports);
+  auto started = co_await confirm_inputs();
+  if (started) started = co_await starter_.start(context(), step, assignment_.ports);
   const std::vector<Container> now_there = site_.runtime.containers(step.identity.pod_uid);
   // A container that was made and failed to run has had its attempt, and its restart policy rules.
   const bool attempted = std::any_of(now_there.begin(), now_there.end(), [&](const auto& other) {
@@ -256,25 +290,22 @@ Task<> PodWorker::start(Steps::Start step) {
   look_soon();
 }
 
+// Only a pod that has run here may make do with what the node last knew.
+Task<Starter::Attempt<>> PodWorker::confirm_inputs() {
+  if (!config_ || !site_.runtime.containers(pod_->meta.uid).empty()) co_return Starter::Attempt<>();
+  const auto confirmed = co_await config_->confirm();
+  if (confirmed) co_return Starter::Attempt<>();
+  site_.warn(*pod_, "", "FailedCreatePodSandBox",
+             "Failed to create pod sandbox: " + confirmed.error().message);
+  co_return tl::unexpected(Setback{.message = confirmed.error().message});
+}
+
 Task<> PodWorker::remove(ContainerId id) {
   const auto removed = co_await site_.runtime.remove(id);
   if (!removed) co_await pause_after("remove a container", removed.error());
   if (removed) trouble_.clear();
   look_soon();
   removing_.erase(id);
-}
-
-Task<> PodWorker::refresh_volumes() {
-  Random random = Random::from_entropy();
-  // The first is soon, since an earlier executor may have been about to renew a token.
-  for (Duration wait = 0s;; wait = kBetweenRefreshes) {
-    wait += Duration(random.below(static_cast<std::uint64_t>(kBetweenRefreshes.count()) / 2));
-    co_await metadata_changed_.wait_at_most(site_.loop, wait);
-    const auto refreshed = co_await volumes_.refresh(context());
-    if (!refreshed && (site_.api == nullptr || !site_.api->client.connection().active())) {
-      site_.warn(*assignment_.pod, "", "FailedMount", refreshed.error().message);
-    }
-  }
 }
 
 Task<> PodWorker::evict_when_overfull() {

@@ -11,13 +11,15 @@
 #include "executor/pods/last_words.h"
 #include "executor/pods/starter.h"
 #include "executor/pods/stopper.h"
+#include "executor/pods/volume_refresher.h"
 #include "executor/tasks/next_update.h"
 
 namespace minion::executor {
 
 class PodWorker {
  public:
-  // `on_progress` is called whenever progress(), has_files() or task_without_port() has changed.
+  // `on_progress` is called whenever progress(), has_files(), needs_inputs() or task_without_port()
+  // has changed.
   PodWorker(const PodSite& site, Assignment assignment, Callback on_progress);
 
   // Once told to stop, it takes no assignment that says otherwise.
@@ -31,6 +33,7 @@ class PodWorker {
   const kube::PodStatus& status() const { return status_; }
   const PodProgress& progress() const { return progress_; }
   bool has_files() const { return !files_removed_; }
+  bool needs_inputs() const { return config_.has_value(); }
   const mesos::TaskId& task_without_port() const { return without_port_; }
   std::string obstacle() const { return refusal_.empty() ? setbacks_.summary() : refusal_; }
 
@@ -38,6 +41,8 @@ class PodWorker {
   void look();
   void take_in_assignment();
   void find_refusals(const kube::Pod& pod);
+  void keep_inputs();
+  void inputs_changed();
   void adopt_status(kube::PodStatus status);
   void carry_out(const Steps& steps, const PodFacts& facts);
   void monitor(const Steps& steps, const PodFacts& facts);
@@ -45,8 +50,8 @@ class PodWorker {
   PodContext context() const;
 
   Task<> start(Steps::Start step);
+  Task<Starter::Attempt<>> confirm_inputs();
   Task<> remove(ContainerId id);
-  Task<> refresh_volumes();
   Task<> evict_when_overfull();
   Task<> remove_files();
   Task<> pause_after(std::string action, Error failure);
@@ -77,9 +82,9 @@ class PodWorker {
   std::shared_ptr<const kube::Uid> debugging_;  // Held while it has the site's ephemeral container.
   std::optional<PodRecord> record_;
   Timer next_look_;
-  Wakeup metadata_changed_;
+  std::optional<VolumeRefresher> refresher_;
+  std::optional<ConfigStore::Hold> config_;
   Job starting_;
-  Job refreshing_;
   Job measuring_;
   Job removing_files_;
   std::map<ContainerId, Job> removing_;

@@ -66,6 +66,48 @@ TEST_F(Assigning, NothingIsStoppedOnPartialKnowledge) {
   }
 }
 
+TEST_F(Assigning, ARememberedPodRunsUntilTheApiServerIsKnown) {
+  bind_to("t1");
+  seen_.remembered = std::exchange(seen_.in_api, nullptr);
+  task_.has_had_pod = true;
+  seen_.tasks = {&task_};
+  add_container(false);
+  situation_.api_known = false;
+  const Assignment assignment = decide().value();
+  EXPECT_TRUE(assignment.remembered);
+  EXPECT_FALSE(assignment.stop);
+  EXPECT_FALSE(assignment.api_copy);
+  EXPECT_EQ(assignment.ports.at(0).host_port, 31000);
+
+  situation_.api_known = true;
+  EXPECT_EQ(decide().value().stop.value().cause, "The pod was deleted");
+}
+
+TEST_F(Assigning, ARememberedPodIsLeftAloneWithoutItsTask) {
+  bind_to("t2");
+  seen_.remembered = std::exchange(seen_.in_api, nullptr);
+  add_container(false);
+  situation_.api_known = false;
+  EXPECT_FALSE(decide());
+  task_.has_had_pod = true;
+  seen_.tasks = {&task_};
+  EXPECT_FALSE(decide());
+}
+
+TEST_F(Assigning, ARememberedPodObeysMesos) {
+  bind_to("t1");
+  seen_.remembered = std::exchange(seen_.in_api, nullptr);
+  task_.has_had_pod = task_.killed = true;
+  seen_.tasks = {&task_};
+  situation_.api_known = false;
+  EXPECT_EQ(decide().value().stop.value().cause, "Mesos killed the pod's task");
+
+  // A shutdown does not wait for an API server that has never answered.
+  situation_.shutdown_at = sample::kNoon;
+  EXPECT_TRUE(decide().value().stop);
+  EXPECT_FALSE(decide().value().remembered);
+}
+
 TEST_F(Assigning, AForcedDeletionCountsEvenIfOnlyItsResultIsSeen) {
   seen_.tasks = {&task_};
   add_container(false);

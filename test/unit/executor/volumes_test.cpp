@@ -182,7 +182,7 @@ class ProjectedVolumes : public testing::Test {
         return answer(request);
       }).value();
   kube::Client client_{loop_, {.server = fmt::format("http://127.0.0.1:{}", server_->port())}};
-  ApiInputs api_{client_, {}};
+  ApiInputs api_{client_, instance_.memory_dir(), {}};
   PodVolumes volumes_{loop_, instance_, "", kube::Uid("u1"), &api_};
 };
 

@@ -1,0 +1,27 @@
+// The calls to the API server that a node makes on its pods' behalf.
+#pragma once
+
+#include "common/kube/client.h"
+#include "executor/inputs/semaphore.h"
+
+namespace minion::executor {
+
+class ApiReader {
+ public:
+  explicit ApiReader(kube::Client& client) : client_(client) {}
+
+  // Reads the object, or posts `request` if there is one. While the server is known to be away it
+  // fails at once, so that a container which can do without the answer is not held up.
+  Task<Result<Json>> ask(std::string path, const Json* request = nullptr);
+
+  kube::Client& client() const { return client_; }
+
+ private:
+  Task<Result<Json>> ask_once(const std::string& path, const Json* request);
+
+  kube::Client& client_;
+  // Each call takes a connection and may bring megabytes, and a new executor has one for each pod.
+  Semaphore calls_{4};
+};
+
+}  // namespace minion::executor
