@@ -60,6 +60,7 @@ Assignment assign_bound(const Sightings& seen, const TaskRecord* task) {
   if (task != nullptr) {
     assignment.task = task->task.id;
     assignment.task_memory = task->task.memory;
+    assignment.task_cpu_limit = task->placement->cpu_limit;
     assignment.ports = task->placement->ports;
     assignment.default_limits = task->placement->default_limits;
     // A kill that comes too late must not cost a finished pod its record.

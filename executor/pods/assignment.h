@@ -31,6 +31,7 @@ struct Assignment {
   std::vector<kube::ContainerPort> ports;  // Each has a host port.
   std::optional<contract::CpuAndMemory> default_limits;
   std::optional<Bytes> task_memory;
+  std::optional<Millicpu> task_cpu_limit;
 
   bool held = false;         // A pod that it replaces has yet to go.
   std::optional<Stop> stop;  // Its containers and files are removed afterwards.
