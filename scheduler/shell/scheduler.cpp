@@ -198,16 +198,21 @@ Task<Result<>> Scheduler::check_for_stock_scheduler() {
 
 // Events that arrive together are decided on together.
 void Scheduler::decide_soon() {
-  if (!std::exchange(decision_due_, true)) timer_.after(1ms, [this] { decide(); });
+  if (std::exchange(decision_due_, true)) return;
+  timer_.at(std::max(Clock::now() + 1ms, rested_at_), [this] { decide(); });
 }
 
 void Scheduler::decide() {
   decision_due_ = false;
-  Decision decision = core_.decide(Clock::now());
+  const TimePoint begun = Clock::now();
+  Decision decision = core_.decide(begun);
+  // Each new Node makes the core walk all agents. While thousands are registered, that must leave
+  // half of the loop's time to the Leases and the probes.
+  rested_at_ = Clock::now() + (Clock::now() - begun);
   for (Action& each : decision.actions) act(std::move(each));
   if (node_keeper_) node_keeper_->wake();
   if (decision.next != TimePoint::max()) {
-    timer_.at(std::max(decision.next, Clock::now()), [this] { decide(); });
+    timer_.at(std::max(decision.next, rested_at_), [this] { decide(); });
   }
 }
 

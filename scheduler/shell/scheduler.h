@@ -67,6 +67,7 @@ class Scheduler {
   Core core_;
   Timer timer_;
   bool decision_due_ = false;
+  TimePoint rested_at_;  // No decision begins before then.
 
   // Each has a rate budget of its own.
   kube::Client pod_client_;

@@ -117,7 +117,8 @@ def run_executors_everywhere(cluster: Cluster, agents: int) -> Daemon:
     scheduler = start_default_scheduler(cluster, master, f"--static-pods-config={static_pods}")
     registered.last_of(agents)
     kube.create(objects.pod("first"))
-    wait_for("the first pod to be bound", lambda: kube.get("pods", "first")["spec"]["nodeName"])
+    wait_for("the first pod to be bound", lambda: kube.get("pods", "first"),
+             until=lambda pod: "nodeName" in pod["spec"])
     scheduler.stop()
     master.run_executor_everywhere()
     return scheduler
