@@ -73,10 +73,13 @@ std::optional<Rejection> find_conflict(const Assignment& newcomer,
     }
   }
   if (newcomer.default_limits) {
-    // The pod may have been resized since the scheduler sized its task.
-    const Bytes needed =
-        contract::pod_resources(newcomer.pod->spec, *newcomer.default_limits).limits.memory;
-    return shortage("memory", needed.count, 0, newcomer.task_memory.value_or(needed).count);
+    // The pod may have been resized since the scheduler sized its task. On cgroup v1 a quota above
+    // the task's would make Mesos destroy the executor when another task ends.
+    const auto [cpu, memory] =
+        contract::pod_resources(newcomer.pod->spec, *newcomer.default_limits).limits;
+    auto lack = shortage("cpu", cpu.count, 0, newcomer.task_cpu_limit.value_or(cpu).count);
+    if (lack) return lack;
+    return shortage("memory", memory.count, 0, newcomer.task_memory.value_or(memory).count);
   }
   const contract::CpuAndMemory wanted = peak_requests(newcomer.pod->spec);
   auto lack = shortage("pods", 1, std::ssize(admitted), kMostPodsOfANode);

@@ -121,6 +121,11 @@ TEST(Admission, RejectsWhatDoesNotFit) {
   task.default_limits = contract::kDefaultContainerLimits;
   task.task_memory = mebibytes(68);
   EXPECT_EQ(reason(task), "");
+  task.task_cpu_limit = contract::pod_resources(task.pod->spec, *task.default_limits).limits.cpu;
+  EXPECT_EQ(reason(task), "");
+  task.task_cpu_limit = Millicpu(8999);
+  EXPECT_EQ(reason(task), "OutOfcpu");
+  task.task_cpu_limit.reset();
   task.task_memory = mebibytes(67);
   EXPECT_EQ(reason(task), "OutOfmemory");
 }
