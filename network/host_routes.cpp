@@ -5,9 +5,9 @@
 
 #include <cerrno>
 
+#include "common/net/iptables.h"
 #include "common/net/netlink.h"
 #include "common/net/pod_bridges.h"
-#include "common/net/program.h"
 
 namespace minion::network {
 namespace {
@@ -16,8 +16,6 @@ namespace {
 constexpr std::uint8_t kPodRouteMark = 78;
 
 constexpr const char* kSourceNatChain = "MINION-PODS";
-
-using Words = std::vector<std::string>;
 
 std::string encode_pod_route(const Subnet& range, Ipv4 node) {
   const rtmsg header{.rtm_family = AF_INET,
@@ -54,28 +52,13 @@ std::string why_no_route(const Error& cause) {
          "pods yourself and name their Docker network in --pod-network";
 }
 
-Words iptables_command(const char* table, const char* action, const Words& rule) {
-  Words command = {"iptables", "-w", "10", "-t", table, action};
-  command.insert(command.end(), rule.begin(), rule.end());
-  command.insert(command.end(), {"-m", "comment", "--comment", "minion"});
-  return command;
+iptables::Rule jump_to_source_nat() {
+  return {"nat", "POSTROUTING", {"-j", kSourceNatChain}};
 }
 
-Task<Result<>> check_rule(Loop& loop, const char* table, const Words& rule) {
-  return run_program(loop, iptables_command(table, "-C", rule));
-}
-
-// At a chain's end, so that the administrator's own rules come first.
-Task<Result<>> append_rule(Loop& loop, const char* table, Words rule) {
-  Result<> outcome = co_await check_rule(loop, table, rule);
-  if (outcome) co_return outcome;
-  Task<Result<>> appending = run_program(loop, iptables_command(table, "-A", rule));
-  outcome = co_await appending;
-  co_return outcome;
-}
-
-Words jump_to_source_nat() {
-  return {"POSTROUTING", "-j", kSourceNatChain};
+// In this table Docker has a DROP for each container's address, or for each published port.
+iptables::Rule accept_before_routing(const Subnet& own_range) {
+  return {"raw", "PREROUTING", {"-d", own_range.str(), "-j", "ACCEPT"}};
 }
 
 // Docker's own masquerading is off for this network, since it would hide pods from each other.
@@ -87,7 +70,7 @@ Task<Result<>> fill_source_nat(Loop& loop, const Subnet& own_range, const Routes
     script += fmt::format("-A {} -d {} -j RETURN\n", kSourceNatChain, route.first);
   }
   script += fmt::format("-A {} -j MASQUERADE\nCOMMIT\n", kSourceNatChain);
-  return run_program(loop, {"iptables-restore", "-w", "10", "--noflush"}, std::move(script));
+  return iptables::restore(loop, std::move(script));
 }
 
 }  // namespace
@@ -119,22 +102,45 @@ Result<> write_routes(Routes wanted) {
 }
 
 Task<Result<>> write_rules(Loop& loop, Subnet own_range, Routes routes) {
-  const Words jump = jump_to_source_nat();
+  const iptables::Rule jump = jump_to_source_nat();
   // Docker makes DROP the policy of this chain.
-  const Words let_in = {"FORWARD", "-o", std::string(kRoutedBridge), "-j", "ACCEPT"};
+  const iptables::Rule let_in = {
+      "filter", "FORWARD", {"-o", std::string(kRoutedBridge), "-j", "ACCEPT"}};
   Result<> outcome = co_await fill_source_nat(loop, own_range, routes);
-  if (outcome) outcome = co_await append_rule(loop, "filter", let_in);
-  if (outcome) outcome = co_await append_rule(loop, "nat", jump);
+  // At the chains' ends, so that the administrator's own rules come first.
+  if (outcome) outcome = co_await iptables::append(loop, let_in);
+  if (outcome) outcome = co_await iptables::append(loop, jump);
   if (!outcome) co_return fail(outcome.error(), "cannot write the pod network's iptables rules");
   co_return outcome;
 }
 
 Task<Result<>> write_rules_unless_present(Loop& loop, Subnet own_range) {
-  const Words jump = jump_to_source_nat();
+  const iptables::Rule jump = jump_to_source_nat();
   const Routes none;
-  Result<> outcome = co_await check_rule(loop, "nat", jump);
+  Result<> outcome = co_await iptables::check(loop, jump);
   if (!outcome) outcome = co_await write_rules(loop, own_range, none);
   co_return outcome;
+}
+
+Task<Result<>> allow_direct_routing(Loop& loop, Subnet own_range) {
+  const std::string bridge(kRoutedBridge);
+  const std::vector<std::string> everything;
+  const Result<bool> bypassed = co_await iptables::bypass_docker_drop(loop, bridge, everything);
+  Result<> outcome;
+  if (!bypassed) outcome = fail(bypassed.error());
+  const iptables::Rule accept = accept_before_routing(own_range);
+  if (bypassed && *bypassed) outcome = co_await iptables::prepend(loop, accept);
+  if (outcome) co_return outcome;
+  co_return fail(
+      "other nodes may not reach this node's pods: {}; drain the node and run `docker network rm "
+      "minion`",
+      outcome.error().message);
+}
+
+Task<> withdraw_direct_routing(Loop& loop, Subnet old_range) {
+  const iptables::Rule accept = accept_before_routing(old_range);
+  // Most hosts never had it.
+  std::ignore = co_await iptables::remove(loop, accept);
 }
 
 }  // namespace minion::network

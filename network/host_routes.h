@@ -1,4 +1,4 @@
-// The host's side of the routed network: routes to the other nodes' pods, and two iptables rules.
+// The host's side of the routed network: routes to the other nodes' pods, and iptables rules.
 // They stay when the executor ends, as its pods may.
 #pragma once
 
@@ -16,5 +16,11 @@ Task<Result<>> write_rules(Loop& loop, Subnet own_range, Routes routes);
 
 // For when the other nodes are not known, and the rules of an earlier executor are better.
 Task<Result<>> write_rules_unless_present(Loop& loop, Subnet own_range);
+
+// Docker 28 drops what other hosts send to a container's address, unless the network has an option
+// that earlier versions do not know and that cannot be added later. This does that option's work
+// for a network that was made without it, and nothing for any other.
+Task<Result<>> allow_direct_routing(Loop& loop, Subnet own_range);
+Task<> withdraw_direct_routing(Loop& loop, Subnet old_range);
 
 }  // namespace minion::network

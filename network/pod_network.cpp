@@ -96,6 +96,8 @@ Task<Result<>> PodNetwork::provide_routed() {
   } else if (last_range && router_->cut_off()) {
     // Static pods start without the API server.
     outcome = co_await write_rules_unless_present(loop_, *last_range);
+    // The router reports a failure of this once it has the Nodes.
+    std::ignore = co_await allow_direct_routing(loop_, *last_range);
   } else {
     outcome = fail(range.error());
   }
@@ -117,6 +119,8 @@ Task<Result<>> PodNetwork::replace_routed(std::optional<docker::Network> old, Su
       co_return fail("the Docker network {} must move from {} to {}: {}; stop what still uses it",
                      kRoutedName, old->subnet, range, removed.error().message);
     }
+    const std::optional<Subnet> old_range = Subnet::parse(old->subnet);
+    if (old_range) co_await withdraw_direct_routing(loop_, *old_range);
   }
   const docker::Network wanted = routed_network(range, *engine_);
   const Result<> made = co_await docker_.create_network(wanted);

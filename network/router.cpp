@@ -18,6 +18,7 @@ bool same_addresses(const Peer& one, const Peer& other) {
 Router::Router(kube::Client& client, std::string node_name)
     : client_(client),
       node_name_(std::move(node_name)),
+      docker_drops_(client.loop(), [this] { changed_.notify(); }),
       nodes_(
           client, {.path = "/api/v1/nodes"}, decode_peer,
           [this](const auto& before, const auto& after) {
@@ -59,12 +60,13 @@ Task<> Router::write_host() {
   if (const Result<> routed = write_routes(plan.routes); !routed) {
     plan.problems.push_back(routed.error().message);
   }
-  plan.problems.empty() ? route_trouble_.clear() : route_trouble_.report(plan.problems.front());
-
   if (plan.own_range) {
+    const Result<> allowed = co_await allow_direct_routing(client_.loop(), *plan.own_range);
+    if (!allowed) plan.problems.push_back(allowed.error().message);
     const Result<> written = co_await write_rules(client_.loop(), *plan.own_range, plan.routes);
     if (!written) plan.own_range = fail(written.error());
   }
+  plan.problems.empty() ? route_trouble_.clear() : route_trouble_.report(plan.problems.front());
   range_ = plan.own_range;
   range_ ? range_trouble_.clear() : range_trouble_.report(range_.error().message);
 }

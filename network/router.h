@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/kube/informer.h"
+#include "common/net/iptables.h"
 #include "network/route_plan.h"
 
 namespace minion::network {
@@ -29,6 +30,7 @@ class Router {
   log::Trouble range_trouble_{"the pod network"};
   log::Trouble route_trouble_{"routing to the other nodes' pods"};
   Wakeup changed_;
+  iptables::DockerDropWatch docker_drops_;
   kube::Informer<Peer> nodes_;
   Job job_;
 };

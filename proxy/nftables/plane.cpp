@@ -21,11 +21,19 @@ Task<Result<>> run_nft(Loop& loop, std::string script) {
 }
 
 // Docker makes DROP the policy of iptables' FORWARD chain, which no other table can overrule. At
-// the chain's end this rule overrules only that, and none of the administrator's own.
-std::vector<std::string> forwarding_command(const char* action) {
-  const std::string mark = fmt::format("{0:#x}/{0:#x}", kServiceMark);
-  return {"iptables", "-w", "10",      action,      "FORWARD", "-m", "connmark", "--mark",
-          mark,       "-m", "comment", "--comment", "minion",  "-j", "ACCEPT"};
+// the chain's end our rule overrules only that, and none of the administrator's own.
+Task<Result<>> let_services_through(Loop& loop, PodBridges bridges) {
+  const std::vector<std::string> to_a_service = {"-m", "connmark", "--mark",
+                                                 fmt::format("{0:#x}/{0:#x}", kServiceMark)};
+  iptables::Rule accept{"filter", "FORWARD", to_a_service};
+  accept.words.insert(accept.words.end(), {"-j", "ACCEPT"});
+  const Result<> appended = co_await iptables::append(loop, accept);
+  if (!appended) co_return appended;
+  for (const std::string& bridge : bridges) {
+    const Result<bool> bypassed = co_await iptables::bypass_docker_drop(loop, bridge, to_a_service);
+    if (!bypassed) co_return fail(bypassed.error());
+  }
+  co_return Result<>();
 }
 
 }  // namespace
@@ -53,8 +61,11 @@ Result<> remove_nftables_table() {
 }
 
 NftablesPlane::NftablesPlane(Loop& loop, TableWatch watch)
-    : loop_(loop), watch_(std::move(watch)), notifications_(loop, watch_.fd()) {
-  forwarding_job_ = Job(loop, keep_forwarding_rule());
+    : loop_(loop),
+      watch_(std::move(watch)),
+      notifications_(loop, watch_.fd()),
+      docker_drops_(loop, [this] { forwarding_due_.notify(); }) {
+  forwarding_job_ = Job(loop, keep_forwarding_rules());
 }
 
 void NftablesPlane::apply(RouteChanges changes) {
@@ -79,6 +90,7 @@ void NftablesPlane::set_pod_bridges(PodBridges bridges) {
   bridges_ = std::move(bridges);
   trusted_ = false;
   wakeup_.notify();
+  forwarding_due_.notify();
 }
 
 std::vector<std::string> NftablesPlane::problems() const {
@@ -186,20 +198,19 @@ void NftablesPlane::forget_stranded_flows(bool of_all_frontends) {
   }
 }
 
-Task<> NftablesPlane::keep_forwarding_rule() {
+Task<> NftablesPlane::keep_forwarding_rules() {
   for (;;) {
-    Result<> outcome = co_await run_program(loop_, forwarding_command("-C"));
-    if (!outcome) outcome = co_await run_program(loop_, forwarding_command("-A"));
+    const Result<> outcome = co_await let_services_through(loop_, bridges_);
     // Without iptables, Docker has set no policy.
     if (outcome || outcome.error().system_error == ENOENT) {
       forwarding_trouble_.clear();
     } else {
-      forwarding_trouble_.report(fmt::format(
-          "clients outside this host may not reach backends on other hosts: {}; let iptables' "
-          "FORWARD chain accept connections with the mark {:#x}",
-          outcome.error().message, kServiceMark));
+      forwarding_trouble_.report(
+          fmt::format("clients outside this host may not reach backends: {}; let iptables' "
+                      "DOCKER-USER chain accept connections with the mark {:#x}",
+                      outcome.error().message, kServiceMark));
     }
-    co_await sleep(loop_, 30s);
+    co_await forwarding_due_.wait_at_most(loop_, 30s);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "common/base/log.h"
 #include "common/base/task.h"
+#include "common/net/iptables.h"
 #include "proxy/data_plane.h"
 #include "proxy/nftables/kernel_table.h"
 
@@ -33,7 +34,7 @@ class NftablesPlane : public DataPlane {
   Task<Result<>> commit(std::string script);
   void notice_other_writers(int own_transactions);
   void forget_stranded_flows(bool of_all_frontends);
-  Task<> keep_forwarding_rule();
+  Task<> keep_forwarding_rules();
   const Route* find_route(const Frontend& frontend) const;
 
   Loop& loop_;
@@ -47,10 +48,12 @@ class NftablesPlane : public DataPlane {
 
   log::Trouble table_trouble_{"writing the nftables rules"};
   log::Trouble flow_trouble_{"moving UDP flows"};
-  log::Trouble forwarding_trouble_{"the forwarding rule"};
+  log::Trouble forwarding_trouble_{"forwarding to backends"};
   TableWatch watch_;
   FdWatch notifications_;
   Wakeup wakeup_;
+  Wakeup forwarding_due_;
+  iptables::DockerDropWatch docker_drops_;
   Job table_job_;
   Job forwarding_job_;
 };

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from cluster import binary, is_ready, minion_status, wait_for
+from docker_firewall import docker_28_firewall
 from pods import container, container_id, pod, wait_for_event, wait_until_ready
 from service_cluster import AGENT_PORTS, ROUTED, service_cluster
 
@@ -147,6 +148,21 @@ class TestRoutedUnderMesos:
         for name in ("far", "near"):
             kube.delete("nodes", name)
         wait_for("its route to go", lambda: pod_routes(node), until=lambda routes: routes == before)
+
+    def test_a_network_from_before_docker_28_works_after_the_upgrade(self, cluster, web):
+        kube = cluster.control_plane.admin
+        kube.create(service("outer", type="NodePort", ports=[{"port": 8080, "nodePort": 30080}]))
+        with docker_28_firewall(*cluster.nodes):
+            self.test_each_pod_reaches_each_by_name_and_keeps_its_address(cluster, web)
+            self.test_a_pod_reaches_all_backends_and_itself_through_a_service(cluster, web)
+            for node in cluster.nodes:
+                url = f"http://{node.address}:30080/"
+                wait_for(f"all pods to answer at {url}", lambda: {
+                    cluster.hub.http(url, timeout=1).text.split()[0] for _ in range(20)},
+                    until=lambda names: names == set(web))
+        kube.delete("services", "outer")
+        for name, before in web.items():
+            assert container_id(kube.get("pods", name)) == container_id(before)
 
     @pytest.mark.full
     def test_routes_and_rules_are_restored(self, cluster, web):

@@ -5,6 +5,7 @@ import socket
 import pytest
 
 from cluster import wait_for
+from docker_firewall import docker_28_firewall
 from proxy_world import UDP, Service, world_in
 from proxy_world import answerers, ask, dial, echoes, greeting, wait_for_answer
 
@@ -84,6 +85,44 @@ def test_a_local_external_policy_keeps_the_clients_address(world):
     for node in world.nodes:
         with dial(world.outside, service.node_port(node)) as connection:
             assert greeting(connection)[1] == world.outside.address
+
+
+@pytest.fixture
+def node_port(world):
+    """It leads to a port of a pod on that node which Docker does not publish."""
+    with world.a1.open_socket() as listener:
+        listener.bind((world.a1.address, 0))
+        listener.listen()
+        service = world.service(type="NodePort")
+        service.write_slice("direct", listener.getsockname())
+        world.settle()
+        yield service.node_port(world.one)
+
+
+def wait_for_connection(client, address):
+    wait_for(f"a connection to {address}", lambda: dial(client, address, timeout=0.2)).close()
+
+
+def test_a_node_port_leads_to_a_pods_address_through_docker_28s_firewall(world, node_port):
+    # The second time is as after a restart of Docker.
+    for _ in range(2):
+        with docker_28_firewall(world.one):
+            wait_for_connection(world.outside, node_port)
+
+
+@pytest.mark.parametrize("chain", ["DOCKER-USER", "FORWARD"])
+def test_the_administrators_rules_still_apply_under_docker_28(world, node_port, chain):
+    refusal = f"-s {world.outside.address} -p tcp -j REJECT --reject-with tcp-reset".split()
+    rules = world.one.run("iptables", "--list-rules", chain).stdout.splitlines()[1:]
+    with docker_28_firewall(world.one):
+        wait_for_connection(world.outside, node_port)
+        # Before the chain's last rule, which in FORWARD is the proxy's and follows Docker's.
+        world.one.run("iptables", "--insert", chain, str(max(len(rules), 1)), *refusal)
+        try:
+            with pytest.raises(ConnectionRefusedError):
+                dial(world.outside, node_port)
+        finally:
+            world.one.run("iptables", "--delete", chain, *refusal)
 
 
 def test_a_first_datagram_without_a_checksum_arrives(world):

@@ -1,0 +1,107 @@
+#include "common/net/iptables.h"
+
+#include <linux/netfilter/nf_tables.h>
+#include <linux/netfilter/nfnetlink.h>
+#include <linux/netlink.h>
+#include <sys/socket.h>
+
+#include "common/base/strings.h"
+#include "common/net/program.h"
+
+namespace minion::iptables {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr const char* kDockerChain = "DOCKER";
+
+Words joined(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Rule marked(Rule rule) {
+  rule.words = joined(std::move(rule.words), {"-m", "comment", "--comment", "minion"});
+  return rule;
+}
+
+Task<Result<>> run_iptables(Loop& loop, const char* action, const Rule& rule) {
+  return run_program(
+      loop, joined({"iptables", "-w", "10", "-t", rule.table, action, rule.chain}, rule.words));
+}
+
+Task<Result<>> add_unless_present(Loop& loop, const char* action, Rule rule) {
+  Result<> outcome = co_await run_iptables(loop, "-C", rule);
+  if (!outcome) outcome = co_await run_iptables(loop, action, rule);
+  co_return outcome;
+}
+
+Rule rule_for_traffic_to(const std::string& bridge, Words match, const char* target) {
+  const Words arriving = {"!", "-i", bridge, "-o", bridge};
+  return {"filter", kDockerChain, joined(arriving, joined(std::move(match), {"-j", target}))};
+}
+
+bool adds_drop_to_docker_chain(const netlink::Message& message) {
+  constexpr std::uint32_t kDropVerdict = 0;  // NF_DROP
+  const std::string drop = netlink::attribute(
+      NFTA_DATA_VERDICT, netlink::value_attribute(NFTA_VERDICT_CODE, kDropVerdict));
+  const std::string_view fields = message.attributes<nfgenmsg>();
+  return message.type == (NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_NEWRULE) &&
+         netlink::read_text(netlink::find_attribute(fields, NFTA_RULE_CHAIN)) == kDockerChain &&
+         netlink::find_attribute(fields, NFTA_RULE_EXPRESSIONS).find(drop) != std::string::npos;
+}
+
+}  // namespace
+
+Task<Result<>> check(Loop& loop, Rule rule) {
+  return run_iptables(loop, "-C", marked(std::move(rule)));
+}
+
+Task<Result<>> remove(Loop& loop, Rule rule) {
+  return run_iptables(loop, "-D", marked(std::move(rule)));
+}
+
+Task<Result<>> append(Loop& loop, Rule rule) {
+  return add_unless_present(loop, "-A", marked(std::move(rule)));
+}
+
+Task<Result<>> prepend(Loop& loop, Rule rule) {
+  return add_unless_present(loop, "-I", marked(std::move(rule)));
+}
+
+Task<Result<>> restore(Loop& loop, std::string script) {
+  return run_program(loop, {"iptables-restore", "-w", "10", "--noflush"}, std::move(script));
+}
+
+Task<Result<bool>> bypass_docker_drop(Loop& loop, std::string bridge, Words match) {
+  const Rule drop = rule_for_traffic_to(bridge, {}, "DROP");
+  const Rule bypass = marked(rule_for_traffic_to(bridge, std::move(match), "RETURN"));
+  const Result<> dropping = co_await run_iptables(loop, "-C", drop);
+  if (!dropping) co_return false;
+  const Result<> bypassed = co_await run_iptables(loop, "-C", bypass);
+  if (bypassed) co_return true;
+  // Ours belongs after the rules that accept published ports. iptables can insert only by number,
+  // which Docker may change at any moment, so the DROP is moved behind ours instead.
+  const std::string script =
+      fmt::format("*filter\n-D {0} {1}\n-A {0} {2}\n-A {0} {1}\nCOMMIT\n", kDockerChain,
+                  join(drop.words, " "), join(bypass.words, " "));
+  const Result<> written = co_await restore(loop, script);
+  if (!written) co_return fail(written.error(), "cannot get past Docker's DROP for {}", bridge);
+  co_return true;
+}
+
+DockerDropWatch::DockerDropWatch(Loop& loop, Callback on_drop_rule)
+    : on_drop_rule_(std::move(on_drop_rule)), socket_(netlink::Socket::open(NETLINK_NETFILTER)) {
+  if (!socket_ || !socket_->subscribe(NFNLGRP_NFTABLES, kibibytes(64))) return;
+  watch_.emplace(loop, socket_->fd());
+  watch_->on_readable([this] { read_notifications(); });
+}
+
+void DockerDropWatch::read_notifications() {
+  bool added = false;
+  const Result<> complete = socket_->read_notifications(
+      [&](const netlink::Message& message) { added |= adds_drop_to_docker_chain(message); });
+  if (added || !complete) on_drop_rule_();
+}
+
+}  // namespace minion::iptables
