@@ -15,8 +15,19 @@ Task<> notify_after(Task<> task, Wakeup& ended) {
 
 }  // namespace
 
-Exchange::Exchange(Loop& loop, http::Socket& socket, Callback on_overdue)
-    : socket_(socket), on_overdue_(std::move(on_overdue)), deadline_(loop) {}
+Exchange::Exchange(Loop& loop, http::Socket& socket, int descriptor, Callback on_overdue)
+    : socket_(socket),
+      descriptor_(descriptor),
+      on_overdue_(std::move(on_overdue)),
+      deadline_(loop) {}
+
+void Exchange::cut_off() {
+  // The kernel would otherwise keep unsent bytes for minutes after the close.
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  setsockopt(descriptor_, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+  socket_.abort();
+  allow(1s);
+}
 
 Task<Result<http::ServerRequest>> Exchange::read_request() {
   const auto head = co_await socket_.read_head(kLongestHead, unread_);

@@ -9,7 +9,12 @@ namespace minion::executor::server {
 class Exchange {
  public:
   // `on_overdue` must end the connection. It is not called from inside the exchange.
-  Exchange(Loop& loop, http::Socket& socket, Callback on_overdue);
+  Exchange(Loop& loop, http::Socket& socket, int descriptor, Callback on_overdue);
+
+  void limit_buffers(Bytes each) const { http::limit_buffers(descriptor_, each); }
+
+  // Ends it as if the client had left, and discards what the client has not taken.
+  void cut_off();
 
   // Each replaces the last deadline.
   void allow(Duration time) { deadline_.after(time, on_overdue_); }
@@ -36,6 +41,7 @@ class Exchange {
   Task<Result<>> write_head(int status, std::string_view rest);
 
   http::Socket& socket_;
+  int descriptor_;  // The socket's.
   Callback on_overdue_;
   Timer deadline_;
   std::string unread_;

@@ -17,7 +17,7 @@ namespace {
 constexpr std::size_t kMostHalfOpen = 256;
 constexpr std::size_t kLongestRequestId = 64;
 constexpr Duration kTimeToConnect = 5s;
-constexpr int kSeatsOfTunnel = 1;
+constexpr int kSeatsOfTunnel = 2;
 
 using SharedSocket = std::shared_ptr<http::Socket>;
 
@@ -45,6 +45,8 @@ class Forwarder {
  public:
   Forwarder(Site& site, Exchange& exchange, const NodePod& pod)
       : site_(site),
+        exchange_(exchange),
+        holder_{pod.pod->meta.ns, pod.pod->meta.name},
         pod_(pod.pod->meta.uid),
         pod_ip_(pod.status.pod_ip),
         session_(site.loop, exchange.socket(), exchange.unread()) {}
@@ -102,10 +104,14 @@ class Forwarder {
     co_await session_.finish(frame.stream);
   }
 
+  Result<Seats::Ticket> take_seats() {
+    return site_.seats.take(holder_, kSeatsOfTunnel, [this] { exchange_.cut_off(); });
+  }
+
   Task<Result<>> open_tunnel(const spdy::Frame& frame, spdy::StreamId errors, std::string port) {
     const std::int64_t number = parse_integer(port).value_or(0);
     if (number < 1 || number > UINT16_MAX) co_return fail("that is not a port");
-    const auto seat = site_.seats.take(kSeatsOfTunnel);
+    const auto seat = take_seats();
     if (!seat) co_return fail(seat.error());
     const auto socket = co_await connect(number);
     if (!socket) co_return fail(socket.error());
@@ -162,6 +168,8 @@ class Forwarder {
   }
 
   Site& site_;
+  Exchange& exchange_;
+  Seats::Holder holder_;
   kube::Uid pod_;
   std::string pod_ip_;
   spdy::Session session_;

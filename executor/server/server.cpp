@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -9,15 +10,17 @@
 #include "common/base/metrics.h"
 #include "common/base/strings.h"
 #include "common/kube/access.h"
+#include "executor/server/accept_queue.h"
 #include "executor/server/meter.h"
 #include "executor/server/pod_list.h"
 
 namespace minion::executor::server {
 namespace {
 
-// A connection is a stranger's until it has been authorized and given its seats.
-constexpr std::size_t kMostStrangers = 48;
-constexpr Duration kStrangersDue = 2s;  // After this, one must make room for a newcomer.
+// The kernel's buffers for a connection, in each direction.
+constexpr Bytes kUsualBuffers = kibibytes(96);
+constexpr Bytes kLogBuffers = kibibytes(32);
+constexpr Bytes kQueuedBuffers = kibibytes(8);  // Room for the first message of a handshake.
 
 constexpr Duration kTimeToAsk = 10s;  // For the handshake and the request.
 constexpr Duration kTimeToAnswer = 1min;
@@ -29,7 +32,7 @@ void tune_listener(int listener) {
   const auto set = [listener](int level, int option, int value) {
     setsockopt(listener, level, option, &value, sizeof value);
   };
-  http::limit_buffers(listener, kibibytes(96));
+  http::limit_buffers(listener, kUsualBuffers);
   set(IPPROTO_TCP, TCP_NODELAY, 1);
   // A stream may be silent for days, but not with a peer that has vanished.
   set(SOL_SOCKET, SO_KEEPALIVE, 1);
@@ -43,9 +46,25 @@ int seats_for(Route route) {
   // These hold an entry for each pod.
   if (route == Route::kPods || route == Route::kOwnMetrics || route == Route::kMetrics ||
       route == Route::kSummary) {
-    return 4;
+    return 8;
   }
-  return 2;
+  return 4;
+}
+
+// The address without its port, as bytes.
+std::string host_of(const sockaddr_storage& peer) {
+  if (peer.ss_family == AF_INET) {
+    const in_addr& host = reinterpret_cast<const sockaddr_in&>(peer).sin_addr;
+    return {reinterpret_cast<const char*>(&host), sizeof host};
+  }
+  const in6_addr& host = reinterpret_cast<const sockaddr_in6&>(peer).sin6_addr;
+  return {reinterpret_cast<const char*>(&host), sizeof host};
+}
+
+Bytes unread_bytes(const Fd& socket) {
+  int count = 0;
+  ioctl(socket.get(), FIONREAD, &count);
+  return Bytes(count);
 }
 
 class HttpsServer final : public Server {
@@ -57,12 +76,14 @@ class HttpsServer final : public Server {
                  : node.ip.find(':') == std::string::npos ? "0.0.0.0"
                                                           : "::"),
         api_(api),
-        site_{api.loop(), runtime, node.name, std::move(pods)},
+        site_{api.loop(), runtime, node.name, std::move(pods),
+              Seats([this] { return unfinished_pods(); })},
         certificates_(options.files, {node.name, node.ip}, "the node's API"),
         access_(api),
         meter_(site_),
         next_upkeep_(api.loop()),
-        pause_(api.loop()) {
+        pause_(api.loop()),
+        next_start_(api.loop()) {
     keep_up();
   }
 
@@ -71,14 +92,15 @@ class HttpsServer final : public Server {
   }
 
  private:
-  using Number = std::uint64_t;
+  using Number = AcceptQueue::Number;
 
   void keep_up();
   Result<> listen();
   void resume_accepting();
   void accept_one();
-  bool make_room();
+  void start_next();
   void close(Number connection);
+  std::set<Seats::Holder> unfinished_pods() const;
 
   Task<> serve(Fd fd, Number connection);
   Task<Result<>> answer(http::TlsSocket& socket, Exchange& exchange, Number connection,
@@ -101,8 +123,9 @@ class HttpsServer final : public Server {
   std::optional<FdWatch> watch_;
   Timer next_upkeep_;
   Timer pause_;
-  Number accepted_ = 0;
-  std::map<Number, TimePoint> strangers_;  // With the time at which each came.
+  Timer next_start_;
+  AcceptQueue queue_;
+  std::map<Number, Fd> queued_;
   std::map<Number, Job> connections_;
 };
 
@@ -135,37 +158,54 @@ void HttpsServer::resume_accepting() {
 
 // One for each turn of the loop, so that a crowd's handshakes do not hold up the pods.
 void HttpsServer::accept_one() {
-  if (make_room()) {
-    Fd client(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    if (!client && errno == EAGAIN) return;
-    if (client) {
-      const Number connection = ++accepted_;
-      strangers_[connection] = Clock::now();
-      connections_.emplace(connection, Job(site_.loop, serve(std::move(client), connection)));
-      return;
-    }
+  sockaddr_storage peer{};
+  socklen_t size = sizeof peer;
+  Fd client(accept4(listener_.get(), reinterpret_cast<sockaddr*>(&peer), &size,
+                    SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!client && errno == EAGAIN) return;
+  if (!client) {
+    // With no descriptor, the listener would stay readable and spin the loop.
+    watch_->on_readable(nullptr);
+    return pause_.after(20ms, [this] { resume_accepting(); });
   }
-  // With no room or no descriptor, the listener would stay readable and spin the loop.
-  watch_->on_readable(nullptr);
-  pause_.after(20ms, [this] { resume_accepting(); });
+  const Number connection = queue_.add(host_of(peer));
+  queued_.emplace(connection, std::move(client));
+  start_next();
+  if (const auto waiting = queued_.find(connection); waiting != queued_.end()) {
+    http::limit_buffers(waiting->second.get(), kQueuedBuffers);
+    if (unread_bytes(waiting->second) > kQueuedBuffers) close(connection);
+  }
 }
 
-bool HttpsServer::make_room() {
-  if (strangers_.size() < kMostStrangers) return true;
-  const auto [oldest, came] = *strangers_.begin();
-  if (Clock::now() < came + kStrangersDue) return false;
-  close(oldest);
-  return true;
+void HttpsServer::start_next() {
+  const AcceptQueue::Step step = queue_.next(Clock::now());
+  if (step.close) close(*step.close);
+  if (step.start) {
+    Fd client = std::move(queued_.extract(*step.start).mapped());
+    connections_.emplace(*step.start, Job(site_.loop, serve(std::move(client), *step.start)));
+  }
+  if (!queued_.empty()) next_start_.after(step.start ? 0ms : 20ms, [this] { start_next(); });
 }
 
 void HttpsServer::close(Number connection) {
-  strangers_.erase(connection);
+  queue_.remove(connection);
+  queued_.erase(connection);
   connections_.erase(connection);
 }
 
+std::set<Seats::Holder> HttpsServer::unfinished_pods() const {
+  std::set<Seats::Holder> names;
+  for (const NodePod& each : site_.pods()) {
+    if (!is_terminal(each.status.phase)) names.insert({each.pod->meta.ns, each.pod->meta.name});
+  }
+  return names;
+}
+
 Task<> HttpsServer::serve(Fd fd, Number connection) {
+  const int descriptor = fd.get();
   http::TlsSocket socket(site_.loop, std::move(fd), certificates_.context());
-  Exchange exchange(site_.loop, socket, [this, connection] { close(connection); });
+  Exchange exchange(site_.loop, socket, descriptor, [this, connection] { close(connection); });
+  exchange.limit_buffers(kUsualBuffers);
   Seats::Ticket seats;
   exchange.allow(kTimeToAsk);
   auto outcome = co_await socket.handshake();
@@ -201,10 +241,13 @@ Task<Result<>> HttpsServer::answer(http::TlsSocket& socket, Exchange& exchange, 
   const auto allowed = co_await authorize(*user, permission);
   if (!allowed) co_return allowed;
 
-  const auto taken = site_.seats.take(seats_for(call->route));
+  const Seats::Holder holder{call->target.pod_namespace, call->target.pod};
+  const auto taken =
+      site_.seats.take(holder, seats_for(call->route), [&exchange] { exchange.cut_off(); });
   if (!taken) co_return fail(taken.error());
   seats = *taken;
-  strangers_.erase(connection);
+  queue_.remove(connection);
+  if (call->route == Route::kLogs) exchange.limit_buffers(kLogBuffers);
   // Not the query, since a command may hold secrets.
   if (permission.verb != "get") {
     log::info("{} asks for {}", printable((*user)["user"].text()), printable(request->path));

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from cluster import BUSYBOX_IMAGE, binary, is_ready, minion_status, wait_for
+from cluster.minion import is_sanitized
 from cluster.pki import Authority
 from cluster.waiting import in_parallel
 from node_api import PORT, forwarded_port, running_kubectl, tls_of
@@ -357,18 +358,103 @@ def test_idle_and_garbled_connections_keep_nobody_out(minion, parts, kube, kubec
         assert idle[0].recv(1) == b""
 
 
-def test_streams_are_limited_and_their_places_come_back(minion, parts, kube, ask):
-    path = f"/containerLogs/{kube.namespace}/box/main"
+@pytest.mark.parametrize("first_bytes", [b"", b"\x16\x03\x01"], ids=["silent", "in-handshake"])
+@pytest.mark.parametrize("own_host", [False, True], ids=["another-host", "the-same-host"])
+def test_health_does_not_wait_behind_stalled_connections(minion, parts, ask, first_bytes, own_host):
+    def still_open(connection):
+        connection.setblocking(False)
+        try:
+            return connection.recv(100) != b""
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+
+    with contextlib.ExitStack() as stack:
+        crowd = parts.hub if own_host else minion.node
+        stalled = []
+        for _ in range(512):
+            stalled.append(stack.enter_context(crowd.connect(minion.node.address, PORT)))
+            with contextlib.suppress(ConnectionError):
+                stalled[-1].sendall(first_bytes)
+        assert ask("/healthz", identity=None).text == "ok"
+        # Had it waited for its turn, no more than the last 48 would be left.
+        assert 48 < sum(map(still_open, stalled)) <= 48 + 192
+
+
+@pytest.fixture
+def follow(minion, parts):
+    """Asks for a pod's log, and gives the status with the connection, which is read no further."""
     tls = tls_of(parts.credentials.admin)
     with contextlib.ExitStack() as stack:
-        def follow():
+        def request(namespace, name):
             connection = stack.enter_context(parts.hub.connect(minion.node.address, PORT, tls=tls))
-            connection.sendall(f"GET {path}?follow=true HTTP/1.1\r\n\r\n".encode())
-            return int(connection.recv(100).split()[1])
+            connection.sendall(
+                f"GET /containerLogs/{namespace}/{name}/main?follow=true HTTP/1.1\r\n\r\n".encode())
+            return int(connection.recv(100).split()[1]), connection
 
-        statuses = [follow() for _ in range(100)]
-        assert statuses[:80] == [200] * 80 and statuses[96:] == [429] * 4
-    wait_for("room for another", lambda: ask("/pods").status == 200)
+        yield request
+
+
+def test_one_namespace_may_take_all_seats_and_shuts_nobody_out(minion, control_plane, kubectl, ask,
+                                                               follow, kube, request):
+    greedy = control_plane.new_namespace()
+    request.addfinalizer(lambda: greedy.delete("pods", grace=0))
+    noise = "yes $(seq -s . 300) | head -n 400; touch /done; "
+    greedy.create(pod("noisy", container(noise + UNTIL_STOPPED), nodeName=minion.node.name))
+    wait_for("its log to be written", lambda: greedy.kubectl(
+        "exec", "noisy", "--", "ls", "/done", check=False).returncode == 0)
+
+    before = executor_memory(minion.node)
+    statuses, connections = zip(*(follow(greedy.namespace, "noisy") for _ in range(196)))
+    assert statuses[:170] == (200,) * 170 and statuses[192:] == (429,) * 4
+    assert "has its share" in ask(f"/containerLogs/{greedy.namespace}/noisy/main").text
+
+    assert ask("/healthz", identity=None).text == "ok"
+    assert kubectl("logs", "box", "--tail=1").stdout == "three\n"
+    assert kubectl("exec", "box", "--", "echo", "in").stdout == "in\n"
+    assert ask("/stats/summary").status == 200
+    assert [follow(kube.namespace, "box")[0] for _ in range(80)] == [200] * 80
+    if not is_sanitized():
+        assert executor_memory(minion.node) - before < 24 << 20
+
+    for connection in connections:
+        connection.close()
+    wait_for("its seats to come back", lambda: greedy.kubectl(
+        "logs", "noisy", "--tail=1", check=False).returncode == 0)
+
+
+@pytest.mark.full
+def test_a_full_node_serves_a_follower_on_each_pod(minion, control_plane, follow, kube, request):
+    many = control_plane.new_namespace()
+    request.addfinalizer(lambda: many.delete("pods", grace=0))
+    names = [f"pod-{number}" for number in range(110 - len(PODS) - 1)]
+    for name in names:
+        many.create(pod(name, container("echo hello; exec sleep inf"), nodeName=minion.node.name,
+                        hostNetwork=True, terminationGracePeriodSeconds=0))
+    wait_for("the pods to be ready", lambda: sum(map(is_ready, many.list("pods"))),
+             until=lambda ready: ready == len(names), timeout=600)
+    assert 429 in [follow(kube.namespace, "box")[0] for _ in range(193)]
+    followers = [follow(many.namespace, name) for name in names]
+    assert {status for status, _ in followers} == {200}
+    for _, connection in followers:
+        received = b""
+        while b"hello" not in received:
+            received += (piece := connection.recv(100))
+            assert piece
+
+
+def test_what_a_kubelet_left_on_the_node_is_cleared(minion, control_plane):
+    admin = control_plane.admin
+    left = {"features": {"supplementalGroupsPolicy": True}, "images": [{"names": ["big:1"]}],
+            "runtimeHandlers": [{"name": "runc", "features": {"userNamespaces": True}}],
+            "volumesInUse": ["kubernetes.io/csi/disks^one"], "declaredFeatures": ["Newer"]}
+    capacity = {"hugepages-2Mi": "1Gi", "example.com/dongle": "4"}
+    admin.request("PATCH", admin.path("nodes", minion.node.name) + "/status",
+                  {"status": {**left, "capacity": capacity}},
+                  headers={"Content-Type": "application/merge-patch+json"})
+    status = wait_for("them to go", lambda: admin.get("nodes", minion.node.name)["status"],
+                      until=lambda status: not left.keys() & status.keys())
+    assert status["capacity"].keys() & capacity.keys() == {"example.com/dongle"}
+    assert "cpu" in status["capacity"]
 
 
 def test_a_taken_port_stops_no_pod_and_then_serves_as_the_flags_say(parts, kube, tmp_path):
