@@ -64,6 +64,45 @@ std::vector<kube::Condition> node_conditions(const NodeObject& node, const NodeF
   return conditions;
 }
 
+// Under Mesos nobody else would end a pressure that a kubelet, or a minion without Mesos, reported.
+std::vector<std::string> stale_conditions(const NodeObject& node, const NodeFacts& facts) {
+  std::vector<std::string> types;
+  for (const kube::Condition& was : node.conditions) {
+    const bool is_pressure =
+        was.type == "MemoryPressure" || was.type == "DiskPressure" || was.type == "PIDPressure";
+    if (facts.under_mesos && is_pressure && was.holds) types.push_back(was.type);
+  }
+  return types;
+}
+
+// A kubelet that had this name leaves them. Schedulers and admission would go on trusting its
+// features, images and huge pages, and its volumes would never be detached. Extended resources
+// stay, since an administrator may have advertised them.
+Json remove_kubelet_fields(JsonView status) {
+  Json patch = Json::object();
+  for (const char* field :
+       {"config", "declaredFeatures", "features", "images", "runtimeHandlers", "volumesInUse"}) {
+    if (status[field]) patch.set(field, Json());
+  }
+  if (status["nodeInfo"]["swap"]) patch.set("nodeInfo", Json().set("swap", Json()));
+  for (const char* field : {"capacity", "allocatable"}) {
+    Json resources;
+    for (const auto& resource : status[field].members()) {
+      if (resource.first.starts_with("hugepages-")) resources.set(resource.first, Json());
+    }
+    patch.set_unless_empty(field, std::move(resources));
+  }
+  return patch;
+}
+
+// Joins two patches that set different fields.
+Json combine_patches(Json patch, JsonView other) {
+  for (const auto& [key, value] : other.members()) {
+    patch.set(key, patch[key] ? combine_patches(patch[key], value) : Json(value));
+  }
+  return patch;
+}
+
 // The number that follows `label` in a file of /proc.
 std::optional<std::int64_t> number_after(const std::string& path, std::string_view label) {
   const std::string text = read_file(path).value_or("");
@@ -124,6 +163,7 @@ NodeObject decode_node_object(JsonView node) {
           info["kubeletVersion"].string(),
           info["containerRuntimeVersion"].string(),
           node["status"]["daemonEndpoints"]["kubeletEndpoint"]["Port"].integer(),
+          remove_kubelet_fields(node["status"]),
           std::any_of(taints.begin(), taints.end(), says_unreachable)};
 }
 
@@ -132,8 +172,9 @@ bool shows_node(const NodeObject& node, const NodeFacts& facts) {
   const auto is_shown = [&](const kube::Condition& condition) {
     return std::count(node.conditions.begin(), node.conditions.end(), condition) > 0;
   };
-  return std::all_of(wanted.begin(), wanted.end(), is_shown) &&
-         node.boot_id == facts.machine.boot_id && node.kubelet_version == kubelet_version() &&
+  return std::all_of(wanted.begin(), wanted.end(), is_shown) && node.kubelet_fields.size() == 0 &&
+         stale_conditions(node, facts).empty() && node.boot_id == facts.machine.boot_id &&
+         node.kubelet_version == kubelet_version() &&
          node.runtime_version == facts.runtime_version && node.api_port == facts.api_port;
 }
 
@@ -154,9 +195,13 @@ Json node_status_patch(const NodeObject& node, const NodeFacts& facts, WallTime 
                          {"lastHeartbeatTime", format_time(now)},
                          {"lastTransitionTime", format_time(condition.since)}});
   };
+  Json conditions = Json::array_of(node_conditions(node, facts, now), encode_condition);
+  for (const std::string& type : stale_conditions(node, facts)) {
+    conditions.push(Json::object({{"type", type}, {"$patch", "delete"}}));
+  }
   const Machine& machine = facts.machine;
   Json status = Json::object(
-      {{"conditions", Json::array_of(node_conditions(node, facts, now), encode_condition)},
+      {{"conditions", conditions},
        {"addresses",
         Json::array({Json::object({{"type", "InternalIP"}, {"address", facts.identity.ip}}),
                      Json::object({{"type", "Hostname"}, {"address", facts.identity.name}})})},
@@ -172,7 +217,7 @@ Json node_status_patch(const NodeObject& node, const NodeFacts& facts, WallTime 
   if (!facts.under_mesos) {
     status.set("capacity", capacity_of(machine)).set("allocatable", capacity_of(machine));
   }
-  return Json::object({{"status", status}});
+  return Json::object({{"status", combine_patches(std::move(status), node.kubelet_fields)}});
 }
 
 }  // namespace minion::executor

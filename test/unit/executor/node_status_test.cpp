@@ -1,0 +1,62 @@
+#include "executor/api/node_status.h"
+
+#include <gtest/gtest.h>
+
+namespace minion::executor {
+namespace {
+
+NodeFacts facts_of_node(bool under_mesos) {
+  NodeFacts facts;
+  facts.under_mesos = under_mesos;
+  return facts;
+}
+
+Json own_node_status(const NodeFacts& facts) {
+  return node_status_patch(NodeObject(), facts, WallTime())["status"];
+}
+
+NodeObject node_with_status(const Json& status) {
+  return decode_node_object(Json::object({{"status", status}}));
+}
+
+TEST(NodeStatus, AKubeletsDeclaredFeaturesAreRemoved) {
+  for (const bool under_mesos : {false, true}) {
+    const NodeFacts facts = facts_of_node(under_mesos);
+    Json status = own_node_status(facts);
+    EXPECT_TRUE(shows_node(node_with_status(status), facts));
+
+    const NodeObject node = node_with_status(status.set("declaredFeatures", Json::array({"New"})));
+    EXPECT_FALSE(shows_node(node, facts));
+    const std::string patch = node_status_patch(node, facts, WallTime()).dump();
+    EXPECT_NE(patch.find(R"("declaredFeatures":null)"), std::string::npos) << patch;
+  }
+}
+
+TEST(NodeStatus, RemovingANestedFieldKeepsOursBesideIt) {
+  const NodeObject node = node_with_status(Json::parse(R"({"nodeInfo": {"swap": {"capacity": 1}},
+                      "capacity": {"hugepages-1Gi": "2Gi", "example.com/dongle": "1"}})")
+                                               .value());
+  const Json patch = node_status_patch(node, facts_of_node(false), WallTime())["status"];
+  EXPECT_EQ(patch["nodeInfo"]["operatingSystem"].text(), "linux");
+  EXPECT_NE(patch["nodeInfo"].dump().find(R"("swap":null)"), std::string::npos);
+  EXPECT_EQ(patch["capacity"]["pods"].text(), "110");
+  EXPECT_NE(patch["capacity"].dump().find(R"("hugepages-1Gi":null)"), std::string::npos);
+  EXPECT_EQ(patch.dump().find("dongle"), std::string::npos);
+}
+
+TEST(NodeStatus, UnderMesosAPressureFromBeforeIsRemovedAndOthersConditionsStay) {
+  const NodeFacts facts = facts_of_node(true);
+  Json status = own_node_status(facts);
+  Json conditions = status["conditions"];
+  for (const char* type : {"DiskPressure", "KernelDeadlock"}) {
+    conditions.push(Json::object({{"type", type}, {"status", "True"}}));
+  }
+  const NodeObject node = node_with_status(status.set("conditions", conditions));
+  EXPECT_FALSE(shows_node(node, facts));
+  const Json patched = node_status_patch(node, facts, WallTime())["status"]["conditions"];
+  ASSERT_EQ(patched.size(), 2U);
+  EXPECT_EQ(patched.items()[1].dump(), R"({"type":"DiskPressure","$patch":"delete"})");
+}
+
+}  // namespace
+}  // namespace minion::executor
