@@ -2,11 +2,12 @@
 
 import os
 import re
+import shlex
 import sys
 from pathlib import Path
 
 from .cluster import Cluster
-from .commands import search_path
+from .commands import REPOSITORY, search_path
 from .console import section, step, table
 from .control_plane import API_PORT, API_SERVER
 from .demo import STATIC_PODS, run_demo
@@ -15,6 +16,7 @@ from .errors import ClusterError
 from .host import in_cgroup, in_namespaces
 from .mesos import find_mesos
 from .minion import binary
+from .network import HUB_ADDRESS
 from .relay import start_relay
 from .state import State, cluster_directory
 from .teardown import remove_cluster
@@ -25,6 +27,23 @@ _DEFAULT_NAME = "quickstart"
 _BINARIES = ("minion", "minion-scheduler")
 # The administrator's kubeconfig for use on the cluster's own hosts, where no relay is needed.
 _INSIDE_KUBECONFIG = "pki/admin.kubeconfig"
+# Minion's programs as they are. On this machine they would look for the cluster in its own network.
+_INSIDE_PROGRAMS = "hosts-bin"
+# Variables that would lead a command on one of the cluster's hosts somewhere else.
+_MISLEADING = re.compile(r"PYTHONPATH|(?i:.*_proxy)|DOCKER_.*|MESOS_.*|MINION_(?!CLUSTER_NAME$).*")
+
+# The Mesos master has no relay, since any user of this machine could run tasks as root through it.
+_SCHEDULER_SCRIPT = """\
+#!/bin/sh
+# minion-scheduler, for the local cluster. What needs Mesos runs on the hub, and so as root.
+case ${{1-}} in
+  status | why | roll | kamikaze | -h | --help | --version)
+    MINION_KUBECONFIG={kubeconfig} MINION_SERVER=127.0.0.1:{port} exec {program} "$@" ;;
+esac
+set -- env MINION_CLUSTER_NAME={name} {quickstart} exec hub minion-scheduler "$@"
+[ "$(id -u)" = 0 ] || set -- sudo "$@"
+exec "$@"
+"""
 
 
 def cluster_name() -> str:
@@ -74,6 +93,7 @@ def up(name: str) -> None:
                 f"--static-pods-config={STATIC_PODS}", f"--issue-node-certificates={int(issuing)}",
                 "--anonymous-access=full", *dns_flags())
             port = start_relay(cluster.hub, cluster.hub.address, scheduler.port)
+            write_scheduler_script(cluster, name, kubeconfig, port)
         page = run_demo(cluster)
     except KeyboardInterrupt:
         down(name)
@@ -85,22 +105,22 @@ def up(name: str) -> None:
 
     section("The guestbook, for your browser:", page)
     section("The scheduler's page:", f"http://127.0.0.1:{port}/")
-    section("The cluster is up. To point kubectl at it:",
+    section("The cluster is up. To point kubectl and minion-scheduler at it:",
             f"export KUBECONFIG={kubeconfig}\nexport PATH={cluster.directory}/bin:$PATH\n"
-            "kubectl get pods")
-    section("Then:", table([
-        [command_line(name, "exec agent-1 docker ps"), "# run a command on an agent"],
+            "kubectl get pods\nminion-scheduler status")
+    section("Its nodes, pods and Services have addresses only on its own hosts:", table([
+        [command_line(name, "exec agent-1 minion status"), "# run a command on an agent"],
         [command_line(name, "exec hub bash"), "# follow docs/guestbook.md"],
         [command_line(name, "down"), "# remove the cluster"]]))
 
 
 def open_to_user(cluster: Cluster) -> Path:
-    """Links the programs into bin/, and returns a kubeconfig for the user who called sudo."""
-    links = cluster.directory / "bin"
-    links.mkdir()
-    (links / "kubectl").symlink_to(cluster.control_plane.programs["kubectl"])
+    """Links the programs, and returns a kubeconfig for the user who called sudo."""
+    for folder in ("bin", _INSIDE_PROGRAMS):
+        (cluster.directory / folder).mkdir()
+    (cluster.directory / "bin" / "kubectl").symlink_to(cluster.control_plane.programs["kubectl"])
     for program in _BINARIES:
-        (links / program).symlink_to(binary(program))
+        (cluster.directory / _INSIDE_PROGRAMS / program).symlink_to(binary(program))
 
     admin = cluster.credentials.admin
     admin.write_kubeconfig(cluster.directory / _INSIDE_KUBECONFIG, API_SERVER)
@@ -108,6 +128,17 @@ def open_to_user(cluster: Cluster) -> Path:
     path = admin.write_kubeconfig(cluster.directory / "kubeconfig", f"https://127.0.0.1:{port}")
     os.chown(path, int(os.environ.get("SUDO_UID", -1)), int(os.environ.get("SUDO_GID", -1)))
     return path
+
+
+def write_scheduler_script(cluster: Cluster, name: str, kubeconfig: Path, port: int) -> None:
+    """`port` is the one on this machine that leads to the scheduler."""
+    values = {"name": name, "kubeconfig": kubeconfig, "port": port,
+              "program": binary("minion-scheduler"),
+              "quickstart": REPOSITORY / "packaging" / "quickstart"}
+    script = cluster.directory / "bin" / "minion-scheduler"
+    script.write_text(_SCHEDULER_SCRIPT.format_map(
+        {key: shlex.quote(str(value)) for key, value in values.items()}))
+    script.chmod(0o755)
 
 
 def down(name: str) -> None:
@@ -132,10 +163,11 @@ def execute(name: str, host: str, command: list[str]) -> None:
                            f"with: {command_line(name, 'down')}")
     words = [*in_cgroup(state.cgroup / host / "daemons"),
              *in_namespaces(host, state.holders[host]), *command]
-    environment = {**os.environ, "PATH": f"{directory}/bin:{search_path()}",
-                   "KUBECONFIG": str(directory / _INSIDE_KUBECONFIG),
-                   "DOCKER_HOST": "unix:///run/docker.sock"}
-    environment.pop("PYTHONPATH", None)
+    environment = {
+        **{key: value for key, value in os.environ.items() if not _MISLEADING.fullmatch(key)},
+        "PATH": f"{directory / _INSIDE_PROGRAMS}:{directory}/bin:{search_path()}",
+        "KUBECONFIG": str(directory / _INSIDE_KUBECONFIG),
+        "MINION_MESOS_MASTER": f"{HUB_ADDRESS}:5050", "DOCKER_HOST": "unix:///run/docker.sock"}
     # Python ignores these, and a program that inherited that would misbehave in a pipeline.
     os.execvpe("env", ["env", "--default-signal=PIPE,XFSZ", *map(str, words)], environment)
 
