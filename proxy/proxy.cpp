@@ -52,7 +52,9 @@ class Proxy : public Daemon {
     if (!lock) return fail(lock.error());
     if (*lock) {
       lock_ = std::move(*lock);
-      return serve();
+      if (options_.mode == Mode::kNftables) return serve_with_nftables();
+      starting_ = Job(loop_, serve_in_userspace());
+      return {};
     }
     if (!std::exchange(stood_by_, true)) {
       log::info("standing by, since another proxy holds the port {}", kHostLock);
@@ -61,7 +63,7 @@ class Proxy : public Daemon {
   }
 
   Json report() const override {
-    const char* const state = !server_ && config_             ? "standby"
+    const char* const state = !lock_ && config_               ? "standby"
                               : server_ && server_->serving() ? "serving"
                                                               : "starting";
     return Json::object({{"problems", server_ ? Json(server_->problems()) : Json::array()},
@@ -92,31 +94,31 @@ class Proxy : public Daemon {
     return options_.mode == Mode::kNftables ? "nftables" : "userspace";
   }
 
-  // What a proxy in the other mode has left would take the traffic first.
-  Result<std::unique_ptr<DataPlane>> make_plane() {
-    if (options_.mode == Mode::kUserspace) {
-      if (const Result<> removed = remove_nftables_table(); !removed) {
-        return fail(removed.error(), "cannot remove the nftables table {} of an earlier proxy",
-                    kTableName);
-      }
-      return std::make_unique<UserspacePlane>(loop_, options_.idle_timeout);
-    }
-    if (const Result<> removed = set_local_routes({}); !removed) return fail(removed.error());
+  // In either mode, what a proxy in the other has left would take the traffic first.
+  Result<> serve_with_nftables() {
+    if (const Result<> removed = set_local_routes({}); !removed) return removed;
     auto watch = TableWatch::open();
     if (!watch) return fail(watch.error());
-    return std::make_unique<NftablesPlane>(loop_, std::move(*watch));
+    serve(std::make_unique<NftablesPlane>(loop_, std::move(*watch)));
+    return {};
   }
 
-  Result<> serve() {
-    auto plane = make_plane();
-    if (!plane) return fail(plane.error());
+  Task<> serve_in_userspace() {
+    const Result<> removed = co_await remove_nftables_table(loop_);
+    if (removed) co_return serve(std::make_unique<UserspacePlane>(loop_, options_.idle_timeout));
+    log::error("cannot remove the nftables table {} of an earlier proxy: {}", kTableName,
+               removed.error().message);
+    end(kExitFailure);
+  }
+
+  void serve(std::unique_ptr<DataPlane> plane) {
     log::info("serving the Services of {} in {} mode", config_->server, mode_name());
-    server_ = std::make_unique<Server>(loop_, options_, *config_, std::move(*plane));
-    return {};
+    server_ = std::make_unique<Server>(loop_, options_, *config_, std::move(plane));
   }
 
   void end(int exit_code) {
     if (!on_exit_) return;
+    starting_.cancel();
     server_.reset();
     lock_.reset();
     timer_.after(0s,
@@ -131,6 +133,7 @@ class Proxy : public Daemon {
   Fd lock_;
   std::unique_ptr<Server> server_;
   Timer timer_;
+  Job starting_;
 };
 
 }  // namespace

@@ -52,12 +52,12 @@ Result<> check_nftables() {
   return run_until_done(loop, run_program(loop, {"nft", "--check", "--file", "-"}, script));
 }
 
-Result<> remove_nftables_table() {
+Task<Result<>> remove_nftables_table(Loop& loop) {
   // A kernel that cannot list tables has none.
   const auto found = read_inventory();
-  if (!found || found->chains.empty()) return {};
-  Loop loop;
-  return run_until_done(loop, run_nft(loop, delete_table()));
+  if (!found || found->chains.empty()) co_return Result<>();
+  Task<Result<>> deleting = run_nft(loop, delete_table());
+  co_return co_await deleting;
 }
 
 NftablesPlane::NftablesPlane(Loop& loop, TableWatch watch)

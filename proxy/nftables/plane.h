@@ -16,7 +16,7 @@ namespace minion::proxy {
 Result<> check_nftables();
 
 // Removes the table that a proxy in this mode has left, if there is one.
-Result<> remove_nftables_table();
+Task<Result<>> remove_nftables_table(Loop& loop);
 
 class NftablesPlane : public DataPlane {
  public:
