@@ -1,14 +1,17 @@
 #include "executor/api/node_status.h"
 
+#include <linux/magic.h>
 #include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
 
 #include "common/base/files.h"
 #include "common/base/process.h"
 #include "common/base/strings.h"
+#include "common/contract/bounds.h"
 #include "common/contract/names.h"
 #include "executor/pods/admission.h"
 
@@ -138,6 +141,9 @@ Machine survey_machine(const std::string& root_dir) {
   uname(&names);
   struct sysinfo memory {};
   sysinfo(&memory);
+  struct statfs cgroups {};
+  const bool is_v1 =
+      statfs("/sys/fs/cgroup", &cgroups) == 0 && cgroups.f_type != CGROUP2_SUPER_MAGIC;
   const std::string hardware = names.machine;
   return {.capacity = {Millicpu(std::int64_t{get_nprocs()} * 1000),
                        Bytes(static_cast<std::int64_t>(memory.totalram * memory.mem_unit))},
@@ -148,7 +154,8 @@ Machine survey_machine(const std::string& root_dir) {
                           : hardware == "aarch64" ? "arm64"
                                                   : hardware,
           .machine_id = first_line("/etc/machine-id"),
-          .boot_id = first_line("/proc/sys/kernel/random/boot_id")};
+          .boot_id = first_line("/proc/sys/kernel/random/boot_id"),
+          .cgroup_version = is_v1 ? "v1" : "v2"};
 }
 
 NodeObject decode_node_object(JsonView node) {
@@ -172,9 +179,11 @@ bool shows_node(const NodeObject& node, const NodeFacts& facts) {
   const auto is_shown = [&](const kube::Condition& condition) {
     return std::count(node.conditions.begin(), node.conditions.end(), condition) > 0;
   };
-  return std::all_of(wanted.begin(), wanted.end(), is_shown) && node.kubelet_fields.size() == 0 &&
-         stale_conditions(node, facts).empty() && node.boot_id == facts.machine.boot_id &&
-         node.kubelet_version == kubelet_version() &&
+  return std::all_of(wanted.begin(), wanted.end(), is_shown) &&
+         (!facts.under_mesos ||
+          node.meta.label(contract::kCgroupVersionLabel) == facts.machine.cgroup_version) &&
+         node.kubelet_fields.size() == 0 && stale_conditions(node, facts).empty() &&
+         node.boot_id == facts.machine.boot_id && node.kubelet_version == kubelet_version() &&
          node.runtime_version == facts.runtime_version && node.api_port == facts.api_port;
 }
 
@@ -217,7 +226,12 @@ Json node_status_patch(const NodeObject& node, const NodeFacts& facts, WallTime 
   if (!facts.under_mesos) {
     status.set("capacity", capacity_of(machine)).set("allocatable", capacity_of(machine));
   }
-  return Json::object({{"status", combine_patches(std::move(status), node.kubelet_fields)}});
+  Json patch = Json::object({{"status", combine_patches(std::move(status), node.kubelet_fields)}});
+  if (facts.under_mesos) {
+    const Json labels = Json::object({{contract::kCgroupVersionLabel, machine.cgroup_version}});
+    patch.set("metadata", Json::object({{"labels", labels}}));
+  }
+  return patch;
 }
 
 }  // namespace minion::executor

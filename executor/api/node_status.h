@@ -17,6 +17,7 @@ struct Machine {
   std::string architecture;  // As Go spells it.
   std::string machine_id;
   std::string boot_id;
+  std::string cgroup_version;  // "v1" or "v2". To Mesos a hybrid host has v1.
 };
 
 // The disk is the one that holds `root_dir`.

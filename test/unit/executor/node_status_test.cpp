@@ -58,5 +58,14 @@ TEST(NodeStatus, UnderMesosAPressureFromBeforeIsRemovedAndOthersConditionsStay) 
   EXPECT_EQ(patched.items()[1].dump(), R"({"type":"DiskPressure","$patch":"delete"})");
 }
 
+TEST(NodeStatus, UnderMesosALabelTellsTheSchedulerTheCgroupVersion) {
+  NodeFacts facts = facts_of_node(true);
+  facts.machine.cgroup_version = "v2";
+  EXPECT_FALSE(shows_node(node_with_status(own_node_status(facts)), facts));
+  const Json patch = node_status_patch(NodeObject(), facts, WallTime());
+  EXPECT_EQ(patch["metadata"]["labels"]["k8s.mesosphere.io/cgroupVersion"].text(), "v2");
+  EXPECT_TRUE(shows_node(decode_node_object(patch), facts));
+}
+
 }  // namespace
 }  // namespace minion::executor
