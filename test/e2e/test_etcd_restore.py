@@ -8,7 +8,7 @@ import pytest
 
 from cluster import is_ready, minion_status, wait_for
 from pods import container, container_id, docker_containers, pod, wait_until_ready
-from scheduler_world import create_pod, task_id, tasks_of, timed, wait_for_refusal
+from scheduler_world import create_pod, task_id, tasks_of, timed
 
 WEB = {"ports": [{"containerPort": 8080}]}
 STALE_CACHE = "restart every kube-apiserver"
@@ -82,7 +82,7 @@ def test_every_part_converges_on_the_restored_state(cluster, tmp_path, overtaken
     create_pod(kube, "ghost")
     create_service(kube, "ghost")
     ghost, ready = wait_until_ready(kube, "ghost"), wait_until_ready(kube, "ready-since")
-    wait_until_ready(kube, "bound-since")
+    bound = wait_until_ready(kube, "bound-since")
     kube.wait_for_phase("ended-since", "Succeeded")
     kube.wait_until_gone("pods", "deleted-since")
     wait_for("the proxy to serve the Service", lambda: "ghost" in served(node))
@@ -106,10 +106,8 @@ def test_every_part_converges_on_the_restored_state(cluster, tmp_path, overtaken
         assert container_id(wait_until_ready(kube, "ready-since")) == container_id(ready)
         wait_for("the deleted pod to run again", lambda: kube.get("pods", "deleted-since"),
                  until=lambda now: is_ready(now) and container_id(now) != container_id(deleted))
-        for name in ("bound-since", "ended-since"):
-            wait_for_refusal(kube, name, "")
         kube.patch("nodes", node.name, {"metadata": {"labels": {"since": "yes"}}})
-        wait_until_ready(kube, "bound-since")
+        assert task_id(wait_until_ready(kube, "bound-since")) != task_id(bound)
         kube.wait_for_phase("ended-since", "Succeeded")
         wait_for("health", lambda: problems(cluster), until=lambda found: not any(found))
     now = wait_until_ready(kube, "kept")

@@ -15,6 +15,8 @@ from cluster.stalls import StallLedger
 from pods import minion_process, pod, wait_until_ready
 from scheduler_world import create_pod, timed
 
+BETWEEN_RENEWALS = 10
+
 
 @pytest.fixture
 def name_server(new_cluster):
@@ -129,16 +131,13 @@ def test_leases_and_watches_get_over_dead_connections(new_cluster):
                 leases.get("leases", "agent-1")["spec"]["renewTime"]).timestamp(),
                 until=lambda renewed: renewed > after)
 
-        next_renewal(time.time())
+        last = next_renewal(time.time())
         balancer.freeze()
-        frozen_at = time.time()
         with timed("until a new pod is ready"):
             create_pod(kube, "after")
             with timed("the gap in the node's Lease"):
-                next_renewal(frozen_at)
-            # Kubernetes gives a node 50 s, and a kubelet needs 20.
-            assert time.time() - frozen_at < 25
+                # The very next renewal arrives, although it was first sent into the void.
+                assert next_renewal(last) - last < 2 * BETWEEN_RENEWALS
             wait_until_ready(kube, "after")
-        # A watch that went unnoticed would stay deaf for five minutes or more.
-        assert time.time() - frozen_at < 120
+        assert "no answer for 44s" in scheduler.output()
         assert scheduler.output().count("now leads") == 1
