@@ -116,9 +116,9 @@ def run_executors_everywhere(cluster: Cluster, agents: int) -> Daemon:
     static_pods = write_large_static_pods(cluster.hub.directory / "static-pods")
     scheduler = start_default_scheduler(cluster, master, f"--static-pods-config={static_pods}")
     registered.last_of(agents)
+    bound = objects.Arrivals(kube, "pods", lambda pod: "nodeName" in pod["spec"])
     kube.create(objects.pod("first"))
-    wait_for("the first pod to be bound", lambda: kube.get("pods", "first"),
-             until=lambda pod: "nodeName" in pod["spec"])
+    bound.last_of(1)
     scheduler.stop()
     master.run_executor_everywhere()
     return scheduler
