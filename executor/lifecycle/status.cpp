@@ -165,8 +165,10 @@ class Describer {
     add_condition("PodReadyToStartContainers", history_.has_sandbox());
 
     std::vector<std::string> incomplete;
-    for (const History* container : pending_initialisation(history_)) {
-      incomplete.push_back(container->spec->name);
+    for (const History& container : history_.containers) {
+      if (!container.is(kube::Container::Role::kMain) && !has_initialised(container)) {
+        incomplete.push_back(container.spec->name);
+      }
     }
     const kube::Condition* was = facts_.known.find_condition("Initialized");
     if (incomplete.empty() || (was != nullptr && was->holds) || history_.containers.back().latest) {

@@ -80,6 +80,11 @@ std::optional<Outcome> decide_outcome(const PodFacts& facts, const PodHistory& h
   return Outcome{all_succeeded ? kube::Phase::kSucceeded : kube::Phase::kFailed};
 }
 
+bool has_initialised(const History& init) {
+  if (!init.latest) return false;
+  return init.is(kube::Container::Role::kSidecar) ? init.latest->started : init.latest->succeeded();
+}
+
 std::vector<const History*> pending_initialisation(const PodHistory& history) {
   // Containers start in order, so one that has run in this sandbox vouches for all before it.
   std::vector<const History*> pending;
@@ -87,10 +92,7 @@ std::vector<const History*> pending_initialisation(const PodHistory& history) {
     const bool began = container.latest && container.latest->in_sandbox;
     if (began) pending.clear();
     if (container.is(kube::Container::Role::kMain)) continue;
-    const bool done =
-        began && (container.is(kube::Container::Role::kSidecar) ? container.latest->started
-                                                                : container.latest->succeeded());
-    if (!done) pending.push_back(&container);
+    if (!began || !has_initialised(container)) pending.push_back(&container);
   }
   return pending;
 }

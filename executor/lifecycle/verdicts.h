@@ -23,6 +23,9 @@ struct Outcome {
 };
 std::optional<Outcome> decide_outcome(const PodFacts& facts, const PodHistory& history);
 
+// Whether an init container has succeeded, or a sidecar has started, in whichever sandbox.
+bool has_initialised(const History& init);
+
 // The init containers and sidecars that the main containers still wait for, in order.
 std::vector<const History*> pending_initialisation(const PodHistory& history);
 

@@ -228,8 +228,9 @@ def test_a_pod_is_pending_while_it_initializes(case):
 
 
 def test_a_failed_init_container_fails_a_pod_that_never_restarts(case):
-    pod = case.once(initContainers=[container("exit 4", "init")])
+    pod = case.once(initContainers=[container("true", "fine"), container("exit 4", "init")])
     seen = pod.phase("Failed")
+    assert verdict(seen, "Initialized")[2] == "containers with incomplete status: [init]"
     assert pod.terminated("init")["exitCode"] == 4
     assert container_status(seen)["state"] == {"waiting": {"reason": "PodInitializing"}}
     assert pod.row()[1] == "Init:Error"

@@ -140,6 +140,19 @@ TEST_F(Lifecycle, AFailedInitContainerFailsAPodThatNeverRestarts) {
   EXPECT_EQ(status_.phase, kube::Phase::kFailed);
 }
 
+TEST_F(Lifecycle, AnInitContainerThatSucceededIsNotBlamedOnceTheSandboxHasGone) {
+  given(R"("restartPolicy": "Never", "initContainers": [{"name": "a"}, {"name": "b"}],
+           "containers": [{"name": "c"}])");
+  settle();
+  exits("a", 0);
+  settle();
+  exits("b", 1);
+  exits("POD", 0);
+  settle();
+  EXPECT_EQ(status_.find_condition("Initialized")->message,
+            "containers with incomplete status: [b]");
+}
+
 TEST_F(Lifecycle, ATerminalPhaseIsFinalEvenWhenDockerForgets) {
   given(R"("restartPolicy": "OnFailure", "containers": [{"name": "a"}])");
   settle();
