@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
+#include "common/base/encoding.h"
 #include "common/base/strings.h"
+#include "common/base/within.h"
+#include "common/docker/pull_progress.h"
 
 namespace minion::docker {
 namespace {
@@ -115,14 +118,25 @@ Task<Result<http::Stream>> Client::open(http::Request request) {
 
 // The status is sent before the work is done, so a failure comes as a line of a 200.
 Task<Result<>> Client::follow_progress(http::Request request) {
-  auto stream = co_await open(std::move(request));
+  request.timeout = 0s;
+  auto opening = within(loop_, kPatience, open(std::move(request)));
+  auto opened = co_await opening;
+  if (!opened) co_return fail("Docker did not answer for {}", format_duration(kPatience));
+  Result<http::Stream>& stream = *opened;
   if (!stream) co_return fail(stream.error());
-  for (;;) {
-    const auto line = co_await stream->read_line(kLongestLine);
+  for (PullProgress progress(Clock::now());;) {
+    const Duration left = progress.deadline(last_download_) - Clock::now();
+    if (left <= 0s) co_return fail("{}", progress.describe_stall());
+    auto reading = within(loop_, left, stream->read_line(kLongestLine));
+    const auto read = co_await reading;
+    if (!read) continue;
+    const Result<std::string>& line = *read;
     if (!line) co_return fail(line.error());
     if (line->empty()) co_return Result<>();
     const auto json = Json::parse(*line);
     if (!json) co_return fail(json.error(), "reading Docker's progress");
+    progress.add(*json, Clock::now());
+    if ((*json)["status"].text() == "Downloading") last_download_ = Clock::now();
     const std::string error = (*json)["errorDetail"]["message"].string((*json)["error"].text());
     if (error.empty()) continue;
     Error cause{printable(error, 2048), 500};
@@ -137,6 +151,7 @@ Task<Result<Info>> Client::connect() {
   const auto version = agree_on_version(*server);
   if (!version) co_return fail(version.error());
   version_ = *version;
+  drops_log_newlines_ = (*server)["ApiVersion"].text() == kOldestVersion;
 
   const auto json = co_await call(request("GET", "/info"));
   if (!json) co_return fail(json.error());
@@ -234,6 +249,26 @@ Task<Result<>> Client::remove(std::string container) {
     if (refused_with(json, 404)) co_return Result<>();
     if (!refused_with(json, 409) || pause > 10s) co_return without_value(json);
     co_await sleep(loop_, pause);
+  }
+}
+
+Task<Result<std::optional<std::string>>> Client::archive(std::string container, std::string path,
+                                                         Bytes largest) {
+  for (bool resolved = false;; resolved = true) {
+    http::Request get =
+        request("GET", container_path(container, "/archive?path=" + http::escape(path)));
+    get.max_body = largest;
+    auto response = co_await http_.send(std::move(get));
+    if (!response) co_return fail(response.error());
+    if (response->status == 404) co_return std::nullopt;
+    if (!response->ok()) co_return refusal(*response);
+    // Docker archives a link as it is, and says where the whole chain of links ends.
+    const auto stat =
+        base64_decode(http::find_header(response->headers, "X-Docker-Container-Path-Stat"))
+            .and_then(Json::parse);
+    if (!stat) co_return fail(stat.error(), "reading Docker's answer");
+    path = (*stat)["linkTarget"].string();
+    if (path.empty() || resolved) co_return std::move(response->body);
   }
 }
 

@@ -66,7 +66,10 @@ class Client {
 
   Task<Result<CommandResult>> run(std::string container, std::vector<std::string> command,
                                   Duration timeout);
-  Task<Result<std::string>> log_tail(std::string container, bool tty, int lines, std::size_t bytes);
+
+  // A tar archive of that path in the container, or of what it links to. Nothing if it is missing.
+  Task<Result<std::optional<std::string>>> archive(std::string container, std::string path,
+                                                   Bytes largest);
 
   // What happens to containers from now on.
   Task<Result<Events>> events(std::vector<std::string> labels, std::vector<std::string> actions);
@@ -83,6 +86,8 @@ class Client {
   std::string socket_;
   http::Client http_;
   std::string version_;
+  bool drops_log_newlines_ = false;  // See LogDecoder.
+  TimePoint last_download_;          // When any pull last received bytes.
 };
 
 }  // namespace minion::docker

@@ -1,4 +1,4 @@
-// The calls of Client whose answer is what a process has written.
+// Client::run(), whose answer is what a process has written.
 #include "common/base/within.h"
 #include "common/docker/client.h"
 #include "common/docker/frames.h"
@@ -8,8 +8,8 @@ namespace {
 
 constexpr std::size_t kMostCommandOutput = 10 << 10;
 
-Task<Result<std::string>> read_last_output(http::Stream stream, bool tty, std::size_t most) {
-  OutputDecoder decoder(tty);
+Task<Result<std::string>> read_last_output(http::Stream stream, std::size_t most) {
+  OutputDecoder decoder(Framing::kMultiplexed);
   for (std::string text;;) {
     const auto bytes = co_await stream.read();
     if (!bytes) co_return fail(bytes.error());
@@ -43,8 +43,7 @@ Task<Result<CommandResult>> Client::run(std::string container, std::vector<std::
   start.timeout += timeout;
   auto stream = co_await open(std::move(start));
   if (!stream) co_return fail(stream.error());
-  auto reading =
-      within(loop_, timeout, read_last_output(std::move(*stream), false, kMostCommandOutput));
+  auto reading = within(loop_, timeout, read_last_output(std::move(*stream), kMostCommandOutput));
   const auto output = co_await reading;
   if (output && !*output) co_return fail(output->error());
 
@@ -63,15 +62,6 @@ Task<Result<CommandResult>> Client::run(std::string container, std::vector<std::
     if ((!output && result.pid != 0) || pause > 5s) co_return result;
     co_await sleep(loop_, pause);
   }
-}
-
-Task<Result<std::string>> Client::log_tail(std::string container, bool tty, int lines,
-                                           std::size_t bytes) {
-  auto stream =
-      co_await open(request("GET", fmt::format("/containers/{}/logs?stdout=1&stderr=1&tail={}",
-                                               http::escape(container), lines)));
-  if (!stream) co_return fail(stream.error());
-  co_return co_await read_last_output(std::move(*stream), tty, bytes);
 }
 
 }  // namespace minion::docker

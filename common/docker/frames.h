@@ -1,5 +1,5 @@
-// A container's output as Docker sends it: with a terminal as it is, and otherwise in frames that
-// name their stream. No I/O. Frames come out in pieces, so their length costs no memory.
+// A container's output as Docker sends it. No I/O. Frames come out in pieces, so their length costs
+// no memory.
 #pragma once
 
 #include <string>
@@ -10,17 +10,24 @@
 
 namespace minion::docker {
 
+enum class Framing {
+  kNone,         // A terminal's output, as it is.
+  kMultiplexed,  // Docker's own frames, which name their stream.
+  kChunked,      // HTTP's chunks, which are all that separates the entries of a terminal's log.
+};
+
 struct Output {
   enum class Stream { kStdout, kStderr };
 
   Stream stream = Stream::kStdout;
-  std::string bytes;          // Never empty.
-  bool begins_frame = false;  // In a log, a frame is a line or a part of a long one.
+  std::string bytes;  // Never empty.
+  bool begins_frame = false;
+  bool ends_frame = false;
 };
 
 class OutputDecoder {
  public:
-  explicit OutputDecoder(bool tty) : tty_(tty) {}
+  explicit OutputDecoder(Framing framing) : framing_(framing) {}
 
   // After a failure every call fails.
   Result<std::vector<Output>> feed(std::string_view bytes);
@@ -28,7 +35,10 @@ class OutputDecoder {
   bool between_frames() const { return header_.empty() && remaining_ == 0; }
 
  private:
-  bool tty_;
+  void read_multiplexed_header(std::string_view& bytes);
+  void read_chunk_header(std::string_view& bytes);
+
+  Framing framing_;
   bool failed_ = false;
   std::string header_;
   Output::Stream stream_ = Output::Stream::kStdout;

@@ -33,6 +33,10 @@ Task<Error> read_refusal(http::Socket& socket, int status, std::string body) {
   co_return error;
 }
 
+Framing framing_of(Wiring wiring) {
+  return wiring.tty ? Framing::kNone : Framing::kMultiplexed;
+}
+
 }  // namespace
 
 Task<Result<std::vector<Output>>> Attachment::read() {
@@ -49,8 +53,17 @@ Task<Result<std::vector<Output>>> Attachment::read() {
   }
 }
 
+Task<Result<std::string>> Log::read() {
+  for (;;) {
+    const auto pieces = co_await entries_.read();
+    if (!pieces) co_return fail(pieces.error());
+    std::string text = decoder_.add(*pieces);
+    if (!text.empty() || pieces->empty()) co_return text;
+  }
+}
+
 // libcurl can neither hand over an upgraded connection nor close one half of it.
-Task<Result<Attachment>> Streams::open(std::string request, bool tty) {
+Task<Result<Attachment>> Streams::open(std::string request, Framing framing) {
   Fd fd(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!fd) co_return fail_errno("cannot open a socket to Docker");
   http::limit_buffers(fd.get(), kibibytes(64));
@@ -71,7 +84,7 @@ Task<Result<Attachment>> Streams::open(std::string request, bool tty) {
     Error refusal = co_await read_refusal(*socket, status, std::move(rest));
     co_return fail(std::move(refusal));
   }
-  co_return Attachment(std::move(socket), std::move(rest), tty);
+  co_return Attachment(std::move(socket), std::move(rest), framing);
 }
 
 std::string Streams::upgrade_request(std::string_view path, std::string_view body) const {
@@ -81,24 +94,51 @@ std::string Streams::upgrade_request(std::string_view path, std::string_view bod
       client_.version_, path, body.size(), body);
 }
 
-Task<Result<Attachment>> Streams::logs(std::string container, LogQuery query, bool tty) {
-  std::string path = fmt::format("/containers/{}/logs?stdout=1&stderr=1&follow={}&timestamps={}",
-                                 http::escape(container), query.follow, query.timestamps);
+Task<Result<Log>> Streams::logs(std::string container, LogQuery query, bool tty) {
+  // Without its timestamp an empty entry would not be sent, and it may be the end of a long line.
+  std::string path = fmt::format("/containers/{}/logs?stdout=1&stderr=1&timestamps=1&follow={}",
+                                 http::escape(container), query.follow);
   if (query.tail) path += fmt::format("&tail={}", *query.tail);
   if (query.since && *query.since > WallTime()) {
     const Duration since = query.since->time_since_epoch();
     path += fmt::format("&since={}.{:09}", since / 1s, (since % 1s).count());
   }
-  // In HTTP/1.0 the body comes without chunks, like an upgraded connection's.
-  return open(fmt::format("GET /v{}{} HTTP/1.0\r\nHost: docker\r\n\r\n", client_.version_, path),
-              tty);
+  // In HTTP/1.1 each entry comes as a chunk. HTTP/1.0 has none, which suits Docker's own frames.
+  const std::string request =
+      fmt::format("GET /v{}{} HTTP/1.{}\r\nHost: docker\r\nConnection: close\r\n\r\n",
+                  client_.version_, path, tty ? 1 : 0);
+  const Framing framing = tty ? Framing::kChunked : Framing::kMultiplexed;
+  auto entries = co_await open(request, framing);
+  if (!entries) co_return fail(entries.error());
+  co_return Log(std::move(*entries), LogDecoder(query.timestamps, client_.drops_log_newlines_));
+}
+
+Task<Result<std::string>> Streams::log_tail(std::string container, bool tty, int lines,
+                                            std::size_t bytes) {
+  const LogQuery query{.tail = lines};
+  auto log = co_await logs(container, query, tty);
+  if (!log) co_return fail(log.error());
+  for (std::string text;;) {
+    const auto more = co_await log->read();
+    if (!more) co_return more;
+    if (more->empty()) co_return text;
+    text += *more;
+    if (text.size() > bytes) text.erase(0, text.size() - bytes);
+  }
 }
 
 Task<Result<Attachment>> Streams::attach(std::string container, Wiring wiring) {
   const std::string path =
       fmt::format("/containers/{}/attach?stream=1&stdout=1&stderr=1&stdin={}&detachKeys={}",
                   http::escape(container), wiring.input, http::escape(kDetachKeys));
-  return open(upgrade_request(path, ""), wiring.tty);
+  auto attached = co_await open(upgrade_request(path, ""), framing_of(wiring));
+  if (!attached) co_return attached;
+  // Docker also attaches to a container that has exited, and waits for it to be started again. One
+  // that still runs after the attachment will close it when it ends.
+  const auto details = co_await client_.inspect(container);
+  if (!details) co_return fail(details.error());
+  if (!*details || !(*details)->running) co_return fail("the container is not running");
+  co_return attached;
 }
 
 Task<Result<std::string>> Streams::create_command(std::string container,
@@ -116,7 +156,7 @@ Task<Result<std::string>> Streams::create_command(std::string container,
 
 Task<Result<Attachment>> Streams::start_command(std::string id, Wiring wiring) {
   const std::string body = Json().set("Tty", wiring.tty).dump();
-  return open(upgrade_request("/exec/" + http::escape(id) + "/start", body), wiring.tty);
+  return open(upgrade_request("/exec/" + http::escape(id) + "/start", body), framing_of(wiring));
 }
 
 Task<Result<CommandState>> Streams::inspect_command(std::string id) {

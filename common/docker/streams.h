@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/docker/frames.h"
+#include "common/docker/log_decoder.h"
 #include "common/http/socket.h"
 
 namespace minion::docker {
@@ -16,8 +16,8 @@ class Client;
 // One connection to Docker. Destroying it ends no process.
 class Attachment {
  public:
-  Attachment(std::unique_ptr<http::Socket> socket, std::string unread, bool tty)
-      : socket_(std::move(socket)), unread_(std::move(unread)), decoder_(tty) {}
+  Attachment(std::unique_ptr<http::Socket> socket, std::string unread, Framing framing)
+      : socket_(std::move(socket)), unread_(std::move(unread)), decoder_(framing) {}
 
   // Some output, or none at its end.
   Task<Result<std::vector<Output>>> read();
@@ -30,6 +30,18 @@ class Attachment {
   std::unique_ptr<http::Socket> socket_;
   std::string unread_;
   OutputDecoder decoder_;
+};
+
+class Log {
+ public:
+  Log(Attachment entries, LogDecoder decoder) : entries_(std::move(entries)), decoder_(decoder) {}
+
+  // Some of what the container wrote, or nothing at the end.
+  Task<Result<std::string>> read();
+
+ private:
+  Attachment entries_;
+  LogDecoder decoder_;
 };
 
 struct LogQuery {
@@ -62,7 +74,10 @@ class Streams {
  public:
   explicit Streams(Client& client) : client_(client) {}
 
-  Task<Result<Attachment>> logs(std::string container, LogQuery query, bool tty);
+  Task<Result<Log>> logs(std::string container, LogQuery query, bool tty);
+  Task<Result<std::string>> log_tail(std::string container, bool tty, int lines, std::size_t bytes);
+
+  // Fails unless the container runs.
   Task<Result<Attachment>> attach(std::string container, Wiring wiring);
   Task<Result<>> resize_container(std::string container, TerminalSize size);
 
@@ -75,7 +90,7 @@ class Streams {
 
  private:
   std::string upgrade_request(std::string_view path, std::string_view body) const;
-  Task<Result<Attachment>> open(std::string request, bool tty);
+  Task<Result<Attachment>> open(std::string request, Framing framing);
   Task<Result<>> resize(std::string path, TerminalSize size);
 
   Client& client_;

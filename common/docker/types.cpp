@@ -36,15 +36,22 @@ Json encode_mount(const BindMount& mount) {
                             {"Source", mount.source},
                             {"Target", mount.target},
                             {"ReadOnly", mount.read_only}});
-  json.set_unless_empty("BindOptions", Json().set_unless_empty("Propagation", mount.propagation));
+  Json options;
+  options.set_unless_empty("Propagation", mount.propagation);
+  // In Kubernetes the mounts beneath a read-only one stay as they are. From API 1.44, the oldest
+  // that Docker 29 speaks, Docker makes them read-only too unless it is told not to.
+  if (mount.read_only) options.set("ReadOnlyNonRecursive", true);
+  json.set_unless_empty("BindOptions", options);
   return json;
 }
 
+// Docker's default driver, json-file, replaces every byte that it does not take for UTF-8.
 Json encode_log_config(const ContainerConfig& config) {
   if (config.log_files == 0) return {};
   const StringMap options{{"max-size", std::to_string(config.log_file_size.count)},
-                          {"max-file", std::to_string(config.log_files)}};
-  return Json::object({{"Type", "json-file"}, {"Config", options}});
+                          {"max-file", std::to_string(config.log_files)},
+                          {"compress", "false"}};
+  return Json::object({{"Type", "local"}, {"Config", options}});
 }
 
 Json encode_host_config(const ContainerConfig& config) {
@@ -71,6 +78,7 @@ Json encode_host_config(const ContainerConfig& config) {
       .set_unless_empty("CpuPeriod", unless_zero(config.cpu_period.count()))
       .set_unless_empty("Memory", unless_zero(config.memory.count))
       .set_unless_empty("MemorySwap", unless_zero(config.memory.count))
+      .set_unless_empty("OomScoreAdj", unless_zero(config.oom_score_adj))
       .set_unless_empty("LogConfig", encode_log_config(config));
   return host;
 }
@@ -163,6 +171,7 @@ ContainerDetails decode_details(JsonView json) {
   details.running = state["Running"].boolean();
   details.status = state["Status"].string();
   details.pid = static_cast<pid_t>(state["Pid"].integer());
+  details.shares_pid_namespace = !json["HostConfig"]["PidMode"].text().empty();
   details.exit_code = static_cast<int>(state["ExitCode"].integer());
   details.oom_killed = state["OOMKilled"].boolean();
   details.error = state["Error"].string();

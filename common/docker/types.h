@@ -81,6 +81,7 @@ struct ContainerConfig {
   std::chrono::microseconds cpu_quota{};
   std::chrono::microseconds cpu_period{};
   Bytes memory;  // With no swap on top.
+  int oom_score_adj = 0;
 
   Bytes log_file_size;
   int log_files = 0;
@@ -96,6 +97,7 @@ struct ContainerSummary {
 struct ContainerDetails : ContainerSummary {
   bool running = false;  // Also while it is paused.
   pid_t pid = 0;
+  bool shares_pid_namespace = false;
   int exit_code = 0;
   bool oom_killed = false;  // Also when the victim was not its main process.
   std::string error;        // Why it did not start.

@@ -73,7 +73,8 @@ class DockerRuntime final : public Runtime {
                                Duration timeout) override;
   Task<Result<std::string>> log_tail(ContainerId id, bool tty, int lines,
                                      std::size_t bytes) override {
-    return docker_.log_tail(id.str(), tty, lines, bytes);
+    docker::Streams streams(docker_);
+    co_return co_await streams.log_tail(id.str(), tty, lines, bytes);
   }
 
  private:

@@ -1,18 +1,18 @@
 // kubectl logs.
-#include "executor/server/log_text.h"
 #include "executor/server/site.h"
 
 namespace minion::executor::server {
 namespace {
 
-Task<> copy_log(docker::Attachment& log, LogText text, Exchange& exchange, Result<>& outcome) {
+Task<> copy_log(docker::Log& log, std::size_t room, Exchange& exchange, Result<>& outcome) {
   outcome = co_await exchange.begin("text/plain");
-  while (outcome && !text.full()) {
-    const auto pieces = co_await log.read();
-    if (!pieces) outcome = fail(pieces.error());
-    if (!pieces || pieces->empty()) break;
-    const std::string piece = text.add(*pieces);
-    outcome = co_await exchange.send(piece);
+  while (outcome && room > 0) {
+    auto text = co_await log.read();
+    if (!text) outcome = fail(text.error());
+    if (!text || text->empty()) break;
+    text->resize(std::min(text->size(), room));
+    room -= text->size();
+    outcome = co_await exchange.send(*text);
   }
   if (outcome) outcome = co_await exchange.end();
 }
@@ -38,8 +38,8 @@ Task<Result<>> serve_logs(Site& site, Exchange& exchange, const Call& call) {
   }
   exchange.allow_forever();
   Result<> outcome;
-  const LogText text(options->query.timestamps, options->limit_bytes);
-  Task<> copying = copy_log(*log, text, exchange, outcome);
+  const auto room = static_cast<std::size_t>(options->limit_bytes.value_or(INT64_MAX));
+  Task<> copying = copy_log(*log, room, exchange, outcome);
   Task<> leaving = exchange.socket().discard_until_closed();
   co_await race(site.loop, std::move(copying), std::move(leaving));
   co_return outcome;

@@ -69,7 +69,8 @@ def test_a_container_is_held_from_its_first_instruction_to_its_stop(node, start)
     assert cgroup_mounts() == options
     private_view = app["HostConfig"]["CgroupnsMode"] == "private"
     assert ("0::/\n" if private_view else f":{minion.cgroup}/{app['Id']}\n") in log
-    assert app["HostConfig"]["LogConfig"]["Config"] == {"max-file": "5", "max-size": "10485760"}
+    assert app["HostConfig"]["LogConfig"]["Config"] == {
+        "max-file": "5", "max-size": "10485760", "compress": "false"}
 
     code, output = node.docker.exec(app["Id"], "sh", "-c", f"""{OPEN_A_DEVICE}
         until [ "$(cat /proc/self/cgroup)" = "$(cat /proc/1/cgroup)" ]; do sleep 0.1; done""")

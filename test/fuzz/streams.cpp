@@ -1,11 +1,10 @@
 // A stream must mean the same however the network cuts it up.
-#include "common/docker/frames.h"
+#include "common/docker/log_decoder.h"
 #include "common/mesos/answer_splitter.h"
 #include "common/mesos/executor_api.h"
 #include "common/mesos/operator_api.h"
 #include "common/mesos/recordio.h"
 #include "executor/runtime/translate.h"
-#include "executor/server/log_text.h"
 #include "executor/server/spdy_frames.h"
 #include "targets.h"
 
@@ -78,9 +77,10 @@ bool run_recordio(std::string_view input) {
 }
 
 // Standard output, standard error, and the log that a client would get.
+template <docker::Framing kFraming>
 Decoded<std::string> decode_output(const std::vector<std::string_view>& pieces) {
-  docker::OutputDecoder decoder(false);
-  executor::server::LogText log(true, 200);
+  docker::OutputDecoder decoder(kFraming);
+  docker::LogDecoder log(/*timestamps=*/true, /*restore_newlines=*/true);
   Decoded<std::string> decoded{{"", "", ""}};
   for (const std::string_view piece : pieces) {
     const auto outputs = decoder.feed(piece);
@@ -91,13 +91,15 @@ Decoded<std::string> decode_output(const std::vector<std::string_view>& pieces) 
     }
     decoded.items[2] += log.add(*outputs);
   }
-  invariant(decoded.items[2].size() <= 200, "a log keeps to its limit");
   return decoded;
 }
 
 bool run_docker(std::string_view input) {
   const auto json = Json::parse(input);
-  if (!json) return !decode_both_ways(input, decode_output).failed;
+  if (!json) {
+    decode_both_ways(input, decode_output<docker::Framing::kChunked>);
+    return !decode_both_ways(input, decode_output<docker::Framing::kMultiplexed>).failed;
+  }
   docker::decode_event(*json);
   docker::decode_image(*json);
   executor::decode_labels(docker::decode_summary(*json));

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import json
 import os
 import pty
 import random
@@ -15,7 +16,9 @@ import termios
 from datetime import datetime
 from pathlib import Path
 
-from cluster import in_parallel, scaled, wait_for
+import pytest
+
+from cluster import BUSYBOX_IMAGE, in_parallel, scaled, wait_for
 from pods import container
 
 from .case import PATIENCE, idle_after, mounted, volume
@@ -79,6 +82,24 @@ def test_logs_hold_both_streams_as_they_were_written(case):
     case.output(container("echo out; sleep 1; echo err >&2; sleep 1; yes é | head -n 20000 | "
                           "tr -d '\\n'; echo"))
     assert logs(case) == "out\nerr\n" + "é" * 20000 + "\n"
+
+
+def raw_log(case, name, **query):
+    return case.kube.request("GET", case.kube.path("pods", "test/log"),
+                             query={"container": name, **query}).body
+
+
+def test_logs_keep_every_byte(case):
+    script = (r"printf 'caf\351\0\n'; yes € | head -n 20000 | tr -d '\n'; echo; "
+              r"yes | head -n 32768 | tr -d '\n'; printf '\n\nopen'")
+    lines = [b"caf\xe9\0", "€".encode() * 20000, b"y" * 32768, b"", b"open"]
+    case.once(container(script), container(f"stty -onlcr; {script}", "terminal", tty=True,
+                                           stdin=True)).phase("Succeeded")
+    for name in ("main", "terminal"):
+        assert raw_log(case, name).split(b"\n")[:4] == lines[:4]
+        stamped = raw_log(case, name, timestamps="true").split(b"\n")
+        assert [line.split(b" ", 1)[1] for line in stamped[:4]] == lines[:4]
+        assert raw_log(case, name).endswith(b"\n\nopen")
 
 
 def test_logs_tail_and_limit(case):
@@ -201,6 +222,18 @@ def test_stdin_once_ends_with_the_first_attachment(case):
     pod.ready()
     case.kube.kubectl("attach", "-i", "test", input="a\nb\n")
     assert pod.output() == ["2"]
+
+
+@pytest.mark.full
+@pytest.mark.patient
+def test_run_ends_although_its_container_exits_as_kubectl_attaches(case):
+    overrides = json.dumps({"spec": {"nodeName": case.node_name}})
+    for number in range(30):
+        result = case.kube.kubectl(
+            "run", f"brief-{number}", "-i", "--restart=Never", f"--image={BUSYBOX_IMAGE}",
+            f"--overrides={overrides}", "--", "sh", "-c", f"sleep 0.{number:02}; exit 3",
+            input="", check=False)
+        assert result.returncode == 3, result.stderr
 
 
 def test_attach_with_a_terminal(case):

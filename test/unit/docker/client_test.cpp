@@ -1,6 +1,7 @@
 #include "common/docker/client.h"
 
 #include "common/docker/image_names.h"
+#include "common/docker/streams.h"
 #include "docker/fake_docker.h"
 #include "support/results.h"
 
@@ -102,10 +103,19 @@ TEST_F(DockerClient, TheEndOfTheEventsIsAFailure) {
 }
 
 TEST_F(DockerClient, ALogsTailHasFramesUnlessItIsATerminals) {
-  const std::string frames("\1\0\0\0\0\0\0\3one\2\0\0\0\0\0\0\3two", 22);
-  always(200, frames);
-  EXPECT_EQ(run(client.log_tail("a", false, 80, 5)), "netwo");
-  EXPECT_EQ(run(client.log_tail("a", true, 80, 100)), frames);
+  Streams streams(client);
+  always(200, std::string("\1\0\0\0\0\0\0\0061Z one\2\0\0\0\0\0\0\0062Z two", 28));
+  EXPECT_EQ(run(streams.log_tail("a", false, 80, 5)), "netwo");
+  always(200, "8\r\n1Z one\r\n\r\n0\r\n\r\n");
+  EXPECT_EQ(run(streams.log_tail("a", true, 80, 100)), "one\r\n");
+}
+
+TEST_F(DockerClient, DoesNotStayAttachedToAContainerThatHasExited) {
+  Streams streams(client);
+  always(200, R"({"State": {"Running": true}})");
+  EXPECT_TRUE(succeeded(run(streams.attach("a", {}))));
+  always(200, R"({"State": {"Running": false}})");
+  EXPECT_TRUE(failed_with(run(streams.attach("a", {})), "not running"));
 }
 
 TEST(RegistryDigest, IsThatOfTheRepositoryThatWasNamed) {
@@ -129,6 +139,12 @@ TEST(DockerTypes, TwoHostPortsCanShareAContainerPort) {
   EXPECT_EQ(body["HostConfig"]["PortBindings"].dump(),
             R"({"53/udp":[{"HostIp":"","HostPort":"31000"},)"
             R"({"HostIp":"10.0.0.1","HostPort":"31001"}]})");
+}
+
+TEST(DockerTypes, AReadOnlyMountLeavesThoseBeneathItAlone) {
+  const Json body = encode({.mounts = {{"/host", "/in", true}}});
+  EXPECT_TRUE(
+      body["HostConfig"]["Mounts"].items()[0]["BindOptions"]["ReadOnlyNonRecursive"].boolean());
 }
 
 TEST(DockerTypes, AMemoryLimitLeavesNoSwap) {

@@ -77,6 +77,7 @@ class FakeDocker {
         fmt::format("HTTP/1.1 {} X\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{}",
                     reply.status, reply.body.size(), reply.body);
     invariant(write_all(connection.fd.get(), text).has_value(), "a reply fits the socket");
+    shutdown(connection.fd.get(), SHUT_WR);
   }
 
   Loop& loop_;

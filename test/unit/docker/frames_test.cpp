@@ -18,11 +18,11 @@ std::string output_frame(int kind, const std::string& payload) {
 
 TEST(OutputDecoder, LeavesATerminalsOutputAsItIs) {
   const std::string bytes = output_frame(1, "looks framed");
-  EXPECT_EQ(OutputDecoder(true).feed(bytes)->at(0).bytes, bytes);
+  EXPECT_EQ(OutputDecoder(Framing::kNone).feed(bytes)->at(0).bytes, bytes);
 }
 
 TEST(OutputDecoder, GivesAHugeFrameInPiecesAndKnowsThatItIsUnfinished) {
-  OutputDecoder decoder(false);
+  OutputDecoder decoder(Framing::kMultiplexed);
   const Output first = decoder.feed("\2\0\0\0\xff\xff\xff\xffone"s)->at(0);
   EXPECT_EQ(first.stream, Output::Stream::kStderr);
   EXPECT_EQ(first.bytes, "one");
@@ -33,9 +33,26 @@ TEST(OutputDecoder, GivesAHugeFrameInPiecesAndKnowsThatItIsUnfinished) {
 
 TEST(OutputDecoder, FailsForGoodOnWhatIsNoFrame) {
   for (const std::string& bytes : {"plain text"s, "\1\0\1\0\0\0\0\0"s}) {
-    OutputDecoder decoder(false);
+    OutputDecoder decoder(Framing::kMultiplexed);
     EXPECT_TRUE(test::failed_with(decoder.feed(bytes), "not in frames"));
     EXPECT_FALSE(decoder.feed(output_frame(1, "fine")));
+  }
+}
+
+TEST(OutputDecoder, TakesChunksForFrames) {
+  OutputDecoder decoder(Framing::kChunked);
+  std::string seen;
+  for (const char byte : "3\r\na\r\n\r\nA\r\n0123456789\r\n0\r\n\r\n"s) {
+    const auto pieces = decoder.feed(std::string(1, byte));
+    ASSERT_TRUE(test::succeeded(pieces));
+    for (const Output& piece : *pieces) {
+      seen += (piece.begins_frame ? "[" : "") + piece.bytes + (piece.ends_frame ? "]" : "");
+    }
+  }
+  EXPECT_EQ(seen, "[a\r\n][0123456789]");
+  EXPECT_TRUE(decoder.between_frames());
+  for (const char* bytes : {"text\r\n", "ffffffffffffffff"}) {
+    EXPECT_FALSE(OutputDecoder(Framing::kChunked).feed(bytes));
   }
 }
 
@@ -51,7 +68,7 @@ TEST(OutputDecoder, GivesTheSameStreamsHoweverTheBytesAreCut) {
       written.at(stream) += payload;
       wire += output_frame(static_cast<int>(stream) + 1, payload);
     }
-    OutputDecoder decoder(false);
+    OutputDecoder decoder(Framing::kMultiplexed);
     std::array<std::string, 2> read;
     for (std::size_t at = 0, size = 0; at < wire.size(); at += size) {
       size = 1 + random.below(seed % 2 == 0 ? 10 : 1000);

@@ -1,4 +1,3 @@
-#include "executor/server/log_text.h"
 #include "executor/server/remote_command.h"
 #include "executor/server/targets.h"
 #include "executor/server/usage.h"
@@ -88,17 +87,6 @@ TEST(NodeApiTargets, ACrashLoopShowsItsLastRun) {
   EXPECT_TRUE(failed_with(choose_running(crashed, "a"), "not running"));
   const NodePod pulling = node_pod(R"(, "state": {"waiting": {"reason": "ImagePullBackOff"}})");
   EXPECT_TRUE(failed_with(choose_log(pulling, "a", false), "trying and failing to pull image"));
-}
-
-TEST(NodeApiLogText, ALongLineKeepsOnlyItsFirstTimestamp) {
-  using Stream = docker::Output::Stream;
-  LogText text(true, 18);
-  EXPECT_EQ(text.add({{Stream::kStdout, "T1 lo", true}, {Stream::kStdout, "T", true}}), "T1 lo");
-  EXPECT_EQ(text.add({{Stream::kStdout, "2 ng\n"}, {Stream::kStderr, "T3 a b\n", true}}),
-            "ng\nT3 a b\n");
-  EXPECT_FALSE(text.full());
-  EXPECT_EQ(text.add({{Stream::kStdout, "T4 cut\n", true}}), "T4 ");
-  EXPECT_TRUE(text.full());
 }
 
 TEST(NodeApiCommands, OnlyTheStreamsThatWereAskedForAreTakenAndEachOnce) {
