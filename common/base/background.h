@@ -10,4 +10,16 @@ namespace minion {
 // does not stop the work, which must therefore own all that it touches.
 Task<Result<>> in_background(Loop& loop, std::function<Result<>()> work);
 
+// The same, for work that has a value.
+template <class T>
+Task<Result<T>> compute_in_background(Loop& loop, std::function<Result<T>()> work) {
+  const auto value = std::make_shared<std::optional<T>>();
+  auto working = in_background(loop, [value, work = std::move(work)] {
+    return work().map([&](T made) { value->emplace(std::move(made)); });
+  });
+  const auto done = co_await working;
+  if (!done) co_return fail(done.error());
+  co_return std::move(**value);
+}
+
 }  // namespace minion

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/background.h"
 #include "common/base/strings.h"
 #include "common/docker/credentials.h"
 
@@ -26,9 +27,12 @@ Task<Result<Logins>> read_pull_secret(const PodSite& site, std::string ns, std::
   co_return fail("it has no key .dockerconfigjson");
 }
 
-Result<Logins> read_host_credentials(const std::string& path) {
-  if (!path_exists(path)) return {};
-  return read_file(path, mebibytes(1)).and_then(docker::parse_credentials);
+// A home directory may be on a network file system that hangs.
+Task<Result<Logins>> read_host_credentials(Loop& loop, const std::string& path) {
+  return compute_in_background<Logins>(loop, [path]() -> Result<Logins> {
+    if (!path_exists(path)) return {};
+    return read_file(path, mebibytes(1)).and_then(docker::parse_credentials);
+  });
 }
 
 Task<Logins> gather_logins(const PodSite& site, const kube::Pod& pod, std::string image) {
@@ -46,7 +50,7 @@ Task<Logins> gather_logins(const PodSite& site, const kube::Pod& pod, std::strin
     const Logins matching = docker::credentials_for(image, *found);
     logins.insert(logins.end(), matching.begin(), matching.end());
   }
-  const auto of_host = read_host_credentials(site.options.docker_config);
+  const auto of_host = co_await read_host_credentials(site.loop, site.options.docker_config);
   if (of_host) {
     const Logins matching = docker::credentials_for(image, *of_host);
     logins.insert(logins.end(), matching.begin(), matching.end());

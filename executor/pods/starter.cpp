@@ -1,5 +1,7 @@
 #include "executor/pods/starter.h"
 
+#include "common/base/background.h"
+#include "common/base/strings.h"
 #include "executor/inputs/security.h"
 #include "executor/pods/admission.h"
 #include "executor/pods/pull.h"
@@ -10,6 +12,16 @@ namespace minion::executor {
 namespace {
 
 constexpr std::string_view kConfigError = "CreateContainerConfigError";
+
+Task<Result<std::string>> load_seccomp_profile(const PodSite& site, kube::Seccomp seccomp) {
+  const auto load = [seccomp, by_default = site.options.seccomp_default,
+                     root = site.options.seccomp_profile_root] {
+    return seccomp_profile(seccomp, by_default, root);
+  };
+  if (seccomp.type != kube::Seccomp::Type::kLocalhost) co_return load();
+  auto loading = compute_in_background<std::string>(site.loop, load);
+  co_return co_await loading;
+}
 
 }  // namespace
 
@@ -98,8 +110,7 @@ Task<Starter::Attempt<ContainerPlan>> Starter::plan_member(const PodContext& con
   const auto command = expand_words(spec.command, *variables);
   const auto args = command ? expand_words(spec.args, *variables) : command;
   if (!args) co_return fail_with(pod, spec.name, std::string(kConfigError), args.error());
-  const auto seccomp = seccomp_profile(spec.security.seccomp, site_.options.seccomp_default,
-                                       site_.options.seccomp_profile_root);
+  const auto seccomp = co_await load_seccomp_profile(site_, spec.security.seccomp);
   if (!seccomp) co_return fail_with(pod, spec.name, "CreateContainerError", seccomp.error());
   const auto mounts = co_await volumes_.mounts(context, spec, attempt, *variables);
   if (!mounts) co_return fail_with(pod, spec.name, std::string(kConfigError), mounts.error());
