@@ -136,6 +136,12 @@ Result<> Tree::set_limits(const std::string& cgroup, const Limits& limits) const
   return {};
 }
 
+void Tree::lift_cpu_quota(const std::string& cgroup) const {
+  if (layout_.v2() || layout_.find("cpu") == nullptr) return;
+  const auto file = open_file(directory("cpu", cgroup) + "/cpu.cfs_quota_us", O_WRONLY);
+  if (file) std::ignore = write_all(file->get(), "-1");
+}
+
 Result<> Tree::move_all(const std::string& from, const std::string& to) const {
   if (layout_.v2()) {
     if (!has_processes(from)) return {};

@@ -29,6 +29,9 @@ class Tree {
   // Makes it, and any missing parents. It may exist already.
   Result<> create(const std::string& cgroup) const;
   Result<> set_limits(const std::string& cgroup, const Limits& limits) const;
+  // For some tens of milliseconds after its removal, a v1 cgroup's quota is still a floor for its
+  // parent's. So lift it first.
+  void lift_cpu_quota(const std::string& cgroup) const;
 
   // Moves every process, and they gain no access to devices by it. On v1 the memory hierarchy comes
   // last, so a process that finds itself moved there has been moved everywhere.

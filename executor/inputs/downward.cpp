@@ -48,7 +48,10 @@ std::string divide_rounding_up(std::int64_t amount, std::int64_t divisor) {
 
 ContainerLimits limits_of(const PodContext& context, const kube::Container& container) {
   if (context.default_limits && container.role == kube::Container::Role::kEphemeral) {
-    return {Millicpu(), context.default_limits->cpu, kEphemeralMemory};
+    // On cgroup v1 Mesos cannot lower the executor's quota below a container's, and then ends it.
+    const contract::Resources task =
+        contract::pod_resources(context.pod->spec, *context.default_limits);
+    return {Millicpu(), std::min(context.default_limits->cpu, task.limits.cpu), kEphemeralMemory};
   }
   if (context.default_limits) {
     const auto resources = contract::container_resources(container, *context.default_limits);

@@ -127,6 +127,7 @@ void Containment::release(const Record& record) {
   // In a shared PID namespace the children outlive the main process, and Docker seeks them in the
   // scope.
   if (is_moved(record.placement)) tree_->kill_all(cgroup);
+  tree_->lift_cpu_quota(cgroup);
   tree_->remove_recursively(cgroup);
 }
 
