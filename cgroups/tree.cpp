@@ -174,6 +174,10 @@ Result<> Tree::move_in(const std::string& controller, const std::string& from,
   return {};
 }
 
+std::vector<pid_t> Tree::processes(const std::string& cgroup) const {
+  return read_pids(directory("memory", cgroup) + "/cgroup.procs");
+}
+
 bool Tree::has_processes(const std::string& cgroup) const {
   return !read_file(directory("memory", cgroup) + "/cgroup.procs").value_or("").empty();
 }
@@ -182,9 +186,7 @@ void Tree::kill_all(const std::string& cgroup) const {
   // This file, of v2 since Linux 5.14, also catches a process that is being forked.
   const auto file = open_file(directory("memory", cgroup) + "/cgroup.kill", O_WRONLY);
   if (file && write_all(file->get(), "1")) return;
-  for (const pid_t pid : read_pids(directory("memory", cgroup) + "/cgroup.procs")) {
-    kill(pid, SIGKILL);
-  }
+  for (const pid_t pid : processes(cgroup)) kill(pid, SIGKILL);
 }
 
 bool Tree::remove(const std::string& cgroup) const {

@@ -37,7 +37,8 @@ class Tree {
   // last, so a process that finds itself moved there has been moved everywhere.
   Result<> move_all(const std::string& from, const std::string& to) const;
 
-  // Both concern only the processes that are directly in it.
+  // These concern only the processes that are directly in it.
+  std::vector<pid_t> processes(const std::string& cgroup) const;
   bool has_processes(const std::string& cgroup) const;
   void kill_all(const std::string& cgroup) const;
 

@@ -5,6 +5,8 @@
 #include "executor/inputs/security.h"
 #include "executor/pods/admission.h"
 #include "executor/pods/pull.h"
+#include "executor/pods/qos.h"
+#include "executor/runtime/capabilities.h"
 #include "network/hairpin.h"
 #include "network/pod_network.h"
 
@@ -115,7 +117,13 @@ Task<Starter::Attempt<ContainerPlan>> Starter::plan_member(const PodContext& con
   const auto mounts = co_await volumes_.mounts(context, spec, attempt, *variables);
   if (!mounts) co_return fail_with(pod, spec.name, std::string(kConfigError), mounts.error());
 
-  ContainerPlan plan{.image_digest = image->digest,
+  if (const auto unknown = unknown_capabilities(spec.security); !unknown.empty()) {
+    site_.warn(pod, spec.name, "UnknownCapability",
+               fmt::format("Not granting {}: Kubernetes spells capabilities like NET_ADMIN",
+                           printable(join(unknown, ", "))));
+  }
+  ContainerPlan plan{.image_id = image->id,
+                     .image_digest = image->digest,
                      .command = *command,
                      .args = *args,
                      .working_dir = spec.working_dir,
@@ -124,6 +132,7 @@ Task<Starter::Attempt<ContainerPlan>> Starter::plan_member(const PodContext& con
                      .seccomp_profile = *seccomp,
                      .supplemental_groups = pod.spec.security.supplemental_groups,
                      .limits = limits_of(context, spec),
+                     .oom_score_adj = oom_score_adj(pod.spec, spec, context.node_capacity.memory),
                      .open_stdin = spec.open_stdin,
                      .stdin_once = spec.stdin_once,
                      .tty = spec.tty};

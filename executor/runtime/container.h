@@ -59,6 +59,7 @@ struct ContainerPlan {
   std::string network = "bridge";  // Docker's name for it.
 
   // For the others. /etc/hosts and /etc/resolv.conf come among the mounts.
+  std::string image_id;  // The image that was checked. Its name may have passed to another since.
   std::string image_digest;
   std::vector<std::string> command;  // Replaces the image's entrypoint and its arguments.
   std::vector<std::string> args;
@@ -70,6 +71,7 @@ struct ContainerPlan {
   std::string seccomp_profile;  // JSON or "unconfined". Empty for Docker's own.
   std::vector<std::int64_t> supplemental_groups;
   ContainerLimits limits;
+  int oom_score_adj = 0;
   bool open_stdin = false;
   bool stdin_once = false;
   bool tty = false;

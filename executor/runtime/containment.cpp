@@ -141,6 +141,12 @@ std::string Containment::cgroup_of(const Record& record) const {
   return tree_ ? cgroup_of_main_process(tree_->layout(), record) : "";
 }
 
+void Containment::kill_if_out_of_reach(const Record& record) const {
+  if (tree_ && is_moved(record.placement) && record.shares_pid_namespace) {
+    tree_->kill_all(record.placement.cgroup_of(record.container.id));
+  }
+}
+
 void Containment::note_oom(const ContainerId& id) {
   Note note = notes_.get(id);
   note.saw_oom = true;

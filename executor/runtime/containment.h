@@ -39,6 +39,10 @@ class Containment {
   // Of a running container. Empty if it is not contained and its processes cannot be seen.
   std::string cgroup_of(const Record& record) const;
 
+  // Sends the SIGKILL that Docker cannot. From version 1.2, runc kills a container that shares a
+  // PID namespace by its cgroup, and a moved container has left that one.
+  void kill_if_out_of_reach(const Record& record) const;
+
   void note_oom(const ContainerId& id);
 
   // `docker exec` may start a process in the scope that a container was moved out of.

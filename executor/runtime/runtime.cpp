@@ -2,18 +2,20 @@
 
 #include <sys/statvfs.h>
 
-#include <csignal>
 #include <map>
 #include <set>
 
 #include "cgroups/usage.h"
 #include "common/base/backoff.h"
 #include "common/base/log.h"
+#include "common/base/strings.h"
 #include "common/base/within.h"
 #include "common/docker/image_names.h"
 #include "common/docker/streams.h"
 #include "executor/runtime/cache.h"
 #include "executor/runtime/containment.h"
+#include "executor/runtime/exec_processes.h"
+#include "executor/runtime/image_groups.h"
 #include "executor/runtime/infra_image.h"
 #include "executor/runtime/instance_lock.h"
 #include "executor/runtime/sweep.h"
@@ -24,6 +26,14 @@ namespace {
 constexpr Duration kLongestFirstSweep = 30s;
 constexpr Duration kBetweenLists = 10s;
 constexpr Duration kBetweenSweeps = 5min;
+constexpr Duration kLongestGrace = 365 * 24h;
+
+// Docker fails to start a container whose score the host does not let it lower. The executor's own
+// is proof of what the host allows, and no pod should outlast the executor anyway.
+int least_oom_score_adj() {
+  const std::string own = read_file("/proc/self/oom_score_adj").value_or("");
+  return std::min(0, static_cast<int>(parse_integer(trim(own)).value_or(0)));
+}
 
 class DockerRuntime final : public Runtime {
  public:
@@ -33,7 +43,7 @@ class DockerRuntime final : public Runtime {
         options_(std::move(options)),
         handlers_(std::move(handlers)),
         lock_(std::move(lock)),
-        site_{.owner = std::move(owner)},
+        site_{.owner = std::move(owner), .least_oom_score_adj = least_oom_score_adj()},
         docker_(loop, std::move(socket)),
         infra_image_(loop, docker_),
         containment_(loop, instance()),
@@ -93,8 +103,9 @@ class DockerRuntime final : public Runtime {
   void forget(const Record& record);
 
   Result<> deduct_shared_memory(ContainerPlan& plan) const;
-  Task<Result<docker::ContainerConfig>> configure(const ContainerPlan& plan);
+  Task<Result<docker::ContainerConfig>> configure(ContainerPlan plan);
   Task<Result<>> then_refresh(ContainerId id, Result<> outcome);
+  void kill_if_out_of_reach(const ContainerId& id) const;
 
   Loop& loop_;
   RuntimeOptions options_;
@@ -104,6 +115,7 @@ class DockerRuntime final : public Runtime {
   docker::Client docker_;
   docker::Info info_;
   InfraImage infra_image_;
+  ImageGroups image_groups_{docker_, site_.owner};
   Containment containment_;
   ContainerCache cache_;
 
@@ -176,6 +188,8 @@ Task<Result<>> DockerRuntime::follow() {
         within(loop_, kLongestFirstSweep, sweep(docker_, containment_.tree(), instance()));
     const auto swept = co_await sweeping;
     if (swept && !*swept) co_return *swept;
+    auto clearing = within(loop_, kLongestFirstSweep, image_groups_.remove_leftovers());
+    co_await clearing;
     swept_ = true;
   }
   // The events come first, so that nothing can happen unseen between them and the list.
@@ -330,15 +344,15 @@ Result<> DockerRuntime::deduct_shared_memory(ContainerPlan& plan) const {
       orphaned.mebibytes_rounded_up());
 }
 
-Task<Result<docker::ContainerConfig>> DockerRuntime::configure(const ContainerPlan& plan) {
-  docker::Image image;
-  if (needs_image_details(plan, site_)) {
-    const auto found = co_await docker_.find_image(plan.identity.image);
-    if (!found) co_return fail(found.error());
-    if (!*found) co_return fail("the image {} is no longer here", plan.identity.image);
-    image = **found;
-  }
-  co_return container_config(plan, site_, image);
+Task<Result<docker::ContainerConfig>> DockerRuntime::configure(ContainerPlan plan) {
+  if (plan.identity.is_infra()) co_return container_config(plan, site_, {});
+  const auto image = co_await docker_.find_image(plan.image_id);
+  if (!image) co_return fail(image.error());
+  if (!*image) co_return fail("the image {} is no longer here", plan.identity.image);
+  const auto groups = co_await image_groups_.find(plan.image_id, user_of(plan.security, **image));
+  if (!groups) co_return fail(groups.error(), "reading the groups of {}", plan.identity.image);
+  plan.supplemental_groups.insert(plan.supplemental_groups.end(), groups->begin(), groups->end());
+  co_return container_config(plan, site_, **image);
 }
 
 Task<Result<ContainerId>> DockerRuntime::create(ContainerPlan plan) {
@@ -404,13 +418,20 @@ Task<Result<>> DockerRuntime::start(ContainerId id) {
   co_return co_await then_refresh(id, started);
 }
 
+void DockerRuntime::kill_if_out_of_reach(const ContainerId& id) const {
+  if (const Record* record = cache_.find(id)) containment_.kill_if_out_of_reach(*record);
+}
+
 Task<Result<>> DockerRuntime::stop(ContainerId id, Duration grace) {
-  const auto stopped =
-      co_await docker_.stop(id.str(), std::chrono::ceil<std::chrono::seconds>(grace));
+  const auto seconds = std::chrono::ceil<std::chrono::seconds>(std::min(grace, kLongestGrace));
+  Timer end_of_grace(loop_);
+  end_of_grace.after(seconds, [this, id] { kill_if_out_of_reach(id); });
+  const auto stopped = co_await docker_.stop(id.str(), seconds);
   co_return co_await then_refresh(id, stopped);
 }
 
 Task<Result<>> DockerRuntime::remove(ContainerId id) {
+  kill_if_out_of_reach(id);
   const auto removed = co_await docker_.remove(id.str());
   co_return co_await then_refresh(id, removed);
 }
@@ -419,10 +440,11 @@ Task<Result<CommandEnd>> DockerRuntime::run(ContainerId id, std::vector<std::str
                                             Duration timeout) {
   const auto ran = co_await docker_.run(id.str(), command, timeout);
   if (!ran) co_return fail(ran.error());
-  // Its cgroup shows that the pid is still one of the container's.
-  const std::string cgroup_file = fmt::format("/proc/{}/cgroup", ran->pid);
-  if (ran->pid > 0 && read_file(cgroup_file).value_or("").find(id.str()) != std::string::npos) {
-    kill(ran->pid, SIGKILL);
+  if (const Record* record = cache_.find(id);
+      record != nullptr && ran->pid > 0 && containment_.tree()) {
+    auto ending =
+        end_exec(loop_, *containment_.tree(), id, containment_.cgroup_of(*record), ran->pid);
+    co_await ending;
   }
   co_return CommandEnd{ran->exit_code, ran->output};
 }

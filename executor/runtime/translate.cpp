@@ -4,6 +4,8 @@
 #include <csignal>
 
 #include "common/base/strings.h"
+#include "executor/runtime/capabilities.h"
+#include "executor/runtime/image_groups.h"
 #include "executor/runtime/infra_image.h"
 
 namespace minion::executor {
@@ -13,6 +15,7 @@ constexpr const char* kCgroupMount = "/sys/fs/cgroup";
 constexpr std::string_view kGateInContainer = "/.minion-gate";
 constexpr std::string_view kScopeSlice = "system.slice";
 constexpr int kStartFailed = 128;
+constexpr int kInfraOomScoreAdj = -998;
 
 bool is_gated(const ContainerPlan& plan, const Site& site) {
   return site.placement.method == Placement::Method::kMove && !plan.identity.is_infra();
@@ -37,16 +40,9 @@ void configure_infra(docker::ContainerConfig& config, const ContainerPlan& plan)
   }
 }
 
-std::string user_of(const kube::SecurityContext& security, const docker::Image& image) {
-  if (!security.run_as_user && !security.run_as_group) return "";
-  std::string user = image.user.substr(0, image.user.find(':'));
-  if (security.run_as_user || user.empty()) user = std::to_string(security.run_as_user.value_or(0));
-  return security.run_as_group ? fmt::format("{}:{}", user, *security.run_as_group) : user;
-}
-
 void configure_member(docker::ContainerConfig& config, const ContainerPlan& plan,
                       const docker::Image& image) {
-  config.image = plan.identity.image;
+  config.image = plan.image_id;
   config.entrypoint = plan.command;
   config.command = plan.args;
   config.working_dir = plan.working_dir;
@@ -69,8 +65,9 @@ void configure_member(docker::ContainerConfig& config, const ContainerPlan& plan
   for (const auto group : plan.supplemental_groups) config.groups.push_back(std::to_string(group));
   config.privileged = security.privileged;
   config.read_only_root = security.read_only_root;
-  config.add_capabilities = security.add_capabilities;
-  config.drop_capabilities = security.drop_capabilities;
+  Capabilities capabilities = resolve_capabilities(security);
+  config.add_capabilities = std::move(capabilities.add);
+  config.drop_capabilities = std::move(capabilities.drop);
   if (!security.allow_privilege_escalation) config.security_options = {"no-new-privileges"};
   if (!plan.seccomp_profile.empty())
     config.security_options.push_back("seccomp=" + plan.seccomp_profile);
@@ -105,7 +102,6 @@ Result<> insert_gate(docker::ContainerConfig& config, const Site& site,
   config.entrypoint = {std::string(kGateInContainer),
                        fmt::format("{}:{}/", v2 ? "0:" : "memory", site.placement.cgroup)};
   config.command = std::move(command);
-  config.image = image.id;  // The name may have passed to an image with another command by now.
   config.mounts.push_back({gate_path(site.owner.instance), std::string(kGateInContainer), true});
   // A namespace of its own would be rooted in the scope that it leaves, and so hide its limits.
   config.cgroupns_mode = "host";
@@ -144,8 +140,11 @@ cgroups::Limits cgroup_limits(const ContainerLimits& limits, const Placement& pl
   return result;
 }
 
-bool needs_image_details(const ContainerPlan& plan, const Site& site) {
-  return is_gated(plan, site) || (!plan.identity.is_infra() && plan.security.run_as_group);
+std::string user_of(const kube::SecurityContext& security, const docker::Image& image) {
+  if (!security.run_as_user && !security.run_as_group) return image.user;
+  std::string user = image.user.substr(0, image.user.find(':'));
+  if (security.run_as_user || user.empty()) user = std::to_string(security.run_as_user.value_or(0));
+  return security.run_as_group ? fmt::format("{}:{}", user, *security.run_as_group) : user;
 }
 
 Result<docker::ContainerConfig> container_config(const ContainerPlan& plan, const Site& site,
@@ -163,6 +162,8 @@ Result<docker::ContainerConfig> container_config(const ContainerPlan& plan, cons
   } else {
     configure_member(config, plan, image);
   }
+  config.oom_score_adj = std::max(plan.identity.is_infra() ? kInfraOomScoreAdj : plan.oom_score_adj,
+                                  site.least_oom_score_adj);
   if (!plan.pid_target.empty()) config.pid_mode = "container:" + plan.pid_target.str();
   configure_cgroup(config, cgroup_limits(limits, site.placement), site.placement);
   if (is_gated(plan, site)) {
@@ -173,7 +174,7 @@ Result<docker::ContainerConfig> container_config(const ContainerPlan& plan, cons
 
 std::optional<Record> read_record(const docker::ContainerDetails& details) {
   auto labels = decode_labels(details);
-  if (!labels) return std::nullopt;
+  if (!labels || labels->identity.name == kImageReaderName) return std::nullopt;
   Container container{.id = ContainerId(details.id),
                       .identity = std::move(labels->identity),
                       .state = state_of(details),
@@ -190,7 +191,7 @@ std::optional<Record> read_record(const docker::ContainerDetails& details) {
     container.oom_killed = ended_by_oom(container, details.oom_killed);
   }
   return Record{std::move(container), std::move(labels->placement), labels->limits, details.pid,
-                details.status};
+                details.status,       details.shares_pid_namespace};
 }
 
 bool ended_by_oom(const Container& container, bool saw_oom) {

@@ -17,6 +17,7 @@ struct Site {
   Owner owner;
   Placement placement;
   cgroups::Version cgroup_version = cgroups::Version::kV1;
+  int least_oom_score_adj = 0;
 };
 
 // The copy of the pause program that containers mount as their gate.
@@ -27,8 +28,8 @@ std::string scope_of(const ContainerId& id);
 
 cgroups::Limits cgroup_limits(const ContainerLimits& limits, const Placement& placement);
 
-// Whether container_config() has to know what the image would run, and as whom.
-bool needs_image_details(const ContainerPlan& plan, const Site& site);
+// As Docker spells it: "USER", "USER:GROUP", or nothing for root.
+std::string user_of(const kube::SecurityContext& security, const docker::Image& image);
 
 Result<docker::ContainerConfig> container_config(const ContainerPlan& plan, const Site& site,
                                                  const docker::Image& image);
@@ -40,6 +41,7 @@ struct Record {
   ContainerLimits limits;
   pid_t pid = 0;
   std::string docker_status;
+  bool shares_pid_namespace = false;
 };
 
 std::optional<Record> read_record(const docker::ContainerDetails& details);

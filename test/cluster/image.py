@@ -48,12 +48,14 @@ def busybox_archive() -> bytes:
     return buffer.getvalue()
 
 
-def archive_of(files: Mapping[str, bytes]) -> bytes:
-    """A tar archive in which every file may be run."""
+def archive_of(files: Mapping[str, bytes | str]) -> bytes:
+    """A tar archive in which every file may be run. Text stands for a link to that path."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for name, content in files.items():
             entry = tarfile.TarInfo(name)
+            if isinstance(content, str):
+                entry.type, entry.linkname, content = tarfile.SYMTYPE, content, b""
             entry.mode, entry.size = 0o755, len(content)
             archive.addfile(entry, io.BytesIO(content))
     return buffer.getvalue()
@@ -63,7 +65,7 @@ def digest_of(content: bytes) -> str:
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
-def image_parts(files: Mapping[str, bytes] | None = None,
+def image_parts(files: Mapping[str, bytes | str] | None = None,
                 **settings: Json) -> tuple[bytes, list[bytes]]:
     """The configuration and layers of busybox with more files, and settings such as Cmd."""
     layers = [busybox_archive(), *([archive_of(files)] if files else [])]
@@ -73,7 +75,7 @@ def image_parts(files: Mapping[str, bytes] | None = None,
         "rootfs": {"type": "layers", "diff_ids": list(map(digest_of, layers))}}).encode(), layers
 
 
-def layered_image(names: Sequence[str], files: Mapping[str, bytes] | None = None,
+def layered_image(names: Sequence[str], files: Mapping[str, bytes | str] | None = None,
                   **settings: Json) -> bytes:
     """The same image as `docker save` would write it, which containerd reads too."""
     config, layers = image_parts(files, **settings)

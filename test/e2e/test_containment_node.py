@@ -1,6 +1,7 @@
 """Containment without Mesos: static pods beneath --cgroup-root, on each of Docker's drivers."""
 
 import json
+import signal
 from pathlib import Path
 
 import pytest
@@ -84,6 +85,17 @@ def test_a_container_is_held_from_its_first_instruction_to_its_stop(node, start)
              until=lambda left: not {path.name for path in left} & {app["Id"], infra["Id"]})
 
 
+def test_a_guaranteed_pod_is_spared_as_far_as_the_host_allows(node, start):
+    manifest = pod("web", {"app": IDLE})
+    del manifest["spec"]["containers"][0]["resources"]["requests"]
+    minion = start(manifest)
+    pids = [running(node, name)["State"]["Pid"] for name in ("app", "POD")] + [minion.pid]
+    scores = [int(Path(f"/proc/{pid}/oom_score_adj").read_text()) for pid in pids]
+    lowered = node.run("choom", "-n", "-999", "true", check=False).returncode == 0
+    assert scores[:2] == ([-997, -998] if lowered else [0, 0])
+    assert (scores[2] == -999) == lowered
+
+
 def test_the_kernel_kills_a_container_at_its_limit(node, start):
     start(pod("hog", {"hog": GROW_IN_ONE_CALL}))
     wait_for_pod(node, phase="Failed", reason="OOMKilled")
@@ -119,6 +131,24 @@ def test_a_container_that_starts_while_no_executor_runs_does_no_work_uncontained
     wait_for("the script to run again", lambda: node.docker.logs(app["Id"]).count("working") == 2)
     assert held_in(app, minion.cgroup)
     assert_limited(app)
+
+
+if "systemd" in DRIVERS:
+    @pytest.mark.parametrize("driver", ["systemd"], indirect=True)
+    def test_a_moved_container_that_shares_its_pids_is_killed_without_dockers_help(node, start):
+        script = "trap 'touch /tmp/asked' TERM; while :; do sleep 9999 & wait; done"
+        minion = start(pod("web", {"app": f"touch /tmp/up; {script}"}, shareProcessNamespace=True))
+        process = main_process(running(node, "app"))
+        files = Path(f"/proc/{process.pid}/root/tmp")
+        wait_for("the script to run", (files / "up").exists)
+        (minion.manifests / "web").unlink()
+        wait_for("its stop signal", (files / "asked").exists)
+        # From version 1.2 runc sends SIGKILL only to the scope that the container has left.
+        node.docker.daemon.send_signal(signal.SIGSTOP)
+        try:
+            wait_for("the container to be killed", lambda: not process.alive)
+        finally:
+            node.docker.daemon.send_signal(signal.SIGCONT)
 
 
 if "systemd" in DRIVERS and cgroups.is_v2():

@@ -23,6 +23,12 @@ IMAGES = {
     STOP_SIGNAL_IMAGE: {"StopSignal": "SIGUSR1"},
 }
 
+# In both, the user 1000 is in the group 44. The second has that user, and links to its files.
+GROUPS_IMAGE = "minion.test/groups:1"
+LINKED_GROUPS_IMAGE = "minion.test/groups:linked"
+ACCOUNTS = {"passwd": b"app:x:1000:1000::/home/app:/bin/sh\n",
+            "group": b"app:x:1000:\nvideo:x:44:other,app\naudio:x:29:other\n"}
+
 # The node's own Docker credentials open the registry under this name alone.
 TRUSTED_REGISTRY = "hub:5000"
 STALLING_REGISTRY = "10.77.0.1:5001"
@@ -44,6 +50,11 @@ class Bench:
         runtime = self._start_kubelet() if self.on_kubelet else self._start_minion()
         for name, settings in IMAGES.items():
             runtime.load_image(layered_image([name], **settings))
+        runtime.load_image(layered_image(
+            [GROUPS_IMAGE], {f"etc/{name}": text for name, text in ACCOUNTS.items()}))
+        runtime.load_image(layered_image([LINKED_GROUPS_IMAGE], {
+            **{f"var/{name}": text for name, text in ACCOUNTS.items()},
+            **{f"etc/{name}": f"../var/{name}" for name in ACCOUNTS}}, User="1000:1000"))
         wait_for("the node to be ready", lambda: self.control_plane.admin.get(
             "nodes", self.node.name), until=is_ready)
 

@@ -1,10 +1,13 @@
 """Where Minion differs from a kubelet on purpose. docs/pods.md gives the reason for each case."""
 
+import re
+
 import pytest
 
+from cluster import wait_for
 from pods import IGNORING_TERM, container, container_status
 
-from .case import KEPT, mounted, seconds_between, verdict, volume
+from .case import KEPT, mounted, seconds_between, shell, verdict, volume
 
 
 def assert_refused(pod, field):
@@ -108,3 +111,31 @@ def test_a_file_mounted_inside_a_config_map(case):
         case.kube.patch("configmaps", "outer", {"data": {"conf": "new\n", "covered": "new\n"}})
         assert pod.output() + pod.output("other") == ["inner", "inner", "test", "localhost", "new"]
         assert pod.terminated()["message"] == "done"
+
+
+# PID 1 reaps nothing here, so an orphan would stay as a zombie.
+@pytest.mark.parametrize("script", [
+    "sleep 1000; touch /tmp/went-on", "sleep 1000 | cat; touch /tmp/went-on",
+    "setsid sleep 1000; touch /tmp/went-on", "sh -c 'sleep 1000; true'; touch /tmp/went-on"],
+    ids=["child", "pipeline", "session", "grandchild"])
+def test_an_exec_probe_that_times_out(case, script):
+    pod = case.start(container("exec sleep 9999", readinessProbe={
+        "periodSeconds": 1, "timeoutSeconds": 2,
+        **shell(f"mkdir /tmp/once || exit 0; {script}")}), terminationGracePeriodSeconds=1)
+    pod.running()
+    if case.on_kubelet:
+        wait_for("the probe's shell to be killed, and its child to stay",
+                 lambda: pod.run("ps -o ppid,args"), until=lambda lines: (
+                     re.search(r"(?m)^ *1 (sh -c )?sleep 1000", lines)))
+        return
+    pod.warning("Unhealthy", "timed out")
+    pod.ready()
+    wait_for("the probe's processes to go", lambda: pod.run("ps -o comm").split(),
+             until=lambda names: names.count("sleep") == 1 and "cat" not in names)
+    assert pod.run("ls /tmp") == "once\n"
+
+
+def test_dropping_a_capability_with_the_prefix(case):
+    [line] = case.output(container("grep ^CapEff: /proc/self/status", securityContext={
+        "capabilities": {"drop": ["CAP_CHOWN"]}}))
+    assert int(line.split()[1], 16) == (0xa80425fb if case.on_kubelet else 0xa80425fa)

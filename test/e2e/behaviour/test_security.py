@@ -6,7 +6,7 @@ import pytest
 
 from pods import container
 
-from .bench import NAMED_USER_IMAGE, NUMBERED_USER_IMAGE
+from .bench import GROUPS_IMAGE, LINKED_GROUPS_IMAGE, NAMED_USER_IMAGE, NUMBERED_USER_IMAGE
 
 IDS = "echo `id -u` `id -g`"
 
@@ -39,6 +39,19 @@ def test_supplemental_groups(case):
         "1000 4000 5000"]
 
 
+def test_a_user_keeps_the_groups_that_the_image_gives_it(case):
+    script = "id -G | tr ' ' '\\n' | sort -n | xargs"
+    pod = case.once(
+        container(script, image=GROUPS_IMAGE, securityContext={
+            "runAsUser": 1000, "runAsGroup": 2000}),
+        container(script, "stranger", image=GROUPS_IMAGE, securityContext={
+            "runAsUser": 1001, "runAsGroup": 2000}),
+        container(script, "linked", image=LINKED_GROUPS_IMAGE),
+        securityContext={"supplementalGroups": [4000]})
+    assert pod.output() + pod.output("stranger") + pod.output("linked") == [
+        "44 2000 4000", "2000 4000", "44 1000 4000"]
+
+
 @pytest.mark.parametrize("fields, message", [
     ({}, "container has runAsNonRoot and image will run as root"),
     ({"securityContext": {"runAsUser": 0}}, "container's runAsUser breaks non-root policy"),
@@ -56,9 +69,23 @@ def test_run_as_non_root_accepts_a_numbered_user(case):
 
 @pytest.mark.parametrize("capabilities, mask", [
     ({}, 0xa80425fb), ({"add": ["NET_ADMIN"], "drop": ["CHOWN"]}, 0xa80435fa),
-    ({"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]}, 0x400)], ids=["default", "changed", "only"])
+    ({"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]}, 0x400),
+    ({"add": ["NET_ADMIN"], "drop": ["NET_ADMIN"]}, 0xa80425fb),
+    ({"add": ["ALL", "kill", "CHOWN"], "drop": ["all", "chown"]}, 0x20),
+    ({"add": ["CAP_NET_ADMIN", "NO_SUCH"], "drop": ["NO_SUCH"]}, 0xa80425fb)],
+    ids=["default", "changed", "only", "both", "all", "unknown"])
 def test_capabilities(case, capabilities, mask):
     assert int(process_status(case, "CapEff", capabilities=capabilities), 16) == mask
+
+
+def test_oom_scores(case):
+    script = "cat /proc/self/oom_score_adj"
+    assert case.output(container(script)) == ["1000"]
+    capacity = case.control_plane.admin.get("nodes", case.node_name)["status"]["capacity"]["memory"]
+    request = int(capacity.removesuffix("Ki")) // 100 + 1
+    pod = case.once(container(script, resources={"requests": {"memory": f"{request}Ki"}}),
+                    container(script, "modest"), name="burstable")
+    assert pod.output() + pod.output("modest") == ["990", "999"]
 
 
 def test_a_read_only_root_leaves_volumes_writable(case):

@@ -76,9 +76,41 @@ TEST(ContainerConfig, TheGateRunsWhatKubernetesWould) {
 TEST(ContainerConfig, AGroupAloneKeepsTheImagesUser) {
   ContainerPlan plan = sample_plan();
   plan.security.run_as_group = 5;
-  ASSERT_TRUE(needs_image_details(plan, kParentSite));
   EXPECT_EQ(container_config(plan, kParentSite, {.user = "www:staff"})->user, "www:5");
   EXPECT_EQ(container_config(plan, kParentSite, {})->user, "0:5");
+}
+
+TEST(ContainerConfig, RunsTheImageThatWasCheckedWhateverItsNameMeansNow) {
+  ContainerPlan plan = sample_plan();
+  plan.image_id = "sha256:checked";
+  EXPECT_EQ(container_config(plan, kParentSite, {})->image, "sha256:checked");
+}
+
+TEST(ContainerConfig, HasNoOomScoreBelowWhatTheHostAllows) {
+  ContainerPlan member = sample_plan();
+  member.oom_score_adj = -997;
+  ContainerPlan infra = sample_plan();
+  infra.identity.name = kInfraName;
+  Site site = kParentSite;
+  EXPECT_EQ(container_config(member, site, {})->oom_score_adj, 0);
+  EXPECT_EQ(container_config(infra, site, {})->oom_score_adj, 0);
+  site.least_oom_score_adj = -999;
+  EXPECT_EQ(container_config(member, site, {})->oom_score_adj, -997);
+  EXPECT_EQ(container_config(infra, site, {})->oom_score_adj, -998);
+}
+
+TEST(ContainerConfig, LeavesDockerNoChoiceOfCapabilities) {
+  const auto lists = [](Words add, Words drop) {
+    ContainerPlan plan = sample_plan();
+    plan.security = {.add_capabilities = std::move(add), .drop_capabilities = std::move(drop)};
+    const auto config = container_config(plan, kParentSite, {});
+    return std::pair(config->add_capabilities, config->drop_capabilities);
+  };
+  EXPECT_EQ(lists({"net_admin", "KILL", "CAP_SYS_ADMIN", "NOSUCH"}, {"all", "Kill"}),
+            std::pair(Words{"NET_ADMIN"}, Words{"ALL"}));
+  EXPECT_EQ(lists({"ALL"}, {"ALL"}), std::pair(Words(), Words{"ALL"}));
+  EXPECT_EQ(lists({"ALL", "CHOWN"}, {"CAP_CHOWN", "SYS_ADMIN", "NOSUCH"}),
+            std::pair(Words{"ALL"}, Words{"CHOWN", "SYS_ADMIN"}));
 }
 
 TEST(ReadRecord, AFailedStartHasExited) {

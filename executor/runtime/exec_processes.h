@@ -1,0 +1,16 @@
+// Ends a command that `docker exec` started, with all that it has started. Docker has no call for
+// it.
+#pragma once
+
+#include "cgroups/tree.h"
+#include "common/base/task.h"
+#include "executor/runtime/container.h"
+
+namespace minion::executor {
+
+// `cgroup` is the container's. No process outside the container is touched, even if the command's
+// pid has passed to another. Once begun it cannot be cancelled.
+Task<> end_exec(Loop& loop, cgroups::Tree tree, ContainerId container, std::string cgroup,
+                pid_t command);
+
+}  // namespace minion::executor

@@ -1,0 +1,54 @@
+// The supplementary groups that an image's /etc/group gives a user.
+//
+// Kubernetes always grants them, but Docker does so only when it is told no primary group. It shows
+// an image's files only through a container, so one is made for the purpose and never started.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/docker/client.h"
+#include "executor/runtime/labels.h"
+
+namespace minion::executor {
+
+// The name of that container, which belongs to no pod. No Kubernetes container can have it.
+constexpr std::string_view kImageReaderName = "IMAGE";
+
+using GroupIds = std::vector<std::int64_t>;
+
+// `user` is a name or a number. The others are the texts of /etc/passwd and /etc/group.
+Result<GroupIds> groups_of_user(std::string_view user, std::string_view passwd,
+                                std::string_view group);
+
+class ImageGroups {
+ public:
+  ImageGroups(docker::Client& docker, const Owner& owner) : docker_(docker), owner_(owner) {}
+
+  // Those that Docker would leave out for `user`, which is as user_of() gives it.
+  Task<Result<GroupIds>> find(std::string image_id, std::string user);
+
+  // Removes the containers that an earlier executor was killed over. It must not overlap find().
+  Task<Result<>> remove_leftovers();
+
+ private:
+  // Shared by all who ask the same, and finished even if they all leave.
+  struct Lookup {
+    std::optional<Result<GroupIds>> groups;
+    std::vector<std::weak_ptr<Wakeup>> waiting;
+    Job job;
+  };
+
+  Task<> look_up(Lookup& lookup, std::string image_id, std::string user);
+  Task<Result<GroupIds>> read_groups(std::string container, std::string user);
+  Task<Result<std::string>> read_text(std::string container, std::string path);
+
+  docker::Client& docker_;
+  const Owner& owner_;
+  std::map<std::pair<std::string, std::string>, std::shared_ptr<Lookup>> lookups_;
+};
+
+}  // namespace minion::executor
