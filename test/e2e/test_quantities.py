@@ -1,0 +1,139 @@
+"""Quantities that Mesos could not apply as they are written, and launches that end a minion."""
+
+import json
+import subprocess
+
+import pytest
+
+from cluster import binary, cgroups, is_ready, wait_for
+from pods import container, container_id, pod, wait_until_ready
+from scheduler_world import HOSTNAME, PREFIX, task_id, wait_for_refusal
+from test_scheduler_start import KUBECONFIG
+
+NODE = "agent-1"
+
+
+def sized(name, *, node=NODE, requests=None, limits=None, **spec):
+    resources = {"requests": requests or {"cpu": "100m", "memory": "32Mi"}, "limits": limits}
+    return pod(name, container(resources=resources), terminationGracePeriodSeconds=1,
+               nodeSelector={HOSTNAME: node} if node else None, **spec)
+
+
+def identity(seen):
+    return task_id(seen), container_id(seen)
+
+
+def tasks_ended_with_their_executor(cluster):
+    ended = cluster.master.call("GET_TASKS")["get_tasks"].get("completed_tasks", [])
+    return {task["task_id"]["value"]: task["agent_id"]["value"] for task in ended
+            if task["state"] == "TASK_GONE"}
+
+
+def test_pods_with_absurd_limits_run_and_no_other_pod_notices(mesos_cluster, mesos_kube):
+    kube = mesos_kube
+    ended_before = tasks_ended_with_their_executor(mesos_cluster)
+    kube.create(sized("neighbour"))
+    neighbour = identity(wait_until_ready(kube, "neighbour"))
+
+    huge = {"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"cpu": "8E", "memory": "8Ei"}}
+    odd = {"cpu": "1140m", "memory": "32Mi"}
+    manifests = [
+        sized("typo", limits={"cpu": "500M"}),
+        # The kernel takes each of these quotas, but not their sum.
+        sized("half-1", limits={"cpu": "100M", "memory": "8Ei"}),
+        sized("half-2", limits={"cpu": "100M", "memory": "8Ei"},
+              initContainers=[container(name="sidecar", restartPolicy="Always", resources=huge),
+                              container("true", name="init", resources=huge)],
+              volumes=[{"name": "memory", "emptyDir": {"medium": "Memory", "sizeLimit": "8Ei"}}]),
+        # To Mesos, a limit of 1.14 is less than a request of 1.14.
+        sized("odd", requests=odd, limits=odd)]
+    names = [kube.create(manifest)["metadata"]["name"] for manifest in manifests]
+    wait_for("them all to be ready", lambda: [kube.get("pods", name) for name in names],
+             until=lambda pods: all(map(is_ready, pods))
+             or tasks_ended_with_their_executor(mesos_cluster) != ended_before)
+    assert tasks_ended_with_their_executor(mesos_cluster) == ended_before
+
+    # Mesos writes the cgroup again as each task ends.
+    for name in names:
+        kube.delete("pods", name)
+    wait_for("only the neighbour's task to be left", mesos_cluster.master.tasks,
+             until=lambda tasks: [task["task_id"]["value"] for task in tasks] == [neighbour[0]])
+    assert identity(kube.get("pods", "neighbour")) == neighbour
+    assert kube.get("nodes", NODE)["metadata"]["labels"][PREFIX + "cgroupVersion"] == (
+        "v2" if cgroups.is_v2() else "v1")
+
+
+def test_a_static_pod_with_an_absurd_limit_is_refused_by_name(tmp_path):
+    (tmp_path / "pods").mkdir()
+    (tmp_path / "pods/typo.json").write_text(
+        json.dumps(pod("typo", container(resources={"limits": {"cpu": "500M"}}))))
+    (tmp_path / "kubeconfig").write_text(KUBECONFIG)
+    result = subprocess.run(
+        [binary("minion-scheduler"), "--kubeconfig=kubeconfig", "--minion-path=/bin/true",
+         "--address=127.0.0.1", "--static-pods-config=pods"],
+        cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 78
+    assert "static pod typo.json, line 1: its limits are more than any agent has" in result.stderr
+
+
+@pytest.mark.skipif(cgroups.is_v2(), reason="only v1 refuses a quota above the parent's")
+def test_a_pod_whose_launch_ends_a_minion_goes_no_further(mesos_cluster, mesos_kube):
+    """The agents' own cgroups have a quota, which nothing tells the scheduler."""
+    cluster, kube = mesos_cluster, mesos_kube
+    quotas = [agent.cgroup.directory(cgroups.MOUNT / "cpu") / "cpu.cfs_quota_us"
+              for agent in cluster.agents.values()]
+    for node in cluster.agents:
+        kube.create(sized(node, node=node))
+    before = {node: identity(wait_until_ready(kube, node)) for node in cluster.agents}
+    ended_before = tasks_ended_with_their_executor(cluster)
+
+    try:
+        for quota in quotas:
+            quota.write_text(str(64 * 100_000))
+        # The next scheduler launches them all at once.
+        cluster.scheduler.stop()
+        kube.create(sized("bad", node=None, limits={"cpu": "500"}))
+        for node in cluster.agents:
+            kube.create(sized(f"innocent-{node}", node=node))
+        cluster.scheduler.start()
+
+        wait_for_refusal(kube, "bad", "Mesos cannot apply the pod's resources")
+        verdict = wait_for(
+            "the annotation", lambda: json.loads(
+                kube.get("pods", "bad")["metadata"]["annotations"][PREFIX + "failedLaunch"]),
+            until=lambda found: found["barred"])
+        assert "cpu.cfs_quota_us" in verdict["error"]
+        [hit] = [node for node, agent in cluster.agents.items() if agent.id == verdict["agent"]]
+        wait_for("its neighbour to run again", lambda: kube.get("pods", hit),
+                 until=lambda seen: is_ready(seen) and task_id(seen) != before[hit][0])
+        for node in cluster.agents:
+            wait_until_ready(kube, f"innocent-{node}")
+
+        cluster.scheduler.restart()
+        kube.create(sized("later", node=None))
+        wait_until_ready(kube, "later")
+        wait_for_refusal(kube, "bad", f"ended the minion on {hit}")
+        ended = tasks_ended_with_their_executor(cluster).items() - ended_before.items()
+        assert {agent for _, agent in ended} == {verdict["agent"]}
+        for node in cluster.agents.keys() - {hit}:
+            assert identity(kube.get("pods", node)) == before[node]
+    finally:
+        for quota in quotas:
+            quota.write_text("-1")
+        if not cluster.scheduler.running:
+            cluster.scheduler.start()
+
+
+@pytest.mark.full
+def test_short_pods_with_large_cpu_limits_come_and_go_unnoticed(mesos_cluster, mesos_kube):
+    """On v1 Mesos cannot lower the executor's quota until the kernel has let go of the pod's."""
+    kube = mesos_kube
+    kube.create(sized("neighbour"))
+    neighbour = identity(wait_until_ready(kube, "neighbour"))
+    for number in range(20):
+        manifest = sized(f"short-{number}", limits={"cpu": "8"}, restartPolicy="Never")
+        manifest["spec"]["containers"][0]["command"] = ["true"]
+        kube.create(manifest)
+        kube.wait_for_phase(f"short-{number}", "Succeeded")
+        wait_for("its task to end", mesos_cluster.master.tasks, until=lambda tasks: len(tasks) == 1)
+    assert identity(kube.get("pods", "neighbour")) == neighbour
