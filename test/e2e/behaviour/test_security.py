@@ -157,3 +157,11 @@ def test_the_hosts_network(case):
     assert pod.ready()["status"]["podIP"] == case.node_address
     assert pod.run("hostname") == f"{case.node_name}\n"
     assert f"inet {case.node_address}/" in pod.run("ip address")
+
+
+def test_a_read_only_mount_leaves_the_mounts_beneath_it_as_they_are(case):
+    script = "awk '$2 == \"/host\" || $2 == \"/host/pts\" {print $2, substr($4, 1, 2)}' /proc/mounts"
+    lines = case.output(
+        container(script, volumeMounts=[{"name": "dev", "mountPath": "/host", "readOnly": True}]),
+        volumes=[{"name": "dev", "hostPath": {"path": "/dev"}}])
+    assert set(lines) == {"/host ro", "/host/pts rw"}
