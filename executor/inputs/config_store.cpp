@@ -255,6 +255,14 @@ void ConfigStore::take_in(Entry& entry, JsonView object) {
   }
   arrange_watch(entry);
   if (!changed) return;
+  if (!entry.has_checkpoint()) {
+    log::info("no room for a copy of {} {}/{}; it is read whenever it is needed",
+              kind_of(entry.key), entry.key.ns, entry.key.name);
+  }
+  if (!entry.watch && !entry.immutable) {
+    log::info("no room for a watch on {} {}/{}; it is read again every {}", kind_of(entry.key),
+              entry.key.ns, entry.key.name, format_duration(unwatched_lifetime_));
+  }
   for (const auto& holder : entry.holders) holder.second->on_change_();
 }
 
@@ -269,7 +277,8 @@ void ConfigStore::arrange_watch(Entry& entry) {
   if (!wanted || !watches_.renew(entry.watch_charge, 1, entry.pods())) return entry.watch.reset();
   if (entry.watch) return;
   const kube::Query query{.path = kube::object_path("api/v1", resource_of(entry.key), entry.key.ns),
-                          .field_selector = select_by_name(entry.key.name)};
+                          .field_selector = select_by_name(entry.key.name),
+                          .metadata_only = true};
   const auto on_event = [&entry](JsonView /*object*/) { entry.outdate(); };
   entry.watch.emplace(reader_.client(), query,
                       kube::Watch::Handlers{.list_begun = [] {},

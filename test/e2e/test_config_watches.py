@@ -62,6 +62,17 @@ def test_pods_share_one_watch_which_ends_with_the_last(kube, node):
     wait_for_watches(kube, 0)
 
 
+@pytest.mark.full
+def test_a_pod_with_more_secrets_than_the_node_watches_sees_them_change(kube, node):
+    names = [f"secret-{number}" for number in range(70)]
+    for name in names:
+        add_secret(kube, name, "old")
+    greedy = run(kube, node, "greedy", *names)
+    wait_for_watches(kube, 68)
+    kube.patch("secrets", names[-1], {"stringData": {"key": "new"}})
+    wait_for("the change", lambda: read(node, greedy, names[-1]) == "new", timeout=240)
+
+
 def test_a_new_pod_gets_an_immutable_secrets_replacement(kube, node):
     add_secret(kube, "fixed", "old", immutable=True)
     assert read(node, run(kube, node, "first", "fixed"), "fixed") == "old"

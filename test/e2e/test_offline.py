@@ -14,6 +14,7 @@ from pods import (UNTIL_STOPPED, container, container_status, docker_containers,
 
 PASSWORD = "correct-horse"
 INLINE = "battery-staple"
+CHECKPOINTS = ("*/pod.json", "*/claims/*", "config/*", "services.json")
 TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 REPORT = ("echo $MODE $KEY $INLINE $DB_SERVICE_HOST `cat /config/MODE /keys/KEY /data/kept` "
           f"`test -s {TOKEN} && echo token` >/tmp/report; {UNTIL_STOPPED}")
@@ -131,8 +132,8 @@ class World:
             for pid in pids:
                 os.kill(pid, signal.SIGKILL)
 
-    def checkpoints(self, pattern):
-        return [path for node in self.cluster.nodes
+    def checkpoints(self, *patterns):
+        return [path for node in self.cluster.nodes for pattern in patterns
                 for path in node.runtime_dir.glob(f"pods/*/{pattern}")]
 
 
@@ -149,9 +150,8 @@ def world(cluster, api_server, tmp_path):
         api_server.start()
     wait_for("the pods to go", lambda: world.kube.delete("pods", grace=1)["items"],
              until=lambda left: not left)
-    wait_for("their checkpoints to go", lambda: [
-        path for pattern in ("*/pod.json", "*/claims", "config/*", "services.json")
-        for path in world.checkpoints(pattern)], until=lambda left: not left)
+    wait_for("their checkpoints to go", lambda: world.checkpoints(*CHECKPOINTS),
+             until=lambda left: not left)
 
 
 @pytest.mark.full
@@ -208,6 +208,23 @@ def test_a_new_executor_carries_on_and_then_converges(cluster, world, api_server
     for root in (cluster.minion.root_dir, *cluster.agents["agent-1"].sandboxes()):
         for path in root.rglob("*"):
             assert not (path.is_file() and any(each in path.read_bytes() for each in secrets)), path
+
+
+@pytest.mark.full
+def test_pods_that_an_older_minion_started_get_checkpoints(world, api_server):
+    world.start_needy("crashes")
+    world.wait_until_ready()
+    before = world.running("crashes")
+    with world.executors_replaced():
+        stored = world.checkpoints(*CHECKPOINTS)
+        for path in stored:
+            path.unlink()
+    wait_for("them to be written again", lambda: all(path.exists() for path in stored))
+    assert world.running("crashes") == before
+    with world.executors_replaced():
+        api_server.kill()
+        world.kill("crashes")
+    world.wait_for_restart_with_all_inputs("crashes")
 
 
 @pytest.mark.full
