@@ -55,8 +55,7 @@ bool overlaps_any(const std::set<Subnet>& taken, const Subnet& range) {
 
 Peer decode_peer(JsonView node) {
   const JsonView metadata = node["metadata"];
-  Peer peer{.meta = {metadata["name"].string(), kube::Uid(metadata["uid"].string()),
-                     metadata["resourceVersion"].string()},
+  Peer peer{.meta = {metadata["name"].string(), kube::Uid(metadata["uid"].string())},
             .created = parse_time(metadata["creationTimestamp"].text()).value_or(WallTime())};
   for (const JsonView address : node["status"]["addresses"].items()) {
     if (peer.ip || address["type"].text() != "InternalIP") continue;

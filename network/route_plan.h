@@ -17,7 +17,6 @@ struct Peer {
   struct Name {
     std::string name;
     kube::Uid uid;
-    std::string resource_version;
 
     const std::string& key() const { return name; }
   };

@@ -13,7 +13,7 @@ constexpr std::int64_t kDefaultAffinitySeconds = 10800;
 
 Name decode_name(JsonView metadata) {
   return {metadata["namespace"].string(), metadata["name"].string(),
-          kube::Uid(metadata["uid"].string()), metadata["resourceVersion"].string()};
+          kube::Uid(metadata["uid"].string())};
 }
 
 Port decode_port_number(JsonView number) {

@@ -22,7 +22,6 @@ struct Name {
   std::string ns;
   std::string name;
   kube::Uid uid;
-  std::string resource_version;
 
   std::string key() const { return ns + "/" + name; }
 };
