@@ -1,4 +1,4 @@
-// Shares out the memory for requests that are being served. A seat stands for about 150 KiB, the
+// Shares out the memory for requests that are being served. A seat stands for about 130 KiB, the
 // kernel's buffers included, which is what a log holds when its reader has stopped. No I/O.
 //
 // Any namespace may use all the seats that are free. When none is, the namespace that holds the
