@@ -1,5 +1,6 @@
 #include "executor/static_source.h"
 
+#include <algorithm>
 #include <set>
 
 #include "common/base/log.h"
@@ -87,6 +88,12 @@ void StaticSource::merge() {
   for (const auto& manifest : from_payload_) add(manifest);
   if (!watcher_) return;
   for (const auto& manifest : watcher_->manifests()) add(manifest);
+}
+
+bool StaticSource::is_uncounted(const static_pods::Manifest& manifest) const {
+  return under_mesos() &&
+         std::none_of(from_payload_.begin(), from_payload_.end(),
+                      [&](const auto& each) { return each.key() == manifest.key(); });
 }
 
 std::vector<std::string> StaticSource::problems() const {

@@ -27,6 +27,8 @@ class StaticSource {
   // Whether manifests() has all that there are.
   bool complete() const;
   const Manifests& manifests() const { return manifests_; }
+  // Whether it is a local one under Mesos, for which the executor was given no resources.
+  bool is_uncounted(const static_pods::Manifest& manifest) const;
   std::vector<std::string> problems() const;
 
  private:

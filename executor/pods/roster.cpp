@@ -86,9 +86,11 @@ void Roster::follow_manifests() {
   if (manifests_ == statics_.manifests()) return;
   manifests_ = statics_.manifests();
   static_pods_.clear();
+  site_.uncounted_pods.clear();
   for (const auto& manifest : manifests_) {
     auto pod = std::make_shared<const kube::Pod>(static_pods::pod_on_node(*manifest, node_name_));
     static_pods_[pod->meta.uid] = {manifest, pod};
+    if (statics_.is_uncounted(*manifest)) site_.uncounted_pods.insert(pod->meta.uid);
   }
 }
 

@@ -1,6 +1,8 @@
 // What all pods of a node share.
 #pragma once
 
+#include <set>
+
 #include "executor/api/api_link.h"
 #include "executor/options.h"
 
@@ -25,6 +27,7 @@ struct PodSite {
   // Mesos sets nothing aside for an ephemeral container, so it runs in the executor's own memory,
   // which has room for one. This is the pod that has it, for as long as the pointer lives.
   mutable std::weak_ptr<const kube::Uid> debugged_pod;
+  std::set<kube::Uid> uncounted_pods;  // The static pods that Mesos knows nothing of.
 
   // Each tells the log, and whoever describes the pod. `container` may be empty.
   void note(const kube::Pod& pod, std::string_view container, std::string_view reason,

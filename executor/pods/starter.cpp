@@ -132,6 +132,7 @@ Task<Starter::Attempt<ContainerPlan>> Starter::plan_member(const PodContext& con
                      .seccomp_profile = *seccomp,
                      .supplemental_groups = pod.spec.security.supplemental_groups,
                      .limits = limits_of(context, spec),
+                     .uncounted = site_.uncounted_pods.contains(pod.meta.uid),
                      .oom_score_adj = oom_score_adj(pod.spec, spec, context.node_capacity.memory),
                      .open_stdin = spec.open_stdin,
                      .stdin_once = spec.stdin_once,

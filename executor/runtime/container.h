@@ -71,6 +71,7 @@ struct ContainerPlan {
   std::string seccomp_profile;  // JSON or "unconfined". Empty for Docker's own.
   std::vector<std::int64_t> supplemental_groups;
   ContainerLimits limits;
+  bool uncounted = false;  // Mesos holds the executor's cgroup, and has not raised it for this.
   int oom_score_adj = 0;
   bool open_stdin = false;
   bool stdin_once = false;

@@ -150,7 +150,12 @@ std::string user_of(const kube::SecurityContext& security, const docker::Image& 
 Result<docker::ContainerConfig> container_config(const ContainerPlan& plan, const Site& site,
                                                  const docker::Image& image) {
   // The infra container needs a few pages, and the least limit is more than a pod is given for it.
-  const ContainerLimits limits = plan.identity.is_infra() ? ContainerLimits() : plan.limits;
+  ContainerLimits limits = plan.identity.is_infra() ? ContainerLimits() : plan.limits;
+  // On v1 Mesos cannot lower the executor's quota below a container's, and then ends the executor.
+  if (plan.uncounted && site.placement.contained() &&
+      site.cgroup_version != cgroups::Version::kV2) {
+    limits.cpu.reset();
+  }
   docker::ContainerConfig config{.labels = encode_labels({site.owner, plan.identity, site.placement,
                                                           limits, plan.image_digest}),
                                  .stop_timeout = plan.identity.grace,

@@ -137,3 +137,28 @@ def test_short_pods_with_large_cpu_limits_come_and_go_unnoticed(mesos_cluster, m
         kube.wait_for_phase(f"short-{number}", "Succeeded")
         wait_for("its task to end", mesos_cluster.master.tasks, until=lambda tasks: len(tasks) == 1)
     assert identity(kube.get("pods", "neighbour")) == neighbour
+
+
+@pytest.mark.full
+def test_an_agents_own_static_pod_does_not_hold_the_executors_quota_up(new_cluster, tmp_path):
+    cluster = new_cluster
+    (tmp_path / "local.json").write_text(
+        json.dumps(pod("local", container(resources={"limits": {"cpu": "4"}}))))
+    cluster.start_control_plane()
+    cluster.start_master()
+    node = cluster.add_node(NODE)
+    node.start_docker()
+    cluster.start_agent(node, executor_environment={"MINION_STATIC_PODS_CONFIG": str(tmp_path)})
+    cluster.start_scheduler()
+    kube = cluster.control_plane.admin
+    kube.create(sized("large", limits={"cpu": "8"}))
+    wait_until_ready(kube, f"local-{NODE}")
+    kube.create(sized("neighbour"))
+    neighbour = identity(wait_until_ready(kube, "neighbour"))
+
+    kube.delete("pods", "large")
+    wait_for("its task to end", cluster.master.tasks, until=lambda tasks: len(tasks) < 2)
+    kube.create(sized("later"))
+    wait_until_ready(kube, "later")
+    assert not tasks_ended_with_their_executor(cluster)
+    assert identity(kube.get("pods", "neighbour")) == neighbour
