@@ -6,7 +6,7 @@
 namespace minion::executor {
 namespace {
 
-// Under Mesos it comes out of contract::kPodOverhead.
+// Under Mesos it takes what the pod leaves of contract::kPodOverhead, or the executor's own memory.
 constexpr Bytes kLargestPodCheckpoint = kibibytes(256);
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "executor/inputs/api_inputs.h"
 
 #include "common/base/encoding.h"
+#include "common/base/strings.h"
 #include "executor/inputs/checkpoint.h"
 
 namespace minion::executor {
@@ -19,9 +20,10 @@ ApiInputs::ApiInputs(kube::Client& client, std::string memory_dir, Callback on_s
 
 Task<Result<ConfigData>> ApiInputs::fetch(std::string ns, std::vector<kube::ConfigRef> refs) {
   ConfigData data;
+  std::set<ConfigData::key_type> asked;
   Bytes total;
   for (const kube::ConfigRef& ref : refs) {
-    if (data.contains({ref.kind, ref.name})) continue;
+    if (!asked.emplace(ref.kind, ref.name).second) continue;
     const ConfigKey key{ref.kind, ns, ref.name};
     auto object = co_await config_.read(key);
     if (!object) co_return fail(object.error());
@@ -38,6 +40,10 @@ Task<Result<ConfigData>> ApiInputs::fetch(std::string ns, std::vector<kube::Conf
 Task<Result<Token>> ApiInputs::request_token(std::shared_ptr<const kube::Pod> pod,
                                              kube::TokenFile file) {
   const kube::Meta& meta = pod->meta;
+  if (!can_name_an_object(pod->spec.service_account)) {
+    co_return fail("no service account can have the name \"{}\"",
+                   printable(pod->spec.service_account));
+  }
   Json spec = Json::object({{"expirationSeconds", file.lifetime.count()},
                             {"boundObjectRef", Json::object({{"apiVersion", "v1"},
                                                              {"kind", "Pod"},
@@ -75,15 +81,17 @@ Task<Result<kube::PersistentVolume>> ApiInputs::find_claimed_volume(
 
 Task<Result<Json>> ApiInputs::ask_for_claimed_volume(const kube::Pod& pod,
                                                      const std::string& claim_name) {
-  auto object = co_await reader_.ask(
-      kube::object_path("api/v1", "persistentvolumeclaims", pod.meta.ns, claim_name));
-  if (!object) co_return fail(object.error(), "reading persistentvolumeclaim \"{}\"", claim_name);
+  auto object = co_await reader_.get("persistentvolumeclaims", pod.meta.ns, claim_name);
+  if (!object) {
+    co_return fail(object.error(), "reading persistentvolumeclaim \"{}\"", printable(claim_name));
+  }
   const kube::VolumeClaim claim = kube::decode_volume_claim(*object);
   kube::PersistentVolume volume;
   if (!claim.volume.empty()) {
-    object =
-        co_await reader_.ask(kube::object_path("api/v1", "persistentvolumes", "", claim.volume));
-    if (!object) co_return fail(object.error(), "reading persistentvolume \"{}\"", claim.volume);
+    object = co_await reader_.get("persistentvolumes", "", claim.volume);
+    if (!object) {
+      co_return fail(object.error(), "reading persistentvolume \"{}\"", printable(claim.volume));
+    }
     volume = kube::decode_persistent_volume(*object);
   }
   if (auto usable = check_claim(claim_name, &claim, &volume); !usable)
@@ -91,8 +99,7 @@ Task<Result<Json>> ApiInputs::ask_for_claimed_volume(const kube::Pod& pod,
   if (!volume.nodes) co_return object;
 
   // No scheduler has looked at a pod that came with a nodeName.
-  const auto node =
-      co_await reader_.ask(kube::object_path("api/v1", "nodes", "", pod.spec.node_name));
+  const auto node = co_await reader_.get("nodes", "", pod.spec.node_name);
   if (!node) co_return fail(node.error(), "reading this node's labels");
   if (volume.is_on(kube::decode_meta(*node))) co_return object;
   co_return fail("this node does not match the node affinity of persistentvolume \"{}\"",

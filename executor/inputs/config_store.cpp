@@ -3,6 +3,7 @@
 #include "common/base/backoff.h"
 #include "common/base/encoding.h"
 #include "executor/inputs/checkpoint.h"
+#include "executor/inputs/pace.h"
 
 namespace minion::executor {
 namespace {
@@ -27,10 +28,9 @@ std::string select_by_name(std::string_view name) {
 
 // Volumes come last in the queue for checkpoints, since their files outlast an outage by
 // themselves.
-std::vector<ConfigKey> config_keys_of(const kube::Pod& pod) {
-  std::vector<ConfigKey> keys;
+void for_each_config_key(const kube::Pod& pod, const std::function<void(const ConfigKey&)>& visit) {
   const auto add = [&](const kube::ConfigRef& ref) {
-    if (!ref.name.empty()) keys.push_back({ref.kind, pod.meta.ns, ref.name});
+    if (can_name_an_object(ref.name)) visit({ref.kind, pod.meta.ns, ref.name});
   };
   for (const std::string& name : pod.spec.pull_secrets) add({kube::ConfigRef::Kind::kSecret, name});
   for (const auto* list : {&pod.spec.containers, &pod.spec.ephemeral_containers}) {
@@ -45,7 +45,6 @@ std::vector<ConfigKey> config_keys_of(const kube::Pod& pod) {
       if (const auto* files = std::get_if<kube::ConfigFiles>(&part)) add(files->object);
     }
   }
-  return keys;
 }
 
 // It has no resourceVersion: a restored etcd gives old versions to new contents.
@@ -108,9 +107,17 @@ ConfigStore::Hold::~Hold() {
 }
 
 void ConfigStore::Hold::cover(const kube::Pod& pod, bool read_again) {
-  for (const ConfigKey& key : config_keys_of(pod)) {
+  for_each_config_key(pod, [&](const ConfigKey& key) {
+    if (held_.size() >= store_.objects_of_a_pod_) {
+      const auto known = store_.entries_.find(key);
+      const bool shared = known != store_.entries_.end();
+      if (shared && known->second->holders.contains(pod_)) return;
+      if (shared && read_again) known->second->outdate();
+      overflows_ = true;
+      return;
+    }
     const EntryPointer entry = store_.find_or_add(key);
-    if (!entry->holders.emplace(pod_, this).second) continue;
+    if (!entry->holders.emplace(pod_, this).second) return;
     if (entry->digest.empty() && store_.unused_.contains(entry->path)) {
       if (const std::optional<Json> inherited = read_checkpoint(entry->path)) {
         store_.take_in(*entry, *inherited);
@@ -119,7 +126,7 @@ void ConfigStore::Hold::cover(const kube::Pod& pod, bool read_again) {
     }
     if (read_again || !entry->is_current()) entry->outdate();
     held_.push_back({entry, read_again ? entry->generation : 0});
-  }
+  });
 }
 
 Task<Result<>> ConfigStore::Hold::confirm() {
@@ -137,7 +144,13 @@ Task<> ConfigStore::Hold::keep_current() {
   Loop& loop = store_.reader_.client().loop();
   Random random = Random::from_entropy();
   Backoff backoff(1s, 20s);
+  TimePoint reminded_at = Clock::now();
   for (;;) {
+    if (overflows_ && Clock::now() - reminded_at >= store_.unwatched_lifetime_) {
+      reminded_at = Clock::now();
+      on_change_();
+    }
+    const Pace pace;
     bool failed = false;
     const std::vector<Held> all = held_;
     for (const Held& held : all) {
@@ -150,8 +163,7 @@ Task<> ConfigStore::Hold::keep_current() {
       failed = failed || !object;
     }
     if (!failed) backoff.reset();
-    // An object that changes without pause must not take up the executor.
-    const Duration rest = failed ? backoff.next(random) : 100ms;
+    const Duration rest = pace.rest(failed ? backoff.next(random) : 100ms);
     co_await sleep(loop, rest);
     if (!failed) co_await outdated_.wait_at_most(loop, store_.unwatched_lifetime_ / 2);
   }
@@ -161,6 +173,7 @@ ConfigStore::ConfigStore(ApiReader& reader, std::string directory, Limits limits
     : reader_(reader),
       directory_(std::move(directory)),
       unwatched_lifetime_(limits.unwatched_lifetime),
+      objects_of_a_pod_(limits.objects_of_a_pod),
       watches_(limits.watches_of_a_pod, limits.watches_in_reserve),
       stored_bytes_(limits.stored_of_a_pod.count, limits.stored_in_reserve.count) {
   for (const std::string& name : list_directory(directory_).value_or(std::vector<std::string>())) {
@@ -169,6 +182,8 @@ ConfigStore::ConfigStore(ApiReader& reader, std::string directory, Limits limits
 }
 
 Task<Result<std::optional<ConfigObject>>> ConfigStore::read(ConfigKey key) {
+  // Nothing else here need wait, and a pod can call for thousands of reads in a row.
+  co_await sleep(reader_.client().loop(), 0s);
   const auto found = entries_.find(key);
   const EntryPointer entry = found != entries_.end() ? found->second : nullptr;
   auto reading = entry ? look_up(entry) : ask_for(key);
@@ -207,8 +222,7 @@ void ConfigStore::release(Entry& entry, const kube::Uid& pod) {
 }
 
 Task<Result<Json>> ConfigStore::ask_for(const ConfigKey& key) {
-  const auto object =
-      co_await reader_.ask(kube::object_path("api/v1", resource_of(key), key.ns, key.name));
+  const auto object = co_await reader_.get(resource_of(key), key.ns, key.name);
   if (object) co_return essentials_of(*object);
   if (object.error().http_status == 404) co_return Json();
   co_return fail(object.error(), "reading {} \"{}\"", kind_of(key), key.name);

@@ -28,20 +28,22 @@ class ConfigStore {
   using EntryPointer = std::shared_ptr<Entry>;
 
  public:
-  // Under Mesos both watches and checkpoints count against the executor's memory. A pod's
-  // allowances come out of contract::kPodOverhead, and the reserves out of the executor's own.
+  // Under Mesos both watches and checkpoints count against the executor's memory. Nothing is
+  // set aside for them: they take what pods leave of contract::kPodOverhead, and then its own.
   struct Limits {
     std::int64_t watches_of_a_pod = 4;
     std::int64_t watches_in_reserve = 64;
     Bytes stored_of_a_pod = kibibytes(256);
     Bytes stored_in_reserve = mebibytes(4);
     Duration unwatched_lifetime = 1min;  // For the copy of an object that has no working watch.
+    std::size_t objects_of_a_pod = 256;  // The store keeps nothing about a pod's further ones.
   };
 
   // Keeps one pod's objects current, for as long as it lives.
   class Hold {
    public:
-    // `on_change` is called when one of them has changed.
+    // `on_change` is called when one of them has changed, and at intervals if there are too many
+    // to keep track of.
     Hold(ConfigStore& store, kube::Uid pod, Callback on_change);
     Hold(const Hold&) = delete;
     ~Hold();
@@ -66,6 +68,7 @@ class ConfigStore {
     kube::Uid pod_;
     Callback on_change_;
     std::vector<Held> held_;
+    bool overflows_ = false;
     Wakeup outdated_;
     Job job_;
   };
@@ -79,6 +82,8 @@ class ConfigStore {
 
   // Removes the checkpoints that no pod needs. Call it only when every pod has its Hold.
   void remove_unused();
+
+  Loop& loop() const { return reader_.client().loop(); }
 
  private:
   EntryPointer find_or_add(const ConfigKey& key);
@@ -96,6 +101,7 @@ class ConfigStore {
   ApiReader& reader_;
   std::string directory_;
   Duration unwatched_lifetime_;
+  std::size_t objects_of_a_pod_;
   Budget watches_;
   Budget stored_bytes_;
   std::map<ConfigKey, EntryPointer> entries_;

@@ -17,7 +17,8 @@
 namespace minion::executor {
 namespace {
 
-// What contract::kPodOverhead leaves after the infra container.
+// What contract::kPodOverhead leaves after the infra container. If a pod uses it all, its
+// checkpoints and watches come out of the executor's own memory.
 constexpr Bytes kMostSecretBytes = mebibytes(3);
 
 bool is_mounted(const kube::PodSpec& pod, const kube::Volume& volume) {

@@ -1,12 +1,12 @@
 #include "executor/pods/volume_refresher.h"
 
 #include "common/base/backoff.h"
+#include "executor/inputs/pace.h"
 
 namespace minion::executor {
 namespace {
 
-// So that an object which changes without pause does not take up the executor.
-constexpr Duration kRestAfterRefresh = 500ms;
+constexpr Duration kLeastRestAfterRefresh = 500ms;
 // A try costs little while the API server is away, and a token may be overdue when it returns.
 constexpr Duration kBetweenTriesOffline = 10s;
 
@@ -27,6 +27,7 @@ Task<> VolumeRefresher::run() {
   for (;;) {
     outdated_ = false;
     const PodContext context = context_();
+    const Pace pace;
     const auto refreshed = co_await refresh(context);
     WallTime due = volumes_.next_renewal();
     if (refreshed) {
@@ -37,7 +38,7 @@ Task<> VolumeRefresher::run() {
       site_.warn(*context.pod, "", "FailedMount", refreshed.error().message);
       due = WallClock::now() + backoff.next(random);
     }
-    co_await sleep(site_.loop, kRestAfterRefresh);
+    co_await sleep(site_.loop, pace.rest(kLeastRestAfterRefresh));
     // In steps, since the wall clock may jump.
     while (!outdated_ && WallClock::now() < due) {
       const Duration step = std::min<Duration>(due - WallClock::now(), 1min);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "executor/inputs/pace.h"
 #include "executor/lifecycle/status.h"
 #include "executor/lifecycle/verdicts.h"
 #include "executor/pods/admission.h"
@@ -13,6 +14,10 @@ namespace {
 
 constexpr int kMostPortRefusals = 3;
 constexpr Duration kBetweenMeasurements = 10s;
+
+bool may_lack_inputs(std::string_view container, std::string_view reason) {
+  return container == kInfraName || reason == "CreateContainerConfigError";
+}
 
 }  // namespace
 
@@ -90,7 +95,7 @@ void PodWorker::inputs_changed() {
   if (refresher_) refresher_->outdate();
   // What was missing may have come.
   for (const auto& [name, obstacle] : setbacks_.obstacles(WallClock::now())) {
-    if (name != kInfraName && obstacle.reason != "CreateContainerConfigError") continue;
+    if (!may_lack_inputs(name, obstacle.reason)) continue;
     setbacks_.retry_now(name);
     look_soon();
   }
@@ -266,6 +271,7 @@ PodContext PodWorker::context() const {
 }
 
 Task<> PodWorker::start(Steps::Start step) {
+  const Pace pace;
   auto started = co_await confirm_inputs();
   if (started) started = co_await starter_.start(context(), step, assignment_.ports);
   const std::vector<Container> now_there = site_.runtime.containers(step.identity.pod_uid);
@@ -287,6 +293,10 @@ Task<> PodWorker::start(Steps::Start step) {
     without_port_ = assignment_.task;
     on_progress_();
   }
+  look_soon();
+  if (started || !may_lack_inputs(step.identity.name, started.error().reason)) co_return;
+  // Each change of its inputs cuts the back-off short, but no start begins while this one lasts.
+  co_await sleep(site_.loop, pace.rest(0s));
   look_soon();
 }
 

@@ -1,6 +1,7 @@
 #include "executor/inputs/config_store.h"
 
 #include "common/http/server.h"
+#include "executor/inputs/pace.h"
 #include "samples.h"
 #include "support/results.h"
 #include "support/temp_dir.h"
@@ -59,6 +60,8 @@ class StoringConfig : public testing::Test {
   }
 
   Task<http::Reply> answer(http::ServerRequest request) {
+    ++requests_;
+    if (garbling_) co_return http::Reply{200, "<html>"};
     if (refusing_) co_return http::Reply{400, "refused"};
     if (request.query.empty()) {
       const std::string name = base_name(request.path);
@@ -91,6 +94,8 @@ class StoringConfig : public testing::Test {
   int revision_ = 1;
   bool lagging_ = false;
   bool refusing_ = false;
+  bool garbling_ = false;  // The client takes that for a failure of the connection.
+  int requests_ = 0;
   std::map<std::string, int> reads_;
   std::map<std::string, int> watches_;
   std::map<std::string, int> changes_;  // By pod.
@@ -219,6 +224,77 @@ TEST_F(StoringConfig, APodThatOutgrowsItsShareIsStillServedAndCostsItsNeighbourN
   EXPECT_EQ(watches_["3"], 0);
   refusing_ = true;
   EXPECT_EQ(value_of("own"), "old");
+}
+
+TEST_F(StoringConfig, KeepsTrackOfOnlySoManyOfAPodsObjectsAndStillServesTheRest) {
+  start_executor({.unwatched_lifetime = 100ms, .objects_of_a_pod = 2});
+  for (const char* name : {"1", "2", "3"}) put(name, "old", true);
+  hold("greedy", {"1", "1", "2", "3"});
+  ASSERT_TRUE(eventually([&] { return changes_["greedy"] >= 3; }));
+  ASSERT_EQ(reads_["3"], 0);
+  EXPECT_EQ(files().size(), 2);
+  EXPECT_EQ(value_of("3"), "old");
+  put("3", "new", true);
+  EXPECT_EQ(value_of("3"), "new");
+}
+
+TEST_F(StoringConfig, APodWithTooManyObjectsDoesNotTrustItsNeighboursCopy) {
+  start_executor({.objects_of_a_pod = 1});
+  put("shared", "old", true);
+  hold("modest", {"shared"});
+  ASSERT_EQ(value_of("shared"), "old");
+  put("shared", "new", true);
+  hold("greedy", {"first", "shared"});
+  EXPECT_EQ(value_of("shared"), "new");
+}
+
+TEST_F(StoringConfig, ReadingACopyLetsTheLoopTurn) {
+  put("map", "value", true);
+  hold("a", {"map"});
+  ASSERT_EQ(value_of("map"), "value");
+  bool turned = false;
+  const auto read_twice = [](ConfigStore& store, Loop& loop, bool& flag) -> Task<bool> {
+    const ConfigKey key{kube::ConfigRef::Kind::kConfigMap, "ns", "map"};
+    Timer other(loop);
+    other.after(0s, [&flag] { flag = true; });
+    for (int i = 0; i < 2; ++i) std::ignore = co_await store.read(key);
+    co_return flag;
+  };
+  EXPECT_TRUE(run_until_done(loop_, read_twice(*store_, loop_, turned)));
+}
+
+TEST_F(StoringConfig, AnImpossibleNameIsNotFoundAndNotAskedFor) {
+  const std::vector<std::string> names{
+      std::string(400000, '%'), std::string(254, 'a'), "", ".", "..", "a/b"};
+  hold("a", names);
+  for (const std::string& name : names) EXPECT_EQ(value_of(name), "missing");
+  EXPECT_EQ(requests_, 0);
+  put(std::string(253, 'a'), "value");
+  EXPECT_EQ(value_of(std::string(253, 'a')), "value");
+}
+
+TEST_F(StoringConfig, OneFailedCallDoesNotFailTheNextUntried) {
+  put("map", "value");
+  for (int round = 0; round < 2; ++round) {
+    garbling_ = true;
+    ASSERT_EQ(value_of("other"), "failed");
+    garbling_ = false;
+    EXPECT_EQ(value_of("map"), "value");
+  }
+}
+
+TEST_F(StoringConfig, NothingIsAskedOfAServerThatStaysAway) {
+  garbling_ = true;
+  for (int i = 0; i < 20; ++i) EXPECT_FALSE(run_until_done(loop_, reader_.ask("/object")));
+  EXPECT_LT(requests_, 10);
+}
+
+TEST(Pace, RestsInProportionToTheCpuTimeUsed) {
+  const Pace pace;
+  EXPECT_EQ(pace.rest(2min), 2min);
+  const std::clock_t until = std::clock() + CLOCKS_PER_SEC / 50;
+  while (std::clock() < until) continue;
+  EXPECT_GE(pace.rest(0s), 200ms);
 }
 
 TEST(Budget, MovesAChargeToAnotherPodOrElseToTheReserve) {

@@ -151,7 +151,8 @@ class ProjectedVolumes : public testing::Test {
   // The pod has `source` as its first volume, and a token as its second.
   Result<> provide(const std::string& source, bool first_time) {
     const PodContext context{std::make_shared<const kube::Pod>(sample::pod(
-        R"("containers": [{"volumeMounts": [{"name": "v"}, {"name": "t"}]}],
+        R"("serviceAccountName": "default",
+           "containers": [{"volumeMounts": [{"name": "v"}, {"name": "t"}]}],
            "volumes": [{"name": "v", )" +
         source + R"(},
              {"name": "t", "projected": {"sources": [{"serviceAccountToken": {"path": "t"}}]}}])"))};
@@ -164,6 +165,7 @@ class ProjectedVolumes : public testing::Test {
   http::Reply answer(const http::ServerRequest& request) {
     if (request.path.ends_with("/services")) return {404};
     if (early_refusals_-- > 0) return {403};
+    ++requests_[base_name(request.path)];
     if (request.method != "POST") return object_;
     // With no lifetime, it is due again at once.
     return {201,
@@ -177,6 +179,7 @@ class ProjectedVolumes : public testing::Test {
   http::Reply object_{200, "{}"};
   int early_refusals_ = 0;
   int tokens_ = 0;
+  std::map<std::string, int> requests_;  // By the last name in the path.
   std::unique_ptr<http::Server> server_ =
       http::Server::listen(loop_, "127.0.0.1", 0, [this](const auto& request) {
         return answer(request);
@@ -205,6 +208,38 @@ TEST_F(ProjectedVolumes, TinySecretFilesCountAsTheMemoryThatTheyTake) {
   for (int key = 0; key < 1000; ++key) keys[std::to_string(key)] = "eA==";
   object_.body = Json().set("data", keys).dump();
   EXPECT_TRUE(test::failed_with(provide(R"("secret": {"secretName": "s"})", true), "3Mi"));
+}
+
+TEST_F(ProjectedVolumes, ReadAnObjectOnceAndLetTheLastSourceOfAPathWin) {
+  object_.body = R"({"data": {"1": "first", "2": "second", "3": "third"}})";
+  ASSERT_TRUE(test::succeeded(provide(R"("projected": {"sources": [
+      {"configMap": {"name": "a", "items": [{"key": "1", "path": "x"}]}},
+      {"configMap": {"name": "b", "items": [{"key": "2", "path": "x"}, {"key": "2", "path": "y"}]}},
+      {"configMap": {"name": "a", "items": [{"key": "3", "path": "y"}]}}]})",
+                                      true)));
+  EXPECT_EQ(requests_["a"], 1);
+  EXPECT_EQ(read_file(instance_.disk_dir() + "/u1/volumes/v/x"), "second");
+  EXPECT_EQ(read_file(instance_.disk_dir() + "/u1/volumes/v/y"), "third");
+}
+
+TEST_F(ProjectedVolumes, VariablesAskOnceForAnObjectThatIsMissing) {
+  object_ = {404};
+  const std::vector<kube::ConfigRef> refs(3, {kube::ConfigRef::Kind::kConfigMap, "absent"});
+  EXPECT_TRUE(test::succeeded(run_until_done(loop_, api_.fetch("ns", refs))));
+  EXPECT_EQ(requests_["absent"], 1);
+}
+
+TEST_F(ProjectedVolumes, AClaimOrItsVolumeWithAnImpossibleNameIsNotAskedFor) {
+  const std::string name(254, 'a');
+  const auto claim = [&](const std::string& claim_name) {
+    return provide(R"("persistentVolumeClaim": {"claimName": ")" + claim_name + "\"}", true);
+  };
+  EXPECT_TRUE(test::failed_with(claim(name), "no object can have"));
+  object_.body = R"({"status": {"phase": "Bound"},
+      "spec": {"volumeName": ")" +
+                 name + "\"}}";
+  EXPECT_TRUE(test::failed_with(claim("claim"), "no object can have"));
+  EXPECT_EQ(requests_[name], 0);
 }
 
 TEST(TokenFile, IsPrivateWhereThePodSaysToWhom) {
