@@ -9,22 +9,39 @@ namespace {
 // Under Mesos it takes what the pod leaves of contract::kPodOverhead, or the executor's own memory.
 constexpr Bytes kLargestPodCheckpoint = kibibytes(256);
 
+Json without_member(JsonView object, std::string_view unwanted) {
+  Json rest = Json::object({});
+  for (const auto& [key, value] : object.members()) {
+    if (key != unwanted) rest.set(key, value);
+  }
+  return rest;
+}
+
+// Gives nothing for a pod that is too large. A copy of a document takes many times the memory of
+// its text, so the parts that a pod can make huge are not copied first.
+std::optional<std::string> encode_if_small(JsonView pod) {
+  if (std::ssize(pod["spec"].dump()) > kLargestPodCheckpoint.count) return std::nullopt;
+  Json kept = without_member(pod, "metadata");
+  kept.set("metadata", without_member(pod["metadata"], "managedFields"));
+  std::string text = encode_checkpoint(kept);
+  if (std::ssize(text) > kLargestPodCheckpoint.count) return std::nullopt;
+  return text;
+}
+
 }  // namespace
 
 void PodCheckpoints::note(const kube::Pod& pod, JsonView object) {
   const kube::Uid& uid = pod.meta.uid;
   if (pod.is_mirror() || kube::is_terminal(pod.status.phase)) return note_gone(uid);
-  Json kept(object);
-  kept.set("metadata", Json(object["metadata"]).erase("managedFields"));
-  std::string text = encode_checkpoint(kept);
-  if (std::ssize(text) > kLargestPodCheckpoint.count) {
+  std::optional<std::string> text = encode_if_small(object);
+  if (!text) {
     log::warning("pod {} ({}) is larger than {}, so a new executor will need the API server for it",
                  pod.meta.key(), uid, kLargestPodCheckpoint);
     note_gone(uid);
   } else if (path_exists(path_of(uid.str()))) {
-    save(uid, text);
+    save(uid, *text);
   } else {
-    unsaved_[uid] = std::move(text);
+    unsaved_[uid] = std::move(*text);
   }
 }
 
