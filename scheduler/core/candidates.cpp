@@ -25,6 +25,9 @@ Prospect prospect_of(const State& state, Site& site, mesos::Resources resources,
         site.executor ? site.executor->resources.total().cpu : settings.executor.size.cpu;
     result.candidate.cpu_room = *ceiling - own - (is_offer ? load_of(state, site).cpu : Millicpu());
   }
+  if (is_offer && has_limit_ceiling(state, site)) {
+    result.candidate.cpu_limit_room = site.limit_ceiling->most - load_of(state, site).cpu_limit;
+  }
   if (site.executor) {
     if (!is_offer) {
       result.candidate.free.take(site.executor->resources.total(), settings.framework_roles);

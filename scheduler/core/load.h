@@ -18,4 +18,10 @@ Load load_of(const State& state, const Site& site);
 // The most CPU that the executor and its tasks may request together, if the agent has more.
 std::optional<Millicpu> cpu_ceiling(const Site& site);
 
+// For a task that has ended with its executor, whose cgroup Mesos could not write, and is still
+// counted. If the kernel refused the CPU quota, the agent gets a ceiling on limits for a while.
+void lower_limit_ceiling(State& state, Site& site, const TaskRecord& task,
+                         const mesos::TaskStatus& status);
+bool has_limit_ceiling(const State& state, const Site& site);
+
 }  // namespace minion::scheduler

@@ -209,7 +209,14 @@ class Packing {
   Opening* choose_for_suspect(const PodRecord& record, const Demand& demand, const Placer& placer) {
     const Site* site = find_in(state_.sites, record.failed_launch->agent);
     if (site == nullptr || !is_next_suspect(state_, *site, record.pod->meta.uid)) return nullptr;
-    return best_offer(openings_on(site), demand, placer);
+    // Alone it harms nobody, so the ceiling on limits is not for it.
+    const std::span<Opening> openings = openings_on(site);
+    if (openings.empty()) return nullptr;
+    const Millicpu room = openings.front().prospect.candidate.cpu_limit_room;
+    for (Opening& each : openings) each.prospect.candidate.cpu_limit_room = Millicpu(INT64_MAX);
+    Opening* best = best_offer(openings, demand, placer);
+    for (Opening& each : openings) each.prospect.candidate.cpu_limit_room = room;
+    return best;
   }
 
   Opening* choose(const Pod& pod, const Waiting& waiting, const Placer& placer) {

@@ -121,9 +121,7 @@ void note_pod(State& state, const PodPointer& before, const PodPointer& after) {
     leave_queue(state, uid);
     if (record.pod) unlist(state, record);
     state.pods_being_read.erase(uid);
-    state.suspects.erase(uid);
-    if (state.barred.erase(uid) > 0) rethink_queue(state);
-    if (record.held_acknowledgement) state.call(*record.held_acknowledgement);
+    forget_failed_launch(state, record);
     state.pods.erase(uid);
     return;
   }

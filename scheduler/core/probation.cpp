@@ -13,6 +13,7 @@ namespace {
 // The pods that ran on the agent wait meanwhile. It usually takes a second or two.
 constexpr Duration kLongestProbation = 30s;
 constexpr Duration kLongestSuspicion = 10min;
+constexpr Duration kBarAfterDeletion = 1h;
 constexpr Duration kBetweenAnnotationWrites = 5s;
 constexpr int kFailedLaunchVersion = 1;
 
@@ -35,14 +36,23 @@ std::optional<FailedLaunch> decode_failed_launch(const Pod& pod, TimePoint now) 
       contract::pod_of_task(task) != pod.meta.uid) {
     return std::nullopt;
   }
-  return FailedLaunch{task, mesos::AgentId(json["agent"].string()),
-                      printable(json["error"].text(), 1000), json["barred"].boolean(), now};
+  return FailedLaunch{.task = task,
+                      .agent = mesos::AgentId(json["agent"].string()),
+                      .error = printable(json["error"].text(), 1000),
+                      .barred = json["barred"].boolean(),
+                      .since = now,
+                      .hearsay = true};
 }
 
 // In the order of what a cgroup is most likely to refuse.
 auto size_for_cgroup(const State& state, const Pod& pod) {
   const auto [requests, limits] = contract::pod_resources(pod.spec, state.settings.default_limits);
   return std::tuple(limits.cpu, requests.cpu, limits.memory, requests.memory);
+}
+
+bool are_like_replicas(const State& state, const Pod& one, const Pod& other) {
+  return one.controller == other.controller && one.meta.ns == other.meta.ns &&
+         size_for_cgroup(state, one) == size_for_cgroup(state, other);
 }
 
 void set_failed_launch(State& state, PodRecord& record, std::optional<FailedLaunch> launch) {
@@ -82,7 +92,11 @@ bool keeps_agent_for_suspect(const State& state, const Site& site) {
   const std::vector<kube::Uid> suspects = launched_on(state, state.suspects, site.agent.id);
   return std::any_of(suspects.begin(), suspects.end(), [&](const kube::Uid& uid) {
     const PodRecord& record = state.pods.at(uid);
-    return !record.task.empty() || state.now < record.failed_launch->since + kLongestProbation;
+    if (const TaskRecord* task = find_in(state.tasks, record.task)) {
+      return task->agent == site.agent.id && task->stage == TaskRecord::Stage::kStaging;
+    }
+    if (record.failed_launch->hearsay && load_of(state, site).tasks > 0) return false;
+    return state.now < record.failed_launch->since + kLongestProbation;
   });
 }
 
@@ -90,7 +104,8 @@ bool keeps_agent_for_suspect(const State& state, const Site& site) {
 TimePoint end_of_suspicion(const State& state, const PodRecord& record) {
   const Duration longest =
       record.pod->bound() ? state.settings.bound_pod_timeout / 2 : kLongestSuspicion;
-  return record.failed_launch->since + std::min(longest, kLongestSuspicion);
+  const FailedLaunch& launch = *record.failed_launch;
+  return launch.since + std::min(longest, launch.hearsay ? kLongestProbation : kLongestSuspicion);
 }
 
 }  // namespace
@@ -105,11 +120,12 @@ bool is_failed_cgroup_update(const mesos::TaskStatus& status) {
 bool suspect_pod_of(State& state, const mesos::TaskStatus& status) {
   PodRecord* record = find_in(state.pods, contract::pod_of_task(status.task).value_or(kube::Uid()));
   if (record == nullptr) return false;
-  const std::optional<FailedLaunch>& earlier = record->failed_launch;
+  std::optional<FailedLaunch>& earlier = record->failed_launch;
   if (earlier && earlier->barred) return false;
   // Mesos repeats an update after 10 s, and the annotation is waited for no longer than that.
   if (earlier && earlier->task == status.task) {
     record->held_acknowledgement.reset();
+    if (earlier->agent == status.agent) earlier->hearsay = false;
     return false;
   }
   const bool was_alone = earlier && earlier->agent == status.agent;
@@ -123,9 +139,23 @@ bool suspect_pod_of(State& state, const mesos::TaskStatus& status) {
   return true;
 }
 
-void note_working_agent(State& state, Site& site, const kube::Uid& pod) {
+bool crowds_out_earlier_pods(const State& state, const Site& site, const TaskRecord& task) {
+  if (!state.suspects.contains(task.pod) || !has_limit_ceiling(state, site)) return false;
+  const LimitCeiling& ceiling = *site.limit_ceiling;
+  return !state.pods.at(task.pod).pod->has_run() &&
+         ceiling.proven + task.cpu_limit > std::max(ceiling.most, task.cpu_limit);
+}
+
+void note_working_agent(State& state, Site& site, const TaskRecord& task) {
   site.proof_due_at = {};
-  if (!state.suspects.contains(pod)) return;
+  if (!state.suspects.contains(task.pod)) return;
+  PodRecord& record = state.pods.at(task.pod);
+  if (record.failed_launch->agent != site.agent.id) {
+    return set_failed_launch(state, record, std::nullopt);
+  }
+  if (site.limit_ceiling) {
+    site.limit_ceiling->most = std::max(site.limit_ceiling->most, task.cpu_limit);
+  }
   for (const kube::Uid& uid : launched_on(state, state.suspects, site.agent.id)) {
     set_failed_launch(state, state.pods.at(uid), std::nullopt);
   }
@@ -133,6 +163,8 @@ void note_working_agent(State& state, Site& site, const kube::Uid& pod) {
 
 void note_broken_agent(State& state, Site& site) {
   site.proof_due_at = {};
+  site.limit_ceiling.reset();
+  std::erase_if(state.past_bars, [&](const PastBar& bar) { return bar.agent == site.agent.id; });
   for (const kube::Uid& uid : launched_on(state, state.barred, site.agent.id)) {
     PodRecord& record = state.pods.at(uid);
     // One that was barred long ago failed while the agent still worked.
@@ -186,6 +218,19 @@ void review_failed_launch(State& state, PodRecord& record) {
   state.pod_agenda.at(*record.annotate_at, pod.meta.uid);
 }
 
+void forget_failed_launch(State& state, const PodRecord& record) {
+  if (record.held_acknowledgement) state.call(*record.held_acknowledgement);
+  if (!record.failed_launch) return;
+  const Pod& pod = *record.pod;
+  state.suspects.erase(pod.meta.uid);
+  if (state.barred.erase(pod.meta.uid) == 0 || pod.controller.empty()) return;
+  std::erase_if(state.past_bars, [&](const PastBar& bar) {
+    return bar.until <= state.now || are_like_replicas(state, *bar.pod, pod);
+  });
+  state.past_bars.push_back(
+      {record.pod, record.failed_launch->agent, state.now + kBarAfterDeletion});
+}
+
 std::string describe_failed_launch(const State& state, const FailedLaunch& launch) {
   const Site* site = find_in(state.sites, launch.agent);
   const std::string& node = site != nullptr ? site->agent.hostname : launch.agent.str();
@@ -207,14 +252,19 @@ Refusal why_barred(const State& state, const PodRecord& record) {
   // Or each further replica would end another minion.
   const Pod& pod = *record.pod;
   if (pod.controller.empty() || pod.has_run()) return std::nullopt;
+  const auto because_of = [](const Pod& other) {
+    return fmt::format(
+        "Mesos cannot apply the resources of pod {}, which has the same ones and the same "
+        "controller; lower them",
+        other.meta.name);
+  };
   for (const kube::Uid& uid : state.barred) {
     const Pod& other = *state.pods.at(uid).pod;
-    if (other.controller == pod.controller && other.meta.ns == pod.meta.ns &&
-        size_for_cgroup(state, other) == size_for_cgroup(state, pod)) {
-      return fmt::format(
-          "Mesos cannot apply the resources of pod {}, which has the same ones and the same "
-          "controller; lower them",
-          other.meta.name);
+    if (are_like_replicas(state, other, pod)) return because_of(other);
+  }
+  for (const PastBar& bar : state.past_bars) {
+    if (state.now < bar.until && are_like_replicas(state, *bar.pod, pod)) {
+      return because_of(*bar.pod);
     }
   }
   return std::nullopt;
@@ -226,6 +276,7 @@ bool is_next_suspect(const State& state, const Site& site, const kube::Uid& pod)
   const std::vector<kube::Uid> suspects = launched_on(state, state.suspects, site.agent.id);
   return std::none_of(suspects.begin(), suspects.end(), [&](const kube::Uid& uid) {
     const PodRecord& other = state.pods.at(uid);
+    if (other.failed_launch->hearsay && !record.failed_launch->hearsay) return false;
     // Mesos drops a launch while the executor that has ended has an unacknowledged update.
     return other.held_acknowledgement ||
            size_for_cgroup(state, *other.pod) > size_for_cgroup(state, *record.pod);

@@ -9,8 +9,10 @@
 // 4. If no suspect is left and no task has started, a starter is launched. Should even that fail,
 //    the fault is the agent's, and the barred pods are cleared.
 //
+// Where only the sum of the CPU limits is at fault, the ceiling of load.h keeps it from recurring.
+//
 // A suspect that cannot be tried is cleared in the end. An annotation on the pod tells the next
-// scheduler of all this.
+// scheduler of all this. The pod's owner can forge that, so it holds up no agent that has tasks.
 #pragma once
 
 #include "scheduler/core/state.h"
@@ -24,14 +26,18 @@ bool is_failed_cgroup_update(const mesos::TaskStatus& status);
 // back until the pod has the annotation, so that Mesos tells a scheduler that dies meanwhile again.
 bool suspect_pod_of(State& state, const mesos::TaskStatus& status);
 
-// A task has started on the agent, and its pod is `pod`, if any.
-void note_working_agent(State& state, Site& site, const kube::Uid& pod);
+// Whether the task is a suspect's, and must go again so that the pods that ran there can return.
+bool crowds_out_earlier_pods(const State& state, const Site& site, const TaskRecord& task);
+// The task has started on the agent.
+void note_working_agent(State& state, Site& site, const TaskRecord& task);
 // A starter's cgroup could not be written.
 void note_broken_agent(State& state, Site& site);
 
 // `before` is null for a pod that is new to this scheduler.
 void follow_failed_launch(State& state, PodRecord& record, const PodPointer& before);
 void review_failed_launch(State& state, PodRecord& record);
+// The pod has been deleted.
+void forget_failed_launch(State& state, const PodRecord& record);
 
 // Why the pod may be launched nowhere.
 Refusal why_barred(const State& state, const PodRecord& record);

@@ -73,6 +73,7 @@ class Rebalancing {
     const mesos::Resources share = Shares(state_.settings, *home.occupancy->site).take(pod);
     vacated.free.add(share);
     vacated.cpu_room += share.total().cpu;
+    vacated.cpu_limit_room += demand->size.limits.cpu;
     --vacated.pods;
     Refusal why = Placer(request, lasting_).filter(vacated);
     if (!why && home.headroom < Bytes()) {

@@ -17,6 +17,14 @@ namespace minion::scheduler {
 
 using NodePointer = std::shared_ptr<const Node>;
 
+// What the CPU limits of an agent's tasks may add up to, since the kernel refused a greater sum.
+struct LimitCeiling {
+  Millicpu most;
+  Millicpu proven;  // The sum of the pods that ran there before.
+  TimePoint set_at;
+  TimePoint until;
+};
+
 // An agent, as a place for pods.
 struct Site {
   mesos::Agent agent;
@@ -36,6 +44,7 @@ struct Site {
   int dropped_launches = 0;  // Since a task last started here.
   TimePoint dropped_at;      // When the last of them was heard of.
   TimePoint proof_due_at;    // Until then no pod goes here, unless a task shows that it works.
+  std::optional<LimitCeiling> limit_ceiling;  // It may have run out.
 
   bool in_maintenance = false;
   bool drained = false;      // Mesos has drained it, and the executor of that time still runs.
@@ -69,6 +78,7 @@ struct Abandoned {
 struct Load {
   std::int64_t tasks = 0;
   Millicpu cpu;  // Their requests.
+  Millicpu cpu_limit;
 };
 
 // What a task takes that has no pod. Mesos refuses one with no resources at all.
@@ -85,8 +95,9 @@ struct TaskRecord {
   enum class Binding { kNone, kWriting, kWritten, kRefused };
 
   kube::Uid pod;         // Empty for a starter.
-  mesos::AgentId agent;  // This and the next are set by count_task().
+  mesos::AgentId agent;  // This and the next two are set by count_task().
   Millicpu cpu;
+  Millicpu cpu_limit;
   Stage stage = Stage::kPresumed;
   Binding binding = Binding::kNone;
   std::optional<contract::Placement> placement;
@@ -165,6 +176,14 @@ struct FailedLaunch {
   std::string error;
   bool barred = false;  // The pod is to blame. Otherwise it is only a suspect.
   TimePoint since;
+  bool hearsay = false;  // Only the pod's annotation says so, which its owner can write.
+};
+
+// A barred pod that has been deleted, and whose controller will make another like it.
+struct PastBar {
+  PodPointer pod;
+  mesos::AgentId agent;
+  TimePoint until;
 };
 
 struct PodRecord {
@@ -243,6 +262,7 @@ struct State {
   // The pods that have a `failed_launch`.
   std::set<kube::Uid> suspects;
   std::set<kube::Uid> barred;
+  std::vector<PastBar> past_bars;
 
   // Worked out from the above, by residents.cpp.
   Cluster cluster;

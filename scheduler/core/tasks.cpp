@@ -80,7 +80,7 @@ void end_task(State& state, const mesos::TaskId& id, std::optional<contract::End
 void note_start(State& state, Site& site, const TaskRecord& task) {
   site.unfit_backoff.reset();
   site.dropped_launches = 0;
-  note_working_agent(state, site, task.pod);
+  note_working_agent(state, site, task);
 }
 
 // An agent that takes no task stays the emptiest, and so would be chosen for pod after pod.
@@ -114,6 +114,7 @@ void judge_agent(State& state, const TaskRecord& task, const mesos::TaskStatus& 
     note_unfit(state, *site, printable(status.message));
   }
   if (is_failed_cgroup_update(status)) {
+    lower_limit_ceiling(state, *site, task, status);
     // With a pod, that may be to blame.
     if (task.stage == Stage::kStaging && task.pod.empty()) {
       note_broken_agent(state, *site);
@@ -356,6 +357,11 @@ void note_update(State& state, const mesos::TaskStatus& status) {
   }
   if (Site* site = find_in(state.sites, task.agent); site != nullptr && stage == Stage::kStarted) {
     if (task.stage == Stage::kStaging || state.suspects.contains(task.pod)) {
+      if (task.binding == Binding::kNone && crowds_out_earlier_pods(state, *site, task)) {
+        task.binding = Binding::kRefused;
+        state.pods.at(task.pod).last_failure =
+            "its CPU limit leaves no room for the pods that ran on " + site->node_name;
+      }
       note_start(state, *site, task);
     }
     if (task.executor.empty() && site->executor) task.executor = site->executor->id;

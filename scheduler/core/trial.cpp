@@ -26,9 +26,12 @@ mesos::Resources as_offered_to(const std::string& role, const mesos::Resources& 
 bool Trial::fits(const Placer& placer) const {
   mesos::Resources free = free_;
   Millicpu freed;
+  Millicpu freed_limits;
   for (const auto& [tenant, share] : gone_) {
     free.add(share);
     freed += share.total().cpu;
+    freed_limits +=
+        contract::pod_resources(tenant->spec, context_.state.settings.default_limits).limits.cpu;
   }
   const mesos::Roles& roles = context_.state.settings.framework_roles;
   return std::any_of(roles.begin(), roles.end(), [&](const std::string& role) {
@@ -36,6 +39,7 @@ bool Trial::fits(const Placer& placer) const {
     if (prospect.refusal) return false;
     prospect.candidate.pods -= std::ssize(gone_);
     prospect.candidate.cpu_room += freed;
+    prospect.candidate.cpu_limit_room += freed_limits;
     for (const Pod* rival : rivals()) {
       const Result<Demand>& demand = context_.state.queue.at(rival->meta.uid).demand;
       if (demand) set_aside(*demand, prospect.candidate);

@@ -28,7 +28,8 @@ struct Candidate {
   bool in_maintenance = false;
   std::int64_t pods = 0;
   const mesos::PortSet* suspect_ports = nullptr;  // To be chosen last.
-  Millicpu cpu_room{INT64_MAX};  // The further requests that the executor's cgroup can take.
+  Millicpu cpu_room{INT64_MAX};        // The further requests that the executor's cgroup can take.
+  Millicpu cpu_limit_room{INT64_MAX};  // The same for limits.
 };
 
 // All of it outlives the Rules that are made from it.

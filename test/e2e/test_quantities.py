@@ -125,6 +125,30 @@ def test_a_pod_whose_launch_ends_a_minion_goes_no_further(mesos_cluster, mesos_k
 
 
 @pytest.mark.full
+@pytest.mark.skipif(cgroups.is_v2(), reason="only v1 refuses a quota above the parent's")
+def test_limits_that_add_up_to_more_than_the_agents_quota_end_one_minion(mesos_cluster, mesos_kube):
+    cluster, kube = mesos_cluster, mesos_kube
+    quota = cluster.agents[NODE].cgroup.directory(cgroups.MOUNT / "cpu") / "cpu.cfs_quota_us"
+    kube.create(sized("old", limits={"cpu": "4"}))
+    first_task = task_id(wait_until_ready(kube, "old"))
+    minions = len(cluster.agents[NODE].sandboxes())
+
+    try:
+        quota.write_text(str(8 * 100_000))
+        kube.create(sized("new", limits={"cpu": "4"}))
+        wait_for("the old pod to run again", lambda: kube.get("pods", "old"),
+                 until=lambda seen: is_ready(seen) and task_id(seen) != first_task)
+        wait_for_refusal(kube, "new", "the CPU limits of the node's pods")
+        kube.create(sized("small", limits={"cpu": "1"}))
+        wait_until_ready(kube, "small")
+        assert len(cluster.agents[NODE].sandboxes()) == minions + 1
+    finally:
+        quota.write_text("-1")
+        kube.delete("pods", "new")
+        cluster.scheduler.restart()  # It forgets the ceiling.
+
+
+@pytest.mark.full
 def test_short_pods_with_large_cpu_limits_come_and_go_unnoticed(mesos_cluster, mesos_kube):
     """On v1 Mesos cannot lower the executor's quota until the kernel has let go of the pod's."""
     kube = mesos_kube

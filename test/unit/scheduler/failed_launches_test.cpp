@@ -26,7 +26,8 @@ class FailedLaunches : public testing::Test {
  protected:
   FailedLaunches() {
     cordon("b", true);
-    neighbour_ = bench_.settle(pod_json("neighbour"));
+    neighbour_ = bench_.settle(pods_["neighbour"] = pod_json("neighbour"));
+    running_ = {neighbour_};
   }
 
   void cordon(const std::string& name, bool cordoned) {
@@ -99,10 +100,46 @@ class FailedLaunches : public testing::Test {
     neighbour_ = back[0];
   }
 
+  // The annotation with which a tenant makes its own pod out to be a suspect.
+  static std::string forged(const std::string& name, const std::string& agent_id) {
+    return Json::object({{"version", 1}, {"task", "pod." + name + ".0"}, {"agent", agent_id}})
+        .dump();
+  }
+
+  // Plays an agent whose cgroup has a quota of so many CPUs. Tells how many minions it ended.
+  int run_under_quota(std::int64_t cpus, int rounds = 60) {
+    int ended = 0;
+    for (int round = 0; round < rounds; ++round) {
+      const std::vector<Launch> tasks = launches();
+      running_.insert(running_.end(), tasks.begin(), tasks.end());
+      Millicpu sum(250);
+      for (const Launch& task : running_) sum += task.placement.cpu_limit.value_or(Millicpu());
+      if (sum > Millicpu(cpus * 1000)) {
+        end_executor(std::exchange(running_, {}));
+        ++ended;
+        continue;
+      }
+      for (const Launch& task : tasks) start(task);
+    }
+    return ended;
+  }
+
+  void start(const Launch& task) {
+    const std::string& name = task.placement.pod_name;
+    bench_.update(task, {.state = name.empty() ? TaskState::kFinished : TaskState::kStarting});
+    if (!bench_.take<mesos::call::Kill>().empty()) {
+      bench_.update(task, {.state = TaskState::kKilled, .source = "SOURCE_EXECUTOR"});
+    } else if (!name.empty()) {
+      return bench_.bind(task, pods_.at(name));
+    }
+    std::erase_if(running_, [&](const Launch& each) { return each.task.id == task.task.id; });
+  }
+
   const std::string owned_ =
       "'ownerReferences': [{'uid': 'owner', 'kind': 'ReplicaSet', 'controller': true}]";
   Bench bench_{{agent("a"), agent("b")}};
   Launch neighbour_;
+  std::vector<Launch> running_;
   std::map<std::string, Json> pods_;
 };
 
@@ -229,6 +266,79 @@ TEST_F(FailedLaunches, PodsThatWereRunningAreNoSuspects) {
   end_executor({neighbour_});
   EXPECT_THAT(bench_.take<action::Patch>(), IsEmpty());
   EXPECT_THAT(pods_and_nodes(launches()), ElementsAre("neighbour@a"));
+}
+
+TEST_F(FailedLaunches, ARunningPodThatPosesAsASuspectClosesNoAgent) {
+  Pod pod = *bench_.pod("neighbour");
+  pod.meta.annotations[kFailedLaunch] = forged("neighbour", "b");
+  Json annotated = pod_json("neighbour", "'nodeName': 'a'");
+  annotated.set("metadata", Json(annotated["metadata"]).set("annotations", pod.meta.annotations));
+  bench_.put_pod(annotated);
+  cordon("a", true);
+  cordon("b", false);
+  bench_.restart();
+  bench_.update(neighbour_, {.state = TaskState::kRunning});
+  EXPECT_EQ(bench_.place(pod_json("other")), "b");
+  answer();
+  EXPECT_FALSE(bench_.pod("neighbour")->meta.annotations.contains(kFailedLaunch));
+}
+
+TEST_F(FailedLaunches, PendingPodsThatPoseAsSuspectsHoldUpNeitherABusyAgentNorARealSuspect) {
+  for (const char* name : {"x", "y"}) {
+    create(name, "1000", "", "'nodeSelector': {'no': 'where'}");
+    annotate(name, Json(forged(name, "a")));
+  }
+  bench_.restart();
+  bench_.update(neighbour_, {.state = TaskState::kRunning});
+  create("bad", "900");
+  const std::vector<Launch> tasks = launches();
+  ASSERT_THAT(pods_and_nodes(tasks), ElementsAre("bad@a"));
+  end_executor({neighbour_, tasks[0]});
+  EXPECT_THAT(pods_and_nodes(launches()), ElementsAre("bad@a"));
+}
+
+TEST_F(FailedLaunches, IfTheSumOfLimitsIsAtFaultTheNewcomerWaitsAndTheOthersRunAgain) {
+  create("old", "4");
+  ASSERT_EQ(run_under_quota(8), 0);
+  create("new", "4");
+  EXPECT_EQ(run_under_quota(8), 1);
+  EXPECT_TRUE(contains(bench_.last_warning("new"), "CPU limits"));
+  create("small", "1");
+  EXPECT_EQ(run_under_quota(8), 0);
+  EXPECT_THAT(pods_and_nodes(running_), UnorderedElementsAre("neighbour@a", "old@a", "small@a"));
+
+  bench_.pass(1h);
+  EXPECT_EQ(run_under_quota(8), 1);
+  bench_.pass(23h);
+  EXPECT_EQ(run_under_quota(8), 0);
+  bench_.pass(1h);
+  EXPECT_EQ(run_under_quota(16), 0);
+  EXPECT_THAT(running_, SizeIs(4));
+}
+
+TEST_F(FailedLaunches, ASumOfManySmallLimitsEndsFewMinions) {
+  for (int i = 0; i < 40; ++i) create(fmt::format("web-{}", i), "1");
+  EXPECT_LE(run_under_quota(8), 3);
+  EXPECT_GE(running_.size(), 5U);
+}
+
+TEST_F(FailedLaunches, APodThatFailsAloneLeavesRoomForAllThatRanBefore) {
+  create("old", "7");
+  ASSERT_EQ(run_under_quota(8), 0);
+  create("bad", "9");
+  EXPECT_EQ(run_under_quota(8), 2);
+  EXPECT_THAT(pods_and_nodes(running_), UnorderedElementsAre("neighbour@a", "old@a"));
+}
+
+TEST_F(FailedLaunches, TheBarOnReplicasOutlastsThePodByAnHour) {
+  create("bad", "900", owned_);
+  fail_first_launch();
+  convict("bad");
+  bench_.delete_pod("bad");
+  create("replica", "900", owned_);
+  EXPECT_THAT(launches(59min), IsEmpty());
+  EXPECT_TRUE(contains(bench_.last_warning("replica"), "the resources of pod bad"));
+  EXPECT_THAT(launches(3min), SizeIs(1));
 }
 
 // Pods prefer a, which is the emptier.
