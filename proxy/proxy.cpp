@@ -96,7 +96,7 @@ class Proxy : public Daemon {
 
   // In either mode, what a proxy in the other has left would take the traffic first.
   Result<> serve_with_nftables() {
-    if (const Result<> removed = set_local_routes({}); !removed) return removed;
+    if (Result<> removed = set_local_routes({}); !removed) return removed;
     auto watch = TableWatch::open();
     if (!watch) return fail(watch.error());
     serve(std::make_unique<NftablesPlane>(loop_, std::move(*watch)));

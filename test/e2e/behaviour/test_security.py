@@ -160,7 +160,7 @@ def test_the_hosts_network(case):
 
 
 def test_a_read_only_mount_leaves_the_mounts_beneath_it_as_they_are(case):
-    script = "awk '$2 == \"/host\" || $2 == \"/host/pts\" {print $2, substr($4, 1, 2)}' /proc/mounts"
+    script = "grep -E ' /host(/pts)? ' /proc/mounts | awk '{print $2, substr($4, 1, 2)}'"
     lines = case.output(
         container(script, volumeMounts=[{"name": "dev", "mountPath": "/host", "readOnly": True}]),
         volumes=[{"name": "dev", "hostPath": {"path": "/dev"}}])
