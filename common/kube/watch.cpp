@@ -101,7 +101,11 @@ Task<Result<>> Watch::catch_up() {
   if (!listed) co_return listed;
 
   const bool went_back = is_later(before, version_);
-  if (std::exchange(ahead_of_etcd_, false) && !went_back) has_own_etcd_ = true;
+  if (std::exchange(ahead_of_etcd_, false) && !went_back) {
+    // A restored etcd may merely have passed our version since the last look.
+    const auto revision = co_await client_.revision(Clock::now());
+    has_own_etcd_ = revision && parse_integer(version_) > *revision;
+  }
   if (went_back) {
     log::warning("{} has gone back from version {} to {}, as after a restore of etcd", query_.path,
                  before, version_);
