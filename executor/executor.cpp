@@ -1,5 +1,6 @@
 #include "executor/executor.h"
 
+#include "common/base/descriptor_limit.h"
 #include "common/base/host.h"
 #include "common/base/process.h"
 #include "executor/mesos_executor.h"
@@ -62,6 +63,8 @@ class PlainExecutor final : public Daemon {
 }  // namespace
 
 Result<std::unique_ptr<Daemon>> start(Loop& loop, Options options, Daemon::OnExit on_exit) {
+  // A full node's watches and streams take more than 1,024, and without a descriptor a probe fails.
+  raise_descriptor_limit();
   options.node.root_dir = absolute_path(options.node.root_dir);
   if (const auto made = make_directories(options.node.root_dir); !made) {
     return fail(made.error(), "--root-dir");

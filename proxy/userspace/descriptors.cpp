@@ -11,13 +11,6 @@ constexpr rlim_t kReservedDescriptors = 32;
 
 }  // namespace
 
-void raise_descriptor_limit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 // The kernel gives out the lowest free number, so the highest are the reserve.
 Fd unless_reserved(Fd descriptor) {
   if (!descriptor) return descriptor;

@@ -6,8 +6,6 @@
 
 namespace minion::proxy {
 
-void raise_descriptor_limit();
-
 // Gives it back, or closes it and sets errno to EMFILE if it is one of those that are kept.
 Fd unless_reserved(Fd descriptor);
 

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "common/base/descriptor_limit.h"
 #include "proxy/sockets.h"
 #include "proxy/userspace/descriptors.h"
 

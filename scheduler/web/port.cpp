@@ -1,8 +1,8 @@
 #include "scheduler/web/port.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "common/base/descriptor_limit.h"
 #include "common/base/process.h"
 #include "common/base/strings.h"
 #include "scheduler/web/page.h"
@@ -19,15 +19,13 @@ constexpr int kMostGuardedRequests = 64;
 // A report walks the whole cluster. Together they get at most a fifth of the loop's time.
 constexpr int kRestPerReportTime = 4;
 // Enough for every agent of a large cluster to fetch the minion at once.
-constexpr rlim_t kMostPortConnections = 8192;
+constexpr std::size_t kMostPortConnections = 8192;
 
-// Raises the limit on descriptors as far as it may, and leaves half for the scheduler's own calls.
-std::size_t make_room_for_connections() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  const rlimit raised{limit.rlim_max, limit.rlim_max};
-  if (setrlimit(RLIMIT_NOFILE, &raised) == 0) limit = raised;
-  return std::min(kMostPortConnections, limit.rlim_cur / 2);
+// Strangers can fill every connection's buffer. No route reads a body.
+http::ServerLimits port_limits() {
+  // Half of the descriptors are left for the scheduler's own calls.
+  return {.body = kibibytes(1),
+          .connections = std::min(kMostPortConnections, raise_descriptor_limit() / 2)};
 }
 
 http::Reply json_reply(const Json& json) {
@@ -71,8 +69,8 @@ Port::Port(Loop& loop, Fd listener, const Options& options, const kube::Config& 
       next_refresh_(loop),
       server_(
           loop, std::move(listener),
-          [this](http::ServerRequest request) { return answer(std::move(request)); },
-          {.connections = make_room_for_connections()}, &certificates) {
+          [this](http::ServerRequest request) { return answer(std::move(request)); }, port_limits(),
+          &certificates) {
   client_.limit_rate(kReviewsPerSecond, kReviewsPerSecond);
   refresh_certificates();
 }

@@ -1,14 +1,15 @@
 """Containment without Mesos: static pods beneath --cgroup-root, on each of Docker's drivers."""
 
 import json
+import resource
 import signal
 from pathlib import Path
 
 import pytest
 
 from cluster import Cluster, binary, cgroups, minion_status, wait_for
-from containment import (DRIVERS, GROW_IN_ONE_CALL, IDLE, OPEN_A_DEVICE, assert_limited, held_in,
-                         main_process, pod, running)
+from containment import (DRIVERS, GROW_IN_ONE_CALL, IDLE, OPEN_A_DEVICE, assert_limited,
+                         executor_pid, held_in, main_process, pod, replace_executor, running)
 
 
 @pytest.fixture(scope="module", params=DRIVERS)
@@ -94,6 +95,15 @@ def test_a_guaranteed_pod_is_spared_as_far_as_the_host_allows(node, start):
     lowered = node.run("choom", "-n", "-999", "true", check=False).returncode == 0
     assert scores[:2] == ([-997, -998] if lowered else [0, 0])
     assert (scores[2] == -999) == lowered
+
+
+def test_the_executor_takes_all_the_descriptors_that_it_may(node, start):
+    minion = start()
+    hard = resource.prlimit(minion.pid, resource.RLIMIT_NOFILE)[1]
+    resource.prlimit(minion.pid, resource.RLIMIT_NOFILE, (256, hard))
+    replace_executor(node)
+    wait_for("its limit to rise", lambda: resource.prlimit(
+        executor_pid(node), resource.RLIMIT_NOFILE), until=lambda limits: limits == (hard, hard))
 
 
 def test_the_kernel_kills_a_container_at_its_limit(node, start):

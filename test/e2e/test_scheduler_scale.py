@@ -45,6 +45,7 @@ def test_stalled_downloads_keep_out_neither_a_probe_nor_an_agent(new_cluster, ma
             client.sendall(f"GET {path} HTTP/1.1\r\n\r\n".encode())
         assert hub.http(url + "/livez", timeout=10).text == "ok\n"
         assert hub.http(url + path, timeout=10).body == content
+    assert hub.http(url + "/livez", "POST", b"x" * 2048, check=False).status == 413
 
 
 @pytest.mark.full
