@@ -1,6 +1,7 @@
 #include "executor/pods/pull.h"
 
 #include <algorithm>
+#include <set>
 
 #include "common/base/background.h"
 #include "common/base/strings.h"
@@ -8,6 +9,9 @@
 
 namespace minion::executor {
 namespace {
+
+// Each costs a request, at a rate that all of the node's pods share.
+constexpr std::size_t kMostPullSecrets = 64;
 
 using Logins = std::vector<docker::Credential>;
 
@@ -37,8 +41,14 @@ Task<Result<Logins>> read_host_credentials(Loop& loop, const std::string& path) 
 
 Task<Logins> gather_logins(const PodSite& site, const kube::Pod& pod, std::string image) {
   Logins logins;
+  std::set<std::string> read;
   for (const std::string& name : pod.spec.pull_secrets) {
-    if (name.empty()) continue;
+    if (name.empty() || !read.insert(name).second) continue;
+    if (read.size() > kMostPullSecrets) {
+      site.warn(pod, "", "FailedToRetrieveImagePullSecret",
+                fmt::format("Only the first {} image pull secrets are used", kMostPullSecrets));
+      break;
+    }
     const auto found = co_await read_pull_secret(site, pod.meta.ns, name);
     if (!found) {
       site.warn(pod, "", "FailedToRetrieveImagePullSecret",

@@ -108,6 +108,15 @@ def test_pull_secrets_are_tried_in_turn_and_serve_only_their_pod(run, minion, ku
 
 
 @pytest.mark.usefixtures("registry")
+def test_a_pull_reads_each_secret_once_and_only_so_many(run, minion, kube):
+    create_secret(kube, "right", docker_config(PASSWORD))
+    run("many", *["absent"] * 100, "right", *(f"more-{number}" for number in range(2000)))
+    wait_until_ready(kube, "many")
+    assert "more-62" not in (minion.root_dir / "executor.log").read_text()
+    assert "Only the first 64" in (minion.root_dir / "executor.log").read_text()
+
+
+@pytest.mark.usefixtures("registry")
 def test_the_hosts_login_is_read_at_each_pull(run, minion, kube):
     minion.node.docker_config.write_text(docker_config(PASSWORD))
     run("allowed")
