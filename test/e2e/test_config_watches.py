@@ -1,6 +1,7 @@
 """What a node asks of the API server for its pods' ConfigMaps and Secrets."""
 
 import re
+import shutil
 
 import pytest
 
@@ -14,6 +15,7 @@ def node(parts, control_plane, shared_docker_node):
     yield shared_docker_node
     minion.stop()
     shared_docker_node.docker.remove_containers()
+    shutil.rmtree(shared_docker_node.runtime_dir)
     control_plane.admin.delete("nodes", shared_docker_node.name)
 
 
