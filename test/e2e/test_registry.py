@@ -110,10 +110,12 @@ def test_pull_secrets_are_tried_in_turn_and_serve_only_their_pod(run, minion, ku
 @pytest.mark.usefixtures("registry")
 def test_a_pull_reads_each_secret_once_and_only_so_many(run, minion, kube):
     create_secret(kube, "right", docker_config(PASSWORD))
-    run("many", *["absent"] * 100, "right", *(f"more-{number}" for number in range(2000)))
+    run("many", *["repeated"] * 100, "right", *(f"more-{number}" for number in range(2000)))
     wait_until_ready(kube, "many")
-    assert "more-62" not in (minion.root_dir / "executor.log").read_text()
-    assert "Only the first 64" in (minion.root_dir / "executor.log").read_text()
+    log = (minion.root_dir / "executor.log").read_text()
+    assert [log.count(f"image pull secrets ({name})")
+            for name in ("repeated", "more-61", "more-62")] == [1, 1, 0]
+    assert "Only the first 64" in log
 
 
 @pytest.mark.usefixtures("registry")
