@@ -27,6 +27,7 @@ def create_pod(kube: Kube, name: str, container: Json = None, *, labels: Json = 
 
 @contextlib.contextmanager
 def node_spec(kube: Kube, node: str, **spec: Json) -> Iterator[None]:
+    wait_for(f"the Node {node}", lambda: kube.get("nodes", node))
     kube.patch("nodes", node, {"spec": spec}, style="merge")
     try:
         yield
