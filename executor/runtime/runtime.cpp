@@ -26,6 +26,8 @@ namespace {
 constexpr Duration kLongestFirstSweep = 30s;
 constexpr Duration kBetweenLists = 10s;
 constexpr Duration kBetweenSweeps = 5min;
+// The kernel holds on to an OOM kill's victim, and so to its cgroup, for two seconds.
+constexpr Duration kOomVictimHeld = 3s;
 constexpr Duration kLongestGrace = 365 * 24h;
 
 // Docker fails to start a container whose score the host does not let it lower. The executor's own
@@ -106,6 +108,7 @@ class DockerRuntime final : public Runtime {
   Task<Result<docker::ContainerConfig>> configure(ContainerPlan plan);
   Task<Result<>> then_refresh(ContainerId id, Result<> outcome);
   void kill_if_out_of_reach(const ContainerId& id) const;
+  Task<> outwait_oom_victims(ContainerId id);
 
   Loop& loop_;
   RuntimeOptions options_;
@@ -124,6 +127,7 @@ class DockerRuntime final : public Runtime {
   log::Trouble trouble_{"running containers"};
   Backoff backoff_{100ms, 5s};
   bool swept_ = false;
+  TimePoint last_oom_;
 
   bool state_changed_ = false;
   std::set<kube::Uid> changed_pods_;
@@ -237,7 +241,10 @@ Task<> DockerRuntime::read_events(docker::Events events) {
     }
     const ContainerId id(event->container_id);
     // On v2 this may come after the container's end, too late for Docker's own record.
-    if (event->action == "oom") containment_.note_oom(id);
+    if (event->action == "oom") {
+      containment_.note_oom(id);
+      last_oom_ = Clock::now();
+    }
     // Each has a job, since Docker does not answer about a container while it is busy with it.
     refreshes_[id] = Job(loop_, refresh_after_event(id));
   }
@@ -430,8 +437,21 @@ Task<Result<>> DockerRuntime::stop(ContainerId id, Duration grace) {
   co_return co_await then_refresh(id, stopped);
 }
 
+// A pod's task ends once its infra container has gone, and Mesos then lowers the executor's CPU
+// quota. On v1 that fails, which ends the executor, while the kernel holds a removed cgroup with a
+// larger one.
+Task<> DockerRuntime::outwait_oom_victims(ContainerId id) {
+  const Record* record = cache_.find(id);
+  const Duration left = last_oom_ + kOomVictimHeld - Clock::now();
+  if (left > 0s && record != nullptr && record->container.identity.is_infra() &&
+      instance().under_mesos() && site_.cgroup_version != cgroups::Version::kV2) {
+    co_await sleep(loop_, left);
+  }
+}
+
 Task<Result<>> DockerRuntime::remove(ContainerId id) {
   kill_if_out_of_reach(id);
+  co_await outwait_oom_victims(id);
   const auto removed = co_await docker_.remove(id.str());
   co_return co_await then_refresh(id, removed);
 }

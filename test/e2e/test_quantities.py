@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from cluster import binary, cgroups, is_ready, wait_for
+from containment import GROW_IN_ONE_CALL
 from pods import container, container_id, pod, wait_until_ready
 from scheduler_world import HOSTNAME, PREFIX, task_id, wait_for_refusal
 from test_scheduler_start import KUBECONFIG
@@ -61,6 +62,21 @@ def test_pods_with_absurd_limits_run_and_no_other_pod_notices(mesos_cluster, mes
     assert identity(kube.get("pods", "neighbour")) == neighbour
     assert kube.get("nodes", NODE)["metadata"]["labels"][PREFIX + "cgroupVersion"] == (
         "v2" if cgroups.is_v2() else "v1")
+
+
+def test_a_pod_with_a_large_cpu_limit_runs_out_of_memory_unnoticed(mesos_cluster, mesos_kube):
+    """On v1 its quota is a floor for the executor's while the kernel holds on to the victim."""
+    kube = mesos_kube
+    kube.create(sized("neighbour"))
+    neighbour = identity(wait_until_ready(kube, "neighbour"))
+    hog = sized("hog", limits={"cpu": "8", "memory": "32Mi"}, restartPolicy="Never")
+    hog["spec"]["containers"][0]["command"] = ["sh", "-c", GROW_IN_ONE_CALL]
+    kube.create(hog)
+    kube.wait_for_phase("hog", "Failed")
+    wait_for("its task to end", mesos_cluster.master.tasks, until=lambda tasks: len(tasks) < 2)
+    kube.create(sized("later"))
+    wait_until_ready(kube, "later")
+    assert identity(kube.get("pods", "neighbour")) == neighbour
 
 
 def test_a_static_pod_with_an_absurd_limit_is_refused_by_name(tmp_path):
