@@ -126,13 +126,10 @@ class Watcher::Impl {
       // A change during this scan calls for another.
       scan_at_ = TimePoint::max();
       const auto patience = std::exchange(patience_, Tracker::Patience::kWait);
-      const auto sighting = std::make_shared<Sighting>();
-      auto looking = in_background(loop, [reader = reader_, sighting] {
-        *sighting = reader->look();
-        return Result<>();
-      });
-      const Result<> looked = co_await looking;
-      if (!looked) sighting->snapshot = fail(looked.error());
+      auto looking =
+          compute_in_background<Sighting>(loop, [reader = reader_] { return reader->look(); });
+      auto sighting = co_await looking;
+      if (!sighting) sighting = Sighting{.snapshot = fail(sighting.error())};
       judge(std::move(*sighting), patience);
     }
   }

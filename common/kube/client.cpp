@@ -131,13 +131,11 @@ Task<> Client::refresh_credentials() {
 }
 
 Task<> Client::read_kubeconfig() {
-  const auto fresh = std::make_shared<Config>();
-  auto reading = in_background(loop_, [fresh, path = config_.path] {
-    return load_kubeconfig(path).map([&](const Config& loaded) { *fresh = loaded; });
-  });
-  const auto read = co_await reading;
+  auto reading =
+      compute_in_background<Config>(loop_, [path = config_.path] { return load_kubeconfig(path); });
+  auto fresh = co_await reading;
   // A file that is being replaced cannot be read for a moment; the old credentials serve till then.
-  if (!read) co_return;
+  if (!fresh) co_return;
   if (fresh->tls != config_.tls || fresh->token != config_.token) ++rotations_;
   config_ = std::move(*fresh);
   http_.set_tls(config_.tls);

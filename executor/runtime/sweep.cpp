@@ -122,13 +122,14 @@ Task<Result<>> sweep(docker::Client& docker, const Result<cgroups::Tree>& tree, 
   const auto containers = co_await docker.list(select_mesos_instances());
   if (!containers) co_return fail(containers.error(), "listing containers");
   // The others' directories may be on a disk that has stopped answering.
-  const auto dead = std::make_shared<std::vector<Remains>>();
-  auto looking = in_background(docker.loop(), [dead, listed = *containers, tree, self] {
-    *dead = find_dead_instances(listed, tree, self);
-    return Result<>();
-  });
-  const auto looked = co_await looking;
-  if (!looked) log::warning("looking for dead instances: {}", looked.error().message);
+  auto looking = compute_in_background<std::vector<Remains>>(
+      docker.loop(),
+      [listed = *containers, tree, self] { return find_dead_instances(listed, tree, self); });
+  const auto dead = co_await looking;
+  if (!dead) {
+    log::warning("looking for dead instances: {}", dead.error().message);
+    co_return Result<>();
+  }
   for (const Remains& remains : *dead) {
     const auto swept = co_await sweep_one(docker, tree, remains);
     if (!swept) {
