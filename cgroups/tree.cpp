@@ -21,7 +21,7 @@ Result<> outcome_of(int code) {
   if (code == 0) return {};
   if (code != ECGOTHER) return fail("{}", cgroup_strerror(code));
   const int cause = cgroup_get_last_errno();
-  return fail(Error{.message = std::strerror(cause), .system_error = cause});
+  return fail(Error{.message = std::strerror(cause), .code = errno_code(cause)});
 }
 
 // libcgroup's description of one cgroup under one controller.
@@ -167,7 +167,7 @@ Result<> Tree::move_in(const std::string& controller, const std::string& from,
     if (pids.empty()) break;
     for (const pid_t pid : pids) {
       const auto moved = target.attach(pid);
-      if (moved || moved.error().system_error == ESRCH) continue;
+      if (moved || moved.error().is_errno(ESRCH)) continue;
       return fail(moved.error(), "cannot move process {} to the {} cgroup {}", pid, controller, to);
     }
   }

@@ -61,7 +61,7 @@ bool Backups::exists(Stamp stamp) const {
 Result<std::vector<Stamp>> Backups::list() const {
   std::vector<Stamp> stamps;
   const auto names = list_directory(directory_);
-  if (!names && names.error().system_error == ENOENT) return stamps;
+  if (!names && names.error().is_errno(ENOENT)) return stamps;
   if (!names) return fail(names.error());
   for (const auto& file_name : *names) {
     if (const auto stamp = stamp_of(file_name)) stamps.push_back(*stamp);

@@ -13,7 +13,7 @@ namespace {
 // Gives no descriptor for a file that is missing.
 Result<Fd> open_if_present(const std::string& path) {
   auto file = open_file(path, O_RDONLY | O_NONBLOCK);
-  if (!file && file.error().system_error == ENOENT) return Fd();
+  if (!file && file.error().is_errno(ENOENT)) return Fd();
   return file;
 }
 

@@ -84,9 +84,9 @@ Result<> Writer::reopen() {
 }
 
 Result<> Writer::report_loss(WallTime now) {
-  const int code = failure_.system_error;
-  const std::string loss = fmt::format("{} bytes of this log were dropped: {}", unreported_.count,
-                                       code != 0 ? std::strerror(code) : "not a regular file");
+  const std::string loss =
+      fmt::format("{} bytes of this log were dropped: {}", unreported_.count,
+                  failure_.code ? failure_.code.message() : "not a regular file");
   const std::string notice = "\n" + log::format_line(log::Level::kWarning, now, loss);
   if (fill_.size > 0 && fill_.size + notice.size() > fill_.limit) {
     if (auto rotated = rotate(now); !rotated) return rotated;

@@ -55,7 +55,7 @@ int print_log(logrotate::Reader& reader, bool follow) {
     } else if (*count == 0) {
       if (!follow || !wait_for_more()) break;
     } else if (const auto written = write_all(STDOUT_FILENO, {buffer.data(), *count}); !written) {
-      if (written.error().system_error == EPIPE) break;
+      if (written.error().is_errno(EPIPE)) break;
       complain_about_logs(written.error());
       return kExitFailure;
     }

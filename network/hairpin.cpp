@@ -30,7 +30,7 @@ Result<bool> is_bridge_port_of(netlink::Socket& socket, int outer, int inner) {
   };
   const ifinfomsg link{.ifi_index = outer};
   const Result<> asked = socket.ask(RTM_GETLINK, netlink::bytes_of(link), note);
-  if (!asked && asked.error().system_error != ENODEV) return fail(asked.error());
+  if (!asked && !asked.error().is_errno(ENODEV)) return fail(asked.error());
   return matches;
 }
 
@@ -39,7 +39,7 @@ Result<bool> is_bridge_port_of(netlink::Socket& socket, int outer, int inner) {
 Result<> allow_hairpin(pid_t pid) {
   const Result<int> inner = link_number(pid, "ifindex");
   const Result<int> outer = inner ? link_number(pid, "iflink") : inner;
-  if (!outer) return outer.error().system_error == ENOENT ? Result<>() : fail(outer.error());
+  if (!outer) return outer.error().is_errno(ENOENT) ? Result<>() : fail(outer.error());
 
   auto socket = netlink::Socket::open(NETLINK_ROUTE);
   if (!socket) return fail(socket.error());

@@ -46,8 +46,8 @@ Result<Routes> read_pod_routes(netlink::Socket& socket) {
 }
 
 std::string why_no_route(const Error& cause) {
-  if (cause.system_error == EEXIST) return "this host has another route there; remove that one";
-  if (cause.system_error != ENETUNREACH) return cause.message;
+  if (cause.is_errno(EEXIST)) return "this host has another route there; remove that one";
+  if (!cause.is_errno(ENETUNREACH)) return cause.message;
   return "that node is not on a link of this host; put the nodes on one network, or route the "
          "pods yourself and name their Docker network in --pod-network";
 }

@@ -53,9 +53,7 @@ Task<Result<std::string>> PodNetwork::provide() {
     co_await sleep(loop_, 50ms);
   }
   // Docker would make a second network of the same name.
-  while (!turn_.expired()) co_await sleep(loop_, 10ms);
-  const auto turn = std::make_shared<bool>();
-  turn_ = turn;
+  const auto permit = co_await one_call_.acquire();
 
   if (!engine_) {
     const auto connected = co_await docker_.connect();

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "common/base/semaphore.h"
 #include "common/docker/client.h"
 #include "network/router.h"
 
@@ -39,7 +40,7 @@ class PodNetwork {
   docker::Client docker_;
   std::optional<docker::Info> engine_;  // Unset after a failure, since Docker may have changed.
   std::unique_ptr<Router> router_;
-  std::weak_ptr<void> turn_;  // Alive while a call is at work.
+  Semaphore one_call_{1};
 };
 
 }  // namespace minion::network

@@ -33,7 +33,7 @@ Result<std::optional<SavedState>> load_state(const std::string& root_dir,
                                              const std::string& source) {
   const std::string path = state_path(root_dir);
   const auto bytes = read_file(path, kMaxSourceSize + kibibytes(64));
-  if (!bytes && bytes.error().system_error == ENOENT) return std::nullopt;
+  if (!bytes && bytes.error().is_errno(ENOENT)) return std::nullopt;
   if (!bytes) return fail(bytes.error());
 
   const std::string_view content = *bytes;

@@ -158,8 +158,8 @@ class Watcher::Impl {
   // missing is more likely being replaced, or on a disk that is not mounted.
   Result<Snapshot> interpret(Sighting sighting) const {
     Result<Snapshot> snapshot = std::move(sighting.snapshot);
-    const bool removed = !snapshot && snapshot.error().system_error == ENOENT && single_file_ &&
-                         sighting.parent_exists;
+    const bool removed =
+        !snapshot && snapshot.error().is_errno(ENOENT) && single_file_ && sighting.parent_exists;
     if (removed) return Snapshot{.single_file = true};
     // An archive that is being written begins as an empty file.
     if (snapshot && snapshot->single_file && has_history_ && !single_file_ &&

@@ -32,11 +32,11 @@ Result<> start_thread(const std::shared_ptr<BackgroundWork>& state,
 
 }  // namespace
 
-Task<Result<>> in_background(Loop& loop, std::function<Result<>()> work) {
+Task<Result<>> Loop::run_on_thread(std::function<Result<>()> work) {
   const auto state = std::make_shared<BackgroundWork>();
   if (auto started = start_thread(state, std::move(work)); !started) co_return started;
   Wakeup rung;
-  FdWatch watch(loop, state->bell.get());
+  FdWatch watch(*this, state->bell.get());
   watch.on_readable([&rung] { rung.notify(); });
   while (!state->done) co_await rung.wait();
   co_return state->result;

@@ -8,7 +8,9 @@ namespace minion {
 
 // Runs slow, blocking work on a thread of its own, so that the loop goes on. Cancelling the task
 // does not stop the work, which must therefore own all that it touches.
-Task<Result<>> in_background(Loop& loop, std::function<Result<>()> work);
+inline Task<Result<>> in_background(Loop& loop, std::function<Result<>()> work) {
+  return loop.run_on_thread(std::move(work));
+}
 
 // The same, for work that has a value.
 template <class T>

@@ -32,7 +32,7 @@ Result<std::string> own_node_address(const NodeOptions& options) {
   socklen_t size = sizeof address;
   if (connect(probe.get(), generic, size) != 0 || getsockname(probe.get(), generic, &size) != 0) {
     return fail(Error{.message = "this host has no default route; give its address with --node-ip",
-                      .system_error = ENETUNREACH});
+                      .code = errno_code(ENETUNREACH)});
   }
   std::array<char, INET_ADDRSTRLEN> text{};
   return inet_ntop(AF_INET, &address.sin_addr, text.data(), text.size());

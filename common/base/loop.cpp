@@ -34,17 +34,39 @@ void Loop::post(Callback callback) {
   asio::post(*context_, std::move(callback));
 }
 
-struct Timer::State {
-  explicit State(asio::io_context& context) : timer(context) {}
+namespace {
 
+class AsioAlarm : public Loop::Alarm {
+ public:
+  explicit AsioAlarm(asio::io_context& context) : timer_(context) {}
+
+  void set(TimePoint deadline, Callback callback) override {
+    timer_.expires_at(deadline);
+    timer_.async_wait([callback = std::move(callback)](auto /*error*/) { callback(); });
+  }
+  void cancel() override { timer_.cancel(); }
+
+ private:
   asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, asio::io_context::executor_type>
-      timer;
+      timer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Loop::Alarm> Loop::make_alarm() {
+  return std::make_unique<AsioAlarm>(*context_);
+}
+
+struct Timer::State {
+  std::unique_ptr<Loop::Alarm> alarm;
   Callback callback;
   // Asio cannot cancel a wait that has completed and is queued, so each wait has a number.
   std::uint64_t current_wait = 0;
 };
 
-Timer::Timer(Loop& loop) : state_(std::make_shared<State>(loop.context())) {}
+Timer::Timer(Loop& loop) : loop_(loop), state_(std::make_shared<State>()) {
+  state_->alarm = loop.make_alarm();
+}
 
 Timer::~Timer() {
   cancel();
@@ -52,15 +74,14 @@ Timer::~Timer() {
 
 void Timer::at(TimePoint deadline, Callback callback) {
   state_->callback = std::move(callback);
-  state_->timer.expires_at(deadline);
-  state_->timer.async_wait([state = state_, wait = ++state_->current_wait](auto /*error*/) {
+  state_->alarm->set(deadline, [state = state_, wait = ++state_->current_wait] {
     if (wait == state->current_wait) std::exchange(state->callback, nullptr)();
   });
 }
 
 void Timer::cancel() {
   ++state_->current_wait;
-  state_->timer.cancel();
+  state_->alarm->cancel();
   state_->callback = nullptr;
 }
 

@@ -22,17 +22,36 @@ namespace minion {
 
 using Callback = std::function<void()>;
 
+template <class T>
+class Task;
+
+// It is also the clock, so a test that overrides the virtual functions runs in simulated time.
 class Loop {
  public:
   Loop();
-  ~Loop();
+  virtual ~Loop();
 
   // Runs callbacks until stop() is called. It may be run again afterwards.
-  void run();
-  void stop();
+  virtual void run();
+  virtual void stop();
 
   // Cannot be cancelled: whatever the callback captures must outlive it.
-  void post(Callback callback);
+  virtual void post(Callback callback);
+
+  virtual TimePoint now() const { return Clock::now(); }
+  virtual WallTime wall_time() const { return WallClock::now(); }
+
+  // What a Timer is made of. A callback may still come after it has been replaced or cancelled.
+  class Alarm {
+   public:
+    virtual ~Alarm() = default;
+    virtual void set(TimePoint deadline, Callback callback) = 0;
+    virtual void cancel() = 0;
+  };
+  virtual std::unique_ptr<Alarm> make_alarm();
+
+  // What in_background() is made of.
+  virtual Task<Result<>> run_on_thread(std::function<Result<>()> work);
 
   boost::asio::io_context& context() { return *context_; }
 
@@ -47,7 +66,7 @@ class Timer {
   ~Timer();
 
   // Each calls back once, and replaces whatever was pending.
-  void after(Duration delay, Callback callback) { at(Clock::now() + delay, std::move(callback)); }
+  void after(Duration delay, Callback callback) { at(loop_.now() + delay, std::move(callback)); }
   void at(TimePoint deadline, Callback callback);
 
   void cancel();
@@ -55,6 +74,7 @@ class Timer {
 
  private:
   struct State;
+  Loop& loop_;
   std::shared_ptr<State> state_;
 };
 

@@ -10,7 +10,7 @@ namespace minion {
 
 int exit_code_for(const Error& error) {
   for (const int passing : {EAGAIN, EDQUOT, EIO, EMFILE, ENETUNREACH, ENFILE, ENOMEM, ENOSPC}) {
-    if (error.system_error == passing) return kExitFailure;
+    if (error.is_errno(passing)) return kExitFailure;
   }
   return kExitMisconfigured;
 }

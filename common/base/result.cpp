@@ -14,7 +14,7 @@ Failure detail::fail_within(Error cause, std::string_view context) {
 
 Failure detail::fail_errno(fmt::string_view format, fmt::format_args args) {
   const int code = errno;
-  return fail_within({.message = std::strerror(code), .system_error = code},
+  return fail_within({.message = std::strerror(code), .code = errno_code(code)},
                      fmt::vformat(format, args));
 }
 

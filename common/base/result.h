@@ -1,8 +1,10 @@
 // Failures are values. Each layer that passes one on adds what it was doing, and to what.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include <fmt/core.h>
@@ -16,10 +18,42 @@ class [[nodiscard]] expected;
 
 namespace minion {
 
+// A layer whose callers act on the kind of a failure lists those kinds in an enum of its own, such
+// as kube::Reason. This makes a code of one. The codes of different enums are never equal.
+template <class Enum>
+requires std::is_enum_v<Enum> std::error_code code_of(Enum kind) {
+  struct Category final : std::error_category {
+    const char* name() const noexcept override { return "minion"; }
+    std::string message(int value) const override { return std::to_string(value); }
+  };
+  static const Category category;
+  return {static_cast<int>(kind), category};
+}
+
+inline std::error_code code_of(std::errc kind) {
+  return std::make_error_code(kind);
+}
+
+inline std::error_code errno_code(int number) {
+  return code_of(std::errc{number});
+}
+
 struct Error {
-  std::string message;
-  int http_status = 0;   // Set when a server answered with a refusal.
-  int system_error = 0;  // The errno, when a system call failed.
+  std::string message;  // For people. A program decides by the code.
+  std::error_code code;
+
+  template <class Enum>
+  bool is(Enum kind) const {
+    return code == code_of(kind);
+  }
+  bool is_errno(int number) const { return code == errno_code(number); }
+
+  // Gives nothing if the code is not one of that enum's. An errno is a std::errc.
+  template <class Enum>
+  std::optional<Enum> as() const {
+    if (code.category() != code_of(Enum{}).category()) return std::nullopt;
+    return static_cast<Enum>(code.value());
+  }
 
   bool operator==(const Error&) const = default;
 };

@@ -30,7 +30,7 @@ Result<std::string> agree_on_version(JsonView server) {
   if (version_numbers(server["ApiVersion"].text()) < oldest) {
     return fail(Error{fmt::format("Docker {} is too old; install 20.10 or later",
                                   printable(server["Version"].text())),
-                      400});
+                      code_of(Refusal::kOther)});
   }
   const std::string_view minimum = server["MinAPIVersion"].text();
   return std::string(version_numbers(minimum) > oldest ? minimum : kOldestVersion);
@@ -40,12 +40,13 @@ Failure refusal(const http::Response& response) {
   const auto body = Json::parse(response.body);
   std::string_view message = trim(response.body);
   if (body && (*body)["message"]) message = (*body)["message"].text();
-  if (message.empty()) return fail(Error{fmt::format("HTTP {}", response.status), response.status});
-  return fail(Error{printable(message, 2048), response.status});
+  const std::error_code code = code_of(decode_refusal(response.status));
+  if (message.empty()) return fail(Error{fmt::format("HTTP {}", response.status), code});
+  return fail(Error{printable(message, 2048), code});
 }
 
-bool refused_with(const Result<Json>& result, int status) {
-  return !result && result.error().http_status == status;
+bool refused_with(const Result<Json>& result, Refusal refusal) {
+  return !result && result.error().is(refusal);
 }
 
 Result<> without_value(const Result<Json>& result) {
@@ -139,7 +140,7 @@ Task<Result<>> Client::follow_progress(http::Request request) {
     if ((*json)["status"].text() == "Downloading") last_download_ = Clock::now();
     const std::string error = (*json)["errorDetail"]["message"].string((*json)["error"].text());
     if (error.empty()) continue;
-    Error cause{printable(error, 2048), 500};
+    Error cause{printable(error, 2048), code_of(Refusal::kOther)};
     co_return fail(std::move(cause));
   }
 }
@@ -160,7 +161,7 @@ Task<Result<Info>> Client::connect() {
 
 Task<Result<std::optional<Image>>> Client::find_image(std::string name) {
   const auto json = co_await call(request("GET", "/images/" + http::escape(name) + "/json"));
-  if (refused_with(json, 404)) co_return std::nullopt;
+  if (refused_with(json, Refusal::kNotFound)) co_return std::nullopt;
   if (!json) co_return fail(json.error());
   co_return decode_image(*json);
 }
@@ -183,7 +184,7 @@ Task<Result<>> Client::import_image(std::string name, std::string archive) {
 
 Task<Result<std::optional<Network>>> Client::find_network(std::string name) {
   const auto json = co_await call(request("GET", "/networks/" + http::escape(name)));
-  if (refused_with(json, 404)) co_return std::nullopt;
+  if (refused_with(json, Refusal::kNotFound)) co_return std::nullopt;
   if (!json) co_return fail(json.error());
   co_return decode_network(*json);
 }
@@ -198,7 +199,7 @@ Task<Result<>> Client::create_network(Network network) {
 
 Task<Result<>> Client::remove_network(std::string id) {
   const auto json = co_await call(request("DELETE", "/networks/" + http::escape(id)));
-  if (refused_with(json, 404)) co_return Result<>();
+  if (refused_with(json, Refusal::kNotFound)) co_return Result<>();
   co_return without_value(json);
 }
 
@@ -213,7 +214,7 @@ Task<Result<std::vector<ContainerSummary>>> Client::list(std::vector<std::string
 
 Task<Result<std::optional<ContainerDetails>>> Client::inspect(std::string container) {
   const auto json = co_await call(request("GET", container_path(container, "/json")));
-  if (refused_with(json, 404)) co_return std::nullopt;
+  if (refused_with(json, Refusal::kNotFound)) co_return std::nullopt;
   if (!json) co_return fail(json.error());
   co_return decode_details(*json);
 }
@@ -238,7 +239,7 @@ Task<Result<>> Client::stop(std::string container, std::chrono::seconds grace) {
       request("POST", container_path(container, fmt::format("/stop?t={}", grace.count())));
   post.timeout += grace;
   const auto json = co_await call(std::move(post));
-  if (refused_with(json, 404)) co_return Result<>();
+  if (refused_with(json, Refusal::kNotFound)) co_return Result<>();
   co_return without_value(json);
 }
 
@@ -246,8 +247,8 @@ Task<Result<>> Client::remove(std::string container) {
   // A conflict is an earlier removal that is still under way.
   for (Duration pause = 50ms;; pause *= 2) {
     const auto json = co_await call(request("DELETE", container_path(container, "?force=1&v=1")));
-    if (refused_with(json, 404)) co_return Result<>();
-    if (!refused_with(json, 409) || pause > 10s) co_return without_value(json);
+    if (refused_with(json, Refusal::kNotFound)) co_return Result<>();
+    if (!refused_with(json, Refusal::kConflict) || pause > 10s) co_return without_value(json);
     co_await sleep(loop_, pause);
   }
 }

@@ -1,6 +1,6 @@
 // The Docker Engine API, over its Unix socket.
 //
-// A refusal fails with Docker's own words and its http_status. A failure with no http_status means
+// A refusal fails with Docker's own words and a docker::Refusal. A failure without one means
 // that no answer came, so the request may or may not have been carried out.
 #pragma once
 
@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/docker/credentials.h"
+#include "common/docker/refusal.h"
 #include "common/docker/types.h"
 #include "common/http/client.h"
 

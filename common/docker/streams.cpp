@@ -28,7 +28,7 @@ Task<Error> read_refusal(http::Socket& socket, int status, std::string body) {
     body += *more;
   }
   const Json json = Json::parse(body).value_or(Json());
-  Error error{printable(json["message"].string(trim(body)), 2048), status};
+  Error error{printable(json["message"].string(trim(body)), 2048), code_of(decode_refusal(status))};
   if (error.message.empty()) error.message = fmt::format("HTTP {}", status);
   co_return error;
 }
@@ -45,7 +45,7 @@ Task<Result<std::vector<Output>>> Attachment::read() {
     if (!pieces || !pieces->empty()) co_return pieces;
     auto bytes = co_await socket_->read();
     // That is how it ends when Docker has not taken all of the input.
-    if (!bytes && bytes.error().system_error == ECONNRESET) bytes = std::string();
+    if (!bytes && bytes.error().is_errno(ECONNRESET)) bytes = std::string();
     if (!bytes) co_return fail(bytes.error(), "reading from Docker");
     if (bytes->empty() && decoder_.between_frames()) co_return pieces;
     if (bytes->empty()) co_return fail("Docker's output broke off");
@@ -176,7 +176,7 @@ Task<Result<>> Streams::resize(std::string path, TerminalSize size) {
   const auto response = co_await client_.http_.send(std::move(post));
   if (!response) co_return fail(response.error());
   if (response->ok()) co_return Result<>();
-  Error refusal{printable(trim(response->body)), response->status};
+  Error refusal{printable(trim(response->body)), code_of(decode_refusal(response->status))};
   co_return fail(std::move(refusal));
 }
 

@@ -122,10 +122,10 @@ class Transfer {
       error.message = os_error != 0 ? std::strerror(static_cast<int>(os_error)) : "cannot connect";
     }
     if (code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST) {
-      error.system_error = ECONNREFUSED;
+      error.code = errno_code(ECONNREFUSED);
     }
     if (code == CURLE_PARTIAL_FILE || (code == CURLE_RECV_ERROR && os_error != ETIMEDOUT)) {
-      error.system_error = ECONNRESET;
+      error.code = errno_code(ECONNRESET);
     }
     end(fail(std::move(error)));
   }
@@ -248,7 +248,7 @@ class Transfer {
       silence.after(request_.timeout, [this] {
         pool_->suspect = true;
         end(fail(Error{.message = "no answer for " + format_duration(request_.timeout),
-                       .system_error = ETIMEDOUT}));
+                       .code = errno_code(ETIMEDOUT)}));
       });
     }
     co_await progress_.wait();

@@ -1,7 +1,7 @@
 // An HTTP/1.1 client: libcurl's multi interface, driven by the loop.
 //
 // A Result fails only when no whole answer came; any status, 404 or 500, is a Response. The
-// error's system_error is ECONNREFUSED if the request surely never left, ECONNRESET if the peer
+// error's code is ECONNREFUSED if the request surely never left, ECONNRESET if the peer
 // hung up, and ETIMEDOUT if it was silent. Redirects and the environment's proxy variables are
 // ignored.
 #pragma once

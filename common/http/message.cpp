@@ -40,7 +40,11 @@ std::string find_header(const Headers& headers, std::string_view name) {
 }
 
 Failure refusal(int status, std::string message) {
-  return fail(Error{std::move(message), status});
+  return fail(Error{std::move(message), code_of(Status{status})});
+}
+
+int status_of(const Error& error) {
+  return static_cast<int>(error.as<Status>().value_or(Status{}));
 }
 
 Result<Query> parse_query(std::string_view text) {

@@ -22,8 +22,13 @@ struct Response {
   bool ok() const { return status >= 200 && status < 300; }
 };
 
+// The code of an error with which a server's handler refuses a request.
+enum class Status : int {};
+
 // An error that is to be the reply.
 Failure refusal(int status, std::string message);
+// Zero if the error is not a refusal.
+int status_of(const Error& error);
 
 using Query = std::vector<std::pair<std::string, std::string>>;
 Result<Query> parse_query(std::string_view text);

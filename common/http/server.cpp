@@ -54,7 +54,7 @@ Task<Reply> at_once(Reply reply) {
   co_return reply;
 }
 
-// One client's socket. An error with an http_status is worth telling the client.
+// One client's socket. An error that is a refusal is worth telling the client.
 class ServerConnection {
  public:
   ServerConnection(Loop& loop, const ServerLimits& limits) : loop_(loop), limits_(limits) {}
@@ -118,13 +118,13 @@ class ServerConnection {
     unparsed.erase(0, parser.put(boost::asio::buffer(unparsed), error));
     // Beast waits without a limit for the end of a chunk's header.
     if (error == beast::error::header_limit || std::ssize(unparsed) > 2 * limits_.head.count) {
-      return fail(Error{fmt::format("the request's head is over {}", limits_.head), 431});
+      return refusal(431, fmt::format("the request's head is over {}", limits_.head));
     }
     if (error == beast::error::body_limit) {
-      return fail(Error{fmt::format("the request's body is over {}", limits_.body), 413});
+      return refusal(413, fmt::format("the request's body is over {}", limits_.body));
     }
     if (!error || error == beast::error::need_more) return {};
-    return fail(Error{"this is not an HTTP request: " + error.message(), 400});
+    return refusal(400, "this is not an HTTP request: " + error.message());
   }
 
   static std::string format_head(const Reply& reply, std::int64_t length) {
@@ -150,7 +150,7 @@ Result<ServerRequest> parse_request_head(std::string_view head) {
   parser.header_limit(static_cast<std::uint32_t>(head.size()));
   boost::system::error_code error;
   parser.put(boost::asio::buffer(head.data(), head.size()), error);
-  if (error) return fail(Error{"this is not an HTTP request: " + error.message(), 400});
+  if (error) return refusal(400, "this is not an HTTP request: " + error.message());
   return to_request(parser.release());
 }
 
@@ -231,7 +231,7 @@ Task<> Server::serve(Fd socket, Connections::iterator place) {
   auto reading = connection.read_request(std::move(socket), certificates_);
   const auto read = co_await within(loop_, limits_.request_time, std::move(reading));
   auto request = read.value_or(refusal(408, "the request took too long to arrive"));
-  if (connection.is_open() && (request || request.error().http_status != 0)) {
+  if (connection.is_open() && (request || status_of(request.error()) != 0)) {
     Timer deadline(loop_);
     const Callback close = [this, place] { connections_.erase(place); };
     const Callback on_progress = [this, place] {
@@ -243,7 +243,7 @@ Task<> Server::serve(Fd socket, Connections::iterator place) {
     if (head_only) request->method = "GET";
     Reply reply;
     if (request) reply = co_await handler_(std::move(*request));
-    if (!request) reply = {request.error().http_status, request.error().message + "\n"};
+    if (!request) reply = {status_of(request.error()), request.error().message + "\n"};
     co_await connection.write_reply(std::move(reply), !head_only, on_progress);
     deadline.after(2s, close);
     co_await connection.linger();

@@ -4,6 +4,8 @@
 
 #include <cerrno>
 
+#include "common/http/message.h"
+
 namespace minion::http {
 namespace {
 
@@ -69,8 +71,7 @@ Task<Result<std::string>> Socket::read_head(Bytes longest, std::string& rest) {
     head += *bytes;
     const std::size_t end = head.find(kEnd, searched);
     if (std::min(end, head.size()) > static_cast<std::size_t>(longest.count)) {
-      Error too_long{fmt::format("the headers are over {}", longest), 431};
-      co_return fail(std::move(too_long));
+      co_return refusal(431, fmt::format("the headers are over {}", longest));
     }
     if (end == std::string::npos) continue;
     rest = head.substr(end + kEnd.size());

@@ -96,11 +96,10 @@ Task<Result<Json>> Access::review(Reviewer& reviewer, Json spec) {
   if (!answer) {
     // The cause names addresses and files, which are not for strangers.
     log::debug("{} failed: {}", reviewer.kind, answer.error().message);
-    const int status = answer.error().http_status;
     co_return http::refusal(
         503, fmt::format("it cannot be checked who may do this: the {} {}", reviewer.kind,
-                         status == 0 ? "does not reach the API server"
-                                     : fmt::format("is answered with {}", status)));
+                         answer.error().as<Reason>() ? "is refused by the API server"
+                                                     : "does not reach the API server"));
   }
   const Json status = (*answer)["status"];
   reviewer.remember(key, status);

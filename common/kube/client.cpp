@@ -41,7 +41,8 @@ Error refusal(const http::Response& response) {
   const Json status = Json::parse(response.body).value_or(Json());
   std::string message = status["message"].string(trim(response.body));
   if (message.empty()) message = fmt::format("HTTP status {}", response.status);
-  return {.message = printable(message, 1024), .http_status = response.status};
+  return {.message = printable(message, 1024),
+          .code = code_of(decode_reason(response.status, status))};
 }
 
 std::optional<Duration> retry_after(const http::Response& response) {
@@ -54,11 +55,12 @@ std::optional<Duration> retry_after(const http::Response& response) {
 }  // namespace
 
 bool is_transient(const Error& error) {
-  return is_connection_failure(error) || error.http_status == 429 || error.http_status >= 500;
+  return is_connection_failure(error) || error.is(Reason::kTooManyRequests) ||
+         error.is(Reason::kServerError);
 }
 
 bool is_connection_failure(const Error& error) {
-  return error.http_status == 0 || error.http_status == 401;
+  return !error.code || error.as<std::errc>() || error.is(Reason::kUnauthorized);
 }
 
 Client::Client(Loop& loop, Config config)
@@ -142,7 +144,7 @@ Task<> Client::read_kubeconfig() {
 }
 
 Error Client::connection_failed(Error error) {
-  if (error.http_status == 401) {
+  if (error.is(Reason::kUnauthorized)) {
     error.message =
         fmt::format("the API server at {} does not accept the credentials in {}; renew them",
                     config_.server, config_.path);
@@ -174,7 +176,7 @@ Task<Result<http::Stream>> Client::open_with_retries(http::Request request, Kind
 
     const int sent_with = rotations_;
     auto stream = co_await http_.open(std::move(attempt));
-    if (!stream && stream.error().system_error == ETIMEDOUT && kind == Kind::kHeartbeat &&
+    if (!stream && stream.error().is_errno(ETIMEDOUT) && kind == Kind::kHeartbeat &&
         request.timeout == kFirstHeartbeatTimeout && tries < kMostTries) {
       log::info("the API server gave {}; trying a new connection", stream.error().message);
       request.timeout = kSecondHeartbeatTimeout;
@@ -196,8 +198,8 @@ Task<Result<http::Stream>> Client::open_with_retries(http::Request request, Kind
     } else {
       error = stream.error();
     }
-    const bool harmless = error.system_error == ECONNREFUSED || error.http_status == 429 ||
-                          (request.method == "GET" && error.system_error != ETIMEDOUT);
+    const bool harmless = error.is_errno(ECONNREFUSED) || error.is(Reason::kTooManyRequests) ||
+                          (request.method == "GET" && !error.is_errno(ETIMEDOUT));
     if (is_connection_failure(error)) error = connection_failed(std::move(error));
     if (tries == kMostTries || !(wait || (harmless && is_transient(error)))) co_return fail(error);
     const Duration pause = std::max(wait.value_or(0s), backoff.next(random_));

@@ -1,6 +1,6 @@
 // Calls to the Kubernetes API server.
 //
-// A refusal is an Error with the server's own message and its http_status. A call is tried again a
+// A refusal is an Error with the server's own message and a kube::Reason. A call is tried again a
 // few times, with backoff, when the server asks for that (Retry-After), or when doing so is surely
 // harmless. Trouble that lasts longer is the caller's to wait out.
 //
@@ -15,6 +15,7 @@
 #include "common/base/random.h"
 #include "common/http/client.h"
 #include "common/kube/kubeconfig.h"
+#include "common/kube/reason.h"
 
 namespace minion::kube {
 

@@ -73,8 +73,8 @@ Task<> EventRecorder::send_queued() {
       if (entry != events_.end() && !std::exchange(entry->second.queued, true))
         queue_.push_back(key);
       co_await sleep(client_.loop(), 5s);
-    } else if (name.error().http_status != 404 &&
-               name.error().message.find("being terminated") == std::string::npos) {
+    } else if (!name.error().is(Reason::kNotFound) &&
+               !name.error().is(Reason::kNamespaceTerminating)) {
       // Those two are a namespace going away with its events, which is no trouble.
       trouble_.report("cannot record an event: " + name.error().message);
     }
@@ -89,7 +89,7 @@ Task<Result<std::string>> EventRecorder::send(Event event) {
     const auto patched = co_await client_.patch(object_path("api/v1", "events", ns, event.name),
                                                 PatchType::kMerge, again);
     if (patched) co_return event.name;
-    if (patched.error().http_status != 404) co_return fail(patched.error());
+    if (!patched.error().is(Reason::kNotFound)) co_return fail(patched.error());
   }
   const auto created =
       co_await client_.create(object_path("api/v1", "events", ns), encode(event, ns));

@@ -15,7 +15,7 @@ Task<Result<Json>> renew_node_lease(Client& client, Meta node) {
                               {"leaseDurationSeconds", kLeaseSeconds},
                               {"renewTime", format_time(WallClock::now(), 6)}})}});
   auto outcome = co_await client.patch(path_of(node.name), PatchType::kMerge, lease);
-  if (!outcome && outcome.error().http_status == 404) {
+  if (!outcome && outcome.error().is(Reason::kNotFound)) {
     outcome = co_await client.create(path_of(""), lease);
   }
   co_return outcome;

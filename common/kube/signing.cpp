@@ -29,7 +29,7 @@ Json encode_signing_request(Signer signer, const std::string& pem, Duration life
 
 Failure not_signed(const Error& cause) {
   return fail("the cluster does not take the signing request: {}{}", cause.message,
-              cause.http_status == 403 ? "; apply Minion's rbac-certificates.yaml" : "");
+              cause.is(Reason::kForbidden) ? "; apply Minion's rbac-certificates.yaml" : "");
 }
 
 }  // namespace
@@ -51,7 +51,7 @@ Task<Result<std::string>> have_signed(Client& client, Signer signer, std::string
   const std::string approval_path = path + "/approval";
   object = co_await client.replace(approval_path, *object);
   // A conflict is another approver's verdict, which shows below.
-  if (!object && object.error().http_status != 409) co_return not_signed(object.error());
+  if (!object && !object.error().is(Reason::kConflict)) co_return not_signed(object.error());
 
   const TimePoint deadline = Clock::now() + kPatienceForSigner;
   for (Duration pause = 20ms; Clock::now() < deadline; pause = std::min<Duration>(pause * 2, 2s)) {

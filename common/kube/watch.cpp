@@ -8,9 +8,8 @@
 namespace minion::kube {
 namespace {
 
-constexpr int kGone = 410;
-constexpr int kTooManyRequests = 429;
-constexpr int kStaleCache = 409;  // Our own verdict; the server never gives it to a list.
+enum class WatchError { kStaleCache };
+
 constexpr Bytes kLargestEvent = mebibytes(8);
 
 constexpr auto kShortestWatch = 30s;
@@ -68,10 +67,10 @@ Task<> Watch::run() {
 
 void Watch::note_failure(const Error& error) {
   // A server that sheds load is there, and lists would only add to the load.
-  if (error.http_status != kTooManyRequests) list_due_ = true;
-  if (error.http_status == kGone) return;
+  if (!error.is(Reason::kTooManyRequests)) list_due_ = true;
+  if (error.is(Reason::kGone)) return;
   if (!is_connection_failure(error)) {
-    const bool forbidden = error.http_status == 403;
+    const bool forbidden = error.is(Reason::kForbidden);
     return trouble_.report(fmt::format("cannot watch {}: {}{}", query_.path, error.message,
                                        forbidden ? "; apply Minion's rbac.yaml" : ""));
   }
@@ -114,7 +113,7 @@ Task<Result<>> Watch::catch_up() {
     co_return fail(
         Error{"the API server's cache is ahead of etcd, as after a restore; restart "
               "every kube-apiserver",
-              kStaleCache});
+              code_of(WatchError::kStaleCache)});
   }
   list_due_ = false;
   co_return Result<>();
@@ -155,7 +154,7 @@ Task<Result<>> Watch::follow() {
   for (;;) {
     const auto line = co_await stream->read_line(kLargestEvent);
     // A connection that is closed, as by a load balancer, is no sign that the server has been away.
-    if (!line && line.error().system_error != ECONNRESET) co_return fail(line.error());
+    if (!line && !line.error().is_errno(ECONNRESET)) co_return fail(line.error());
     if (!line || line->empty()) break;
     if (auto handled = handle_event(*line); !handled) {
       list_due_ = true;
@@ -189,7 +188,8 @@ Result<> Watch::handle_event(std::string_view line) {
   const JsonView object = (*event)["object"];
   // An expired version, among other refusals, arrives inside a 200.
   if (type == "ERROR") {
-    return fail(Error{object["message"].string(), static_cast<int>(object["code"].integer(500))});
+    const Reason reason = decode_reason(static_cast<int>(object["code"].integer(500)), object);
+    return fail(Error{object["message"].string(), code_of(reason)});
   }
   version_ = object["metadata"]["resourceVersion"].string(version_);
   if (type == "ADDED" || type == "MODIFIED") handlers_.present(object);

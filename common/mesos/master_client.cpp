@@ -81,7 +81,8 @@ Task<Error> master_refusal(std::string master, http::Stream stream) {
   const int status = stream.head().status;
   const std::string text = response ? printable(trim(response->body), 300) : "";
   const std::string answer = fmt::format("{} {}", status, text);
-  co_return Error{fmt::format("the Mesos master at {} answered {}", master, trim(answer)), status};
+  co_return Error{fmt::format("the Mesos master at {} answered {}", master, trim(answer)),
+                  code_of(decode_refusal(status))};
 }
 
 Task<Result<MasterAddress>> at_once(MasterAddress master) {

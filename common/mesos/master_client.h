@@ -8,6 +8,7 @@
 #include "common/mesos/answer_splitter.h"
 #include "common/mesos/operator_api.h"
 #include "common/mesos/recordio.h"
+#include "common/mesos/refusal.h"
 #include "common/mesos/scheduler_api.h"
 
 namespace minion::mesos {
@@ -45,7 +46,7 @@ struct Subscription {
   EventStream events;
 };
 
-// A refusal is an Error with an http_status. Nothing is retried, but redirects are followed, and
+// A refusal is an Error with a mesos::Refusal. Nothing is retried, but redirects are followed, and
 // after a failure the next call looks for a master anew.
 class MasterClient {
  public:

@@ -17,7 +17,7 @@ std::size_t padded(std::size_t length) {
 }
 
 Failure kernel_error(int number) {
-  return fail(Error{.message = std::strerror(number), .system_error = number});
+  return fail(Error{.message = std::strerror(number), .code = errno_code(number)});
 }
 
 }  // namespace
@@ -113,9 +113,9 @@ Result<> Socket::read_notifications(const Visitor& visit) {
   for (;;) {
     const Result<bool> read = receive(MSG_DONTWAIT, visit);
     if (read) continue;
-    if (read.error().system_error == EAGAIN) return outcome;
+    if (read.error().is_errno(EAGAIN)) return outcome;
     outcome = fail(read.error());
-    if (read.error().system_error != ENOBUFS) return outcome;
+    if (!read.error().is_errno(ENOBUFS)) return outcome;
   }
 }
 

@@ -29,7 +29,7 @@ Result<std::string> find_program(const std::string& name) {
     if (folder.starts_with('/') && access(path.c_str(), X_OK) == 0) return path;
   }
   return fail(Error{.message = fmt::format("the program {} is not installed", name),
-                    .system_error = ENOENT});
+                    .code = errno_code(ENOENT)});
 }
 
 // A file and not a pipe, so that a caller that dies while writing cannot leave half a transaction.

@@ -56,9 +56,9 @@ Task<> Mirrors::catch_up() {
 
 Task<bool> Mirrors::write_once() {
   bool succeeded = true;
-  const auto check = [&](const Result<Json>& answer, const std::string& key, int harmless) {
-    if (answer || answer.error().http_status == harmless || answer.error().http_status == 409)
-      return;
+  const auto check = [&](const Result<Json>& answer, const std::string& key,
+                         kube::Reason harmless) {
+    if (answer || answer.error().is(harmless) || answer.error().is(kube::Reason::kConflict)) return;
     succeeded = false;
     if (kube::is_connection_failure(answer.error())) return;
     trouble_.report(
@@ -70,14 +70,14 @@ Task<bool> Mirrors::write_once() {
     const Json options = Json::object(
         {{"gracePeriodSeconds", 0}, {"preconditions", Json::object({{"uid", mirror.uid.str()}})}});
     const auto answer = co_await client_.remove(kube::pod_path(mirror), options);
-    check(answer, mirror.key(), 404);
+    check(answer, mirror.key(), kube::Reason::kNotFound);
   }
   const std::vector<StaticPod> to_create = missing();
   for (const StaticPod& pod : to_create) {
     const Json body = static_pods::mirror_pod(*pod.manifest, node_name_, node_uid_);
     const std::string path = kube::object_path("api/v1", "pods", kube::decode_meta(body).ns);
     const auto answer = co_await client_.create(path, body);
-    check(answer, pod.key, 409);
+    check(answer, pod.key, kube::Reason::kConflict);
   }
   co_return succeeded;
 }

@@ -73,7 +73,7 @@ void NodeReporter::note(log::Trouble& trouble, std::string_view action,
                         const Result<Json>& answer) {
   if (answer) return trouble.clear();
   if (kube::is_connection_failure(answer.error())) return;
-  const bool forbidden = answer.error().http_status == 403;
+  const bool forbidden = answer.error().is(kube::Reason::kForbidden);
   trouble.report(fmt::format("cannot {}: {}{}", action, answer.error().message,
                              forbidden ? "; the kubeconfig must be that of this node" : ""));
 }
@@ -96,7 +96,7 @@ Task<Result<Json>> NodeReporter::write_status() {
     if (facts_.under_mesos) co_return Json();
     const Json registration = node_registration(facts_);
     auto created = co_await client_.create("/api/v1/nodes", registration);
-    if (!created && created.error().http_status == 409) co_return Json();
+    if (!created && created.error().is(kube::Reason::kConflict)) co_return Json();
     co_return created;
   }
   if (shows_node(*node, facts_) && Clock::now() < heartbeat_due_) co_return Json();
@@ -113,7 +113,7 @@ Task<> NodeReporter::keep_lease() {
     const auto node = nodes_.find(facts_.identity.name);
     if (!node || !node_is_ours()) continue;
     const auto answer = co_await kube::renew_node_lease(client_, node->meta);
-    if (answer || answer.error().http_status != 409) {
+    if (answer || !answer.error().is(kube::Reason::kConflict)) {
       note(lease_trouble_, "renew the node's Lease", answer);
     }
   }

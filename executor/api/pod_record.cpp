@@ -27,19 +27,17 @@ Task<> PodRecord::catch_up() {
     const Wanted sent = wanted_;
     const kube::Meta& meta = sent.object->meta;
     const auto answer = co_await send(write);
-    const int refusal = answer ? 0 : answer.error().http_status;
+    const auto refusal = answer ? std::nullopt : answer.error().as<kube::Reason>();
     // Each write names the UID, so a new pod of the same name gives a conflict or an invalid field.
-    const bool replaced =
-        refusal == 409
-            ? write != Write::kStatus
-            : refusal == 422 && answer.error().message.find("metadata.uid") != std::string::npos;
-    if (refusal == 404 || replaced) {
+    const bool replaced = refusal == kube::Reason::kUidChanged ||
+                          (refusal == kube::Reason::kConflict && write != Write::kStatus);
+    if (refusal == kube::Reason::kNotFound || replaced) {
       writes_.note_gone(sent);
-    } else if (answer || (refusal == 422 && write == Write::kStatus)) {
+    } else if (answer || (refusal == kube::Reason::kInvalid && write == Write::kStatus)) {
       if (!answer)
         log::error("pod {} ({}): status refused: {}", meta.key(), meta.uid, answer.error().message);
       writes_.note_done(write, sent, answer ? kube::decode_meta(*answer).resource_version : "");
-    } else if (refusal == 409) {
+    } else if (refusal == kube::Reason::kConflict) {
       if (wanted_.object == sent.object) co_await newer_copy_.wait_at_most(client_.loop(), 10s);
       continue;
     } else {

@@ -18,7 +18,8 @@ bool can_name_an_object(std::string_view name) {
 
 Task<Result<Json>> ApiReader::get(std::string resource, std::string ns, std::string name) {
   if (!can_name_an_object(name)) {
-    co_return fail(Error{.message = "no object can have that name", .http_status = 404});
+    co_return fail(
+        Error{.message = "no object can have that name", .code = code_of(kube::Reason::kNotFound)});
   }
   co_return co_await ask(kube::object_path("api/v1", resource, ns, name));
 }
@@ -27,16 +28,16 @@ Task<Result<Json>> ApiReader::get(std::string resource, std::string ns, std::str
 Task<Result<Json>> ApiReader::ask(std::string path, const Json* request) {
   for (Duration pause = 100ms;; pause *= 2) {
     auto answer = co_await ask_once(path, request);
-    const int refusal = answer ? 0 : answer.error().http_status;
-    const bool early = refusal == 403 || (refusal == 404 && request != nullptr);
+    const auto refusal = answer ? std::nullopt : answer.error().as<kube::Reason>();
+    const bool early = refusal == kube::Reason::kForbidden ||
+                       (refusal == kube::Reason::kNotFound && request != nullptr);
     if (!early || pause > 2s) co_return answer;
     co_await sleep(client_.loop(), pause);
   }
 }
 
 Task<Result<Json>> ApiReader::ask_once(const std::string& path, const Json* request) {
-  Semaphore::Ticket ticket(calls_);
-  co_await ticket.admission();
+  const auto permit = co_await calls_.acquire();
   const bool away = co_await server_is_away();
   if (away) co_return fail("{}", client_.connection().problem());
   auto asking = request != nullptr ? client_.create(path, *request) : client_.get(path);

@@ -1,8 +1,8 @@
 // The calls to the API server that a node makes on its pods' behalf.
 #pragma once
 
+#include "common/base/semaphore.h"
 #include "common/kube/client.h"
-#include "executor/inputs/semaphore.h"
 
 namespace minion::executor {
 

@@ -37,7 +37,7 @@ Result<> write_checkpoint(const std::string& path, std::string_view text) {
 std::optional<Json> read_checkpoint(const std::string& path) {
   const auto text = read_file(path);
   if (!text) {
-    if (text.error().system_error != ENOENT) log::error("{}", text.error().message);
+    if (!text.error().is_errno(ENOENT)) log::error("{}", text.error().message);
     return std::nullopt;
   }
   const Json json = Json::parse(*text).value_or(Json());

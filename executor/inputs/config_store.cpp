@@ -224,13 +224,12 @@ void ConfigStore::release(Entry& entry, const kube::Uid& pod) {
 Task<Result<Json>> ConfigStore::ask_for(const ConfigKey& key) {
   const auto object = co_await reader_.get(resource_of(key), key.ns, key.name);
   if (object) co_return essentials_of(*object);
-  if (object.error().http_status == 404) co_return Json();
+  if (object.error().is(kube::Reason::kNotFound)) co_return Json();
   co_return fail(object.error(), "reading {} \"{}\"", kind_of(key), key.name);
 }
 
 Task<Result<Json>> ConfigStore::look_up(EntryPointer entry) {
-  Semaphore::Ticket ticket(entry->reading);
-  co_await ticket.admission();
+  const auto permit = co_await entry->reading.acquire();
   if (entry->is_current()) {
     if (std::optional<Json> copy = load(*entry)) co_return std::move(*copy);
   }

@@ -66,7 +66,7 @@ Result<> walk_tree(const OpenEntry& entry, const VisitEntry& visit, std::size_t 
     const std::string name = item->d_name;
     if (name == "." || name == "..") continue;
     const auto child = open_entry(entry.file.get(), name);
-    if (!child && child.error().system_error != ENOENT) return fail(child.error());
+    if (!child && !child.error().is_errno(ENOENT)) return fail(child.error());
     if (!child || child->info.st_dev != entry.info.st_dev) continue;
     if (auto walked = walk_tree(*child, visit, level + 1); !walked) return walked;
   }

@@ -91,7 +91,7 @@ Task<Result<>> check_disk_usage(Loop& loop, const std::string& name, const std::
   return in_background(loop, [name, path, limit]() -> Result<> {
     const auto used = disk_usage(path);
     // A failed system call says nothing about the pod, but a tree too deep to measure is its doing.
-    if (!used && used.error().system_error == 0) {
+    if (!used && !used.error().as<std::errc>()) {
       return fail(used.error(), "Usage of EmptyDir volume \"{}\" cannot be measured", name);
     }
     if (!used || *used <= limit) return {};

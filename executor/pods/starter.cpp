@@ -2,6 +2,7 @@
 
 #include "common/base/background.h"
 #include "common/base/strings.h"
+#include "common/docker/refusal.h"
 #include "executor/inputs/security.h"
 #include "executor/pods/admission.h"
 #include "executor/pods/pull.h"
@@ -152,7 +153,7 @@ Task<Starter::Attempt<Image>> Starter::provide_image(const kube::Pod& pod,
   }
   if (!image) {
     const char* reason =
-        image.error().http_status == 400 ? "InvalidImageName" : "ImageInspectError";
+        image.error().is(docker::Refusal::kBadRequest) ? "InvalidImageName" : "ImageInspectError";
     co_return fail_with(pod, spec.name, reason, image.error());
   }
   if (spec.pull_policy == kube::PullPolicy::kNever) {

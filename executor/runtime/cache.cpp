@@ -72,7 +72,7 @@ Task<Result<>> ContainerCache::synchronise(Depth depth, Duration patience) {
   for (const auto& [id, pod] : doubtful) {
     auto asking = within(docker_.loop(), patience, refresh(id));
     const auto refreshed = co_await asking;
-    if (refreshed && !*refreshed && refreshed->error().http_status == 0) co_return *refreshed;
+    if (refreshed && !*refreshed && !refreshed->error().as<docker::Refusal>()) co_return *refreshed;
     if (!refreshed || !*refreshed) unanswered_[id] = pod;
   }
   co_return Result<>();

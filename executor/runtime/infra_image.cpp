@@ -42,9 +42,7 @@ const std::string& infra_image_name() {
 
 Task<Result<>> InfraImage::provide() {
   // Every import makes another image, and all but the last would be left without a name.
-  while (!turn_.expired()) co_await sleep(loop_, 50ms);
-  const auto turn = std::make_shared<bool>();
-  turn_ = turn;
+  const auto permit = co_await one_call_.acquire();
 
   const auto found = co_await docker_.find_image(infra_image_name());
   if (!found) co_return fail(found.error(), "looking for the image {}", infra_image_name());

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/semaphore.h"
 #include "common/docker/client.h"
 
 namespace minion::executor {
@@ -23,7 +24,7 @@ class InfraImage {
  private:
   Loop& loop_;
   docker::Client& docker_;
-  std::weak_ptr<void> turn_;  // Alive while a call is at work.
+  Semaphore one_call_{1};
 };
 
 }  // namespace minion::executor

@@ -66,7 +66,7 @@ Result<> make_memory_dir(const Instance& instance) {
 
 bool is_locked(const std::string& path) {
   const auto file = open_file(path, O_RDONLY);
-  if (!file) return file.error().system_error != ENOENT;
+  if (!file) return !file.error().is_errno(ENOENT);
   return flock(file->get(), LOCK_SH | LOCK_NB) != 0;
 }
 

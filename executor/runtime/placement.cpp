@@ -11,6 +11,7 @@
 #include "cgroups/tree.h"
 #include "common/base/files.h"
 #include "common/docker/client.h"
+#include "common/docker/refusal.h"
 
 namespace minion::executor {
 namespace {
@@ -125,7 +126,7 @@ std::string describe(const Placement& placement) {
 std::string describe_outage(const RuntimeOptions& options, const Error& cause) {
   std::string_view remedy = "; start Docker, or correct --docker-endpoint";
   if (cause.message == std::strerror(EACCES)) remedy = "; run as root";
-  if (cause.http_status != 0) remedy = "";
+  if (cause.as<docker::Refusal>()) remedy = "";
   return fmt::format("Docker at {}: {}{}", options.docker_endpoint, cause.message, remedy);
 }
 

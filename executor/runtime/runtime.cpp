@@ -371,14 +371,14 @@ Task<Result<ContainerId>> DockerRuntime::create(ContainerPlan plan) {
   const std::string name = container_name(instance(), plan.identity);
 
   auto created = co_await docker_.create(name, *config);
-  if (!created && created.error().http_status == 404 && plan.identity.is_infra()) {
+  if (!created && created.error().is(docker::Refusal::kNotFound) && plan.identity.is_infra()) {
     const auto provided = co_await infra_image_.provide();
     if (!provided) co_return fail(provided.error());
     created = co_await docker_.create(name, *config);
   }
   // The name is taken some time before its container can be seen.
-  for (Duration pause = 20ms; !created && created.error().http_status == 409 && pause < 10s;
-       pause *= 2) {
+  for (Duration pause = 20ms;
+       !created && created.error().is(docker::Refusal::kConflict) && pause < 10s; pause *= 2) {
     const auto first = co_await docker_.inspect(name);
     if (!first) co_return fail(first.error());
     if (*first) {

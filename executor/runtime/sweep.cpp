@@ -93,7 +93,7 @@ Task<Result<>> sweep_one(docker::Client& docker, const Result<cgroups::Tree>& tr
   Result<> outcome;
   for (const ContainerId& container : remains.containers) {
     const auto removed = co_await docker.remove(container.str());
-    if (!removed && removed.error().http_status == 0) co_return removed;
+    if (!removed && !removed.error().as<docker::Refusal>()) co_return removed;
     if (!removed) outcome = removed;
   }
   // A container that is left may still be using its volumes.

@@ -1,6 +1,6 @@
 // What a request asks for, and what permission that takes. No I/O.
 //
-// An error's http_status and message are the reply.
+// An error is an http::refusal(), which is the reply.
 #pragma once
 
 #include <optional>

@@ -52,13 +52,13 @@ Task<Result<>> Exchange::reply(int status, std::string_view body, std::string_vi
 // The API server shows a refused log as it is, but tries to read a refused upgrade as YAML. Text
 // with a colon in it would then reach the user as "unknown error".
 Task<Result<>> Exchange::refuse(const Error& refusal) {
-  if (!wants_upgrade_) return reply(refusal.http_status, refusal.message);
+  if (!wants_upgrade_) return reply(http::status_of(refusal), refusal.message);
   const Json status = Json::object({{"kind", "Status"},
                                     {"apiVersion", "v1"},
                                     {"status", "Failure"},
                                     {"message", refusal.message},
-                                    {"code", refusal.http_status}});
-  return reply(refusal.http_status, status.dump(), "application/json");
+                                    {"code", http::status_of(refusal)}});
+  return reply(http::status_of(refusal), status.dump(), "application/json");
 }
 
 Task<Result<>> Exchange::begin(std::string_view content_type) {

@@ -20,7 +20,7 @@ class Exchange {
   void allow(Duration time) { deadline_.after(time, on_overdue_); }
   void allow_forever() { deadline_.cancel(); }
 
-  // An error with an http_status is worth a reply.
+  // An error that is a refusal is worth a reply.
   Task<Result<http::ServerRequest>> read_request();
 
   Task<Result<>> reply(int status, std::string_view body, std::string_view type = "text/plain");

@@ -1,4 +1,5 @@
 // kubectl logs.
+#include "common/docker/refusal.h"
 #include "executor/server/site.h"
 
 namespace minion::executor::server {
@@ -30,8 +31,8 @@ Task<Result<>> serve_logs(Site& site, Exchange& exchange, const Call& call) {
   docker::Streams streams = site.runtime.streams();
   auto log = co_await streams.logs(container->id.str(), options->query, container->tty);
   if (!log) {
-    const int status = log.error().http_status;
-    const bool removed = status == 404 || status == 409;
+    const bool removed =
+        log.error().is(docker::Refusal::kNotFound) || log.error().is(docker::Refusal::kConflict);
     co_return refusal(removed ? 400 : 500,
                       fmt::format("unable to retrieve container logs for docker://{}: {}",
                                   container->id, log.error().message));

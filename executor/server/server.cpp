@@ -138,7 +138,7 @@ void HttpsServer::keep_up() {
   listening_.report(fmt::format(
       "kubectl logs, exec and port-forward do not work on this node: {}; choose another {}",
       listening.error().message,
-      listening.error().system_error == EADDRNOTAVAIL ? "--address" : "--port"));
+      listening.error().is_errno(EADDRNOTAVAIL) ? "--address" : "--port"));
 }
 
 Result<> HttpsServer::listen() {
@@ -212,7 +212,7 @@ Task<> HttpsServer::serve(Fd fd, Number connection) {
   if (outcome) {
     outcome = co_await answer(socket, exchange, connection, seats);
     exchange.allow(kTimeToLeave);
-    if (!outcome && outcome.error().http_status != 0 && !exchange.answered()) {
+    if (!outcome && http::status_of(outcome.error()) != 0 && !exchange.answered()) {
       std::ignore = co_await exchange.refuse(outcome.error());
     }
     // Closing with unread input resets the connection, which can cost the client its reply.

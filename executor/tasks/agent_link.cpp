@@ -5,6 +5,7 @@
 #include "common/base/backoff.h"
 #include "common/base/strings.h"
 #include "common/mesos/recordio.h"
+#include "common/mesos/refusal.h"
 #include "common/mesos/tls.h"
 
 namespace minion::executor {
@@ -16,14 +17,14 @@ constexpr Duration kFirstSubscriptionWait = 1min;
 
 Error agent_refusal(const http::Response& response) {
   return {fmt::format("HTTP status {}: {}", response.status, printable(trim(response.body))),
-          response.status};
+          code_of(mesos::decode_refusal(response.status))};
 }
 
 std::string_view remedy_for(const Error& cause) {
-  if (cause.http_status == 401 || cause.http_status == 403) {
+  if (cause.is(mesos::Refusal::kNotAllowed)) {
     return "it refuses this executor's token; check that its --jwt_secret_key has not changed";
   }
-  if (cause.http_status != 0 || cause.system_error == ECONNREFUSED) return "check that it runs";
+  if (cause.as<mesos::Refusal>() || cause.is_errno(ECONNREFUSED)) return "check that it runs";
   return "check that it runs, and that --mesos-tls is given if, and only if, it speaks TLS";
 }
 

@@ -48,7 +48,7 @@ ucred peer_of(const Fd& socket) {
 Result<std::vector<std::string>> socket_paths(const std::string& directory) {
   std::vector<std::string> paths;
   const auto names = list_directory(directory);
-  if (!names && names.error().system_error == ENOENT) return paths;
+  if (!names && names.error().is_errno(ENOENT)) return paths;
   if (!names) return fail(names.error());
   for (const auto& name : *names) {
     if (name.ends_with(".sock")) paths.push_back(directory + "/" + name);
@@ -66,8 +66,8 @@ Result<Fd> connect_to(const std::string& path) {
 }
 
 bool is_abandoned(const Result<Fd>& connection) {
-  const int code = connection ? 0 : connection.error().system_error;
-  return code == ECONNREFUSED || code == ENOENT;
+  return !connection &&
+         (connection.error().is_errno(ECONNREFUSED) || connection.error().is_errno(ENOENT));
 }
 
 Result<Json> read_reply(const Fd& socket, Duration patience) {
@@ -191,7 +191,7 @@ Result<std::vector<Json>> ask_instances(const std::string& runtime_dir, Duration
     const auto connection = connect_to(path);
     if (is_abandoned(connection)) continue;
     if (!connection) {
-      const bool denied = connection.error().system_error == EACCES;
+      const bool denied = connection.error().is_errno(EACCES);
       instances.push_back(describe_unreachable(
           0, connection.error().message + (denied ? "; ask as root, or as its owner" : "")));
       continue;

@@ -58,7 +58,7 @@ void arrange_signals() {
 
   const Error error = fail_errno("cannot run {}", command.program).value();
   log::error("{}", error.message);
-  _exit(error.system_error == ENOENT ? kExitNotFound : kExitCannotRun);
+  _exit(error.is_errno(ENOENT) ? kExitNotFound : kExitCannotRun);
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ Result<Fd> lock_root_directory(const std::string& root_dir) {
       return fail({.message = fmt::format("another minion is running in {}; stop it ('minion "
                                           "status' shows it), or give this one its own --root-dir",
                                           root_dir),
-                   .system_error = EWOULDBLOCK});
+                   .code = errno_code(EWOULDBLOCK)});
     }
     std::this_thread::sleep_for(20ms);
   }

@@ -202,7 +202,7 @@ Task<> NftablesPlane::keep_forwarding_rules() {
   for (;;) {
     const Result<> outcome = co_await let_services_through(loop_, bridges_);
     // Without iptables, Docker has set no policy.
-    if (outcome || outcome.error().system_error == ENOENT) {
+    if (outcome || outcome.error().is_errno(ENOENT)) {
       forwarding_trouble_.clear();
     } else {
       forwarding_trouble_.report(

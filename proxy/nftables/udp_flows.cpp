@@ -68,7 +68,7 @@ Result<> forget_udp_flows(const std::function<bool(const UdpFlow&)>& should_forg
     if (!flow || !should_forget(*flow)) return;
     // The entry as it was listed names that one entry, by its tuple, zone and id.
     auto deleted = deleter->request(conntrack_message(IPCTNL_MSG_CT_DELETE), 0, message.payload);
-    if (!deleted && deleted.error().system_error != ENOENT) outcome = std::move(deleted);
+    if (!deleted && !deleted.error().is_errno(ENOENT)) outcome = std::move(deleted);
   };
   auto listed =
       lister->dump(conntrack_message(IPCTNL_MSG_CT_GET), netlink::bytes_of(family), visit);

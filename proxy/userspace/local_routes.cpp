@@ -56,7 +56,7 @@ class RouteSetter {
       const auto listed = socket_.dump(type, netlink::bytes_of(family),
                                        [this](const netlink::Message& found) { note(found); });
       // A kernel without policy routing has no rules to list.
-      if (!listed && listed.error().system_error != EOPNOTSUPP) {
+      if (!listed && !listed.error().is_errno(EOPNOTSUPP)) {
         return fail(listed.error(), "cannot list this host's routes");
       }
     }

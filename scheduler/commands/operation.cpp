@@ -120,7 +120,7 @@ Task<Result<std::vector<Node>>> Operation::our_nodes() {
 Task<Result<std::optional<Node>>> Operation::find_node(std::string name) {
   const auto json = co_await client_.get(kube::object_path("api/v1", "nodes", "", name));
   if (json) co_return decode_node(*json);
-  if (json.error().http_status == 404) co_return std::nullopt;
+  if (json.error().is(kube::Reason::kNotFound)) co_return std::nullopt;
   co_return fail(json.error());
 }
 
@@ -141,7 +141,7 @@ Task<Result<>> Operation::ask_to_retire(std::string node, std::string_view condi
 Task<> Operation::withdraw(std::string node) {
   const auto written = co_await annotate(node, Json());
   asked_.erase(node);
-  if (written || written.error().http_status == 404) co_return;
+  if (written || written.error().is(kube::Reason::kNotFound)) co_return;
   say(fmt::format("{}: the request stands ({}); take it back with `kubectl annotate node {} {}-`",
                   node, written.error().message, node, kRetireAnnotation));
 }

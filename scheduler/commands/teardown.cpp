@@ -27,7 +27,7 @@ Task<Result<>> outwait_standbys(Operation& operation, std::string lease) {
   const TimePoint deadline = Clock::now() + kElectionLeaseDuration + 3s;
   while (Clock::now() < deadline) {
     const auto found = co_await operation.client().get(path);
-    if (!found && found.error().http_status == 404) break;
+    if (!found && found.error().is(kube::Reason::kNotFound)) break;
     if (!found) co_return fail(found.error());
     if (first && *first != *found) co_return still_running();
     if ((*found)["spec"]["holderIdentity"].text().empty()) break;
@@ -114,7 +114,7 @@ Task<Result<>> tear_down(Operation& operation, const Options& options, Confirmat
   const Json no_options = Json::object();
   for (const std::string& path : *paths) {
     const auto removed = co_await operation.client().remove(path, no_options);
-    if (!removed && removed.error().http_status != 404) {
+    if (!removed && !removed.error().is(kube::Reason::kNotFound)) {
       co_return fail(removed.error(), "cannot delete {}", path);
     }
   }

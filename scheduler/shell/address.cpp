@@ -20,9 +20,9 @@ Result<std::string> local_ip_towards(const mesos::MasterAddress& master) {
   addrinfo* found = nullptr;
   const std::string port = std::to_string(master.port);
   if (const int error = getaddrinfo(master.host.c_str(), port.c_str(), &hints, &found)) {
-    return fail(
-        Error{.message = gai_strerror(error), .system_error = error == EAI_AGAIN ? EAGAIN : 0},
-        "cannot look up {}", master.host);
+    return fail(Error{.message = gai_strerror(error),
+                      .code = error == EAI_AGAIN ? errno_code(EAGAIN) : std::error_code()},
+                "cannot look up {}", master.host);
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
   const Fd probe(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -46,8 +46,9 @@ Result<std::string> local_ip_towards_any(const std::vector<mesos::MasterAddress>
     for (const mesos::MasterAddress& master : masters) {
       ip = local_ip_towards(master);
       if (ip) return ip;
-      const int cause = ip.error().system_error;
-      may_come = may_come || cause == EAGAIN || cause == ENETUNREACH || cause == EHOSTUNREACH;
+      const Error& cause = ip.error();
+      may_come = may_come || cause.is_errno(EAGAIN) || cause.is_errno(ENETUNREACH) ||
+                 cause.is_errno(EHOSTUNREACH);
     }
     const Failure failure = fail(
         "{}; correct --mesos-master, or give --address to start without it", ip.error().message);

@@ -38,12 +38,12 @@ Task<> Election::win() {
   expiry_.cancel();
   for (;;) {
     const auto taken = co_await try_to_take();
-    const int status = taken ? 0 : taken.error().http_status;
-    if (taken || status == 409) {
+    if (taken || taken.error().is(kube::Reason::kConflict)) {
       trouble_.clear();
     } else if (!kube::is_connection_failure(taken.error())) {
       trouble_.report(fmt::format("cannot use the Lease kube-system/{}: {}{}", entrant_.lease,
-                                  taken.error().message, status == 403 ? kApplyRbac : ""));
+                                  taken.error().message,
+                                  taken.error().is(kube::Reason::kForbidden) ? kApplyRbac : ""));
     }
     if (taken.value_or(false)) break;
     co_await sleep(client_.loop(), kStandbyPoll);
@@ -55,7 +55,7 @@ Task<> Election::win() {
 
 Task<Result<bool>> Election::try_to_take() {
   const auto found = co_await client_.get(path());
-  if (!found && found.error().http_status != 404) co_return fail(found.error());
+  if (!found && !found.error().is(kube::Reason::kNotFound)) co_return fail(found.error());
   if (const Json seen = found.value_or(Json()); seen != lease_) {
     lease_ = seen;
     unchanged_since_ = Clock::now();
@@ -117,7 +117,8 @@ Task<> Election::keep_renewing() {
     if (renewed || kube::is_transient(renewed.error())) continue;
     // A renewal may have been made although its answer was lost.
     const auto found = co_await client_.get(path());
-    if (!found && found.error().http_status == 404) co_return lose("its Lease has been deleted");
+    if (!found && found.error().is(kube::Reason::kNotFound))
+      co_return lose("its Lease has been deleted");
     if (found && holder_of(*found) != entrant_.identity)
       co_return lose("another replica has the Lease");
     if (found) lease_ = *found;

@@ -167,8 +167,8 @@ Task<Result<bool>> EndpointPublisher::send(std::string ns, const Write& write) {
   }
   // Our copy is behind, or the namespace is being deleted.
   const Error& error = sent.error();
-  if (error.http_status == 404 || error.http_status == 409 ||
-      error.message.find("is being terminated") != std::string::npos) {
+  if (error.is(kube::Reason::kNotFound) || error.is(kube::Reason::kConflict) ||
+      error.is(kube::Reason::kNamespaceTerminating)) {
     co_return false;
   }
   co_return fail(error);
@@ -192,8 +192,10 @@ Task<Result<>> EndpointPublisher::publish(std::string service_key) {
     outcome = fail(changed.error());
     // A quota or a policy may refuse for good, and a stale slice must go all the same: Mesos gives
     // its host port to another task.
-    const int status = changed.error().http_status;
-    if (status != 400 && status != 403 && status != 422) break;
+    const Error& error = changed.error();
+    if (!error.is(kube::Reason::kBadRequest) && !error.is(kube::Reason::kForbidden) &&
+        !error.is(kube::Reason::kInvalid))
+      break;
     refused = write.verb;
   }
   // Each turn plans a Service whole, so one with thousands of pods gets fewer turns.

@@ -21,13 +21,14 @@ FrameworkStore::FrameworkStore(kube::Client& client, const std::string& schedule
 Task<> FrameworkStore::wait_out(Error error, Duration pause) {
   if (!kube::is_connection_failure(error)) {
     trouble_.report(fmt::format("cannot use the ConfigMap kube-system/{}: {}{}", name_,
-                                error.message, error.http_status == 403 ? kApplyRbac : ""));
+                                error.message,
+                                error.is(kube::Reason::kForbidden) ? kApplyRbac : ""));
   }
   co_await sleep(client_.loop(), pause);
 }
 
 Result<mesos::FrameworkId> FrameworkStore::decode(const Result<Json>& stored) const {
-  if (!stored && stored.error().http_status == 404) return mesos::FrameworkId();
+  if (!stored && stored.error().is(kube::Reason::kNotFound)) return mesos::FrameworkId();
   if (!stored) return fail(stored.error(), "cannot read the ConfigMap kube-system/{}", name_);
   const JsonView data = (*stored)["data"];
   if (data["version"].text() != kStoreVersion || data["frameworkId"].text().empty()) {
@@ -47,7 +48,7 @@ Task<Result<mesos::FrameworkId>> FrameworkStore::read() {
 Task<Result<mesos::FrameworkId>> FrameworkStore::load() {
   for (Backoff backoff(250ms, 10s);;) {
     const auto stored = co_await client_.get(store_path(name_));
-    if (stored || stored.error().http_status == 404) {
+    if (stored || stored.error().is(kube::Reason::kNotFound)) {
       trouble_.clear();
       co_return decode(stored);
     }
@@ -58,7 +59,7 @@ Task<Result<mesos::FrameworkId>> FrameworkStore::load() {
 Task<Result<>> FrameworkStore::erase() {
   const Json options = Json::object();
   const auto removed = co_await client_.remove(store_path(name_), options);
-  if (removed || removed.error().http_status == 404) co_return Result<>();
+  if (removed || removed.error().is(kube::Reason::kNotFound)) co_return Result<>();
   co_return fail(removed.error(), "cannot delete the ConfigMap kube-system/{}", name_);
 }
 
@@ -68,7 +69,7 @@ Task<Result<>> FrameworkStore::save(mesos::FrameworkId id) {
        {"data", Json::object({{"version", kStoreVersion}, {"frameworkId", id.str()}})}});
   for (Backoff backoff(250ms, 10s);;) {
     const auto created = co_await client_.create(store_path(""), object);
-    if (created || created.error().http_status == 409) break;
+    if (created || created.error().is(kube::Reason::kConflict)) break;
     co_await wait_out(created.error(), backoff.next(random_));
   }
   const auto stored = co_await load();

@@ -41,7 +41,7 @@ Task<> LeaseKeeper::renew(NodePointer node, Renewals::iterator place) {
   if (!outcome) schedule_.retry(*node, Clock::now());
   // A conflict is with a new minion, which has made the Lease first.
   if (!outcome && !kube::is_connection_failure(outcome.error()) &&
-      outcome.error().http_status != 409) {
+      !outcome.error().is(kube::Reason::kConflict)) {
     refused_at_ = Clock::now();
     // One Node's name stands for all, or the log would get a line for each.
     if (!trouble_.active()) {

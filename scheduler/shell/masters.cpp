@@ -93,7 +93,7 @@ mesos::FindMaster master_finder(Loop& loop, const Masters& masters) {
 }
 
 std::string with_remedy(const Error& error) {
-  if (error.http_status == 401 || error.http_status == 403) {
+  if (error.is(mesos::Refusal::kNotAllowed)) {
     return error.message +
            "; check --mesos-authentication-principal, --mesos-authentication-secret-file and the "
            "master's ACLs";

@@ -59,7 +59,7 @@ Task<Error> MesosLink::run(mesos::FrameworkId id) {
 
 Task<Result<std::string>> MesosLink::subscribe_once() {
   auto subscription = co_await client_.subscribe(framework_);
-  if (!subscription && subscription.error().http_status == 400) {
+  if (!subscription && subscription.error().is(mesos::Refusal::kBadRequest)) {
     co_return judge(subscription.error().message, false);
   }
   if (!subscription) co_return with_remedy(subscription.error());
@@ -119,7 +119,7 @@ Result<std::string> MesosLink::judge(const std::string& error, bool subscribed) 
     return fail(Error{fmt::format("another scheduler has taken over the framework {}; run only one "
                                   "for each --scheduler-name, or give them all --ha",
                                   framework_.id),
-                      kTakenOver});
+                      code_of(Ending::kTakenOver)});
   }
   if (subscribed) return "the Mesos master ended the subscription: " + printable(error);
   return fail(

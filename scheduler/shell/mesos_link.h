@@ -14,8 +14,8 @@ namespace minion::scheduler {
 
 class MesosLink {
  public:
-  // The http_status of run()'s error when another scheduler has subscribed under the same id.
-  static constexpr int kTakenOver = 409;
+  // The code of run()'s error when another scheduler has subscribed under the same id.
+  enum class Ending { kTakenOver };
 
   struct Handlers {
     std::function<void(const mesos::SchedulerEvent&)> event;

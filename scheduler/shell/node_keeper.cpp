@@ -76,7 +76,8 @@ Task<> NodeKeeper::write(NodePlan plan) {
   Attempt attempt{plan.present, Clock::now() + kBeforeRepeatingNodeWrite};
   if (!outcome && kube::is_connection_failure(outcome.error())) {
     backlog_.clear();
-  } else if (!outcome && outcome.error().http_status != 404 && outcome.error().http_status != 409) {
+  } else if (!outcome && !outcome.error().is(kube::Reason::kNotFound) &&
+             !outcome.error().is(kube::Reason::kConflict)) {
     // Those two mean that the plan was made from an old copy, and the watch is bringing the new.
     attempt.refusal = outcome.error().message;
   }

@@ -7,9 +7,12 @@ namespace minion::scheduler {
 namespace {
 
 constexpr std::size_t kWritesAtOnce = 16;
-constexpr int kNotFound = 404;
-constexpr int kConflict = 409;
-constexpr int kInvalid = 422;  // What a patch with another pod's UID gets.
+
+enum class BindError { kPodUnavailable };  // Trying the binding again cannot help.
+
+bool is_invalid(const Error& error) {
+  return error.is(kube::Reason::kInvalid) || error.is(kube::Reason::kUidChanged);
+}
 
 Json encode_binding(const action::Bind& bind) {
   const kube::Meta& meta = bind.pod->meta;
@@ -78,9 +81,9 @@ Task<> PodWriter::run(Task<> work, std::uint64_t number) {
 Task<Result<Json>> PodWriter::insist(std::string what, Attempt attempt) {
   for (Backoff backoff(250ms, 30s);;) {
     auto outcome = co_await attempt();
-    const int status = outcome ? 0 : outcome.error().http_status;
     if (outcome) trouble_.clear();
-    if (outcome || status == kNotFound || status == kConflict || status == kInvalid) {
+    if (outcome || outcome.error().is(kube::Reason::kNotFound) ||
+        outcome.error().is(kube::Reason::kConflict) || is_invalid(outcome.error())) {
       if (!outcome) log::debug("did not {}: {}", what, outcome.error().message);
       co_return outcome;
     }
@@ -114,11 +117,13 @@ Task<Result<>> PodWriter::try_binding(const action::Bind& bind) {
   const auto json = co_await client_.get(path);
   if (!json) co_return fail(json.error());
   const Pod pod = decode_pod(*json);
-  const auto refuse = [](std::string why) { return fail(Error{std::move(why), kInvalid}); };
+  const auto refuse = [](std::string why) {
+    return fail(Error{std::move(why), code_of(BindError::kPodUnavailable)});
+  };
   if (pod.meta.uid != bind.pod->meta.uid) co_return refuse("the pod has been replaced");
   if (pod.meta.annotation(contract::kTaskIdAnnotation) == bind.task.str()) co_return Result<>();
   if (pod.terminating() || pod.finished()) co_return refuse("the pod is over");
-  if (!pod.bound() && refusal.http_status == kConflict) co_return refuse(refusal.message);
+  if (!pod.bound() && refusal.is(kube::Reason::kConflict)) co_return refuse(refusal.message);
   if (!pod.bound()) co_return fail(refusal);
   if (pod.spec.node_name != bind.node) co_return refuse("it is bound to " + pod.spec.node_name);
   // This write may have been held up for so long that its task is over.
@@ -139,10 +144,10 @@ Task<> PodWriter::perform(action::Bind bind) {
   for (Backoff backoff(100ms, 10s);;) {
     const auto outcome = co_await try_binding(bind);
     if (outcome ||
-        (!kube::is_transient(outcome.error()) && outcome.error().http_status != kConflict)) {
+        (!kube::is_transient(outcome.error()) && !outcome.error().is(kube::Reason::kConflict))) {
       co_return handlers_.bind_ended(bind.task, outcome);
     }
-    if (outcome.error().http_status >= 500) {
+    if (outcome.error().is(kube::Reason::kServerError)) {
       trouble_.report(
           fmt::format("cannot bind pod {}: {}", bind.pod->meta.key(), outcome.error().message));
     }
@@ -166,7 +171,7 @@ Task<> PodWriter::perform(action::FailPod failure) {
     return client_.patch(kube::pod_path(meta) + "/status", kube::PatchType::kStrategic, patch);
   };
   const auto patched = co_await insist("fail pod " + meta.key(), attempt);
-  if (!patched && patched.error().http_status == kInvalid) {
+  if (!patched && is_invalid(patched.error())) {
     log::warning("cannot fail pod {} ({}): {}", meta.key(), meta.uid, patched.error().message);
   }
 }

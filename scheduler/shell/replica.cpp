@@ -30,7 +30,7 @@ void Replica::begin() {
   // The scheduler cannot be destroyed from within its own call.
   scheduler_.emplace(loop_, options_, config_, presence_, [this](const Error& error) {
     timer_.after(0s, [this, error] {
-      if (election_ && error.http_status == MesosLink::kTakenOver)
+      if (election_ && error.is(MesosLink::Ending::kTakenOver))
         return step_down("Mesos has another subscriber");
       stop(fail(error));
     });

@@ -20,7 +20,7 @@ std::string signpost_path(const std::string& scheduler_name) {
 Task<Result<std::optional<Leader>>> read_signpost(kube::Client& client,
                                                   std::string scheduler_name) {
   const auto lease = co_await client.get(signpost_path(scheduler_name));
-  if (!lease && lease.error().http_status == 404) co_return std::nullopt;
+  if (!lease && lease.error().is(kube::Reason::kNotFound)) co_return std::nullopt;
   if (!lease) co_return fail(lease.error(), "cannot find out which scheduler leads");
   const kube::Meta meta = kube::decode_meta(*lease);
   if (meta.annotation(kVersionAnnotation) != kSignpostVersion) {
@@ -49,7 +49,7 @@ Task<> Signpost::keep() {
     } else if (!kube::is_connection_failure(written.error())) {
       trouble_.report(fmt::format("cannot write the Lease kube-system/{}{}: {}{}", kSignpostPrefix,
                                   scheduler_name_, written.error().message,
-                                  written.error().http_status == 403 ? kApplyRbac : ""));
+                                  written.error().is(kube::Reason::kForbidden) ? kApplyRbac : ""));
     }
     const TimePoint due = Clock::now() + kSignpostRenewal;
     while (Clock::now() < due && describe_().executor == leader.executor) {
@@ -69,7 +69,7 @@ Task<Result<Json>> Signpost::write(Leader leader) {
                               {"renewTime", format_time(WallClock::now(), 6)}})}});
   const std::string path = signpost_path(scheduler_name_);
   auto written = co_await client_.patch(path, kube::PatchType::kMerge, lease);
-  if (!written && written.error().http_status == 404) {
+  if (!written && written.error().is(kube::Reason::kNotFound)) {
     written = co_await client_.create(parent_path(path), lease);
   }
   co_return written;

@@ -83,7 +83,8 @@ void Port::refresh_certificates() {
 Task<http::Reply> Port::answer(http::ServerRequest request) {
   const Answer routed = co_await route(request);
   http::Reply reply =
-      routed ? *routed : http::Reply{routed.error().http_status, routed.error().message + "\n"};
+      routed ? *routed
+             : http::Reply{http::status_of(routed.error()), routed.error().message + "\n"};
   if (reply.status == 401) reply.headers.emplace_back("WWW-Authenticate", "Bearer");
   if (reply.status == 405) {
     reply.headers.emplace_back("Allow", request.path == kReconcilePath ? "POST" : "GET, HEAD");

@@ -48,10 +48,11 @@ TEST_F(DockerClient, RefusesAnOldDockerAndWhatIsNoDocker) {
 
 TEST_F(DockerClient, TellsARefusalFromSilence) {
   always(500, R"({"message": "port is already allocated"})");
-  EXPECT_EQ(run(client.start("a")).error(), (Error{"port is already allocated", 500}));
+  EXPECT_EQ(run(client.start("a")).error(),
+            (Error{"port is already allocated", code_of(Refusal::kOther)}));
 
   Client absent(loop, server.socket() + ".absent");
-  EXPECT_EQ(run(absent.start("a")).error().http_status, 0);
+  EXPECT_FALSE(run(absent.start("a")).error().as<Refusal>());
 }
 
 TEST_F(DockerClient, APullCanFailInsideA200) {

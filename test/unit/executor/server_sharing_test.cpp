@@ -32,7 +32,7 @@ class SharedSeats : public testing::Test {
 
 TEST_F(SharedSeats, OneNamespaceMayTakeAllAndGetsThemBack) {
   EXPECT_EQ(open({"a", "web"}, 300), Seats::kAll);
-  EXPECT_EQ(seats_.take({"a", "web"}, 1, nullptr).error().http_status, 429);
+  EXPECT_EQ(http::status_of(seats_.take({"a", "web"}, 1, nullptr).error()), 429);
   tickets_.pop_back();
   EXPECT_EQ(open({"a", "web"}, 2), 1);
 }

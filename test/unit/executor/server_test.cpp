@@ -32,9 +32,9 @@ TEST(NodeApiCalls, APathNamesItsTargetWithOrWithoutAUid) {
   EXPECT_EQ(call_of("/pods/")->route, Route::kPods);
   for (const char* path : {"", "/", "/podsx", "/healthz/x", "/exec", "/exec/ns/web", "/execns/w/a",
                            "/containerLogs/ns/web/u1/a"}) {
-    EXPECT_EQ(call_of(path).error().http_status, 404) << path;
+    EXPECT_EQ(http::status_of(call_of(path).error()), 404) << path;
   }
-  EXPECT_EQ(parse_call({"POST", "/pods"}).error().http_status, 405);
+  EXPECT_EQ(http::status_of(parse_call({"POST", "/pods"}).error()), 405);
 }
 
 TEST(NodeApiCalls, ACommandKeepsItsWordsAndATerminalHasOneOutput) {

@@ -67,7 +67,7 @@ TEST_F(DeadConnections, AfterOneTimesOutNoOtherFromThePoolIsUsed) {
   ASSERT_EQ(accepted_, 3);
 
   dead_up_to_ = 3;
-  EXPECT_EQ(run_until_done(loop_, get(50ms)).error().system_error, ETIMEDOUT);
+  EXPECT_EQ(run_until_done(loop_, get(50ms)).error().code, errno_code(ETIMEDOUT));
   for (int request = 0; request < 2; ++request) {
     const auto response = run_until_done(loop_, get(10s));
     ASSERT_TRUE(test::succeeded(response));
