@@ -3,8 +3,8 @@
 #include "common/base/descriptor_limit.h"
 #include "common/base/host.h"
 #include "common/base/process.h"
-#include "executor/mesos_executor.h"
-#include "executor/node.h"
+#include "executor/mesos/mesos_executor.h"
+#include "executor/node/node.h"
 
 namespace minion::executor {
 namespace {
@@ -39,7 +39,7 @@ class PlainExecutor final : public Daemon {
   }
 
   Json report() const override { return node_->report(nullptr, {}); }
-  void reload() override { node_->statics().reload(); }
+  void reload() override { node_->static_source().reload(); }
   void stop() override {
     log::info("stopping; pods are left running");
     leave(0);

@@ -13,7 +13,7 @@ Json connection_report(bool connected, const std::string& address, const std::st
 // What `kubectl get pods` would show in place of the phase.
 std::string shown_reason(const PodWorker& worker) {
   const kube::PodStatus& status = worker.status();
-  if (worker.assignment().stop && !worker.progress().settled) return "Terminating";
+  if (worker.desired().stop && !worker.progress().settled) return "Terminating";
   if (!status.reason.empty()) return status.reason;
   for (const kube::ContainerStatus& container : status.containers) {
     if (!container.ready && !container.state.reason.empty()) return container.state.reason;
@@ -22,12 +22,12 @@ std::string shown_reason(const PodWorker& worker) {
 }
 
 Json pod_report(const PodWorker& worker) {
-  const Assignment& assignment = worker.assignment();
+  const DesiredPod& desired = worker.desired();
   const kube::PodStatus& status = worker.status();
   int containers = 0;
   int ready = 0;
   int restarts = 0;
-  for (const kube::Container& spec : assignment.pod->spec.containers) {
+  for (const kube::Container& spec : desired.pod->spec.containers) {
     const kube::ContainerStatus* container = status.find_container(spec.name);
     if (container != nullptr) restarts += container->restart_count;
     if (spec.role == kube::Container::Role::kInit) continue;
@@ -39,26 +39,26 @@ Json pod_report(const PodWorker& worker) {
                          {"containerPort", port.container_port},
                          {"hostPort", port.host_port}});
   };
-  return Json::object({{"namespace", assignment.pod->meta.ns},
-                       {"name", assignment.pod->meta.name},
-                       {"uid", assignment.pod->meta.uid.str()},
+  return Json::object({{"namespace", desired.pod->meta.ns},
+                       {"name", desired.pod->meta.name},
+                       {"uid", desired.pod->meta.uid.str()},
                        {"phase", to_string(status.phase)},
                        {"reason", shown_reason(worker)},
                        {"ready", ready},
                        {"containers", containers},
                        {"restarts", restarts},
-                       {"static", assignment.is_static},
-                       {"task", assignment.task.str()},
+                       {"static", desired.is_static},
+                       {"task", desired.task.str()},
                        {"ip", status.pod_ip},
-                       {"ports", Json::array_of(assignment.ports, port_report)}});
+                       {"ports", Json::array_of(desired.ports, port_report)}});
 }
 
-std::vector<const PodWorker*> workers_by_name(const Roster* roster) {
+std::vector<const PodWorker*> workers_by_name(const PodManager* pod_manager) {
   std::vector<const PodWorker*> workers;
-  if (roster == nullptr) return workers;
-  for (const auto& [uid, worker] : roster->workers()) workers.push_back(&worker);
+  if (pod_manager == nullptr) return workers;
+  for (const auto& [uid, worker] : pod_manager->workers()) workers.push_back(&worker);
   std::stable_sort(workers.begin(), workers.end(), [](const PodWorker* a, const PodWorker* b) {
-    return a->assignment().pod->meta.key() < b->assignment().pod->meta.key();
+    return a->desired().pod->meta.key() < b->desired().pod->meta.key();
   });
   return workers;
 }
@@ -67,16 +67,17 @@ std::vector<std::string> list_problems(const ReportSources& sources) {
   std::vector<std::string> problems = sources.other_problems;
   problems.push_back(sources.runtime.problem());
   if (sources.agent != nullptr) problems.push_back(sources.agent->problem());
-  if (const ApiLink* api = sources.api) {
+  if (const ApiConnection* api = sources.api) {
     problems.insert(problems.end(), {api->problem(), api->reporter.problem(),
                                      api->mirrors.problem(), api->pod_writes.problem()});
   }
-  for (std::string& problem : sources.statics.problems()) problems.push_back(std::move(problem));
+  for (std::string& problem : sources.static_source.problems())
+    problems.push_back(std::move(problem));
   // A static pod is the operator's own, and may have no API server in which to say what it lacks.
-  for (const PodWorker* worker : workers_by_name(sources.roster)) {
-    if (!worker->assignment().is_static || worker->obstacle().empty()) continue;
+  for (const PodWorker* worker : workers_by_name(sources.pod_manager)) {
+    if (!worker->desired().is_static || worker->failed_start().empty()) continue;
     problems.push_back(fmt::format("static pod {} cannot start: {}",
-                                   worker->assignment().pod->meta.key(), worker->obstacle()));
+                                   worker->desired().pod->meta.key(), worker->failed_start()));
   }
   std::erase(problems, "");
   return problems;
@@ -87,8 +88,8 @@ std::vector<std::string> list_problems(const ReportSources& sources) {
 Json executor_report(const ReportSources& sources) {
   const Json unused = Json::object({{"state", "unused"}, {"address", ""}, {"problem", ""}});
   const Json runtime = sources.runtime.report();
-  const AgentLink* agent = sources.agent;
-  const ApiLink* api = sources.api;
+  const AgentConnection* agent = sources.agent;
+  const ApiConnection* api = sources.api;
   const Json connections = Json::object(
       {{"mesos", agent == nullptr
                      ? unused
@@ -104,7 +105,7 @@ Json executor_report(const ReportSources& sources) {
        {"node", sources.node_name},
        {"connections", connections},
        {"cgroup", runtime["cgroup"]},
-       {"pods", Json::array_of(workers_by_name(sources.roster),
+       {"pods", Json::array_of(workers_by_name(sources.pod_manager),
                                [](const PodWorker* worker) { return pod_report(*worker); })}});
 }
 

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "common/base/strings.h"
-#include "executor/inputs/security.h"
+#include "executor/pods/config/security.h"
 
 namespace minion::executor {
 namespace {
@@ -56,14 +56,14 @@ std::optional<Rejection> shortage(std::string_view resource, std::int64_t reques
 
 }  // namespace
 
-std::optional<Rejection> find_conflict(const Assignment& newcomer,
-                                       const std::vector<const Assignment*>& admitted,
+std::optional<Rejection> find_conflict(const DesiredPod& newcomer,
+                                       const std::vector<const DesiredPod*>& admitted,
                                        contract::CpuAndMemory capacity) {
   if (const auto allowed = check_sysctls(newcomer.pod->spec); !allowed) {
     return Rejection{"SysctlForbidden", allowed.error().message};
   }
   contract::CpuAndMemory used;
-  for (const Assignment* other : admitted) {
+  for (const DesiredPod* other : admitted) {
     used = used + peak_requests(other->pod->spec);
     if (std::find_first_of(newcomer.ports.begin(), newcomer.ports.end(), other->ports.begin(),
                            other->ports.end(), clash) != newcomer.ports.end()) {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "executor/pods/assignment.h"
+#include "executor/pods/desired_pod.h"
 
 namespace minion::executor {
 
@@ -21,8 +21,8 @@ constexpr std::size_t kMostPodsOfANode = 110;
 
 // Whether a new pod clashes with those that are here, in a kubelet's words. Under Mesos it must
 // fit into its task, and otherwise into the node's capacity.
-std::optional<Rejection> find_conflict(const Assignment& newcomer,
-                                       const std::vector<const Assignment*>& admitted,
+std::optional<Rejection> find_conflict(const DesiredPod& newcomer,
+                                       const std::vector<const DesiredPod*>& admitted,
                                        contract::CpuAndMemory capacity);
 
 // Whether the pod has rules about its node that no scheduler has applied, since it came with a

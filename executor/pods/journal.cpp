@@ -39,7 +39,7 @@ Journal::Journal(std::string directory) : directory_(std::move(directory)) {
     return;
   }
   for (const auto& [id, entry] : json["health"].members()) {
-    health_[ContainerId(std::string(id))] = {
+    probe_results_[ContainerId(std::string(id))] = {
         entry["postStarted"].boolean(), entry["startedUp"].boolean(), entry["ready"].boolean(),
         entry["preStopped"].boolean(), entry["failed"].string()};
   }
@@ -49,17 +49,17 @@ Journal::Journal(std::string directory) : directory_(std::move(directory)) {
   }
 }
 
-Health Journal::health(const ContainerId& id) const {
-  const auto found = health_.find(id);
-  return found != health_.end() ? found->second : Health();
+ProbeResults Journal::probe_results(const ContainerId& id) const {
+  const auto found = probe_results_.find(id);
+  return found != probe_results_.end() ? found->second : ProbeResults();
 }
 
-void Journal::set_health(const ContainerId& id, const Health& health) {
-  if (std::exchange(health_[id], health) != health) save();
+void Journal::set_probe_results(const ContainerId& id, const ProbeResults& probe_results) {
+  if (std::exchange(probe_results_[id], probe_results) != probe_results) save();
 }
 
 void Journal::forget_all_but(const std::vector<Container>& containers) {
-  std::erase_if(health_, [&](const auto& entry) {
+  std::erase_if(probe_results_, [&](const auto& entry) {
     return std::none_of(containers.begin(), containers.end(),
                         [&](const Container& container) { return container.id == entry.first; });
   });
@@ -89,21 +89,21 @@ std::shared_ptr<const kube::Pod> Journal::without_resize(const kube::Pod& pod) c
 }
 
 void Journal::save() {
-  Json health = Json::object();
-  for (const auto& [id, entry] : health_) {
-    health.set(id.str(), Json::object({{"postStarted", entry.post_started},
-                                       {"startedUp", entry.started_up},
-                                       {"ready", entry.ready},
-                                       {"preStopped", entry.pre_stopped},
-                                       {"failed", entry.failed}}));
+  Json probe_results = Json::object();
+  for (const auto& [id, entry] : probe_results_) {
+    probe_results.set(id.str(), Json::object({{"postStarted", entry.post_started},
+                                              {"startedUp", entry.started_up},
+                                              {"ready", entry.ready},
+                                              {"preStopped", entry.pre_stopped},
+                                              {"failed", entry.failed}}));
   }
   Json resources = Json::object();
   for (const auto& [name, sizes] : sizes_) {
     resources.set(name, Json::object({{"requests", encode_amounts(sizes.requests)},
                                       {"limits", encode_amounts(sizes.limits)}}));
   }
-  const Json json =
-      Json::object({{"version", kJournalVersion}, {"health", health}, {"resources", resources}});
+  const Json json = Json::object(
+      {{"version", kJournalVersion}, {"health", probe_results}, {"resources", resources}});
   const auto saved = make_directories(directory_, 0700).and_then([&] {
     return replace_file(directory_ + kJournalFile, json.dump());
   });

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "common/base/log.h"
-#include "executor/lifecycle/facts.h"
+#include "executor/pods/lifecycle/facts.h"
 
 namespace minion::executor {
 
@@ -14,9 +14,9 @@ class Journal {
   // Reads what is there. With nothing, hooks and probes start over.
   explicit Journal(std::string directory);
 
-  const std::map<ContainerId, Health>& health() const { return health_; }
-  Health health(const ContainerId& id) const;
-  void set_health(const ContainerId& id, const Health& health);
+  const std::map<ContainerId, ProbeResults>& probe_results() const { return probe_results_; }
+  ProbeResults probe_results(const ContainerId& id) const;
+  void set_probe_results(const ContainerId& id, const ProbeResults& probe_results);
   void forget_all_but(const std::vector<Container>& containers);
 
   // Remembers the pod's resources, unless it has already: those are what the node has set aside.
@@ -34,7 +34,7 @@ class Journal {
   void save();
 
   std::string directory_;
-  std::map<ContainerId, Health> health_;
+  std::map<ContainerId, ProbeResults> probe_results_;
   std::map<std::string, Sizes> sizes_;  // By container name.
   log::Trouble trouble_{"saving a pod's journal"};
 };

@@ -14,7 +14,7 @@ namespace minion::executor {
 using ContainerId = Id<struct ContainerIdTag>;
 
 // The name of the container that holds a pod's namespaces. No Kubernetes container can have it.
-constexpr std::string_view kInfraName = "POD";
+constexpr std::string_view kSandboxName = "POD";
 
 // Kept in the container's labels, so that it outlives the executor.
 struct ContainerIdentity {
@@ -22,14 +22,14 @@ struct ContainerIdentity {
   std::string pod_namespace;
   std::string pod_name;
   std::string name;
-  int attempt = 0;    // The restart count.
-  int crashes = 0;    // Quick exits in a row before this attempt, which set its back-off.
-  ContainerId infra;  // Whose namespaces it joins. Empty for the infra container itself.
-  std::string image;  // As the pod spells it.
+  int attempt = 0;      // The restart count.
+  int crashes = 0;      // Quick exits in a row before this attempt, which set its back-off.
+  ContainerId sandbox;  // Whose namespaces it joins. Empty for the infra container itself.
+  std::string image;    // As the pod spells it.
   std::chrono::seconds grace = 30s;  // For stopping it when its pod is no longer known.
   bool is_static = false;
 
-  bool is_infra() const { return name == kInfraName; }
+  bool is_sandbox() const { return name == kSandboxName; }
   bool operator==(const ContainerIdentity&) const = default;
 };
 

@@ -80,7 +80,7 @@ ContainerIdentity decode_identity(const LabelReader& label) {
           .name = label.text(key::kName),
           .attempt = label.number<int>(key::kAttempt).value_or(0),
           .crashes = label.number<int>(key::kCrashes).value_or(0),
-          .infra = ContainerId(label.text(key::kInfra)),
+          .sandbox = ContainerId(label.text(key::kInfra)),
           .image = label.text(key::kImage),
           .grace = label.number<std::chrono::seconds>(key::kGrace).value_or(30s),
           .is_static = label.text(key::kStatic) == "true"};
@@ -124,7 +124,7 @@ StringMap encode_labels(const Labels& labels) {
       {key::kName, identity.name},
       {key::kAttempt, std::to_string(identity.attempt)},
       {key::kCrashes, std::to_string(identity.crashes)},
-      {key::kInfra, identity.infra.str()},
+      {key::kInfra, identity.sandbox.str()},
       {key::kImage, identity.image},
       {key::kImageDigest, image_digest},
       {key::kGrace, std::to_string(identity.grace.count())},

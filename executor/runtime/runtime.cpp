@@ -330,11 +330,11 @@ Task<Result<std::optional<Image>>> DockerRuntime::find_image(std::string name) {
 // Files in /dev/shm outlive their writer, and stay charged to the executor. With its whole limit
 // each time, a container that keeps crashing could fill the executor's cgroup and end every pod.
 Result<> DockerRuntime::deduct_shared_memory(ContainerPlan& plan) const {
-  const Record* infra = cache_.find(plan.identity.infra);
+  const Record* sandbox = cache_.find(plan.identity.sandbox);
   struct statvfs shm {};
   if (!instance().under_mesos() || !site_.placement.contained() || !containment_.tree() ||
-      infra == nullptr || !plan.limits.memory || plan.host_ipc ||
-      statvfs(fmt::format("/proc/{}/root/dev/shm", infra->pid).c_str(), &shm) != 0) {
+      sandbox == nullptr || !plan.limits.memory || plan.host_ipc ||
+      statvfs(fmt::format("/proc/{}/root/dev/shm", sandbox->pid).c_str(), &shm) != 0) {
     return {};
   }
   Bytes orphaned(static_cast<std::int64_t>((shm.f_blocks - shm.f_bfree) * shm.f_frsize));
@@ -352,7 +352,7 @@ Result<> DockerRuntime::deduct_shared_memory(ContainerPlan& plan) const {
 }
 
 Task<Result<docker::ContainerConfig>> DockerRuntime::configure(ContainerPlan plan) {
-  if (plan.identity.is_infra()) co_return container_config(plan, site_, {});
+  if (plan.identity.is_sandbox()) co_return container_config(plan, site_, {});
   const auto image = co_await docker_.find_image(plan.image_id);
   if (!image) co_return fail(image.error());
   if (!*image) co_return fail("the image {} is no longer here", plan.identity.image);
@@ -371,7 +371,7 @@ Task<Result<ContainerId>> DockerRuntime::create(ContainerPlan plan) {
   const std::string name = container_name(instance(), plan.identity);
 
   auto created = co_await docker_.create(name, *config);
-  if (!created && created.error().is(docker::Refusal::kNotFound) && plan.identity.is_infra()) {
+  if (!created && created.error().is(docker::Refusal::kNotFound) && plan.identity.is_sandbox()) {
     const auto provided = co_await infra_image_.provide();
     if (!provided) co_return fail(provided.error());
     created = co_await docker_.create(name, *config);
@@ -406,12 +406,12 @@ Task<Result<>> DockerRuntime::start(ContainerId id) {
   const Record* record = cache_.find(id);
   // A member's exit can be seen before that of its infra container. A start that Docker refuses
   // for that reason would count as a crash.
-  if (record != nullptr && !record->container.identity.is_infra() &&
+  if (record != nullptr && !record->container.identity.is_sandbox() &&
       record->container.identity.attempt > 0) {
-    const ContainerId infra = record->container.identity.infra;
-    const auto refreshed = co_await cache_.refresh(infra);
+    const ContainerId sandbox = record->container.identity.sandbox;
+    const auto refreshed = co_await cache_.refresh(sandbox);
     if (!refreshed) co_return fail(refreshed.error());
-    const Record* found = cache_.find(infra);
+    const Record* found = cache_.find(sandbox);
     if (found == nullptr || found->container.state != Container::State::kRunning) {
       co_return fail("the pod's infra container has ended");
     }
@@ -443,7 +443,7 @@ Task<Result<>> DockerRuntime::stop(ContainerId id, Duration grace) {
 Task<> DockerRuntime::outwait_oom_victims(ContainerId id) {
   const Record* record = cache_.find(id);
   const Duration left = last_oom_ + kOomVictimHeld - Clock::now();
-  if (left > 0s && record != nullptr && record->container.identity.is_infra() &&
+  if (left > 0s && record != nullptr && record->container.identity.is_sandbox() &&
       instance().under_mesos() && site_.cgroup_version != cgroups::Version::kV2) {
     co_await sleep(loop_, left);
   }

@@ -18,7 +18,7 @@ constexpr int kStartFailed = 128;
 constexpr int kInfraOomScoreAdj = -998;
 
 bool is_gated(const ContainerPlan& plan, const Site& site) {
-  return site.placement.method == Placement::Method::kMove && !plan.identity.is_infra();
+  return site.placement.method == Placement::Method::kMove && !plan.identity.is_sandbox();
 }
 
 void configure_infra(docker::ContainerConfig& config, const ContainerPlan& plan) {
@@ -54,7 +54,7 @@ void configure_member(docker::ContainerConfig& config, const ContainerPlan& plan
   config.open_stdin = plan.open_stdin;
   config.stdin_once = plan.stdin_once;
   config.tty = plan.tty;
-  const std::string of_pod = "container:" + plan.identity.infra.str();
+  const std::string of_pod = "container:" + plan.identity.sandbox.str();
   config.network_mode = of_pod;
   config.ipc_mode = plan.host_ipc ? "host" : of_pod;
   if (plan.pid_scope == kube::PidScope::kPod) config.pid_mode = of_pod;
@@ -150,7 +150,7 @@ std::string user_of(const kube::SecurityContext& security, const docker::Image& 
 Result<docker::ContainerConfig> container_config(const ContainerPlan& plan, const Site& site,
                                                  const docker::Image& image) {
   // The infra container needs a few pages, and the least limit is more than a pod is given for it.
-  ContainerLimits limits = plan.identity.is_infra() ? ContainerLimits() : plan.limits;
+  ContainerLimits limits = plan.identity.is_sandbox() ? ContainerLimits() : plan.limits;
   // On v1 Mesos cannot lower the executor's quota below a container's, and then ends the executor.
   if (plan.uncounted && site.placement.contained() &&
       site.cgroup_version != cgroups::Version::kV2) {
@@ -162,13 +162,14 @@ Result<docker::ContainerConfig> container_config(const ContainerPlan& plan, cons
                                  .uts_mode = plan.host_network ? "host" : "",
                                  .log_file_size = mebibytes(10),
                                  .log_files = 5};
-  if (plan.identity.is_infra()) {
+  if (plan.identity.is_sandbox()) {
     configure_infra(config, plan);
   } else {
     configure_member(config, plan, image);
   }
-  config.oom_score_adj = std::max(plan.identity.is_infra() ? kInfraOomScoreAdj : plan.oom_score_adj,
-                                  site.least_oom_score_adj);
+  config.oom_score_adj =
+      std::max(plan.identity.is_sandbox() ? kInfraOomScoreAdj : plan.oom_score_adj,
+               site.least_oom_score_adj);
   if (!plan.pid_target.empty()) config.pid_mode = "container:" + plan.pid_target.str();
   configure_cgroup(config, cgroup_limits(limits, site.placement), site.placement);
   if (is_gated(plan, site)) {

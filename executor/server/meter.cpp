@@ -30,7 +30,7 @@ Task<NodeUsage> Meter::read() {
       if (!sample) continue;
       add_rate(container.id.str(), *sample, next);
       measured.add(*sample);
-      if (container.identity.is_infra()) continue;
+      if (container.identity.is_sandbox()) continue;
       measured.containers.emplace_back(container.identity.name, *sample);
     }
     // Prometheus refuses a series that comes twice, as for a pod and the one that it replaces.

@@ -123,15 +123,15 @@ class Forwarder {
 
   // From inside, so that what listens only on the pod's loopback is reached too.
   Task<Result<SharedSocket>> connect(std::int64_t port) {
-    ContainerId infra;
+    ContainerId sandbox;
     for (const Container& container : site_.runtime.containers(pod_)) {
       const bool runs = container.state == Container::State::kRunning;
-      if (runs && container.identity.is_infra()) infra = container.id;
+      if (runs && container.identity.is_sandbox()) sandbox = container.id;
     }
-    if (infra.str().empty()) co_return fail("the pod is not running");
-    const pid_t pid = site_.runtime.locate(infra).pid;
+    if (sandbox.str().empty()) co_return fail("the pod is not running");
+    const pid_t pid = site_.runtime.locate(sandbox).pid;
 
-    auto inside = open_socket_in(pid, infra, AF_INET);
+    auto inside = open_socket_in(pid, sandbox, AF_INET);
     if (!inside) {
       const int family = pod_ip_.find(':') == std::string::npos ? AF_INET : AF_INET6;
       Fd outside(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
@@ -140,7 +140,7 @@ class Forwarder {
     }
     const auto over_ipv4 = co_await dial(site_.loop, std::move(*inside), "127.0.0.1", port);
     if (over_ipv4) co_return over_ipv4;
-    inside = open_socket_in(pid, infra, AF_INET6);
+    inside = open_socket_in(pid, sandbox, AF_INET6);
     if (!inside) co_return over_ipv4;
     const auto over_ipv6 = co_await dial(site_.loop, std::move(*inside), "::1", port);
     if (over_ipv6) co_return over_ipv6;

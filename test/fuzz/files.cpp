@@ -6,10 +6,10 @@
 #include <filesystem>
 
 #include "common/contract/node_file.h"
+#include "executor/mesos/next_update.h"
+#include "executor/mesos/run_file.h"
 #include "executor/pods/journal.h"
 #include "executor/runtime/notes.h"
-#include "executor/tasks/next_update.h"
-#include "executor/tasks/run_file.h"
 #include "static-pods/archive.h"
 #include "static-pods/node_pod.h"
 #include "static-pods/source.h"
@@ -112,7 +112,8 @@ bool run_checkpoints(std::string_view input) {
   switch (input.front()) {
     case 'T': return run_task_record(text);
     case 'P': return run_placement(text);
-    case 'J': return !executor::Journal(kScratch.with("journal.json", text)).health().empty();
+    case 'J':
+      return !executor::Journal(kScratch.with("journal.json", text)).probe_results().empty();
     case 'N': return contract::read_node_file(kScratch.with("node.json", text)).has_value();
     case 'S':
       return static_pods::load_state(kScratch.with("static-pods.state", text), "s").has_value();

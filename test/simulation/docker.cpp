@@ -36,8 +36,9 @@ void Docker::start(const ContainerId& id, Callback done) {
     Container* container = find_in(containers_, id);
     if (container == nullptr || container->state != Container::State::kCreated) return;
     const executor::ContainerIdentity& identity = container->identity;
-    const Container* infra = find_in(containers_, identity.infra);
-    if (!identity.is_infra() && (infra == nullptr || infra->state != Container::State::kRunning)) {
+    const Container* sandbox = find_in(containers_, identity.sandbox);
+    if (!identity.is_sandbox() &&
+        (sandbox == nullptr || sandbox->state != Container::State::kRunning)) {
       return;
     }
     world_.note("docker on {}: {} starts", host_, id);
@@ -45,7 +46,7 @@ void Docker::start(const ContainerId& id, Callback done) {
     container->started = world_.wall();
     cluster_.promises.started(*container);
     announce(identity.pod_uid);
-    if (identity.pod_name.starts_with("job") && !identity.is_infra()) {
+    if (identity.pod_name.starts_with("job") && !identity.is_sandbox()) {
       work_.after(world_.between(0s, 30s), [this, id] { end(id, 0); });
     }
   };

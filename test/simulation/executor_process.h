@@ -1,8 +1,8 @@
-// The shell round the executor's real ledger, outbox, assignments and updates, as executor::Roster,
-// AgentLink and MesosExecutor are. It runs no static pod.
+// The shell round the executor's real ledger, outbox, assignments and updates, as
+// executor::PodManager, AgentConnection and MesosExecutor are. It runs no static pod.
 #pragma once
 
-#include "executor/tasks/outbox.h"
+#include "executor/mesos/update_queue.h"
 #include "pod_process.h"
 
 namespace minion::simulation {
@@ -19,9 +19,9 @@ class ExecutorProcess {
   void follow_docker(const kube::Uid& pod);
   void refresh_view(const kube::Uid& pod);
 
-  void survey();
-  std::map<kube::Uid, executor::Sightings> gather() const;
-  void apply(const kube::Uid& uid, std::optional<executor::Assignment> assignment);
+  void sync();
+  std::map<kube::Uid, executor::PodSources> gather() const;
+  void apply(const kube::Uid& uid, std::optional<executor::DesiredPod> desired);
   executor::TaskFacts facts_of(const executor::TaskRecord& record) const;
   void settle_tasks();
   void shut_down();
@@ -31,9 +31,9 @@ class ExecutorProcess {
   World& world_;
   Host& host_;
   Life life_;
-  Alarm next_survey_;
-  executor::Ledger ledger_;
-  executor::Outbox outbox_;
+  Alarm next_sync_;
+  executor::TaskStore task_store_;
+  executor::UpdateQueue updates_;
   bool subscribed_ = false;
   std::optional<WallTime> shutdown_at_;
   bool found_unfit_ = false;

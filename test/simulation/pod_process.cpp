@@ -1,59 +1,60 @@
 #include "pod_process.h"
 
-#include "executor/lifecycle/status.h"
-#include "executor/pods/closing.h"
+#include "executor/pods/lifecycle/status.h"
+#include "executor/pods/lifecycle/termination.h"
 #include "promises.h"
 
 namespace minion::simulation {
 
-PodProcess::PodProcess(const Site& site, executor::Assignment assignment)
+PodProcess::PodProcess(const Site& site, executor::DesiredPod desired)
     : site_(site),
       world_(site.cluster.world),
-      assignment_(std::move(assignment)),
-      uid_(assignment_.pod->meta.uid),
+      desired_(std::move(desired)),
+      uid_(desired_.pod->meta.uid),
       life_(world_),
       start_(world_),
-      next_look_(world_, [this] { look(); }) {
-  if (assignment_.api_copy) status_ = assignment_.api_copy->status;
+      next_sync_(world_, [this] { sync(); }) {
+  if (desired_.api_copy) status_ = desired_.api_copy->status;
   status_is_final_ = kube::is_terminal(status_.phase) && status_.containers.empty();
   take_in_assignment();
 }
 
-void PodProcess::assign(executor::Assignment assignment) {
-  if (assignment == assignment_ || (halt_ && !assignment.stop)) return;
-  assignment_ = std::move(assignment);
+void PodProcess::assign(executor::DesiredPod desired) {
+  if (desired == desired_ || (stop_request_ && !desired.stop)) return;
+  desired_ = std::move(desired);
   take_in_assignment();
 }
 
 void PodProcess::take_in_assignment() {
-  const kube::PodStatus& stored = assignment_.pod->status;
+  const kube::PodStatus& stored = desired_.pod->status;
   if (kube::is_terminal(stored.phase) && !kube::is_terminal(status_.phase)) status_ = stored;
-  if (const auto& stop = assignment_.stop) {
-    if (!halt_) world_.note("executor on {}: stops {}: {}", site_.host.name, uid_, stop->cause);
-    halt_ = halt_for(assignment_, halt_, world_.wall());
+  if (const auto& stop = desired_.stop) {
+    if (!stop_request_)
+      world_.note("executor on {}: stops {}: {}", site_.host.name, uid_, stop->cause);
+    stop_request_ = stop_request_for(desired_, stop_request_, world_.wall());
   }
-  look_soon();
+  sync_soon();
 }
 
-void PodProcess::look() {
+void PodProcess::sync() {
   if (!site_.view.ready) return;
   const kube::PodStatus known = status_;
-  executor::PodFacts facts{.pod = *assignment_.pod,
+  executor::PodFacts facts{.pod = *desired_.pod,
                            .known = known,
-                           .halt = halt_,
+                           .stop_request = stop_request_,
                            .now = world_.wall(),
-                           .agent_unreachable = assignment_.agent_unreachable};
-  if (const auto* seen = find_in(site_.view.containers, uid_)) facts.containers = *seen;
+                           .agent_unreachable = desired_.agent_unreachable};
+  if (const auto* sources = find_in(site_.view.containers, uid_)) facts.containers = *sources;
   if (!status_is_final_) status_ = describe_pod(facts);
-  const executor::Closing closing{assignment_, status_, facts.containers, files_removed_};
-  status_is_final_ = status_is_final_ || closing.has_ended();
-  wanted_ = closing.wanted_in_api();
+  const executor::Termination termination{desired_, status_, facts.containers, files_removed_};
+  status_is_final_ = status_is_final_ || termination.has_ended();
+  wanted_ = termination.wanted_in_api();
   write();
 
   executor::Steps steps = next_steps(facts);
   const bool recorded = writes_.next(wanted_) == Write::kNone;
-  const bool may_clear = closing.may_be_cleared(recorded);
-  if (may_clear && assignment_.stop) {
+  const bool may_clear = termination.may_be_cleared(recorded);
+  if (may_clear && desired_.stop) {
     for (const Container& container : facts.containers) steps.remove.push_back(container.id);
   }
   carry_out(steps);
@@ -64,16 +65,16 @@ void PodProcess::look() {
                   site_.on_progress();
                 }));
   }
-  const executor::PodProgress progress = closing.progress(recorded);
+  const executor::PodProgress progress = termination.progress(recorded);
   if (std::exchange(progress_, progress) != progress) site_.on_progress();
-  if (steps.look_again) next_look_.after(*steps.look_again - world_.wall());
+  if (steps.sync_again) next_sync_.after(*steps.sync_again - world_.wall());
 }
 
 Callback PodProcess::then_look(Callback first) {
   return life_.guard([this, first = std::move(first)] {
     site_.refresh_view(uid_);
     first();
-    look_soon();
+    sync_soon();
   });
 }
 
@@ -110,7 +111,7 @@ void PodProcess::write() {
   const auto conclude = [this](Duration pause) {
     life_.after(pause, [this] {
       writing_ = false;
-      look_soon();
+      sync_soon();
     });
   };
   const auto work = [this, conclude, &cluster = site_.cluster, kind, sent = wanted_,

@@ -1,10 +1,10 @@
-// The shell round the real life cycle of one pod, as executor::PodWorker and PodRecord are.
+// The shell round the real life cycle of one pod, as executor::PodWorker and StatusWriter are.
 #pragma once
 
-#include "executor/api/pod_writes.h"
-#include "executor/lifecycle/steps.h"
-#include "executor/pods/assignment.h"
-#include "executor/tasks/next_update.h"
+#include "executor/mesos/next_update.h"
+#include "executor/pods/desired_pod.h"
+#include "executor/pods/lifecycle/steps.h"
+#include "executor/pods/status/pending_writes.h"
 #include "host.h"
 
 namespace minion::simulation {
@@ -25,30 +25,30 @@ class PodProcess {
     Callback on_progress;
   };
 
-  PodProcess(const Site& site, executor::Assignment assignment);
+  PodProcess(const Site& site, executor::DesiredPod desired);
 
-  void assign(executor::Assignment assignment);
-  void look_soon() { next_look_.after(0s); }
+  void assign(executor::DesiredPod desired);
+  void sync_soon() { next_sync_.after(0s); }
 
-  const executor::Assignment& assignment() const { return assignment_; }
+  const executor::DesiredPod& desired() const { return desired_; }
   const kube::PodStatus& status() const { return status_; }
   const executor::PodProgress& progress() const { return progress_; }
   bool has_files() const { return !files_removed_; }
 
  private:
-  using Write = executor::PodWrites::Write;
+  using Write = executor::PendingWrites::Write;
 
   void take_in_assignment();
-  void look();
+  void sync();
   void carry_out(const executor::Steps& steps);
   Callback then_look(Callback first);
   void write();
 
   const Site& site_;
   World& world_;
-  executor::Assignment assignment_;
+  executor::DesiredPod desired_;
   const kube::Uid uid_;
-  std::optional<executor::Halt> halt_;
+  std::optional<executor::StopRequest> stop_request_;
   kube::PodStatus status_;
   bool status_is_final_ = false;
   bool files_removed_ = false;
@@ -58,12 +58,12 @@ class PodProcess {
   std::set<ContainerId> removing_;
 
   bool writing_ = false;
-  executor::PodWrites::Wanted wanted_;
-  executor::PodWrites writes_;
+  executor::PendingWrites::Wanted wanted_;
+  executor::PendingWrites writes_;
 
   Life life_;
   Life start_;
-  Alarm next_look_;
+  Alarm next_sync_;
 };
 
 }  // namespace minion::simulation

@@ -7,7 +7,7 @@ namespace minion::simulation {
 namespace {
 
 bool is_running_member(const Container& container) {
-  return container.state == Container::State::kRunning && !container.identity.is_infra();
+  return container.state == Container::State::kRunning && !container.identity.is_sandbox();
 }
 
 bool has_live_task(const Agent& agent, const kube::Uid& pod) {
@@ -33,7 +33,7 @@ bool Promises::may_be_stopped(const Pod& pod) const {
 }
 
 void Promises::started(const Container& container) {
-  if (container.identity.is_infra()) return;
+  if (container.identity.is_sandbox()) return;
   const kube::Uid& uid = container.identity.pod_uid;
   world_.count("containers started");
   world_.expect(running(uid) == 1, "pod {} runs twice", uid);
@@ -49,8 +49,8 @@ void Promises::started(const Container& container) {
 void Promises::stopping(const Docker::Containers& all, const ContainerId& id) {
   const Container* container = find_in(all, id);
   if (container == nullptr || !is_running_member(*container)) return;
-  const Container* infra = find_in(all, container->identity.infra);
-  if (infra == nullptr || infra->state != Container::State::kRunning) return;
+  const Container* sandbox = find_in(all, container->identity.sandbox);
+  if (sandbox == nullptr || sandbox->state != Container::State::kRunning) return;
   const kube::Uid& uid = container->identity.pod_uid;
   const PodPointer pod = cluster_.api.pods.find(uid.str());
   if (!pod || pod->terminating()) over_.insert(uid);

@@ -19,11 +19,11 @@ BUGS = {
         "const bool may_have_run = fresh->status.start_time.has_value();",
         "runs a second time"),
     "a new executor stops what it has not yet heard of": (
-        "executor/pods/assignment.cpp",
-        "(situation.api_known || is_static == true);", "true;",
+        "executor/pods/desired_pod.cpp",
+        "(node_state.api_known || is_static == true);", "true;",
         "the living pod .* is stopped"),
     "a task ends as soon as its pod begins to stop": (
-        "executor/tasks/next_update.cpp",
+        "executor/mesos/next_update.cpp",
         "if (!pod.settled) {", "if (!pod.settled && !pod.stopped) {",
         "runs on . with no task"),
     "an unreachable task is taken for lost": (

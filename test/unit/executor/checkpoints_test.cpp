@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 
 #include "common/base/files.h"
-#include "executor/api/pod_checkpoints.h"
+#include "executor/pods/config/pod_checkpoints.h"
 #include "support/results.h"
 #include "support/temp_dir.h"
 

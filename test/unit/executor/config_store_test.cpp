@@ -1,7 +1,7 @@
-#include "executor/inputs/config_store.h"
+#include "executor/pods/config/config_store.h"
 
 #include "common/http/server.h"
-#include "executor/inputs/pace.h"
+#include "executor/pods/cpu_throttle.h"
 #include "samples.h"
 #include "support/results.h"
 #include "support/temp_dir.h"
@@ -289,20 +289,20 @@ TEST_F(StoringConfig, NothingIsAskedOfAServerThatStaysAway) {
   EXPECT_LT(requests_, 10);
 }
 
-TEST(Pace, RestsInProportionToTheCpuTimeUsed) {
-  const Pace pace;
-  EXPECT_EQ(pace.rest(2min), 2min);
+TEST(CpuThrottle, RestsInProportionToTheCpuTimeUsed) {
+  const CpuThrottle throttle;
+  EXPECT_EQ(throttle.rest(2min), 2min);
   const std::clock_t until = std::clock() + CLOCKS_PER_SEC / 50;
   while (std::clock() < until) continue;
-  EXPECT_GE(pace.rest(0s), 200ms);
+  EXPECT_GE(throttle.rest(0s), 200ms);
 }
 
-TEST(Budget, MovesAChargeToAnotherPodOrElseToTheReserve) {
-  Budget budget(2, 1);
+TEST(Allowances, MovesAChargeToAnotherPodOrElseToTheReserve) {
+  Allowances budget(2, 1);
   const kube::Uid a("a");
   const kube::Uid b("b");
-  Budget::Charge first;
-  Budget::Charge second;
+  Allowances::Charge first;
+  Allowances::Charge second;
   ASSERT_TRUE(budget.renew(first, 2, {a, b}));
   EXPECT_FALSE(budget.renew(second, 2, {a}));
   ASSERT_TRUE(budget.renew(second, 1, {a}));

@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "executor/lifecycle/status.h"
-#include "executor/lifecycle/steps.h"
+#include "executor/pods/lifecycle/status.h"
+#include "executor/pods/lifecycle/steps.h"
 #include "samples.h"
 
 namespace minion::executor {
@@ -16,10 +16,10 @@ class Lifecycle : public testing::Test {
  protected:
   void given(const std::string& spec) { pod_ = sample::pod(spec); }
 
-  Steps look() {
+  Steps sync() {
     const kube::PodStatus known = status_;
-    PodFacts facts{pod_, known, containers_, {}, halt_, refusal_, "10.0.0.1", now_};
-    facts.health = health_;
+    PodFacts facts{pod_, known, containers_, {}, stop_request_, refusal_, "10.0.0.1", now_};
+    facts.probe_results = probe_results_;
     facts.ephemeral_refusals = ephemeral_refusals_;
     status_ = describe_pod(facts);
     return next_steps(facts);
@@ -28,7 +28,7 @@ class Lifecycle : public testing::Test {
   // Carries out starts and removals until there are none, and gives the names that were started.
   Names settle() {
     Names started;
-    for (Steps steps = look(); steps.start || !steps.remove.empty(); steps = look()) {
+    for (Steps steps = sync(); steps.start || !steps.remove.empty(); steps = sync()) {
       std::erase_if(containers_, [&](const Container& container) {
         return std::count(steps.remove.begin(), steps.remove.end(), container.id) > 0;
       });
@@ -46,7 +46,7 @@ class Lifecycle : public testing::Test {
 
   Names stopping() {
     Names names;
-    for (const Steps::Stop& stop : look().stop) names.push_back(stop.name);
+    for (const Steps::Stop& stop : sync().stop) names.push_back(stop.name);
     return names;
   }
 
@@ -60,7 +60,7 @@ class Lifecycle : public testing::Test {
     }
   }
 
-  Health& newest_health() { return health_[containers_.back().id]; }
+  ProbeResults& newest_probe_results() { return probe_results_[containers_.back().id]; }
 
   const kube::ContainerStatus& status_of(const std::string& name) const {
     return *status_.find_container(name);
@@ -69,8 +69,8 @@ class Lifecycle : public testing::Test {
   kube::Pod pod_ = sample::pod();
   kube::PodStatus status_;
   std::vector<Container> containers_;
-  std::map<ContainerId, Health> health_;
-  std::optional<Halt> halt_;
+  std::map<ContainerId, ProbeResults> probe_results_;
+  std::optional<StopRequest> stop_request_;
   std::string refusal_;
   StringMap ephemeral_refusals_;
   WallTime now_ = sample::kNoon;
@@ -92,7 +92,7 @@ TEST_F(Lifecycle, ContainersStartInOrderAndStopInReverse) {
   EXPECT_TRUE(status_.ready());
   EXPECT_EQ(status_.pod_ip, "172.17.0.2");
 
-  halt_ = Halt{now_ + 30s};
+  stop_request_ = StopRequest{now_ + 30s};
   for (const Names& expected : {Names{"a", "b"}, Names{"s2"}, Names{"s1"}}) {
     EXPECT_EQ(stopping(), expected);
     EXPECT_EQ(status_.phase, kube::Phase::kRunning);
@@ -107,9 +107,9 @@ TEST_F(Lifecycle, AtTheDeadlineEverythingIsKilledTogether) {
   settle();
   exits("init", 0);
   settle();
-  halt_ = Halt{now_};
+  stop_request_ = StopRequest{now_};
   EXPECT_EQ(stopping(), (Names{"a", "b", "s2", "s1"}));
-  EXPECT_EQ(look().stop.front().grace, 0s);
+  EXPECT_EQ(sync().stop.front().grace, 0s);
 }
 
 TEST_F(Lifecycle, RestartsBackOffToFiveMinutesAndAHealthyRunResetsThat) {
@@ -120,7 +120,7 @@ TEST_F(Lifecycle, RestartsBackOffToFiveMinutesAndAHealthyRunResetsThat) {
     exits("a", 1);
     EXPECT_EQ(settle(), Names{});
     EXPECT_EQ(status_of("a").state.reason, "CrashLoopBackOff");
-    EXPECT_EQ(look().look_again, now_ + wait);
+    EXPECT_EQ(sync().sync_again, now_ + wait);
     now_ += wait;
     EXPECT_EQ(settle(), Names{"a"});
   }
@@ -185,7 +185,7 @@ TEST_F(Lifecycle, AContainerThatAKilledExecutorMadeIsStartedAndNotMadeAgain) {
   settle();
   containers_.back().state = Container::State::kCreated;
   status_ = {};
-  EXPECT_EQ(look().start.value().made, containers_.back().id);
+  EXPECT_EQ(sync().start.value().made, containers_.back().id);
 }
 
 TEST_F(Lifecycle, ANewSandboxRunsTheInitContainersAgain) {
@@ -204,9 +204,9 @@ TEST_F(Lifecycle, ANewSandboxRunsTheInitContainersAgain) {
 TEST_F(Lifecycle, AContainerThatIsMadeToExitWithZeroNeverShowsAsDone) {
   given(R"("restartPolicy": "OnFailure", "containers": [{"name": "a"}])");
   settle();
-  newest_health().failed = Health::kLiveness;
+  newest_probe_results().failed = ProbeResults::kLiveness;
   exits("a", 0);
-  look();
+  sync();
   EXPECT_EQ(status_of("a").state.kind, kube::ContainerState::Kind::kWaiting);
   EXPECT_EQ(settle(), Names{"a"});
 }
@@ -223,7 +223,7 @@ TEST_F(Lifecycle, ANewImageReplacesTheContainer) {
 TEST_F(Lifecycle, AnActiveDeadlineFailsThePod) {
   given(R"("activeDeadlineSeconds": 5, "containers": [{"name": "a"}])");
   settle();
-  EXPECT_EQ(look().look_again, now_ + 5s);
+  EXPECT_EQ(sync().sync_again, now_ + 5s);
   now_ += 5s;
   EXPECT_EQ(stopping(), Names{"a"});
   exits("a", 0);
@@ -237,7 +237,7 @@ TEST_F(Lifecycle, APostStartHookHoldsBackTheNextContainer) {
                           {"name": "b"}])");
   EXPECT_EQ(settle(), (Names{"POD", "a"}));
   EXPECT_EQ(status_of("a").state.reason, "ContainerCreating");
-  newest_health().post_started = true;
+  newest_probe_results().post_started = true;
   EXPECT_EQ(settle(), Names{"b"});
 }
 
@@ -246,12 +246,12 @@ TEST_F(Lifecycle, ASidecarsStartupProbeHoldsBackThePodAndItsReadinessCounts) {
            "startupProbe": {"exec": {}}, "readinessProbe": {"exec": {}}}],
            "containers": [{"name": "a"}])");
   EXPECT_EQ(settle(), (Names{"POD", "s"}));
-  Health& sidecar = newest_health();
+  ProbeResults& sidecar = newest_probe_results();
   sidecar.started_up = true;
   EXPECT_EQ(settle(), Names{"a"});
   EXPECT_FALSE(status_.ready());
   sidecar.ready = true;
-  look();
+  sync();
   EXPECT_TRUE(status_.ready());
 }
 
@@ -259,8 +259,8 @@ TEST_F(Lifecycle, AFailedProbeRestartsAContainerEvenIfItExitsCleanly) {
   given(R"("restartPolicy": "OnFailure", "containers": [{"name": "a",
            "livenessProbe": {"exec": {}, "terminationGracePeriodSeconds": 3}}])");
   settle();
-  newest_health().failed = Health::kLiveness;
-  EXPECT_EQ(look().stop.at(0).grace, 3s);
+  newest_probe_results().failed = ProbeResults::kLiveness;
+  EXPECT_EQ(sync().stop.at(0).grace, 3s);
   exits("a", 0);
   EXPECT_EQ(settle(), Names{"a"});
   EXPECT_EQ(stopping(), Names{});
@@ -303,10 +303,10 @@ TEST_F(Lifecycle, ARefusedEphemeralContainerHoldsUpNoOther) {
 
 TEST_F(Lifecycle, OnlyTheNodesShutdownIsADisruption) {
   settle();
-  halt_ = Halt{now_};
-  look();
+  stop_request_ = StopRequest{now_};
+  sync();
   EXPECT_EQ(status_.find_condition("DisruptionTarget"), nullptr);
-  halt_->reason = kNodeShutDown;
+  stop_request_->reason = kNodeShutDown;
   exits("a", 0);
   settle();
   ASSERT_NE(status_.find_condition("DisruptionTarget"), nullptr);

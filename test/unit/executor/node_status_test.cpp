@@ -1,4 +1,4 @@
-#include "executor/api/node_status.h"
+#include "executor/node/node_status.h"
 
 #include <gtest/gtest.h>
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "common/kube/pod.h"
-#include "executor/tasks/record.h"
+#include "executor/mesos/task_record.h"
 
 namespace minion::executor::sample {
 

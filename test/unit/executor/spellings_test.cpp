@@ -1,8 +1,8 @@
 // The spellings that the behaviour cases cannot reach, or that would take too many pods.
 #include "common/base/paths.h"
-#include "executor/inputs/mount_points.h"
-#include "executor/inputs/volumes.h"
-#include "executor/pods/http_request.h"
+#include "executor/pods/probes/http_request.h"
+#include "executor/volumes/mount_points.h"
+#include "executor/volumes/pod_volumes.h"
 #include "samples.h"
 #include "support/results.h"
 #include "support/temp_dir.h"

@@ -1,7 +1,7 @@
 #include "common/base/files.h"
-#include "executor/mesos_executor.h"
-#include "executor/tasks/ledger.h"
-#include "executor/tasks/run_file.h"
+#include "executor/mesos/mesos_executor.h"
+#include "executor/mesos/run_file.h"
+#include "executor/mesos/task_store.h"
 #include "samples.h"
 #include "support/results.h"
 #include "support/temp_dir.h"
@@ -65,17 +65,17 @@ TEST_F(NextUpdate, OnlyATaskThatNeverHadItsPodEndsWithoutIt) {
   EXPECT_EQ(state(), TaskState::kStarting);
 }
 
-TEST(TaskLedger, ANewExecutorFindsAllThatTheLastOneKnew) {
+TEST(StoredTasks, ANewExecutorFindsAllThatTheLastOneKnew) {
   const test::TempDir root;
   const mesos::TaskId id(std::string(255, 'x'));
-  Ledger first = Ledger::open(root.path()).value();
+  TaskStore first = TaskStore::open(root.path()).value();
   first.launch(sample::task(id.str()).task, sample::kNoon);
   first.add_update(id, {TaskState::kStarting});
   first.note_pod(id);
   first.kill(id, 3s, sample::kNoon);
   first.add_update(id, {TaskState::kKilled, "why", Ending::kPodEnded});
 
-  Ledger second = Ledger::open(root.path()).value();
+  TaskStore second = TaskStore::open(root.path()).value();
   const TaskRecord record = second.records().at(id);
   EXPECT_EQ(encode_task_record(record), encode_task_record(first.records().at(id)));
   EXPECT_EQ(record.placement, sample::task().placement);
@@ -83,10 +83,10 @@ TEST(TaskLedger, ANewExecutorFindsAllThatTheLastOneKnew) {
   second.acknowledge(id, "another update");
   EXPECT_EQ(second.records().size(), 1);
   second.acknowledge(id, record.unacknowledged.back().uuid);
-  EXPECT_TRUE(Ledger::open(root.path()).value().records().empty());
+  EXPECT_TRUE(TaskStore::open(root.path()).value().records().empty());
 }
 
-TEST(TaskLedger, ReadsVersionOneAndSkipsWhatIsBroken) {
+TEST(StoredTasks, ReadsVersionOneAndSkipsWhatIsBroken) {
   const test::TempDir root;
   root.write("tasks/628b49d96dcde97a430dd4f597705899.json", R"({"version": 1, "id": "t1",
       "name": "web", "agent": "a1",
@@ -95,9 +95,9 @@ TEST(TaskLedger, ReadsVersionOneAndSkipsWhatIsBroken) {
       "killed": true, "killGraceNanos": 5, "agentHasUpdate": true, "unacknowledged": [
       {"task_id": {"value": "t1"}, "state": "TASK_RUNNING", "uuid": "eA=="}]})");
   root.write("tasks/b.json", "");
-  const Ledger ledger = Ledger::open(root.path()).value();
-  ASSERT_EQ(ledger.records().size(), 1);
-  const TaskRecord& record = ledger.records().at(mesos::TaskId("t1"));
+  const TaskStore task_store = TaskStore::open(root.path()).value();
+  ASSERT_EQ(task_store.records().size(), 1);
+  const TaskRecord& record = task_store.records().at(mesos::TaskId("t1"));
   EXPECT_TRUE(record.has_had_pod && record.killed && record.agent_has_update);
   EXPECT_EQ(record.received, sample::kNoon);
   EXPECT_EQ(record.state, TaskState::kRunning);
@@ -106,10 +106,10 @@ TEST(TaskLedger, ReadsVersionOneAndSkipsWhatIsBroken) {
   EXPECT_TRUE(test::failed_with(decode_task_record(R"({"version": 2})"), "version 2"));
 }
 
-class DamagedLedger : public testing::Test {
+class DamagedTaskRecord : public testing::Test {
  protected:
-  DamagedLedger() {
-    Ledger first = reopen();
+  DamagedTaskRecord() {
+    TaskStore first = reopen();
     first.launch(sample::task(id_.str()).task, sample::kNoon);
     first.add_update(id_, {TaskState::kStarting});
     first.note_pod(id_);
@@ -118,12 +118,12 @@ class DamagedLedger : public testing::Test {
                              {"k8s.mesosphere.io/port_TCP_80", "31000"}};
   }
 
-  Ledger reopen() {
+  TaskStore reopen() {
     const auto put = [this](const std::string& name, const std::string& text) {
       stored_[name] = text;
       return Result<>();
     };
-    return Ledger({.put = put}, stored_, Random(1));
+    return TaskStore({.put = put}, stored_, Random(1));
   }
 
   const mesos::TaskId id_{"pod.u1.1"};
@@ -132,20 +132,20 @@ class DamagedLedger : public testing::Test {
   StringMap stored_;
 };
 
-TEST_F(DamagedLedger, ARecordCutOffAnywhereIsMadeAnewFromItsPod) {
+TEST_F(DamagedTaskRecord, ARecordCutOffAnywhereIsMadeAnewFromItsPod) {
   const std::string whole = stored_.begin()->second;
   for (std::size_t size = 0; size < whole.size(); ++size) {
     stored_.begin()->second = whole.substr(0, size);
-    Ledger ledger = reopen();
-    ASSERT_EQ(ledger.damage().size(), 1);
-    EXPECT_FALSE(ledger.is_surely_empty());
-    EXPECT_FALSE(ledger.repair(sample::pod(), {}, sample::kNoon));
-    ASSERT_TRUE(ledger.repair(pod_, {}, sample::kNoon));
+    TaskStore task_store = reopen();
+    ASSERT_EQ(task_store.damage().size(), 1);
+    EXPECT_FALSE(task_store.is_surely_empty());
+    EXPECT_FALSE(task_store.repair(sample::pod(), {}, sample::kNoon));
+    ASSERT_TRUE(task_store.repair(pod_, {}, sample::kNoon));
     EXPECT_EQ(reopen().records().at(id_).placement->ports, sample::task().placement->ports);
   }
 }
 
-TEST_F(DamagedLedger, ValidJsonThatMakesNoSenseIsDamageToo) {
+TEST_F(DamagedTaskRecord, ValidJsonThatMakesNoSenseIsDamageToo) {
   const Json whole = Json::parse(stored_.begin()->second).value();
   for (const char* member : {"version", "id", "data", "state"}) {
     stored_.begin()->second = Json(whole).set(member, "x").dump();
@@ -153,12 +153,12 @@ TEST_F(DamagedLedger, ValidJsonThatMakesNoSenseIsDamageToo) {
   }
 }
 
-TEST_F(DamagedLedger, AKillWaitsForThePodThatMayStillRun) {
+TEST_F(DamagedTaskRecord, AKillWaitsForThePodThatMayStillRun) {
   stored_.begin()->second.clear();
-  Ledger ledger = reopen();
-  ledger.kill(id_, std::nullopt, sample::kNoon);
-  EXPECT_EQ(next_update(ledger.records().at(id_), {}), std::nullopt);
-  EXPECT_EQ(ledger.records().at(id_).placement->pod_uid, pod_.meta.uid);
+  TaskStore task_store = reopen();
+  task_store.kill(id_, std::nullopt, sample::kNoon);
+  EXPECT_EQ(next_update(task_store.records().at(id_), {}), std::nullopt);
+  EXPECT_EQ(task_store.records().at(id_).placement->pod_uid, pod_.meta.uid);
 }
 
 TEST(RunFile, IfItIsDamagedOnlyAnotherSandboxsTasksAreRemoved) {

@@ -1,5 +1,3 @@
-#include "executor/inputs/volumes.h"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,9 +6,10 @@
 #include <thread>
 
 #include "common/http/server.h"
-#include "executor/inputs/message_file.h"
-#include "executor/inputs/security.h"
-#include "executor/inputs/volume_tree.h"
+#include "executor/pods/config/security.h"
+#include "executor/volumes/pod_volumes.h"
+#include "executor/volumes/termination_message_file.h"
+#include "executor/volumes/volume_tree.h"
 #include "samples.h"
 #include "support/results.h"
 #include "support/temp_dir.h"

@@ -89,14 +89,14 @@ TEST(ContainerConfig, RunsTheImageThatWasCheckedWhateverItsNameMeansNow) {
 TEST(ContainerConfig, HasNoOomScoreBelowWhatTheHostAllows) {
   ContainerPlan member = sample_plan();
   member.oom_score_adj = -997;
-  ContainerPlan infra = sample_plan();
-  infra.identity.name = kInfraName;
+  ContainerPlan sandbox = sample_plan();
+  sandbox.identity.name = kSandboxName;
   Site site = kParentSite;
   EXPECT_EQ(container_config(member, site, {})->oom_score_adj, 0);
-  EXPECT_EQ(container_config(infra, site, {})->oom_score_adj, 0);
+  EXPECT_EQ(container_config(sandbox, site, {})->oom_score_adj, 0);
   site.least_oom_score_adj = -999;
   EXPECT_EQ(container_config(member, site, {})->oom_score_adj, -997);
-  EXPECT_EQ(container_config(infra, site, {})->oom_score_adj, -998);
+  EXPECT_EQ(container_config(sandbox, site, {})->oom_score_adj, -998);
 }
 
 TEST(ContainerConfig, LeavesDockerNoChoiceOfCapabilities) {

@@ -1,0 +1,56 @@
+// The executor's connection to its Mesos agent. What the agent says goes into the ledger, and the
+// ledger's updates go to the agent until it has acknowledged them.
+#pragma once
+
+#include "common/http/client.h"
+#include "executor/mesos/update_queue.h"
+
+namespace minion::executor {
+
+// An agent is on this very host, and its certificate need not name its address.
+Result<http::TlsOptions> tls_towards_agent(const mesos::ExecutorEnvironment& self);
+
+class AgentConnection {
+ public:
+  struct Handlers {
+    std::function<void(const mesos::to_executor::Subscribed& welcome)> subscribed;
+    Callback tasks_changed;
+    std::function<void(const std::string& data)> message;
+    std::function<void(std::string_view cause)> shut_down;
+  };
+
+  AgentConnection(Loop& loop, mesos::ExecutorEnvironment self, http::TlsOptions tls,
+                  TaskStore& task_store, Handlers handlers);
+
+  const mesos::ExecutorEnvironment& self() const { return self_; }
+  bool subscribed() const { return sender_.running(); }
+  const std::string& problem() const { return trouble_.problem(); }
+
+  // Call it after adding an update to the ledger.
+  void flush() { unsent_.notify(); }
+
+  // To the scheduler. It may be lost, and replaces any that is still on its way.
+  void send_message(std::string_view data);
+
+ private:
+  Task<> stay_subscribed();
+  Task<Error> subscribe();
+  void handle(mesos::to_executor::Event event);
+  Task<> send_updates();
+  Task<> post(Json call);
+  http::Request request(const Json& call, Duration timeout) const;
+
+  Loop& loop_;
+  mesos::ExecutorEnvironment self_;
+  TaskStore& task_store_;
+  UpdateQueue updates_;
+  Handlers handlers_;
+  http::Client http_;
+  log::Trouble trouble_{"the connection to the Mesos agent"};
+  Wakeup unsent_;
+  Job sender_;
+  Job messenger_;
+  Job subscriber_;
+};
+
+}  // namespace minion::executor

@@ -1,0 +1,72 @@
+#include "executor/mesos/next_update.h"
+
+namespace minion::executor {
+namespace {
+
+using contract::Ending;
+using mesos::TaskState;
+
+// For how long a new task waits for something that is known to be away, and for the first checks.
+constexpr Duration kWaitDuringOutage = 10s;
+constexpr Duration kWaitForFirstChecks = 1min;
+
+std::optional<TaskUpdate> admit_task(const TaskRecord& record, const TaskFacts& facts) {
+  const Fitness& fitness = facts.fitness;
+  if (fitness.verdict == Fitness::Verdict::kFit) {
+    if (!record.placement->pod_uid.empty()) return TaskUpdate{TaskState::kStarting};
+    return TaskUpdate{TaskState::kFinished, "The minion has started", Ending::kNoPod};
+  }
+  const bool known = !fitness.problem.empty();
+  if (fitness.verdict == Fitness::Verdict::kNotYet &&
+      facts.now - record.received < (known ? kWaitDuringOutage : kWaitForFirstChecks)) {
+    return std::nullopt;
+  }
+  return TaskUpdate{TaskState::kFailed,
+                    known ? fitness.problem : "Docker or the API server does not answer",
+                    Ending::kAgentUnfit};
+}
+
+std::optional<TaskUpdate> follow_pod(const TaskRecord& record, const PodProgress& pod) {
+  if (!pod.settled) {
+    if (record.state == TaskState::kRunning || pod.phase == kube::Phase::kPending ||
+        pod.port_taken) {
+      return {};
+    }
+    return TaskUpdate{TaskState::kRunning};
+  }
+  if (pod.port_taken) return TaskUpdate{TaskState::kFailed, pod.message, Ending::kPortTaken};
+  if (pod.disowned) return TaskUpdate{TaskState::kKilled, pod.message};
+  const TaskState state = pod.stopped                            ? TaskState::kKilled
+                          : pod.phase == kube::Phase::kSucceeded ? TaskState::kFinished
+                                                                 : TaskState::kFailed;
+  return TaskUpdate{state, pod.message, Ending::kPodEnded};
+}
+
+}  // namespace
+
+std::optional<TaskUpdate> next_update(const TaskRecord& record, const TaskFacts& facts) {
+  if (record.ended()) return std::nullopt;
+  if (facts.pod) return follow_pod(record, *facts.pod);
+  if (facts.superseded) {
+    return TaskUpdate{TaskState::kKilled, "The pod has another task"};
+  }
+  // A new executor has not yet found out what became of the pod.
+  if (record.has_had_pod) return std::nullopt;
+
+  if (record.killed || facts.shutting_down) {
+    return TaskUpdate{TaskState::kKilled, "The task was ended before its pod arrived",
+                      Ending::kNoPod};
+  }
+  if (!record.placement) {
+    return TaskUpdate{TaskState::kFailed, record.placement.error().message, Ending::kNoPod};
+  }
+  if (record.state == TaskState::kStaging) return admit_task(record, facts);
+  if (facts.now - record.received < facts.launch_grace) return std::nullopt;
+  if (facts.fitness.verdict != Fitness::Verdict::kFit) return admit_task(record, facts);
+  return TaskUpdate{TaskState::kFailed,
+                    fmt::format("The pod was not bound to this task within {}",
+                                format_duration(facts.launch_grace)),
+                    Ending::kNoPod};
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,60 @@
+// What to tell Mesos about a task. No I/O.
+//
+//   staging -> STARTING -> RUNNING -> FINISHED, FAILED or KILLED
+//
+// A task whose pod it has seen ends only after that pod has settled, so that Mesos never hands out
+// resources that are still in use.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/kube/pod_status.h"
+#include "executor/mesos/task_record.h"
+
+namespace minion::executor {
+
+// Whether this agent can run pods.
+struct Fitness {
+  enum class Verdict { kFit, kNotYet, kUnfit };
+  Verdict verdict = Verdict::kNotYet;
+  std::string problem;  // Empty while the first checks are still under way.
+};
+
+struct PodProgress {
+  kube::Phase phase = kube::Phase::kPending;
+  std::string message;
+  bool stopped = false;   // From outside, and not by its own containers' ending.
+  bool disowned = false;  // The pod names another task.
+  bool port_taken = false;
+  bool settled = false;  // Nothing of it runs, and the API server knows how it ended.
+
+  bool operator==(const PodProgress&) const = default;
+};
+
+struct TaskFacts {
+  Fitness fitness;
+  std::optional<PodProgress> pod;  // Of the pod that runs under this task.
+  bool superseded = false;         // Its pod now runs under another task of this executor.
+  bool shutting_down = false;
+  Duration launch_grace = 5min;
+  WallTime now;
+
+  // The record's pod has a worker, which runs it under `task`.
+  void note_worker(const TaskRecord& record, const mesos::TaskId& task, PodProgress progress) {
+    if (task == record.task.id) pod = std::move(progress);
+    superseded = !pod && record.has_had_pod;
+  }
+};
+
+struct TaskUpdate {
+  mesos::TaskState state = mesos::TaskState::kUnknown;
+  std::string message;
+  std::optional<contract::Ending> ending;  // None if the pod may have run and its fate is open.
+
+  bool operator==(const TaskUpdate&) const = default;
+};
+
+std::optional<TaskUpdate> next_update(const TaskRecord& record, const TaskFacts& facts);
+
+}  // namespace minion::executor

@@ -1,0 +1,156 @@
+#include "executor/mesos/task_store.h"
+
+#include <algorithm>
+
+#include "common/base/encoding.h"
+#include "common/base/files.h"
+#include "common/base/strings.h"
+#include "common/contract/names.h"
+
+namespace minion::executor {
+namespace {
+
+// An id may be longer than a file's name can be.
+std::string record_name(const mesos::TaskId& id) {
+  return sha256_hex(id.str()).substr(0, 32) + ".json";
+}
+
+std::vector<kube::ContainerPort> annotated_ports(const kube::Pod& pod) {
+  std::vector<kube::ContainerPort> ports;
+  for (const kube::Container& container : pod.spec.containers) {
+    if (container.role == kube::Container::Role::kInit) continue;
+    for (kube::ContainerPort port : container.ports) {
+      const auto given = parse_integer(pod.meta.annotation(contract::port_annotation(port)));
+      if (port.host_port == 0 && given && *given > 0 && *given <= 65535) {
+        port.host_port = static_cast<int>(*given);
+      }
+      if (port.host_port != 0) ports.push_back(std::move(port));
+    }
+  }
+  return ports;
+}
+
+}  // namespace
+
+Result<TaskStore> TaskStore::open(const std::string& root_dir) {
+  const std::string directory = root_dir + kDirectory + "/";
+  const auto names = make_directories(root_dir + kDirectory, 0700).and_then([&] {
+    return list_directory(directory);
+  });
+  if (!names) return fail(names.error());
+  StringMap stored;
+  for (const std::string& name : *names) {
+    if (name.ends_with(".json")) stored[name] = read_file(directory + name).value_or("");
+  }
+  const Shelf files{
+      .put = [=](const std::string& name,
+                 const std::string& text) { return replace_file(directory + name, text); },
+      .remove = [=](const std::string& name) { return remove_tree(directory + name); }};
+  TaskStore task_store(files, stored, Random::from_entropy());
+  // Giving up would end the Mesos container, and the other tasks with it.
+  for (const auto& [name, fault] : task_store.damage()) {
+    log::error("{}{} is damaged ({}); the task will be taken back from its pod's annotations",
+               directory, name, fault);
+  }
+  return task_store;
+}
+
+TaskStore::TaskStore(Shelf shelf, const StringMap& stored, Random random)
+    : shelf_(std::move(shelf)), random_(random) {
+  for (const auto& [name, text] : stored) {
+    const auto record = decode_task_record(text);
+    if (record && record_name(record->task.id) == name) {
+      records_.emplace(record->task.id, *record);
+    } else {
+      damage_[name] = record ? "it is of another task" : record.error().message;
+    }
+  }
+}
+
+bool TaskStore::repair(const kube::Pod& pod, contract::CpuAndMemory default_limits, WallTime now) {
+  return repair(mesos::TaskId(pod.meta.annotation(contract::kTaskIdAnnotation)),
+                {.pod_uid = pod.meta.uid,
+                 .pod_namespace = pod.meta.ns,
+                 .pod_name = pod.meta.name,
+                 .node_name = pod.spec.node_name,
+                 .node_ip = pod.status.host_ip,
+                 .ports = annotated_ports(pod),
+                 .default_limits = default_limits},
+                now);
+}
+
+// Its pod may be running, so the task must not end before that is known to have settled.
+bool TaskStore::repair(const mesos::TaskId& id, contract::Placement placement, WallTime now) {
+  if (damage_.erase(record_name(id)) == 0) return false;
+  const std::string data = contract::encode_placement(placement);
+  save(records_[id] = {.task = {.id = id, .data = data},
+                       .placement = std::move(placement),
+                       .received = now,
+                       .state = mesos::TaskState::kStarting,
+                       .has_had_pod = true,
+                       .agent_has_update = true});
+  return true;
+}
+
+void TaskStore::launch(mesos::LaunchedTask task, WallTime now) {
+  const mesos::TaskId id = task.id;
+  const auto [entry, is_new] = records_.try_emplace(id, new_task_record(std::move(task), now));
+  if (is_new) save(entry->second);
+}
+
+void TaskStore::kill(const mesos::TaskId& id, std::optional<Duration> grace, WallTime now) {
+  if (const auto pod = contract::pod_of_task(id)) repair(id, {.pod_uid = *pod}, now);
+  // Its launch may have been lost, and Mesos holds its resources until somebody ends it.
+  TaskRecord& record = records_.try_emplace(id, new_task_record({id}, now)).first->second;
+  record.killed = true;
+  if (grace) record.kill_grace = std::min(*grace, record.kill_grace.value_or(*grace));
+  save(record);
+}
+
+void TaskStore::note_pod(const mesos::TaskId& id) {
+  const auto entry = records_.find(id);
+  if (entry != records_.end() && !std::exchange(entry->second.has_had_pod, true)) {
+    save(entry->second);
+  }
+}
+
+void TaskStore::add_update(const mesos::TaskId& id, const TaskUpdate& update) {
+  TaskRecord& record = records_.at(id);
+  record.state = update.state;
+  record.unacknowledged.push_back(
+      {.task = id,
+       .state = update.state,
+       .message = update.message,
+       .data = update.ending ? contract::encode_ending(*update.ending) : record.task.data,
+       .uuid = random_.uuid_bytes()});
+  save(record);
+}
+
+void TaskStore::acknowledge(const mesos::TaskId& id, const std::string& uuid) {
+  const auto entry = records_.find(id);
+  if (entry == records_.end()) return;
+  TaskRecord& record = entry->second;
+  auto& updates = record.unacknowledged;
+  const auto found = std::find_if(updates.begin(), updates.end(),
+                                  [&](const auto& update) { return update.uuid == uuid; });
+  if (found == updates.end()) return;
+  // An earlier update, sent again, would set the task's state back.
+  updates.erase(updates.begin(), found + 1);
+  record.agent_has_update = true;
+  if (!record.ended() || !updates.empty()) return save(record);
+  if (const auto removed = shelf_.remove(record_name(id)); !removed) {
+    trouble_.report(removed.error().message);
+  }
+  records_.erase(entry);
+}
+
+void TaskStore::save(const TaskRecord& record) {
+  if (const auto saved = shelf_.put(record_name(record.task.id), encode_task_record(record))) {
+    trouble_.clear();
+  } else {
+    trouble_.report(fmt::format("cannot save a task: {}; make room on the agent's work directory",
+                                saved.error().message));
+  }
+}
+
+}  // namespace minion::executor

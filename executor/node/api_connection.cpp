@@ -1,0 +1,74 @@
+#include "executor/node/api_connection.h"
+
+namespace minion::executor {
+namespace {
+
+// A pod may have been deleted while no executor ran, and a server that is there must be able to say
+// so before that pod's containers are restarted.
+constexpr Duration kFirstListTimeout = 5s;
+
+}  // namespace
+
+ApiConnection::ApiConnection(Loop& loop, kube::Config config, const NodeFacts& node,
+                             const std::string& memory_dir, const Callback& on_change)
+    : client(loop, std::move(config)),
+      checkpoints(memory_dir),
+      pods(
+          client, {.path = "/api/v1/pods", .field_selector = "spec.nodeName=" + node.identity.name},
+          [this](JsonView json) { return decode(json); },
+          [this, on_change](const auto& before, const auto& after) {
+            if (!after) checkpoints.note_gone(before->meta.uid);
+            on_change();
+          },
+          on_change),
+      inputs(client, memory_dir, on_change),
+      events(client, "minion", node.identity.name),
+      reporter(client, node, on_change),
+      mirrors(client, pods, node.identity.name),
+      first_list_timeout_(loop) {
+  first_list_timeout_.after(kFirstListTimeout, [this, name = node.identity.name, on_change] {
+    if (!synced()) read_checkpoints(name);
+    on_change();
+  });
+}
+
+kube::Pod ApiConnection::decode(JsonView json) {
+  kube::Pod pod = kube::decode_pod(json);
+  checkpoints.note(pod, json);
+  // The first list must fit in memory too, before anybody has had a look at it.
+  const bool crowded = !pods.synced() && pods.objects().size() > 5 * kFinishedPodsKept;
+  return crowded && kube::is_terminal(pod.status.phase) && !pod.is_mirror() ? summary_of(pod) : pod;
+}
+
+void ApiConnection::read_checkpoints(const std::string& node_name) {
+  for (const PodPointer& pod : checkpoints.read_all()) {
+    if (pod->spec.node_name != node_name) continue;
+    if (inputs.services().knows(pod->meta.ns)) {
+      checkpointed_.push_back(pod);
+    } else {
+      log::warning("pod {} ({}) waits for the API server, since its Services are not known",
+                   pod->meta.key(), pod->meta.uid);
+    }
+  }
+  if (checkpointed_.empty()) return;
+  log::warning("the API server has not answered; going on with {} pods as they were last known",
+               checkpointed_.size());
+}
+
+std::vector<PodPointer> ApiConnection::checkpointed_pods() {
+  const bool node_is_taken = reporter.node() && !reporter.node_is_ours();
+  if (synced() || node_is_taken) checkpointed_.clear();
+  // The server may have listed the pods, and not yet the rest.
+  std::vector<PodPointer> latest;
+  for (const PodPointer& pod : checkpointed_) {
+    const PodPointer listed = pods.find(pod->meta.key());
+    if (listed && listed->meta.uid == pod->meta.uid) {
+      latest.push_back(listed);
+    } else if (!listed && !pods.synced()) {
+      latest.push_back(pod);
+    }
+  }
+  return latest;
+}
+
+}  // namespace minion::executor

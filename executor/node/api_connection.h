@@ -1,0 +1,47 @@
+// All that the executor does with the API server, as one node.
+#pragma once
+
+#include "common/kube/events.h"
+#include "executor/node/node_reporter.h"
+#include "executor/pods/config/api_inputs.h"
+#include "executor/pods/config/pod_checkpoints.h"
+#include "executor/pods/status/mirror_pods.h"
+
+namespace minion::executor {
+
+class ApiConnection {
+ public:
+  // `on_change` is called when the node or a pod that is bound to it has changed.
+  ApiConnection(Loop& loop, kube::Config config, const NodeFacts& node,
+                const std::string& memory_dir, const Callback& on_change);
+
+  // A pod's containers are told of the Services, so none starts before those are known too.
+  bool synced() const {
+    return pods.synced() && inputs.services().synced() && reporter.node_is_ours();
+  }
+  const std::string& problem() const {
+    return pods.problem().empty() ? inputs.services().problem() : pods.problem();
+  }
+
+  // The pods that an earlier executor was running. There are none once synced(), nor before the
+  // API server has had some seconds in which to say which of them are still wanted.
+  std::vector<PodPointer> checkpointed_pods();
+
+  kube::Client client;
+  PodCheckpoints checkpoints;
+  kube::Informer<kube::Pod> pods;
+  ApiInputs inputs;
+  kube::EventRecorder events;
+  NodeReporter reporter;
+  MirrorPods mirrors;
+  log::Trouble pod_writes{"updating pods"};
+
+ private:
+  kube::Pod decode(JsonView json);
+  void read_checkpoints(const std::string& node_name);
+
+  std::vector<PodPointer> checkpointed_;
+  Timer first_list_timeout_;
+};
+
+}  // namespace minion::executor

@@ -1,0 +1,58 @@
+// What an executor is with or without Mesos: Docker, static pods, and once it has a name, a
+// Kubernetes node with its pods.
+#pragma once
+
+#include "executor/report.h"
+#include "executor/server/server.h"
+#include "network/pod_network.h"
+
+namespace minion::executor {
+
+class Node {
+ public:
+  // `ledger` is null without Mesos. `surveyed` is called after each look at the pods.
+  static Result<std::unique_ptr<Node>> open(Loop& loop, Options options, TaskStore* task_store,
+                                            Callback on_synced);
+
+  // Before take_identity(). The file holds the key too, and serves unless a flag names another.
+  void offer_serving_certificate(const std::string& file);
+
+  // No pod runs before this. It is called once.
+  void take_identity(const contract::NodeIdentity& identity, std::optional<kube::Config> api);
+
+  // Stops and removes every pod. What still runs at the deadline is killed.
+  void shut_down(WallTime deadline);
+  bool is_empty() const;
+
+  void sync_soon();
+
+  const Options& options() const { return options_; }
+  const Runtime& runtime() const { return *runtime_; }
+  StaticPodSource& static_source() { return static_source_; }
+  const ApiConnection* api() const { return api_.get(); }
+  const PodManager* pod_manager() const { return pod_manager_.get(); }
+
+  Json report(const AgentConnection* agent, std::vector<std::string> other_problems) const;
+
+ private:
+  Node(Loop& loop, Options options, TaskStore* task_store, Callback on_synced);
+  void runtime_changed();
+  void sync();
+  std::vector<server::NodePod> pods_to_serve() const;
+
+  Loop& loop_;
+  Options options_;
+  TaskStore* task_store_;
+  Callback on_synced_;
+  std::string name_;
+  std::optional<WallTime> shutdown_at_;
+  Timer next_sync_;
+  std::unique_ptr<Runtime> runtime_;
+  StaticPodSource static_source_;
+  std::unique_ptr<ApiConnection> api_;
+  std::unique_ptr<network::PodNetwork> network_;
+  std::unique_ptr<PodManager> pod_manager_;
+  std::unique_ptr<server::Server> server_;
+};
+
+}  // namespace minion::executor

@@ -1,0 +1,122 @@
+#include "executor/node/node_reporter.h"
+
+#include "common/contract/names.h"
+#include "common/kube/node_lease.h"
+
+namespace minion::executor {
+namespace {
+
+// The kubelet's intervals.
+constexpr Duration kBetweenLooks = 10s;
+constexpr Duration kBetweenHeartbeats = 5min;
+
+}  // namespace
+
+NodeReporter::NodeReporter(kube::Client& client, NodeFacts facts, const Callback& on_node)
+    : client_(client),
+      facts_(std::move(facts)),
+      nodes_(
+          client,
+          {.path = "/api/v1/nodes", .field_selector = "metadata.name=" + facts_.identity.name},
+          decode_node_object,
+          [this, on_node](const auto& before, const auto& after) {
+            check_owner();
+            if (after) agent_unreachable_ = after->unreachable;
+            status_due_.notify();
+            on_node();
+            if (before && after) return;
+            heartbeat_due_ = {};
+            lease_due_.notify();
+          },
+          [this, on_node] {
+            status_due_.notify();
+            lease_due_.notify();
+            on_node();
+          }),
+      status_job_(client.loop(), keep_status()),
+      lease_job_(client.loop(), keep_lease()) {}
+
+void NodeReporter::set_runtime(std::string version, std::string problem) {
+  facts_.runtime_version = std::move(version);
+  facts_.problem = std::move(problem);
+  runtime_known_ = true;
+  status_due_.notify();
+}
+
+void NodeReporter::check_owner() {
+  const auto node = nodes_.find(facts_.identity.name);
+  if (facts_.under_mesos || !node ||
+      !node->meta.annotations.contains(contract::kSchedulerAnnotation)) {
+    return taken_.clear();
+  }
+  taken_.report(fmt::format(
+      "the Node {} is a Mesos agent's, so this minion runs only its static pods; give it another "
+      "--hostname-override, or --proxy-kubeconfig in place of --kubeconfig",
+      node->meta.name));
+}
+
+bool NodeReporter::node_is_ours() const {
+  return facts_.under_mesos || (nodes_.synced() && !taken_.active());
+}
+
+kube::Uid NodeReporter::node_uid() const {
+  const auto node = nodes_.find(facts_.identity.name);
+  return node ? node->meta.uid : kube::Uid();
+}
+
+const std::string& NodeReporter::problem() const {
+  if (taken_.active()) return taken_.problem();
+  return status_trouble_.active() ? status_trouble_.problem() : lease_trouble_.problem();
+}
+
+void NodeReporter::note(log::Trouble& trouble, std::string_view action,
+                        const Result<Json>& answer) {
+  if (answer) return trouble.clear();
+  if (kube::is_connection_failure(answer.error())) return;
+  const bool forbidden = answer.error().is(kube::Reason::kForbidden);
+  trouble.report(fmt::format("cannot {}: {}{}", action, answer.error().message,
+                             forbidden ? "; the kubeconfig must be that of this node" : ""));
+}
+
+Task<> NodeReporter::keep_status() {
+  for (;;) {
+    co_await status_due_.wait_at_most(client_.loop(), kBetweenLooks);
+    if (!nodes_.synced() || !node_is_ours() || !runtime_known_) continue;
+    if (!facts_.under_mesos) facts_.pressure = measure_pressure(facts_.root_dir);
+    const auto answer = co_await write_status();
+    note(status_trouble_, "report the node", answer);
+    // Whoever else writes to this Node is not to be answered in a tight loop.
+    co_await sleep(client_.loop(), 200ms);
+  }
+}
+
+Task<Result<Json>> NodeReporter::write_status() {
+  const auto node = nodes_.find(facts_.identity.name);
+  if (!node) {
+    if (facts_.under_mesos) co_return Json();
+    const Json registration = node_registration(facts_);
+    auto created = co_await client_.create("/api/v1/nodes", registration);
+    if (!created && created.error().is(kube::Reason::kConflict)) co_return Json();
+    co_return created;
+  }
+  if (shows_node(*node, facts_) && Clock::now() < heartbeat_due_) co_return Json();
+  const Json patch = node_status_patch(*node, facts_, WallClock::now());
+  const std::string path = kube::object_path("api/v1", "nodes", "", node->meta.name) + "/status";
+  auto answer = co_await client_.patch(path, kube::PatchType::kStrategic, patch);
+  if (answer) heartbeat_due_ = Clock::now() + kBetweenHeartbeats;
+  co_return answer;
+}
+
+Task<> NodeReporter::keep_lease() {
+  for (;;) {
+    co_await lease_due_.wait_at_most(client_.loop(), kube::kBetweenNodeLeaseRenewals);
+    const auto node = nodes_.find(facts_.identity.name);
+    if (!node || !node_is_ours()) continue;
+    const auto answer = co_await kube::renew_node_lease(client_, node->meta);
+    if (answer || !answer.error().is(kube::Reason::kConflict)) {
+      note(lease_trouble_, "renew the node's Lease", answer);
+    }
+  }
+}
+
+}  // namespace minion::executor

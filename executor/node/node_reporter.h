@@ -1,0 +1,51 @@
+// Keeps this node's object current, and renews its Lease.
+#pragma once
+
+#include "common/kube/informer.h"
+#include "executor/node/node_status.h"
+
+namespace minion::executor {
+
+class NodeReporter {
+ public:
+  // `on_node` is called when the Node appears, goes or changes.
+  NodeReporter(kube::Client& client, NodeFacts facts, const Callback& on_node);
+
+  // No status is written before the first call, so that a restart does not flap the node.
+  void set_runtime(std::string version, std::string problem);
+
+  // Without Mesos, a minion must keep off the Node of a Mesos agent on the same host, or that
+  // agent's pods would run twice. This is false until it is known not to be such a one.
+  bool node_is_ours() const;
+
+  // As the Node last said: the scheduler deletes it if the agent stays away.
+  bool agent_unreachable() const { return agent_unreachable_; }
+
+  // Null until the watch shows it.
+  std::shared_ptr<const NodeObject> node() const { return nodes_.find(facts_.identity.name); }
+  kube::Uid node_uid() const;
+  const std::string& problem() const;
+
+ private:
+  void check_owner();
+  Task<> keep_status();
+  Task<Result<Json>> write_status();
+  Task<> keep_lease();
+  static void note(log::Trouble& trouble, std::string_view action, const Result<Json>& answer);
+
+  kube::Client& client_;
+  NodeFacts facts_;
+  bool runtime_known_ = false;
+  bool agent_unreachable_ = false;
+  TimePoint heartbeat_due_;
+  log::Trouble status_trouble_{"reporting the node's status"};
+  log::Trouble taken_{"serving as this node"};
+  log::Trouble lease_trouble_{"renewing the node's Lease"};
+  Wakeup status_due_;
+  Wakeup lease_due_;
+  kube::Informer<NodeObject> nodes_;
+  Job status_job_;
+  Job lease_job_;
+};
+
+}  // namespace minion::executor

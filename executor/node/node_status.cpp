@@ -1,0 +1,237 @@
+#include "executor/node/node_status.h"
+
+#include <linux/magic.h>
+#include <sys/statvfs.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+
+#include "common/base/files.h"
+#include "common/base/process.h"
+#include "common/base/strings.h"
+#include "common/contract/bounds.h"
+#include "common/contract/names.h"
+#include "executor/pods/admission.h"
+
+namespace minion::executor {
+namespace {
+
+std::string first_line(const std::string& path) {
+  const std::string text = read_file(path).value_or("");
+  return text.substr(0, text.find('\n'));
+}
+
+std::string os_pretty_name() {
+  constexpr std::string_view kKey = "PRETTY_NAME=";
+  for (std::string line : split(read_file("/etc/os-release").value_or(""), '\n')) {
+    std::erase(line, '"');
+    if (line.starts_with(kKey)) return line.substr(kKey.size());
+  }
+  return "Linux";
+}
+
+// Tools parse this as the version of Kubernetes that the node follows.
+std::string kubelet_version() {
+  return fmt::format("v1.34.0+minion.{}", version());
+}
+
+// Under Mesos a pressure could outlast the minion that reported it, and keep pods away for ever.
+std::vector<kube::Condition> node_conditions(const NodeObject& node, const NodeFacts& facts,
+                                             WallTime now) {
+  std::vector<kube::Condition> conditions;
+  const auto add = [&](std::string type, bool holds, std::string reason, std::string message) {
+    WallTime since = now;
+    for (const kube::Condition& was : node.conditions) {
+      if (was.type == type && was.holds == holds) since = was.since;
+    }
+    conditions.push_back({std::move(type), holds, std::move(reason), std::move(message), since});
+  };
+  if (const auto [memory, disk, pids] = facts.pressure; !facts.under_mesos) {
+    add("MemoryPressure", memory,
+        memory ? "KubeletHasInsufficientMemory" : "KubeletHasSufficientMemory",
+        memory ? "less than 100Mi of memory is available" : "enough memory is available");
+    add("DiskPressure", disk, disk ? "KubeletHasDiskPressure" : "KubeletHasNoDiskPressure",
+        disk ? "less than a tenth of the disk is free" : "enough of the disk is free");
+    add("PIDPressure", pids, pids ? "KubeletHasInsufficientPID" : "KubeletHasSufficientPID",
+        pids ? "no process id is free" : "process ids are free");
+  }
+  if (node.unreachable) {
+    add("Ready", false, contract::kUnreachableReason, contract::kUnreachableMessage);
+    return conditions;
+  }
+  const bool ready = facts.problem.empty();
+  add("Ready", ready, ready ? "KubeletReady" : "KubeletNotReady",
+      ready ? "minion is posting ready status" : facts.problem);
+  return conditions;
+}
+
+// Under Mesos nobody else would end a pressure that a kubelet, or a minion without Mesos, reported.
+std::vector<std::string> stale_conditions(const NodeObject& node, const NodeFacts& facts) {
+  std::vector<std::string> types;
+  for (const kube::Condition& was : node.conditions) {
+    const bool is_pressure =
+        was.type == "MemoryPressure" || was.type == "DiskPressure" || was.type == "PIDPressure";
+    if (facts.under_mesos && is_pressure && was.holds) types.push_back(was.type);
+  }
+  return types;
+}
+
+// A kubelet that had this name leaves them. Schedulers and admission would go on trusting its
+// features, images and huge pages, and its volumes would never be detached. Extended resources
+// stay, since an administrator may have advertised them.
+Json remove_kubelet_fields(JsonView status) {
+  Json patch = Json::object();
+  for (const char* field :
+       {"config", "declaredFeatures", "features", "images", "runtimeHandlers", "volumesInUse"}) {
+    if (status[field]) patch.set(field, Json());
+  }
+  if (status["nodeInfo"]["swap"]) patch.set("nodeInfo", Json().set("swap", Json()));
+  for (const char* field : {"capacity", "allocatable"}) {
+    Json resources;
+    for (const auto& resource : status[field].members()) {
+      if (resource.first.starts_with("hugepages-")) resources.set(resource.first, Json());
+    }
+    patch.set_unless_empty(field, std::move(resources));
+  }
+  return patch;
+}
+
+// Joins two patches that set different fields.
+Json combine_patches(Json patch, JsonView other) {
+  for (const auto& [key, value] : other.members()) {
+    patch.set(key, patch[key] ? combine_patches(patch[key], value) : Json(value));
+  }
+  return patch;
+}
+
+// The number that follows `label` in a file of /proc.
+std::optional<std::int64_t> number_after(const std::string& path, std::string_view label) {
+  const std::string text = read_file(path).value_or("");
+  const std::size_t found = text.find(label);
+  if (found == std::string::npos) return std::nullopt;
+  const std::string_view rest = trim(std::string_view(text).substr(found + label.size()));
+  return parse_integer(rest.substr(0, rest.find_first_not_of("0123456789")));
+}
+
+Json capacity_of(const MachineInfo& machine) {
+  return Json::object({{"cpu", machine.capacity.cpu.str()},
+                       {"memory", machine.capacity.memory.str()},
+                       {"ephemeral-storage", machine.disk.str()},
+                       {"pods", std::to_string(kMostPodsOfANode)}});
+}
+
+}  // namespace
+
+Pressure measure_pressure(const std::string& root_dir) {
+  const auto free_memory = number_after("/proc/meminfo", "MemAvailable:");
+  const auto threads = number_after("/proc/loadavg", "/");
+  const auto most_threads = number_after("/proc/sys/kernel/pid_max", "");
+  struct statvfs disk {};
+  return {.memory = free_memory && kibibytes(*free_memory) < mebibytes(100),
+          .disk = statvfs(root_dir.c_str(), &disk) == 0 && disk.f_bavail < disk.f_blocks / 10,
+          .pids = threads && most_threads && *threads >= *most_threads};
+}
+
+MachineInfo read_machine_info(const std::string& root_dir) {
+  struct statvfs disk {};
+  statvfs(root_dir.c_str(), &disk);
+  utsname names{};
+  uname(&names);
+  struct sysinfo memory {};
+  sysinfo(&memory);
+  struct statfs cgroups {};
+  const bool is_v1 =
+      statfs("/sys/fs/cgroup", &cgroups) == 0 && cgroups.f_type != CGROUP2_SUPER_MAGIC;
+  const std::string hardware = names.machine;
+  return {.capacity = {Millicpu(std::int64_t{get_nprocs()} * 1000),
+                       Bytes(static_cast<std::int64_t>(memory.totalram * memory.mem_unit))},
+          .disk = Bytes(static_cast<std::int64_t>(disk.f_blocks * disk.f_frsize)),
+          .kernel_version = names.release,
+          .os_image = os_pretty_name(),
+          .architecture = hardware == "x86_64"    ? "amd64"
+                          : hardware == "aarch64" ? "arm64"
+                                                  : hardware,
+          .machine_id = first_line("/etc/machine-id"),
+          .boot_id = first_line("/proc/sys/kernel/random/boot_id"),
+          .cgroup_version = is_v1 ? "v1" : "v2"};
+}
+
+NodeObject decode_node_object(JsonView node) {
+  const JsonView info = node["status"]["nodeInfo"];
+  const std::vector<JsonView> taints = node["spec"]["taints"].items();
+  const auto says_unreachable = [](JsonView taint) {
+    return taint["key"].text() == contract::kUnreachableTaint;
+  };
+  return {kube::decode_meta(node),
+          kube::decode_pod_status(node["status"]).conditions,
+          info["bootID"].string(),
+          info["kubeletVersion"].string(),
+          info["containerRuntimeVersion"].string(),
+          node["status"]["daemonEndpoints"]["kubeletEndpoint"]["Port"].integer(),
+          remove_kubelet_fields(node["status"]),
+          std::any_of(taints.begin(), taints.end(), says_unreachable)};
+}
+
+bool shows_node(const NodeObject& node, const NodeFacts& facts) {
+  const std::vector<kube::Condition> wanted = node_conditions(node, facts, WallTime());
+  const auto is_shown = [&](const kube::Condition& condition) {
+    return std::count(node.conditions.begin(), node.conditions.end(), condition) > 0;
+  };
+  return std::all_of(wanted.begin(), wanted.end(), is_shown) &&
+         (!facts.under_mesos ||
+          node.meta.label(contract::kCgroupVersionLabel) == facts.machine.cgroup_version) &&
+         node.kubelet_fields.size() == 0 && stale_conditions(node, facts).empty() &&
+         node.boot_id == facts.machine.boot_id && node.kubelet_version == kubelet_version() &&
+         node.runtime_version == facts.runtime_version && node.api_port == facts.api_port;
+}
+
+Json node_registration(const NodeFacts& facts) {
+  const Json labels = Json::object({{"kubernetes.io/hostname", facts.identity.name},
+                                    {"kubernetes.io/os", "linux"},
+                                    {"kubernetes.io/arch", facts.machine.architecture}});
+  return Json::object(
+      {{"metadata", Json::object({{"name", facts.identity.name}, {"labels", labels}})}});
+}
+
+Json node_status_patch(const NodeObject& node, const NodeFacts& facts, WallTime now) {
+  const auto encode_condition = [&](const kube::Condition& condition) {
+    return Json::object({{"type", condition.type},
+                         {"status", condition.holds ? "True" : "False"},
+                         {"reason", condition.reason},
+                         {"message", condition.message},
+                         {"lastHeartbeatTime", format_time(now)},
+                         {"lastTransitionTime", format_time(condition.since)}});
+  };
+  Json conditions = Json::array_of(node_conditions(node, facts, now), encode_condition);
+  for (const std::string& type : stale_conditions(node, facts)) {
+    conditions.push(Json::object({{"type", type}, {"$patch", "delete"}}));
+  }
+  const MachineInfo& machine = facts.machine;
+  Json status = Json::object(
+      {{"conditions", conditions},
+       {"addresses",
+        Json::array({Json::object({{"type", "InternalIP"}, {"address", facts.identity.ip}}),
+                     Json::object({{"type", "Hostname"}, {"address", facts.identity.name}})})},
+       {"nodeInfo", Json::object({{"architecture", machine.architecture},
+                                  {"bootID", machine.boot_id},
+                                  {"containerRuntimeVersion", facts.runtime_version},
+                                  {"kernelVersion", machine.kernel_version},
+                                  {"kubeletVersion", kubelet_version()},
+                                  {"machineID", machine.machine_id},
+                                  {"operatingSystem", "linux"},
+                                  {"osImage", machine.os_image}})}});
+  status.set("daemonEndpoints", Json().set("kubeletEndpoint", Json().set("Port", facts.api_port)));
+  if (!facts.under_mesos) {
+    status.set("capacity", capacity_of(machine)).set("allocatable", capacity_of(machine));
+  }
+  Json patch = Json::object({{"status", combine_patches(std::move(status), node.kubelet_fields)}});
+  if (facts.under_mesos) {
+    const Json labels = Json::object({{contract::kCgroupVersionLabel, machine.cgroup_version}});
+    patch.set("metadata", Json::object({{"labels", labels}}));
+  }
+  return patch;
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,201 @@
+#include "executor/pods/desired_pod.h"
+
+#include <algorithm>
+
+#include "common/contract/names.h"
+
+namespace minion::executor {
+namespace {
+
+// As on a kubelet, even a forced deletion leaves a container time to notice its signal.
+constexpr Duration kShortestGrace = 1s;
+
+std::vector<kube::ContainerPort> fixed_ports(const kube::Pod& pod) {
+  std::vector<kube::ContainerPort> ports;
+  for (const kube::Container& container : pod.spec.containers) {
+    std::copy_if(container.ports.begin(), container.ports.end(), std::back_inserter(ports),
+                 [](const kube::ContainerPort& port) { return port.host_port != 0; });
+  }
+  return ports;
+}
+
+// The first cause stands, and the shortest grace.
+void demand_stop(DesiredPod& desired, Duration grace, std::string cause) {
+  grace = std::max(grace, kShortestGrace);
+  if (!desired.stop) desired.stop = {grace, std::move(cause)};
+  desired.stop->grace = std::min(desired.stop->grace, grace);
+}
+
+const TaskRecord* task_that_had_it(const PodSources& sources) {
+  const auto found = std::find_if(sources.tasks.begin(), sources.tasks.end(),
+                                  [](const TaskRecord* task) { return task->has_had_pod; });
+  return found != sources.tasks.end() ? *found : nullptr;
+}
+
+// `kubectl replace` drops annotations, which must not cost a pod its task.
+const TaskRecord* task_of(const PodSources& sources) {
+  const mesos::TaskId named(sources.in_api->meta.annotation(contract::kTaskIdAnnotation));
+  if (named.empty()) return task_that_had_it(sources);
+  const auto found = std::find_if(sources.tasks.begin(), sources.tasks.end(),
+                                  [&](const TaskRecord* task) { return task->task.id == named; });
+  return found != sources.tasks.end() ? *found : nullptr;
+}
+
+DesiredPod desire_static(const PodSources& sources, const NodeState& node_state) {
+  return {.pod = sources.in_manifests,
+          .is_static = true,
+          .api_copy = sources.in_api,
+          .ports = fixed_ports(*sources.in_manifests),
+          .default_limits = node_state.under_mesos ? std::optional(node_state.static_default_limits)
+                                                   : std::nullopt,
+          .held = sources.name_is_taken};
+}
+
+DesiredPod desire_bound(const PodSources& sources, const TaskRecord* task) {
+  const kube::Pod& pod = *sources.in_api;
+  DesiredPod desired{.pod = sources.in_api, .api_copy = sources.in_api, .ports = fixed_ports(pod)};
+  if (pod.meta.deletion_time) {
+    demand_stop(desired, pod.meta.deletion_grace.value_or(0s), "The pod was deleted");
+  }
+  if (task != nullptr) {
+    desired.task = task->task.id;
+    desired.task_memory = task->task.memory;
+    desired.task_cpu_limit = task->placement->cpu_limit;
+    desired.ports = task->placement->ports;
+    desired.default_limits = task->placement->default_limits;
+    // A kill that comes too late must not cost a finished pod its record.
+    if (task->killed && (desired.stop || !kube::is_terminal(pod.status.phase))) {
+      const Duration usual = pod.meta.deletion_grace.value_or(pod.spec.termination_grace);
+      demand_stop(desired, std::min(usual, task->kill_grace.value_or(usual)),
+                  "Mesos killed the pod's task");
+    }
+  }
+  desired.delete_from_api = desired.stop.has_value();
+  return desired;
+}
+
+// As much of a pod as its containers' labels tell.
+PodPointer pod_from_labels(const PodSources& sources) {
+  kube::Pod pod{.meta = {.uid = sources.uid}};
+  if (!sources.containers.empty()) {
+    const ContainerIdentity& identity = sources.containers.front().identity;
+    pod.meta.ns = identity.pod_namespace;
+    pod.meta.name = identity.pod_name;
+    pod.spec.termination_grace = identity.grace;
+  }
+  return std::make_shared<const kube::Pod>(std::move(pod));
+}
+
+// Something of the pod is here, and no source wants it.
+std::optional<DesiredPod> desire_orphan(const PodSources& sources, const NodeState& node_state) {
+  const TaskRecord* task = task_that_had_it(sources);
+  if (sources.containers.empty() && !sources.has_files && task == nullptr) return std::nullopt;
+  std::optional<bool> is_static;
+  if (task != nullptr) is_static = false;
+  if (!sources.containers.empty()) is_static = sources.containers.front().identity.is_static;
+  if (sources.last) is_static = sources.last->is_static;
+  const bool sure = (node_state.manifests_known || is_static == false) &&
+                    (node_state.api_known || is_static == true);
+  if (!sure && !node_state.shutdown_at) return std::nullopt;
+
+  DesiredPod desired{.pod = sources.last ? sources.last->pod : pod_from_labels(sources),
+                     .is_static = is_static.value_or(false),
+                     .task = task != nullptr ? task->task.id : mesos::TaskId()};
+  desired.disowned = !desired.is_static && (sources.in_api || !sure);
+  const kube::Pod& pod = *desired.pod;
+  // The API server drops only a pod that has no grace left, whatever was last seen of it here.
+  const bool dropped = !desired.is_static && !desired.disowned;
+  demand_stop(desired, dropped ? 0s : pod.meta.deletion_grace.value_or(pod.spec.termination_grace),
+              desired.is_static  ? "The static pod was removed or changed"
+              : sources.expired  ? "The pod finished long ago"
+              : desired.disowned ? "The pod no longer belongs to this task"
+                                 : "The pod was deleted");
+  return desired;
+}
+
+// The pod is left as it is in the API server, and the scheduler finds it without a task.
+DesiredPod give_up_task(const PodSources& sources, const TaskRecord& task) {
+  DesiredPod desired{.pod = sources.in_api, .task = task.task.id, .port_taken = true};
+  demand_stop(desired, 0s, "A host port that Mesos offered is in use");
+  return desired;
+}
+
+std::optional<DesiredPod> desire_from_sources(const PodSources& sources,
+                                              const NodeState& node_state) {
+  if (sources.in_manifests) return desire_static(sources, node_state);
+  if (sources.in_api && !sources.in_api->is_mirror()) {
+    const TaskRecord* task = task_of(sources);
+    if (task != nullptr && task->task.id == sources.without_port && !task->killed) {
+      return give_up_task(sources, *task);
+    }
+    // A finished pod keeps its exited containers, for their logs, after its task has ended.
+    const bool finished = sources.finished || kube::is_terminal(sources.in_api->status.phase);
+    const bool kept = finished && !sources.containers.empty() && !sources.expired;
+    const bool forgotten = kube::is_terminal(sources.in_api->status.phase) && !kept &&
+                           !sources.in_api->meta.deletion_time;
+    if ((!node_state.under_mesos && !forgotten) || task != nullptr || kept)
+      return desire_bound(sources, task);
+  }
+  return desire_orphan(sources, node_state);
+}
+
+// Until the API server is known, the node carries on as if it showed what it last did.
+std::optional<DesiredPod> desire_checkpointed(PodSources sources, const NodeState& node_state) {
+  sources.in_api = sources.checkpointed;
+  std::optional<DesiredPod> desired = desire_from_sources(sources, node_state);
+  if (desired && desired->api_copy) {
+    desired->api_copy = nullptr;
+    desired->checkpointed = true;
+  }
+  return desired;
+}
+
+}  // namespace
+
+void note_tasks(const std::map<mesos::TaskId, TaskRecord>& tasks,
+                std::map<kube::Uid, PodSources>& all) {
+  for (const auto& [id, record] : tasks) {
+    if (record.placement && record.state != mesos::TaskState::kStaging && !record.ended()) {
+      all[record.placement->pod_uid].tasks.push_back(&record);
+    }
+  }
+}
+
+void mark_expired(std::map<kube::Uid, PodSources>& all) {
+  std::multimap<WallTime, PodSources*, std::greater<>> newest_first;
+  for (auto& [uid, sources] : all) {
+    if (!sources.in_api || sources.in_manifests ||
+        !kube::is_terminal(sources.in_api->status.phase) || sources.containers.empty()) {
+      continue;
+    }
+    WallTime finished;
+    for (const Container& container : sources.containers)
+      finished = std::max(finished, container.finished);
+    newest_first.emplace(finished, &sources);
+  }
+  std::size_t count = 0;
+  for (const auto& [finished, sources] : newest_first)
+    sources->expired = ++count > kFinishedPodsKept;
+}
+
+kube::Pod summary_of(const kube::Pod& finished) {
+  kube::Pod summary{.meta = finished.meta, .status = {.phase = finished.status.phase}};
+  summary.meta.labels.clear();
+  summary.meta.annotations.clear();
+  return summary;
+}
+
+std::optional<DesiredPod> desired_pod(const PodSources& sources, const NodeState& node_state) {
+  const bool from_memory = sources.checkpointed && !node_state.api_known && !node_state.shutdown_at;
+  std::optional<DesiredPod> desired = from_memory ? desire_checkpointed(sources, node_state)
+                                                  : desire_from_sources(sources, node_state);
+  if (desired) desired->agent_unreachable = node_state.agent_unreachable;
+  if (desired && node_state.shutdown_at) {
+    demand_stop(*desired, desired->pod->spec.termination_grace,
+                "The pod was terminated because its Mesos executor shut down");
+    desired->stop->shutdown_at = node_state.shutdown_at;
+  }
+  return desired;
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,66 @@
+// All that a pod's life cycle depends on. Everything in this folder is a pure function of it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/kube/pod.h"
+#include "executor/runtime/container.h"
+
+namespace minion::executor {
+
+// Why a container could not be made, and when to try again.
+struct FailedStart {
+  std::string reason;  // "ErrImagePull"; empty to go on showing the container as being created.
+  std::string message;
+  WallTime retry_at;
+};
+
+// A demand from outside that the pod end.
+struct StopRequest {
+  WallTime deadline;   // Whatever still runs then is killed.
+  std::string reason;  // With one, the pod fails whatever its containers' exit codes.
+  std::string message;
+};
+
+constexpr std::string_view kNodeShutDown = "Terminated";  // A reason for a halt.
+
+// What a container's hooks and probes have found.
+struct ProbeResults {
+  static constexpr std::string_view kPostStart = "postStart";
+  static constexpr std::string_view kStartup = "startup";
+  static constexpr std::string_view kLiveness = "liveness";
+  static constexpr std::string_view kSandbox = "sandbox";  // Its infra container has ended.
+
+  bool post_started = false;
+  bool started_up = false;
+  bool ready = false;
+  bool pre_stopped = false;
+  std::string failed;  // One of the four above, which dooms the container.
+
+  bool operator==(const ProbeResults&) const = default;
+};
+
+struct PodFacts {
+  const kube::Pod& pod;
+  // The latest status, ours or the API server's. It stands in for containers that Docker has lost,
+  // and once its phase is terminal nothing starts again.
+  const kube::PodStatus& known;
+  std::vector<Container> containers;
+  std::map<std::string, FailedStart, std::less<>> failed_starts;  // By container name.
+  std::optional<StopRequest> stop_request;
+  std::string refusal;  // Why this node cannot honour the pod's spec, ephemeral containers apart.
+  std::string host_ip;
+  WallTime now;
+  bool is_static = false;
+  bool agent_unreachable = false;
+  std::map<ContainerId, ProbeResults> probe_results;
+  std::map<ContainerId, std::string> termination_messages;
+  bool resize_refused = false;  // `pod` has the resources from before.
+  std::size_t most_ephemeral_running = SIZE_MAX;
+  StringMap ephemeral_refusals;  // By container name.
+};
+
+}  // namespace minion::executor

@@ -1,0 +1,51 @@
+#include "executor/pods/lifecycle/termination.h"
+
+#include <algorithm>
+
+namespace minion::executor {
+
+StopRequest stop_request_for(const DesiredPod& desired, const std::optional<StopRequest>& earlier,
+                             WallTime now) {
+  const DesiredPod::Stop& stop = *desired.stop;
+  const WallTime never = WallTime::max();
+  StopRequest stop_request{std::min(
+      {now + stop.grace, stop.shutdown_at.value_or(never), earlier ? earlier->deadline : never})};
+  if (stop.shutdown_at && !desired.delete_from_api) {
+    stop_request.reason = kNodeShutDown;
+    stop_request.message = stop.cause;
+  }
+  return stop_request;
+}
+
+bool Termination::has_ended() const {
+  return kube::is_terminal(status.phase) &&
+         std::all_of(containers.begin(), containers.end(), [](const Container& each) {
+           return each.state == Container::State::kExited && !each.identity.is_sandbox();
+         });
+}
+
+PendingWrites::Wanted Termination::wanted_in_api() const {
+  PendingWrites::Wanted wanted{.object = desired.api_copy, .status = status};
+  if (desired.delete_from_api) {
+    wanted.begin_deletion = desired.stop->grace;
+    wanted.finish_deletion = has_ended() && containers.empty() && files_removed;
+  }
+  return wanted;
+}
+
+// How it ended is in its containers and files alone until the final status is stored.
+bool Termination::may_be_cleared(bool recorded) const {
+  return has_ended() && (recorded || (desired.stop && desired.stop->shutdown_at));
+}
+
+PodProgress Termination::progress(bool recorded) const {
+  const auto& stop = desired.stop;
+  return {.phase = status.phase,
+          .message = stop ? stop->cause : status.message,
+          .stopped = stop.has_value(),
+          .disowned = desired.disowned,
+          .port_taken = desired.port_taken,
+          .settled = has_ended() && recorded && files_removed && (containers.empty() || !stop)};
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,33 @@
+// The order in which a pod ends. No I/O.
+//
+//   its containers exit -> its final status is stored -> its containers and files go
+//     -> it is deleted from the API server, if it is to be -> its task may end
+#pragma once
+
+#include "executor/mesos/next_update.h"
+#include "executor/pods/desired_pod.h"
+#include "executor/pods/lifecycle/facts.h"
+#include "executor/pods/status/pending_writes.h"
+
+namespace minion::executor {
+
+// For an assignment that has a stop. A deadline only ever comes nearer.
+StopRequest stop_request_for(const DesiredPod& desired, const std::optional<StopRequest>& earlier,
+                             WallTime now);
+
+// How far one pod has come, for the length of one look at it.
+struct Termination {
+  const DesiredPod& desired;
+  const kube::PodStatus& status;
+  const std::vector<Container>& containers;
+  bool files_removed = false;
+
+  bool has_ended() const;
+  PendingWrites::Wanted wanted_in_api() const;
+
+  // For both, `recorded` says that the API server has all that is wanted of it.
+  bool may_be_cleared(bool recorded) const;
+  PodProgress progress(bool recorded) const;
+};
+
+}  // namespace minion::executor

@@ -1,0 +1,29 @@
+#include "executor/pods/node_context.h"
+
+namespace minion::executor {
+namespace {
+
+kube::Subject subject_of(const kube::Pod& pod, std::string_view container) {
+  const kube::Container* spec = pod.spec.find_container(container);
+  if (spec == nullptr) return {"Pod", pod.meta};
+  const char* list = spec->role == kube::Container::Role::kMain        ? "containers"
+                     : spec->role == kube::Container::Role::kEphemeral ? "ephemeralContainers"
+                                                                       : "initContainers";
+  return {"Pod", pod.meta, fmt::format("spec.{}{{{}}}", list, container)};
+}
+
+}  // namespace
+
+void NodeContext::record_event(const kube::Pod& pod, std::string_view container,
+                               std::string_view reason, std::string_view message) const {
+  log::info("pod {} ({}): {}", pod.meta.key(), pod.meta.uid, message);
+  if (api != nullptr) api->events.normal(subject_of(pod, container), reason, message);
+}
+
+void NodeContext::record_warning(const kube::Pod& pod, std::string_view container,
+                                 std::string_view reason, std::string_view message) const {
+  log::warning("pod {} ({}): {}", pod.meta.key(), pod.meta.uid, message);
+  if (api != nullptr) api->events.warning(subject_of(pod, container), reason, message);
+}
+
+}  // namespace minion::executor

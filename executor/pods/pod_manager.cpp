@@ -1,0 +1,213 @@
+#include "executor/pods/pod_manager.h"
+
+#include "executor/pods/admission.h"
+#include "static-pods/node_pod.h"
+
+namespace minion::executor {
+namespace {
+
+// Two versions of a static pod may want the same ports and host paths.
+void mark_taken_names(std::map<kube::Uid, PodSources>& all) {
+  std::set<std::string> leaving;
+  for (const auto& [uid, sources] : all) {
+    if (sources.in_manifests || sources.containers.empty()) continue;
+    const ContainerIdentity& identity = sources.containers.front().identity;
+    if (identity.is_static) leaving.insert(identity.pod_namespace + "/" + identity.pod_name);
+  }
+  for (auto& [uid, sources] : all) {
+    sources.name_is_taken =
+        sources.in_manifests && leaving.contains(sources.in_manifests->meta.key());
+  }
+}
+
+bool is_summary(const kube::Pod& pod) {
+  return pod.spec.containers.empty() && !pod.meta.deletion_time;
+}
+
+bool is_history(const PodSources& sources) {
+  return sources.in_api && !sources.in_api->is_mirror() &&
+         kube::is_terminal(sources.in_api->status.phase) &&
+         !sources.in_api->spec.containers.empty();
+}
+
+bool is_newcomer(const PodSources& sources, const DesiredPod& desired) {
+  return !desired.is_static && !desired.stop && !sources.last && !sources.has_files &&
+         sources.containers.empty() && !kube::is_terminal(desired.pod->status.phase);
+}
+
+}  // namespace
+
+PodManager::PodManager(NodeContext node, std::string node_name,
+                       const StaticPodSource& static_source, TaskStore* task_store,
+                       Callback on_progress)
+    : node_(std::move(node)),
+      node_name_(std::move(node_name)),
+      static_source_(static_source),
+      task_store_(task_store),
+      on_progress_(std::move(on_progress)) {
+  for (const kube::Uid& uid : pods_with_files(node_.runtime.instance())) {
+    inherited_files_.insert(uid);
+  }
+}
+
+void PodManager::sync(const NodeState& node_state) {
+  if (node_.runtime.state() != Runtime::State::kReady) return;
+  follow_manifests();
+  repair_task_records();
+  std::multimap<WallTime, DesiredPod> newcomers;
+  for (const auto& [uid, sources] : gather()) {
+    if (node_.runtime.in_doubt(uid)) continue;
+    std::optional<DesiredPod> desired = desired_pod(sources, node_state);
+    if (!desired && is_history(sources)) {
+      node_.api->pods.replace(std::make_shared<const kube::Pod>(summary_of(*sources.in_api)));
+    }
+    if (desired && is_newcomer(sources, *desired)) {
+      newcomers.emplace(desired->pod->meta.created, *desired);
+    } else {
+      apply(uid, std::move(desired));
+    }
+  }
+  for (const auto& [created, desired] : newcomers) admit(desired);
+  mirror(node_state);
+  keep_inputs(node_state);
+}
+
+void PodManager::containers_changed(const kube::Uid& pod) {
+  if (const auto worker = workers_.find(pod); worker != workers_.end()) worker->second.sync_soon();
+}
+
+void PodManager::runtime_changed() {
+  for (auto& [uid, worker] : workers_) worker.sync_soon();
+}
+
+const PodWorker* PodManager::find(const kube::Uid& pod) const {
+  const auto worker = workers_.find(pod);
+  return worker != workers_.end() ? &worker->second : nullptr;
+}
+
+void PodManager::follow_manifests() {
+  if (manifests_ == static_source_.manifests()) return;
+  manifests_ = static_source_.manifests();
+  static_pods_.clear();
+  node_.uncounted_pods.clear();
+  for (const auto& manifest : manifests_) {
+    auto pod = std::make_shared<const kube::Pod>(static_pods::pod_on_node(*manifest, node_name_));
+    static_pods_[pod->meta.uid] = {manifest, pod};
+    if (static_source_.is_uncounted(*manifest)) node_.uncounted_pods.insert(pod->meta.uid);
+  }
+}
+
+void PodManager::repair_task_records() {
+  if (task_store_ == nullptr || task_store_->damage().empty() || !node_.api->synced()) return;
+  for (const auto& [key, pod] : node_.api->pods.objects()) {
+    if (!task_store_->repair(*pod, node_.options.default_limits, WallClock::now())) continue;
+    node_.record_warning(
+        *pod, "", "CheckpointDamaged",
+        "The executor's record of the pod's task was damaged, and has been made anew");
+  }
+}
+
+std::map<kube::Uid, PodSources> PodManager::gather() const {
+  std::map<kube::Uid, PodSources> all;
+  for (const auto& [uid, known] : static_pods_) all[uid].in_manifests = known.pod;
+  const std::vector<kube::Uid> on_docker = node_.runtime.pods();
+  const std::set<kube::Uid> known_here(on_docker.begin(), on_docker.end());
+  if (node_.api != nullptr && node_.api->synced()) {
+    for (const auto& [key, pod] : node_.api->pods.objects()) {
+      if (!pod->is_mirror()) {
+        if (is_summary(*pod) && !known_here.contains(pod->meta.uid)) continue;
+        all[pod->meta.uid].in_api = pod;
+        continue;
+      }
+      const kube::Uid shown(pod->meta.annotation(kube::kMirrorAnnotation));
+      const auto known = static_pods_.find(shown);
+      if (known != static_pods_.end() && known->second.pod->meta.key() == key) {
+        all[shown].in_api = pod;
+      }
+    }
+  }
+  if (node_.api != nullptr) {
+    for (const PodPointer& pod : node_.api->checkpointed_pods())
+      all[pod->meta.uid].checkpointed = pod;
+  }
+  if (task_store_ != nullptr) note_tasks(task_store_->records(), all);
+  for (const kube::Uid& uid : on_docker) {
+    all[uid].containers = node_.runtime.containers(uid);
+  }
+  for (const kube::Uid& uid : inherited_files_) all[uid].has_files = true;
+  for (const auto& [uid, worker] : workers_) {
+    PodSources& sources = all[uid];
+    sources.has_files = worker.has_files();
+    sources.without_port = worker.task_without_port();
+    sources.last = worker.desired();
+    sources.finished = kube::is_terminal(worker.status().phase) && !worker.desired().stop;
+  }
+  for (auto& [uid, sources] : all) sources.uid = uid;
+  mark_taken_names(all);
+  mark_expired(all);
+  return all;
+}
+
+void PodManager::apply(const kube::Uid& uid, std::optional<DesiredPod> desired) {
+  // A pod that is wanted again while it is being stopped first goes altogether, unless it was only
+  // remembered: such a one never settles.
+  const PodWorker* old = find(uid);
+  if (!desired || (old != nullptr && old->desired().stop && !desired->stop &&
+                   (old->progress().settled || old->desired().checkpointed))) {
+    workers_.erase(uid);
+  }
+  if (!desired) return;
+  inherited_files_.erase(uid);
+  PodWorker& worker = workers_.try_emplace(uid, node_, *desired, on_progress_).first->second;
+  worker.assign(std::move(*desired));
+  // The worker acts on a later turn of the loop, so this is on disk before any container is made.
+  if (task_store_ != nullptr) task_store_->note_pod(worker.desired().task);
+}
+
+void PodManager::admit(const DesiredPod& newcomer) {
+  std::optional<Rejection> rejection;
+  if (has_unchecked_affinity(*newcomer.pod)) {
+    const auto node_object = node_.api->reporter.node();
+    if (!node_object) return;  // Its arrival brings another survey.
+    rejection = check_affinity(newcomer.pod->spec, node_object->meta);
+  }
+  std::vector<const DesiredPod*> admitted;
+  for (const auto& [uid, worker] : workers_) {
+    // A pod that was deleted by force holds nothing that its successor cannot wait for.
+    const bool counts = worker.desired().api_copy || !worker.desired().stop;
+    if (counts && !kube::is_terminal(worker.status().phase)) admitted.push_back(&worker.desired());
+  }
+  if (!rejection) rejection = find_conflict(newcomer, admitted, node_.capacity);
+  const kube::Uid& uid = newcomer.pod->meta.uid;
+  apply(uid, newcomer);
+  if (rejection) workers_.at(uid).reject(rejection->reason, rejection->message);
+}
+
+// Until every pod is known, any checkpoint may be that of a pod which has no worker yet.
+void PodManager::keep_inputs(const NodeState& node_state) {
+  if (node_.api == nullptr) return;
+  ApiInputs& inputs = node_.api->inputs;
+  if (node_state.api_known || node_state.shutdown_at) inputs.config().remove_unused();
+  if (!node_state.api_known) return;
+  std::set<std::string> namespaces;
+  for (const auto& [uid, worker] : workers_) {
+    if (worker.needs_inputs()) namespaces.insert(worker.desired().pod->meta.ns);
+  }
+  inputs.services().keep(std::move(namespaces));
+}
+
+void PodManager::mirror(const NodeState& node_state) {
+  if (node_.api == nullptr || !node_state.manifests_known || !node_.api->synced()) return;
+  MirrorPods::StaticPods wanted;
+  for (const auto& [uid, worker] : workers_) {
+    const DesiredPod& desired = worker.desired();
+    if (!desired.is_static || node_state.shutdown_at) continue;
+    const auto known = static_pods_.find(uid);
+    const bool stays = known != static_pods_.end() && !desired.stop;
+    wanted[uid] = {desired.pod->meta.key(), stays ? known->second.manifest : nullptr,
+                   kube::is_terminal(worker.status().phase)};
+  }
+  node_.api->mirrors.want(std::move(wanted), node_.api->reporter.node_uid());
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,54 @@
+// A node's pods. It gathers what the sources say about each, and keeps one worker for each pod
+// that has an assignment.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "executor/mesos/task_store.h"
+#include "executor/pods/pod_worker.h"
+#include "executor/pods/static_pod_source.h"
+
+namespace minion::executor {
+
+class PodManager {
+ public:
+  using Workers = std::map<kube::Uid, PodWorker>;
+
+  // `ledger` is null without Mesos. `on_progress` asks for another survey.
+  PodManager(NodeContext node, std::string node_name, const StaticPodSource& static_source,
+             TaskStore* task_store, Callback on_progress);
+
+  void sync(const NodeState& node_state);
+  void containers_changed(const kube::Uid& pod);
+  void runtime_changed();
+
+  const Workers& workers() const { return workers_; }
+  const PodWorker* find(const kube::Uid& pod) const;
+
+ private:
+  struct StaticPod {
+    std::shared_ptr<const static_pods::Manifest> manifest;
+    PodPointer pod;
+  };
+
+  void follow_manifests();
+  void repair_task_records();
+  std::map<kube::Uid, PodSources> gather() const;
+  void apply(const kube::Uid& uid, std::optional<DesiredPod> desired);
+  void admit(const DesiredPod& newcomer);
+  void keep_inputs(const NodeState& node_state);
+  void mirror(const NodeState& node_state);
+
+  NodeContext node_;
+  std::string node_name_;
+  const StaticPodSource& static_source_;
+  TaskStore* task_store_;
+  Callback on_progress_;
+  StaticPodSource::Manifests manifests_;  // What static_pods_ was made from.
+  std::map<kube::Uid, StaticPod> static_pods_;
+  std::set<kube::Uid> inherited_files_;  // Left by an earlier executor, and with no worker yet.
+  Workers workers_;
+};
+
+}  // namespace minion::executor

@@ -1,0 +1,47 @@
+// A node's static pods: those that Mesos brought in ExecutorInfo.data, then the local ones.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "executor/options.h"
+#include "static-pods/watcher.h"
+
+namespace minion::executor {
+
+class StaticPodSource {
+ public:
+  using Manifests = std::vector<std::shared_ptr<const static_pods::Manifest>>;
+
+  // ExecutorInfo.data as it came, for an executor that starts while its agent is away.
+  static constexpr const char* kPayloadFile = "/static-pods.payload";
+
+  StaticPodSource(Loop& loop, const Options& options, Callback on_change);
+
+  // Unzips it into ROOT/static-pods. An executor's data never changes, so only the first call
+  // counts.
+  void take_payload(const std::string& bytes);
+  void reload();
+
+  // Whether manifests() has all that there are.
+  bool complete() const;
+  const Manifests& manifests() const { return manifests_; }
+  // Whether it is a local one under Mesos, for which the executor was given no resources.
+  bool is_uncounted(const static_pods::Manifest& manifest) const;
+  std::vector<std::string> problems() const;
+
+ private:
+  void read_payload(const std::string& bytes);
+  void merge();
+
+  std::string root_dir_;
+  Callback on_change_;
+  bool awaits_payload_ = under_mesos();
+  std::vector<static_pods::Manifest> from_payload_;
+  std::vector<std::string> payload_problems_;
+  std::optional<static_pods::Watcher> watcher_;
+  Manifests manifests_;
+};
+
+}  // namespace minion::executor

@@ -1,0 +1,404 @@
+#include "executor/volumes/pod_volumes.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "common/base/background.h"
+#include "common/base/paths.h"
+#include "common/base/strings.h"
+#include "executor/runtime/host_mounts.h"
+#include "executor/volumes/mount_points.h"
+#include "executor/volumes/termination_message_file.h"
+#include "executor/volumes/volume_tree.h"
+
+namespace minion::executor {
+namespace {
+
+// What contract::kPodOverhead leaves after the infra container. If a pod uses it all, its
+// checkpoints and watches come out of the executor's own memory.
+constexpr Bytes kMostSecretBytes = mebibytes(3);
+
+bool is_mounted(const kube::PodSpec& pod, const kube::Volume& volume) {
+  for (const auto* list : {&pod.containers, &pod.ephemeral_containers}) {
+    for (const kube::Container& container : *list) {
+      for (const kube::VolumeMount& mount : container.mounts) {
+        if (mount.name == volume.name) return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool is_in_memory(const kube::Volume& volume) {
+  const auto* empty = std::get_if<kube::EmptyDirVolume>(&volume.source);
+  return empty != nullptr && empty->in_memory;
+}
+
+// A container that could write to a projected volume could plant links for us to follow.
+bool is_read_only(const kube::Volume& volume) {
+  const auto* claim = std::get_if<kube::ClaimVolume>(&volume.source);
+  return claim != nullptr ? claim->read_only
+                          : std::holds_alternative<kube::ProjectedVolume>(volume.source);
+}
+
+Result<> prepare_host_path(const kube::HostPathVolume& volume) {
+  const std::string& type = volume.type;
+  // It would be looked for, and perhaps made, in the executor's own working directory.
+  if (!volume.path.starts_with('/')) {
+    return fail("hostPath \"{}\" is not an absolute path", printable(volume.path));
+  }
+  if (!path_exists(volume.path)) {
+    if (type.empty() || type == "DirectoryOrCreate") return make_directories(volume.path);
+    if (type == "FileOrCreate") {
+      const auto file = open_file(volume.path, O_WRONLY | O_CREAT, 0644);
+      if (!file) return fail(file.error());
+    }
+  }
+  if (type.empty()) return {};
+  using Kind = std::pair<mode_t, std::string_view>;
+  const auto [wanted, noun] = type.starts_with("Directory") ? Kind(S_IFDIR, "directory")
+                              : type.starts_with("File")    ? Kind(S_IFREG, "file")
+                              : type == "Socket"            ? Kind(S_IFSOCK, "socket file")
+                              : type == "CharDevice"        ? Kind(S_IFCHR, "character device")
+                                                            : Kind(S_IFBLK, "block device");
+  struct stat info {};
+  if (::stat(volume.path.c_str(), &info) == 0 && (info.st_mode & S_IFMT) == wanted) return {};
+  return fail("hostPath type check failed: {} is not a {}", volume.path, noun);
+}
+
+Result<> prepare_claimed_path(const kube::PersistentVolume& volume,
+                              const kube::PodSecurity& security, bool read_only) {
+  if (auto prepared = prepare_host_path(volume.directory); !prepared) return prepared;
+  if (!volume.is_local || !security.fs_group || read_only) return {};
+  return give_to_group(volume.directory.path, *security.fs_group, 0660, security.trust_volume_root);
+}
+
+Result<> make_empty_dir(const std::string& path, std::optional<std::int64_t> group) {
+  if (path_exists(path)) return {};
+  // It gets its name last, so that one that exists is complete.
+  const std::string draft = path + ".new";
+  Result<> done = remove_tree(draft).and_then([&] { return make_directories(draft, 0777); });
+  if (done && group) done = give_to_group(draft, *group, 0660);
+  if (done && ::rename(draft.c_str(), path.c_str()) != 0) done = fail_errno("cannot make {}", path);
+  return done;
+}
+
+Task<Result<>> check_disk_usage(Loop& loop, const std::string& name, const std::string& path,
+                                Bytes limit) {
+  return in_background(loop, [name, path, limit]() -> Result<> {
+    const auto used = disk_usage(path);
+    // A failed system call says nothing about the pod, but a tree too deep to measure is its doing.
+    if (!used && !used.error().as<std::errc>()) {
+      return fail(used.error(), "Usage of EmptyDir volume \"{}\" cannot be measured", name);
+    }
+    if (!used || *used <= limit) return {};
+    return fail("Usage of EmptyDir volume \"{}\" exceeds the limit \"{}\". ", name, limit);
+  });
+}
+
+// A resolver on the host's loopback, such as systemd's, cannot be reached from a pod's network.
+kube::DnsConfig node_resolver(const std::string& path, bool host_network) {
+  const kube::DnsConfig config = parse_resolv_conf(read_file(path).value_or(""));
+  const bool local = std::all_of(config.nameservers.begin(), config.nameservers.end(),
+                                 [](const std::string& ip) { return ip.starts_with("127."); });
+  const auto upstream = read_file("/run/systemd/resolve/resolv.conf");
+  return local && !host_network && upstream ? parse_resolv_conf(*upstream) : config;
+}
+
+}  // namespace
+
+// Cancelling does not stop work in the background, which must not go on after the tear-down.
+struct PodVolumes::Turns {
+  std::mutex mutex;
+  bool torn_down = false;
+  std::map<std::string, TimePoint> projected_at;  // When each directory's files were gathered.
+};
+
+PodVolumes::PodVolumes(Loop& loop, const Instance& instance, std::string docker_socket,
+                       const kube::Uid& pod, ApiInputs* api)
+    : loop_(loop),
+      disk_dir_(instance.disk_dir() + "/" + pod.str()),
+      memory_dir_(instance.memory_dir() + "/" + pod.str()),
+      docker_socket_(std::move(docker_socket)),
+      bounded_(instance.under_mesos()),
+      api_(api),
+      projector_(api),
+      turns_(std::make_shared<Turns>()) {}
+
+Task<Result<>> PodVolumes::in_turn(Work work) {
+  return in_background(loop_, [turns = turns_, work = std::move(work)] {
+    const std::lock_guard lock(turns->mutex);
+    return turns->torn_down ? fail("the pod has ended") : work();
+  });
+}
+
+Task<Result<>> PodVolumes::beside_docker(Work work) {
+  return in_turn([socket = docker_socket_, directory = memory_dir_, work = std::move(work)] {
+    return make_directories(directory, 0700).and_then([&] {
+      return in_docker_namespace(socket, work);
+    });
+  });
+}
+
+// A claim's is known once it has been looked up.
+std::string PodVolumes::path_of(const kube::Volume& volume) const {
+  if (const auto* host = std::get_if<kube::HostPathVolume>(&volume.source)) return host->path;
+  if (const auto claimed = claimed_.find(volume.name); claimed != claimed_.end()) {
+    return claimed->second.directory.path;
+  }
+  if (is_in_memory(volume)) return mount_points_of(memory_dir_) + "/" + volume.name;
+  const auto* projected = std::get_if<kube::ProjectedVolume>(&volume.source);
+  const bool secret = projected != nullptr && may_be_secret(*projected);
+  return (secret ? memory_dir_ : disk_dir_) + "/volumes/" + volume.name;
+}
+
+Task<Result<>> PodVolumes::provide_each(PodContext context, bool all) {
+  if (auto made = make_directories(disk_dir_, 0700); !made) co_return made;
+  // One that fails must not hold up the others: a deleted ConfigMap would let the token expire.
+  Result<> outcome;
+  for (const kube::Volume& volume : context.pod->spec.volumes) {
+    const bool projected = std::holds_alternative<kube::ProjectedVolume>(volume.source);
+    if (!(all || projected) || !is_mounted(context.pod->spec, volume)) continue;
+    Result<> done = co_await look_up_claim(context, volume);
+    if (done) done = co_await provide(context, volume);
+    // A new sandbox takes the files that the last one had, and a later refresh reports the failure.
+    if (!done && all && projected && path_exists(path_of(volume) + "/..data")) continue;
+    if (!done && outcome) {
+      outcome = fail(done.error(), "MountVolume.SetUp failed for volume \"{}\" ", volume.name);
+    }
+    if (!outcome && all) break;
+  }
+  co_return outcome;
+}
+
+Task<Result<>> PodVolumes::look_up_claim(const PodContext& context, const kube::Volume& volume) {
+  const auto* claim = std::get_if<kube::ClaimVolume>(&volume.source);
+  if (claim == nullptr || claimed_.contains(volume.name)) co_return Result<>();
+  if (api_ == nullptr) co_return fail("it needs an API server, and this node has no --kubeconfig");
+  auto found = co_await api_->find_claimed_volume(context.pod, claim->claim);
+  if (!found) co_return fail(found.error());
+  claimed_.emplace(volume.name, std::move(*found));
+  co_return Result<>();
+}
+
+Task<Result<>> PodVolumes::provide(const PodContext& context, const kube::Volume& volume) {
+  if (std::holds_alternative<kube::ProjectedVolume>(volume.source)) {
+    return write_projected(context, volume);
+  }
+  const std::string path = path_of(volume);
+  const kube::PodSecurity& security = context.pod->spec.security;
+  const auto group = security.fs_group;
+  if (const auto* host = std::get_if<kube::HostPathVolume>(&volume.source)) {
+    return in_turn([source = *host] { return prepare_host_path(source); });
+  }
+  if (const auto claimed = claimed_.find(volume.name); claimed != claimed_.end()) {
+    return in_turn([source = claimed->second, security, read_only = is_read_only(volume)] {
+      return prepare_claimed_path(source, security, read_only);
+    });
+  }
+  if (!is_in_memory(volume)) return in_turn([path, group] { return make_empty_dir(path, group); });
+  const Bytes size = tmpfs_size(context, std::get<kube::EmptyDirVolume>(volume.source));
+  return beside_docker([path, size, group] { return mount_tmpfs(path, size, group); });
+}
+
+Task<Result<>> PodVolumes::write_projected(const PodContext& context, const kube::Volume& volume) {
+  Result<FileSet> files = co_await projector_.project(context, volume);
+  if (!files) co_return fail(files.error());
+  if (may_be_secret(std::get<kube::ProjectedVolume>(volume.source))) {
+    Bytes total = size_of(*files);
+    for (const auto& [name, size] : secret_sizes_) total += name == volume.name ? Bytes() : size;
+    if (bounded_ && total > kMostSecretBytes) {
+      co_return fail("the pod's secret files add up to more than {}", kMostSecretBytes);
+    }
+    secret_sizes_[volume.name] = size_of(*files);
+    if (auto made = make_directories(memory_dir_, 0700); !made) co_return made;
+  }
+  // In turn, so that no subPath is opened and no mount point is made half way through it.
+  Work write = [turns = turns_, path = path_of(volume), contents = std::move(*files),
+                gathered = Clock::now(), group = context.pod->spec.security.fs_group] {
+    // Threads take their turns in no order, and older files must not replace newer ones.
+    TimePoint& latest = turns->projected_at[path];
+    if (gathered < latest) return Result<>();
+    latest = gathered;
+    return write_atomic_dir(path, contents, group);
+  };
+  auto writing = in_turn(std::move(write));
+  co_return co_await writing;
+}
+
+Result<> PodVolumes::write_name_files(const PodContext& context, const ClusterDns& cluster,
+                                      const std::string& node_resolv_conf) {
+  const kube::Pod& pod = *context.pod;
+  const std::string node_hosts = pod.spec.host_network ? read_file("/etc/hosts").value_or("") : "";
+  const kube::DnsConfig node = node_resolver(node_resolv_conf, pod.spec.host_network);
+  return replace_file(disk_dir_ + "/hosts", hosts_file(pod, context.pod_ip, cluster, node_hosts),
+                      0644)
+      .and_then([&] {
+        return replace_file(disk_dir_ + "/resolv.conf", resolv_conf(pod, cluster, node), 0644);
+      });
+}
+
+Task<Result<std::vector<Mount>>> PodVolumes::mounts(const PodContext& context,
+                                                    const kube::Container& container, int attempt,
+                                                    const StringMap& variables) {
+  // As on a kubelet, a read-only root covers resolv.conf, and leaves the hosts file writable.
+  const auto mounts = std::make_shared<std::vector<Mount>>();
+  mounts->push_back({disk_dir_ + "/hosts", "/etc/hosts"});
+  mounts->push_back(
+      {disk_dir_ + "/resolv.conf", "/etc/resolv.conf", container.security.read_only_root});
+  int index = 0;
+  for (const kube::VolumeMount& wanted : container.mounts) {
+    const std::string label = fmt::format("{}.{}", container.name, index++);
+    auto mount = co_await prepare_mount(context, wanted, label, variables);
+    if (!mount) {
+      co_return fail(mount.error(), "failed to prepare {}volumeMount \"{}\" of container \"{}\"",
+                     wanted.sub_path.empty() ? "" : "subPath for ", wanted.name, container.name);
+    }
+    mounts->push_back(std::move(*mount));
+  }
+
+  std::set<std::string> projected;
+  for (const kube::Volume& volume : context.pod->spec.volumes) {
+    if (std::holds_alternative<kube::ProjectedVolume>(volume.source)) {
+      projected.insert(path_of(volume));
+    }
+  }
+  // This removes an earlier message file too, which a container can have made huge.
+  Work fit_together = [mounts, projected, directory = disk_dir_, name = container.name, attempt,
+                       message_path = container.termination_message_path]() -> Result<> {
+    const auto message = make_message_file(directory, name, attempt);
+    if (!message) return fail(message.error());
+    mounts->push_back({*message, message_path});
+    *mounts = uncovered_mounts(*mounts);
+    return make_nested_mount_points(*mounts, projected);
+  };
+  auto fitting = in_turn(std::move(fit_together));
+  const Result<> fitted = co_await fitting;
+  if (!fitted) co_return fail(fitted.error());
+  co_return std::move(*mounts);
+}
+
+Task<Result<Mount>> PodVolumes::prepare_mount(const PodContext& context,
+                                              const kube::VolumeMount& wanted, std::string label,
+                                              const StringMap& variables) {
+  const std::vector<kube::Volume>& volumes = context.pod->spec.volumes;
+  const auto volume = std::find_if(volumes.begin(), volumes.end(),
+                                   [&](const auto& other) { return other.name == wanted.name; });
+  if (volume == volumes.end()) co_return fail("the pod has no such volume");
+  // An ephemeral container may be the first to want it. Only Docker is sure to see a tmpfs.
+  Result<> done = co_await look_up_claim(context, *volume);
+  const std::string path = path_of(*volume);
+  const Result<> present = co_await look_for(*volume);
+  if (done && (is_in_memory(*volume) || !present)) done = co_await provide(context, *volume);
+  if (!done) co_return fail(done.error());
+
+  Mount mount{path, wanted.mount_path, wanted.read_only || is_read_only(*volume),
+              wanted.follows_host};
+  const auto sub_path = sub_path_of(wanted, variables);
+  if (!sub_path) co_return fail(sub_path.error());
+  if (sub_path->empty()) co_return mount;
+  // Docker would resolve the path again, when a link may have taken the place of any part of it.
+  mount.host_path = mount_points_of(memory_dir_) + "/" + label;
+  auto pinning = pin_sub_path(path, *sub_path, mount.host_path);
+  done = co_await pinning;
+  if (!done) co_return fail(done.error(), "\"{}\"", printable(*sub_path));
+  co_return mount;
+}
+
+Task<Result<>> PodVolumes::look_for(const kube::Volume& volume) {
+  Work look = [path = path_of(volume)] {
+    return path_exists(path) ? Result<>() : fail("there is no {}", path);
+  };
+  // A path of the host's may be on a network file system that has stopped answering.
+  const bool foreign = std::holds_alternative<kube::HostPathVolume>(volume.source) ||
+                       std::holds_alternative<kube::ClaimVolume>(volume.source);
+  if (!foreign) co_return look();
+  auto looking = in_turn(std::move(look));
+  co_return co_await looking;
+}
+
+Task<Result<>> PodVolumes::pin_sub_path(const std::string& volume, const std::string& sub_path,
+                                        const std::string& point) {
+  return beside_docker([volume, sub_path, point] {
+    return open_sub_path(volume, sub_path).and_then([&](const Fd& source) {
+      return mount_open_file(source, point);
+    });
+  });
+}
+
+std::string PodVolumes::termination_message(std::string_view container, int attempt) const {
+  return read_message_file(disk_dir_, container, attempt);
+}
+
+Task<Result<>> PodVolumes::check_usage(std::shared_ptr<const kube::Pod> pod) {
+  for (const kube::Volume& volume : pod->spec.volumes) {
+    const auto* empty = std::get_if<kube::EmptyDirVolume>(&volume.source);
+    if (empty == nullptr || empty->in_memory || !empty->size_limit) continue;
+    auto checking = check_disk_usage(loop_, volume.name, path_of(volume), *empty->size_limit);
+    auto checked = co_await checking;
+    if (!checked) co_return checked;
+  }
+  co_return Result<>();
+}
+
+Task<Result<>> PodVolumes::tear_down() {
+  projector_.forget_tokens();
+  // An emptyDir can hold millions of files.
+  return in_background(
+      loop_, [turns = turns_, socket = docker_socket_, memory = memory_dir_, disk = disk_dir_] {
+        const std::lock_guard lock(turns->mutex);
+        turns->torn_down = true;
+        return release_mounts(socket, memory)
+            .and_then([&] { return remove_tree(memory); })
+            .and_then([&] { return remove_tree(disk); });
+      });
+}
+
+Bytes tmpfs_size(const PodContext& context, const kube::EmptyDirVolume& volume) {
+  if (context.default_limits) {
+    return contract::memory_volume_size(context.pod->spec, volume, *context.default_limits);
+  }
+  return std::min(contract::memory_volume_size(context.pod->spec, volume, context.node_capacity),
+                  context.node_capacity.memory);
+}
+
+Result<std::string> sub_path_of(const kube::VolumeMount& mount, const StringMap& variables) {
+  std::string path = mount.sub_path;
+  if (mount.expand_sub_path) {
+    for (auto at = path.find('$'); at < path.size(); at = path.find('$', at + 2)) {
+      if (path[at + 1] != '(') continue;
+      const auto end = path.find(')', at);
+      if (end == std::string::npos) break;
+      const std::string name = path.substr(at + 2, end - at - 2);
+      const auto value = variables.find(name);
+      if (value == variables.end() || value->second.empty()) {
+        return fail("missing value for {}", printable(name));
+      }
+    }
+    path = expand_variables(path, variables);
+  }
+  const std::vector<std::string> names = split(path, '/');
+  if (path.starts_with('/') || std::count(names.begin(), names.end(), "..") > 0 ||
+      path.find('\0') != std::string::npos) {
+    return fail("\"{}\" must be a relative path without \"..\"", printable(path));
+  }
+  return clean_path(path);
+}
+
+std::vector<kube::Uid> pods_with_files(const Instance& instance) {
+  std::vector<kube::Uid> pods;
+  for (const std::string& directory : {instance.disk_dir(), instance.memory_dir()}) {
+    for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
+      // Anything else there is not a pod's, and so not ours to remove.
+      if (name.size() >= 32 && name.find_first_not_of("0123456789abcdef-") == std::string::npos) {
+        pods.emplace_back(name);
+      }
+    }
+  }
+  return pods;
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,84 @@
+// One pod's files on the host: its volumes, and the files that its containers find in /etc.
+#pragma once
+
+#include "executor/pods/config/dns.h"
+#include "executor/runtime/instance.h"
+#include "executor/volumes/projection.h"
+
+namespace minion::executor {
+
+class PodVolumes {
+ public:
+  // `api` is null on a node that has no API server.
+  PodVolumes(Loop& loop, const Instance& instance, std::string docker_socket, const kube::Uid& pod,
+             ApiInputs* api);
+
+  // Makes each volume that a container mounts, or brings it up to date.
+  Task<Result<>> set_up(PodContext context) { return provide_each(std::move(context), true); }
+
+  // Brings the projected volumes up to date, and leaves the others alone.
+  Task<Result<>> refresh(PodContext context) { return provide_each(std::move(context), false); }
+
+  // When refresh() must next be called for a token's sake.
+  WallTime next_renewal() const { return projector_.next_renewal(); }
+
+  Result<> write_name_files(const PodContext& context, const ClusterDns& cluster,
+                            const std::string& node_resolv_conf);
+
+  // What one attempt of a container mounts, an empty file for its termination message included.
+  // `variables` are its environment. The arguments must outlive the task.
+  Task<Result<std::vector<Mount>>> mounts(const PodContext& context,
+                                          const kube::Container& container, int attempt,
+                                          const StringMap& variables);
+
+  // The last 4 KiB of that file. It is kept for a container's two latest attempts.
+  std::string termination_message(std::string_view container, int attempt) const;
+
+  // Fails, with the grounds for an eviction, if an emptyDir on disk is over its sizeLimit.
+  Task<Result<>> check_usage(std::shared_ptr<const kube::Pod> pod);
+
+  // Needs no set-up before it, and allows none after it.
+  Task<Result<>> tear_down();
+
+ private:
+  using Work = std::function<Result<>()>;
+  struct Turns;
+
+  std::string path_of(const kube::Volume& volume) const;
+  Task<Result<>> provide_each(PodContext context, bool all);
+  Task<Result<>> look_up_claim(const PodContext& context, const kube::Volume& volume);
+  Task<Result<>> provide(const PodContext& context, const kube::Volume& volume);
+  Task<Result<>> write_projected(const PodContext& context, const kube::Volume& volume);
+  Task<Result<Mount>> prepare_mount(const PodContext& context, const kube::VolumeMount& wanted,
+                                    std::string label, const StringMap& variables);
+  Task<Result<>> look_for(const kube::Volume& volume);
+  Task<Result<>> pin_sub_path(const std::string& volume, const std::string& sub_path,
+                              const std::string& point);
+
+  // Each runs in the background, one piece of work at a time.
+  Task<Result<>> in_turn(Work work);
+  Task<Result<>> beside_docker(Work work);
+
+  Loop& loop_;
+  std::string disk_dir_;
+  std::string memory_dir_;
+  std::string docker_socket_;
+  bool bounded_;  // Under Mesos the memory directory is charged to the executor.
+  ApiInputs* api_;
+  Projector projector_;
+  std::shared_ptr<Turns> turns_;
+  // By the volume's name in the pod.
+  std::map<std::string, kube::PersistentVolume> claimed_;
+  std::map<std::string, Bytes> secret_sizes_;
+};
+
+// The least of the volume's limit, the pod's, and the node's memory.
+Bytes tmpfs_size(const PodContext& context, const kube::EmptyDirVolume& volume);
+
+// Expands a subPathExpr, and refuses a path whose very spelling leaves the volume.
+Result<std::string> sub_path_of(const kube::VolumeMount& mount, const StringMap& variables);
+
+// The pods that have files, whoever made them.
+std::vector<kube::Uid> pods_with_files(const Instance& instance);
+
+}  // namespace minion::executor

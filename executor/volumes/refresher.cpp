@@ -1,0 +1,62 @@
+#include "executor/volumes/refresher.h"
+
+#include "common/base/backoff.h"
+#include "executor/pods/cpu_throttle.h"
+
+namespace minion::executor {
+namespace {
+
+constexpr Duration kLeastRestAfterRefresh = 500ms;
+// A try costs little while the API server is away, and a token may be overdue when it returns.
+constexpr Duration kBetweenTriesOffline = 10s;
+
+}  // namespace
+
+VolumeRefresher::VolumeRefresher(const NodeContext& node, PodVolumes& volumes,
+                                 std::function<PodContext()> context)
+    : node_(node), volumes_(volumes), context_(std::move(context)), job_(node.loop, run()) {}
+
+void VolumeRefresher::outdate() {
+  outdated_ = true;
+  wakeup_.notify();
+}
+
+Task<> VolumeRefresher::run() {
+  Random random = Random::from_entropy();
+  Backoff backoff(2s, 1min);
+  for (;;) {
+    outdated_ = false;
+    const PodContext context = context_();
+    const CpuThrottle throttle;
+    const auto refreshed = co_await refresh(context);
+    WallTime due = volumes_.next_renewal();
+    if (refreshed) {
+      backoff.reset();
+    } else if (node_.api != nullptr && node_.api->client.connection().active()) {
+      due = WallClock::now() + kBetweenTriesOffline;
+    } else {
+      node_.record_warning(*context.pod, "", "FailedMount", refreshed.error().message);
+      due = WallClock::now() + backoff.next(random);
+    }
+    co_await sleep(node_.loop, throttle.rest(kLeastRestAfterRefresh));
+    // In steps, since the wall clock may jump.
+    while (!outdated_ && WallClock::now() < due) {
+      const Duration step = std::min<Duration>(due - WallClock::now(), 1min);
+      co_await wakeup_.wait_at_most(node_.loop, step);
+    }
+  }
+}
+
+Task<Result<>> VolumeRefresher::refresh(PodContext context) {
+  auto refreshed = co_await volumes_.refresh(context);
+  if (node_.api == nullptr) co_return refreshed;
+  // A pod that is taken over may lack the checkpoints of its claims, which a restart would need.
+  for (const kube::Volume& volume : context.pod->spec.volumes) {
+    const auto* claim = std::get_if<kube::ClaimVolume>(&volume.source);
+    if (claim == nullptr) continue;
+    std::ignore = co_await node_.api->inputs.find_claimed_volume(context.pod, claim->claim);
+  }
+  co_return refreshed;
+}
+
+}  // namespace minion::executor
