@@ -17,6 +17,7 @@ constexpr std::array<std::string_view, 4> kJsonLevels = {"debug", "info", "warni
 
 Level threshold = Level::kInfo;
 std::string json_component;
+std::function<void(Level, std::string_view)> own_sink;
 
 std::optional<Level> level_named(const std::array<std::string_view, 4>& names,
                                  std::string_view name) {
@@ -29,6 +30,10 @@ std::optional<Level> level_named(const std::array<std::string_view, 4>& names,
 
 void set_level(Level lowest_shown) {
   threshold = lowest_shown;
+}
+
+void set_sink(std::function<void(Level level, std::string_view message)> sink) {
+  own_sink = std::move(sink);
 }
 
 void set_json_component(std::string component) {
@@ -63,6 +68,7 @@ std::string format_line(Level level, WallTime when, std::string_view message) {
 
 void write(Level level, fmt::string_view format, fmt::format_args args) {
   if (level < threshold) return;
+  if (own_sink) return own_sink(level, fmt::vformat(format, args));
   // There is nowhere left to report a failure to log.
   (void)write_all(STDERR_FILENO, format_line(level, WallClock::now(), fmt::vformat(format, args)));
 }

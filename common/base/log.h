@@ -2,6 +2,7 @@
 // or, with --log-format=json, an object with time, level, component and message.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,9 @@ namespace minion::log {
 enum class Level { kDebug, kInfo, kWarning, kError };
 
 void set_level(Level lowest_shown);
+
+// Gives each message to `sink`, in place of standard error. The simulation keeps its own log.
+void set_sink(std::function<void(Level level, std::string_view message)> sink);
 
 // Switches to JSON, or with no component back to text.
 void set_json_component(std::string component);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <ctime>
 #include <utility>
 
 #include <boost/asio/executor_work_guard.hpp>
@@ -32,6 +33,12 @@ void Loop::stop() {
 
 void Loop::post(Callback callback) {
   asio::post(*context_, std::move(callback));
+}
+
+Duration Loop::cpu_time() const {
+  timespec used{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+  return used.tv_sec * 1s + Duration(used.tv_nsec);
 }
 
 namespace {

@@ -12,6 +12,7 @@
 #include <memory>
 
 #include "common/base/files.h"
+#include "common/base/random.h"
 #include "common/base/time.h"
 
 namespace boost::asio {
@@ -25,7 +26,7 @@ using Callback = std::function<void()>;
 template <class T>
 class Task;
 
-// It is also the clock, so a test that overrides the virtual functions runs in simulated time.
+// It is also the source of time and of chance, so a subclass can run real code in a simulation.
 class Loop {
  public:
   Loop();
@@ -40,6 +41,8 @@ class Loop {
 
   virtual TimePoint now() const { return Clock::now(); }
   virtual WallTime wall_time() const { return WallClock::now(); }
+  virtual Duration cpu_time() const;  // What the whole process has used.
+  virtual Random make_random() { return Random::from_entropy(); }
 
   // What a Timer is made of. A callback may still come after it has been replaced or cancelled.
   class Alarm {

@@ -100,7 +100,7 @@ Task<Result<http::Stream>> Client::open(std::string path, Duration silence, std:
 
 Task<Result<std::int64_t>> Client::revision(TimePoint since) {
   if (revision_asked_at_ >= since) co_return revision_;
-  const TimePoint asked_at = Clock::now();
+  const TimePoint asked_at = loop_.now();
   auto asking = call({.url = kRevisionProbe}, Kind::kHeartbeat);
   const auto list = co_await asking;
   if (!list) co_return fail(list.error());
@@ -117,7 +117,7 @@ void Client::limit_rate(int per_second, int burst) {
 }
 
 Duration Client::take_turn() {
-  const TimePoint now = Clock::now();
+  const TimePoint now = loop_.now();
   next_turn_ = std::max(next_turn_, now - call_interval_ * burst_) + call_interval_;
   return next_turn_ - now;
 }
@@ -125,11 +125,11 @@ Duration Client::take_turn() {
 // Tokens and certificates are rotated by rewriting their files. Those may be on a file system that
 // has stopped answering, so one thread at a time reads them, and no call waits long for it.
 Task<> Client::refresh_credentials() {
-  config_read_at_ = Clock::now();
+  config_read_at_ = loop_.now();
   if (config_.path.empty()) co_return;
   if (!kubeconfig_reader_.running()) kubeconfig_reader_ = Job(loop_, read_kubeconfig());
-  const TimePoint deadline = Clock::now() + kLongestWaitForKubeconfig;
-  while (kubeconfig_reader_.running() && Clock::now() < deadline) co_await sleep(loop_, 5ms);
+  const TimePoint deadline = loop_.now() + kLongestWaitForKubeconfig;
+  while (kubeconfig_reader_.running() && loop_.now() < deadline) co_await sleep(loop_, 5ms);
 }
 
 Task<> Client::read_kubeconfig() {
@@ -164,7 +164,7 @@ Task<Result<http::Stream>> Client::open_with_retries(http::Request request, Kind
   for (int tries = 1;; ++tries) {
     const Duration turn = kind == Kind::kStream ? Duration() : take_turn();
     if (turn > 0s) co_await sleep(loop_, turn);
-    if (Clock::now() >= config_read_at_ + kCredentialsLifetime) co_await refresh_credentials();
+    if (loop_.now() >= config_read_at_ + kCredentialsLifetime) co_await refresh_credentials();
     http::Request attempt = request;
     attempt.url.insert(0, config_.server);
     if (http::find_header(attempt.headers, "Accept").empty()) {

@@ -61,10 +61,10 @@ class Client {
 
   Loop& loop_;
   Config config_;
-  TimePoint config_read_at_ = Clock::now();
+  TimePoint config_read_at_ = loop_.now();
   int rotations_ = 0;
   http::Client http_;
-  Random random_ = Random::from_entropy();
+  Random random_ = loop_.make_random();
   log::Trouble connection_{"the connection to the API server"};
   Duration call_interval_ = 0s;
   int burst_ = 0;

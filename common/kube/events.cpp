@@ -35,9 +35,10 @@ void EventRecorder::record(const Subject& subject, std::string_view type, std::s
   const std::string key =
       fmt::format("{} {} {} {} {}", subject.uid, subject.name, subject.field_path, reason, text);
   const auto [entry, is_new] = events_.try_emplace(
-      key, Event{subject, std::string(type), std::string(reason), text, WallClock::now()});
+      key,
+      Event{subject, std::string(type), std::string(reason), text, client_.loop().wall_time()});
   Event& event = entry->second;
-  event.last = WallClock::now();
+  event.last = client_.loop().wall_time();
   ++event.count;
   if (!std::exchange(event.queued, true)) queue_.push_back(key);
   if (is_new) by_age_.push_back(key);

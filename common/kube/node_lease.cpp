@@ -13,7 +13,7 @@ Task<Result<Json>> renew_node_lease(Client& client, Meta node) {
       {{"metadata", Json::object({{"name", node.name}, {"ownerReferences", Json::array({owner})}})},
        {"spec", Json::object({{"holderIdentity", node.name},
                               {"leaseDurationSeconds", kLeaseSeconds},
-                              {"renewTime", format_time(WallClock::now(), 6)}})}});
+                              {"renewTime", format_time(client.loop().wall_time(), 6)}})}});
   auto outcome = co_await client.patch(path_of(node.name), PatchType::kMerge, lease);
   if (!outcome && outcome.error().is(Reason::kNotFound)) {
     outcome = co_await client.create(path_of(""), lease);

@@ -53,13 +53,13 @@ std::string Watch::url(const std::string& other_fields) const {
 Task<> Watch::run() {
   Backoff backoff(250ms, 10s);
   for (;;) {
-    const TimePoint begun = Clock::now();
+    const TimePoint begun = client_.loop().now();
     Result<> outcome;
     if (list_due_) outcome = co_await catch_up();
     if (outcome) outcome = co_await follow();
     if (!outcome) note_failure(outcome.error());
 
-    const bool lasted = Clock::now() - begun >= kShortestWatch;
+    const bool lasted = client_.loop().now() - begun >= kShortestWatch;
     if (lasted) backoff.reset();
     if (!lasted || !outcome) co_await sleep(client_.loop(), backoff.next(random_));
   }
@@ -102,7 +102,7 @@ Task<Result<>> Watch::catch_up() {
   const bool went_back = is_later(before, version_);
   if (std::exchange(ahead_of_etcd_, false) && !went_back) {
     // A restored etcd may merely have passed our version since the last look.
-    const auto revision = co_await client_.revision(Clock::now());
+    const auto revision = co_await client_.revision(client_.loop().now());
     has_own_etcd_ = revision && parse_integer(version_) > *revision;
   }
   if (went_back) {
@@ -145,12 +145,12 @@ Task<Result<>> Watch::follow() {
                                {"allowWatchBookmarks", "true"},
                                {"timeoutSeconds", std::to_string(seconds)}});
   const std::string first_version = version_;
-  const TimePoint begun = Clock::now();
+  const TimePoint begun = client_.loop().now();
   auto stream = co_await client_.open(watch_url, kLongestSilence, media_type(query_, ""));
   if (!stream) co_return fail(stream.error());
   trouble_.clear();
   outage_.clear();
-  const TimePoint opened = Clock::now();
+  const TimePoint opened = client_.loop().now();
   for (;;) {
     const auto line = co_await stream->read_line(kLargestEvent);
     // A connection that is closed, as by a load balancer, is no sign that the server has been away.
@@ -162,20 +162,20 @@ Task<Result<>> Watch::follow() {
     }
   }
   // This process may have been stopped for long enough to miss a whole restore.
-  if (Clock::now() - opened > 2 * kLongestSilence) list_due_ = true;
+  if (client_.loop().now() - opened > 2 * kLongestSilence) list_due_ = true;
   // After a watch that ran its course, the answer that another Watch got meanwhile will do.
-  const bool in_full = Clock::now() - begun >= seconds * 1s;
-  auto checking =
-      in_full ? check_for_restore(first_version, begun) : check_for_restore(version_, Clock::now());
+  const bool in_full = client_.loop().now() - begun >= seconds * 1s;
+  auto checking = in_full ? check_for_restore(first_version, begun)
+                          : check_for_restore(version_, client_.loop().now());
   co_return co_await checking;
 }
 
 Task<Result<>> Watch::check_for_restore(std::string version, TimePoint seen_by) {
   if (list_due_ || has_own_etcd_) co_return Result<>();
-  const TimePoint asked = Clock::now();
+  const TimePoint asked = client_.loop().now();
   const auto revision = co_await client_.revision(seen_by);
   // The client's own retries may have hidden an outage.
-  if (Clock::now() - asked > kQuickestRestore) list_due_ = true;
+  if (client_.loop().now() - asked > kQuickestRestore) list_due_ = true;
   if (!revision && is_transient(revision.error())) co_return fail(revision.error());
   if (revision && parse_integer(version) > *revision) list_due_ = ahead_of_etcd_ = true;
   co_return Result<>();

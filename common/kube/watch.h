@@ -59,7 +59,7 @@ class Watch {
   bool ahead_of_etcd_ = false;  // Whether that is why the list is due.
   bool has_own_etcd_ = false;   // As with --etcd-servers-overrides, so its versions are its own.
   std::string outage_;          // Why it lost the server, until it has caught up.
-  Random random_ = Random::from_entropy();
+  Random random_ = client_.loop().make_random();
   log::Trouble trouble_;
   Job job_;
 };

@@ -72,25 +72,25 @@ Task<> AgentConnection::post(Json call) {
 Task<> AgentConnection::stay_subscribed() {
   // A restarted agent kills the executors that are not back within `longest_retry_gap`.
   Backoff backoff(20ms, std::clamp<Duration>(self_.longest_retry_gap / 8, 20ms, 250ms));
-  Random random = Random::from_entropy();
-  TimePoint give_up = Clock::now() + self_.recovery_timeout.value_or(kFirstSubscriptionWait);
+  Random random = loop_.make_random();
+  TimePoint give_up = loop_.now() + self_.recovery_timeout.value_or(kFirstSubscriptionWait);
   for (;;) {
     const Error cause = co_await subscribe();
     if (subscribed()) {
       sender_.cancel();
       backoff.reset();
-      give_up = Clock::now() + self_.recovery_timeout.value_or(0s);
+      give_up = loop_.now() + self_.recovery_timeout.value_or(0s);
     }
     trouble_.report(fmt::format("cannot reach the Mesos agent at {}: {}; {}", self_.agent_endpoint,
                                 cause.message, remedy_for(cause)));
-    if (Clock::now() >= give_up) handlers_.shut_down("the Mesos agent has not come back");
+    if (loop_.now() >= give_up) handlers_.shut_down("the Mesos agent has not come back");
     co_await sleep(loop_, backoff.next(random));
   }
 }
 
 // The agent's heartbeats are half an hour apart, so only a closed connection says that it is gone.
 Task<Error> AgentConnection::subscribe() {
-  const UpdateQueue::Unacknowledged open = updates_.take_all(Clock::now());
+  const UpdateQueue::Unacknowledged open = updates_.take_all(loop_.now());
   const Json call = mesos::executor_subscribe_call(self_, open.tasks, open.updates);
   auto stream = co_await http_.open(request(call, 0s));
   if (!stream) co_return stream.error();
@@ -116,10 +116,10 @@ void AgentConnection::handle(mesos::to_executor::Event event) {
     handlers_.subscribed(*welcome);
   } else if (auto* launch = std::get_if<events::Launch>(&event)) {
     log::info("task {}: launched", launch->task.id);
-    task_store_.launch(std::move(launch->task), WallClock::now());
+    task_store_.launch(std::move(launch->task), loop_.wall_time());
   } else if (const auto* kill = std::get_if<events::Kill>(&event)) {
     log::info("task {}: Mesos asks to kill it", kill->task);
-    task_store_.kill(kill->task, kill->grace, WallClock::now());
+    task_store_.kill(kill->task, kill->grace, loop_.wall_time());
   } else if (const auto* acknowledged = std::get_if<events::Acknowledged>(&event)) {
     updates_.settle(acknowledged->task, acknowledged->uuid);
   } else if (const auto* message = std::get_if<events::Message>(&event)) {
@@ -135,7 +135,7 @@ void AgentConnection::handle(mesos::to_executor::Event event) {
 Task<> AgentConnection::send_updates() {
   for (;;) {
     const std::size_t tasks = task_store_.records().size();
-    const std::optional<mesos::TaskStatus> update = updates_.take_next(Clock::now());
+    const std::optional<mesos::TaskStatus> update = updates_.take_next(loop_.now());
     if (task_store_.records().size() != tasks) handlers_.tasks_changed();
     if (!update) {
       const Duration wait =

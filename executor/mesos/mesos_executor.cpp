@@ -152,7 +152,7 @@ class MesosExecutor final : public Daemon {
     TaskFacts facts{.fitness = fitness(),
                     .shutting_down = shutting_down_,
                     .launch_grace = node_->options().launch_grace,
-                    .now = WallClock::now()};
+                    .now = loop_.wall_time()};
     const PodManager* pod_manager = node_->pod_manager();
     const PodWorker* worker = pod_manager != nullptr && record.placement
                                   ? pod_manager->find(record.placement->pod_uid)
@@ -205,7 +205,7 @@ class MesosExecutor final : public Daemon {
   void shut_down(std::string_view cause) {
     if (std::exchange(shutting_down_, true)) return;
     const ShutdownPlan plan = plan_shutdown(agent_->self().shutdown_grace);
-    const WallTime now = WallClock::now();
+    const WallTime now = loop_.wall_time();
     run_.shutdown_began = std::min(run_.shutdown_began.value_or(now), now);
     if (const auto saved = write_run_file(node_->options().node.root_dir, run_); !saved) {
       log::warning("{}", saved.error().message);

@@ -68,14 +68,14 @@ void CertificateManager::take_stored() {
 Task<> CertificateManager::keep_renewed() {
   for (;;) {
     // In steps, since the wall clock may jump.
-    while (WallClock::now() < renew_at_) {
-      const Duration step = std::min<Duration>(renew_at_ - WallClock::now(), 1min);
+    while (loop_.wall_time() < renew_at_) {
+      const Duration step = std::min<Duration>(renew_at_ - loop_.wall_time(), 1min);
       co_await sleep(loop_, step);
     }
     applying_ = true;
-    const TimePoint began = Clock::now();
+    const TimePoint began = loop_.now();
     for (Backoff backoff(1s, 20s); applying_;) {
-      if (Clock::now() >= began + kSilenceWorthReporting && !trouble_.active()) {
+      if (loop_.now() >= began + kSilenceWorthReporting && !trouble_.active()) {
         trouble_.report(
             "the scheduler has not answered the node's request for certificates; check that it "
             "runs, with --issue-node-certificates");
@@ -125,7 +125,7 @@ Result<> CertificateManager::take(const contract::Grant& grant) {
   }
   const auto expiry = http::expiry_of(grant.client_certificate);
   if (!expiry) return fail(expiry.error());
-  const WallTime now = WallClock::now();
+  const WallTime now = loop_.wall_time();
   const Duration life = *expiry - now;
   if (life <= 0s) return fail("they have expired already; check this host's clock");
   // Spread out, so that the agents of a cluster do not all ask at once.

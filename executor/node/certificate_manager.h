@@ -40,7 +40,7 @@ class CertificateManager {
   std::string directory_;
   std::string node_name_;
   Handlers handlers_;
-  Random random_ = Random::from_entropy();
+  Random random_ = loop_.make_random();
   log::Trouble trouble_{"getting the node's certificates"};
   std::optional<WallTime> expiry_;
   WallTime renew_at_;

@@ -99,11 +99,11 @@ Task<Result<Json>> NodeReporter::write_status() {
     if (!created && created.error().is(kube::Reason::kConflict)) co_return Json();
     co_return created;
   }
-  if (shows_node(*node, facts_) && Clock::now() < heartbeat_due_) co_return Json();
-  const Json patch = node_status_patch(*node, facts_, WallClock::now());
+  if (shows_node(*node, facts_) && client_.loop().now() < heartbeat_due_) co_return Json();
+  const Json patch = node_status_patch(*node, facts_, client_.loop().wall_time());
   const std::string path = kube::object_path("api/v1", "nodes", "", node->meta.name) + "/status";
   auto answer = co_await client_.patch(path, kube::PatchType::kStrategic, patch);
-  if (answer) heartbeat_due_ = Clock::now() + kBetweenHeartbeats;
+  if (answer) heartbeat_due_ = client_.loop().now() + kBetweenHeartbeats;
   co_return answer;
 }
 

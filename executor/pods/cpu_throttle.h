@@ -1,25 +1,26 @@
-// Keeps work that a pod can have repeated at will from taking up the executor.
+// Keeps work that a pod can cause again and again from taking up the executor's CPU.
 #pragma once
 
 #include <algorithm>
-#include <ctime>
 
-#include "common/base/time.h"
+#include "common/base/loop.h"
 
 namespace minion::executor {
 
-// Made when the work begins. It counts the whole process's CPU time, so waiting for a server costs
-// nothing, and pods that work at once all rest for the sum.
+// Make one when the work begins. It counts the CPU time of the whole process, so waiting for a
+// server costs nothing, and each of several pods that work at once is charged for all of them.
 class CpuThrottle {
  public:
-  Duration rest(Duration least) const {
-    const Duration cost = Duration(1us) * (std::clock() - began_);
-    return std::max(least, std::min<Duration>(cost * 10, 1min));
+  explicit CpuThrottle(const Loop& loop) : loop_(loop), began_(loop.cpu_time()) {}
+
+  // How long to wait before doing the work again: ten times what it has cost, up to a minute.
+  Duration delay(Duration least) const {
+    return std::max(least, std::min<Duration>((loop_.cpu_time() - began_) * 10, 1min));
   }
 
  private:
-  static_assert(CLOCKS_PER_SEC == 1'000'000);
-  std::clock_t began_ = std::clock();
+  const Loop& loop_;
+  Duration began_;
 };
 
 }  // namespace minion::executor

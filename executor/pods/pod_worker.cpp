@@ -63,7 +63,7 @@ void PodWorker::take_in_assignment() {
   if (const auto& stop = desired_.stop) {
     if (!stop_request_)
       log::info("pod {} ({}): stopping: {}", pod.meta.key(), pod.meta.uid, stop->cause);
-    stop_request_ = stop_request_for(desired_, stop_request_, WallClock::now());
+    stop_request_ = stop_request_for(desired_, stop_request_, node_.loop.wall_time());
   } else if (!kube::is_terminal(status_.phase)) {
     find_refusals(pod);
   }
@@ -95,7 +95,7 @@ void PodWorker::keep_inputs() {
 void PodWorker::inputs_changed() {
   if (refresher_) refresher_->outdate();
   // What was missing may have come.
-  for (const auto& [name, failed_start] : setbacks_.failed_starts(WallClock::now())) {
+  for (const auto& [name, failed_start] : setbacks_.failed_starts(node_.loop.wall_time())) {
     if (!may_lack_inputs(name, failed_start.reason)) continue;
     setbacks_.retry_now(name);
     sync_soon();
@@ -118,7 +118,7 @@ void PodWorker::reject(const std::string& reason, const std::string& message) {
   status_ = {.phase = kube::Phase::kFailed,
              .reason = reason,
              .message = "Pod was rejected: " + message,
-             .start_time = whole_seconds(WallClock::now()),
+             .start_time = whole_seconds(node_.loop.wall_time()),
              .observed_generation = pod_->meta.generation};
   status_is_final_ = true;
   keep_inputs();
@@ -132,7 +132,7 @@ void PodWorker::sync() {
   // What Docker last showed is no ground for acting, or for a status.
   if (node_.runtime.state() != Runtime::State::kReady || node_.runtime.in_doubt(pod_->meta.uid))
     return;
-  const WallTime now = WallClock::now();
+  const WallTime now = node_.loop.wall_time();
   const kube::PodStatus known = status_;
   std::vector<Container> containers = node_.runtime.containers(pod_->meta.uid);
   if (!last_words_.gather(pod_->spec, containers)) return;
@@ -274,7 +274,7 @@ PodContext PodWorker::context() const {
 }
 
 Task<> PodWorker::start(Steps::Start step) {
-  const CpuThrottle throttle;
+  const CpuThrottle throttle(node_.loop);
   auto started = co_await confirm_inputs();
   if (started) started = co_await starter_.start(context(), step, desired_.ports);
   const std::vector<Container> now_there = node_.runtime.containers(step.identity.pod_uid);
@@ -286,7 +286,7 @@ Task<> PodWorker::start(Steps::Start step) {
   if (started || attempted) {
     setbacks_.clear(step.identity.name);
   } else {
-    setbacks_.add(step.identity, started.error(), WallClock::now());
+    setbacks_.add(step.identity, started.error(), node_.loop.wall_time());
   }
   const bool nothing_ran = std::all_of(now_there.begin(), now_there.end(),
                                        [](const auto& each) { return each.identity.is_sandbox(); });
@@ -299,7 +299,7 @@ Task<> PodWorker::start(Steps::Start step) {
   sync_soon();
   if (started || !may_lack_inputs(step.identity.name, started.error().reason)) co_return;
   // Each change of its inputs cuts the back-off short, but no start begins while this one lasts.
-  co_await sleep(node_.loop, throttle.rest(0s));
+  co_await sleep(node_.loop, throttle.delay(0s));
   sync_soon();
 }
 
@@ -326,13 +326,13 @@ Task<> PodWorker::evict_when_overfull() {
   Result<> fits;
   for (Duration wait = kBetweenMeasurements; fits;) {
     co_await sleep(node_.loop, wait);
-    const TimePoint began = Clock::now();
+    const TimePoint began = node_.loop.now();
     fits = co_await volumes_.check_usage(pod_);
     // Millions of files must not take up the executor's share of the CPU.
-    wait = std::max<Duration>(kBetweenMeasurements, (Clock::now() - began) * 20);
+    wait = std::max<Duration>(kBetweenMeasurements, (node_.loop.now() - began) * 20);
   }
   node_.record_warning(*pod_, "", "Evicted", fits.error().message);
-  eviction_ = StopRequest{WallClock::now() + 1s, "Evicted", fits.error().message};
+  eviction_ = StopRequest{node_.loop.wall_time() + 1s, "Evicted", fits.error().message};
   sync_soon();
 }
 

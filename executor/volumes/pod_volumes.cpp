@@ -218,7 +218,7 @@ Task<Result<>> PodVolumes::write_projected(const PodContext& context, const kube
   }
   // In turn, so that no subPath is opened and no mount point is made half way through it.
   Work write = [turns = turns_, path = path_of(volume), contents = std::move(*files),
-                gathered = Clock::now(), group = context.pod->spec.security.fs_group] {
+                gathered = loop_.now(), group = context.pod->spec.security.fs_group] {
     // Threads take their turns in no order, and older files must not replace newer ones.
     TimePoint& latest = turns->projected_at[path];
     if (gathered < latest) return Result<>();

@@ -159,7 +159,7 @@ Task<Result<FileSet>> Projector::project(PodContext context, kube::Volume volume
     } else if (std::holds_alternative<kube::TokenFile>(part)) {
       const auto& file = std::get<kube::TokenFile>(part);
       const std::string key = volume.name + "/" + file.path;
-      if (tokens_[key].renew_at <= WallClock::now()) {
+      if (tokens_[key].renew_at <= api_->loop().wall_time()) {
         const auto token = co_await api_->request_token(context.pod, file);
         if (!token) co_return fail(token.error());
         tokens_[key] = *token;

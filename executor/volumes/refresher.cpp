@@ -22,26 +22,26 @@ void VolumeRefresher::outdate() {
 }
 
 Task<> VolumeRefresher::run() {
-  Random random = Random::from_entropy();
+  Random random = node_.loop.make_random();
   Backoff backoff(2s, 1min);
   for (;;) {
     outdated_ = false;
     const PodContext context = context_();
-    const CpuThrottle throttle;
+    const CpuThrottle throttle(node_.loop);
     const auto refreshed = co_await refresh(context);
     WallTime due = volumes_.next_renewal();
     if (refreshed) {
       backoff.reset();
     } else if (node_.api != nullptr && node_.api->client.connection().active()) {
-      due = WallClock::now() + kBetweenTriesOffline;
+      due = node_.loop.wall_time() + kBetweenTriesOffline;
     } else {
       node_.record_warning(*context.pod, "", "FailedMount", refreshed.error().message);
-      due = WallClock::now() + backoff.next(random);
+      due = node_.loop.wall_time() + backoff.next(random);
     }
-    co_await sleep(node_.loop, throttle.rest(kLeastRestAfterRefresh));
+    co_await sleep(node_.loop, throttle.delay(kLeastRestAfterRefresh));
     // In steps, since the wall clock may jump.
-    while (!outdated_ && WallClock::now() < due) {
-      const Duration step = std::min<Duration>(due - WallClock::now(), 1min);
+    while (!outdated_ && node_.loop.wall_time() < due) {
+      const Duration step = std::min<Duration>(due - node_.loop.wall_time(), 1min);
       co_await wakeup_.wait_at_most(node_.loop, step);
     }
   }

@@ -59,7 +59,7 @@ Task<Result<Token>> ApiInputs::request_token(std::shared_ptr<const kube::Pod> po
   // The server may grant less than was asked for.
   const auto granted = (*reply)["spec"]["expirationSeconds"].integer(file.lifetime.count()) * 1s;
   co_return Token{(*reply)["status"]["token"].string(),
-                  WallClock::now() + std::min<std::chrono::seconds>(granted * 4 / 5, 24h)};
+                  loop().wall_time() + std::min<std::chrono::seconds>(granted * 4 / 5, 24h)};
 }
 
 Task<Result<kube::PersistentVolume>> ApiInputs::find_claimed_volume(

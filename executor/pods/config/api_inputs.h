@@ -29,6 +29,7 @@ class ApiInputs {
 
   StringMap service_variables(const kube::Pod& pod) const { return services_.variables(pod); }
 
+  Loop& loop() const { return config_.loop(); }
   ConfigStore& config() { return config_; }
   ServiceLinks& services() { return services_; }
   const ServiceLinks& services() const { return services_; }

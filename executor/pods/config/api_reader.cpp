@@ -49,11 +49,11 @@ Task<Result<Json>> ApiReader::ask_once(const std::string& path, const Json* requ
 Task<bool> ApiReader::server_is_away() {
   const log::Trouble& connection = client_.connection();
   if (connection.active() && !probe_.running()) {
-    probe_began_ = Clock::now();
+    probe_began_ = client_.loop().now();
     probe_ = Job(client_.loop(), probe_until_answered());
   }
   while (connection.active() && probe_.running()) {
-    if (Clock::now() >= probe_began_ + kProbeTimeout) co_return true;
+    if (client_.loop().now() >= probe_began_ + kProbeTimeout) co_return true;
     co_await sleep(client_.loop(), 10ms);
   }
   probe_.cancel();

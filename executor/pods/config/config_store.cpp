@@ -100,7 +100,7 @@ ConfigStore::Hold::Hold(ConfigStore& store, kube::Uid pod, Callback on_change)
     : store_(store),
       pod_(std::move(pod)),
       on_change_(std::move(on_change)),
-      job_(store.reader_.client().loop(), keep_current()) {}
+      job_(store.loop(), keep_current()) {}
 
 ConfigStore::Hold::~Hold() {
   for (const Held& held : held_) store_.release(*held.entry, pod_);
@@ -141,29 +141,29 @@ Task<Result<>> ConfigStore::Hold::confirm() {
 }
 
 Task<> ConfigStore::Hold::keep_current() {
-  Loop& loop = store_.reader_.client().loop();
-  Random random = Random::from_entropy();
+  Loop& loop = store_.loop();
+  Random random = loop.make_random();
   Backoff backoff(1s, 20s);
-  TimePoint reminded_at = Clock::now();
+  TimePoint reminded_at = loop.now();
   for (;;) {
-    if (overflows_ && Clock::now() - reminded_at >= store_.unwatched_lifetime_) {
-      reminded_at = Clock::now();
+    if (overflows_ && loop.now() - reminded_at >= store_.unwatched_lifetime_) {
+      reminded_at = loop.now();
       on_change_();
     }
-    const CpuThrottle throttle;
+    const CpuThrottle throttle(loop);
     bool failed = false;
     const std::vector<Held> all = held_;
     for (const Held& held : all) {
       Entry& entry = *held.entry;
       const bool watched = entry.immutable || (entry.watch && entry.watch->problem().empty());
-      const bool expired = Clock::now() - entry.read_at >= store_.unwatched_lifetime_;
+      const bool expired = loop.now() - entry.read_at >= store_.unwatched_lifetime_;
       if (entry.is_current() && !watched && expired) entry.outdate();
       if (entry.is_current()) continue;
       const auto object = co_await store_.look_up(held.entry);
       failed = failed || !object;
     }
     if (!failed) backoff.reset();
-    const Duration rest = throttle.rest(failed ? backoff.next(random) : 100ms);
+    const Duration rest = throttle.delay(failed ? backoff.next(random) : 100ms);
     co_await sleep(loop, rest);
     if (!failed) co_await outdated_.wait_at_most(loop, store_.unwatched_lifetime_ / 2);
   }
@@ -183,7 +183,7 @@ ConfigStore::ConfigStore(ApiReader& reader, std::string directory, Limits limits
 
 Task<Result<std::optional<ConfigObject>>> ConfigStore::read(ConfigKey key) {
   // Nothing else here need wait, and a pod can call for thousands of reads in a row.
-  co_await sleep(reader_.client().loop(), 0s);
+  co_await sleep(loop(), 0s);
   const auto found = entries_.find(key);
   const EntryPointer entry = found != entries_.end() ? found->second : nullptr;
   auto reading = entry ? look_up(entry) : ask_for(key);
@@ -254,7 +254,7 @@ void ConfigStore::take_in(Entry& entry, JsonView object) {
   const std::string digest = sha256_hex(text);
   const bool changed = std::exchange(entry.digest, digest) != digest;
   entry.immutable = object["immutable"].boolean();
-  entry.read_at = Clock::now();
+  entry.read_at = loop().now();
   if (changed || !entry.has_checkpoint()) {
     unused_.erase(entry.path);
     if (!pay_for_checkpoint(entry, cost_of_checkpoint(text))) {

@@ -169,11 +169,11 @@ Task<ContainerStarter::Attempt<Image>> ContainerStarter::provide_image(
   }
 
   node_.record_event(pod, spec.name, "Pulling", fmt::format("Pulling image \"{}\"", spec.image));
-  const TimePoint begun = Clock::now();
+  const TimePoint begun = node_.loop.now();
   const auto pulled = co_await pull_for_pod(node_, pod, spec.image);
   if (pulled) image = co_await node_.runtime.find_image(spec.image);
   if (pulled && image && *image) {
-    const auto took = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - begun);
+    const auto took = std::chrono::ceil<std::chrono::milliseconds>(node_.loop.now() - begun);
     node_.record_event(
         pod, spec.name, "Pulled",
         fmt::format("Successfully pulled image \"{}\" in {}", spec.image, format_duration(took)));

@@ -16,7 +16,7 @@ void ContainerStopper::pursue(const kube::Pod& pod, const std::vector<Steps::Sto
     return std::none_of(stops.begin(), stops.end(),
                         [&](const Steps::Stop& stop) { return stop.id == entry.first; });
   });
-  const WallTime now = WallClock::now();
+  const WallTime now = node_.loop.wall_time();
   std::optional<WallTime> hooks_end;
   for (const Steps::Stop& stop : stops) {
     const auto [entry, is_new] = stopping_.try_emplace(stop.id, Stopping{now + stop.grace});

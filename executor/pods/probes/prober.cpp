@@ -102,7 +102,8 @@ Task<bool> Prober::run_hook(const kube::Action& hook, std::string_view name) {
 // A kubelet's probes come late enough for a server to begin listening, and manifests count on it.
 Task<> Prober::await_first_probe(const kube::Probe& probe, Duration at_least) {
   const Duration delay = std::max<Duration>(probe.initial_delay, at_least);
-  return sleep(node_.loop, std::clamp<Duration>(started_ + delay - WallClock::now(), 0s, delay));
+  return sleep(node_.loop,
+               std::clamp<Duration>(started_ + delay - node_.loop.wall_time(), 0s, delay));
 }
 
 // Ends once enough results in a row disagree with the standing verdict.
@@ -112,7 +113,7 @@ Task<bool> Prober::probe_until_changed(const kube::Probe& probe, std::string_vie
   std::int64_t successes = 0;
   std::int64_t failures = 0;
   for (;;) {
-    const TimePoint begun = Clock::now();
+    const TimePoint begun = node_.loop.now();
     ActionResult result{ActionResult::Kind::kUnknown, action ? "" : action.error().message};
     if (action)
       result = co_await perform(node_, target_, *action, ActionPurpose::kProbe, probe.timeout);
@@ -132,7 +133,7 @@ Task<bool> Prober::probe_until_changed(const kube::Probe& probe, std::string_vie
       if (!unknown) successes = 0;
       if (!unknown && ++failures >= probe.failures_needed && current != false) co_return false;
     }
-    co_await sleep(node_.loop, std::max<Duration>(begun + probe.period - Clock::now(), 0s));
+    co_await sleep(node_.loop, std::max<Duration>(begun + probe.period - node_.loop.now(), 0s));
   }
 }
 

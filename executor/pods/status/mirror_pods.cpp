@@ -47,7 +47,7 @@ std::vector<MirrorPods::StaticPod> MirrorPods::missing() const {
 // Ends by being cancelled, once the watch shows what is wanted.
 Task<> MirrorPods::catch_up() {
   Backoff backoff(500ms, 30s);
-  Random random = Random::from_entropy();
+  Random random = client_.loop().make_random();
   for (;;) {
     const bool succeeded = co_await write_once();
     if (succeeded) trouble_.clear();

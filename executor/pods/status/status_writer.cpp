@@ -22,7 +22,7 @@ void StatusWriter::want(Wanted wanted) {
 
 Task<> StatusWriter::catch_up() {
   Backoff backoff(250ms, 10s);
-  Random random = Random::from_entropy();
+  Random random = client_.loop().make_random();
   for (Write write = writes_.next(wanted_); write != Write::kNone; write = writes_.next(wanted_)) {
     const Wanted sent = wanted_;
     const kube::Meta& meta = sent.object->meta;
