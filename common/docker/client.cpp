@@ -117,6 +117,15 @@ Task<Result<http::Stream>> Client::open(http::Request request) {
   co_return refusal(*response);
 }
 
+Task<Result<http::ClientConnection>> Client::open_connection(http::Request request) {
+  request.max_body = kLongestLine;
+  auto connection = co_await http_.open_connection(std::move(request));
+  if (!connection) co_return fail(connection.error(), "Docker");
+  const http::Response& response = connection->response();
+  if (!response.ok() && response.status != 101) co_return refusal(response);
+  co_return connection;
+}
+
 // The status is sent before the work is done, so a failure comes as a line of a 200.
 Task<Result<>> Client::follow_progress(http::Request request) {
   request.timeout = 0s;

@@ -81,6 +81,7 @@ class Client {
   http::Request request(std::string method, std::string_view path) const;
   Task<Result<Json>> call(http::Request request);
   Task<Result<http::Stream>> open(http::Request request);
+  Task<Result<http::ClientConnection>> open_connection(http::Request request);
   Task<Result<>> follow_progress(http::Request request);
 
   Loop& loop_;

@@ -6,14 +6,14 @@
 #include <string_view>
 #include <vector>
 
-#include "common/base/result.h"
+#include "common/http/response_decoder.h"
 
 namespace minion::docker {
 
 enum class Framing {
-  kNone,         // A terminal's output, as it is.
+  // A terminal's output, as it is. In its log each entry is an HTTP chunk, which counts as a frame.
+  kNone,
   kMultiplexed,  // Docker's own frames, which name their stream.
-  kChunked,      // HTTP's chunks, which are all that separates the entries of a terminal's log.
 };
 
 struct Output {
@@ -31,15 +31,16 @@ class OutputDecoder {
 
   // After a failure every call fails.
   Result<std::vector<Output>> feed(std::string_view bytes);
+  Result<std::vector<Output>> feed_body(std::vector<http::BodyPiece> body);
 
-  bool between_frames() const { return header_.empty() && remaining_ == 0; }
+  bool between_frames() const { return header_.empty() && remaining_ == 0 && !in_chunk_; }
 
  private:
-  void read_multiplexed_header(std::string_view& bytes);
-  void read_chunk_header(std::string_view& bytes);
+  void read_header(std::string_view& bytes);
 
   Framing framing_;
   bool failed_ = false;
+  bool in_chunk_ = false;
   std::string header_;
   Output::Stream stream_ = Output::Stream::kStdout;
   std::size_t length_ = 0;

@@ -1,6 +1,6 @@
 #include "common/docker/streams.h"
 
-#include <sys/un.h>
+#include <cerrno>
 
 #include "common/base/strings.h"
 #include "common/docker/client.h"
@@ -8,48 +8,22 @@
 namespace minion::docker {
 namespace {
 
-constexpr Duration kLongestWaitForStream = 2min;
-constexpr Bytes kLongestStreamHead = kibibytes(16);
-
 // On a terminal Docker holds back whatever may begin these keys, by default the much used Ctrl-P.
 // They cannot be turned off.
 constexpr std::string_view kDetachKeys = "ctrl-^,ctrl-_,ctrl-^,ctrl-_";
-
-// "HTTP/1.1 101 UPGRADED"
-int status_in(std::string_view head) {
-  const auto words = split(head.substr(0, head.find('\r')), ' ');
-  return words.size() < 2 ? 0 : static_cast<int>(parse_integer(words[1]).value_or(0));
-}
-
-Task<Error> read_refusal(http::Socket& socket, int status, std::string body) {
-  while (!body.ends_with('\n') && body.size() < http::Socket::kLargestRead) {
-    const auto more = co_await socket.read();
-    if (!more || more->empty()) break;
-    body += *more;
-  }
-  const Json json = Json::parse(body).value_or(Json());
-  Error error{printable(json["message"].string(trim(body)), 2048), code_of(decode_refusal(status))};
-  if (error.message.empty()) error.message = fmt::format("HTTP {}", status);
-  co_return error;
-}
-
-Framing framing_of(Wiring wiring) {
-  return wiring.tty ? Framing::kNone : Framing::kMultiplexed;
-}
 
 }  // namespace
 
 Task<Result<std::vector<Output>>> Attachment::read() {
   for (;;) {
-    auto pieces = decoder_.feed(std::exchange(unread_, {}));
-    if (!pieces || !pieces->empty()) co_return pieces;
-    auto bytes = co_await socket_->read();
-    // That is how it ends when Docker has not taken all of the input.
-    if (!bytes && bytes.error().is_errno(ECONNRESET)) bytes = std::string();
-    if (!bytes) co_return fail(bytes.error(), "reading from Docker");
-    if (bytes->empty() && decoder_.between_frames()) co_return pieces;
-    if (bytes->empty()) co_return fail("Docker's output broke off");
-    unread_ = std::move(*bytes);
+    auto body = co_await connection_.read();
+    // The stream ends with a reset if Docker has not taken all of the input, or is stopped.
+    if (!body && body.error().is_errno(ECONNRESET)) body = std::vector<http::BodyPiece>();
+    if (!body) co_return fail(body.error(), "reading from Docker");
+    const bool ended = body->empty();
+    if (ended && !decoder_.between_frames()) co_return fail("Docker's output broke off");
+    auto pieces = decoder_.feed_body(std::move(*body));
+    if (ended || !pieces || !pieces->empty()) co_return pieces;
   }
 }
 
@@ -62,36 +36,18 @@ Task<Result<std::string>> Log::read() {
   }
 }
 
-// libcurl can neither hand over an upgraded connection nor close one half of it.
-Task<Result<Attachment>> Streams::open(std::string request, Framing framing) {
-  Fd fd(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!fd) co_return fail_errno("cannot open a socket to Docker");
-  http::limit_buffers(fd.get(), kibibytes(64));
-  auto socket = std::make_unique<http::Socket>(client_.loop_, std::move(fd));
-  Timer limit(client_.loop_);
-  limit.after(kLongestWaitForStream, [waiting = socket.get()] { waiting->abort(); });
-
-  sockaddr_un address{.sun_family = AF_UNIX};
-  client_.socket_.copy(address.sun_path, sizeof address.sun_path - 1);
-  auto sent = co_await socket->connect(reinterpret_cast<sockaddr*>(&address), sizeof address,
-                                       kLongestWaitForStream);
-  if (sent) sent = co_await socket->write(std::move(request));
-  if (!sent) co_return fail(sent.error(), "Docker");
-  std::string rest;
-  const auto head = co_await socket->read_head(kLongestStreamHead, rest);
-  if (!head) co_return fail("Docker did not answer: {}", head.error().message);
-  if (const int status = status_in(*head); status != 101 && status != 200) {
-    Error refusal = co_await read_refusal(*socket, status, std::move(rest));
-    co_return fail(std::move(refusal));
-  }
-  co_return Attachment(std::move(socket), std::move(rest), framing);
+Task<Result<Attachment>> Streams::open(http::Request request, bool tty) {
+  auto connection = co_await client_.open_connection(std::move(request));
+  if (!connection) co_return fail(connection.error());
+  co_return Attachment(std::move(*connection), tty ? Framing::kNone : Framing::kMultiplexed);
 }
 
-std::string Streams::upgrade_request(std::string_view path, std::string_view body) const {
-  return fmt::format(
-      "POST /v{}{} HTTP/1.1\r\nHost: docker\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n"
-      "Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{}",
-      client_.version_, path, body.size(), body);
+http::Request Streams::upgrade_request(std::string_view path, std::string body) const {
+  http::Request post = client_.request("POST", path);
+  post.headers = {
+      {"Connection", "Upgrade"}, {"Upgrade", "tcp"}, {"Content-Type", "application/json"}};
+  post.body = std::move(body);
+  return post;
 }
 
 Task<Result<Log>> Streams::logs(std::string container, LogQuery query, bool tty) {
@@ -103,12 +59,7 @@ Task<Result<Log>> Streams::logs(std::string container, LogQuery query, bool tty)
     const Duration since = query.since->time_since_epoch();
     path += fmt::format("&since={}.{:09}", since / 1s, (since % 1s).count());
   }
-  // In HTTP/1.1 each entry comes as a chunk. HTTP/1.0 has none, which suits Docker's own frames.
-  const std::string request =
-      fmt::format("GET /v{}{} HTTP/1.{}\r\nHost: docker\r\nConnection: close\r\n\r\n",
-                  client_.version_, path, tty ? 1 : 0);
-  const Framing framing = tty ? Framing::kChunked : Framing::kMultiplexed;
-  auto entries = co_await open(request, framing);
+  auto entries = co_await open(client_.request("GET", path), tty);
   if (!entries) co_return fail(entries.error());
   co_return Log(std::move(*entries), LogDecoder(query.timestamps, client_.drops_log_newlines_));
 }
@@ -131,7 +82,7 @@ Task<Result<Attachment>> Streams::attach(std::string container, Wiring wiring) {
   const std::string path =
       fmt::format("/containers/{}/attach?stream=1&stdout=1&stderr=1&stdin={}&detachKeys={}",
                   http::escape(container), wiring.input, http::escape(kDetachKeys));
-  auto attached = co_await open(upgrade_request(path, ""), framing_of(wiring));
+  auto attached = co_await open(upgrade_request(path, ""), wiring.tty);
   if (!attached) co_return attached;
   // Docker also attaches to a container that has exited, and waits for it to be started again. One
   // that still runs after the attachment will close it when it ends.
@@ -156,7 +107,7 @@ Task<Result<std::string>> Streams::create_command(std::string container,
 
 Task<Result<Attachment>> Streams::start_command(std::string id, Wiring wiring) {
   const std::string body = Json().set("Tty", wiring.tty).dump();
-  return open(upgrade_request("/exec/" + http::escape(id) + "/start", body), framing_of(wiring));
+  return open(upgrade_request("/exec/" + http::escape(id) + "/start", body), wiring.tty);
 }
 
 Task<Result<CommandState>> Streams::inspect_command(std::string id) {

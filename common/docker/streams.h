@@ -1,13 +1,12 @@
 // What flows to and from a container: its log, its standard streams, and those of a command in it.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "common/docker/log_decoder.h"
-#include "common/http/socket.h"
+#include "common/http/client.h"
 
 namespace minion::docker {
 
@@ -16,19 +15,18 @@ class Client;
 // One connection to Docker. Destroying it ends no process.
 class Attachment {
  public:
-  Attachment(std::unique_ptr<http::Socket> socket, std::string unread, Framing framing)
-      : socket_(std::move(socket)), unread_(std::move(unread)), decoder_(framing) {}
+  Attachment(http::ClientConnection connection, Framing framing)
+      : connection_(std::move(connection)), decoder_(framing) {}
 
   // Some output, or none at its end.
   Task<Result<std::vector<Output>>> read();
 
-  Task<Result<>> write(std::string input) { return socket_->write(std::move(input)); }
+  Task<Result<>> write(std::string input) { return connection_.write(std::move(input)); }
   // With a terminal, or a container whose input stays open, Docker then ends the output too.
-  void finish_input() { socket_->finish_writing(); }
+  void finish_input() { connection_.finish_writing(); }
 
  private:
-  std::unique_ptr<http::Socket> socket_;
-  std::string unread_;
+  http::ClientConnection connection_;
   OutputDecoder decoder_;
 };
 
@@ -89,8 +87,8 @@ class Streams {
   Task<Result<CommandState>> inspect_command(std::string id);
 
  private:
-  std::string upgrade_request(std::string_view path, std::string_view body) const;
-  Task<Result<Attachment>> open(std::string request, Framing framing);
+  http::Request upgrade_request(std::string_view path, std::string body) const;
+  Task<Result<Attachment>> open(http::Request request, bool tty);
   Task<Result<>> resize(std::string path, TerminalSize size);
 
   Client& client_;

@@ -1,5 +1,6 @@
 #include "common/http/client.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -13,6 +14,7 @@
 
 #include "common/base/log.h"
 #include "common/base/strings.h"
+#include "common/base/within.h"
 
 namespace minion::http {
 namespace {
@@ -21,6 +23,8 @@ namespace {
 constexpr std::size_t kHighWater = 256 * 1024;
 constexpr std::size_t kMostHeaders = 256;
 constexpr long kMostIdleConnections = 16;
+// The kernel's buffer in each direction, for a connection that is handed over.
+constexpr Bytes kHandedOverBuffers = kibibytes(64);
 
 // The kernel gives up on a quiet connection whose peer has vanished after 15 + 3 * 5 seconds.
 constexpr long kKeepaliveIdleSeconds = 15;
@@ -40,6 +44,10 @@ curl_socket_t open_socket(void* /*user*/, curlsocktype /*purpose*/, curl_sockadd
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &kKeepaliveProbes, sizeof kKeepaliveProbes);
   }
   return fd;
+}
+
+Failure no_answer_for(Duration timeout) {
+  return fail(Error{"no answer for " + format_duration(timeout), errno_code(ETIMEDOUT)});
 }
 
 // A set of connections, and the transfers that use them: one of libcurl's multi handles.
@@ -80,11 +88,14 @@ struct Client::Multi {
 // One request and its response. libcurl fills it from the loop, and a coroutine empties it.
 class Transfer {
  public:
-  Transfer(Client::Multi& multi, Request request)
+  enum class Mode { kRequest, kConnectOnly };
+
+  Transfer(Client::Multi& multi, Request request, Mode mode = Mode::kRequest)
       : pool_(multi.usable_pool()), request_(std::move(request)), easy_(curl_easy_init()) {
     invariant(easy_ != nullptr, "there is memory for a request");
     configure_request();
     configure_connection(multi.options);
+    if (mode == Mode::kConnectOnly) set(CURLOPT_CONNECT_ONLY, 1L);
     pool_->count_transfer(1);
     if (!outcome_) curl_multi_add_handle(pool_->handle, easy_);
   }
@@ -103,6 +114,17 @@ class Transfer {
                has_head_ ? std::to_string(head_.status) : "no answer");
     if (has_head_) co_return Result<>();
     co_return *outcome_ ? fail("the connection closed before an answer") : *outcome_;
+  }
+
+  // For Mode::kConnectOnly. libcurl closes its own descriptor, so the caller gets a duplicate.
+  Task<Result<Fd>> await_connection() {
+    while (!outcome_) co_await await_progress();
+    if (!*outcome_) co_return fail(outcome_->error());
+    curl_socket_t connected = CURL_SOCKET_BAD;
+    curl_easy_getinfo(easy_, CURLINFO_ACTIVESOCKET, &connected);
+    Fd duplicate(fcntl(connected, F_DUPFD_CLOEXEC, 0));
+    if (!duplicate) co_return fail_errno("cannot take over a connection");
+    co_return duplicate;
   }
 
   Task<Result<std::string>> read() {
@@ -247,8 +269,7 @@ class Transfer {
     if (request_.timeout > 0s) {
       silence.after(request_.timeout, [this] {
         pool_->suspect = true;
-        end(fail(Error{.message = "no answer for " + format_duration(request_.timeout),
-                       .code = errno_code(ETIMEDOUT)}));
+        end(no_answer_for(request_.timeout));
       });
     }
     co_await progress_.wait();
@@ -393,6 +414,29 @@ Task<Result<Stream>> Client::open(Request request) {
   const auto answered = co_await transfer->await_head();
   if (!answered) co_return fail(answered.error());
   co_return Stream(std::move(transfer));
+}
+
+Task<Result<ClientConnection>> Client::open_connection(Request request) {
+  if (!request.url.starts_with("http://") || !multi_->options.proxy_url.empty()) {
+    co_return fail("a connection with TLS or a proxy cannot be handed over");
+  }
+  auto transfer = std::make_unique<Transfer>(*multi_, request, Transfer::Mode::kConnectOnly);
+  auto connected = co_await transfer->await_connection();
+  transfer.reset();
+  if (!connected) co_return fail(connected.error());
+  limit_buffers(connected->get(), kHandedOverBuffers);
+
+  ClientConnection connection(multi_->loop, std::move(*connected));
+  std::optional<Result<>> answered;
+  if (request.timeout > 0s) {
+    answered = co_await within(multi_->loop, request.timeout, connection.send_request(request));
+  } else {
+    answered = co_await connection.send_request(request);
+  }
+  if (!answered) co_return no_answer_for(request.timeout);
+  if (!*answered) co_return fail(answered->error());
+  log::debug("{} {}: {}", request.method, request.url, connection.response().status);
+  co_return connection;
 }
 
 Task<Result<Response>> Client::send(Request request) {

@@ -11,6 +11,7 @@
 
 #include "common/base/task.h"
 #include "common/base/units.h"
+#include "common/http/client_connection.h"
 #include "common/http/message.h"
 
 namespace minion::http {
@@ -23,7 +24,7 @@ struct Request {
   // How long the server may stay silent: before its headers, and between pieces of its body.
   // Zero waits for ever.
   Duration timeout = 30s;
-  Bytes max_body = mebibytes(64);  // For send().
+  Bytes max_body = mebibytes(64);  // The longest body that is read into a Response.
 };
 
 struct TlsOptions {
@@ -82,7 +83,12 @@ class Client {
   // Ends when the headers have come.
   Task<Result<Stream>> open(Request request);
 
-  // For new connections.
+  // Sends the request on a new connection, and hands that over when the headers have come. It is
+  // for a request that upgrades, and for a body whose chunks mean something to the caller. The
+  // timeout applies only until then. TLS and proxies are not supported.
+  Task<Result<ClientConnection>> open_connection(Request request);
+
+  // Applies to new connections.
   void set_tls(TlsOptions tls);
 
  private:

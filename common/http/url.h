@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "common/base/result.h"
+
 namespace minion::http {
 
 struct Url {
@@ -14,6 +16,9 @@ struct Url {
   std::string authority() const { return host + ":" + port; }
   std::string str() const { return scheme + "://" + authority() + target; }
 };
+
+// Takes an absolute HTTP or HTTPS URL. Its path stays as it is written.
+Result<Url> parse_url(const std::string& text);
 
 // Where a reference, such as that of a Location header, leads from `base`. A user's name and a
 // fragment are dropped. Gives nothing unless the result is an HTTP or HTTPS URL.

@@ -76,14 +76,22 @@ bool run_recordio(std::string_view input) {
   return !records.items.empty();
 }
 
-// Standard output, standard error, and the log that a client would get.
+// Standard output, standard error, and the log that a client would get. The pieces of a terminal's
+// log are those of a chunked body.
 template <docker::Framing kFraming>
 Decoded<std::string> decode_output(const std::vector<std::string_view>& pieces) {
+  http::ResponseDecoder response;
+  const auto head = response.feed(kFraming == docker::Framing::kNone
+                                      ? "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+                                      : "HTTP/1.1 101 UPGRADED\r\n\r\n");
+  invariant(head && response.has_head(), "the head of a response is understood");
   docker::OutputDecoder decoder(kFraming);
   docker::LogDecoder log(/*timestamps=*/true, /*restore_newlines=*/true);
   Decoded<std::string> decoded{{"", "", ""}};
   for (const std::string_view piece : pieces) {
-    const auto outputs = decoder.feed(piece);
+    auto body = response.feed(piece);
+    if (!body) return {.failed = true};
+    const auto outputs = decoder.feed_body(std::move(*body));
     if (!outputs) return {.failed = true};
     for (const docker::Output& output : *outputs) {
       invariant(!output.bytes.empty(), "no piece of output is empty");
@@ -97,7 +105,7 @@ Decoded<std::string> decode_output(const std::vector<std::string_view>& pieces) 
 bool run_docker(std::string_view input) {
   const auto json = Json::parse(input);
   if (!json) {
-    decode_both_ways(input, decode_output<docker::Framing::kChunked>);
+    decode_both_ways(input, decode_output<docker::Framing::kNone>);
     return !decode_both_ways(input, decode_output<docker::Framing::kMultiplexed>).failed;
   }
   docker::decode_event(*json);
@@ -179,6 +187,7 @@ Target docker_target() {
           {as_frame(1, "2026-01-02T03:04:05.000000006Z out\n") +
                as_frame(2, "2026-01-02T03:04:05.000000007Z a long") +
                as_frame(2, "2026-01-02T03:04:05.000000007Z  line\n"),
+           "7\r\n1Z out\n\r\n3\r\n2Z \r\n0\r\n\r\n",
            R"({"Id":"c","Name":"/n","Names":["/n"],"Created":"2026-01-02T03:04:05.6Z","State":
                {"Status":"exited","Pid":1,"ExitCode":137,"FinishedAt":"0001-01-01T00:00:00Z"},
                "Config":{"Labels":{"minion.attempt":"1"}}})"}};

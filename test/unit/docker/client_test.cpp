@@ -107,7 +107,9 @@ TEST_F(DockerClient, ALogsTailHasFramesUnlessItIsATerminals) {
   Streams streams(client);
   always(200, std::string("\1\0\0\0\0\0\0\0061Z one\2\0\0\0\0\0\0\0062Z two", 28));
   EXPECT_EQ(run(streams.log_tail("a", false, 80, 5)), "netwo");
-  always(200, "8\r\n1Z one\r\n\r\n0\r\n\r\n");
+  server.handler = [](const std::string& /*request*/) {
+    return Reply{200, "8\r\n1Z one\r\n\r\n0\r\n\r\n", /*chunked=*/true};
+  };
   EXPECT_EQ(run(streams.log_tail("a", true, 80, 100)), "one\r\n");
 }
 

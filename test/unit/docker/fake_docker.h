@@ -23,6 +23,7 @@ class FakeDocker {
   struct Reply {
     int status = 200;
     std::string body;
+    bool chunked = false;  // The body is written as chunks already.
   };
   // Takes "GET /version". A request that gets no reply is held until answer_held().
   using Handler = std::function<std::optional<Reply>(const std::string& request)>;
@@ -73,9 +74,11 @@ class FakeDocker {
   }
 
   static void answer(const Connection& connection, const Reply& reply) {
-    const auto text =
-        fmt::format("HTTP/1.1 {} X\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{}",
-                    reply.status, reply.body.size(), reply.body);
+    const std::string framing = reply.chunked
+                                    ? "Transfer-Encoding: chunked"
+                                    : fmt::format("Content-Length: {}", reply.body.size());
+    const auto text = fmt::format("HTTP/1.1 {} X\r\nConnection: close\r\n{}\r\n\r\n{}",
+                                  reply.status, framing, reply.body);
     invariant(write_all(connection.fd.get(), text).has_value(), "a reply fits the socket");
     shutdown(connection.fd.get(), SHUT_WR);
   }

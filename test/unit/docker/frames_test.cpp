@@ -39,21 +39,21 @@ TEST(OutputDecoder, FailsForGoodOnWhatIsNoFrame) {
   }
 }
 
-TEST(OutputDecoder, TakesChunksForFrames) {
-  OutputDecoder decoder(Framing::kChunked);
+TEST(OutputDecoder, TakesATerminalsChunksForFrames) {
+  http::ResponseDecoder response;
+  ASSERT_TRUE(response.feed("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"));
+  OutputDecoder decoder(Framing::kNone);
   std::string seen;
   for (const char byte : "3\r\na\r\n\r\nA\r\n0123456789\r\n0\r\n\r\n"s) {
-    const auto pieces = decoder.feed(std::string(1, byte));
+    const auto pieces = decoder.feed_body(response.feed(std::string(1, byte)).value());
     ASSERT_TRUE(test::succeeded(pieces));
     for (const Output& piece : *pieces) {
       seen += (piece.begins_frame ? "[" : "") + piece.bytes + (piece.ends_frame ? "]" : "");
+      EXPECT_EQ(decoder.between_frames(), piece.ends_frame);
     }
   }
   EXPECT_EQ(seen, "[a\r\n][0123456789]");
   EXPECT_TRUE(decoder.between_frames());
-  for (const char* bytes : {"text\r\n", "ffffffffffffffff"}) {
-    EXPECT_FALSE(OutputDecoder(Framing::kChunked).feed(bytes));
-  }
 }
 
 TEST(OutputDecoder, GivesTheSameStreamsHoweverTheBytesAreCut) {
