@@ -38,7 +38,7 @@ class PlainExecutor final : public Daemon {
     return {};
   }
 
-  Json report() const override { return node_->report(nullptr, {}); }
+  contract::DaemonReport report() const override { return node_->report(nullptr, {}); }
   void reload() override { node_->static_source().reload(); }
   void stop() override {
     log::info("stopping; pods are left running");

@@ -4,9 +4,9 @@
 #include <memory>
 #include <string>
 
-#include "common/base/daemon.h"
 #include "common/base/loop.h"
 #include "common/base/node_options.h"
+#include "common/contract/daemon.h"
 #include "executor/options.h"
 
 namespace minion::executor {

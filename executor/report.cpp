@@ -5,9 +5,12 @@
 namespace minion::executor {
 namespace {
 
-Json connection_report(bool connected, const std::string& address, const std::string& problem) {
-  const char* state = !problem.empty() ? "unavailable" : connected ? "connected" : "connecting";
-  return Json::object({{"state", state}, {"address", address}, {"problem", problem}});
+using contract::ConnectionState;
+
+contract::ConnectionReport connection_report(bool connected, const std::string& address,
+                                             const std::string& problem) {
+  if (!problem.empty()) return {ConnectionState::kUnavailable, address, problem};
+  return {connected ? ConnectionState::kConnected : ConnectionState::kConnecting, address};
 }
 
 // What `kubectl get pods` would show in place of the phase.
@@ -21,36 +24,28 @@ std::string shown_reason(const PodWorker& worker) {
   return "";
 }
 
-Json pod_report(const PodWorker& worker) {
+contract::PodReport pod_report(const PodWorker& worker) {
   const DesiredPod& desired = worker.desired();
   const kube::PodStatus& status = worker.status();
-  int containers = 0;
-  int ready = 0;
-  int restarts = 0;
+  contract::PodReport report{.ns = desired.pod->meta.ns,
+                             .name = desired.pod->meta.name,
+                             .uid = desired.pod->meta.uid,
+                             .phase = status.phase,
+                             .reason = shown_reason(worker),
+                             .is_static = desired.is_static,
+                             .task = desired.task,
+                             .ip = status.pod_ip};
   for (const kube::Container& spec : desired.pod->spec.containers) {
     const kube::ContainerStatus* container = status.find_container(spec.name);
-    if (container != nullptr) restarts += container->restart_count;
+    if (container != nullptr) report.restarts += container->restart_count;
     if (spec.role == kube::Container::Role::kInit) continue;
-    ++containers;
-    if (container != nullptr && container->ready) ++ready;
+    ++report.containers;
+    if (container != nullptr && container->ready) ++report.ready_containers;
   }
-  const auto port_report = [](const kube::ContainerPort& port) {
-    return Json::object({{"protocol", port.protocol},
-                         {"containerPort", port.container_port},
-                         {"hostPort", port.host_port}});
-  };
-  return Json::object({{"namespace", desired.pod->meta.ns},
-                       {"name", desired.pod->meta.name},
-                       {"uid", desired.pod->meta.uid.str()},
-                       {"phase", to_string(status.phase)},
-                       {"reason", shown_reason(worker)},
-                       {"ready", ready},
-                       {"containers", containers},
-                       {"restarts", restarts},
-                       {"static", desired.is_static},
-                       {"task", desired.task.str()},
-                       {"ip", status.pod_ip},
-                       {"ports", Json::array_of(desired.ports, port_report)}});
+  for (const kube::ContainerPort& port : desired.ports) {
+    report.ports.push_back({port.protocol, port.container_port, port.host_port});
+  }
+  return report;
 }
 
 std::vector<const PodWorker*> workers_by_name(const PodManager* pod_manager) {
@@ -85,28 +80,24 @@ std::vector<std::string> list_problems(const ReportSources& sources) {
 
 }  // namespace
 
-Json executor_report(const ReportSources& sources) {
-  const Json unused = Json::object({{"state", "unused"}, {"address", ""}, {"problem", ""}});
-  const Json runtime = sources.runtime.report();
-  const AgentConnection* agent = sources.agent;
-  const ApiConnection* api = sources.api;
-  const Json connections = Json::object(
-      {{"mesos", agent == nullptr
-                     ? unused
-                     : connection_report(agent->subscribed(), agent->self().agent_endpoint,
-                                         agent->problem())},
-       {"apiServer",
-        api == nullptr
-            ? unused
-            : connection_report(api->pods.synced(), api->client.config().server, api->problem())},
-       {"docker", runtime["docker"]}});
-  return Json::object(
-      {{"problems", list_problems(sources)},
-       {"node", sources.node_name},
-       {"connections", connections},
-       {"cgroup", runtime["cgroup"]},
-       {"pods", Json::array_of(workers_by_name(sources.pod_manager),
-                               [](const PodWorker* worker) { return pod_report(*worker); })}});
+contract::DaemonReport executor_report(const ReportSources& sources) {
+  contract::ExecutorReport report{.node = sources.node_name,
+                                  .mesos = {ConnectionState::kUnused},
+                                  .api_server = {ConnectionState::kUnused},
+                                  .runtime = sources.runtime.report()};
+  if (const AgentConnection* agent = sources.agent) {
+    report.mesos =
+        connection_report(agent->subscribed(), agent->self().agent_endpoint, agent->problem());
+  }
+  if (const ApiConnection* api = sources.api) {
+    report.api_server =
+        connection_report(api->pods.synced(), api->client.config().server, api->problem());
+  }
+  for (const PodWorker* worker : workers_by_name(sources.pod_manager)) {
+    report.pods.push_back(pod_report(*worker));
+  }
+  const bool ready = report.runtime.connection.state != ConnectionState::kConnecting;
+  return {ready, list_problems(sources), std::move(report)};
 }
 
 }  // namespace minion::executor

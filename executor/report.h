@@ -1,6 +1,7 @@
 // The executor's share of `minion status`.
 #pragma once
 
+#include "common/contract/report.h"
 #include "executor/mesos/agent_connection.h"
 #include "executor/pods/pod_manager.h"
 
@@ -17,6 +18,6 @@ struct ReportSources {
   std::vector<std::string> other_problems;  // Empty ones are left out.
 };
 
-Json executor_report(const ReportSources& sources);
+contract::DaemonReport executor_report(const ReportSources& sources);
 
 }  // namespace minion::executor

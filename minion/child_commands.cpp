@@ -2,7 +2,7 @@
 #include "minion/commands.h"
 #include "minion/run_options.h"
 #include "minion/status/metrics.h"
-#include "minion/supervisor/hosting.h"
+#include "minion/supervisor/daemon_main.h"
 
 namespace minion {
 namespace {
@@ -14,7 +14,7 @@ int child_command(supervisor::Role role, FlagSet flags, const Arguments& argumen
   add_verbosity_flag(flags, "v", "3 or more is the same as --log-level=debug.");
   tolerate_run_flags(flags);
   if (const auto parsed = flags.parse_or_exit_code(arguments); !parsed) return parsed.error();
-  return supervisor::host(role, [&](Loop& loop, Daemon::OnExit on_exit) {
+  return supervisor::run_daemon(role, [&](Loop& loop, Daemon::OnExit on_exit) {
     return start(loop, std::move(options), std::move(on_exit));
   });
 }

@@ -9,6 +9,7 @@
 #include "logrotate/reader.h"
 #include "minion/commands.h"
 #include "minion/run_options.h"
+#include "minion/status/instance.h"
 #include "minion/status/socket.h"
 #include "minion/supervisor/supervisor.h"
 
@@ -20,11 +21,12 @@ Result<std::string> find_root_directory(const NodeOptions& node) {
   const auto instances = status::ask_instances(node.runtime_dir);
   if (!instances) return fail(instances.error());
   std::vector<std::string> choices;
-  for (const Json& instance : *instances) {
-    if (!instance["rootDir"]) {
-      return fail("{}; or give its --root-dir", join(instance["problems"].strings(), "; "));
+  for (const Json& answer : *instances) {
+    const status::Instance instance = status::decode_instance(answer);
+    if (instance.state == status::InstanceState::kUnreachable) {
+      return fail("{}; or give its --root-dir", join(instance.problems, "; "));
     }
-    choices.push_back(instance["rootDir"].string());
+    choices.push_back(instance.root_dir);
   }
   if (choices.size() <= 1) return choices.empty() ? node.root_dir : choices.front();
   return fail("{} minions are running; choose one with --root-dir={}", choices.size(),

@@ -24,8 +24,12 @@ int metrics_command(const Arguments& arguments) {
   Metrics metrics;
   metrics.add("minion_instances", "The minions on this host.",
               static_cast<double>(instances->size()));
-  for (const Json& instance : *instances) {
-    if (instances->size() > 1) metrics.set_common_labels({{"supervisor", instance["pid"].dump()}});
+  for (const Json& answer : *instances) {
+    const status::Instance instance = status::decode_instance(answer);
+    if (instances->size() > 1) {
+      const std::string pid = instance.pid > 0 ? std::to_string(instance.pid) : "null";
+      metrics.set_common_labels({{"supervisor", pid}});
+    }
     status::add_metrics(metrics, instance);
   }
   return write_all(STDOUT_FILENO, metrics.text()) ? 0 : kExitFailure;

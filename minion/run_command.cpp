@@ -11,7 +11,7 @@
 #include "common/mesos/executor_api.h"
 #include "minion/commands.h"
 #include "minion/run_options.h"
-#include "minion/status/instance.h"
+#include "minion/status/describe.h"
 #include "minion/status/socket.h"
 #include "minion/supervisor/background.h"
 #include "minion/supervisor/root_lock.h"
@@ -149,15 +149,15 @@ void RunningMinion::on_milestone(Supervisor::Milestone milestone) {
 }
 
 Json RunningMinion::describe() const {
-  status::Instance instance{.pid = getpid(),
-                            .root_dir = root_dir_,
-                            .under_mesos = under_mesos(),
-                            .started_at = started_at_,
-                            .stopping = supervisor_->supervision().ending()};
+  status::SupervisorSnapshot snapshot{.pid = getpid(),
+                                      .root_dir = root_dir_,
+                                      .under_mesos = under_mesos(),
+                                      .started_at = started_at_,
+                                      .stopping = supervisor_->supervision().ending()};
   for (const supervisor::Child& child : supervisor_->supervision().children()) {
-    instance.processes.push_back({child, supervisor_->observed(child.role)});
+    snapshot.children.push_back({child, supervisor_->observed(child.role)});
   }
-  return status::describe(instance, Clock::now());
+  return encode(status::describe(snapshot, Clock::now()));
 }
 
 int cannot_run(const Error& error) {

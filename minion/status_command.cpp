@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include <algorithm>
+#include <map>
 
 #include "common/base/process.h"
 #include "common/base/strings.h"
@@ -25,28 +25,36 @@ int status_command(const Arguments& arguments) {
   tolerate_run_flags(flags);
   if (const auto parsed = flags.parse_or_exit_code(arguments); !parsed) return parsed.error();
 
-  auto instances = status::ask_instances(node.runtime_dir);
-  if (!instances) {
-    fmt::print(stderr, "minion status: {}\n", instances.error().message);
+  auto answers = status::ask_instances(node.runtime_dir);
+  if (!answers) {
+    fmt::print(stderr, "minion status: {}\n", answers.error().message);
     return kExitFailure;
   }
-  std::sort(instances->begin(), instances->end(),
-            [](const Json& a, const Json& b) { return a["rootDir"].text() < b["rootDir"].text(); });
+  // The answers are kept for --json, since a newer minion may have members that this one lacks.
+  std::multimap<std::string, std::pair<status::Instance, Json>> by_root_dir;
+  for (Json& answer : *answers) {
+    const status::Instance instance = status::decode_instance(answer);
+    by_root_dir.emplace(instance.root_dir, std::pair(instance, std::move(answer)));
+  }
 
+  Json list = Json::array();
   std::string text;
+  bool healthy = true;
+  for (const auto& [root_dir, entry] : by_root_dir) {
+    const auto& [instance, answer] = entry;
+    list.push(answer);
+    text += (text.empty() ? "" : "\n\n") + status::render(instance);
+    healthy = healthy && instance.healthy();
+  }
   if (json) {
-    const Json all = Json::array_of(*instances, [](const Json& instance) { return instance; });
-    text = std::string(trim(Json::object({{"instances", all}}).dump_indented())) + "\n";
-  } else if (instances->empty()) {
+    text = std::string(trim(Json::object({{"instances", list}}).dump_indented())) + "\n";
+  } else if (by_root_dir.empty()) {
     text = fmt::format("No minion is running with the runtime directory {}.\n", node.runtime_dir);
-  } else {
-    for (const Json& each : *instances) text += (text.empty() ? "" : "\n\n") + status::render(each);
   }
   if (!write_all(STDOUT_FILENO, text)) return kExitFailure;
 
-  if (instances->empty()) return kExitNotRunning;
-  const auto healthy = [](const Json& instance) { return instance["healthy"].boolean(); };
-  return std::all_of(instances->begin(), instances->end(), healthy) ? 0 : kExitFailure;
+  if (by_root_dir.empty()) return kExitNotRunning;
+  return healthy ? 0 : kExitFailure;
 }
 
 }  // namespace minion

@@ -62,16 +62,20 @@ class Proxy : public Daemon {
     return try_again_in(kLockInterval);
   }
 
-  Json report() const override {
-    const char* const state = !lock_ && config_               ? "standby"
-                              : server_ && server_->serving() ? "serving"
-                                                              : "starting";
-    return Json::object({{"problems", server_ ? Json(server_->problems()) : Json::array()},
-                         {"mode", mode_name()},
-                         {"state", state},
-                         {"services", server_ ? server_->list_services() : Json::array()},
-                         {"serviceCount", server_ ? server_->service_count() : 0},
-                         {"routeChanges", server_ ? server_->route_changes() : 0}});
+  contract::DaemonReport report() const override {
+    using contract::ProxyState;
+    contract::ProxyReport proxy{.mode = mode_name(), .state = ProxyState::kStarting};
+    if (!lock_ && config_) proxy.state = ProxyState::kStandby;
+    std::vector<std::string> problems;
+    if (server_) {
+      if (server_->serving()) proxy.state = ProxyState::kServing;
+      proxy.services = server_->list_services();
+      proxy.service_count = static_cast<std::int64_t>(server_->service_count());
+      proxy.route_changes = static_cast<std::int64_t>(server_->route_changes());
+      problems = server_->problems();
+    }
+    const bool ready = proxy.state != ProxyState::kStarting;
+    return {ready, std::move(problems), std::move(proxy)};
   }
 
   // Services are watched, and the client follows its kubeconfig by itself.

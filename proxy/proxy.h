@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "common/base/daemon.h"
 #include "common/base/flags.h"
 #include "common/base/loop.h"
 #include "common/base/node_options.h"
+#include "common/contract/daemon.h"
 #include "proxy/address.h"
 
 namespace minion::proxy {

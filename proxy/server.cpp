@@ -42,18 +42,17 @@ void log_local_pods(const Slice* slice, const Slice* other, std::string_view new
   }
 }
 
-Json encode_served(const Model::Served& served) {
+contract::ServiceReport service_report(const Model::Served& served) {
   const Backends& backends = served.route->backends;
-  Json listed = Json::array();
+  contract::ServiceReport report{.ns = served.service->meta.ns,
+                                 .name = served.service->meta.name,
+                                 .address = served.frontend.address.str(),
+                                 .protocol = std::string(to_string(served.frontend.protocol)),
+                                 .backend_count = std::ssize(backends)};
   for (std::size_t i = 0; i < std::min(backends.size(), kMostBackendsListed); ++i) {
-    listed.push(backends[i].str());
+    report.backends.push_back(backends[i].str());
   }
-  return Json::object({{"namespace", served.service->meta.ns},
-                       {"name", served.service->meta.name},
-                       {"address", served.frontend.address.str()},
-                       {"protocol", to_string(served.frontend.protocol)},
-                       {"backends", std::move(listed)},
-                       {"backendCount", backends.size()}});
+  return report;
 }
 
 }  // namespace
@@ -142,8 +141,10 @@ std::vector<std::string> Server::problems() const {
   return list;
 }
 
-Json Server::list_services() const {
-  return Json::array_of(model_.served(kMostListed), encode_served);
+std::vector<contract::ServiceReport> Server::list_services() const {
+  std::vector<contract::ServiceReport> list;
+  for (const auto& served : model_.served(kMostListed)) list.push_back(service_report(served));
+  return list;
 }
 
 }  // namespace minion::proxy

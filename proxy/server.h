@@ -20,7 +20,7 @@ class Server {
   std::vector<std::string> problems() const;
   std::size_t service_count() const { return model_.service_count(); }
   std::size_t route_changes() const { return route_changes_; }
-  Json list_services() const;
+  std::vector<contract::ServiceReport> list_services() const;
 
  private:
   void find_host();

@@ -31,8 +31,11 @@ std::string cell(JsonView value) {
 }
 
 std::string age(JsonView value) {
-  if (!value) return "";
-  const std::int64_t seconds = value.integer();
+  return value ? age(std::chrono::seconds(value.integer())) : "";
+}
+
+std::string age(std::chrono::seconds time) {
+  const std::int64_t seconds = time.count();
   if (seconds < 60) return fmt::format("{}s", seconds);
   if (seconds < 3600) return fmt::format("{}m{}s", seconds / 60, seconds % 60);
   if (seconds < 86400) return fmt::format("{}h{}m", seconds / 3600, seconds % 3600 / 60);

@@ -47,11 +47,13 @@ class MesosExecutor final : public Daemon {
     return {};
   }
 
-  Json report() const override {
-    Json report = node_->report(&*agent_, {joining_.problem(), task_store_.problem(),
-                                           certificates_ ? certificates_->problem() : ""});
-    if (certificates_ && certificates_->expiry()) {
-      report.set("certificateExpiry", format_time(*certificates_->expiry()));
+  contract::DaemonReport report() const override {
+    contract::DaemonReport report = node_->report(
+        &*agent_,
+        {joining_.problem(), task_store_.problem(), certificates_ ? certificates_->problem() : ""});
+    if (certificates_) {
+      std::get<contract::ExecutorReport>(report.details).certificate_expiry =
+          certificates_->expiry();
     }
     return report;
   }

@@ -117,7 +117,8 @@ void Node::sync() {
   on_synced_();
 }
 
-Json Node::report(const AgentConnection* agent, std::vector<std::string> other_problems) const {
+contract::DaemonReport Node::report(const AgentConnection* agent,
+                                    std::vector<std::string> other_problems) const {
   if (server_) other_problems.push_back(server_->problem());
   if (network_) {
     for (std::string& problem : network_->problems()) other_problems.push_back(std::move(problem));

@@ -32,7 +32,8 @@ class Node {
   const ApiConnection* api() const { return api_.get(); }
   const PodManager* pod_manager() const { return pod_manager_.get(); }
 
-  Json report(const AgentConnection* agent, std::vector<std::string> other_problems) const;
+  contract::DaemonReport report(const AgentConnection* agent,
+                                std::vector<std::string> other_problems) const;
 
  private:
   Node(Loop& loop, Options options, TaskStore* task_store, Callback on_synced);

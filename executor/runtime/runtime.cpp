@@ -61,7 +61,7 @@ class DockerRuntime final : public Runtime {
   State state() const override { return state_; }
   std::string problem() const override { return trouble_.problem(); }
   std::string version() const override { return "docker://" + info_.version; }
-  Json report() const override;
+  contract::RuntimeReport report() const override;
   std::vector<kube::Uid> pods() const override { return cache_.pods(); }
   std::vector<Container> containers(const kube::Uid& pod) const override {
     return cache_.containers(pod);
@@ -123,7 +123,7 @@ class DockerRuntime final : public Runtime {
   ContainerCache cache_;
 
   State state_ = State::kStarting;
-  std::string_view docker_state_ = "connecting";
+  contract::ConnectionState docker_state_ = contract::ConnectionState::kConnecting;
   log::Trouble trouble_{"running containers"};
   Backoff backoff_{100ms, 5s};
   bool swept_ = false;
@@ -156,7 +156,7 @@ Task<> DockerRuntime::connect_and_follow() {
   const auto info = co_await docker_.connect();
   if (!info) co_return lose_docker(info.error());
   info_ = *info;
-  docker_state_ = "connected";
+  docker_state_ = contract::ConnectionState::kConnected;
   if (const auto placed = place_containers(); !placed) {
     co_return enter(State::kUnfit, placed.error().message);
   }
@@ -257,7 +257,7 @@ Task<> DockerRuntime::refresh_after_event(ContainerId id) {
 }
 
 void DockerRuntime::lose_docker(const Error& cause) {
-  docker_state_ = "unavailable";
+  docker_state_ = contract::ConnectionState::kUnavailable;
   enter(State::kUnavailable, describe_outage(options_, cause));
 }
 
@@ -295,27 +295,21 @@ void DockerRuntime::forget(const Record& record) {
   }
 }
 
-Json DockerRuntime::report() const {
-  Json cgroup = Json::object({{"path", site_.placement.cgroup},
-                              {"version", ""},
-                              {"driver", info_.cgroup_driver},
-                              {"contained", site_.placement.contained()}});
+contract::RuntimeReport DockerRuntime::report() const {
+  contract::CgroupReport cgroup{.path = site_.placement.cgroup,
+                                .driver = info_.cgroup_driver,
+                                .contained = site_.placement.contained()};
   if (const auto& tree = containment_.tree()) {
-    cgroup.set("version", to_string(tree->layout().version));
+    cgroup.version = to_string(tree->layout().version);
     cgroups::Usage usage;
     if (site_.placement.contained()) usage = read_usage(tree->layout(), site_.placement.cgroup);
-    const auto count = [](const auto& amount) { return amount ? Json(amount->count) : Json(); };
-    const Json seconds =
-        usage.cpu ? Json(std::chrono::duration<double>(*usage.cpu).count()) : Json();
-    cgroup.set("memoryBytes", count(usage.memory))
-        .set("memoryLimitBytes", count(usage.memory_limit))
-        .set("cpuSeconds", seconds)
-        .set("cpuLimitMillicpu", count(usage.cpu_limit));
+    cgroup.memory = usage.memory;
+    cgroup.memory_limit = usage.memory_limit;
+    cgroup.cpu_time = usage.cpu;
+    cgroup.cpu_limit = usage.cpu_limit;
   }
-  const Json docker = Json::object({{"state", docker_state_},
-                                    {"address", options_.docker_endpoint},
-                                    {"problem", state_ == State::kUnavailable ? problem() : ""}});
-  return Json::object({{"docker", docker}, {"cgroup", cgroup}});
+  return {{docker_state_, options_.docker_endpoint, state_ == State::kUnavailable ? problem() : ""},
+          cgroup};
 }
 
 Task<Result<std::optional<Image>>> DockerRuntime::find_image(std::string name) {

@@ -9,6 +9,7 @@
 
 #include "common/base/flags.h"
 #include "common/base/task.h"
+#include "common/contract/report.h"
 #include "common/docker/credentials.h"
 #include "executor/runtime/container.h"
 #include "executor/runtime/instance.h"
@@ -54,8 +55,7 @@ class Runtime {
   virtual std::string problem() const = 0;  // With its remedy. Empty when ready.
   virtual std::string version() const = 0;  // "docker://20.10.24"
 
-  // {"docker": ..., "cgroup": ...}, for `minion status`.
-  virtual Json report() const = 0;
+  virtual contract::RuntimeReport report() const = 0;
 
   // What there is. A call below has changed these by the time that it ends, even if it failed.
   virtual std::vector<kube::Uid> pods() const = 0;

@@ -7,6 +7,7 @@
 
 #include "common/base/strings.h"
 #include "minion/doctor/checks.h"
+#include "minion/status/instance.h"
 #include "minion/status/socket.h"
 #include "static-pods/source.h"
 
@@ -35,11 +36,12 @@ std::set<HostPort> bound_ports() {
 
 // Whether a running minion has this pod, which is then the likely holder of its own ports.
 bool is_running(const std::vector<Json>& instances, const kube::Pod& pod) {
-  for (const Json& instance : instances) {
-    for (const JsonView each : instance["pods"].items()) {
-      if (each["static"].boolean() && each["phase"].text() == "Running" &&
-          each["namespace"].text() == pod.meta.ns &&
-          each["name"].text() == pod.meta.name + "-" + instance["node"].string()) {
+  for (const Json& answer : instances) {
+    const auto executor = status::decode_instance(answer).executor;
+    if (!executor) continue;
+    for (const contract::PodReport& each : executor->pods) {
+      if (each.is_static && each.phase == kube::Phase::kRunning && each.ns == pod.meta.ns &&
+          each.name == pod.meta.name + "-" + executor->node) {
         return true;
       }
     }

@@ -1,149 +1,144 @@
 #include "minion/status/instance.h"
 
-#include <algorithm>
+#include <array>
 
-#include "common/base/process.h"
+#include "common/base/enums.h"
 
 namespace minion::status {
 namespace {
 
-using supervisor::Role;
-using supervisor::State;
-
-// Never 0, which a careless script would hand to kill.
-Json pid_or_null(pid_t pid) {
-  return pid > 0 ? Json(pid) : Json();
+// A pid or a signal. It is never 0, which a careless script would hand to kill.
+Json null_if_zero(int number) {
+  return number > 0 ? Json(number) : Json();
 }
 
-Json describe_exit(const Process& process) {
-  const auto& exit = process.child.last_exit;
+Json encode_seconds(std::optional<std::chrono::seconds> time) {
+  return time ? Json(time->count()) : Json();
+}
+
+std::optional<std::chrono::seconds> decode_seconds(JsonView json) {
+  return json ? std::optional(std::chrono::seconds(json.integer())) : std::nullopt;
+}
+
+Json encode_exit(const std::optional<LastExit>& exit) {
   if (!exit) return {};
   return Json::object({{"code", exit->code},
-                       {"signal", exit->signal != 0 ? Json(exit->signal) : Json()},
-                       {"reason", exit->str()},
-                       {"message", process.observed.last_words},
-                       {"time", format_time(process.observed.exited_at)}});
+                       {"signal", null_if_zero(exit->signal)},
+                       {"reason", exit->reason},
+                       {"message", exit->message},
+                       {"time", format_time(exit->time)}});
 }
 
-Json describe_process(const Process& process, TimePoint now) {
-  const auto& [child, observed] = process;
-  const bool reported = !observed.report.empty();
-  return Json::object(
-      {{"name", to_string(child.role)},
-       {"pid", pid_or_null(observed.pid)},
-       {"state", to_string(child.state)},
-       {"restarts", child.restarts()},
-       {"uptimeSeconds", child.alive() ? Json((now - child.started_at) / 1s) : Json()},
-       {"lastExit", describe_exit(process)},
-       {"reportAgeSeconds", reported ? Json((now - observed.reported_at) / 1s) : Json()},
-       {"log", observed.log_path},
-       {"logBytesDropped", observed.log_dropped.count}});
+std::optional<LastExit> decode_exit(JsonView json) {
+  if (!json) return std::nullopt;
+  return LastExit{.code = static_cast<int>(json["code"].integer()),
+                  .signal = static_cast<int>(json["signal"].integer()),
+                  .reason = json["reason"].string(),
+                  .message = json["message"].string(),
+                  .time = parse_time(json["time"].text()).value_or(WallTime())};
 }
 
-// Completes "the executor ...", or is empty if all is well.
-std::string ailment(const Process& process, TimePoint now) {
-  constexpr int kFailuresWorthShowing = 3;
-  constexpr Duration kSilenceWorthShowing = 5s;
-  const auto& [child, observed] = process;
-  std::string last_exit = child.last_exit ? child.last_exit->str() : "";
-  if (!observed.last_words.empty()) last_exit += ": " + observed.last_words;
-  const std::string see_log = fmt::format("see 'minion logs {}'", to_string(child.role));
+Json encode_process(const Process& process) {
+  return Json::object({{"name", to_string(process.role)},
+                       {"pid", null_if_zero(process.pid)},
+                       {"state", to_string(process.state)},
+                       {"restarts", process.restarts},
+                       {"uptimeSeconds", encode_seconds(process.uptime)},
+                       {"lastExit", encode_exit(process.last_exit)},
+                       {"reportAgeSeconds", encode_seconds(process.report_age)},
+                       {"log", process.log},
+                       {"logBytesDropped", process.log_dropped.count}});
+}
 
-  switch (child.state) {
-    case State::kWaiting:
-      return fmt::format("is down, and about to be restarted; it {}; {}", last_exit, see_log);
-    case State::kStarting: return "is starting";
-    case State::kKilled: return "has been killed, and has not ended yet";
-    case State::kFailed:
-      return fmt::format("cannot run: {}; once that is mended, send the minion SIGHUP",
-                         observed.last_words);
-    case State::kRunning:
-      if (now - child.heard_at >= kSilenceWorthShowing) {
-        return fmt::format("has sent no heartbeat for {}s, and will be replaced if it stays silent",
-                           (now - child.heard_at) / 1s);
-      }
-      if (child.failures < kFailuresWorthShowing) return "";
-      return fmt::format("has failed {} times in a row; last it {}; {}", child.failures, last_exit,
-                         see_log);
-    case State::kStopping:
-    case State::kStopped: break;
+Result<Process> decode_process(JsonView json) {
+  const auto role = parse_enum(json["name"].text(), supervisor::Role::kProxy);
+  if (!role) return fail(role.error(), "a process's name");
+  const auto state = parse_enum(json["state"].text(), supervisor::State::kStopped);
+  if (!state) return fail(state.error(), "a process's state");
+  return Process{.role = *role,
+                 .pid = static_cast<pid_t>(json["pid"].integer()),
+                 .state = *state,
+                 .restarts = static_cast<int>(json["restarts"].integer()),
+                 .uptime = decode_seconds(json["uptimeSeconds"]),
+                 .last_exit = decode_exit(json["lastExit"]),
+                 .report_age = decode_seconds(json["reportAgeSeconds"]),
+                 .log = json["log"].string(),
+                 .log_dropped = Bytes(json["logBytesDropped"].integer())};
+}
+
+Result<Instance> try_decode_instance(JsonView json) {
+  const auto state = parse_enum(json["state"].text(), InstanceState::kUnreachable);
+  if (!state) return fail(state.error(), "state");
+  Instance instance{.pid = static_cast<pid_t>(json["pid"].integer()),
+                    .state = *state,
+                    .problems = json["problems"].strings(),
+                    .version = json["version"].string(),
+                    .under_mesos = json["mode"].text() == "mesos",
+                    .root_dir = json["rootDir"].string(),
+                    .uptime = std::chrono::seconds(json["uptimeSeconds"].integer())};
+  for (const JsonView item : json["processes"].items()) {
+    auto process = decode_process(item);
+    if (!process) return fail(process.error());
+    instance.processes.push_back(std::move(*process));
   }
-  return "";
+  if (json["connections"]) {
+    auto executor = contract::decode_executor_report(json);
+    if (!executor) return fail(executor.error());
+    instance.executor = std::move(*executor);
+  }
+  if (json["proxy"]) {
+    auto proxy = contract::decode_proxy_report(json["proxy"]);
+    if (!proxy) return fail(proxy.error());
+    instance.proxy = std::move(*proxy);
+  }
+  return instance;
 }
 
-void add_problems(const Process& process, JsonView report, TimePoint now,
-                  std::vector<std::string>& problems) {
-  const std::string_view name = to_string(process.child.role);
-  const auto add = [&](const std::string& problem) {
-    const auto covers = [&](const std::string& shown) {
-      return shown.find(problem) != std::string::npos;
-    };
-    if (problem.empty() || std::any_of(problems.begin(), problems.end(), covers)) return;
-    problems.push_back(fmt::format("{}: {}", name, problem));
-  };
-  if (const std::string wrong = ailment(process, now); !wrong.empty()) {
-    problems.push_back(fmt::format("the {} {}", name, wrong));
-  }
-  add(process.observed.log_problem);
-  // What troubled a process that has ended may not trouble the next one.
-  if (process.child.state != State::kRunning) return;
-  for (const auto& problem : report["problems"].strings()) add(problem);
-  for (const auto& [peer, connection] : report["connections"].members()) {
-    const std::string_view state = connection["state"].text();
-    if (state != "unavailable" && state != "connecting") continue;
-    const std::string problem = connection["problem"].string();
-    add(problem.empty() ? fmt::format("the {} connection is not up yet", peer_name(peer))
-                        : problem);
-  }
-}
-
-Json common_members(pid_t pid, std::string_view state, const std::vector<std::string>& problems) {
-  return Json::object({{"formatVersion", kFormatVersion},
-                       {"pid", pid_or_null(pid)},
-                       {"state", state},
-                       {"healthy", problems.empty()},
-                       {"problems", problems},
-                       {"processes", Json::array()},
-                       {"pods", Json::array()}});
+Instance unreachable_instance(pid_t pid, std::string_view reason) {
+  return {.pid = pid,
+          .state = InstanceState::kUnreachable,
+          .problems = {fmt::format("cannot ask this minion: {}", reason)}};
 }
 
 }  // namespace
 
-std::string_view peer_name(std::string_view key) {
-  if (key == "mesos") return "Mesos";
-  if (key == "apiServer") return "API server";
-  return key == "docker" ? "Docker" : key;
+std::string_view to_string(InstanceState state) {
+  constexpr std::array kNames = {"running", "stopping", "unreachable"};
+  return kNames.at(static_cast<std::size_t>(state));
 }
 
-Json describe(const Instance& instance, TimePoint now) {
-  std::vector<std::string> problems;
-  if (instance.stopping) problems.emplace_back("the minion is stopping");
-  Json executor;
-  Json proxy;
-  for (const Process& process : instance.processes) {
-    Json& report = process.child.role == Role::kExecutor ? executor : proxy;
-    report = Json::parse(process.observed.report).value_or(Json());
-    add_problems(process, report, now, problems);
-  }
-
-  Json described =
-      common_members(instance.pid, instance.stopping ? "stopping" : "running", problems);
-  described.set("version", version())
+Json encode(const Instance& instance) {
+  Json json = Json::object({{"formatVersion", kFormatVersion},
+                            {"pid", null_if_zero(instance.pid)},
+                            {"state", to_string(instance.state)},
+                            {"healthy", instance.healthy()},
+                            {"problems", instance.problems},
+                            {"processes", Json::array_of(instance.processes, encode_process)},
+                            {"pods", Json::array()}});
+  if (instance.state == InstanceState::kUnreachable) return json;
+  json.set("version", instance.version)
       .set("mode", instance.under_mesos ? "mesos" : "standalone")
       .set("rootDir", instance.root_dir)
-      .set("uptimeSeconds", (now - instance.started_at) / 1s)
-      .set("processes", Json::array_of(instance.processes, [&](const Process& process) {
-             return describe_process(process, now);
-           }));
-  for (const auto& [key, value] : executor.members()) {
-    if (value && (key == "pods" || !described[key])) described.set(key, value);
+      .set("uptimeSeconds", instance.uptime.count());
+  if (instance.executor) {
+    const Json executor = contract::encode(*instance.executor);
+    for (const auto& [key, value] : executor.members()) json.set(key, value);
   }
-  if (proxy) described.set("proxy", proxy.erase("problems"));
-  return described;
+  if (instance.proxy) json.set("proxy", contract::encode(*instance.proxy));
+  return json;
+}
+
+Instance decode_instance(JsonView json) {
+  auto instance = try_decode_instance(json);
+  if (instance) return std::move(*instance);
+  return unreachable_instance(
+      static_cast<pid_t>(json["pid"].integer()),
+      fmt::format("its answer cannot be understood ({}); ask with its own binary",
+                  instance.error().message));
 }
 
 Json describe_unreachable(pid_t pid, std::string_view reason) {
-  return common_members(pid, "unreachable", {fmt::format("cannot ask this minion: {}", reason)});
+  return encode(unreachable_instance(pid, reason));
 }
 
 }  // namespace minion::status

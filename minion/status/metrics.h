@@ -3,13 +3,14 @@
 
 #include "common/base/metrics.h"
 #include "common/base/task.h"
+#include "minion/status/instance.h"
 
 namespace minion::status {
 
-// Takes an instance as describe() gives it, and reads its processes' usage from /proc.
-void add_metrics(Metrics& metrics, JsonView instance);
+// Also reads the usage of the instance's processes from /proc.
+void add_metrics(Metrics& metrics, const Instance& instance);
 
-// For a child: the text of the minion that supervises it.
+// For a child: the metrics of the minion that supervises it, as text.
 Task<Result<std::string>> metrics_of_parent(Loop& loop, std::string runtime_dir);
 
 }  // namespace minion::status

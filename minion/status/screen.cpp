@@ -5,137 +5,139 @@
 
 #include "common/base/strings.h"
 #include "common/base/table.h"
-#include "common/base/units.h"
-#include "minion/status/instance.h"
 
 namespace minion::status {
 namespace {
 
-std::string heading(JsonView instance) {
-  if (instance["state"].text() == "unreachable") {
+template <class Item, class Show>
+auto show_each(const std::vector<Item>& items, Show show) {
+  std::vector<decltype(show(items.front()))> shown;
+  shown.reserve(items.size());
+  for (const Item& item : items) shown.push_back(show(item));
+  return shown;
+}
+
+std::string heading(const Instance& instance) {
+  if (instance.state == InstanceState::kUnreachable) {
     return fmt::format("Minion{}: unreachable\n",
-                       instance["pid"] ? ", pid " + cell(instance["pid"]) : "");
+                       instance.pid > 0 ? fmt::format(", pid {}", instance.pid) : "");
   }
-  const std::string node = printable(instance["node"].text());
+  const std::string node = instance.executor ? printable(instance.executor->node) : "";
   return fmt::format("Minion {}{}, {} Mesos, pid {}, up {}: {}\nRoot directory: {}\n",
-                     printable(instance["version"].text()), node.empty() ? "" : " on " + node,
-                     instance["mode"].text() == "mesos" ? "under" : "without",
-                     cell(instance["pid"]), age(instance["uptimeSeconds"]),
-                     instance["healthy"].boolean() ? "healthy" : "UNHEALTHY",
-                     printable(instance["rootDir"].text(), 4096));
+                     printable(instance.version), node.empty() ? "" : " on " + node,
+                     instance.under_mesos ? "under" : "without", instance.pid, age(instance.uptime),
+                     instance.healthy() ? "healthy" : "UNHEALTHY",
+                     printable(instance.root_dir, 4096));
 }
 
-Row process_row(JsonView process) {
-  const JsonView exit = process["lastExit"];
-  return {cell(process["name"]),
-          cell(process["state"]),
-          cell(process["pid"]),
-          age(process["uptimeSeconds"]),
-          cell(process["restarts"]),
-          exit ? fmt::format("{} at {}", exit["reason"].text(), exit["time"].text()) : ""};
+Row process_row(const Process& process) {
+  const auto& exit = process.last_exit;
+  return {std::string(to_string(process.role)),
+          std::string(to_string(process.state)),
+          process.pid > 0 ? std::to_string(process.pid) : "",
+          process.uptime ? age(*process.uptime) : "",
+          std::to_string(process.restarts),
+          exit ? fmt::format("{} at {}", exit->reason, format_time(exit->time)) : ""};
 }
 
-std::string connections(JsonView all) {
-  std::vector<Row> rows;
-  for (const auto& [key, peer] : all.members()) {
-    rows.push_back({std::string(peer_name(key)), cell(peer["state"]), cell(peer["address"])});
-  }
-  return table({"CONNECTION", "STATE", "ADDRESS"}, rows);
+Row connection_row(const contract::NamedConnection& connection) {
+  return {std::string(connection.title), std::string(to_string(connection.report.state)),
+          connection.report.address};
 }
 
-std::string cgroup(JsonView group) {
-  if (group["path"].text().empty()) return "";
-  const auto in_mebibytes = [](JsonView bytes) {
-    return fmt::format("{}Mi", Bytes(bytes.integer()).mebibytes_rounded_up());
+std::string cgroup_table(const contract::CgroupReport& cgroup) {
+  if (cgroup.path.empty()) return "";
+  const auto in_mebibytes = [](Bytes bytes) {
+    return fmt::format("{}Mi", bytes.mebibytes_rounded_up());
   };
-  const JsonView memory_limit = group["memoryLimitBytes"];
-  const Millicpu cpu_limit(group["cpuLimitMillicpu"].integer());
-  std::string memory = group["memoryBytes"] ? in_mebibytes(group["memoryBytes"]) : "?";
-  memory += memory_limit.integer() > 0 ? " of " + in_mebibytes(memory_limit) : ", no limit";
+  const Bytes memory_limit = cgroup.memory_limit.value_or(Bytes());
+  const Millicpu cpu_limit = cgroup.cpu_limit.value_or(Millicpu());
+  std::string memory = cgroup.memory ? in_mebibytes(*cgroup.memory) : "?";
+  memory += memory_limit.count > 0 ? " of " + in_mebibytes(memory_limit) : ", no limit";
   const std::string cpu =
-      fmt::format("{:.1f}s used, {}", group["cpuSeconds"].number(),
+      fmt::format("{:.1f}s used, {}", cgroup.cpu_time.value_or(0s).count(),
                   cpu_limit.count > 0 ? "limit " + cpu_limit.str() : "no limit");
-  return table({"CGROUP", "VERSION", "DRIVER", "PODS INSIDE", "MEMORY", "CPU"},
-               {{cell(group["path"]), cell(group["version"]), cell(group["driver"]),
-                 group["contained"].boolean() ? "yes" : "no", memory, cpu}});
+  return table(
+      {"CGROUP", "VERSION", "DRIVER", "PODS INSIDE", "MEMORY", "CPU"},
+      {{cgroup.path, cgroup.version, cgroup.driver, cgroup.contained ? "yes" : "no", memory, cpu}});
 }
 
-std::string port_text(JsonView port) {
-  const std::int64_t host = port["hostPort"].integer();
-  return fmt::format("{}{}/{}", host > 0 ? fmt::format("{}->", host) : "",
-                     port["containerPort"].integer(), port["protocol"].string("TCP"));
+std::string port_text(const contract::PortReport& port) {
+  return fmt::format("{}{}/{}", port.host_port > 0 ? fmt::format("{}->", port.host_port) : "",
+                     port.container_port, port.protocol);
 }
 
-std::string qualified_name(JsonView object) {
-  return fmt::format("{}/{}", object["namespace"].text(), object["name"].text());
+Row pod_row(const contract::PodReport& pod) {
+  return {fmt::format("{}/{}", pod.ns, pod.name),
+          std::string(to_string(pod.phase)) + (pod.reason.empty() ? "" : " (" + pod.reason + ")"),
+          fmt::format("{}/{}", pod.ready_containers, pod.containers),
+          std::to_string(pod.restarts),
+          pod.ip,
+          join(show_each(pod.ports, port_text), ","),
+          pod.is_static ? "(static)" : pod.task.str()};
 }
 
-Row pod_row(JsonView pod) {
-  const std::string reason = pod["reason"].string();
-  return {qualified_name(pod),
-          cell(pod["phase"]) + (reason.empty() ? "" : " (" + reason + ")"),
-          fmt::format("{}/{}", pod["ready"].integer(), pod["containers"].integer()),
-          cell(pod["restarts"]),
-          cell(pod["ip"]),
-          join(pod["ports"].map(port_text), ","),
-          pod["static"].boolean() ? "(static)" : cell(pod["task"])};
-}
-
-std::string pods(JsonView instance) {
-  const auto processes = instance["processes"].items();
-  if (processes.empty() || !processes.front()["reportAgeSeconds"]) return "";
-  std::string text = table({"POD", "PHASE", "READY", "RESTARTS", "IP", "PORTS", "TASK"},
-                           instance["pods"].map(pod_row));
-  const bool known = instance["connections"]["docker"]["state"].text() == "connected";
-  if (text.empty()) text = known ? "\nNo pods.\n" : "\nPods cannot be listed without Docker.\n";
-  const JsonView executor = processes.front();
-  if (executor["state"].text() == "running" && executor["reportAgeSeconds"].integer() < 5) {
-    return text;
+std::string pod_table(const contract::ExecutorReport& executor) {
+  if (!executor.pods.empty()) {
+    return table({"POD", "PHASE", "READY", "RESTARTS", "IP", "PORTS", "TASK"},
+                 show_each(executor.pods, pod_row));
   }
-  return text + fmt::format("Connections, cgroup and pods are as the executor saw them {} ago.\n",
-                            age(executor["reportAgeSeconds"]));
+  const bool known = executor.runtime.connection.state == contract::ConnectionState::kConnected;
+  return known ? "\nNo pods.\n" : "\nPods cannot be listed without Docker.\n";
 }
 
-Row service_row(JsonView service) {
+// Empty while the executor runs and its report is recent.
+std::string stale_report_note(const std::vector<Process>& processes) {
+  const auto executor = std::ranges::find(processes, supervisor::Role::kExecutor, &Process::role);
+  if (executor == processes.end() || !executor->report_age) return "";
+  if (executor->state == supervisor::State::kRunning && *executor->report_age < 5s) return "";
+  return fmt::format("Connections, cgroup and pods are as the executor saw them {} ago.\n",
+                     age(*executor->report_age));
+}
+
+Row service_row(const contract::ServiceReport& service) {
   constexpr std::size_t kMostBackends = 4;
-  Row backends = service["backends"].map(cell);
+  Row backends = service.backends;
   backends.resize(std::min(backends.size(), kMostBackends));
-  const std::int64_t left_out = service["backendCount"].integer() - std::ssize(backends);
+  const std::int64_t left_out = service.backend_count - std::ssize(backends);
   if (left_out > 0) backends.push_back(fmt::format("and {} more", left_out));
-  return {qualified_name(service),
-          fmt::format("{}/{}", service["address"].text(), service["protocol"].text()),
+  return {fmt::format("{}/{}", service.ns, service.name),
+          fmt::format("{}/{}", service.address, service.protocol),
           backends.empty() ? "none" : join(backends, " ")};
 }
 
-std::string services(JsonView proxy) {
+std::string proxy_tables(const contract::ProxyReport& proxy) {
   constexpr std::size_t kMostRows = 20;
-  if (!proxy) return "";
-  std::vector<Row> rows = proxy["services"].map(service_row);
+  std::vector<Row> rows = show_each(proxy.services, service_row);
   const std::size_t left_out = rows.size() - std::min(rows.size(), kMostRows);
   rows.resize(rows.size() - left_out);
-  return table({"PROXY", "MODE", "SERVICES"},
-               {{cell(proxy["state"]), cell(proxy["mode"]), cell(proxy["serviceCount"])}}) +
+  const Row summary = {std::string(to_string(proxy.state)), proxy.mode,
+                       std::to_string(proxy.service_count)};
+  return table({"PROXY", "MODE", "SERVICES"}, {summary}) +
          table({"SERVICE", "ADDRESS", "BACKENDS"}, rows) +
          (left_out > 0 ? fmt::format("--json lists {} more.\n", left_out) : "");
 }
 
-std::string problems(JsonView list) {
-  std::string text = list.size() > 0 ? "\nProblems:\n" : "";
-  for (const JsonView problem : list.items()) {
-    text += fmt::format("  - {}\n", printable(problem.text(), 4096));
-  }
-  return text;
-}
-
 }  // namespace
 
-std::string render(JsonView instance) {
+std::string render(const Instance& instance) {
+  std::string text = heading(instance);
+  text += table({"PROCESS", "STATE", "PID", "UP", "RESTARTS", "LAST EXIT"},
+                show_each(instance.processes, process_row));
+  if (const auto& executor = instance.executor) {
+    text += table({"CONNECTION", "STATE", "ADDRESS"},
+                  show_each(connections_of(*executor), connection_row));
+    text += cgroup_table(executor->runtime.cgroup);
+    text += pod_table(*executor);
+    text += stale_report_note(instance.processes);
+  }
+  if (instance.proxy) text += proxy_tables(*instance.proxy);
   // Problems come last, where they stay in sight however many pods there are.
-  return heading(instance) +
-         table({"PROCESS", "STATE", "PID", "UP", "RESTARTS", "LAST EXIT"},
-               instance["processes"].map(process_row)) +
-         connections(instance["connections"]) + cgroup(instance["cgroup"]) + pods(instance) +
-         services(instance["proxy"]) + problems(instance["problems"]);
+  if (!instance.healthy()) text += "\nProblems:\n";
+  for (const std::string& problem : instance.problems) {
+    text += fmt::format("  - {}\n", printable(problem, 4096));
+  }
+  return text;
 }
 
 }  // namespace minion::status

@@ -3,11 +3,10 @@
 
 #include <string>
 
-#include "common/base/json.h"
+#include "minion/status/instance.h"
 
 namespace minion::status {
 
-// Takes an instance as describe() gives it. Whatever it lacks is left out.
-std::string render(JsonView instance);
+std::string render(const Instance& instance);
 
 }  // namespace minion::status

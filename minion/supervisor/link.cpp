@@ -9,7 +9,7 @@
 
 namespace minion::supervisor {
 
-ReportSender::ReportSender(Loop& loop, Fd socket, std::function<Json()> report)
+ReportSender::ReportSender(Loop& loop, Fd socket, std::function<contract::DaemonReport()> report)
     : socket_(std::move(socket)),
       report_(std::move(report)),
       watch_(loop, socket_.get()),
@@ -22,7 +22,7 @@ void ReportSender::beat() {
   interval_ = std::min<Duration>(interval_ * 3 / 2, 1s);
   // Nothing piles up while the supervisor is not reading.
   if (!unsent_.empty()) return;
-  unsent_ = report_().dump() + "\n";
+  unsent_ = encode(report_()).dump() + "\n";
   send_some();
 }
 
@@ -35,6 +35,14 @@ void ReportSender::send_some() {
     unsent_.clear();
   }
   watch_.on_writable(unsent_.empty() ? Callback() : [this] { send_some(); });
+}
+
+Result<contract::DaemonReport> EncodedReport::decode() const {
+  if (too_long) return fail("its report is too large to show; please report this as a fault");
+  auto report = Json::parse(line).and_then(contract::decode_daemon_report);
+  if (report) return report;
+  return fail("its report cannot be understood ({}); please report this as a fault",
+              report.error().message);
 }
 
 ReportReceiver::ReportReceiver(Loop& loop, Fd socket, Handler handler)
@@ -52,20 +60,17 @@ void ReportReceiver::receive_some() {
   for (auto end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {
     take(bytes.substr(0, end));
     bytes.remove_prefix(end + 1);
-    if (std::exchange(too_long_, false)) {
-      line_ = R"({"problems":["its report is too large to show; please report this as a fault"]})";
-    }
-    handler_(std::exchange(line_, ""));
+    handler_(std::exchange(partial_, {}));
   }
   take(bytes);
 }
 
 void ReportReceiver::take(std::string_view piece) {
-  too_long_ = too_long_ || line_.size() + piece.size() > kLongestReport;
-  if (too_long_) {
-    std::string().swap(line_);
+  partial_.too_long = partial_.too_long || partial_.line.size() + piece.size() > kLongestReport;
+  if (partial_.too_long) {
+    std::string().swap(partial_.line);
   } else {
-    line_ += piece;
+    partial_.line += piece;
   }
 }
 

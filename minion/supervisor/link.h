@@ -5,8 +5,9 @@
 #include <functional>
 #include <string>
 
-#include "common/base/json.h"
+#include "common/base/files.h"
 #include "common/base/loop.h"
+#include "common/contract/report.h"
 
 namespace minion::supervisor {
 
@@ -20,24 +21,32 @@ constexpr std::size_t kLongestReport = 4 << 20;
 class ReportSender {
  public:
   // Sends the first report at once, and the next few early, since a new child changes quickly.
-  ReportSender(Loop& loop, Fd socket, std::function<Json()> report);
+  ReportSender(Loop& loop, Fd socket, std::function<contract::DaemonReport()> report);
 
  private:
   void beat();
   void send_some();
 
   Fd socket_;
-  std::function<Json()> report_;
+  std::function<contract::DaemonReport()> report_;
   std::string unsent_;
   Duration interval_ = 20ms;
   FdWatch watch_;
   Timer timer_;
 };
 
+// A report as it came. The supervisor decodes one only when someone asks, and not every second.
+struct EncodedReport {
+  std::string line;
+  bool too_long = false;  // If so, `line` is empty.
+
+  Result<contract::DaemonReport> decode() const;
+};
+
 // The supervisor's end.
 class ReportReceiver {
  public:
-  using Handler = std::function<void(std::string report)>;
+  using Handler = std::function<void(EncodedReport report)>;
   ReportReceiver(Loop& loop, Fd socket, Handler handler);
 
  private:
@@ -46,8 +55,7 @@ class ReportReceiver {
 
   Fd socket_;
   Handler handler_;
-  std::string line_;
-  bool too_long_ = false;
+  EncodedReport partial_;
   FdWatch watch_;
 };
 

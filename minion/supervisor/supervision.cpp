@@ -142,7 +142,7 @@ Actions Supervision::heartbeat(Role role, TimePoint now) {
       sender.failures = 0;
       sender.backoff.reset();
     }
-    ready_ = ready_ || role == Role::kExecutor;
+    executor_has_run_ = executor_has_run_ || role == Role::kExecutor;
   }
   return advance(now);
 }
@@ -167,7 +167,7 @@ Actions Supervision::exited(Role role, Exit exit, TimePoint now) {
     end(exit.code, now);
   } else if (exit.code == kExitMisconfigured) {
     gone.state = State::kFailed;
-  } else if (++gone.failures >= kMostFailuresAtStart && is_executor && !ready_) {
+  } else if (++gone.failures >= kMostFailuresAtStart && is_executor && !executor_has_run_) {
     end(kExitFailure, now);
   } else {
     schedule_restart(gone, now);

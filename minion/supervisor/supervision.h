@@ -96,7 +96,7 @@ class Supervision {
 
   const std::vector<Child>& children() const { return children_; }
   const Child& child(Role role) const { return children_.at(index_of(role)); }
-  bool ready() const { return ready_; }  // The executor has started properly, at least once.
+  bool executor_has_run() const { return executor_has_run_; }  // It has sent a heartbeat.
   bool ending() const { return ending_since_.has_value(); }
 
   // The minion's own, once every child is gone.
@@ -116,7 +116,7 @@ class Supervision {
   Limits limits_;
   Random& random_;
   std::vector<Child> children_;
-  bool ready_ = false;
+  bool executor_has_run_ = false;
   std::optional<TimePoint> ending_since_;
   int exit_code_ = 0;
 };

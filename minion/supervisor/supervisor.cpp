@@ -19,9 +19,9 @@ std::string log_path(const std::string& root_dir, std::string_view name) {
 Result<std::unique_ptr<Supervisor>> Supervisor::open(Loop& loop, const Settings& settings,
                                                      OnMilestone on_milestone) {
   auto supervisor = std::make_unique<Supervisor>(loop, settings, std::move(on_milestone));
-  auto added = supervisor->add_worker(Role::kExecutor, settings.executor, settings);
+  auto added = supervisor->add_process(Role::kExecutor, settings.executor, settings);
   if (added && settings.proxy) {
-    added = supervisor->add_worker(Role::kProxy, *settings.proxy, settings);
+    added = supervisor->add_process(Role::kProxy, *settings.proxy, settings);
   }
   if (!added) return fail(added.error());
   return supervisor;
@@ -39,15 +39,15 @@ Supervisor::Supervisor(Loop& loop, const Settings& settings, OnMilestone on_mile
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-Result<> Supervisor::add_worker(Role role, const Command& command, const Settings& settings) {
+Result<> Supervisor::add_process(Role role, const Command& command, const Settings& settings) {
   auto writer =
       logrotate::Writer::open(log_path(settings.root_dir, to_string(role)), settings.logs);
   if (!writer) return fail(writer.error());
   auto output = open_pipe();
   if (!output) return fail(output.error());
   const auto on_heartbeat = [this, role] { carry_out(supervision_.heartbeat(role, Clock::now())); };
-  workers_.push_back(std::make_unique<Worker>(loop_, command, std::move(*output),
-                                              std::move(*writer), on_heartbeat));
+  processes_.push_back(std::make_unique<ChildProcess>(loop_, command, std::move(*output),
+                                                      std::move(*writer), on_heartbeat));
   return {};
 }
 
@@ -61,7 +61,7 @@ void Supervisor::on_signal(int signal, pid_t sender) {
   if (signal == SIGCHLD) {
     reap([this](pid_t pid, Exit exit) { on_exit(pid, exit); });
   } else if (signal == SIGUSR1 || signal == SIGUSR2) {
-    for (const auto& each : workers_) each->signal(signal);
+    for (const auto& each : processes_) each->signal(signal);
   } else if (supervision_.ending()) {
     return;
   } else if (signal == SIGHUP) {
@@ -78,8 +78,8 @@ void Supervisor::on_signal(int signal, pid_t sender) {
 
 void Supervisor::on_exit(pid_t pid, const Exit& exit) {
   for (const Child& child : supervision_.children()) {
-    if (worker(child.role).pid() != pid) continue;
-    worker(child.role).clean_up(exit);
+    if (process(child.role).pid() != pid) continue;
+    process(child.role).clean_up(exit);
     return child_ended(child.role, exit);
   }
 }
@@ -94,11 +94,11 @@ void Supervisor::child_ended(Role role, const Exit& exit) {
 void Supervisor::log_exit(const Child& before, const Child& after) const {
   const std::string_view name = to_string(after.role);
   const Exit& exit = *after.last_exit;
-  const std::string& words = worker(after.role).last_words();
+  const std::string& message = process(after.role).exit_message();
   const std::string what =
-      fmt::format("the {} {}{}{}", name, exit.str(), words.empty() ? "" : ": ", words);
+      fmt::format("the {} {}{}{}", name, exit.str(), message.empty() ? "" : ": ", message);
   if (exit.code == kExitMisconfigured) {
-    log::error("the {} cannot run: {}", name, words.empty() ? "see its log" : words);
+    log::error("the {} cannot run: {}", name, message.empty() ? "see its log" : message);
   } else if (after.state != State::kStopped) {
     // A child that fails for days fills no disk with this.
     constexpr int kAlwaysLogged = 8;
@@ -124,7 +124,7 @@ void Supervisor::carry_out(const Actions& actions) {
 }
 
 void Supervisor::carry_out(const Action& action) {
-  Worker& target = worker(action.role);
+  ChildProcess& target = process(action.role);
   switch (action.kind) {
     case Action::Kind::kStart:
       if (!target.start()) child_ended(action.role, {.code = kExitFailure});
@@ -144,16 +144,15 @@ void Supervisor::carry_out(const Action& action) {
   }
 }
 
-// Until then it may still find the host unfit, which whoever waits for the start has to be told.
-bool Supervisor::executor_has_tried_docker() const {
-  const Json report = Json::parse(observed(Role::kExecutor).report).value_or(Json());
-  return report["connections"]["docker"]["state"].text() != "connecting";
+bool Supervisor::executor_is_ready() const {
+  const auto report = observed(Role::kExecutor).report;
+  return report && report->ready;
 }
 
 void Supervisor::announce() {
   if (supervision_.ending()) {
     if (!std::exchange(announced_stopping_, true)) on_milestone_(Milestone::kStopping);
-  } else if (!announced_ready_ && supervision_.ready() && executor_has_tried_docker()) {
+  } else if (!announced_ready_ && supervision_.executor_has_run() && executor_is_ready()) {
     announced_ready_ = true;
     on_milestone_(Milestone::kReady);
   }

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "logrotate/policy.h"
+#include "minion/supervisor/child_process.h"
 #include "minion/supervisor/supervision.h"
-#include "minion/supervisor/worker.h"
 
 namespace minion::supervisor {
 
@@ -38,25 +38,25 @@ class Supervisor {
   int run();
 
   const Supervision& supervision() const { return supervision_; }
-  Observed observed(Role role) const { return worker(role).observed(); }
+  Observed observed(Role role) const { return process(role).observed(); }
 
  private:
-  Worker& worker(Role role) const { return *workers_.at(index_of(role)); }
-  Result<> add_worker(Role role, const Command& command, const Settings& settings);
+  ChildProcess& process(Role role) const { return *processes_.at(index_of(role)); }
+  Result<> add_process(Role role, const Command& command, const Settings& settings);
   void on_signal(int signal, pid_t sender);
   void on_exit(pid_t pid, const Exit& exit);
   void child_ended(Role role, const Exit& exit);
   void log_exit(const Child& before, const Child& after) const;
   void carry_out(const Actions& actions);
   void carry_out(const Action& action);
-  bool executor_has_tried_docker() const;
+  bool executor_is_ready() const;
   void announce();
 
   Loop& loop_;
   OnMilestone on_milestone_;
   Random random_ = Random::from_entropy();
   Supervision supervision_;
-  std::vector<std::unique_ptr<Worker>> workers_;
+  std::vector<std::unique_ptr<ChildProcess>> processes_;
   bool announced_ready_ = false;
   bool announced_stopping_ = false;
   Timer timer_;

@@ -6,7 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "common/base/process.h"
-#include "minion/supervisor/last_words.h"
+#include "minion/supervisor/exit_message.h"
 
 namespace minion::supervisor {
 namespace {
@@ -129,7 +129,7 @@ TEST(SupervisionTest, GivesUpOnAnExecutorThatNeverStarts) {
   }
   EXPECT_EQ(core.child(kExecutor).starts, kMostFailuresAtStart);
   EXPECT_EQ(core.exit_code(), kExitFailure);
-  EXPECT_FALSE(core.ready());
+  EXPECT_FALSE(core.executor_has_run());
 }
 
 TEST(SupervisionTest, AProxyThatCannotRunWaitsForAReload) {
@@ -208,14 +208,14 @@ TEST(SupervisionTest, AnyHistoryEndsInTimeWithNoChildStartedTwice) {
   }
 }
 
-TEST(LastWordsTest, AreAnErrorOrACrashReportButNoOrdinaryMessage) {
+TEST(ExitMessageTest, AreAnErrorOrACrashReportButNoOrdinaryMessage) {
   const std::string info = "2026-01-02T03:04:05.678Z INFO  all is well\n";
   const std::string error = "2026-01-02T03:04:05.678Z ERROR cannot read x\n";
-  EXPECT_EQ(last_words(info + error, false), "cannot read x");
-  EXPECT_EQ(last_words(info + "terminate called\n", false), "terminate called");
-  EXPECT_EQ(last_words(error + info, false), "");
-  EXPECT_EQ(last_words(error + info, true), "cannot read x");
-  EXPECT_EQ(last_words("", true), "");
+  EXPECT_EQ(exit_message(info + error, false), "cannot read x");
+  EXPECT_EQ(exit_message(info + "terminate called\n", false), "terminate called");
+  EXPECT_EQ(exit_message(error + info, false), "");
+  EXPECT_EQ(exit_message(error + info, true), "cannot read x");
+  EXPECT_EQ(exit_message("", true), "");
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "common/base/log.h"
 #include "common/base/process.h"
 #include "common/base/strings.h"
 #include "support/results.h"
@@ -56,7 +57,9 @@ class SupervisorTest : public testing::Test {
     Loop loop;
     auto supervisor = Supervisor::open(
         loop, {.root_dir = root_.path(), .executor = std::move(executor), .limits = limits},
-        [](Supervisor::Milestone /*reached*/) {});
+        [](Supervisor::Milestone reached) {
+          if (reached == Supervisor::Milestone::kReady) log::info("announced as ready");
+        });
     const int code = supervisor ? (*supervisor)->run() : 99;
     supervisor->reset();
     _exit(code);
@@ -97,6 +100,19 @@ TEST_F(SupervisorTest, KeepsBothStreamsOfEveryRunInOrder) {
   EXPECT_EQ(exit_code(), 0);
   EXPECT_EQ(file("executor.log"), "out\nerr\nout\nerr\nend");
   EXPECT_TRUE(test::contains(file("messages"), "executor exited with code 3: err; restarting it"));
+}
+
+TEST_F(SupervisorTest, IsReadyOnlyWhenTheExecutorSaysSo) {
+  const auto announces = [&](const std::string& line) {
+    // The zeros overfill the socket, so the child exits only after its line has been read.
+    start(fmt::format("echo '{}' >&3; head -c 1000000 /dev/zero >&3; exit 0", line));
+    EXPECT_EQ(exit_code(), 0);
+    return file("messages").find("announced as ready") != std::string::npos;
+  };
+  EXPECT_FALSE(announces("not JSON"));
+  EXPECT_FALSE(announces(R"({"ready":true})"));
+  EXPECT_FALSE(announces(encode(contract::DaemonReport{.ready = false}).dump()));
+  EXPECT_TRUE(announces(encode(contract::DaemonReport{.ready = true}).dump()));
 }
 
 TEST_F(SupervisorTest, PassesOnWhyTheExecutorCannotRun) {

@@ -1,57 +1,58 @@
-#include "minion/supervisor/worker.h"
+#include "minion/supervisor/child_process.h"
 
 #include <csignal>
 
 #include "common/base/process.h"
-#include "minion/supervisor/last_words.h"
+#include "minion/supervisor/exit_message.h"
 
 namespace minion::supervisor {
 
-Worker::Worker(Loop& loop, Command command, Pipe output, logrotate::Writer log,
-               Callback on_heartbeat)
+ChildProcess::ChildProcess(Loop& loop, Command command, Pipe output, logrotate::Writer log,
+                           Callback on_heartbeat)
     : loop_(loop),
       command_(std::move(command)),
       output_(std::move(output)),
       on_heartbeat_(std::move(on_heartbeat)),
       recorder_(loop, output_.reader.get(), std::move(log)) {}
 
-bool Worker::start() {
+bool ChildProcess::start() {
   auto spawned = spawn(command_, output_.writer.get());
   if (!spawned) {
-    observed_.last_words = spawned.error().message;
+    observed_.exit_message = spawned.error().message;
     observed_.exited_at = WallClock::now();
     return false;
   }
   observed_.pid = spawned->pid;
-  receiver_.emplace(loop_, std::move(spawned->link), [this](std::string report) {
-    observed_.report = std::move(report);
+  receiver_.emplace(loop_, std::move(spawned->link), [this](EncodedReport report) {
+    report_ = std::move(report);
     observed_.reported_at = Clock::now();
     on_heartbeat_();
   });
   return true;
 }
 
-void Worker::signal(int number) const {
+void ChildProcess::signal(int number) const {
   if (observed_.pid > 0) kill(observed_.pid, number);
 }
 
-void Worker::signal_group(int number) const {
+void ChildProcess::signal_group(int number) const {
   if (observed_.pid > 0) kill(-observed_.pid, number);
 }
 
-void Worker::clean_up(const Exit& exit) {
+void ChildProcess::clean_up(const Exit& exit) {
   signal_group(SIGKILL);
   observed_.pid = 0;
   observed_.exited_at = WallClock::now();
   receiver_.reset();
   recorder_.drain();
   const std::string output = recorder_.take_recent();
-  observed_.last_words =
-      exit.code == 0 ? "" : supervisor::last_words(output, exit.code == kExitMisconfigured);
+  observed_.exit_message =
+      exit.code == 0 ? "" : supervisor::exit_message(output, exit.code == kExitMisconfigured);
 }
 
-Observed Worker::observed() const {
+Observed ChildProcess::observed() const {
   Observed observed = observed_;
+  if (observed.reported_at) observed.report = report_.decode();
   observed.log_path = recorder_.writer().path();
   observed.log_problem = recorder_.problem();
   observed.log_dropped = recorder_.writer().dropped();

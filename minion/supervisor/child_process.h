@@ -1,4 +1,4 @@
-// One child's place in the supervisor: its process, its log and its last report.
+// One child of the supervisor, over all its restarts: its process, its log and its last report.
 #pragma once
 
 #include <sys/types.h>
@@ -19,22 +19,23 @@ struct Observed {
   std::string log_problem;
   Bytes log_dropped;
 
-  // It outlives the process that sent it, so that `minion status` can still list the pods.
-  std::string report;
-  TimePoint reported_at;
+  // The report outlives the process that sent it, so that `minion status` can still list the pods.
+  Result<contract::DaemonReport> report = fail("it has not reported yet");
+  std::optional<TimePoint> reported_at;
 
-  std::string last_words;
+  std::string exit_message;
   WallTime exited_at;
 };
 
-class Worker {
+class ChildProcess {
  public:
   // All of a child's runs write to one pipe, which stays open. So their output stays in order, and
   // nothing ever waits for whoever else may have inherited it.
-  Worker(Loop& loop, Command command, Pipe output, logrotate::Writer log, Callback on_heartbeat);
-  ~Worker() { recorder_.finish(); }
+  ChildProcess(Loop& loop, Command command, Pipe output, logrotate::Writer log,
+               Callback on_heartbeat);
+  ~ChildProcess() { recorder_.finish(); }
 
-  // On a failure the child counts as having ended, with the error as its last words.
+  // On a failure the child counts as having ended, with the error as its exit message.
   bool start();
   void signal(int number) const;
   void signal_group(int number) const;
@@ -43,7 +44,7 @@ class Worker {
   void clean_up(const Exit& exit);
 
   pid_t pid() const { return observed_.pid; }
-  const std::string& last_words() const { return observed_.last_words; }
+  const std::string& exit_message() const { return observed_.exit_message; }
   Observed observed() const;
 
  private:
@@ -53,7 +54,8 @@ class Worker {
   Callback on_heartbeat_;
   logrotate::Recorder recorder_;
   std::optional<ReportReceiver> receiver_;
-  Observed observed_;
+  EncodedReport report_;
+  Observed observed_;  // Without what observed() reads from the other members.
 };
 
 }  // namespace minion::supervisor

@@ -1,11 +1,11 @@
-#include "minion/supervisor/last_words.h"
+#include "minion/supervisor/exit_message.h"
 
 #include "common/base/log.h"
 #include "common/base/strings.h"
 
 namespace minion::supervisor {
 
-std::string last_words(std::string_view output, bool explained) {
+std::string exit_message(std::string_view output, bool explained) {
   constexpr std::size_t kLongest = 2000;
   const auto lines = split(trim(output), '\n');
   if (lines.empty()) return "";

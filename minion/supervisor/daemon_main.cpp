@@ -1,4 +1,4 @@
-#include "minion/supervisor/hosting.h"
+#include "minion/supervisor/daemon_main.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -29,7 +29,7 @@ std::optional<pid_t> claim_link() {
 
 }  // namespace
 
-int host(Role role, const StartDaemon& start) {
+int run_daemon(Role role, const StartDaemon& start) {
   // Without this, ps and top would show a child as "exe".
   prctl(PR_SET_NAME, fmt::format("minion-{}", to_string(role)).c_str());
   const std::optional<pid_t> supervisor = claim_link();

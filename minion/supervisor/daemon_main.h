@@ -4,8 +4,8 @@
 #include <functional>
 #include <memory>
 
-#include "common/base/daemon.h"
 #include "common/base/loop.h"
+#include "common/contract/daemon.h"
 #include "minion/supervisor/role.h"
 
 namespace minion::supervisor {
@@ -13,6 +13,6 @@ namespace minion::supervisor {
 using StartDaemon = std::function<Result<std::unique_ptr<Daemon>>(Loop&, Daemon::OnExit)>;
 
 // Runs the daemon until it ends, and gives the process's exit code.
-int host(Role role, const StartDaemon& start);
+int run_daemon(Role role, const StartDaemon& start);
 
 }  // namespace minion::supervisor

@@ -7,6 +7,6 @@ namespace minion::supervisor {
 
 // Why a child ended, going by the end of its output, as one printable line. It is empty if the
 // output ends in ordinary messages, unless the child is known to have explained itself earlier.
-std::string last_words(std::string_view output, bool explained);
+std::string exit_message(std::string_view output, bool explained);
 
 }  // namespace minion::supervisor
