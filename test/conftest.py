@@ -7,10 +7,13 @@
 | `docker_node`   | a Node with Docker, emptied after each test              | session       |
 | `control_plane` | a ControlPlane with no scheduler                         | session       |
 | `kube`          | a client in a new namespace of `control_plane`           | test          |
+| `minion`        | a minion without Mesos, joined to `control_plane`        | module        |
+| `node`          | the Node with Docker on which `minion` runs              | module        |
 | `mesos_cluster` | a whole Cluster: two agents and minion-scheduler         | session       |
 | `mesos_kube`    | a client in a new namespace of `mesos_cluster`           | test          |
 """
 
+import functools
 import os
 import shutil
 
@@ -133,6 +136,29 @@ def kube(control_plane):
     client = control_plane.new_namespace()
     yield client
     empty_namespace(client, grace=0)
+
+
+@pytest.fixture(scope="module")
+def start_minion(parts, control_plane, shared_docker_node):
+    """For a module that defines its own `minion`, with more flags. Call it once."""
+    node = shared_docker_node
+    earlier = len(node.daemons)
+    yield functools.partial(parts.start_minion, node, "--run-proxy=false", joined=True)
+    for daemon in node.daemons[earlier:]:
+        daemon.stop()
+    node.docker.remove_containers()
+    shutil.rmtree(node.runtime_dir, ignore_errors=True)
+    control_plane.admin.delete("nodes", node.name)
+
+
+@pytest.fixture(scope="module")
+def minion(start_minion):
+    return start_minion()
+
+
+@pytest.fixture(scope="module")
+def node(minion):
+    return minion.node
 
 
 @pytest.fixture(scope="session")

@@ -1,22 +1,11 @@
 """What a node asks of the API server for its pods' ConfigMaps and Secrets."""
 
 import re
-import shutil
 
 import pytest
 
 from cluster import wait_for
 from pods import container, container_id, docker_containers, pod, wait_until_ready
-
-
-@pytest.fixture(scope="module")
-def node(parts, control_plane, shared_docker_node):
-    minion = parts.start_minion(shared_docker_node, "--run-proxy=false", joined=True)
-    yield shared_docker_node
-    minion.stop()
-    shared_docker_node.docker.remove_containers()
-    shutil.rmtree(shared_docker_node.runtime_dir)
-    control_plane.admin.delete("nodes", shared_docker_node.name)
 
 
 def add_secret(kube, name, value, **fields):

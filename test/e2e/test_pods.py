@@ -7,20 +7,6 @@ from pods import (IGNORING_TERM, UNTIL_STOPPED, container, container_id, contain
                   docker_containers, pod, wait_for_event, wait_until_ready, wait_until_waiting)
 
 
-@pytest.fixture(scope="module")
-def minion(parts, control_plane, shared_docker_node):
-    minion = parts.start_minion(shared_docker_node, "--run-proxy=false", joined=True)
-    yield minion
-    minion.stop()
-    shared_docker_node.docker.remove_containers()
-    control_plane.admin.delete("nodes", shared_docker_node.name)
-
-
-@pytest.fixture
-def node(minion):
-    return minion.node
-
-
 @pytest.fixture
 def run(node, kube):
     return lambda *containers, name="test", **spec: kube.create(

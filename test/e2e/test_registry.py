@@ -25,13 +25,8 @@ HTPASSWD = "alice:$2b$04$yvPG3p.wGPxMRuNaIEKKzOgV7XwSNi7yp7s16H3036XHlIzFWsb66\n
 
 
 @pytest.fixture(scope="module")
-def minion(parts, control_plane, shared_docker_node):
-    minion = parts.start_minion(shared_docker_node, "--run-proxy=false", "--log-level=debug",
-                                joined=True)
-    yield minion
-    minion.stop()
-    shared_docker_node.docker.remove_containers()
-    control_plane.admin.delete("nodes", shared_docker_node.name)
+def minion(start_minion):
+    return start_minion("--log-level=debug")
 
 
 @pytest.fixture(scope="module")

@@ -15,19 +15,9 @@ IN_MEMORY = {"name": "work", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"
 
 
 @pytest.fixture(scope="module")
-def minion(parts, control_plane, shared_docker_node):
-    """No mount passes between it and Docker, in either direction."""
-    minion = parts.start_minion(shared_docker_node, "--run-proxy=false", joined=True,
-                                wrapper=["unshare", "--mount", "--propagation=private"])
-    yield minion
-    minion.stop()
-    shared_docker_node.docker.remove_containers()
-    control_plane.admin.delete("nodes", shared_docker_node.name)
-
-
-@pytest.fixture
-def node(minion):
-    return minion.node
+def minion(start_minion):
+    """No mount passes between this minion and Docker, in either direction."""
+    return start_minion(wrapper=["unshare", "--mount", "--propagation=private"])
 
 
 @pytest.fixture

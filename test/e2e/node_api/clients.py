@@ -27,7 +27,7 @@ def tls_of(identity=None):
     return context
 
 
-class Running:
+class RunningKubectl:
     """A kubectl that has been started. With `size`, it is on a terminal of (rows, columns)."""
 
     def __init__(self, command, env, size):
@@ -51,7 +51,7 @@ class Running:
         os.write(self._input, text.encode())
 
     def expect(self, pattern, typing=""):
-        """Waits for that in the output, and forgets all up to its end."""
+        """Waits for the pattern in the output. The next call looks only at what follows it."""
         def output():
             if typing:
                 self.type(typing)
@@ -80,7 +80,7 @@ def running_kubectl(control_plane, kube, *arguments, size=None):
     command = [*hub.wrapper(), control_plane.programs["kubectl"], f"--namespace={kube.namespace}",
                *arguments]
     env = clean_environment({"KUBECONFIG": str(kube.kubeconfig), "HOME": str(hub.directory)})
-    with contextlib.closing(Running(command, env, size)) as running:
+    with contextlib.closing(RunningKubectl(command, env, size)) as running:
         yield running
 
 

@@ -1,8 +1,9 @@
 """The node's API of a minion that Mesos started, with no flag or role added for it."""
 
 from cluster import wait_for
-from node_api import forwarded_port, running_kubectl
 from pods import UNTIL_STOPPED, container, pod, wait_until_ready
+
+from .clients import forwarded_port, running_kubectl
 
 
 def test_logs_exec_port_forward_and_usage(mesos_cluster, mesos_kube):

@@ -1,0 +1,1 @@
+"""The node's HTTPS API, through a real kubectl and API server, and directly."""
