@@ -1,8 +1,9 @@
-"""The parts of a chaos run: what people do, what breaks, and a witness who checks from outside."""
+"""The parts of a chaos run: pod churn, injected faults, and an auditor that checks from outside."""
 
 import collections
 import contextlib
 import itertools
+import threading
 import time
 from pathlib import Path
 
@@ -10,9 +11,11 @@ from cluster import Process, is_ready, memory_cgroup_of, minion_status, wait_for
 from cluster.waiting import NOT_YET
 from pods import container, pod
 
-# Each run of a container signs its pod's file every second, on a disk that all nodes share.
+# Each run of a container appends a random id of its own to its pod's file every second. All nodes
+# share the directory, so the file shows whether the pod was restarted or ran twice at once.
 SIGN = ("trap 'exit 0' TERM; read run </proc/sys/kernel/random/uuid; httpd -p 8080 -h /www;"
         "for i in $(seq {beats}); do echo $run >>/runs/$POD; sleep 1 & wait $!; done")
+POD_UID = "io.kubernetes.pod.uid"
 
 
 def signing_pod(name, runs, beats=9999, **spec):
@@ -28,7 +31,7 @@ def signing_pod(name, runs, beats=9999, **spec):
 
 
 def is_exiting(pid):
-    """From then on cgroup v1 shows it in the root."""
+    """cgroup v1 shows a process that is exiting in the root cgroup."""
     flags = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[6]
     return int(flags) & 4  # PF_EXITING
 
@@ -51,7 +54,43 @@ def churn(kube, runs, chance, stop):
                 kube.delete("pods", chance.choice(pods)["metadata"]["name"])
 
 
-class Saboteur:
+class InterruptedStarts:
+    """The containers that Docker had created, but not yet started, when their minion was killed.
+
+    Mesos can miss these when it destroys the executor's cgroup (see docs/cgroups.md). They may run
+    without a task until the node's next minion removes them, which it does before it runs a pod.
+    """
+
+    def __init__(self):
+        self._lock = threading.Lock()
+        self._containers = collections.defaultdict(dict)  # By node, then by id: the pod's UID.
+
+    @contextlib.contextmanager
+    def during_kill(self, node):
+        with self._lock:
+            started = {each["Id"] for each in node.docker.containers()
+                       if each["State"] != "created"}
+            yield
+            self._containers[node.name].update(
+                {each["Id"]: each["Labels"][POD_UID] for each in node.docker.containers()
+                 if each["Id"] not in started})
+
+    def forget_removed(self, node):
+        with self._lock:
+            known = self._containers[node.name]
+            for id in known.keys() - {each["Id"] for each in node.docker.containers()}:
+                del known[id]
+
+    def ids(self, node):
+        with self._lock:
+            return set(self._containers[node.name])
+
+    def pods(self):
+        with self._lock:
+            return {uid for known in self._containers.values() for uid in known.values()}
+
+
+class FaultInjector:
     """Breaks one part at a time, and sometimes kills a process of Minion's meanwhile."""
 
     def __init__(self, cluster, replicas, kube, chance):
@@ -59,6 +98,7 @@ class Saboteur:
         self.done = collections.Counter()
         # How many faults may have ended each pod's containers.
         self.excused = collections.Counter()
+        self.interrupted = InterruptedStarts()
 
     def rounds(self):
         """Yields after each round, in which every kind of fault strikes once."""
@@ -72,7 +112,7 @@ class Saboteur:
             "agent": lambda node: self._restart(self.cluster.agents[node.name]),
             "API server": lambda _: self._restart(plane.api_server),
             "etcd": lambda _: self._restart(plane.etcd),
-            "controller manager": lambda _: self._restart(plane.controller_manager),
+            "controller manager": lambda _: self._restart_controller_manager(),
             "dockerd": self._restart_docker,
             "partition": self._partition}
         while True:
@@ -95,6 +135,12 @@ class Saboteur:
         self._outage(5)
         daemon.start()
 
+    def _restart_controller_manager(self):
+        """It exits if the API server is away for the first 10 s of its run, and nothing here would
+        start it again. So the next fault waits until it has set up a new namespace."""
+        self._restart(self.cluster.control_plane.controller_manager)
+        self.cluster.control_plane.new_namespace()
+
     def _leader(self):
         with contextlib.suppress(*NOT_YET):
             lease = self.kube.in_namespace("kube-system").get("leases", "minion.default-scheduler")
@@ -108,14 +154,16 @@ class Saboteur:
         node.reconnect()
 
     def _restart_docker(self, node):
-        """With live restore it spares the containers that have finished starting."""
+        """With live restore, Docker spares the containers that have finished starting."""
         settled = self._pods_on(node, is_ready)
         self._restart(node.docker.daemon)
         self.excused.update(self._pods_on(node) - settled)
 
     def _kill_supervisor(self, node):
         before = self._pods_on(node)
-        self._kill_in_minion(node, None)
+        wait_for("a supervisor to kill", lambda: minion_status(node))
+        with self.interrupted.during_kill(node):
+            self._kill_in_minion(node, None)
         self.excused.update(before | self._pods_on(node))
 
     def _pods_on(self, node, test=bool):
@@ -136,9 +184,11 @@ class Saboteur:
         return False
 
 
-class Witness:
-    def __init__(self, cluster, kube, runs):
-        self.cluster, self.kube, self.runs = cluster, kube, runs
+class Auditor:
+    """Compares Docker, the Mesos agents, the API server and the pods' files, once a second."""
+
+    def __init__(self, cluster, kube, runs, interrupted):
+        self.cluster, self.kube, self.runs, self.interrupted = cluster, kube, runs, interrupted
         self.complaints = []
         self.audits = 0
         self.pods = {}  # As each was last seen.
@@ -178,27 +228,32 @@ class Witness:
 
     def _note_deletions(self):
         present = {each["metadata"]["uid"]: each for each in self.kube.list("pods")}
-        for uid in self.pods.keys() - present.keys():
+        for uid in self.pods.keys() - present.keys() - self.interrupted.pods():
             self._final_sizes.setdefault(uid, self._size(uid))
         self.pods.update(present)
 
     def _audit(self, node):
-        """What runs both before and after the agent's answer must be in that answer."""
+        """A container that runs both before and after the agent is asked for its tasks must
+        have a task in the answer, and be in the cgroup of that task's executor."""
+        self.interrupted.forget_removed(node)
         agent = self.cluster.agents[node.name]
-        before = {each["Id"]: each["Labels"]["io.kubernetes.pod.uid"]
-                  for each in node.docker.containers(stopped=False)}
+        running = node.docker.containers(stopped=False)
+        before = {each["Id"]: each["Labels"][POD_UID] for each in running}
+        instances = {each["Labels"]["minion.instance"] for each in running}
         pids = {id: node.docker.inspect(id)["State"]["Pid"] for id in before}
         state = node.http(f"{agent.url}/state", timeout=5).json()
         tasks = {task["id"].split(".")[1]: executor["container"]
                  for framework in state["frameworks"] for executor in framework["executors"]
                  for task in executor["tasks"]}
+        # Once a second minion has a container here, it should have removed the first one's.
+        awaiting_removal = self.interrupted.ids(node) if len(instances) == 1 else set()
         for id, uid in before.items():
             # Docker goes on listing a container for a moment after its end.
             if not Process.find(pids[id]):
                 continue
             cgroup = memory_cgroup_of(pids[id])
             held = agent.cgroup.path / tasks.get(uid, "no task") in cgroup.parents
-            if not held and not is_exiting(pids[id]):
+            if not held and id not in awaiting_removal and not is_exiting(pids[id]):
                 self.complaints.append(
                     f"at {time.strftime('%T', time.gmtime())} Mesos does not account for "
                     f"{self._name(uid)}, in {cgroup}; its task's container is {tasks.get(uid)}")

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from chaos import Saboteur, Witness, churn, signing_pod
+from chaos import Auditor, FaultInjector, churn, signing_pod
 from cluster import is_ready, wait_for
 from scheduler_world import HOSTNAME, create_pod, task_id, wait_for_refusal
 
@@ -21,8 +21,8 @@ def start(cluster):
     return [cluster.start_scheduler("--ha", port=port) for port in (10251, 10252)]
 
 
-def wait_for_peace(cluster, kube):
-    def unrest():
+def wait_until_settled(cluster, kube):
+    def unsettled():
         pods = [each for each in kube.list("pods") if each["metadata"]["name"] != "huge"
                 and each["status"]["phase"] not in ("Succeeded", "Failed")]
         wanted = kube.get("deployments", "web")["spec"]["replicas"]
@@ -32,7 +32,7 @@ def wait_for_peace(cluster, kube):
                 *tasks.symmetric_difference(task_id(each) for each in pods if is_ready(each)),
                 *["replicas"] * (sum("web" in each["metadata"]["name"] for each in pods) != wanted)]
 
-    wait_for("every pod to run, each with its task", unrest, until=lambda left: not left,
+    wait_for("every pod to run, each with its task", unsettled, until=lambda left: not left,
              timeout=300)
     wait_for_refusal(kube, "huge", "CPU")
     url = f"http://{kube.get('services', 'web')['spec']['clusterIP']}:8080/"
@@ -70,7 +70,7 @@ def wait_for_ports_to_close(node):
 @pytest.mark.parametrize("minutes",
                          [0, pytest.param(30, marks=[pytest.mark.full, pytest.mark.long])])
 def test_the_promises_hold_under_chaos(new_cluster, tmp_path, minutes):
-    """It ends with the first round of faults that ends after that many minutes."""
+    """Runs rounds of faults until that many minutes have passed, and at least one round."""
     seed = int(os.environ.get("MINION_TEST_SEED") or random.getrandbits(32))
     print(f"MINION_TEST_SEED={seed}")
     cluster = new_cluster
@@ -88,36 +88,36 @@ def test_the_promises_hold_under_chaos(new_cluster, tmp_path, minutes):
     steady = [kube.create({**signing_pod("", tmp_path, nodeSelector={HOSTNAME: node.name}),
                            "metadata": {"name": f"steady-{node.name}", "labels": {"steady": ""}}})
               for node in cluster.nodes]
-    wait_for_peace(cluster, kube)
+    wait_until_settled(cluster, kube)
 
-    saboteur = Saboteur(cluster, replicas, kube, random.Random(seed))
-    witness = Witness(cluster, kube, tmp_path)
-    calm, end = threading.Event(), threading.Event()
+    injector = FaultInjector(cluster, replicas, kube, random.Random(seed))
+    auditor = Auditor(cluster, kube, tmp_path, injector.interrupted)
+    stop_churn, stop_audit = threading.Event(), threading.Event()
     with ThreadPoolExecutor() as pool:
-        jobs = [pool.submit(churn, kube, tmp_path, random.Random(seed + 1), calm),
-                pool.submit(witness.watch, end)]
+        jobs = [pool.submit(churn, kube, tmp_path, random.Random(seed + 1), stop_churn),
+                pool.submit(auditor.watch, stop_audit)]
         try:
             deadline = time.monotonic() + 60 * minutes
-            for _ in saboteur.rounds():
-                if time.monotonic() > deadline or witness.complaints:
+            for _ in injector.rounds():
+                if time.monotonic() > deadline or auditor.complaints:
                     break
-            calm.set()
+            stop_churn.set()
             jobs[0].result()
-            wait_for_peace(cluster, kube)
+            wait_until_settled(cluster, kube)
             for each in steady:
                 assert is_ready(kube.get("pods", each["metadata"]["name"]))
             kube.delete("deployments", "web")
-            wait_for("nothing to be left", lambda: leftovers(cluster, kube, witness.pods),
+            wait_for("nothing to be left", lambda: leftovers(cluster, kube, auditor.pods),
                      until=lambda left: not left)
             for node in cluster.nodes:
                 wait_for_ports_to_close(node)
         finally:
-            calm.set()
-            end.set()
+            stop_churn.set()
+            stop_audit.set()
         jobs[1].result()
 
     ran = {path.name for path in tmp_path.iterdir()}
-    print(f"faults: {dict(saboteur.done)}; {witness.audits} audits; {len(ran)} pods ran, "
-          f"{len(ran & saboteur.excused.keys())} of them through a fault that may end containers")
-    assert witness.verdict(saboteur.excused) == []
-    assert witness.audits > 0 and len(ran) > 3 + len(steady)
+    print(f"faults: {dict(injector.done)}; {auditor.audits} audits; {len(ran)} pods ran, "
+          f"{len(ran & injector.excused.keys())} of them through a fault that may end containers")
+    assert auditor.verdict(injector.excused) == []
+    assert auditor.audits > 0 and len(ran) > 3 + len(steady)
