@@ -64,7 +64,7 @@ def pytest_runtest_setup(item):
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
-    """Fails a test in which a loop stalled. Adds to a failure the end of every log that grew."""
+    """Fails a test if an event loop stalled. Shows, with any failure, the logs that grew."""
     report = (yield).get_result()
     if stalls := find_stalls(item):
         if report.failed:
@@ -88,7 +88,7 @@ def find_stalls(item):
 
 @pytest.fixture(scope="session")
 def cluster_host():
-    """This machine, rid of the clusters of test runs that were killed."""
+    """Removes the clusters that killed test runs have left on this machine."""
     remove_abandoned_clusters()
 
 
@@ -179,7 +179,7 @@ def mesos_kube(mesos_cluster):
 
 
 def empty_namespace(client, grace):
-    """Deletes it, and its pods and Services at once: its controller would first wait 5 s."""
+    """Deletes the namespace, and its pods and Services at once. Kubernetes would first wait 5 s."""
     if client.find("namespaces", client.namespace):
         client.delete("namespaces", client.namespace)
     client.delete("services")

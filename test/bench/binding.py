@@ -12,7 +12,7 @@ from . import hollow, objects
 from .figures import Figure, Series
 from .meters import cpu_seconds, peak_mebibytes
 
-# So high that neither is held back.
+# The rate limit is so high that it holds back neither scheduler.
 _QPS = 5000
 REQUESTS = {"resources": {"requests": {"cpu": "250m", "memory": "512Mi"}}}
 

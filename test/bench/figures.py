@@ -11,7 +11,7 @@ Summary = Callable[[Sequence[float]], float]
 
 
 def p99(values: Sequence[float]) -> float:
-    """By nearest rank."""
+    """The 99th percentile, by the nearest-rank method."""
     return sorted(values)[math.ceil(0.99 * len(values)) - 1]
 
 
@@ -40,7 +40,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Figure:
-    """The target is for the ratio of `ours` to `peer`. Without `more_is_better` it is a most."""
+    """The target is for the ratio of `ours` to `peer`. It is a maximum, unless `more_is_better`."""
 
     measure: str
     unit: str

@@ -9,12 +9,12 @@ from cluster import Cluster
 from . import objects
 from .figures import Figure, Series
 from .meters import cpu_seconds, peak_mebibytes, pss_mebibytes
-from .nodes import Contender, MesosNode, StockNode
+from .nodes import MeasuredNode, MesosNode, StockNode
 
 Samples = dict[tuple[str, int], list[float]]
 
 
-def _measure(kind: type[Contender], name: str, sizes: Sequence[int], seconds: float) -> Samples:
+def _measure(kind: type[MeasuredNode], name: str, sizes: Sequence[int], seconds: float) -> Samples:
     """Each node has the machine to itself, since PSS divides what two of them would share."""
     samples: Samples = defaultdict(list)
     with Cluster() as cluster:

@@ -20,7 +20,7 @@ from .meters import cpu_seconds
 from .nodes import minion_pids
 from .proxies import ProxyHost
 
-# What was measured, among how many, and the CPU seconds for them all, beyond those for none.
+# Each item: what was measured, how many there were, and the CPU seconds beyond those for none.
 Costs = Iterator[tuple[str, int, float]]
 
 

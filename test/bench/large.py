@@ -52,7 +52,7 @@ class _Renewals:
         objects.follow(kube.in_namespace("kube-node-lease"), "leases", self._note)
 
     def longest_gaps(self) -> list[float]:
-        """For each Node. The time since its last renewal counts too."""
+        """The longest gap of each Node. The time since its last renewal counts as a gap too."""
         now = time.time()
         return [max(later - earlier for earlier, later in zip(moments, [*moments[1:], now]))
                 for moments in list(self._moments.values())]

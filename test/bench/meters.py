@@ -13,7 +13,7 @@ _LIBC = ctypes.CDLL(None)
 
 
 def cpu_seconds(pids: Iterable[int]) -> float:
-    """Of all their threads, to the nanosecond, and of the children that they have reaped."""
+    """The CPU time of all their threads, to the nanosecond, and of the children they reaped."""
     total = 0.0
     for pid in pids:
         clock = ctypes.c_int()

@@ -23,7 +23,7 @@ def create_services(host: ProxyHost, numbers: range, port: int) -> list[Address]
 
 
 def moment_when_served(host: ProxyHost, addresses: Sequence[Address]) -> float:
-    """Asks twenty, from all over the list, since a proxy may write its rules in parts."""
+    """Tries twenty Services from all over the list, as a proxy may write rules in parts."""
     for address in addresses[::-max(len(addresses) // 20, 1)]:
         moment = moment_when(f"{address} to answer", lambda: host.backend_of(address), 0.02)
     return moment

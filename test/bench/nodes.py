@@ -23,8 +23,8 @@ def minion_pids(node: Node) -> dict[str, int]:
             **{child["name"]: child["pid"] for child in status["processes"]}}
 
 
-class Contender(abc.ABC):
-    """Is ready for pods once made. The cluster has a control plane."""
+class MeasuredNode(abc.ABC):
+    """A node that is ready for pods once it is made. The cluster must have a control plane."""
 
     scheduler_name = "default-scheduler"
 
@@ -37,7 +37,7 @@ class Contender(abc.ABC):
                  until=lambda node: is_ready(node) and not node["spec"].get("taints"))
         self._running = objects.Arrivals(self.kube, "pods",
                                          lambda pod: pod["status"]["phase"] == "Running")
-        # Whatever a node does only for its first pod, such as starting an executor.
+        # A first pod keeps one-time work, such as starting an executor, out of the figures.
         self.run_pods(1)
         self.remove_pods()
 
@@ -73,7 +73,7 @@ class Contender(abc.ABC):
         wait_for("the pods to go", lambda: len(self.kube.list("pods")), until=lambda n: n == 0)
 
 
-class StockNode(Contender):
+class StockNode(MeasuredNode):
     def _start(self, cluster: Cluster) -> None:
         kubelet = Kubelet(self.node, cluster.credentials, insecure_registries=[])
         kubelet.load_image(layered_image([BUSYBOX_IMAGE], Cmd=["sh"]))
@@ -84,7 +84,7 @@ class StockNode(Contender):
         return self._pids
 
 
-class PlainNode(Contender):
+class PlainNode(MeasuredNode):
     def _start(self, cluster: Cluster) -> None:
         self.node.start_docker()
         cluster.start_minion(self.node, joined=True)

@@ -49,7 +49,7 @@ class ProxyHost:
         return port
 
     def backend_of(self, address: Address) -> int | None:
-        """The one that answers now. A SYN that no rule has met is not waited for."""
+        """The backend that answers within 20 ms, or None. A SYN that matches no rule times out."""
         with self.node.open_socket(socket.SOCK_STREAM) as client, contextlib.suppress(OSError):
             client.settimeout(0.02)
             client.connect(address)

@@ -16,14 +16,14 @@ from cluster import in_parallel, is_ready, minion_status, wait_for
 from . import objects
 from .figures import Figure, Series, Summary, p99
 from .meters import moment_when
-from .nodes import Contender, MesosNode, PlainNode, StockNode, minion_pids
+from .nodes import MeasuredNode, MesosNode, PlainNode, StockNode, minion_pids
 
 _PODS_BETWEEN_SWEEPS = 10
 _SUMMARIES: dict[str, Summary] = {"median": statistics.median, "p99": p99}
 
 
 @contextlib.contextmanager
-def _three_nodes() -> Iterator[tuple[Contender, Contender, Contender]]:
+def _three_nodes() -> Iterator[tuple[MeasuredNode, MeasuredNode, MeasuredNode]]:
     with Cluster() as cluster:
         cluster.start_control_plane()
         cluster.start_kube_scheduler()
@@ -32,9 +32,9 @@ def _three_nodes() -> Iterator[tuple[Contender, Contender, Contender]]:
 
 def one_pod(quick: bool) -> Iterator[Figure]:
     with _three_nodes() as nodes:
-        seconds: dict[Contender, list[float]] = {node: [] for node in nodes}
+        seconds: dict[MeasuredNode, list[float]] = {node: [] for node in nodes}
         for number in range(1, 3 if quick else 101):
-            # A kubelet looks at its containers once a second. No round may keep step with that.
+            # A kubelet looks at its containers once a second. A random delay avoids that rhythm.
             time.sleep(random.random())
             for node in random.sample(nodes, len(nodes)):
                 seconds[node].append(node.run_pods(1))
@@ -71,7 +71,7 @@ def burst(quick: bool) -> Iterator[Figure]:
     count, rounds = (2, 1) if quick else (30, 5)
     floor = []
     with _three_nodes() as nodes:
-        seconds: dict[Contender, list[float]] = {node: [] for node in nodes}
+        seconds: dict[MeasuredNode, list[float]] = {node: [] for node in nodes}
         for _ in range(rounds):
             floor.append(_bare_docker(nodes[1].node.docker, count))
             for node in nodes:

@@ -87,7 +87,7 @@ class Cgroup:
                 "run the cluster on a host with systemd, or from the root cgroup") from None
 
     def procs_files(self) -> list[Path]:
-        """Where a process writes its pid to join."""
+        """The files to which a process writes its pid to join this cgroup."""
         return [directory / "cgroup.procs" for directory in self._managed_directories()]
 
     def holds(self, pid: int) -> bool:
@@ -112,7 +112,8 @@ class Cgroup:
     def borrowed_parents(self) -> list[Path]:
         """Ancestors that exist only to give every hierarchy the same path, children first.
 
-        They are those below the caller's own cgroup in a hierarchy, so ask as the creator.
+        They are found from the caller's own cgroups, so only the process that creates this cgroup
+        gets the right answer.
         """
         own = cgroups_of(os.getpid())
         parents = []

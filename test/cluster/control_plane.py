@@ -42,7 +42,7 @@ class Credentials:
 
 
 class ControlPlane:
-    """Is ready for pods once made. `admin` is an administrator's client."""
+    """The constructor returns once pods can be created. `admin` is an administrator's client."""
 
     def __init__(self, hub: Host, credentials: Credentials, *,
                  api_server_flags: Sequence[Argument] = ()) -> None:
@@ -82,12 +82,12 @@ class ControlPlane:
         return self.admin.in_namespace(name)
 
     def allow_issuing(self) -> None:
-        """What --issue-node-certificates needs."""
+        """Grants the scheduler the permissions that --issue-node-certificates needs."""
         self.admin.kubectl("apply", "--validate=false", "--filename",
                            REPOSITORY / "packaging" / "rbac-certificates.yaml")
 
     def rename_scheduler(self, name: str) -> None:
-        """Applies rbac.yaml as its header says for that --scheduler-name."""
+        """Applies rbac.yaml for another --scheduler-name, as that file's header describes."""
         self.admin.kubectl("apply", "--validate=false", "--filename=-",
                            input=_RBAC.read_text().replace("default-scheduler", name))
 

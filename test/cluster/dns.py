@@ -5,7 +5,7 @@ from .commands import REPOSITORY
 from .image import archive_of
 from .tools import find_coredns
 
-# As the manifest has them.
+# These are the values in docs/examples/coredns.yaml.
 DNS_ADDRESS = "10.96.0.10"
 DOMAIN = "cluster.local"
 _IMAGE = "minion.test/coredns:1"
@@ -13,7 +13,7 @@ _MANIFEST = REPOSITORY / "docs" / "examples" / "coredns.yaml"
 
 
 def dns_flags(domain: str = DOMAIN) -> list[str]:
-    """For the scheduler, or a minion without Mesos."""
+    """The flags that make the scheduler, or a minion without Mesos, use this CoreDNS."""
     return [f"--cluster-dns={DNS_ADDRESS}", f"--cluster-domain={domain}"]
 
 

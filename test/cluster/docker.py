@@ -24,7 +24,10 @@ disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"
 
 
 class Docker:
-    """Is ready once made, and holds BUSYBOX_IMAGE. Inside the host its socket is the usual one."""
+    """The constructor returns once Docker serves and has BUSYBOX_IMAGE.
+
+    Inside the host, its socket is at the usual /run/docker.sock.
+    """
 
     def __init__(self, host: Host, bridge: str, *, cgroup_driver: str = "cgroupfs",
                  flags: Sequence[Argument] = ()) -> None:
@@ -64,7 +67,7 @@ class Docker:
                 raise ClusterError(f"Docker on {self._host.name} cannot import {name}: {error}")
 
     def load_image(self, archive: bytes) -> None:
-        """Takes what `layered_image` makes."""
+        """Loads an archive that `layered_image` has made."""
         reply = self.request("POST", "/images/load", archive, query={"quiet": 1},
                              headers={"Content-Type": "application/x-tar"})
         for line in reply.text.splitlines():
@@ -72,7 +75,7 @@ class Docker:
                 raise ClusterError(f"Docker on {self._host.name} cannot load an image: {error}")
 
     def containers(self, *labels: str, stopped: bool = True) -> list[Json]:
-        """Those that have all the labels, each given as "key" or "key=value"."""
+        """The containers that have all the labels, each given as "key" or "key=value"."""
         query = {"all": int(stopped), "filters": json.dumps({"label": labels})}
         return list(self.request("GET", "/containers/json", query=query).json())
 
@@ -80,7 +83,7 @@ class Docker:
         return self.request("GET", f"/containers/{container}/json").json()
 
     def start_container(self, *command: str, image: str = BUSYBOX_IMAGE, **config: Json) -> str:
-        """Returns its id. `config` has the Engine API's names, such as Labels and HostConfig."""
+        """Returns the container's id. `config` has the Engine API's fields, such as HostConfig."""
         created = self.request("POST", "/containers/create",
                                {"Image": image, "Cmd": command, **config}).json()
         self.request("POST", f"/containers/{created['Id']}/start")

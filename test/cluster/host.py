@@ -1,4 +1,4 @@
-"""A pretend machine: network, mount and host-name namespaces, a cgroup and a directory."""
+"""A simulated machine: network, mount and host-name namespaces, a cgroup and a directory."""
 
 import ctypes
 import os
@@ -144,7 +144,7 @@ class Host:
                         headers=headers, check=check)
 
     def reap(self) -> None:
-        """Collects the daemons after they were killed."""
+        """Reaps the daemons' processes after the cluster's teardown has killed them."""
         for daemon in (*self.daemons, self._holder):
             if daemon.running:
                 daemon.kill()

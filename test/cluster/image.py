@@ -49,7 +49,7 @@ def busybox_archive() -> bytes:
 
 
 def archive_of(files: Mapping[str, bytes | str]) -> bytes:
-    """A tar archive in which every file may be run. Text stands for a link to that path."""
+    """A tar archive of executable files. A value that is a str makes a symlink to that path."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for name, content in files.items():

@@ -61,7 +61,7 @@ class Kube:
                                tls=self._tls, check=check, timeout=60)
 
     def connect(self) -> http.client.HTTPConnection:
-        """For a stream, or for many requests."""
+        """A connection to the API server, for a stream or for many requests."""
         server = urlsplit(self._server)
         connection = http.client.HTTPConnection(server.netloc)
         connection.sock = self._host.connect(server.hostname or "", server.port or 443,
@@ -130,7 +130,7 @@ class Kube:
                               timeout=timeout)
 
     def kubectl_command(self, *arguments: Argument) -> Sequence[Argument]:
-        """The same as a command line for the hub, for a kubectl that goes on running."""
+        """The command line that `kubectl` runs, for callers that start it in the background."""
         scope = [] if self.namespace in ("", "default") else [f"--namespace={self.namespace}"]
         return ["env", f"KUBECONFIG={self.kubeconfig}", f"HOME={self._host.directory}",
                 self._kubectl, *scope, *arguments]

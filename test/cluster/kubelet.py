@@ -1,4 +1,4 @@
-"""The stock kubelet, with containerd and CNI, and kube-proxy: the oracles and the peers."""
+"""The stock kubelet, with containerd and CNI, and kube-proxy, to compare Minion with."""
 
 import json
 from collections.abc import Sequence
@@ -17,7 +17,8 @@ _PAUSE_IMAGE = "minion.test/pause:1"
 _PLUGINS = Path("/usr/lib/cni")
 _SOCKET = "/run/containerd/containerd.sock"
 
-# A kubelet sets these for the whole machine. It is shown files that hold what it wants.
+# A kubelet sets these for the whole machine. To stop that, files with these values are bind-mounted
+# over the real sysctls.
 _SYSCTLS = {"vm/overcommit_memory": 1, "vm/panic_on_oom": 0, "kernel/panic": 10,
             "kernel/panic_on_oops": 1, "kernel/keys/root_maxkeys": 1000000,
             "kernel/keys/root_maxbytes": 25000000}
@@ -69,7 +70,7 @@ class Kubelet:
             ready=lambda: node.http("http://127.0.0.1:10248/healthz"))
 
     def load_image(self, archive: bytes) -> None:
-        """Takes what `layered_image` makes."""
+        """Loads an archive that `layered_image` has made."""
         path = self._directory / "image.tar"
         path.write_bytes(archive)
         self._node.run(require_program("ctr", "containerd"), f"--address={_SOCKET}",
@@ -103,7 +104,7 @@ class Kubelet:
         root = self._node.cgroup / "pods"
         root.create()
         root.enable_controllers()
-        # It wants its root in every hierarchy, cpuset included.
+        # The kubelet needs its root cgroup in every hierarchy, cpuset included.
         for hierarchy in cgroups.hierarchies():
             root.directory(hierarchy).mkdir(parents=True, exist_ok=True)
         return {

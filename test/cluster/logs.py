@@ -42,7 +42,7 @@ def log_tails(directory: Path, since: Mapping[Path, int] | None = None) -> dict[
     for path in log_sizes(directory):
         host, *middle, name = path.relative_to(directory).parts
         place = f"sandbox {middle[-1][:8]}" if middle[0] == "mesos" else middle[0]
-        # Kubernetes, etcd, Docker and Mesos say much and are seldom at fault.
+        # Kubernetes, etcd, Docker and Mesos log a lot and are seldom at fault.
         lines = 12 if place == "logs" and not name.startswith("minion") else 60
         if text := tail(path, lines, (since or {}).get(path, 0)):
             tails[f"{host}/{place}/{name}"] = text

@@ -109,7 +109,7 @@ class Master(Daemon):
 
 
 class Agent(Daemon):
-    """Is ready once the master has it. Its executors' cgroups are directly beneath `cgroup`."""
+    """Is ready once it has registered. Its executors' cgroups are directly beneath `cgroup`."""
 
     def __init__(self, host: Host, master: Master, executor_environment: Mapping[str, str],
                  flags: Sequence[Argument] = (), tls: MesosTls | None = None) -> None:
@@ -144,7 +144,7 @@ class Agent(Daemon):
 
     @property
     def id(self) -> str:
-        """The id under which the master has it. Raises LookupError while it is not connected."""
+        """The agent's id at the master. Raises LookupError while it is not connected."""
         for agent in self._master.agents():
             connected = agent.get("active") or agent.get("deactivated")
             if connected and agent["pid"].endswith(f"@{self.host.address}:5051"):

@@ -25,7 +25,8 @@ def docker_bridge(number: int) -> str:
 def make_bridge(hub: Host) -> None:
     _ip(hub, "link set lo up", "link add br0 address 02:00:0a:4d:00:01 type bridge",
         f"address add {HUB_ADDRESS}/24 dev br0", "link set br0 up")
-    # As the nodes' router it answers "unreachable" for outside addresses, so that nothing hangs.
+    # The hub is the nodes' router. It answers "unreachable" for outside addresses, so that no
+    # connection to one hangs.
     _set_forwarding(hub, True)
 
 

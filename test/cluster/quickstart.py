@@ -27,7 +27,8 @@ _DEFAULT_NAME = "quickstart"
 _BINARIES = ("minion", "minion-scheduler")
 # The administrator's kubeconfig for use on the cluster's own hosts, where no relay is needed.
 _INSIDE_KUBECONFIG = "pki/admin.kubeconfig"
-# Minion's programs as they are. On this machine they would look for the cluster in its own network.
+# Links to Minion's programs, for the PATH of the cluster's hosts. They stay off the user's PATH,
+# because there they would look for the cluster in the machine's own network.
 _INSIDE_PROGRAMS = "hosts-bin"
 # Variables that would lead a command on one of the cluster's hosts somewhere else.
 _MISLEADING = re.compile(r"PYTHONPATH|(?i:.*_proxy)|DOCKER_.*|MESOS_.*|MINION_(?!CLUSTER_NAME$).*")
@@ -61,7 +62,7 @@ def command_line(name: str, arguments: str = "") -> str:
 
 
 def check(name: str) -> None:
-    """Raises what would stop `up` and can be known before the build."""
+    """Raises the errors that would stop `up` and that can be found before the build."""
     if cluster_directory(name).exists():
         raise ClusterError(f"a cluster already exists in {cluster_directory(name)}; to start "
                            f"afresh, first run: {command_line(name, 'down')}")

@@ -13,13 +13,13 @@ LONGEST_STALL = 4
 def _is_too_long(line: str) -> bool:
     if not (found := _WARNING.search(line)):
         return False
-    # A slow machine computes for longer, but it blocks no longer.
+    # A slow machine takes longer to compute, but no longer to block, so only "busy" is scaled.
     limit = scaled(LONGEST_STALL) if found[1] == "busy" else LONGEST_STALL
     return int(found[2] or 0) * 60 + int(found[3]) >= limit
 
 
-class StallLedger:
-    """Reads each part of a log once, and keeps what it finds until that is taken."""
+class StallFinder:
+    """Reads each line of a log once, and keeps the stalls that it finds until `take` is called."""
 
     def __init__(self) -> None:
         self._read_up_to: dict[tuple[Path, int], int] = {}
@@ -51,4 +51,4 @@ class StallLedger:
             self._found += [f"{path}: {line}" for line in lines if _is_too_long(line)]
 
 
-STALLS = StallLedger()
+STALLS = StallFinder()

@@ -27,7 +27,7 @@ def cluster_directories() -> list[Path]:
 
 @dataclass
 class State:
-    """Is saved before the cgroup that it names is made, so a crash leaves nothing unrecorded."""
+    """It is saved before its cgroup is made, so a crash leaves no cgroup unrecorded."""
 
     cgroup: Cgroup
     borrowed_parents: list[Path]
@@ -35,12 +35,12 @@ class State:
     owner: Process | None
     # The process that keeps each host's namespaces alive.
     holders: dict[str, Process] = field(default_factory=dict)
-    # Where the pids above mean something.
+    # The PID namespace to which the pids above belong.
     pid_namespace: str = field(default_factory=own_pid_namespace)
 
     @property
     def abandoned(self) -> bool:
-        """From another PID namespace a live owner would look dead, so there it is never said."""
+        """Always false in another PID namespace, where a live owner would look dead."""
         return (self.owner is not None and self.pid_namespace == own_pid_namespace()
                 and not self.owner.alive)
 
@@ -58,7 +58,7 @@ class State:
 
     @staticmethod
     def load(directory: Path) -> "State | None":
-        """None if the cluster's maker never got as far as saving it."""
+        """Returns None if the process that made the cluster died before it saved the state."""
         path = directory / FILE_NAME
         try:
             saved = json.loads(path.read_text())

@@ -16,7 +16,7 @@ from .waiting import wait_for
 
 
 def remove_cluster(directory: Path) -> None:
-    """Every step can be repeated, and the state file goes last, so this too may be interrupted.
+    """May be interrupted and run again: every step can be repeated, and the state file goes last.
 
     Namespaces, with their links, firewall rules and mounts, end with their last process.
     """
@@ -56,7 +56,8 @@ def remove_abandoned_clusters() -> None:
 
 
 def kill_all(cgroup: Cgroup) -> None:
-    """Kills all in the cgroup, and their descendants: systemd's driver puts containers outside."""
+    """Kills the cgroup's processes and their descendants, which may be outside it: Docker's
+    systemd driver puts containers in scopes of their own."""
     doomed: set[Process] = set()
 
     def kill_survivors() -> list[int]:
@@ -94,6 +95,6 @@ def _remove_cgroups(state: State) -> None:
         for verb in ("stop", "reset-failed"):
             run("systemctl", verb, state.cgroup.path.name, check=False)
     for parent in state.borrowed_parents:
-        # The kernel refuses while another cluster uses it, and that one removes it later.
+        # This fails while another cluster uses the parent. That cluster removes it later.
         with contextlib.suppress(OSError):
             parent.rmdir()

@@ -21,7 +21,7 @@ from .waiting import scaled
 
 VERSION = "1.34.3"
 COREDNS_VERSION = "1.8.4"  # conda-forge has this one, the first that reads today's EndpointSlices.
-# kubectl is last: an old one is common, and is not even run unless the servers are there.
+# kubectl is last, because an old one is common. Its version is asked only if the servers are found.
 PROGRAMS = ("kube-apiserver", "kube-controller-manager", "kubectl")
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
@@ -72,7 +72,7 @@ def find_kubernetes(programs: tuple[str, ...] = PROGRAMS) -> Programs:
 
 
 def find_coredns() -> Programs:
-    """The same, with MINION_COREDNS_MIRROR. It runs in an image that has no library."""
+    """Like `find_kubernetes`. The program must be static, since its image has no libraries."""
     found = _on_path(_COREDNS, ("coredns",))
     if found and not loads_libraries(found["coredns"]):
         return found

@@ -9,7 +9,7 @@ from pathlib import Path
 from cluster import REPOSITORY, wait_for
 from cluster.commands import run
 from pods import UNTIL_STOPPED, container, pod, wait_until_ready
-from scheduler_world import tasks_of
+from scheduling import tasks_of
 
 PROGRAMS = ("minion", "minion-scheduler")
 PROTECT_KUBECONFIG = "cd /etc/minion; chgrp minion-scheduler *.kubeconfig; chmod 640 *.kubeconfig"
@@ -24,7 +24,7 @@ mount -t proc proc root/proc
 
 
 def make_packages(directory):
-    """Of the release build, which must be there already."""
+    """Packages the release build, which must exist already."""
     run(REPOSITORY / "packaging" / "package", "--no-build", directory)
 
 

@@ -13,7 +13,7 @@ SHARED_PATHS = ["/run/docker", "/run/docker.pid", "/run/containerd", "/run/mesos
 
 
 def traces(name):
-    """All on this machine that bears the cluster's name."""
+    """The cgroups, mounts, files, units and processes that have the cluster's name."""
     directory = cluster_directory(name)
     found = [path for path, _, _ in os.walk(MOUNT) if directory.name in path]
     found += [line for line in Path("/proc/mounts").read_text().splitlines()

@@ -135,7 +135,7 @@ class ManualFramework:
         return json.loads(self._stream.read(int(self._stream.readline())))
 
     def _follow(self):
-        # Each is what the end of the stream, or a call that races with it, looks like.
+        # The end of the stream, or a call that races with it, raises one of these.
         with contextlib.suppress(ValueError, OSError, http.client.HTTPException):
             while True:
                 self._handle(self._next_event())

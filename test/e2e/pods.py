@@ -17,7 +17,7 @@ def pod(name, *containers, metadata=None, **spec):
 
 
 def docker_containers(node, manifest, name=None, stopped=True):
-    """Those of a pod that the API server returned, oldest first."""
+    """Docker's containers of a pod that the API server returned, oldest first."""
     labels = [f"io.kubernetes.pod.uid={manifest['metadata']['uid']}"]
     if name:
         labels.append(f"io.kubernetes.container.name={name}")

@@ -107,7 +107,7 @@ def wait_for_answer(client: Client, address: Address) -> str:
 
 
 def answerers(client: Client, address: Address, kind: int = TCP) -> set[str]:
-    """Who answers enough connections that missing one of two backends is out of the question."""
+    """The pods that answer 30 connections, which is enough to reach both of two backends."""
     return {ask(client, address, kind) for _ in range(30)}
 
 
@@ -170,7 +170,10 @@ class Service:
 
 
 class World:
-    """Docker publishes ports in both its ways: with its relay on `one`, and without on `two`."""
+    """The nodes `one` and `two`, with two pods each, and the host `outside`.
+
+    Docker publishes ports with its userland proxy on `one`, and without it on `two`.
+    """
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
@@ -201,12 +204,12 @@ class World:
 
     @contextlib.contextmanager
     def serving_with_kube_proxy(self) -> Iterator["World"]:
-        """The stock proxy, as the oracle."""
+        """Runs kube-proxy in place of Minion's, to prove that the tests expect the right thing."""
         with contextlib.ExitStack() as undo:
             for node in self.nodes:
                 node.run("nft", "add table ip minion; delete table ip minion")
                 undo.callback(node.run, "nft", "delete table ip kube-proxy", check=False)
-                # It does nothing about Docker's FORWARD DROP, which would stop the replies.
+                # kube-proxy does nothing about Docker's FORWARD DROP, which would stop the replies.
                 rule = ("DOCKER-USER", "--source", POD_RANGE, "--jump", "ACCEPT")
                 node.run("iptables", "--insert", *rule)
                 undo.callback(node.run, "iptables", "--delete", *rule)
@@ -229,7 +232,7 @@ class World:
                 rule = ("DOCKER-USER", "--destination", POD_RANGE, "--jump", "ACCEPT")
                 node.run("iptables", "--insert", *rule)
                 undo.callback(node.run, "iptables", "--delete", *rule)
-            # Docker does this itself only where it runs without its relay.
+            # Docker does this itself only where it runs without its userland proxy.
             for port in json.loads(self.one.run("bridge", "-json", "link").stdout):
                 hairpin = ("bridge", "link", "set", "dev", port["ifname"], "hairpin")
                 self.one.run(*hairpin, "on")
@@ -275,5 +278,5 @@ class World:
 
 @functools.cache
 def world_in(cluster: Cluster) -> World:
-    """Is made once, and lasts as long as the cluster, which must have a control plane."""
+    """The cluster's one World, made at the first call. The cluster must have a control plane."""
     return World(cluster)

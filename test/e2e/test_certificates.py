@@ -13,8 +13,8 @@ import pytest
 from cluster import Cluster, in_parallel, minion_status, wait_for
 from pods import container_id, minion_process, wait_until_ready
 from master_relay import master_relay
-from scheduler_world import (HOSTNAME, create_pod, executor_on, scheduler_flags, wait_for_event,
-                             wait_for_refusal)
+from scheduling import (HOSTNAME, create_pod, executor_on, scheduler_flags, wait_for_event,
+                        wait_for_refusal)
 
 ISSUE = "--issue-node-certificates"
 GUARDED, OPEN = "agent-1", "agent-2"
@@ -165,7 +165,7 @@ def test_an_executor_gets_no_identity_but_its_own(cluster, node, kube, tmp_path)
 
     def verdict(**fields):
         relay.calls.clear()
-        # It is repeated, since the scheduler rests between two applications of an agent.
+        # The call is repeated, because the scheduler limits the rate of an agent's requests.
         [first, *_] = wait_for("a verdict", lambda: say(**fields) and answers(False))
         relay.calls.clear()
         wait_for("the rest to be answered", lambda: say(version=0) and answers(True))

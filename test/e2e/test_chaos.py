@@ -11,7 +11,7 @@ import pytest
 
 from chaos import Auditor, FaultInjector, churn, signing_pod
 from cluster import is_ready, wait_for
-from scheduler_world import HOSTNAME, create_pod, task_id, wait_for_refusal
+from scheduling import HOSTNAME, create_pod, task_id, wait_for_refusal
 
 
 def start(cluster):

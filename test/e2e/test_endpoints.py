@@ -3,7 +3,7 @@
 import pytest
 
 from cluster import wait_for
-from scheduler_world import create_pod, wait_for_event
+from scheduling import create_pod, wait_for_event
 
 
 @pytest.fixture

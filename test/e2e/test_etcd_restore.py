@@ -8,7 +8,7 @@ import pytest
 
 from cluster import is_ready, minion_status, wait_for
 from pods import container, container_id, docker_containers, pod, wait_until_ready
-from scheduler_world import create_pod, task_id, tasks_of, timed
+from scheduling import create_pod, task_id, tasks_of, timed
 
 WEB = {"ports": [{"containerPort": 8080}]}
 STALE_CACHE = "restart every kube-apiserver"
@@ -33,7 +33,7 @@ def served(node):
 
 
 def problems(cluster):
-    """Those of the node and of the scheduler."""
+    """The problems that the node and the scheduler report."""
     [instance] = minion_status(cluster.nodes[0])
     health = cluster.hub.http(f"{cluster.scheduler.url}/healthz", check=False)
     return instance["problems"], "" if health.status == 200 else health.text
@@ -41,7 +41,7 @@ def problems(cluster):
 
 @contextlib.contextmanager
 def stopped(cluster):
-    """Holds all of Minion's processes still, as a long backoff would."""
+    """Stops all of Minion's processes with SIGSTOP, as a long backoff would."""
     [instance] = minion_status(cluster.nodes[0])
     pids = [cluster.scheduler.pid, instance["pid"],
             *(process["pid"] for process in instance["processes"])]

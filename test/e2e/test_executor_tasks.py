@@ -63,7 +63,7 @@ def kill_executor(node):
 
 
 def start_the_next_minion(framework, kube):
-    """It removes what the last one left in the v1 hierarchies that Mesos does not manage."""
+    """A new minion removes the last one's cgroups in the v1 hierarchies that Mesos ignores."""
     framework.use_executor()
     framework.run(kube, pod("next"))
 

@@ -10,8 +10,8 @@ import pytest
 from cluster import Cluster, is_ready, wait_for
 from pods import (container_id, container_status, docker_containers, minion_process, wait_for_event,
                   wait_until_ready)
-from scheduler_world import (HOSTNAME, PREFIX, controller, create_pod, node_spec, pod_spec,
-                             ready_nodes, scheduler_flags, task_id, tasks_of, timed)
+from scheduling import (HOSTNAME, PREFIX, controller, create_pod, node_spec, pod_spec, ready_nodes,
+                        scheduler_flags, task_id, tasks_of, timed)
 
 WEB = {"ports": [{"containerPort": 8080}]}
 ON_FIRST = {HOSTNAME: "agent-1"}

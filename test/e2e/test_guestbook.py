@@ -13,7 +13,7 @@ from service_cluster import MODES, ROUTED, service_cluster
 ENTRY = "Hello from the walkthrough"
 
 
-class Reader:
+class Walkthrough:
     """Runs one section at a time. Variables last from one to the next, as in a shell."""
 
     def __init__(self, cluster):
@@ -73,7 +73,7 @@ def proxy_of(node):
     return instance["proxy"]
 
 
-def update_under_load(cluster, reader):
+def update_under_load(cluster, guide):
     """One stream of requests goes through each agent's proxy, from inside and from outside."""
     kube = cluster.control_plane.admin
     address = kube.get("services", "frontend")["spec"]["clusterIP"]
@@ -82,7 +82,7 @@ def update_under_load(cluster, reader):
     old = names_of(kube, "frontend")
     with steady_load(*([(node, f"http://{address}/"), (cluster.hub, f"http://{node.address}:30080")]
                        for node in cluster.nodes)) as streams:
-        reader.follow("Update it")
+        guide.follow("Update it")
         new = wait_for("the old servers to be gone", lambda: names_of(kube, "frontend"),
                        until=old.isdisjoint)
     for pages in streams:
@@ -95,25 +95,25 @@ def update_under_load(cluster, reader):
     pytest.param((), id="host-ports"), pytest.param(ROUTED, id="routed", marks=pytest.mark.full)])
 def test_the_walkthrough_works_and_its_update_fails_no_request_in_either_mode(cluster_host, flags):
     with service_cluster(*flags) as cluster:
-        kube, reader = cluster.control_plane.admin, Reader(cluster)
-        reader.follow("Make the images", cluster.nodes)
-        [started] = reader.follow("Start it")
+        kube, guide = cluster.control_plane.admin, Walkthrough(cluster)
+        guide.follow("Make the images", cluster.nodes)
+        [started] = guide.follow("Start it")
         assert len(re.findall(r"(?m)^(frontend|redis)-\S+ +1/1 +Running", started)) == 6
         replicas = kube.list("pods", labels="tier=redis-replica")
         assert {pod["spec"]["nodeName"] for pod in replicas} == set(MODES)
 
-        signed, copies = reader.follow("Sign it")
+        signed, copies = guide.follow("Sign it")
         assert re.fullmatch(r"Guestbook, served by frontend-\S+\nSigned.\n", signed)
         assert copies.splitlines() == [ENTRY, ENTRY]
 
-        update_under_load(cluster, reader)
+        update_under_load(cluster, guide)
 
-        [scaled] = reader.follow("Scale it")
+        [scaled] = guide.follow("Scale it")
         assert re.search(rf"\nVisitors, served by frontend-\S+\n- {ENTRY}\n$", scaled)
         assert len(names_of(kube, "redis-replica")) == 3
 
-        reader.follow("Remove it")
-        assert not reader.unread
+        guide.follow("Remove it")
+        assert not guide.unread
         for node in cluster.nodes:
             wait_for(f"{node.name} to serve only the cluster's own Services",
                      lambda: {service["name"] for service in proxy_of(node)["services"]},

@@ -7,7 +7,7 @@ import pytest
 
 from cluster import REPOSITORY, binary, wait_for
 from pods import wait_until_ready
-from scheduler_world import create_pod, pod_spec, ready_nodes
+from scheduling import create_pod, pod_spec, ready_nodes
 
 pytestmark = pytest.mark.full
 

@@ -11,8 +11,8 @@ from cluster import Cluster, binary, wait_for
 from cluster.commands import require_program
 from cluster.minion import is_sanitized
 from pods import wait_until_ready
-from scheduler_world import (HOSTNAME, create_pod, scheduler_flags, task_id, token_with_role,
-                             wait_for_refusal)
+from scheduling import (HOSTNAME, create_pod, scheduler_flags, task_id, token_with_role,
+                        wait_for_refusal)
 
 STATUS = "/minion/v1/status"
 RECONCILE = "/minion/v1/reconcile"

@@ -32,7 +32,7 @@ def cluster(cluster_host):
         yield cluster
 
 
-class World:
+class Apps:
     """A namespace with a ConfigMap, Secrets, a Service and a claim, and pods that need them all."""
 
     def __init__(self, cluster, directory):
@@ -61,14 +61,14 @@ class World:
                                  **fields})
 
     def start(self, name, main=None, **spec):
-        """On each node."""
+        """Creates one such pod on each node."""
         for node in self.cluster.nodes:
             place = ({"nodeSelector": {"kubernetes.io/hostname": node.name}}
                      if node.name in self.cluster.agents else {"nodeName": node.name})
             self.pods[node, name] = self.kube.create(
                 pod(f"{name}-{node.name}", main or container(), **place, **spec))
 
-    def start_needy(self, name):
+    def start_with_inputs(self, name):
         volumes = {"config": {"configMap": {"name": "settings"}},
                    "keys": {"secret": {"secretName": "keys"}},
                    "data": {"persistentVolumeClaim": {"claimName": "data"}}}
@@ -122,7 +122,7 @@ class World:
 
     @contextlib.contextmanager
     def executors_replaced(self):
-        """They notice nothing of what happens inside."""
+        """Freezes the executors during the block, and then kills them, so that new ones start."""
         pids = [minion_process(node, "executor")["pid"] for node in self.cluster.nodes]
         for pid in pids:
             os.kill(pid, signal.SIGSTOP)
@@ -143,65 +143,65 @@ def api_server(cluster):
 
 
 @pytest.fixture
-def world(cluster, api_server, tmp_path):
-    world = World(cluster, tmp_path)
-    yield world
+def apps(cluster, api_server, tmp_path):
+    apps = Apps(cluster, tmp_path)
+    yield apps
     if not api_server.running:
         api_server.start()
-    wait_for("the pods to go", lambda: world.kube.delete("pods", grace=1)["items"],
+    wait_for("the pods to go", lambda: apps.kube.delete("pods", grace=1)["items"],
              until=lambda left: not left)
-    wait_for("their checkpoints to go", lambda: world.checkpoints(*CHECKPOINTS),
+    wait_for("their checkpoints to go", lambda: apps.checkpoints(*CHECKPOINTS),
              until=lambda left: not left)
 
 
 @pytest.mark.full
-def test_containers_and_sandboxes_restart(world, api_server):
-    world.start_needy("crashes")
-    world.start_needy("stranded")
-    world.wait_until_ready()
+def test_containers_and_sandboxes_restart(apps, api_server):
+    apps.start_with_inputs("crashes")
+    apps.start_with_inputs("stranded")
+    apps.wait_until_ready()
     api_server.kill()
-    world.kill("crashes")
-    world.kill("stranded", "POD")
+    apps.kill("crashes")
+    apps.kill("stranded", "POD")
     for name in ("crashes", "stranded"):
-        world.wait_for_restart_with_all_inputs(name)
+        apps.wait_for_restart_with_all_inputs(name)
 
 
-def test_a_new_executor_carries_on_and_then_converges(cluster, world, api_server):
-    world.start_needy("crashes")
-    world.start_needy("stranded")
-    world.start("sickens", container(livenessProbe={
+def test_a_new_executor_carries_on_and_then_converges(cluster, apps, api_server):
+    apps.start_with_inputs("crashes")
+    apps.start_with_inputs("stranded")
+    apps.start("sickens", container(livenessProbe={
         "exec": {"command": ["test", "!", "-e", "/tmp/sick"]}, "periodSeconds": 2,
         "timeoutSeconds": 60, "failureThreshold": 1}))
-    world.start("finishes", container("until test -e /tmp/done; do sleep 1; done"),
-                restartPolicy="OnFailure")
-    world.start("deleted")
-    world.wait_until_ready()
-    healthy = world.running("sickens")
+    apps.start("finishes", container("until test -e /tmp/done; do sleep 1; done"),
+               restartPolicy="OnFailure")
+    apps.start("deleted")
+    apps.wait_until_ready()
+    healthy = apps.running("sickens")
 
-    with world.executors_replaced():
-        for _, manifest in world.each("deleted"):
-            world.kube.delete("pods", manifest["metadata"]["name"], grace=0)
+    with apps.executors_replaced():
+        for _, manifest in apps.each("deleted"):
+            apps.kube.delete("pods", manifest["metadata"]["name"], grace=0)
         api_server.kill()
-        world.kill("crashes")
-        world.kill("stranded", "POD")
-        world.run("finishes", "touch", "/tmp/done")
+        apps.kill("crashes")
+        apps.kill("stranded", "POD")
+        apps.run("finishes", "touch", "/tmp/done")
     for name in ("crashes", "stranded"):
-        world.wait_for_restart_with_all_inputs(name)
-    assert world.running("sickens") == healthy
-    world.run("sickens", "touch", "/tmp/sick")
-    world.wait_for_restart("sickens")
-    restarted = {name: world.running(name) for name in ("crashes", "stranded", "sickens")}
+        apps.wait_for_restart_with_all_inputs(name)
+    assert apps.running("sickens") == healthy
+    apps.run("sickens", "touch", "/tmp/sick")
+    apps.wait_for_restart("sickens")
+    restarted = {name: apps.running(name) for name in ("crashes", "stranded", "sickens")}
 
     api_server.start()
-    world.wait_for_status("finishes", lambda seen: seen["status"]["phase"] == "Succeeded")
+    apps.wait_for_status("finishes", lambda seen: seen["status"]["phase"] == "Succeeded")
     for name, containers in restarted.items():
-        world.wait_for_recorded_restart(name)
-        assert world.running(name) == containers
-    for node, manifest in world.each("deleted"):
+        apps.wait_for_recorded_restart(name)
+        assert apps.running(name) == containers
+    for node, manifest in apps.each("deleted"):
         wait_for("the deleted pod to go", lambda: docker_containers(node, manifest),
                  until=lambda left: not left)
-    world.kube.patch("configmaps", "settings", {"data": {"MODE": "slow"}})
-    wait_for("the volumes to follow", lambda: world.run("crashes", "cat", "/config/MODE"),
+    apps.kube.patch("configmaps", "settings", {"data": {"MODE": "slow"}})
+    wait_for("the volumes to follow", lambda: apps.run("crashes", "cat", "/config/MODE"),
              until=lambda seen: seen == [["slow"]] * 2)
 
     secrets = [PASSWORD.encode(), base64.b64encode(PASSWORD.encode())[:16], INLINE.encode()]
@@ -211,80 +211,80 @@ def test_a_new_executor_carries_on_and_then_converges(cluster, world, api_server
 
 
 @pytest.mark.full
-def test_pods_that_an_older_minion_started_get_checkpoints(world, api_server):
-    world.start_needy("crashes")
-    world.wait_until_ready()
-    before = world.running("crashes")
-    with world.executors_replaced():
-        stored = world.checkpoints(*CHECKPOINTS)
+def test_pods_that_an_older_minion_started_get_checkpoints(apps, api_server):
+    apps.start_with_inputs("crashes")
+    apps.wait_until_ready()
+    before = apps.running("crashes")
+    with apps.executors_replaced():
+        stored = apps.checkpoints(*CHECKPOINTS)
         for path in stored:
             path.unlink()
     wait_for("them to be written again", lambda: all(path.exists() for path in stored))
-    assert world.running("crashes") == before
-    with world.executors_replaced():
+    assert apps.running("crashes") == before
+    with apps.executors_replaced():
         api_server.kill()
-        world.kill("crashes")
-    world.wait_for_restart_with_all_inputs("crashes")
+        apps.kill("crashes")
+    apps.wait_for_restart_with_all_inputs("crashes")
 
 
 @pytest.mark.full
-def test_an_api_server_that_hangs_is_not_waited_for(world, api_server):
-    world.start_needy("crashes")
-    world.start_needy("stranded")
-    world.wait_until_ready()
+def test_an_api_server_that_hangs_is_not_waited_for(apps, api_server):
+    apps.start_with_inputs("crashes")
+    apps.start_with_inputs("stranded")
+    apps.wait_until_ready()
     api_server.send_signal(signal.SIGSTOP)
     try:
-        with world.executors_replaced():
-            world.kill("crashes")
-            world.kill("stranded", "POD")
+        with apps.executors_replaced():
+            apps.kill("crashes")
+            apps.kill("stranded", "POD")
         for name in ("crashes", "stranded"):
-            world.wait_for_restart_with_all_inputs(name)
+            apps.wait_for_restart_with_all_inputs(name)
     finally:
         api_server.send_signal(signal.SIGCONT)
-    world.wait_for_recorded_restart("stranded")
+    apps.wait_for_recorded_restart("stranded")
 
 
 @pytest.mark.full
-def test_a_pod_whose_deletion_was_seen_never_restarts(cluster, world, api_server):
-    world.start("crashes")
-    world.start("leaving", container("exec sleep 3600"), terminationGracePeriodSeconds=3600)
-    world.wait_until_ready()
-    for node, manifest in world.each("leaving"):
-        world.kube.delete("pods", manifest["metadata"]["name"])
+def test_a_pod_whose_deletion_was_seen_never_restarts(cluster, apps, api_server):
+    apps.start("crashes")
+    apps.start("leaving", container("exec sleep 3600"), terminationGracePeriodSeconds=3600)
+    apps.wait_until_ready()
+    for node, manifest in apps.each("leaving"):
+        apps.kube.delete("pods", manifest["metadata"]["name"])
         wait_for("the node to stop it", lambda: minion_status(node)[0]["pods"],
                  until=lambda pods: "Terminating" in [each["reason"] for each in pods])
-    with world.executors_replaced():
+    with apps.executors_replaced():
         api_server.kill()
-        world.kill("leaving")
-        world.kill("crashes")
-    world.wait_for_restart("crashes")
-    wait_for("the other's sandbox to go", lambda: not world.running("leaving", "POD"))
-    assert not world.running("leaving")
+        apps.kill("leaving")
+        apps.kill("crashes")
+    apps.wait_for_restart("crashes")
+    wait_for("the other's sandbox to go", lambda: not apps.running("leaving", "POD"))
+    assert not apps.running("leaving")
     api_server.start()
-    for _, manifest in world.each("leaving"):
-        world.kube.wait_until_gone("pods", manifest["metadata"]["name"])
+    for _, manifest in apps.each("leaving"):
+        apps.kube.wait_until_gone("pods", manifest["metadata"]["name"])
 
 
 @pytest.mark.full
-def test_a_pod_with_a_missing_or_damaged_checkpoint_is_left_alone(world, api_server):
+def test_a_pod_with_a_missing_or_damaged_checkpoint_is_left_alone(apps, api_server):
     for name in ("missing", "damaged", "whole"):
-        world.start(name)
-    world.wait_until_ready()
-    before = {name: world.running(name) for name in ("missing", "damaged")}
+        apps.start(name)
+    apps.wait_until_ready()
+    before = {name: apps.running(name) for name in ("missing", "damaged")}
 
     def checkpoints_of(name):
-        return [path for _, manifest in world.each(name)
-                for path in world.checkpoints(f"{manifest['metadata']['uid']}/pod.json")]
+        return [path for _, manifest in apps.each(name)
+                for path in apps.checkpoints(f"{manifest['metadata']['uid']}/pod.json")]
 
-    with world.executors_replaced():
+    with apps.executors_replaced():
         api_server.kill()
         for path in checkpoints_of("missing"):
             path.unlink()
-        for path in checkpoints_of("damaged") + world.checkpoints("config/*"):
+        for path in checkpoints_of("damaged") + apps.checkpoints("config/*"):
             os.truncate(path, path.stat().st_size // 2)
-        world.kill("whole")
-    world.wait_for_restart("whole")
+        apps.kill("whole")
+    apps.wait_for_restart("whole")
     api_server.start()
     for name, containers in before.items():
         wait_for("new checkpoints", lambda: len(checkpoints_of(name)) == 2)
-        assert world.running(name) == containers
+        assert apps.running(name) == containers

@@ -10,8 +10,8 @@ from cluster import Cluster, wait_for
 from cluster.browser import Browser
 from master_relay import master_relay
 from pods import wait_until_ready
-from scheduler_world import (controller, create_pod, pod_spec, ready_nodes, scheduler_flags,
-                             task_id, timed, token_with_role, wait_for_refusal)
+from scheduling import (controller, create_pod, pod_spec, ready_nodes, scheduler_flags, task_id,
+                        timed, token_with_role, wait_for_refusal)
 
 MARKUP = "<img src=x onerror=document.title=1><b>"
 
@@ -113,7 +113,7 @@ def test_a_standby_points_to_the_leader(cluster, browser):
 
 
 def test_it_stays_usable_with_five_thousand_agents(cluster, browser):
-    """The selector spares the API server their Nodes."""
+    """The selector matches none of the made-up agents, so no Node is created for them."""
     agents = cluster.master.agents()
     for number in range(4998):
         agents.append(copy.deepcopy(agents[0]))

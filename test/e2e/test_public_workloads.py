@@ -32,7 +32,7 @@ PROGRAMS = {
 }
 
 
-class Site:
+class WorkloadHost:
     def __init__(self, cluster):
         self.node = cluster.add_node("node-1")
         self.node.hide_var()
@@ -69,41 +69,41 @@ class Site:
 
 
 @pytest.fixture(scope="module")
-def site(cluster_host):
+def host(cluster_host):
     with Cluster() as cluster:
-        yield Site(cluster)
+        yield WorkloadHost(cluster)
 
 
 @pytest.fixture
-def kube(site):
-    client = site.control_plane.new_namespace()
+def kube(host):
+    client = host.control_plane.new_namespace()
     yield client
     client.kubectl("delete", "deployments,statefulsets,jobs", "--all")
     client.delete("pods", grace=1)
 
 
 @pytest.fixture
-def apply(site, kube):
-    return lambda name: kube.kubectl("apply", "-f", "-", input=site.manifest(name))
+def apply(host, kube):
+    return lambda name: kube.kubectl("apply", "-f", "-", input=host.manifest(name))
 
 
 def run_in(kube, name, *command):
     return kube.kubectl("exec", name, "--", *command).stdout
 
 
-def test_the_guestbook(site, kube, apply):
+def test_the_guestbook(host, kube, apply):
     apply("guestbook-all-in-one.yaml")
     kube.kubectl("wait", "--for=condition=Available", "deployments", "--all", "--timeout=1h")
     [port] = kube.get("services", "frontend")["spec"]["ports"]
-    assert site.get(site.node.address, port["nodePort"]) == "stand-in\n"
+    assert host.get(host.node.address, port["nodePort"]) == "stand-in\n"
     for name in ("redis-master", "redis-replica"):
-        site.get(kube.get("services", name)["spec"]["clusterIP"], 6379)
+        host.get(kube.get("services", name)["spec"]["clusterIP"], 6379)
     assert run_in(kube, "deployment/frontend", "sh", "-c",
                   "wget -qO- $REDIS_MASTER_SERVICE_HOST:$REDIS_MASTER_SERVICE_PORT") == "stand-in\n"
 
 
-def test_cassandra(site, kube, apply):
-    disks = site.node.directory / "disks"
+def test_cassandra(host, kube, apply):
+    disks = host.node.directory / "disks"
     for index in range(3):
         kube.create({"apiVersion": "v1", "kind": "PersistentVolume",
                      "metadata": {"name": f"disk-{index}"}, "spec": {
@@ -117,15 +117,15 @@ def test_cassandra(site, kube, apply):
     assert ["drain" in (disk / "nodetool").read_text() for disk in disks.iterdir()] == [True] * 3
 
 
-def test_redis_with_its_sentinel(site, kube, apply):
+def test_redis_with_its_sentinel(host, kube, apply):
     apply("redis-master-pod.yaml")
     address = wait_until_ready(kube, "redis-master")["status"]["podIP"]
-    assert site.get(address, 6379) == site.get(address, 26379) == "stand-in\n"
+    assert host.get(address, 6379) == host.get(address, 26379) == "stand-in\n"
 
 
-def test_an_init_container_that_fetches_a_page(site, kube, apply):
+def test_an_init_container_that_fetches_a_page(host, kube, apply):
     apply("init-containers-kyaml.yaml")
-    assert site.get(wait_until_ready(kube, "init-demo")["status"]["podIP"], 80) == "from outside\n"
+    assert host.get(wait_until_ready(kube, "init-demo")["status"]["podIP"], 80) == "from outside\n"
 
 
 def test_a_config_map_as_variables_and_files(kube, apply):
@@ -164,25 +164,25 @@ def test_probes(kube, apply):
     assert container_status(wait_until_ready(kube, "goproxy"), "goproxy")["restartCount"] == 0
 
 
-def test_a_daemon_set(site):
-    system = site.control_plane.admin.in_namespace("kube-system")
-    site.node.path("/var/log/note").write_text("of the node\n")
-    system.kubectl("apply", "-f", "-", input=site.manifest("daemonset.yaml"))
+def test_a_daemon_set(host):
+    system = host.control_plane.admin.in_namespace("kube-system")
+    host.node.path("/var/log/note").write_text("of the node\n")
+    system.kubectl("apply", "-f", "-", input=host.manifest("daemonset.yaml"))
     name = "daemonset/fluentd-elasticsearch"
     system.kubectl("rollout", "status", name, "--timeout=1h")
     assert run_in(system, name, "cat", "/var/log/note") == "of the node\n"
 
 
-def test_static_pods(site):
-    admin = site.control_plane.admin
+def test_static_pods(host):
+    admin = host.control_plane.admin
     admin.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "static-pods"}})
     files = ("hyperkube-static-etcd.json", "k8sm-static-pod.json", "static-fluentd-es.yaml",
              "static-registry-proxy.yaml")
     for name in files:
-        (site.static_pods / name).write_text(site.manifest(name))
+        (host.static_pods / name).write_text(host.manifest(name))
     wait_for("their mirrors to be ready",
              lambda: [seen["metadata"]["name"] for seen in admin.in_namespace("").list("pods")
                       if is_ready(seen) and seen["metadata"]["name"].endswith("-node-1")],
              until=lambda ready: len(ready) == len(files))
-    assert site.get(site.node.address, 5000) == "stand-in\n"
-    assert "--data-dir=/var/etcd/data" in site.get("127.0.0.1", 2379)
+    assert host.get(host.node.address, 5000) == "stand-in\n"
+    assert "--data-dir=/var/etcd/data" in host.get("127.0.0.1", 2379)

@@ -8,7 +8,7 @@ import pytest
 from cluster import binary, cgroups, is_ready, wait_for
 from containment import GROW_IN_ONE_CALL
 from pods import container, container_id, pod, wait_until_ready
-from scheduler_world import HOSTNAME, PREFIX, task_id, wait_for_refusal
+from scheduling import HOSTNAME, PREFIX, task_id, wait_for_refusal
 from test_scheduler_start import KUBECONFIG
 
 NODE = "agent-1"
@@ -65,7 +65,8 @@ def test_pods_with_absurd_limits_run_and_no_other_pod_notices(mesos_cluster, mes
 
 
 def test_a_pod_with_a_large_cpu_limit_runs_out_of_memory_unnoticed(mesos_cluster, mesos_kube):
-    """On v1 its quota is a floor for the executor's while the kernel holds on to the victim."""
+    """On v1 the executor's CPU quota cannot go below the pod's until the kernel has freed the
+    process that it killed."""
     kube = mesos_kube
     kube.create(sized("neighbour"))
     neighbour = identity(wait_until_ready(kube, "neighbour"))

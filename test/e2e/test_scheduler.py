@@ -8,9 +8,9 @@ import pytest
 from cluster import is_ready, wait_for
 from manual_framework import ManualFramework
 from pods import wait_until_ready
-from scheduler_world import (HOSTNAME, PREFIX, amounts, controller, create_pod, node_spec, pod_spec,
-                             ready_nodes, task_id, tasks_of, wait_for_event, wait_for_node_of,
-                             wait_for_refusal)
+from scheduling import (HOSTNAME, PREFIX, amounts, controller, create_pod, node_spec, pod_spec,
+                        ready_nodes, task_id, tasks_of, wait_for_event, wait_for_node_of,
+                        wait_for_refusal)
 
 
 def test_each_agent_has_a_ready_node_with_its_capacity(mesos_cluster, mesos_kube):

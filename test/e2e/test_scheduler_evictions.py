@@ -7,9 +7,9 @@ import pytest
 
 from cluster import is_ready, wait_for
 from pods import wait_until_ready
-from scheduler_world import (HOSTNAME, PREFIX, controller, create_pod, executor_on, node_spec,
-                             pod_spec, ready_nodes, scheduler_flags, wait_for_event,
-                             wait_for_node_of, wait_for_refusal)
+from scheduling import (HOSTNAME, PREFIX, controller, create_pod, executor_on, node_spec, pod_spec,
+                        ready_nodes, scheduler_flags, wait_for_event, wait_for_node_of,
+                        wait_for_refusal)
 
 ON_SECOND = {HOSTNAME: "agent-2"}
 

@@ -9,7 +9,7 @@ import pytest
 from cluster import Cluster, Master, wait_for
 from cluster.zookeeper import ZooKeeper
 from pods import container_id, wait_until_ready
-from scheduler_world import create_pod, task_id
+from scheduling import create_pod, task_id
 
 
 @pytest.fixture(scope="module")
@@ -173,7 +173,7 @@ def test_a_new_leading_master_harms_no_pod(new_cluster, finding):
     create_pod(kube, "kept")
     before = wait_until_ready(kube, "kept")
 
-    # A frozen master closes no connection, so only its silence tells.
+    # A frozen master closes no connection, so the scheduler can notice only its silence.
     for number, signal_number in enumerate([signal.SIGKILL, signal.SIGSTOP]):
         old = cluster.master
         old.send_signal(signal_number)

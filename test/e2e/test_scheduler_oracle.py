@@ -6,7 +6,7 @@ import pytest
 
 from cluster import wait_for
 from cluster.tools import find_kubernetes
-from scheduler_world import HOSTNAME, NEVER_MOUNTED, create_pod, tasks_of
+from scheduling import HOSTNAME, NEVER_MOUNTED, create_pod, tasks_of
 
 pytestmark = pytest.mark.full
 

@@ -10,9 +10,9 @@ import pytest
 from cluster import Cluster, in_parallel, is_ready, minion_status, wait_for
 from master_relay import master_relay
 from pods import wait_until_ready
-from scheduler_world import (NEVER_MOUNTED, PREFIX, amounts, create_pod, executor_on, pod_spec,
-                             scheduler_flags, task_id, tasks_of, wait_for_event, wait_for_node_of,
-                             wait_for_refusal)
+from scheduling import (NEVER_MOUNTED, PREFIX, amounts, create_pod, executor_on, pod_spec,
+                        scheduler_flags, task_id, tasks_of, wait_for_event, wait_for_node_of,
+                        wait_for_refusal)
 
 AGENTS = {
     "plain": ["--attributes=rack:a;cores:8", "--resources=cpus:8;mem:8192;ports:[31000-31099]"],

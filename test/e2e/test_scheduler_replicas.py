@@ -7,7 +7,7 @@ import pytest
 from cluster import Cluster, wait_for
 from cluster.minion import Scheduler
 from pods import wait_until_ready
-from scheduler_world import create_pod, executor_on, task_id, timed
+from scheduling import create_pod, executor_on, task_id, timed
 
 LEASE = "minion.default-scheduler"
 

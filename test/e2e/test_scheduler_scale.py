@@ -12,7 +12,7 @@ from bench.hollow import HollowMaster
 from bench.large import run_executors_everywhere, write_large_static_pods
 from bench.meters import peak_mebibytes
 from cluster import binary, wait_for
-from scheduler_world import NEVER_MOUNTED, create_pod, executor_on, tasks_of, wait_for_node_of
+from scheduling import NEVER_MOUNTED, create_pod, executor_on, tasks_of, wait_for_node_of
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def many_descriptors():
 @pytest.mark.parametrize("limits", ["1024:4096", "256:256"])
 def test_stalled_downloads_keep_out_neither_a_probe_nor_an_agent(new_cluster, many_descriptors,
                                                                  tmp_path, limits):
-    """With the lower limit on descriptors, they are more than the scheduler can hold."""
+    """With the lower limit on descriptors, there are more downloads than the scheduler can hold."""
     hub = new_cluster.hub
     content = b"#!/bin/sh\n" + bytes(range(256)) * 40_000
     (tmp_path / "minion").write_bytes(content)

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from cluster import Cluster, binary, in_parallel, wait_for
-from scheduler_world import create_pod, wait_for_event, wait_for_refusal
+from scheduling import create_pod, wait_for_event, wait_for_refusal
 
 KUBECONFIG = """\
 apiVersion: v1
@@ -125,7 +125,7 @@ def test_it_names_an_api_server_that_is_away_and_a_missing_permission(bare, star
 
 @pytest.fixture
 def other_name(bare):
-    """Has no framework yet, and is the only one that RBAC allows."""
+    """The flag for a scheduler name that has no framework yet. RBAC allows only this name."""
     name = f"other-{secrets.token_hex(3)}"
     bare.control_plane.rename_scheduler(name)
     yield f"--scheduler-name={name}"

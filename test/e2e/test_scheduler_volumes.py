@@ -4,8 +4,8 @@ import pytest
 
 from cluster import wait_for
 from pods import wait_until_ready
-from scheduler_world import (HOSTNAME, create_pod, scheduler_flags, wait_for_event,
-                             wait_for_node_of, wait_for_refusal)
+from scheduling import (HOSTNAME, create_pod, scheduler_flags, wait_for_event, wait_for_node_of,
+                        wait_for_refusal)
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 

@@ -11,9 +11,9 @@ import pytest
 
 from cluster import binary, minion_status, wait_for
 from cluster.control_plane import API_PORT, API_SERVER
-from cluster.stalls import StallLedger
+from cluster.stalls import StallFinder
 from pods import minion_process, pod, wait_until_ready
-from scheduler_world import create_pod, timed
+from scheduling import create_pod, timed
 
 BETWEEN_RENEWALS = 10
 
@@ -59,13 +59,13 @@ def test_with_silent_name_servers_the_children_live_and_say_why(new_cluster, nam
 
 
 def test_the_suite_finds_each_long_stall_once(tmp_path):
-    log, ledger = tmp_path / "sample.log", StallLedger()
+    log, finder = tmp_path / "sample.log", StallFinder()
     short, long = (f"WARN  the event loop has been blocked for {time}" for time in ("2s", "1m4s"))
     for text, expected in ((f"{short}\n{long[:20]}", []), (f"{long[20:]}\n", [long]), ("\n", [])):
         with log.open("a") as file:
             file.write(text)
-        ledger.read([log, tmp_path / "missing.log"])
-        assert ledger.take() == [f"{log}: {line}" for line in expected]
+        finder.read([log, tmp_path / "missing.log"])
+        assert finder.take() == [f"{log}: {line}" for line in expected]
 
 
 class LoadBalancer:
@@ -136,7 +136,7 @@ def test_leases_and_watches_get_over_dead_connections(new_cluster):
         with timed("until a new pod is ready"):
             create_pod(kube, "after")
             with timed("the gap in the node's Lease"):
-                # The very next renewal arrives, although it was first sent into the void.
+                # The very next renewal arrives, although it was first sent on a dead connection.
                 assert next_renewal(last) - last < 2 * BETWEEN_RENEWALS
             wait_until_ready(kube, "after")
         assert "no answer for 44s" in scheduler.output()

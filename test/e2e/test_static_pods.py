@@ -13,7 +13,7 @@ MIRROR = "kubernetes.io/config.mirror"
 
 
 def manifest(name, version="1", *, metadata="", container="", spec=""):
-    """Every start of it that ends after the command's line is a valid pod too."""
+    """Cut off anywhere after its `command` line, this text is still a valid pod."""
     return f"""\
 apiVersion: v1
 kind: Pod
@@ -38,7 +38,7 @@ def zip_of(**files):
     return stream.getvalue()
 
 
-class Site:
+class StaticPodHost:
     """A node with a minion on it, as Docker and `minion status` show them."""
 
     def __init__(self, cluster, node):
@@ -80,16 +80,16 @@ class Site:
 
 
 @pytest.fixture
-def site(parts, docker_node):
-    return Site(parts, docker_node)
+def host(parts, docker_node):
+    return StaticPodHost(parts, docker_node)
 
 
-def test_a_directory_is_followed(site, tmp_path):
+def test_a_directory_is_followed(host, tmp_path):
     (tmp_path / "web.yaml").write_text(manifest("web"))
     (tmp_path / "db").write_text(manifest("db"), encoding="utf-16", newline="\r\n")
     (tmp_path / "gone.yaml").write_text(manifest("gone"))
-    site.start(tmp_path)
-    before = site.runs("web=1", "db=1", "gone=1")
+    host.start(tmp_path)
+    before = host.runs("web=1", "db=1", "gone=1")
 
     (tmp_path / "web.yaml.backup").write_text(manifest("web"))
     (tmp_path / "web.yaml~").write_text(manifest("web"))
@@ -100,23 +100,23 @@ def test_a_directory_is_followed(site, tmp_path):
     (tmp_path / "gone.yaml").unlink()
     (tmp_path / "new.yaml").write_text(manifest("new"))
 
-    assert site.runs("web=2", "db=1", "new=1")["db=1"] == before["db=1"]
+    assert host.runs("web=2", "db=1", "new=1")["db=1"] == before["db=1"]
     wait_for("only the containers of these pods to be left",
              lambda: {found["Labels"]["io.kubernetes.pod.uid"]
-                      for found in site.node.docker.containers()},
-             until=lambda uids: uids == {pod["uid"] for pod in site.status()["pods"]}
+                      for found in host.node.docker.containers()},
+             until=lambda uids: uids == {pod["uid"] for pod in host.status()["pods"]}
              and len(uids) == 3)
-    site.reports_nothing()
-    log = (site.minion.root_dir / "executor.log").read_text()
+    host.reports_nothing()
+    log = (host.minion.root_dir / "executor.log").read_text()
     assert "web.yaml.backup: ignored" in log and "web.yaml~: ignored" in log
     assert ".swp" not in log
 
 
-def test_a_broken_or_half_written_file_leaves_its_pod_alone(site, tmp_path):
+def test_a_broken_or_half_written_file_leaves_its_pod_alone(host, tmp_path):
     for name in ("broken", "emptied", "writing"):
         (tmp_path / name).write_text(manifest(name))
-    site.start(tmp_path)
-    before = site.runs("broken=1", "emptied=1", "writing=1")
+    host.start(tmp_path)
+    before = host.runs("broken=1", "emptied=1", "writing=1")
 
     (tmp_path / "broken").write_text(manifest("broken", "2", container="comand: [sh]"))
     (tmp_path / "emptied").write_text("")
@@ -126,80 +126,80 @@ def test_a_broken_or_half_written_file_leaves_its_pod_alone(site, tmp_path):
         file.flush()
         # Once a later file has been acted on, the earlier ones have had their turn.
         (tmp_path / "witness").write_text(manifest("witness"))
-        assert site.runs(*before, "witness=1").items() >= before.items()
-        site.reports('broken, line 11: spec.containers[0].comand: unknown field (did you mean')
-        site.reports("emptied: it is empty")
+        assert host.runs(*before, "witness=1").items() >= before.items()
+        host.reports('broken, line 11: spec.containers[0].comand: unknown field (did you mean')
+        host.reports("emptied: it is empty")
         file.write(last_line)
 
     (tmp_path / "broken").write_text(manifest("broken", "2"))
     (tmp_path / "emptied").write_text(manifest("emptied"))
-    after = site.runs("broken=2", "emptied=1", "writing=2", "witness=1")
+    after = host.runs("broken=2", "emptied=1", "writing=2", "witness=1")
     assert after["emptied=1"] == before["emptied=1"]
-    assert site.node.docker.inspect(after["writing=2"])["Config"]["WorkingDir"] == "/tmp"
-    site.reports_nothing()
+    assert host.node.docker.inspect(after["writing=2"])["Config"]["WorkingDir"] == "/tmp"
+    host.reports_nothing()
 
 
-def test_a_new_executor_acts_on_what_changed_while_none_ran(site, tmp_path):
+def test_a_new_executor_acts_on_what_changed_while_none_ran(host, tmp_path):
     for name in ("same", "broken", "changed", "removed"):
         (tmp_path / name).write_text(manifest(name))
-    site.start(tmp_path)
-    before = site.runs("same=1", "broken=1", "changed=1", "removed=1")
+    host.start(tmp_path)
+    before = host.runs("same=1", "broken=1", "changed=1", "removed=1")
 
-    executor = site.executor_pid()
+    executor = host.executor_pid()
     os.kill(executor, signal.SIGSTOP)
     (tmp_path / "broken").write_text("a: [")
     (tmp_path / "changed").write_text(manifest("changed", "2"))
     (tmp_path / "removed").unlink()
     os.kill(executor, signal.SIGKILL)
 
-    after = site.runs("same=1", "broken=1", "changed=2")
+    after = host.runs("same=1", "broken=1", "changed=2")
     assert (after["same=1"], after["broken=1"]) == (before["same=1"], before["broken=1"])
-    site.reports("broken, line 1: invalid YAML")
+    host.reports("broken, line 1: invalid YAML")
 
     # As after a reboot: the last good version is started, and not merely left running.
-    site.minion.stop()
-    site.node.docker.remove_containers()
-    site.minion.start()
-    site.runs("same=1", "broken=1", "changed=2")
+    host.minion.stop()
+    host.node.docker.remove_containers()
+    host.minion.start()
+    host.runs("same=1", "broken=1", "changed=2")
 
 
-def test_a_single_file_is_followed(site, tmp_path):
+def test_a_single_file_is_followed(host, tmp_path):
     source = tmp_path / "pods.yaml"
-    site.start(source)
-    site.reports("No such file")
+    host.start(source)
+    host.reports("No such file")
 
     source.write_text(f"{manifest('a')}--- # note\n# nothing\n---\n{manifest('b')}---\n")
-    before = site.runs("a=1", "b=1")
+    before = host.runs("a=1", "b=1")
     source.write_text(f"{manifest('a')}---\n{manifest('b', '2')}")
-    assert site.runs("a=1", "b=2")["a=1"] == before["a=1"]
+    assert host.runs("a=1", "b=2")["a=1"] == before["a=1"]
     source.unlink()
-    site.runs()
+    host.runs()
 
 
-def test_a_zip_is_followed(site, tmp_path):
+def test_a_zip_is_followed(host, tmp_path):
     source = tmp_path / "pods.zip"
     source.write_bytes(zip_of(a=manifest("a"), b=manifest("b"), c=manifest("c")))
-    site.start(source)
-    before = site.runs("a=1", "b=1", "c=1")
+    host.start(source)
+    before = host.runs("a=1", "b=1", "c=1")
 
     newer = zip_of(a=manifest("a"), b=manifest("b", "2"))
     for content, problem in ((b"", "neither an archive nor a manifest"),
                              (zip_of(**{"../../d": manifest("d")}), "leads outside"),
                              (newer[:-30], "cut short")):
         source.write_bytes(content)
-        site.reports(problem)
-    executor = site.executor_pid()
+        host.reports(problem)
+    executor = host.executor_pid()
     os.kill(executor, signal.SIGKILL)
-    wait_for("a new executor to have the pods", site.status,
-             until=lambda status: site.executor_pid() != executor and len(status["pods"]) == 3)
-    assert site.running() == before
+    wait_for("a new executor to have the pods", host.status,
+             until=lambda status: host.executor_pid() != executor and len(status["pods"]) == 3)
+    assert host.running() == before
 
     source.write_bytes(newer)
-    assert site.runs("a=1", "b=2")["a=1"] == before["a=1"]
-    site.reports_nothing()
+    assert host.runs("a=1", "b=2")["a=1"] == before["a=1"]
+    host.reports_nothing()
 
 
-def test_a_changed_pod_takes_over_its_host_port(site, tmp_path):
+def test_a_changed_pod_takes_over_its_host_port(host, tmp_path):
     def serve(version):
         text = manifest("web", version, container="ports: [{containerPort: 80, hostPort: 8080}]")
         (tmp_path / "web.yaml").write_text(
@@ -207,24 +207,24 @@ def test_a_changed_pod_takes_over_its_host_port(site, tmp_path):
 
     def answers(version):
         wait_for(f"version {version} to answer",
-                 lambda: site.cluster.hub.http(f"http://{site.node.address}:8080").text,
+                 lambda: host.cluster.hub.http(f"http://{host.node.address}:8080").text,
                  until=lambda text: text.strip() == version)
 
     serve("1")
-    site.start(tmp_path)
+    host.start(tmp_path)
     answers("1")
     serve("2")
     answers("2")
 
 
 @pytest.fixture
-def joined_site(site, kube):
+def joined_host(host, kube):
     """Ends with no Node, which the next test's minion then registers afresh."""
-    yield site
-    if site.minion:
-        site.minion.stop()
-    if kube.find("nodes", site.node.name):
-        kube.delete("nodes", site.node.name)
+    yield host
+    if host.minion:
+        host.minion.stop()
+    if kube.find("nodes", host.node.name):
+        kube.delete("nodes", host.node.name)
 
 
 def ready_mirror(kube, name, other_than=None):
@@ -232,31 +232,31 @@ def ready_mirror(kube, name, other_than=None):
                     until=lambda pod: is_ready(pod) and pod["metadata"]["uid"] != other_than)
 
 
-def test_a_mirror_pod_shows_the_static_pod_and_does_not_control_it(joined_site, kube, tmp_path):
+def test_a_mirror_pod_shows_the_static_pod_and_does_not_control_it(joined_host, kube, tmp_path):
     def write(version):
         (tmp_path / "web.yaml").write_text(manifest(
             "web", version, metadata=f"namespace: {kube.namespace}, labels: {{k8s-app: web}}",
             spec="priorityClassName: system-node-critical\n  priority: 7",
             container="resources: {limits: {cpu: 0.5, memory: 129e6}}"))
 
-    site, name = joined_site, f"web-{joined_site.node.name}"
+    host, name = joined_host, f"web-{joined_host.node.name}"
     write("1")
-    site.start(tmp_path, joined=True)
+    host.start(tmp_path, joined=True)
     mirror = ready_mirror(kube, name)
-    containers = site.runs("web=1")
+    containers = host.runs("web=1")
     metadata = mirror["metadata"]
     assert metadata["labels"] == {"k8s-app": "web"}
-    wait_for("the pod that is mirrored", lambda: site.status()["pods"][0]["uid"],
+    wait_for("the pod that is mirrored", lambda: host.status()["pods"][0]["uid"],
              until=lambda uid: uid == metadata["annotations"][MIRROR])
-    node = kube.get("nodes", site.node.name)
+    node = kube.get("nodes", host.node.name)
     assert metadata["ownerReferences"][0]["uid"] == node["metadata"]["uid"]
-    assert mirror["spec"]["nodeName"] == site.node.name
+    assert mirror["spec"]["nodeName"] == host.node.name
     limits = mirror["spec"]["containers"][0]["resources"]["limits"]
     assert limits == {"cpu": "500m", "memory": "129M"}
 
     kube.delete("pods", name)
     mirror = ready_mirror(kube, name, other_than=metadata["uid"])
-    assert site.running() == containers
+    assert host.running() == containers
 
     write("2")
     mirror = ready_mirror(kube, name, other_than=mirror["metadata"]["uid"])
@@ -265,30 +265,30 @@ def test_a_mirror_pod_shows_the_static_pod_and_does_not_control_it(joined_site, 
     # What kubectl prints of a mirror is a manifest too.
     exported = kube.kubectl("get", "pod", name, "--output=yaml", "--show-managed-fields").stdout
     (tmp_path / "web.yaml").write_text(exported.replace(f"name: {name}", "name: copy"))
-    ready_mirror(kube, f"copy-{site.node.name}")
+    ready_mirror(kube, f"copy-{host.node.name}")
     kube.wait_until_gone("pods", name)
-    site.runs("copy=2")
+    host.runs("copy=2")
 
 
-def test_a_pod_runs_while_its_mirror_is_refused(joined_site, kube, tmp_path):
-    site, later = joined_site, kube.in_namespace(f"{kube.namespace}-later")
+def test_a_pod_runs_while_its_mirror_is_refused(joined_host, kube, tmp_path):
+    host, later = joined_host, kube.in_namespace(f"{kube.namespace}-later")
     (tmp_path / "web.yaml").write_text(manifest("web", metadata=f"namespace: {later.namespace}"))
-    site.start(tmp_path, joined=True)
-    containers = site.runs("web=1")
-    site.reports("cannot update the mirror of static pod")
+    host.start(tmp_path, joined=True)
+    containers = host.runs("web=1")
+    host.reports("cannot update the mirror of static pod")
 
     kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": later.namespace}})
-    ready_mirror(later, f"web-{site.node.name}")
-    assert site.running() == containers
+    ready_mirror(later, f"web-{host.node.name}")
+    assert host.running() == containers
     (tmp_path / "web.yaml").unlink()
-    later.wait_until_gone("pods", f"web-{site.node.name}")
+    later.wait_until_gone("pods", f"web-{host.node.name}")
     kube.delete("namespaces", later.namespace)
 
 
-def test_a_pod_with_an_unsupported_field_is_refused_by_name(site, tmp_path):
+def test_a_pod_with_an_unsupported_field_is_refused_by_name(host, tmp_path):
     (tmp_path / "odd.yaml").write_text(
         manifest("odd", spec="volumes: [{name: v, flocker: {datasetName: d}}]"))
     (tmp_path / "web.yaml").write_text(manifest("web"))
-    site.start(tmp_path)
-    site.reports("spec.volumes[0].flocker")
-    site.runs("web=1")
+    host.start(tmp_path)
+    host.reports("spec.volumes[0].flocker")
+    host.runs("web=1")

@@ -6,7 +6,7 @@ import pytest
 
 from cluster import Cluster, in_parallel, wait_for
 from pods import wait_until_ready
-from scheduler_world import HOSTNAME, create_pod, executor_on
+from scheduling import HOSTNAME, create_pod, executor_on
 
 pytestmark = pytest.mark.mesos_ssl
 

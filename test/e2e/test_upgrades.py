@@ -7,7 +7,7 @@ import pytest
 
 from cluster import Cluster, is_ready, wait_for
 from pods import wait_until_ready
-from scheduler_world import PREFIX, controller, create_pod, executor_on, pod_spec, ready_nodes
+from scheduling import PREFIX, controller, create_pod, executor_on, pod_spec, ready_nodes
 
 NODES = ["agent-1", "agent-2"]
 

@@ -19,7 +19,7 @@ class Clock(Protocol):
     def after(self, seconds: float, action: Action) -> Timer: ...
 
     def at_next_tick(self, interval: float, action: Action) -> None:
-        """Runs the action once, on the next beat of a steady rhythm."""
+        """Runs the action once, at the next tick of a timer with this fixed interval."""
 
 
 class LoopClock:

@@ -26,7 +26,7 @@ def start(job: Job) -> None:
 
 
 def _abort(loop: asyncio.AbstractEventLoop, context: Json) -> NoReturn:
-    """A stand-in that limped on after a fault of its own would mislead the tests."""
+    """Exits, because a stand-in that went on after a bug of its own would mislead the tests."""
     loop.default_exception_handler(context)
     os._exit(1)
 

@@ -8,8 +8,8 @@ from datetime import datetime
 from cluster import is_ready, wait_for
 from pods import container, container_status, pod
 
-PATIENCE = 150
-# A pod with this finalizer stays to be looked at after its node is done with it.
+TIMEOUT = 150
+# A pod with this finalizer can still be read after its node has finished deleting it.
 KEPT = {"finalizers": ["minion.test/kept"]}
 
 
@@ -46,7 +46,7 @@ def seconds_between(earlier, later):
 
 
 class Pod:
-    """Each wait begins at the state that ended the one before, so waits have an order."""
+    """A pod's recorded states. Each wait starts at the state that ended the previous wait."""
 
     def __init__(self, kube, history, created):
         self.name = created["metadata"]["name"]
@@ -66,7 +66,7 @@ class Pod:
     def now(self):
         return self._kube.get("pods", self.name)
 
-    def reaches(self, description, holds, timeout=PATIENCE):
+    def reaches(self, description, holds, timeout=TIMEOUT):
         def find():
             for position, seen in list(enumerate(self.states))[self._position:]:
                 try:
@@ -118,7 +118,7 @@ class Pod:
             return container_status(
                 self.patch({"metadata": {"annotations": {"nudge": str(time.time())}}}), name)
 
-        return wait_for(f"{name} to back off", nudge, timeout=PATIENCE, until=lambda status: (
+        return wait_for(f"{name} to back off", nudge, timeout=TIMEOUT, until=lambda status: (
             status["state"]["waiting"]["reason"] == "CrashLoopBackOff"
             and status["restartCount"] >= restarts))
 
@@ -130,7 +130,7 @@ class Pod:
         return self._history.wait(
             self.uid, f"a {reason} event about {self.name} with {containing!r}",
             lambda: next((event for event in self.events if event["reason"] == reason
-                          and containing in event["message"]), None), PATIENCE)
+                          and containing in event["message"]), None), TIMEOUT)
 
     def warning(self, reason, containing=""):
         """Returns the message."""
@@ -170,17 +170,17 @@ class Pod:
 class Case:
     """`host_dir` is a path on the node that does not exist yet, and is this case's alone."""
 
-    def __init__(self, bench):
-        self.kube = bench.control_plane.new_namespace("case")
+    def __init__(self, testbed):
+        self.kube = testbed.control_plane.new_namespace("case")
         self.namespace = self.kube.namespace
-        self.on_kubelet = bench.on_kubelet
-        self.node_name = bench.node.name
-        self.node_address = bench.node.address
-        self.host_dir = str(bench.node.directory / "host-paths" / self.namespace)
-        self.registry = bench.registry
-        self.hub = bench.cluster.hub
-        self.control_plane = bench.control_plane
-        self._history = bench.history
+        self.on_kubelet = testbed.on_kubelet
+        self.node_name = testbed.node.name
+        self.node_address = testbed.node.address
+        self.host_dir = str(testbed.node.directory / "host-paths" / self.namespace)
+        self.registry = testbed.registry
+        self.hub = testbed.cluster.hub
+        self.control_plane = testbed.control_plane
+        self._history = testbed.history
         self._pods = []
 
     def __enter__(self):

@@ -1,4 +1,7 @@
-"""Starts all the selected cases when the first is due. Each pytest item then reports one."""
+"""Starts all the selected cases in threads when pytest reaches the first.
+
+Each pytest item then waits for its own case, and reports the result.
+"""
 
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
@@ -7,8 +10,8 @@ import pytest
 
 from cluster import Cluster
 
-from .bench import Bench
 from .case import Case
+from .testbed import Testbed
 
 # More would only queue for the processors, and stretch the delays that some cases rely on.
 AT_ONCE = 16
@@ -24,11 +27,11 @@ def pytest_generate_tests(metafunc):
 class Runner:
     def __init__(self, kind, items, stack):
         self._stack = stack
-        self._bench = Bench(stack.enter_context(Cluster()), kind)
+        self._testbed = Testbed(stack.enter_context(Cluster()), kind)
         queue, at_once = ThreadPoolExecutor(AT_ONCE), ThreadPoolExecutor(len(items))
         for pool in (queue, at_once):
             stack.callback(pool.shutdown, cancel_futures=True)
-        stack.callback(self._bench.history.close)
+        stack.callback(self._testbed.history.close)
         self.results = {
             item: (at_once if item.get_closest_marker("patient") else queue).submit(self._run, item)
             for item in items}
@@ -36,7 +39,7 @@ class Runner:
     def _run(self, item):
         parameters = {name: value for name, value in item.callspec.params.items()
                       if name != "runner"}
-        with Case(self._bench) as case:
+        with Case(self._testbed) as case:
             item.function(case, **parameters)
 
     def forget(self, item):
@@ -55,7 +58,7 @@ def runner(request, cluster_host):
 
 @pytest.fixture
 def case(request, runner):
-    """Stands for the Case, which the test function gets in another thread."""
+    """The future of this test's result. The test function gets its real Case in another thread."""
     yield runner.results[request.node]
     runner.forget(request.node)
 

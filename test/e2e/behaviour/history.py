@@ -26,7 +26,7 @@ class History:
                              daemon=True).start()
 
     def states(self, uid):
-        """Those of a pod, oldest first. The last has "gone" once the pod is deleted."""
+        """The pod's states, oldest first. "gone" is true in the last one once it is deleted."""
         return self._pods[uid]
 
     def events(self, uid):

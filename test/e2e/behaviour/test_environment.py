@@ -5,8 +5,8 @@ import pytest
 from cluster import wait_for
 from pods import container
 
-from .bench import ENTRYPOINT_IMAGE, OTHER_IMAGE
 from .case import idle_after
+from .testbed import ENTRYPOINT_IMAGE, OTHER_IMAGE
 
 
 def variables(lines):
@@ -164,7 +164,7 @@ def add_service(case, name, **spec):
 def test_service_variables(case):
     address = add_service(case, "my-db")
     add_service(case, "headless", clusterIP="None")
-    # The node learns of Services by a watch of its own, which has had a whole pod's time by then.
+    # The node learns of Services through a watch. Running this pod first lets that watch catch up.
     unlinked = environment(case, {"name": "unlinked", "enableServiceLinks": False})
     seen = environment(case)
     assert {name: seen[name] for name in seen if name.startswith(("MY_", "HEADLESS"))} == {

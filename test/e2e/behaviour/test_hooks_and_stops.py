@@ -2,12 +2,12 @@
 
 from pods import IGNORING_TERM, container, container_status
 
-from .bench import STOP_SIGNAL_IMAGE
 from .case import KEPT, idle_after, mounted, seconds_between, shell, volume
+from .testbed import STOP_SIGNAL_IMAGE
 
 # A container is ready only once its trap is set.
 TRAPPED = {"readinessProbe": {**shell("test -e /tmp/trapped"), "periodSeconds": 1}}
-LAST_WORDS = "/dev/termination-log"
+TERMINATION_LOG = "/dev/termination-log"
 
 
 def stopping_with(on_term, name="main", first=":", **fields):
@@ -57,8 +57,8 @@ def test_hooks_make_http_requests(case):
 
 def test_a_pre_stop_hook_ends_before_the_signal(case):
     pod, _ = stopped(case, stopping_with(
-        f"echo term >>{LAST_WORDS}; exit 0",
-        lifecycle={"preStop": shell(f"sleep 1; echo hook >>{LAST_WORDS}")}))
+        f"echo term >>{TERMINATION_LOG}; exit 0",
+        lifecycle={"preStop": shell(f"sleep 1; echo hook >>{TERMINATION_LOG}")}))
     assert pod.terminated()["message"] == "hook\nterm\n"
 
 
@@ -114,8 +114,9 @@ def test_main_containers_stop_together(case):
 
 def test_sidecars_stop_last_and_in_reverse(case):
     def noting(name, delay, **fields):
-        return stopping_with(f"sleep {delay}; echo {name} >>/work/log; cat /work/log >{LAST_WORDS};"
-                             " exit 0", name, **mounted("work"), **fields)
+        return stopping_with(f"sleep {delay}; echo {name} >>/work/log; "
+                             f"cat /work/log >{TERMINATION_LOG}; exit 0",
+                             name, **mounted("work"), **fields)
 
     pod, _ = stopped(case, noting("main", 2), volumes=[volume("work")], initContainers=[
         noting("first", 0, restartPolicy="Always"), noting("second", 1, restartPolicy="Always")])

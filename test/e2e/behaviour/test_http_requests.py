@@ -8,7 +8,7 @@ from collections import namedtuple
 from cluster import wait_for
 from pods import container
 
-from .case import PATIENCE
+from .case import TIMEOUT
 
 Request = namedtuple("Request", "target headers")
 
@@ -46,7 +46,7 @@ def recording_server(case, answer=lambda target, port: (200, None)):
 
 
 def probing(*gets):
-    """Containers that make each request, with as many probes each as never end them."""
+    """Containers that each make two of the requests, in probes that never restart them."""
     kinds = {"readinessProbe": {}, "livenessProbe": {"failureThreshold": 1000}}
     return [container(name=f"c{first}", **{
         kind: {"httpGet": get, "periodSeconds": 2, "timeoutSeconds": 30, **kinds[kind]}
@@ -69,7 +69,7 @@ def test_a_path_is_read_as_a_url(case):
     with recording_server(case) as (server, requests):
         case.start(*probing(*({**server, "path": path} for path in targets)))
         seen = wait_for("every probe", lambda: {request.target for request in requests},
-                        until=lambda seen: len(seen) == len(targets), timeout=PATIENCE)
+                        until=lambda seen: len(seen) == len(targets), timeout=TIMEOUT)
     assert seen == set(targets.values())
 
 
@@ -94,7 +94,7 @@ def test_redirects_are_resolved_as_urls(case):
     with recording_server(case, answer) as (server, requests):
         case.start(*probing({**server, "path": "/a/b/start",
                              "httpHeaders": header_list(("Host", "web.test"))}))
-        wait_for("a second probe", lambda: len(requests) >= 6, timeout=PATIENCE)
+        wait_for("a second probe", lambda: len(requests) >= 6, timeout=TIMEOUT)
     assert [(request.target, "Host: web.test" in request.headers) for request in requests[:6]] == [
         ("/a/b/start", True), ("/a/up/page", True), ("/a/up/page?next=1", True),
         ("/with%20space", True), ("/last", False), ("/a/b/start", True)]
@@ -114,7 +114,7 @@ def test_a_hook_names_itself_and_falls_back_to_http_without_its_credentials(case
             **server, "scheme": "HTTPS",
             "httpHeaders": header_list(("Authorization", "secret"), ("X-Kept", "yes"))}}}))
         wait_for("the hook", lambda: requests or any(
-            event["reason"] == "FailedPostStartHook" for event in pod.events), timeout=PATIENCE)
+            event["reason"] == "FailedPostStartHook" for event in pod.events), timeout=TIMEOUT)
     [request] = requests
     assert [header.split("/")[0] for header in request.headers
             if not header.startswith(("Accept", "Connection"))] == [

@@ -10,7 +10,7 @@ from cluster import wait_for
 from cluster.registry import docker_config
 from pods import container, container_status
 
-from .bench import STALLING_REGISTRY, TRUSTED_REGISTRY
+from .testbed import STALLING_REGISTRY, TRUSTED_REGISTRY
 
 SECRETS = {"imagePullSecrets": [{"name": "login"}]}
 

@@ -21,7 +21,7 @@ import pytest
 from cluster import BUSYBOX_IMAGE, in_parallel, scaled, wait_for
 from pods import container
 
-from .case import PATIENCE, idle_after, mounted, volume
+from .case import TIMEOUT, idle_after, mounted, volume
 
 
 class Session:
@@ -38,7 +38,7 @@ class Session:
 
     def expect(self, pattern):
         while not (found := re.search(pattern, self._unread)):
-            assert select.select([self.reader], [], [], scaled(PATIENCE))[0], self._unread
+            assert select.select([self.reader], [], [], scaled(TIMEOUT))[0], self._unread
             block = os.read(self.reader, 4096)
             assert block, f"kubectl ended without {pattern!r}: {self._unread}"
             self._unread += block.decode()
@@ -50,7 +50,7 @@ class Session:
         self.process.send_signal(signal.SIGWINCH)
 
     def exit_code(self):
-        return self.process.wait(scaled(PATIENCE))
+        return self.process.wait(scaled(TIMEOUT))
 
 
 @contextlib.contextmanager

@@ -5,8 +5,8 @@ import pytest
 from cluster import is_ready
 from pods import container, container_status
 
-from .bench import OTHER_IMAGE
 from .case import condition, idle_after, mounted, seconds_between, shell, verdict, volume
+from .testbed import OTHER_IMAGE
 
 WORK = {"volumes": [volume("work")]}
 FAILS_ONCE = "test -e /work/again || { touch /work/again; exit 1; }"

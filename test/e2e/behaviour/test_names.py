@@ -4,7 +4,7 @@ import pytest
 
 from pods import container
 
-from .bench import CLUSTER_DNS
+from .testbed import CLUSTER_DNS
 
 NODE = {"nameserver": ["10.77.0.1"], "search": ["node.test"], "options": ["timeout:1"]}
 

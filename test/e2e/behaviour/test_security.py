@@ -6,7 +6,7 @@ import pytest
 
 from pods import container
 
-from .bench import GROUPS_IMAGE, LINKED_GROUPS_IMAGE, NAMED_USER_IMAGE, NUMBERED_USER_IMAGE
+from .testbed import GROUPS_IMAGE, LINKED_GROUPS_IMAGE, NAMED_USER_IMAGE, NUMBERED_USER_IMAGE
 
 IDS = "echo `id -u` `id -g`"
 

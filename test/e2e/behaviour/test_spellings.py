@@ -2,10 +2,10 @@
 
 from pods import container
 
-from .bench import CLUSTER_DNS
 from .case import volume
 from .test_names import resolver
 from .test_volumes import at, field, host_path, reading
+from .testbed import CLUSTER_DNS
 
 
 def test_a_mount_path_may_be_spelled_in_any_way(case):

@@ -47,7 +47,7 @@ class Cgroups(ABC):
 
     @abstractmethod
     def orphans(self, known: set[str]) -> list[str]:
-        """The cgroups that a starting agent takes for containers of nobody's."""
+        """The cgroups that a starting agent treats as orphaned containers."""
 
 
 def cpu_quota(limits: Limits) -> int | None:

@@ -88,7 +88,7 @@ class Containerizer:
         return process.pid
 
     async def _prepare(self, container: _Container, launch: Launch) -> None:
-        """The top process waits for this, and exits if its input closes without orders."""
+        """The top process waits for this, and exits if its input closes with no command."""
         assert container.process and container.process.stdin
         command = launch.command
         program_name, arguments = command.get("value", ""), command.get("arguments", [""])

@@ -1,4 +1,4 @@
-"""What the agent asks of the host. The containerizer does it; a replay only pretends."""
+"""What the agent asks of the host. The containerizer does it; a replay uses a fake."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

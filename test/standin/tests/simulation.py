@@ -66,7 +66,7 @@ class Process:
         return self._timeline.after(seconds, run)
 
     def at_next_tick(self, interval: float, action: Action) -> None:
-        """Ticks come from the replay, since the recorded master's drift."""
+        """Ticks come from the replay, since the recorded master's ticks drift."""
         self._tick_actions.append(action)
 
     def tick(self) -> None:
@@ -111,7 +111,7 @@ class Container:
 
 
 class PretendContainers:
-    """Fails as the real containerizer does; test_containers.py holds that one to the same."""
+    """Fails as the real containerizer does; test_containers.py checks the real one."""
 
     def __init__(self, containers: dict[str, Container], agent: Process) -> None:
         self._containers = containers

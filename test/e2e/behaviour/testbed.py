@@ -23,7 +23,8 @@ IMAGES = {
     STOP_SIGNAL_IMAGE: {"StopSignal": "SIGUSR1"},
 }
 
-# In both, the user 1000 is in the group 44. The second has that user, and links to its files.
+# In both images the user 1000 is in the group 44. The second runs as that user, and its /etc/passwd
+# and /etc/group are symlinks.
 GROUPS_IMAGE = "minion.test/groups:1"
 LINKED_GROUPS_IMAGE = "minion.test/groups:linked"
 ACCOUNTS = {"passwd": b"app:x:1000:1000::/home/app:/bin/sh\n",
@@ -34,7 +35,7 @@ TRUSTED_REGISTRY = "hub:5000"
 STALLING_REGISTRY = "10.77.0.1:5001"
 
 
-class Bench:
+class Testbed:
     def __init__(self, cluster, kind):
         self.cluster = cluster
         self.on_kubelet = kind == "kubelet"
@@ -59,7 +60,7 @@ class Bench:
             "nodes", self.node.name), until=is_ready)
 
     def _start_kubelet(self):
-        # By default it looks at an unchanged pod, and so at its volumes, only once a minute.
+        # By default a kubelet syncs an unchanged pod, and so its volumes, only once a minute.
         kubelet = Kubelet(
             self.node, self.cluster.credentials, syncFrequency="10s",
             insecure_registries=[self.registry.address, TRUSTED_REGISTRY, STALLING_REGISTRY],

@@ -1,4 +1,4 @@
-"""What the scheduler's tests share: manifests, and questions to ask."""
+"""What the scheduler's tests share: manifests, waits, and look-ups in Mesos."""
 
 import contextlib
 import time
@@ -64,7 +64,7 @@ def scheduler_flags(cluster: Cluster, *flags: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def timed(what: str) -> Iterator[None]:
-    """Prints a figure for docs/failures.md. It judges nothing."""
+    """Prints how long the block took. It asserts nothing."""
     began = time.monotonic()
     yield
     print(f"\n{what}: {time.monotonic() - began:.1f} s")
@@ -98,7 +98,7 @@ def wait_for_event(kube: Kube, name: str, reason: str) -> str:
 
 
 def token_with_role(kube: Kube, role: str) -> str:
-    """Of a new service account that has that ClusterRole."""
+    """The token of a new service account that has that ClusterRole."""
     kube.kubectl("create", "serviceaccount", role)
     kube.kubectl("create", "clusterrolebinding", f"{kube.namespace}-{role}",
                  f"--clusterrole={role}", f"--serviceaccount={kube.namespace}:{role}")
@@ -115,7 +115,7 @@ def tasks_of(cluster: Cluster, pod: Json) -> list[Json]:
 
 
 def executor_on(cluster: Cluster, node: str) -> Json:
-    """Its ExecutorInfo, or None."""
+    """The ExecutorInfo of the executor on that node, or None."""
     listed = cluster.master.call("GET_EXECUTORS").get("get_executors", {}).get("executors", [])
     agent = cluster.agents[node].id
     return next((each["executor_info"] for each in listed if each["agent_id"]["value"] == agent),
