@@ -55,11 +55,22 @@ def wait_until_open(kube):
         for node in nodes))
 
 
+def spread_out(kube, pods):
+    """Whether each node runs one of the two pods. If one node has both, deletes one of them.
+
+    The scheduler chooses only among the agents that Mesos offers at that moment.
+    """
+    nodes = ready_nodes(pods)
+    if len(nodes) == 2 and nodes != NODES:
+        kube.delete("pods", pods[0]["metadata"]["name"])
+    return nodes == NODES
+
+
 def test_a_roll_keeps_to_the_budget_and_brings_the_new_static_pod(cluster, kube, tmp_path):
     with (controller(kube, "Deployment", "web", pod_spec(), replicas=2) as web,
           controller(kube, "DaemonSet", "daemon", pod_spec()) as daemons):
-        wait_for("a web server and a daemon on each node",
-                 lambda: ready_nodes(web() + daemons()), until=lambda nodes: len(nodes) == 4)
+        wait_for("a daemon on each node", lambda: ready_nodes(daemons()) == NODES)
+        wait_for("a web server on each node", lambda: spread_out(kube, web()))
         for name in ("web", "daemon"):
             kube.create({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget",
                          "metadata": {"name": name},
