@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build" / "release"
+BUILD = ROOT / "build" / "lint"
 CACHE = Path(os.environ.get("MINION_LINT_CACHE") or Path.home() / ".cache" / "minion" / "lint")
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 
@@ -76,7 +76,7 @@ def language(path: Path) -> str:
 
 
 def reached_from(source: Path) -> frozenset[Path]:
-    """The file, and all of the project's that it includes, however indirectly."""
+    """The file, and every file of the project that it includes, directly or indirectly."""
     reached, waiting = {source}, [source]
     while waiting:
         including = waiting.pop()
@@ -89,12 +89,17 @@ def reached_from(source: Path) -> frozenset[Path]:
 
 
 def tidy_checks(files: list[Path]) -> Iterator[Check]:
-    """One for each of the release build's batches, which parse the system's headers only once."""
-    subprocess.run(["cmake", "--preset", "release", "--log-level=WARNING"], cwd=ROOT, check=True,
+    """One check for each library or program, with all its sources as one translation unit.
+
+    clang-tidy spends most of its time in the system's headers, and reads them once for each unit.
+    The largest units come first, so that no core waits long for another at the end.
+    """
+    subprocess.run(["cmake", "--preset", "lint", "--log-level=WARNING"], cwd=ROOT, check=True,
                    stdout=subprocess.DEVNULL)
+    units = [(entry, reached_from(Path(entry["file"])))
+             for entry in json.loads((BUILD / "compile_commands.json").read_text())]
     unchecked = set(files)
-    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-        reached = reached_from(Path(entry["file"]))
+    for entry, reached in sorted(units, key=lambda unit: -len(unit[1])):
         if any(path.suffix == ".cpp" or path in unchecked for path in reached.intersection(files)):
             unchecked -= reached
             arguments = ("--quiet", f"-p={BUILD}", "--config-file=.clang-tidy",

@@ -15,7 +15,7 @@ foreach(name IN LISTS folders)
   target_link_libraries(${name}_test PRIVATE minion::${name} test_support)
   # GoogleTest's headers cost more than most tests do, so a program's files compile in batches.
   set_target_properties(${name}_test PROPERTIES
-    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6 RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+    UNITY_BUILD ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
   target_compile_options(${name}_test PRIVATE -O0 -U_FORTIFY_SOURCE
     $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   add_dependencies(unit_tests ${name}_test)
