@@ -1,4 +1,6 @@
-"""Fixtures for the local cluster. Shared parts start at their first use and last the session.
+"""Fixtures for the local cluster. A shared cluster starts at its first use.
+
+In a parallel run each worker has a session of its own; groups.py says which tests share one.
 
 | Fixture         | Gives                                                    | Made for each |
 |-----------------|----------------------------------------------------------|---------------|
@@ -23,14 +25,22 @@ from cluster import Cluster, ClusterError, binary, find_mesos, wait_for
 from cluster.logs import log_sizes, log_tails
 from cluster.stalls import STALLS
 from cluster.teardown import remove_abandoned_clusters
+from groups import assign_groups, sort_longest_first
 
 LOG_SIZES = pytest.StashKey()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--full", action="store_true", help="also run the slow tests")
+    parser.addoption("--full", action="store_true",
+                     help="also run the slow tests, and those of the harness")
     parser.addoption("--node", choices=("minion", "kubelet"),
                      help="the one kind of node on which to run test/e2e/behaviour")
+
+
+def pytest_configure(config):
+    if config.getoption("dist", "no") not in ("no", "loadgroup"):
+        raise pytest.UsageError("tests that share a cluster must run in one worker; "
+                                "add --dist=loadgroup")
 
 
 def pytest_report_header():
@@ -40,12 +50,24 @@ def pytest_report_header():
         raise pytest.UsageError(str(error)) from None
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(hookwrapper=True)
 def pytest_collection_modifyitems(config, items):
+    """Sets markers before `-m` and xdist read them, and sorts after pytest's own reordering."""
     for item in items:
         if "cluster_host" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.root)
-    allowed = {"full": config.getoption("--full"), "vm": os.environ.get("MINION_IN_VM"),
+    deselect_by_markers(config, items)
+    in_parallel = hasattr(config, "workerinput")
+    if in_parallel:
+        assign_groups(items)
+    yield
+    if in_parallel:
+        sort_longest_first(items)
+
+
+def deselect_by_markers(config, items):
+    allowed = {"full": config.getoption("--full"), "harness": config.getoption("--full"),
+               "vm": os.environ.get("MINION_IN_VM"),
                "real_mesos": find_mesos().real, "mesos_ssl": find_mesos().has_tokens}
     for marker in (marker for marker in allowed if not allowed[marker]):
         config.hook.pytest_deselected(

@@ -13,15 +13,17 @@ cluster_packages=(
   busybox-static ca-certificates curl docker.io etcd-server iproute2 iptables nftables openssl
   python3 redis-tools util-linux
 )
-test_packages=(
-  etcd-client libgmock-dev libgtest-dev python3-pytest python3-yaml
-  fish lintian man-db systemd zsh
+test_packages=(libgmock-dev libgtest-dev)
+e2e_packages=(
+  etcd-client python3-pytest python3-pytest-xdist python3-yaml
+  fish man-db systemd zsh
 )
 # The server of the package "zookeeper", without its service and its graphical Java.
 server_packages=(
   default-jre-headless docker-registry libzookeeper-java
   chromium chromium-driver prometheus
 )
+packaging_packages=(lintian)
 fuzz_packages=(clang libclang-rt-dev)
 vm_packages=(e2fsprogs mmdebstrap qemu-system-x86)
 kubelet_packages=(containernetworking-plugins)

@@ -59,6 +59,7 @@ def test_json_is_one_pod_list_that_reads_back(tmp_path):
     assert check("--json", "-", stdin=result.stdout).stdout == result.stdout
 
 
+@pytest.mark.smoke
 def test_every_kind_of_source_is_read(tmp_path):
     (tmp_path / "web").write_text(WEB, encoding="utf-16", newline="\r\n")
     (tmp_path / "db.zip").write_bytes(zip_of({

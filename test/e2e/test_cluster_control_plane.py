@@ -13,6 +13,7 @@ def pod(name, **spec):
             "spec": {"containers": [{"name": "main", "image": BUSYBOX_IMAGE}], **spec}}
 
 
+@pytest.mark.harness
 def test_objects_can_be_created_patched_listed_and_deleted(kube):
     kube.create(pod("web"))
     kube.patch("pods", "web", {"metadata": {"labels": {"app": "web"}}})
@@ -26,6 +27,7 @@ def test_objects_can_be_created_patched_listed_and_deleted(kube):
     assert kube.find("pods", "web") is None
 
 
+@pytest.mark.harness
 def test_the_controllers_run(kube):
     labels = {"app": "web"}
     kube.create({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"},
@@ -35,12 +37,14 @@ def test_the_controllers_run(kube):
     assert [found["status"]["phase"] for found in pods] == ["Pending", "Pending"]
 
 
+@pytest.mark.harness
 def test_a_node_port_cannot_be_one_that_mesos_hands_out(kube):
     with pytest.raises(HttpError, match="not in the valid range"):
         kube.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
                      "spec": {"type": "NodePort", "ports": [{"port": 80, "nodePort": 31000}]}})
 
 
+@pytest.mark.harness
 def test_a_caller_without_a_certificate_is_refused(control_plane):
     tls = ssl.create_default_context(cafile=control_plane.credentials.authority.certificate)
     assert control_plane.hub.http(f"{API_SERVER}/api/v1/pods", tls=tls, check=False).status == 403
@@ -92,7 +96,7 @@ def test_privileges(control_plane, who, verb, resource, namespace, allowed):
     assert review["status"]["allowed"] == allowed
 
 
-@pytest.mark.full
+@pytest.mark.harness
 def test_objects_outlive_a_restart_of_etcd_and_the_api_server(new_cluster):
     plane = new_cluster.start_control_plane()
     uid = plane.admin.create(pod("web"))["metadata"]["uid"]

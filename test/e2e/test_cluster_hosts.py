@@ -14,6 +14,8 @@ from cluster.cgroups import systemd_runs
 from cluster.logs import log_sizes, log_tails
 from cluster.relay import start_relay
 
+pytestmark = pytest.mark.harness
+
 
 def serve(host, text):
     (host.run_dir / "index.html").write_text(text)

@@ -5,7 +5,11 @@ import http.client
 import json
 from pathlib import Path
 
+import pytest
+
 from cluster import Process, memory_cgroup_of, wait_for
+
+pytestmark = pytest.mark.harness
 
 
 @contextlib.contextmanager

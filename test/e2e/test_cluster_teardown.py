@@ -17,6 +17,8 @@ from cluster.state import State, cluster_directory
 from cluster.teardown import remove_abandoned_clusters, remove_cluster
 from leftovers import machine_state, traces
 
+pytestmark = pytest.mark.harness
+
 
 def in_another_process(code, prefix=()):
     code = f"import os\nfrom cluster import *\n{code}"

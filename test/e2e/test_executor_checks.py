@@ -4,6 +4,8 @@ not: across a kill of the executor, and inside what Mesos has granted."""
 import os
 import signal
 
+import pytest
+
 from cluster import is_ready, wait_for
 from pods import (UNTIL_STOPPED, container, container_id, container_status, minion_process, pod,
                   wait_until_ready)
@@ -20,6 +22,7 @@ def shell(script):
     return {"exec": {"command": ["sh", "-c", script]}}
 
 
+@pytest.mark.smoke
 def test_a_new_executor_repeats_no_hook_and_flaps_no_readiness(mesos_cluster, mesos_kube, tmp_path):
     kube = mesos_kube
     patiently = {"periodSeconds": 1, "timeoutSeconds": 60}

@@ -84,6 +84,7 @@ def test_the_tarball_installs_as_the_manual_says(root):
     root.run("id", "minion-scheduler")
 
 
+@pytest.mark.full
 def test_lintian_finds_no_error_or_warning(packages):
     run(require_program("lintian", "lintian"), "--fail-on=error,warning",
         *packages.glob("*.deb"), timeout=300)

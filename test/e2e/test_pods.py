@@ -29,6 +29,7 @@ def test_only_the_last_two_runs_of_a_container_are_kept(run, node, kube):
         until=lambda attempts: len(attempts) == 2 and "0" not in attempts)
 
 
+@pytest.mark.smoke
 def test_deletion_is_graceful_and_leaves_nothing(run, node, kube, minion, tmp_path):
     script = "trap 'sleep 1; echo saved >/out/state; exit 0' TERM; touch /out/up; " \
              "while :; do sleep 3600 & wait; done"

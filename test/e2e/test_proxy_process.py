@@ -60,6 +60,7 @@ def test_one_proxy_serves_and_the_other_stands_by(world, mode, tmp_path):
             assert ask(world.a1, service.address) == "b1"
 
 
+@pytest.mark.smoke
 def test_each_mode_removes_what_the_other_left(world):
     service = Service(world.kube, world.b1, externalIPs=["192.0.2.50"])
     with running(world, "--proxy-mode=nftables") as proxy:

@@ -9,6 +9,8 @@ import pytest
 from cluster import REPOSITORY, binary
 from cluster.commands import run
 
+pytestmark = pytest.mark.smoke
+
 PAGE = REPOSITORY / "docs" / "reference.md"
 MANUAL = REPOSITORY / "packaging" / "manual"
 # A whole name, or the format of one that is built on the prefix.

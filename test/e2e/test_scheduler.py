@@ -22,6 +22,7 @@ def test_each_agent_has_a_ready_node_with_its_capacity(mesos_cluster, mesos_kube
         assert {"type": "InternalIP", "address": agent.host.address} in node["status"]["addresses"]
 
 
+@pytest.mark.smoke
 def test_a_pod_is_one_task_with_its_resources_and_its_service_has_its_host_port(
         mesos_cluster, mesos_kube):
     kube = mesos_kube
@@ -59,6 +60,7 @@ def test_a_pod_is_one_task_with_its_resources_and_its_service_has_its_host_port(
     wait_for("the task to end", lambda: tasks_of(mesos_cluster, pod), until=lambda left: not left)
 
 
+@pytest.mark.smoke
 def test_a_pod_that_cannot_be_placed_says_why_and_stops_no_other(mesos_kube):
     kube = mesos_kube
     create_pod(kube, "huge", {"resources": {"requests": {"cpu": "64"}}})

@@ -232,6 +232,7 @@ def ready_mirror(kube, name, other_than=None):
                     until=lambda pod: is_ready(pod) and pod["metadata"]["uid"] != other_than)
 
 
+@pytest.mark.smoke
 def test_a_mirror_pod_shows_the_static_pod_and_does_not_control_it(joined_host, kube, tmp_path):
     def write(version):
         (tmp_path / "web.yaml").write_text(manifest(

@@ -84,6 +84,7 @@ def test_a_minion_without_mesos_keeps_off_an_agents_node(parts, docker_node, kub
     kube.delete("nodes", "agent-9")
 
 
+@pytest.mark.smoke
 def test_pods_outlive_the_executor_the_supervisor_and_a_restart(parts, docker_node, tmp_path):
     node = docker_node
     minion = parts.start_minion(node, write_pod(tmp_path, "clock"))

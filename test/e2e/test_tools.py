@@ -16,6 +16,8 @@ from cluster import ClusterError, binary, find_mesos, in_parallel
 from cluster.image import archive_of
 from cluster.tools import COREDNS_VERSION, PROGRAMS, VERSION, find_coredns, find_kubernetes
 
+pytestmark = pytest.mark.harness
+
 
 def script(text):
     return f"#!/bin/sh\n{text}\n"

@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
 from cluster import cgroups_of, is_ready, wait_for
 from pods import container, container_id, docker_containers, pod
+
+pytestmark = pytest.mark.smoke
 
 TASK_ID = "k8s.mesosphere.io/taskId"
 

@@ -50,6 +50,7 @@ def test_a_rolling_update_keeps_every_replica_available(mesos_kube):
     kube.delete("deployments", "web")
 
 
+@pytest.mark.smoke
 def test_a_job_completes_each_index_and_another_gives_up(mesos_kube):
     kube = mesos_kube
     for name, script, spec in (

@@ -1,11 +1,14 @@
 """The node's API of a minion that Mesos started, with no flag or role added for it."""
 
+import pytest
+
 from cluster import wait_for
 from pods import UNTIL_STOPPED, container, pod, wait_until_ready
 
 from .clients import forwarded_port, running_kubectl
 
 
+@pytest.mark.smoke
 def test_logs_exec_port_forward_and_usage(mesos_cluster, mesos_kube):
     cluster, kube = mesos_cluster, mesos_kube
     kube.create(pod("web", container("httpd -p 127.0.0.1:8080 -h /www; echo up; " + UNTIL_STOPPED)))

@@ -14,6 +14,8 @@ from ..messages import pick
 from . import recording
 from .live import Executor, recorded_status, recorded_task, sleeping_task
 
+pytestmark = pytest.mark.harness
+
 SCENARIO = "07-cgroups-v1"
 V1_CONTROLLERS = ["cpu", "cpuacct", "memory", "freezer"]
 UNLIMITED = 9223372036854771712

@@ -19,6 +19,8 @@ from ..messages import pick
 from . import recording
 from .live import Executor, recorded_status, recorded_task
 
+pytestmark = pytest.mark.harness
+
 SCRIPT = b"""#!/bin/sh
 cat /proc/$$/environ >../environ
 printf '%s\\n' "$@" "$(readlink /proc/$$/fd/0)" "$(pwd)"

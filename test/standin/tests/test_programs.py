@@ -16,6 +16,8 @@ from ..messages import pick, unwrap
 from . import recording
 from .live import Events, Executor, Scheduler, executor_status, sleeping_task
 
+pytestmark = pytest.mark.harness
+
 
 @pytest.mark.parametrize("program, flag, complaint", [
     ("master", "--no_such_flag=1", "Failed to load unknown flag 'no_such_flag'"),

@@ -8,6 +8,8 @@ from ..master import tasks
 from . import recording
 from .replay import Replay
 
+pytestmark = pytest.mark.harness
+
 SCENARIOS = ["01-subscribe-offers", "02-launch-lifecycle", "02b-agent-heartbeat", "03-rejections",
              "04-failover-reconcile", "05-agent-executor-restart",
              "06-master-restart-partition-auth"]
