@@ -1,4 +1,4 @@
-// The certificate that a server shows, and the authorities whose clients it believes.
+// The certificate that a server shows, and the authorities whose client certificates it accepts.
 #pragma once
 
 #include "common/base/flags.h"
@@ -24,8 +24,8 @@ class Certificates {
   // `hosts` go into a self-signed certificate, if the files name none.
   Certificates(CertificateFiles files, std::vector<std::string> hosts, std::string server);
 
-  // Reads the files again, so that they can be rotated. What cannot be used leaves the last that
-  // could in force, and is a problem. `cluster_ca` serves if no file names the authorities.
+  // Reads the files again, so that they can be rotated. If a file cannot be used, the last good one
+  // stays in force and problem() says why. `cluster_ca` is used if no file names the authorities.
   void refresh(const std::string& cluster_ca);
 
   // Either may be null.

@@ -65,14 +65,14 @@ struct ConnectionPool {
   std::map<curl_socket_t, FdWatch> watches;
   CURLM* handle = nullptr;
   long transfers = 0;
-  // Whatever silenced one connection, such as a firewall that lost its state or a dead server
-  // behind a load balancer, has probably silenced the idle ones too.
+  // Set after a timeout or a reset. Whatever silenced one connection, such as a firewall that lost
+  // its state or a dead server behind a load balancer, has probably silenced the idle ones too.
   bool suspect = false;
 };
 
 }  // namespace
 
-struct Client::Multi {
+struct Client::State {
   // A suspect pool gets no new request, and closes with the last of its transfers.
   std::shared_ptr<ConnectionPool> usable_pool() {
     if (!pool || (pool->suspect && options.unix_socket.empty()))
@@ -90,11 +90,11 @@ class Transfer {
  public:
   enum class Mode { kRequest, kConnectOnly };
 
-  Transfer(Client::Multi& multi, Request request, Mode mode = Mode::kRequest)
-      : pool_(multi.usable_pool()), request_(std::move(request)), easy_(curl_easy_init()) {
+  Transfer(Client::State& client, Request request, Mode mode = Mode::kRequest)
+      : pool_(client.usable_pool()), request_(std::move(request)), easy_(curl_easy_init()) {
     invariant(easy_ != nullptr, "there is memory for a request");
     configure_request();
-    configure_connection(multi.options);
+    configure_connection(client.options);
     if (mode == Mode::kConnectOnly) set(CURLOPT_CONNECT_ONLY, 1L);
     pool_->count_transfer(1);
     if (!outcome_) curl_multi_add_handle(pool_->handle, easy_);
@@ -402,34 +402,34 @@ Task<Result<Response>> Stream::read_rest(Bytes longest) {
 }
 
 Client::Client(Loop& loop, ClientOptions options)
-    : multi_(std::make_unique<Multi>(Multi{loop, std::move(options)})) {}
+    : state_(std::make_unique<State>(State{loop, std::move(options)})) {}
 Client::~Client() = default;
 
 void Client::set_tls(TlsOptions tls) {
-  multi_->options.tls = std::move(tls);
+  state_->options.tls = std::move(tls);
 }
 
 Task<Result<Stream>> Client::open(Request request) {
-  auto transfer = std::make_unique<Transfer>(*multi_, std::move(request));
+  auto transfer = std::make_unique<Transfer>(*state_, std::move(request));
   const auto answered = co_await transfer->await_head();
   if (!answered) co_return fail(answered.error());
   co_return Stream(std::move(transfer));
 }
 
 Task<Result<ClientConnection>> Client::open_connection(Request request) {
-  if (!request.url.starts_with("http://") || !multi_->options.proxy_url.empty()) {
+  if (!request.url.starts_with("http://") || !state_->options.proxy_url.empty()) {
     co_return fail("a connection with TLS or a proxy cannot be handed over");
   }
-  auto transfer = std::make_unique<Transfer>(*multi_, request, Transfer::Mode::kConnectOnly);
+  auto transfer = std::make_unique<Transfer>(*state_, request, Transfer::Mode::kConnectOnly);
   auto connected = co_await transfer->await_connection();
   transfer.reset();
   if (!connected) co_return fail(connected.error());
   limit_buffers(connected->get(), kHandedOverBuffers);
 
-  ClientConnection connection(multi_->loop, std::move(*connected));
+  ClientConnection connection(state_->loop, std::move(*connected));
   std::optional<Result<>> answered;
   if (request.timeout > 0s) {
-    answered = co_await within(multi_->loop, request.timeout, connection.send_request(request));
+    answered = co_await within(state_->loop, request.timeout, connection.send_request(request));
   } else {
     answered = co_await connection.send_request(request);
   }

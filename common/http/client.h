@@ -13,6 +13,7 @@
 #include "common/base/units.h"
 #include "common/http/client_connection.h"
 #include "common/http/message.h"
+#include "common/http/url.h"
 
 namespace minion::http {
 
@@ -72,7 +73,8 @@ class Stream {
   std::size_t lines_read_ = 0;
 };
 
-// Reuses connections, but none from before a timeout or a reset. It must outlive its Streams.
+// It reuses connections, but after a timeout or a reset it uses only new ones. It must outlive its
+// Streams.
 class Client {
  public:
   explicit Client(Loop& loop, ClientOptions options = {});
@@ -93,8 +95,8 @@ class Client {
 
  private:
   friend class Transfer;
-  struct Multi;
-  std::unique_ptr<Multi> multi_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace minion::http

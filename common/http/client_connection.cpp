@@ -8,7 +8,6 @@
 
 #include "common/base/strings.h"
 #include "common/http/client.h"
-#include "common/http/url.h"
 
 namespace minion::http {
 namespace {
@@ -52,7 +51,7 @@ Task<Result<>> ClientConnection::send_request(const Request& request) {
     if (!*open) co_return closed_before("an answer");
   }
   response_ = decoder_.head();
-  if (response_.ok() || response_.status == 101) co_return Result<>();
+  if (response_.ok() || response_.status == kSwitchingProtocols) co_return Result<>();
   for (;;) {
     const auto pieces = co_await read();
     if (!pieces) co_return fail(pieces.error());

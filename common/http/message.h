@@ -1,3 +1,4 @@
+// What the client and the server share: statuses, headers and responses.
 #pragma once
 
 #include <string>
@@ -9,9 +10,32 @@
 
 namespace minion::http {
 
+// The statuses that Minion sends or acts on. A peer may send any number, so a message holds an int.
+enum Status : int {
+  kSwitchingProtocols = 101,
+  kOk = 200,
+  kAccepted = 202,
+  kTemporaryRedirect = 307,
+  kBadRequest = 400,
+  kUnauthorized = 401,
+  kForbidden = 403,
+  kNotFound = 404,
+  kMethodNotAllowed = 405,
+  kRequestTimeout = 408,
+  kConflict = 409,
+  kGone = 410,
+  kContentTooLarge = 413,
+  kUnprocessableContent = 422,
+  kTooManyRequests = 429,
+  kHeaderFieldsTooLarge = 431,
+  kInternalServerError = 500,
+  kNotImplemented = 501,
+  kServiceUnavailable = 503,
+};
+
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
-// The first header of that name, in any case, or nothing.
+// The value of the first header of that name, in any case. Empty if there is none.
 std::string find_header(const Headers& headers, std::string_view name);
 
 struct Response {
@@ -21,25 +45,5 @@ struct Response {
 
   bool ok() const { return status >= 200 && status < 300; }
 };
-
-// The code of an error with which a server's handler refuses a request.
-enum class Status : int {};
-
-// An error that is to be the reply.
-Failure refusal(int status, std::string message);
-// Zero if the error is not a refusal.
-int status_of(const Error& error);
-
-using Query = std::vector<std::pair<std::string, std::string>>;
-Result<Query> parse_query(std::string_view text);
-// The first of that name, or nothing.
-std::string find_parameter(const Query& query, std::string_view name);
-
-// Makes any text one segment of a path, or one value in a query.
-std::string escape(std::string_view text);
-
-// Appends the parameters that have a value, escaped.
-std::string with_query(std::string url,
-                       const std::vector<std::pair<std::string_view, std::string>>& parameters);
 
 }  // namespace minion::http

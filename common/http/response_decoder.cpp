@@ -30,7 +30,7 @@ class ResponseDecoder::Parser final : public boost::beast::http::basic_parser<fa
   }
 
   const Response& head() const { return head_; }
-  bool is_upgraded() const { return is_done() && head_.status == 101; }
+  bool is_upgraded() const { return is_done() && head_.status == kSwitchingProtocols; }
 
  private:
   using Code = boost::system::error_code;

@@ -1,17 +1,11 @@
 #include "common/http/server.h"
 
-#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <cerrno>
-
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/status.hpp>
-#include <boost/beast/http/string_body.hpp>
 
 #include "common/base/within.h"
 #include "common/http/certificates.h"
@@ -19,25 +13,31 @@
 namespace minion::http {
 namespace {
 
-namespace beast = boost::beast::http;
-using RequestParser = beast::request_parser<beast::string_body>;
-
-// A stalled download holds about this much here, and a few times as much in the kernel.
-constexpr int kReplyPiece = 16 << 10;
-// Between two such batches, the connections that were just accepted get their turn.
+// After this many the server gives the loop a turn, so that the new connections are served.
 constexpr std::size_t kMostAcceptedAtOnce = 16;
+// The kernel's buffers for a connection in the AcceptQueue. They hold the start of a handshake.
+constexpr Bytes kQueuedBuffers = kibibytes(8);
+constexpr int kMostUnsentBytes = 32 << 10;
 
-ServerRequest to_request(beast::request<beast::string_body> message) {
-  const std::string target(message.target());
-  const std::size_t mark = target.find('?');
-  ServerRequest request{.method = std::string(message.method_string()),
-                        .path = target.substr(0, mark),
-                        .query = mark == std::string::npos ? "" : target.substr(mark + 1),
-                        .body = std::move(message.body())};
-  for (const auto& field : message) {
-    request.headers.emplace_back(field.name_string(), field.value());
-  }
-  return request;
+void set_option(const Fd& socket, int level, int option, int value) {
+  setsockopt(socket.get(), level, option, &value, sizeof value);
+}
+
+// An accepted socket inherits all of this.
+void tune_listener(const Fd& listener, const ServerLimits& limits) {
+  if (limits.socket_buffers) limit_buffers(listener.get(), *limits.socket_buffers);
+  set_option(listener, IPPROTO_TCP, TCP_NODELAY, 1);
+  // A stream may be silent for days. The kernel ends it 90 s after its peer has vanished.
+  set_option(listener, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(listener, IPPROTO_TCP, TCP_KEEPIDLE, 30);
+  set_option(listener, IPPROTO_TCP, TCP_KEEPINTVL, 10);
+  set_option(listener, IPPROTO_TCP, TCP_KEEPCNT, 6);
+}
+
+Bytes unread_bytes(const Fd& socket) {
+  int count = 0;
+  ioctl(socket.get(), FIONREAD, &count);
+  return Bytes(count);
 }
 
 Task<bool> begins_with_tls(Loop& loop, int fd) {
@@ -50,205 +50,186 @@ Task<bool> begins_with_tls(Loop& loop, int fd) {
   co_return first == kHandshakeRecord;
 }
 
-Task<Reply> at_once(Reply reply) {
+// What has come from a client so far.
+struct IncomingRequest {
+  std::unique_ptr<Socket> socket;  // Set after the handshake, when a reply becomes possible.
+  OrRefusal<ServerRequest> request = refuse(kRequestTimeout, "the request took too long to arrive");
+  std::string unread;
+};
+
+// Fails if there is nobody to reply to.
+Task<Result<>> read_request(Loop& loop, Fd accepted, const ServerLimits& limits, ServerTls tls,
+                            IncomingRequest& incoming) {
+  bool secure = tls.certificates != nullptr && tls.certificates->context();
+  if (tls.required && !secure) co_return fail("the server has no certificate");
+  if (secure && !tls.required) secure = co_await begins_with_tls(loop, accepted.get());
+  const TlsSocket* secured = nullptr;
+  if (secure) {
+    auto socket =
+        std::make_unique<TlsSocket>(loop, std::move(accepted), tls.certificates->context());
+    const auto greeted = co_await socket->handshake();
+    if (!greeted) co_return greeted;
+    secured = socket.get();
+    incoming.socket = std::move(socket);
+  } else {
+    incoming.socket = std::make_unique<Socket>(loop, std::move(accepted));
+  }
+
+  RequestDecoder decoder(limits.head, limits.body);
+  OrRefusal<std::optional<ServerRequest>> decoded;
+  while (decoded && !*decoded) {
+    const auto bytes = co_await incoming.socket->read();
+    if (!bytes) co_return fail(bytes.error());
+    if (bytes->empty()) co_return fail("the client has left");
+    decoded = decoder.feed(*bytes);
+  }
+  if (!decoded) {
+    incoming.request = refuse(decoded.error());
+    co_return Result<>();
+  }
+  incoming.request = std::move(**decoded);
+  incoming.unread = decoder.take_rest();
+  if (secured != nullptr) {
+    incoming.request->certified = secured->certified_user(tls.certificates->authorities());
+  }
+  co_return Result<>();
+}
+
+Task<> send_whole_reply(const Server::ReplyHandler& handler, Exchange& exchange) {
+  ServerRequest request = exchange.request();
+  if (request.method == "HEAD") request.method = "GET";
+  Reply reply = co_await handler(std::move(request));
+  std::ignore = co_await exchange.reply(std::move(reply));
+}
+
+Task<Reply> ready_reply(Reply reply) {
   co_return reply;
 }
 
-// One client's socket. An error that is a refusal is worth telling the client.
-class ServerConnection {
- public:
-  ServerConnection(Loop& loop, const ServerLimits& limits) : loop_(loop), limits_(limits) {}
-
-  bool is_open() const { return socket_ != nullptr; }
-
-  Task<Result<ServerRequest>> read_request(Fd fd, const Certificates* certificates) {
-    std::optional<Result<Subject>> certified;
-    bool secure = certificates != nullptr && certificates->context();
-    if (secure) secure = co_await begins_with_tls(loop_, fd.get());
-    if (secure) {
-      auto tls = std::make_unique<TlsSocket>(loop_, std::move(fd), certificates->context());
-      const auto greeted = co_await tls->handshake();
-      if (!greeted) co_return fail(greeted.error());
-      certified = tls->certified_user(certificates->authorities());
-      socket_ = std::move(tls);
-    } else {
-      socket_ = std::make_unique<Socket>(loop_, std::move(fd));
-    }
-
-    RequestParser parser;
-    parser.eager(true);
-    parser.header_limit(static_cast<std::uint32_t>(limits_.head.count));
-    parser.body_limit(static_cast<std::uint64_t>(limits_.body.count));
-    for (std::string unparsed; !parser.is_done();) {
-      const auto bytes = co_await socket_->read();
-      if (!bytes || bytes->empty()) co_return fail("the client has left");
-      unparsed += *bytes;
-      if (auto parsed = parse(parser, unparsed); !parsed) co_return fail(parsed.error());
-    }
-    ServerRequest request = to_request(parser.release());
-    request.certified = std::move(certified);
-    co_return request;
-  }
-
-  Task<> write_reply(Reply reply, bool with_body, Callback on_progress) {
-    struct stat file {};
-    if (reply.file) fstat(reply.file->get(), &file);
-    std::string text = format_head(reply, reply.file ? file.st_size : std::ssize(reply.body));
-    if (with_body && !reply.file) text += std::exchange(reply.body, {});
-    for (off_t offset = 0; !text.empty(); offset += std::ssize(text)) {
-      on_progress();
-      auto writing = socket_->write(std::move(text));
-      const auto sent = co_await within(loop_, limits_.write_stall, std::move(writing));
-      if (!sent || !*sent || !with_body || !reply.file) co_return;
-      text = std::string(kReplyPiece, '\0');
-      const ssize_t count = pread(reply.file->get(), text.data(), text.size(), offset);
-      text.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
-    }
-  }
-
-  // Closing with unread input resets the connection, which can cost the client its reply.
-  Task<> linger() {
-    socket_->finish_writing();
-    return socket_->discard_until_closed();
-  }
-
- private:
-  Result<> parse(RequestParser& parser, std::string& unparsed) const {
-    boost::system::error_code error;
-    unparsed.erase(0, parser.put(boost::asio::buffer(unparsed), error));
-    // Beast waits without a limit for the end of a chunk's header.
-    if (error == beast::error::header_limit || std::ssize(unparsed) > 2 * limits_.head.count) {
-      return refusal(431, fmt::format("the request's head is over {}", limits_.head));
-    }
-    if (error == beast::error::body_limit) {
-      return refusal(413, fmt::format("the request's body is over {}", limits_.body));
-    }
-    if (!error || error == beast::error::need_more) return {};
-    return refusal(400, "this is not an HTTP request: " + error.message());
-  }
-
-  static std::string format_head(const Reply& reply, std::int64_t length) {
-    std::string head = fmt::format(
-        "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nConnection: close\r\n",
-        reply.status, reason_phrase(reply.status), reply.content_type, length);
-    for (const auto& [name, value] : reply.headers) {
-      const std::string line = fmt::format("{}: {}", name, value);
-      if (line.find_first_of("\r\n") == std::string::npos) head += line + "\r\n";
-    }
-    return head + "\r\n";
-  }
-
-  Loop& loop_;
-  ServerLimits limits_;
-  std::unique_ptr<Socket> socket_;
-};
-
 }  // namespace
 
-Result<ServerRequest> parse_request_head(std::string_view head) {
-  RequestParser parser;
-  parser.header_limit(static_cast<std::uint32_t>(head.size()));
-  boost::system::error_code error;
-  parser.put(boost::asio::buffer(head.data(), head.size()), error);
-  if (error) return refusal(400, "this is not an HTTP request: " + error.message());
-  return to_request(parser.release());
+Server::Server(Loop& loop, Fd listener, Handler handler, ServerLimits limits, ServerTls tls)
+    : loop_(loop),
+      handler_(std::move(handler)),
+      limits_(limits),
+      tls_(tls),
+      listener_(std::move(listener)),
+      watch_(loop, listener_.get()),
+      accept_pause_(loop),
+      next_queue_step_(loop) {
+  tune_listener(listener_, limits_);
+  resume_accepting();
 }
 
-std::string reason_phrase(int status) {
-  return std::string(beast::obsolete_reason(beast::int_to_status(static_cast<unsigned>(status))));
-}
-
-Result<Fd> open_listener(const std::string& address, int port) {
-  const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
-    return fail("\"{}\" is not an IP address", address);
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
-  Fd listener(socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  const int on = 1;
-  if (!listener || setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-      bind(listener.get(), found->ai_addr, found->ai_addrlen) != 0 ||
-      ::listen(listener.get(), SOMAXCONN) != 0) {
-    return fail_errno("cannot listen on {} port {}", address, port);
-  }
-  return listener;
-}
+Server::Server(Loop& loop, Fd listener, ReplyHandler handler, ServerLimits limits, ServerTls tls)
+    : Server(
+          loop, std::move(listener),
+          [answer = std::move(handler)](Exchange& exchange) {
+            return send_whole_reply(answer, exchange);
+          },
+          limits, tls) {}
 
 Result<std::unique_ptr<Server>> Server::listen(Loop& loop, const std::string& address, int port,
-                                               Handler handler, ServerLimits limits) {
+                                               ImmediateHandler handler, ServerLimits limits) {
   auto listener = open_listener(address, port);
   if (!listener) return fail(listener.error());
-  const PatientHandler answer = [handler = std::move(handler)](const ServerRequest& request) {
-    return at_once(handler(request));
+  const ReplyHandler answer = [handler = std::move(handler)](const ServerRequest& request) {
+    return ready_reply(handler(request));
   };
   return std::make_unique<Server>(loop, std::move(*listener), answer, limits);
 }
 
-Server::Server(Loop& loop, Fd listener, PatientHandler handler, ServerLimits limits,
-               const Certificates* certificates)
-    : loop_(loop),
-      handler_(std::move(handler)),
-      limits_(limits),
-      certificates_(certificates),
-      listener_(std::move(listener)),
-      watch_(loop, listener_.get()),
-      pause_(loop) {
-  resume_accepting();
-}
-
-int port_of(const Fd& socket) {
-  sockaddr_in6 address{};  // The port is at the same place in both families.
-  socklen_t size = sizeof address;
-  getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size);
-  return ntohs(address.sin6_port);
-}
-
 void Server::resume_accepting() {
-  watch_.on_readable([this] { accept_connection(); });
+  watch_.on_readable([this] { accept_some(); });
 }
 
-void Server::accept_connection() {
-  for (std::size_t count = 0; count < kMostAcceptedAtOnce; ++count) {
-    Fd client(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    if (!client && errno == EAGAIN) return;
+void Server::accept_some() {
+  // With a queue it is one for each turn of the loop, so that a crowd's handshakes do not hold up
+  // the process's other work.
+  const std::size_t most = limits_.queue_handshakes ? 1 : kMostAcceptedAtOnce;
+  for (std::size_t count = 0; count < most; ++count) {
+    auto client = accept_client(listener_);
+    if (!client && client.error().is_errno(EAGAIN)) return;
     if (!client) {
-      // With no descriptor, the listener would stay readable and spin the loop.
+      // When descriptors have run out, the listener stays readable and would spin the loop.
       watch_.on_readable(nullptr);
-      return pause_.after(50ms, [this] { resume_accepting(); });
+      return accept_pause_.after(20ms, [this] { resume_accepting(); });
     }
-    // The kernel would otherwise take megabytes for a client that reads nothing.
-    const int most_unsent = 2 * kReplyPiece;
-    setsockopt(client.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent, sizeof most_unsent);
-    if (connections_.size() >= limits_.connections) connections_.pop_front();
-    const auto place = connections_.emplace(connections_.end());
-    *place = Job(loop_, serve(std::move(client), place));
+    add(std::move(*client));
   }
 }
 
-Task<> Server::serve(Fd socket, Connections::iterator place) {
-  ServerConnection connection(loop_, limits_);
-  auto reading = connection.read_request(std::move(socket), certificates_);
-  const auto read = co_await within(loop_, limits_.request_time, std::move(reading));
-  auto request = read.value_or(refusal(408, "the request took too long to arrive"));
-  if (connection.is_open() && (request || status_of(request.error()) != 0)) {
-    Timer deadline(loop_);
-    const Callback close = [this, place] { connections_.erase(place); };
-    const Callback on_progress = [this, place] {
-      connections_.splice(connections_.end(), connections_, place);
-    };
-    on_progress();
-    deadline.after(limits_.reply_time, close);
-    const bool head_only = request && request->method == "HEAD";
-    if (head_only) request->method = "GET";
-    Reply reply;
-    if (request) reply = co_await handler_(std::move(*request));
-    if (!request) reply = {status_of(request.error()), request.error().message + "\n"};
-    co_await connection.write_reply(std::move(reply), !head_only, on_progress);
-    deadline.after(2s, close);
-    co_await connection.linger();
+void Server::add(AcceptedClient client) {
+  if (limits_.connections && connections_.size() >= *limits_.connections) {
+    close(connections_.front().id);
   }
-  connections_.erase(place);
+  const ConnectionId id = ++last_id_;
+  by_id_[id] = connections_.insert(connections_.end(), {id, std::move(client.socket)});
+  if (!limits_.queue_handshakes) return start(id);
+
+  queue_.add(id, std::move(client.host));
+  advance_queue();
+  if (!queue_.is_waiting(id)) return;
+  const Fd& socket = by_id_.at(id)->queued;
+  limit_buffers(socket.get(), kQueuedBuffers);
+  if (unread_bytes(socket) > kQueuedBuffers) close(id);
+}
+
+void Server::advance_queue() {
+  const AcceptQueue::Step step = queue_.next(loop_.now());
+  if (step.close) close(*step.close);
+  if (step.start) start(*step.start);
+  if (queue_.has_waiting()) {
+    next_queue_step_.after(step.start ? 0ms : 20ms, [this] { advance_queue(); });
+  }
+}
+
+void Server::start(ConnectionId id) {
+  Connection& connection = *by_id_.at(id);
+  if (limits_.socket_buffers) {
+    limit_buffers(connection.queued.get(), *limits_.socket_buffers);
+  } else {
+    // The kernel would otherwise take megabytes for a client that reads nothing.
+    set_option(connection.queued, IPPROTO_TCP, TCP_NOTSENT_LOWAT, kMostUnsentBytes);
+  }
+  connection.job = Job(loop_, serve(std::move(connection.queued), id));
+}
+
+void Server::note_progress(ConnectionId id) {
+  connections_.splice(connections_.end(), connections_, by_id_.at(id));
+}
+
+void Server::close(ConnectionId id) {
+  queue_.remove(id);
+  if (const auto entry = by_id_.extract(id)) connections_.erase(entry.mapped());
+}
+
+Task<> Server::serve(Fd accepted, ConnectionId id) {
+  IncomingRequest incoming;
+  auto reading = read_request(loop_, std::move(accepted), limits_, tls_, incoming);
+  const auto read = co_await within(loop_, limits_.request_time, std::move(reading));
+  const bool failed = read && !*read;
+  if (failed) log::debug("a connection to port {}: {}", port(), read->error().message);
+  if (incoming.socket && !failed) {
+    note_progress(id);
+    Exchange::Setup setup{.write_stall = limits_.write_stall,
+                          .linger = limits_.linger,
+                          .close = [this, id] { close(id); },
+                          .on_progress = [this, id] { note_progress(id); },
+                          .on_authorized = [this, id] { queue_.remove(id); }};
+    ServerRequest request = incoming.request ? std::move(*incoming.request) : ServerRequest();
+    Exchange exchange(loop_, *incoming.socket, std::move(request), std::move(incoming.unread),
+                      std::move(setup));
+    exchange.set_deadline(limits_.reply_time);
+    if (incoming.request) {
+      co_await handler_(exchange);
+    } else {
+      Reply refusal = to_reply(incoming.request.error());
+      std::ignore = co_await exchange.reply(std::move(refusal));
+    }
+    co_await exchange.finish();
+  }
+  close(id);
 }
 
 }  // namespace minion::http

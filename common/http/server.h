@@ -1,86 +1,91 @@
-// A small HTTP/1.1 server on the loop, with Beast's parser. A connection carries one request.
+// The HTTP/1.1 server. It accepts connections, does the TLS handshake and reads one request from
+// each, all within limits. A handler then answers through an Exchange.
 #pragma once
 
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "common/base/files.h"
-#include "common/base/task.h"
-#include "common/http/message.h"
-#include "common/http/x509.h"
+#include "common/http/accept_queue.h"
+#include "common/http/exchange.h"
+#include "common/http/listener.h"
 
 namespace minion::http {
-
-struct ServerRequest {
-  std::string method;  // A HEAD reaches the handler as a GET, and its reply loses the body.
-  std::string path;    // As it was sent, without the query.
-  std::string query;
-  Headers headers;
-  std::string body;
-  std::optional<Result<Subject>> certified;  // Nothing unless it came over TLS.
-};
-
-struct Reply {
-  int status = 200;
-  std::string body;
-  std::string content_type = "text/plain; charset=utf-8";
-  Headers headers;
-  // If set, the body is this whole file. Its offset is not used, so replies can share it.
-  std::shared_ptr<const Fd> file;
-};
 
 struct ServerLimits {
   Bytes head = kibibytes(16);
   Bytes body = kibibytes(64);
-  Duration request_time = 10s;  // For the whole request to arrive.
-  Duration reply_time = 5min;
-  Duration write_stall = 30s;  // For the client to take any more of the reply.
-  // One more takes the place of the connection that has made no progress for longest, so that no
-  // number of idle or stalled clients keeps another waiting.
-  std::size_t connections = 512;
+  Duration request_time = 10s;  // For the handshake and the whole request.
+  Duration reply_time = 5min;   // For the handler, unless it sets another deadline.
+  Duration write_stall = 30s;   // For the client to take each piece of an Exchange::reply().
+  Duration linger = 2s;         // For the client to close the connection after the reply.
+
+  // One more connection takes the place of the one that has made no progress for longest, so that
+  // no number of idle or stalled clients keeps another waiting. Traffic after an upgrade does not
+  // count as progress, so a handler that upgrades should limit its connections itself.
+  std::optional<std::size_t> connections = 512;
+
+  // For a process with little memory: connections go through an AcceptQueue, and stay in it until
+  // the handler calls Exchange::mark_authorized().
+  bool queue_handshakes = false;
+
+  // The kernel's buffer for each direction of a connection. By default the kernel chooses.
+  std::optional<Bytes> socket_buffers;
 };
-
-// `address` is a numeric IPv4 or IPv6 address. Port 0 takes any that is free.
-Result<Fd> open_listener(const std::string& address, int port);
-
-int port_of(const Fd& socket);
-
-// For a server that does its own I/O. The head ends with its empty line.
-Result<ServerRequest> parse_request_head(std::string_view head);
-std::string reason_phrase(int status);
 
 class Certificates;
 
+struct ServerTls {
+  const Certificates* certificates = nullptr;  // They must outlive the server.
+  bool required = false;                       // Otherwise the port takes both TLS and plain HTTP.
+};
+
 class Server {
  public:
-  using Handler = std::function<Reply(const ServerRequest&)>;
-  using PatientHandler = std::function<Task<Reply>(ServerRequest)>;
+  using Handler = std::function<Task<>(Exchange&)>;
+  // For a server whose replies are all known in full. These see a HEAD as a GET.
+  using ReplyHandler = std::function<Task<Reply>(ServerRequest)>;
+  using ImmediateHandler = std::function<Reply(const ServerRequest&)>;
+
+  Server(Loop& loop, Fd listener, Handler handler, ServerLimits limits, ServerTls tls = {});
+  Server(Loop& loop, Fd listener, ReplyHandler handler, ServerLimits limits, ServerTls tls = {});
 
   static Result<std::unique_ptr<Server>> listen(Loop& loop, const std::string& address, int port,
-                                                Handler handler, ServerLimits limits = {});
-
-  // With certificates, which must outlive it, the port takes TLS as well as plain HTTP.
-  Server(Loop& loop, Fd listener, PatientHandler handler, ServerLimits limits,
-         const Certificates* certificates = nullptr);
+                                                ImmediateHandler handler, ServerLimits limits = {});
 
   int port() const { return port_of(listener_); }
 
  private:
-  using Connections = std::list<Job>;
+  struct Connection {
+    ConnectionId id = 0;
+    Fd queued;  // Its socket, while it waits in the AcceptQueue.
+    Job job;
+  };
+  using Connections = std::list<Connection>;
 
   void resume_accepting();
-  void accept_connection();
-  Task<> serve(Fd socket, Connections::iterator place);
+  void accept_some();
+  void add(AcceptedClient client);
+  void advance_queue();
+  void start(ConnectionId id);
+  void note_progress(ConnectionId id);
+  void close(ConnectionId id);
+  Task<> serve(Fd accepted, ConnectionId id);
 
   Loop& loop_;
-  PatientHandler handler_;
+  Handler handler_;
   ServerLimits limits_;
-  const Certificates* certificates_;
+  ServerTls tls_;
   Fd listener_;
   FdWatch watch_;
-  Timer pause_;
+  Timer accept_pause_;
+  AcceptQueue queue_;  // Stays empty without ServerLimits::queue_handshakes.
+  Timer next_queue_step_;
+  ConnectionId last_id_ = 0;
+  std::map<ConnectionId, Connections::iterator> by_id_;
   Connections connections_;  // In the order of their latest progress.
 };
 

@@ -4,8 +4,6 @@
 
 #include <cerrno>
 
-#include "common/http/message.h"
-
 namespace minion::http {
 namespace {
 
@@ -61,25 +59,6 @@ void Socket::finish_writing() {
   shutdown(fd(), SHUT_WR);
 }
 
-Task<Result<std::string>> Socket::read_head(Bytes longest, std::string& rest) {
-  constexpr std::string_view kEnd = "\r\n\r\n";
-  for (std::string head;;) {
-    const auto bytes = co_await read();
-    if (!bytes) co_return bytes;
-    if (bytes->empty()) co_return fail("the connection was closed");
-    const std::size_t searched = head.size() - std::min(head.size(), kEnd.size());
-    head += *bytes;
-    const std::size_t end = head.find(kEnd, searched);
-    if (std::min(end, head.size()) > static_cast<std::size_t>(longest.count)) {
-      co_return refusal(431, fmt::format("the headers are over {}", longest));
-    }
-    if (end == std::string::npos) continue;
-    rest = head.substr(end + kEnd.size());
-    head.resize(end + kEnd.size());
-    co_return head;
-  }
-}
-
 Task<> Socket::discard_until_closed() {
   for (;;) {
     const auto bytes = co_await read();
@@ -89,6 +68,15 @@ Task<> Socket::discard_until_closed() {
 
 void Socket::abort() {
   shutdown(fd(), SHUT_RDWR);
+}
+
+void Socket::discard_unsent_on_close() const {
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  setsockopt(fd(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+void Socket::limit_buffers(Bytes each) const {
+  http::limit_buffers(fd(), each);
 }
 
 bool Socket::is_broken() const {

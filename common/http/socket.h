@@ -1,5 +1,5 @@
-// A stream socket for coroutines, for what HTTP upgrades to. It keeps no buffer, so a reader that
-// pauses slows its peer down. One coroutine may read while another writes.
+// A stream socket for coroutines, beneath HTTP and after an upgrade. It keeps no buffer, so a
+// reader that pauses slows its peer down. One coroutine may read while another writes.
 #pragma once
 
 #include <sys/socket.h>
@@ -25,18 +25,19 @@ class Socket {
   virtual Task<Result<>> write(std::string bytes);
   virtual void finish_writing();
 
-  // Reads up to an empty line, and leaves what came after it in `rest`.
-  Task<Result<std::string>> read_head(Bytes longest, std::string& rest);
   Task<> discard_until_closed();
 
   // Makes any read or write end at once, now and later.
   void abort();
+  // Makes the close a reset. The kernel would otherwise keep unsent bytes for minutes after it.
+  void discard_unsent_on_close() const;
+  void limit_buffers(Bytes each) const;
   // Whether the connection has failed, which unread bytes would hide from read().
   bool is_broken() const;
 
  protected:
   int fd() const { return fd_.get(); }
-  // Each may end early.
+  // Each may end before the socket is ready, so the caller tries again in a loop.
   Task<> readable();
   Task<> writable();
 
@@ -48,7 +49,8 @@ class Socket {
   FdWatch watch_;
 };
 
-// The kernel's buffers grow to megabytes, and count against the cgroup of the socket's owner.
+// Sets the kernel's buffer for each direction. Left alone they grow to megabytes, and count against
+// the cgroup of the socket's owner.
 void limit_buffers(int socket, Bytes each);
 
 }  // namespace minion::http

@@ -48,10 +48,12 @@ Result<TlsContext> make_tls_context(const KeyPair& serving) {
   SSL_CTX_set_num_tickets(tls, 0);
   SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_mode(tls, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ENABLE_PARTIAL_WRITE);
-  // With this, a stream of messages that carry no data would keep SSL_read() from returning.
+  // With automatic retries, a stream of messages that carry no data would keep SSL_read() from
+  // returning.
   SSL_CTX_clear_mode(tls, SSL_MODE_AUTO_RETRY);
   SSL_CTX_set_max_cert_list(tls, kLongestClientChain);
-  // The handshake still proves that the client has the key. A refusal in HTTP can give its reason.
+  // The handshake accepts any certificate, though it still proves that the client has the key.
+  // certified_user() checks the certificate later, so that a refusal in HTTP can give its reason.
   SSL_CTX_set_verify(tls, SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_cert_verify_callback(
       tls, [](X509_STORE_CTX* /*chain*/, void* /*user*/) { return 1; }, nullptr);

@@ -141,7 +141,8 @@ Result<std::string> make_signing_request(const std::string& key_pem, const Claim
   return pem_of(request->get());
 }
 
-// Bytes are compared, and not fields, so no way of saying more than the claim can be overlooked.
+// It compares the encoded bytes and not the fields, so that no extra name or extension in the
+// request can be overlooked.
 Result<std::string> check_signing_request(const std::string& pem, const Claim& claim) {
   const auto refuse_password = [](char*, int, int, void*) { return -1; };
   const auto request =

@@ -20,7 +20,7 @@ struct Subject {
   std::vector<std::string> organizations;
 };
 
-// All that a signing request says, but for its key.
+// Everything that a signing request holds, apart from its public key.
 struct Claim {
   Subject subject;
   std::string ip;  // For a server.
@@ -36,7 +36,7 @@ Result<std::string> make_signing_request(const std::string& key_pem, const Claim
 Result<std::string> check_signing_request(const std::string& pem, const Claim& claim);
 
 Result<WallTime> expiry_of(const std::string& certificate_pem);
-// Without intermediates, or a key that shares the file.
+// Leaves out any intermediates, and a key that is in the same file.
 Result<std::string> first_certificate(const std::string& pem);
 
 // Hexadecimal digits that nobody can guess.

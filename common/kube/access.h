@@ -1,8 +1,11 @@
-// Who is calling, and whether they may. The API server decides, and its answers are kept a while.
+// Authenticates and authorizes the clients of one of Minion's servers. The API server decides,
+// through TokenReviews and SubjectAccessReviews, and its answers are cached.
 #pragma once
 
 #include <map>
 
+#include "common/base/semaphore.h"
+#include "common/http/refusal.h"
 #include "common/http/x509.h"
 #include "common/kube/client.h"
 
@@ -15,30 +18,37 @@ class Access {
  public:
   explicit Access(Client& client) : client_(client) {}
 
-  // Errors are replies: 401, or 503 when the API server gives no verdict.
-  Task<Result<User>> authenticate(Result<http::Subject> certified, const http::Headers& headers);
-  Task<Result<bool>> allows_resource(User user, Json attributes);
-  Task<Result<bool>> allows_path(User user, const std::string& verb, const std::string& path);
+  // Each refuses with 503 when the API server gives no answer, and the first also with 401.
+  Task<http::OrRefusal<User>> authenticate(Result<http::Subject> certified,
+                                           const http::Headers& headers);
+  Task<http::OrRefusal<bool>> allows_resource(User user, Json attributes);
+  Task<http::OrRefusal<bool>> allows_path(User user, const std::string& verb,
+                                          const std::string& path);
 
  private:
-  // Tokens and permissions have one each, so that strangers' tokens crowd out no known caller.
+  static constexpr std::size_t kMostReviewsInFlight = 4;
+
+  // Tokens and permissions have one each, so that strangers' tokens cannot delay the review of a
+  // known user, or push its answer out of the cache.
   struct Reviewer {
-    struct Verdict {
+    struct CachedStatus {
       Json status;
       TimePoint expires;
     };
 
     std::string group;
     std::string kind;
-    std::string approval;  // The member of the status that says yes.
-    int open_questions = 0;
-    std::map<std::string, Verdict> verdicts;  // By the hash of the question.
+    std::string approval;  // The member of a review's status that says yes.
+    Semaphore in_flight{kMostReviewsInFlight};
+    std::map<std::string, CachedStatus> cache;  // By the hash of the review's spec.
 
-    void remember(const std::string& key, const Json& status);
+    std::optional<Json> find(const std::string& key, TimePoint now) const;
+    void remember(const std::string& key, const Json& status, TimePoint now);
   };
 
-  Task<Result<bool>> allows(Json spec);
-  Task<Result<Json>> review(Reviewer& reviewer, Json spec);
+  Task<http::OrRefusal<bool>> allows(Json spec);
+  // Gives the review's status.
+  Task<http::OrRefusal<Json>> review(Reviewer& reviewer, Json spec);
 
   Client& client_;
   Reviewer tokens_{"authentication.k8s.io/v1", "TokenReview", "authenticated"};

@@ -1,6 +1,6 @@
 #include "common/kube/meta.h"
 
-#include "common/http/message.h"
+#include "common/http/url.h"
 
 namespace minion::kube {
 namespace {

@@ -10,7 +10,8 @@ struct Options {
   int port = 10250;  // Zero turns the server off.
   std::string address;
   http::CertificateFiles files;
-  // Gives /metrics. They are the whole minion's, so they come from the program that hosts this.
+  // Gives the text of /metrics. It covers all of the minion's processes, so the executor cannot
+  // make it alone.
   std::function<Task<Result<std::string>>(Loop&)> metrics;
 };
 

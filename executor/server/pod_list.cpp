@@ -50,19 +50,19 @@ Json encode_meta(const kube::Meta& meta) {
       .set_unless_empty("annotations", meta.annotations);
 }
 
-// What a patch leaves behind when it is applied to nothing.
-Json without_patch_marks(JsonView patch) {
+// Turns a strategic merge patch into a plain object, by dropping its nulls and its directives.
+Json without_patch_directives(JsonView patch) {
   if (patch.type() == JsonView::Type::kArray) {
     Json items = Json::array();
     for (const JsonView item : patch.items()) {
-      if (!item["$patch"]) items.push(without_patch_marks(item));
+      if (!item["$patch"]) items.push(without_patch_directives(item));
     }
     return items;
   }
   if (patch.type() != JsonView::Type::kObject) return patch;
   Json object = Json::object();
   for (const auto& [key, value] : patch.members()) {
-    if (value && !key.starts_with('$')) object.set(key, without_patch_marks(value));
+    if (value && !key.starts_with('$')) object.set(key, without_patch_directives(value));
   }
   return object;
 }
@@ -70,9 +70,10 @@ Json without_patch_marks(JsonView patch) {
 }  // namespace
 
 Json encode_pod(const NodePod& pod) {
-  return Json::object({{"metadata", encode_meta(pod.pod->meta)},
-                       {"spec", encode_spec(pod.pod->spec)},
-                       {"status", without_patch_marks(kube::encode_status_patch(pod.status))}});
+  return Json::object(
+      {{"metadata", encode_meta(pod.pod->meta)},
+       {"spec", encode_spec(pod.pod->spec)},
+       {"status", without_patch_directives(kube::encode_status_patch(pod.status))}});
 }
 
 }  // namespace minion::executor::server

@@ -5,8 +5,8 @@
 
 namespace minion::executor::server {
 
-// Its metadata and status, and of its spec what says where it runs and what it takes. Commands and
-// environments, which may hold secrets, are left out.
+// The pod's metadata and status, and from its spec the node, images, ports and resources. Commands
+// and environments, which may hold secrets, are left out.
 Json encode_pod(const NodePod& pod);
 
 }  // namespace minion::executor::server

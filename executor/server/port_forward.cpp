@@ -6,10 +6,13 @@
 
 #include <map>
 
+#include "common/base/race.h"
 #include "common/base/strings.h"
+#include "executor/server/handlers.h"
+#include "executor/server/pod_lookup.h"
 #include "executor/server/processes.h"
-#include "executor/server/site.h"
 #include "executor/server/spdy_session.h"
+#include "executor/server/stream_options.h"
 
 namespace minion::executor::server {
 namespace {
@@ -17,7 +20,7 @@ namespace {
 constexpr std::size_t kMostHalfOpen = 256;
 constexpr std::size_t kLongestRequestId = 64;
 constexpr Duration kTimeToConnect = 5s;
-constexpr int kSeatsOfTunnel = 2;
+constexpr int kSlotsPerTunnel = 2;
 
 using SharedSocket = std::shared_ptr<http::Socket>;
 
@@ -41,21 +44,22 @@ Task<Result<SharedSocket>> dial(Loop& loop, Fd fd, std::string ip, std::int64_t 
   co_return socket;
 }
 
-class Forwarder {
+class PortForwarder {
  public:
-  Forwarder(Site& site, Exchange& exchange, const NodePod& pod)
-      : site_(site),
+  PortForwarder(const HandlerContext& context, http::Exchange& exchange,
+                http::UpgradedConnection connection, const NodePod& pod)
+      : context_(context),
         exchange_(exchange),
-        holder_{pod.pod->meta.ns, pod.pod->meta.name},
+        owner_{pod.pod->meta.ns, pod.pod->meta.name},
         pod_(pod.pod->meta.uid),
         pod_ip_(pod.status.pod_ip),
-        session_(site.loop, exchange.socket(), exchange.unread()) {}
+        session_(context.loop, std::move(connection)) {}
 
-  Task<> run() { return race(site_.loop, dispatch(), session_.until_broken()); }
+  Task<> run() { return race(context_.loop, dispatch(), session_.until_broken()); }
 
  private:
   struct Tunnel {
-    Seats::Ticket seat;
+    RequestLimiter::Permit permit;
     spdy::StreamId errors = 0;
     SharedSocket socket;
     Job replies;
@@ -85,15 +89,16 @@ class Forwarder {
 
   Task<> open(const spdy::Frame& frame) {
     const std::string type = http::find_header(frame.headers, "streamType");
-    const std::string request = http::find_header(frame.headers, "requestID");
+    const std::string request_id = http::find_header(frame.headers, "requestID");
     if (type == "error" && half_open_.size() < kMostHalfOpen &&
-        request.size() <= kLongestRequestId && half_open_.emplace(request, frame.stream).second) {
+        request_id.size() <= kLongestRequestId &&
+        half_open_.emplace(request_id, frame.stream).second) {
       co_return co_await session_.accept(frame.stream);
     }
-    if (type != "data" || !half_open_.contains(request) || tunnels_.contains(frame.stream)) {
+    if (type != "data" || !half_open_.contains(request_id) || tunnels_.contains(frame.stream)) {
       co_return co_await session_.refuse(frame.stream);
     }
-    const spdy::StreamId errors = half_open_.extract(request).mapped();
+    const spdy::StreamId errors = half_open_.extract(request_id).mapped();
     co_await session_.accept(frame.stream);
     const std::string port = http::find_header(frame.headers, "port");
     const auto opened = co_await open_tunnel(frame, errors, port);
@@ -104,50 +109,52 @@ class Forwarder {
     co_await session_.finish(frame.stream);
   }
 
-  Result<Seats::Ticket> take_seats() {
-    return site_.seats.take(holder_, kSeatsOfTunnel, [this] { exchange_.cut_off(); });
+  http::OrRefusal<RequestLimiter::Permit> acquire_slots() {
+    return context_.limiter.acquire(owner_, kSlotsPerTunnel, [this] { exchange_.abort(); });
   }
 
   Task<Result<>> open_tunnel(const spdy::Frame& frame, spdy::StreamId errors, std::string port) {
     const std::int64_t number = parse_integer(port).value_or(0);
     if (number < 1 || number > UINT16_MAX) co_return fail("that is not a port");
-    const auto seat = take_seats();
-    if (!seat) co_return fail(seat.error());
+    const auto permit = acquire_slots();
+    if (!permit) co_return fail("{}", permit.error().message);
     const auto socket = co_await connect(number);
     if (!socket) co_return fail(socket.error());
     if (frame.last) (*socket)->finish_writing();
-    Job replies(site_.loop, copy_replies(frame.stream, errors, *socket));
-    tunnels_[frame.stream] = {*seat, errors, *socket, std::move(replies)};
+    Job replies(context_.loop, copy_replies(frame.stream, errors, *socket));
+    tunnels_[frame.stream] = {*permit, errors, *socket, std::move(replies)};
     co_return Result<>();
   }
 
-  // From inside, so that what listens only on the pod's loopback is reached too.
+  // It connects from inside the pod's network namespace where it can, so that it also reaches a
+  // server that listens only on the pod's loopback.
   Task<Result<SharedSocket>> connect(std::int64_t port) {
     ContainerId sandbox;
-    for (const Container& container : site_.runtime.containers(pod_)) {
+    for (const Container& container : context_.runtime.containers(pod_)) {
       const bool runs = container.state == Container::State::kRunning;
       if (runs && container.identity.is_sandbox()) sandbox = container.id;
     }
     if (sandbox.str().empty()) co_return fail("the pod is not running");
-    const pid_t pid = site_.runtime.locate(sandbox).pid;
+    const pid_t pid = context_.runtime.locate(sandbox).pid;
 
     auto inside = open_socket_in(pid, sandbox, AF_INET);
     if (!inside) {
       const int family = pod_ip_.find(':') == std::string::npos ? AF_INET : AF_INET6;
       Fd outside(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
       if (!outside) co_return fail_errno("cannot open a socket");
-      co_return co_await dial(site_.loop, std::move(outside), pod_ip_, port);
+      co_return co_await dial(context_.loop, std::move(outside), pod_ip_, port);
     }
-    const auto over_ipv4 = co_await dial(site_.loop, std::move(*inside), "127.0.0.1", port);
+    const auto over_ipv4 = co_await dial(context_.loop, std::move(*inside), "127.0.0.1", port);
     if (over_ipv4) co_return over_ipv4;
     inside = open_socket_in(pid, sandbox, AF_INET6);
     if (!inside) co_return over_ipv4;
-    const auto over_ipv6 = co_await dial(site_.loop, std::move(*inside), "::1", port);
+    const auto over_ipv6 = co_await dial(context_.loop, std::move(*inside), "::1", port);
     if (over_ipv6) co_return over_ipv6;
     co_return over_ipv4;
   }
 
-  // A broken connection is told as a closed one, since at any error kubectl drops all the others.
+  // The client is told that a broken connection was closed, since after any error kubectl drops all
+  // of its other connections.
   Task<> copy_replies(spdy::StreamId data, spdy::StreamId errors, SharedSocket socket) {
     for (;;) {
       auto bytes = co_await socket->read();
@@ -167,28 +174,31 @@ class Forwarder {
     co_await session_.finish(errors);
   }
 
-  Site& site_;
-  Exchange& exchange_;
-  Seats::Holder holder_;
+  const HandlerContext& context_;
+  http::Exchange& exchange_;
+  RequestLimiter::Owner owner_;
   kube::Uid pod_;
   std::string pod_ip_;
   spdy::Session session_;
-  std::map<std::string, spdy::StreamId> half_open_;  // Error streams, by request.
+  std::map<std::string, spdy::StreamId> half_open_;  // Error streams, by requestID.
   std::map<spdy::StreamId, Tunnel> tunnels_;         // By data stream.
 };
 
 }  // namespace
 
-Task<Result<>> serve_port_forward(Site& site, Exchange& exchange, const Call& call,
-                                  std::string protocol) {
-  const auto pod = choose_pod(site.pods(), call.target);
-  if (!pod) co_return fail(pod.error());
-  const auto upgraded = co_await exchange.upgrade_to_spdy(protocol);
-  if (!upgraded) co_return upgraded;
-  exchange.allow_forever();
-  Forwarder forwarder(site, exchange, *pod);
-  co_await forwarder.run();
-  co_return Result<>();
+Task<http::OrRefusal<>> serve_port_forward(const HandlerContext& context, http::Exchange& exchange,
+                                           const RoutedRequest& request) {
+  const auto protocol = choose_protocol(request.route, exchange.request().headers);
+  if (!protocol) co_return http::refuse(protocol.error());
+  const auto pod = find_pod(context.pods(), request.params);
+  if (!pod) co_return http::refuse(pod.error());
+  auto connection = co_await spdy::upgrade(exchange, *protocol);
+  if (connection) {
+    exchange.clear_deadline();
+    PortForwarder forwarder(context, exchange, std::move(*connection), *pod);
+    co_await forwarder.run();
+  }
+  co_return http::OrRefusal<>();
 }
 
 }  // namespace minion::executor::server

@@ -10,7 +10,7 @@
 namespace minion::executor::server {
 namespace {
 
-struct Errand {
+struct SocketRequest {
   int network = -1;
   int family = 0;
   int socket = -1;
@@ -18,11 +18,11 @@ struct Errand {
 };
 
 void* enter_and_open(void* argument) {
-  auto& errand = *static_cast<Errand*>(argument);
-  if (setns(errand.network, CLONE_NEWNET) == 0) {
-    errand.socket = socket(errand.family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  auto& request = *static_cast<SocketRequest*>(argument);
+  if (setns(request.network, CLONE_NEWNET) == 0) {
+    request.socket = socket(request.family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   }
-  errand.error = errno;
+  request.error = errno;
   return nullptr;
 }
 
@@ -39,14 +39,15 @@ Result<Fd> open_socket_in(pid_t pid, const ContainerId& container, int family) {
   if (!network) return fail(network.error());
   if (!runs_in(pid, container)) return fail("the pod's processes cannot be seen from here");
 
-  // A thread that ends at once goes in, since the loop's might fail to come back.
-  Errand errand{network->get(), family};
+  // A short-lived thread enters the namespace, since the loop's thread might fail to leave it
+  // again.
+  SocketRequest request{network->get(), family};
   pthread_t thread{};
-  errno = pthread_create(&thread, nullptr, enter_and_open, &errand);
+  errno = pthread_create(&thread, nullptr, enter_and_open, &request);
   if (errno != 0) return fail_errno("cannot start a thread");
   pthread_join(thread, nullptr);
-  if (errand.socket >= 0) return Fd(errand.socket);
-  errno = errand.error;
+  if (request.socket >= 0) return Fd(request.socket);
+  errno = request.error;
   return fail_errno("cannot open a socket in the pod's network");
 }
 

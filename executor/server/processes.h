@@ -1,7 +1,7 @@
 // Reaching a container's processes from outside.
 //
-// Docker's pids may have been used again, or be of another PID namespace than ours. So each is
-// believed only if its cgroup is that container's.
+// A pid that the runtime reports may have been used again, or may belong to another PID namespace
+// than ours. So a pid is trusted only if its cgroup is that container's.
 #pragma once
 
 #include "common/base/files.h"

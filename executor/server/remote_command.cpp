@@ -5,7 +5,7 @@
 
 namespace minion::executor::server {
 
-Result<> CommandStreams::add(const spdy::Frame& open, const TerminalOptions& options) {
+Result<> CommandStreams::add(const spdy::Frame& open, const RemoteCommandOptions& options) {
   const std::string type = http::find_header(open.headers, "streamType");
   spdy::StreamId* slot = nullptr;
   if (type == "error") slot = &status;
@@ -20,21 +20,24 @@ Result<> CommandStreams::add(const spdy::Frame& open, const TerminalOptions& opt
   return {};
 }
 
-bool CommandStreams::complete(const TerminalOptions& options) const {
+bool CommandStreams::complete(const RemoteCommandOptions& options) const {
   return status != 0 && (input != 0) == options.input && (output != 0) == options.output &&
          (errors != 0) == options.errors && (resize != 0) == options.tty;
 }
 
-std::string final_status(const Result<int>& ending) {
+std::string final_status(const Result<int>& exit_code) {
   Json status = Json::object({{"metadata", Json::object()}, {"status", "Failure"}});
-  if (!ending) {
-    status.set("reason", "InternalError").set("code", 500).set("message", ending.error().message);
-  } else if (*ending == 0) {
+  if (!exit_code) {
+    status.set("reason", "InternalError")
+        .set("code", static_cast<int>(http::kInternalServerError))
+        .set("message", exit_code.error().message);
+  } else if (*exit_code == 0) {
     status.set("status", "Success");
   } else {
-    const Json cause = Json::object({{"reason", "ExitCode"}, {"message", std::to_string(*ending)}});
+    const Json cause =
+        Json::object({{"reason", "ExitCode"}, {"message", std::to_string(*exit_code)}});
     status.set("reason", "NonZeroExitCode")
-        .set("message", fmt::format("command terminated with non-zero exit code {}", *ending))
+        .set("message", fmt::format("command terminated with non-zero exit code {}", *exit_code))
         .set("details", Json().set("causes", Json().push(cause)));
   }
   return status.dump();

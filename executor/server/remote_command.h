@@ -1,12 +1,13 @@
 // The messages of Kubernetes' protocol for exec and attach, v4.channel.k8s.io. No I/O.
 #pragma once
 
-#include "executor/server/calls.h"
 #include "executor/server/spdy_frames.h"
+#include "executor/server/stream_options.h"
 
 namespace minion::executor::server {
 
-// The client opens one stream for each of these that it asked for. The others stay zero.
+// The client opens a stream for the status, and one for each of the others that its request asked
+// for. An id is zero until then.
 struct CommandStreams {
   spdy::StreamId status = 0;
   spdy::StreamId input = 0;
@@ -15,17 +16,17 @@ struct CommandStreams {
   spdy::StreamId resize = 0;
 
   // Fails for a stream that was not asked for, or that is there already.
-  Result<> add(const spdy::Frame& open, const TerminalOptions& options);
-  bool complete(const TerminalOptions& options) const;
+  Result<> add(const spdy::Frame& open, const RemoteCommandOptions& options);
+  bool complete(const RemoteCommandOptions& options) const;
 };
 
-// The Status with which it ends, given the exit code.
-std::string final_status(const Result<int>& ending);
+// The Status that the server sends on the status stream when the command has ended.
+std::string final_status(const Result<int>& exit_code);
 
 // The resize stream is a series of {"Width":80,"Height":24}.
 class SizeReader {
  public:
-  // The last size that these bytes complete. What is no size is skipped.
+  // Gives the last size that these bytes complete, and skips whatever is not a size.
   std::optional<docker::TerminalSize> feed(std::string_view bytes);
 
  private:

@@ -2,7 +2,6 @@
 // docs/node-api.md describes it.
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "common/contract/node_file.h"
@@ -15,9 +14,8 @@ namespace minion::executor::server {
 
 class Server {
  public:
-  using ListPods = std::function<std::vector<NodePod>()>;
-
-  // What keeps it from serving is a problem, and is tried again. The references must outlive it.
+  // It does not fail. If the port or a certificate cannot be used, problem() says so, and the
+  // server tries again every 5 s. The references must outlive it.
   static std::unique_ptr<Server> start(const Options& options, const contract::NodeIdentity& node,
                                        kube::Client& api, Runtime& runtime, ListPods pods);
   virtual ~Server() = default;

@@ -16,7 +16,7 @@ namespace minion::executor::server::spdy {
 std::uint32_t read_number(std::string_view bytes);
 std::string write_number(std::uint32_t number, std::size_t size = 4);
 
-// What primes both streams, from section 2.6.10.1 of the SPDY/3.1 draft.
+// zlib's preset dictionary for both directions, from section 2.6.10.1 of the SPDY/3.1 draft.
 std::string header_dictionary();
 
 class HeaderReader {

@@ -5,13 +5,17 @@ namespace {
 
 constexpr std::size_t kFullOutbox = 16 * 1024;
 constexpr int kMostFramesInOneTurn = 32;
-constexpr Duration kBetweenChecks = 5s;
+constexpr Duration kCheckInterval = 5s;
 
 }  // namespace
 
-Session::Session(Loop& loop, http::Socket& socket, std::string_view unread)
-    : loop_(loop), socket_(socket), writer_(loop, keep_writing()) {
-  decoder_.feed(unread);
+Task<Result<http::UpgradedConnection>> upgrade(http::Exchange& exchange, std::string protocol) {
+  return exchange.upgrade("SPDY/3.1", {{"X-Stream-Protocol-Version", std::move(protocol)}});
+}
+
+Session::Session(Loop& loop, http::UpgradedConnection connection)
+    : loop_(loop), socket_(connection.socket), writer_(loop, keep_writing()) {
+  decoder_.feed(std::exchange(connection.unread, {}));
 }
 
 Task<Result<Frame>> Session::receive() {
@@ -57,16 +61,11 @@ Task<> Session::finish(StreamId stream, std::string data) {
 }
 
 Task<> Session::until_broken() {
-  while (can_write_ && !socket_.is_broken()) co_await sleep(loop_, kBetweenChecks);
+  while (can_write_ && !socket_.is_broken()) co_await sleep(loop_, kCheckInterval);
 }
 
 Task<> Session::post(Frame frame) {
-  while (can_write_ && outbox_.size() >= kFullOutbox) {
-    const auto room = std::make_shared<Wakeup>();
-    std::erase_if(waiting_for_room_, [](const auto& waiter) { return waiter.expired(); });
-    waiting_for_room_.push_back(room);
-    co_await room->wait();
-  }
+  while (can_write_ && outbox_.size() >= kFullOutbox) co_await written_.wait();
   if (!can_write_) co_return;
   outbox_ += encoder_.encode(frame);
   posted_.notify();
@@ -78,9 +77,7 @@ Task<> Session::keep_writing() {
     std::string bytes = std::exchange(outbox_, {});
     const auto written = co_await socket_.write(std::move(bytes));
     can_write_ = written.has_value();
-    for (const auto& waiter : std::exchange(waiting_for_room_, {})) {
-      if (const auto room = waiter.lock()) room->notify();
-    }
+    written_.notify_all();
   }
   socket_.abort();
 }

@@ -1,20 +1,22 @@
 // The server's end of a SPDY connection. Any number of coroutines may send while one receives.
 #pragma once
 
-#include <vector>
-
-#include "common/http/socket.h"
+#include "common/base/condition.h"
+#include "common/http/exchange.h"
 #include "executor/server/spdy_frames.h"
 
 namespace minion::executor::server::spdy {
 
+// Agrees to the upgrade, with `protocol` as what is spoken over SPDY. It fails only when the client
+// has left.
+Task<Result<http::UpgradedConnection>> upgrade(http::Exchange& exchange, std::string protocol);
+
 class Session {
  public:
-  // `unread` came with the request that was upgraded.
-  Session(Loop& loop, http::Socket& socket, std::string_view unread);
+  Session(Loop& loop, http::UpgradedConnection connection);
 
   // The next kOpen, kData or kReset. It fails when the client has left. The socket is read only
-  // during this call, so a caller that is busy slows the client down.
+  // during this request, so a caller that is busy slows the client down.
   Task<Result<Frame>> receive();
 
   // Each waits while the client is behind. Once it has left, they drop what they are given.
@@ -38,7 +40,7 @@ class Session {
   std::string outbox_;
   bool can_write_ = true;
   Wakeup posted_;
-  std::vector<std::weak_ptr<Wakeup>> waiting_for_room_;
+  Condition written_;  // Notified after each write, when the outbox may have room again.
   Job writer_;
 };
 

@@ -10,18 +10,18 @@
 namespace minion::scheduler {
 namespace {
 
-using http::refusal;
-
 // Strangers' tokens must not make the scheduler flood the API server.
 constexpr int kReviewsPerSecond = 20;
-// Leaves most connections to the agents' fetches and to probes.
-constexpr int kMostGuardedRequests = 64;
-// A report walks the whole cluster. Together they get at most a fifth of the loop's time.
-constexpr int kRestPerReportTime = 4;
+// The requests for status, metrics and `why` that are served at once. The limit leaves most
+// connections to the agents' fetches and to probes.
+constexpr std::size_t kMostProtectedRequests = 64;
+// A report walks the whole cluster. After each one the next waits this many times as long as it
+// took, so that reports get at most a fifth of the loop's time.
+constexpr int kReportPauseFactor = 4;
 // Enough for every agent of a large cluster to fetch the minion at once.
 constexpr std::size_t kMostPortConnections = 8192;
 
-// Strangers can fill every connection's buffer. No route reads a body.
+// No route reads a body, and a stranger could make every connection hold one, so its limit is low.
 http::ServerLimits port_limits() {
   // Half of the descriptors are left for the scheduler's own calls.
   return {.body = kibibytes(1),
@@ -32,9 +32,9 @@ http::Reply json_reply(const Json& json) {
   return {.body = json.dump() + "\n", .content_type = "application/json"};
 }
 
-Result<Selection> parse_selection(std::string_view text) {
+http::OrRefusal<Selection> parse_selection(std::string_view text) {
   const auto query = http::parse_query(text);
-  if (!query) return fail(query.error());
+  if (!query) return http::refuse(http::kBadRequest, "{}", query.error().message);
   Selection selection{.filter = http::find_parameter(*query, "filter")};
   for (const auto& [name, value, most] : {
            std::tuple("limit", &selection.limit, Selection::kLargestPage),
@@ -46,14 +46,14 @@ Result<Selection> parse_selection(std::string_view text) {
     if (given.empty()) continue;
     const std::int64_t number = parse_integer(given).value_or(-1);
     if (number < 0 || number > most) {
-      return refusal(400, fmt::format("{} must be a whole number from 0 to {}", name, most));
+      return http::refuse(http::kBadRequest, "{} must be a whole number from 0 to {}", name, most);
     }
     *value = static_cast<std::size_t>(number);
   }
   return selection;
 }
 
-Visibility needed_for(std::string_view path) {
+Visibility visibility_needed_for(std::string_view path) {
   return path == kStatusPath || path == "/metrics" ? Visibility::kSummary : Visibility::kFull;
 }
 
@@ -66,11 +66,11 @@ Port::Port(Loop& loop, Fd listener, const Options& options, const kube::Config& 
       certificates_(certificates),
       replica_(replica),
       client_(loop, config),
+      protected_requests_(kMostProtectedRequests),
       next_refresh_(loop),
-      server_(
-          loop, std::move(listener),
-          [this](http::ServerRequest request) { return answer(std::move(request)); }, port_limits(),
-          &certificates) {
+      server_(loop, std::move(listener),
+              [this](http::ServerRequest request) { return answer(std::move(request)); },
+              port_limits(), {.certificates = &certificates}) {
   client_.limit_rate(kReviewsPerSecond, kReviewsPerSecond);
   refresh_certificates();
 }
@@ -82,11 +82,9 @@ void Port::refresh_certificates() {
 
 Task<http::Reply> Port::answer(http::ServerRequest request) {
   const Answer routed = co_await route(request);
-  http::Reply reply =
-      routed ? *routed
-             : http::Reply{http::status_of(routed.error()), routed.error().message + "\n"};
-  if (reply.status == 401) reply.headers.emplace_back("WWW-Authenticate", "Bearer");
-  if (reply.status == 405) {
+  http::Reply reply = routed ? *routed : http::to_reply(routed.error());
+  if (reply.status == http::kUnauthorized) reply.headers.emplace_back("WWW-Authenticate", "Bearer");
+  if (reply.status == http::kMethodNotAllowed) {
     reply.headers.emplace_back("Allow", request.path == kReconcilePath ? "POST" : "GET, HEAD");
   }
   reply.headers.insert(
@@ -102,10 +100,11 @@ Task<http::Reply> Port::answer(http::ServerRequest request) {
 Task<Port::Answer> Port::route(const http::ServerRequest& request) {
   const std::string& path = request.path;
   if (options_.tls.has_key_pair() && !request.certified) {
-    co_return refusal(400, "this port speaks only HTTPS");
+    co_return http::refuse(http::kBadRequest, "this port speaks only HTTPS");
   }
   const std::string_view method = path == kReconcilePath ? "POST" : "GET";
-  if (request.method != method) co_return refusal(405, fmt::format("this takes only {}", method));
+  if (request.method != method)
+    co_return http::refuse(http::kMethodNotAllowed, "this takes only {}", method);
 
   if (path == payload_.program_path) {
     co_return http::Reply{.content_type = "application/octet-stream", .file = payload_.program};
@@ -116,29 +115,30 @@ Task<Port::Answer> Port::route(const http::ServerRequest& request) {
   if (const auto file = page_file(path)) co_return *file;
   if (path == "/metrics" || path == kStatusPath || path == kReconcilePath ||
       path.starts_with(kWhyPath)) {
-    co_return co_await guarded_route(request);
+    co_return co_await protected_route(request);
   }
-  co_return refusal(404, "there is no such page; the minion is at " + payload_.program_path);
+  co_return http::refuse(http::kNotFound, "there is no such page; the minion is at {}",
+                         payload_.program_path);
 }
 
-Task<Port::Answer> Port::guarded_route(const http::ServerRequest& request) {
+Task<Port::Answer> Port::protected_route(const http::ServerRequest& request) {
   // A browser would add its client certificate to a form that any site submits.
   if (request.method == "POST" && !http::find_header(request.headers, "Origin").empty()) {
-    co_return refusal(403, "Forbidden: a web page may not ask for this");
+    co_return http::refuse(http::kForbidden, "Forbidden: a web page may not ask for this");
   }
-  if (places_.use_count() > kMostGuardedRequests) co_return refusal(429, "too many ask at once");
-  const auto place = places_;
-  const auto visibility = co_await admit(request);
-  if (!visibility) co_return fail(visibility.error());
+  const auto permit = protected_requests_.try_acquire();
+  if (!permit) co_return http::refuse(http::kTooManyRequests, "too many ask at once");
+  const auto visibility = co_await authorize(request);
+  if (!visibility) co_return http::refuse(visibility.error());
   if (request.path == kReconcilePath) co_return reconcile();
 
   while (Clock::now() < next_report_at_) {
-    const Duration rest = next_report_at_ - Clock::now();
-    co_await sleep(client_.loop(), rest);
+    const Duration pause = next_report_at_ - Clock::now();
+    co_await sleep(client_.loop(), pause);
   }
   const TimePoint began = Clock::now();
   const Answer answer = report(request, *visibility);
-  next_report_at_ = Clock::now() + (Clock::now() - began) * kRestPerReportTime;
+  next_report_at_ = Clock::now() + (Clock::now() - began) * kReportPauseFactor;
   co_return answer;
 }
 
@@ -148,47 +148,50 @@ Port::Answer Port::report(const http::ServerRequest& request, Visibility visibil
   return why(std::string_view(request.path).substr(kWhyPath.size()));
 }
 
-Task<Result<Visibility>> Port::admit(const http::ServerRequest& request) {
+Task<http::OrRefusal<Visibility>> Port::authorize(const http::ServerRequest& request) {
   const bool has_token = !http::find_header(request.headers, "Authorization").empty();
   if (has_token && !request.certified) {
-    co_return refusal(403,
-                      "Forbidden: a token is taken only over HTTPS, which this port speaks too");
+    co_return http::refuse(
+        http::kForbidden,
+        "Forbidden: a token is taken only over HTTPS, which this port speaks too");
   }
   const Visibility anonymous = request.method == "GET" ? options_.anonymous : Visibility::kNone;
   const bool has_login = has_token || (request.certified && *request.certified);
-  if (anonymous == Visibility::kFull || (anonymous >= needed_for(request.path) && !has_login)) {
+  if (anonymous == Visibility::kFull ||
+      (anonymous >= visibility_needed_for(request.path) && !has_login)) {
     co_return anonymous;
   }
-  if (!request.certified) co_return refusal(401, "Unauthorized: log in, over HTTPS");
+  if (!request.certified)
+    co_return http::refuse(http::kUnauthorized, "Unauthorized: log in, over HTTPS");
 
   const auto user = co_await access_.authenticate(*request.certified, request.headers);
-  if (!user) co_return fail(user.error());
+  if (!user) co_return http::refuse(user.error());
   const std::string verb = to_lower(request.method);
   const auto allowed = co_await access_.allows_path(*user, verb, request.path);
-  if (!allowed) co_return fail(allowed.error());
+  if (!allowed) co_return http::refuse(allowed.error());
   const std::string name = printable((*user)["user"].text());
   if (*allowed && verb != "get") log::info("{} asks for {}", name, request.path);
   if (*allowed) co_return Visibility::kFull;
-  co_return refusal(403,
-                    fmt::format("Forbidden: {} may not {} {}; see the ClusterRoles minion-viewer "
-                                "and minion-operator",
-                                name, verb, printable(request.path)));
+  co_return http::refuse(http::kForbidden,
+                         "Forbidden: {} may not {} {}; see the ClusterRoles minion-viewer "
+                         "and minion-operator",
+                         name, verb, printable(request.path));
 }
 
 http::Reply Port::health(std::vector<std::string> problems) const {
-  if (problems.empty()) return {200, "ok\n"};
+  if (problems.empty()) return {http::kOk, "ok\n"};
   if (options_.anonymous == Visibility::kNone) problems = {"not ok; the log says why"};
-  return {503, join(problems, "\n") + "\n"};
+  return {http::kServiceUnavailable, join(problems, "\n") + "\n"};
 }
 
-Result<Report> Port::leaders_report() const {
+http::OrRefusal<Report> Port::leaders_report() const {
   if (const Scheduler* scheduler = replica_.acting()) return scheduler->report();
-  return refusal(503, "this replica does not lead");
+  return http::refuse(http::kServiceUnavailable, "this replica does not lead");
 }
 
 Port::Answer Port::status(const http::ServerRequest& request, Visibility visibility) const {
   const auto selection = parse_selection(request.query);
-  if (!selection) return fail(selection.error());
+  if (!selection) return http::refuse(selection.error());
   const bool full = visibility == Visibility::kFull;
   Json json = Json::object({{"formatVersion", kStatusFormatVersion},
                             {"version", version()},
@@ -214,17 +217,18 @@ Port::Answer Port::status(const http::ServerRequest& request, Visibility visibil
 
 Port::Answer Port::why(std::string_view pod) const {
   const std::vector<std::string> names = split(pod, '/');
-  if (names.size() != 2) return refusal(400, "name the pod as NAMESPACE/POD");
+  if (names.size() != 2) return http::refuse(http::kBadRequest, "name the pod as NAMESPACE/POD");
   const auto report = leaders_report();
-  if (!report) return fail(report.error());
+  if (!report) return http::refuse(report.error());
   Json json = report->why(names[0], names[1]);
-  if (!json) return refusal(404, "there is no pod " + printable(pod));
+  if (!json) return http::refuse(http::kNotFound, "there is no pod {}", printable(pod));
   return json_reply(json.set("formatVersion", kStatusFormatVersion));
 }
 
 Port::Answer Port::reconcile() {
-  if (!replica_.reconcile()) return refusal(503, "this replica does not lead");
-  return http::Reply{202, "every task is being checked with the master\n"};
+  if (!replica_.reconcile())
+    return http::refuse(http::kServiceUnavailable, "this replica does not lead");
+  return http::Reply{http::kAccepted, "every task is being checked with the master\n"};
 }
 
 http::Reply Port::metrics() const {

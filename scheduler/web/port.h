@@ -2,6 +2,7 @@
 // docs/security.md lists the routes.
 #pragma once
 
+#include "common/base/semaphore.h"
 #include "common/http/certificates.h"
 #include "common/http/server.h"
 #include "common/kube/access.h"
@@ -23,13 +24,14 @@ class Port {
        const Payload& payload, http::Certificates& certificates, Replica& replica);
 
  private:
-  using Answer = Result<http::Reply>;  // An error is a refusal.
+  using Answer = http::OrRefusal<http::Reply>;
 
   void refresh_certificates();
   Task<http::Reply> answer(http::ServerRequest request);
   Task<Answer> route(const http::ServerRequest& request);
-  Task<Answer> guarded_route(const http::ServerRequest& request);
-  Task<Result<Visibility>> admit(const http::ServerRequest& request);
+  // The routes that may need a login.
+  Task<Answer> protected_route(const http::ServerRequest& request);
+  Task<http::OrRefusal<Visibility>> authorize(const http::ServerRequest& request);
 
   http::Reply health(std::vector<std::string> problems) const;
   Answer report(const http::ServerRequest& request, Visibility visibility) const;
@@ -37,7 +39,7 @@ class Port {
   Answer why(std::string_view pod) const;
   Answer reconcile();
   http::Reply metrics() const;
-  Result<Report> leaders_report() const;
+  http::OrRefusal<Report> leaders_report() const;
 
   const Options& options_;
   const Payload& payload_;
@@ -45,8 +47,7 @@ class Port {
   Replica& replica_;
   kube::Client client_;
   kube::Access access_{client_};
-  // Each guarded request holds a copy while it is under way.
-  std::shared_ptr<std::monostate> places_ = std::make_shared<std::monostate>();
+  Semaphore protected_requests_;
   TimePoint next_report_at_;
   Timer next_refresh_;
   http::Server server_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
-#include "common/http/message.h"
+#include "common/http/url.h"
 #include "scheduler/core/sites.h"
 
 namespace minion::scheduler {

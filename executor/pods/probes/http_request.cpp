@@ -44,24 +44,6 @@ std::string escape_path(std::string_view path) {
   return escape_unless(is_plain, path);
 }
 
-// Nothing if a "%" begins no escape.
-std::optional<std::string> unescape_path(std::string_view path) {
-  std::string plain;
-  for (std::size_t at = 0; at < path.size(); ++at) {
-    if (path[at] != '%') {
-      plain += path[at];
-      continue;
-    }
-    const std::string digits(path.substr(at + 1, 2));
-    if (digits.size() != 2 || digits.find_first_not_of("0123456789abcdefABCDEF") != kNowhere) {
-      return std::nullopt;
-    }
-    plain += static_cast<char>(std::stoi(digits, nullptr, 16));
-    at += 2;
-  }
-  return plain;
-}
-
 // What follows the scheme and the host, if there are any.
 std::string_view without_origin(std::string_view url) {
   const std::size_t colon = url.find(':');
@@ -75,10 +57,10 @@ std::string_view without_origin(std::string_view url) {
 
 std::optional<std::string> path_and_query(std::string_view url) {
   const std::size_t fragment = std::min(url.find('#'), url.size());
-  if (!unescape_path(url.substr(fragment))) return std::nullopt;
+  if (!http::unescape(url.substr(fragment))) return std::nullopt;
   url = without_origin(url.substr(0, fragment));
   const std::string_view path = url.substr(0, url.find('?'));
-  const auto plain_path = unescape_path(path);
+  const auto plain_path = http::unescape(path);
   if (!plain_path || std::any_of(url.begin(), url.end(), is_control)) return std::nullopt;
   // Go sends any query as it is, but a space would break the request line.
   const auto is_visible = [](char c) { return std::isgraph(static_cast<unsigned char>(c)) != 0; };

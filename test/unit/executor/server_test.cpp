@@ -1,6 +1,6 @@
+#include "executor/server/pod_lookup.h"
 #include "executor/server/remote_command.h"
-#include "executor/server/targets.h"
-#include "executor/server/usage.h"
+#include "executor/server/stats.h"
 #include "samples.h"
 #include "support/results.h"
 
@@ -10,12 +10,12 @@ namespace {
 using test::contains;
 using test::failed_with;
 
-Result<Call> call_of(const std::string& path, const std::string& query = "") {
-  return parse_call({"GET", path, query});
+http::OrRefusal<RoutedRequest> routed(const std::string& path, const std::string& query = "") {
+  return route_request({"GET", path, query});
 }
 
-Result<LogOptions> log_options(const std::string& query) {
-  return parse_log_options(call_of("/containerLogs/ns/web/a", query).value(), sample::kNoon);
+http::OrRefusal<LogOptions> log_options(const std::string& query) {
+  return parse_log_options(routed("/containerLogs/ns/web/a", query).value(), sample::kNoon);
 }
 
 NodePod node_pod(const std::string& status = "") {
@@ -24,32 +24,33 @@ NodePod node_pod(const std::string& status = "") {
           kube::decode_pod_status(Json::parse(text).value())};
 }
 
-TEST(NodeApiCalls, APathNamesItsTargetWithOrWithoutAUid) {
-  const Target plain = call_of("/exec/ns/web/a")->target;
+TEST(NodeApiRequests, APathNamesItsTargetWithOrWithoutAUid) {
+  const PathParams plain = routed("/exec/ns/web/a")->params;
   EXPECT_EQ(plain.pod_namespace + plain.pod + plain.uid + plain.container, "nsweba");
-  EXPECT_EQ(call_of("/attach/ns/web/u1/a")->target.uid, "u1");
-  EXPECT_EQ(call_of("/portForward/ns/web/u1")->target.uid, "u1");
-  EXPECT_EQ(call_of("/pods/")->route, Route::kPods);
+  EXPECT_EQ(routed("/attach/ns/web/u1/a")->params.uid, "u1");
+  EXPECT_EQ(routed("/portForward/ns/web/u1")->params.uid, "u1");
+  EXPECT_EQ(routed("/pods/")->route, Route::kPods);
   for (const char* path : {"", "/", "/podsx", "/healthz/x", "/exec", "/exec/ns/web", "/execns/w/a",
                            "/containerLogs/ns/web/u1/a"}) {
-    EXPECT_EQ(http::status_of(call_of(path).error()), 404) << path;
+    EXPECT_EQ(routed(path).error().status, 404) << path;
   }
-  EXPECT_EQ(http::status_of(parse_call({"POST", "/pods"}).error()), 405);
+  EXPECT_EQ(route_request({"POST", "/pods"}).error().status, 405);
 }
 
-TEST(NodeApiCalls, ACommandKeepsItsWordsAndATerminalHasOneOutput) {
-  const auto options = parse_terminal_options(
-      *call_of("/exec/ns/web/a", "command=a+b%26%2B&command=&output=1&error=1&tty=true&input=0"));
+TEST(NodeApiRequests, ACommandKeepsItsWordsAndATerminalHasOneOutput) {
+  const auto options = parse_remote_command_options(
+      *routed("/exec/ns/web/a", "command=a+b%26%2B&command=&output=1&error=1&tty=true&input=0"));
   EXPECT_EQ(options->command, (std::vector<std::string>{"a b&+", ""}));
   EXPECT_TRUE(options->tty && options->output && !options->errors && !options->input);
-  EXPECT_TRUE(failed_with(parse_terminal_options(*call_of("/exec/n/w/a", "output=1")), "command"));
-  EXPECT_TRUE(failed_with(parse_terminal_options(*call_of("/attach/n/w/a")), "at least one"));
+  EXPECT_TRUE(
+      failed_with(parse_remote_command_options(*routed("/exec/n/w/a", "output=1")), "command"));
+  EXPECT_TRUE(failed_with(parse_remote_command_options(*routed("/attach/n/w/a")), "at least one"));
   for (const char* query : {"a=%", "a=%4", "a=%4g", "a=%-1"}) {
-    EXPECT_TRUE(failed_with(call_of("/pods", query), "broken escape")) << query;
+    EXPECT_TRUE(failed_with(routed("/pods", query), "broken escape")) << query;
   }
 }
 
-TEST(NodeApiCalls, LogOptionsAreChecked) {
+TEST(NodeApiRequests, LogOptionsAreChecked) {
   EXPECT_EQ(log_options("sinceSeconds=60")->query.since, sample::kNoon - 1min);
   EXPECT_EQ(log_options("sinceSeconds=9223372036854775807")->query.since, WallTime());
   EXPECT_EQ(log_options("sinceTime=2026-01-01T12%3A00%3A00Z")->query.since, sample::kNoon);
@@ -61,7 +62,7 @@ TEST(NodeApiCalls, LogOptionsAreChecked) {
   EXPECT_TRUE(failed_with(log_options("stream=Stderr"), "together"));
 }
 
-TEST(NodeApiCalls, TheClientsFirstProtocolThatWeSpeakIsChosen) {
+TEST(NodeApiRequests, TheClientsFirstProtocolThatWeSpeakIsChosen) {
   const http::Headers offer{{"upgrade", "SPDY/3.1"},
                             {"X-Stream-Protocol-Version", "v9.channel.k8s.io"},
                             {"X-Stream-Protocol-Version", "channel.k8s.io, v4.channel.k8s.io"}};
@@ -69,28 +70,29 @@ TEST(NodeApiCalls, TheClientsFirstProtocolThatWeSpeakIsChosen) {
   EXPECT_TRUE(failed_with(choose_protocol(Route::kPortForward, offer), "portforward.k8s.io"));
 }
 
-TEST(NodeApiTargets, OfPodsWithOneNameTheApiServersIsMeant) {
+TEST(NodeApiPodLookup, OfPodsWithOneNameTheApiServersIsMeant) {
   std::vector<NodePod> pods(3, node_pod());
   pods[1].api_uid = kube::Uid("mirror");
   pods[2].api_uid = kube::Uid("old");
   pods[2].stopping = true;
-  EXPECT_EQ(choose_pod(pods, {"ns", "web"})->api_uid.str(), "mirror");
-  EXPECT_EQ(choose_pod(pods, {"ns", "web", "old"})->api_uid.str(), "old");
-  EXPECT_FALSE(choose_pod(pods, {"other", "web"}));
+  EXPECT_EQ(find_pod(pods, {"ns", "web"})->api_uid.str(), "mirror");
+  EXPECT_EQ(find_pod(pods, {"ns", "web", "old"})->api_uid.str(), "old");
+  EXPECT_FALSE(find_pod(pods, {"other", "web"}));
 }
 
-TEST(NodeApiTargets, ACrashLoopShowsItsLastRun) {
+TEST(NodeApiPodLookup, ACrashLoopShowsItsLastRun) {
   const NodePod crashed = node_pod(R"(, "state": {"waiting": {"reason": "CrashLoopBackOff"}},
       "lastState": {"terminated": {"containerID": "docker://last"}})");
-  EXPECT_EQ(choose_log(crashed, "a", false)->id.str(), "last");
-  EXPECT_EQ(choose_log(crashed, "a", true)->id.str(), "last");
-  EXPECT_TRUE(failed_with(choose_running(crashed, "a"), "not running"));
+  EXPECT_EQ(find_log_container(crashed, "a", false)->id.str(), "last");
+  EXPECT_EQ(find_log_container(crashed, "a", true)->id.str(), "last");
+  EXPECT_TRUE(failed_with(find_running_container(crashed, "a"), "not running"));
   const NodePod pulling = node_pod(R"(, "state": {"waiting": {"reason": "ImagePullBackOff"}})");
-  EXPECT_TRUE(failed_with(choose_log(pulling, "a", false), "trying and failing to pull image"));
+  EXPECT_TRUE(
+      failed_with(find_log_container(pulling, "a", false), "trying and failing to pull image"));
 }
 
 TEST(NodeApiCommands, OnlyTheStreamsThatWereAskedForAreTakenAndEachOnce) {
-  const TerminalOptions options{.output = true};
+  const RemoteCommandOptions options{.output = true};
   CommandStreams streams;
   const auto add = [&](spdy::StreamId id, const char* type) {
     return streams.add({spdy::Frame::Type::kOpen, id, false, "", {{"streamtype", type}}}, options);
@@ -111,7 +113,7 @@ TEST(NodeApiCommands, SizesMayBeCutJoinedOrNonsense) {
             (docker::TerminalSize{3, 4}));
 }
 
-TEST(NodeApiUsage, TheMachineIsReadFromProc) {
+TEST(NodeApiStats, TheMachineIsReadFromProc) {
   const auto machine = sample_machine(
       "cpu  100 20 30 9000 500 4 6 0\ncpu0 1 1 1 1 1 1 1 0\nbtime 1000\n",
       "MemTotal:   1000 kB\nMemFree:   300 kB\nInactive(file):  200 kB\n", 10ms, sample::kNoon);
@@ -121,7 +123,7 @@ TEST(NodeApiUsage, TheMachineIsReadFromProc) {
   EXPECT_FALSE(sample_machine("", "", 10ms, sample::kNoon));
 }
 
-TEST(NodeApiUsage, ARateSpansASecondAtLeast) {
+TEST(NodeApiStats, ARateSpansASecondAtLeast) {
   Sample first{.at = sample::kNoon, .started = sample::kNoon - 10s, .cpu = 5s};
   const Sample base = measure_rate(first, std::nullopt);
   EXPECT_EQ(first.nanocores, 500'000'000);
@@ -133,9 +135,9 @@ TEST(NodeApiUsage, ARateSpansASecondAtLeast) {
   EXPECT_EQ(later.nanocores, 2'000'000'000);
 }
 
-TEST(NodeApiUsage, MetricsHaveTheKubeletsNamesLabelsAndTimes) {
+TEST(NodeApiStats, MetricsHaveTheKubeletsNamesLabelsAndTimes) {
   const Sample used{WallTime(20s), WallTime(10s), 1500ms, kibibytes(1)};
-  PodUsage pod{sample::pod().meta, {{"a", used}}};
+  PodStats pod{sample::pod().meta, {{"a", used}}};
   pod.add(used);
   pod.add(used);
   const std::string text = resource_metrics({"n1", used, {pod}, false});

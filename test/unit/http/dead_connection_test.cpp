@@ -24,9 +24,13 @@ class DeadConnections : public testing::Test {
   // Answers with the connection's number.
   Task<> serve(Fd accepted, int number) {
     Socket socket(loop_, std::move(accepted));
-    for (std::string rest;;) {
-      const auto head = co_await socket.read_head(kibibytes(4), rest);
-      if (!head) co_return;
+    for (;;) {
+      RequestDecoder decoder(kibibytes(4), Bytes());
+      for (bool whole = false; !whole;) {
+        const auto bytes = co_await socket.read();
+        if (!bytes || bytes->empty()) co_return;
+        whole = decoder.feed(*bytes).value().has_value();
+      }
       if (number <= dead_up_to_) continue;
       (void)co_await socket.write(
           fmt::format("HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n{}", number));

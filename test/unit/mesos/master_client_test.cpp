@@ -11,7 +11,7 @@ namespace {
 
 class Masters : public testing::Test {
  protected:
-  MasterAddress serve(http::Server::Handler handler) {
+  MasterAddress serve(http::Server::ImmediateHandler handler) {
     servers_.push_back(http::Server::listen(loop_, "127.0.0.1", 0, std::move(handler)).value());
     return {"127.0.0.1", servers_.back()->port()};
   }

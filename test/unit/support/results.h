@@ -1,4 +1,4 @@
-// Checks on a Result that show the message when they fail.
+// Checks on a Result, or an http::OrRefusal, that show the message when they fail.
 #pragma once
 
 #include <string>
@@ -11,8 +11,8 @@
 namespace minion::test {
 
 // ASSERT_TRUE(succeeded(result));
-template <class T>
-testing::AssertionResult succeeded(const Result<T>& result) {
+template <class T, class E>
+testing::AssertionResult succeeded(const tl::expected<T, E>& result) {
   if (result) return testing::AssertionSuccess();
   return testing::AssertionFailure() << "it failed: " << result.error().message;
 }
@@ -24,8 +24,8 @@ inline testing::AssertionResult contains(std::string_view text, std::string_view
 }
 
 // EXPECT_TRUE(failed_with(result, "part of the message"));
-template <class T>
-testing::AssertionResult failed_with(const Result<T>& result, std::string_view part) {
+template <class T, class E>
+testing::AssertionResult failed_with(const tl::expected<T, E>& result, std::string_view part) {
   if (result) return testing::AssertionFailure() << "it succeeded";
   return contains(result.error().message, part);
 }

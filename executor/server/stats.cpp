@@ -1,4 +1,4 @@
-#include "executor/server/usage.h"
+#include "executor/server/stats.h"
 
 #include <algorithm>
 
@@ -64,7 +64,7 @@ Json with_sample(Json object, const Sample& sample) {
       .set("memory", memory);
 }
 
-Json summarise_pod(const PodUsage& pod) {
+Json summarise_pod(const PodStats& pod) {
   const Json reference = Json::object(
       {{"name", pod.meta.name}, {"namespace", pod.meta.ns}, {"uid", pod.meta.uid.str()}});
   const Json containers = Json::array_of(pod.containers, [](const auto& entry) {
@@ -75,7 +75,7 @@ Json summarise_pod(const PodUsage& pod) {
 
 }  // namespace
 
-void PodUsage::add(const Sample& sample) {
+void PodStats::add(const Sample& sample) {
   total.at = std::max(total.at, sample.at);
   if (total.started == WallTime() || sample.started < total.started) total.started = sample.started;
   total.cpu += sample.cpu;
@@ -117,10 +117,10 @@ Sample measure_rate(Sample& sample, const std::optional<Sample>& earlier) {
   return sample;
 }
 
-std::string resource_metrics(const NodeUsage& usage) {
+std::string resource_metrics(const NodeStats& usage) {
   std::vector<Series> containers;
   std::vector<Series> pods;
-  for (const PodUsage& pod : usage.pods) {
+  for (const PodStats& pod : usage.pods) {
     const std::string labels =
         fmt::format(R"(namespace="{}",pod="{}")", pod.meta.ns, pod.meta.name);
     pods.push_back({"{" + labels + "}", pod.total});
@@ -138,7 +138,7 @@ std::string resource_metrics(const NodeUsage& usage) {
                     !usage.complete || !usage.machine);
 }
 
-Json stats_summary(const NodeUsage& usage) {
+Json stats_summary(const NodeStats& usage) {
   const Json node = Json::object({{"nodeName", usage.name}});
   return Json::object({{"node", usage.machine ? with_sample(node, *usage.machine) : node},
                        {"pods", Json::array_of(usage.pods, summarise_pod)}});

@@ -19,18 +19,18 @@ struct Sample {
   std::int64_t nanocores = 0;
 };
 
-struct PodUsage {
+struct PodStats {
   kube::Meta meta;
   std::vector<std::pair<std::string, Sample>> containers;
-  Sample total;  // With the container that holds its namespaces.
+  Sample total;  // It includes the sandbox's container.
 
   void add(const Sample& sample);
 };
 
-struct NodeUsage {
+struct NodeStats {
   std::string name;
   std::optional<Sample> machine;
-  std::vector<PodUsage> pods;
+  std::vector<PodStats> pods;
   bool complete = true;  // Whether each running container could be read.
 };
 
@@ -38,11 +38,11 @@ struct NodeUsage {
 std::optional<Sample> sample_machine(std::string_view stat, std::string_view meminfo,
                                      Duration clock_tick, WallTime now);
 
-// Sets the rate of `sample`, over the time since `earlier` or else since its start. Gives what to
-// pass as `earlier` next time.
+// Sets the CPU rate of `sample`, measured since `earlier` or else since its start. Within a second
+// of `earlier` it repeats that one's rate. Gives the sample to pass as `earlier` next time.
 Sample measure_rate(Sample& sample, const std::optional<Sample>& earlier);
 
-std::string resource_metrics(const NodeUsage& usage);
-Json stats_summary(const NodeUsage& usage);
+std::string resource_metrics(const NodeStats& usage);
+Json stats_summary(const NodeStats& usage);
 
 }  // namespace minion::executor::server

@@ -2,52 +2,56 @@
 #include <csignal>
 
 #include "common/base/log.h"
+#include "common/base/race.h"
+#include "executor/server/handlers.h"
+#include "executor/server/pod_lookup.h"
 #include "executor/server/processes.h"
 #include "executor/server/remote_command.h"
-#include "executor/server/site.h"
 #include "executor/server/spdy_session.h"
 
 namespace minion::executor::server {
 namespace {
 
 constexpr Duration kTimeToOpenStreams = 30s;
-constexpr Duration kTimeToTakeTheRest = 10min;
+constexpr Duration kTimeToTakeLastOutput = 10min;
 constexpr Duration kTimeToHangUp = 10s;
 constexpr Duration kTimeToReportAnExit = 5s;
 
-// Joins a client to a command, or with no command to the container's own process.
-class Terminal {
+// Joins a client's streams to those of a command, or for an attach to those of the container's own
+// process. An attach has an empty `command`.
+class RemoteCommand {
  public:
-  Terminal(Site& site, Exchange& exchange, TerminalOptions options, Chosen container,
-           std::string command)
-      : loop_(site.loop),
-        docker_(site.runtime.streams()),
+  RemoteCommand(const HandlerContext& context, http::Exchange& exchange,
+                http::UpgradedConnection connection, RemoteCommandOptions options,
+                TargetContainer container, std::string command)
+      : loop_(context.loop),
+        docker_(context.runtime.streams()),
         exchange_(exchange),
         options_(std::move(options)),
         container_(std::move(container)),
-        container_pid_(site.runtime.locate(container_.id).pid),
+        container_pid_(context.runtime.locate(container_.id).pid),
         sees_container_(runs_in(container_pid_, container_.id)),
         command_(std::move(command)),
-        session_(loop_, exchange.socket(), exchange.unread()) {}
+        session_(loop_, std::move(connection)) {}
 
   Task<Result<>> run() {
-    exchange_.allow(kTimeToOpenStreams);
+    exchange_.set_deadline(kTimeToOpenStreams);
     const auto opened = co_await accept_streams();
     if (!opened) co_return opened;
-    exchange_.allow_forever();
+    exchange_.clear_deadline();
 
     auto process = co_await connect();
     if (process) {
       process_.emplace(std::move(*process));
       Task<> client = race(loop_, copy_input(), session_.until_broken());
-      Task<> output = race(loop_, copy_output(), until_forgotten());
+      Task<> output = race(loop_, copy_output(), until_container_is_gone());
       co_await race(loop_, std::move(client), std::move(output));
       process_.reset();
     } else {
-      ending_ = fail(process.error());
+      exit_code_ = fail(process.error());
     }
-    if (ending_) {
-      co_await say_how_it_ended();
+    if (exit_code_) {
+      co_await send_final_status();
     } else if (options_.tty && is_exec()) {
       co_await hang_up();
     }
@@ -87,7 +91,8 @@ class Terminal {
       if (frame->type == spdy::Frame::Type::kOpen) {
         co_await session_.refuse(frame->stream);
       } else if (options_.input && frame->stream == streams_.input) {
-        // A process need not take all of its input, and its output tells when it has ended.
+        // A failed write is ignored: a process need not read all of its input, and copy_output()
+        // notices when it has ended.
         if (takes_input()) std::ignore = co_await process_->write(std::move(frame->data));
         if (frame->last || frame->type == spdy::Frame::Type::kReset) finish_input();
       } else if (options_.tty && frame->stream == streams_.resize) {
@@ -98,7 +103,8 @@ class Terminal {
 
   bool takes_input() const { return is_exec() || container_.open_stdin; }
 
-  // A terminal's input has no end, and Docker would cut off the command's output.
+  // The input of a command on a terminal is never closed, since Docker would then cut off its
+  // output.
   void finish_input() {
     if (takes_input() && !(is_exec() && options_.tty)) process_->finish_input();
   }
@@ -114,26 +120,26 @@ class Terminal {
     for (;;) {
       auto pieces = co_await process_->read();
       if (!pieces) {
-        ending_ = fail(pieces.error());
+        exit_code_ = fail(pieces.error());
         co_return;
       }
       if (pieces->empty()) break;
       for (auto& [stream, bytes] : by_stream(*pieces)) {
         silent_since_ = TimePoint::max();
         co_await session_.send(stream, std::move(bytes));
-        silent_since_ = Clock::now();
+        silent_since_ = loop_.now();
       }
     }
-    ending_ = co_await exit_code();
+    exit_code_ = co_await exit_code();
   }
 
   // Docker may never report the end of a command that died together with its container.
-  Task<> until_forgotten() {
-    for (bool gone = false; !gone || silent_since_ > Clock::now() - kTimeToReportAnExit;) {
+  Task<> until_container_is_gone() {
+    for (bool gone = false; !gone || silent_since_ > loop_.now() - kTimeToReportAnExit;) {
       gone = is_exec() && sees_container_ && !runs_in(container_pid_, container_.id);
       co_await sleep(loop_, kTimeToReportAnExit);
     }
-    ending_ = 128 + SIGKILL;
+    exit_code_ = 128 + SIGKILL;
   }
 
   std::vector<std::pair<spdy::StreamId, std::string>> by_stream(
@@ -160,12 +166,13 @@ class Terminal {
     }
   }
 
-  // The client closes the connection. Were we to, the API server would drop output on its way.
-  Task<> say_how_it_ended() {
-    exchange_.allow(kTimeToTakeTheRest);
+  // It leaves closing the connection to the client. If the node closed it, the API server would
+  // drop the output that is still on its way.
+  Task<> send_final_status() {
+    exchange_.set_deadline(kTimeToTakeLastOutput);
     if (streams_.output != 0) co_await session_.finish(streams_.output);
     if (streams_.errors != 0) co_await session_.finish(streams_.errors);
-    const std::string status = final_status(*ending_);
+    const std::string status = final_status(*exit_code_);
     co_await session_.finish(streams_.status, status);
     for (bool open = true; open;) {
       const auto frame = co_await session_.receive();
@@ -173,51 +180,60 @@ class Terminal {
     }
   }
 
-  // Docker keeps the terminal open, so a shell whose user has gone would wait for ever.
+  // Sends SIGHUP. Docker keeps the terminal open, so a shell whose user has gone would wait for
+  // ever.
   Task<> hang_up() {
-    exchange_.allow(kTimeToHangUp);
+    exchange_.set_deadline(kTimeToHangUp);
     const auto state = co_await docker_.inspect_command(command_);
     if (state && !state->exit_code && runs_in(state->pid, container_.id)) kill(state->pid, SIGHUP);
   }
 
   Loop& loop_;
   docker::Streams docker_;
-  Exchange& exchange_;
-  TerminalOptions options_;
-  Chosen container_;
+  http::Exchange& exchange_;
+  RemoteCommandOptions options_;
+  TargetContainer container_;
   pid_t container_pid_;
   bool sees_container_;
   std::string command_;
   spdy::Session session_;
   CommandStreams streams_;
   bool input_ended_early_ = false;
-  TimePoint silent_since_ = Clock::now();  // In the future while the client holds output up.
+  TimePoint silent_since_ = loop_.now();  // TimePoint::max() while a slow client holds output up.
   std::optional<docker::Attachment> process_;
-  std::optional<Result<int>> ending_;  // Stays empty if the client leaves first.
+  std::optional<Result<int>> exit_code_;  // Stays empty if the client leaves first.
 };
 
 }  // namespace
 
-Task<Result<>> serve_terminal(Site& site, Exchange& exchange, const Call& call,
-                              std::string protocol) {
-  const auto options = parse_terminal_options(call);
-  if (!options) co_return fail(options.error());
-  const auto pod = choose_pod(site.pods(), call.target);
-  if (!pod) co_return fail(pod.error());
-  const auto container = choose_running(*pod, call.target.container);
-  if (!container) co_return fail(container.error());
+Task<http::OrRefusal<>> serve_exec_or_attach(const HandlerContext& context,
+                                             http::Exchange& exchange,
+                                             const RoutedRequest& request) {
+  const auto protocol = choose_protocol(request.route, exchange.request().headers);
+  if (!protocol) co_return http::refuse(protocol.error());
+  const auto options = parse_remote_command_options(request);
+  if (!options) co_return http::refuse(options.error());
+  const auto pod = find_pod(context.pods(), request.params);
+  if (!pod) co_return http::refuse(pod.error());
+  const auto container = find_running_container(*pod, request.params.container);
+  if (!container) co_return http::refuse(container.error());
 
   Result<std::string> command;
-  if (call.route == Route::kExec) {
-    docker::Streams streams = site.runtime.streams();
+  if (request.route == Route::kExec) {
+    docker::Streams streams = context.runtime.streams();
     const docker::Wiring wiring{options->input, options->tty};
     command = co_await streams.create_command(container->id.str(), options->command, wiring);
-    if (!command) co_return refusal(500, "cannot run the command: " + command.error().message);
+    if (!command)
+      co_return http::refuse(http::kInternalServerError, "cannot run the command: {}",
+                             command.error().message);
   }
-  const auto upgraded = co_await exchange.upgrade_to_spdy(protocol);
-  if (!upgraded) co_return upgraded;
-  Terminal terminal(site, exchange, *options, *container, *command);
-  co_return co_await terminal.run();
+  auto connection = co_await spdy::upgrade(exchange, *protocol);
+  if (connection) {
+    RemoteCommand remote(context, exchange, std::move(*connection), *options, *container, *command);
+    const auto ran = co_await remote.run();
+    if (!ran) log_broken_reply(ran.error());
+  }
+  co_return http::OrRefusal<>();
 }
 
 }  // namespace minion::executor::server

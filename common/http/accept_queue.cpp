@@ -1,8 +1,8 @@
-#include "executor/server/accept_queue.h"
+#include "common/http/accept_queue.h"
 
 #include <algorithm>
 
-namespace minion::executor::server {
+namespace minion::http {
 namespace {
 
 using CountByHost = std::map<std::string_view, int>;
@@ -22,12 +22,11 @@ auto oldest_of_busiest_host(const auto& connections) {
 
 }  // namespace
 
-AcceptQueue::Number AcceptQueue::add(std::string host) {
-  waiting_[++added_].host = std::move(host);
-  return added_;
+void AcceptQueue::add(ConnectionId connection, std::string host) {
+  waiting_[connection].host = std::move(host);
 }
 
-void AcceptQueue::remove(Number connection) {
+void AcceptQueue::remove(ConnectionId connection) {
   waiting_.erase(connection);
   started_.erase(connection);
 }
@@ -38,7 +37,7 @@ AcceptQueue::Step AcceptQueue::next(TimePoint now) {
   const auto rank = [&](const auto& entry) {
     return std::pair(-counts[entry.second.host], entry.first);
   };
-  const Number first = std::ranges::max_element(waiting_, {}, rank)->first;
+  const ConnectionId first = std::ranges::max_element(waiting_, {}, rank)->first;
 
   Step step;
   const bool full = started_.size() == kMostStarted;
@@ -53,18 +52,18 @@ AcceptQueue::Step AcceptQueue::next(TimePoint now) {
   return step;
 }
 
-std::optional<AcceptQueue::Number> AcceptQueue::choose_to_displace(Number newcomer,
-                                                                   TimePoint now) const {
+std::optional<ConnectionId> AcceptQueue::choose_to_displace(ConnectionId newcomer,
+                                                            TimePoint now) const {
   CountByHost counts = count_by_host(started_);
   const auto busiest = oldest_of_busiest_host(started_);
   const int own = counts[waiting_.at(newcomer).host];
   if (counts[busiest->second.host] > own + 1) return busiest->first;
-  // A host that has fewer keeps them, however slow they are.
-  for (const auto& [number, connection] : started_) {
-    const bool overdue = now >= connection.started + kPatience;
-    if (overdue && number < newcomer && counts[connection.host] >= own) return number;
+  // A host that has fewer connections than the newcomer's keeps them, however slow they are.
+  for (const auto& [id, connection] : started_) {
+    const bool overdue = now >= connection.started + kGracePeriod;
+    if (overdue && id < newcomer && counts[connection.host] >= own) return id;
   }
   return std::nullopt;
 }
 
-}  // namespace minion::executor::server
+}  // namespace minion::http

@@ -1,0 +1,96 @@
+#include "executor/server/stream_options.h"
+
+#include <algorithm>
+
+#include "common/base/strings.h"
+
+namespace minion::executor::server {
+namespace {
+
+bool is_set(const RoutedRequest& request, std::string_view name) {
+  const std::string value = to_lower(http::find_parameter(request.query, name));
+  return !value.empty() && value != "0" && value != "false";
+}
+
+http::OrRefusal<std::optional<std::int64_t>> parse_at_least(std::int64_t lowest,
+                                                            const RoutedRequest& request,
+                                                            std::string_view name) {
+  const std::string text = http::find_parameter(request.query, name);
+  const auto number = parse_integer(text);
+  if (text.empty() || (number && *number >= lowest)) return number;
+  return http::refuse(http::kBadRequest, "{}: \"{}\" is not a whole number from {} up", name,
+                      printable(text), lowest);
+}
+
+}  // namespace
+
+http::OrRefusal<LogOptions> parse_log_options(const RoutedRequest& request, WallTime now) {
+  const auto tail = parse_at_least(0, request, "tailLines");
+  const auto limit = parse_at_least(1, request, "limitBytes");
+  const auto seconds = parse_at_least(1, request, "sinceSeconds");
+  for (const auto* number : {&tail, &limit, &seconds}) {
+    if (!*number) return http::refuse(number->error());
+  }
+  LogOptions options{{is_set(request, "follow"), is_set(request, "timestamps"), *tail},
+                     is_set(request, "previous"),
+                     *limit};
+  if (*seconds) options.query.since = now - std::min(**seconds, now.time_since_epoch() / 1s) * 1s;
+  if (const std::string time = http::find_parameter(request.query, "sinceTime"); !time.empty()) {
+    if (*seconds)
+      return http::refuse(http::kBadRequest, "give sinceSeconds or sinceTime, not both");
+    options.query.since = parse_time(time);
+    if (!options.query.since) {
+      return http::refuse(http::kBadRequest, "sinceTime: \"{}\" is not an RFC 3339 time",
+                          printable(time));
+    }
+  }
+  if (const std::string stream = http::find_parameter(request.query, "stream");
+      !stream.empty() && stream != "All") {
+    return http::refuse(http::kBadRequest,
+                        "stream: Minion gives standard output and standard error only together");
+  }
+  return options;
+}
+
+http::OrRefusal<RemoteCommandOptions> parse_remote_command_options(const RoutedRequest& request) {
+  RemoteCommandOptions options{.input = is_set(request, "input"),
+                               .output = is_set(request, "output"),
+                               .tty = is_set(request, "tty")};
+  options.errors = is_set(request, "error") && !options.tty;  // A terminal has one output.
+  for (const auto& [name, value] : request.query) {
+    if (name == "command") options.command.push_back(value);
+  }
+  if (!options.input && !options.output && !options.errors) {
+    return http::refuse(http::kBadRequest, "ask for at least one of input, output and error");
+  }
+  if (request.route == Route::kExec && options.command.empty()) {
+    return http::refuse(http::kBadRequest, "there is no command to run");
+  }
+  return options;
+}
+
+http::OrRefusal<std::string> choose_protocol(Route route, const http::Headers& headers) {
+  const std::string upgrade = to_lower(http::find_header(headers, "Upgrade"));
+  if (upgrade == "websocket") {
+    return http::refuse(
+        http::kNotImplemented,
+        "Minion speaks SPDY/3.1 and no WebSocket; use kubectl, or a client that asks "
+        "the API server for v5.channel.k8s.io, which it translates");
+  }
+  if (upgrade != "spdy/3.1")
+    return http::refuse(http::kBadRequest, "this request must upgrade to SPDY/3.1");
+  // Over SPDY version 5 is the same as 4, since what it adds concerns only WebSocket.
+  std::vector<std::string> spoken{"v4.channel.k8s.io", "v5.channel.k8s.io"};
+  if (route == Route::kPortForward) spoken = {"portforward.k8s.io"};
+  for (const auto& [name, value] : headers) {
+    if (to_lower(name) != "x-stream-protocol-version") continue;
+    for (const std::string& offer : split(value, ',')) {
+      const auto found = std::find(spoken.begin(), spoken.end(), trim(offer));
+      if (found != spoken.end()) return *found;
+    }
+  }
+  return http::refuse(http::kBadRequest, "X-Stream-Protocol-Version must offer {}",
+                      join(spoken, " or "));
+}
+
+}  // namespace minion::executor::server

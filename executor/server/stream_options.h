@@ -1,0 +1,35 @@
+// What the query and the headers of a log, exec, attach or port-forward ask for. No I/O.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/docker/streams.h"
+#include "executor/server/routes.h"
+
+namespace minion::executor::server {
+
+struct LogOptions {
+  docker::LogQuery query;
+  bool previous = false;
+  std::optional<std::int64_t> limit_bytes;
+};
+
+http::OrRefusal<LogOptions> parse_log_options(const RoutedRequest& request, WallTime now);
+
+// For exec and attach.
+struct RemoteCommandOptions {
+  std::vector<std::string> command;
+  bool input = false;
+  bool output = false;
+  bool errors = false;
+  bool tty = false;
+};
+
+http::OrRefusal<RemoteCommandOptions> parse_remote_command_options(const RoutedRequest& request);
+
+// Checks that the request upgrades to SPDY, and chooses the protocol that is spoken over it.
+http::OrRefusal<std::string> choose_protocol(Route route, const http::Headers& headers);
+
+}  // namespace minion::executor::server
