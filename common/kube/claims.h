@@ -16,7 +16,7 @@ struct PersistentVolume {
   Meta meta;
   Uid claim;
   HostPathVolume directory;
-  bool is_local = false;                       // An fsGroup applies to no hostPath.
+  bool is_local = false;                       // Else a hostPath, which ignores fsGroup.
   std::optional<std::vector<NodeTerm>> nodes;  // One of them must match.
   std::string unsupported;                     // What about it Minion cannot honour.
 

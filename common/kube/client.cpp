@@ -19,7 +19,8 @@ constexpr Duration kFirstHeartbeatTimeout = 4s;
 constexpr Duration kSecondHeartbeatTimeout = 10s;
 constexpr std::string_view kLeaseGroup = "/apis/coordination.k8s.io/";
 
-// A list carries etcd's revision. This one reads a single key, and every part of Minion may.
+// A list's resourceVersion is etcd's revision. This list costs etcd a single key, and every part of
+// Minion has the right to read it.
 constexpr const char* kRevisionProbe =
     "/api/v1/namespaces/default/services?fieldSelector=metadata.name%3Dkubernetes";
 
@@ -46,7 +47,8 @@ Error refusal(const http::Response& response) {
 }
 
 std::optional<Duration> retry_after(const http::Response& response) {
-  if (response.status != 429 && response.status < 500) return std::nullopt;
+  if (response.status != http::kTooManyRequests && response.status < http::kInternalServerError)
+    return std::nullopt;
   const auto seconds = parse_integer(http::find_header(response.headers, "Retry-After"));
   if (!seconds) return std::nullopt;
   return std::clamp<std::int64_t>(*seconds, 0, kLongestRetryAfter / 1s) * 1s;
@@ -116,10 +118,10 @@ void Client::limit_rate(int per_second, int burst) {
   burst_ = burst;
 }
 
-Duration Client::take_turn() {
+Duration Client::reserve_call() {
   const TimePoint now = loop_.now();
-  next_turn_ = std::max(next_turn_, now - call_interval_ * burst_) + call_interval_;
-  return next_turn_ - now;
+  next_call_at_ = std::max(next_call_at_, now - call_interval_ * burst_) + call_interval_;
+  return next_call_at_ - now;
 }
 
 // Tokens and certificates are rotated by rewriting their files. Those may be on a file system that
@@ -128,14 +130,16 @@ Task<> Client::refresh_credentials() {
   config_read_at_ = loop_.now();
   if (config_.path.empty()) co_return;
   if (!kubeconfig_reader_.running()) kubeconfig_reader_ = Job(loop_, read_kubeconfig());
-  const TimePoint deadline = loop_.now() + kLongestWaitForKubeconfig;
-  while (kubeconfig_reader_.running() && loop_.now() < deadline) co_await sleep(loop_, 5ms);
+  Timer deadline(loop_);
+  deadline.after(kLongestWaitForKubeconfig, [this] { kubeconfig_read_.notify_all(); });
+  while (kubeconfig_reader_.running() && deadline.pending()) co_await kubeconfig_read_.wait();
 }
 
 Task<> Client::read_kubeconfig() {
   auto reading =
       compute_in_background<Config>(loop_, [path = config_.path] { return load_kubeconfig(path); });
   auto fresh = co_await reading;
+  kubeconfig_read_.notify_all();
   // A file that is being replaced cannot be read for a moment; the old credentials serve till then.
   if (!fresh) co_return;
   if (fresh->tls != config_.tls || fresh->token != config_.token) ++rotations_;
@@ -162,8 +166,8 @@ Task<Result<http::Stream>> Client::open_with_retries(http::Request request, Kind
   if (kind == Kind::kHeartbeat) request.timeout = kFirstHeartbeatTimeout;
   Backoff backoff(200ms, 5s);
   for (int tries = 1;; ++tries) {
-    const Duration turn = kind == Kind::kStream ? Duration() : take_turn();
-    if (turn > 0s) co_await sleep(loop_, turn);
+    const Duration delay = kind == Kind::kStream ? Duration() : reserve_call();
+    if (delay > 0s) co_await sleep(loop_, delay);
     if (loop_.now() >= config_read_at_ + kCredentialsLifetime) co_await refresh_credentials();
     http::Request attempt = request;
     attempt.url.insert(0, config_.server);
@@ -174,7 +178,7 @@ Task<Result<http::Stream>> Client::open_with_retries(http::Request request, Kind
       attempt.headers.emplace_back("Authorization", "Bearer " + config_.token);
     }
 
-    const int sent_with = rotations_;
+    const int rotations_when_sent = rotations_;
     auto stream = co_await http_.open(std::move(attempt));
     if (!stream && stream.error().is_errno(ETIMEDOUT) && kind == Kind::kHeartbeat &&
         request.timeout == kFirstHeartbeatTimeout && tries < kMostTries) {
@@ -182,11 +186,11 @@ Task<Result<http::Stream>> Client::open_with_retries(http::Request request, Kind
       request.timeout = kSecondHeartbeatTimeout;
       continue;
     }
-    if (stream && stream->head().status == 401) {
+    if (stream && stream->head().status == http::kUnauthorized) {
       co_await refresh_credentials();
-      if (sent_with != rotations_ && tries < kMostTries) continue;
+      if (rotations_when_sent != rotations_ && tries < kMostTries) continue;
     }
-    if (stream && stream->head().status != 401) connection_.clear();
+    if (stream && stream->head().status != http::kUnauthorized) connection_.clear();
     if (stream && stream->head().ok()) co_return stream;
 
     Error error;
@@ -198,10 +202,12 @@ Task<Result<http::Stream>> Client::open_with_retries(http::Request request, Kind
     } else {
       error = stream.error();
     }
-    const bool harmless = error.is_errno(ECONNREFUSED) || error.is(Reason::kTooManyRequests) ||
-                          (request.method == "GET" && !error.is_errno(ETIMEDOUT));
+    const bool safe_to_repeat = error.is_errno(ECONNREFUSED) ||
+                                error.is(Reason::kTooManyRequests) ||
+                                (request.method == "GET" && !error.is_errno(ETIMEDOUT));
     if (is_connection_failure(error)) error = connection_failed(std::move(error));
-    if (tries == kMostTries || !(wait || (harmless && is_transient(error)))) co_return fail(error);
+    if (tries == kMostTries || !(wait || (safe_to_repeat && is_transient(error))))
+      co_return fail(error);
     const Duration pause = std::max(wait.value_or(0s), backoff.next(random_));
     co_await sleep(loop_, pause);
   }

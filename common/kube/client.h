@@ -2,7 +2,7 @@
 //
 // A refusal is an Error with the server's own message and a kube::Reason. A call is tried again a
 // few times, with backoff, when the server asks for that (Retry-After), or when doing so is surely
-// harmless. Trouble that lasts longer is the caller's to wait out.
+// harmless. If the trouble lasts longer, the call fails, and the caller must try again.
 //
 // A call about a Lease is a heartbeat, which cannot wait long for a connection that has died
 // silently. After 4 s without an answer it is sent once more, on a new connection.
@@ -10,6 +10,7 @@
 
 #include <string>
 
+#include "common/base/condition.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/random.h"
@@ -32,7 +33,8 @@ class Client {
   Task<Result<Json>> patch(std::string path, PatchType type, const Json& patch);
   Task<Result<Json>> remove(std::string path, const Json& options);
 
-  // A GET whose body goes on. It fails after `silence` without a byte, and has no rate limit.
+  // A GET whose body is streamed, as for a watch. It fails after `silence` without a byte, and is
+  // not subject to the rate limit.
   Task<Result<http::Stream>> open(std::string path, Duration silence, std::string accept = "");
 
   // etcd's revision, as it was at some time after `since`. Callers share the answers.
@@ -44,33 +46,35 @@ class Client {
   Loop& loop() const { return loop_; }
   const Config& config() const { return config_; }
 
-  // Set while the server cannot be reached or does not know us. The client logs this itself, once
-  // for all its callers.
+  // Set while the server cannot be reached or rejects our credentials. The client logs this itself,
+  // once for all its callers.
   const log::Trouble& connection() const { return connection_; }
 
  private:
-  // What kind of call it is decides how long it waits, and for what.
+  // A heartbeat has a short timeout, and a stream skips the rate limit.
   enum class Kind { kOrdinary, kHeartbeat, kStream };
 
   Task<Result<Json>> call(http::Request request, Kind kind = Kind::kOrdinary);
   Task<Result<http::Stream>> open_with_retries(http::Request request, Kind kind);
   Error connection_failed(Error error);
-  Duration take_turn();
+  // Books the next call with the rate limit, and gives how long that call must wait.
+  Duration reserve_call();
   Task<> refresh_credentials();
   Task<> read_kubeconfig();
 
   Loop& loop_;
   Config config_;
   TimePoint config_read_at_ = loop_.now();
-  int rotations_ = 0;
+  int rotations_ = 0;  // How often the credentials have changed.
   http::Client http_;
   Random random_ = loop_.make_random();
   log::Trouble connection_{"the connection to the API server"};
   Duration call_interval_ = 0s;
   int burst_ = 0;
-  TimePoint next_turn_;
+  TimePoint next_call_at_;
   std::int64_t revision_ = 0;
   TimePoint revision_asked_at_ = TimePoint::min();
+  minion::Condition kubeconfig_read_;
   Job kubeconfig_reader_;
 };
 

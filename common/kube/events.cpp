@@ -19,24 +19,23 @@ EventRecorder::EventRecorder(Client& client, std::string component, std::string 
       most_unsent_(most_unsent),
       job_(client.loop(), send_queued()) {}
 
-void EventRecorder::normal(const Subject& subject, std::string_view reason,
+void EventRecorder::normal(const ObjectReference& object, std::string_view reason,
                            std::string_view message) {
-  record(subject, "Normal", reason, message);
+  record(object, "Normal", reason, message);
 }
 
-void EventRecorder::warning(const Subject& subject, std::string_view reason,
+void EventRecorder::warning(const ObjectReference& object, std::string_view reason,
                             std::string_view message) {
-  record(subject, "Warning", reason, message);
+  record(object, "Warning", reason, message);
 }
 
-void EventRecorder::record(const Subject& subject, std::string_view type, std::string_view reason,
-                           std::string_view message) {
+void EventRecorder::record(const ObjectReference& object, std::string_view type,
+                           std::string_view reason, std::string_view message) {
   const std::string text = printable(message, kLongestMessage);
   const std::string key =
-      fmt::format("{} {} {} {} {}", subject.uid, subject.name, subject.field_path, reason, text);
+      fmt::format("{} {} {} {} {}", object.uid, object.name, object.field_path, reason, text);
   const auto [entry, is_new] = events_.try_emplace(
-      key,
-      Event{subject, std::string(type), std::string(reason), text, client_.loop().wall_time()});
+      key, Event{object, std::string(type), std::string(reason), text, client_.loop().wall_time()});
   Event& event = entry->second;
   event.last = client_.loop().wall_time();
   ++event.count;
@@ -76,14 +75,14 @@ Task<> EventRecorder::send_queued() {
       co_await sleep(client_.loop(), 5s);
     } else if (!name.error().is(Reason::kNotFound) &&
                !name.error().is(Reason::kNamespaceTerminating)) {
-      // Those two are a namespace going away with its events, which is no trouble.
+      // Those two reasons mean that the namespace is being deleted, which is not worth a report.
       trouble_.report("cannot record an event: " + name.error().message);
     }
   }
 }
 
 Task<Result<std::string>> EventRecorder::send(Event event) {
-  const std::string ns = event.subject.ns.empty() ? "default" : event.subject.ns;
+  const std::string ns = event.object.ns.empty() ? "default" : event.object.ns;
   if (!event.name.empty()) {
     const Json again =
         Json::object({{"count", event.count}, {"lastTimestamp", format_time(event.last)}});
@@ -99,17 +98,17 @@ Task<Result<std::string>> EventRecorder::send(Event event) {
 }
 
 Json EventRecorder::encode(const Event& event, const std::string& ns) const {
-  const Subject& subject = event.subject;
+  const ObjectReference& object = event.object;
   // Names sort by time, which orders the events of one second.
   const std::string name =
-      fmt::format("{}.{:x}", subject.name.substr(0, 200), event.first.time_since_epoch().count());
+      fmt::format("{}.{:x}", object.name.substr(0, 200), event.first.time_since_epoch().count());
   return Json::object({{"metadata", Json::object({{"name", name}, {"namespace", ns}})},
                        {"involvedObject", Json::object({{"apiVersion", "v1"},
-                                                        {"kind", subject.kind},
-                                                        {"namespace", subject.ns},
-                                                        {"name", subject.name},
-                                                        {"uid", subject.uid.str()},
-                                                        {"fieldPath", subject.field_path}})},
+                                                        {"kind", object.kind},
+                                                        {"namespace", object.ns},
+                                                        {"name", object.name},
+                                                        {"uid", object.uid.str()},
+                                                        {"fieldPath", object.field_path}})},
                        {"type", event.type},
                        {"reason", event.reason},
                        {"message", event.message},

@@ -10,9 +10,10 @@
 
 namespace minion::kube {
 
-struct Subject {
-  Subject(std::string subject_kind, const Meta& meta, std::string field = "")
-      : kind(std::move(subject_kind)),
+// The object that an event is about.
+struct ObjectReference {
+  ObjectReference(std::string object_kind, const Meta& meta, std::string field = "")
+      : kind(std::move(object_kind)),
         ns(meta.ns),
         name(meta.name),
         uid(meta.uid),
@@ -34,12 +35,12 @@ class EventRecorder {
   EventRecorder(Client& client, std::string component, std::string host,
                 std::size_t most_unsent = kMostRemembered);
 
-  void normal(const Subject& subject, std::string_view reason, std::string_view message);
-  void warning(const Subject& subject, std::string_view reason, std::string_view message);
+  void normal(const ObjectReference& object, std::string_view reason, std::string_view message);
+  void warning(const ObjectReference& object, std::string_view reason, std::string_view message);
 
  private:
   struct Event {
-    Subject subject;
+    ObjectReference object;
     std::string type;
     std::string reason;
     std::string message;
@@ -50,7 +51,7 @@ class EventRecorder {
     bool queued = false;
   };
 
-  void record(const Subject& subject, std::string_view type, std::string_view reason,
+  void record(const ObjectReference& object, std::string_view type, std::string_view reason,
               std::string_view message);
   void forget_oldest();
   Task<> send_queued();

@@ -55,11 +55,12 @@ class Fields {
     return known.begin()->second;
   }
 
-  // For an object whose kind is told by which field it has. Unless it has one of these, an unknown
-  // field is its kind, and is refused even if it is as empty as that of "emptyDir: {}".
+  // For a union such as a volume's source, whose kind is the name of the field that is set. If none
+  // of `known` is set, an unknown field is refused even when it is empty, since "emptyDir: {}"
+  // shows that an empty field can be a kind.
   void expect_kind(Names known);
 
-  // Fields that ask nothing of a node.
+  // For fields that have no effect on a node.
   void ignore(Names keys);
   // For an object whose other fields another reader judges.
   void ignore_the_rest() { judged_elsewhere_ = true; }

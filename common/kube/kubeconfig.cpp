@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::string_view kPemStartInBase64 = "LS0tLS1CRUdJ";
 
-// A value of a kubeconfig that knows where it stands. A message never shows a value that could be
-// a secret.
+// A value in a kubeconfig, with its path and line for messages. A message never shows a value that
+// could be a secret.
 class ConfigValue {
  public:
   ConfigValue(const YamlDocument& document, const std::string& file)
@@ -35,22 +35,22 @@ class ConfigValue {
   // A name or a token may look like a number, or like "no".
   std::string text() const { return std::string(trim(document_->as_written(path_, value_))); }
 
-  Failure fault(std::string_view what) const {
+  Failure invalid(std::string_view what) const {
     if (path_.empty()) return fail("{}", what);
     return fail("line {}: {}: {}", document_->line_of(path_), printable(path_), what);
   }
 
-  // kubectl passes over a key that it does not know, so that a misspelt one costs the credentials
-  // without a word. Here only the keys that resemble no known one are passed over.
+  // kubectl ignores a key that it does not know, so a misspelt key silently loses the credentials.
+  // Here an unknown key is an error if it resembles a known one, and is ignored otherwise.
   Result<> expect_map_of_scalars(const std::vector<std::string>& keys) const {
-    if (value_ && value_.type() != JsonView::Type::kObject) return fault("must be a map");
+    if (value_ && value_.type() != JsonView::Type::kObject) return invalid("must be a map");
     for (const auto& member : value_.members()) {
       const ConfigValue field = (*this)[member.first];
       const auto meant = closest_match(member.first, keys);
       if (meant && *meant != member.first) {
-        return field.fault(fmt::format("unknown field (did you mean \"{}\"?)", *meant));
+        return field.invalid(fmt::format("unknown field (did you mean \"{}\"?)", *meant));
       }
-      if (meant && field.is_collection()) return field.fault("must be a single value");
+      if (meant && field.is_collection()) return field.invalid("must be a single value");
     }
     return {};
   }
@@ -59,9 +59,9 @@ class ConfigValue {
   Result<std::string> read_named_file() const {
     const std::string path = absolute_path(text(), parent_path(*file_));
     const auto bytes = read_file(path, mebibytes(4));
-    if (!bytes) return fault(printable(bytes.error().message));
+    if (!bytes) return invalid(printable(bytes.error().message));
     auto content = decode_text(*bytes);
-    if (!content) return fault(fmt::format("{}, {}", printable(path), content.error().message));
+    if (!content) return invalid(fmt::format("{}, {}", printable(path), content.error().message));
     return content;
   }
 
@@ -96,18 +96,18 @@ Result<ConfigValue> find_entry(const ConfigValue& root, const std::string& kind,
   for (const ConfigValue& entry : root[kind + "s"].items()) {
     names.push_back(entry["name"].text());
     if (names.back() != name.text()) continue;
-    if (found) return entry["name"].fault(fmt::format("an earlier {} has this name too", kind));
+    if (found) return entry["name"].invalid(fmt::format("an earlier {} has this name too", kind));
     for (const auto& member : entry.json().members()) {
       if (member.first == "name" || member.first == kind) continue;
-      return entry[member.first].fault(
+      return entry[member.first].invalid(
           fmt::format("unknown field (does it belong under \"{}\"?)", kind));
     }
     found = entry[kind];
   }
   if (found) return *found;
-  if (names.empty()) return root.fault(fmt::format("it has no list of {}s", kind));
-  return name.fault(fmt::format("there is no {} named \"{}\", only {}", kind,
-                                printable(name.text()), printable(join(names, ", "))));
+  if (names.empty()) return root.invalid(fmt::format("it has no list of {}s", kind));
+  return name.invalid(fmt::format("there is no {} named \"{}\", only {}", kind,
+                                  printable(name.text()), printable(join(names, ", "))));
 }
 
 // A PEM given inline as FIELD-data, or else in the file named by FIELD.
@@ -116,31 +116,24 @@ Result<> read_pem(const ConfigValue& entry, const std::string& field, std::strin
   const ConfigValue source = data.is_set() ? data : entry[field];
   if (!source.is_set()) return {};
   if (source.text().find("-----BEGIN ") != std::string::npos) {
-    return source.fault(fmt::format("a PEM goes in {}-data, encoded as base64", field));
+    return source.invalid(fmt::format("a PEM goes in {}-data, encoded as base64", field));
   }
   if (!data.is_set() && source.text().starts_with(kPemStartInBase64)) {
-    return source.fault(fmt::format("this takes a file's path; base64 goes in {}-data", field));
+    return source.invalid(fmt::format("this takes a file's path; base64 goes in {}-data", field));
   }
   auto content = data.is_set() ? base64_decode(data.text()) : source.read_named_file();
-  if (!content) return data.is_set() ? data.fault("is not base64") : fail(content.error());
-  if (content->find("-----BEGIN ") == std::string::npos) return source.fault("is not PEM");
-  if (content->find("-----END ") == std::string::npos) return source.fault("is cut short");
+  if (!content) return data.is_set() ? data.invalid("is not base64") : fail(content.error());
+  if (content->find("-----BEGIN ") == std::string::npos) return source.invalid("is not PEM");
+  if (content->find("-----END ") == std::string::npos) return source.invalid("is cut short");
   pem = std::move(*content);
   return {};
 }
 
 Result<std::string> read_server(const ConfigValue& field) {
-  if (!field.is_set()) return field.fault("is required");
-  std::string url = field.text();
-  if (url.find("://") == std::string::npos) url.insert(0, "https://");
-  const std::size_t host = url.find("://") + 3;
-  url.replace(0, host, to_lower(url.substr(0, host)));
-  if ((!url.starts_with("https://") && !url.starts_with("http://")) || url.size() == host ||
-      url[host] == '/' || !is_one_ascii_word(url)) {
-    return field.fault(fmt::format("\"{}\" is not an http or https URL", printable(field.text())));
-  }
-  while (url.ends_with('/')) url.pop_back();
-  return url;
+  if (!field.is_set()) return field.invalid("is required");
+  auto url = http::parse_base_url(field.text());
+  if (url && is_one_ascii_word(field.text())) return url;
+  return field.invalid(fmt::format("\"{}\" is not an http or https URL", printable(field.text())));
 }
 
 Result<> read_cluster(const ConfigValue& cluster, Config& config) {
@@ -156,12 +149,12 @@ Result<> read_cluster(const ConfigValue& cluster, Config& config) {
 
   const ConfigValue insecure = cluster["insecure-skip-tls-verify"];
   if (insecure.json() && !insecure.json().optional_boolean().has_value()) {
-    return insecure.fault("must be true or false, without quotes");
+    return insecure.invalid("must be true or false, without quotes");
   }
   config.tls.insecure = insecure.json().boolean();
   checked = read_pem(cluster, "certificate-authority", config.tls.ca_pem);
   if (checked && config.tls.insecure && !config.tls.ca_pem.empty()) {
-    return insecure.fault("the certificate authority would go unused; remove one of the two");
+    return insecure.invalid("the certificate authority would go unused; remove one of the two");
   }
   return checked;
 }
@@ -173,16 +166,17 @@ Result<> read_token(const ConfigValue& user, std::string& token) {
   const auto text = file.is_set() ? file.read_named_file() : source.text();
   if (!text) return fail(text.error());
   token = trim(*text);
-  if (file.is_set() && token.empty()) return file.fault("the file is empty");
+  if (file.is_set() && token.empty()) return file.invalid("the file is empty");
   if (is_one_ascii_word(token)) return {};
-  return source.fault("a token is one word of ASCII, with no spaces or line breaks");
+  return source.invalid("a token is one word of ASCII, with no spaces or line breaks");
 }
 
 Result<> read_user(const ConfigValue& user, Config& config) {
   for (const auto* key : {"exec", "auth-provider", "username", "password", "as", "as-uid",
                           "as-groups", "as-user-extra"}) {
     if (user[key].is_set()) {
-      return user[key].fault("is not supported; use a token, a tokenFile or a client certificate");
+      return user[key].invalid(
+          "is not supported; use a token, a tokenFile or a client certificate");
     }
   }
   http::TlsOptions& tls = config.tls;
@@ -192,16 +186,16 @@ Result<> read_user(const ConfigValue& user, Config& config) {
   if (read) read = read_pem(user, "client-certificate", tls.certificate_pem);
   if (read) read = read_pem(user, "client-key", tls.key_pem);
   if (read && tls.certificate_pem.empty() != tls.key_pem.empty()) {
-    return user.fault("needs both client-certificate and client-key");
+    return user.invalid("needs both client-certificate and client-key");
   }
   return read;
 }
 
 Result<ConfigValue> find_context(const ConfigValue& root) {
-  if (!root.json()) return root.fault("it is empty");
+  if (!root.json()) return root.invalid("it is empty");
   if (root.json().type() != JsonView::Type::kObject ||
       (root["kind"].is_set() && root["kind"].text() != "Config")) {
-    return root.fault("it is not a kubeconfig, which is a map with kind: Config");
+    return root.invalid("it is not a kubeconfig, which is a map with kind: Config");
   }
   if (auto checked = root.expect_map_of_scalars({"current-context"}); !checked) {
     return fail(checked.error());
@@ -209,7 +203,7 @@ Result<ConfigValue> find_context(const ConfigValue& root) {
   const ConfigValue current = root["current-context"];
   const auto contexts = root["contexts"].items();
   if (current.is_set() || contexts.empty()) return find_entry(root, "context", current);
-  if (contexts.size() > 1) return root.fault("it has several contexts; set current-context");
+  if (contexts.size() > 1) return root.invalid("it has several contexts; set current-context");
   return find_entry(root, "context", contexts[0]["name"]);
 }
 

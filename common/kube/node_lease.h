@@ -1,4 +1,4 @@
-// A node's heartbeat. The scheduler and the executor take turns at it, so both write it here.
+// A node's heartbeat. The executor renews it while it runs, and the scheduler at other times.
 #pragma once
 
 #include "common/kube/client.h"

@@ -19,7 +19,7 @@ void decode_seccomp(Fields fields, Seccomp& seccomp) {
   }
 }
 
-// Where the first separator is a slash, slashes and dots have changed places.
+// If the first separator in a name is a slash, Kubernetes swaps the meanings of slashes and dots.
 Sysctl decode_sysctl(JsonView json) {
   Sysctl sysctl{json["name"].string(), json["value"].string()};
   if (sysctl.name.find('/') < sysctl.name.find('.')) {

@@ -36,7 +36,7 @@ struct Sysctl {
 };
 
 struct PodSecurity {
-  SecurityContext inherited;  // What its containers start from.
+  SecurityContext inherited;  // The defaults for the pod's containers.
   std::vector<std::int64_t> supplemental_groups;
   std::optional<std::int64_t> fs_group;
   bool trust_volume_root = false;  // fsGroupChangePolicy is OnRootMismatch.

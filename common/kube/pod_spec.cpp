@@ -23,7 +23,7 @@ void decode_resources(Fields resources, Container& container) {
   if (!requests.cpu) requests.cpu = limits.cpu;
   if (!requests.memory) requests.memory = limits.memory;
   if (!requests.ephemeral_storage) requests.ephemeral_storage = limits.ephemeral_storage;
-  // Only eviction could enforce it.
+  // Only eviction could enforce a limit on ephemeral storage, and the node does not evict.
   if (limits.ephemeral_storage) resources.refuse("limits.ephemeral-storage");
 }
 
@@ -124,7 +124,7 @@ void decode_names(Fields& fields, PodSpec& spec) {
                      })};
 }
 
-// The rest of an affinity is a scheduler's to judge.
+// A node reads only the required node affinity. The scheduler reads the rest.
 std::optional<std::vector<NodeTerm>> decode_required_nodes(Fields affinity) {
   constexpr std::string_view kKey = "requiredDuringSchedulingIgnoredDuringExecution";
   Fields nodes = affinity.object("nodeAffinity");

@@ -63,7 +63,7 @@ struct Container {
   std::vector<VolumeMount> mounts;
   SecurityContext security;
   std::string termination_message_path = "/dev/termination-log";
-  bool message_from_log = false;  // When it fails and has written none.
+  bool message_from_log = false;  // Used if it fails without writing a termination message.
   Checks checks;
   std::string target;  // Of an ephemeral container: the one whose processes it sees.
   bool open_stdin = false;

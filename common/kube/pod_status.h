@@ -17,7 +17,7 @@ inline bool is_terminal(Phase phase) {
   return phase == Phase::kSucceeded || phase == Phase::kFailed;
 }
 
-// The one condition of a node's that is absent when it does not hold.
+// Of the pod conditions that a node writes, only this one is removed when it does not hold.
 constexpr std::string_view kResizePending = "PodResizePending";
 
 struct Condition {

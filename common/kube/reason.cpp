@@ -1,5 +1,7 @@
 #include "common/kube/reason.h"
 
+#include "common/http/message.h"
+
 namespace minion::kube {
 namespace {
 
@@ -14,18 +16,19 @@ bool has_cause(JsonView status, std::string_view key, std::string_view value) {
 
 Reason decode_reason(int http_status, JsonView status) {
   switch (http_status) {
-    case 400: return Reason::kBadRequest;
-    case 401: return Reason::kUnauthorized;
-    case 403:
+    case http::kBadRequest: return Reason::kBadRequest;
+    case http::kUnauthorized: return Reason::kUnauthorized;
+    case http::kForbidden:
       return has_cause(status, "reason", "NamespaceTerminating") ? Reason::kNamespaceTerminating
                                                                  : Reason::kForbidden;
-    case 404: return Reason::kNotFound;
-    case 409: return Reason::kConflict;
-    case 410: return Reason::kGone;
-    case 422:
+    case http::kNotFound: return Reason::kNotFound;
+    case http::kConflict: return Reason::kConflict;
+    case http::kGone: return Reason::kGone;
+    case http::kUnprocessableContent:
       return has_cause(status, "field", "metadata.uid") ? Reason::kUidChanged : Reason::kInvalid;
-    case 429: return Reason::kTooManyRequests;
-    default: return http_status >= 500 ? Reason::kServerError : Reason::kOther;
+    case http::kTooManyRequests: return Reason::kTooManyRequests;
+    default:
+      return http_status >= http::kInternalServerError ? Reason::kServerError : Reason::kOther;
   }
 }
 

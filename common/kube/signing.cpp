@@ -6,7 +6,7 @@
 namespace minion::kube {
 namespace {
 
-constexpr Duration kPatienceForSigner = 20s;
+constexpr Duration kSigningTimeout = 20s;
 
 std::string signing_request_path(std::string_view name) {
   return object_path("apis/certificates.k8s.io/v1", "certificatesigningrequests", "", name);
@@ -34,8 +34,8 @@ Failure not_signed(const Error& cause) {
 
 }  // namespace
 
-Task<Result<std::string>> have_signed(Client& client, Signer signer, std::string request_pem,
-                                      Duration lifetime) {
+Task<Result<std::string>> request_certificate(Client& client, Signer signer,
+                                              std::string request_pem, Duration lifetime) {
   const Json request = encode_signing_request(signer, request_pem, lifetime);
   auto object = co_await client.create(signing_request_path(""), request);
   if (!object) co_return not_signed(object.error());
@@ -50,11 +50,12 @@ Task<Result<std::string>> have_signed(Client& client, Signer signer, std::string
   object->set("status", Json::object({{"conditions", Json::array({approval})}}));
   const std::string approval_path = path + "/approval";
   object = co_await client.replace(approval_path, *object);
-  // A conflict is another approver's verdict, which shows below.
+  // A conflict means that another approver has decided. The loop below reads its decision.
   if (!object && !object.error().is(Reason::kConflict)) co_return not_signed(object.error());
 
-  const TimePoint deadline = Clock::now() + kPatienceForSigner;
-  for (Duration pause = 20ms; Clock::now() < deadline; pause = std::min<Duration>(pause * 2, 2s)) {
+  const TimePoint deadline = client.loop().now() + kSigningTimeout;
+  for (Duration pause = 20ms; client.loop().now() < deadline;
+       pause = std::min<Duration>(pause * 2, 2s)) {
     co_await sleep(client.loop(), pause);
     object = co_await client.get(path);
     if (!object) co_return not_signed(object.error());
@@ -69,7 +70,7 @@ Task<Result<std::string>> have_signed(Client& client, Signer signer, std::string
   co_return fail(
       "nothing has signed the CertificateSigningRequest {} within {}; give kube-controller-manager "
       "--cluster-signing-cert-file and its key, or use --minion-kubeconfig",
-      name, format_duration(kPatienceForSigner));
+      name, format_duration(kSigningTimeout));
 }
 
 }  // namespace minion::kube

@@ -9,7 +9,7 @@ enum class Signer { kNodeClient, kNodeServing };
 
 // Submits the request and approves it, so the caller must have checked it. The signer may give a
 // shorter lifetime. The object stays as a record, until Kubernetes deletes it an hour later.
-Task<Result<std::string>> have_signed(Client& client, Signer signer, std::string request_pem,
-                                      Duration lifetime);
+Task<Result<std::string>> request_certificate(Client& client, Signer signer,
+                                              std::string request_pem, Duration lifetime);
 
 }  // namespace minion::kube

@@ -17,7 +17,7 @@ constexpr auto kLongestWatch = 40s;
 constexpr Duration kLongestSilence = 44s;
 constexpr Duration kQuickestRestore = 5s;
 
-// The API promises only opaque versions, but etcd's are numbers. Any other kind is never later.
+// The API promises only opaque versions, but etcd's are numbers. Gives false if either is not one.
 bool is_later(std::string_view version, std::string_view other) {
   const auto other_number = parse_integer(other);
   return other_number && parse_integer(version) > other_number;
@@ -66,7 +66,7 @@ Task<> Watch::run() {
 }
 
 void Watch::note_failure(const Error& error) {
-  // A server that sheds load is there, and lists would only add to the load.
+  // A server that answers 429 has not been away, and a new list would only add to its load.
   if (!error.is(Reason::kTooManyRequests)) list_due_ = true;
   if (error.is(Reason::kGone)) return;
   if (!is_connection_failure(error)) {
@@ -74,7 +74,8 @@ void Watch::note_failure(const Error& error) {
     return trouble_.report(fmt::format("cannot watch {}: {}{}", query_.path, error.message,
                                        forbidden ? "; apply Minion's rbac.yaml" : ""));
   }
-  // The client reports what it knows of, but another caller's success ends that report.
+  // The client reports a lost connection, but only until any call succeeds. So the watch keeps its
+  // own copy of the problem until it has caught up.
   outage_ = client_.connection().problem();
   if (!outage_.empty()) return;
   outage_ = fmt::format("lost the watch of {}: {}", query_.path, error.message);
@@ -88,7 +89,8 @@ Task<Result<>> Watch::catch_up() {
   const std::string before = version_;
   std::string cached;
   if (!before.empty()) {
-    // Version 0 asks the cache, which knows no limit, so a name keeps the answer small.
+    // Version 0 makes the API server answer from its cache. The cache ignores `limit`, so a
+    // selector on the name keeps the answer small.
     const bool named = query_.field_selector.find("metadata.name=") != std::string::npos;
     const std::string path =
         http::with_query(url(named ? "" : "metadata.name=-"), {{"resourceVersion", "0"}});
@@ -101,7 +103,8 @@ Task<Result<>> Watch::catch_up() {
 
   const bool went_back = is_later(before, version_);
   if (std::exchange(ahead_of_etcd_, false) && !went_back) {
-    // A restored etcd may merely have passed our version since the last look.
+    // Either this resource has an etcd of its own, or a restored etcd has passed our version since
+    // the last check. Only in the first case is the new list's version still above the revision.
     const auto revision = co_await client_.revision(client_.loop().now());
     has_own_etcd_ = revision && parse_integer(version_) > *revision;
   }
@@ -163,7 +166,8 @@ Task<Result<>> Watch::follow() {
   }
   // This process may have been stopped for long enough to miss a whole restore.
   if (client_.loop().now() - opened > 2 * kLongestSilence) list_due_ = true;
-  // After a watch that ran its course, the answer that another Watch got meanwhile will do.
+  // After a watch that lasted its full time, a revision that another Watch has read since it began
+  // is recent enough.
   const bool in_full = client_.loop().now() - begun >= seconds * 1s;
   auto checking = in_full ? check_for_restore(first_version, begun)
                           : check_for_restore(version_, client_.loop().now());
@@ -188,7 +192,8 @@ Result<> Watch::handle_event(std::string_view line) {
   const JsonView object = (*event)["object"];
   // An expired version, among other refusals, arrives inside a 200.
   if (type == "ERROR") {
-    const Reason reason = decode_reason(static_cast<int>(object["code"].integer(500)), object);
+    const Reason reason =
+        decode_reason(static_cast<int>(object["code"].integer(http::kInternalServerError)), object);
     return fail(Error{object["message"].string(), code_of(reason)});
   }
   version_ = object["metadata"]["resourceVersion"].string(version_);

@@ -56,8 +56,8 @@ class Watch {
   Handlers handlers_;
   std::string version_;  // Empty until the first list is complete.
   bool list_due_ = true;
-  bool ahead_of_etcd_ = false;  // Whether that is why the list is due.
-  bool has_own_etcd_ = false;   // As with --etcd-servers-overrides, so its versions are its own.
+  bool ahead_of_etcd_ = false;  // The list is due because our version is above etcd's revision.
+  bool has_own_etcd_ = false;   // By --etcd-servers-overrides, so the revision says nothing.
   std::string outage_;          // Why it lost the server, until it has caught up.
   Random random_ = client_.loop().make_random();
   log::Trouble trouble_;

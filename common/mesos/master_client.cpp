@@ -7,7 +7,7 @@ namespace minion::mesos {
 namespace {
 
 constexpr const char* kSchedulerPath = "/api/v1/scheduler";
-// Of an event, or of one agent, executor, task or framework in an answer.
+// The size limit of an event, or of one agent, executor, task or framework in an answer.
 constexpr Bytes kLargestMasterRecord = mebibytes(256);
 constexpr int kMostRedirects = 3;
 // A new leader among the schedulers must not wait long for a master whose host has died.
@@ -24,16 +24,14 @@ Result<MasterAddress> parse_master(std::string_view text) {
                 printable(rest.substr(0, rest.find("://"))));
   }
   if (rest.ends_with('/')) rest.remove_suffix(1);
-  const std::size_t colon = rest.find(':');
-  const std::string host = to_lower(rest.substr(0, colon));
-  const std::int64_t port = colon == std::string_view::npos
-                                ? MasterAddress().port
-                                : parse_integer(rest.substr(colon + 1)).value_or(0);
-  if (host.empty() || port < 1 || port > 65535 ||
+  const http::HostPort parsed = http::parse_host_port(rest).value_or(http::HostPort());
+  const std::string host = to_lower(parsed.host);
+  const int port = parsed.port.value_or(MasterAddress().port);
+  if (host.empty() || port == 0 ||
       host.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") != std::string::npos) {
     return fail("\"{}\" is not HOST:PORT", printable(text));
   }
-  return MasterAddress{host, static_cast<int>(port), https};
+  return MasterAddress{host, port, https};
 }
 
 http::Request master_request(std::string body, Duration silence) {
@@ -49,31 +47,33 @@ std::string dump_scheduler_call(const FrameworkId& framework, SchedulerCall call
   const JsonView data = accept != nullptr ? (*accept->executor.info)["data"] : JsonView();
   if (!data) return encode_scheduler_call(framework, call).dump();
 
-  // No other data can be this, which is not base64, and no string holds a bare quote.
-  constexpr std::string_view kGap = R"("data":"*")";
-  const std::string filling = R"("data":)" + data.dump();
+  // The placeholder occurs nowhere else: "*" is not base64, and quotes within strings are escaped.
+  constexpr std::string_view kPlaceholder = R"("data":"*")";
+  const std::string data_field = R"("data":)" + data.dump();
   Json info = *accept->executor.info;
   info.set("data", "*");
   accept->executor.info = std::make_shared<const Json>(std::move(info));
   const std::string outline = encode_scheduler_call(framework, call).dump();
   std::string text;
-  text.reserve(outline.size() + accept->tasks.size() * filling.size());
+  text.reserve(outline.size() + accept->tasks.size() * data_field.size());
   std::size_t copied = 0;
-  for (std::size_t gap = outline.find(kGap); gap != std::string::npos;
-       gap = outline.find(kGap, copied)) {
-    text.append(outline, copied, gap - copied).append(filling);
-    copied = gap + kGap.size();
+  for (std::size_t gap = outline.find(kPlaceholder); gap != std::string::npos;
+       gap = outline.find(kPlaceholder, copied)) {
+    text.append(outline, copied, gap - copied).append(data_field);
+    copied = gap + kPlaceholder.size();
   }
   text.append(outline, copied);
   return text;
 }
 
-// A non-leader's Location is "//HOST:PORT/PATH", with no scheme.
-std::string redirect_target(const http::Response& response) {
+// The "HOST:PORT" to which the master at `url` redirects, or nothing. A master that does not lead
+// gives the Location "//HOST:PORT/PATH", with no scheme.
+std::string redirect_target(const std::string& url, const http::Response& response) {
   const std::string location = http::find_header(response.headers, "Location");
-  const std::size_t slashes = location.find("//");
-  if (response.status != 307 || slashes == std::string::npos) return "";
-  return location.substr(slashes + 2, location.find('/', slashes + 2) - slashes - 2);
+  if (response.status != http::kTemporaryRedirect || location.empty()) return "";
+  const auto base = http::parse_url(url);
+  const auto target = base ? http::resolve_reference(*base, location) : std::nullopt;
+  return target ? target->authority() : "";
 }
 
 Task<Error> master_refusal(std::string master, http::Stream stream) {
@@ -85,7 +85,7 @@ Task<Error> master_refusal(std::string master, http::Stream stream) {
                   code_of(decode_refusal(status))};
 }
 
-Task<Result<MasterAddress>> at_once(MasterAddress master) {
+Task<Result<MasterAddress>> ready_address(MasterAddress master) {
   co_return master;
 }
 
@@ -96,7 +96,8 @@ std::string MasterAddress::str() const {
 }
 
 Result<std::vector<MasterAddress>> parse_masters(std::string_view list) {
-  // Before it is split, since a password may hold a comma.
+  // This is checked before the list is split, since a password may hold a comma, and no part of it
+  // may appear in a message.
   if (list.find('@') != std::string_view::npos) {
     return fail("it is not HOST:PORT; only a zk:// URL may hold a login");
   }
@@ -110,9 +111,9 @@ Result<std::vector<MasterAddress>> parse_masters(std::string_view list) {
   return masters;
 }
 
-FindMaster each_in_turn(std::vector<MasterAddress> masters) {
+FindMaster round_robin(std::vector<MasterAddress> masters) {
   return [masters = std::move(masters), turn = std::size_t{0}]() mutable {
-    return at_once(masters.at(turn++ % masters.size()));
+    return ready_address(masters.at(turn++ % masters.size()));
   };
 }
 
@@ -155,7 +156,7 @@ Task<Result<MasterClient::Answer>> MasterClient::ask_leader(std::string path, Js
       leader_ = master;
       co_return Answer{master, std::move(*stream)};
     }
-    const std::string next = stream ? redirect_target(stream->head()) : "";
+    const std::string next = stream ? redirect_target(url_of(master), stream->head()) : "";
     if (!next.empty() && redirects < kMostRedirects) {
       master = next;
       continue;
@@ -198,8 +199,8 @@ Task<Result<>> MasterClient::send_encoded(Session session, std::string call) {
   co_return Result<>();
 }
 
-Task<Result<Json>> MasterClient::operate(std::string type, AnswerSplitter::Take take,
-                                         Duration silence) {
+Task<Result<Json>> MasterClient::call_operator_api(std::string type, AnswerSplitter::Take take,
+                                                   Duration silence) {
   const Json body = Json::object({{"type", type}});
   auto answer = co_await ask_leader("/api/v1", body, silence);
   if (!answer) co_return fail(answer.error());
@@ -223,7 +224,7 @@ Task<Result<std::vector<Agent>>> MasterClient::get_agents() {
     if (list == "agents") agents.push_back(decode_registered_agent(item));
     if (list == "recovered_agents") agents.push_back(decode_agent_info(item));
   };
-  const auto response = co_await operate("GET_AGENTS", take);
+  const auto response = co_await call_operator_api("GET_AGENTS", take);
   if (!response) co_return fail(response.error());
   co_return agents;
 }
@@ -235,14 +236,14 @@ Task<Result<AgentExecutors>> MasterClient::get_executors(FrameworkId framework) 
     if (list != "executors" || decode_id<FrameworkId>(info["framework_id"]) != framework) return;
     executors[decode_id<AgentId>(item["agent_id"])] = executor_decoder_.decode(info);
   };
-  const auto response = co_await operate("GET_EXECUTORS", take, kTimeToListExecutors);
+  const auto response = co_await call_operator_api("GET_EXECUTORS", take, kTimeToListExecutors);
   if (!response) co_return fail(response.error());
   co_return executors;
 }
 
 Task<Result<std::vector<MaintenanceWindow>>> MasterClient::get_maintenance_windows() {
   const AnswerSplitter::Take skip = [](std::string_view /*list*/, JsonView /*item*/) {};
-  const auto response = co_await operate("GET_MAINTENANCE_SCHEDULE", skip);
+  const auto response = co_await call_operator_api("GET_MAINTENANCE_SCHEDULE", skip);
   if (!response) co_return fail(response.error());
   co_return decode_maintenance_windows(*response);
 }
@@ -258,8 +259,8 @@ Task<Result<std::optional<FrameworkState>>> MasterClient::get_framework(Framewor
       ++found->tasks;
     }
   };
-  auto response = co_await operate("GET_FRAMEWORKS", take);
-  if (response && found) response = co_await operate("GET_TASKS", take);
+  auto response = co_await call_operator_api("GET_FRAMEWORKS", take);
+  if (response && found) response = co_await call_operator_api("GET_TASKS", take);
   if (!response) co_return fail(response.error());
   co_return found;
 }

@@ -26,7 +26,7 @@ Result<std::vector<MasterAddress>> parse_masters(std::string_view list);
 
 // Gives a master to try. It need not be the leader.
 using FindMaster = std::function<Task<Result<MasterAddress>>()>;
-FindMaster each_in_turn(std::vector<MasterAddress> masters);
+FindMaster round_robin(std::vector<MasterAddress> masters);
 
 struct Credentials {
   std::string principal;
@@ -34,7 +34,7 @@ struct Credentials {
   std::optional<http::TlsOptions> tls;  // Nothing for plain HTTP.
 };
 
-// What the calls of one subscription carry. None of it is valid for the next.
+// What each call must carry during one subscription. A new subscription makes it invalid.
 struct Session {
   std::string master;
   std::string stream_id;
@@ -76,7 +76,8 @@ class MasterClient {
   Task<Result<Answer>> ask_leader(std::string path, Json body, Duration silence);
   Task<Result<http::Stream>> post(std::string master, std::string path, http::Request request);
   // Gives `take` each item of the answer's lists as it arrives, and then returns the rest.
-  Task<Result<Json>> operate(std::string type, AnswerSplitter::Take take, Duration silence = 30s);
+  Task<Result<Json>> call_operator_api(std::string type, AnswerSplitter::Take take,
+                                       Duration silence = 30s);
   Task<Result<>> send_encoded(Session session, std::string call);
 
   http::Client http_;

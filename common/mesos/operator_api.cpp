@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/http/url.h"
+
 namespace minion::mesos {
 
 Agent decode_agent_info(JsonView info) {
@@ -22,8 +24,9 @@ Agent decode_agent_info(JsonView info) {
 Agent decode_registered_agent(JsonView json) {
   Agent agent = decode_agent_info(json["agent_info"]);
   const std::string pid = json["pid"].string();  // "slave(1)@10.0.0.5:5051"
-  const std::size_t host = pid.find('@') + 1;
-  agent.ip = pid.substr(host, pid.rfind(':') - host);
+  if (const auto address = http::parse_host_port(pid.substr(pid.find('@') + 1))) {
+    agent.ip = address->host;
+  }
   agent.deactivated = json["deactivated"].boolean();
   // An agent that an operator deactivated is not "active" either, though it still runs its tasks.
   agent.connected = json["active"].boolean() || agent.deactivated;

@@ -1,6 +1,8 @@
 // Why a master or an agent refused a call, as the code of an Error.
 #pragma once
 
+#include "common/http/message.h"
+
 namespace minion::mesos {
 
 enum class Refusal {
@@ -10,8 +12,10 @@ enum class Refusal {
 };
 
 inline Refusal decode_refusal(int http_status) {
-  if (http_status == 400) return Refusal::kBadRequest;
-  return http_status == 401 || http_status == 403 ? Refusal::kNotAllowed : Refusal::kOther;
+  if (http_status == http::kBadRequest) return Refusal::kBadRequest;
+  return http_status == http::kUnauthorized || http_status == http::kForbidden
+             ? Refusal::kNotAllowed
+             : Refusal::kOther;
 }
 
 }  // namespace minion::mesos

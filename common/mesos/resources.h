@@ -48,7 +48,7 @@ struct Amounts {
 using Roles = std::vector<std::string>;
 constexpr std::string_view kUnreserved = "*";
 
-// Resources that are alike in all but their kind.
+// CPU, memory, disk and ports that share one allocation role and one reservation.
 struct Lot {
   std::string allocated_to;  // Empty in an agent's totals.
   std::string reserved_for;  // Empty if unreserved.

@@ -60,7 +60,7 @@ struct Accept {
   std::vector<OfferId> offers;
   Executor executor;
   std::vector<TaskInfo> tasks;
-  Duration refuse_for = 0s;  // What is left over.
+  Duration refuse_for = 0s;  // Applies to the resources that the tasks leave unused.
 };
 struct Decline {
   std::vector<OfferId> offers;
@@ -78,7 +78,7 @@ struct Acknowledge {
   std::string uuid;
 };
 struct Reconcile {
-  std::vector<std::pair<TaskId, AgentId>> tasks;  // None asks about all that the master knows.
+  std::vector<std::pair<TaskId, AgentId>> tasks;  // Empty asks about all that the master knows.
 };
 struct Shutdown {
   ExecutorId executor;

@@ -120,10 +120,10 @@ class MesosExecutor final : public Daemon {
   std::optional<contract::NodeIdentity> identity_from_agent() const {
     if (agent_hostname_.empty()) return std::nullopt;
     const std::string& given_ip = node_->options().node.node_ip;
-    const std::string& endpoint = agent_->self().agent_endpoint;
-    return contract::NodeIdentity{
-        contract::node_name_for(agent_hostname_),
-        given_ip.empty() ? endpoint.substr(0, endpoint.rfind(':')) : given_ip, agent_ports_};
+    const auto endpoint = http::parse_host_port(agent_->self().agent_endpoint);
+    return contract::NodeIdentity{contract::node_name_for(agent_hostname_),
+                                  given_ip.empty() && endpoint ? endpoint->host : given_ip,
+                                  agent_ports_};
   }
 
   // A node file that was made anew from the tasks may have been written before the agent answered.

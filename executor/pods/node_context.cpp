@@ -3,7 +3,7 @@
 namespace minion::executor {
 namespace {
 
-kube::Subject subject_of(const kube::Pod& pod, std::string_view container) {
+kube::ObjectReference subject_of(const kube::Pod& pod, std::string_view container) {
   const kube::Container* spec = pod.spec.find_container(container);
   if (spec == nullptr) return {"Pod", pod.meta};
   const char* list = spec->role == kube::Container::Role::kMain        ? "containers"

@@ -60,9 +60,8 @@ Result<std::string> local_ip_towards_any(const std::vector<mesos::MasterAddress>
 }  // namespace
 
 std::string Addresses::host() const {
-  std::string host = advertised.substr(0, advertised.rfind(':'));
-  std::erase_if(host, [](char each) { return each == '[' || each == ']'; });
-  return host;
+  const auto parsed = http::parse_host_port(advertised);
+  return parsed ? parsed->host : advertised;
 }
 
 Result<Addresses> choose_addresses(const Options& options) {

@@ -103,11 +103,11 @@ Task<Result<contract::Grant>> Issuer::issue(const Applicant& applicant,
                         .authority = api.tls.ca_pem,
                         .reference = application.reference};
   auto signed_pem =
-      co_await have_signed(client_, kube::Signer::kNodeClient, *client, options_.lifetime);
+      co_await request_certificate(client_, kube::Signer::kNodeClient, *client, options_.lifetime);
   if (!signed_pem) co_return fail(signed_pem.error());
   grant.client_certificate = *signed_pem;
-  signed_pem =
-      co_await have_signed(client_, kube::Signer::kNodeServing, *serving, options_.lifetime);
+  signed_pem = co_await request_certificate(client_, kube::Signer::kNodeServing, *serving,
+                                            options_.lifetime);
   if (!signed_pem) co_return fail(signed_pem.error());
   grant.serving_certificate = *signed_pem;
   co_return grant;

@@ -32,7 +32,7 @@ TEST_F(Masters, ARedirectWithoutASchemeLeadsToTheLeaderAndCallsGoThereWithItsStr
   });
   const MasterAddress follower = serve(http::Reply{
       .status = 307, .headers = {{"Location", "//" + leader.str() + "/master/api/v1/scheduler"}}});
-  MasterClient client(loop_, each_in_turn({follower}));
+  MasterClient client(loop_, round_robin({follower}));
 
   const auto subscription = run_until_done(loop_, client.subscribe({}));
   ASSERT_TRUE(test::succeeded(subscription));
@@ -42,8 +42,8 @@ TEST_F(Masters, ARedirectWithoutASchemeLeadsToTheLeaderAndCallsGoThereWithItsStr
 }
 
 TEST_F(Masters, AfterAFailureTheNextIsTried) {
-  MasterClient client(loop_, each_in_turn({serve(http::Reply{503, "No leader elected"}),
-                                           serve(http::Reply{200, R"({"type": "GET_AGENTS"})"})}));
+  MasterClient client(loop_, round_robin({serve(http::Reply{503, "No leader elected"}),
+                                          serve(http::Reply{200, R"({"type": "GET_AGENTS"})"})}));
   EXPECT_TRUE(test::failed_with(run_until_done(loop_, client.get_agents()), "503 No leader"));
   EXPECT_TRUE(test::succeeded(run_until_done(loop_, client.get_agents())));
 }
@@ -55,7 +55,7 @@ TEST_F(Masters, CredentialsGoWithEveryCallAndFollowARedirect) {
     return http::Reply{.headers = {{"Mesos-Stream-Id", "new"}}};
   });
   const http::Reply redirect{.status = 307, .headers = {{"Location", "//" + leader.str()}}};
-  MasterClient client(loop_, each_in_turn({serve(redirect)}), {"me", "secret"});
+  MasterClient client(loop_, round_robin({serve(redirect)}), {"me", "secret"});
 
   const auto subscription = run_until_done(loop_, client.subscribe({}));
   ASSERT_TRUE(test::succeeded(subscription));
@@ -73,7 +73,7 @@ TEST_F(Masters, AStreamThatStaysOpenAndSilentEnds) {
     std::ignore = write_all(connection.get(), "HTTP/1.1 200 OK\r\nMesos-Stream-Id: a\r\n\r\n2\n{}");
     watch.on_readable(nullptr);
   });
-  MasterClient client(loop_, each_in_turn({{"127.0.0.1", http::port_of(listener)}}));
+  MasterClient client(loop_, round_robin({{"127.0.0.1", http::port_of(listener)}}));
   auto subscription = run_until_done(loop_, client.subscribe({}, 1s));
   ASSERT_TRUE(test::succeeded(subscription));
   EXPECT_TRUE(test::succeeded(run_until_done(loop_, subscription->events.next())));
@@ -85,18 +85,18 @@ TEST_F(Masters, ARedirectLoopEnds) {
   self = serve([&](const http::ServerRequest& /*request*/) {
     return http::Reply{.status = 307, .headers = {{"Location", "//" + self.str()}}};
   });
-  MasterClient client(loop_, each_in_turn({self}));
+  MasterClient client(loop_, round_robin({self}));
   EXPECT_TRUE(test::failed_with(run_until_done(loop_, client.get_agents()), "answered 307"));
 }
 
 TEST_F(Masters, AnotherKindOfServerIsNotTakenForAnEmptyCluster) {
-  MasterClient client(loop_, each_in_turn({serve(http::Reply{200, "{}"})}));
+  MasterClient client(loop_, round_robin({serve(http::Reply{200, "{}"})}));
   EXPECT_TRUE(test::failed_with(run_until_done(loop_, client.get_agents()), "not a Mesos master"));
   EXPECT_TRUE(test::failed_with(run_until_done(loop_, client.subscribe({})), "not a Mesos master"));
 }
 
 TEST_F(Masters, AgentsAreReadAndRecoveredOnesCountAsAway) {
-  MasterClient client(loop_, each_in_turn({serve(http::Reply{200, R"json({"get_agents": {
+  MasterClient client(loop_, round_robin({serve(http::Reply{200, R"json({"get_agents": {
       "agents": [{"active": true, "pid": "slave(1)@10.0.0.5:5051",
                   "capabilities": [{"type": "TASK_RESOURCE_LIMITS"}],
                   "agent_info": {"id": {"value": "S0"}, "hostname": "one", "attributes": [
@@ -115,7 +115,7 @@ TEST_F(Masters, AgentsAreReadAndRecoveredOnesCountAsAway) {
 
 TEST_F(Masters, AnAnswerThatIsCutShortIsNotTakenForASmallerCluster) {
   const http::Reply reply{200, R"({"type": "GET_AGENTS", "get_agents": {"agents": [{}, {})"};
-  MasterClient client(loop_, each_in_turn({serve(reply)}));
+  MasterClient client(loop_, round_robin({serve(reply)}));
   EXPECT_FALSE(run_until_done(loop_, client.get_agents()));
 }
 
@@ -137,7 +137,7 @@ http::Reply five_hundred_executors(const std::string& data) {
 
 TEST_F(Masters, ExecutorsAreReadWhateverTheirSizeAndEqualOnesAreKeptOnce) {
   const std::string data(400 * 1024 / 3 * 4, 'z');
-  MasterClient client(loop_, each_in_turn({serve(five_hundred_executors(data))}));
+  MasterClient client(loop_, round_robin({serve(five_hundred_executors(data))}));
   const auto executors = run_until_done(loop_, client.get_executors(FrameworkId("ours")));
   ASSERT_TRUE(test::succeeded(executors));
   EXPECT_EQ(executors->size(), 499U);
@@ -156,7 +156,7 @@ TEST_F(Masters, AFrameworkIsLookedUpWithoutTheExecutors) {
           "tasks": [{"framework_id": {"value": "ours"}}, {"framework_id": {"value": "theirs"}}],
           "completed_tasks": [{"framework_id": {"value": "ours"}}]}})"}};
   MasterClient client(
-      loop_, each_in_turn({serve([&](const http::ServerRequest& request) {
+      loop_, round_robin({serve([&](const http::ServerRequest& request) {
         const auto answer = answers.find(Json::parse(request.body).value()["type"].string());
         return answer != answers.end() ? http::Reply{200, answer->second} : http::Reply{500};
       })}));
@@ -177,7 +177,7 @@ TEST_F(Masters, EachTaskOfALaunchCarriesTheExecutorsData) {
   const call::Accept accept{.executor = {.info = std::make_shared<const Json>(info)},
                             .tasks = {{.name = R"(","data":"*)", .data = "*"}, {.name = "two"}}};
   const Session session{master.str(), "stream", FrameworkId("ours")};
-  MasterClient client(loop_, each_in_turn({master}));
+  MasterClient client(loop_, round_robin({master}));
   ASSERT_TRUE(test::succeeded(run_until_done(loop_, client.send(session, accept))));
   EXPECT_EQ(sent, encode_scheduler_call(session.framework, accept).dump());
 }
