@@ -65,11 +65,11 @@ Task<Result<>> Operation::carry_out(Task<Result<>> work) {
 }
 
 Task<Result<Leader>> Operation::last_leader() {
-  const auto signpost = co_await read_signpost(client_, scheduler_name_);
-  if (!signpost) co_return fail(signpost.error());
+  const auto lease = co_await read_leader_lease(client_, scheduler_name_);
+  if (!lease) co_return fail(lease.error());
   // With no certificate to expect, the host's authorities would vouch for any server.
-  if (!*signpost || (*signpost)->certificate.empty()) co_return no_scheduler(scheduler_name_);
-  co_return **signpost;
+  if (!*lease || (*lease)->certificate.empty()) co_return no_scheduler(scheduler_name_);
+  co_return **lease;
 }
 
 Task<Result<Leader>> Operation::wait_for_leader() {
@@ -77,9 +77,9 @@ Task<Result<Leader>> Operation::wait_for_leader() {
   constexpr Duration kLongestWait = 30s;
   std::optional<std::string> first_renewal;
   for (const TimePoint deadline = Clock::now() + kLongestWait;;) {
-    const auto signpost = co_await read_signpost(client_, scheduler_name_);
-    if (!signpost) co_return fail(signpost.error());
-    const Leader leader = signpost->value_or(Leader());
+    const auto lease = co_await read_leader_lease(client_, scheduler_name_);
+    if (!lease) co_return fail(lease.error());
+    const Leader leader = lease->value_or(Leader());
     if (!first_renewal) first_renewal = leader.renewed;
     const bool alive = leader.renewed != *first_renewal;
     if (alive && !leader.executor.empty()) co_return leader;

@@ -6,7 +6,7 @@
 #include "common/kube/client.h"
 #include "scheduler/model/node.h"
 #include "scheduler/options.h"
-#include "scheduler/shell/signpost.h"
+#include "scheduler/shell/leader_lease.h"
 
 namespace minion::scheduler {
 

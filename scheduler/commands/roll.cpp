@@ -1,5 +1,5 @@
 // `minion-scheduler roll` chooses the nodes and their pace. The scheduler does the rest; see
-// core/retirement.h.
+// core/agents/retire_executors.h.
 #include <deque>
 
 #include "common/base/strings.h"
@@ -35,16 +35,17 @@ class Roll {
     for (;;) {
       const auto nodes = co_await operation_.our_nodes();
       if (!nodes) co_return fail(nodes.error());
-      enlist(*nodes);
+      queue_outdated(*nodes);
       if (waiting_.empty()) break;
-      std::vector<Job> lanes;
-      for (; busy_lanes_ < options_.max_unavailable; ++busy_lanes_) {
-        lanes.emplace_back(operation_.loop(), take_nodes());
+      std::vector<Job> workers;
+      for (; busy_workers_ < options_.max_unavailable; ++busy_workers_) {
+        workers.emplace_back(operation_.loop(), take_nodes());
       }
-      while (busy_lanes_ > 0) co_await lane_ended_.wait();
+      while (busy_workers_ > 0) co_await worker_ended_.wait();
       if (failure_) co_return fail(*failure_);
     }
-    if (!left_.empty()) co_return fail("these nodes are still outdated: {}", join(left_, ", "));
+    if (!skipped_.empty())
+      co_return fail("these nodes are still outdated: {}", join(skipped_, ", "));
     say(known_.empty() ? "No node is outdated." : "Every node is up to date.");
     co_return Result<>();
   }
@@ -57,7 +58,7 @@ class Roll {
   }
 
   // What an earlier roll began goes first, so that it counts against --max-unavailable.
-  void enlist(const std::vector<Node>& nodes) {
+  void queue_outdated(const std::vector<Node>& nodes) {
     for (const Node& node : nodes) {
       if (!is_outdated(node) && !is_rolling(node)) continue;
       if (!known_.insert(node.meta.name).second) continue;
@@ -72,21 +73,21 @@ class Roll {
       const auto rolled = co_await roll(name);
       if (!rolled && !failure_) failure_ = fail(rolled.error(), "stopped at {}", name).value();
     }
-    --busy_lanes_;
-    lane_ended_.notify();
+    --busy_workers_;
+    worker_ended_.notify();
   }
 
   Task<Result<>> roll(std::string name) {
     const auto pods = co_await pods_to_evict(name);
     if (!pods) co_return fail(pods.error());
-    if (const auto why = reason_to_spare(*pods)) co_return co_await leave(name, *why);
+    if (const auto why = reason_to_skip(*pods)) co_return co_await skip(name, *why);
     const std::string_view request = options_.force ? kRetireByForce : kRetireIfOutdated;
     const auto asked = co_await operation_.ask_to_retire(name, request);
     if (!asked) co_return asked;
     co_return co_await follow(name);
   }
 
-  std::optional<std::string> reason_to_spare(const std::vector<Pod>& pods) const {
+  std::optional<std::string> reason_to_skip(const std::vector<Pod>& pods) const {
     for (const Pod& pod : pods) {
       if (options_.force || !pod.controller.empty() || pod.terminating()) continue;
       return fmt::format(
@@ -103,9 +104,9 @@ class Roll {
       if (found && (!*found || !is_rolling(**found))) co_return conclude(name, *found);
       Result<std::vector<Pod>> pods = co_await pods_to_evict(name);
       std::optional<std::string> why;
-      if (found && pods && is_outdated(**found)) why = reason_to_spare(*pods);
+      if (found && pods && is_outdated(**found)) why = reason_to_skip(*pods);
       if (found && (*found)->has_taint(kUnreachableTaint)) why = "its agent is unreachable";
-      if (why) co_return co_await leave(name, *why);
+      if (why) co_return co_await skip(name, *why);
       if (found && !is_outdated(**found) && (*found)->has_taint(kUnfitTaint)) {
         co_return fail("the new minion does not work; `kubectl describe node {}` says why", name);
       }
@@ -166,15 +167,15 @@ class Roll {
   }
 
   // An earlier roll's request may stand too.
-  Task<Result<>> leave(std::string name, std::string why) {
+  Task<Result<>> skip(std::string name, std::string why) {
     co_await operation_.withdraw(name);
-    left_.push_back(name);
+    skipped_.push_back(name);
     report(name, "left as it is, because " + why);
     co_return Result<>();
   }
 
-  void report(const std::string& name, const std::string& news) const {
-    say(fmt::format("[{}/{}] {}: {}", done_, known_.size(), name, news));
+  void report(const std::string& name, const std::string& progress) const {
+    say(fmt::format("[{}/{}] {}: {}", done_, known_.size(), name, progress));
   }
 
   Operation& operation_;
@@ -182,10 +183,10 @@ class Roll {
   std::string current_;
   std::set<std::string> known_;
   std::deque<std::string> waiting_;
-  std::vector<std::string> left_;
+  std::vector<std::string> skipped_;
   std::size_t done_ = 0;
-  int busy_lanes_ = 0;
-  Wakeup lane_ended_;
+  int busy_workers_ = 0;
+  Wakeup worker_ended_;
   std::optional<Error> failure_;
 };
 

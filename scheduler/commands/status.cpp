@@ -12,19 +12,19 @@
 namespace minion::scheduler {
 namespace {
 
-struct Inquiry {
+struct QueryOptions {
   bool json = false;
   std::string server;
 };
 
-void add_inquiry_flags(FlagSet& flags, Inquiry& inquiry) {
-  flags.add("json", inquiry.json, "Prints the scheduler's answer as it is.");
-  flags.add("server", inquiry.server,
+void add_query_flags(FlagSet& flags, QueryOptions& query) {
+  flags.add("json", query.json, "Prints the scheduler's answer as it is.");
+  flags.add("server", query.server,
             "The HOST:PORT that leads to the scheduler, such as a tunnel's, in place of its own.");
 }
 
 // The kubeconfig's credentials go only to the holder of the certificate that the Lease shows.
-Task<Result<Json>> ask_leader(Operation& operation, Inquiry inquiry, std::string path) {
+Task<Result<Json>> ask_leader(Operation& operation, QueryOptions query, std::string path) {
   const auto leader = co_await operation.last_leader();
   if (!leader) co_return fail(leader.error());
   const kube::Config& config = operation.client().config();
@@ -32,7 +32,7 @@ Task<Result<Json>> ask_leader(Operation& operation, Inquiry inquiry, std::string
                                                  .certificate_pem = config.tls.certificate_pem,
                                                  .key_pem = config.tls.key_pem,
                                                  .any_name = true}});
-  const std::string address = inquiry.server.empty() ? leader->address : inquiry.server;
+  const std::string address = query.server.empty() ? leader->address : query.server;
   http::Request request{.url = "https://" + address + path};
   // The scheduler could replay a token, and not a certificate.
   if (!config.token.empty() && config.tls.certificate_pem.empty()) {
@@ -157,12 +157,12 @@ std::string why_text(JsonView pod) {
                      {"Last failure:", cell(pod["lastFailure"])}});
 }
 
-Task<Result<>> show_answer(Operation& operation, Inquiry inquiry, std::string path,
+Task<Result<>> show_answer(Operation& operation, QueryOptions query, std::string path,
                            std::string (*render)(JsonView)) {
-  const auto answer = co_await ask_leader(operation, inquiry, path);
+  const auto answer = co_await ask_leader(operation, query, path);
   if (!answer) co_return fail(answer.error());
   const std::string text =
-      inquiry.json ? std::string(trim(answer->dump_indented())) + "\n" : render(*answer);
+      query.json ? std::string(trim(answer->dump_indented())) + "\n" : render(*answer);
   const auto written = write_all(STDOUT_FILENO, text);
   if ((*answer)["problems"].size() > 0) co_return fail("the scheduler has problems");
   co_return written;
@@ -171,30 +171,30 @@ Task<Result<>> show_answer(Operation& operation, Inquiry inquiry, std::string pa
 }  // namespace
 
 int status_command(const Arguments& arguments) {
-  Inquiry inquiry;
+  QueryOptions query;
   Options options;
   std::string filter;
   int limit = 50;
   FlagSet flags("minion-scheduler status", "",
                 "Shows the leader, its agents, their pods, and the pods that wait. Exits with 1 if "
                 "the scheduler has a problem.");
-  add_inquiry_flags(flags, inquiry);
+  add_query_flags(flags, query);
   flags.add("filter", filter, "Lists only what has this in its name, UID, state or reason.");
   flags.add("limit", limit, 0, Selection::kLargestPage, "The most rows in each list.");
   return Operation::run("status", flags, options, arguments, [&](Operation& operation) {
     const std::string path = http::with_query(
         std::string(kStatusPath), {{"filter", filter}, {"limit", std::to_string(limit)}});
-    return show_answer(operation, inquiry, path, status_text);
+    return show_answer(operation, query, path, status_text);
   });
 }
 
 int why_command(const Arguments& arguments) {
-  Inquiry inquiry;
+  QueryOptions query;
   Options options;
   FlagSet flags("minion-scheduler why", "NAMESPACE/POD",
                 "Says what a pod waits for, or where it runs. A bare name is in the namespace "
                 "default.");
-  add_inquiry_flags(flags, inquiry);
+  add_query_flags(flags, query);
   std::vector<std::string> names;
   const auto read_operands = [&](const Arguments& operands) -> Result<> {
     if (operands.size() == 1) names = split(operands.front(), '/');
@@ -205,7 +205,7 @@ int why_command(const Arguments& arguments) {
   const auto work = [&](Operation& operation) {
     const std::string path =
         fmt::format("{}{}/{}", kWhyPath, http::escape(names[0]), http::escape(names[1]));
-    return show_answer(operation, inquiry, path, why_text);
+    return show_answer(operation, query, path, why_text);
   };
   return Operation::run("why", flags, options, arguments, work, read_operands);
 }

@@ -2,7 +2,7 @@
 // failure.
 #include "scheduler/commands/commands.h"
 #include "scheduler/commands/operation.h"
-#include "scheduler/core/endpoints.h"
+#include "scheduler/core/endpoints/plan_slices.h"
 #include "scheduler/model/names.h"
 #include "scheduler/shell/election.h"
 #include "scheduler/shell/framework_store.h"
@@ -21,7 +21,7 @@ Failure still_running() {
 }
 
 // After a leader's crash nobody is subscribed for a while, although a standby waits.
-Task<Result<>> outwait_standbys(Operation& operation, std::string lease) {
+Task<Result<>> check_for_standbys(Operation& operation, std::string lease) {
   const std::string path = election_path(lease);
   std::optional<Json> first;
   const TimePoint deadline = Clock::now() + kElectionLeaseDuration + 3s;
@@ -87,7 +87,7 @@ Task<Result<>> tear_down(Operation& operation, const Options& options, Confirmat
   }
   mesos::MasterClient master(operation.loop(), master_finder(operation.loop(), options.masters),
                              options.masters.credentials);
-  const auto alone = co_await outwait_standbys(operation, store.name());
+  const auto alone = co_await check_for_standbys(operation, store.name());
   if (!alone) co_return alone;
   const auto framework = co_await master.get_framework(*id);
   if (!framework) co_return fail("{}", with_remedy(framework.error()));
@@ -108,7 +108,7 @@ Task<Result<>> tear_down(Operation& operation, const Options& options, Confirmat
     if (!removed) co_return fail("{}", with_remedy(removed.error()));
   }
   const std::vector<std::string> leases = {election_path(store.name()),
-                                           signpost_path(options.settings.scheduler_name)};
+                                           leader_lease_path(options.settings.scheduler_name)};
   const auto paths = co_await paths_of_our_objects(operation, *nodes, leases);
   if (!paths) co_return fail(paths.error());
   const Json no_options = Json::object();

@@ -10,7 +10,7 @@ namespace minion::scheduler {
 
 namespace action {
 
-// Answered by Core::surveyed(), with executors.
+// Answered by Core::master_polled(), with executors.
 struct ListExecutors {};
 
 // Makes the pod bound to the node and carry the annotations. Answered by Core::bind_ended().
@@ -27,7 +27,7 @@ struct ReadPod {
 };
 
 // Makes a condition false, unless the pod has changed since it was as given here.
-struct DenyCondition {
+struct SetConditionFalse {
   PodPointer pod;
   std::string type;
   std::string reason;
@@ -63,7 +63,7 @@ struct DeletePod {
 };
 
 // For the log, and as an event on the subject if it has a UID.
-struct Announce {
+struct RecordEvent {
   std::string kind;  // "Pod", "Node", "Agent"
   kube::Meta subject;
   bool warning = true;
@@ -73,8 +73,9 @@ struct Announce {
 
 }  // namespace action
 
-using Action = std::variant<mesos::SchedulerCall, action::ListExecutors, action::Bind,
-                            action::ReadPod, action::DenyCondition, action::Nominate, action::Evict,
-                            action::Patch, action::FailPod, action::DeletePod, action::Announce>;
+using Action =
+    std::variant<mesos::SchedulerCall, action::ListExecutors, action::Bind, action::ReadPod,
+                 action::SetConditionFalse, action::Nominate, action::Evict, action::Patch,
+                 action::FailPod, action::DeletePod, action::RecordEvent>;
 
 }  // namespace minion::scheduler

@@ -2,7 +2,7 @@
 
 namespace minion::scheduler {
 
-void Activity::note_binding(TimePoint now, Duration latency) {
+void Activity::record_binding(TimePoint now, Duration latency) {
   latencies_.add(latency);
   const std::int64_t number = now.time_since_epoch() / kStep;
   Step& step = steps_[number];

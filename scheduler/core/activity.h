@@ -19,7 +19,7 @@ class Activity {
   };
 
   // The latency is from the pod's entering the queue until its binding.
-  void note_binding(TimePoint now, Duration latency);
+  void record_binding(TimePoint now, Duration latency);
 
   // Always kStepsKept of them, of which the last is the one that `now` falls in.
   std::deque<Step> history(TimePoint now) const;

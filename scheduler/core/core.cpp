@@ -2,194 +2,179 @@
 
 #include <algorithm>
 
-#include "scheduler/core/maintenance.h"
-#include "scheduler/core/offers.h"
-#include "scheduler/core/pods.h"
-#include "scheduler/core/preemption.h"
-#include "scheduler/core/queue.h"
-#include "scheduler/core/rebalancer.h"
-#include "scheduler/core/reservations.h"
-#include "scheduler/core/retirement.h"
-#include "scheduler/core/sites.h"
-#include "scheduler/core/starters.h"
-#include "scheduler/core/tasks.h"
+#include "scheduler/core/agents/maintenance.h"
+#include "scheduler/core/offers/decline_offers.h"
 
 namespace minion::scheduler {
-namespace {
-
-struct MesosEventHandler {
-  State& state;
-
-  void operator()(const mesos::event::Subscribed& /*subscribed*/) const {
-    ++state.activity.subscriptions;
-    state.subscribed = true;
-    state.suppressed = true;
-    state.subscribed_at = state.now;
-    state.reconcile_at = state.now;
-    state.rebalanced_at = state.now;
-  }
-  void operator()(const mesos::event::Offers& event) const {
-    state.activity.offers += std::ssize(event.offers);
-    state.offers.insert(state.offers.end(), event.offers.begin(), event.offers.end());
-  }
-  void operator()(const mesos::event::Rescind& event) const {
-    std::erase_if(state.offers, [&](const mesos::Offer& offer) { return offer.id == event.offer; });
-  }
-  void operator()(const mesos::event::Update& event) const { note_update(state, event.status); }
-  void operator()(const mesos::event::Failure& event) const {
-    note_executor_ended(state, event.agent, event.executor);
-  }
-  // Messages, and errors, which end the subscription, are the shell's business.
-  void operator()(const mesos::event::Message& /*message*/) const {}
-  void operator()(const mesos::event::Error& /*error*/) const {}
-  void operator()(const mesos::event::Other& /*other*/) const {}
-};
-
-std::vector<Plugin> in_order(std::vector<Plugin> plugins) {
-  std::stable_sort(plugins.begin(), plugins.end(),
-                   [](const Plugin& one, const Plugin& other) { return one.order < other.order; });
-  return plugins;
-}
-
-template <class Pointer>
-void keep(std::map<std::string, Pointer>& objects, const Pointer& before, const Pointer& after) {
-  if (before) objects.erase(before->meta.key());
-  if (after) objects[after->meta.key()] = after;
-}
-
-// Whatever harms a running pod is decided on a survey that has only just come.
-void consider_evictions(State& state) {
-  const bool emptying = has_agents_to_empty(state);
-  const bool preempting = has_pods_that_may_preempt(state);
-  const bool rebalancing = is_time_to_rebalance(state);
-  const bool retiring = has_executors_to_retire(state);
-  if (!emptying && !retiring && !preempting && !rebalancing) return;
-  const Occupancies occupancies = read_occupancies(state);
-  Allowance allowance(state);
-  if (emptying) empty_agents(state, occupancies, allowance);
-  if (retiring) retire_executors(state, occupancies, allowance);
-  if (preempting) preempt(state, occupancies, allowance);
-  if (rebalancing) rebalance(state, occupancies, allowance);
-}
-
-}  // namespace
 
 Core::Core(Settings settings, Random& random, std::vector<Plugin> plugins)
-    : state_(std::move(settings), in_order(std::move(plugins)), random) {}
-
-State& Core::at(TimePoint now) {
-  state_.now = now;
-  return state_;
-}
+    : context_(std::move(settings), random),
+      candidates_(context_, std::move(plugins), cache_, agents_, tasks_) {}
 
 void Core::pod_changed(const PodPointer& before, const PodPointer& after, TimePoint now) {
-  note_pod(at(now), before, after);
+  context_.set_time(now);
+  pods_.update(before, after);
 }
 
 void Core::node_changed(const NodePointer& before, const NodePointer& after, TimePoint now) {
-  note_node(at(now), before, after);
+  context_.set_time(now);
+  agents_.update_node(before, after);
 }
 
 void Core::namespace_changed(const std::string& name, std::optional<StringMap> labels,
                              TimePoint now) {
-  if (labels) {
-    state_.namespace_labels[name] = std::move(*labels);
-  } else {
-    state_.namespace_labels.erase(name);
-  }
-  state_.cluster.forget_answers();
-  rethink_queue(at(now));
+  context_.set_time(now);
+  cache_.update_namespace(name, std::move(labels));
 }
 
 void Core::claim_changed(const ClaimPointer& before, const ClaimPointer& after, TimePoint now) {
-  keep(state_.storage.claims, before, after);
-  rethink_queue(at(now));
+  context_.set_time(now);
+  cache_.update(before, after);
 }
 
 void Core::volume_changed(const VolumePointer& before, const VolumePointer& after, TimePoint now) {
-  keep(state_.storage.volumes, before, after);
-  rethink_queue(at(now));
+  context_.set_time(now);
+  cache_.update(before, after);
 }
 
 void Core::class_changed(const ClassPointer& before, const ClassPointer& after, TimePoint now) {
-  keep(state_.storage.classes, before, after);
-  rethink_queue(at(now));
+  context_.set_time(now);
+  cache_.update(before, after);
 }
 
 void Core::budget_changed(const BudgetPointer& before, const BudgetPointer& after, TimePoint now) {
-  keep(at(now).budgets, before, after);
+  context_.set_time(now);
+  cache_.update(before, after);
 }
 
 void Core::mesos_event(const mesos::SchedulerEvent& event, TimePoint now) {
-  std::visit(MesosEventHandler{at(now)}, event);
+  context_.set_time(now);
+  std::visit([this](const auto& each) { handle(each); }, event);
+}
+
+void Core::handle(const mesos::event::Subscribed& /*event*/) {
+  ++activity_.subscriptions;
+  subscribed_ = true;
+  offers_.subscribed();
+  retirer_.subscribed();
+  rebalancer_.subscribed();
+  task_reconciler_.reconcile_all_at(context_.now());
+}
+
+void Core::handle(const mesos::event::Offers& event) {
+  activity_.offers += std::ssize(event.offers);
+  offers_.add(event.offers);
 }
 
 void Core::mesos_lost(TimePoint now) {
-  State& state = at(now);
-  state.subscribed = false;
-  state.surveyed = false;
-  state.offers.clear();
-  // Time without a master is no evidence that an agent has gone, or that a pod cannot be placed.
-  state.abandoned_nodes.clear();
-  clear_queue(state);
-  std::erase_if(state.actions, [](const Action& action) {
-    return std::holds_alternative<mesos::SchedulerCall>(action);
-  });
+  context_.set_time(now);
+  subscribed_ = false;
+  offers_.master_lost();
+  agents_.master_lost();
+  // Time without a master is no evidence that a pod cannot be placed, so each pod's wait starts
+  // again. The next subscription's first poll has the pods reviewed and queued.
+  queue_.clear();
+  context_.drop_mesos_calls();
 }
 
-void Core::surveyed(const Survey& survey, TimePoint now) {
-  State& state = at(now);
-  state.surveyed_at = survey.asked_at;
-  state.new_survey = true;
-  note_agents(state, survey.agents);
-  if (survey.executors && !std::exchange(state.surveyed, true)) state.sites_stale = true;
-  if (survey.executors) note_executors(state, *survey.executors, survey.asked_at);
-  if (state.surveyed) review_sites(state);
-  note_windows(state, survey.windows, survey.wall_time);
-  if (survey.executors) remove_stale_mirrors(state, *survey.executors, survey.asked_at);
+void Core::master_polled(const MasterState& state, TimePoint now) {
+  context_.set_time(now);
+  polled_at_ = state.asked_at;
+  newly_polled_ = true;
+  if (agents_.update(state.agents)) queue_.end_backoffs();
+  if (state.executors) {
+    agents_.mark_synced();
+    executors_.listed(*state.executors, state.asked_at);
+  }
+  if (agents_.is_synced()) agents_.refresh();
+  follow_maintenance_schedule(context_, agents_, state.windows, state.wall_time);
+  if (state.executors) pod_reconciler_.delete_stale_mirror_pods(*state.executors, state.asked_at);
 }
 
 void Core::bind_ended(const mesos::TaskId& task, const Result<>& outcome, TimePoint now) {
-  note_binding(at(now), task, outcome);
+  context_.set_time(now);
+  binder_.bind_ended(task, outcome);
 }
 
 void Core::pod_read(const kube::Uid& uid, const PodPointer& fresh_or_null, TimePoint now) {
-  note_fresh_pod(at(now), uid, fresh_or_null);
+  context_.set_time(now);
+  pod_reconciler_.pod_read(uid, fresh_or_null);
 }
 
 void Core::eviction_ended(const kube::Uid& uid, const Result<>& outcome, TimePoint now) {
-  note_eviction(at(now), uid, outcome);
+  context_.set_time(now);
+  if (TrackedPod* tracked = pods_.find(uid)) finish_eviction(context_, *tracked, outcome);
 }
 
 void Core::patch_ended(const action::Patch& patch, const Result<>& outcome, TimePoint now) {
-  note_preparation(at(now), patch.pod, patch.write, outcome);
+  context_.set_time(now);
+  pre_binder_.write_ended(patch.pod, patch.write, outcome);
 }
 
-std::optional<Applicant> Core::identify(const mesos::AgentId& agent,
+std::optional<Applicant> Core::identify(const mesos::AgentId& agent_id,
                                         const mesos::ExecutorId& executor) const {
-  const Site* site = find_in(state_.sites, agent);
-  if (!is_informed() || site == nullptr || !site->agent.connected || !site->node) return {};
-  if (!site->executor || site->executor->id != executor) return {};
-  return Applicant{site->node->meta, site->agent, executor};
+  const TrackedAgent* agent = agents_.find(agent_id);
+  if (!is_informed() || agent == nullptr || !agent->info().connected || !agent->node()) return {};
+  if (!agent->executor() || agent->executor()->id != executor) return {};
+  return Applicant{agent->node()->meta, agent->info(), executor};
 }
 
 Decision Core::decide(TimePoint now) {
-  State& state = at(now);
-  TimePoint next = TimePoint::max();
+  context_.set_time(now);
   // Nothing is launched, killed or deleted on partial knowledge.
-  if (is_informed()) {
-    review_sites(state);
-    review_tasks(state);
-    review_pods(state);
-    review_queue(state);
-    if (state.new_survey) review_starters(state);
-    answer_offers(state);
-    if (std::exchange(state.new_survey, false)) consider_evictions(state);
-    next = std::min({regulate_offers(state), state.rethink_at, state.reconcile_at,
-                     state.queue_agenda.next(), state.site_agenda.next(), state.task_agenda.next(),
-                     state.pod_agenda.next()});
+  if (!is_informed()) return {context_.take_actions(), TimePoint::max()};
+
+  const bool newly_polled = std::exchange(newly_polled_, false);
+  agents_.refresh();
+  task_reconciler_.run();
+  pod_reconciler_.run();
+  scanner_.run();
+  if (newly_polled) minion_starter_.run();
+  answer_offers();
+  // Whatever harms a running pod is decided only on a poll that has just come.
+  if (newly_polled) consider_evictions();
+  const TimePoint next_revive = revive_or_suppress();
+  return {context_.take_actions(),
+          std::min({next_revive, queue_.next_test(), agents_.next_refresh(),
+                    task_reconciler_.next_run(), pods_.next_review()})};
+}
+
+void Core::answer_offers() {
+  const std::vector<mesos::Offer> offers = offers_.take_all();
+  if (offers.empty()) return;
+  for (const mesos::Offer& offer : offers) executors_.offered(offer);
+  MergedOffers merged = merge_offers(offers);
+  for (const auto& [key, offer] : merged) {
+    if (TrackedAgent* agent = agents_.find(key.first)) agent->last_offered = offer.resources;
   }
-  return {std::exchange(state.actions, {}), next};
+  launcher_.launch_what_fits(merged);
+  decline_offers(context_, merged, agents_, queue_, failed_launches_);
+}
+
+// Reading the allocations walks every task, so it is done only if some part has work.
+void Core::consider_evictions() {
+  const bool emptying = has_agents_to_empty(agents_);
+  const bool retiring = retirer_.has_work();
+  const bool preempting = preemptor_.has_work();
+  const bool rebalancing = rebalancer_.has_work();
+  if (!emptying && !retiring && !preempting && !rebalancing) return;
+  const Allocations allocations = read_allocations(agents_, pods_, tasks_, polled_at_);
+  DisruptionsAllowed disruptions(cache_, context_.now());
+  if (emptying) evict_for_maintenance(context_, allocations, disruptions);
+  if (retiring) retirer_.run(allocations, disruptions);
+  if (preempting) preemptor_.run(allocations, disruptions);
+  if (rebalancing) rebalancer_.run(allocations, disruptions);
+}
+
+// Returns when it next has something to do.
+TimePoint Core::revive_or_suppress() {
+  if (!agents_.any_wants_minion() && queue_.feasible_pods() == 0) {
+    offers_.suppress();
+    return TimePoint::max();
+  }
+  // A pod that has not been tested yet may have a higher priority than all that have.
+  if (queue_.has_untested_pods()) return context_.now();
+  return offers_.revive_if_due();
 }
 
 }  // namespace minion::scheduler

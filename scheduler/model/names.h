@@ -25,7 +25,7 @@ inline std::string port_name_annotation(const kube::ContainerPort& port) {
 constexpr std::string_view kHoldsAnnotation = "k8s.mesosphere.io/holds";
 // The pod came with its node, so its successor would go there too.
 constexpr std::string_view kPresetNodeAnnotation = "k8s.mesosphere.io/presetNode";
-// On a pod that was being launched when Mesos ended a minion. See core/probation.h.
+// On a pod that was being launched when Mesos ended a minion. See core/tasks/failed_launch.h.
 constexpr std::string_view kFailedLaunchAnnotation = "k8s.mesosphere.io/failedLaunch";
 
 // On a node.
@@ -52,7 +52,7 @@ constexpr std::string_view kExcludedTaint = "k8s.mesosphere.io/excluded";
 constexpr std::string_view kOurTaints[] = {kUnfitTaint, kDeactivatedTaint, kExcludedTaint,
                                            kUnreachableTaint};
 
-// On the leader's signpost.
+// On the leader's lease.
 constexpr std::string_view kCertificateAnnotation = "k8s.mesosphere.io/certificate";
 constexpr std::string_view kVersionAnnotation = "k8s.mesosphere.io/version";
 

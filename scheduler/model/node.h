@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,8 @@ struct Node {
 
   bool has_taint(std::string_view key) const;
 };
+
+using NodePointer = std::shared_ptr<const Node>;
 
 Node decode_node(JsonView object);
 

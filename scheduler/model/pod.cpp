@@ -153,7 +153,7 @@ bool NodeRules::tolerates(const Taint& taint) const {
                      [&](const Toleration& each) { return each.tolerates(taint); });
 }
 
-const Taint* NodeRules::first_repelling_taint(const Node& node) const {
+const Taint* NodeRules::first_untolerated_taint(const Node& node) const {
   for (const Taint& taint : node.taints) {
     if (taint.effect != kPreferNoSchedule && !tolerates(taint)) return &taint;
   }

@@ -52,7 +52,7 @@ struct NodeRules {
   std::vector<Toleration> tolerations;
 
   bool tolerates(const Taint& taint) const;
-  const Taint* first_repelling_taint(const Node& node) const;
+  const Taint* first_untolerated_taint(const Node& node) const;
   bool matches_node_affinity(const Node& node) const;
   auto operator<=>(const NodeRules&) const = default;
 };

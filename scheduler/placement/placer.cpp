@@ -65,7 +65,7 @@ StringMap Placer::bind(const Claim& claim) const {
   return annotations;
 }
 
-bool Likeness::operator<(const Likeness& other) const {
+bool PodSignature::operator<(const PodSignature& other) const {
   const auto of_demand = [](const Demand& demand) {
     std::vector<std::pair<int, int>> ports;
     ports.reserve(demand.ports.size());
@@ -93,7 +93,7 @@ void set_aside(const Demand& demand, Candidate& candidate) {
   ++candidate.pods;
 }
 
-std::string Tally::str() const {
+std::string RefusalCounts::str() const {
   if (counts_.empty()) return "Mesos has no agent for this pod";
   constexpr std::size_t kMostReasons = 6;
   std::vector<std::pair<int, std::string>> commonest;

@@ -10,7 +10,7 @@ class Placer {
   // The plugins are in their order.
   Placer(const Request& request, const std::vector<Plugin>& plugins);
 
-  // Whether its filter would say the same for any pod of the same Likeness.
+  // Whether its filter would say the same for any pod of the same PodSignature.
   bool is_impersonal() const { return impersonal_; }
 
   // That of the first rule to refuse.
@@ -33,11 +33,11 @@ class Placer {
 };
 
 // All that impersonal filters read of a pod that is on no node. The two must outlive it.
-class Likeness {
+class PodSignature {
  public:
-  Likeness(const Pod& pod, const Demand& demand) : pod_(&pod), demand_(&demand) {}
+  PodSignature(const Pod& pod, const Demand& demand) : pod_(&pod), demand_(&demand) {}
 
-  bool operator<(const Likeness& other) const;
+  bool operator<(const PodSignature& other) const;
 
  private:
   const Pod* pod_;
@@ -48,7 +48,7 @@ class Likeness {
 void set_aside(const Demand& demand, Candidate& candidate);
 
 // Counts agents by what refused them.
-class Tally {
+class RefusalCounts {
  public:
   void add(const std::string& refusal) { ++counts_[refusal]; }
 

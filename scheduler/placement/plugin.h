@@ -39,7 +39,9 @@ struct Request {
   const Cluster& cluster;
   const Settings& settings;
 
-  bool is_itself(const Resident& resident) const { return resident.pod->meta.uid == pod.meta.uid; }
+  bool is_itself(const AssignedPod& assigned) const {
+    return assigned.pod->meta.uid == pod.meta.uid;
+  }
   bool has(const std::string& hold) const {
     const auto holder = cluster.holders.find(hold);
     return holder != cluster.holders.end() && holder->second == pod.meta.uid;
@@ -95,7 +97,8 @@ class Rule {
   // refused, if it comes to ask for a different write, or after --bind-timeout.
   virtual std::optional<Preparation> pre_bind(const Candidate& /*candidate*/) const { return {}; }
 
-  // Adds annotations to the Binding. They travel in the task's data, which is no place for secrets.
+  // Adds annotations to the Binding. They travel in the task's data, which is no position for
+  // secrets.
   virtual void bind(const Claim& /*claim*/, StringMap& /*annotations*/) const {}
 };
 
@@ -105,8 +108,8 @@ struct Plugin {
   bool lasting = false;     // The rebalancer may move a running pod that the filter now refuses.
   // Gives nullptr if it has nothing to say about the pod.
   std::unique_ptr<Rule> (*prepare)(const Request&) = nullptr;
-  // Its filter reads no more of a pod than its Likeness, so what it refuses one of many replicas
-  // need not be asked for the others.
+  // Its filter reads no more of a pod than its PodSignature, so what it refuses one of many
+  // replicas need not be asked for the others.
   bool impersonal = false;
 };
 

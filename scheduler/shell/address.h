@@ -5,7 +5,7 @@
 namespace minion::scheduler {
 
 // Where this replica serves. The certificates outlive all who hold this.
-struct Presence {
+struct ServingInfo {
   std::string address;  // HOST:PORT
   const http::Certificates& certificates;
 };

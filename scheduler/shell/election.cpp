@@ -22,15 +22,15 @@ std::string election_path(std::string_view lease) {
   return kube::object_path("apis/coordination.k8s.io/v1", "leases", "kube-system", lease);
 }
 
-Election::Election(Loop& loop, const kube::Config& config, Entrant entrant,
+Election::Election(Loop& loop, const kube::Config& config, Contender contender,
                    std::function<void(const std::string&)> on_lost)
     : client_(loop, config),
-      entrant_(std::move(entrant)),
+      contender_(std::move(contender)),
       on_lost_(std::move(on_lost)),
       expiry_(loop) {}
 
 std::string Election::path() const {
-  return election_path(entrant_.lease);
+  return election_path(contender_.lease);
 }
 
 Task<> Election::win() {
@@ -41,14 +41,14 @@ Task<> Election::win() {
     if (taken || taken.error().is(kube::Reason::kConflict)) {
       trouble_.clear();
     } else if (!kube::is_connection_failure(taken.error())) {
-      trouble_.report(fmt::format("cannot use the Lease kube-system/{}: {}{}", entrant_.lease,
+      trouble_.report(fmt::format("cannot use the Lease kube-system/{}: {}{}", contender_.lease,
                                   taken.error().message,
                                   taken.error().is(kube::Reason::kForbidden) ? kApplyRbac : ""));
     }
     if (taken.value_or(false)) break;
     co_await sleep(client_.loop(), kStandbyPoll);
   }
-  log::info("this replica, {}, now leads", entrant_.identity);
+  log::info("this replica, {}, now leads", contender_.identity);
   known_leader_.clear();
   renewal_ = Job(client_.loop(), keep_renewing());
 }
@@ -66,14 +66,14 @@ Task<Result<bool>> Election::try_to_take() {
     co_return false;
 
   const Json spec = Json::object(
-      {{"holderIdentity", entrant_.identity},
+      {{"holderIdentity", contender_.identity},
        {"leaseDurationSeconds", kElectionLeaseDuration.count()},
        {"acquireTime", format_time(WallClock::now(), 6)},
        {"leaseTransitions", lease_ ? lease_["spec"]["leaseTransitions"].integer() + 1 : 0}});
   Json metadata = lease_["metadata"];
-  metadata.set("name", entrant_.lease)
+  metadata.set("name", contender_.lease)
       .set("annotations", Json(metadata["annotations"])
-                              .set(contract::kExecutorIdAnnotation, entrant_.executor.str()));
+                              .set(contract::kExecutorIdAnnotation, contender_.executor.str()));
   const Json lease = Json::object({{"metadata", metadata}, {"spec", spec}});
   const auto written = co_await write(lease);
   if (!written) co_return fail(written.error());
@@ -82,16 +82,16 @@ Task<Result<bool>> Election::try_to_take() {
 
 void Election::note_leader(JsonView lease) {
   const std::string_view holder = holder_of(lease);
-  const std::string leader(holder == entrant_.identity ? "" : holder);
+  const std::string leader(holder == contender_.identity ? "" : holder);
   if (std::exchange(known_leader_, leader) == leader || leader.empty()) return;
   log::info("standing by while {} leads", printable(leader));
   const std::string theirs = kube::decode_meta(lease).annotation(contract::kExecutorIdAnnotation);
-  if (theirs == entrant_.executor.str()) return;
+  if (theirs == contender_.executor.str()) return;
   log::warning(
       "the leader starts the executor {} and this replica would start {}, so a failover would mark "
       "every node outdated; unless this is an upgrade, give both the same minion, flags and static "
       "pods",
-      printable(theirs), entrant_.executor);
+      printable(theirs), contender_.executor);
 }
 
 // The resourceVersion in `lease` makes the write fail if another replica has written since.
@@ -119,7 +119,7 @@ Task<> Election::keep_renewing() {
     const auto found = co_await client_.get(path());
     if (!found && found.error().is(kube::Reason::kNotFound))
       co_return lose("its Lease has been deleted");
-    if (found && holder_of(*found) != entrant_.identity)
+    if (found && holder_of(*found) != contender_.identity)
       co_return lose("another replica has the Lease");
     if (found) lease_ = *found;
   }
@@ -137,7 +137,7 @@ Task<> Election::resign() {
   expiry_.cancel();
   for (int tries = 0; tries < 3; ++tries) {
     auto lease = co_await client_.get(path());
-    if (!lease || holder_of(*lease) != entrant_.identity) co_return;
+    if (!lease || holder_of(*lease) != contender_.identity) co_return;
     lease->set("spec", Json((*lease)["spec"]).erase("holderIdentity"));
     const auto released = co_await client_.replace(path(), *lease);
     if (released) co_return;

@@ -15,14 +15,14 @@ std::string election_path(std::string_view lease);
 
 class Election {
  public:
-  struct Entrant {
+  struct Contender {
     std::string lease;
     std::string identity;  // Of this process alone.
     mesos::ExecutorId executor;
   };
 
   // `on_lost` is called when the right to act has ended, and must end the acting at once.
-  Election(Loop& loop, const kube::Config& config, Entrant entrant,
+  Election(Loop& loop, const kube::Config& config, Contender contender,
            std::function<void(const std::string& why)> on_lost);
 
   // Ends when this replica leads, which it then goes on doing until `on_lost` or resign().
@@ -32,7 +32,7 @@ class Election {
   Task<> resign();
 
   // The identity of the other replica that leads, if one does.
-  const std::string& rival() const { return known_leader_; }
+  const std::string& other_leader() const { return known_leader_; }
 
   const std::string& problem() const { return trouble_.problem(); }
 
@@ -45,7 +45,7 @@ class Election {
   std::string path() const;
 
   kube::Client client_;
-  Entrant entrant_;
+  Contender contender_;
   std::function<void(const std::string&)> on_lost_;
   log::Trouble trouble_{"the election"};
   Json lease_;  // As last read or written.

@@ -36,7 +36,7 @@ EndpointPublisher::EndpointPublisher(kube::Client& client, kube::EventRecorder& 
       services_(
           client, {.path = "/api/v1/services"}, decode_service,
           [this](const auto& before, const auto& after) {
-            membership_.change(before, after);
+            index_.change(before, after);
             mark((after ? after : before)->meta.key());
           },
           [this] { wakeup_.notify(); }),
@@ -60,7 +60,7 @@ EndpointPublisher::EndpointPublisher(kube::Client& client, kube::EventRecorder& 
           },
           [this] { wakeup_.notify(); }),
       job_(client.loop(), run()) {
-  for (const auto& [key, pod] : pods.objects()) membership_.change(nullptr, pod);
+  for (const auto& [key, pod] : pods.objects()) index_.change(nullptr, pod);
 }
 
 std::string EndpointPublisher::problem() const {
@@ -74,10 +74,10 @@ void EndpointPublisher::mark(std::string service_key) {
 }
 
 void EndpointPublisher::pod_changed(const PodPointer& before, const PodPointer& after) {
-  membership_.change(before, after);
+  index_.change(before, after);
   for (const Pod* pod : {before.get(), after.get()}) {
     if (pod == nullptr) continue;
-    for (const Service* service : membership_.services_of(*pod)) mark(service->meta.key());
+    for (const Service* service : index_.services_of(*pod)) mark(service->meta.key());
   }
 }
 
@@ -91,9 +91,9 @@ Task<> EndpointPublisher::run() {
     due_.merge(failed);
     failed.clear();
     const std::set<std::string> batch = std::exchange(due_, {});
-    std::erase_if(resting_, [](const auto& entry) { return entry.second <= Clock::now(); });
+    std::erase_if(not_before_, [](const auto& entry) { return entry.second <= Clock::now(); });
     for (const std::string& key : batch) {
-      if (resting_.contains(key)) {
+      if (not_before_.contains(key)) {
         due_.insert(key);
         continue;
       }
@@ -117,7 +117,7 @@ SlicePlan EndpointPublisher::plan(const std::string& service_key) {
   const auto service = services_.find(service_key);
   SlicePlan result;
   if (enabled_ && service && !service->meta.deletion_time) {
-    result = plan_slices(*service, membership_.pods_of(*service));
+    result = plan_slices(*service, index_.pods_of(*service));
   }
   const std::vector<std::string> told = std::exchange(warned_[service_key], result.warnings);
   if (result.warnings.empty()) warned_.erase(service_key);
@@ -199,7 +199,7 @@ Task<Result<>> EndpointPublisher::publish(std::string service_key) {
     refused = write.verb;
   }
   // Each turn plans a Service whole, so one with thousands of pods gets fewer turns.
-  if (outcome) resting_[service_key] = rested;
+  if (outcome) not_before_[service_key] = rested;
   co_return outcome;
 }
 

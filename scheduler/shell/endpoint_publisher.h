@@ -1,11 +1,12 @@
-// Keeps the host-port EndpointSlices as core/endpoints.h plans them, writing only what differs.
+// Keeps the host-port EndpointSlices as core/endpoints/plan_slices.h plans them, writing only what
+// differs.
 #pragma once
 
 #include <set>
 
 #include "common/kube/events.h"
 #include "common/kube/informer.h"
-#include "scheduler/core/membership.h"
+#include "scheduler/core/endpoints/service_index.h"
 
 namespace minion::scheduler {
 
@@ -32,8 +33,8 @@ class EndpointPublisher {
   kube::Client& client_;
   kube::EventRecorder& events_;
   bool enabled_;
-  Membership membership_;
-  std::map<std::string, TimePoint> resting_;
+  ServiceIndex index_;
+  std::map<std::string, TimePoint> not_before_;
   std::set<std::string> due_;                               // Services, by their keys.
   std::map<std::string, std::set<std::string>> slices_of_;  // The keys of each one's slices.
   std::map<std::string, std::vector<std::string>> warned_;

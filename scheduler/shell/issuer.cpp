@@ -5,9 +5,9 @@
 namespace minion::scheduler {
 namespace {
 
-constexpr Duration kCaseLifetime = 2min;
+constexpr Duration kEnrolmentLifetime = 2min;
 // Bounds the work and the events that one agent can cause.
-constexpr Duration kRestAfterApplication = 2s;
+constexpr Duration kPauseAfterApplication = 2s;
 // Others ask again. If all shared the API server's rate, all would finish late.
 constexpr int kMostAtOnce = 32;
 
@@ -32,12 +32,12 @@ Issuer::Issuer(kube::Client& client, const Options& options, const Core& core,
 
 // The master takes the sender's word for which agent a message comes from. It delivers ours only
 // to the true one, so the return of a nonce is what proves that.
-void Issuer::hear(const mesos::event::Message& message) {
+void Issuer::handle_message(const mesos::event::Message& message) {
   const TimePoint now = Clock::now();
   if (now >= swept_at_ + 10s) {
     swept_at_ = now;
-    std::erase_if(cases_, [&](const auto& entry) {
-      return now >= entry.second.opened + kCaseLifetime && !entry.second.job.running();
+    std::erase_if(enrolments_, [&](const auto& entry) {
+      return now >= entry.second.opened + kEnrolmentLifetime && !entry.second.job.running();
     });
   }
   const auto applicant = core_.identify(message.agent, message.executor);
@@ -47,37 +47,38 @@ void Issuer::hear(const mesos::event::Message& message) {
     return reply(*applicant,
                  contract::Denial{"its application is bad: " + application.error().message});
   }
-  Case& open = cases_[message.agent];
-  if (open.last && open.last->first == *application) return reply(*applicant, open.last->second);
-  if (open.nonce.empty()) {
-    open.nonce = http::make_nonce();
-    open.opened = now;
+  Enrolment& enrolment = enrolments_[message.agent];
+  if (enrolment.last && enrolment.last->first == *application)
+    return reply(*applicant, enrolment.last->second);
+  if (enrolment.nonce.empty()) {
+    enrolment.nonce = http::make_nonce();
+    enrolment.opened = now;
   }
-  if (application->challenge != open.nonce) {
-    return reply(*applicant, contract::Challenge{open.nonce, applicant->agent.ip});
+  if (application->challenge != enrolment.nonce) {
+    return reply(*applicant, contract::Challenge{enrolment.nonce, applicant->agent.ip});
   }
-  if (open.job.running() || under_way_ >= kMostAtOnce) return;
+  if (enrolment.job.running() || under_way_ >= kMostAtOnce) return;
   ++under_way_;
-  open.job = Job(client_.loop(), process(*applicant, *application));
+  enrolment.job = Job(client_.loop(), process(*applicant, *application));
 }
 
 Task<> Issuer::process(Applicant applicant, contract::Application application) {
   const auto grant = co_await issue(applicant, application);
   if (grant) {
     ++granted_;
-    Case& open = cases_.at(applicant.agent.id);
-    open.nonce.clear();
-    open.last = {application, *grant};
+    Enrolment& enrolment = enrolments_.at(applicant.agent.id);
+    enrolment.nonce.clear();
+    enrolment.last = {application, *grant};
     reply(applicant, *grant);
-    act_(action::Announce{"Node", applicant.node, false, "CertificatesIssued",
-                          "its minion has been given new certificates"});
+    act_(action::RecordEvent{"Node", applicant.node, false, "CertificatesIssued",
+                             "its minion has been given new certificates"});
   } else {
     ++denied_;
     reply(applicant, contract::Denial{grant.error().message});
-    act_(action::Announce{"Node", applicant.node, true, "CertificatesDenied",
-                          grant.error().message});
+    act_(action::RecordEvent{"Node", applicant.node, true, "CertificatesDenied",
+                             grant.error().message});
   }
-  co_await sleep(client_.loop(), kRestAfterApplication);
+  co_await sleep(client_.loop(), kPauseAfterApplication);
   --under_way_;
 }
 

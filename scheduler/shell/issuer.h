@@ -14,12 +14,12 @@ class Issuer {
   Issuer(kube::Client& client, const Options& options, const Core& core,
          std::function<void(Action)> act);
 
-  void hear(const mesos::event::Message& message);
+  void handle_message(const mesos::event::Message& message);
 
   void add_to(Metrics& metrics) const;
 
  private:
-  struct Case {
+  struct Enrolment {
     std::string nonce;
     TimePoint opened;
     // For an executor that asks again because the answer was lost.
@@ -43,7 +43,7 @@ class Issuer {
   std::int64_t granted_ = 0;
   std::int64_t denied_ = 0;
   TimePoint swept_at_;
-  std::map<mesos::AgentId, Case> cases_;
+  std::map<mesos::AgentId, Enrolment> enrolments_;
 };
 
 }  // namespace minion::scheduler

@@ -10,12 +10,12 @@ namespace {
 // No event tells of a drain or a maintenance window, nor of a new agent while offers are
 // suppressed. It runs from one start to the next, and leaves a second to have a Node cordoned
 // within 3 s.
-constexpr Duration kSurveyInterval = 2s;
-constexpr Duration kLeastBetweenSurveys = 250ms;
+constexpr Duration kPollInterval = 2s;
+constexpr Duration kLeastBetweenPolls = 250ms;
 
-// The master does nothing else while it makes an answer, so a slow one earns it a longer rest.
-Duration rest_after(Duration answer_time, Duration longest) {
-  return std::clamp(2 * answer_time, kLeastBetweenSurveys, longest);
+// The master does nothing else while it makes an answer, so a slow one earns it a longer pause.
+Duration pause_after(Duration answer_time, Duration longest) {
+  return std::clamp(2 * answer_time, kLeastBetweenPolls, longest);
 }
 
 }  // namespace
@@ -36,11 +36,11 @@ void MesosLink::send(mesos::SchedulerCall call) {
 
 void MesosLink::list_executors() {
   executors_wanted_ = true;
-  survey_wakeup_.notify();
+  poll_wakeup_.notify();
 }
 
 std::string MesosLink::problem() const {
-  if (subscribed_) return survey_trouble_.problem();
+  if (subscribed_) return poll_trouble_.problem();
   return trouble_.active() ? trouble_.problem() : "it has not subscribed to Mesos yet";
 }
 
@@ -60,14 +60,14 @@ Task<Error> MesosLink::run(mesos::FrameworkId id) {
 Task<Result<std::string>> MesosLink::subscribe_once() {
   auto subscription = co_await client_.subscribe(framework_);
   if (!subscription && subscription.error().is(mesos::Refusal::kBadRequest)) {
-    co_return judge(subscription.error().message, false);
+    co_return classify_error(subscription.error().message, false);
   }
   if (!subscription) co_return with_remedy(subscription.error());
   const auto first = co_await subscription->events.next();
   if (!first) co_return "cannot subscribe to Mesos: " + first.error().message;
   const mesos::SchedulerEvent event = mesos::decode_scheduler_event(*first);
   if (const auto* error = std::get_if<mesos::event::Error>(&event)) {
-    co_return judge(error->message, false);
+    co_return classify_error(error->message, false);
   }
   const auto* subscribed = std::get_if<mesos::event::Subscribed>(&event);
   if (subscribed == nullptr) co_return "the Mesos master did not confirm the subscription";
@@ -95,7 +95,7 @@ Task<Result<std::string>> MesosLink::serve(mesos::Subscription subscription) {
   handlers_.event(mesos::event::Subscribed{framework_.id});
   const Job reader(loop_, read_events(subscription.events));
   const Job sender(loop_, send_calls(subscription.session));
-  const Job surveyor(loop_, survey_agents());
+  const Job poller(loop_, keep_polling());
   while (!ending_) co_await ended_.wait();
   subscribed_ = false;
   calls_.clear();
@@ -108,7 +108,7 @@ void MesosLink::end(Result<std::string> why) {
   ended_.notify();
 }
 
-Result<std::string> MesosLink::judge(const std::string& error, bool subscribed) const {
+Result<std::string> MesosLink::classify_error(const std::string& error, bool subscribed) const {
   if (error.find("has been removed") != std::string::npos) {
     return fail(
         "Mesos has removed the framework {}, and with it every task; to start as a new one, run "
@@ -134,7 +134,7 @@ Task<> MesosLink::read_events(mesos::EventStream& events) {
     if (!json) co_return end("lost the Mesos master: " + json.error().message);
     const mesos::SchedulerEvent event = mesos::decode_scheduler_event(*json);
     if (const auto* error = std::get_if<mesos::event::Error>(&event)) {
-      co_return end(judge(error->message, true));
+      co_return end(classify_error(error->message, true));
     }
     handlers_.event(event);
   }
@@ -154,53 +154,53 @@ Task<> MesosLink::send_calls(mesos::Session session) {
   }
 }
 
-Task<Result<Survey>> MesosLink::survey() {
+Task<Result<MasterState>> MesosLink::poll_master() {
   const TimePoint asked_at = Clock::now();
   auto agents = co_await client_.get_agents();
   if (!agents) co_return fail(agents.error());
   auto windows = co_await client_.get_maintenance_windows();
   if (!windows) co_return fail(windows.error());
-  co_return Survey{.asked_at = asked_at,
-                   .agents = std::move(*agents),
-                   .windows = std::move(*windows),
-                   .wall_time = WallClock::now()};
+  co_return MasterState{.asked_at = asked_at,
+                        .agents = std::move(*agents),
+                        .windows = std::move(*windows),
+                        .wall_time = WallClock::now()};
 }
 
-// With static pods this answer can be far larger than the others, which need not share its rest.
-Task<Result<>> MesosLink::add_executors(Survey& survey) {
+// With static pods this answer can be far larger than the others, which need not share its pause.
+Task<Result<>> MesosLink::add_executors(MasterState& state) {
   const TimePoint begun = Clock::now();
   auto executors = co_await client_.get_executors(framework_.id);
   if (!executors) co_return fail(executors.error());
-  list_executors_at_ = Clock::now() + rest_after(Clock::now() - begun, 2min);
-  survey.executors = std::move(*executors);
+  list_executors_at_ = Clock::now() + pause_after(Clock::now() - begun, 2min);
+  state.executors = std::move(*executors);
   co_return Result<>();
 }
 
-Task<> MesosLink::survey_agents() {
+Task<> MesosLink::keep_polling() {
   for (;;) {
     const TimePoint begun = Clock::now();
     const bool with_executors =
         begun >= list_executors_at_ && std::exchange(executors_wanted_, false);
-    auto result = co_await survey();
-    const Duration rest = rest_after(Clock::now() - begun, 10s);
+    auto result = co_await poll_master();
+    const Duration pause = pause_after(Clock::now() - begun, 10s);
     if (result && with_executors) {
       const auto added = co_await add_executors(*result);
       if (!added) result = fail(added.error());
     }
     if (result) {
-      survey_trouble_.clear();
-      handlers_.surveyed(*result);
+      poll_trouble_.clear();
+      handlers_.master_polled(*result);
     } else {
       executors_wanted_ = executors_wanted_ || with_executors;
-      survey_trouble_.report("cannot list the agents: " + with_remedy(result.error()));
+      poll_trouble_.report("cannot list the agents: " + with_remedy(result.error()));
     }
-    co_await sleep(loop_, rest);
+    co_await sleep(loop_, pause);
     for (;;) {
-      TimePoint next = begun + kSurveyInterval;
+      TimePoint next = begun + kPollInterval;
       if (executors_wanted_ && result) next = std::min(next, list_executors_at_);
       const Duration wait = next - Clock::now();
       if (wait <= 0s) break;
-      co_await survey_wakeup_.wait_at_most(loop_, wait);
+      co_await poll_wakeup_.wait_at_most(loop_, wait);
     }
   }
 }

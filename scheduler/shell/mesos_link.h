@@ -19,7 +19,7 @@ class MesosLink {
 
   struct Handlers {
     std::function<void(const mesos::SchedulerEvent&)> event;
-    std::function<void(const Survey&)> surveyed;
+    std::function<void(const MasterState&)> master_polled;
     Callback lost;
   };
 
@@ -43,13 +43,13 @@ class MesosLink {
   // Each of these three fails for what is fatal, and otherwise tells why the subscription ended.
   Task<Result<std::string>> subscribe_once();
   Task<Result<std::string>> serve(mesos::Subscription subscription);
-  Result<std::string> judge(const std::string& error, bool subscribed) const;
+  Result<std::string> classify_error(const std::string& error, bool subscribed) const;
 
   Task<> read_events(mesos::EventStream& events);
   Task<> send_calls(mesos::Session session);
-  Task<> survey_agents();
-  Task<Result<Survey>> survey();
-  Task<Result<>> add_executors(Survey& survey);
+  Task<> keep_polling();
+  Task<Result<MasterState>> poll_master();
+  Task<Result<>> add_executors(MasterState& state);
   void end(Result<std::string> why);
 
   Loop& loop_;
@@ -58,7 +58,7 @@ class MesosLink {
   FrameworkStore& store_;
   Handlers handlers_;
   log::Trouble trouble_{"the subscription to Mesos"};
-  log::Trouble survey_trouble_{"listing the agents"};
+  log::Trouble poll_trouble_{"listing the agents"};
 
   std::string master_url_;
   bool subscribed_ = false;
@@ -68,7 +68,7 @@ class MesosLink {
   TimePoint list_executors_at_;  // Not before.
   Wakeup ended_;
   Wakeup calls_wakeup_;
-  Wakeup survey_wakeup_;
+  Wakeup poll_wakeup_;
 };
 
 }  // namespace minion::scheduler

@@ -50,9 +50,9 @@ kube::PodStatus failed_status(const action::FailPod& failure, WallTime now) {
 PodWriter::PodWriter(kube::Client& client, Handlers handlers)
     : client_(client), handlers_(std::move(handlers)) {}
 
-void PodWriter::submit(action::DenyCondition denial) {
-  const kube::Uid uid = denial.pod->meta.uid;
-  denials_[uid] = std::move(denial);
+void PodWriter::submit(action::SetConditionFalse change) {
+  const kube::Uid uid = change.pod->meta.uid;
+  conditions_[uid] = std::move(change);
   start_work();
 }
 
@@ -62,9 +62,9 @@ void PodWriter::enqueue(Task<> work) {
 }
 
 void PodWriter::start_work() {
-  while (jobs_.size() < kWritesAtOnce + places_lent_ && !(queue_.empty() && denials_.empty())) {
+  while (jobs_.size() < kWritesAtOnce + extra_slots_ && !(queue_.empty() && conditions_.empty())) {
     if (queue_.empty()) {
-      queue_.push_back(perform(std::move(denials_.extract(denials_.begin()).mapped())));
+      queue_.push_back(perform(std::move(conditions_.extract(conditions_.begin()).mapped())));
     }
     const std::uint64_t number = ++started_;
     jobs_.emplace(number, Job(client_.loop(), run(std::move(queue_.front()), number)));
@@ -78,7 +78,7 @@ Task<> PodWriter::run(Task<> work, std::uint64_t number) {
   start_work();
 }
 
-Task<Result<Json>> PodWriter::insist(std::string what, Attempt attempt) {
+Task<Result<Json>> PodWriter::retry_until_done(std::string what, Attempt attempt) {
   for (Backoff backoff(250ms, 30s);;) {
     auto outcome = co_await attempt();
     if (outcome) trouble_.clear();
@@ -98,10 +98,10 @@ Task<Result<Json>> PodWriter::insist(std::string what, Attempt attempt) {
 // hold up all others. While the server is away there is no point in starting more.
 Task<> PodWriter::pause(Duration duration) {
   const std::size_t lent = client_.connection().active() ? 0 : 1;
-  places_lent_ += lent;
+  extra_slots_ += lent;
   start_work();
   co_await sleep(client_.loop(), duration);
-  places_lent_ -= lent;
+  extra_slots_ -= lent;
 }
 
 // A Binding may have been made although its answer was lost, so a refusal is checked on the pod.
@@ -158,7 +158,7 @@ Task<> PodWriter::perform(action::Bind bind) {
 Task<> PodWriter::perform(action::ReadPod read) {
   const kube::Meta& meta = read.pod->meta;
   const Attempt attempt = [&] { return client_.get(kube::pod_path(meta)); };
-  const auto json = co_await insist("read pod " + meta.key(), attempt);
+  const auto json = co_await retry_until_done("read pod " + meta.key(), attempt);
   handlers_.pod_read(meta.uid, json ? std::make_shared<const Pod>(decode_pod(*json)) : nullptr);
 }
 
@@ -170,7 +170,7 @@ Task<> PodWriter::perform(action::FailPod failure) {
   const Attempt attempt = [&] {
     return client_.patch(kube::pod_path(meta) + "/status", kube::PatchType::kStrategic, patch);
   };
-  const auto patched = co_await insist("fail pod " + meta.key(), attempt);
+  const auto patched = co_await retry_until_done("fail pod " + meta.key(), attempt);
   if (!patched && is_invalid(patched.error())) {
     log::warning("cannot fail pod {} ({}): {}", meta.key(), meta.uid, patched.error().message);
   }
@@ -181,17 +181,17 @@ Task<> PodWriter::perform(action::DeletePod deletion) {
   const Json options = Json::object(
       {{"gracePeriodSeconds", 0}, {"preconditions", Json::object({{"uid", meta.uid.str()}})}});
   const Attempt attempt = [&] { return client_.remove(kube::pod_path(meta), options); };
-  const auto deleted = co_await insist("delete pod " + meta.key(), attempt);
+  const auto deleted = co_await retry_until_done("delete pod " + meta.key(), attempt);
   if (deleted) log::info("deleted pod {} ({}), of which nothing runs", meta.key(), meta.uid);
 }
 
-Task<> PodWriter::perform(action::DenyCondition denial) {
-  const kube::Meta& meta = denial.pod->meta;
-  Json condition = Json::object({{"type", denial.type},
+Task<> PodWriter::perform(action::SetConditionFalse change) {
+  const kube::Meta& meta = change.pod->meta;
+  Json condition = Json::object({{"type", change.type},
                                  {"status", "False"},
-                                 {"reason", denial.reason},
-                                 {"message", denial.message}});
-  const kube::Condition* earlier = denial.pod->status.find_condition(denial.type);
+                                 {"reason", change.reason},
+                                 {"message", change.message}});
+  const kube::Condition* earlier = change.pod->status.find_condition(change.type);
   if (earlier == nullptr || earlier->holds) {
     condition.set("lastTransitionTime", format_time(WallClock::now()));
   }
@@ -201,7 +201,7 @@ Task<> PodWriter::perform(action::DenyCondition denial) {
   const Attempt attempt = [&] {
     return client_.patch(kube::pod_path(meta) + "/status", kube::PatchType::kStrategic, patch);
   };
-  (void)co_await insist("set a condition of pod " + meta.key(), attempt);
+  (void)co_await retry_until_done("set a condition of pod " + meta.key(), attempt);
 }
 
 Task<> PodWriter::perform(action::Nominate nomination) {
@@ -212,7 +212,7 @@ Task<> PodWriter::perform(action::Nominate nomination) {
   const Attempt attempt = [&] {
     return client_.patch(kube::pod_path(meta) + "/status", kube::PatchType::kMerge, patch);
   };
-  (void)co_await insist("nominate a node for pod " + meta.key(), attempt);
+  (void)co_await retry_until_done("nominate a node for pod " + meta.key(), attempt);
 }
 
 // The core plans again after a refusal, by which time the pod may no longer have to go.

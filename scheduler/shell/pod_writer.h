@@ -25,7 +25,7 @@ class PodWriter {
     enqueue(perform(std::move(action)));
   }
   // Waits behind all the others, and gives way to a later one for the same pod.
-  void submit(action::DenyCondition denial);
+  void submit(action::SetConditionFalse change);
 
  private:
   void enqueue(Task<> work);
@@ -36,7 +36,7 @@ class PodWriter {
   Task<> perform(action::ReadPod read);
   Task<> perform(action::FailPod failure);
   Task<> perform(action::DeletePod deletion);
-  Task<> perform(action::DenyCondition denial);
+  Task<> perform(action::SetConditionFalse change);
   Task<> perform(action::Nominate nomination);
   Task<> perform(action::Evict eviction);
   Task<> perform(action::Patch patch);
@@ -44,7 +44,7 @@ class PodWriter {
 
   using Attempt = std::function<Task<Result<Json>>()>;
   // Tries until it succeeds, or the server says that the pod is gone or another by now.
-  Task<Result<Json>> insist(std::string what, Attempt attempt);
+  Task<Result<Json>> retry_until_done(std::string what, Attempt attempt);
   Task<> pause(Duration duration);
 
   kube::Client& client_;
@@ -52,8 +52,8 @@ class PodWriter {
   Random random_ = Random::from_entropy();
   log::Trouble trouble_{"writing to pods"};
   std::deque<Task<>> queue_;
-  std::map<kube::Uid, action::DenyCondition> denials_;
-  std::size_t places_lent_ = 0;
+  std::map<kube::Uid, action::SetConditionFalse> conditions_;
+  std::size_t extra_slots_ = 0;
   std::uint64_t started_ = 0;
   std::map<std::uint64_t, Job> jobs_;
 };

@@ -7,20 +7,20 @@ constexpr Duration kLongestHandOver = 3s;
 
 }  // namespace
 
-Replica::Replica(Loop& loop, Options options, kube::Config config, Presence presence,
+Replica::Replica(Loop& loop, Options options, kube::Config config, ServingInfo serving,
                  std::function<void(const Result<>&)> on_end)
     : loop_(loop),
       options_(std::move(options)),
       config_(std::move(config)),
-      presence_(std::move(presence)),
+      serving_(std::move(serving)),
       on_end_(std::move(on_end)),
       timer_(loop) {
   if (options_.ha) {
     election_.emplace(
         loop, config_,
-        Election::Entrant{.lease = "minion." + options_.settings.scheduler_name,
-                          .identity = presence_.address + "_" + Random::from_entropy().hex(8),
-                          .executor = options_.settings.executor.id},
+        Election::Contender{.lease = "minion." + options_.settings.scheduler_name,
+                            .identity = serving_.address + "_" + Random::from_entropy().hex(8),
+                            .executor = options_.settings.executor.id},
         [this](const std::string& why) { step_down(why); });
   }
   begin();
@@ -28,7 +28,7 @@ Replica::Replica(Loop& loop, Options options, kube::Config config, Presence pres
 
 void Replica::begin() {
   // The scheduler cannot be destroyed from within its own call.
-  scheduler_.emplace(loop_, options_, config_, presence_, [this](const Error& error) {
+  scheduler_.emplace(loop_, options_, config_, serving_, [this](const Error& error) {
     timer_.after(0s, [this, error] {
       if (election_ && error.is(MesosLink::Ending::kTakenOver))
         return step_down("Mesos has another subscriber");
@@ -72,7 +72,7 @@ std::vector<std::string> Replica::problems() const {
   if (!scheduler_) return {"it is stopping"};
   std::vector<std::string> all = scheduler_->problems();
   if (election_ && !election_->problem().empty()) all.push_back(election_->problem());
-  if (const std::string& tls = presence_.certificates.problem(); !tls.empty()) all.push_back(tls);
+  if (const std::string& tls = serving_.certificates.problem(); !tls.empty()) all.push_back(tls);
   return all;
 }
 
@@ -83,8 +83,8 @@ std::vector<std::string> Replica::obstacles() const {
 }
 
 std::string Replica::leader() const {
-  if (acting() != nullptr) return presence_.address;
-  return election_ ? election_->rival().substr(0, election_->rival().rfind('_')) : "";
+  if (acting() != nullptr) return serving_.address;
+  return election_ ? election_->other_leader().substr(0, election_->other_leader().rfind('_')) : "";
 }
 
 bool Replica::reconcile() {

@@ -10,7 +10,7 @@ namespace minion::scheduler {
 class Replica {
  public:
   // `on_end` is called once, after stop() or when going on cannot help.
-  Replica(Loop& loop, Options options, kube::Config config, Presence presence,
+  Replica(Loop& loop, Options options, kube::Config config, ServingInfo serving,
           std::function<void(const Result<>&)> on_end);
 
   // The pods run on, and the next scheduler rebuilds what this one knew.
@@ -40,7 +40,7 @@ class Replica {
   Loop& loop_;
   const Options options_;
   const kube::Config config_;
-  const Presence presence_;
+  const ServingInfo serving_;
   std::function<void(const Result<>&)> on_end_;
   std::optional<Result<>> outcome_;
   std::optional<Election> election_;

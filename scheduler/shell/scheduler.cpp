@@ -13,10 +13,10 @@ constexpr std::size_t kMostUnsentEvents = 10'000;
 }  // namespace
 
 Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& config,
-                     Presence presence, std::function<void(const Error&)> on_fatal)
+                     ServingInfo serving, std::function<void(const Error&)> on_fatal)
     : loop_(loop),
       scheduler_name_(options.settings.scheduler_name),
-      presence_(std::move(presence)),
+      serving_(std::move(serving)),
       executor_(options.settings.executor.id),
       host_port_endpoints_(options.settings.host_port_endpoints),
       on_fatal_(std::move(on_fatal)),
@@ -30,23 +30,22 @@ Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& con
       lease_client_(loop, config),
       events_(event_client_, scheduler_name_, "", kMostUnsentEvents),
       store_(pod_client_, scheduler_name_),
-      mesos_(
-          loop, options.masters,
-          {.name = options.framework_name,
-           .user = options.mesos_user,
-           .principal = options.masters.credentials.principal,
-           .roles = options.settings.framework_roles,
-           .failover_timeout = options.failover_timeout,
-           .webui_url = options.framework_weburi.empty() ? options.url_at(presence_.address) + "/"
-                                                         : options.framework_weburi},
-          store_,
-          {.event = [this](const mesos::SchedulerEvent& event) { hear(event); },
-           .surveyed =
-               [this](const Survey& survey) {
-                 core_.surveyed(survey, Clock::now());
-                 decide_soon();
-               },
-           .lost = [this] { core_.mesos_lost(Clock::now()); }}),
+      mesos_(loop, options.masters,
+             {.name = options.framework_name,
+              .user = options.mesos_user,
+              .principal = options.masters.credentials.principal,
+              .roles = options.settings.framework_roles,
+              .failover_timeout = options.failover_timeout,
+              .webui_url = options.framework_weburi.empty() ? options.url_at(serving_.address) + "/"
+                                                            : options.framework_weburi},
+             store_,
+             {.event = [this](const mesos::SchedulerEvent& event) { handle_event(event); },
+              .master_polled =
+                  [this](const MasterState& state) {
+                    core_.master_polled(state, Clock::now());
+                    decide_soon();
+                  },
+              .lost = [this] { core_.mesos_lost(Clock::now()); }}),
       pod_writer_(pod_client_, {.bind_ended =
                                     [this](const mesos::TaskId& task, const Result<>& outcome) {
                                       core_.bind_ended(task, outcome, Clock::now());
@@ -87,8 +86,8 @@ std::vector<std::string> Scheduler::problems() const {
                 volumes_->problem(), classes_->problem(), budgets_->problem()});
   }
   if (leading_) {
-    all.insert(all.end(), {endpoints_->problem(), node_keeper_->problem(), lease_keeper_->problem(),
-                           signpost_->problem()});
+    all.insert(all.end(), {endpoints_->problem(), node_writer_->problem(),
+                           lease_renewer_->problem(), leader_lease_->problem()});
   }
   std::erase(all, "");
   std::sort(all.begin(), all.end());
@@ -123,12 +122,12 @@ Task<> Scheduler::run() {
   if (!stored) co_return on_fatal_(stored.error());
   leading_ = true;
   for (const Callback& replay : replays_) replay();
-  signpost_.emplace(node_client_, scheduler_name_, [this] {
-    return Leader{presence_.address, core_.is_informed() ? executor_ : mesos::ExecutorId(),
-                  presence_.certificates.certificate_pem()};
+  leader_lease_.emplace(node_client_, scheduler_name_, [this] {
+    return Leader{serving_.address, core_.is_informed() ? executor_ : mesos::ExecutorId(),
+                  serving_.certificates.certificate_pem()};
   });
-  node_keeper_.emplace(node_client_, core_);
-  lease_keeper_.emplace(lease_client_, core_);
+  node_writer_.emplace(node_client_, core_);
+  lease_renewer_.emplace(lease_client_, core_);
   endpoints_.emplace(endpoint_client_, events_, *pods_, host_port_endpoints_);
   const Error error = co_await mesos_.run(*stored);
   on_fatal_(error);
@@ -199,7 +198,7 @@ Task<Result<>> Scheduler::check_for_stock_scheduler() {
 // Events that arrive together are decided on together.
 void Scheduler::decide_soon() {
   if (std::exchange(decision_due_, true)) return;
-  timer_.at(std::max(Clock::now() + 1ms, rested_at_), [this] { decide(); });
+  timer_.at(std::max(Clock::now() + 1ms, next_decision_not_before_), [this] { decide(); });
 }
 
 void Scheduler::decide() {
@@ -208,17 +207,17 @@ void Scheduler::decide() {
   Decision decision = core_.decide(begun);
   // Each new Node makes the core walk all agents. While thousands are registered, that must leave
   // half of the loop's time to the Leases and the probes.
-  rested_at_ = Clock::now() + (Clock::now() - begun);
+  next_decision_not_before_ = Clock::now() + (Clock::now() - begun);
   for (Action& each : decision.actions) act(std::move(each));
-  if (node_keeper_) node_keeper_->wake();
+  if (node_writer_) node_writer_->wake();
   if (decision.next != TimePoint::max()) {
-    timer_.at(std::max(decision.next, rested_at_), [this] { decide(); });
+    timer_.at(std::max(decision.next, next_decision_not_before_), [this] { decide(); });
   }
 }
 
-void Scheduler::hear(const mesos::SchedulerEvent& event) {
+void Scheduler::handle_event(const mesos::SchedulerEvent& event) {
   if (const auto* message = std::get_if<mesos::event::Message>(&event)) {
-    if (issuer_) issuer_->hear(*message);
+    if (issuer_) issuer_->handle_message(*message);
     return;
   }
   // Answers to reconciliation, which have no uuid, would repeat every task.
@@ -246,19 +245,19 @@ void Scheduler::perform(mesos::SchedulerCall call) {
   mesos_.send(std::move(call));
 }
 
-void Scheduler::perform(action::Announce news) {
-  const std::string uid = news.kind == "Pod" ? fmt::format(" ({})", news.subject.uid) : "";
+void Scheduler::perform(action::RecordEvent event) {
+  const std::string uid = event.kind == "Pod" ? fmt::format(" ({})", event.subject.uid) : "";
   const std::string line =
-      fmt::format("{} {}{}: {}", to_lower(news.kind), news.subject.key(), uid, news.message);
+      fmt::format("{} {}{}: {}", to_lower(event.kind), event.subject.key(), uid, event.message);
   // What is wrong with a pod is its owner's business, and no fault of the cluster's.
-  if (news.warning && news.kind != "Pod") {
+  if (event.warning && event.kind != "Pod") {
     log::warning("{}", line);
   } else {
     log::info("{}", line);
   }
-  if (news.subject.uid.empty()) return;
-  if (news.warning) events_.warning({news.kind, news.subject}, news.reason, news.message);
-  if (!news.warning) events_.normal({news.kind, news.subject}, news.reason, news.message);
+  if (event.subject.uid.empty()) return;
+  if (event.warning) events_.warning({event.kind, event.subject}, event.reason, event.message);
+  if (!event.warning) events_.normal({event.kind, event.subject}, event.reason, event.message);
 }
 
 }  // namespace minion::scheduler

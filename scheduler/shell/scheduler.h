@@ -5,11 +5,11 @@
 #include "scheduler/shell/address.h"
 #include "scheduler/shell/endpoint_publisher.h"
 #include "scheduler/shell/issuer.h"
-#include "scheduler/shell/lease_keeper.h"
+#include "scheduler/shell/leader_lease.h"
+#include "scheduler/shell/lease_renewer.h"
 #include "scheduler/shell/mesos_link.h"
-#include "scheduler/shell/node_keeper.h"
+#include "scheduler/shell/node_writer.h"
 #include "scheduler/shell/pod_writer.h"
-#include "scheduler/shell/signpost.h"
 #include "scheduler/web/report.h"
 
 namespace minion::scheduler {
@@ -17,7 +17,7 @@ namespace minion::scheduler {
 class Scheduler {
  public:
   // It only watches until lead() is called. `on_fatal` is called when going on cannot help.
-  Scheduler(Loop& loop, const Options& options, const kube::Config& config, Presence presence,
+  Scheduler(Loop& loop, const Options& options, const kube::Config& config, ServingInfo serving,
             std::function<void(const Error&)> on_fatal);
 
   void lead();
@@ -28,7 +28,7 @@ class Scheduler {
   void reconcile();
 
   Framework framework() const { return {mesos_.framework(), mesos_.master_url()}; }
-  Report report() const { return {core_.state(), framework(), Clock::now()}; }
+  Report report() const { return {core_, framework(), Clock::now()}; }
   void add_to(Metrics& metrics) const;
 
   // A sentence for each thing that is wrong now.
@@ -47,11 +47,11 @@ class Scheduler {
   Task<Result<>> check_for_stock_scheduler();
   void decide_soon();
   void decide();
-  void hear(const mesos::SchedulerEvent& event);
+  void handle_event(const mesos::SchedulerEvent& event);
   void act(Action action);
   void perform(mesos::SchedulerCall call);
   void perform(action::ListExecutors /*request*/) { mesos_.list_executors(); }
-  void perform(action::Announce news);
+  void perform(action::RecordEvent event);
   template <class PodAction>
   void perform(PodAction action) {
     pod_writer_.submit(std::move(action));
@@ -59,7 +59,7 @@ class Scheduler {
 
   Loop& loop_;
   std::string scheduler_name_;
-  Presence presence_;
+  ServingInfo serving_;
   mesos::ExecutorId executor_;
   bool host_port_endpoints_;
   std::function<void(const Error&)> on_fatal_;
@@ -67,7 +67,7 @@ class Scheduler {
   Core core_;
   Timer timer_;
   bool decision_due_ = false;
-  TimePoint rested_at_;  // No decision begins before then.
+  TimePoint next_decision_not_before_;  // No decision begins before then.
 
   // Each has a rate budget of its own.
   kube::Client pod_client_;
@@ -95,9 +95,9 @@ class Scheduler {
   std::optional<kube::Informer<StorageVolume>> volumes_;
   std::optional<kube::Informer<StorageClass>> classes_;
   std::optional<kube::Informer<Budget>> budgets_;
-  std::optional<Signpost> signpost_;
-  std::optional<NodeKeeper> node_keeper_;
-  std::optional<LeaseKeeper> lease_keeper_;
+  std::optional<LeaderLease> leader_lease_;
+  std::optional<NodeWriter> node_writer_;
+  std::optional<LeaseRenewer> lease_renewer_;
   std::optional<EndpointPublisher> endpoints_;
   Job job_;
 };

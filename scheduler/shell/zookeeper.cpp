@@ -13,14 +13,14 @@
 namespace minion::scheduler {
 namespace {
 
-constexpr auto kZooKeeperPatience = 3'000ms;
+constexpr auto kZooKeeperTimeout = 3'000ms;
 constexpr std::string_view kContenderPrefix = "json.info_";
 
 // Blocks, as the library does when it looks a name up.
 class ZooKeeperSession {
  public:
   ZooKeeperSession(const std::string& server, const std::string& login)
-      : handle_(zookeeper_init2(server.c_str(), nullptr, kZooKeeperPatience.count(), nullptr,
+      : handle_(zookeeper_init2(server.c_str(), nullptr, kZooKeeperTimeout.count(), nullptr,
                                 nullptr, ZOO_NO_LOG_CLIENTENV, [](const char* /*message*/) {})) {
     if (handle_ == nullptr || login.empty()) return;
     zoo_add_auth(handle_, "digest", login.data(), static_cast<int>(login.size()), nullptr, nullptr);
@@ -84,7 +84,7 @@ class ZooKeeperSession {
   }
 
   mutable std::optional<Answer> answer_;  // The library hands `this` back as a constant.
-  TimePoint deadline_ = Clock::now() + kZooKeeperPatience;
+  TimePoint deadline_ = Clock::now() + kZooKeeperTimeout;
   zhandle_t* handle_;
 };
 

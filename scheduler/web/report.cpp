@@ -4,7 +4,6 @@
 
 #include "common/base/strings.h"
 #include "common/http/url.h"
-#include "scheduler/core/sites.h"
 
 namespace minion::scheduler {
 namespace {
@@ -23,17 +22,17 @@ class TextFilter {
     });
   }
 
-  bool admits(const PodRecord& record, std::string_view reason = "") const {
-    const kube::Meta& meta = record.pod->meta;
-    return wanted_.empty() || admits({meta.key(), meta.uid.str(), record.node_name(), reason,
-                                      to_string(record.pod->status.phase)});
+  bool admits(const TrackedPod& tracked, std::string_view reason = "") const {
+    const kube::Meta& meta = tracked.pod()->meta;
+    return wanted_.empty() || admits({meta.key(), meta.uid.str(), tracked.node_name(), reason,
+                                      to_string(tracked.pod()->status.phase)});
   }
 
  private:
   std::string wanted_;
 };
 
-// Keeps of `all` only the page, in order, and gives what says which page that is.
+// Reduces `all` to the requested page, in order. Returns the JSON fields that describe the page.
 template <class T, class Less>
 Json turn_to_page(std::vector<const T*>& all, std::size_t from, std::size_t limit, Less less) {
   const std::size_t matching = all.size();
@@ -46,40 +45,41 @@ Json turn_to_page(std::vector<const T*>& all, std::size_t from, std::size_t limi
   return Json::object({{"matching", matching}, {"from", from}});
 }
 
-bool pod_comes_first(const PodRecord* one, const PodRecord* other) {
-  const kube::Meta& a = one->pod->meta;
-  const kube::Meta& b = other->pod->meta;
+bool pod_comes_first(const TrackedPod* one, const TrackedPod* other) {
+  const kube::Meta& a = one->pod()->meta;
+  const kube::Meta& b = other->pod()->meta;
   return std::tie(a.ns, a.name) < std::tie(b.ns, b.name);
 }
 
-// One word. A site that is "closed" has its reason in why_unavailable().
-const char* condition_of(const State& state, const Site& site) {
-  if (!site.admitted) return "excluded";
-  if (!site.agent.connected) return "disconnected";
-  if (!site.unfit.empty()) return "unfit";
-  if (why_unavailable(state, site)) return "closed";
-  return site.node->cordoned ? "cordoned" : "open";
+// One word. For an agent that is "closed", why_unavailable() gives the reason.
+const char* condition_of(const Core& core, const TrackedAgent& agent) {
+  if (!agent.is_admitted()) return "excluded";
+  if (!agent.info().connected) return "disconnected";
+  if (agent.is_unfit()) return "unfit";
+  if (core.agents().why_unavailable(agent)) return "closed";
+  return agent.node()->cordoned ? "cordoned" : "open";
 }
 
-const char* stage_name(const TaskRecord& task) {
+const char* stage_name(const TrackedTask& task) {
   if (task.killing) return "ending";
   switch (task.stage) {
-    case TaskRecord::Stage::kPresumed: return "unconfirmed";
-    case TaskRecord::Stage::kStaging: return "staging";
-    case TaskRecord::Stage::kUnreachable: return "unreachable";
-    case TaskRecord::Stage::kStarted: break;
+    case TrackedTask::Stage::kUnconfirmed: return "unconfirmed";
+    case TrackedTask::Stage::kStaging: return "staging";
+    case TrackedTask::Stage::kUnreachable: return "unreachable";
+    case TrackedTask::Stage::kStarted: break;
   }
   return "started";
 }
 
 struct Totals {
-  explicit Totals(const State& state) {
-    for (const auto& [id, site] : state.sites) {
-      ++agents[condition_of(state, site)];
-      if (is_outdated(state, site)) ++outdated;
-      if (!site.admitted || !site.agent.connected) continue;
-      const mesos::Amounts taken = site.allocated.available_to(state.settings.framework_roles);
-      const mesos::Amounts all = site.agent.resources.available_to(state.settings.framework_roles);
+  explicit Totals(const Core& core) {
+    for (const auto& [id, agent] : core.agents()) {
+      ++agents[condition_of(core, agent)];
+      if (agent.is_outdated(core.settings())) ++outdated;
+      if (!agent.is_admitted() || !agent.info().connected) continue;
+      const mesos::Amounts taken = agent.allocated().available_to(core.settings().framework_roles);
+      const mesos::Amounts all =
+          agent.info().resources.available_to(core.settings().framework_roles);
       allocated = allocated + contract::CpuAndMemory{taken.cpu, taken.memory};
       offered = offered + contract::CpuAndMemory{all.cpu, all.memory};
     }
@@ -92,7 +92,7 @@ struct Totals {
   contract::CpuAndMemory offered;
 };
 
-// The master's figure is a few seconds old, so it may be less than ours alone.
+// `allocated` comes from the master and is a few seconds old, so it may be less than `used`.
 Json encode_gauge(std::int64_t used, std::int64_t allocated, std::int64_t offered) {
   return Json::object(
       {{"used", used}, {"allocated", std::max(used, allocated)}, {"offered", offered}});
@@ -111,15 +111,15 @@ std::string first_container_trouble(const Pod& pod) {
 }  // namespace
 
 Json Report::totals() const {
-  const Totals sums(state_);
+  const Totals sums(core_);
   Json by_state = Json::object();
   for (const auto& [name, count] : sums.agents) by_state.set(name, count);
-  return Json::object({{"agents", state_.sites.size()},
+  return Json::object({{"agents", core_.agents().size()},
                        {"agentsByState", by_state},
                        {"outdated", sums.outdated},
-                       {"unreachable", state_.abandoned_nodes.size()},
-                       {"tasks", state_.tasks.size()},
-                       {"pending", state_.queue.size()},
+                       {"unreachable", core_.agents().missing_agents().size()},
+                       {"tasks", core_.tasks().size()},
+                       {"pending", core_.queue().size()},
                        {"millicpu", Json::object({{"allocated", sums.allocated.cpu.count},
                                                   {"offered", sums.offered.cpu.count}})},
                        {"memoryBytes", Json::object({{"allocated", sums.allocated.memory.count},
@@ -134,119 +134,120 @@ Json Report::history() const {
         .set("longestSeconds", as_seconds(step.longest_latency));
   };
   return Json::object({{"stepSeconds", Activity::kStep.count()},
-                       {"steps", Json::array_of(state_.activity.history(now_), encode)}});
+                       {"steps", Json::array_of(core_.activity().history(now_), encode)}});
 }
 
 Json Report::agents(const Selection& selection) const {
   const TextFilter filter(selection.filter);
-  std::vector<const Site*> sites;
-  for (const auto& [id, site] : state_.sites) {
-    if (filter.admits({site.agent.hostname, site.node_name, id.str(), condition_of(state_, site),
-                       is_outdated(state_, site) ? "outdated" : ""})) {
-      sites.push_back(&site);
+  std::vector<const TrackedAgent*> matching;
+  for (const auto& [id, agent] : core_.agents()) {
+    if (filter.admits({agent.info().hostname, agent.node_name(), id.str(),
+                       condition_of(core_, agent),
+                       agent.is_outdated(core_.settings()) ? "outdated" : ""})) {
+      matching.push_back(&agent);
     }
   }
-  Json page = turn_to_page(sites, selection.agents_from, selection.limit, [](auto* a, auto* b) {
-    return std::tie(a->agent.hostname, a->agent.id) < std::tie(b->agent.hostname, b->agent.id);
+  Json page = turn_to_page(matching, selection.agents_from, selection.limit, [](auto* a, auto* b) {
+    return std::tie(a->info().hostname, a->id()) < std::tie(b->info().hostname, b->id());
   });
 
   std::map<mesos::AgentId, Share> shares;
-  for (const Site* site : sites) {
-    shares[site->agent.id] = {site->executor ? site->executor->resources.total()
+  for (const TrackedAgent* agent : matching) {
+    shares[agent->id()] = {agent->executor() ? agent->executor()->resources.total()
                                              : mesos::Amounts()};
   }
-  for (const auto& [id, task] : state_.tasks) {
-    Share* share = find_in(shares, task.agent);
-    const PodRecord* record = share != nullptr ? find_in(state_.pods, task.pod) : nullptr;
-    if (record == nullptr) continue;
+  for (const auto& [id, task] : core_.tasks()) {
+    Share* share = find_in(shares, task.agent());
+    const TrackedPod* tracked = share != nullptr ? core_.pods().find(task.pod()) : nullptr;
+    if (tracked == nullptr) continue;
     ++share->pods;
-    const Demand demand = demand_of(*record->pod, state_.settings).value_or(Demand());
-    share->amounts += demand.scalars_on(state_.sites.at(task.agent).agent);
+    const Demand demand = demand_of(*tracked->pod(), core_.settings()).value_or(Demand());
+    share->amounts += demand.scalars_on(core_.agents().find(task.agent())->info());
   }
-  return page.set("items", Json::array_of(sites, [&](const Site* site) {
-                    return describe_agent(*site, shares.at(site->agent.id));
+  return page.set("items", Json::array_of(matching, [&](const TrackedAgent* agent) {
+                    return describe_agent(*agent, shares.at(agent->id()));
                   }));
 }
 
-Json Report::describe_agent(const Site& site, const Share& ours) const {
-  const mesos::Roles& roles = state_.settings.framework_roles;
-  const mesos::Amounts taken = site.allocated.available_to(roles);
-  const mesos::Amounts all = site.agent.resources.available_to(roles);
+Json Report::describe_agent(const TrackedAgent& agent, const Share& ours) const {
+  const mesos::Roles& roles = core_.settings().framework_roles;
+  const mesos::Amounts taken = agent.allocated().available_to(roles);
+  const mesos::Amounts all = agent.info().resources.available_to(roles);
   return Json::object(
-      {{"id", site.agent.id.str()},
-       {"hostname", site.agent.hostname},
-       {"node", site.node_name},
-       {"state", condition_of(state_, site)},
-       {"reason", why_unavailable(state_, site).value_or("")},
-       {"executor", site.executor ? site.executor->id.str() : ""},
-       {"outdated", is_outdated(state_, site)},
+      {{"id", agent.id().str()},
+       {"hostname", agent.info().hostname},
+       {"node", agent.node_name()},
+       {"state", condition_of(core_, agent)},
+       {"reason", core_.agents().why_unavailable(agent).value_or("")},
+       {"executor", agent.executor() ? agent.executor()->id.str() : ""},
+       {"outdated", agent.is_outdated(core_.settings())},
        {"pods", ours.pods},
        {"millicpu", encode_gauge(ours.amounts.cpu.count, taken.cpu.count, all.cpu.count)},
        {"memoryBytes",
         encode_gauge(ours.amounts.memory.count, taken.memory.count, all.memory.count)},
-       {"sandbox", sandbox_on(&site)}});
+       {"sandbox", sandbox_on(&agent)}});
 }
 
 Json Report::pods(const Selection& selection) const {
   const TextFilter filter(selection.filter);
-  std::vector<const PodRecord*> records;
-  for (const auto& [uid, record] : state_.pods) {
-    if (!record.task.empty() && filter.admits(record)) records.push_back(&record);
+  std::vector<const TrackedPod*> matching;
+  for (const auto& [uid, tracked] : core_.pods()) {
+    if (tracked.has_task() && filter.admits(tracked)) matching.push_back(&tracked);
   }
-  return turn_to_page(records, selection.pods_from, selection.limit, pod_comes_first)
-      .set("items", Json::array_of(records, [this](auto* each) { return describe_pod(*each); }));
+  return turn_to_page(matching, selection.pods_from, selection.limit, pod_comes_first)
+      .set("items", Json::array_of(matching, [this](auto* each) { return describe_pod(*each); }));
 }
 
 Json Report::pending(const Selection& selection) const {
   const TextFilter filter(selection.filter);
-  std::vector<const PodRecord*> records;
-  for (const auto& [uid, waiting] : state_.queue) {
-    const PodRecord& record = state_.pods.at(uid);
-    if (filter.admits(record, waiting.reason)) records.push_back(&record);
+  std::vector<const TrackedPod*> matching;
+  for (const auto& [uid, queued] : core_.queue()) {
+    const TrackedPod& tracked = queued.tracked();
+    if (filter.admits(tracked, queued.reason())) matching.push_back(&tracked);
   }
-  return turn_to_page(records, selection.pending_from, selection.limit, pod_comes_first)
-      .set("items", Json::array_of(records, [this](auto* each) { return describe_pod(*each); }));
+  return turn_to_page(matching, selection.pending_from, selection.limit, pod_comes_first)
+      .set("items", Json::array_of(matching, [this](auto* each) { return describe_pod(*each); }));
 }
 
 Json Report::why(const std::string& pod_namespace, const std::string& name) const {
-  for (const auto& [uid, record] : state_.pods) {
-    const kube::Meta& meta = record.pod->meta;
-    if (meta.name == name && meta.ns == pod_namespace) return describe_pod(record);
+  for (const auto& [uid, tracked] : core_.pods()) {
+    const kube::Meta& meta = tracked.pod()->meta;
+    if (meta.name == name && meta.ns == pod_namespace) return describe_pod(tracked);
   }
   return {};
 }
 
-Json Report::describe_pod(const PodRecord& record) const {
-  const Pod& pod = *record.pod;
+Json Report::describe_pod(const TrackedPod& tracked) const {
+  const Pod& pod = *tracked.pod();
   Json json = Json::object({{"namespace", pod.meta.ns},
                             {"name", pod.meta.name},
                             {"uid", pod.meta.uid.str()},
                             {"phase", to_string(pod.status.phase)},
                             {"ready", pod.status.ready()},
-                            {"node", record.node_name()},
-                            {"reason", explain(record)}});
-  if (const TaskRecord* task = find_in(state_.tasks, record.task)) {
-    json.set("task", record.task.str())
+                            {"node", tracked.node_name()},
+                            {"reason", explain(tracked)}});
+  if (const TrackedTask* task = core_.tasks().find(tracked.task())) {
+    json.set("task", tracked.task().str())
         .set("taskState", stage_name(*task))
-        .set("sandbox", sandbox_on(find_in(state_.sites, task->agent)));
+        .set("sandbox", sandbox_on(core_.agents().find(task->agent())));
   }
-  if (const Waiting* waiting = find_in(state_.queue, pod.meta.uid)) {
-    json.set("waitingSeconds", (now_ - waiting->since) / 1s);
+  if (const QueuedPod* queued = core_.queue().find(pod.meta.uid)) {
+    json.set("waitingSeconds", (now_ - queued->since()) / 1s);
   }
-  return json.set_unless_empty("lastFailure", record.last_failure);
+  return json.set_unless_empty("lastFailure", tracked.last_failure);
 }
 
-std::string Report::explain(const PodRecord& record) const {
-  const Pod& pod = *record.pod;
-  if (const Waiting* waiting = find_in(state_.queue, pod.meta.uid)) {
-    return waiting->reason.empty() ? "it waits for an offer from Mesos" : waiting->reason;
+std::string Report::explain(const TrackedPod& tracked) const {
+  const Pod& pod = *tracked.pod();
+  if (const QueuedPod* queued = core_.queue().find(pod.meta.uid)) {
+    return queued->reason().empty() ? "it waits for an offer from Mesos" : queued->reason();
   }
   if (pod.terminating()) return "it is being deleted";
   if (pod.finished()) {
     return "it has ended" + (pod.status.message.empty() ? "" : ": " + pod.status.message);
   }
-  if (const TaskRecord* task = find_in(state_.tasks, record.task)) {
-    if (task->stage == TaskRecord::Stage::kUnreachable) return "the master has lost its agent";
+  if (const TrackedTask* task = core_.tasks().find(tracked.task())) {
+    if (task->stage == TrackedTask::Stage::kUnreachable) return "the master has lost its agent";
     if (!pod.bound()) return "its task has been launched, and the minion is starting it";
     if (std::string trouble = first_container_trouble(pod); !trouble.empty()) return trouble;
     if (pod.status.phase == kube::Phase::kPending) return "its node is starting it";
@@ -254,23 +255,23 @@ std::string Report::explain(const PodRecord& record) const {
   }
   if (pod.is_mirror()) return "it is a static pod, which needs no task";
   if (pod.bound()) {
-    const NodePointer* node = find_in(state_.nodes, pod.spec.node_name);
-    if (node == nullptr) return "it is bound to a Node that does not exist";
-    if (!is_ours(state_, **node)) return "it is bound to a Node that is not this scheduler's";
-  } else if (pod.spec.scheduler_name != state_.settings.scheduler_name) {
+    const NodePointer& node = core_.cache().find_node(pod.spec.node_name);
+    if (!node) return "it is bound to a Node that does not exist";
+    if (!core_.cache().is_ours(*node)) return "it is bound to a Node that is not this scheduler's";
+  } else if (pod.spec.scheduler_name != core_.settings().scheduler_name) {
     return "its schedulerName is " + pod.spec.scheduler_name + ", so another scheduler places it";
   } else if (pod.gated) {
     return "it waits for its schedulingGates to be removed";
   }
-  return state_.subscribed ? "the scheduler is about to look at it"
-                           : "the scheduler is not subscribed to Mesos";
+  return core_.is_subscribed() ? "the scheduler is about to look at it"
+                               : "the scheduler is not subscribed to Mesos";
 }
 
-std::string Report::sandbox_on(const Site* site) const {
-  if (site == nullptr || !site->executor || framework_.master_url.empty()) return "";
+std::string Report::sandbox_on(const TrackedAgent* agent) const {
+  if (agent == nullptr || !agent->executor() || framework_.master_url.empty()) return "";
   return fmt::format("{}/#/agents/{}/frameworks/{}/executors/{}/browse", framework_.master_url,
-                     http::escape(site->agent.id.str()), http::escape(framework_.id.str()),
-                     http::escape(site->executor->id.str()));
+                     http::escape(agent->id().str()), http::escape(framework_.id.str()),
+                     http::escape(agent->executor()->id.str()));
 }
 
 void Report::add_to(Metrics& metrics) const {
@@ -279,16 +280,17 @@ void Report::add_to(Metrics& metrics) const {
     metrics.add(fmt::format("minion_scheduler_{}", name), help, static_cast<double>(value),
                 std::move(labels));
   };
-  const Totals sums(state_);
-  const Activity& activity = state_.activity;
-  add("subscribed", "Whether it is subscribed to Mesos.", state_.subscribed);
+  const Totals sums(core_);
+  const Activity& activity = core_.activity();
+  add("subscribed", "Whether it is subscribed to Mesos.", core_.is_subscribed());
   for (const auto& [name, count] : sums.agents) {
     add("agents", "The agents that the master lists.", count, {{"state", name}});
   }
   add("outdated_nodes", "Nodes whose minion is not the current one.", sums.outdated);
-  add("unreachable_nodes", "Nodes whose agent the master lacks.", state_.abandoned_nodes.size());
-  add("tasks", "Tasks that have not ended.", state_.tasks.size());
-  add("pending_pods", "Pods that wait for a task.", state_.queue.size());
+  add("unreachable_nodes", "Nodes whose agent the master lacks.",
+      core_.agents().missing_agents().size());
+  add("tasks", "Tasks that have not ended.", core_.tasks().size());
+  add("pending_pods", "Pods that wait for a task.", core_.queue().size());
   for (const auto& [kind, amounts] :
        {std::pair("allocated", sums.allocated), std::pair("offered", sums.offered)}) {
     add("cpu_cores", "CPU in the framework's roles.", static_cast<double>(amounts.cpu.count) / 1000,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/metrics.h"
-#include "scheduler/core/state.h"
+#include "scheduler/core/core.h"
 
 namespace minion::scheduler {
 
@@ -25,10 +25,10 @@ struct Framework {
 
 class Report {
  public:
-  Report(const State& state, Framework framework, TimePoint now)
-      : state_(state), framework_(std::move(framework)), now_(now) {}
+  Report(const Core& core, Framework framework, TimePoint now)
+      : core_(core), framework_(std::move(framework)), now_(now) {}
 
-  // These two name no agent and no pod.
+  // These two name no agent and no pod, so a caller without a login may see them.
   Json totals() const;
   Json history() const;
 
@@ -47,12 +47,12 @@ class Report {
     int pods = 0;
   };
 
-  Json describe_agent(const Site& site, const Share& ours) const;
-  Json describe_pod(const PodRecord& record) const;
-  std::string explain(const PodRecord& record) const;
-  std::string sandbox_on(const Site* site) const;
+  Json describe_agent(const TrackedAgent& agent, const Share& ours) const;
+  Json describe_pod(const TrackedPod& tracked) const;
+  std::string explain(const TrackedPod& tracked) const;
+  std::string sandbox_on(const TrackedAgent* agent) const;
 
-  const State& state_;
+  const Core& core_;
   Framework framework_;
   TimePoint now_;
 };

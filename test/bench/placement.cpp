@@ -5,7 +5,7 @@
 #include "common/base/flags.h"
 #include "common/base/process.h"
 #include "scheduler/core/core.h"
-#include "scheduler/core/node_writes.h"
+#include "scheduler/core/nodes/node_writes.h"
 
 namespace minion::scheduler {
 namespace {
@@ -42,13 +42,13 @@ class Driver {
                             .info = std::make_shared<const Json>(Json::object({})),
                             .size = {Millicpu(250), mebibytes(64)}}},
               random_) {
-    Survey survey{.asked_at = now_, .executors = mesos::AgentExecutors()};
+    MasterState state{.asked_at = now_, .executors = mesos::AgentExecutors()};
     for (int i = 0; i < scenario.agents; ++i) {
-      const mesos::Agent& agent = survey.agents.emplace_back(make_agent(i));
+      const mesos::Agent& agent = state.agents.emplace_back(make_agent(i));
       offers_[agent.id] = {.agent = agent.id, .role = "*", .resources = agent.resources};
     }
     core_.mesos_event(mesos::event::Subscribed{}, now_);
-    core_.surveyed(survey, now_);
+    core_.master_polled(state, now_);
     decide();
     for (const NodePlan& plan : core_.node_plans()) {
       const Node node = decode_node(encode_new_node(plan, WallTime()));
@@ -145,7 +145,7 @@ class Driver {
   bool offer() {
     now_ += 1s;
     decide();
-    if (core_.state().suppressed) return false;
+    if (core_.offers().is_suppressed()) return false;
     mesos::event::Offers event;
     for (auto& [id, offer] : offers_) {
       offer.id = mesos::OfferId(random_.hex(40));
@@ -200,8 +200,8 @@ class Driver {
 
   void take(Action action) {
     if (auto* bind = std::get_if<action::Bind>(&action)) binds_.push_back(std::move(*bind));
-    if (const auto* denial = std::get_if<action::DenyCondition>(&action)) {
-      refused_.insert(denial->pod->meta.uid);
+    if (const auto* change = std::get_if<action::SetConditionFalse>(&action)) {
+      refused_.insert(change->pod->meta.uid);
     }
     const auto* call = std::get_if<mesos::SchedulerCall>(&action);
     const auto* accept = call != nullptr ? std::get_if<mesos::call::Accept>(call) : nullptr;

@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "scheduler/core/state.h"
+#include "scheduler/model/find_in.h"
+#include "scheduler/model/pod.h"
 #include "world.h"
 
 namespace minion::simulation {

@@ -1,11 +1,12 @@
-// The scheduler's core keeps lists and counts up to date, in place of working them out each time.
+// The scheduler's core updates its indexes and counts as things change. This recomputes them.
 #pragma once
 
-#include "scheduler/core/state.h"
+#include "scheduler/core/core.h"
 
 namespace minion::simulation {
 
-// Names the first that differs from what the rest of the state implies, or gives nullptr.
-const char* find_stale_books(const scheduler::State& state);
+// Names the first index that differs from what the pods, tasks and agents imply, or returns
+// nullptr.
+const char* find_stale_index(const scheduler::Core& core);
 
 }  // namespace minion::simulation

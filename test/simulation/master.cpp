@@ -112,17 +112,17 @@ Master::AgentView* Master::connected(const mesos::AgentId& id) {
   return agent != nullptr && agent->state == AgentState::kConnected ? agent : nullptr;
 }
 
-scheduler::Survey Master::survey(bool with_executors) const {
-  scheduler::Survey survey{.wall_time = world_.wall()};
-  if (with_executors) survey.executors.emplace();
+scheduler::MasterState Master::poll(bool with_executors) const {
+  scheduler::MasterState state{.wall_time = world_.wall()};
+  if (with_executors) state.executors.emplace();
   for (const auto& [id, agent] : agents_) {
     if (agent.state == AgentState::kUnreachable) continue;
-    mesos::Agent& listed = survey.agents.emplace_back(agent.info);
+    mesos::Agent& listed = state.agents.emplace_back(agent.info);
     listed.connected = agent.state == AgentState::kConnected;
     listed.allocated = agent.allocated();
-    if (with_executors && agent.executor) survey.executors->emplace(id, *agent.executor);
+    if (with_executors && agent.executor) state.executors->emplace(id, *agent.executor);
   }
-  return survey;
+  return state;
 }
 
 void Master::allocate() {

@@ -46,7 +46,7 @@ class Master {
   void send(const mesos::SchedulerCall& call);
   void hang_up();  // After the calls that are on their way.
   void drop_subscriber();
-  scheduler::Survey survey(bool with_executors) const;
+  scheduler::MasterState poll(bool with_executors) const;
   void rescind_an_offer();
 
   // For agents.

@@ -2,7 +2,7 @@
 
 #include "bookkeeping.h"
 #include "promises.h"
-#include "scheduler/core/node_writes.h"
+#include "scheduler/core/nodes/node_writes.h"
 
 namespace minion::simulation {
 namespace {
@@ -64,7 +64,7 @@ SchedulerProcess::SchedulerProcess(Cluster& cluster, scheduler::Settings setting
       life_(world_),
       subscription_(world_),
       next_decision_(world_, [this] { decide(); }),
-      next_survey_(world_, [this] { survey(); }),
+      next_poll_(world_, [this] { poll_master(); }),
       pods_(
           world_, cluster.api.pods, [&cluster] { return cluster.api.up; },
           [](const Pod& /*pod*/) { return true; },
@@ -94,13 +94,13 @@ void SchedulerProcess::subscribe() {
     if (std::holds_alternative<mesos::event::Subscribed>(event)) {
       world_.note("scheduler: has subscribed");
       subscribed_ = executors_wanted_ = true;
-      next_survey_.after(0s);
+      next_poll_.after(0s);
     }
     core_.mesos_event(event, world_.now());
     next_decision_.after(1ms);
   };
   const auto on_lost = [this, retry] {
-    connected_ = subscribed_ = surveying_ = false;
+    connected_ = subscribed_ = polling_ = false;
     subscription_.renew();
     core_.mesos_lost(world_.now());
     retry();
@@ -110,25 +110,25 @@ void SchedulerProcess::subscribe() {
 }
 
 // Its answer and the events come on different connections, so either may overtake the other.
-void SchedulerProcess::survey() {
-  if (!subscribed_ || std::exchange(surveying_, true)) return;
+void SchedulerProcess::poll_master() {
+  if (!subscribed_ || std::exchange(polling_, true)) return;
   const bool with_executors = std::exchange(executors_wanted_, false);
   subscription_.send([this, with_executors, asked_at = world_.now()] {
-    scheduler::Survey answer = cluster_.master.survey(with_executors);
+    scheduler::MasterState answer = cluster_.master.poll(with_executors);
     answer.asked_at = asked_at;
     subscription_.send([this, answer = std::move(answer)] {
-      surveying_ = false;
-      next_survey_.after(executors_wanted_ ? 250ms : 3s);
-      core_.surveyed(answer, world_.now());
+      polling_ = false;
+      next_poll_.after(executors_wanted_ ? 250ms : 3s);
+      core_.master_polled(answer, world_.now());
       decide();
-      keep_nodes();
+      write_nodes();
     });
   });
 }
 
 void SchedulerProcess::decide() {
   const scheduler::Decision decision = core_.decide(world_.now());
-  if (const char* stale = find_stale_books(core_.state())) {
+  if (const char* stale = find_stale_index(core_)) {
     world_.expect(false, "the scheduler has lost track of {}", stale);
   }
   for (const scheduler::Action& each : decision.actions) {
@@ -138,7 +138,7 @@ void SchedulerProcess::decide() {
     next_decision_.at(std::max(decision.next, world_.now() + 1ms));
 }
 
-void SchedulerProcess::keep_nodes() {
+void SchedulerProcess::write_nodes() {
   for (const scheduler::NodePlan& plan : core_.node_plans()) {
     const Json patch = plan.present && !plan.remove ? encode_node_merge_patch(plan) : Json();
     if (plan.present && !plan.remove && !patch) continue;
@@ -168,7 +168,7 @@ void SchedulerProcess::perform(const mesos::SchedulerCall& call) {
 
 void SchedulerProcess::perform(const action::ListExecutors& /*request*/) {
   executors_wanted_ = true;
-  next_survey_.after(250ms);
+  next_poll_.after(250ms);
 }
 
 void SchedulerProcess::perform(const action::Bind& bind) {
@@ -186,13 +186,13 @@ void SchedulerProcess::perform(const action::ReadPod& read) {
   });
 }
 
-void SchedulerProcess::perform(const action::DenyCondition& denial) {
-  request([&api = cluster_.api, denial]() -> Callback {
-    if (api.pods.find(denial.pod->meta.name) != denial.pod) return nullptr;
-    Pod pod = *denial.pod;
+void SchedulerProcess::perform(const action::SetConditionFalse& change) {
+  request([&api = cluster_.api, change]() -> Callback {
+    if (api.pods.find(change.pod->meta.name) != change.pod) return nullptr;
+    Pod pod = *change.pod;
     std::erase_if(pod.status.conditions,
-                  [&](const kube::Condition& condition) { return condition.type == denial.type; });
-    pod.status.conditions.push_back({denial.type, false, denial.reason, denial.message});
+                  [&](const kube::Condition& condition) { return condition.type == change.type; });
+    pod.status.conditions.push_back({change.type, false, change.reason, change.message});
     api.pods.put(std::move(pod));
     return nullptr;
   });
@@ -227,8 +227,8 @@ void SchedulerProcess::perform(const action::DeletePod& deletion) {
   });
 }
 
-void SchedulerProcess::perform(const action::Announce& news) {
-  world_.note("scheduler: {}: {}: {}", news.subject.name, news.reason, news.message);
+void SchedulerProcess::perform(const action::RecordEvent& event) {
+  world_.note("scheduler: {}: {}: {}", event.subject.name, event.reason, event.message);
 }
 
 // All pods have one priority, and none has a claim.

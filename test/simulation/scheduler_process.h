@@ -14,9 +14,9 @@ class SchedulerProcess {
 
  private:
   void subscribe();
-  void survey();
+  void poll_master();
   void decide();
-  void keep_nodes();
+  void write_nodes();
   // `work` runs in the API server, and gives what to do with the answer.
   void request(const std::function<Callback()>& work);
 
@@ -24,11 +24,11 @@ class SchedulerProcess {
   void perform(const scheduler::action::ListExecutors& request);
   void perform(const scheduler::action::Bind& bind);
   void perform(const scheduler::action::ReadPod& read);
-  void perform(const scheduler::action::DenyCondition& denial);
+  void perform(const scheduler::action::SetConditionFalse& change);
   void perform(const scheduler::action::Evict& eviction);
   void perform(const scheduler::action::FailPod& failure);
   void perform(const scheduler::action::DeletePod& deletion);
-  void perform(const scheduler::action::Announce& news);
+  void perform(const scheduler::action::RecordEvent& event);
   void perform(const scheduler::action::Nominate& nomination);
   void perform(const scheduler::action::Patch& patch);
 
@@ -40,10 +40,10 @@ class SchedulerProcess {
   bool connected_ = false;
   bool subscribed_ = false;
   bool executors_wanted_ = false;
-  bool surveying_ = false;
+  bool polling_ = false;
   std::set<std::string> nodes_being_written_;
   Alarm next_decision_;
-  Alarm next_survey_;
+  Alarm next_poll_;
   Watch<Pod> pods_;
   Watch<Node> nodes_;
 };

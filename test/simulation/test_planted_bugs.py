@@ -14,8 +14,9 @@ BUILD = REPOSITORY / "build" / "release"
 
 BUGS = {
     "a pod that must not run twice gets a new task": (
-        "scheduler/core/pods.cpp",
-        "const bool may_have_run = fresh->status.start_time || (had_task && !record->last_ending);",
+        "scheduler/core/pods/reconcile_pods.cpp",
+        "const bool may_have_run = fresh->status.start_time || "
+        "(had_task && !tracked->last_ending);",
         "const bool may_have_run = fresh->status.start_time.has_value();",
         "runs a second time"),
     "a new executor stops what it has not yet heard of": (
@@ -27,13 +28,13 @@ BUGS = {
         "if (!pod.settled) {", "if (!pod.settled && !pod.stopped) {",
         "runs on . with no task"),
     "an unreachable task is taken for lost": (
-        "scheduler/core/tasks.cpp",
-        "task.stage == Stage::kUnreachable && is_beyond_hope(state, task)",
+        "scheduler/core/tasks/reconcile_tasks.cpp",
+        "task.stage == Stage::kUnreachable && should_give_up(task)",
         "task.stage == Stage::kUnreachable",
         "called finished, and runs|removed while it runs|living pod"),
     "the offers of a lost launch are never given back": (
-        "scheduler/core/tasks.cpp",
-        "state.call(mesos::call::Decline{task.offers});", "",
+        "scheduler/core/tasks/status_updates.cpp",
+        "context_.call(mesos::call::Decline{task.offers});", "",
         "holds an offer|fits, and waits"),
 }
 

@@ -18,29 +18,30 @@ class PodAffinityRule : public Rule {
       if (!term.anti && term.weight == 0) {
         required.push_back(term);
       } else {
-        weigh(term, cluster.count({term.topology_key, {term}}, pod), shunned_);
+        weigh(term, cluster.count({term.topology_key, {term}}, pod), own_anti_affinity_);
       }
     }
     for (const PodTerm& term : required) {
-      const CensusPointer census = cluster.count({term.topology_key, required}, pod);
-      wanted_.emplace_back(term.topology_key, census);
-      if (census->domains() > 0 || !cluster.selects(term, pod)) first_of_its_kind_ = false;
+      const TopologyCountsPointer counts = cluster.count({term.topology_key, required}, pod);
+      required_affinity_.emplace_back(term.topology_key, counts);
+      if (counts->domains() > 0 || !cluster.selects(term, pod)) first_of_its_kind_ = false;
     }
-    for (const auto& [term, census] : cluster.terms_about(pod)) weigh(*term, census, unwelcome_);
+    for (const auto& [term, counts] : cluster.terms_that_select(pod))
+      weigh(*term, counts, others_anti_affinity_);
   }
 
   Refusal filter(const Candidate& candidate) const override {
     const Node& node = *candidate.node;
-    for (const auto& [key, census] : wanted_) {
-      if (!node.meta.labels.contains(key) || (!first_of_its_kind_ && census->at(node) == 0)) {
+    for (const auto& [key, counts] : required_affinity_) {
+      if (!node.meta.labels.contains(key) || (!first_of_its_kind_ && counts->at(node) == 0)) {
         return "the node does not meet the pod's affinity to other pods";
       }
     }
-    const auto is_there = [&](const CensusPointer& census) { return census->at(node) > 0; };
-    if (std::any_of(shunned_.begin(), shunned_.end(), is_there)) {
+    const auto is_there = [&](const TopologyCountsPointer& counts) { return counts->at(node) > 0; };
+    if (std::any_of(own_anti_affinity_.begin(), own_anti_affinity_.end(), is_there)) {
       return "the pod's anti-affinity rules the node out";
     }
-    if (std::any_of(unwelcome_.begin(), unwelcome_.end(), is_there)) {
+    if (std::any_of(others_anti_affinity_.begin(), others_anti_affinity_.end(), is_there)) {
       return "another pod's anti-affinity rules the node out";
     }
     return std::nullopt;
@@ -48,26 +49,27 @@ class PodAffinityRule : public Rule {
 
   std::int64_t score(const Candidate& candidate) const override {
     std::int64_t sum = 0;
-    for (const auto& [weight, census] : preferences_) sum += weight * census->at(*candidate.node);
+    for (const auto& [weight, counts] : preferences_) sum += weight * counts->at(*candidate.node);
     return sum;
   }
 
  private:
   // Another pod's required affinity to this one counts as the least of preferences.
-  void weigh(const PodTerm& term, const CensusPointer& census, std::vector<CensusPointer>& bans) {
+  void weigh(const PodTerm& term, const TopologyCountsPointer& counts,
+             std::vector<TopologyCountsPointer>& forbidden) {
     if (term.anti && term.weight == 0) {
-      bans.push_back(census);
+      forbidden.push_back(counts);
     } else {
-      preferences_.emplace_back(term.anti ? -term.weight : std::max(term.weight, 1), census);
+      preferences_.emplace_back(term.anti ? -term.weight : std::max(term.weight, 1), counts);
     }
   }
 
-  std::vector<std::pair<std::string, CensusPointer>> wanted_;
+  std::vector<std::pair<std::string, TopologyCountsPointer>> required_affinity_;
   // Otherwise the first of a group of pods that want each other could never be placed.
   bool first_of_its_kind_ = true;
-  std::vector<CensusPointer> shunned_;
-  std::vector<CensusPointer> unwelcome_;
-  std::vector<std::pair<std::int64_t, CensusPointer>> preferences_;
+  std::vector<TopologyCountsPointer> own_anti_affinity_;
+  std::vector<TopologyCountsPointer> others_anti_affinity_;
+  std::vector<std::pair<std::int64_t, TopologyCountsPointer>> preferences_;
 };
 
 }  // namespace
@@ -78,7 +80,7 @@ Plugin pod_affinity_plugin() {
           .lasting = true,
           .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
             const bool any_terms =
-                !request.pod.pod_terms.empty() || !request.cluster.residents_with_terms.empty();
+                !request.pod.pod_terms.empty() || !request.cluster.pods_with_affinity.empty();
             if (request.pod.bound() || !any_terms) return nullptr;
             return std::make_unique<PodAffinityRule>(request);
           },

@@ -15,7 +15,7 @@ class TaintsRule : public Rule {
 
   Refusal filter(const Candidate& candidate) const override {
     if (candidate.node->cordoned && !tolerates_cordon_) return "the node is cordoned";
-    const Taint* taint = pod_.first_repelling_taint(*candidate.node);
+    const Taint* taint = pod_.first_untolerated_taint(*candidate.node);
     if (taint == nullptr) return std::nullopt;
     return fmt::format("the pod does not tolerate the taint {}", taint->str());
   }

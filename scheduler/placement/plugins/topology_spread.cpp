@@ -4,7 +4,7 @@
 namespace minion::scheduler {
 namespace {
 
-Question question_of(const SpreadConstraint& constraint, const Pod& pod) {
+PodQuery query_of(const SpreadConstraint& constraint, const Pod& pod) {
   NodeRules nodes;
   if (constraint.honours_node_affinity) {
     nodes.node_selector = pod.node_selector;
@@ -31,17 +31,17 @@ class TopologySpreadRule : public Rule {
   explicit TopologySpreadRule(const Request& request) {
     const Pod& pod = request.pod;
     for (const SpreadConstraint& constraint : pod.spread) {
-      const Question question = question_of(constraint, pod);
-      const CensusPointer census = request.cluster.count(question, pod);
+      const PodQuery query = query_of(constraint, pod);
+      const TopologyCountsPointer counts = request.cluster.count(query, pod);
       if (!constraint.required) {
-        wishes_.push_back({&constraint, census});
+        preferred_.push_back({&constraint, counts});
         continue;
       }
-      const std::int64_t domains = request.cluster.count_domains(question);
-      const bool all_have_pods = census->domains() == domains && domains >= constraint.min_domains;
+      const std::int64_t domains = request.cluster.count_domains(query);
+      const bool all_have_pods = counts->domains() == domains && domains >= constraint.min_domains;
       const int itself = constraint.pods && constraint.pods->matches(pod.meta.labels) ? 1 : 0;
-      limits_.push_back({{&constraint, census},
-                         (all_have_pods ? census->fewest() : 0) + constraint.max_skew - itself,
+      limits_.push_back({{&constraint, counts},
+                         (all_have_pods ? counts->fewest() : 0) + constraint.max_skew - itself,
                          fmt::format("the spread over {} would exceed maxSkew {}",
                                      constraint.topology_key, constraint.max_skew)});
     }
@@ -49,7 +49,7 @@ class TopologySpreadRule : public Rule {
 
   Refusal filter(const Candidate& candidate) const override {
     for (const Limit& limit : limits_) {
-      const std::int64_t pods = limit.census->at(*candidate.node);
+      const std::int64_t pods = limit.counts->at(*candidate.node);
       if (pods == 0 && !limit.applies_to(*candidate.node)) {
         return fmt::format("the node has no label {} to spread over",
                            limit.constraint->topology_key);
@@ -61,9 +61,9 @@ class TopologySpreadRule : public Rule {
 
   std::int64_t score(const Candidate& candidate) const override {
     std::int64_t crowding = 0;
-    for (const Spread& wish : wishes_) {
-      crowding += wish.applies_to(*candidate.node) ? wish.census->at(*candidate.node)
-                                                   : wish.census->most() + 1;
+    for (const Spread& preferred : preferred_) {
+      crowding += preferred.applies_to(*candidate.node) ? preferred.counts->at(*candidate.node)
+                                                        : preferred.counts->most() + 1;
     }
     return -crowding;
   }
@@ -71,7 +71,7 @@ class TopologySpreadRule : public Rule {
  private:
   struct Spread {
     const SpreadConstraint* constraint = nullptr;
-    CensusPointer census;
+    TopologyCountsPointer counts;
 
     bool applies_to(const Node& node) const {
       return node.meta.labels.contains(constraint->topology_key);
@@ -82,7 +82,7 @@ class TopologySpreadRule : public Rule {
     std::string refusal;
   };
 
-  std::vector<Spread> wishes_;
+  std::vector<Spread> preferred_;
   std::vector<Limit> limits_;
 };
 

@@ -69,7 +69,7 @@ Result<> check_claim_is_free(const Request& request, const StorageClaim& claim) 
   const std::string& name = claim.meta.name;
   if (claim.meta.deletion_time) return fail("persistentvolumeclaim \"{}\" is being deleted", name);
   if (!claim.single_pod) return {};
-  for (const Resident& other : request.cluster.residents) {
+  for (const AssignedPod& other : request.cluster.pods) {
     if (request.is_itself(other) || other.pod->meta.ns != claim.meta.ns) continue;
     const std::vector<std::string> names = other.pod->claims();
     if (std::count(names.begin(), names.end(), name) == 0) continue;

@@ -1,4 +1,4 @@
-#include "bench.h"
+#include "harness.h"
 
 namespace minion::scheduler {
 namespace {
@@ -42,11 +42,11 @@ class ChangingCluster : public testing::Test {
   }
 
   template <class Count>
-  std::int64_t others_beside(const Node& node, const Pod& asker, Count count) const {
+  std::int64_t others_beside(const Node& node, const Pod& incoming, Count count) const {
     std::int64_t sum = 0;
     for (const auto& [pod, home] : where_) {
       const std::string zone = home->meta.label("zone");
-      if (pod != &asker && !zone.empty() && zone == node.meta.label("zone")) {
+      if (pod != &incoming && !zone.empty() && zone == node.meta.label("zone")) {
         sum += count(*pod, *home);
       }
     }
@@ -63,43 +63,44 @@ class ChangingCluster : public testing::Test {
 TEST_F(ChangingCluster, KeepsItsAnswersTrue) {
   for (int step = 0; step < 1000; ++step) {
     move_a_pod();
-    const Pod& asker = pods_[random_.below(pods_.size())];
-    Question question{"zone", {any_term()}, random_.below(2) == 0};
-    if (random_.below(2) == 0) question.nodes.emplace();
+    const Pod& incoming = pods_[random_.below(pods_.size())];
+    PodQuery query{"zone", {any_term()}, random_.below(2) == 0};
+    if (random_.below(2) == 0) query.nodes.emplace();
     const auto counts = [&](const Pod& pod, const Node& home) {
-      return cluster_.selects(question.terms[0], pod) &&
-             (question.counts_terminating || !pod.terminating()) &&
-             (!question.nodes || (&home != &nodes_[1] && &home != &nodes_[5]));
+      return cluster_.selects(query.terms[0], pod) &&
+             (query.counts_terminating || !pod.terminating()) &&
+             (!query.nodes || (&home != &nodes_[1] && &home != &nodes_[5]));
     };
-    const CensusPointer census = cluster_.count(question, asker);
+    const TopologyCountsPointer counts = cluster_.count(query, incoming);
     std::map<std::string, std::int64_t> by_zone;
     for (const Node& node : nodes_) {
-      const std::int64_t expected = others_beside(node, asker, counts);
-      ASSERT_EQ(census->at(node), expected) << "step " << step;
+      const std::int64_t expected = others_beside(node, incoming, counts);
+      ASSERT_EQ(counts->at(node), expected) << "step " << step;
       if (expected > 0) by_zone[node.meta.label("zone")] = expected;
     }
-    ASSERT_EQ(census->domains(), std::ssize(by_zone));
+    ASSERT_EQ(counts->domains(), std::ssize(by_zone));
     std::multiset<std::int64_t> sizes;
     for (const auto& [zone, pods] : by_zone) sizes.insert(pods);
-    ASSERT_EQ(census->fewest(), sizes.empty() ? 0 : *sizes.begin());
-    ASSERT_EQ(census->most(), sizes.empty() ? 0 : *sizes.rbegin());
+    ASSERT_EQ(counts->fewest(), sizes.empty() ? 0 : *sizes.begin());
+    ASSERT_EQ(counts->most(), sizes.empty() ? 0 : *sizes.rbegin());
   }
 }
 
 TEST_F(ChangingCluster, KnowsWhoseTermsSelectAPod) {
   for (int step = 0; step < 1000; ++step) {
     move_a_pod();
-    const Pod& asker = pods_[random_.below(pods_.size())];
+    const Pod& incoming = pods_[random_.below(pods_.size())];
     const Node& node = nodes_[random_.below(nodes_.size())];
     std::int64_t found = 0;
-    for (const auto& [term, census] : cluster_.terms_about(asker)) found += census->at(node);
-    ASSERT_EQ(found, others_beside(node, asker, [&](const Pod& pod, const Node& /*home*/) {
+    for (const auto& [term, counts] : cluster_.terms_that_select(incoming))
+      found += counts->at(node);
+    ASSERT_EQ(found, others_beside(node, incoming, [&](const Pod& pod, const Node& /*home*/) {
                 return std::count_if(
                     pod.pod_terms.begin(), pod.pod_terms.end(),
-                    [&](const PodTerm& term) { return cluster_.selects(term, asker); });
+                    [&](const PodTerm& term) { return cluster_.selects(term, incoming); });
               }));
-    ASSERT_EQ(cluster_.residents.size(), where_.size());
-    for (const auto& [pod, home] : cluster_.residents_with_terms) ASSERT_EQ(where_.at(pod), home);
+    ASSERT_EQ(cluster_.pods.size(), where_.size());
+    for (const auto& [pod, home] : cluster_.pods_with_affinity) ASSERT_EQ(where_.at(pod), home);
   }
 }
 

@@ -1,9 +1,8 @@
-#include "scheduler/core/endpoints.h"
-
 #include <deque>
 
-#include "bench.h"
-#include "scheduler/core/membership.h"
+#include "harness.h"
+#include "scheduler/core/endpoints/plan_slices.h"
+#include "scheduler/core/endpoints/service_index.h"
 
 namespace minion::scheduler {
 namespace {
@@ -63,7 +62,7 @@ TEST(Endpoints, APodThatGoesChangesOneSliceOfALargeService) {
   EXPECT_EQ(changed, 1);
 }
 
-TEST(Membership, AgreesWithTheSelectorsThroughEveryChange) {
+TEST(ServiceIndex, AgreesWithTheSelectorsThroughEveryChange) {
   Random random(1);
   const auto some_labels = [&] {
     StringMap labels;
@@ -83,7 +82,7 @@ TEST(Membership, AgreesWithTheSelectorsThroughEveryChange) {
            !pod->status.host_ip.empty() && service->meta.ns == pod->meta.ns &&
            service->selector.matches(pod->meta.labels);
   };
-  Membership membership;
+  ServiceIndex index;
   std::array<PodPointer, 8> pods;
   std::array<ServicePointer, 8> services;
   std::size_t pairs = 0;
@@ -99,15 +98,15 @@ TEST(Membership, AgreesWithTheSelectorsThroughEveryChange) {
       pod = std::make_shared<const Pod>(decode_pod(both));
       service = std::make_shared<const Service>(decode_service(both));
     }
-    if (step % 2 == 0) membership.change(std::exchange(pods.at(number), pod), pod);
-    if (step % 2 == 1) membership.change(std::exchange(services.at(number), service), service);
+    if (step % 2 == 0) index.change(std::exchange(pods.at(number), pod), pod);
+    if (step % 2 == 1) index.change(std::exchange(services.at(number), service), service);
 
     for (const ServicePointer& each : services) {
       for (const PodPointer& member : pods) {
         if (!each || !member) continue;
         const int expected = selects(each, member) ? 1 : 0;
-        ASSERT_EQ(std::ranges::count(membership.pods_of(*each), member.get()), expected);
-        ASSERT_EQ(std::ranges::count(membership.services_of(*member), each.get()), expected);
+        ASSERT_EQ(std::ranges::count(index.pods_of(*each), member.get()), expected);
+        ASSERT_EQ(std::ranges::count(index.services_of(*member), each.get()), expected);
         pairs += static_cast<std::size_t>(expected);
       }
     }

@@ -1,5 +1,5 @@
 // The plugin in the manual, docs/examples/licence_seats.cpp, and through it the holds.
-#include "bench.h"
+#include "harness.h"
 
 namespace minion::scheduler {
 
@@ -26,52 +26,53 @@ class LicenceSeats : public testing::Test {
   }
 
   std::vector<Launch> launches() {
-    bench_.pass(2s);
-    bench_.offer();
-    return bench_.take_launches();
+    harness_.pass(2s);
+    harness_.offer();
+    return harness_.take_launches();
   }
 
-  Bench bench_{{agent("a")}, test_settings(), plugins()};
+  CoreHarness harness_{{agent("a")}, test_settings(), plugins()};
 };
 
 TEST_F(LicenceSeats, AreSharedOutWithinOneOfferAndFreedByAFailedLaunch) {
-  for (const char* name : {"p1", "p2", "p3", "p4"}) bench_.put_pod(licensed(name));
+  for (const char* name : {"p1", "p2", "p3", "p4"}) harness_.put_pod(licensed(name));
   const std::vector<Launch> first = launches();
   ASSERT_THAT(first, SizeIs(3));
   EXPECT_EQ(seat(first[0]) + seat(first[1]) + seat(first[2]), "123");
-  bench_.pass(1s);
-  EXPECT_TRUE(contains(bench_.last_warning("p4"), "all 3 licence seats are taken"));
-  bench_.update(first[1], {.state = mesos::TaskState::kDropped});
+  harness_.pass(1s);
+  EXPECT_TRUE(contains(harness_.last_warning("p4"), "all 3 licence seats are taken"));
+  harness_.update(first[1], {.state = mesos::TaskState::kDropped});
   EXPECT_EQ(seat(launches().at(0)), "2");
 }
 
 TEST_F(LicenceSeats, OutlastARestartAndEndWithTheirPod) {
-  bench_.settle(licensed("p1"));
-  const Launch second = bench_.settle(licensed("p2"));
-  bench_.settle(licensed("p3"));
-  EXPECT_EQ(bench_.pod("p2")->meta.annotation("example.com/seat"), "2");
-  bench_.restart();
-  bench_.put_pod(licensed("p4"));
+  harness_.settle(licensed("p1"));
+  const Launch second = harness_.settle(licensed("p2"));
+  harness_.settle(licensed("p3"));
+  EXPECT_EQ(harness_.pod("p2")->meta.annotation("example.com/seat"), "2");
+  harness_.restart();
+  harness_.put_pod(licensed("p4"));
   EXPECT_THAT(launches(), IsEmpty());
-  bench_.end(second);
+  harness_.end(second);
   EXPECT_EQ(seat(launches().at(0)), "2");
 }
 
 TEST_F(LicenceSeats, CanBePreempted) {
-  for (const char* name : {"p1", "p2", "p3"}) bench_.settle(licensed(name));
-  bench_.place(pod_json("urgent", "'priority': 1", "'labels': {'example.com/licensed': ''}"));
-  EXPECT_THAT(bench_.evictions(), SizeIs(1));
+  for (const char* name : {"p1", "p2", "p3"}) harness_.settle(licensed(name));
+  harness_.place(pod_json("urgent", "'priority': 1", "'labels': {'example.com/licensed': ''}"));
+  EXPECT_THAT(harness_.evictions(), SizeIs(1));
 }
 
 TEST_F(LicenceSeats, ATaskThatARestartLostSightOfIsNotBoundToATakenOne) {
-  bench_.put_pod(licensed("slow"));
+  harness_.put_pod(licensed("slow"));
   const Launch slow = launches().at(0);
-  bench_.put_pod(pod_json("slow", "'schedulingGates': [{'name': 'g'}]"));
-  bench_.restart();
-  EXPECT_EQ(seat(bench_.settle(licensed("quick"))), seat(slow));
-  bench_.update(slow, {.state = mesos::TaskState::kStarting, .data = slow.task.data, .uuid = "u"});
-  EXPECT_THAT(bench_.take<action::Bind>(), IsEmpty());
-  EXPECT_THAT(bench_.take<mesos::call::Kill>(), SizeIs(1));
+  harness_.put_pod(pod_json("slow", "'schedulingGates': [{'name': 'g'}]"));
+  harness_.restart();
+  EXPECT_EQ(seat(harness_.settle(licensed("quick"))), seat(slow));
+  harness_.update(slow,
+                  {.state = mesos::TaskState::kStarting, .data = slow.task.data, .uuid = "u"});
+  EXPECT_THAT(harness_.take<action::Bind>(), IsEmpty());
+  EXPECT_THAT(harness_.take<mesos::call::Kill>(), SizeIs(1));
 }
 
 }  // namespace

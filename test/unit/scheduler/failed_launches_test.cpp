@@ -1,5 +1,5 @@
 // Launches that end an executor, and agents that drop launches.
-#include "bench.h"
+#include "harness.h"
 
 namespace minion::scheduler {
 namespace {
@@ -26,56 +26,57 @@ class FailedLaunches : public testing::Test {
  protected:
   FailedLaunches() {
     cordon("b", true);
-    neighbour_ = bench_.settle(pods_["neighbour"] = pod_json("neighbour"));
+    neighbour_ = harness_.settle(pods_["neighbour"] = pod_json("neighbour"));
     running_ = {neighbour_};
   }
 
   void cordon(const std::string& name, bool cordoned) {
-    bench_.change_node(name, [&](Node& node) { node.cordoned = cordoned; });
+    harness_.change_node(name, [&](Node& node) { node.cordoned = cordoned; });
   }
 
   void create(const std::string& name, const std::string& cpu_limit,
               const std::string& metadata = "", const std::string& spec = "'x': 0") {
     const std::string resources =
         "'resources': {'requests': {'cpu': '100m'}, 'limits': {'cpu': '" + cpu_limit + "'}}";
-    bench_.put_pod(pods_[name] = pod_json(name, container(resources) + "," + spec, metadata));
+    harness_.put_pod(pods_[name] = pod_json(name, container(resources) + "," + spec, metadata));
   }
 
   void annotate(const std::string& name, JsonView value) {
     Json annotations = Json::object();
     if (value) annotations.set(kFailedLaunch, value);
     Json& pod = pods_.at(name);
-    bench_.put_pod(pod.set("metadata", Json(pod["metadata"]).set("annotations", annotations)));
+    harness_.put_pod(pod.set("metadata", Json(pod["metadata"]).set("annotations", annotations)));
   }
 
   // Plays the API server.
   void answer() {
-    for (const action::Patch& patch : bench_.take<action::Patch>()) {
+    for (const action::Patch& patch : harness_.take<action::Patch>()) {
       annotate(patch.pod.str(), patch.write.patch["metadata"]["annotations"][kFailedLaunch]);
     }
-    for (const action::ReadPod& read : bench_.take<action::ReadPod>()) {
-      bench_.core().pod_read(read.pod->meta.uid, bench_.pod(read.pod->meta.name), bench_.now());
+    for (const action::ReadPod& read : harness_.take<action::ReadPod>()) {
+      harness_.core().pod_read(read.pod->meta.uid, harness_.pod(read.pod->meta.name),
+                               harness_.now());
     }
-    bench_.decide();
+    harness_.decide();
   }
 
   std::vector<Launch> launches(Duration after = 2s) {
     answer();
-    bench_.survey();
-    bench_.pass(after);
-    bench_.offer();
-    return bench_.take_launches();
+    harness_.poll_master();
+    harness_.pass(after);
+    harness_.offer();
+    return harness_.take_launches();
   }
 
   void end_executor(const std::vector<Launch>& tasks,
                     const char* reason = "REASON_CONTAINER_UPDATE_FAILED") {
-    bench_.executors.erase(tasks.at(0).agent);
+    harness_.executors.erase(tasks.at(0).agent);
     for (const Launch& task : tasks) {
-      bench_.update(task, {.state = TaskState::kGone,
-                           .message = "Failed to update 'cpu.cfs_quota_us': Invalid argument",
-                           .source = "SOURCE_AGENT",
-                           .reason = reason,
-                           .uuid = task.placement.pod_name});
+      harness_.update(task, {.state = TaskState::kGone,
+                             .message = "Failed to update 'cpu.cfs_quota_us': Invalid argument",
+                             .source = "SOURCE_AGENT",
+                             .reason = reason,
+                             .uuid = task.placement.pod_name});
     }
   }
 
@@ -93,10 +94,10 @@ class FailedLaunches : public testing::Test {
     end_executor(alone, "REASON_CONTAINER_LAUNCH_FAILED");
     const std::vector<Launch> starter = launches();
     ASSERT_THAT(pods_and_nodes(starter), ElementsAre("@a"));
-    bench_.update(starter[0], {.state = TaskState::kFinished, .source = "SOURCE_EXECUTOR"});
+    harness_.update(starter[0], {.state = TaskState::kFinished, .source = "SOURCE_EXECUTOR"});
     const std::vector<Launch> back = launches();
     ASSERT_THAT(pods_and_nodes(back), ElementsAre("neighbour@a"));
-    bench_.bind(back[0], pod_json("neighbour"));
+    harness_.bind(back[0], pod_json("neighbour"));
     neighbour_ = back[0];
   }
 
@@ -126,18 +127,18 @@ class FailedLaunches : public testing::Test {
 
   void start(const Launch& task) {
     const std::string& name = task.placement.pod_name;
-    bench_.update(task, {.state = name.empty() ? TaskState::kFinished : TaskState::kStarting});
-    if (!bench_.take<mesos::call::Kill>().empty()) {
-      bench_.update(task, {.state = TaskState::kKilled, .source = "SOURCE_EXECUTOR"});
+    harness_.update(task, {.state = name.empty() ? TaskState::kFinished : TaskState::kStarting});
+    if (!harness_.take<mesos::call::Kill>().empty()) {
+      harness_.update(task, {.state = TaskState::kKilled, .source = "SOURCE_EXECUTOR"});
     } else if (!name.empty()) {
-      return bench_.bind(task, pods_.at(name));
+      return harness_.bind(task, pods_.at(name));
     }
     std::erase_if(running_, [&](const Launch& each) { return each.task.id == task.task.id; });
   }
 
   const std::string owned_ =
       "'ownerReferences': [{'uid': 'owner', 'kind': 'ReplicaSet', 'controller': true}]";
-  Bench bench_{{agent("a"), agent("b")}};
+  CoreHarness harness_{{agent("a"), agent("b")}};
   Launch neighbour_;
   std::vector<Launch> running_;
   std::map<std::string, Json> pods_;
@@ -148,12 +149,12 @@ TEST_F(FailedLaunches, ThePodToBlameGoesToNoOtherAgentAndSaysWhyEvenAfterARestar
   fail_first_launch();
   convict("bad");
   EXPECT_THAT(launches(1h), IsEmpty());
-  EXPECT_THAT(bench_.plan("a").taints, IsEmpty());
+  EXPECT_THAT(harness_.plan("a").taints, IsEmpty());
 
-  bench_.restart();
-  bench_.update(neighbour_, {.state = TaskState::kRunning});
+  harness_.restart();
+  harness_.update(neighbour_, {.state = TaskState::kRunning});
   EXPECT_THAT(launches(1h), IsEmpty());
-  const std::string why = bench_.take<action::DenyCondition>().back().message;
+  const std::string why = harness_.take<action::SetConditionFalse>().back().message;
   EXPECT_TRUE(contains(why, "Mesos cannot apply the pod's resources, and ended the minion on a"));
   EXPECT_TRUE(contains(why, "cpu.cfs_quota_us"));
 }
@@ -171,33 +172,34 @@ TEST_F(FailedLaunches, TheOthersOfThatLaunchRunAndLoseTheAnnotation) {
   alone = launches();
   ASSERT_THAT(pods_and_nodes(alone), ElementsAre("c-medium@a"));
   EXPECT_THAT(launches(1min), IsEmpty());
-  bench_.update(alone[0], {.state = TaskState::kStarting});
+  harness_.update(alone[0], {.state = TaskState::kStarting});
   EXPECT_THAT(pods_and_nodes(launches()), UnorderedElementsAre("neighbour@a", "a-small@b"));
   for (const auto& [name, pod] : pods_) {
-    EXPECT_EQ(bench_.pod(name)->meta.annotations.contains(kFailedLaunch), name.starts_with("bad"));
+    EXPECT_EQ(harness_.pod(name)->meta.annotations.contains(kFailedLaunch),
+              name.starts_with("bad"));
   }
 }
 
 TEST_F(FailedLaunches, TheUpdateIsAcknowledgedOnlyOnceThePodHasTheAnnotation) {
   create("bad", "900");
   fail_first_launch();
-  EXPECT_THAT(bench_.take<mesos::call::Acknowledge>(),
+  EXPECT_THAT(harness_.take<mesos::call::Acknowledge>(),
               ElementsAre(testing::Field(&mesos::call::Acknowledge::uuid, "neighbour")));
-  ASSERT_THAT(bench_.take<action::Patch>(), SizeIs(1));
-  bench_.pass(5s);
+  ASSERT_THAT(harness_.take<action::Patch>(), SizeIs(1));
+  harness_.pass(5s);
   answer();
-  EXPECT_EQ(bench_.take<mesos::call::Acknowledge>().at(0).uuid, "bad");
+  EXPECT_EQ(harness_.take<mesos::call::Acknowledge>().at(0).uuid, "bad");
 }
 
 TEST_F(FailedLaunches, ASchedulerThatHearsOnlyOfTheFailureCarriesOnAndSoDoesTheNext) {
   create("bad", "900");
   std::vector<Launch> tasks = launches();
   tasks.push_back(neighbour_);
-  bench_.restart();
+  harness_.restart();
   end_executor(tasks);
   cordon("b", false);
   answer();
-  bench_.restart();
+  harness_.restart();
   end_executor(tasks);
   convict("bad");
 }
@@ -209,7 +211,7 @@ TEST_F(FailedLaunches, FurtherReplicasOfThatSizeWaitToo) {
   create("replica", "900", owned_);
   create("mended", "900m", owned_);
   EXPECT_THAT(pods_and_nodes(launches()), ElementsAre("mended@b"));
-  EXPECT_TRUE(contains(bench_.last_warning("replica"), "the resources of pod bad"));
+  EXPECT_TRUE(contains(harness_.last_warning("replica"), "the resources of pod bad"));
 }
 
 TEST_F(FailedLaunches, ABarredPodPreemptsNothing) {
@@ -217,8 +219,8 @@ TEST_F(FailedLaunches, ABarredPodPreemptsNothing) {
   fail_first_launch();
   convict("bad");
   cordon("b", true);
-  bench_.settle(pod_json("filler", requests("7490m")));
-  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+  harness_.settle(pod_json("filler", requests("7490m")));
+  EXPECT_THAT(harness_.evictions(1min), IsEmpty());
 }
 
 TEST_F(FailedLaunches, ThePodIsTriedAgainOnceTheAnnotationIsRemoved) {
@@ -234,8 +236,8 @@ TEST_F(FailedLaunches, ThePodIsTriedAgainOnceItIsResizedAndACopyOfItIsNotBarred)
   fail_first_launch();
   convict("bad");
   Json mended = pod_json("bad", requests("900m")).set("metadata", pods_.at("bad")["metadata"]);
-  bench_.put_pod(mended);
-  bench_.put_pod(
+  harness_.put_pod(mended);
+  harness_.put_pod(
       mended.set("metadata", Json(mended["metadata"]).set("name", "copy").set("uid", "copy")));
   EXPECT_THAT(launches(), SizeIs(2));
 }
@@ -245,7 +247,7 @@ TEST_F(FailedLaunches, IfAStarterFailsTooTheAgentIsToBlame) {
   fail_first_launch();
   end_executor(launches(), "REASON_CONTAINER_LAUNCH_FAILED");
   end_executor(launches(), "REASON_CONTAINER_LAUNCH_FAILED");
-  EXPECT_TRUE(contains(bench_.last_warning("a"), "Mesos cannot write the minion's cgroup"));
+  EXPECT_TRUE(contains(harness_.last_warning("a"), "Mesos cannot write the minion's cgroup"));
   EXPECT_THAT(pods_and_nodes(launches()), ElementsAre("web@b"));
 }
 
@@ -254,33 +256,33 @@ TEST_F(FailedLaunches, ASuspectThatCannotBeTriedHoldsUpNeitherTheAgentNorItselfF
   fail_first_launch();
   cordon("a", true);
   EXPECT_THAT(launches(), IsEmpty());
-  EXPECT_TRUE(contains(bench_.last_warning("web"), "will be tried there alone"));
+  EXPECT_TRUE(contains(harness_.last_warning("web"), "will be tried there alone"));
   const std::vector<Launch> back = launches(30s);
   ASSERT_THAT(pods_and_nodes(back), ElementsAre("neighbour@a"));
-  bench_.bind(back[0], pod_json("neighbour"));
+  harness_.bind(back[0], pod_json("neighbour"));
   EXPECT_THAT(launches(9min), IsEmpty());
   EXPECT_THAT(pods_and_nodes(launches(1min)), ElementsAre("web@b"));
 }
 
 TEST_F(FailedLaunches, PodsThatWereRunningAreNoSuspects) {
   end_executor({neighbour_});
-  EXPECT_THAT(bench_.take<action::Patch>(), IsEmpty());
+  EXPECT_THAT(harness_.take<action::Patch>(), IsEmpty());
   EXPECT_THAT(pods_and_nodes(launches()), ElementsAre("neighbour@a"));
 }
 
 TEST_F(FailedLaunches, ARunningPodThatPosesAsASuspectClosesNoAgent) {
-  Pod pod = *bench_.pod("neighbour");
+  Pod pod = *harness_.pod("neighbour");
   pod.meta.annotations[kFailedLaunch] = forged("neighbour", "b");
   Json annotated = pod_json("neighbour", "'nodeName': 'a'");
   annotated.set("metadata", Json(annotated["metadata"]).set("annotations", pod.meta.annotations));
-  bench_.put_pod(annotated);
+  harness_.put_pod(annotated);
   cordon("a", true);
   cordon("b", false);
-  bench_.restart();
-  bench_.update(neighbour_, {.state = TaskState::kRunning});
-  EXPECT_EQ(bench_.place(pod_json("other")), "b");
+  harness_.restart();
+  harness_.update(neighbour_, {.state = TaskState::kRunning});
+  EXPECT_EQ(harness_.place(pod_json("other")), "b");
   answer();
-  EXPECT_FALSE(bench_.pod("neighbour")->meta.annotations.contains(kFailedLaunch));
+  EXPECT_FALSE(harness_.pod("neighbour")->meta.annotations.contains(kFailedLaunch));
 }
 
 TEST_F(FailedLaunches, PendingPodsThatPoseAsSuspectsHoldUpNeitherABusyAgentNorARealSuspect) {
@@ -288,8 +290,8 @@ TEST_F(FailedLaunches, PendingPodsThatPoseAsSuspectsHoldUpNeitherABusyAgentNorAR
     create(name, "1000", "", "'nodeSelector': {'no': 'where'}");
     annotate(name, Json(forged(name, "a")));
   }
-  bench_.restart();
-  bench_.update(neighbour_, {.state = TaskState::kRunning});
+  harness_.restart();
+  harness_.update(neighbour_, {.state = TaskState::kRunning});
   create("bad", "900");
   const std::vector<Launch> tasks = launches();
   ASSERT_THAT(pods_and_nodes(tasks), ElementsAre("bad@a"));
@@ -302,16 +304,16 @@ TEST_F(FailedLaunches, IfTheSumOfLimitsIsAtFaultTheNewcomerWaitsAndTheOthersRunA
   ASSERT_EQ(run_under_quota(8), 0);
   create("new", "4");
   EXPECT_EQ(run_under_quota(8), 1);
-  EXPECT_TRUE(contains(bench_.last_warning("new"), "CPU limits"));
+  EXPECT_TRUE(contains(harness_.last_warning("new"), "CPU limits"));
   create("small", "1");
   EXPECT_EQ(run_under_quota(8), 0);
   EXPECT_THAT(pods_and_nodes(running_), UnorderedElementsAre("neighbour@a", "old@a", "small@a"));
 
-  bench_.pass(1h);
+  harness_.pass(1h);
   EXPECT_EQ(run_under_quota(8), 1);
-  bench_.pass(23h);
+  harness_.pass(23h);
   EXPECT_EQ(run_under_quota(8), 0);
-  bench_.pass(1h);
+  harness_.pass(1h);
   EXPECT_EQ(run_under_quota(16), 0);
   EXPECT_THAT(running_, SizeIs(4));
 }
@@ -334,29 +336,29 @@ TEST_F(FailedLaunches, TheBarOnReplicasOutlastsThePodByAnHour) {
   create("bad", "900", owned_);
   fail_first_launch();
   convict("bad");
-  bench_.delete_pod("bad");
+  harness_.delete_pod("bad");
   create("replica", "900", owned_);
   EXPECT_THAT(launches(59min), IsEmpty());
-  EXPECT_TRUE(contains(bench_.last_warning("replica"), "the resources of pod bad"));
+  EXPECT_TRUE(contains(harness_.last_warning("replica"), "the resources of pod bad"));
   EXPECT_THAT(launches(3min), SizeIs(1));
 }
 
 // Pods prefer a, which is the emptier.
 class DroppedLaunches : public testing::Test {
  protected:
-  DroppedLaunches() { bench_.held_by_others[mesos::AgentId("b")].add(lot(4, 4096)); }
+  DroppedLaunches() { harness_.held_by_others[mesos::AgentId("b")].add(lot(4, 4096)); }
 
   // Creates three pods, whose tasks all get that update. Gives their node.
   std::string launch_three(const mesos::TaskStatus& status) {
     for (const char* name : {"x", "y", "z"}) {
-      bench_.put_pod(pod_json(fmt::format("{}{}", name, ++count_)));
+      harness_.put_pod(pod_json(fmt::format("{}{}", name, ++count_)));
     }
-    bench_.pass(1s);
-    bench_.offer();
-    const std::vector<Launch> tasks = bench_.take_launches();
+    harness_.pass(1s);
+    harness_.offer();
+    const std::vector<Launch> tasks = harness_.take_launches();
     for (const Launch& task : tasks) {
-      bench_.update(task, status);
-      bench_.end(task);
+      harness_.update(task, status);
+      harness_.end(task);
     }
     return tasks.at(0).placement.node_name;
   }
@@ -366,25 +368,25 @@ class DroppedLaunches : public testing::Test {
                                    .source = "SOURCE_AGENT",
                                    .reason = "REASON_INVALID_OFFERS"};
   const mesos::TaskStatus started_{.state = TaskState::kStarting};
-  Bench bench_{{agent("a"), agent("b")}};
+  CoreHarness harness_{{agent("a"), agent("b")}};
   int count_ = 0;
 };
 
 TEST_F(DroppedLaunches, AfterThreeInARowTheAgentIsSparedForLongerAndLongerUntilATaskStarts) {
   for (int i = 0; i < 3; ++i) ASSERT_EQ(launch_three(dropped_), "a");
-  EXPECT_THAT(bench_.plan("a").taints, ElementsAre("k8s.mesosphere.io/unfit"));
-  EXPECT_TRUE(contains(bench_.last_warning("a"), "outdated resource state"));
+  EXPECT_THAT(harness_.plan("a").taints, ElementsAre("k8s.mesosphere.io/unfit"));
+  EXPECT_TRUE(contains(harness_.last_warning("a"), "outdated resource state"));
   // Each wait is shortened at random by up to a half.
   for (const Duration longest : {10s, 20s, 40s}) {
-    bench_.pass(longest / 2 - 2s);
+    harness_.pass(longest / 2 - 2s);
     ASSERT_EQ(launch_three(started_), "b");
-    bench_.pass(longest / 2 + 1s);
+    harness_.pass(longest / 2 + 1s);
     ASSERT_EQ(launch_three(dropped_), "a");
   }
-  bench_.pass(80s);
+  harness_.pass(80s);
   ASSERT_EQ(launch_three(started_), "a");
   for (int i = 0; i < 2; ++i) ASSERT_EQ(launch_three(dropped_), "a");
-  EXPECT_THAT(bench_.plan("a").taints, IsEmpty());
+  EXPECT_THAT(harness_.plan("a").taints, IsEmpty());
 }
 
 TEST_F(DroppedLaunches, ThoseThatTheMasterDropsAreNotHeldAgainstTheAgent) {

@@ -1,5 +1,5 @@
 // Operators, values and fields that a newer API server may send.
-#include "bench.h"
+#include "harness.h"
 
 namespace minion::scheduler {
 namespace {
@@ -24,11 +24,11 @@ TEST(NewerApi, GtAndLtCompareTheTaintsNumberWithTheTolerations) {
 }
 
 TEST(NewerApi, APodWithGtGoesToTheNodeWhoseTaintIsGreater) {
-  Bench bench{{agent("a"), agent("b")}};
-  bench.change_node("a", [](Node& node) { node.taints = {{"sla", "900", "NoSchedule"}}; });
-  bench.change_node("b", [](Node& node) { node.taints = {{"sla", "950", "NoSchedule"}}; });
+  CoreHarness harness{{agent("a"), agent("b")}};
+  harness.change_node("a", [](Node& node) { node.taints = {{"sla", "900", "NoSchedule"}}; });
+  harness.change_node("b", [](Node& node) { node.taints = {{"sla", "950", "NoSchedule"}}; });
   const std::string spec = "'tolerations': [{'key': 'sla', 'operator': 'Gt', 'value': '900'}]";
-  EXPECT_EQ(bench.place(pod_json("web", spec)), "b");
+  EXPECT_EQ(harness.place(pod_json("web", spec)), "b");
 }
 
 TEST(NewerApi, ATolerationWithAnUnknownOperatorOrEffectToleratesNothing) {
@@ -66,9 +66,9 @@ TEST(NewerApi, APodWithARuleThatIsUnknownWaitsAndNamesItUnlessItHasItsNode) {
       {"'affinity': {'nodeAffinity': {'requiredDuringExecution': {'x': 1}}}",
        "spec.affinity.nodeAffinity.requiredDuringExecution"}};
   for (const auto& [spec, words] : cases) {
-    Bench bench;
-    EXPECT_TRUE(contains(bench.place(pod_json("web", spec)), words));
-    EXPECT_EQ(bench.place(pod_json("bound", spec + ", 'nodeName': 'a'")), "a") << spec;
+    CoreHarness harness;
+    EXPECT_TRUE(contains(harness.place(pod_json("web", spec)), words));
+    EXPECT_EQ(harness.place(pod_json("bound", spec + ", 'nodeName': 'a'")), "a") << spec;
   }
 }
 
@@ -86,14 +86,14 @@ TEST(NewerApi, AnUnknownVolumeModeIsNoFileSystem) {
   EXPECT_EQ(
       decode_storage_volume(json("{'spec': {'local': {}, 'volumeMode': 'Object'}}")).unsupported,
       "volumeMode Object");
-  Bench bench;
-  bench.put_class(
+  CoreHarness harness;
+  harness.put_class(
       json("{'metadata': {'name': 'late'}, 'volumeBindingMode': 'WaitForFirstConsumer'}"));
-  bench.put_claim(
+  harness.put_claim(
       json("{'metadata': {'namespace': 'default', 'name': 'data', 'uid': 'data'}, "
            "'spec': {'storageClassName': 'late', 'volumeMode': 'Object'}}"));
   const std::string spec = "'volumes': [{'persistentVolumeClaim': {'claimName': 'data'}}]";
-  EXPECT_TRUE(contains(bench.place(pod_json("web", spec)), "has volumeMode Object"));
+  EXPECT_TRUE(contains(harness.place(pod_json("web", spec)), "has volumeMode Object"));
 }
 
 }  // namespace

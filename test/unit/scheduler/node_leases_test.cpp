@@ -1,5 +1,5 @@
-#include "bench.h"
-#include "scheduler/core/lease_schedule.h"
+#include "harness.h"
+#include "scheduler/core/nodes/lease_schedule.h"
 
 namespace minion::scheduler {
 namespace {
@@ -20,7 +20,7 @@ class NodeLeases : public testing::Test {
   void elect() {
     now_ += 1234567ms;
     schedule_.emplace(now_, wall_time_);
-    schedule_->keep(nodes_, now_);
+    schedule_->set_nodes(nodes_, now_);
   }
 
   void run_for(Duration time) {
@@ -87,38 +87,39 @@ TEST_F(NodeLeases, AreTriedAgainSoonAfterAFailureUnlessAMinionHasTakenOver) {
   ASSERT_EQ(schedule_->take_due(now_), node);
   schedule_->retry(*node, now_);
   EXPECT_EQ(schedule_->next(), now_ + 2s);
-  schedule_->keep({}, now_);
+  schedule_->set_nodes({}, now_);
   schedule_->retry(*node, now_);
   EXPECT_EQ(schedule_->take_due(now_ + 1h), nullptr);
 }
 
 std::vector<std::string> idle_names(const Core& core) {
   std::vector<std::string> names;
-  for (const NodePointer& node : idle_nodes(core.state())) names.push_back(node->meta.name);
+  for (const NodePointer& node : core.idle_nodes()) names.push_back(node->meta.name);
   return names;
 }
 
 TEST(IdleNodes, AreThoseOfConnectedAgentsWithNoMinionEvenBeforeTheFirstSurvey) {
-  Bench bench({agent("away"), agent("busy"), agent("idle")});
-  bench.run("web", "'nodeSelector': {'kubernetes.io/hostname': 'busy'}");
-  bench.agents[0].connected = false;
-  bench.survey();
-  bench.change_node("away", [](Node& node) { node.ready = false; });
-  bench.change_node("theirs", [](Node& node) { node.ready = true; });
-  EXPECT_THAT(idle_names(bench.core()), testing::ElementsAre("idle"));
+  CoreHarness harness({agent("away"), agent("busy"), agent("idle")});
+  harness.run("web", "'nodeSelector': {'kubernetes.io/hostname': 'busy'}");
+  harness.agents[0].connected = false;
+  harness.poll_master();
+  harness.change_node("away", [](Node& node) { node.ready = false; });
+  harness.change_node("theirs", [](Node& node) { node.ready = true; });
+  EXPECT_THAT(idle_names(harness.core()), testing::ElementsAre("idle"));
 
   Random random(1);
   Core restarted(test_settings(), random);
-  for (const auto& [name, node] : bench.nodes) restarted.node_changed(nullptr, node, bench.now());
+  for (const auto& [name, node] : harness.nodes)
+    restarted.node_changed(nullptr, node, harness.now());
   EXPECT_THAT(idle_names(restarted), testing::ElementsAre("idle"));
 }
 
 TEST(IdleNodes, StaySoWhenANodeIsDeletedWhileTheMasterIsAway) {
-  Bench bench({agent("a"), agent("b")});
-  bench.core().mesos_lost(bench.now());
-  bench.core().node_changed(bench.nodes.at("a"), nullptr, bench.now());
-  bench.decide();
-  EXPECT_THAT(idle_names(bench.core()), testing::ElementsAre("b"));
+  CoreHarness harness({agent("a"), agent("b")});
+  harness.core().mesos_lost(harness.now());
+  harness.core().node_changed(harness.nodes.at("a"), nullptr, harness.now());
+  harness.decide();
+  EXPECT_THAT(idle_names(harness.core()), testing::ElementsAre("b"));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-#include "bench.h"
-#include "scheduler/core/node_writes.h"
+#include "harness.h"
+#include "scheduler/core/nodes/node_writes.h"
 
 namespace minion::scheduler {
 namespace {
@@ -10,8 +10,8 @@ using testing::IsEmpty;
 TEST(Nodes, ShowTheAgentsCapacityAndThoseAttributesThatAreValidLabels) {
   mesos::Agent source = agent("a", {{"rack", "r1"}, {"tags", ""}, {"a b", "x"}, {"path", "/x"}});
   source.resources.add(lot(4, 1024, "theirs"));
-  const Bench bench({source});
-  const Node& node = *bench.nodes.at("a");
+  const CoreHarness harness({source});
+  const Node& node = *harness.nodes.at("a");
   EXPECT_EQ(node.capacity, (NodeSize{Millicpu(12'000), mebibytes(9216), mebibytes(1024)}));
   EXPECT_EQ(node.allocatable, (NodeSize{Millicpu(8000), mebibytes(8192), mebibytes(1024)}));
   EXPECT_TRUE(node.ready);
@@ -19,21 +19,21 @@ TEST(Nodes, ShowTheAgentsCapacityAndThoseAttributesThatAreValidLabels) {
   std::erase_if(attributes, [](const auto& label) { return !label.first.starts_with("k8s."); });
   EXPECT_EQ(attributes, (StringMap{{"k8s.mesosphere.io/attribute-rack", "r1"},
                                    {"k8s.mesosphere.io/attribute-tags", ""}}));
-  EXPECT_FALSE(encode_node_merge_patch(bench.plan("a")));
-  EXPECT_FALSE(encode_node_status_patch(bench.plan("a"), WallTime()));
+  EXPECT_FALSE(encode_node_merge_patch(harness.plan("a")));
+  EXPECT_FALSE(encode_node_status_patch(harness.plan("a"), WallTime()));
 }
 
 TEST(Nodes, LoseOurStaleLabelsAndKeepWhatOthersSet) {
-  Bench bench({agent("a", {{"rack", "r1"}})});
-  bench.change_node("a", [](Node& node) {
+  CoreHarness harness({agent("a", {{"rack", "r1"}})});
+  harness.change_node("a", [](Node& node) {
     node.meta.resource_version = "7";
     node.meta.labels["team"] = "red";
     node.taints = {{"team", "red", "NoExecute", "2026-01-01T00:00:00Z"}};
   });
-  bench.agents[0].attributes.clear();
-  bench.agents[0].deactivated = true;
-  bench.survey();
-  EXPECT_EQ(encode_node_merge_patch(bench.plan("a")), json(R"({
+  harness.agents[0].attributes.clear();
+  harness.agents[0].deactivated = true;
+  harness.poll_master();
+  EXPECT_EQ(encode_node_merge_patch(harness.plan("a")), json(R"({
       'metadata': {'labels': {'k8s.mesosphere.io/attribute-rack': null}, 'resourceVersion': '7'},
       'spec': {'taints': [
         {'key': 'team', 'value': 'red', 'effect': 'NoExecute', 'timeAdded': '2026-01-01T00:00:00Z'},
@@ -41,28 +41,28 @@ TEST(Nodes, LoseOurStaleLabelsAndKeepWhatOthersSet) {
 }
 
 TEST(Nodes, AreKeptReadyOnlyWhileNoMinionRunsThere) {
-  Bench bench;
-  EXPECT_TRUE(bench.plan("a").stand_in);
-  bench.run("web");
-  bench.change_node("a", [](Node& node) { node.ready = false; });
-  EXPECT_FALSE(encode_node_status_patch(bench.plan("a"), WallTime()));
-  bench.event(mesos::event::Failure{mesos::AgentId("a"), mesos::ExecutorId("minion-1")});
-  EXPECT_TRUE(encode_node_status_patch(bench.plan("a"), WallTime()));
+  CoreHarness harness;
+  EXPECT_TRUE(harness.plan("a").keep_ready);
+  harness.run("web");
+  harness.change_node("a", [](Node& node) { node.ready = false; });
+  EXPECT_FALSE(encode_node_status_patch(harness.plan("a"), WallTime()));
+  harness.event(mesos::event::Failure{mesos::AgentId("a"), mesos::ExecutorId("minion-1")});
+  EXPECT_TRUE(encode_node_status_patch(harness.plan("a"), WallTime()));
 }
 
 TEST(Nodes, LoseWhatAKubeletReportedWhileNoMinionRunsThere) {
   const Node left = decode_node(json(R"({'status': {'declaredFeatures': ['Old'], 'conditions': [
       {'type': 'DiskPressure', 'status': 'True'}, {'type': 'PIDPressure', 'status': 'Unknown'},
       {'type': 'KernelDeadlock', 'status': 'True'}]}})"));
-  Bench bench;
-  bench.change_node("a", [&](Node& node) {
+  CoreHarness harness;
+  harness.change_node("a", [&](Node& node) {
     node.pressures = left.pressures;
     node.reported_fields = left.reported_fields;
   });
-  EXPECT_EQ(encode_node_status_patch(bench.plan("a"), WallTime()), json(R"({'status': {
+  EXPECT_EQ(encode_node_status_patch(harness.plan("a"), WallTime()), json(R"({'status': {
       'declaredFeatures': null, 'conditions': [{'type': 'DiskPressure', '$patch': 'delete'}]}})"));
-  bench.run("web");
-  EXPECT_FALSE(encode_node_status_patch(bench.plan("a"), WallTime()));
+  harness.run("web");
+  EXPECT_FALSE(encode_node_status_patch(harness.plan("a"), WallTime()));
 }
 
 TEST(Nodes, GetValidNames) {
@@ -73,100 +73,100 @@ TEST(Nodes, GetValidNames) {
 }
 
 TEST(Nodes, AreNotSharedByTwoAgentsWithOneHostName) {
-  Bench bench({agent("z")});
-  bench.agents.push_back(agent("a"));
-  bench.agents.back().hostname = "Z";
-  bench.survey();
-  EXPECT_TRUE(contains(bench.last_warning("Z"), "another agent has the node name z"));
-  EXPECT_EQ(bench.run("first").agent.str(), "z");
-  EXPECT_EQ(bench.run("second").agent.str(), "z");
+  CoreHarness harness({agent("z")});
+  harness.agents.push_back(agent("a"));
+  harness.agents.back().hostname = "Z";
+  harness.poll_master();
+  EXPECT_TRUE(contains(harness.last_warning("Z"), "another agent has the node name z"));
+  EXPECT_EQ(harness.run("first").agent.str(), "z");
+  EXPECT_EQ(harness.run("second").agent.str(), "z");
 }
 
 TEST(Nodes, ThatOthersMadeAreLeftAlone) {
-  Bench bench(std::vector<mesos::Agent>{});
-  bench.change_node("a", [](Node& /*node*/) {});
-  bench.agents = {agent("a")};
-  bench.survey();
-  bench.pass(1h);
-  EXPECT_THAT(bench.core().node_plans(), IsEmpty());
-  EXPECT_TRUE(contains(bench.place(pod_json("web")), "was not made by this scheduler"));
+  CoreHarness harness(std::vector<mesos::Agent>{});
+  harness.change_node("a", [](Node& /*node*/) {});
+  harness.agents = {agent("a")};
+  harness.poll_master();
+  harness.pass(1h);
+  EXPECT_THAT(harness.core().node_plans(), IsEmpty());
+  EXPECT_TRUE(contains(harness.place(pod_json("web")), "was not made by this scheduler"));
 }
 
 TEST(Nodes, PassToAnAgentThatReturnsUnderANewIdAlongWithTheirPods) {
-  Bench bench;
-  const Launch old = bench.run("web");
-  bench.update(old, {.state = mesos::TaskState::kUnreachable});
-  bench.executors.clear();
-  bench.agents[0].id = mesos::AgentId("reborn");
-  bench.survey();
-  EXPECT_EQ(bench.nodes.at("a")->meta.annotation("k8s.mesosphere.io/slaveId"), "reborn");
+  CoreHarness harness;
+  const Launch old = harness.run("web");
+  harness.update(old, {.state = mesos::TaskState::kUnreachable});
+  harness.executors.clear();
+  harness.agents[0].id = mesos::AgentId("reborn");
+  harness.poll_master();
+  EXPECT_EQ(harness.nodes.at("a")->meta.annotation("k8s.mesosphere.io/slaveId"), "reborn");
 
-  bench.core().pod_read(kube::Uid("web"), bench.pod("web"), bench.now());
-  bench.decide();
-  bench.pass(1s);
-  bench.offer();
-  EXPECT_EQ(bench.take_launches().at(0).agent.str(), "reborn");
+  harness.core().pod_read(kube::Uid("web"), harness.pod("web"), harness.now());
+  harness.decide();
+  harness.pass(1s);
+  harness.offer();
+  EXPECT_EQ(harness.take_launches().at(0).agent.str(), "reborn");
 }
 
 TEST(Nodes, AreRemovedOnlyAfterTheMasterHasLongLackedTheirAgent) {
-  Bench bench;
-  bench.agents.clear();
-  bench.survey();
-  bench.pass(9min);
-  bench.core().mesos_lost(bench.now());
-  bench.pass(9min);
-  bench.subscribe();
-  EXPECT_FALSE(bench.plan("a").remove);
-  bench.pass(10min);
-  bench.survey();
-  EXPECT_TRUE(bench.plan("a").remove);
+  CoreHarness harness;
+  harness.agents.clear();
+  harness.poll_master();
+  harness.pass(9min);
+  harness.core().mesos_lost(harness.now());
+  harness.pass(9min);
+  harness.subscribe();
+  EXPECT_FALSE(harness.plan("a").remove);
+  harness.pass(10min);
+  harness.poll_master();
+  EXPECT_TRUE(harness.plan("a").remove);
 }
 
 TEST(Nodes, OfAnAgentThatTheMasterGivesUpAreNotReadyNorAreTheirPods) {
-  Bench bench;
-  bench.settle(pod_json("web"));
-  const std::vector<mesos::Agent> agents = std::exchange(bench.agents, {});
-  bench.survey();
-  const NodePlan plan = bench.plan("a");
+  CoreHarness harness;
+  harness.settle(pod_json("web"));
+  const std::vector<mesos::Agent> agents = std::exchange(harness.agents, {});
+  harness.poll_master();
+  const NodePlan plan = harness.plan("a");
   const Json patch = encode_node_merge_patch(plan);
   EXPECT_EQ(patch["metadata"].size(), 1) << "only the resourceVersion";
   EXPECT_FALSE(decode_node(encode_node_status_patch(plan, {})).ready);
   EXPECT_TRUE(encode_node_status_patch(plan, {}));
-  bench.change_node("a", [&](Node& node) { node.taints = decode_node(patch).taints; });
-  EXPECT_EQ(bench.take<action::DenyCondition>().at(0).reason, "MesosAgentUnreachable");
+  harness.change_node("a", [&](Node& node) { node.taints = decode_node(patch).taints; });
+  EXPECT_EQ(harness.take<action::SetConditionFalse>().at(0).reason, "MesosAgentUnreachable");
 
-  bench.agents = agents;
-  bench.survey();
-  EXPECT_THAT(bench.plan("a").taints, testing::IsEmpty());
+  harness.agents = agents;
+  harness.poll_master();
+  EXPECT_THAT(harness.plan("a").taints, testing::IsEmpty());
 }
 
 TEST(Nodes, StayReadyWhileTheAgentsOfAMasterThatHasForgottenThemMayReturn) {
-  Bench bench;
-  bench.core().mesos_lost(bench.now());
-  bench.agents.clear();
-  bench.subscribe();
-  bench.evictions(90s);
-  EXPECT_FALSE(bench.plan("a").unreachable);
-  bench.evictions(30s);
-  EXPECT_TRUE(bench.plan("a").unreachable);
+  CoreHarness harness;
+  harness.core().mesos_lost(harness.now());
+  harness.agents.clear();
+  harness.subscribe();
+  harness.evictions(90s);
+  EXPECT_FALSE(harness.plan("a").unreachable);
+  harness.evictions(30s);
+  EXPECT_TRUE(harness.plan("a").unreachable);
 }
 
 TEST(Nodes, OfAgentsThatTheSelectorLeavesOutGoOnceNothingRunsThere) {
-  Bench bench({agent("a"), agent("b"), agent("c", {{"rack", "r1"}})});
-  bench.run("web");
+  CoreHarness harness({agent("a"), agent("b"), agent("c", {{"rack", "r1"}})});
+  harness.run("web");
   Settings settings = test_settings();
   settings.agent_selector = parse_selector("rack=r1").value();
-  bench.restart(settings);
-  EXPECT_FALSE(bench.plan("a").remove);
-  EXPECT_THAT(bench.plan("a").taints, testing::ElementsAre("k8s.mesosphere.io/excluded"));
-  EXPECT_TRUE(bench.plan("b").remove);
-  EXPECT_EQ(bench.place(pod_json("next")), "c");
+  harness.restart(settings);
+  EXPECT_FALSE(harness.plan("a").remove);
+  EXPECT_THAT(harness.plan("a").taints, testing::ElementsAre("k8s.mesosphere.io/excluded"));
+  EXPECT_TRUE(harness.plan("b").remove);
+  EXPECT_EQ(harness.place(pod_json("next")), "c");
 
   // A survey that shows an agent's return says nothing of its executor.
-  const std::vector<mesos::Agent> agents = std::exchange(bench.agents, {});
-  bench.survey();
-  bench.core().surveyed({.asked_at = bench.now(), .agents = agents}, bench.now());
-  EXPECT_FALSE(bench.plan("a").remove);
+  const std::vector<mesos::Agent> agents = std::exchange(harness.agents, {});
+  harness.poll_master();
+  harness.core().master_polled({.asked_at = harness.now(), .agents = agents}, harness.now());
+  EXPECT_FALSE(harness.plan("a").remove);
 }
 
 }  // namespace

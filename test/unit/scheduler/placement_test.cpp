@@ -1,4 +1,4 @@
-#include "bench.h"
+#include "harness.h"
 
 namespace minion::scheduler {
 namespace {
@@ -11,20 +11,20 @@ constexpr std::string_view kRequired = "requiredDuringSchedulingIgnoredDuringExe
 constexpr std::string_view kPreferred = "preferredDuringSchedulingIgnoredDuringExecution";
 
 // a and b are in the east, and c in the west.
-class Placement : public testing::Test {
+class PlacementRules : public testing::Test {
  protected:
-  Placement() {
+  PlacementRules() {
     for (const auto& [name, zone] : StringMap{{"a", "east"}, {"b", "east"}, {"c", "west"}}) {
-      bench_.change_node(name, [zone = zone](Node& node) { node.meta.labels["zone"] = zone; });
+      harness_.change_node(name, [zone = zone](Node& node) { node.meta.labels["zone"] = zone; });
     }
   }
 
   std::string place(const std::string& spec, const std::string& metadata = "") {
-    return bench_.place(pod_json(fmt::format("p{}", ++count_), spec, metadata));
+    return harness_.place(pod_json(fmt::format("p{}", ++count_), spec, metadata));
   }
 
   void taint(const std::string& name, const std::string& effect) {
-    bench_.change_node(name, [&](Node& node) { node.taints = {{"team", "red", effect}}; });
+    harness_.change_node(name, [&](Node& node) { node.taints = {{"team", "red", effect}}; });
   }
 
   static std::string affinity(std::string_view kind, std::string_view when, std::string_view body) {
@@ -42,11 +42,11 @@ class Placement : public testing::Test {
   }
 
   const std::string web_ = "'labels': {'app': 'web'}";
-  Bench bench_{{agent("a", {{"cores", "4"}}), agent("b", {{"cores", "16"}}), agent("c")}};
+  CoreHarness harness_{{agent("a", {{"cores", "4"}}), agent("b", {{"cores", "16"}}), agent("c")}};
   int count_ = 0;
 };
 
-TEST_F(Placement, FollowsNodeSelectorsAndNodeAffinity) {
+TEST_F(PlacementRules, FollowsNodeSelectorsAndNodeAffinity) {
   const std::string cores = "'key': 'k8s.mesosphere.io/attribute-cores'";
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"'nodeSelector': {'zone': 'west'}", "c"},
@@ -70,10 +70,10 @@ TEST_F(Placement, FollowsNodeSelectorsAndNodeAffinity) {
   for (const auto& [spec, expected] : cases) EXPECT_EQ(place(spec), expected) << spec;
 }
 
-TEST_F(Placement, RespectsTaintsAndCordonsAndCountsTheAgentsByReason) {
+TEST_F(PlacementRules, RespectsTaintsAndCordonsAndCountsTheAgentsByReason) {
   taint("a", "NoSchedule");
   taint("b", "NoSchedule");
-  bench_.change_node("c", [](Node& node) { node.cordoned = true; });
+  harness_.change_node("c", [](Node& node) { node.cordoned = true; });
   EXPECT_EQ(place(""),
             "0/3 agents are available: the pod does not tolerate the taint team=red:NoSchedule "
             "(2 agents); the node is cordoned (1 agent)");
@@ -87,33 +87,33 @@ TEST_F(Placement, RespectsTaintsAndCordonsAndCountsTheAgentsByReason) {
       "c");
 }
 
-TEST_F(Placement, AvoidsPreferNoScheduleWhileItCan) {
+TEST_F(PlacementRules, AvoidsPreferNoScheduleWhileItCan) {
   taint("a", "PreferNoSchedule");
   taint("b", "PreferNoSchedule");
   EXPECT_EQ(place(requests("7")), "c");
   EXPECT_EQ(place(requests("7")), "a");
 }
 
-TEST_F(Placement, SpreadsByDefaultAndPacksOnRequest) {
+TEST_F(PlacementRules, SpreadsByDefaultAndPacksOnRequest) {
   EXPECT_EQ(place(""), "a");
   EXPECT_EQ(place(""), "b");
   Settings settings = test_settings();
   settings.strategy = Strategy::kPack;
-  Bench packing({agent("a"), agent("b")}, settings);
+  CoreHarness packing({agent("a"), agent("b")}, settings);
   EXPECT_EQ(packing.place(pod_json("first")), "a");
   EXPECT_EQ(packing.place(pod_json("second")), "a");
 }
 
-TEST_F(Placement, LeavesAloneGatedPodsAndThoseOfOthers) {
-  bench_.change_node("foreign", [](Node& /*node*/) {});
+TEST_F(PlacementRules, LeavesAloneGatedPodsAndThoseOfOthers) {
+  harness_.change_node("foreign", [](Node& /*node*/) {});
   EXPECT_EQ(place("'schedulerName': 'other'"), "");
   EXPECT_EQ(place("'nodeName': 'foreign'"), "");
-  EXPECT_EQ(bench_.place(pod_json("gated", "'schedulingGates': [{'name': 'wait'}]")), "");
-  EXPECT_EQ(bench_.place(pod_json("gated")), "a");
+  EXPECT_EQ(harness_.place(pod_json("gated", "'schedulingGates': [{'name': 'wait'}]")), "");
+  EXPECT_EQ(harness_.place(pod_json("gated")), "a");
 }
 
-TEST_F(Placement, GivesFixedPortsFirstAndThenOneForEachDeclaredPort) {
-  const Launch launch = bench_.run(
+TEST_F(PlacementRules, GivesFixedPortsFirstAndThenOneForEachDeclaredPort) {
+  const Launch launch = harness_.run(
       "web", container("'ports': [{'containerPort': 53}, {'containerPort': 53, 'protocol': 'UDP'},"
                        "{'containerPort': 80, 'hostPort': 31000}]"));
   EXPECT_EQ(launch.task.resources.total().ports.str(), "31000-31001");
@@ -123,14 +123,14 @@ TEST_F(Placement, GivesFixedPortsFirstAndThenOneForEachDeclaredPort) {
   EXPECT_THAT(host_ports, testing::ElementsAre(31001, 31001, 31000));
 }
 
-TEST_F(Placement, GivesNoPortToAPodWithFixedMapping) {
-  bench_.put_pod(pod_json("web", container("'ports': [{'containerPort': 80}]"),
-                          "'labels': {'k8s.mesosphere.io/portMapping': 'fixed'}"));
-  bench_.offer();
-  EXPECT_THAT(bench_.take_launches().at(0).placement.ports, IsEmpty());
+TEST_F(PlacementRules, GivesNoPortToAPodWithFixedMapping) {
+  harness_.put_pod(pod_json("web", container("'ports': [{'containerPort': 80}]"),
+                            "'labels': {'k8s.mesosphere.io/portMapping': 'fixed'}"));
+  harness_.offer();
+  EXPECT_THAT(harness_.take_launches().at(0).placement.ports, IsEmpty());
 }
 
-TEST_F(Placement, SaysWhichPortIsMissing) {
+TEST_F(PlacementRules, SaysWhichPortIsMissing) {
   EXPECT_TRUE(contains(place(container("'ports': [{'containerPort': 80, 'hostPort': 80}]")),
                        "hostPort 80 is outside the agent's ports, 31000-31009 (3 agents)"));
   const std::string fixed = container("'ports': [{'containerPort': 80, 'hostPort': 31005}]");
@@ -138,16 +138,16 @@ TEST_F(Placement, SaysWhichPortIsMissing) {
   EXPECT_TRUE(contains(place(fixed), "hostPort 31005 is taken (3 agents)"));
 }
 
-TEST_F(Placement, TakesEphemeralStorageFromDisk) {
+TEST_F(PlacementRules, TakesEphemeralStorageFromDisk) {
   const auto storage = [](const std::string& amount) {
     return container("'resources': {'requests': {'ephemeral-storage': '" + amount + "'}}");
   };
-  EXPECT_EQ(bench_.run("web", storage("100M")).task.resources.total().disk, mebibytes(96));
+  EXPECT_EQ(harness_.run("web", storage("100M")).task.resources.total().disk, mebibytes(96));
   EXPECT_TRUE(
       contains(place(storage("2Gi")), "needs 2Gi of disk in role *, and the agent has 1Gi"));
 }
 
-TEST_F(Placement, NamesWhatItCannotHonourAndStopsNothingElse) {
+TEST_F(PlacementRules, NamesWhatItCannotHonourAndStopsNothingElse) {
   const std::vector<std::array<std::string, 3>> cases = {
       {container("'resources': {'requests': {'example.com/gpu': '1'}}"), "",
        "spec.containers[0].resources.requests.example.com/gpu"},
@@ -166,32 +166,33 @@ TEST_F(Placement, NamesWhatItCannotHonourAndStopsNothingElse) {
   EXPECT_EQ(place(""), "a");
 }
 
-TEST_F(Placement, WritesTheConditionOnceForEachReason) {
-  const std::string reason = bench_.place(pod_json("huge", requests("64")));
-  EXPECT_EQ(bench_.take<action::DenyCondition>().at(0).message, reason);
-  bench_.put_pod(pod_json("huge", requests("64"), "",
-                          "'conditions': [{'type': 'PodScheduled', 'message': '" + reason + "'}]"));
-  bench_.forget_actions();
-  bench_.pass(10min);
-  EXPECT_THAT(bench_.take<action::DenyCondition>(), IsEmpty());
-  EXPECT_THAT(bench_.take<action::Announce>(), IsEmpty());
+TEST_F(PlacementRules, WritesTheConditionOnceForEachReason) {
+  const std::string reason = harness_.place(pod_json("huge", requests("64")));
+  EXPECT_EQ(harness_.take<action::SetConditionFalse>().at(0).message, reason);
+  harness_.put_pod(
+      pod_json("huge", requests("64"), "",
+               "'conditions': [{'type': 'PodScheduled', 'message': '" + reason + "'}]"));
+  harness_.forget_actions();
+  harness_.pass(10min);
+  EXPECT_THAT(harness_.take<action::SetConditionFalse>(), IsEmpty());
+  EXPECT_THAT(harness_.take<action::RecordEvent>(), IsEmpty());
 }
 
-TEST_F(Placement, KeepsAntiAffinityWithinOneBatchOfOffers) {
+TEST_F(PlacementRules, KeepsAntiAffinityWithinOneBatchOfOffers) {
   const std::string apart = affinity("podAntiAffinity", kRequired, "[" + web_term("zone") + "]");
-  for (const char* name : {"w1", "w2", "w3"}) bench_.put_pod(pod_json(name, apart, web_));
-  bench_.pass(1s);
-  bench_.offer();
-  const auto launches = bench_.take_launches();
+  for (const char* name : {"w1", "w2", "w3"}) harness_.put_pod(pod_json(name, apart, web_));
+  harness_.pass(1s);
+  harness_.offer();
+  const auto launches = harness_.take_launches();
   ASSERT_THAT(launches, SizeIs(2));
   EXPECT_EQ(launches[1].placement.node_name, "c");
-  bench_.pass(1s);
-  EXPECT_TRUE(contains(bench_.last_warning("w3"), "anti-affinity rules the node out (3 agents)"));
+  harness_.pass(1s);
+  EXPECT_TRUE(contains(harness_.last_warning("w3"), "anti-affinity rules the node out (3 agents)"));
   EXPECT_TRUE(contains(place("", web_), "another pod's anti-affinity"));
   EXPECT_EQ(place("", web_ + ", 'namespace': 'other'"), "b");
 }
 
-TEST_F(Placement, LetsTheFirstOfAGroupWithAffinityGoAnywhereAndTheRestFollow) {
+TEST_F(PlacementRules, LetsTheFirstOfAGroupWithAffinityGoAnywhereAndTheRestFollow) {
   const std::string together =
       affinity("podAffinity", kRequired, "[" + web_term("kubernetes.io/hostname") + "]");
   EXPECT_TRUE(contains(place(together), "affinity to other pods (3 agents)"));
@@ -199,8 +200,8 @@ TEST_F(Placement, LetsTheFirstOfAGroupWithAffinityGoAnywhereAndTheRestFollow) {
   EXPECT_EQ(place(together, web_), "c");
 }
 
-TEST_F(Placement, SelectsNamespacesByTheirLabels) {
-  bench_.core().namespace_changed("shop", StringMap{{"team", "red"}}, bench_.now());
+TEST_F(PlacementRules, SelectsNamespacesByTheirLabels) {
+  harness_.core().namespace_changed("shop", StringMap{{"team", "red"}}, harness_.now());
   EXPECT_EQ(place("'nodeName': 'c'", web_ + ", 'namespace': 'shop'"), "c");
   const auto near = [](const std::string& team) {
     const std::string selector = ", 'namespaceSelector': {'matchLabels': {'team': '" + team + "'}}";
@@ -210,22 +211,22 @@ TEST_F(Placement, SelectsNamespacesByTheirLabels) {
   EXPECT_TRUE(contains(place(near("blue")), "0/3"));
 }
 
-TEST_F(Placement, WeighsPreferredPodAffinity) {
+TEST_F(PlacementRules, WeighsPreferredPodAffinity) {
   EXPECT_EQ(place("'nodeName': 'c'", web_), "c");
   EXPECT_EQ(place(affinity("podAffinity", kPreferred,
                            "[{'weight': 5, 'podAffinityTerm': " + web_term("zone") + "}]")),
             "c");
 }
 
-TEST_F(Placement, KeepsTheSkewWithinItsBound) {
+TEST_F(PlacementRules, KeepsTheSkewWithinItsBound) {
   for (const char* node : {"a", "c", "b", "c"}) EXPECT_EQ(place(spread(""), web_), node);
-  bench_.change_node("c", [](Node& node) { node.cordoned = true; });
+  harness_.change_node("c", [](Node& node) { node.cordoned = true; });
   EXPECT_EQ(place(spread(""), web_), "a");
   EXPECT_TRUE(contains(place(spread(""), web_), "the spread over zone would exceed maxSkew 1"));
   EXPECT_EQ(place(spread(", 'whenUnsatisfiable': 'ScheduleAnyway'"), web_), "b");
 }
 
-TEST_F(Placement, CountsTooFewDomainsAsAnEmptyOne) {
+TEST_F(PlacementRules, CountsTooFewDomainsAsAnEmptyOne) {
   for (const char* node : {"a", "c"}) EXPECT_EQ(place(spread(", 'minDomains': 3"), web_), node);
   EXPECT_TRUE(contains(place(spread(", 'minDomains': 3"), web_), "maxSkew 1 (3 agents)"));
 }

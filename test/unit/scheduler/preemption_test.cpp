@@ -1,4 +1,4 @@
-#include "bench.h"
+#include "harness.h"
 
 namespace minion::scheduler {
 namespace {
@@ -23,21 +23,21 @@ class Preemption : public testing::Test {
 
   Launch run(const std::string& name, int priority, const std::string& cpu,
              const std::string& node = "a") {
-    return bench_.settle(ranked(name, priority, cpu, on(node)));
+    return harness_.settle(ranked(name, priority, cpu, on(node)));
   }
 
   std::vector<std::string> victims_of(const Json& pod) {
-    bench_.place(pod);
-    return bench_.evictions();
+    harness_.place(pod);
+    return harness_.evictions();
   }
 
   std::vector<std::string> nominations() {
     std::vector<std::string> nodes;
-    for (const auto& each : bench_.take<action::Nominate>()) nodes.push_back(each.node);
+    for (const auto& each : harness_.take<action::Nominate>()) nodes.push_back(each.node);
     return nodes;
   }
 
-  Bench bench_{{agent("a"), agent("b")}};
+  CoreHarness harness_{{agent("a"), agent("b")}};
 };
 
 TEST_F(Preemption, EvictsTheFewestAndLowestAndThePodTakesTheirPlace) {
@@ -47,21 +47,21 @@ TEST_F(Preemption, EvictsTheFewestAndLowestAndThePodTakesTheirPlace) {
   run("other", 3, "7", "b");
   EXPECT_THAT(victims_of(ranked("high", 9, "3")), ElementsAre("low"));
   EXPECT_THAT(nominations(), ElementsAre("a"));
-  bench_.core().eviction_ended(kube::Uid("low"), {}, bench_.now());
-  EXPECT_THAT(bench_.evictions(1h), IsEmpty());
+  harness_.core().eviction_ended(kube::Uid("low"), {}, harness_.now());
+  EXPECT_THAT(harness_.evictions(1h), IsEmpty());
 
-  bench_.end(low);
-  EXPECT_THAT(bench_.evictions(0s), IsEmpty());
-  EXPECT_THAT(bench_.evictions(), IsEmpty());
+  harness_.end(low);
+  EXPECT_THAT(harness_.evictions(0s), IsEmpty());
+  EXPECT_THAT(harness_.evictions(), IsEmpty());
   EXPECT_THAT(nominations(), IsEmpty());
-  bench_.offer();
-  EXPECT_EQ(bench_.take_launches().at(0).placement.node_name, "a");
+  harness_.offer();
+  EXPECT_EQ(harness_.take_launches().at(0).placement.node_name, "a");
 }
 
 TEST_F(Preemption, DoesNothingWhereItWouldNotHelpOrIsNotAllowed) {
   run("low", 1, "4");
   run("peer", 5, "3");
-  bench_.held_by_others[mesos::AgentId("b")].add(lot(7, 0));
+  harness_.held_by_others[mesos::AgentId("b")].add(lot(7, 0));
   for (const Json& pod : {ranked("equal", 1, "2"), ranked("too-large", 5, "6"),
                           ranked("polite", 9, "2", "'preemptionPolicy': 'Never'"),
                           ranked("elsewhere", 9, "2", on("b"))}) {
@@ -72,24 +72,24 @@ TEST_F(Preemption, DoesNothingWhereItWouldNotHelpOrIsNotAllowed) {
 
 TEST_F(Preemption, DoesNothingWhileAnAgentHasRoomThatMesosHasNotOffered) {
   run("low", 1, "7");
-  bench_.put_pod(ranked("high", 9, "3"));
-  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
-  EXPECT_THAT(bench_.evictions(29s), IsEmpty());
-  bench_.held_by_others[mesos::AgentId("b")].add(lot(7, 0));
-  EXPECT_THAT(bench_.evictions(), ElementsAre("low"));
+  harness_.put_pod(ranked("high", 9, "3"));
+  EXPECT_THAT(harness_.evictions(1min), IsEmpty());
+  EXPECT_THAT(harness_.evictions(29s), IsEmpty());
+  harness_.held_by_others[mesos::AgentId("b")].add(lot(7, 0));
+  EXPECT_THAT(harness_.evictions(), ElementsAre("low"));
 }
 
 TEST_F(Preemption, FreesQuotaWhenRoomIsLongNotOffered) {
   run("low", 1, "3");
-  bench_.put_pod(ranked("high", 9, "3"));
-  EXPECT_THAT(bench_.evictions(), IsEmpty());
-  EXPECT_THAT(bench_.evictions(30s), ElementsAre("low"));
+  harness_.put_pod(ranked("high", 9, "3"));
+  EXPECT_THAT(harness_.evictions(), IsEmpty());
+  EXPECT_THAT(harness_.evictions(30s), ElementsAre("low"));
 }
 
 TEST_F(Preemption, SpendsABudgetOnThePodThatIsInTheWay) {
   run("db-small", 1, "100m");
   run("db-large", 2, "7");
-  bench_.put_budget("db", "db", 1);
+  harness_.put_budget("db", "db", 1);
   EXPECT_THAT(victims_of(ranked("high", 9, "6", on("a"))), ElementsAre("db-large"));
 }
 
@@ -102,7 +102,7 @@ TEST_F(Preemption, LetsNoSuccessorOfAVictimBackIn) {
   EXPECT_THAT(victims_of(ranked("quiet", 9, "3", on("a") + shunning)), ElementsAre("noisy-1"));
   for (const Json& successor :
        {ranked("noisy-2", 1, "100m", on("a")), ranked("pinned", 1, "3", "'nodeName': 'a'")}) {
-    EXPECT_TRUE(contains(bench_.place(successor), "kept for another pod"));
+    EXPECT_TRUE(contains(harness_.place(successor), "kept for another pod"));
   }
 }
 
@@ -112,42 +112,42 @@ TEST_F(Preemption, CountsOnNoMoreThanOneOfferCanHold) {
   for (const char* role : {"red", "blue"}) split.resources.add(lot(4, 1024, role));
   Settings settings = test_settings();
   settings.framework_roles = settings.default_pod_roles = {"red", "blue"};
-  Bench bench({split}, settings);
+  CoreHarness harness({split}, settings);
   for (const char* role : {"red", "blue"}) {
     const Json pod =
         pod_json(role, requests("3"),
                  fmt::format("'annotations': {{'k8s.mesosphere.io/roles': '{}'}}", role));
-    bench.put_pod(pod);
-    bench.pass(1s);
-    bench.offer(role);
-    bench.bind(bench.take_launches().at(0), pod);
+    harness.put_pod(pod);
+    harness.pass(1s);
+    harness.offer(role);
+    harness.bind(harness.take_launches().at(0), pod);
   }
-  bench.put_pod(ranked("high", 9, "6"));
-  EXPECT_THAT(bench.evictions(), IsEmpty());
+  harness.put_pod(ranked("high", 9, "6"));
+  EXPECT_THAT(harness.evictions(), IsEmpty());
 }
 
 TEST_F(Preemption, HopelessPodsDoNotKeepTheNextFromItsTurn) {
   std::vector<mesos::Agent> agents;
   for (int number = 0; number < 100; ++number) agents.push_back(agent(fmt::format("n{}", number)));
-  Bench bench(agents);
+  CoreHarness harness(agents);
   for (int number = 0; number < 100; ++number)
-    bench.put_pod(ranked(fmt::format("low-{}", number), 1, "7"));
-  bench.pass(1s);
-  bench.offer();
-  for (const Launch& each : bench.take_launches())
-    bench.bind(each, ranked(each.placement.pod_name, 1, "7"));
+    harness.put_pod(ranked(fmt::format("low-{}", number), 1, "7"));
+  harness.pass(1s);
+  harness.offer();
+  for (const Launch& each : harness.take_launches())
+    harness.bind(each, ranked(each.placement.pod_name, 1, "7"));
   for (int number = 0; number < 6; ++number)
-    bench.put_pod(ranked(fmt::format("huge-{}", number), 9, "9"));
-  bench.put_pod(ranked("modest", 5, "7"));
-  EXPECT_THAT(bench.evictions(), IsEmpty());
-  EXPECT_THAT(bench.evictions(), SizeIs(1));
+    harness.put_pod(ranked(fmt::format("huge-{}", number), 9, "9"));
+  harness.put_pod(ranked("modest", 5, "7"));
+  EXPECT_THAT(harness.evictions(), IsEmpty());
+  EXPECT_THAT(harness.evictions(), SizeIs(1));
 }
 
 TEST_F(Preemption, CanBeTurnedOff) {
   run("low", 1, "7");
   Settings settings = test_settings();
   settings.preemption = false;
-  bench_.restart(settings);
+  harness_.restart(settings);
   EXPECT_THAT(victims_of(ranked("high", 9, "3", on("a"))), IsEmpty());
 }
 
@@ -155,27 +155,27 @@ TEST_F(Preemption, NeverBreaksABudget) {
   run("db-1", 1, "3");
   run("db-2", 1, "3");
   run("web", 2, "7", "b");
-  bench_.put_budget("db", "db", 1);
-  bench_.put_budget("web", "web", 0);
+  harness_.put_budget("db", "db", 1);
+  harness_.put_budget("web", "web", 0);
   EXPECT_THAT(victims_of(ranked("high", 9, "7")), IsEmpty());
-  bench_.put_budget("web", "web", 1);
-  EXPECT_THAT(bench_.evictions(), ElementsAre("web"));
+  harness_.put_budget("web", "web", 1);
+  EXPECT_THAT(harness_.evictions(), ElementsAre("web"));
 }
 
 TEST_F(Preemption, TurnsToAnotherVictimWhenTheApiServerRefuses) {
   run("low", 1, "7");
   run("middle", 2, "7", "b");
   EXPECT_THAT(victims_of(ranked("high", 9, "3")), ElementsAre("low"));
-  bench_.pass(20s);
-  bench_.core().eviction_ended(kube::Uid("low"), fail("a webhook says no"), bench_.now());
-  EXPECT_THAT(bench_.evictions(), ElementsAre("middle"));
-  EXPECT_TRUE(contains(bench_.last_warning("low"), "a webhook says no"));
+  harness_.pass(20s);
+  harness_.core().eviction_ended(kube::Uid("low"), fail("a webhook says no"), harness_.now());
+  EXPECT_THAT(harness_.evictions(), ElementsAre("middle"));
+  EXPECT_TRUE(contains(harness_.last_warning("low"), "a webhook says no"));
   EXPECT_THAT(nominations(), ElementsAre("a", "b"));
 }
 
 TEST_F(Preemption, FreesAPortOrEndsAnAntiAffinity) {
   const std::string port = container("'ports': [{'containerPort': 80, 'hostPort': 31005}]");
-  bench_.settle(ranked("listener", 1, "1", port + "," + on("a")));
+  harness_.settle(ranked("listener", 1, "1", port + "," + on("a")));
   run("noisy", 1, "1");
   run("bystander", 0, "1");
   EXPECT_THAT(victims_of(ranked("high", 9, "1", port + "," + on("a"))), ElementsAre("listener"));
@@ -192,30 +192,31 @@ TEST_F(Preemption, KeepsTheFreedRoomFromLowerPodsUntilItGivesUp) {
   const Launch first = run("first", 1, "3");
   run("second", 1, "3");
   EXPECT_THAT(victims_of(ranked("high", 9, "7", on("a"))), UnorderedElementsAre("first", "second"));
-  bench_.end(first);
-  EXPECT_TRUE(contains(bench_.place(ranked("again", 1, "3", on("a"))), "kept for another pod"));
-  bench_.forget_actions();
-  bench_.delete_pod("high");
-  bench_.pass(1s);
-  EXPECT_THAT(bench_.take<mesos::call::Revive>(), SizeIs(1));
-  bench_.offer();
-  EXPECT_THAT(bench_.take_launches(), SizeIs(1));
+  harness_.end(first);
+  EXPECT_TRUE(contains(harness_.place(ranked("again", 1, "3", on("a"))), "kept for another pod"));
+  harness_.forget_actions();
+  harness_.delete_pod("high");
+  harness_.pass(1s);
+  EXPECT_THAT(harness_.take<mesos::call::Revive>(), SizeIs(1));
+  harness_.offer();
+  EXPECT_THAT(harness_.take_launches(), SizeIs(1));
 }
 
 TEST_F(Preemption, TwoPodsDoNotCountOnOneVictim) {
   run("low-1", 1, "3500m");
   run("low-2", 1, "3500m");
-  for (const char* name : {"high-1", "high-2"}) bench_.place(ranked(name, 9, "3500m", on("a")));
-  EXPECT_THAT(bench_.evictions(), UnorderedElementsAre("low-1", "low-2"));
+  for (const char* name : {"high-1", "high-2"}) harness_.place(ranked(name, 9, "3500m", on("a")));
+  EXPECT_THAT(harness_.evictions(), UnorderedElementsAre("low-1", "low-2"));
 }
 
 TEST_F(Preemption, TakesBackANominationWhoseRoomAnotherFrameworkHasTaken) {
   const Launch low = run("low", 1, "7");
   EXPECT_THAT(victims_of(ranked("high", 9, "3", on("a"))), ElementsAre("low"));
-  bench_.put_pod(ranked("high", 9, "3", on("a")).set("status", json("{'nominatedNodeName': 'a'}")));
-  bench_.end(low);
-  bench_.held_by_others[mesos::AgentId("a")].add(lot(7, 0));
-  EXPECT_THAT(bench_.evictions(), IsEmpty());
+  harness_.put_pod(
+      ranked("high", 9, "3", on("a")).set("status", json("{'nominatedNodeName': 'a'}")));
+  harness_.end(low);
+  harness_.held_by_others[mesos::AgentId("a")].add(lot(7, 0));
+  EXPECT_THAT(harness_.evictions(), IsEmpty());
   EXPECT_THAT(nominations(), ElementsAre("a", ""));
 }
 

@@ -1,7 +1,7 @@
 // No quantity that the API server accepts may make Mesos refuse a task or fail to write a cgroup.
 #include <cmath>
 
-#include "bench.h"
+#include "harness.h"
 
 namespace minion::scheduler {
 namespace {
@@ -48,8 +48,8 @@ mesos::Agent agent_with_cpus(std::int64_t cpus) {
   return made;
 }
 
-void report_cgroup_version(Bench& bench, const std::string& version) {
-  bench.change_node(
+void report_cgroup_version(CoreHarness& harness, const std::string& version) {
+  harness.change_node(
       "a", [&](Node& node) { node.meta.labels["k8s.mesosphere.io/cgroupVersion"] = version; });
 }
 
@@ -57,14 +57,14 @@ void report_cgroup_version(Bench& bench, const std::string& version) {
 class QuantityChurn {
  public:
   explicit QuantityChurn(std::uint64_t seed) : random_(seed) {
-    if (v1_ || one_in(2)) report_cgroup_version(bench_, v1_ ? "v1" : "v2");
+    if (v1_ || one_in(2)) report_cgroup_version(harness_, v1_ ? "v1" : "v2");
   }
 
   void step() {
     if (one_in(20)) restart();
     if (one_in(4) && !running_.empty()) {
       const auto ending = std::next(running_.begin(), pick(std::ssize(running_)));
-      bench_.end(ending->second.launch);
+      harness_.end(ending->second.launch);
       running_.erase(ending);
       check_cgroup();
     }
@@ -154,17 +154,17 @@ class QuantityChurn {
     const std::string name = fmt::format("p{}", ++made_);
     const Json pod = any_pod(name);
     SCOPED_TRACE(pod.dump());
-    bench_.put_pod(pod);
-    bench_.pass(1s);
-    bench_.offer();
-    const std::vector<mesos::call::Accept> accepts = bench_.take<mesos::call::Accept>();
+    harness_.put_pod(pod);
+    harness_.pass(1s);
+    harness_.offer();
+    const std::vector<mesos::call::Accept> accepts = harness_.take<mesos::call::Accept>();
     if (accepts.empty()) {
-      bench_.pass(5s);
+      harness_.pass(5s);
       // Only a request keeps a pod waiting, and the pod is told so.
       EXPECT_THAT(
-          bench_.last_warning(name),
+          harness_.last_warning(name),
           testing::ContainsRegex("the pod needs [0-9]|cannot honour spec.(over|resources)"));
-      return bench_.delete_pod(name);
+      return harness_.delete_pod(name);
     }
     const mesos::call::TaskInfo& task = accepts.at(0).tasks.at(0);
     const Json info = task_infos(accepts.at(0)).at(0);
@@ -174,16 +174,17 @@ class QuantityChurn {
     EXPECT_GE(read.mem_limit, read.mem) << "Mesos answers with TASK_ERROR";
     executor_ = AsMesosReads(info["executor"]);
     const Launch launch{accepts.at(0).agent, task, contract::decode_placement(task.data).value()};
-    running_.emplace(name, Running{launch, read, largest_container_cpus(*bench_.pod(name))});
+    running_.emplace(name, Running{launch, read, largest_container_cpus(*harness_.pod(name))});
     check_cgroup();
-    bench_.bind(launch, pod);
-    bench_.forget_actions();
+    harness_.bind(launch, pod);
+    harness_.forget_actions();
   }
 
   void restart() {
-    bench_.restart();
+    harness_.restart();
     for (const auto& [name, each] : running_) {
-      bench_.update(each.launch, {.state = TaskState::kRunning, .reason = "REASON_RECONCILIATION"});
+      harness_.update(each.launch,
+                      {.state = TaskState::kRunning, .reason = "REASON_RECONCILIATION"});
     }
   }
 
@@ -204,7 +205,7 @@ class QuantityChurn {
 
   Random random_;
   bool v1_ = one_in(2);
-  Bench bench_{{agent_with_cpus(one_in(2) ? 64 : 256)}};
+  CoreHarness harness_{{agent_with_cpus(one_in(2) ? 64 : 256)}};
   int made_ = 0;
   std::optional<AsMesosReads> executor_;
   std::map<std::string, Running> running_;
@@ -235,68 +236,68 @@ TEST(Quantities, ACpuLimitThatEqualsItsRequestIsNeverBelowItInMesossArithmetic) 
 }
 
 TEST(Quantities, AnExecutorGetsNoMoreTasksThanItsCgroupCanSum) {
-  Bench bench;
+  CoreHarness harness;
   const auto orphan = [](int number) {
     return Launch{mesos::AgentId("a"), {.id = mesos::TaskId(fmt::format("pod.gone{}.1", number))}};
   };
   for (int number = 0; number < 1000; ++number) {
-    bench.update(orphan(number), {.state = TaskState::kRunning});
+    harness.update(orphan(number), {.state = TaskState::kRunning});
   }
-  EXPECT_TRUE(contains(bench.place(pod_json("web")), "too many tasks"));
-  bench.update(orphan(0), {.state = TaskState::kKilled});
-  bench.pass(1s);
-  bench.offer();
-  EXPECT_THAT(bench.take_launches(), SizeIs(1));
+  EXPECT_TRUE(contains(harness.place(pod_json("web")), "too many tasks"));
+  harness.update(orphan(0), {.state = TaskState::kKilled});
+  harness.pass(1s);
+  harness.offer();
+  EXPECT_THAT(harness.take_launches(), SizeIs(1));
 }
 
 class LargeAgent : public testing::Test {
  protected:
   std::vector<Launch> launches() {
-    bench_.pass(1s);
-    bench_.offer();
-    return bench_.take_launches();
+    harness_.pass(1s);
+    harness_.offer();
+    return harness_.take_launches();
   }
 
-  Bench bench_{{agent_with_cpus(256)}};
+  CoreHarness harness_{{agent_with_cpus(256)}};
 };
 
 TEST_F(LargeAgent, GivesMoreThanAHundredCpusOnlyOnceItsMinionReportsCgroupV1) {
-  for (const char* name : {"one", "two"}) bench_.put_pod(pod_json(name, requests("60")));
+  for (const char* name : {"one", "two"}) harness_.put_pod(pod_json(name, requests("60")));
   ASSERT_THAT(launches(), SizeIs(1));
-  report_cgroup_version(bench_, "v2");
-  bench_.pass(5s);
+  report_cgroup_version(harness_, "v2");
+  harness_.pass(5s);
   EXPECT_THAT(launches(), IsEmpty());
-  EXPECT_TRUE(contains(bench_.last_warning("two"), "only 100 in all"));
+  EXPECT_TRUE(contains(harness_.last_warning("two"), "only 100 in all"));
 
-  bench_.forget_actions();
-  report_cgroup_version(bench_, "v1");
+  harness_.forget_actions();
+  report_cgroup_version(harness_, "v1");
   EXPECT_THAT(launches(), SizeIs(1));
-  EXPECT_THAT(bench_.take<mesos::call::Revive>(), SizeIs(1));
+  EXPECT_THAT(harness_.take<mesos::call::Revive>(), SizeIs(1));
 }
 
 TEST_F(LargeAgent, ANewSchedulerCountsATaskAsItWasLaunchedThoughItsPodHasShrunk) {
-  const Launch task = bench_.run("one", requests("60"));
-  bench_.show_bound(task, requests("1"));
-  bench_.restart();
-  bench_.update(task, {.state = TaskState::kRunning});
-  EXPECT_TRUE(contains(bench_.place(pod_json("two", requests("60"))), "only 100 in all"));
-  EXPECT_EQ(bench_.place(pod_json("three", requests("39"))), "a");
+  const Launch task = harness_.run("one", requests("60"));
+  harness_.show_bound(task, requests("1"));
+  harness_.restart();
+  harness_.update(task, {.state = TaskState::kRunning});
+  EXPECT_TRUE(contains(harness_.place(pod_json("two", requests("60"))), "only 100 in all"));
+  EXPECT_EQ(harness_.place(pod_json("three", requests("39"))), "a");
 }
 
 TEST_F(LargeAgent, GetsAMinionToTellWhetherAPodOfMoreThanAHundredCpusCanRun) {
-  EXPECT_TRUE(contains(bench_.place(pod_json("giant", requests("120"))), "only 100 in all"));
-  bench_.survey();
+  EXPECT_TRUE(contains(harness_.place(pod_json("giant", requests("120"))), "only 100 in all"));
+  harness_.poll_master();
   const Launch starter = launches().at(0);
   EXPECT_TRUE(starter.placement.pod_uid.empty());
-  bench_.update(starter, {.state = TaskState::kFinished});
-  report_cgroup_version(bench_, "v1");
+  harness_.update(starter, {.state = TaskState::kFinished});
+  report_cgroup_version(harness_, "v1");
   EXPECT_EQ(launches().at(0).placement.pod_name, "giant");
 }
 
 TEST_F(LargeAgent, APodPreemptsForRoomBeneathTheHundred) {
-  bench_.settle(pod_json("low", requests("60")));
-  bench_.place(pod_json("high", requests("60") + ", 'priority': 10"));
-  EXPECT_THAT(bench_.evictions(), ElementsAre("low"));
+  harness_.settle(pod_json("low", requests("60")));
+  harness_.place(pod_json("high", requests("60") + ", 'priority': 10"));
+  EXPECT_THAT(harness_.evictions(), ElementsAre("low"));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "bench.h"
+#include "harness.h"
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
@@ -12,132 +12,132 @@ using testing::SizeIs;
 class Retirement : public testing::Test {
  protected:
   void ask(const std::string& value) {
-    bench_.change_node(
+    harness_.change_node(
         "a", [&](Node& node) { node.meta.annotations[std::string(kRetireAnnotation)] = value; });
   }
-  bool is_asked() { return bench_.nodes["a"]->meta.annotations.contains(kRetireAnnotation); }
-  std::size_t shutdowns() { return bench_.take<mesos::call::Shutdown>().size(); }
+  bool is_asked() { return harness_.nodes["a"]->meta.annotations.contains(kRetireAnnotation); }
+  std::size_t shutdowns() { return harness_.take<mesos::call::Shutdown>().size(); }
 
   void release() {
     Settings settings = test_settings();
     settings.executor.id = mesos::ExecutorId("minion-2");
-    bench_.restart(settings);
+    harness_.restart(settings);
   }
 
-  Bench bench_;
+  CoreHarness harness_;
 };
 
 TEST_F(Retirement, AnUpgradeEvictsWithinBudgetsAndEndsOnceTheNewMinionWorks) {
-  const Launch web = bench_.settle(pod_json("web", "", "'labels': {'app': 'web'}"));
-  const Launch daemon = bench_.settle(
+  const Launch web = harness_.settle(pod_json("web", "", "'labels': {'app': 'web'}"));
+  const Launch daemon = harness_.settle(
       pod_json("logs", "", "'ownerReferences': [{'kind': 'DaemonSet', 'controller': true}]"));
   release();
-  bench_.put_budget("budget", "web", 0);
+  harness_.put_budget("budget", "web", 0);
   ask("outdated-force");
-  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
-  EXPECT_TRUE(bench_.nodes["a"]->cordoned);
-  bench_.put_budget("budget", "web", 1);
-  EXPECT_THAT(bench_.evictions(), ElementsAre("web"));
+  EXPECT_THAT(harness_.evictions(1min), IsEmpty());
+  EXPECT_TRUE(harness_.nodes["a"]->cordoned);
+  harness_.put_budget("budget", "web", 1);
+  EXPECT_THAT(harness_.evictions(), ElementsAre("web"));
   EXPECT_EQ(shutdowns(), 0);
-  bench_.end(web);
-  bench_.evictions();
+  harness_.end(web);
+  harness_.evictions();
   EXPECT_EQ(shutdowns(), 1);
 
-  bench_.end(daemon);
-  bench_.executors.clear();
-  bench_.evictions();
-  bench_.evictions();
-  bench_.pass(1s);
-  bench_.offer();
-  const std::vector<Launch> starters = bench_.take_launches();
+  harness_.end(daemon);
+  harness_.executors.clear();
+  harness_.evictions();
+  harness_.evictions();
+  harness_.pass(1s);
+  harness_.offer();
+  const std::vector<Launch> starters = harness_.take_launches();
   ASSERT_THAT(starters, SizeIs(1));
-  EXPECT_EQ(bench_.executors.at(starters[0].agent).id.str(), "minion-2");
-  bench_.survey();
+  EXPECT_EQ(harness_.executors.at(starters[0].agent).id.str(), "minion-2");
+  harness_.poll_master();
   EXPECT_TRUE(is_asked());
-  bench_.update(starters[0], {.state = mesos::TaskState::kFinished});
-  bench_.survey();
-  EXPECT_FALSE(is_asked() || bench_.nodes["a"]->cordoned);
+  harness_.update(starters[0], {.state = mesos::TaskState::kFinished});
+  harness_.poll_master();
+  EXPECT_FALSE(is_asked() || harness_.nodes["a"]->cordoned);
 }
 
 TEST_F(Retirement, WithoutForceABarePodHoldsTheWholeUpgradeUp) {
-  bench_.settle(pod_json(
+  harness_.settle(pod_json(
       "web", "", "'ownerReferences': [{'kind': 'ReplicaSet', 'uid': 'r', 'controller': true}]"));
-  const Launch bare = bench_.settle(pod_json("bare"));
+  const Launch bare = harness_.settle(pod_json("bare"));
   release();
   ask("outdated");
-  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
-  EXPECT_TRUE(contains(bench_.last_warning("bare"), "no controller would replace it"));
-  bench_.end(bare);
-  EXPECT_THAT(bench_.evictions(), ElementsAre("web"));
+  EXPECT_THAT(harness_.evictions(1min), IsEmpty());
+  EXPECT_TRUE(contains(harness_.last_warning("bare"), "no controller would replace it"));
+  harness_.end(bare);
+  EXPECT_THAT(harness_.evictions(), ElementsAre("web"));
 }
 
 TEST_F(Retirement, AnUpgradeLeavesACurrentMinionAlone) {
-  bench_.settle(pod_json("web"));
+  harness_.settle(pod_json("web"));
   ask("outdated");
-  EXPECT_THAT(bench_.evictions(1min), IsEmpty());
+  EXPECT_THAT(harness_.evictions(1min), IsEmpty());
   EXPECT_EQ(shutdowns(), 0);
   EXPECT_FALSE(is_asked());
 }
 
 TEST_F(Retirement, ANewSchedulerFirstLearnsOfTasksThatNoPodNames) {
-  bench_.end(bench_.settle(pod_json("web")));
+  harness_.end(harness_.settle(pod_json("web")));
   ask("outdated");
   release();
   EXPECT_EQ(shutdowns(), 0);
-  bench_.evictions(10s);
+  harness_.evictions(10s);
   EXPECT_EQ(shutdowns(), 1);
 }
 
 TEST_F(Retirement, ALaunchThatMayReviveTheOldMinionKeepsTheNewOneAway) {
-  bench_.end(bench_.settle(pod_json("first")));
+  harness_.end(harness_.settle(pod_json("first")));
   release();
-  ASSERT_EQ(bench_.place(pod_json("racing")), "a");
-  const mesos::AgentExecutors old = std::exchange(bench_.executors, {});
-  bench_.event(mesos::event::Failure{old.begin()->first, old.begin()->second.id});
-  bench_.survey();
-  EXPECT_TRUE(contains(bench_.place(pod_json("next")), "which executor runs"));
-  bench_.executors = old;
-  bench_.evictions(1s);
-  bench_.pass(1s);
-  bench_.offer();
-  EXPECT_EQ(bench_.take<mesos::call::Accept>().at(0).executor.id.str(), "minion-1");
+  ASSERT_EQ(harness_.place(pod_json("racing")), "a");
+  const mesos::AgentExecutors old = std::exchange(harness_.executors, {});
+  harness_.event(mesos::event::Failure{old.begin()->first, old.begin()->second.id});
+  harness_.poll_master();
+  EXPECT_TRUE(contains(harness_.place(pod_json("next")), "which executor runs"));
+  harness_.executors = old;
+  harness_.evictions(1s);
+  harness_.pass(1s);
+  harness_.offer();
+  EXPECT_EQ(harness_.take<mesos::call::Accept>().at(0).executor.id.str(), "minion-1");
 }
 
 TEST_F(Retirement, AShutdownAsksWhetherTheMinionHadEndedUnnoticed) {
-  bench_.end(bench_.settle(pod_json("web")));
-  bench_.evictions(1min);
-  bench_.forget_actions();
+  harness_.end(harness_.settle(pod_json("web")));
+  harness_.evictions(1min);
+  harness_.forget_actions();
   ask("idle");
-  bench_.survey();
+  harness_.poll_master();
   EXPECT_EQ(shutdowns(), 1);
-  EXPECT_THAT(bench_.take<action::ListExecutors>(), SizeIs(1));
+  EXPECT_THAT(harness_.take<action::ListExecutors>(), SizeIs(1));
 }
 
 TEST_F(Retirement, KamikazeSparesAMinionWhoseLaunchIsOnItsWay) {
-  bench_.pass(1min);
-  ASSERT_EQ(bench_.place(pod_json("web")), "a");
+  harness_.pass(1min);
+  ASSERT_EQ(harness_.place(pod_json("web")), "a");
   ask("idle");
-  bench_.survey();
+  harness_.poll_master();
   EXPECT_EQ(shutdowns(), 0);
   EXPECT_FALSE(is_asked());
 }
 
 TEST_F(Retirement, KamikazeHoldsLaunchesBackUntilTheIdleMinionHasEnded) {
-  bench_.end(bench_.settle(pod_json("web")));
+  harness_.end(harness_.settle(pod_json("web")));
   ask("idle");
-  bench_.evictions(1min);
+  harness_.evictions(1min);
   EXPECT_EQ(shutdowns(), 1);
-  EXPECT_TRUE(contains(bench_.place(pod_json("next")), "is being shut down"));
-  bench_.executors.clear();
-  bench_.evictions();
-  bench_.pass(1s);
-  bench_.offer();
-  EXPECT_THAT(bench_.take_launches(), SizeIs(1));
+  EXPECT_TRUE(contains(harness_.place(pod_json("next")), "is being shut down"));
+  harness_.executors.clear();
+  harness_.evictions();
+  harness_.pass(1s);
+  harness_.offer();
+  EXPECT_THAT(harness_.take_launches(), SizeIs(1));
 }
 
 TEST_F(Retirement, AnUnknownRequestIsNamed) {
   ask("now");
-  EXPECT_TRUE(contains(bench_.last_warning("a"), "set it to idle, outdated or outdated-force"));
+  EXPECT_TRUE(contains(harness_.last_warning("a"), "set it to idle, outdated or outdated-force"));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // With more agents than one pod is compared on.
-#include "bench.h"
+#include "harness.h"
 
 namespace minion::scheduler {
 namespace {
@@ -15,11 +15,11 @@ std::vector<mesos::Agent> many_agents() {
 std::set<mesos::AgentId> agents_used_by(int pods, Strategy strategy) {
   Settings settings = test_settings();
   settings.strategy = strategy;
-  Bench bench(many_agents(), settings);
-  for (int i = 0; i < pods; ++i) bench.put_pod(pod_json(fmt::format("p{}", i), requests("1")));
-  bench.pass(1s);
-  bench.offer();
-  const std::vector<Launch> launches = bench.take_launches();
+  CoreHarness harness(many_agents(), settings);
+  for (int i = 0; i < pods; ++i) harness.put_pod(pod_json(fmt::format("p{}", i), requests("1")));
+  harness.pass(1s);
+  harness.offer();
+  const std::vector<Launch> launches = harness.take_launches();
   EXPECT_EQ(std::ssize(launches), pods);
   std::set<mesos::AgentId> used;
   for (const Launch& launch : launches) used.insert(launch.agent);
@@ -32,31 +32,32 @@ TEST(LargeCluster, StillSpreadsAndPacks) {
 }
 
 TEST(LargeCluster, FindsTheOneNodeThatAPodNeedsOrPrefers) {
-  Bench bench(many_agents());
+  CoreHarness harness(many_agents());
   const std::string expression =
       "{'matchExpressions': [{'key': 'kubernetes.io/hostname', 'operator': 'In', 'values': ['";
   for (const std::string node : {"n100", "n275", "n449"}) {
-    EXPECT_EQ(bench.place(pod_json("needs-" + node,
-                                   "'nodeSelector': {'kubernetes.io/hostname': '" + node + "'}")),
+    EXPECT_EQ(harness.place(pod_json("needs-" + node,
+                                     "'nodeSelector': {'kubernetes.io/hostname': '" + node + "'}")),
               node);
-    EXPECT_EQ(bench.place(pod_json("prefers-" + node,
-                                   fmt::format("'affinity': {{'nodeAffinity': {{"
-                                               "'preferredDuringSchedulingIgnoredDuringExecution': "
-                                               "[{{'weight': 1, 'preference': {}{}']}}]}}}}]}}}}",
-                                               expression, node))),
-              node);
+    EXPECT_EQ(
+        harness.place(pod_json("prefers-" + node,
+                               fmt::format("'affinity': {{'nodeAffinity': {{"
+                                           "'preferredDuringSchedulingIgnoredDuringExecution': "
+                                           "[{{'weight': 1, 'preference': {}{}']}}]}}}}]}}}}",
+                                           expression, node))),
+        node);
   }
 }
 
 TEST(LargeCluster, TellsEachOfManyMisfitsItsOwnReason) {
-  Bench bench(many_agents());
+  CoreHarness harness(many_agents());
   for (int i = 0; i < 200; ++i) {
-    bench.put_pod(pod_json(fmt::format("p{}", i), requests(std::to_string(9 + i))));
+    harness.put_pod(pod_json(fmt::format("p{}", i), requests(std::to_string(9 + i))));
   }
-  bench.change_node("n449", [](Node& node) { node.cordoned = true; });
-  bench.pass(15s);
+  harness.change_node("n449", [](Node& node) { node.cordoned = true; });
+  harness.pass(15s);
   for (int i = 0; i < 200; ++i) {
-    const std::string reason = bench.last_warning(fmt::format("p{}", i));
+    const std::string reason = harness.last_warning(fmt::format("p{}", i));
     EXPECT_TRUE(contains(reason, fmt::format("needs {} of CPU", Millicpu((9 + i) * 1000))));
     EXPECT_TRUE(contains(reason, "(349 agents); the node is cordoned (1 agent)"));
   }
@@ -67,39 +68,39 @@ TEST(LargeCluster, ASampleHasAgentsOfEveryZone) {
   for (std::size_t i = 0; i < agents.size(); ++i) agents[i].zone = std::to_string(i / 120);
   Settings settings = test_settings();
   settings.strategy = Strategy::kPack;
-  Bench bench(agents, settings);
+  CoreHarness harness(agents, settings);
   std::set<std::string> zones;
   for (const char* name : {"a", "b", "c"}) {
-    const Launch launch = bench.settle(
+    const Launch launch = harness.settle(
         pod_json(name,
                  "'topologySpreadConstraints': [{'topologyKey': 'topology.kubernetes.io/zone', "
                  "'maxSkew': 1, 'whenUnsatisfiable': 'ScheduleAnyway', "
                  "'labelSelector': {'matchLabels': {'app': 'web'}}}]",
                  "'labels': {'app': 'web'}"));
-    zones.insert(bench.nodes.at(launch.placement.node_name)->meta.label(kZoneLabel));
+    zones.insert(harness.nodes.at(launch.placement.node_name)->meta.label(kZoneLabel));
   }
   EXPECT_EQ(zones.size(), 3U);
 }
 
 TEST(LargeCluster, AsksForOffersOnlyOnceEveryPodHasBeenLookedAt) {
-  Bench bench(many_agents());
+  CoreHarness harness(many_agents());
   const auto submit = [&](const std::string& name, const std::string& spec) {
     const auto pod = std::make_shared<const Pod>(decode_pod(pod_json(name, spec)));
-    bench.core().pod_changed(nullptr, pod, bench.now());
+    harness.core().pod_changed(nullptr, pod, harness.now());
   };
-  bench.pass(1s);
+  harness.pass(1s);
   submit("humble", requests("1"));
   for (int i = 0; i < 300; ++i) submit(fmt::format("p{}", i), requests(std::to_string(9 + i)));
   submit("urgent", requests("1") + ", 'priority': 100");
-  bench.forget_actions();
-  while (bench.take<mesos::call::Revive>().empty()) bench.decide();
-  bench.offer();
-  EXPECT_EQ(bench.take_launches().size(), 2U);
+  harness.forget_actions();
+  while (harness.take<mesos::call::Revive>().empty()) harness.decide();
+  harness.offer();
+  EXPECT_EQ(harness.take_launches().size(), 2U);
 }
 
 TEST(LargeCluster, APodThatNamesItsNodeIsTestedOnlyThere) {
-  Bench bench(many_agents());
-  const std::string reason = bench.place(pod_json(
+  CoreHarness harness(many_agents());
+  const std::string reason = harness.place(pod_json(
       "daemon", requests("9") +
                     ", 'affinity': {'nodeAffinity': "
                     "{'requiredDuringSchedulingIgnoredDuringExecution': {'nodeSelectorTerms': "
@@ -109,13 +110,14 @@ TEST(LargeCluster, APodThatNamesItsNodeIsTestedOnlyThere) {
 }
 
 TEST(LargeCluster, APodThatFindsNoRoomHoldsUpOnlyItsLike) {
-  Bench bench({agent("a")});
-  for (const std::string name : {"a", "b", "c"}) bench.put_pod(pod_json(name, requests("5")));
-  bench.put_pod(pod_json("d", requests("1")));
-  bench.pass(1s);
-  bench.offer();
+  CoreHarness harness({agent("a")});
+  for (const std::string name : {"a", "b", "c"}) harness.put_pod(pod_json(name, requests("5")));
+  harness.put_pod(pod_json("d", requests("1")));
+  harness.pass(1s);
+  harness.offer();
   std::vector<std::string> launched;
-  for (const Launch& launch : bench.take_launches()) launched.push_back(launch.placement.pod_name);
+  for (const Launch& launch : harness.take_launches())
+    launched.push_back(launch.placement.pod_name);
   EXPECT_THAT(launched, testing::ElementsAre("a", "d"));
 }
 

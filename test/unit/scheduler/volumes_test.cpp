@@ -1,4 +1,4 @@
-#include "bench.h"
+#include "harness.h"
 
 namespace minion::scheduler {
 namespace {
@@ -16,14 +16,14 @@ class Claims : public testing::Test {
   }
 
   void put_class(const std::string& name, const std::string& members) {
-    bench_.put_class(json("{'metadata': {'name': '" + name +
-                          "'}, 'volumeBindingMode': 'WaitForFirstConsumer', " + members + "}"));
+    harness_.put_class(json("{'metadata': {'name': '" + name +
+                            "'}, 'volumeBindingMode': 'WaitForFirstConsumer', " + members + "}"));
   }
 
   // Of two members with one name the later counts, so `spec` may replace any of the usual ones.
   void put_claim(const std::string& name, const std::string& spec = "'x': 0",
                  const std::string& phase = "Pending", const std::string& selected_node = "") {
-    bench_.put_claim(json(fmt::format(
+    harness_.put_claim(json(fmt::format(
         "{{'metadata': {{'namespace': 'default', 'name': '{0}', 'uid': '{0}', 'resourceVersion': "
         "'{1}', 'annotations': {{'{2}': '{3}'}}}}, 'spec': {{'storageClassName': 'late', "
         "'accessModes': ['ReadWriteOnce'], 'resources': {{'requests': {{'storage': '2Gi'}}}}, "
@@ -34,7 +34,7 @@ class Claims : public testing::Test {
 
   void put_volume(const std::string& name, const std::string& node,
                   const std::string& spec = "'x': 0", const std::string& phase = "Available") {
-    bench_.put_volume(json(fmt::format(
+    harness_.put_volume(json(fmt::format(
         "{{'metadata': {{'name': '{}', 'resourceVersion': '{}'}}, 'spec': {{'storageClassName': "
         "'late', 'accessModes': ['ReadWriteOnce'], 'capacity': {{'storage': '2Gi'}}, 'local': "
         "{{'path': '/disk'}}, 'nodeAffinity': {{'required': {{'nodeSelectorTerms': "
@@ -66,15 +66,15 @@ class Claims : public testing::Test {
   }
 
   std::vector<Launch> offer_after(Duration time) {
-    bench_.pass(time);
-    bench_.offer();
-    return bench_.take_launches();
+    harness_.pass(time);
+    harness_.offer();
+    return harness_.take_launches();
   }
 
   // Each as "VOLUME=CLAIM" or "CLAIM@NODE".
   std::vector<std::string> writes() {
     std::vector<std::string> all;
-    for (const action::Patch& each : bench_.take<action::Patch>()) {
+    for (const action::Patch& each : harness_.take<action::Patch>()) {
       last_patch_ = each;
       const std::string name = each.write.path.substr(each.write.path.rfind('/') + 1);
       const JsonView patch = each.write.patch;
@@ -86,17 +86,17 @@ class Claims : public testing::Test {
     return all;
   }
 
-  Bench bench_{{agent("a"), agent("b"), agent("c")}};
+  CoreHarness harness_{{agent("a"), agent("b"), agent("c")}};
   action::Patch last_patch_;
   int version_ = 0;
 };
 
 TEST_F(Claims, APodWaitsForAnImmediateClaimAndThenFollowsTheVolume) {
-  EXPECT_TRUE(contains(bench_.place(user("db", {"data"})), "\"data\" not found"));
+  EXPECT_TRUE(contains(harness_.place(user("db", {"data"})), "\"data\" not found"));
   put_volume("disk", "c", "'storageClassName': ''");
   put_claim("data", "'storageClassName': ''");
   EXPECT_THAT(offer_after(1s), IsEmpty());
-  EXPECT_TRUE(contains(bench_.last_warning("db"), "is not bound"));
+  EXPECT_TRUE(contains(harness_.last_warning("db"), "is not bound"));
   EXPECT_THAT(writes(), IsEmpty());
   show_binding("data", "disk", "c");
   EXPECT_EQ(offer_after(1s).at(0).placement.node_name, "c");
@@ -110,15 +110,15 @@ TEST_F(Claims, AVolumeThatCannotBeUsedIsNamed) {
                  {"'mountOptions': ['noexec']", "mountOptions"},
                  {kept_for("earlier"), "is not bound"}}) {
     put_volume("disk", "a", kept_for("data") + ", " + spec, "Bound");
-    EXPECT_TRUE(contains(bench_.place(user("db", {"data"})), reason));
+    EXPECT_TRUE(contains(harness_.place(user("db", {"data"})), reason));
   }
 }
 
 TEST_F(Claims, ReadWriteOncePodAdmitsOne) {
   put_volume("disk", "c", kept_for("data"), "Bound");
   put_claim("data", "'volumeName': 'disk', 'accessModes': ['ReadWriteOncePod']", "Bound");
-  EXPECT_EQ(bench_.place(user("one", {"data"})), "c");
-  EXPECT_TRUE(contains(bench_.place(user("two", {"data"})), "and pod one has it"));
+  EXPECT_EQ(harness_.place(user("one", {"data"})), "c");
+  EXPECT_TRUE(contains(harness_.place(user("two", {"data"})), "and pod one has it"));
 }
 
 TEST_F(Claims, OnlyAVolumeThatIsAllTheClaimAsksForWillDo) {
@@ -129,7 +129,7 @@ TEST_F(Claims, OnlyAVolumeThatIsAllTheClaimAsksForWillDo) {
         "'volumeAttributesClassName': 'fast'", "'claimRef': {'name': 'another'}"}) {
     put_volume("disk", "a", spec);
     EXPECT_TRUE(
-        contains(bench_.place(user("db", {"data"})),
+        contains(harness_.place(user("db", {"data"})),
                  "no free volume for persistentvolumeclaim \"data\" (2Gi of class late) (3"))
         << spec;
   }
@@ -145,18 +145,19 @@ TEST_F(Claims, TheSmallestVolumeIsBoundWithNoOfferHeldAndThenThePodGoesThere) {
   put_claim("data");
   put_volume("large", "b", "'capacity': {'storage': '9Gi'}");
   put_volume("small", "b");
-  bench_.put_pod(user("db", {"data"}));
-  bench_.forget_actions();
+  harness_.put_pod(user("db", {"data"}));
+  harness_.forget_actions();
   ASSERT_THAT(offer_after(1s), IsEmpty());
   EXPECT_THAT(writes(), ElementsAre("small=data"));
   EXPECT_EQ(last_patch_.write.patch["metadata"]["resourceVersion"].text(), "3");
-  EXPECT_THAT(bench_.take<mesos::call::Decline>().at(0).offers, SizeIs(3));
-  EXPECT_EQ(bench_.place(pod_json("other")), "a");
+  EXPECT_THAT(harness_.take<mesos::call::Decline>().at(0).offers, SizeIs(3));
+  EXPECT_EQ(harness_.place(pod_json("other")), "a");
 
   // Whichever watch is ahead.
   put_claim("data", "'volumeName': 'small'", "Bound");
   EXPECT_THAT(offer_after(5s), IsEmpty());
-  EXPECT_TRUE(contains(bench_.last_warning("db"), "waits on b for persistentvolumeclaim \"data\""));
+  EXPECT_TRUE(
+      contains(harness_.last_warning("db"), "waits on b for persistentvolumeclaim \"data\""));
   put_volume("small", "b", kept_for("data"), "Bound");
   EXPECT_EQ(offer_after(1s).at(0).placement.node_name, "b");
   EXPECT_THAT(writes(), IsEmpty());
@@ -166,14 +167,14 @@ TEST_F(Claims, TwoPodsNeverTakeOneVolumeAndADeletedPodFreesIts) {
   put_volume("disk", "a");
   for (const std::string name : {"one", "two"}) {
     put_claim(name);
-    bench_.put_pod(user(name, {name}));
+    harness_.put_pod(user(name, {name}));
   }
   offer_after(1s);
   EXPECT_THAT(writes(), ElementsAre("disk=one"));
   offer_after(1s);
   EXPECT_THAT(writes(), IsEmpty());
-  EXPECT_TRUE(contains(bench_.last_warning("two"), "no free volume"));
-  bench_.delete_pod("one");
+  EXPECT_TRUE(contains(harness_.last_warning("two"), "no free volume"));
+  harness_.delete_pod("one");
   offer_after(1s);
   EXPECT_THAT(writes(), ElementsAre("disk=two"));
 }
@@ -182,7 +183,7 @@ TEST_F(Claims, TwoPodsNeverBindOneClaim) {
   put_volume("first", "a");
   put_volume("second", "b");
   put_claim("data");
-  for (const std::string name : {"one", "two"}) bench_.put_pod(user(name, {"data"}));
+  for (const std::string name : {"one", "two"}) harness_.put_pod(user(name, {"data"}));
   offer_after(1s);
   EXPECT_THAT(writes(), ElementsAre("first=data"));
   show_binding("data", "first", "a");
@@ -195,7 +196,7 @@ TEST_F(Claims, AllOfAPodsClaimsMustBeMetOnOneNode) {
   put_volume("alone", "a", "'capacity': {'storage': '5Gi'}");
   put_volume("b-large", "b", "'capacity': {'storage': '5Gi'}");
   put_volume("b-small", "b");
-  bench_.put_pod(user("db", {"small", "large"}));
+  harness_.put_pod(user("db", {"small", "large"}));
   offer_after(1s);
   EXPECT_THAT(writes(), ElementsAre("b-large=large", "b-small=small"));
 }
@@ -205,7 +206,7 @@ TEST_F(Claims, PodsThatShunEachOtherGetVolumesOnDifferentNodes) {
     put_volume(name, node);
   for (const std::string name : {"one", "two"}) {
     put_claim(name);
-    bench_.put_pod(
+    harness_.put_pod(
         user(name, {name},
              "'affinity': {'podAntiAffinity': {'requiredDuringSchedulingIgnoredDuringExecution': "
              "[{'labelSelector': {'matchLabels': {'app': 'db'}}, 'topologyKey': "
@@ -220,23 +221,24 @@ TEST_F(Claims, PodsThatShunEachOtherGetVolumesOnDifferentNodes) {
 TEST_F(Claims, ThePodsRoomIsKeptWhileItWaits) {
   put_volume("disk", "a");
   put_claim("data");
-  bench_.put_pod(user("db", {"data"}, requests("5")));
+  harness_.put_pod(user("db", {"data"}, requests("5")));
   offer_after(1s);
   const std::string on_a = ", 'nodeSelector': {'kubernetes.io/hostname': 'a'}";
-  EXPECT_TRUE(contains(bench_.place(pod_json("large", requests("5") + on_a)), "kept for another"));
-  EXPECT_EQ(bench_.place(pod_json("small", requests("1") + on_a)), "a");
+  EXPECT_TRUE(
+      contains(harness_.place(pod_json("large", requests("5") + on_a)), "kept for another"));
+  EXPECT_EQ(harness_.place(pod_json("small", requests("1") + on_a)), "a");
 }
 
 TEST_F(Claims, ARefusedWriteFreesTheVolumeAndThePodIsTriedAgain) {
   put_volume("first", "a");
   put_volume("second", "b");
   put_claim("data");
-  bench_.put_pod(user("db", {"data"}));
+  harness_.put_pod(user("db", {"data"}));
   offer_after(1s);
   EXPECT_THAT(writes(), ElementsAre("first=data"));
-  bench_.core().patch_ended(last_patch_, fail("it has been modified"), bench_.now());
+  harness_.core().patch_ended(last_patch_, fail("it has been modified"), harness_.now());
   put_volume("first", "a", kept_for("another"));
-  EXPECT_TRUE(contains(bench_.last_warning("db"), "it has been modified"));
+  EXPECT_TRUE(contains(harness_.last_warning("db"), "it has been modified"));
   offer_after(2s);
   EXPECT_THAT(writes(), ElementsAre("second=data"));
 }
@@ -247,18 +249,18 @@ TEST_F(Claims, ProvisioningIsAskedForWithinTheClasssTopologyAndUndoneAfterTheTim
             "[{'key': 'kubernetes.io/hostname', 'values': ['b', 'c']}]}]");
   const std::string made = "'storageClassName': 'made'";
   put_claim("data", made);
-  bench_.put_pod(user("db", {"data"}));
+  harness_.put_pod(user("db", {"data"}));
   offer_after(1s);
   EXPECT_THAT(writes(), ElementsAre("data@b"));
   put_claim("data", made, "Pending", "b");
-  bench_.pass(10min - 1ms);
+  harness_.pass(10min - 1ms);
   EXPECT_THAT(writes(), IsEmpty());
-  bench_.pass(1ms);
+  harness_.pass(1ms);
   EXPECT_THAT(writes(), ElementsAre("data@"));
-  EXPECT_TRUE(contains(bench_.last_warning("db"), "to be provisioned: --bind-timeout is 10m"));
+  EXPECT_TRUE(contains(harness_.last_warning("db"), "to be provisioned: --bind-timeout is 10m"));
 
   put_claim("data", made);
-  bench_.change_node("b", [](Node& node) { node.cordoned = true; });
+  harness_.change_node("b", [](Node& node) { node.cordoned = true; });
   offer_after(2s);
   EXPECT_THAT(writes(), ElementsAre("data@c"));
   show_binding("data", "new", "c");
@@ -267,28 +269,28 @@ TEST_F(Claims, ProvisioningIsAskedForWithinTheClasssTopologyAndUndoneAfterTheTim
 
 TEST_F(Claims, AProvisionerThatGivesTheNodeBackEndsTheReservation) {
   put_claim("data", "'storageClassName': 'made'", "Pending", "c");
-  EXPECT_TRUE(contains(bench_.place(user("db", {"data"})), "waits on c"));
+  EXPECT_TRUE(contains(harness_.place(user("db", {"data"})), "waits on c"));
   EXPECT_THAT(writes(), IsEmpty());
   put_claim("data", "'storageClassName': 'made'");
-  bench_.pass(500ms);
-  EXPECT_TRUE(contains(bench_.last_warning("db"), "withdrawn"));
+  harness_.pass(500ms);
+  EXPECT_TRUE(contains(harness_.last_warning("db"), "withdrawn"));
 }
 
 TEST_F(Claims, ASelectionThatWasLeftBehindPinsNoPodToANodeThatRefusesIt) {
   put_claim("data", "'storageClassName': 'made'", "Pending", "c");
-  bench_.change_node("c", [](Node& node) { node.cordoned = true; });
-  bench_.place(user("db", {"data"}));
+  harness_.change_node("c", [](Node& node) { node.cordoned = true; });
+  harness_.place(user("db", {"data"}));
   EXPECT_THAT(writes(), ElementsAre("data@a"));
 }
 
 TEST_F(Claims, APodWhoseVolumeIsReadyPreemptsIfItsRoomHasGone) {
-  bench_.settle(pod_json("low", requests("3") + ", 'nodeName': 'a'"));
+  harness_.settle(pod_json("low", requests("3") + ", 'nodeName': 'a'"));
   put_volume("disk", "a");
   put_claim("data");
-  bench_.place(user("db", {"data"}, requests("3") + ", 'priority': 1"));
-  bench_.held_by_others[mesos::AgentId("a")].add(lot(4, 0));
+  harness_.place(user("db", {"data"}, requests("3") + ", 'priority': 1"));
+  harness_.held_by_others[mesos::AgentId("a")].add(lot(4, 0));
   show_binding("data", "disk", "a");
-  EXPECT_THAT(bench_.evictions(), ElementsAre("low"));
+  EXPECT_THAT(harness_.evictions(), ElementsAre("low"));
 }
 
 }  // namespace

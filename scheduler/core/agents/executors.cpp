@@ -1,0 +1,86 @@
+#include "scheduler/core/agents/executors.h"
+
+#include <algorithm>
+
+namespace minion::scheduler {
+
+mesos::Amounts executor_needs(const Settings& settings, const mesos::Agent& agent) {
+  mesos::Amounts needs{settings.executor.size.cpu, settings.executor.size.memory};
+  const mesos::PortSet ports = agent.resources.available_to(settings.framework_roles).ports;
+  for (const int port : settings.executor.static_ports) {
+    if (ports.contains(port)) needs.ports.add(port);
+  }
+  return needs;
+}
+
+void ExecutorTracker::listed(const mesos::AgentExecutors& executors, TimePoint asked_at) {
+  const std::set<mesos::AgentId> launching = agents_with_staging_tasks();
+  for (auto& [id, agent] : agents_) {
+    if (!agent.info().connected || asked_at < agent.executor_changed_at()) continue;
+    if (const mesos::Executor* executor = find_in(executors, id)) {
+      agents_.set_listed_executor(agent, *executor);
+    } else if (agent.is_executor_in_doubt() && launching.contains(id)) {
+      context_.act(action::ListExecutors{});
+      continue;
+    } else {
+      clear_unless_it_has_tasks(agent);
+    }
+    agents_.set_executor_in_doubt(agent, false);
+  }
+}
+
+void ExecutorTracker::offered(const mesos::Offer& offer) {
+  TrackedAgent* agent = agents_.find(offer.agent);
+  if (agent == nullptr) return;
+  if (offer.executors.empty()) {
+    clear_unless_it_has_tasks(*agent);
+  } else if (!agent->executor() ||
+             std::ranges::count(offer.executors, agent->executor()->id) == 0) {
+    agents_.set_executor_in_doubt(*agent, true);
+    context_.act(action::ListExecutors{});
+  }
+}
+
+void ExecutorTracker::ended(const mesos::AgentId& agent_id, const mesos::ExecutorId& executor) {
+  TrackedAgent* agent = agents_.find(agent_id);
+  if (agent != nullptr && agent->executor() && agent->executor()->id == executor) {
+    // An ACCEPT that reaches the master after this starts the same executor again. If that is an
+    // outdated one, the next launch must not start the current one beside it.
+    agents_.end_executor(*agent, agents_with_staging_tasks().contains(agent_id));
+  }
+  context_.act(action::ListExecutors{});
+}
+
+void ExecutorTracker::launched(TrackedAgent& agent, const mesos::Resources& resources) {
+  const Settings& settings = context_.settings();
+  const mesos::PortSet reserved = resources.total().ports;
+  for (const int port : settings.executor.static_ports) {
+    if (reserved.contains(port)) continue;
+    const mesos::Amounts ours = agent.info().resources.available_to(settings.framework_roles);
+    context_.act(warning_about(
+        agent, "StaticPodPortNotReserved",
+        fmt::format("a static pod's hostPort {} is outside the agent's ports, {}; the pod "
+                    "runs, but Mesos does not keep the port for it",
+                    port, ours.ports.str())));
+  }
+  agents_.set_launched_executor(agent, {settings.executor.id, settings.executor.info, resources});
+}
+
+std::set<mesos::AgentId> ExecutorTracker::agents_with_staging_tasks() const {
+  std::set<mesos::AgentId> agents;
+  for (const auto& [id, task] : tasks_) {
+    if (task.stage == TrackedTask::Stage::kStaging) agents.insert(task.agent());
+  }
+  return agents;
+}
+
+// A list or an offer that shows no executor may be older than the launch that started one.
+void ExecutorTracker::clear_unless_it_has_tasks(TrackedAgent& agent) {
+  if (!agent.executor()) return;
+  for (const auto& [id, task] : tasks_) {
+    if (task.agent() == agent.id() && task.stage != TrackedTask::Stage::kUnconfirmed) return;
+  }
+  agents_.clear_executor(agent);
+}
+
+}  // namespace minion::scheduler

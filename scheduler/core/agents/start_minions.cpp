@@ -1,0 +1,78 @@
+#include "scheduler/core/agents/start_minions.h"
+
+#include <algorithm>
+
+#include "common/contract/bounds.h"
+#include "common/contract/names.h"
+#include "scheduler/core/agents/cpu_ceilings.h"
+
+namespace minion::scheduler {
+namespace {
+
+// A minion that has run for this long resets its agent's backoff.
+constexpr Duration kHealthyMinion = 10min;
+
+// Whether one of the pods would fit there on cgroup v1. Only a minion can report the version.
+bool needs_cgroup_version(const TrackedAgent& agent, const std::vector<const QueuedPod*>& pods) {
+  const NodePointer& node = agent.node();
+  if (pods.empty() || agent.executor() || !node || !cpu_request_ceiling(agent) ||
+      node->meta.labels.contains(contract::kCgroupVersionLabel)) {
+    return false;
+  }
+  return std::ranges::any_of(pods, [&](const QueuedPod* queued) {
+    return queued->demand()->size.requests.cpu < node->allocatable.cpu &&
+           queued->pod().matches_node_affinity(*node);
+  });
+}
+
+}  // namespace
+
+void MinionStarter::run() {
+  const TimePoint now = context_.now();
+  const std::vector<const QueuedPod*> large_pods = pods_that_need_cgroup_v1();
+  for (auto& [id, agent] : agents_) {
+    if (agent.executor() && agent.executor_changed_at() + kHealthyMinion < now) {
+      agent.start_tasks.backoff.reset();
+    }
+    const bool due = agent.start_tasks.not_before <= now &&
+                     (needs_minion(agent) || needs_cgroup_version(agent, large_pods));
+    bool wanted = (due || failed_launches_.needs_start_task(agent)) &&
+                  !agents_.why_unavailable(agent) && !agent.is_in_maintenance();
+    if (const Refusal refusal = wanted ? candidates_.as_idle(agent).refusal : std::nullopt) {
+      wanted = false;
+      agent.start_tasks.not_before = now + 1h;
+      context_.act(warning_about(agent, "MinionNotStarted", *refusal));
+    }
+    agents_.set_wants_minion(agent, wanted);
+  }
+}
+
+// An upgrade is over only when the new minion has shown that it works.
+bool MinionStarter::needs_minion(const TrackedAgent& agent) const {
+  if (context_.settings().run_on_all_agents && !agent.executor()) return true;
+  return agent.is_asked_to_upgrade() && !agent.has_working_executor();
+}
+
+// The waiting pods that request more CPU than an executor can have on cgroup v2.
+std::vector<const QueuedPod*> MinionStarter::pods_that_need_cgroup_v1() const {
+  const Millicpu for_executor = context_.settings().executor.size.cpu;
+  std::vector<const QueuedPod*> pods;
+  for (const auto& [uid, queued] : queue_) {
+    const Result<Demand>& demand = queued.demand();
+    if (demand && demand->size.requests.cpu + for_executor > contract::kMostCpuRequestsOnV2) {
+      pods.push_back(&queued);
+    }
+  }
+  return pods;
+}
+
+std::optional<mesos::Resources> take_for_start_task(Context& context, TrackedAgent& agent,
+                                                    mesos::Resources& free) {
+  const mesos::Amounts least{kStartTaskCpu, mebibytes(1)};
+  mesos::Resources taken = free.take(least, context.settings().framework_roles);
+  if (taken.total() != least) return std::nullopt;
+  agent.start_tasks.not_before = context.now() + agent.start_tasks.backoff.next(context.random());
+  return taken;
+}
+
+}  // namespace minion::scheduler

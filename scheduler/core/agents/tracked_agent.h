@@ -1,0 +1,123 @@
+// An agent that the master lists, with its Node and the executor that runs on it.
+#pragma once
+
+#include "common/base/backoff.h"
+#include "common/mesos/operator_api.h"
+#include "scheduler/core/actions.h"
+
+namespace minion::scheduler {
+
+// The most that the CPU limits of an agent's tasks may add up to, because the kernel has refused a
+// greater sum. See cpu_ceilings.h.
+struct LimitCeiling {
+  Millicpu most;
+  Millicpu proven;  // The greatest sum that is known to have worked there.
+  TimePoint set_at;
+  TimePoint until;
+};
+
+// The private members decide which Node the agent has and whether it takes pods, so only AgentTable
+// changes them. Nothing is derived from the public ones.
+class TrackedAgent {
+ public:
+  // What AgentHealth remembers.
+  struct DroppedLaunches {
+    int count = 0;  // Since a task last started here.
+    TimePoint last_reported;
+  };
+  // What retire_executors() remembers.
+  struct Shutdowns {
+    bool request_met = false;  // The request in the Node's kRetireAnnotation.
+    TimePoint last_sent;
+    TimePoint last_busy;  // When the agent was last known to have a task.
+  };
+  // What MinionStarter remembers.
+  struct StartTasks {
+    TimePoint not_before;
+    Backoff backoff{2s, 5min};
+  };
+
+  TrackedAgent() = default;
+  TrackedAgent(const TrackedAgent&) = delete;
+  TrackedAgent& operator=(const TrackedAgent&) = delete;
+
+  // As the master lists it, but without `allocated`.
+  const mesos::Agent& info() const { return info_; }
+  const mesos::AgentId& id() const { return info_.id; }
+  // To all frameworks, at the last poll.
+  const mesos::Resources& allocated() const { return allocated_; }
+
+  bool is_admitted() const { return admitted_; }               // By --agent-selector.
+  const std::string& node_name() const { return node_name_; }  // Empty if it is to have no Node.
+  const NodePointer& node() const { return node_; }  // Null until the Node names this agent.
+
+  const std::optional<mesos::Executor>& executor() const { return executor_; }
+  TimePoint executor_changed_at() const { return executor_changed_at_; }
+  // Whether another executor, or none, may run there. The master's next list settles that.
+  bool is_executor_in_doubt() const { return executor_in_doubt_; }
+  // Whether the executor that runs there has started or finished a task.
+  bool has_working_executor() const { return executor_ && working_executor == executor_->id; }
+
+  bool is_unfit() const { return !unfit_reason_.empty(); }
+  bool is_in_maintenance() const { return in_maintenance_; }
+  // Whether Mesos has drained it, and the executor of that time still runs.
+  bool is_drained() const { return drained_; }
+  // Whether its executor is to be shut down once it has no tasks.
+  bool is_retiring() const { return retiring_; }
+  // Whether it is to get a minion although no pod is going there.
+  bool wants_minion() const { return wants_minion_; }
+
+  // These two read the Node's kRetireAnnotation.
+  bool is_asked_to_end_if_idle() const;
+  bool is_asked_to_upgrade() const;
+
+  // Whether it runs another executor than the one that this scheduler starts.
+  bool is_outdated(const Settings& settings) const {
+    return executor_ && executor_->id != settings.executor.id;
+  }
+  bool is_being_upgraded(const Settings& settings) const {
+    return is_outdated(settings) && is_asked_to_upgrade();
+  }
+  bool has_limit_ceiling(TimePoint now) const {
+    return limit_ceiling && now < limit_ceiling->until;
+  }
+
+  mesos::ExecutorId working_executor;  // The last that has started or finished a task here.
+  TimePoint task_ended_at;
+  mesos::Resources last_offered;  // What was left of its last offer. It only explains a wait.
+  mesos::PortSet suspect_ports;   // Those of tasks that found an offered port in use.
+  std::optional<LimitCeiling> limit_ceiling;  // It may have expired.
+  // Until then no pod goes here, unless a task starts first. See failed_launch_tracker.h.
+  TimePoint unverified_until;
+  DroppedLaunches dropped_launches;
+  Shutdowns shutdowns;
+  StartTasks start_tasks;
+
+ private:
+  friend class AgentTable;
+
+  mesos::Agent info_;
+  mesos::Resources allocated_;
+  bool admitted_ = false;
+  std::string node_name_;
+  std::string conflict_;  // Why an admitted agent has no Node.
+  NodePointer node_;
+
+  std::optional<mesos::Executor> executor_;
+  TimePoint executor_changed_at_;
+  bool executor_in_doubt_ = false;
+
+  std::string unfit_reason_;
+  TimePoint unfit_until_;
+  Backoff unfit_backoff_{10s, 5min};
+  bool in_maintenance_ = false;
+  bool drained_ = false;
+  bool retiring_ = false;
+  bool wants_minion_ = false;
+};
+
+// A warning about the agent's Node, or about the agent if it has none.
+action::RecordEvent warning_about(const TrackedAgent& agent, std::string reason,
+                                  std::string message);
+
+}  // namespace minion::scheduler

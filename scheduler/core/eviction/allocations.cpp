@@ -1,0 +1,52 @@
+#include "scheduler/core/eviction/allocations.h"
+
+#include <algorithm>
+
+#include "common/base/strings.h"
+#include "scheduler/model/names.h"
+
+namespace minion::scheduler {
+
+mesos::Resources AgentAllocation::free() const {
+  mesos::Resources left = agent->info().resources;
+  for (const mesos::Lot& lot : agent->allocated().lots()) {
+    left.take(lot.amounts,
+              {lot.reserved_for.empty() ? std::string(mesos::kUnreserved) : lot.reserved_for});
+  }
+  return left;
+}
+
+Allocations read_allocations(AgentTable& agents, PodTable& pods, const TaskTable& tasks,
+                             TimePoint polled_at) {
+  Allocations all;
+  for (auto& [id, agent] : agents) {
+    all[id] = {.agent = &agent, .settled = agent.task_ended_at < polled_at};
+  }
+  for (const auto& [id, task] : tasks) {
+    AgentAllocation* allocation = find_in(all, task.agent());
+    if (allocation == nullptr) continue;
+    ++allocation->tasks;
+    TrackedPod* tracked = pods.find(task.pod());
+    if (tracked != nullptr && tracked->task() == id) {
+      allocation->pods.push_back(tracked);
+    } else {
+      allocation->settled = false;
+    }
+  }
+  // A fixed order makes preemption pick the same victims among equals after each poll.
+  for (auto& [id, allocation] : all) std::ranges::sort(allocation.pods, {}, &TrackedPod::uid);
+  return all;
+}
+
+mesos::Resources PodShares::take(const Pod& pod) {
+  // If the pod's annotations have become invalid since its launch, its share is taken to be zero.
+  const Demand demand = demand_of(pod, settings_).value_or(Demand());
+  mesos::Amounts amounts = demand.amounts_on(agent_.info());
+  for (const kube::ContainerPort& port : demand.ports) {
+    const auto assigned = parse_integer(pod.meta.annotation(port_annotation(port))).value_or(0);
+    if (assigned > 0 && assigned <= 65535) amounts.ports.add(static_cast<int>(assigned));
+  }
+  return left_.take(amounts, demand.roles);
+}
+
+}  // namespace minion::scheduler

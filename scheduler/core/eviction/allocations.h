@@ -1,0 +1,39 @@
+// Who has each agent's resources, by the last poll of the master. Offers cannot show this, because
+// a full agent makes none, and none come while they are suppressed.
+#pragma once
+
+#include "scheduler/core/agents/agent_table.h"
+
+namespace minion::scheduler {
+
+struct AgentAllocation {
+  TrackedAgent* agent = nullptr;
+  std::vector<TrackedPod*> pods;  // Those that have a task there, in the order of their UIDs.
+  std::size_t tasks = 0;
+  // False if a task is ending or has just ended, so that the poll may still count its resources.
+  bool settled = true;
+
+  mesos::Resources free() const;
+};
+
+using Allocations = std::map<mesos::AgentId, AgentAllocation>;
+
+// `polled_at` is when the last poll was requested.
+Allocations read_allocations(AgentTable& agents, PodTable& pods, const TaskTable& tasks,
+                             TimePoint polled_at);
+
+// Works out each pod's share of an agent's allocated resources, from its spec and annotations.
+class PodShares {
+ public:
+  PodShares(const Settings& settings, const TrackedAgent& agent)
+      : settings_(settings), agent_(agent), left_(agent.allocated()) {}
+
+  mesos::Resources take(const Pod& pod);
+
+ private:
+  const Settings& settings_;
+  const TrackedAgent& agent_;
+  mesos::Resources left_;
+};
+
+}  // namespace minion::scheduler

@@ -1,0 +1,147 @@
+#include "scheduler/core/nodes/node_plan.h"
+
+#include "scheduler/model/names.h"
+
+namespace minion::scheduler {
+namespace {
+
+// The agents run the minion that was built with this program, so they have its architecture.
+#if defined(__x86_64__)
+constexpr std::string_view kArchitecture = "amd64";
+#elif defined(__aarch64__)
+constexpr std::string_view kArchitecture = "arm64";
+#else
+constexpr std::string_view kArchitecture;
+#endif
+
+// An agent that hears nothing from its master registers again after 75 s. This is longer.
+constexpr Duration kTimeForAgentsToReturn = 2min;
+
+NodeSize size_of(const mesos::Amounts& amounts) {
+  return {amounts.cpu, amounts.memory, amounts.disk};
+}
+
+StringMap labels_of(const Settings& settings, const TrackedAgent& agent) {
+  StringMap labels;
+  const auto set = [&](std::string_view key, std::string_view value, bool even_if_empty = false) {
+    const bool valid = is_label_text(key.substr(key.find('/') + 1)) && is_label_text(value);
+    if (valid && (even_if_empty || !value.empty())) labels.emplace(key, value);
+  };
+  set(kHostnameLabel, agent.node_name());
+  set("kubernetes.io/os", "linux");
+  set("kubernetes.io/arch", kArchitecture);
+  set("topology.kubernetes.io/region", agent.info().region);
+  set(kZoneLabel, agent.info().zone);
+  for (const auto& [name, value] : agent.info().attributes) {
+    set(std::string(kAttributeLabelPrefix) + name, value, true);
+  }
+  if (agent.is_outdated(settings)) set(kOutdatedLabel, "true");
+  return labels;
+}
+
+void plan_cordon(const Settings& settings, const TrackedAgent& agent, NodePlan& plan) {
+  const bool cordoned = plan.present && plan.present->cordoned;
+  const bool by_us = plan.present && plan.present->meta.annotations.contains(kCordonAnnotation);
+  const std::string_view cause = agent.info().draining               ? "drain"
+                                 : agent.is_in_maintenance()         ? "maintenance"
+                                 : agent.is_being_upgraded(settings) ? "upgrade"
+                                                                     : "";
+  if (cause.empty()) {
+    if (by_us) plan.cordon = false;
+  } else if (by_us || !cordoned) {
+    plan.cordon = true;
+    plan.annotations.emplace(kCordonAnnotation, cause);
+  }
+}
+
+NodePlan plan_node(const Settings& settings, const TrackedAgent& agent,
+                   const NodePointer& present) {
+  NodePlan plan{
+      .name = agent.node_name(),
+      .present = present,
+      .remove = !agent.is_admitted() && !agent.executor(),
+      .labels = labels_of(settings, agent),
+      .capacity = size_of(agent.info().resources.total()),
+      .allocatable = size_of(agent.info().resources.available_to(settings.framework_roles)),
+      .ip = agent.info().ip,
+      .keep_ready = !agent.executor()};
+  plan.annotations.emplace(kSchedulerAnnotation, settings.scheduler_name);
+  plan.annotations.emplace(contract::kAgentIdAnnotation, agent.id().str());
+  if (settings.issues_certificates) {
+    const std::string recorded =
+        agent.node() ? agent.node()->meta.annotation(kAgentIpAnnotation) : "";
+    plan.annotations.emplace(kAgentIpAnnotation, recorded.empty() ? agent.info().ip : recorded);
+  }
+  if (agent.executor()) {
+    plan.annotations.emplace(contract::kExecutorIdAnnotation, agent.executor()->id.str());
+  }
+  if (agent.is_unfit()) plan.taints.emplace_back(kUnfitTaint);
+  if (agent.info().deactivated) plan.taints.emplace_back(kDeactivatedTaint);
+  if (!agent.is_admitted()) plan.taints.emplace_back(kExcludedTaint);
+  if (plan.present && plan.present->meta.annotations.contains(kRetireAnnotation) &&
+      !agent.shutdowns.request_met) {
+    plan.annotations.emplace(kRetireAnnotation, plan.present->meta.annotation(kRetireAnnotation));
+  }
+  plan_cordon(settings, agent, plan);
+  return plan;
+}
+
+// Adds the unreachable taint and clears Ready. All else about the Node stays as it is.
+NodePlan plan_unreachable(const NodePointer& node) {
+  NodePlan plan{.name = node->meta.name,
+                .present = node,
+                .labels = node->meta.labels,
+                .annotations = node->meta.annotations,
+                .capacity = node->capacity,
+                .allocatable = node->allocatable,
+                .unreachable = true};
+  for (const std::string_view key : kOurTaints) {
+    if (key == kUnreachableTaint || node->has_taint(key)) plan.taints.emplace_back(key);
+  }
+  return plan;
+}
+
+}  // namespace
+
+std::vector<NodePlan> plan_nodes(const Context& context, const ClusterCache& cache,
+                                 const AgentTable& agents) {
+  std::vector<NodePlan> plans;
+  if (agents.is_stale()) return plans;
+  for (const auto& [id, agent] : agents) {
+    // The master knows too little about a disconnected agent, so its Node is left as it is.
+    if (agent.node_name().empty() || !agent.info().connected) continue;
+    // The same goes for an agent that has just returned, and may or may not run a minion.
+    if (agent.node() && !agent.executor() && agent.is_executor_in_doubt()) continue;
+    plans.push_back(plan_node(context.settings(), agent, cache.find_node(agent.node_name())));
+  }
+  for (const auto& [name, missing] : agents.missing_agents()) {
+    const Duration absence = context.now() - missing.since;
+    if (absence >= context.settings().lost_agent_timeout) {
+      plans.push_back({.name = name, .present = cache.nodes().at(name), .remove = true});
+    } else if (missing.was_listed || absence >= kTimeForAgentsToReturn) {
+      plans.push_back(plan_unreachable(cache.nodes().at(name)));
+    }
+  }
+  return plans;
+}
+
+std::vector<NodePointer> find_idle_nodes(const ClusterCache& cache, const AgentTable& agents) {
+  std::vector<NodePointer> idle;
+  // In a large cluster the first poll of the master can take longer than a Lease lasts. Until it
+  // has come, the Nodes' annotations tell which of them run no minion.
+  if (!agents.is_synced() && agents.size() == 0) {
+    for (const auto& [name, node] : cache.nodes()) {
+      const bool has_minion = node->meta.annotations.contains(contract::kExecutorIdAnnotation);
+      if (cache.is_ours(*node) && node->ready && !has_minion) idle.push_back(node);
+    }
+  }
+  for (const auto& [id, agent] : agents) {
+    if (!agent.node() || !agent.info().connected || agent.executor()) continue;
+    // While there is no master, agent.node() may be a Node that has since been deleted.
+    const NodePointer& node = cache.find_node(agent.node_name());
+    if (node && cache.is_ours(*node)) idle.push_back(node);
+  }
+  return idle;
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,34 @@
+// What each of our Nodes should look like.
+#pragma once
+
+#include "scheduler/core/agents/agent_table.h"
+
+namespace minion::scheduler {
+
+struct NodePlan {
+  std::string name;
+  NodePointer present;  // Null if it is to be made.
+  bool remove = false;
+
+  // Of these three, only what is ours.
+  StringMap labels;
+  StringMap annotations;
+  std::vector<std::string> taints;  // Keys, all with the effect NoSchedule.
+  std::optional<bool> cordon;       // Nothing leaves it as it is.
+
+  NodeSize capacity;
+  NodeSize allocatable;
+  std::string ip;
+  bool keep_ready =
+      false;  // The agent is well and runs no minion, so the scheduler keeps it Ready.
+  bool unreachable = false;
+};
+
+// There are no plans while agents.is_stale().
+std::vector<NodePlan> plan_nodes(const Context& context, const ClusterCache& cache,
+                                 const AgentTable& agents);
+
+// The Nodes on which no minion runs. The scheduler renews their Leases.
+std::vector<NodePointer> find_idle_nodes(const ClusterCache& cache, const AgentTable& agents);
+
+}  // namespace minion::scheduler

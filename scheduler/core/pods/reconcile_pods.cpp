@@ -1,0 +1,135 @@
+#include "scheduler/core/pods/reconcile_pods.h"
+
+#include "common/contract/names.h"
+
+namespace minion::scheduler {
+namespace {
+
+using Recovery = TrackedPod::Recovery;
+
+}  // namespace
+
+void PodReconciler::run() {
+  while (TrackedPod* tracked = pods_.take_due_for_review()) {
+    mark_not_ready_if_unreachable(tracked->pod());
+    failed_launches_.review(*tracked);
+    const bool waits =
+        !tracked->has_task() &&
+        (tracked->pod()->bound() ? review_bound_pod(*tracked) : review_unbound_pod(*tracked));
+    if (waits) {
+      queue_.add(*tracked);
+    } else {
+      queue_.remove(tracked->uid());
+    }
+  }
+}
+
+// Kubernetes does this only when a node stops renewing its Lease. A minion that has lost only the
+// master goes on renewing it.
+void PodReconciler::mark_not_ready_if_unreachable(const PodPointer& pod) {
+  const NodePointer& node = cache_.find_node(pod->spec.node_name);
+  if (!node || !node->has_taint(contract::kUnreachableTaint)) return;
+  if (!cache_.is_ours(*node) || !pod->status.ready()) return;
+  context_.act(action::SetConditionFalse{pod, "Ready", contract::kUnreachableReason,
+                                         contract::kUnreachableMessage});
+}
+
+// A pod that has a node here has been bound, and the watch does not show that yet.
+bool PodReconciler::review_unbound_pod(const TrackedPod& tracked) const {
+  const Pod& pod = *tracked.pod();
+  return pod.spec.scheduler_name == context_.settings().scheduler_name && !pod.gated &&
+         !pod.terminating() && !pod.finished() && tracked.node_name().empty();
+}
+
+bool PodReconciler::review_bound_pod(TrackedPod& tracked) {
+  const Pod& pod = *tracked.pod();
+  const NodePointer& node = cache_.find_node(pod.spec.node_name);
+  if (!node || !cache_.is_ours(*node)) return false;
+  if (pod.is_mirror()) {
+    const TrackedAgent* agent = agents_.find_by_node(pod.spec.node_name);
+    if (agent != nullptr && agent->info().connected && !agent->executor() && !tracked.deleting) {
+      context_.act(action::ListExecutors{});
+    }
+    return false;
+  }
+  if (pod.terminating()) delete_pod(tracked);
+  if (pod.terminating() || pod.finished()) return false;
+
+  // The executor writes a pod's final status just before it ends the task, and the watch may not
+  // show that yet. So the pod is read from the API server before it gets another task.
+  if (tracked.recovery() == Recovery::kUnchecked) {
+    pods_.set_recovery(tracked, Recovery::kReading);
+    context_.act(action::ReadPod{tracked.pod()});
+  }
+  if (tracked.recovery() != Recovery::kNeedsTask) return false;
+
+  const QueuedPod* queued = queue_.find(pod.meta.uid);
+  const Duration timeout = context_.settings().bound_pod_timeout;
+  const TimePoint deadline = (queued != nullptr ? queued->since() : context_.now()) + timeout;
+  if (queued == nullptr || context_.now() < deadline) {
+    pods_.review_at(deadline, pod.meta.uid);
+    return true;
+  }
+  fail_pod(tracked, tracked.pod(), "NoMesosTask",
+           fmt::format("the pod got no Mesos task on {} within {}: {}", pod.spec.node_name,
+                       format_duration(timeout), queued->reason()));
+  return false;
+}
+
+void PodReconciler::pod_read(const kube::Uid& uid, const PodPointer& fresh) {
+  TrackedPod* tracked = pods_.find(uid);
+  if (tracked == nullptr || tracked->recovery() != Recovery::kReading) return;
+  pods_.set_recovery(*tracked, Recovery::kSettled);
+  if (!fresh || fresh->meta.uid != uid || fresh->terminating() || fresh->finished()) return;
+  tasks_.adopt_annotated_task(*tracked, *fresh);
+  if (tracked->has_task()) return;
+
+  const mesos::TaskId named(fresh->meta.annotation(contract::kTaskIdAnnotation));
+  const bool had_task = contract::pod_of_task(named) == uid;
+  // An executor that died may have started the containers without saying so.
+  const bool may_have_run = fresh->status.start_time || (had_task && !tracked->last_ending);
+  const std::string loss =
+      tracked->last_failure.empty() ? "it has no Mesos task" : tracked->last_failure;
+  if (tracked->last_ending == contract::Ending::kPodEnded) {
+    return fail_pod(*tracked, fresh, "MesosTaskEnded", "the pod is over: " + loss);
+  }
+  const bool never_ran = tracked->last_ending == contract::Ending::kPortTaken;
+  if (may_have_run && !never_ran && fresh->spec.restart_policy == kube::RestartPolicy::kNever) {
+    return fail_pod(*tracked, fresh, "MesosTaskLost",
+                    fmt::format("the pod's restartPolicy is Never, and {}", loss));
+  }
+  if (had_task) {
+    const std::string message = fmt::format("the pod will start again, because {}", loss);
+    context_.warn(*fresh, "MesosTaskLost", message);
+    if (fresh->status.ready()) {
+      context_.act(action::SetConditionFalse{fresh, "Ready", "MesosTaskLost", message});
+    }
+  }
+  pods_.set_recovery(*tracked, Recovery::kNeedsTask);
+}
+
+void PodReconciler::delete_stale_mirror_pods(const mesos::AgentExecutors& executors,
+                                             TimePoint asked_at) {
+  for (auto& [uid, tracked] : pods_) {
+    if (!tracked.pod()->is_mirror() || tracked.first_seen() > asked_at) continue;
+    const TrackedAgent* agent = agents_.find_by_node(tracked.pod()->spec.node_name);
+    if (agent != nullptr && agent->info().connected && !executors.contains(agent->id())) {
+      delete_pod(tracked);
+    }
+  }
+}
+
+void PodReconciler::delete_pod(TrackedPod& tracked) {
+  // A pod whose grace period is already zero is kept only by a finalizer.
+  if (tracked.pod()->meta.deletion_grace == 0s || std::exchange(tracked.deleting, true)) return;
+  context_.act(action::DeletePod{tracked.pod()});
+}
+
+void PodReconciler::fail_pod(TrackedPod& tracked, PodPointer pod, const std::string& reason,
+                             const std::string& message) {
+  pods_.set_recovery(tracked, Recovery::kSettled);
+  context_.warn(*pod, reason, message);
+  context_.act(action::FailPod{std::move(pod), reason, message});
+}
+
+}  // namespace minion::scheduler

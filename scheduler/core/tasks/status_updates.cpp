@@ -1,0 +1,145 @@
+#include "scheduler/core/tasks/status_updates.h"
+
+#include "common/contract/names.h"
+
+namespace minion::scheduler {
+namespace {
+
+using Binding = TrackedTask::Binding;
+using Stage = TrackedTask::Stage;
+using mesos::TaskState;
+
+// A task that has run for this long resets its pod's backoff.
+constexpr Duration kHealthyRun = 10min;
+
+// Nothing for the terminal states.
+std::optional<Stage> stage_of(TaskState state) {
+  switch (state) {
+    case TaskState::kStaging: return Stage::kStaging;
+    case TaskState::kStarting:
+    case TaskState::kRunning:
+    case TaskState::kKilling: return Stage::kStarted;
+    // A master that has lost its registry says TASK_UNKNOWN until the agent registers again.
+    case TaskState::kUnknown:
+    case TaskState::kUnreachable: return Stage::kUnreachable;
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+void end_task(Context& context, AgentTable& agents, PodTable& pods, TaskTable& tasks,
+              const TrackedTask& task, std::optional<contract::Ending> ending,
+              const std::string& how) {
+  if (TrackedAgent* agent = agents.find(task.agent())) {
+    agent->task_ended_at = agent->shutdowns.last_busy = context.now();
+  }
+  TrackedPod* tracked = pods.find(task.pod());
+  if (tracked != nullptr && tracked->task() == task.id()) {
+    if (task.binding != Binding::kRefused) tracked->last_failure = "its task ended with " + how;
+    if (task.binding == Binding::kWritten || task.binding == Binding::kWriting) {
+      tracked->last_ending = ending;
+    }
+    if (context.now() > task.since() + kHealthyRun) tracked->reset_backoff();
+    tracked->back_off(context);
+  }
+  tasks.remove(task);
+}
+
+void StatusUpdateHandler::handle(const mesos::TaskStatus& status) {
+  const std::optional<Stage> stage = stage_of(status.state);
+  if (!stage) return handle_end(status);
+
+  TrackedTask& task =
+      tasks_.find(status.task) != nullptr ? tasks_.modify(status.task) : add_unknown_task(status);
+  if (!status.agent.empty()) tasks_.set_agent(task, status.agent);
+  if (!status.uuid.empty()) task.unacknowledged = status.uuid;
+  if (!status.executor.empty()) task.executor = status.executor;
+  if (!task.placement()) {
+    auto placement = contract::decode_placement(status.data);
+    if (placement && placement->pod_uid == task.pod()) {
+      tasks_.set_placement(task, std::move(*placement));
+    }
+  }
+  TrackedAgent* agent = agents_.find(task.agent());
+  if (agent != nullptr && stage == Stage::kStarted) handle_start(*agent, task);
+  if (task.killing && task.stage == Stage::kUnreachable) task.retry_at = context_.now();
+  if (!task.killing && stage != Stage::kStaging) task.retry_at = TimePoint::max();
+  task.stage = *stage;
+  task.offers.clear();
+}
+
+// An earlier scheduler launched the task, or it has come back from an unreachable agent.
+TrackedTask& StatusUpdateHandler::add_unknown_task(const mesos::TaskStatus& status) {
+  TrackedTask& task = tasks_.add_reported(status.task);
+  const TrackedPod* tracked = pods_.find(task.pod());
+  if (tracked == nullptr || tracked->has_task()) return task;
+  const Pod& pod = *tracked->pod();
+  const bool named = pod.meta.annotation(contract::kTaskIdAnnotation) == status.task.str();
+  // A bound pod that names another task has had one. PodReconciler decides whether it gets another.
+  if (!named && pod.bound() && pod.meta.annotations.contains(contract::kTaskIdAnnotation)) {
+    return task;
+  }
+  // A task runs only after its pod has named it, even if the annotation has been removed since.
+  if (named || (status.state == TaskState::kRunning && pod.bound())) {
+    task.binding = Binding::kWritten;
+    task.annotated = true;
+  }
+  const TrackedAgent* agent = agents_.find(status.agent);
+  tasks_.assign_to_pod(task, agent != nullptr ? &agent->node_name() : nullptr);
+  return task;
+}
+
+void StatusUpdateHandler::handle_start(TrackedAgent& agent, TrackedTask& task) {
+  if (task.stage == Stage::kStaging || failed_launches_.is_suspect(task.pod())) {
+    if (task.binding == Binding::kNone && failed_launches_.crowds_out_earlier_pods(agent, task)) {
+      task.binding = Binding::kRefused;
+      pods_.at(task.pod()).last_failure =
+          "its CPU limit leaves no room for the pods that ran on " + agent.node_name();
+    }
+    health_.task_started(agent, task);
+  }
+  if (task.executor.empty() && agent.executor()) task.executor = agent.executor()->id;
+  agent.working_executor = task.executor;
+}
+
+void StatusUpdateHandler::handle_end(const mesos::TaskStatus& status) {
+  const bool may_be_to_blame = is_failed_cgroup_update(status) && was_being_launched(status.task);
+  if (const TrackedTask* task = tasks_.find(status.task)) end_known_task(*task, status);
+  if (may_be_to_blame && failed_launches_.launch_failed(status)) return;
+  if (!status.uuid.empty()) {
+    context_.call(mesos::call::Acknowledge{status.task, status.agent, status.uuid});
+  }
+}
+
+void StatusUpdateHandler::end_known_task(const TrackedTask& task, const mesos::TaskStatus& status) {
+  if (TrackedAgent* agent = agents_.find(task.agent())) health_.task_ended(*agent, task, status);
+  if (task.stage == Stage::kStaging && status.state != TaskState::kFinished) {
+    ++activity_.failed_launches;
+  }
+  // If the ACCEPT was lost, the master still holds its offers for this framework.
+  if (status.reason == "REASON_RECONCILIATION" && !task.offers.empty()) {
+    context_.call(mesos::call::Decline{task.offers});
+  }
+  // If the executor did not end the task, the executor itself may have ended.
+  if (status.source != "SOURCE_EXECUTOR") context_.act(action::ListExecutors{});
+  end_task(context_, agents_, pods_, tasks_, task, contract::decode_ending(status.data),
+           describe_task_end(status));
+}
+
+// Whether the task is its pod's latest and had not started. An earlier scheduler may have launched
+// it.
+bool StatusUpdateHandler::was_being_launched(const mesos::TaskId& id) const {
+  const TrackedPod* tracked = pods_.find(contract::pod_of_task(id).value_or(kube::Uid()));
+  if (tracked == nullptr ||
+      tracked->pod()->meta.annotation(contract::kTaskIdAnnotation) == id.str()) {
+    return false;
+  }
+  if (const TrackedTask* task = tasks_.find(id)) return task->stage == Stage::kStaging;
+  const FailedLaunch* failed = failed_launches_.find(tracked->uid());
+  if (failed != nullptr && failed->task == id) return true;
+  const TrackedTask* current = tasks_.find(tracked->task());
+  return (current == nullptr || current->stage != Stage::kStarted) && !tracked->had_task(id);
+}
+
+}  // namespace minion::scheduler

@@ -1,0 +1,35 @@
+// Renews the Leases of the Nodes that run no minion.
+#pragma once
+
+#include <list>
+
+#include "common/kube/client.h"
+#include "scheduler/core/core.h"
+#include "scheduler/core/nodes/lease_schedule.h"
+
+namespace minion::scheduler {
+
+class LeaseRenewer {
+ public:
+  // The client should be its own and have no limit on its rate, which the schedule sets.
+  LeaseRenewer(kube::Client& client, const Core& core);
+
+  const std::string& problem() const { return trouble_.problem(); }
+
+ private:
+  using Renewals = std::list<Job>;
+
+  Task<> run();
+  Task<> renew(NodePointer node, Renewals::iterator place);
+
+  kube::Client& client_;
+  const Core& core_;
+  LeaseSchedule schedule_{Clock::now(), WallClock::now()};
+  log::Trouble trouble_{"renewing the idle Nodes' Leases"};
+  TimePoint refused_at_;
+  Wakeup renewal_ended_;
+  Renewals renewals_;
+  Job job_;
+};
+
+}  // namespace minion::scheduler

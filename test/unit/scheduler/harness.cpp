@@ -1,0 +1,316 @@
+#include "harness.h"
+
+#include "common/contract/names.h"
+#include "scheduler/core/nodes/node_writes.h"
+
+namespace minion::scheduler {
+
+Json json(std::string text) {
+  std::replace(text.begin(), text.end(), '\'', '"');
+  const auto parsed = Json::parse(text);
+  EXPECT_TRUE(test::succeeded(parsed)) << text;
+  return parsed.value_or(Json());
+}
+
+Json pod_json(const std::string& name, const std::string& spec, const std::string& metadata,
+              const std::string& status) {
+  Json meta = json("{" + metadata + "}");
+  meta.set("name", name).set("uid", name).set("namespace", meta["namespace"].string("default"));
+  Json full_spec = json("{" + spec + "}");
+  if (!full_spec["containers"]) full_spec.set("containers", json("[{'name': 'main'}]"));
+  return Json::object(
+      {{"metadata", meta}, {"spec", full_spec}, {"status", json("{" + status + "}")}});
+}
+
+std::string container(const std::string& members) {
+  return "'containers': [{'name': 'main', " + members + "}]";
+}
+
+std::string requests(const std::string& cpu, const std::string& memory) {
+  return container("'resources': {'requests': {'cpu': '" + cpu + "', 'memory': '" + memory + "'}}");
+}
+
+mesos::Lot lot(std::int64_t cpus, std::int64_t mebibytes_of_memory, const std::string& role) {
+  return {.reserved_for = role,
+          .reservations = role.empty() ? "" : json("[{'role': '" + role + "'}]").dump(),
+          .amounts = {Millicpu(cpus * 1000), mebibytes(mebibytes_of_memory)}};
+}
+
+mesos::Agent agent(const std::string& name, StringMap attributes) {
+  mesos::Agent made{.id = mesos::AgentId(name),
+                    .hostname = name,
+                    .ip = "10.0.0.1",
+                    .connected = true,
+                    .has_task_limits = true,
+                    .attributes = std::move(attributes)};
+  mesos::Lot all = lot(8, 8192);
+  all.amounts.disk = mebibytes(1024);
+  all.amounts.ports.add({31000, 31009});
+  made.resources.add(all);
+  return made;
+}
+
+Settings test_settings() {
+  return {.executor = {.id = mesos::ExecutorId("minion-1"),
+                       .info = std::make_shared<const Json>(json("{'name': 'one'}")),
+                       .size = {Millicpu(250), mebibytes(64)}}};
+}
+
+CoreHarness::CoreHarness(std::vector<mesos::Agent> cluster, Settings settings,
+                         std::vector<Plugin> plugins)
+    : agents(std::move(cluster)), plugins_(std::move(plugins)) {
+  restart(std::move(settings));
+}
+
+void CoreHarness::restart(Settings settings) {
+  core_ = std::make_unique<Core>(std::move(settings), random_, plugins_);
+  forget_actions();
+  for (const auto& [name, known] : pods_) core_->pod_changed(nullptr, known, now_);
+  for (const auto& [name, node] : nodes) core_->node_changed(nullptr, node, now_);
+  subscribe();
+}
+
+void CoreHarness::subscribe() {
+  event(mesos::event::Subscribed{});
+  poll_master();
+}
+
+void CoreHarness::poll_master() {
+  for (mesos::Agent& each : agents) each.allocated = used_on(each.id);
+  core_->master_polled({now_, agents, executors, windows, WallTime() + 24h}, now_);
+  decide();
+  register_nodes();
+}
+
+void CoreHarness::register_nodes() {
+  for (const NodePlan& each : core_->node_plans()) {
+    if (each.remove || (each.present && each.present->meta.annotations == each.annotations))
+      continue;
+    Node node = decode_node(encode_new_node(each, WallTime()));
+    if (each.present) {
+      node = *each.present;
+      node.meta.annotations = each.annotations;
+      node.cordoned = each.cordon.value_or(node.cordoned);
+    }
+    nodes[each.name] = std::make_shared<const Node>(node);
+    core_->node_changed(each.present, nodes[each.name], now_);
+  }
+  decide();
+}
+
+void CoreHarness::decide() {
+  Decision decision = core_->decide(now_);
+  next_ = decision.next;
+  for (Action& action : decision.actions) {
+    if (const auto* event_action = std::get_if<action::RecordEvent>(&action);
+        event_action && event_action->warning) {
+      warnings_[event_action->subject.name] = event_action->message;
+    }
+    const auto* call = std::get_if<mesos::SchedulerCall>(&action);
+    if (const auto* accept = call ? std::get_if<mesos::call::Accept>(call) : nullptr) {
+      executors[accept->agent] = accept->executor;
+      for (const auto& task : accept->tasks) in_use_[task.id] = {accept->agent, task.resources};
+    }
+    actions_.push_back(std::move(action));
+  }
+}
+
+// The core is asked only when it said that it should be, so a forgotten deadline shows.
+void CoreHarness::pass(Duration time) {
+  const TimePoint end = now_ + time;
+  for (int turns = 0; next_ <= end; ++turns) {
+    ASSERT_LT(turns, 10'000) << "the core never rests";
+    now_ = std::max(now_, next_);
+    decide();
+  }
+  now_ = end;
+}
+
+void CoreHarness::put_pod(const Json& pod) {
+  Pod decoded = decode_pod(pod);
+  decoded.meta.resource_version = std::to_string(++serial_);
+  const PodPointer after = std::make_shared<const Pod>(std::move(decoded));
+  core_->pod_changed(std::exchange(pods_[after->meta.name], after), after, now_);
+  decide();
+}
+
+void CoreHarness::delete_pod(const std::string& name) {
+  core_->pod_changed(pods_.extract(name).mapped(), nullptr, now_);
+  decide();
+}
+
+void CoreHarness::change_node(const std::string& name, const std::function<void(Node&)>& change) {
+  Node node = nodes[name] ? *nodes[name] : Node{.meta = {.name = name}};
+  change(node);
+  const NodePointer after = std::make_shared<const Node>(node);
+  core_->node_changed(std::exchange(nodes[name], after), after, now_);
+  decide();
+}
+
+void CoreHarness::put_claim(const Json& claim) {
+  core_->claim_changed(nullptr, std::make_shared<StorageClaim>(decode_storage_claim(claim)), now_);
+  decide();
+}
+
+void CoreHarness::put_volume(const Json& volume) {
+  core_->volume_changed(nullptr, std::make_shared<StorageVolume>(decode_storage_volume(volume)),
+                        now_);
+  decide();
+}
+
+void CoreHarness::put_class(const Json& storage_class) {
+  core_->class_changed(nullptr, std::make_shared<StorageClass>(decode_storage_class(storage_class)),
+                       now_);
+  decide();
+}
+
+void CoreHarness::put_budget(const std::string& name, const std::string& app, int allowed) {
+  const Budget budget = decode_budget(
+      json("{'metadata': {'namespace': 'default', 'name': '" + name +
+           "'}, 'spec': {'selector': {'matchLabels': {'app': '" + app +
+           "'}}}, 'status': {'disruptionsAllowed': " + std::to_string(allowed) + "}}"));
+  core_->budget_changed(nullptr, std::make_shared<Budget>(budget), now_);
+  decide();
+}
+
+std::vector<std::string> CoreHarness::evictions(Duration after) {
+  pass(after);
+  poll_master();
+  std::vector<std::string> names;
+  for (const action::Evict& each : take<action::Evict>()) names.push_back(each.pod->meta.name);
+  return names;
+}
+
+mesos::Resources CoreHarness::used_on(const mesos::AgentId& id) const {
+  mesos::Resources used;
+  for (const auto& [task, use] : in_use_) {
+    if (use.first == id) used.add(use.second);
+  }
+  if (const mesos::Executor* executor = find_in(executors, id)) used.add(executor->resources);
+  if (const mesos::Resources* theirs = find_in(held_by_others, id)) used.add(*theirs);
+  return used;
+}
+
+void CoreHarness::event(const mesos::SchedulerEvent& event) {
+  core_->mesos_event(event, now_);
+  decide();
+}
+
+void CoreHarness::update(const Launch& launch, mesos::TaskStatus status) {
+  status.task = launch.task.id;
+  status.agent = launch.agent;
+  if (status.state >= mesos::TaskState::kFinished) in_use_.erase(launch.task.id);
+  event(mesos::event::Update{status});
+}
+
+void CoreHarness::offer(const std::string& role) {
+  mesos::event::Offers batch;
+  for (const mesos::Agent& each : agents) {
+    mesos::Offer made{mesos::OfferId(fmt::format("O{}", ++serial_)), each.id, role};
+    for (mesos::Lot part : each.resources.lots()) {
+      part.allocated_to = role;
+      if (part.reserved_for.empty() || part.reserved_for == role) made.resources.add(part);
+    }
+    const mesos::Resources used = used_on(each.id);
+    for (const mesos::Lot& part : used.lots()) {
+      made.resources.take(part.amounts, {part.reserved_for.empty() ? "*" : part.reserved_for});
+    }
+    if (const mesos::Executor* executor = find_in(executors, each.id))
+      made.executors = {executor->id};
+    batch.offers.push_back(std::move(made));
+  }
+  event(batch);
+}
+
+std::string CoreHarness::place(const Json& pod) {
+  put_pod(pod);
+  const std::string name = pod["metadata"]["name"].string();
+  if (!take<action::ReadPod>().empty()) core_->pod_read(kube::Uid(name), pods_[name], now_);
+  decide();
+  pass(1s);
+  offer();
+  for (const Launch& launch : take_launches()) {
+    if (launch.placement.pod_name == name) return launch.placement.node_name;
+  }
+  pass(5s);
+  return last_warning(name);
+}
+
+Launch CoreHarness::run(const std::string& name, const std::string& spec) {
+  put_pod(pod_json(name, spec));
+  pass(1s);
+  offer();
+  Launch launch = take_launches().at(0);
+  update(launch, {.state = mesos::TaskState::kStarting, .uuid = "starting"});
+  core_->bind_ended(launch.task.id, {}, now_);
+  show_bound(launch, spec);
+  update(launch, {.state = mesos::TaskState::kRunning, .uuid = "running"});
+  forget_actions();
+  return launch;
+}
+
+Launch CoreHarness::settle(Json pod) {
+  put_pod(pod);
+  const std::string name = pod["metadata"]["name"].string();
+  if (!take<action::ReadPod>().empty()) core_->pod_read(kube::Uid(name), pods_[name], now_);
+  decide();
+  pass(1s);
+  offer();
+  Launch launch = take_launches().at(0);
+  bind(launch, std::move(pod));
+  forget_actions();
+  return launch;
+}
+
+void CoreHarness::bind(const Launch& launch, Json pod) {
+  update(launch, {.state = mesos::TaskState::kStarting, .uuid = "starting"});
+  StringMap annotations = take<action::Bind>().at(0).annotations;
+  annotations.merge(pod["metadata"]["annotations"].string_map());
+  core_->bind_ended(launch.task.id, {}, now_);
+  pod.set("metadata", Json(pod["metadata"]).set("annotations", annotations))
+      .set("spec", Json(pod["spec"]).set("nodeName", launch.placement.node_name))
+      .set("status", json("{'phase': 'Running', 'startTime': '2026-01-01T00:00:00Z', "
+                          "'conditions': [{'type': 'Ready', 'status': 'True'}]}"));
+  put_pod(pod);
+  update(launch, {.state = mesos::TaskState::kRunning, .uuid = "running"});
+}
+
+void CoreHarness::end(const Launch& launch) {
+  delete_pod(launch.placement.pod_name);
+  update(launch, {.state = mesos::TaskState::kKilled, .source = "SOURCE_EXECUTOR"});
+}
+
+void CoreHarness::show_bound(const Launch& launch, const std::string& spec,
+                             const std::string& status) {
+  const std::string metadata =
+      fmt::format("'annotations': {{'{}': '{}', '{}': '{}'}}", contract::kTaskIdAnnotation,
+                  launch.task.id, contract::kAgentIdAnnotation, launch.agent);
+  put_pod(pod_json(launch.placement.pod_name,
+                   fmt::format("'nodeName': '{}'{}{}", launch.placement.node_name,
+                               spec.empty() ? "" : ",", spec),
+                   metadata, status));
+}
+
+std::vector<Launch> CoreHarness::take_launches() {
+  std::vector<Launch> launches;
+  for (const mesos::call::Accept& accept : take<mesos::call::Accept>()) {
+    for (const mesos::call::TaskInfo& task : accept.tasks) {
+      launches.push_back({accept.agent, task, contract::decode_placement(task.data).value()});
+    }
+  }
+  return launches;
+}
+
+std::string CoreHarness::last_warning(const std::string& subject) const {
+  const std::string* warning = find_in(warnings_, subject);
+  return warning != nullptr ? *warning : "";
+}
+
+NodePlan CoreHarness::plan(const std::string& node) const {
+  for (const NodePlan& each : core_->node_plans()) {
+    if (each.name == node) return each;
+  }
+  return {};
+}
+
+}  // namespace minion::scheduler
