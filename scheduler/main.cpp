@@ -9,7 +9,8 @@
 namespace minion::scheduler {
 namespace {
 
-// Nodes get what the scheduler has, and that must do for them.
+// Nodes are given the API server's address and CA from the scheduler's kubeconfig, so that must
+// have a CA and use TLS.
 Result<> check_api_for_nodes(const Options& options, const kube::Config& config) {
   if (!options.settings.issues_certificates) return {};
   if (config.tls.insecure || !config.server.starts_with("https://")) {

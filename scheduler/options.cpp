@@ -22,7 +22,7 @@ bool is_bare_number(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789.") == std::string_view::npos;
 }
 
-// The Go system took these as bare numbers, of megabytes or of seconds, and so does Mesos.
+// Mesos gives these values as bare numbers of megabytes or seconds, so the flags accept those too.
 
 Result<Bytes> parse_memory(std::string_view text) {
   return parse_quantity(fmt::format("{}{}", text, is_bare_number(text) ? "Mi" : ""))

@@ -17,7 +17,7 @@ struct IssuerOptions {
 };
 
 struct Options {
-  Settings settings;  // Its executor is worked out from the rest.
+  Settings settings;  // `settings.executor` is worked out from the other options.
 
   std::string kubeconfig;
   int kube_api_qps = 50;
@@ -59,7 +59,7 @@ void add_master_flags(FlagSet& flags, Options& options);
 
 void add_flags(FlagSet& flags, Options& options);
 
-// What no single flag shows. They also read the files for TLS to Mesos.
+// These make the checks that involve several flags. They also read the files for TLS to Mesos.
 Result<> check_cluster_options(Options& options);
 Result<> check_options(Options& options);
 

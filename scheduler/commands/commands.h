@@ -1,4 +1,4 @@
-// What an operator runs against a cluster: `minion-scheduler COMMAND`. Each gives an exit code.
+// What an operator runs against a cluster: `minion-scheduler COMMAND`. Each returns an exit code.
 //
 // They ask for changes through the API server, never through a scheduler's port. So RBAC says who
 // may run them, and a request outlasts a change of leader.

@@ -1,5 +1,5 @@
-// `minion-scheduler kamikaze`. The scheduler has the last word on whether a minion is idle, so a
-// pod that is on its way there is safe.
+// `minion-scheduler kamikaze`. The scheduler checks again that each minion is idle, so a pod that
+// is being launched there is safe.
 #include "common/base/strings.h"
 #include "scheduler/commands/commands.h"
 #include "scheduler/commands/operation.h"

@@ -10,7 +10,7 @@
 namespace minion::scheduler {
 namespace {
 
-// Empty if kubectl would have none, or would merge several.
+// The kubeconfig that kubectl would use. Empty if it would have none, or would merge several.
 std::string kubectls_kubeconfig() {
   const std::string named = environment_variable("KUBECONFIG");
   const std::string usual = environment_variable("HOME") + "/.kube/config";
@@ -67,7 +67,8 @@ Task<Result<>> Operation::carry_out(Task<Result<>> work) {
 Task<Result<Leader>> Operation::last_leader() {
   const auto lease = co_await read_leader_lease(client_, scheduler_name_);
   if (!lease) co_return fail(lease.error());
-  // With no certificate to expect, the host's authorities would vouch for any server.
+  // Without a certificate to expect, the client would trust any server that the host's CAs have
+  // signed.
   if (!*lease || (*lease)->certificate.empty()) co_return no_scheduler(scheduler_name_);
   co_return **lease;
 }

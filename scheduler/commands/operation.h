@@ -15,8 +15,8 @@ class Operation {
   using Work = std::function<Task<Result<>>(Operation&)>;
   using ReadOperands = std::function<Result<>(const Arguments&)>;
 
-  // `flags` has the command's own, and `options` gets the rest. It also accepts those of the
-  // scheduler, so that one --config serves both. Gives the exit code.
+  // `flags` has the command's own flags, and `options` receives the common ones. The scheduler's
+  // flags are accepted too, so that one --config serves both. Returns the exit code.
   static int run(std::string_view command, FlagSet& flags, Options& options,
                  const Arguments& arguments, const Work& work,
                  const ReadOperands& read_operands = {});
@@ -24,9 +24,9 @@ class Operation {
   Loop& loop() const { return client_.loop(); }
   kube::Client& client() { return client_; }
 
-  // It may have ended since.
+  // The scheduler that led last. It may have ended since.
   Task<Result<Leader>> last_leader();
-  // Ends once a scheduler has shown that it leads and acts now.
+  // Returns once a scheduler has renewed the leader's Lease and has heard from Mesos.
   Task<Result<Leader>> wait_for_leader();
 
   // `query` is empty, or ends in "&".
@@ -34,8 +34,8 @@ class Operation {
   Task<Result<std::vector<Node>>> our_nodes();
   Task<Result<std::optional<Node>>> find_node(std::string name);
 
-  // Sets the Node's kRetireAnnotation. Unless it is settled, it is taken back when the command
-  // ends.
+  // Sets the Node's kRetireAnnotation. Unless settle() is called, the annotation is removed again
+  // when the command ends.
   Task<Result<>> ask_to_retire(std::string node, std::string_view condition);
   Task<> withdraw(std::string node);
   void settle(const std::string& node) { asked_.erase(node); }

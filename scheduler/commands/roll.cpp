@@ -26,7 +26,8 @@ class Roll {
  public:
   Roll(Operation& operation, RollOptions options) : operation_(operation), options_(options) {}
 
-  // An agent may return meanwhile, so it looks again until it finds no more.
+  // An outdated agent may reconnect meanwhile, so this lists the Nodes again until it finds no
+  // more.
   Task<Result<>> run() {
     const auto leader = co_await operation_.wait_for_leader();
     if (!leader) co_return fail(leader.error());
@@ -57,7 +58,8 @@ class Roll {
     return !executor.empty() && executor != current_;
   }
 
-  // What an earlier roll began goes first, so that it counts against --max-unavailable.
+  // Nodes whose upgrade an earlier roll began go first, so that they count against
+  // --max-unavailable.
   void queue_outdated(const std::vector<Node>& nodes) {
     for (const Node& node : nodes) {
       if (!is_outdated(node) && !is_rolling(node)) continue;
@@ -166,7 +168,8 @@ class Roll {
     co_return pods;
   }
 
-  // An earlier roll's request may stand too.
+  // This withdraws the request even if this roll made none, since an earlier roll may have left
+  // one.
   Task<Result<>> skip(std::string name, std::string why) {
     co_await operation_.withdraw(name);
     skipped_.push_back(name);

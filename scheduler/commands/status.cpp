@@ -34,7 +34,7 @@ Task<Result<Json>> ask_leader(Operation& operation, QueryOptions query, std::str
                                                  .any_name = true}});
   const std::string address = query.server.empty() ? leader->address : query.server;
   http::Request request{.url = "https://" + address + path};
-  // The scheduler could replay a token, and not a certificate.
+  // A token is sent only if there is no client certificate, since the scheduler could replay it.
   if (!config.token.empty() && config.tls.certificate_pem.empty()) {
     request.headers = {{"Authorization", "Bearer " + config.token}};
   }
@@ -61,7 +61,7 @@ std::string memory_text(JsonView bytes) {
   return mebi < 1024 ? fmt::format("{:.0f}Mi", mebi) : fmt::format("{:.1f}Gi", mebi / 1024);
 }
 
-// '#' is ours, and '+' other frameworks'.
+// '#' is what this framework uses, and '+' what other frameworks use.
 std::string bar_text(JsonView gauge, std::string (*text)(JsonView)) {
   constexpr std::size_t kWidth = 10;
   const auto width = [&](const char* part) {

@@ -1,4 +1,4 @@
-// `minion-scheduler teardown`. The framework's id goes last, so it can be run again after a
+// `minion-scheduler teardown`. It deletes the framework's id last, so it can be run again after a
 // failure.
 #include "scheduler/commands/commands.h"
 #include "scheduler/commands/operation.h"

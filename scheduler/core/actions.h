@@ -10,10 +10,10 @@ namespace minion::scheduler {
 
 namespace action {
 
-// Answered by Core::master_polled(), with executors.
+// Asks for the next poll of the master to list the executors. Answered by Core::master_polled().
 struct ListExecutors {};
 
-// Makes the pod bound to the node and carry the annotations. Answered by Core::bind_ended().
+// Binds the pod to the node, with the annotations. Answered by Core::bind_ended().
 struct Bind {
   PodPointer pod;
   mesos::TaskId task;
@@ -21,12 +21,12 @@ struct Bind {
   StringMap annotations;
 };
 
-// Asks the API server itself, past the watch. Answered by Core::pod_read().
+// Reads the pod from the API server, since the watch may lag. Answered by Core::pod_read().
 struct ReadPod {
   PodPointer pod;
 };
 
-// Makes a condition false, unless the pod has changed since it was as given here.
+// The write is dropped if the pod has changed since this version of it.
 struct SetConditionFalse {
   PodPointer pod;
   std::string type;
@@ -34,18 +34,18 @@ struct SetConditionFalse {
   std::string message;
 };
 
-// Sets status.nominatedNodeName, or with no node clears it.
+// Sets status.nominatedNodeName, or clears it if `node` is empty.
 struct Nominate {
   PodPointer pod;
   std::string node;
 };
 
-// Tried once. Answered by Core::eviction_ended().
+// The shell tries this only once. Answered by Core::eviction_ended().
 struct Evict {
   PodPointer pod;
 };
 
-// A step of that pod's Preparation. Answered by Core::patch_ended().
+// A write on behalf of that pod, such as one of its Preparation. Answered by Core::patch_ended().
 struct Patch {
   kube::Uid pod;
   Write write;
@@ -57,12 +57,12 @@ struct FailPod {
   std::string message;
 };
 
-// At once: nothing of it runs.
+// Deletes the pod with no grace period, because none of its containers runs.
 struct DeletePod {
   PodPointer pod;
 };
 
-// For the log, and as an event on the subject if it has a UID.
+// The shell logs this, and records it as an Event if the subject has a UID.
 struct RecordEvent {
   std::string kind;  // "Pod", "Node", "Agent"
   kube::Meta subject;

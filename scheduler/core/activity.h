@@ -21,7 +21,7 @@ class Activity {
   // The latency is from the pod's entering the queue until its binding.
   void record_binding(TimePoint now, Duration latency);
 
-  // Always kStepsKept of them, of which the last is the one that `now` falls in.
+  // Returns exactly kStepsKept steps. The last is the one that `now` falls in.
   std::deque<Step> history(TimePoint now) const;
   const DurationHistogram& latencies() const { return latencies_; }
 
@@ -32,7 +32,7 @@ class Activity {
 
  private:
   DurationHistogram latencies_;
-  std::map<std::int64_t, Step> steps_;  // By their number on the clock.
+  std::map<std::int64_t, Step> steps_;  // By the time divided by kStep.
 };
 
 }  // namespace minion::scheduler

@@ -1,4 +1,4 @@
-// A PodDisruptionBudget, as its controller last summed it up.
+// A PodDisruptionBudget, with the status that its controller last wrote.
 #pragma once
 
 #include <memory>
@@ -10,8 +10,8 @@ namespace minion::scheduler {
 struct Budget {
   kube::Meta meta;
   std::optional<Selector> pods;
-  std::int64_t allowed = 0;     // Disruptions of pods that are ready.
-  bool allows_unready = false;  // Without counting them.
+  std::int64_t allowed = 0;     // How many ready pods may be evicted now.
+  bool allows_unready = false;  // Whether unready pods may be evicted regardless.
 };
 
 using BudgetPointer = std::shared_ptr<const Budget>;
@@ -21,7 +21,7 @@ inline Budget decode_budget(JsonView object) {
   const bool current =
       status["observedGeneration"].integer() >= object["metadata"]["generation"].integer();
   const std::int64_t desired = status["desiredHealthy"].integer();
-  // Kubernetes asks that a policy which is unknown here allow nothing.
+  // Kubernetes requires a client that does not know the policy to allow no such eviction.
   const std::string policy = object["spec"]["unhealthyPodEvictionPolicy"].string("IfHealthyBudget");
   const bool healthy = desired > 0 && status["currentHealthy"].integer() >= desired;
   return {.meta = kube::decode_meta(object),

@@ -64,7 +64,8 @@ Result<Duration> backoff_of(const Pod& pod, std::string_view annotation, Duratio
 
 }  // namespace
 
-// An agent that knows no limits holds a task to its resources, so those must be the limits.
+// An agent without task limits caps a task at its resources, so there those must be the pod's
+// limits.
 mesos::Amounts Demand::scalars_on(const mesos::Agent& agent) const {
   const contract::CpuAndMemory wanted = agent.has_task_limits ? size.requests : size.limits;
   return {wanted.cpu, wanted.memory, disk};

@@ -15,7 +15,8 @@ struct Demand {
   Duration initial_backoff = 0s;
   Duration max_backoff = 0s;
 
-  // What its task takes on that agent: CPU, memory and disk; or those and the fixed host ports.
+  // What the pod's task takes on that agent. scalars_on() has its CPU, memory and disk, and
+  // amounts_on() adds its fixed host ports.
   mesos::Amounts scalars_on(const mesos::Agent& agent) const;
   mesos::Amounts amounts_on(const mesos::Agent& agent) const;
 };

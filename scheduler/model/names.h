@@ -9,35 +9,35 @@
 
 namespace minion::scheduler {
 
-// On a pod, from its author.
+// Set on a pod by its owner.
 constexpr std::string_view kRolesAnnotation = "k8s.mesosphere.io/roles";
 constexpr std::string_view kInitialBackoffAnnotation = "k8s.mesosphere.io/initialBackoff";
 constexpr std::string_view kMaxBackoffAnnotation = "k8s.mesosphere.io/maxBackoff";
 constexpr std::string_view kPortMappingLabel = "k8s.mesosphere.io/portMapping";
 
-// On a pod, as it is bound. The value is the host port.
+// Set on a pod when it is bound. The value is the host port.
 using contract::port_annotation;
 inline std::string port_name_annotation(const kube::ContainerPort& port) {
   return fmt::format("{}portName_{}_{}", contract::kPrefix, port.protocol, port.name);
 }
 
-// On a pod, as it is bound: what plugins have given it of the whole cluster's things.
+// Set on a pod when it is bound. It lists the holds that plugins have given the pod.
 constexpr std::string_view kHoldsAnnotation = "k8s.mesosphere.io/holds";
-// The pod came with its node, so its successor would go there too.
+// The pod was created with a nodeName, so its replacement would go to the same node.
 constexpr std::string_view kPresetNodeAnnotation = "k8s.mesosphere.io/presetNode";
-// On a pod that was being launched when Mesos ended a minion. See core/tasks/failed_launch.h.
+// Set on a pod that was being launched when Mesos ended a minion. See core/tasks/failed_launch.h.
 constexpr std::string_view kFailedLaunchAnnotation = "k8s.mesosphere.io/failedLaunch";
 
-// On a node.
+// Set on a Node.
 using contract::kSchedulerAnnotation;
 // With --issue-node-certificates: the address that an agent must have to take the Node over.
 constexpr std::string_view kAgentIpAnnotation = "k8s.mesosphere.io/agentIP";
 constexpr std::string_view kAttributeLabelPrefix = "k8s.mesosphere.io/attribute-";
 constexpr std::string_view kOutdatedLabel = "k8s.mesosphere.io/outdated";
-// Why the scheduler cordoned it. A cordon without this is somebody else's, and is never lifted.
+// Why the scheduler cordoned the Node. It never lifts a cordon that lacks this annotation.
 constexpr std::string_view kCordonAnnotation = "k8s.mesosphere.io/cordonedFor";
-// From an operator: end the node's minion if it is as the value says. The scheduler removes the
-// annotation once it has dealt with it.
+// An operator's request to end the node's minion, if that is idle or outdated as the value says.
+// The scheduler removes the annotation once it has dealt with the request.
 constexpr std::string_view kRetireAnnotation = "k8s.mesosphere.io/retire";
 constexpr std::string_view kRetireIfIdle = "idle";
 constexpr std::string_view kRetireIfOutdated = "outdated";
@@ -52,11 +52,11 @@ constexpr std::string_view kExcludedTaint = "k8s.mesosphere.io/excluded";
 constexpr std::string_view kOurTaints[] = {kUnfitTaint, kDeactivatedTaint, kExcludedTaint,
                                            kUnreachableTaint};
 
-// On the leader's lease.
+// Set on the Lease that names the leader. See shell/leader_lease.h.
 constexpr std::string_view kCertificateAnnotation = "k8s.mesosphere.io/certificate";
 constexpr std::string_view kVersionAnnotation = "k8s.mesosphere.io/version";
 
-// Ends the message of a call that is forbidden.
+// Appended to the message when the API server forbids a call.
 constexpr const char* kApplyRbac =
     "; apply Minion's rbac.yaml, with this --scheduler-name in its resourceNames";
 

@@ -42,9 +42,9 @@ struct Node {
   NodeSize allocatable;
   std::string ip;
   bool ready = false;
-  // What only a running kubelet or minion can vouch for.
-  std::vector<std::string> pressures;        // The types of those conditions that are true.
-  std::vector<std::string> reported_fields;  // Of the status, such as declaredFeatures.
+  // Only a running kubelet or minion keeps these two up to date.
+  std::vector<std::string> pressures;        // The types of the pressure conditions that are true.
+  std::vector<std::string> reported_fields;  // Fields of the status, such as declaredFeatures.
 
   bool has_taint(std::string_view key) const;
 };

@@ -71,7 +71,7 @@ void find_unhonoured_resources(JsonView spec, std::string_view list,
 
 std::vector<std::string> find_unhonoured_fields(JsonView spec) {
   std::vector<std::string> paths;
-  // These only choose a node, and a pod that has one must not go without a task over them.
+  // These fields only choose a node, so they must not keep a pod that has one from getting a task.
   if (spec["nodeName"].text().empty()) paths = kube::unknown_scheduling_fields(spec);
   for (const char* field : {"overhead", "resourceClaims", "resources"}) {
     if (spec[field].size() > 0) paths.push_back(fmt::format("spec.{}", field));

@@ -21,7 +21,7 @@ struct Toleration {
   auto operator<=>(const Toleration&) const = default;
 };
 
-// Wants, or shuns, the topology domains in which certain other pods run.
+// A term of pod affinity or anti-affinity.
 struct PodTerm {
   bool anti = false;
   int weight = 0;  // Zero for a required term.
@@ -45,7 +45,7 @@ struct SpreadConstraint {
   auto operator<=>(const SpreadConstraint&) const = default;
 };
 
-// The nodes that a pod may go to, whatever else runs there.
+// The rules that depend only on the node, and not on the other pods there.
 struct NodeRules {
   Selector node_selector;
   std::optional<std::vector<NodeTerm>> required_nodes;  // One of them must match.
@@ -67,16 +67,16 @@ struct Pod : kube::Pod, NodeRules {
   std::vector<NodeTerm> preferred_nodes;
   std::vector<PodTerm> pod_terms;
   std::vector<SpreadConstraint> spread;
-  // The paths of the fields that bear on placement and that no rule here honours.
+  // The paths of the fields that affect placement and that no plugin honours.
   std::vector<std::string> unhonoured_fields;
 
   bool bound() const { return !spec.node_name.empty(); }
   bool terminating() const { return meta.deletion_time.has_value(); }
   bool finished() const { return kube::is_terminal(status.phase); }
-  // If it needs a task, that is to replace one which it has lost.
+  // If such a pod needs a task, that is to replace one which it has lost.
   bool has_run() const { return bound() && status.start_time; }
   bool is_daemon() const { return controller_kind == "DaemonSet"; }
-  std::vector<std::string> claims() const;  // Each name once.
+  std::vector<std::string> claims() const;  // The names of its PersistentVolumeClaims, each once.
   // The name of the only node that it can go to, as for a DaemonSet's pod; or nullptr.
   const std::string* pinned_node() const;
 };

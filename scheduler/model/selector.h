@@ -1,4 +1,4 @@
-// Selectors are the everyday words of placement.
+// Brings the selector types, which placement uses throughout, into this namespace.
 #pragma once
 
 #include "common/kube/selector.h"

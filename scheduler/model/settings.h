@@ -1,4 +1,4 @@
-// What the operator has decided, as far as it bears on the scheduler's decisions.
+// The flags that affect the scheduler's decisions.
 #pragma once
 
 #include <memory>
@@ -14,7 +14,7 @@ namespace minion::scheduler {
 struct ExecutorTemplate {
   mesos::ExecutorId id;
   std::shared_ptr<const Json> info;  // As in mesos::Executor.
-  contract::CpuAndMemory size;       // With the static pods.
+  contract::CpuAndMemory size;       // Including the static pods.
   std::vector<int> static_ports;
 };
 

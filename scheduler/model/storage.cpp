@@ -5,7 +5,7 @@
 namespace minion::scheduler {
 namespace {
 
-// The annotation is the older way, and still comes first.
+// The annotation is deprecated, but Kubernetes still gives it precedence over the field.
 std::string storage_class_of(JsonView object) {
   return object["metadata"]["annotations"]["volume.beta.kubernetes.io/storage-class"].string(
       object["spec"]["storageClassName"].text());

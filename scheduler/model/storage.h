@@ -1,4 +1,5 @@
-// Claims, volumes and their classes, with what it takes to match them.
+// PersistentVolumeClaims, PersistentVolumes and StorageClasses, with the fields needed to match
+// them.
 #pragma once
 
 #include <map>
@@ -20,7 +21,7 @@ struct StorageClaim : kube::VolumeClaim {
   std::vector<std::string> access_modes;
   std::string volume_mode;
   std::optional<Selector> selector;
-  std::string named_volume;  // Whether or not it is bound to it yet.
+  std::string named_volume;  // spec.volumeName, whether or not the claim is bound to it yet.
   std::string selected_node;
 };
 
@@ -30,11 +31,11 @@ struct StorageVolume : kube::PersistentVolume {
   Bytes size;
   std::vector<std::string> access_modes;
   bool available = false;
-  std::string host;       // If its node affinity admits only one value of kHostnameLabel.
-  std::string claim_key;  // Of the claim that it is bound to, or kept for.
+  std::string host;       // Set if its node affinity admits only one value of kHostnameLabel.
+  std::string claim_key;  // The key of the claim that it is bound to or kept for.
 
   bool is_kept_for(const StorageClaim& wanted) const;
-  // Whether it is free, and all that the claim asks for.
+  // Whether it is free and has all that the claim asks for.
   bool can_meet(const StorageClaim& wanted) const;
 };
 
@@ -55,7 +56,7 @@ using ClaimPointer = std::shared_ptr<const StorageClaim>;
 using VolumePointer = std::shared_ptr<const StorageVolume>;
 using ClassPointer = std::shared_ptr<const StorageClass>;
 
-// Each by its key.
+// The key of each map is that of kube::Meta::key().
 struct Storage {
   std::map<std::string, ClaimPointer> claims;
   std::map<std::string, VolumePointer> volumes;

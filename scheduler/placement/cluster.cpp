@@ -5,7 +5,8 @@
 namespace minion::scheduler {
 namespace {
 
-// Each new revision of a Deployment may ask a new query, and none says when it is the last.
+// Each revision of a Deployment may bring a new query, and nothing says when one is no longer
+// needed. So the cache is dropped when it is full.
 constexpr std::size_t kMostCachedCounts = 4096;
 
 bool names_one_label(const Requirement& requirement) {

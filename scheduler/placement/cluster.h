@@ -1,5 +1,5 @@
-// The cluster as plugins see it. It changes pod by pod, and remembers the questions that it has
-// answered, so that placing a pod takes no pass over the others.
+// The cluster as plugins see it. It caches the result of each PodQuery, and updates those results
+// as pods come and go, so that placing a pod takes no pass over the others.
 #pragma once
 
 #include <unordered_set>
@@ -25,20 +25,22 @@ class Cluster {
   const std::map<std::string, StringMap>* namespace_labels = nullptr;
   const Storage* storage = nullptr;
 
-  // An entry leaves out `incoming`, and is good until the cluster next changes.
+  // The counts leave out `incoming`, which is the pod being placed. They are valid until the
+  // cluster next changes.
   TopologyCountsPointer count(const PodQuery& query, const Pod& incoming) const;
-  // The pods' terms that select `incoming`, each with the count of those that have it.
+  // The affinity terms of assigned pods that select `incoming`, each with the counts of the pods
+  // that have that term.
   std::vector<std::pair<const PodTerm*, TopologyCountsPointer>> terms_that_select(
       const Pod& incoming) const;
-  // Among the nodes that the query's rules allow, with or without pods.
+  // The number of domains among the nodes that the query's rules allow, with or without pods.
   std::int64_t count_domains(const PodQuery& query) const;
   bool selects(const PodTerm& term, const Pod& pod) const;
 
-  // The pod is not a assigned yet. It and its node must last until it is removed.
+  // The pod must not have been added already. It and its node must exist until it is removed.
   void add(AssignedPod assigned);
   void remove(const Pod& pod);
   void set_nodes(std::vector<const Node*> all);
-  // The pods of a node that changes are for the caller to remove and add.
+  // The caller must remove the node's pods and add them again.
   void replace_node(const Node& before, const Node& after);
   // To be called when a namespace's labels change.
   void drop_cached_counts() const;
@@ -51,7 +53,7 @@ class Cluster {
     std::size_t in_pods_with_affinity = 0;
   };
   using CachedCounts = std::map<PodQuery, std::shared_ptr<TopologyCounts>>;
-  // The pods that have one label, and the cached in which no others can count.
+  // The pods that have one label, and the cached counts whose queries select only such pods.
   struct Group {
     std::unordered_map<const Pod*, const Node*> members;
     std::vector<const CachedCounts::value_type*> cached;
@@ -71,12 +73,13 @@ class Cluster {
 
   std::unordered_map<std::string_view, Position> positions_;  // By UID.
   std::unordered_set<std::string> node_names_;
-  // By a label that every pod which the term selects must have, or by an empty one.
+  // The key is a label that every pod which the term selects must have, or is empty if there is no
+  // such label.
   std::map<Label, std::map<PodTerm, TermCounts>> terms_;
 
   mutable CachedCounts cached_;
   mutable std::vector<const CachedCounts::value_type*> ungrouped_;
-  mutable std::map<std::string, Groups> groups_;  // For the keys that questions have named.
+  mutable std::map<std::string, Groups> groups_;  // For the label keys that queries have named.
   mutable std::map<std::pair<std::string, NodeRules>, std::int64_t> domains_;
 };
 

@@ -7,16 +7,16 @@ namespace minion::scheduler {
 
 class Placer {
  public:
-  // The plugins are in their order.
+  // The plugins must be sorted by their `order`.
   Placer(const Request& request, const std::vector<Plugin>& plugins);
 
-  // Whether its filter would say the same for any pod of the same PodSignature.
+  // Whether filter() would give the same result for any pod with the same PodSignature.
   bool is_impersonal() const { return impersonal_; }
 
-  // That of the first rule to refuse.
+  // The refusal of the first rule that refuses.
   Refusal filter(const Candidate& candidate) const;
 
-  // The index of the best, or of the first among equals. There is at least one.
+  // The index of the best candidate, or of the first among equals. There must be at least one.
   std::size_t choose(const std::vector<const Candidate*>& candidates) const;
 
   Claim reserve(Candidate& candidate) const;
@@ -32,7 +32,7 @@ class Placer {
   bool impersonal_ = true;
 };
 
-// All that impersonal filters read of a pod that is on no node. The two must outlive it.
+// All that impersonal filters read of an unbound pod. The pod and the demand must outlive it.
 class PodSignature {
  public:
   PodSignature(const Pod& pod, const Demand& demand) : pod_(&pod), demand_(&demand) {}
@@ -44,7 +44,8 @@ class PodSignature {
   const Demand* demand_;
 };
 
-// Keeps from other pods as much of what a pod needs as the candidate has.
+// Takes what a pod needs out of the candidate, or as much of it as the candidate has, so that other
+// pods cannot have it.
 void set_aside(const Demand& demand, Candidate& candidate);
 
 // Counts agents by what refused them.

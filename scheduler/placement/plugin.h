@@ -1,5 +1,5 @@
-// The extension points of placement. A plugin works out what one pod needs and gives a Rule, which
-// the scheduler then calls in this order:
+// The extension points of placement. A plugin works out what one pod needs and returns a Rule,
+// which the scheduler then calls in this order:
 //
 //   filter -> score -> pre_bind -> reserve -> bind -> (the task is launched, and the pod bound)
 //                         |
@@ -24,10 +24,10 @@ struct Candidate {
   const mesos::Agent* agent = nullptr;
   const Node* node = nullptr;
   mesos::Resources free;  // What a new executor needs has been taken out.
-  bool offered = false;   // Otherwise `free` is the whole agent, as if it were idle.
+  bool offered = false;   // If false, `free` is the whole agent, as if it were idle.
   bool in_maintenance = false;
   std::int64_t pods = 0;
-  const mesos::PortSet* suspect_ports = nullptr;  // To be chosen last.
+  const mesos::PortSet* suspect_ports = nullptr;  // Ports to assign only if no other is free.
   Millicpu cpu_room{INT64_MAX};        // The further requests that the executor's cgroup can take.
   Millicpu cpu_limit_room{INT64_MAX};  // The same for limits.
 };
@@ -51,13 +51,13 @@ struct Request {
   }
 };
 
-// What a pod has taken. It becomes the task.
+// What a pod has reserved. The task is made from it.
 struct Claim {
   mesos::Resources resources;
   std::optional<mesos::call::TaskInfo::Limits> limits;
   std::vector<kube::ContainerPort> ports;
-  // Names, without commas, for things of the whole cluster that only one pod may have. The pod has
-  // them until its placement fails or it ends, even across restarts of the scheduler.
+  // Names, without commas, for things that only one pod in the cluster may have. The pod keeps them
+  // until its placement fails or it ends, even across restarts of the scheduler.
   std::vector<std::string> holds;
 };
 
@@ -71,12 +71,13 @@ struct Write {
 
 // What must happen before a pod may be bound to a node.
 struct Preparation {
-  std::string awaited;        // Follows "the pod waits for".
+  std::string awaited;        // Completes the sentence "the pod waits for ...".
   std::vector<Write> writes;  // Those that the cluster does not show yet.
   std::vector<Write> undo;    // Made if the preparation fails.
 };
 
-// Why not, for the pod's owner. Agents that are refused in the same words are counted together.
+// Why a pod cannot go to an agent, in words for the pod's owner. Agents that are refused in the
+// same words are counted together.
 using Refusal = std::optional<std::string>;
 
 class Rule {
@@ -85,7 +86,7 @@ class Rule {
 
   virtual Refusal filter(const Candidate& /*candidate*/) const { return std::nullopt; }
 
-  // Higher is better. Any scale will do: each rule's scores are stretched over the same range.
+  // Higher is better. Any scale will do, since each rule's scores are normalised to the same range.
   virtual std::int64_t score(const Candidate& /*candidate*/) const { return 0; }
 
   // The other three are called only for the chosen candidate, which has passed every filter.
@@ -93,23 +94,23 @@ class Rule {
   // Takes what the pod needs. The scheduler undoes that by dropping the claim.
   virtual void reserve(Candidate& /*candidate*/, Claim& /*claim*/) const {}
 
-  // Asked again as the cluster changes, until it gives nothing. The preparation fails if a write is
-  // refused, if it comes to ask for a different write, or after --bind-timeout.
+  // Called again as the cluster changes, until it returns nothing. The preparation fails if a write
+  // is refused, if a later call asks for a different write, or after --bind-timeout.
   virtual std::optional<Preparation> pre_bind(const Candidate& /*candidate*/) const { return {}; }
 
-  // Adds annotations to the Binding. They travel in the task's data, which is no position for
-  // secrets.
+  // Adds annotations to the Binding. They travel in the task's data, so they must hold no secret.
   virtual void bind(const Claim& /*claim*/, StringMap& /*annotations*/) const {}
 };
 
 struct Plugin {
-  int order = 0;  // Of filtering. What the pod's owner can most easily act on comes first.
+  // Filters run in this order. What the pod's owner can most easily act on comes first.
+  int order = 0;
   std::int64_t weight = 0;  // Of its score.
   bool lasting = false;     // The rebalancer may move a running pod that the filter now refuses.
-  // Gives nullptr if it has nothing to say about the pod.
+  // Returns nullptr if the plugin does not apply to the pod.
   std::unique_ptr<Rule> (*prepare)(const Request&) = nullptr;
-  // Its filter reads no more of a pod than its PodSignature, so what it refuses one of many
-  // replicas need not be asked for the others.
+  // Set this if the filter reads no more of a pod than its PodSignature. One refusal then stands
+  // for all the pod's replicas.
   bool impersonal = false;
 };
 

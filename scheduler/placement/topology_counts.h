@@ -1,4 +1,4 @@
-// Counts of pods by topology domain, and the questions that they entry.
+// Counts of pods by topology domain, for pod affinity and topology spread.
 #pragma once
 
 #include <map>
@@ -13,7 +13,7 @@ struct PodQuery {
   std::string topology_key;
   std::vector<PodTerm> terms;  // A pod must be selected by them all. There is at least one.
   bool counts_terminating = true;
-  // If set, it must also be on a node of this scheduler's that these rules allow.
+  // If set, the pod must also be on one of this scheduler's nodes that these rules allow.
   std::optional<NodeRules> nodes;
 
   auto operator<=>(const PodQuery&) const = default;
@@ -27,7 +27,7 @@ class TopologyCounts {
   void count(const Node& node, int change);
   std::int64_t at(const Node& node) const;
 
-  // Of the domains that have any pod.
+  // These three consider only the domains that have at least one pod.
   std::int64_t domains() const { return std::ssize(pods_); }
   std::int64_t fewest() const { return pods_.empty() ? 0 : domains_with_.begin()->first; }
   std::int64_t most() const { return pods_.empty() ? 0 : domains_with_.rbegin()->first; }
@@ -35,7 +35,7 @@ class TopologyCounts {
  private:
   std::string key_;
   std::unordered_map<std::string, std::int64_t> pods_;
-  std::map<std::int64_t, std::int64_t> domains_with_;  // That many pods.
+  std::map<std::int64_t, std::int64_t> domains_with_;  // How many domains have each number of pods.
 };
 
 using TopologyCountsPointer = std::shared_ptr<const TopologyCounts>;

@@ -4,7 +4,7 @@
 
 namespace minion::scheduler {
 
-// Where this replica serves. The certificates outlive all who hold this.
+// Where this replica serves, and with which certificates. Those must outlive every copy of this.
 struct ServingInfo {
   std::string address;  // HOST:PORT
   const http::Certificates& certificates;
@@ -17,7 +17,7 @@ struct Addresses {
   std::string host() const;
 };
 
-// It may wait for DNS, so it is for start-up alone. No packet goes to a master.
+// It may block on DNS, so call it only at start-up. It sends no packet to a master.
 Result<Addresses> choose_addresses(const Options& options);
 
 }  // namespace minion::scheduler

@@ -1,7 +1,7 @@
 // Election among a scheduler's replicas, by a Lease in kube-system.
 //
 // No clock is compared with another machine's. A standby takes a Lease that it has seen unchanged
-// for 15 s, and the leader gives up 10 s after it sent the last renewal that succeeded.
+// for 15 s, and the leader steps down 10 s after it sent the last renewal that succeeded.
 #pragma once
 
 #include "common/kube/client.h"
@@ -17,18 +17,19 @@ class Election {
  public:
   struct Contender {
     std::string lease;
-    std::string identity;  // Of this process alone.
+    std::string identity;  // Unique to this process.
     mesos::ExecutorId executor;
   };
 
-  // `on_lost` is called when the right to act has ended, and must end the acting at once.
+  // `on_lost` is called when this replica no longer leads. It must stop the scheduler at once.
   Election(Loop& loop, const kube::Config& config, Contender contender,
            std::function<void(const std::string& why)> on_lost);
 
-  // Ends when this replica leads, which it then goes on doing until `on_lost` or resign().
+  // Returns when this replica leads. It then renews the Lease until `on_lost` is called or it
+  // resigns.
   Task<> win();
 
-  // Lets a standby take over at once. Call it only after the acting has ended.
+  // Lets a standby take over at once. Call it only after the scheduler has stopped.
   Task<> resign();
 
   // The identity of the other replica that leads, if one does.
@@ -50,7 +51,7 @@ class Election {
   log::Trouble trouble_{"the election"};
   Json lease_;  // As last read or written.
   TimePoint unchanged_since_;
-  std::string known_leader_;  // Empty if there is none but this replica.
+  std::string known_leader_;  // Empty unless another replica leads.
   Timer expiry_;
   Job renewal_;
 };

@@ -119,10 +119,11 @@ SlicePlan EndpointPublisher::plan(const std::string& service_key) {
   if (enabled_ && service && !service->meta.deletion_time) {
     result = plan_slices(*service, index_.pods_of(*service));
   }
-  const std::vector<std::string> told = std::exchange(warned_[service_key], result.warnings);
+  const std::vector<std::string> warned_before =
+      std::exchange(warned_[service_key], result.warnings);
   if (result.warnings.empty()) warned_.erase(service_key);
   for (const std::string& warning : result.warnings) {
-    if (std::count(told.begin(), told.end(), warning) > 0) continue;
+    if (std::count(warned_before.begin(), warned_before.end(), warning) > 0) continue;
     events_.warning({"Service", service->meta}, "NoHostPortEndpoints", warning);
   }
   return result;
@@ -153,7 +154,7 @@ std::vector<EndpointPublisher::Write> EndpointPublisher::writes_for(
   return writes;
 }
 
-// Says whether that changed anything, in which case the watch brings the Service round again.
+// Returns whether the write changed anything. If so, the watch will make the Service due again.
 Task<Result<bool>> EndpointPublisher::send(std::string ns, const Write& write) {
   const std::string path = kube::object_path(kDiscoveryGroup, "endpointslices", ns,
                                              write.verb == Write::kCreate ? "" : write.name);
@@ -165,7 +166,7 @@ Task<Result<bool>> EndpointPublisher::send(std::string ns, const Write& write) {
     co_return write.verb != Write::kReplace ||
         (*sent)["metadata"]["resourceVersion"].text() != write.version_before;
   }
-  // Our copy is behind, or the namespace is being deleted.
+  // The informer's copy is out of date, or the namespace is being deleted.
   const Error& error = sent.error();
   if (error.is(kube::Reason::kNotFound) || error.is(kube::Reason::kConflict) ||
       error.is(kube::Reason::kNamespaceTerminating)) {
@@ -178,7 +179,7 @@ Task<Result<>> EndpointPublisher::publish(std::string service_key) {
   const std::string ns = service_key.substr(0, service_key.find('/'));
   const TimePoint begun = Clock::now();
   const std::vector<Write> writes = writes_for(service_key);
-  const TimePoint rested = end_of_rest(begun, Clock::now());
+  const TimePoint next_turn = end_of_rest(begun, Clock::now());
   Result<> outcome;
   std::optional<Write::Verb> refused;
   int changes = 0;
@@ -190,16 +191,17 @@ Task<Result<>> EndpointPublisher::publish(std::string service_key) {
       continue;
     }
     outcome = fail(changed.error());
-    // A quota or a policy may refuse for good, and a stale slice must go all the same: Mesos gives
-    // its host port to another task.
+    // A quota or a policy may refuse one kind of write for good. A stale slice must still be
+    // removed, because Mesos gives its host port to another task.
     const Error& error = changed.error();
     if (!error.is(kube::Reason::kBadRequest) && !error.is(kube::Reason::kForbidden) &&
         !error.is(kube::Reason::kInvalid))
       break;
     refused = write.verb;
   }
-  // Each turn plans a Service whole, so one with thousands of pods gets fewer turns.
-  if (outcome) not_before_[service_key] = rested;
+  // Each turn plans all of a Service's slices. The next turn waits ten times as long as that took,
+  // up to 1 s, so that a Service with thousands of pods cannot take all the time.
+  if (outcome) not_before_[service_key] = next_turn;
   co_return outcome;
 }
 

@@ -36,7 +36,7 @@ class EndpointPublisher {
   ServiceIndex index_;
   std::map<std::string, TimePoint> not_before_;
   std::set<std::string> due_;                               // Services, by their keys.
-  std::map<std::string, std::set<std::string>> slices_of_;  // The keys of each one's slices.
+  std::map<std::string, std::set<std::string>> slices_of_;  // The keys of each Service's slices.
   std::map<std::string, std::vector<std::string>> warned_;
   log::Trouble trouble_{"publishing endpoints"};
   Wakeup wakeup_;

@@ -18,7 +18,7 @@ std::string store_path(std::string_view name) {
 FrameworkStore::FrameworkStore(kube::Client& client, const std::string& scheduler_name)
     : client_(client), name_("minion." + scheduler_name) {}
 
-Task<> FrameworkStore::wait_out(Error error, Duration pause) {
+Task<> FrameworkStore::report_and_wait(Error error, Duration pause) {
   if (!kube::is_connection_failure(error)) {
     trouble_.report(fmt::format("cannot use the ConfigMap kube-system/{}: {}{}", name_,
                                 error.message,
@@ -52,7 +52,7 @@ Task<Result<mesos::FrameworkId>> FrameworkStore::load() {
       trouble_.clear();
       co_return decode(stored);
     }
-    co_await wait_out(stored.error(), backoff.next(random_));
+    co_await report_and_wait(stored.error(), backoff.next(random_));
   }
 }
 
@@ -70,7 +70,7 @@ Task<Result<>> FrameworkStore::save(mesos::FrameworkId id) {
   for (Backoff backoff(250ms, 10s);;) {
     const auto created = co_await client_.create(store_path(""), object);
     if (created || created.error().is(kube::Reason::kConflict)) break;
-    co_await wait_out(created.error(), backoff.next(random_));
+    co_await report_and_wait(created.error(), backoff.next(random_));
   }
   const auto stored = co_await load();
   if (!stored) co_return fail(stored.error());

@@ -1,7 +1,7 @@
 // The framework's id, which is all that the scheduler stores: a ConfigMap in kube-system.
 //
-// load() and save() wait out an API server that is away or forbids them. They fail only for what
-// needs an operator and a new start.
+// load() and save() retry while the API server is away or forbids them. They fail only if an
+// operator must act and start the scheduler again.
 #pragma once
 
 #include "common/kube/client.h"
@@ -17,7 +17,7 @@ class FrameworkStore {
   Task<Result<mesos::FrameworkId>> load();
   Task<Result<>> save(mesos::FrameworkId id);
 
-  // The same as load(), but it waits out nothing.
+  // The same as load(), but it does not retry.
   Task<Result<mesos::FrameworkId>> read();
   Task<Result<>> erase();
 
@@ -26,7 +26,7 @@ class FrameworkStore {
 
  private:
   Result<mesos::FrameworkId> decode(const Result<Json>& stored) const;
-  Task<> wait_out(Error error, Duration pause);
+  Task<> report_and_wait(Error error, Duration pause);
 
   kube::Client& client_;
   std::string name_;

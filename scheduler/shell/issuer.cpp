@@ -6,9 +6,10 @@ namespace minion::scheduler {
 namespace {
 
 constexpr Duration kEnrolmentLifetime = 2min;
-// Bounds the work and the events that one agent can cause.
+// This pause bounds the work and the events that one agent can cause.
 constexpr Duration kPauseAfterApplication = 2s;
-// Others ask again. If all shared the API server's rate, all would finish late.
+// Further applications are ignored, and their executors repeat them. If all shared the rate limit
+// of the API client, all would finish late.
 constexpr int kMostAtOnce = 32;
 
 http::ClientOptions towards_agents(const Masters& masters) {
@@ -30,8 +31,9 @@ Issuer::Issuer(kube::Client& client, const Options& options, const Core& core,
       act_(std::move(act)),
       agents_(client.loop(), towards_agents(options.masters)) {}
 
-// The master takes the sender's word for which agent a message comes from. It delivers ours only
-// to the true one, so the return of a nonce is what proves that.
+// The master does not check which agent a message claims to come from, but it delivers the
+// scheduler's messages only to the true agent. So an executor proves its agent by returning a
+// nonce.
 void Issuer::handle_message(const mesos::event::Message& message) {
   const TimePoint now = Clock::now();
   if (now >= swept_at_ + 10s) {
@@ -114,7 +116,8 @@ Task<Result<contract::Grant>> Issuer::issue(const Applicant& applicant,
   co_return grant;
 }
 
-// Only the agent's own behaviour can show this. The call is one that changes nothing.
+// No API reports whether an agent authenticates executors, so this sends it a call without
+// credentials. The call is a heartbeat, which changes nothing.
 Task<Result<>> Issuer::check_that_executors_log_in(const Applicant& applicant) {
   const std::string address = fmt::format("{}:{}", applicant.agent.ip, applicant.agent.port);
   const Json nobody = Json::object({{"value", "minion-scheduler"}});

@@ -22,7 +22,7 @@ class Issuer {
   struct Enrolment {
     std::string nonce;
     TimePoint opened;
-    // For an executor that asks again because the answer was lost.
+    // The last grant, which is sent again if the executor repeats its application.
     std::optional<std::pair<contract::Application, contract::Grant>> last;
     Job job;
   };

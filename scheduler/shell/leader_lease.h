@@ -1,5 +1,5 @@
-// How commands and standbys learn of the scheduler that leads, with or without --ha: the Lease
-// kube-system/minion-leader.NAME, which it renews. It elects nobody.
+// The Lease kube-system/minion-leader.NAME, through which commands find the scheduler that leads,
+// with or without --ha. The leader renews it. It plays no part in the election.
 #pragma once
 
 #include "common/kube/client.h"
@@ -9,15 +9,15 @@ namespace minion::scheduler {
 
 struct Leader {
   std::string address;  // HOST:PORT
-  // The one that it starts. Empty until it has heard from Mesos, and so acts.
+  // The executor that it starts. Empty until it has heard enough from Mesos to act.
   mesos::ExecutorId executor;
-  std::string certificate;  // That of its port.
-  std::string renewed;      // Only ever compared with another, since clocks differ.
+  std::string certificate;  // The certificate of its port.
+  std::string renewed;      // Only compared with another such value, since clocks differ.
 };
 
 std::string leader_lease_path(const std::string& scheduler_name);
 
-// Nothing if no scheduler has led yet. One that is named may have ended since.
+// Returns nothing if no scheduler has led yet. The one that it names may have ended since.
 Task<Result<std::optional<Leader>>> read_leader_lease(kube::Client& client,
                                                       std::string scheduler_name);
 

@@ -8,7 +8,7 @@ namespace {
 // Enough for 5,000 Nodes while the API server answers within an eighth of a second.
 constexpr std::size_t kMostRenewalsAtOnce = 32;
 constexpr Duration kBetweenIdleNodeChecks = 1s;
-// A refused renewal has been tried again by then.
+// A refusal is reported as a problem for this long. The renewal has been retried by then.
 constexpr Duration kLeaseRefusalLasts = 5s;
 
 }  // namespace
@@ -40,11 +40,11 @@ Task<> LeaseRenewer::run() {
 Task<> LeaseRenewer::renew(NodePointer node, Renewals::iterator place) {
   const auto outcome = co_await kube::renew_node_lease(client_, node->meta);
   if (!outcome) schedule_.retry(*node, Clock::now());
-  // A conflict is with a new minion, which has made the Lease first.
+  // A conflict means that a new minion has created the Lease first.
   if (!outcome && !kube::is_connection_failure(outcome.error()) &&
       !outcome.error().is(kube::Reason::kConflict)) {
     refused_at_ = Clock::now();
-    // One Node's name stands for all, or the log would get a line for each.
+    // Only the first refusal is reported, or the log would get a line for each Node.
     if (!trouble_.active()) {
       trouble_.report(fmt::format("cannot renew the Lease of the Node {}: {}", node->meta.name,
                                   outcome.error().message));

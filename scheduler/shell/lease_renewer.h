@@ -11,7 +11,7 @@ namespace minion::scheduler {
 
 class LeaseRenewer {
  public:
-  // The client should be its own and have no limit on its rate, which the schedule sets.
+  // Give it a client of its own with no rate limit. The LeaseSchedule sets the rate.
   LeaseRenewer(kube::Client& client, const Core& core);
 
   const std::string& problem() const { return trouble_.problem(); }

@@ -86,7 +86,8 @@ Result<> load_tls(Masters& masters) {
 mesos::FindMaster master_finder(Loop& loop, const Masters& masters) {
   const MasterLocation& location = masters.location;
   if (location.zookeeper_path.empty()) return mesos::round_robin(location.hosts);
-  // A certificate names the host, and a master's redirects do too.
+  // With TLS the master is addressed by its host name, which is what its certificate and its
+  // redirects use.
   return [&loop, location, by_name = masters.credentials.tls.has_value()] {
     return ask_zookeeper(loop, location, by_name);
   };

@@ -1,4 +1,4 @@
-// Where the Mesos masters are, and who we are to them.
+// Where the Mesos masters are, and the credentials with which the scheduler logs in to them.
 #pragma once
 
 #include "common/mesos/master_client.h"
@@ -28,7 +28,7 @@ Result<> load_tls(Masters& masters);
 // An error does not repeat the password.
 Result<MasterLocation> parse_master_location(std::string_view text);
 
-// The file's one line.
+// Reads the file's only line.
 Result<std::string> read_secret(std::string_view path);
 
 mesos::FindMaster master_finder(Loop& loop, const Masters& masters);

@@ -7,13 +7,14 @@
 namespace minion::scheduler {
 namespace {
 
-// No event tells of a drain or a maintenance window, nor of a new agent while offers are
-// suppressed. It runs from one start to the next, and leaves a second to have a Node cordoned
-// within 3 s.
+// Polling is needed because no event tells of a drain or a maintenance window, nor of a new agent
+// while offers are suppressed. The interval runs from the start of one poll to the start of the
+// next, which leaves a second to cordon a Node within 3 s.
 constexpr Duration kPollInterval = 2s;
 constexpr Duration kLeastBetweenPolls = 250ms;
 
-// The master does nothing else while it makes an answer, so a slow one earns it a longer pause.
+// The master does nothing else while it builds an answer. So the pause before the next request is
+// twice as long as the last answer took.
 Duration pause_after(Duration answer_time, Duration longest) {
   return std::clamp(2 * answer_time, kLeastBetweenPolls, longest);
 }
@@ -166,7 +167,8 @@ Task<Result<MasterState>> MesosLink::poll_master() {
                         .wall_time = WallClock::now()};
 }
 
-// With static pods this answer can be far larger than the others, which need not share its pause.
+// With static pods this answer can be far larger than the others. It has a pause of its own, so
+// that it does not slow the other polls.
 Task<Result<>> MesosLink::add_executors(MasterState& state) {
   const TimePoint begun = Clock::now();
   auto executors = co_await client_.get_executors(framework_.id);

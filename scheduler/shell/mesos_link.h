@@ -1,7 +1,7 @@
-// Stays subscribed to the leading master, sends calls in order, and keeps surveying the agents.
+// Stays subscribed to the leading master, sends calls in order, and polls its operator API.
 //
-// A call that fails ends the subscription. The next one starts clean: no offers are held, they are
-// suppressed, unacknowledged updates come again, and the core reconciles.
+// A call that fails ends the subscription. The next subscription starts clean: it holds no offers,
+// offers are suppressed, unacknowledged updates come again, and the core reconciles.
 #pragma once
 
 #include <deque>
@@ -26,7 +26,8 @@ class MesosLink {
   MesosLink(Loop& loop, const Masters& masters, mesos::FrameworkInfo framework,
             FrameworkStore& store, Handlers handlers);
 
-  // Ends only when subscribing again cannot help, and says why. With no id it is a new framework.
+  // Returns only when subscribing again cannot help, with the reason. An empty id registers a new
+  // framework.
   Task<Error> run(mesos::FrameworkId id);
 
   // Both do nothing between subscriptions.
@@ -40,7 +41,7 @@ class MesosLink {
   std::string problem() const;
 
  private:
-  // Each of these three fails for what is fatal, and otherwise tells why the subscription ended.
+  // Each of these three fails on a fatal error, and otherwise returns why the subscription ended.
   Task<Result<std::string>> subscribe_once();
   Task<Result<std::string>> serve(mesos::Subscription subscription);
   Result<std::string> classify_error(const std::string& error, bool subscribed) const;
@@ -65,7 +66,7 @@ class MesosLink {
   std::optional<Result<std::string>> ending_;
   std::deque<mesos::SchedulerCall> calls_;
   bool executors_wanted_ = false;
-  TimePoint list_executors_at_;  // Not before.
+  TimePoint list_executors_at_;  // The earliest time for the next list.
   Wakeup ended_;
   Wakeup calls_wakeup_;
   Wakeup poll_wakeup_;

@@ -7,11 +7,12 @@
 namespace minion::scheduler {
 namespace {
 
-// An urgent write waits for these to have their turns at the client's rate.
+// This is small, because an urgent write must wait while these pass the client's rate limit.
 constexpr std::size_t kMostNodeWritesAtOnce = 4;
 constexpr Duration kBeforeRepeatingNodeWrite = 2s;
 constexpr Duration kLeastBetweenNodeReviews = 200ms;
-// A review walks every Node. Together they get at most a quarter of the loop's time.
+// A review walks every Node. The pause after it is three times as long as it took, so that reviews
+// get at most a quarter of the loop's time.
 constexpr int kPausePerNodeReviewTime = 3;
 
 std::string node_path(std::string_view name) {
@@ -25,7 +26,7 @@ NodeWriter::NodeWriter(kube::Client& client, const Core& core)
 
 Task<> NodeWriter::run() {
   for (;;) {
-    // Until the next decision the core has no plans, which does not mean that all is done.
+    // While the agents are stale the core has no plans, which does not mean that all is done.
     while (core_.agents().is_stale()) co_await wakeup_.wait();
     const TimePoint begun = Clock::now();
     review_plans();
@@ -42,7 +43,7 @@ Task<> NodeWriter::run() {
 }
 
 void NodeWriter::review_plans() {
-  // What was refused goes last, or enough refusals would leave no turn for any other Node.
+  // A refused write goes last. Otherwise enough refusals would leave no turn for any other Node.
   std::multimap<std::pair<bool, Urgency>, NodePlan> due;
   auto earlier = std::exchange(attempts_, {});
   for (NodePlan& plan : core_.node_plans()) {
@@ -78,7 +79,8 @@ Task<> NodeWriter::write(NodePlan plan) {
     backlog_.clear();
   } else if (!outcome && !outcome.error().is(kube::Reason::kNotFound) &&
              !outcome.error().is(kube::Reason::kConflict)) {
-    // Those two mean that the plan was made from an old copy, and the watch is bringing the new.
+    // NotFound and Conflict mean that the plan was made from an old copy. The watch is bringing the
+    // new one.
     attempt.refusal = outcome.error().message;
   }
   attempts_[plan.name] = std::move(attempt);

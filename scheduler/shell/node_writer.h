@@ -1,4 +1,4 @@
-// Makes the Nodes as the core plans them, the most urgent first.
+// Creates, changes and deletes Nodes as the core plans them, the most urgent first.
 #pragma once
 
 #include <deque>
@@ -10,16 +10,16 @@ namespace minion::scheduler {
 
 class NodeWriter {
  public:
-  // The client should be its own, so that a flood of pods cannot hold up a cordon.
+  // Give it a client of its own, so that a flood of writes to pods cannot hold up a cordon.
   NodeWriter(kube::Client& client, const Core& core);
 
-  // The plans may have changed.
+  // Call this when the plans may have changed.
   void wake() { wakeup_.notify(); }
 
   const std::string& problem() const { return trouble_.problem(); }
 
  private:
-  // A write that has ended. It is not repeated until the watch shows a newer Node, or a while has
+  // A write that has ended. It is not repeated until the watch shows a newer Node, or 2 s have
   // passed.
   struct Attempt {
     NodePointer basis;

@@ -18,7 +18,7 @@
 namespace minion::scheduler {
 namespace {
 
-// A pod's usual 30 s, and a little for the minion to end in.
+// A pod's default grace period of 30 s, and 15 s for the minion to end in.
 constexpr Duration kShutdownGrace = 45s;
 
 std::string minion_beside_this_program() {
@@ -55,8 +55,8 @@ Result<static_pods::Reading> read_static_pods(const std::string& path) {
   return reading;
 }
 
-// A static pod counts with its limits: it has no task whose limits would raise the executor's, and
-// going over the executor's memory ends every pod on the agent.
+// The executor reserves each static pod's limits. Such a pod has no task whose limits would raise
+// the executor's, and exceeding the executor's memory ends every pod on the agent.
 Result<> count_static_pods(const static_pods::Reading& reading, const Settings& settings,
                            ExecutorTemplate& executor) {
   std::set<int> ports;
@@ -129,7 +129,7 @@ Result<Payload> load_payload(const Options& options, const std::string& authorit
     return fail(counted.error());
   }
 
-  // Where the program is fetched from is left out, so that moving the scheduler outdates no node.
+  // The executor's id leaves out the program's URL, so that moving the scheduler outdates no node.
   const std::vector<std::string> arguments = minion_arguments(options);
   if (auto tried = try_arguments(payload.program->get(), arguments); !tried)
     return fail(tried.error());

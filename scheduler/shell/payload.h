@@ -9,7 +9,8 @@ namespace minion::scheduler {
 struct Payload {
   // A copy in memory, so that replacing the file cannot change what is served under its hash.
   std::shared_ptr<const Fd> program;
-  std::string program_path;  // In the URL. Agents cache by URL, so it changes with the content.
+  // The path in the URL. Agents cache by URL, so it changes with the content.
+  std::string program_path;
   ExecutorTemplate executor;
 };
 

@@ -94,8 +94,8 @@ Task<Result<Json>> PodWriter::retry_until_done(std::string what, Attempt attempt
   }
 }
 
-// A write that the server refuses lends out its place, or a few pods that a webhook guards would
-// hold up all others. While the server is away there is no point in starting more.
+// While a refused write waits to be retried, another may start. Otherwise a few pods that a webhook
+// guards would hold up all others. While the server is away, starting more would not help.
 Task<> PodWriter::pause(Duration duration) {
   const std::size_t lent = client_.connection().active() ? 0 : 1;
   extra_slots_ += lent;
@@ -104,7 +104,8 @@ Task<> PodWriter::pause(Duration duration) {
   extra_slots_ -= lent;
 }
 
-// A Binding may have been made although its answer was lost, so a refusal is checked on the pod.
+// A Binding may have been made although its answer was lost, so after a refusal the pod is read to
+// find out.
 Task<Result<>> PodWriter::try_binding(const action::Bind& bind) {
   const std::string path = kube::pod_path(bind.pod->meta);
   Error refusal{"the pod is no longer bound"};

@@ -1,5 +1,4 @@
-// Carries out the core's actions on pods, several at a time, waiting out an API server that is
-// away.
+// Carries out the core's actions on pods, 16 at a time, and retries while the API server is away.
 #pragma once
 
 #include <deque>
@@ -24,7 +23,7 @@ class PodWriter {
   void submit(PodAction action) {
     enqueue(perform(std::move(action)));
   }
-  // Waits behind all the others, and gives way to a later one for the same pod.
+  // This waits behind all other actions, and a later one for the same pod replaces it.
   void submit(action::SetConditionFalse change);
 
  private:
@@ -43,7 +42,7 @@ class PodWriter {
   Task<Result<>> try_binding(const action::Bind& bind);
 
   using Attempt = std::function<Task<Result<Json>>()>;
-  // Tries until it succeeds, or the server says that the pod is gone or another by now.
+  // Retries until the call succeeds, or the server says that the pod is gone or has been replaced.
   Task<Result<Json>> retry_until_done(std::string what, Attempt attempt);
   Task<> pause(Duration duration);
 

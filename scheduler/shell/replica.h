@@ -9,7 +9,7 @@ namespace minion::scheduler {
 
 class Replica {
  public:
-  // `on_end` is called once, after stop() or when going on cannot help.
+  // `on_end` is called once, after stop() or after a fatal error.
   Replica(Loop& loop, Options options, kube::Config config, ServingInfo serving,
           std::function<void(const Result<>&)> on_end);
 
@@ -18,7 +18,7 @@ class Replica {
 
   // A sentence for each thing that is wrong now.
   std::vector<std::string> problems() const;
-  // The same for what keeps it from being ready, that is, from leading if it had to.
+  // The same for what keeps the replica from being ready to lead.
   std::vector<std::string> obstacles() const;
 
   // Null unless it leads.
@@ -28,7 +28,7 @@ class Replica {
   // The HOST:PORT of the replica that leads, if one is known to.
   std::string leader() const;
 
-  // Tells whether it leads, and so does that.
+  // Starts a reconciliation of all tasks. Returns false, and does nothing, unless it leads.
   bool reconcile();
 
  private:

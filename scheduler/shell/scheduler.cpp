@@ -205,8 +205,9 @@ void Scheduler::decide() {
   decision_due_ = false;
   const TimePoint begun = Clock::now();
   Decision decision = core_.decide(begun);
-  // Each new Node makes the core walk all agents. While thousands are registered, that must leave
-  // half of the loop's time to the Leases and the probes.
+  // Each new Node makes the core walk all agents. The next decision waits as long as this one took,
+  // so that registering thousands of Nodes leaves half of the loop's time to the Leases and the
+  // probes.
   next_decision_not_before_ = Clock::now() + (Clock::now() - begun);
   for (Action& each : decision.actions) act(std::move(each));
   if (node_writer_) node_writer_->wake();
@@ -220,7 +221,8 @@ void Scheduler::handle_event(const mesos::SchedulerEvent& event) {
     if (issuer_) issuer_->handle_message(*message);
     return;
   }
-  // Answers to reconciliation, which have no uuid, would repeat every task.
+  // TASK_RUNNING is not logged when it answers a reconciliation, and so has no uuid. That would
+  // list every task each time.
   if (const auto* update = std::get_if<mesos::event::Update>(&event)) {
     const mesos::TaskStatus& status = update->status;
     if (!status.uuid.empty() || status.state != mesos::TaskState::kRunning) {
@@ -249,7 +251,7 @@ void Scheduler::perform(action::RecordEvent event) {
   const std::string uid = event.kind == "Pod" ? fmt::format(" ({})", event.subject.uid) : "";
   const std::string line =
       fmt::format("{} {}{}: {}", to_lower(event.kind), event.subject.key(), uid, event.message);
-  // What is wrong with a pod is its owner's business, and no fault of the cluster's.
+  // A warning about a pod concerns its owner and not the operator, so it is logged as information.
   if (event.warning && event.kind != "Pod") {
     log::warning("{}", line);
   } else {

@@ -16,13 +16,14 @@ namespace minion::scheduler {
 
 class Scheduler {
  public:
-  // It only watches until lead() is called. `on_fatal` is called when going on cannot help.
+  // It only watches until lead() is called. `on_fatal` is called for an error that it cannot
+  // recover from.
   Scheduler(Loop& loop, const Options& options, const kube::Config& config, ServingInfo serving,
             std::function<void(const Error&)> on_fatal);
 
   void lead();
   bool leads() const { return leading_; }
-  // Whether it knows the cluster, and so leads or could at once.
+  // Whether its informers have synced, so that it leads or could do so at once.
   bool is_synced() const { return pods_ && unsynced_ == 0; }
 
   void reconcile();
@@ -67,9 +68,9 @@ class Scheduler {
   Core core_;
   Timer timer_;
   bool decision_due_ = false;
-  TimePoint next_decision_not_before_;  // No decision begins before then.
+  TimePoint next_decision_not_before_;  // See decide().
 
-  // Each has a rate budget of its own.
+  // Each client has a rate limit of its own.
   kube::Client pod_client_;
   kube::Client node_client_;
   kube::Client endpoint_client_;
@@ -87,7 +88,8 @@ class Scheduler {
   int unsynced_ = 0;
   Wakeup progress_;
   std::vector<Callback> replays_;  // Each tells the core of all that one informer holds.
-  // These begin once the API server answers, so that only one client reports that it does not.
+  // These start only once the API server has answered, so that only one client reports an outage at
+  // start-up.
   std::optional<kube::Informer<Pod>> pods_;
   std::optional<kube::Informer<Node>> nodes_;
   std::optional<kube::Informer<Namespace>> namespaces_;

@@ -109,9 +109,11 @@ Result<mesos::MasterAddress> read_leader(const std::string& server, const Master
   return parsed->front();
 }
 
-// The library would spend all our patience on one server that hangs, so it gets one at a time.
+// The library would spend the whole timeout on one server that hangs, so it is given one server at
+// a time.
 Result<mesos::MasterAddress> ask_each_server(const MasterLocation& location, bool by_name) {
-  // The single-threaded library has unguarded globals, and a cancelled question may still run.
+  // The single-threaded library has unguarded globals, and a cancelled look-up may still be
+  // running.
   static std::mutex library;
   const std::lock_guard lock(library);
   std::vector<std::string> failures;

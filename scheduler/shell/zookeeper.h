@@ -1,6 +1,6 @@
 // Finds the leading master in ZooKeeper.
 //
-// Each question has a short session of its own. A watch would tell nothing more: a master that
+// Each look-up has a short session of its own. A watch would add nothing, because a master that
 // loses the lead exits, and the subscription ends with it.
 #pragma once
 

@@ -126,7 +126,8 @@ class Driver {
     decide();
   }
 
-  // They stay through all the waves. Half would fit an idle agent, and no agent is left idle.
+  // Submits pods that fit nowhere, and so wait through all the waves. Half of them would fit an
+  // idle agent, so every agent is first given a large pod.
   void submit_misfits() {
     std::vector<PodPointer> fillers;
     fillers.reserve(offers_.size());
@@ -141,7 +142,7 @@ class Driver {
     }
   }
 
-  // Tells whether anything was launched.
+  // Returns whether anything was launched.
   bool offer() {
     now_ += 1s;
     decide();

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/contract/task.h"
+#include "common/mesos/scheduler_api.h"
 #include "scheduler/model/find_in.h"
 #include "scheduler/model/pod.h"
 #include "world.h"

@@ -9,7 +9,7 @@ namespace {
 
 namespace action = scheduler::action;
 
-// What scheduler::PodWriter makes of a Binding, a read and a patch with a precondition.
+// The combined effect of scheduler::PodWriter's Binding, read and patch with a precondition.
 Result<> write_binding(Cluster& cluster, const action::Bind& bind) {
   const PodPointer present = cluster.api.pods.find(bind.pod->meta.name);
   if (!present) return fail("the pod is gone");
@@ -109,7 +109,7 @@ void SchedulerProcess::subscribe() {
   connected_ = true;
 }
 
-// Its answer and the events come on different connections, so either may overtake the other.
+// The poll's answer and the events come on different connections, so either may overtake the other.
 void SchedulerProcess::poll_master() {
   if (!subscribed_ || std::exchange(polling_, true)) return;
   const bool with_executors = std::exchange(executors_wanted_, false);
@@ -143,7 +143,7 @@ void SchedulerProcess::write_nodes() {
     const Json patch = plan.present && !plan.remove ? encode_node_merge_patch(plan) : Json();
     if (plan.present && !plan.remove && !patch) continue;
     if (!nodes_being_written_.insert(plan.name).second) continue;
-    // The real keeper plans afresh after a failure, so this is tried once.
+    // The real NodeWriter plans again after a failure, so this is tried only once.
     request([this, &cluster = cluster_, plan, patch, deadline = world_.now() + 3s]() -> Callback {
       if (cluster.world.now() <= deadline) write_node(cluster, plan, patch);
       return [this, name = plan.name] { nodes_being_written_.erase(name); };
@@ -231,7 +231,7 @@ void SchedulerProcess::perform(const action::RecordEvent& event) {
   world_.note("scheduler: {}: {}: {}", event.subject.name, event.reason, event.message);
 }
 
-// All pods have one priority, and none has a claim.
+// Neither of these may happen, since all pods have one priority and none has a claim.
 void SchedulerProcess::perform(const action::Nominate& nomination) {
   world_.expect(false, "room is made for {}", nomination.pod->meta.name);
 }

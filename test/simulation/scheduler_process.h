@@ -1,4 +1,4 @@
-// The shell round the scheduler's real core, as scheduler/shell is.
+// Runs the scheduler's real core in the simulated cluster, in place of scheduler/shell.
 #pragma once
 
 #include <set>
@@ -17,7 +17,7 @@ class SchedulerProcess {
   void poll_master();
   void decide();
   void write_nodes();
-  // `work` runs in the API server, and gives what to do with the answer.
+  // `work` runs in the API server, and returns the callback that handles the answer.
   void request(const std::function<Callback()>& work);
 
   void perform(const mesos::SchedulerCall& call);

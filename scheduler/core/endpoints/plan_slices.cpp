@@ -11,7 +11,7 @@
 namespace minion::scheduler {
 namespace {
 
-constexpr std::size_t kEndpointsPerSlice = 100;  // At most, on average.
+constexpr std::size_t kEndpointsPerSlice = 100;  // The most on average. One slice may have more.
 
 struct MappedPort {
   const Service::Port* service_port;
@@ -105,7 +105,7 @@ Json encode_slice(const Service& service, const std::string& name,
                        {"endpoints", endpoints}});
 }
 
-// By a hash, so that a pod which comes or goes changes one slice and not all that follow it.
+// A hash of its UID assigns each pod to a slice, so a pod that comes or goes changes only one.
 std::map<std::size_t, std::vector<Backend>> cut_into_slices(std::vector<Backend> backends) {
   const std::size_t count = std::bit_ceil((backends.size() - 1) / kEndpointsPerSlice + 1);
   std::map<std::size_t, std::vector<Backend>> slices;
@@ -137,7 +137,7 @@ Service decode_service(JsonView object) {
 
 Slice decode_slice(JsonView object) {
   Slice slice{kube::decode_meta(object)};
-  // The server orders members its own way, so each is picked out by name.
+  // The API server orders an object's members in its own way, so each is picked out by name.
   Json content = Json::array({Json(slice.meta.labels), Json(slice.meta.annotations)});
   for (const JsonView owner : object["metadata"]["ownerReferences"].items()) {
     content.push(owner["uid"]);
@@ -170,7 +170,8 @@ SlicePlan plan_slices(const Service& service, const std::vector<const Pod*>& pod
   for (const Pod* pod : pods) {
     if (pod->finished() || pod->status.host_ip.empty()) continue;
     if (!service.selector.matches(pod->meta.labels)) continue;
-    // The API server would refuse the whole slice, which other nodes' pods share.
+    // The API server would refuse the whole slice for such an address, and other nodes' pods share
+    // that slice.
     if (const auto ip = Ipv4::parse(pod->status.host_ip); !ip || !ip->is_ordinary()) {
       warnings.insert(
           fmt::format("its pods on the host {} are left out; give that node an IPv4 address that "

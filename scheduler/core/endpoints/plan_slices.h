@@ -11,11 +11,11 @@ struct Service {
     std::string protocol;
     std::string app_protocol;
     int target_number = 0;
-    std::string target_name;  // If the targetPort is no number.
+    std::string target_name;  // Set if the targetPort is a name.
   };
 
   kube::Meta meta;
-  Selector selector;  // Empty if its endpoints are somebody else's business.
+  Selector selector;  // Empty if this scheduler does not manage the Service's endpoints.
   std::vector<Port> ports;
   bool headless = false;
   bool publishes_not_ready = false;
@@ -25,7 +25,7 @@ Service decode_service(JsonView object);
 
 struct Slice {
   kube::Meta meta;
-  std::string content;  // Equal for slices that say the same.
+  std::string content;  // A hash of the fields that this scheduler writes.
 };
 
 Slice decode_slice(JsonView object);

@@ -9,18 +9,19 @@ namespace minion::scheduler {
 
 using ServicePointer = std::shared_ptr<const Service>;
 
-// It leaves out the pods that have no host yet, and the Services that have no selector.
+// Pods that have no host IP yet, and Services that have no selector, are not indexed.
 class ServiceIndex {
  public:
-  // As from an Informer.
+  // As from an Informer: `before` is null for a new object, and `after` for a deleted one.
   void change(const PodPointer& before, const PodPointer& after);
   void change(const ServicePointer& before, const ServicePointer& after);
 
-  std::vector<const Pod*> pods_of(const Service& service) const;  // By name.
+  std::vector<const Pod*> pods_of(const Service& service) const;  // Sorted by name.
   std::vector<const Service*> services_of(const Pod& pod) const;
 
  private:
-  // By a hash of a namespace and a label. What is found there is only a candidate.
+  // The key is a hash of a namespace and a label, so what is found must still be matched against
+  // the selector.
   template <class Pointer>
   using Index = std::unordered_map<std::size_t, std::map<kube::Uid, Pointer>>;
 

@@ -24,7 +24,7 @@ class LeaseSchedule {
   // Replaces all the Nodes. A new one is due at once.
   void set_nodes(const std::vector<NodePointer>& nodes, TimePoint now);
 
-  // A Node to renew now, or null. It is due again at its next slot.
+  // Returns a Node to renew now, or null. That Node is due again at its next slot.
   NodePointer take_due(TimePoint now);
   void retry(const Node& node, TimePoint now);
 

@@ -7,20 +7,20 @@ namespace minion::scheduler {
 
 struct NodePlan {
   std::string name;
-  NodePointer present;  // Null if it is to be made.
+  NodePointer present;  // Null if the Node is to be created.
   bool remove = false;
 
-  // Of these three, only what is ours.
+  // These three hold only the entries that this scheduler manages.
   StringMap labels;
   StringMap annotations;
   std::vector<std::string> taints;  // Keys, all with the effect NoSchedule.
-  std::optional<bool> cordon;       // Nothing leaves it as it is.
+  std::optional<bool> cordon;       // If unset, spec.unschedulable stays as it is.
 
   NodeSize capacity;
   NodeSize allocatable;
   std::string ip;
   bool keep_ready =
-      false;  // The agent is well and runs no minion, so the scheduler keeps it Ready.
+      false;  // The agent is connected and runs no minion, so the scheduler keeps the Node Ready.
   bool unreachable = false;
 };
 

@@ -8,7 +8,7 @@
 namespace minion::scheduler {
 namespace {
 
-// A merge patch that sets what is wanted, and removes those of the others that are ours.
+// A merge patch that sets the wanted entries, and removes any other that this scheduler manages.
 Json patch_strings(const StringMap& present, const StringMap& wanted,
                    bool (*is_our_key)(std::string_view)) {
   Json patch = Json::object();
@@ -77,7 +77,8 @@ Json changed_status(const NodePlan& plan, WallTime now) {
   if (plan.unreachable && present.ready) {
     set_ready("False", contract::kUnreachableReason, contract::kUnreachableMessage);
   }
-  // Whatever reported these has gone. A pressure would keep pods away, and so the next minion too.
+  // The kubelet or minion that reported these has gone. A stale pressure condition would keep pods
+  // away, and without a pod no new minion would start to clear it.
   if (plan.keep_ready) {
     for (const std::string& field : present.reported_fields) status.set(field, Json());
     for (const std::string& type : present.pressures) {
@@ -122,7 +123,7 @@ Json encode_node_merge_patch(const NodePlan& plan) {
   if (plan.cordon && *plan.cordon != node.cordoned) spec.set("unschedulable", *plan.cordon);
   if (metadata.size() == 0 && spec.size() == 0) return {};
 
-  // The list of taints is replaced whole, so it must not be one that somebody has changed since.
+  // The patch replaces the whole list of taints, so it must fail if the Node has changed since.
   return Json::object({{"metadata", metadata.set("resourceVersion", node.meta.resource_version)}})
       .set_unless_empty("spec", spec);
 }

@@ -11,11 +11,11 @@ Json encode_new_node(const NodePlan& plan, WallTime now);
 Json encode_node_merge_patch(const NodePlan& plan);
 Json encode_node_status_patch(const NodePlan& plan, WallTime now);
 
-// The order of the writes. Thousands of Nodes may need making or a new label at once, and a change
-// to where pods may go must not wait for them.
+// The order of the writes. Thousands of Nodes may need to be created or labelled at once, and a
+// change to where pods may go must not wait for those.
 enum class Urgency { kSchedulability, kExistence, kDescription };
 
-// Nothing if the Node is as planned.
+// Returns nothing if the Node is as planned.
 std::optional<Urgency> urgency_of(const NodePlan& plan);
 
 }  // namespace minion::scheduler

@@ -1,5 +1,5 @@
-// Keeps off an agent that is being emptied even the pods that a cordon would let in, since they
-// would only be evicted again.
+// Keeps pods off an agent that is being emptied for maintenance, even pods that tolerate its
+// cordon, since they would only be evicted again.
 #include "scheduler/placement/plugin.h"
 
 namespace minion::scheduler {

@@ -34,8 +34,8 @@ Plugin node_affinity_plugin() {
           .weight = 2,
           .lasting = true,
           .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
-            // The rules are ignored during execution, and a pod that only replaces its task is
-            // executing.
+            // The rules are ignored during execution, which includes the replacement of a lost
+            // task.
             const Pod& pod = request.pod;
             const bool has_rules = !pod.node_selector.requirements.empty() || pod.required_nodes ||
                                    !pod.preferred_nodes.empty();

@@ -54,7 +54,7 @@ class PodAffinityRule : public Rule {
   }
 
  private:
-  // Another pod's required affinity to this one counts as the least of preferences.
+  // Another pod's required affinity to this one counts as a preference of weight 1.
   void weigh(const PodTerm& term, const TopologyCountsPointer& counts,
              std::vector<TopologyCountsPointer>& forbidden) {
     if (term.anti && term.weight == 0) {
@@ -65,7 +65,8 @@ class PodAffinityRule : public Rule {
   }
 
   std::vector<std::pair<std::string, TopologyCountsPointer>> required_affinity_;
-  // Otherwise the first of a group of pods that want each other could never be placed.
+  // Whether the pod matches its own terms and no other pod does yet. It may then go to any domain,
+  // or the first of a group of pods with affinity to each other could never be placed.
   bool first_of_its_kind_ = true;
   std::vector<TopologyCountsPointer> own_anti_affinity_;
   std::vector<TopologyCountsPointer> others_anti_affinity_;

@@ -77,12 +77,13 @@ class ResourcesRule : public Rule {
                        [&](const std::string& role) { return lot.serves(role); });
   }
 
-  // Ports are another plugin's.
+  // The ports plugin deals with ports.
   mesos::Amounts wanted_on(const Candidate& candidate) const {
     return demand_.scalars_on(*candidate.agent);
   }
 
-  // What is offered changes all the time and is left out, so that the pod's condition stays put.
+  // The offered amount changes all the time. It is left out, so that the pod's condition is not
+  // rewritten for each offer.
   template <class T>
   std::string shortage(const Candidate& candidate, std::string_view what,
                        T mesos::Amounts::*kind) const {

@@ -78,7 +78,7 @@ class TopologySpreadRule : public Rule {
     }
   };
   struct Limit : Spread {
-    std::int64_t most_pods = 0;  // That a domain may have, and still take this one.
+    std::int64_t most_pods = 0;  // The most pods that a domain may have and still take this one.
     std::string refusal;
   };
 

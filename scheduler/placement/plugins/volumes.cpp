@@ -7,7 +7,8 @@
 namespace minion::scheduler {
 namespace {
 
-// Volumes in order of preference, found by node without a look at each.
+// Volumes in order of preference, indexed by host so that a node's volumes are found without a
+// scan.
 class VolumeList {
  public:
   VolumeList() = default;
@@ -41,7 +42,7 @@ class VolumeList {
 struct VolumeNeed {
   const StorageClaim* claim = nullptr;
   bool bound = false;
-  bool settled = false;  // No other volume than the one below will do.
+  bool settled = false;  // Only the one volume in `volumes` will do.
   VolumeList volumes;
   const StorageClass* provisioner = nullptr;
 };
@@ -93,8 +94,7 @@ VolumeList free_volumes(const Request& request, const StorageClaim& claim) {
   return VolumeList(std::move(volumes));
 }
 
-// The watches of claims and of volumes each run at their own pace, so either may be the first to
-// show a binding.
+// Claims and volumes have separate watches, so either may be the first to show a binding.
 Result<VolumeNeed> need_of_unbound(const Request& request, const StorageClaim& claim,
                                    const StorageClass& its_class) {
   const std::string& name = claim.meta.name;
@@ -159,7 +159,8 @@ Result<VolumeChoice> choose_volume(const VolumeNeed& need, const Node& node,
   return fail("the node is outside the allowedTopologies of class {}", need.claim->storage_class);
 }
 
-// The controller manager completes the binding. A precondition keeps two claims from one volume.
+// The controller manager completes the binding. The resourceVersion in the write keeps two claims
+// from getting one volume.
 void prepare_volume(const StorageClaim& claim, const StorageVolume& volume, Preparation& steps) {
   if (volume.is_kept_for(claim)) return;
   const Json annotations = Json::object({{"pv.kubernetes.io/bound-by-controller", "yes"}});
@@ -175,7 +176,7 @@ void prepare_volume(const StorageClaim& claim, const StorageVolume& volume, Prep
                      {"spec", Json::object({{"claimRef", reference}})}})});
 }
 
-// A provisioner that cannot serve the node removes the annotation, which asks for another.
+// A provisioner that cannot serve the node removes the annotation, to ask for another node.
 void prepare_provisioning(const StorageClaim& claim, const Node& node, Preparation& steps) {
   const auto select = [&](const Json& selection, const char* precondition, const std::string& is) {
     const Json annotations = Json::object({{kSelectedNodeAnnotation, selection}});
@@ -210,8 +211,8 @@ class VolumesRule : public Rule {
     return choices ? Refusal() : choices.error().message;
   }
 
-  // A request for provisioning may be left from an earlier pod or scheduler. It is followed where
-  // that is possible, but binds nobody: no timeout would ever end it.
+  // An earlier pod or scheduler may have left a selected node on a claim. That node is preferred
+  // but not required, because no timeout would ever end such a requirement.
   std::int64_t score(const Candidate& candidate) const override {
     return std::count_if(needs_.begin(), needs_.end(), [&](const VolumeNeed& need) {
       return !need.bound && need.claim->selected_node == candidate.node->meta.name;

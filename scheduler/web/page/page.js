@@ -7,7 +7,7 @@ const SVG = "http://www.w3.org/2000/svg";
 
 const from = {agents: 0, pods: 0, pending: 0};
 const drawn = new Map();
-let token = "";  // Never stored, so it goes with the page.
+let token = "";  // Never stored, so it is gone when the page closes.
 let latestRequest = 0;
 let timer;
 

@@ -3,7 +3,7 @@
 namespace minion::scheduler {
 namespace {
 
-// Pods come and go at random. What the cluster remembers must equal a count from scratch.
+// Pods come and go at random. The cluster's cached counts must equal a count from scratch.
 class ChangingCluster : public testing::Test {
  protected:
   ChangingCluster() {
@@ -60,13 +60,13 @@ class ChangingCluster : public testing::Test {
   Cluster cluster_;
 };
 
-TEST_F(ChangingCluster, KeepsItsAnswersTrue) {
+TEST_F(ChangingCluster, KeepsItsCachedCountsRight) {
   for (int step = 0; step < 1000; ++step) {
     move_a_pod();
     const Pod& incoming = pods_[random_.below(pods_.size())];
     PodQuery query{"zone", {any_term()}, random_.below(2) == 0};
     if (random_.below(2) == 0) query.nodes.emplace();
-    const auto counts = [&](const Pod& pod, const Node& home) {
+    const auto matches = [&](const Pod& pod, const Node& home) {
       return cluster_.selects(query.terms[0], pod) &&
              (query.counts_terminating || !pod.terminating()) &&
              (!query.nodes || (&home != &nodes_[1] && &home != &nodes_[5]));
@@ -74,7 +74,7 @@ TEST_F(ChangingCluster, KeepsItsAnswersTrue) {
     const TopologyCountsPointer counts = cluster_.count(query, incoming);
     std::map<std::string, std::int64_t> by_zone;
     for (const Node& node : nodes_) {
-      const std::int64_t expected = others_beside(node, incoming, counts);
+      const std::int64_t expected = others_beside(node, incoming, matches);
       ASSERT_EQ(counts->at(node), expected) << "step " << step;
       if (expected > 0) by_zone[node.meta.label("zone")] = expected;
     }

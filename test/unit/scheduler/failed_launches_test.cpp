@@ -21,7 +21,8 @@ std::vector<std::string> pods_and_nodes(const std::vector<Launch>& launches) {
   return all;
 }
 
-// The pod "neighbour" runs on a. Pods go there until b is uncordoned, which the first failure does.
+// The pod "neighbour" runs on agent a. Agent b is cordoned until the first failure, so new pods go
+// to a.
 class FailedLaunches : public testing::Test {
  protected:
   FailedLaunches() {
@@ -87,27 +88,27 @@ class FailedLaunches : public testing::Test {
     cordon("b", false);
   }
 
-  // The pod fails again by itself, a starter succeeds, and the neighbour runs again.
+  // The pod fails again when launched alone, a start task succeeds, and the neighbour runs again.
   void convict(const std::string& name) {
     const std::vector<Launch> alone = launches();
     ASSERT_THAT(pods_and_nodes(alone), ElementsAre(name + "@a"));
     end_executor(alone, "REASON_CONTAINER_LAUNCH_FAILED");
-    const std::vector<Launch> starter = launches();
-    ASSERT_THAT(pods_and_nodes(starter), ElementsAre("@a"));
-    harness_.update(starter[0], {.state = TaskState::kFinished, .source = "SOURCE_EXECUTOR"});
+    const std::vector<Launch> start_task = launches();
+    ASSERT_THAT(pods_and_nodes(start_task), ElementsAre("@a"));
+    harness_.update(start_task[0], {.state = TaskState::kFinished, .source = "SOURCE_EXECUTOR"});
     const std::vector<Launch> back = launches();
     ASSERT_THAT(pods_and_nodes(back), ElementsAre("neighbour@a"));
     harness_.bind(back[0], pod_json("neighbour"));
     neighbour_ = back[0];
   }
 
-  // The annotation with which a tenant makes its own pod out to be a suspect.
+  // The annotation with which a pod's owner forges the claim that the pod is a suspect.
   static std::string forged(const std::string& name, const std::string& agent_id) {
     return Json::object({{"version", 1}, {"task", "pod." + name + ".0"}, {"agent", agent_id}})
         .dump();
   }
 
-  // Plays an agent whose cgroup has a quota of so many CPUs. Tells how many minions it ended.
+  // Plays an agent whose cgroup has a quota of so many CPUs. Returns how many minions it ended.
   int run_under_quota(std::int64_t cpus, int rounds = 60) {
     int ended = 0;
     for (int round = 0; round < rounds; ++round) {
@@ -242,7 +243,7 @@ TEST_F(FailedLaunches, ThePodIsTriedAgainOnceItIsResizedAndACopyOfItIsNotBarred)
   EXPECT_THAT(launches(), SizeIs(2));
 }
 
-TEST_F(FailedLaunches, IfAStarterFailsTooTheAgentIsToBlame) {
+TEST_F(FailedLaunches, IfAStartTaskFailsTooTheAgentIsToBlame) {
   create("web", "1");
   fail_first_launch();
   end_executor(launches(), "REASON_CONTAINER_LAUNCH_FAILED");
@@ -343,12 +344,12 @@ TEST_F(FailedLaunches, TheBarOnReplicasOutlastsThePodByAnHour) {
   EXPECT_THAT(launches(3min), SizeIs(1));
 }
 
-// Pods prefer a, which is the emptier.
+// Pods prefer agent a, which is the emptier.
 class DroppedLaunches : public testing::Test {
  protected:
   DroppedLaunches() { harness_.held_by_others[mesos::AgentId("b")].add(lot(4, 4096)); }
 
-  // Creates three pods, whose tasks all get that update. Gives their node.
+  // Creates three pods, whose tasks all get that update. Returns their node.
   std::string launch_three(const mesos::TaskStatus& status) {
     for (const char* name : {"x", "y", "z"}) {
       harness_.put_pod(pod_json(fmt::format("{}{}", name, ++count_)));

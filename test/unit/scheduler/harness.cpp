@@ -115,7 +115,7 @@ void CoreHarness::decide() {
   }
 }
 
-// The core is asked only when it said that it should be, so a forgotten deadline shows.
+// The core decides only at the times that it has asked for, so a test notices a forgotten deadline.
 void CoreHarness::pass(Duration time) {
   const TimePoint end = now_ + time;
   for (int turns = 0; next_ <= end; ++turns) {

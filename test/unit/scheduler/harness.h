@@ -1,4 +1,4 @@
-// A core on a harness: the test plays the API server, the master and the clock.
+// Drives a Core. The test plays the API server, the master and the clock.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -55,13 +55,14 @@ class CoreHarness {
   void put_class(const Json& storage_class);
   void put_budget(const std::string& name, const std::string& app, int allowed);
 
-  // Lets the time pass that offers are waited for, and surveys. Gives the pods that are evicted.
+  // Waits out the time for offers, and then polls the master. Returns the pods that are evicted.
   std::vector<std::string> evictions(Duration after = 6s);
 
   // Offers every agent's resources that no launch has taken, to that role.
   void offer(const std::string& role = "*");
 
-  // Creates the pod and offers. Gives the node of its launch, or else the reason why it waits.
+  // Creates the pod and sends offers. Returns the node of its launch, or else the reason why it
+  // waits.
   std::string place(const Json& pod);
 
   // Takes a pod as far as bound, running and acknowledged.
@@ -78,7 +79,7 @@ class CoreHarness {
   void restart(Settings settings = test_settings());
   void subscribe();
 
-  // Remove and give the actions of one kind so far.
+  // These two remove and return the actions of one kind so far.
   template <class T>
   std::vector<T> take() {
     std::vector<T> taken;

@@ -98,7 +98,7 @@ std::vector<std::string> idle_names(const Core& core) {
   return names;
 }
 
-TEST(IdleNodes, AreThoseOfConnectedAgentsWithNoMinionEvenBeforeTheFirstSurvey) {
+TEST(IdleNodes, AreThoseOfConnectedAgentsWithNoMinionEvenBeforeTheFirstPoll) {
   CoreHarness harness({agent("away"), agent("busy"), agent("idle")});
   harness.run("web", "'nodeSelector': {'kubernetes.io/hostname': 'busy'}");
   harness.agents[0].connected = false;

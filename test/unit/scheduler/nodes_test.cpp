@@ -162,7 +162,7 @@ TEST(Nodes, OfAgentsThatTheSelectorLeavesOutGoOnceNothingRunsThere) {
   EXPECT_TRUE(harness.plan("b").remove);
   EXPECT_EQ(harness.place(pod_json("next")), "c");
 
-  // A survey that shows an agent's return says nothing of its executor.
+  // The poll that shows an agent's return does not list the executors.
   const std::vector<mesos::Agent> agents = std::exchange(harness.agents, {});
   harness.poll_master();
   harness.core().master_polled({.asked_at = harness.now(), .agents = agents}, harness.now());

@@ -95,11 +95,11 @@ TEST_F(Preemption, SpendsABudgetOnThePodThatIsInTheWay) {
 
 TEST_F(Preemption, LetsNoSuccessorOfAVictimBackIn) {
   run("noisy-1", 1, "4");
-  const std::string shunning =
+  const std::string anti_affinity =
       ", 'affinity': {'podAntiAffinity': {'requiredDuringSchedulingIgnoredDuringExecution': "
       "[{'labelSelector': {'matchLabels': {'app': 'noisy'}}, 'topologyKey': "
       "'kubernetes.io/hostname'}]}}";
-  EXPECT_THAT(victims_of(ranked("quiet", 9, "3", on("a") + shunning)), ElementsAre("noisy-1"));
+  EXPECT_THAT(victims_of(ranked("quiet", 9, "3", on("a") + anti_affinity)), ElementsAre("noisy-1"));
   for (const Json& successor :
        {ranked("noisy-2", 1, "100m", on("a")), ranked("pinned", 1, "3", "'nodeName': 'a'")}) {
     EXPECT_TRUE(contains(harness_.place(successor), "kept for another pod"));
@@ -126,7 +126,7 @@ TEST_F(Preemption, CountsOnNoMoreThanOneOfferCanHold) {
   EXPECT_THAT(harness.evictions(), IsEmpty());
 }
 
-TEST_F(Preemption, HopelessPodsDoNotKeepTheNextFromItsTurn) {
+TEST_F(Preemption, PodsThatNoEvictionHelpsDoNotKeepTheNextFromItsTurn) {
   std::vector<mesos::Agent> agents;
   for (int number = 0; number < 100; ++number) agents.push_back(agent(fmt::format("n{}", number)));
   CoreHarness harness(agents);

@@ -6,7 +6,7 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-// Pods are put on a while b is cordoned.
+// Pods are put on agent a while agent b is cordoned.
 class Rebalancing : public testing::Test {
  protected:
   Rebalancing() { cordon_b(true); }
@@ -106,7 +106,7 @@ TEST_F(Rebalancing, RestoresASpreadAndThenRests) {
   EXPECT_THAT(harness_.evictions(1min), IsEmpty());
 }
 
-TEST_F(Rebalancing, SeparatesPodsThatHaveComeToShunEachOther) {
+TEST_F(Rebalancing, SeparatesPodsWhoseAntiAffinityHasComeToMatch) {
   harness_.settle(pod_json("noisy"));
   harness_.settle(
       owned("web",

@@ -1,4 +1,4 @@
-// With more agents than one pod is compared on.
+// Clusters with more than the 100 agents on which one pod is compared.
 #include "harness.h"
 
 namespace minion::scheduler {
@@ -49,7 +49,7 @@ TEST(LargeCluster, FindsTheOneNodeThatAPodNeedsOrPrefers) {
   }
 }
 
-TEST(LargeCluster, TellsEachOfManyMisfitsItsOwnReason) {
+TEST(LargeCluster, TellsEachOfManyUnschedulablePodsItsOwnReason) {
   CoreHarness harness(many_agents());
   for (int i = 0; i < 200; ++i) {
     harness.put_pod(pod_json(fmt::format("p{}", i), requests(std::to_string(9 + i))));
@@ -109,7 +109,7 @@ TEST(LargeCluster, APodThatNamesItsNodeIsTestedOnlyThere) {
   EXPECT_TRUE(contains(reason, "0/1 agents are available: the pod needs 9 of CPU"));
 }
 
-TEST(LargeCluster, APodThatFindsNoRoomHoldsUpOnlyItsLike) {
+TEST(LargeCluster, APodThatFindsNoRoomHoldsUpOnlyItsReplicas) {
   CoreHarness harness({agent("a")});
   for (const std::string name : {"a", "b", "c"}) harness.put_pod(pod_json(name, requests("5")));
   harness.put_pod(pod_json("d", requests("1")));

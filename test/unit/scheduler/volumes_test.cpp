@@ -48,7 +48,7 @@ class Claims : public testing::Test {
                        claim);
   }
 
-  // As the controller manager completes a binding.
+  // Completes a binding, as the controller manager would.
   void show_binding(const std::string& claim, const std::string& volume, const std::string& node) {
     put_volume(volume, node, kept_for(claim), "Bound");
     put_claim(claim, "'volumeName': '" + volume + "'", "Bound");
@@ -153,7 +153,7 @@ TEST_F(Claims, TheSmallestVolumeIsBoundWithNoOfferHeldAndThenThePodGoesThere) {
   EXPECT_THAT(harness_.take<mesos::call::Decline>().at(0).offers, SizeIs(3));
   EXPECT_EQ(harness_.place(pod_json("other")), "a");
 
-  // Whichever watch is ahead.
+  // Either watch may be the first to show the binding.
   put_claim("data", "'volumeName': 'small'", "Bound");
   EXPECT_THAT(offer_after(5s), IsEmpty());
   EXPECT_TRUE(
@@ -201,7 +201,7 @@ TEST_F(Claims, AllOfAPodsClaimsMustBeMetOnOneNode) {
   EXPECT_THAT(writes(), ElementsAre("b-large=large", "b-small=small"));
 }
 
-TEST_F(Claims, PodsThatShunEachOtherGetVolumesOnDifferentNodes) {
+TEST_F(Claims, PodsWithMutualAntiAffinityGetVolumesOnDifferentNodes) {
   for (const auto& [name, node] : StringMap{{"a1", "a"}, {"a2", "a"}, {"b1", "b"}})
     put_volume(name, node);
   for (const std::string name : {"one", "two"}) {
