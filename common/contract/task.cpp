@@ -12,7 +12,7 @@ namespace {
 constexpr int kVersion = 1;
 
 constexpr std::string_view kTaskPrefix = "pod.";
-constexpr std::string_view kStarterPrefix = "minion.";
+constexpr std::string_view kStartTaskPrefix = "minion.";
 constexpr std::array<std::string_view, 4> kEndings = {"pod-ended", "no-pod", "agent-unfit",
                                                       "port-taken"};
 
@@ -38,12 +38,12 @@ std::optional<kube::Uid> pod_of_task(const mesos::TaskId& task) {
   return kube::Uid(id.substr(kTaskPrefix.size(), end - kTaskPrefix.size()));
 }
 
-mesos::TaskId new_starter_id(Random& random) {
-  return mesos::TaskId(fmt::format("{}{}", kStarterPrefix, random.hex(16)));
+mesos::TaskId new_start_task_id(Random& random) {
+  return mesos::TaskId(fmt::format("{}{}", kStartTaskPrefix, random.hex(16)));
 }
 
-bool is_starter(const mesos::TaskId& task) {
-  return task.str().starts_with(kStarterPrefix);
+bool is_start_task(const mesos::TaskId& task) {
+  return task.str().starts_with(kStartTaskPrefix);
 }
 
 std::string port_annotation(const kube::ContainerPort& port) {

@@ -144,7 +144,7 @@ void TaskLauncher::launch_start_task(OpenOffer& offer) {
   if (offer.kept_empty && !failed_launches_.needs_start_task(agent)) return;
   auto resources = take_for_start_task(context_, agent, offer.left.candidate.free);
   if (!resources) return;
-  launch({.id = contract::new_starter_id(context_.random()),
+  launch({.id = contract::new_start_task_id(context_.random()),
           .name = "start minion",
           .resources = std::move(*resources)},
          {}, offer);

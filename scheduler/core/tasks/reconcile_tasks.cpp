@@ -66,7 +66,7 @@ void TaskReconciler::review(TrackedTask& task, mesos::call::Reconcile& reconcile
 
 bool TaskReconciler::is_wanted(const TrackedTask& task) const {
   const bool within_grace = context_.now() < task.since() + kLaunchGrace;
-  if (contract::is_starter(task.id())) return within_grace;
+  if (contract::is_start_task(task.id())) return within_grace;
   const TrackedPod* tracked = pods_.find(task.pod());
   if (tracked == nullptr || tracked->task() != task.id() || task.binding == Binding::kRefused) {
     return false;

@@ -106,7 +106,7 @@ void TaskTable::set_agent(TrackedTask& task, const mesos::AgentId& agent) {
 
 // new_task_id_on() puts the request at the end of the id where the sum matters.
 Millicpu TaskTable::cpu_request_of(const TrackedTask& task) const {
-  if (contract::is_starter(task.id())) return kStartTaskCpu;
+  if (contract::is_start_task(task.id())) return kStartTaskCpu;
   const std::string_view id = task.id().str();
   const std::string_view last_part = id.substr(id.rfind('.') + 1);
   if (const auto dash = last_part.find('-'); dash != std::string_view::npos) {
