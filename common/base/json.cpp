@@ -8,25 +8,12 @@
 #include <boost/json/value.hpp>
 
 #include "common/base/strings.h"
+#include "common/base/text.h"
 
 namespace minion {
 namespace {
 
 namespace json = boost::json;
-
-// The length of the well-formed UTF-8 character that opens `text`, or 0.
-std::size_t utf8_length(std::string_view text) {
-  const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(text[at]); };
-  const std::size_t length = byte(0) < 0xC2 ? 0 : byte(0) < 0xE0 ? 2 : byte(0) < 0xF0 ? 3 : 4;
-  if (length == 0 || length > text.size() || byte(0) > 0xF4) return 0;
-  const unsigned lowest = byte(0) == 0xE0 ? 0xA0 : byte(0) == 0xF0 ? 0x90 : 0x80;
-  const unsigned highest = byte(0) == 0xED ? 0x9F : byte(0) == 0xF4 ? 0x8F : 0xBF;
-  if (byte(1) < lowest || byte(1) > highest) return 0;
-  for (std::size_t at = 2; at < length; ++at) {
-    if ((byte(at) & 0xC0) != 0x80) return 0;
-  }
-  return length;
-}
 
 void write_string(std::string& out, std::string_view text) {
   out += '"';
@@ -41,7 +28,7 @@ void write_string(std::string& out, std::string_view text) {
       out += fmt::format("\\u{:04x}", byte);
     } else if (byte < 0x80) {
       out += text[0];
-    } else if (const std::size_t whole = utf8_length(text); whole > 0) {
+    } else if (const std::size_t whole = utf8_character_size(text); whole > 0) {
       length = whole;
       out += text.substr(0, length);
     } else {

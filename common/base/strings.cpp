@@ -4,20 +4,12 @@
 #include <charconv>
 #include <numeric>
 
-#include <boost/locale/utf.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include "common/base/text.h"
 
 namespace minion {
 namespace {
-
-// Zero if the text does not begin with a valid one.
-std::size_t utf8_character_size(std::string_view text) {
-  const char* end = text.data();
-  const auto point = boost::locale::utf::utf_traits<char>::decode(end, text.data() + text.size());
-  const bool valid =
-      point != boost::locale::utf::illegal && point != boost::locale::utf::incomplete;
-  return valid ? static_cast<std::size_t>(end - text.data()) : 0;
-}
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
@@ -62,12 +54,7 @@ std::vector<std::string> split(std::string_view text, char separator) {
 }
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
-  std::string text;
-  for (const auto& piece : pieces) {
-    if (&piece != pieces.data()) text += separator;
-    text += piece;
-  }
-  return text;
+  return fmt::to_string(fmt::join(pieces, separator));
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {

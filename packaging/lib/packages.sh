@@ -6,7 +6,7 @@ build_packages=(
   libboost1.81-dev libboost-container1.81-dev libboost-json1.81-dev
   libboost-program-options1.81-dev
   libarchive-dev libcgroup-dev libexpected-dev libfmt-dev libssl-dev libyaml-dev
-  libzookeeper-st-dev
+  libnl-3-dev libnl-nf-3-dev libnl-route-3-dev libzookeeper-st-dev rapidjson-dev
   libacl1-dev libbz2-dev liblz4-dev liblzma-dev libzstd-dev nettle-dev zlib1g-dev
 )
 cluster_packages=(

@@ -49,6 +49,14 @@ TEST(Text, WhatIsNotTextIsRefusedByLine) {
   EXPECT_TRUE(failed_with(decode_text("a\n# caf\xE9\n"), "line 2: the text is not valid UTF-8"));
   EXPECT_TRUE(failed_with(decode_text(std::string("ab\n\n\0", 5)), "line 3: a NUL byte"));
   EXPECT_TRUE(failed_with(decode_text("\xFF\xFEx"), "UTF-16"));
+  EXPECT_TRUE(failed_with(decode_text("caf\xC3"), "line 1: the text is not valid"));
+}
+
+TEST(Text, ReadsTheShortestFiles) {
+  for (const char* empty : {"", "\uFEFF", "\xFF\xFE", "\xFE\xFF"}) {
+    EXPECT_EQ(decode_text(empty).value(), "");
+  }
+  EXPECT_EQ(decode_text("a").value(), "a");
 }
 
 TEST(Yaml, ScalarsHaveTheTypesThatKubernetesGivesThem) {
