@@ -1,12 +1,12 @@
 #include "network/hairpin.h"
 
-#include <linux/rtnetlink.h>
-#include <sys/socket.h>
+#include <linux/netlink.h>
 
 #include <cerrno>
 
+#include "common/base/files.h"
 #include "common/base/strings.h"
-#include "common/net/netlink.h"
+#include "common/net/netlink/links.h"
 
 namespace minion::network {
 namespace {
@@ -19,21 +19,6 @@ Result<int> link_number(pid_t pid, std::string_view name) {
       });
 }
 
-// Under other drivers a pod's link leads to a device of the host's, which is not ours to change.
-Result<bool> is_bridge_port_of(netlink::Socket& socket, int outer, int inner) {
-  bool matches = false;
-  const auto note = [&](const netlink::Message& message) {
-    const std::string_view fields = message.attributes<ifinfomsg>();
-    const std::string_view kinds = netlink::find_attribute(fields, IFLA_LINKINFO);
-    matches = netlink::read_attribute<int>(fields, IFLA_LINK) == inner &&
-              netlink::read_text(netlink::find_attribute(kinds, IFLA_INFO_SLAVE_KIND)) == "bridge";
-  };
-  const ifinfomsg link{.ifi_index = outer};
-  const Result<> asked = socket.ask(RTM_GETLINK, netlink::bytes_of(link), note);
-  if (!asked && !asked.error().is_errno(ENODEV)) return fail(asked.error());
-  return matches;
-}
-
 }  // namespace
 
 Result<> allow_hairpin(pid_t pid) {
@@ -43,16 +28,13 @@ Result<> allow_hairpin(pid_t pid) {
 
   auto socket = netlink::Socket::open(NETLINK_ROUTE);
   if (!socket) return fail(socket.error());
-  const Result<bool> bridged = is_bridge_port_of(*socket, *outer, *inner);
-  if (!bridged) return fail(bridged.error(), "cannot read the pod's link");
-  if (!*bridged) return {};
+  const auto link = netlink::read_link(*socket, *outer);
+  if (!link && link.error().is_errno(ENODEV)) return {};
+  if (!link) return fail(link.error(), "cannot read the pod's link");
+  // Under other drivers a pod's link leads to a device of the host's, which is not ours to change.
+  if (link->peer != *inner || !link->is_bridge_port) return {};
 
-  const ifinfomsg port{.ifi_family = AF_BRIDGE, .ifi_index = *outer};
-  const std::string request =
-      std::string(netlink::bytes_of(port)) +
-      netlink::attribute(IFLA_PROTINFO | NLA_F_NESTED,
-                         netlink::value_attribute(IFLA_BRPORT_MODE, std::uint8_t{1}));
-  const Result<> set = socket->request(RTM_SETLINK, 0, request);
+  const Result<> set = netlink::set_hairpin_mode(*socket, *outer);
   if (!set) return fail(set.error(), "cannot put the pod's bridge port in hairpin mode");
   return {};
 }

@@ -1,49 +1,18 @@
 #include "network/host_routes.h"
 
-#include <arpa/inet.h>
-#include <linux/rtnetlink.h>
-
 #include <cerrno>
 
 #include "common/net/iptables.h"
-#include "common/net/netlink.h"
+#include "common/net/netlink/routing.h"
 #include "common/net/pod_bridges.h"
 
 namespace minion::network {
 namespace {
 
 // `ip route` shows it as "proto 78". The proxy's routes have 77.
-constexpr std::uint8_t kPodRouteMark = 78;
+constexpr std::uint8_t kPodRouteProtocol = 78;
 
 constexpr const char* kSourceNatChain = "MINION-PODS";
-
-std::string encode_pod_route(const Subnet& range, Ipv4 node) {
-  const rtmsg header{.rtm_family = AF_INET,
-                     .rtm_dst_len = range.length,
-                     .rtm_table = RT_TABLE_MAIN,
-                     .rtm_protocol = kPodRouteMark,
-                     .rtm_scope = RT_SCOPE_UNIVERSE,
-                     .rtm_type = RTN_UNICAST};
-  return std::string(netlink::bytes_of(header)) +
-         netlink::value_attribute(RTA_DST, htonl(range.first.bits)) +
-         netlink::value_attribute(RTA_GATEWAY, htonl(node.bits));
-}
-
-Result<Routes> read_pod_routes(netlink::Socket& socket) {
-  Routes found;
-  const auto note = [&found](const netlink::Message& message) {
-    const auto header = netlink::read_as<rtmsg>(message.payload);
-    if (header.rtm_protocol != kPodRouteMark || header.rtm_table != RT_TABLE_MAIN) return;
-    const auto address = [&message](int type) {
-      return Ipv4{ntohl(netlink::read_attribute<std::uint32_t>(message.attributes<rtmsg>(), type))};
-    };
-    found[Subnet{address(RTA_DST), header.rtm_dst_len}] = address(RTA_GATEWAY);
-  };
-  const rtmsg family{.rtm_family = AF_INET};
-  const auto listed = socket.dump(RTM_GETROUTE, netlink::bytes_of(family), note);
-  if (!listed) return fail(listed.error(), "cannot list this host's routes");
-  return found;
-}
 
 std::string why_no_route(const Error& cause) {
   if (cause.is_errno(EEXIST)) return "this host has another route there; remove that one";
@@ -78,22 +47,26 @@ Task<Result<>> fill_source_nat(Loop& loop, const Subnet& own_range, const Routes
 Result<> write_routes(Routes wanted) {
   auto socket = netlink::Socket::open(NETLINK_ROUTE);
   if (!socket) return fail(socket.error());
-  const Result<Routes> present = read_pod_routes(*socket);
+  const auto present = netlink::list_routes(*socket, kPodRouteProtocol);
   if (!present) return fail(present.error());
 
   Result<> outcome;
-  for (const auto& [range, node] : *present) {
-    if (const auto same = wanted.find(range); same != wanted.end() && same->second == node) {
+  for (const netlink::Route& route : *present) {
+    if (route.table != RT_TABLE_MAIN) continue;
+    const auto same = wanted.find(route.destination);
+    if (same != wanted.end() && same->second == route.gateway) {
       wanted.erase(same);
       continue;
     }
-    const auto removed = socket->request(RTM_DELROUTE, 0, encode_pod_route(range, node));
-    if (!removed && outcome)
-      outcome = fail(removed.error(), "cannot remove the route to {}", range);
+    const auto removed = netlink::delete_route(*socket, route);
+    if (!removed && outcome) {
+      outcome = fail(removed.error(), "cannot remove the route to {}", route.destination);
+    }
   }
   for (const auto& [range, node] : wanted) {
-    const auto added =
-        socket->request(RTM_NEWROUTE, NLM_F_CREATE | NLM_F_EXCL, encode_pod_route(range, node));
+    const auto added = netlink::add_route(
+        *socket, {.destination = range, .protocol = kPodRouteProtocol, .gateway = node},
+        NLM_F_EXCL);
     if (added || !outcome) continue;
     outcome =
         fail("cannot route the pods of {} to {}: {}", range, node, why_no_route(added.error()));

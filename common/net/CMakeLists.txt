@@ -1,1 +1,1 @@
-minion_library(net USES minion::base)
+minion_library(net USES minion::base PRIVATE ext::nl)

@@ -1,12 +1,7 @@
 #include "common/net/iptables.h"
 
-#include <linux/netfilter/nf_tables.h>
-#include <linux/netfilter/nfnetlink.h>
-#include <linux/netlink.h>
-#include <sys/socket.h>
-
+#include "common/base/program.h"
 #include "common/base/strings.h"
-#include "common/net/program.h"
 
 namespace minion::iptables {
 namespace {
@@ -41,14 +36,9 @@ Rule rule_for_traffic_to(const std::string& bridge, Words match, const char* tar
   return {"filter", kDockerChain, joined(arriving, joined(std::move(match), {"-j", target}))};
 }
 
-bool adds_drop_to_docker_chain(const netlink::Message& message) {
-  constexpr std::uint32_t kDropVerdict = 0;  // NF_DROP
-  const std::string drop = netlink::attribute(
-      NFTA_DATA_VERDICT, netlink::value_attribute(NFTA_VERDICT_CODE, kDropVerdict));
-  const std::string_view fields = message.attributes<nfgenmsg>();
-  return message.type == (NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_NEWRULE) &&
-         netlink::read_text(netlink::find_attribute(fields, NFTA_RULE_CHAIN)) == kDockerChain &&
-         netlink::find_attribute(fields, NFTA_RULE_EXPRESSIONS).find(drop) != std::string::npos;
+bool adds_drop_to_docker_chain(const netlink::NftablesMessage& change) {
+  return change.kind() == netlink::NftablesMessage::Kind::kNewRule &&
+         change.name() == kDockerChain && change.drops();
 }
 
 }  // namespace
@@ -91,16 +81,17 @@ Task<Result<bool>> bypass_docker_drop(Loop& loop, std::string bridge, Words matc
 }
 
 DockerDropWatch::DockerDropWatch(Loop& loop, Callback on_drop_rule)
-    : on_drop_rule_(std::move(on_drop_rule)), socket_(netlink::Socket::open(NETLINK_NETFILTER)) {
-  if (!socket_ || !socket_->subscribe(NFNLGRP_NFTABLES, kibibytes(64))) return;
-  watch_.emplace(loop, socket_->fd());
+    : on_drop_rule_(std::move(on_drop_rule)),
+      changes_(netlink::NftablesWatch::open(kibibytes(64))) {
+  if (!changes_) return;
+  watch_.emplace(loop, changes_->fd());
   watch_->on_readable([this] { read_notifications(); });
 }
 
 void DockerDropWatch::read_notifications() {
   bool added = false;
-  const Result<> complete = socket_->read_notifications(
-      [&](const netlink::Message& message) { added |= adds_drop_to_docker_chain(message); });
+  const Result<> complete = changes_->read_changes(
+      [&](const auto& change) { added |= adds_drop_to_docker_chain(change); });
   if (added || !complete) on_drop_rule_();
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/base/task.h"
-#include "common/net/netlink.h"
+#include "common/net/netlink/nftables.h"
 
 namespace minion::iptables {
 
@@ -45,7 +45,7 @@ class DockerDropWatch {
   void read_notifications();
 
   Callback on_drop_rule_;
-  Result<netlink::Socket> socket_;
+  Result<netlink::NftablesWatch> changes_;
   std::optional<FdWatch> watch_;
 };
 

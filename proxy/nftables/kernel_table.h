@@ -1,7 +1,7 @@
 // Looks at our table in the kernel. nft could list it, but would load every element to do so.
 #pragma once
 
-#include "common/net/netlink.h"
+#include "common/net/netlink/nftables.h"
 #include "proxy/nftables/ruleset.h"
 
 namespace minion::proxy {
@@ -13,15 +13,15 @@ class TableWatch {
  public:
   static Result<TableWatch> open();
 
-  int fd() const { return socket_.fd(); }
+  int fd() const { return changes_.fd(); }
 
   // How many transactions have changed the table since the last call; nothing if that is unknown.
   std::optional<int> count_transactions();
 
  private:
-  explicit TableWatch(netlink::Socket socket) : socket_(std::move(socket)) {}
+  explicit TableWatch(netlink::NftablesWatch changes) : changes_(std::move(changes)) {}
 
-  netlink::Socket socket_;
+  netlink::NftablesWatch changes_;
   bool touched_ = false;  // By the transaction whose notifications are being read.
 };
 

@@ -3,7 +3,7 @@
 #include <cerrno>
 
 #include "common/base/backoff.h"
-#include "common/net/program.h"
+#include "common/base/program.h"
 #include "proxy/nftables/udp_flows.h"
 
 namespace minion::proxy {

@@ -1,43 +1,13 @@
 #include "proxy/nftables/udp_flows.h"
 
-#include <arpa/inet.h>
-#include <linux/netfilter/nfnetlink.h>
-#include <linux/netfilter/nfnetlink_conntrack.h>
-#include <linux/netlink.h>
+#include <netinet/in.h>
 
-#include <cerrno>
+#include <algorithm>
 
-#include "common/net/netlink.h"
+#include "common/net/netlink/conntrack.h"
 #include "proxy/nftables/rules.h"
 
 namespace minion::proxy {
-namespace {
-
-using netlink::find_attribute;
-using netlink::read_as;
-
-constexpr int conntrack_message(int type) {
-  return NFNL_SUBSYS_CTNETLINK << 8 | type;
-}
-
-Address tuple_address(std::string_view tuple, int ip_type, int port_type) {
-  const auto ip = find_attribute(find_attribute(tuple, CTA_TUPLE_IP), ip_type);
-  const auto port = find_attribute(find_attribute(tuple, CTA_TUPLE_PROTO), port_type);
-  return {{ntohl(read_as<std::uint32_t>(ip))}, ntohs(read_as<Port>(port))};
-}
-
-std::optional<UdpFlow> decode_flow(std::string_view attributes) {
-  const std::string_view original = find_attribute(attributes, CTA_TUPLE_ORIG);
-  const std::string_view reply = find_attribute(attributes, CTA_TUPLE_REPLY);
-  const auto protocol = find_attribute(find_attribute(original, CTA_TUPLE_PROTO), CTA_PROTO_NUM);
-  if (read_as<Protocol>(protocol) != Protocol::kUdp) return std::nullopt;
-  const std::uint32_t mark = ntohl(read_as<std::uint32_t>(find_attribute(attributes, CTA_MARK)));
-  return UdpFlow{{tuple_address(original, CTA_IP_V4_DST, CTA_PROTO_DST_PORT), Protocol::kUdp},
-                 tuple_address(reply, CTA_IP_V4_SRC, CTA_PROTO_SRC_PORT),
-                 (mark & kServiceMark) != 0};
-}
-
-}  // namespace
 
 bool may_strand_flows(const Route* before, const Route* after) {
   if (before == nullptr || after == nullptr) return before != after;
@@ -56,23 +26,12 @@ bool is_stranded(const UdpFlow& flow, const Route* route) {
 }
 
 Result<> forget_udp_flows(const std::function<bool(const UdpFlow&)>& should_forget) {
-  auto lister = netlink::Socket::open(NETLINK_NETFILTER);
-  if (!lister) return fail(lister.error());
-  auto deleter = netlink::Socket::open(NETLINK_NETFILTER);
-  if (!deleter) return fail(deleter.error());
-
-  const nfgenmsg family{.nfgen_family = AF_INET};
-  Result<> outcome;
-  const auto visit = [&](const netlink::Message& message) {
-    const auto flow = decode_flow(message.attributes<nfgenmsg>());
-    if (!flow || !should_forget(*flow)) return;
-    // The entry as it was listed names that one entry, by its tuple, zone and id.
-    auto deleted = deleter->request(conntrack_message(IPCTNL_MSG_CT_DELETE), 0, message.payload);
-    if (!deleted && !deleted.error().is_errno(ENOENT)) outcome = std::move(deleted);
-  };
-  auto listed =
-      lister->dump(conntrack_message(IPCTNL_MSG_CT_GET), netlink::bytes_of(family), visit);
-  return listed ? outcome : listed;
+  return netlink::delete_conntrack_entries(IPPROTO_UDP, [&](const netlink::ConntrackEntry& entry) {
+    return should_forget(
+        {.frontend = {{entry.original_destination, entry.original_port}, Protocol::kUdp},
+         .backend = {entry.reply_source, entry.reply_port},
+         .translated_by_us = (entry.mark & kServiceMark) != 0});
+  });
 }
 
 }  // namespace minion::proxy

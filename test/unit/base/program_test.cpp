@@ -1,4 +1,4 @@
-#include "common/net/program.h"
+#include "common/base/program.h"
 
 #include <csignal>
 
@@ -53,6 +53,34 @@ TEST_F(Program, TheLoopGoesOnAfterItHasClosedItsOutput) {
   EXPECT_TRUE(
       test::succeeded(run("exec >&- 2>&-; sleep 0.1; echo $$ >$0/pid; "
                           "timeout 20 sh -c \"until [ -e $0/go ]; do sleep 0.01; done\"")));
+}
+
+TEST_F(Program, ItInheritsNoBlockedSignalAndNoDescriptor) {
+  sigset_t blocked;
+  sigset_t before;
+  sigemptyset(&blocked);
+  sigaddset(&blocked, SIGUSR1);
+  sigprocmask(SIG_BLOCK, &blocked, &before);
+  const auto mask = run_until_done(
+      loop_, run_to_exit(loop_, {.command = {"grep", "-o", "^SigBlk.*", "/proc/self/status"}}));
+  sigprocmask(SIG_SETMASK, &before, nullptr);
+  EXPECT_TRUE(test::contains(mask.value().first_line, "0000000000000000"));
+  // Only standard input is the file of input, so the descriptor that it came from is closed.
+  EXPECT_TRUE(test::failed_with(run("ls -l /proc/$$/fd | grep -c 'memfd:input'; exit 1"), ": 1"));
+}
+
+TEST_F(Program, ItCanHaveNoEnvironmentAndADeadline) {
+  const auto bare = run_until_done(
+      loop_, run_to_exit(loop_, {.command = {"env"}, .inherits_environment = false}));
+  EXPECT_EQ(bare.value().first_line, "");
+  EXPECT_TRUE(test::failed_with(
+      run_until_done(loop_, run_to_exit(loop_, {.command = {"sleep", "60"}, .timeout = 10ms})),
+      "did not end within 10ms"));
+}
+
+TEST_F(Program, OneThatCannotStartIsAnError) {
+  EXPECT_TRUE(run_until_done(loop_, run_program(loop_, {"no-such"})).error().is_errno(ENOENT));
+  EXPECT_TRUE(run_until_done(loop_, run_program(loop_, {"/dev/null"})).error().is_errno(EACCES));
 }
 
 Task<> flood(Loop& loop, std::string directory) {

@@ -1,0 +1,32 @@
+// Runs helper programs, such as nft and iptables: Boost.Process behind a header that is cheap to
+// include. Cancelling a task kills its program.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/base/task.h"
+
+namespace minion {
+
+struct Invocation {
+  // The first word is an absolute path, or is looked for on PATH and in the sbin directories.
+  std::vector<std::string> command;
+  std::string input;
+  bool inherits_environment = true;
+  Duration timeout = 2min;
+};
+
+struct ProgramExit {
+  int code = 0;
+  std::string first_line;  // Of what the program printed, made printable.
+};
+
+// Fails if the program cannot start, is ended by a signal, or runs out of time. If the program is
+// not installed, the error is ENOENT.
+Task<Result<ProgramExit>> run_to_exit(Loop& loop, Invocation invocation);
+
+// Also fails, with the program's first line, unless the exit code is 0.
+Task<Result<>> run_program(Loop& loop, std::vector<std::string> command, std::string input = "");
+
+}  // namespace minion
