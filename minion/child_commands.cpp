@@ -11,7 +11,6 @@ template <class Options, class Start>
 int child_command(supervisor::Role role, FlagSet flags, const Arguments& arguments, Start start) {
   Options options;
   add_flags(flags, options);
-  add_verbosity_flag(flags, "v", "3 or more is the same as --log-level=debug.");
   tolerate_run_flags(flags);
   if (const auto parsed = flags.parse_or_exit_code(arguments); !parsed) return parsed.error();
   return supervisor::run_daemon(role, [&](Loop& loop, Daemon::OnExit on_exit) {
@@ -39,7 +38,6 @@ int proxy_command(const Arguments& arguments) {
   FlagSet flags("minion proxy", "",
                 "Makes Service addresses work on this host. 'minion run' starts and supervises "
                 "one.");
-  add_verbosity_flag(flags, "proxy-logv", "The same as --v.");
   return child_command<proxy::Options>(supervisor::Role::kProxy, std::move(flags), arguments,
                                        proxy::start);
 }

@@ -32,15 +32,6 @@ supervisor::Command command_for(supervisor::Role role, const Arguments& argument
   return {program, words};
 }
 
-void set_path_for_children(const RunOptions& options) {
-  std::string path = options.path_override;
-  if (path.empty()) path = environment_variable("PATH");
-  // The Mesos fetcher may have put programs in the sandbox.
-  const std::string sandbox = under_mesos() ? environment_variable("MESOS_DIRECTORY") : "";
-  if (!sandbox.empty()) path += fmt::format("{}{}/bin", path.empty() ? "" : ":", sandbox);
-  if (!path.empty()) setenv("PATH", path.c_str(), 1);
-}
-
 // A kubelet's score, which the children inherit: the kernel kills any container first.
 void lower_oom_score() {
   const auto lowered = open_file("/proc/self/oom_score_adj", O_WRONLY).and_then([](const Fd& file) {
@@ -180,7 +171,7 @@ int run_command(const Arguments& arguments) {
   // A child that is restarted must not read a file that has been edited since.
   const auto settings = settings_for(options, parsed->resolved);
   if (!settings) return cannot_run(settings.error());
-  set_path_for_children(options);
+  if (!options.path_override.empty()) setenv("PATH", options.path_override.c_str(), 1);
   auto starter = options.daemonize ? supervisor::fork_daemon() : Fd();
   if (!starter) return cannot_run(starter.error());
 

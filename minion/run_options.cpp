@@ -1,8 +1,5 @@
 #include "minion/run_options.h"
 
-#include "common/base/log.h"
-#include "common/base/strings.h"
-
 namespace minion {
 namespace {
 
@@ -10,12 +7,6 @@ Result<Duration> parse_duration_from(Duration shortest, std::string_view text) {
   auto duration = parse_duration(text);
   if (!duration || (*duration >= shortest && *duration <= 24h)) return duration;
   return fail("{} is not from {} to 24h", text, format_duration(shortest));
-}
-
-Result<bool> asks_for_debugging(std::string_view verbosity) {
-  const auto number = parse_integer(verbosity);
-  if (number && *number >= 0) return *number >= 3;
-  return fail("\"{}\" is not a whole number", printable(verbosity));
 }
 
 void add_limit_flags(FlagSet& flags, supervisor::Limits& limits) {
@@ -40,15 +31,6 @@ bool RunOptions::has_proxy_credentials() const {
   return !node().kubeconfig.empty() || !proxy.kubeconfig.empty() || node().needs_certificates();
 }
 
-void add_verbosity_flag(FlagSet& flags, std::string name, std::string help) {
-  const auto set = [](std::string_view text) {
-    return asks_for_debugging(text).map([](bool debugging) {
-      if (debugging) log::set_level(log::Level::kDebug);
-    });
-  };
-  flags.add(std::move(name), "N", "", set, std::move(help));
-}
-
 void add_flags(FlagSet& flags, RunOptions& options) {
   executor::add_flags(flags, options.executor);
   proxy::add_flags(flags, options.proxy);
@@ -61,11 +43,6 @@ void add_flags(FlagSet& flags, RunOptions& options) {
             "Goes into the background once the executor has started, and logs to minion.log.");
   flags.add("pid-file", options.pid_file, "A file to hold the supervisor's pid while it runs.");
   flags.add("path-override", options.path_override, "The children's PATH, in place of this one's.");
-  add_verbosity_flag(flags, "v", "3 or more is the same as --log-level=debug.");
-  flags.add(
-      "proxy-logv", "N", "",
-      [](std::string_view text) { return asks_for_debugging(text).map([](bool /*debugging*/) {}); },
-      "Like --v, for the proxy alone.");
 }
 
 void tolerate_run_flags(FlagSet& flags) {

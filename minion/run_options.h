@@ -31,7 +31,4 @@ void add_flags(FlagSet& flags, RunOptions& options);
 // Lets another command share the arguments, or the configuration file, of `minion run`.
 void tolerate_run_flags(FlagSet& flags);
 
-// A legacy flag that takes a level of verbosity as a number.
-void add_verbosity_flag(FlagSet& flags, std::string name, std::string help);
-
 }  // namespace minion

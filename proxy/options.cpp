@@ -9,7 +9,6 @@ constexpr std::string_view kDefaultMesosPorts = "31000-32000";
 Result<Mode> parse_mode(std::string_view text) {
   if (text == "auto") return Mode::kAuto;
   if (text == "nftables") return Mode::kNftables;
-  if (text == "iptables") return Mode::kIptables;
   if (text == "userspace") return Mode::kUserspace;
   return fail("\"{}\" is not a mode; use auto, nftables or userspace", printable(text));
 }

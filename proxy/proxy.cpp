@@ -16,7 +16,6 @@ constexpr Duration kLockInterval = 500ms;
 constexpr Duration kCredentialsInterval = 100ms;
 
 Result<Mode> choose_mode(Mode asked) {
-  if (asked == Mode::kIptables) log::warning("--proxy-mode=iptables now selects nftables");
   if (asked == Mode::kUserspace) return asked;
   const Result<> usable = nftables_usable();
   if (usable) return Mode::kNftables;

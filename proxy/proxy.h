@@ -13,8 +13,7 @@
 
 namespace minion::proxy {
 
-// kIptables is the legacy name of kNftables.
-enum class Mode { kAuto, kNftables, kIptables, kUserspace };
+enum class Mode { kAuto, kNftables, kUserspace };
 
 struct Options {
   Options();

@@ -1,1 +1,1 @@
-minion_library(static_pods USES minion::contract PRIVATE ext::archive ext::zlib)
+minion_library(static_pods USES minion::contract PRIVATE ext::archive)

@@ -6,11 +6,8 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <zlib.h>
 
 #include "common/base/strings.h"
-#include "common/base/yaml.h"
-#include "common/contract/names.h"
 #include "static-pods/file_names.h"
 #include "static-pods/findings.h"
 #include "static-pods/limits.h"
@@ -130,60 +127,6 @@ Result<Files> read_zip(std::string_view bytes) {
   }
 }
 
-// With zlib itself, since libarchive does not check a gzip's checksum.
-Result<std::string> gunzip(std::string_view bytes) {
-  constexpr int kGzipWindow = MAX_WBITS + 16;
-  z_stream stream{};
-  invariant(inflateInit2(&stream, kGzipWindow) == Z_OK, "there is memory for zlib");
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, inflateEnd);
-  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(bytes.data()));
-  stream.avail_in = static_cast<uInt>(bytes.size());
-  std::string text;
-  for (int status = Z_OK; status != Z_STREAM_END || stream.avail_in > 0;) {
-    if (status == Z_STREAM_END) inflateReset(&stream);
-    Block block;
-    stream.next_out = reinterpret_cast<Bytef*>(block.data());
-    stream.avail_out = block.size();
-    status = inflate(&stream, Z_NO_FLUSH);
-    if (status != Z_OK && status != Z_STREAM_END) return fail("the gzip is damaged or cut short");
-    text.append(block.data(), block.size() - stream.avail_out);
-    if (std::ssize(text) > kMaxSourceSize.count) {
-      return fail("it unpacks to more than {}", kMaxSourceSize);
-    }
-  }
-  return text;
-}
-
-Result<Json> read_pod_list(std::string_view bytes) {
-  auto documents = gunzip(bytes).and_then(parse_yaml);
-  if (!documents) return fail(documents.error(), "it is not a gzip of a PodList");
-  Json list = documents->size() == 1 ? std::move(documents->front().value) : Json();
-  if (list["kind"].text() != "PodList" && list["kind"].text() != "List") {
-    return fail("it is a gzip, but not of a PodList");
-  }
-  if (list["items"] && list["items"].type() != JsonView::Type::kArray) {
-    return fail("its PodList's items are not a list");
-  }
-  return list;
-}
-
-Result<Files> split_pod_list(const Json& list) {
-  Contents contents;
-  int index = 0;
-  for (const JsonView item : list["items"].items()) {
-    const JsonView annotations = item["metadata"]["annotations"];
-    const auto name = confine_name(annotations[contract::kStaticPodFileAnnotation].string(
-        fmt::format("item-{}.json", index++)));
-    if (!name) return fail(name.error());
-    if (is_hidden(*name)) continue;
-    Json pod = item;
-    if (!item["kind"]) pod.set("kind", "Pod");
-    if (!item["apiVersion"]) pod.set("apiVersion", list["apiVersion"]);
-    if (auto added = contents.append(*name, pod.dump() + "\n"); !added) return fail(added.error());
-  }
-  return contents.take();
-}
-
 la_ssize_t append_to_string(archive* /*zip*/, void* target, const void* bytes, std::size_t size) {
   static_cast<std::string*>(target)->append(static_cast<const char*>(bytes), size);
   return static_cast<la_ssize_t>(size);
@@ -225,9 +168,9 @@ bool is_archive(std::string_view bytes) {
 Result<Files> read_archive(std::string_view bytes) {
   constexpr std::size_t kEmptyZipSize = 22;
   if (std::ssize(bytes) > kMaxSourceSize.count) return fail("it is larger than {}", kMaxSourceSize);
-  if (bytes.starts_with(kGzipStart)) return read_pod_list(bytes).and_then(split_pod_list);
+  if (bytes.starts_with(kGzipStart)) return fail("it is a gzip; unpack it, or give a zip");
   if (bytes.starts_with(kEmptyZipStart) && bytes.size() >= kEmptyZipSize) return Files();
-  if (!is_archive(bytes)) return fail("it is neither a zip nor a gzip");
+  if (!is_archive(bytes)) return fail("it is not a zip");
   return read_zip(bytes);
 }
 

@@ -38,7 +38,7 @@ void write_canonical(JsonView value, std::string& out) {
   }
 }
 
-// A manifest that was taken from a mirror pod, or from the Go scheduler, has these already.
+// Leaves out the annotations that the node sets, which a manifest copied from a mirror pod has.
 Json own_annotations(const Manifest& manifest) {
   Json annotations = manifest.json["metadata"]["annotations"];
   for (const std::string_view key : {kConfigHashAnnotation, kConfigSourceAnnotation,

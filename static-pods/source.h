@@ -10,13 +10,13 @@
 
 namespace minion::static_pods {
 
-// The top level of a directory, one manifest file, or an archive in either format of a payload.
+// The top level of a directory, one manifest file, or a zip.
 Result<Reading> read_source(const std::string& path);
 
 // The same for a file or an archive that is already in memory.
 Result<Reading> read_content(const std::string& name, std::string bytes);
 
-// ExecutorInfo.data: a zip, or a gzip of a PodList. No bytes give no pods.
+// ExecutorInfo.data, which is a zip. No bytes give no pods.
 Result<Reading> read_payload(std::string_view bytes);
 
 // Makes `directory` hold these files and nothing else, whatever it held before.

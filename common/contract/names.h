@@ -1,5 +1,5 @@
 // Annotations, labels and messages that more than one of Minion's programs knows. Users script
-// against these, and the Go system used the same ones.
+// against these, so they never change.
 #pragma once
 
 #include <string_view>

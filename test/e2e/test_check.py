@@ -65,12 +65,12 @@ def test_every_kind_of_source_is_read(tmp_path):
     (tmp_path / "db.zip").write_bytes(zip_of({
         "./": "", "pods/größe.yaml": DB, "__MACOSX/pods/._größe.yaml": b"\0\5\26\7"}))
     listed = check("--json", "-", stdin=WEB.replace("web", "old")).stdout
-    (tmp_path / "list.gz").write_bytes(gzip.compress(listed.encode()))
-    result = check("web", "db.zip", "list.gz", cwd=tmp_path)
+    (tmp_path / "list.json").write_text(listed)
+    result = check("web", "db.zip", "list.json", cwd=tmp_path)
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout.splitlines() == ["web: pod default/web is valid",
                                           "db.zip/pods/größe.yaml: pod default/db is valid",
-                                          "list.gz/item-0.json: pod default/old is valid"]
+                                          "list.json: pod default/old is valid"]
 
 
 def test_an_error_fails_the_check_and_hides_no_other_file(tmp_path):
@@ -110,7 +110,7 @@ def many_large_files():
 
 @pytest.mark.parametrize("content, error", [
     (lambda: zip_of({"a": bytes(100 << 20)}), "is larger than 1Mi"),
-    (lambda: gzip.compress(bytes(100 << 20), 1), "unpacks to more than 4Mi"),
+    (lambda: gzip.compress(bytes(100 << 20), 1), "it is a gzip; unpack it"),
     (lambda: zip_of({f"{n}": "" for n in range(30_000)}), "more than 1000 files"),
     (lambda: nested_aliases().encode(), "past the limit of 50000 values"),
     (lambda: b"[" * 1_000_000, "nested more than 64 deep"),

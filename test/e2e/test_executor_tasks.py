@@ -1,6 +1,5 @@
 """The executor's side of Mesos: tasks, kills, shutdown, restarts, and agents that are unfit."""
 
-import gzip
 import io
 import json
 import os
@@ -166,8 +165,10 @@ def test_a_root_directory_that_is_used_again_brings_nothing_back(framework, node
     for name in ("old", "new"):
         pods = {"apiVersion": "v1", "kind": "PodList",
                 "items": [pod(name, metadata={"namespace": kube.namespace})]}
-        framework.use_executor(f"--root-dir={tmp_path}",
-                               data=gzip.compress(json.dumps(pods).encode()))
+        archive = io.BytesIO()
+        with zipfile.ZipFile(archive, "w") as static_pods:
+            static_pods.writestr("pods.json", json.dumps(pods))
+        framework.use_executor(f"--root-dir={tmp_path}", data=archive.getvalue())
         framework.run(kube, pod(f"{name}-task"))
         wait_until_ready(kube, f"{name}-{node.name}")
         expected = [f"{name}-{node.name}", f"{name}-task"]

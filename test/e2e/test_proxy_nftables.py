@@ -14,12 +14,12 @@ SO_NO_CHECK = 11
 
 @pytest.fixture(scope="module")
 def world(parts, control_plane):
-    with world_in(parts).serving("--proxy-mode=iptables") as serving:
+    with world_in(parts).serving("--proxy-mode=nftables") as serving:
         yield serving
 
 
-def test_the_legacy_mode_selects_nftables_with_a_notice(world):
-    assert "--proxy-mode=iptables now selects nftables" in world.proxies[0].output()
+def test_the_proxy_names_its_mode_and_has_a_table(world):
+    assert "in nftables mode" in world.proxies[0].output()
     assert "table ip minion" in world.one.run("nft", "list", "tables").stdout
 
 
@@ -142,4 +142,4 @@ def test_more_than_one_transaction_holds_is_written_and_survives_a_restart(world
         for service in services:
             assert {ask(world.b2, (service.address[0], port)) for port in (1, 100)} <= {"a2", "b1"}
         world.proxies[1].restart()
-    assert "WARN" not in world.proxies[1].output().replace("WARN  --proxy-mode=iptables", "")
+    assert "WARN" not in world.proxies[1].output()

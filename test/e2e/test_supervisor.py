@@ -282,6 +282,9 @@ def test_daemonize_returns_once_the_minion_runs(docker_node, tmp_path):
     ("--root-dir=/dev/null/root", 78, "give --root-dir a directory"),
     ("--pid-file=/run/no/minion.pid", 78, "--pid-file"),
     ("--run-proxi", 2, "did you mean --run-proxy?"),
+    ("--v=3", 2, "unknown flag --v;"),
+    ("--proxy-logv=3", 2, "unknown flag --proxy-logv"),
+    ("--proxy-mode=iptables", 2, "use auto, nftables or userspace"),
 ])
 def test_what_cannot_work_ends_with_the_reason(docker_node, tmp_path, daemonize, flag, code,
                                                message):
@@ -294,20 +297,20 @@ def test_settings_reach_the_children_from_a_file_and_the_environment(parts, cont
                                                                      docker_node, tmp_path):
     node, config = docker_node, tmp_path / "minion.yaml"
     path = f"{os.environ['PATH']}:/opt/more"
-    config.write_text(f"proxy-logv: 3\nmax-log-size: 256\npath-override: {path}\n"
+    config.write_text(f"log-level: debug\nmax-log-size: 256\npath-override: {path}\n"
                       f"proxy-kubeconfig: {parts.credentials.node_kubeconfig(node.name)}\n")
     minion = parts.start_minion(node, f"--config={config}", env={"MINION_MAX_LOG_BACKUPS": "0"})
     wait_for("the proxy's requests", lambda: ask(node, "logs", "proxy").stdout,
              until=lambda log: "DEBUG GET https://" in log)
     wait_healthy(node)
-    assert "DEBUG" not in ask(node, "logs", "executor").stdout
+    assert "DEBUG" in ask(node, "logs", "executor").stdout
     assert list(minion.root_dir.glob("proxy-*.log"))
     environment = Path(f"/proc/{processes(node)['executor']['pid']}/environ").read_text()
     assert f"PATH={path}" in environment.split("\0")
 
 
 def test_a_child_runs_alone_too(docker_node, tmp_path):
-    executor = docker_node.start("executor", binary("minion"), "executor", "--v=3",
+    executor = docker_node.start("executor", binary("minion"), "executor", "--log-level=debug",
                                  f"--root-dir={tmp_path}/root", write_pod(tmp_path / "a", "clock"))
     wait_for("the pod's containers", lambda: container_starts(docker_node),
              until=lambda containers: len(containers) == 2)

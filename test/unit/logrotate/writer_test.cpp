@@ -229,9 +229,7 @@ TEST(PolicyTest, ReadsSizesAndRefusesAForgottenUnit) {
   add_flags(flags, policy);
   ASSERT_TRUE(succeeded(flags.parse({"--max-log-size=1.5Ki"})));
   EXPECT_EQ(policy.max_size.count, 1536);
-  ASSERT_TRUE(succeeded(flags.parse({"--max-log-size=0"})));
-  EXPECT_EQ(policy.max_size.count, 100 << 20);
-  for (const char* size : {"10", "10m", "-1Mi"}) {
+  for (const char* size : {"0", "10", "10m", "-1Mi"}) {
     EXPECT_TRUE(failed_with(flags.parse({"--max-log-size", size}), "write a size such as 10Mi"));
   }
 }

@@ -44,9 +44,8 @@ TEST(Archives, WhatCannotBeUnpackedIsNamed) {
                  {zip_of({{"a", "1", S_IFREG, kEncrypted}}), "\"a\" is encrypted"},
                  {zip_of({{"a", "1", S_IFREG, 0, kLzma}}), "use plain deflate"},
                  {zip_of({{"a", "1"}}).substr(0, 60), "cut short"},
-                 {"words", "neither a zip nor a gzip"},
-                 {gzip_of("kind: Pod"), "not of a PodList"},
-                 {gzip_of("kind: PodList").substr(0, 30), "cut short"}}) {
+                 {"words", "it is not a zip"},
+                 {"\x1F\x8B\x08", "it is a gzip; unpack it"}}) {
     EXPECT_TRUE(failed_with(read_archive(bytes), error));
   }
 }
@@ -69,14 +68,15 @@ TEST(Archives, HaveLimits) {
   EXPECT_TRUE(failed_with(many(1, std::string(255, 'n'), 1), "is too long"));
 }
 
-TEST(Payload, MayBeAGzippedPodList) {
-  const auto list = [](std::string_view file) {
-    return gzip_of(fmt::format(R"({{"kind": "PodList", "apiVersion": "v1", "items": [
+TEST(Payload, MayHoldAPodList) {
+  const auto list = [](const std::string& file) {
+    const std::string pods = fmt::format(R"({{"kind": "PodList", "apiVersion": "v1", "items": [
       {{"metadata": {{"name": "a", "creationTimestamp": null,
                      "annotations": {{"k8s.mesosphere.io/staticPodFilename": "{}"}}}},
        "spec": {{"containers": [{{"name": "c", "image": "i", "resources": {{}}}}]}}, "status": {{}}}},
       {{"metadata": {{"name": "b"}}, "spec": {{"containers": [{{"name": "c", "image": "j"}}]}}}}]}})",
-                               file));
+                                         file);
+    return zip_of({{file, pods}});
   };
   const auto reading = read_payload(list("a.json"));
   ASSERT_TRUE(succeeded(reading));
@@ -87,7 +87,8 @@ TEST(Payload, MayBeAGzippedPodList) {
 
 TEST(Payload, MayHoldNoPods) {
   for (const std::string& bytes :
-       {std::string(), pack_zip({}).value(), gzip_of(R"({"kind": "PodList", "items": null})")}) {
+       {std::string(), pack_zip({}).value(),
+        zip_of({{"a", R"({"apiVersion": "v1", "kind": "PodList", "items": null})"}})}) {
     const auto reading = read_payload(bytes);
     ASSERT_TRUE(succeeded(reading));
     EXPECT_EQ(pods_of(reading->manifests) + lines_of(reading->problems), "");

@@ -174,13 +174,9 @@ TEST(Property, AZipGivesBackItsFiles) {
 
 TEST(Property, AnArchiveThatIsCutShortIsRefused) {
   for_each_seed([](Random& random) {
-    const Json list =
-        Json::object({{"kind", "List"}, {"items", Json::array({random_pod(random)})}});
-    for (const std::string& whole :
-         {pack_zip(random_files(random)).value(), gzip_of(list.dump())}) {
-      ASSERT_TRUE(succeeded(read_archive(whole)));
-      EXPECT_FALSE(read_archive(whole.substr(0, random.below(whole.size()))));
-    }
+    const std::string whole = pack_zip(random_files(random)).value();
+    ASSERT_TRUE(succeeded(read_archive(whole)));
+    EXPECT_FALSE(read_archive(whole.substr(0, random.below(whole.size()))));
   });
 }
 

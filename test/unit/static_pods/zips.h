@@ -54,10 +54,4 @@ inline std::string zip_of(const std::vector<ZipEntry>& entries) {
          little_endian(directory.size(), 4) + little_endian(body.size(), 4) + little_endian(0, 2);
 }
 
-// One stored block, so the text must be shorter than 64 KiB.
-inline std::string gzip_of(const std::string& text) {
-  return "\x1F\x8B\x08" + little_endian(0, 7) + "\1" + little_endian(text.size(), 2) +
-         little_endian(~text.size(), 2) + text + checksum_of(text) + little_endian(text.size(), 4);
-}
-
 }  // namespace minion::static_pods
