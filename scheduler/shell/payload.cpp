@@ -11,7 +11,7 @@
 #include "common/base/log.h"
 #include "common/base/strings.h"
 #include "common/contract/bounds.h"
-#include "scheduler/shell/trial_run.h"
+#include "scheduler/shell/check_minion_flags.h"
 #include "static-pods/archive.h"
 #include "static-pods/source.h"
 
@@ -131,8 +131,8 @@ Result<Payload> load_payload(const Options& options, const std::string& authorit
 
   // The executor's id leaves out the program's URL, so that moving the scheduler outdates no node.
   const std::vector<std::string> arguments = minion_arguments(options);
-  if (auto tried = try_arguments(payload.program->get(), arguments); !tried)
-    return fail(tried.error());
+  if (auto checked = check_minion_flags(payload.program->get(), arguments); !checked)
+    return fail(checked.error());
   const Json identity =
       Json::array({program_hash, Json(arguments), sha256_hex(*zip), options.mesos_user,
                    executor.size.cpu.count, executor.size.memory.count});

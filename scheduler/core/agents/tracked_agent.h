@@ -25,7 +25,7 @@ class TrackedAgent {
     int count = 0;  // Since a task last started here.
     TimePoint last_reported;
   };
-  // What retire_executors() remembers.
+  // What ExecutorRetirer remembers.
   struct Shutdowns {
     bool request_met = false;  // The request in the Node's kRetireAnnotation.
     TimePoint last_sent;
