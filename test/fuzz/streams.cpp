@@ -1,5 +1,7 @@
 // A stream must mean the same however the network cuts it up.
 #include "common/docker/log_decoder.h"
+#include "common/http/request_decoder.h"
+#include "common/http/url.h"
 #include "common/mesos/answer_splitter.h"
 #include "common/mesos/executor_api.h"
 #include "common/mesos/operator_api.h"
@@ -105,14 +107,41 @@ Decoded<std::string> decode_output(const std::vector<std::string_view>& pieces) 
 bool run_docker(std::string_view input) {
   const auto json = Json::parse(input);
   if (!json) {
-    decode_both_ways(input, decode_output<docker::Framing::kNone>);
-    return !decode_both_ways(input, decode_output<docker::Framing::kMultiplexed>).failed;
+    const auto chunked = decode_both_ways(input, decode_output<docker::Framing::kNone>);
+    const auto framed = decode_both_ways(input, decode_output<docker::Framing::kMultiplexed>);
+    return !chunked.failed || !framed.failed;
   }
   docker::decode_event(*json);
   docker::decode_image(*json);
   executor::decode_labels(docker::decode_summary(*json));
   executor::read_record(docker::decode_details(*json));
   return true;
+}
+
+// The parts of the request, and then the bytes that follow it. A request that is refused and one
+// that is incomplete both count as failed, since Beast may see a fault only when more has come.
+Decoded<std::string> decode_http_request(const std::vector<std::string_view>& pieces) {
+  http::RequestDecoder decoder(kibibytes(1), kibibytes(1));
+  Decoded<std::string> decoded{.failed = true};
+  for (const std::string_view piece : pieces) {
+    if (!decoded.failed) {
+      decoded.items.back() += piece;
+      continue;
+    }
+    const auto request = decoder.feed(piece);
+    if (!request) break;
+    if (!*request) continue;
+    decoded = {{(*request)->query, (*request)->method, (*request)->path, (*request)->body}};
+    for (const auto& [name, value] : (*request)->headers)
+      decoded.items.push_back(name + ":" + value);
+    decoded.items.push_back(decoder.take_rest());
+  }
+  return decoded;
+}
+
+bool run_http(std::string_view input) {
+  const auto request = decode_both_ways(input, decode_http_request);
+  return !request.failed && http::parse_query(request.items.front());
 }
 
 Decoded<spdy::Frame> decode_frames(const std::vector<std::string_view>& pieces) {
@@ -191,6 +220,15 @@ Target docker_target() {
            R"({"Id":"c","Name":"/n","Names":["/n"],"Created":"2026-01-02T03:04:05.6Z","State":
                {"Status":"exited","Pid":1,"ExitCode":137,"FinishedAt":"0001-01-01T00:00:00Z"},
                "Config":{"Labels":{"minion.attempt":"1"}}})"}};
+}
+
+Target http_target() {
+  return {
+      "http",
+      run_http,
+      {"POST /exec/a/b/c?command=a+%26&tty=1 HTTP/1.1\r\nUpgrade: SPDY/3.1\r\n\r\nearly",
+       "PUT / HTTP/1.0\r\nContent-Length: 4\r\n\r\nbody",
+       "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2;a=b\r\nab\r\n0\r\nC: d\r\n\r\n"}};
 }
 
 Target spdy_target() {

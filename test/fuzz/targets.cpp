@@ -3,7 +3,7 @@
 namespace minion::fuzz {
 
 std::vector<Target> all_targets() {
-  return {recordio_target(),   docker_target(),    spdy_target(),
+  return {recordio_target(),   docker_target(),    http_target(),       spdy_target(),
           quantities_target(), manifests_target(), checkpoints_target()};
 }
 

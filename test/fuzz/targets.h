@@ -17,6 +17,7 @@ struct Target {
 
 Target recordio_target();
 Target docker_target();
+Target http_target();
 Target spdy_target();
 Target quantities_target();
 Target manifests_target();
