@@ -41,7 +41,7 @@ struct VerdictEncoder {
 
 }  // namespace
 
-http::Claim claim_of_node(const std::string& name, const std::string& ip) {
+http::CertificateNames certificate_names_of_node(const std::string& name, const std::string& ip) {
   return {{"system:node:" + name, {"system:nodes"}}, ip};
 }
 

@@ -46,7 +46,8 @@ struct Denial {
 using Verdict = std::variant<Challenge, Grant, Denial>;
 
 // With no address it is the claim of a client.
-http::Claim claim_of_node(const std::string& name, const std::string& ip = "");
+http::CertificateNames certificate_names_of_node(const std::string& name,
+                                                 const std::string& ip = "");
 
 std::string encode_application(const Application& application);
 Result<Application> decode_application(std::string_view data);

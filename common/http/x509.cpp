@@ -62,20 +62,20 @@ auto alternative_names(const std::vector<std::string>& hosts) {
       X509_EXTENSION_free);
 }
 
-Result<SigningRequest> draft_request(EVP_PKEY* key, const Claim& claim) {
+Result<SigningRequest> draft_request(EVP_PKEY* key, const CertificateNames& names) {
   SigningRequest request(X509_REQ_new(), X509_REQ_free);
   bool made = request && X509_REQ_set_pubkey(request.get(), key) == 1;
   X509_NAME* const name = made ? X509_REQ_get_subject_name(request.get()) : nullptr;
-  for (const std::string& organization : claim.subject.organizations) {
+  for (const std::string& organization : names.subject.organizations) {
     made = made && add_entry(name, NID_organizationName, organization);
   }
-  made = made && add_entry(name, NID_commonName, claim.subject.common_name);
-  if (made && !claim.ip.empty()) {
-    if (!is_ip_address(claim.ip)) return fail("\"{}\" is no IP address", printable(claim.ip));
-    const auto names = alternative_names({claim.ip});
+  made = made && add_entry(name, NID_commonName, names.subject.common_name);
+  if (made && !names.ip.empty()) {
+    if (!is_ip_address(names.ip)) return fail("\"{}\" is no IP address", printable(names.ip));
+    const auto alternatives = alternative_names({names.ip});
     const auto list = owned(sk_X509_EXTENSION_new_null(),
                             [](STACK_OF(X509_EXTENSION) * all) { sk_X509_EXTENSION_free(all); });
-    made = names && list && sk_X509_EXTENSION_push(list.get(), names.get()) > 0 &&
+    made = alternatives && list && sk_X509_EXTENSION_push(list.get(), alternatives.get()) > 0 &&
            X509_REQ_add_extensions(request.get(), list.get()) == 1;
   }
   if (!made) return openssl::failure("cannot make a signing request");
@@ -130,10 +130,11 @@ Result<KeyPair> make_self_signed(const std::vector<std::string>& hosts) {
   return KeyPair{pem_of(draft), *key_pem};
 }
 
-Result<std::string> make_signing_request(const std::string& key_pem, const Claim& claim) {
+Result<std::string> make_signing_request(const std::string& key_pem,
+                                         const CertificateNames& names) {
   const auto key = openssl::read_key(key_pem);
   if (!key) return fail(key.error());
-  const auto request = draft_request(key->get(), claim);
+  const auto request = draft_request(key->get(), names);
   if (!request) return fail(request.error());
   if (X509_REQ_sign(request->get(), key->get(), EVP_sha256()) == 0) {
     return openssl::failure("cannot sign a signing request");
@@ -143,7 +144,7 @@ Result<std::string> make_signing_request(const std::string& key_pem, const Claim
 
 // It compares the encoded bytes and not the fields, so that no extra name or extension in the
 // request can be overlooked.
-Result<std::string> check_signing_request(const std::string& pem, const Claim& claim) {
+Result<std::string> check_signing_request(const std::string& pem, const CertificateNames& names) {
   const auto refuse_password = [](char*, int, int, void*) { return -1; };
   const auto request =
       owned(PEM_read_bio_X509_REQ(openssl::reader_of(pem).get(), nullptr, refuse_password, nullptr),
@@ -151,11 +152,11 @@ Result<std::string> check_signing_request(const std::string& pem, const Claim& c
   if (!request) return openssl::failure("it is no signing request");
   EVP_PKEY* const key = X509_REQ_get0_pubkey(request.get());
   if (!is_p256(key)) return openssl::failure("its key is not on the curve P-256");
-  const auto expected = draft_request(key, claim);
+  const auto expected = draft_request(key, names);
   if (!expected) return fail(expected.error());
   if (signed_part(request.get()) != signed_part(expected->get())) {
-    return fail("it asks for something other than {}{}", claim.subject.common_name,
-                claim.ip.empty() ? "" : " at " + claim.ip);
+    return fail("it asks for something other than {}{}", names.subject.common_name,
+                names.ip.empty() ? "" : " at " + names.ip);
   }
   if (X509_REQ_verify(request.get(), key) != 1) return openssl::failure("its signature is wrong");
   return pem_of(request.get());

@@ -21,7 +21,7 @@ struct Subject {
 };
 
 // Everything that a signing request holds, apart from its public key.
-struct Claim {
+struct CertificateNames {
   Subject subject;
   std::string ip;  // For a server.
 };
@@ -30,10 +30,10 @@ Result<std::string> make_private_key();
 // Each host is a name or an IP address.
 Result<KeyPair> make_self_signed(const std::vector<std::string>& hosts);
 
-Result<std::string> make_signing_request(const std::string& key_pem, const Claim& claim);
-// Succeeds only for what make_signing_request() gives for this claim, with whatever key. Gives the
+Result<std::string> make_signing_request(const std::string& key_pem, const CertificateNames& names);
+// Succeeds only for what make_signing_request() gives for these names, with whatever key. Gives the
 // request written anew, so that nothing unchecked travels with it.
-Result<std::string> check_signing_request(const std::string& pem, const Claim& claim);
+Result<std::string> check_signing_request(const std::string& pem, const CertificateNames& names);
 
 Result<WallTime> expiry_of(const std::string& certificate_pem);
 // Leaves out any intermediates, and a key that is in the same file.

@@ -39,6 +39,7 @@ struct Probe {
   std::optional<std::chrono::seconds> termination_grace;
 };
 
+// All of a container's probes and hooks.
 struct Checks {
   std::optional<Probe> startup;
   std::optional<Probe> liveness;

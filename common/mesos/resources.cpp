@@ -47,14 +47,15 @@ Amounts decode_amounts(JsonView resource) {
   return amounts;
 }
 
-Json encode_resource(const Lot& lot, std::string_view name, std::string_view type, Json value) {
+Json encode_resource(const ResourceGroup& group, std::string_view name, std::string_view type,
+                     Json value) {
   Json json = Json::object({{"name", name}, {"type", type}});
   json.set(to_lower(type), std::move(value));
-  if (!lot.allocated_to.empty()) {
-    json.set("allocation_info", Json::object({{"role", lot.allocated_to}}));
+  if (!group.allocated_to.empty()) {
+    json.set("allocation_info", Json::object({{"role", group.allocated_to}}));
   }
-  if (!lot.reservations.empty()) {
-    json.set("reservations", Json::parse(lot.reservations).value_or(Json()));
+  if (!group.reservations.empty()) {
+    json.set("reservations", Json::parse(group.reservations).value_or(Json()));
   }
   return json;
 }
@@ -107,41 +108,42 @@ Amounts& Amounts::operator+=(const Amounts& other) {
   return *this;
 }
 
-bool Lot::serves(std::string_view role) const {
+bool ResourceGroup::serves(std::string_view role) const {
   if (reserved_for.empty()) return role == kUnreserved;
   if (!allocated_to.empty()) return role == allocated_to;
   return role == reserved_for || role.starts_with(reserved_for + "/");
 }
 
-void Resources::add(const Lot& lot) {
-  if (lot.amounts == Amounts()) return;
-  const auto key = [](const Lot& each) {
+void Resources::add(const ResourceGroup& group) {
+  if (group.amounts == Amounts()) return;
+  const auto key = [](const ResourceGroup& each) {
     return std::tie(each.allocated_to, each.reserved_for, each.reservations);
   };
-  const auto place = std::find_if(lots_.begin(), lots_.end(),
-                                  [&](const Lot& each) { return key(each) >= key(lot); });
-  if (place != lots_.end() && key(*place) == key(lot)) {
-    place->amounts += lot.amounts;
+  const auto place = std::find_if(groups_.begin(), groups_.end(), [&](const ResourceGroup& each) {
+    return key(each) >= key(group);
+  });
+  if (place != groups_.end() && key(*place) == key(group)) {
+    place->amounts += group.amounts;
   } else {
-    lots_.insert(place, lot);
+    groups_.insert(place, group);
   }
 }
 
 void Resources::add(const Resources& other) {
-  for (const Lot& lot : other.lots_) add(lot);
+  for (const ResourceGroup& group : other.groups_) add(group);
 }
 
 Amounts Resources::total() const {
   Amounts sum;
-  for (const Lot& lot : lots_) sum += lot.amounts;
+  for (const ResourceGroup& group : groups_) sum += group.amounts;
   return sum;
 }
 
 Amounts Resources::available_to(const Roles& roles) const {
   Amounts sum;
-  for (const Lot& lot : lots_) {
-    const auto served = [&](const std::string& role) { return lot.serves(role); };
-    if (std::any_of(roles.begin(), roles.end(), served)) sum += lot.amounts;
+  for (const ResourceGroup& group : groups_) {
+    const auto served = [&](const std::string& role) { return group.serves(role); };
+    if (std::any_of(roles.begin(), roles.end(), served)) sum += group.amounts;
   }
   return sum;
 }
@@ -149,15 +151,15 @@ Amounts Resources::available_to(const Roles& roles) const {
 Resources Resources::take(Amounts wanted, const Roles& roles) {
   Resources taken;
   for (const std::string& role : roles) {
-    for (Lot& lot : lots_) {
-      if (!lot.serves(role)) continue;
-      Amounts& from = lot.amounts;
+    for (ResourceGroup& group : groups_) {
+      if (!group.serves(role)) continue;
+      Amounts& from = group.amounts;
       const Amounts part{move_amount(from.cpu, wanted.cpu), move_amount(from.memory, wanted.memory),
                          move_amount(from.disk, wanted.disk), move_ports(from.ports, wanted.ports)};
-      taken.add(Lot{lot.allocated_to, lot.reserved_for, lot.reservations, part});
+      taken.add(ResourceGroup{group.allocated_to, group.reserved_for, group.reservations, part});
     }
   }
-  std::erase_if(lots_, [](const Lot& lot) { return lot.amounts == Amounts(); });
+  std::erase_if(groups_, [](const ResourceGroup& group) { return group.amounts == Amounts(); });
   return taken;
 }
 
@@ -165,32 +167,32 @@ Resources decode_resources(JsonView list) {
   Resources resources;
   for (const JsonView json : list.items()) {
     if (json["disk"] || json["revocable"] || json["shared"] || json["provider_id"]) continue;
-    Lot lot{.allocated_to = json["allocation_info"]["role"].string(),
-            .amounts = decode_amounts(json)};
+    ResourceGroup group{.allocated_to = json["allocation_info"]["role"].string(),
+                        .amounts = decode_amounts(json)};
     if (const auto stack = json["reservations"].items(); !stack.empty()) {
-      lot.reserved_for = stack.back()["role"].string();
-      lot.reservations = json["reservations"].dump();
+      group.reserved_for = stack.back()["role"].string();
+      group.reservations = json["reservations"].dump();
     }
-    resources.add(lot);
+    resources.add(group);
   }
   return resources;
 }
 
 Json encode_resources(const Resources& resources) {
   Json list = Json::array();
-  for (const Lot& lot : resources.lots()) {
+  for (const ResourceGroup& group : resources.groups()) {
     const auto add_scalar = [&](std::string_view name, double value) {
       if (value <= 0) return;
-      list.push(encode_resource(lot, name, "SCALAR", Json::object({{"value", value}})));
+      list.push(encode_resource(group, name, "SCALAR", Json::object({{"value", value}})));
     };
-    add_scalar("cpus", static_cast<double>(lot.amounts.cpu.count) / 1000);
-    add_scalar("mem", static_cast<double>(lot.amounts.memory.mebibytes_rounded_up()));
-    add_scalar("disk", static_cast<double>(lot.amounts.disk.mebibytes_rounded_up()));
-    if (lot.amounts.ports.empty()) continue;
-    const Json ranges = Json::array_of(lot.amounts.ports.ranges(), [](PortSet::Range range) {
+    add_scalar("cpus", static_cast<double>(group.amounts.cpu.count) / 1000);
+    add_scalar("mem", static_cast<double>(group.amounts.memory.mebibytes_rounded_up()));
+    add_scalar("disk", static_cast<double>(group.amounts.disk.mebibytes_rounded_up()));
+    if (group.amounts.ports.empty()) continue;
+    const Json ranges = Json::array_of(group.amounts.ports.ranges(), [](PortSet::Range range) {
       return Json::object({{"begin", range.first}, {"end", range.last}});
     });
-    list.push(encode_resource(lot, "ports", "RANGES", Json::object({{"range", ranges}})));
+    list.push(encode_resource(group, "ports", "RANGES", Json::object({{"range", ranges}})));
   }
   return list;
 }

@@ -49,19 +49,19 @@ using Roles = std::vector<std::string>;
 constexpr std::string_view kUnreserved = "*";
 
 // CPU, memory, disk and ports that share one allocation role and one reservation.
-struct Lot {
+struct ResourceGroup {
   std::string allocated_to;  // Empty in an agent's totals.
   std::string reserved_for;  // Empty if unreserved.
   std::string reservations;  // Mesos's JSON, which a task must repeat exactly.
   Amounts amounts;
 
   bool serves(std::string_view role) const;
-  bool operator==(const Lot&) const = default;
+  bool operator==(const ResourceGroup&) const = default;
 };
 
 class Resources {
  public:
-  void add(const Lot& lot);
+  void add(const ResourceGroup& group);
   void add(const Resources& other);
 
   Amounts total() const;
@@ -70,11 +70,11 @@ class Resources {
   // Removes as much of `wanted` as there is, draining the roles in order, and gives it.
   Resources take(Amounts wanted, const Roles& roles);
 
-  const std::vector<Lot>& lots() const { return lots_; }
+  const std::vector<ResourceGroup>& groups() const { return groups_; }
   bool operator==(const Resources&) const = default;
 
  private:
-  std::vector<Lot> lots_;  // Sorted, so that equal resources compare equal.
+  std::vector<ResourceGroup> groups_;  // Sorted, so that equal resources compare equal.
 };
 
 // Leaves out what a pod cannot use: other kinds, volumes, and revocable or shared resources.

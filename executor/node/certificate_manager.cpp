@@ -100,14 +100,16 @@ void CertificateManager::receive(std::string_view message) {
 
 Result<> CertificateManager::take(const contract::Challenge& challenge) {
   if (challenge.nonce == application_.challenge) return {};
-  const auto request = [](std::string& key, const http::Claim& claim) -> Result<std::string> {
+  const auto request = [](std::string& key,
+                          const http::CertificateNames& names) -> Result<std::string> {
     auto made = key.empty() ? http::make_private_key() : key;
     if (!made) return made;
     key = *made;
-    return http::make_signing_request(key, claim);
+    return http::make_signing_request(key, names);
   };
-  const auto client = request(client_key_, contract::claim_of_node(node_name_));
-  const auto serving = request(serving_key_, contract::claim_of_node(node_name_, challenge.ip));
+  const auto client = request(client_key_, contract::certificate_names_of_node(node_name_));
+  const auto serving =
+      request(serving_key_, contract::certificate_names_of_node(node_name_, challenge.ip));
   if (!client || !serving) return fail(client ? serving.error() : client.error());
   const std::string& reference = application_.reference;
   application_ = {challenge.nonce, *client, *serving,

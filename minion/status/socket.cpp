@@ -70,9 +70,9 @@ bool is_abandoned(const Result<Fd>& connection) {
          (connection.error().is_errno(ECONNREFUSED) || connection.error().is_errno(ENOENT));
 }
 
-Result<Json> read_reply(const Fd& socket, Duration patience) {
-  const timeval timeout{.tv_sec = patience / 1s, .tv_usec = patience % 1s / 1us};
-  setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+Result<Json> read_reply(const Fd& socket, Duration timeout) {
+  const timeval limit{.tv_sec = timeout / 1s, .tv_usec = timeout % 1s / 1us};
+  setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
   fcntl(socket.get(), F_SETFL, 0);
   std::string text;
   std::array<char, 32 << 10> buffer;
@@ -81,7 +81,7 @@ Result<Json> read_reply(const Fd& socket, Duration patience) {
     if (count < 0 && errno == EINTR) continue;
     if (count < 0 && errno == EAGAIN) {
       return fail("it has not answered in {}; if it is stopped, send it SIGCONT",
-                  format_duration(patience));
+                  format_duration(timeout));
     }
     if (count <= 0) break;
     text.append(buffer.data(), static_cast<std::size_t>(count));
@@ -105,7 +105,8 @@ Server::Reply::Reply(Loop& loop, Fd client, std::string bytes)
 Result<std::unique_ptr<Server>> Server::open(Loop& loop, const std::string& runtime_dir,
                                              std::function<Json()> describe) {
   const std::string directory = socket_directory(runtime_dir);
-  // No name is used twice, and each appears only once it listens, so this takes no one's socket.
+  // This never removes a live minion's socket: no name is used twice, and a socket gets its name
+  // only after it has begun to listen.
   for (const auto& path : socket_paths(directory).value_or(std::vector<std::string>())) {
     if (is_abandoned(connect_to(path))) unlink(path.c_str());
   }
@@ -144,7 +145,8 @@ Result<> Server::listen() {
   return {};
 }
 
-// Mends what can go wrong later: someone clears the directory, or descriptors run out.
+// Every 2 s it makes the socket anew if someone has removed it, and resumes accepting if that was
+// stopped because descriptors had run out.
 void Server::keep_listening() {
   check_.after(2s, [this] { keep_listening(); });
   if (!path_exists(path_)) {
@@ -164,7 +166,8 @@ void Server::accept_one() {
   const uid_t user = peer_of(client).uid;
   if (user != 0 && user != geteuid()) return;
 
-  // Clients that never read cannot keep others out, or make memory grow.
+  // The oldest reply is dropped, so clients that never read neither keep others out nor make memory
+  // grow.
   if (replies_.size() == kMostReplies) replies_.pop_front();
   const auto reply = replies_.emplace(replies_.end(), loop_, std::move(client), describe_().dump());
   reply->deadline.after(kLongestReplyTime, [this, reply] { replies_.erase(reply); });
@@ -183,7 +186,7 @@ void Server::send_some(Replies::iterator reply) {
   }
 }
 
-Result<std::vector<Json>> ask_instances(const std::string& runtime_dir, Duration patience) {
+Result<std::vector<Json>> ask_instances(const std::string& runtime_dir, Duration timeout) {
   const auto paths = socket_paths(socket_directory(runtime_dir));
   if (!paths) return fail(paths.error());
   std::vector<Json> instances;
@@ -196,7 +199,7 @@ Result<std::vector<Json>> ask_instances(const std::string& runtime_dir, Duration
           0, connection.error().message + (denied ? "; ask as root, or as its owner" : "")));
       continue;
     }
-    auto reply = read_reply(*connection, patience);
+    auto reply = read_reply(*connection, timeout);
     instances.push_back(
         reply ? std::move(*reply)
               : describe_unreachable(peer_of(*connection).pid, reply.error().message));

@@ -51,6 +51,6 @@ class Server {
 
 // The answer of each minion that lives. One that cannot be asked, or does not answer in time, is
 // given with the reason among its "problems".
-Result<std::vector<Json>> ask_instances(const std::string& runtime_dir, Duration patience = 5s);
+Result<std::vector<Json>> ask_instances(const std::string& runtime_dir, Duration timeout = 5s);
 
 }  // namespace minion::status

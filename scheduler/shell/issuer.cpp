@@ -89,10 +89,10 @@ Task<Result<contract::Grant>> Issuer::issue(const Applicant& applicant,
   const std::string& name = applicant.node.name;
   // An agent chooses its own host name, so that could be the API server's: only its address goes
   // into the serving certificate.
-  const auto client =
-      http::check_signing_request(application.client_request, contract::claim_of_node(name));
+  const auto client = http::check_signing_request(application.client_request,
+                                                  contract::certificate_names_of_node(name));
   const auto serving = http::check_signing_request(
-      application.serving_request, contract::claim_of_node(name, applicant.agent.ip));
+      application.serving_request, contract::certificate_names_of_node(name, applicant.agent.ip));
   if (!client) co_return fail(client.error(), "the request for a client certificate is refused");
   if (!serving) co_return fail(serving.error(), "the request for a serving certificate is refused");
   if (!options_.trust_any_executor) {

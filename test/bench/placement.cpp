@@ -28,9 +28,9 @@ mesos::Agent make_agent(int number) {
                      .has_task_limits = true,
                      .region = "here",
                      .zone = fmt::format("zone-{}", number % 3)};
-  mesos::Lot lot{.amounts = {Millicpu(32'000), mebibytes(131'072), mebibytes(500'000)}};
-  lot.amounts.ports.add({31000, 32000});
-  agent.resources.add(lot);
+  mesos::ResourceGroup group{.amounts = {Millicpu(32'000), mebibytes(131'072), mebibytes(500'000)}};
+  group.amounts.ports.add({31000, 32000});
+  agent.resources.add(group);
   return agent;
 }
 

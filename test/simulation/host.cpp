@@ -21,7 +21,7 @@ void Host::boot_new_agent() {
                     .hostname = name,
                     .ip = "10.0.0.1",
                     .has_task_limits = true};
-  mesos::Lot all{.amounts = {Millicpu(4000), mebibytes(4096)}};
+  mesos::ResourceGroup all{.amounts = {Millicpu(4000), mebibytes(4096)}};
   all.amounts.ports.add({31000, 31009});
   info.resources.add(all);
   agents_.push_back(std::make_unique<Agent>(cluster_, *this, std::move(info)));

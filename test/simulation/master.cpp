@@ -22,7 +22,7 @@ bool spend(mesos::Resources& from, const mesos::Amounts& wanted) {
 
 bool covers(const mesos::Amounts& whole, const mesos::Amounts& part) {
   mesos::Resources resources;
-  resources.add(mesos::Lot{.amounts = whole});
+  resources.add(mesos::ResourceGroup{.amounts = whole});
   return spend(resources, part);
 }
 

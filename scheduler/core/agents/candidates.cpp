@@ -17,8 +17,8 @@ std::string describe_no_room_for_executor(const Settings& settings, const mesos:
   text += fmt::format(" in role {}, and {} less", join(settings.framework_roles, ","),
                       candidate.offered ? "Mesos offers" : "the agent has");
   std::set<std::string> others;
-  for (const mesos::Lot& lot : candidate.free.lots()) {
-    if (!candidate.offered && !lot.reserved_for.empty()) others.insert(lot.reserved_for);
+  for (const mesos::ResourceGroup& group : candidate.free.groups()) {
+    if (!candidate.offered && !group.reserved_for.empty()) others.insert(group.reserved_for);
   }
   for (const std::string& role : others) text += ", with resources reserved for role " + role;
   return text;

@@ -15,7 +15,8 @@ constexpr Duration kLaterLimitCeiling = 24h;
 
 bool has_more_cpu_than_v2_takes(const TrackedAgent& agent) {
   Millicpu cpu;
-  for (const mesos::Lot& lot : agent.info().resources.lots()) cpu += lot.amounts.cpu;
+  for (const mesos::ResourceGroup& group : agent.info().resources.groups())
+    cpu += group.amounts.cpu;
   return cpu > contract::kMostCpuRequestsOnV2;
 }
 

@@ -9,9 +9,9 @@ namespace minion::scheduler {
 
 mesos::Resources AgentAllocation::free() const {
   mesos::Resources left = agent->info().resources;
-  for (const mesos::Lot& lot : agent->allocated().lots()) {
-    left.take(lot.amounts,
-              {lot.reserved_for.empty() ? std::string(mesos::kUnreserved) : lot.reserved_for});
+  for (const mesos::ResourceGroup& group : agent->allocated().groups()) {
+    left.take(group.amounts,
+              {group.reserved_for.empty() ? std::string(mesos::kUnreserved) : group.reserved_for});
   }
   return left;
 }

@@ -15,8 +15,8 @@ bool is_less_important(const TrackedPod* one, const TrackedPod* other) {
 // An offer is made to one role, and holds nothing that is reserved for another.
 mesos::Resources as_offered_to(const std::string& role, const mesos::Resources& resources) {
   mesos::Resources offer;
-  for (const mesos::Lot& lot : resources.lots()) {
-    if (lot.reserved_for.empty() || lot.serves(role)) offer.add(lot);
+  for (const mesos::ResourceGroup& group : resources.groups()) {
+    if (group.reserved_for.empty() || group.serves(role)) offer.add(group);
   }
   return offer;
 }

@@ -55,7 +55,7 @@ std::string FeasibilityCheck::why_no_offer(CachedAgent& cached, const QueuedPod&
   if (failed_launches_.is_kept_empty(agent)) {
     return "the scheduler is finding what ended the agent's minion";
   }
-  if (agent.last_offered.lots().empty()) return "Mesos offers none of the agent's resources";
+  if (agent.last_offered.groups().empty()) return "Mesos offers none of the agent's resources";
   if (!cached.offered) cached.offered = candidates_.as_offered(agent, agent.last_offered);
   return filter(*cached.offered, placer)
       .value_or("Mesos has not offered the agent's resources again");

@@ -12,11 +12,11 @@ namespace {
 template <class Test>
 mesos::Amounts scalars_of(const mesos::Resources& resources, Test counts) {
   mesos::Amounts sum;
-  for (const mesos::Lot& lot : resources.lots()) {
-    if (!counts(lot)) continue;
-    sum.cpu += lot.amounts.cpu;
-    sum.memory += lot.amounts.memory;
-    sum.disk += lot.amounts.disk;
+  for (const mesos::ResourceGroup& group : resources.groups()) {
+    if (!counts(group)) continue;
+    sum.cpu += group.amounts.cpu;
+    sum.memory += group.amounts.memory;
+    sum.disk += group.amounts.disk;
   }
   return sum;
 }
@@ -28,8 +28,8 @@ class ResourcesRule : public Rule {
 
   Refusal filter(const Candidate& candidate) const override {
     if (candidate.pods >= kPodsPerNode) return fmt::format("the node has {} pods", kPodsPerNode);
-    const mesos::Amounts free =
-        scalars_of(candidate.free, [this](const mesos::Lot& lot) { return is_usable(lot); });
+    const mesos::Amounts free = scalars_of(
+        candidate.free, [this](const mesos::ResourceGroup& group) { return is_usable(group); });
     const mesos::Amounts wanted = wanted_on(candidate);
     if (free.cpu < wanted.cpu) return shortage(candidate, "CPU", &mesos::Amounts::cpu);
     if (free.memory < wanted.memory) return shortage(candidate, "memory", &mesos::Amounts::memory);
@@ -49,7 +49,7 @@ class ResourcesRule : public Rule {
   }
 
   std::int64_t score(const Candidate& candidate) const override {
-    const auto any = [](const mesos::Lot& /*lot*/) { return true; };
+    const auto any = [](const mesos::ResourceGroup& /*group*/) { return true; };
     const mesos::Amounts free = scalars_of(candidate.free, any);
     const mesos::Amounts whole = scalars_of(candidate.agent->resources, any);
     const std::int64_t idle =
@@ -72,9 +72,9 @@ class ResourcesRule : public Rule {
     return whole > 0 ? part * 1'000'000 / whole : 0;
   }
 
-  bool is_usable(const mesos::Lot& lot) const {
+  bool is_usable(const mesos::ResourceGroup& group) const {
     return std::any_of(demand_.roles.begin(), demand_.roles.end(),
-                       [&](const std::string& role) { return lot.serves(role); });
+                       [&](const std::string& role) { return group.serves(role); });
   }
 
   // The ports plugin deals with ports.
@@ -93,11 +93,11 @@ class ResourcesRule : public Rule {
     if (candidate.offered) return needs + ", and Mesos offers less";
     std::string text = fmt::format("{}, and the agent has {} for pods", needs,
                                    candidate.free.available_to(demand_.roles).*kind);
-    for (const mesos::Lot& lot : candidate.free.lots()) {
-      if (is_usable(lot) || lot.amounts.*kind == T()) continue;
+    for (const mesos::ResourceGroup& group : candidate.free.groups()) {
+      if (is_usable(group) || group.amounts.*kind == T()) continue;
       text += fmt::format(
-          ", and {} {}", lot.amounts.*kind,
-          lot.reserved_for.empty() ? "unreserved" : "reserved for role " + lot.reserved_for);
+          ", and {} {}", group.amounts.*kind,
+          group.reserved_for.empty() ? "unreserved" : "reserved for role " + group.reserved_for);
     }
     return text;
   }

@@ -347,7 +347,7 @@ TEST_F(FailedLaunches, TheBarOnReplicasOutlastsThePodByAnHour) {
 // Pods prefer agent a, which is the emptier.
 class DroppedLaunches : public testing::Test {
  protected:
-  DroppedLaunches() { harness_.held_by_others[mesos::AgentId("b")].add(lot(4, 4096)); }
+  DroppedLaunches() { harness_.held_by_others[mesos::AgentId("b")].add(resource_group(4, 4096)); }
 
   // Creates three pods, whose tasks all get that update. Returns their node.
   std::string launch_three(const mesos::TaskStatus& status) {

@@ -30,7 +30,8 @@ std::string requests(const std::string& cpu, const std::string& memory) {
   return container("'resources': {'requests': {'cpu': '" + cpu + "', 'memory': '" + memory + "'}}");
 }
 
-mesos::Lot lot(std::int64_t cpus, std::int64_t mebibytes_of_memory, const std::string& role) {
+mesos::ResourceGroup resource_group(std::int64_t cpus, std::int64_t mebibytes_of_memory,
+                                    const std::string& role) {
   return {.reserved_for = role,
           .reservations = role.empty() ? "" : json("[{'role': '" + role + "'}]").dump(),
           .amounts = {Millicpu(cpus * 1000), mebibytes(mebibytes_of_memory)}};
@@ -43,7 +44,7 @@ mesos::Agent agent(const std::string& name, StringMap attributes) {
                     .connected = true,
                     .has_task_limits = true,
                     .attributes = std::move(attributes)};
-  mesos::Lot all = lot(8, 8192);
+  mesos::ResourceGroup all = resource_group(8, 8192);
   all.amounts.disk = mebibytes(1024);
   all.amounts.ports.add({31000, 31009});
   made.resources.add(all);
@@ -207,12 +208,12 @@ void CoreHarness::offer(const std::string& role) {
   mesos::event::Offers batch;
   for (const mesos::Agent& each : agents) {
     mesos::Offer made{mesos::OfferId(fmt::format("O{}", ++serial_)), each.id, role};
-    for (mesos::Lot part : each.resources.lots()) {
+    for (mesos::ResourceGroup part : each.resources.groups()) {
       part.allocated_to = role;
       if (part.reserved_for.empty() || part.reserved_for == role) made.resources.add(part);
     }
     const mesos::Resources used = used_on(each.id);
-    for (const mesos::Lot& part : used.lots()) {
+    for (const mesos::ResourceGroup& part : used.groups()) {
       made.resources.take(part.amounts, {part.reserved_for.empty() ? "*" : part.reserved_for});
     }
     if (const mesos::Executor* executor = find_in(executors, each.id))

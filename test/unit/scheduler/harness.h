@@ -19,7 +19,8 @@ Json pod_json(const std::string& name, const std::string& spec = "",
 std::string container(const std::string& members);
 std::string requests(const std::string& cpu, const std::string& memory = "64Mi");
 
-mesos::Lot lot(std::int64_t cpus, std::int64_t mebibytes_of_memory, const std::string& role = "");
+mesos::ResourceGroup resource_group(std::int64_t cpus, std::int64_t mebibytes_of_memory,
+                                    const std::string& role = "");
 
 // Its id and host name are `name`. It has 8 CPUs, 8 GiB, 1 GiB of disk and ports 31000-31009.
 mesos::Agent agent(const std::string& name, StringMap attributes = {});

@@ -9,7 +9,7 @@ using testing::IsEmpty;
 
 TEST(Nodes, ShowTheAgentsCapacityAndThoseAttributesThatAreValidLabels) {
   mesos::Agent source = agent("a", {{"rack", "r1"}, {"tags", ""}, {"a b", "x"}, {"path", "/x"}});
-  source.resources.add(lot(4, 1024, "theirs"));
+  source.resources.add(resource_group(4, 1024, "theirs"));
   const CoreHarness harness({source});
   const Node& node = *harness.nodes.at("a");
   EXPECT_EQ(node.capacity, (NodeSize{Millicpu(12'000), mebibytes(9216), mebibytes(1024)}));

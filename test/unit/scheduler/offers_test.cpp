@@ -35,7 +35,7 @@ TEST(Offers, OfOneAgentAreMerged) {
   CoreHarness harness;
   harness.put_pod(pod_json("web", requests("3")));
   mesos::Offer first{mesos::OfferId("first"), mesos::AgentId("a"), "*"};
-  first.resources.add(lot(2, 512));
+  first.resources.add(resource_group(2, 512));
   mesos::Offer second = first;
   second.id = mesos::OfferId("second");
   harness.event(mesos::event::Offers{{first, second}});
@@ -151,7 +151,7 @@ TEST(Offers, GoToTheHigherPriority) {
 mesos::Agent agent_reserved_for_big() {
   mesos::Agent reserved = agent("a");
   reserved.resources = {};
-  reserved.resources.add(lot(40, 4096, "big"));
+  reserved.resources.add(resource_group(40, 4096, "big"));
   return reserved;
 }
 
@@ -183,7 +183,7 @@ TEST(Roles, APodThatMayNotUseAReservationIsToldItsRole) {
 
 TEST(Roles, AreDrainedInThePodsOrder) {
   mesos::Agent mixed = agent("a");
-  mixed.resources.add(lot(2, 1024, "big"));
+  mixed.resources.add(resource_group(2, 1024, "big"));
   CoreHarness harness({mixed}, settings_with_role_big());
   harness.put_pod(
       pod_json("web", requests("3"), "'annotations': {'k8s.mesosphere.io/roles': ' big,other,*'}"));
@@ -195,7 +195,7 @@ TEST(Roles, AreDrainedInThePodsOrder) {
 
 TEST(Roles, TheAcceptThatPaysForTheExecutorGoesFirst) {
   mesos::Agent both = agent("a");
-  both.resources.add(lot(2, 1024, "big"));
+  both.resources.add(resource_group(2, 1024, "big"));
   Settings settings = test_settings();
   settings.framework_roles = {"*", "big"};
   CoreHarness harness({both}, settings);
@@ -203,7 +203,7 @@ TEST(Roles, TheAcceptThatPaysForTheExecutorGoesFirst) {
   harness.put_pod(pod_json("second"));
   harness.pass(1s);
   mesos::event::Offers batch;
-  for (mesos::Lot part : both.resources.lots()) {
+  for (mesos::ResourceGroup part : both.resources.groups()) {
     part.allocated_to = part.reserved_for.empty() ? "*" : "big";
     batch.offers.push_back({mesos::OfferId(part.allocated_to), both.id, part.allocated_to});
     batch.offers.back().resources.add(part);
@@ -211,7 +211,8 @@ TEST(Roles, TheAcceptThatPaysForTheExecutorGoesFirst) {
   harness.event(batch);
   const auto accepts = harness.take<mesos::call::Accept>();
   ASSERT_EQ(accepts.size(), 2U);
-  EXPECT_EQ(accepts[0].offers.at(0).str(), accepts[0].executor.resources.lots().at(0).allocated_to);
+  EXPECT_EQ(accepts[0].offers.at(0).str(),
+            accepts[0].executor.resources.groups().at(0).allocated_to);
 }
 
 TEST(Executors, ARunningOneIsRepeatedExactlyAfterTheConfigurationChanges) {

@@ -61,7 +61,7 @@ TEST_F(Preemption, EvictsTheFewestAndLowestAndThePodTakesTheirPlace) {
 TEST_F(Preemption, DoesNothingWhereItWouldNotHelpOrIsNotAllowed) {
   run("low", 1, "4");
   run("peer", 5, "3");
-  harness_.held_by_others[mesos::AgentId("b")].add(lot(7, 0));
+  harness_.held_by_others[mesos::AgentId("b")].add(resource_group(7, 0));
   for (const Json& pod : {ranked("equal", 1, "2"), ranked("too-large", 5, "6"),
                           ranked("polite", 9, "2", "'preemptionPolicy': 'Never'"),
                           ranked("elsewhere", 9, "2", on("b"))}) {
@@ -75,7 +75,7 @@ TEST_F(Preemption, DoesNothingWhileAnAgentHasRoomThatMesosHasNotOffered) {
   harness_.put_pod(ranked("high", 9, "3"));
   EXPECT_THAT(harness_.evictions(1min), IsEmpty());
   EXPECT_THAT(harness_.evictions(29s), IsEmpty());
-  harness_.held_by_others[mesos::AgentId("b")].add(lot(7, 0));
+  harness_.held_by_others[mesos::AgentId("b")].add(resource_group(7, 0));
   EXPECT_THAT(harness_.evictions(), ElementsAre("low"));
 }
 
@@ -109,7 +109,7 @@ TEST_F(Preemption, LetsNoSuccessorOfAVictimBackIn) {
 TEST_F(Preemption, CountsOnNoMoreThanOneOfferCanHold) {
   mesos::Agent split = agent("a");
   split.resources = {};
-  for (const char* role : {"red", "blue"}) split.resources.add(lot(4, 1024, role));
+  for (const char* role : {"red", "blue"}) split.resources.add(resource_group(4, 1024, role));
   Settings settings = test_settings();
   settings.framework_roles = settings.default_pod_roles = {"red", "blue"};
   CoreHarness harness({split}, settings);
@@ -215,7 +215,7 @@ TEST_F(Preemption, TakesBackANominationWhoseRoomAnotherFrameworkHasTaken) {
   harness_.put_pod(
       ranked("high", 9, "3", on("a")).set("status", json("{'nominatedNodeName': 'a'}")));
   harness_.end(low);
-  harness_.held_by_others[mesos::AgentId("a")].add(lot(7, 0));
+  harness_.held_by_others[mesos::AgentId("a")].add(resource_group(7, 0));
   EXPECT_THAT(harness_.evictions(), IsEmpty());
   EXPECT_THAT(nominations(), ElementsAre("a", ""));
 }

@@ -44,7 +44,7 @@ std::vector<Json> task_infos(const mesos::call::Accept& accept) {
 
 mesos::Agent agent_with_cpus(std::int64_t cpus) {
   mesos::Agent made = agent("a");
-  made.resources.add(lot(cpus - 8, 1 << 20));
+  made.resources.add(resource_group(cpus - 8, 1 << 20));
   return made;
 }
 
@@ -227,7 +227,7 @@ TEST(Quantities, ACpuLimitThatEqualsItsRequestIsNeverBelowItInMesossArithmetic) 
   mesos::call::Accept accept{.executor = {.info = test_settings().executor.info}};
   for (std::int64_t millicpu = 10; millicpu <= 4000; ++millicpu) {
     mesos::call::TaskInfo task{.limits = {{Millicpu(millicpu), mebibytes(32)}}};
-    task.resources.add(mesos::Lot{.amounts = {Millicpu(millicpu), mebibytes(32)}});
+    task.resources.add(mesos::ResourceGroup{.amounts = {Millicpu(millicpu), mebibytes(32)}});
     accept.tasks = {task};
     const AsMesosReads read(task_infos(accept).at(0));
     if (read.cpu_limit < read.cpus) refused.push_back(millicpu);

@@ -44,7 +44,7 @@ TEST_F(Rebalancing, MovesOnePodAtATimeAndOnlyWhenItHasSomewhereToGo) {
   move_disk_to("b");
   EXPECT_THAT(harness_.evictions(1min), IsEmpty());
   cordon_b(false);
-  harness_.held_by_others[mesos::AgentId("b")].add(lot(8, 0));
+  harness_.held_by_others[mesos::AgentId("b")].add(resource_group(8, 0));
   EXPECT_THAT(harness_.evictions(1min), IsEmpty());
   harness_.held_by_others.clear();
   EXPECT_THAT(harness_.evictions(59s), IsEmpty());

@@ -63,7 +63,7 @@ TEST_F(StartTasks, ComeMoreAndMoreSlowlyForAMinionThatKeepsDying) {
 TEST_F(StartTasks, AnAgentThatIsTooSmallSaysSoAndKeepsNoOffersComing) {
   mesos::Agent small = agent("small");
   small.resources = {};
-  small.resources.add(lot(1, 32));
+  small.resources.add(resource_group(1, 32));
   CoreHarness harness({small}, everywhere());
   harness.poll_master();
   EXPECT_TRUE(contains(harness.last_warning("small"), "the executor and its static pods need"));

@@ -288,7 +288,7 @@ TEST_F(Claims, APodWhoseVolumeIsReadyPreemptsIfItsRoomHasGone) {
   put_volume("disk", "a");
   put_claim("data");
   harness_.place(user("db", {"data"}, requests("3") + ", 'priority': 1"));
-  harness_.held_by_others[mesos::AgentId("a")].add(lot(4, 0));
+  harness_.held_by_others[mesos::AgentId("a")].add(resource_group(4, 0));
   show_binding("data", "disk", "a");
   EXPECT_THAT(harness_.evictions(), ElementsAre("low"));
 }
