@@ -25,7 +25,7 @@ struct BpfRequest {
   bpf_attr fields;
 };
 
-// Its own and its ancestors'.
+// The filters attached to the cgroup and to its ancestors.
 Result<FilterIds> filters_in_force(const Fd& cgroup) {
   FilterIds ids(256);
   BpfRequest request;

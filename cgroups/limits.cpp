@@ -7,7 +7,8 @@ namespace {
 
 constexpr std::int64_t kFewestShares = 2;
 constexpr std::int64_t kMostShares = 262144;
-constexpr std::int64_t kMostMillicpu = 100'000'000;  // Past any host, and short of any overflow.
+// More than any host has, and too little to overflow.
+constexpr std::int64_t kMostMillicpu = 100'000'000;
 
 // The same scale as runc's, so that a container weighs the same under both of Docker's drivers.
 std::int64_t cpu_weight(Millicpu request) {

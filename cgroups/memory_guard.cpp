@@ -11,16 +11,17 @@
 namespace minion::cgroups {
 namespace {
 
-// Until it is killed a container eats into the executor's own memory, so this is short.
-constexpr Duration kBetweenLooks = 50ms;
+// This is short because a container that is over its limit uses the executor's own memory until it
+// is killed.
+constexpr Duration kCheckInterval = 50ms;
 
 }  // namespace
 
-MemoryGuard::MemoryGuard(Loop& loop, Layout layout, OnOutgrown on_outgrown)
+MemoryGuard::MemoryGuard(Loop& loop, Layout layout, OnOverLimit on_over_limit)
     : loop_(loop),
       layout_(std::move(layout)),
-      on_outgrown_(std::move(on_outgrown)),
-      next_look_(loop) {}
+      on_over_limit_(std::move(on_over_limit)),
+      next_check_(loop) {}
 
 void MemoryGuard::watch(const std::string& cgroup, Bytes limit) {
   if (!inotify_) {
@@ -40,28 +41,28 @@ void MemoryGuard::forget(const std::string& cgroup) {
   }
 }
 
-// A container that only fills the page cache is throttled all the time, so events are not read
-// as they come.
+// A container that only fills the page cache is throttled all the time. So the guard does not read
+// each event as it comes, and checks once in kCheckInterval at most.
 void MemoryGuard::wake() {
   if (readable_) readable_->on_readable(nullptr);
-  if (!next_look_.pending()) next_look_.after(kBetweenLooks, [this] { look(); });
+  if (!next_check_.pending()) next_check_.after(kCheckInterval, [this] { check(); });
 }
 
-void MemoryGuard::look() {
+void MemoryGuard::check() {
   std::array<char, 4096> events;
   while (read(inotify_.get(), events.data(), events.size()) > 0) continue;
   if (readable_) readable_->on_readable([this] { wake(); });
 
-  std::vector<std::string> outgrown;
+  std::vector<std::string> over_limit;
   for (auto& [cgroup, watched] : watched_) {
-    const bool over = outgrows(layout_, cgroup, watched.limit);
-    if (std::exchange(watched.was_over, over) && over) outgrown.push_back(cgroup);
-    // One that inotify had no room for is polled.
+    const bool over = exceeds_limit(layout_, cgroup, watched.limit);
+    if (std::exchange(watched.was_over, over) && over) over_limit.push_back(cgroup);
+    // A cgroup that inotify had no room to watch is polled.
     if (over || watched.descriptor < 0) wake();
   }
-  for (const std::string& cgroup : outgrown) {
+  for (const std::string& cgroup : over_limit) {
     forget(cgroup);
-    on_outgrown_(cgroup);
+    on_over_limit_(cgroup);
   }
 }
 

@@ -14,9 +14,9 @@ namespace minion::cgroups {
 class MemoryGuard {
  public:
   // Called once for a cgroup that stays over its limit, which is then no longer watched.
-  using OnOutgrown = std::function<void(const std::string& cgroup)>;
+  using OnOverLimit = std::function<void(const std::string& cgroup)>;
 
-  MemoryGuard(Loop& loop, Layout layout, OnOutgrown on_outgrown);
+  MemoryGuard(Loop& loop, Layout layout, OnOverLimit on_over_limit);
 
   void watch(const std::string& cgroup, Bytes limit);
   void forget(const std::string& cgroup);
@@ -29,15 +29,15 @@ class MemoryGuard {
   };
 
   void wake();
-  void look();
+  void check();
 
   Loop& loop_;
   Layout layout_;
-  OnOutgrown on_outgrown_;
+  OnOverLimit on_over_limit_;
   std::map<std::string, Watched> watched_;
   Fd inotify_;
   std::optional<FdWatch> readable_;
-  Timer next_look_;
+  Timer next_check_;
 };
 
 }  // namespace minion::cgroups

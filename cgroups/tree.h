@@ -29,12 +29,12 @@ class Tree {
   // Makes it, and any missing parents. It may exist already.
   Result<> create(const std::string& cgroup) const;
   Result<> set_limits(const std::string& cgroup, const Limits& limits) const;
-  // For some tens of milliseconds after its removal, a v1 cgroup's quota is still a floor for its
-  // parent's. So lift it first.
+  // On v1 the kernel refuses to set a parent's quota below a child's, for some tens of milliseconds
+  // even after the child is removed. So call this before removing a cgroup.
   void lift_cpu_quota(const std::string& cgroup) const;
 
-  // Moves every process, and they gain no access to devices by it. On v1 the memory hierarchy comes
-  // last, so a process that finds itself moved there has been moved everywhere.
+  // Moves every process, without giving it access to more devices. On v1 the memory hierarchy comes
+  // last, so a process that has been moved there has been moved everywhere.
   Result<> move_all(const std::string& from, const std::string& to) const;
 
   // These concern only the processes that are directly in it.

@@ -74,7 +74,7 @@ std::int64_t count_oom_kills(const Layout& layout, const std::string& cgroup) {
   return events.field("oom_kill").value_or(0);
 }
 
-bool outgrows(const Layout& layout, const std::string& cgroup, Bytes limit) {
+bool exceeds_limit(const Layout& layout, const std::string& cgroup, Bytes limit) {
   std::int64_t held = ControlFile(layout, cgroup, "memory.current").number().value_or(0);
   if (held <= limit.count) return false;
   const ControlFile stat(layout, cgroup, "memory.stat");

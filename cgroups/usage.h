@@ -19,13 +19,13 @@ struct Usage {
 
 Usage read_usage(const Layout& layout, const std::string& cgroup);
 
-// What it is charged for files in memory.
+// The memory that the cgroup is charged for tmpfs files and shared memory.
 Bytes shared_memory(const Layout& layout, const std::string& cgroup);
 
 // How many of its processes the kernel has killed for want of memory.
 std::int64_t count_oom_kills(const Layout& layout, const std::string& cgroup);
 
 // On v2: whether it is over `limit` by memory that the kernel cannot take back.
-bool outgrows(const Layout& layout, const std::string& cgroup, Bytes limit);
+bool exceeds_limit(const Layout& layout, const std::string& cgroup, Bytes limit);
 
 }  // namespace minion::cgroups

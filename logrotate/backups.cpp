@@ -29,14 +29,14 @@ Backups::Backups(const std::string& log_path) : directory_(parent_path(log_path)
   extension_ = log_name.substr(dot);
 }
 
-std::string Backups::name(Stamp stamp) const {
+std::string Backups::name(BackupTime stamp) const {
   std::string time = format_time(stamp, 3);
   time.pop_back();
   std::replace(time.begin(), time.end(), ':', '-');
   return prefix_ + time + extension_;
 }
 
-std::optional<Stamp> Backups::stamp_of(std::string_view file_name) const {
+std::optional<BackupTime> Backups::time_of(std::string_view file_name) const {
   constexpr std::string_view kShape = "2016-10-15T08:30:00.000";
   if (!file_name.starts_with(prefix_)) return std::nullopt;
   std::string time(file_name.substr(prefix_.size(), kShape.size()));
@@ -44,29 +44,30 @@ std::optional<Stamp> Backups::stamp_of(std::string_view file_name) const {
   time[kShape.find(':')] = time[kShape.rfind(':')] = ':';
   const auto parsed = parse_time(time + "Z");
   if (!parsed) return std::nullopt;
-  const Stamp stamp = std::chrono::floor<Stamp::duration>(*parsed);
+  const BackupTime stamp = std::chrono::floor<BackupTime::duration>(*parsed);
   const std::string plain = name(stamp);
   if (file_name != plain && file_name != plain + ".gz") return std::nullopt;
   return stamp;
 }
 
-std::string Backups::plain_path(Stamp stamp) const {
+std::string Backups::plain_path(BackupTime stamp) const {
   return directory_ + "/" + name(stamp);
 }
 
-bool Backups::exists(Stamp stamp) const {
+bool Backups::exists(BackupTime stamp) const {
   return path_exists(plain_path(stamp)) || path_exists(compressed_path(stamp));
 }
 
-Result<std::vector<Stamp>> Backups::list() const {
-  std::vector<Stamp> stamps;
+Result<std::vector<BackupTime>> Backups::list() const {
+  std::vector<BackupTime> stamps;
   const auto names = list_directory(directory_);
   if (!names && names.error().is_errno(ENOENT)) return stamps;
   if (!names) return fail(names.error());
   for (const auto& file_name : *names) {
-    if (const auto stamp = stamp_of(file_name)) stamps.push_back(*stamp);
+    if (const auto stamp = time_of(file_name)) stamps.push_back(*stamp);
   }
-  // Names sort as their times do. While a backup is being compressed it has two.
+  // The names sort in order of time. A backup that is being compressed is listed twice, plain and
+  // as .gz.
   stamps.erase(std::unique(stamps.begin(), stamps.end()), stamps.end());
   return stamps;
 }
@@ -76,7 +77,7 @@ Result<> Backups::prune(const Policy& policy, WallTime now) const {
   if (!stamps) return fail(stamps.error());
   Result<> outcome;
   auto left = std::ssize(*stamps);
-  for (const Stamp stamp : *stamps) {
+  for (const BackupTime stamp : *stamps) {
     const bool too_many = policy.max_backups > 0 && left-- > policy.max_backups;
     const bool too_old = policy.max_age_days > 0 && stamp < now - policy.max_age_days * 24h;
     if (!too_many && !too_old) break;

@@ -12,29 +12,31 @@
 
 namespace minion::logrotate {
 
-// A backup's identity. A log's stamps only rise, even when the clock does not.
-using Stamp = std::chrono::time_point<WallClock, std::chrono::milliseconds>;
+// The time in a backup's name, which identifies it. Each is later than the last, even if the clock
+// is set back.
+using BackupTime = std::chrono::time_point<WallClock, std::chrono::milliseconds>;
 
-// Where a log that is a symbolic link really is, and so where it is rotated. Else the path itself.
+// If the path is a symbolic link, gives its target, beside which the log is rotated. Otherwise
+// gives the path itself.
 std::string follow_log_link(std::string path);
 
 class Backups {
  public:
   explicit Backups(const std::string& log_path);
 
-  std::string plain_path(Stamp stamp) const;
-  std::string compressed_path(Stamp stamp) const { return plain_path(stamp) + ".gz"; }
-  bool exists(Stamp stamp) const;
+  std::string plain_path(BackupTime stamp) const;
+  std::string compressed_path(BackupTime stamp) const { return plain_path(stamp) + ".gz"; }
+  bool exists(BackupTime stamp) const;
 
   // Oldest first. Files with any other name are never listed, and so never removed.
-  Result<std::vector<Stamp>> list() const;
+  Result<std::vector<BackupTime>> list() const;
 
   // Removes those that are too many or too old.
   Result<> prune(const Policy& policy, WallTime now) const;
 
  private:
-  std::string name(Stamp stamp) const;
-  std::optional<Stamp> stamp_of(std::string_view file_name) const;
+  std::string name(BackupTime stamp) const;
+  std::optional<BackupTime> time_of(std::string_view file_name) const;
 
   std::string directory_;
   std::string prefix_;

@@ -27,7 +27,7 @@ Result<bool> Compressor::step() {
 Result<bool> Compressor::begin_next() {
   const auto stamps = backups_.list();
   if (!stamps) return fail(stamps.error());
-  for (const Stamp stamp : *stamps) {
+  for (const BackupTime stamp : *stamps) {
     if (stamp <= current_) continue;
     current_ = stamp;
     struct stat status {};

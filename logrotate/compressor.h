@@ -27,7 +27,7 @@ class Compressor {
 
   Backups backups_;
   std::string draft_path_;
-  Stamp current_;  // No backup up to this one is begun again.
+  BackupTime current_;  // The backup being compressed. It and older ones are not tried again.
   Fd original_;
   std::optional<GzipFile> draft_;
 };

@@ -1,4 +1,4 @@
-// How large a log may grow, and how long its past is kept.
+// How large a log may grow, and how many of its rotated files are kept.
 #pragma once
 
 #include "common/base/flags.h"

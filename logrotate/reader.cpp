@@ -50,12 +50,13 @@ Result<std::size_t> Reader::read(std::span<char> buffer) {
 Result<> Reader::open_next() {
   while (!is_open()) {
     if (!unread_.empty()) {
-      passed_ = unread_.front();
+      last_read_ = unread_.front();
       unread_.pop_front();
-      if (auto opened = open_backup(passed_); !opened) return opened;
+      if (auto opened = open_backup(last_read_); !opened) return opened;
       continue;
     }
-    // The order matters: if no backup is unread after the open, this file is the next to be one.
+    // The live file is opened before the backups are listed. If there is then no unread backup, no
+    // rotation has come in between, so nothing is skipped.
     auto live = open_if_present(path_);
     if (auto listed = list_unread(); !listed) return listed;
     if (!unread_.empty()) continue;
@@ -67,7 +68,7 @@ Result<> Reader::open_next() {
   return {};
 }
 
-Result<> Reader::open_backup(Stamp stamp) {
+Result<> Reader::open_backup(BackupTime stamp) {
   source_ = Source::kBackup;
   auto plain = open_if_present(backups_.plain_path(stamp));
   if (!plain) return fail(plain.error());
@@ -86,7 +87,7 @@ Result<> Reader::open_backup(Stamp stamp) {
 Result<> Reader::list_unread() {
   const auto stamps = backups_.list();
   if (!stamps) return fail(stamps.error());
-  unread_.assign(std::upper_bound(stamps->begin(), stamps->end(), passed_), stamps->end());
+  unread_.assign(std::upper_bound(stamps->begin(), stamps->end(), last_read_), stamps->end());
   return {};
 }
 
@@ -95,10 +96,11 @@ Result<std::size_t> Reader::read_open_file(std::span<char> buffer) {
   const ssize_t count = ::read(plain_.get(), buffer.data(), buffer.size());
   if (count >= 0) return static_cast<std::size_t>(count);
   return fail_errno("cannot read {}",
-                    source_ == Source::kBackup ? backups_.plain_path(passed_) : path_);
+                    source_ == Source::kBackup ? backups_.plain_path(last_read_) : path_);
 }
 
-// If it is not, this prepares to read it once more: its end, or after a truncation its start.
+// Gives false if the open file has been rotated or truncated. The reader then reads it once more:
+// the end of a rotated file, or a truncated one from its start.
 bool Reader::live_file_is_current() {
   if (!is_named(plain_, path_)) {
     source_ = Source::kFormerlyLive;
@@ -116,12 +118,13 @@ Result<> Reader::close_file() {
   const Fd file = std::move(plain_);
   if (source_ != Source::kFormerlyLive) return {};
 
-  // The file just read is now the first unread backup, unless someone removed it. Compression
-  // makes another file of it, so then there is no telling, and rotation is the likelier.
+  // The file just read is now the first unread backup, and must be skipped, unless someone removed
+  // it. A compressed backup is a new file that cannot be compared with ours, so it is assumed to be
+  // ours.
   if (auto listed = list_unread(); !listed || unread_.empty()) return listed;
   const std::string first = backups_.plain_path(unread_.front());
   if (is_named(file, first) || !path_exists(first)) {
-    passed_ = unread_.front();
+    last_read_ = unread_.front();
     unread_.pop_front();
   }
   return {};

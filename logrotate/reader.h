@@ -26,7 +26,7 @@ class Reader {
  private:
   bool is_open() const { return plain_ || compressed_; }
   Result<> open_next();
-  Result<> open_backup(Stamp stamp);
+  Result<> open_backup(BackupTime stamp);
   Result<> list_unread();
   Result<std::size_t> read_open_file(std::span<char> buffer);
   bool live_file_is_current();
@@ -40,8 +40,8 @@ class Reader {
 
   std::string path_;
   Backups backups_;
-  Stamp passed_;  // No backup up to this one is opened again.
-  std::deque<Stamp> unread_;
+  BackupTime last_read_;  // The newest backup that has been opened. It and older ones are skipped.
+  std::deque<BackupTime> unread_;
   Source source_ = Source::kBackup;
   Fd plain_;
   std::optional<GzipFile> compressed_;

@@ -17,7 +17,7 @@ constexpr std::size_t kRecentSize = 8 << 10;
 
 // Wake-ups cost more than bytes do, so after a small read the pipe is left to fill for a moment.
 constexpr std::size_t kSmallRead = 16 << 10;
-constexpr Duration kNap = 2ms;
+constexpr Duration kReadDelay = 2ms;
 
 constexpr Duration kLongestHold = 500ms;
 constexpr Duration kTidyAfterRotation = 100ms;
@@ -33,12 +33,13 @@ Recorder::Recorder(Loop& loop, int input, Writer writer, OnEnd on_end)
       writing_("writing to " + writer_.path()),
       tidying_("tidying the backups of " + writer_.path()),
       watch_(loop, input),
-      nap_(loop),
+      read_delay_(loop),
       flush_(loop),
       tidy_(loop),
       compress_(loop) {
   fcntl(input_, F_SETFL, fcntl(input_, F_GETFL) | O_NONBLOCK);
-  // A roomy pipe lets its writer go on while the disk is slow. Any other input refuses, harmlessly.
+  // A large pipe lets its writer go on while the disk is slow. The call fails harmlessly if the
+  // input is not a pipe.
   fcntl(input_, F_SETPIPE_SZ, kPipeCapacity);
   watch();
   tidy();
@@ -48,7 +49,7 @@ void Recorder::watch() {
   watch_.on_readable([this] {
     if (copy_once() >= kSmallRead || ended_) return;
     watch_.on_readable(nullptr);
-    nap_.after(kNap, [this] { watch(); });
+    read_delay_.after(kReadDelay, [this] { watch(); });
   });
 }
 
@@ -69,7 +70,7 @@ std::size_t Recorder::copy_once() {
 void Recorder::end(Result<> outcome) {
   ended_ = true;
   watch_.on_readable(nullptr);
-  nap_.cancel();
+  read_delay_.cancel();
   if (on_end_) std::exchange(on_end_, nullptr)(std::move(outcome));
 }
 
@@ -88,7 +89,7 @@ void Recorder::after_writing() {
     if (flush_.pending()) flush_.cancel();
   } else if (!flush_.pending()) {
     flush_.after(kLongestHold, [this] {
-      writer_.flush(Rest::kLate, WallClock::now());
+      writer_.flush(RestOfLine::kLate, WallClock::now());
       after_writing();
     });
   }
@@ -110,7 +111,7 @@ void Recorder::drain() {
 
 void Recorder::finish() {
   drain();
-  writer_.flush(Rest::kNever, WallClock::now());
+  writer_.flush(RestOfLine::kNever, WallClock::now());
 }
 
 void Recorder::tidy() {

@@ -60,7 +60,7 @@ class Recorder {
   bool tidy_soon_ = false;
 
   FdWatch watch_;
-  Timer nap_;
+  Timer read_delay_;
   Timer flush_;
   Timer tidy_;
   Timer compress_;

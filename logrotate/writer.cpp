@@ -17,7 +17,7 @@ Writer::Writer(const std::string& path, const Policy& policy)
     : path_(path),
       policy_(policy),
       backups_(path),
-      fill_{.limit = static_cast<std::size_t>(policy.max_size.count)} {}
+      file_state_{.limit = static_cast<std::size_t>(policy.max_size.count)} {}
 
 Result<Writer> Writer::open(const std::string& path, const Policy& policy) {
   Writer writer(follow_log_link(path), policy);
@@ -31,20 +31,20 @@ Result<Writer> Writer::open(const std::string& path, const Policy& policy) {
 void Writer::write(std::string_view bytes, WallTime now) {
   if (!held_.empty()) bytes = held_.append(bytes);
   // Swapping, unlike assigning, gives back the memory of a long line.
-  std::string(store(bytes, Rest::kComing, now)).swap(held_);
+  std::string(store(bytes, RestOfLine::kComing, now)).swap(held_);
 }
 
-void Writer::flush(Rest rest, WallTime now) {
+void Writer::flush(RestOfLine rest, WallTime now) {
   if (has_backlog()) std::string(store(held_, rest, now)).swap(held_);
 }
 
-std::string_view Writer::store(std::string_view bytes, Rest rest, WallTime now) {
+std::string_view Writer::store(std::string_view bytes, RestOfLine rest, WallTime now) {
   Result<> outcome = look_up_file();
   if (outcome && unreported_.count > 0) outcome = report_loss(now);
   while (outcome && !bytes.empty()) {
-    const Placement next = place(bytes, fill_, rest);
-    if (next.kind == Placement::Kind::kHold) return bytes;
-    outcome = next.kind == Placement::Kind::kRotate ? rotate(now) : append(bytes, next.length);
+    const WriteStep next = next_step(bytes, file_state_, rest);
+    if (next.kind == WriteStep::Kind::kHold) return bytes;
+    outcome = next.kind == WriteStep::Kind::kRotate ? rotate(now) : append(bytes, next.length);
   }
   if (!outcome) {
     failure_ = outcome.error();
@@ -59,7 +59,7 @@ Result<> Writer::look_up_file() {
   const bool same = file_ && stat(path_.c_str(), &named) == 0 && named.st_dev == device_ &&
                     named.st_ino == inode_;
   if (!same) return reopen();
-  fill_.size = static_cast<std::size_t>(named.st_size);
+  file_state_.size = static_cast<std::size_t>(named.st_size);
   mode_ = named.st_mode & DEFFILEMODE;
   return {};
 }
@@ -79,7 +79,7 @@ Result<> Writer::reopen() {
   device_ = status.st_dev;
   inode_ = status.st_ino;
   mode_ = status.st_mode & DEFFILEMODE;
-  fill_.size = static_cast<std::size_t>(status.st_size);
+  file_state_.size = static_cast<std::size_t>(status.st_size);
   return {};
 }
 
@@ -88,16 +88,18 @@ Result<> Writer::report_loss(WallTime now) {
       fmt::format("{} bytes of this log were dropped: {}", unreported_.count,
                   failure_.code ? failure_.code.message() : "not a regular file");
   const std::string notice = "\n" + log::format_line(log::Level::kWarning, now, loss);
-  if (fill_.size > 0 && fill_.size + notice.size() > fill_.limit) {
+  if (file_state_.size > 0 && file_state_.size + notice.size() > file_state_.limit) {
     if (auto rotated = rotate(now); !rotated) return rotated;
   }
-  const Fill before = fill_;
+  const FileState before = file_state_;
   std::string_view rest = notice;
-  if (!fill_.mid_line || fill_.size == 0) rest.remove_prefix(1);
+  if (!file_state_.mid_line || file_state_.size == 0) rest.remove_prefix(1);
   if (auto written = append(rest, rest.size()); !written) {
-    // Half a notice would be followed by a whole one, and the bytes counted twice.
-    if (fill_.size > before.size && ftruncate(file_.get(), static_cast<off_t>(before.size)) == 0) {
-      fill_ = before;
+    // A partial notice is removed, since the next attempt writes a whole one and the dropped bytes
+    // would be counted twice.
+    if (file_state_.size > before.size &&
+        ftruncate(file_.get(), static_cast<off_t>(before.size)) == 0) {
+      file_state_ = before;
     }
     return written;
   }
@@ -112,8 +114,8 @@ Result<> Writer::append(std::string_view& bytes, std::size_t length) {
     if (written < 0 && errno == EINTR) continue;
     if (written <= 0) return fail_errno("cannot write to {}", path_);
     const auto count = static_cast<std::size_t>(written);
-    fill_.size += count;
-    fill_.mid_line = bytes[count - 1] != '\n';
+    file_state_.size += count;
+    file_state_.mid_line = bytes[count - 1] != '\n';
     bytes.remove_prefix(count);
     length -= count;
   }
@@ -127,7 +129,7 @@ Result<> Writer::rotate(WallTime now) {
     backups_ = Backups(real);
     path_ = std::move(real);
   }
-  Stamp stamp = std::max(std::chrono::floor<Stamp::duration>(now), newest_backup_ + 1ms);
+  BackupTime stamp = std::max(std::chrono::floor<BackupTime::duration>(now), newest_backup_ + 1ms);
   while (backups_.exists(stamp)) stamp += 1ms;
   if (std::rename(path_.c_str(), backups_.plain_path(stamp).c_str()) != 0 && errno != ENOENT) {
     return fail_errno("cannot rotate {}", path_);

@@ -13,8 +13,8 @@
 
 #include "common/base/files.h"
 #include "logrotate/backups.h"
-#include "logrotate/placement.h"
 #include "logrotate/policy.h"
+#include "logrotate/splitting.h"
 
 namespace minion::logrotate {
 
@@ -28,7 +28,7 @@ class Writer {
 
   // Whether there is a held line, or a count of dropped bytes, for flush() to write.
   bool has_backlog() const { return !held_.empty() || unreported_.count > 0; }
-  void flush(Rest rest, WallTime now);
+  void flush(RestOfLine rest, WallTime now);
 
   const std::string& path() const { return path_; }
   const Policy& policy() const { return policy_; }
@@ -43,7 +43,7 @@ class Writer {
   Writer(const std::string& path, const Policy& policy);
 
   // Gives the end of `bytes` that is to be held back.
-  std::string_view store(std::string_view bytes, Rest rest, WallTime now);
+  std::string_view store(std::string_view bytes, RestOfLine rest, WallTime now);
   Result<> look_up_file();
   Result<> reopen();
   Result<> report_loss(WallTime now);
@@ -53,14 +53,14 @@ class Writer {
   std::string path_;
   Policy policy_;
   Backups backups_;
-  Stamp newest_backup_;
+  BackupTime newest_backup_;
   std::int64_t rotations_ = 0;
 
   Fd file_;
   dev_t device_ = 0;
   ino_t inode_ = 0;
   mode_t mode_ = 0644;  // A new file is as private as the one before it.
-  Fill fill_;
+  FileState file_state_;
   std::string held_;
 
   Bytes dropped_;

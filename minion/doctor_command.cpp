@@ -51,7 +51,7 @@ int doctor_command(const Arguments& arguments) {
   add_flags(flags, options);
   const auto parsed = flags.parse_or_exit_code(arguments);
   if (!parsed) return parsed.error();
-  // The clients would log what the findings say.
+  // Otherwise the clients would log warnings that repeat the findings.
   if (!parsed->given.contains("log-level")) log::set_level(log::Level::kError);
 
   DoctorReport report(json);

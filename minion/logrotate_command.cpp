@@ -19,7 +19,8 @@ int record_standard_input(logrotate::Writer writer) {
     exit_code = outcome ? 0 : kExitFailure;
     loop.stop();
   });
-  // Other rotators send SIGHUP or SIGUSR1 to have the file reopened, which needs no asking here.
+  // Other rotators send SIGHUP or SIGUSR1 to have the file reopened. They are ignored, since the
+  // writer notices a moved file by itself.
   const SignalWatch signals(loop, {SIGTERM, SIGINT, SIGHUP, SIGUSR1}, [&](int signal, pid_t) {
     if (signal == SIGHUP || signal == SIGUSR1) return;
     exit_code = 128 + signal;

@@ -16,7 +16,7 @@
 namespace minion {
 namespace {
 
-// That of the one running minion, or the default if none runs.
+// The root directory of the only running minion, or the default if none runs.
 Result<std::string> find_root_directory(const NodeOptions& node) {
   const auto instances = status::ask_instances(node.runtime_dir);
   if (!instances) return fail(instances.error());
@@ -50,7 +50,7 @@ int print_log(logrotate::Reader& reader, bool follow) {
   for (;;) {
     const auto count = reader.read(buffer);
     if (!count) {
-      // A damaged backup is passed over. An error that comes again will not go away.
+      // A damaged backup is skipped. The same error twice in a row is taken as permanent.
       if (last_error == count.error()) break;
       last_error = count.error();
       complain_about_logs(count.error());

@@ -13,7 +13,7 @@
 #include "minion/run_options.h"
 #include "minion/status/describe.h"
 #include "minion/status/socket.h"
-#include "minion/supervisor/background.h"
+#include "minion/supervisor/daemonize.h"
 #include "minion/supervisor/root_lock.h"
 #include "minion/supervisor/service_manager.h"
 #include "minion/supervisor/supervisor.h"
@@ -46,7 +46,7 @@ void lower_oom_score() {
 Result<Supervisor::Settings> settings_for(const RunOptions& options, const Arguments& arguments) {
   Supervisor::Settings settings{.root_dir = absolute_path(options.node().root_dir),
                                 .executor = command_for(supervisor::Role::kExecutor, arguments),
-                                .limits = options.limits,
+                                .timeouts = options.timeouts,
                                 .logs = options.logs};
   if (options.node().root_dir.empty() || options.node().runtime_dir.empty()) {
     return fail("--root-dir and --runtime-dir must each name a directory");
@@ -60,22 +60,22 @@ Result<Supervisor::Settings> settings_for(const RunOptions& options, const Argum
   }
   const auto environment = mesos::read_executor_environment(environment_variable);
   if (!environment) return fail(environment.error());
-  settings.limits = options.limits.under_mesos(environment->shutdown_grace);
+  settings.timeouts = options.timeouts.under_mesos(environment->shutdown_grace);
   return settings;
 }
 
 // Everything that `minion run` holds, in the order in which it is acquired.
 class RunningMinion {
  public:
-  // `starter` is set if this process is a daemon.
-  Result<> open(const RunOptions& options, const Supervisor::Settings& settings, Fd starter);
+  // `parent` is set if this process is a daemon.
+  Result<> open(const RunOptions& options, const Supervisor::Settings& settings, Fd parent);
   int run() {
     const StallDetector stalls(loop_);
     return supervisor_->run();
   }
 
  private:
-  Result<> open_background(const logrotate::Policy& logs, Fd starter);
+  Result<> open_daemon_output(const logrotate::Policy& logs, Fd parent);
   void on_milestone(Supervisor::Milestone milestone);
   Json describe() const;
 
@@ -84,21 +84,21 @@ class RunningMinion {
   std::string root_dir_;
   supervisor::ServiceManager service_manager_{loop_};
   Fd lock_;
-  std::optional<supervisor::Background> background_;
+  std::optional<supervisor::DaemonOutput> daemon_output_;
   std::unique_ptr<Supervisor> supervisor_;
   supervisor::PidFile pid_file_;
   std::unique_ptr<status::Server> status_;
 };
 
 Result<> RunningMinion::open(const RunOptions& options, const Supervisor::Settings& settings,
-                             Fd starter) {
+                             Fd parent) {
   root_dir_ = settings.root_dir;
   auto lock = supervisor::lock_root_directory(root_dir_);
   if (!lock) return fail(lock.error());
   lock_ = std::move(*lock);
 
-  if (starter) {
-    if (auto opened = open_background(settings.logs, std::move(starter)); !opened) return opened;
+  if (parent) {
+    if (auto opened = open_daemon_output(settings.logs, std::move(parent)); !opened) return opened;
   }
   auto opened = Supervisor::open(loop_, settings, [this](auto reached) { on_milestone(reached); });
   if (!opened) return fail(opened.error());
@@ -116,19 +116,19 @@ Result<> RunningMinion::open(const RunOptions& options, const Supervisor::Settin
   return {};
 }
 
-Result<> RunningMinion::open_background(const logrotate::Policy& logs, Fd starter) {
+Result<> RunningMinion::open_daemon_output(const logrotate::Policy& logs, Fd parent) {
   auto writer = logrotate::Writer::open(supervisor::log_path(root_dir_, "minion"), logs);
   if (!writer) return fail(writer.error());
   auto messages = supervisor::open_pipe();
   if (!messages) return fail(messages.error());
-  background_.emplace(loop_, std::move(starter), std::move(*messages), std::move(*writer));
+  daemon_output_.emplace(loop_, std::move(parent), std::move(*messages), std::move(*writer));
   return {};
 }
 
 void RunningMinion::on_milestone(Supervisor::Milestone milestone) {
   switch (milestone) {
     case Supervisor::Milestone::kReady:
-      if (background_) background_->detach();
+      if (daemon_output_) daemon_output_->detach();
       log::info("minion {} is running{}; its logs are in {}", version(),
                 supervisor_->supervision().children().size() > 1 ? "" : " without a proxy",
                 root_dir_);
@@ -146,7 +146,7 @@ Json RunningMinion::describe() const {
                                       .started_at = started_at_,
                                       .stopping = supervisor_->supervision().ending()};
   for (const supervisor::Child& child : supervisor_->supervision().children()) {
-    snapshot.children.push_back({child, supervisor_->observed(child.role)});
+    snapshot.children.push_back({child, supervisor_->info(child.role)});
   }
   return encode(status::describe(snapshot, Clock::now()));
 }
@@ -168,15 +168,16 @@ int run_command(const Arguments& arguments) {
   if (!parsed) return parsed.error();
   if (options.dry_run) return 0;
 
-  // A child that is restarted must not read a file that has been edited since.
+  // The children get the resolved flags, so that one that restarts does not read a --config file
+  // that has been edited since.
   const auto settings = settings_for(options, parsed->resolved);
   if (!settings) return cannot_run(settings.error());
   if (!options.path_override.empty()) setenv("PATH", options.path_override.c_str(), 1);
-  auto starter = options.daemonize ? supervisor::fork_daemon() : Fd();
-  if (!starter) return cannot_run(starter.error());
+  auto parent = options.daemonize ? supervisor::fork_daemon() : Fd();
+  if (!parent) return cannot_run(parent.error());
 
   RunningMinion minion;
-  const auto opened = minion.open(options, *settings, std::move(*starter));
+  const auto opened = minion.open(options, *settings, std::move(*parent));
   if (!opened) return cannot_run(opened.error());
   lower_oom_score();
   return minion.run();

@@ -9,18 +9,20 @@ Result<Duration> parse_duration_from(Duration shortest, std::string_view text) {
   return fail("{} is not from {} to 24h", text, format_duration(shortest));
 }
 
-void add_limit_flags(FlagSet& flags, supervisor::Limits& limits) {
-  const auto set_timeout = [&limits](std::string_view text) {
-    return parse_duration_from(3s, text).map([&](Duration set) { limits.heartbeat_timeout = set; });
+void add_timeout_flags(FlagSet& flags, supervisor::Timeouts& timeouts) {
+  const auto set_timeout = [&timeouts](std::string_view text) {
+    return parse_duration_from(3s, text).map(
+        [&](Duration set) { timeouts.heartbeat_timeout = set; });
   };
-  flags.add("heartbeat-timeout", "DURATION", format_duration(limits.heartbeat_timeout), set_timeout,
-            "For how long a child may hang before it is replaced.");
-  const auto set_delay = [&limits](std::string_view text) {
+  flags.add("heartbeat-timeout", "DURATION", format_duration(timeouts.heartbeat_timeout),
+            set_timeout, "For how long a child may hang before it is replaced.");
+  const auto set_delay = [&timeouts](std::string_view text) {
     return parse_duration_from(10ms, text).map([&](Duration set) {
-      limits.longest_executor_delay = limits.longest_proxy_delay = set;
+      timeouts.longest_executor_delay = timeouts.longest_proxy_delay = set;
     });
   };
-  flags.add("max-restart-delay", "DURATION", format_duration(limits.longest_proxy_delay), set_delay,
+  flags.add("max-restart-delay", "DURATION", format_duration(timeouts.longest_proxy_delay),
+            set_delay,
             "The longest wait before a failed child is restarted. Under Mesos the executor waits "
             "1s at most.");
 }
@@ -35,7 +37,7 @@ void add_flags(FlagSet& flags, RunOptions& options) {
   executor::add_flags(flags, options.executor);
   proxy::add_flags(flags, options.proxy);
   logrotate::add_flags(flags, options.logs);
-  add_limit_flags(flags, options.limits);
+  add_timeout_flags(flags, options.timeouts);
   flags.add("run-proxy", options.run_proxy,
             "Runs the proxy, if it has a way to reach the API server.");
   flags.add("dry-run", options.dry_run, "Read the flags, and exit with 0 if they are well formed.");

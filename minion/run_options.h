@@ -15,7 +15,7 @@ struct RunOptions {
   executor::Options executor;
   proxy::Options proxy;
   logrotate::Policy logs;
-  supervisor::Limits limits;
+  supervisor::Timeouts timeouts;
   bool run_proxy = true;
   bool dry_run = false;
   bool daemonize = false;

@@ -112,7 +112,7 @@ Task<Result<>> allow_direct_routing(Loop& loop, Subnet own_range) {
 
 Task<> withdraw_direct_routing(Loop& loop, Subnet old_range) {
   const iptables::Rule accept = accept_before_routing(old_range);
-  // Most hosts never had it.
+  // A failure is ignored, since most hosts never had the rule.
   std::ignore = co_await iptables::remove(loop, accept);
 }
 

@@ -14,7 +14,7 @@ Result<> write_routes(Routes wanted);
 // Lets traffic in to this node's pods, and masquerades theirs unless it goes to one of `routes`.
 Task<Result<>> write_rules(Loop& loop, Subnet own_range, Routes routes);
 
-// For when the other nodes are not known, and the rules of an earlier executor are better.
+// Used while the other nodes are unknown. It keeps an earlier executor's rules, which do know them.
 Task<Result<>> write_rules_unless_present(Loop& loop, Subnet own_range);
 
 // Docker 28 drops what other hosts send to a container's address, unless the network has an option

@@ -13,7 +13,8 @@ constexpr std::string_view kChooseAnotherRange =
 // Each node address, and since when a Node has it.
 using Hosts = std::map<Ipv4, WallTime>;
 
-// A node names its own range when it registers, and a route to it must not capture a host.
+// A node chooses its own range when it registers. The range must not contain a node's address, or
+// its route would capture that host's traffic.
 Result<Subnet> checked_range(const Peer& node, const Hosts& hosts) {
   const Subnet range = *node.pods;
   for (auto host = hosts.lower_bound(range.first);

@@ -5,7 +5,8 @@
 namespace minion::network {
 namespace {
 
-// Routes and rules are flushed without our hearing of it.
+// Another program may flush the routes and rules, and the router is not told. So it rewrites them
+// this often.
 constexpr Duration kBetweenRepairs = 15s;
 
 bool same_addresses(const Peer& one, const Peer& other) {
@@ -25,7 +26,7 @@ Router::Router(kube::Client& client, std::string node_name)
             if (!before || !after || !same_addresses(*before, *after)) changed_.notify();
           },
           [this] { changed_.notify(); }),
-      job_(client.loop(), keep_host()) {}
+      job_(client.loop(), maintain_host()) {}
 
 Result<Subnet> Router::range() const {
   if (cut_off()) return fail("{}", watch_problem());
@@ -41,18 +42,19 @@ std::string Router::watch_problem() const {
   return fmt::format("the pod network cannot follow the Nodes: {}", nodes_.problem());
 }
 
-Task<> Router::keep_host() {
+Task<> Router::maintain_host() {
   for (;;) {
     co_await changed_.wait_at_most(client_.loop(), kBetweenRepairs);
-    // Half a list would remove routes that an earlier executor left working.
+    // With an incomplete list of Nodes, the router would remove working routes that an earlier
+    // executor left.
     if (!nodes_.synced()) continue;
-    co_await write_host();
+    co_await sync_host();
     // Gathers a burst of new nodes.
     co_await sleep(client_.loop(), 100ms);
   }
 }
 
-Task<> Router::write_host() {
+Task<> Router::sync_host() {
   std::vector<const Peer*> nodes;
   for (const auto& entry : nodes_.objects()) nodes.push_back(entry.second.get());
   RoutePlan plan = plan_routes(node_name_, nodes);

@@ -20,8 +20,8 @@ class Router {
   std::vector<std::string> problems() const;
 
  private:
-  Task<> keep_host();
-  Task<> write_host();
+  Task<> maintain_host();
+  Task<> sync_host();
   std::string watch_problem() const;
 
   kube::Client& client_;

@@ -17,7 +17,7 @@ class DataPlane {
   // The first call has every route. Until then, what an earlier proxy left is not touched.
   virtual void apply(RouteChanges changes) = 0;
 
-  // Clients behind these are pods.
+  // A client behind one of these bridges counts as a pod.
   virtual void set_pod_bridges(PodBridges bridges) = 0;
 
   // Whether the first apply() has taken effect.

@@ -1,4 +1,4 @@
-// The right to serve in this network namespace.
+// The lock that lets only one proxy serve in a network namespace.
 #pragma once
 
 #include "common/base/files.h"

@@ -39,11 +39,12 @@ void Model::set_host(Host host) {
   for (const auto& entry : entries_) stale_.insert(entry.first);
 }
 
-Model::Update Model::settle() {
+Model::Update Model::sync() {
   Update update;
   while (!stale_.empty()) replan(stale_.extract(stale_.begin()).value(), update);
-  // Only now is it known who has won.
-  for (const Frontend& frontend : contested_) judge(frontend, update);
+  // Conflicts are reported last, since the winner of an address is known only after every Service
+  // has been planned.
+  for (const Frontend& frontend : contested_) report_conflicts(frontend, update);
   return update;
 }
 
@@ -55,8 +56,8 @@ void Model::replan(const std::string& key, Update& update) {
   std::set<Frontend> claimed;
   for (auto& [frontend, route] : plan.routes) {
     if (!claimed.insert(frontend).second) continue;
-    set_claim(frontend, key, {entry.service, std::make_shared<const Route>(std::move(route))},
-              update);
+    set_claim(frontend, key,
+              {entry.service, std::make_shared<const ServiceRoute>(std::move(route))}, update);
   }
   for (const Frontend& frontend : entry.frontends) {
     if (!claimed.contains(frontend)) set_claim(frontend, key, {}, update);
@@ -86,11 +87,11 @@ void Model::record_refusals(const std::string& key, const ServicePointer& servic
 void Model::set_claim(const Frontend& frontend, const std::string& key, Claim claim,
                       Update& update) {
   Claims& claims = claims_[frontend];
-  const RoutePointer before = claims.empty() ? nullptr : claims.front().route;
+  const ServiceRoutePointer before = claims.empty() ? nullptr : claims.front().route;
   const auto own = std::ranges::find_if(
       claims, [&](const Claim& other) { return other.service->meta.key() == key; });
   if (own != claims.end()) {
-    claim.told_of_loss = own->told_of_loss;
+    claim.loss_reported = own->loss_reported;
     // The data plane holds the old route, so keeping it saves a copy.
     if (claim.route && *claim.route == *own->route) claim.route = own->route;
     claims.erase(own);
@@ -102,7 +103,7 @@ void Model::set_claim(const Frontend& frontend, const std::string& key, Claim cl
     return std::tie(each.route->kind, service.created, service.meta.ns, service.meta.name);
   });
 
-  const RoutePointer after = claims.empty() ? nullptr : claims.front().route;
+  const ServiceRoutePointer after = claims.empty() ? nullptr : claims.front().route;
   if (after != before) update.routes[frontend] = after;
   if (claims.size() > 1) {
     contested_.insert(frontend);
@@ -110,17 +111,17 @@ void Model::set_claim(const Frontend& frontend, const std::string& key, Claim cl
   }
   contested_.erase(frontend);
   if (after) {
-    claims.front().told_of_loss = false;
+    claims.front().loss_reported = false;
   } else {
     claims_.erase(frontend);
   }
 }
 
-void Model::judge(const Frontend& frontend, Update& update) {
+void Model::report_conflicts(const Frontend& frontend, Update& update) {
   Claims& claims = claims_.at(frontend);
   for (Claim& claim : claims) {
     const bool lost = &claim != &claims.front();
-    if (!std::exchange(claim.told_of_loss, lost) && lost) {
+    if (!std::exchange(claim.loss_reported, lost) && lost) {
       update.notices.push_back(loss_notice(frontend, claim.service, *claims.front().service));
     }
   }

@@ -25,7 +25,7 @@ class Model {
   struct Served {
     ServicePointer service;
     Frontend frontend;
-    RoutePointer route;
+    ServiceRoutePointer route;
   };
 
   // `before` is null for a new object, and `after` for a deleted one.
@@ -34,9 +34,9 @@ class Model {
   void set_host(Host host);
 
   // What has changed since the last call.
-  Update settle();
+  Update sync();
 
-  // These describe the last settle().
+  // These describe the last sync().
   std::size_t service_count() const { return service_count_; }
   std::vector<Served> served(std::size_t most) const;
   std::vector<Notice> notices(std::size_t most) const;
@@ -51,8 +51,8 @@ class Model {
   // Anyone who may create a Service may name any external address, so addresses can be contested.
   struct Claim {
     ServicePointer service;
-    RoutePointer route;
-    bool told_of_loss = false;
+    ServiceRoutePointer route;
+    bool loss_reported = false;
   };
   using Claims = std::vector<Claim>;  // The first one is served.
 
@@ -61,7 +61,7 @@ class Model {
   void record_refusals(const std::string& key, const ServicePointer& service,
                        std::vector<Refusal> refusals, Update& update);
   void set_claim(const Frontend& frontend, const std::string& key, Claim claim, Update& update);
-  void judge(const Frontend& frontend, Update& update);
+  void report_conflicts(const Frontend& frontend, Update& update);
 
   Host host_;
   std::map<std::string, Entry> entries_;

@@ -62,7 +62,8 @@ void add_load_balancer_ips(JsonView object, Service& service) {
     return;
   }
   for (const JsonView ingress : object["status"]["loadBalancer"]["ingress"].items()) {
-    // A balancer in Proxy mode wants to see the cluster's own traffic too.
+    // A load balancer whose ipMode is Proxy must get the cluster's own traffic too, so its address
+    // is not served here.
     if (ingress["ip"] && ingress["ipMode"].text() != "Proxy") {
       add_external_ip(ingress["ip"].string(), "status.loadBalancer.ingress", service);
     }

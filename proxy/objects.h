@@ -34,7 +34,7 @@ struct Refusal {
   bool operator==(const Refusal&) const = default;
 };
 
-// Unless it is there already, or there are too many.
+// Adds nothing if the list already has the refusal, or has kMostRefusals.
 void add_refusal(std::vector<Refusal>& refusals, Refusal refusal);
 
 struct ServicePort {

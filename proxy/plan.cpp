@@ -60,7 +60,8 @@ class Planner {
     add_route({{*service_.cluster_ip, port.port}, port.protocol},
               {.backends = service_.internal_local ? local : all, .affinity = service_.affinity});
 
-    Route external{.kind = FrontendKind::kNodePort, .backends = all, .affinity = service_.affinity};
+    ServiceRoute external{
+        .kind = FrontendKind::kNodePort, .backends = all, .affinity = service_.affinity};
     if (service_.external_local) external.outside_backends = local;
     if (port.node_port != 0 && host_.ip) {
       add_route({{*host_.ip, port.node_port}, port.protocol}, external);
@@ -74,7 +75,7 @@ class Planner {
     }
   }
 
-  void add_route(const Frontend& frontend, Route route) {
+  void add_route(const Frontend& frontend, ServiceRoute route) {
     if (frontend.address.ip == host_.ip && host_.mesos_ports.contains(frontend.address.port)) {
       refuse("PortBelongsToMesos",
              fmt::format("port {} is not served on the node's address, since Mesos gives {} to "

@@ -31,7 +31,7 @@ struct Host {
 };
 
 struct Plan {
-  std::vector<std::pair<Frontend, Route>> routes;
+  std::vector<std::pair<Frontend, ServiceRoute>> routes;
   std::vector<Refusal> refusals;
 };
 

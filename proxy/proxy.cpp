@@ -6,7 +6,7 @@
 #include "common/contract/node_file.h"
 #include "proxy/host_lock.h"
 #include "proxy/nftables/plane.h"
-#include "proxy/server.h"
+#include "proxy/proxier.h"
 #include "proxy/userspace/plane.h"
 
 namespace minion::proxy {
@@ -26,7 +26,8 @@ Result<Mode> choose_mode(Mode asked) {
   return Mode::kUserspace;
 }
 
-// The executor says why, for as long as there is none.
+// Gives nothing until the executor has its certificates. The executor reports what it is waiting
+// for.
 std::optional<kube::Config> issued_config(const NodeOptions& options) {
   const auto node = contract::read_node_file(options.root_dir).value_or(std::nullopt);
   if (!node || node->kubeconfig.empty()) return std::nullopt;
@@ -66,12 +67,12 @@ class Proxy : public Daemon {
     contract::ProxyReport proxy{.mode = mode_name(), .state = ProxyState::kStarting};
     if (!lock_ && config_) proxy.state = ProxyState::kStandby;
     std::vector<std::string> problems;
-    if (server_) {
-      if (server_->serving()) proxy.state = ProxyState::kServing;
-      proxy.services = server_->list_services();
-      proxy.service_count = static_cast<std::int64_t>(server_->service_count());
-      proxy.route_changes = static_cast<std::int64_t>(server_->route_changes());
-      problems = server_->problems();
+    if (proxier_) {
+      if (proxier_->serving()) proxy.state = ProxyState::kServing;
+      proxy.services = proxier_->list_services();
+      proxy.service_count = static_cast<std::int64_t>(proxier_->service_count());
+      proxy.route_changes = static_cast<std::int64_t>(proxier_->route_changes());
+      problems = proxier_->problems();
     }
     const bool ready = proxy.state != ProxyState::kStarting;
     return {ready, std::move(problems), std::move(proxy)};
@@ -97,7 +98,8 @@ class Proxy : public Daemon {
     return options_.mode == Mode::kNftables ? "nftables" : "userspace";
   }
 
-  // In either mode, what a proxy in the other has left would take the traffic first.
+  // Each mode first removes what a proxy in the other mode has left, which would otherwise take the
+  // traffic.
   Result<> serve_with_nftables() {
     if (Result<> removed = set_local_routes({}); !removed) return removed;
     auto watch = TableWatch::open();
@@ -116,13 +118,13 @@ class Proxy : public Daemon {
 
   void serve(std::unique_ptr<DataPlane> plane) {
     log::info("serving the Services of {} in {} mode", config_->server, mode_name());
-    server_ = std::make_unique<Server>(loop_, options_, *config_, std::move(plane));
+    proxier_ = std::make_unique<Proxier>(loop_, options_, *config_, std::move(plane));
   }
 
   void end(int exit_code) {
     if (!on_exit_) return;
     starting_.cancel();
-    server_.reset();
+    proxier_.reset();
     lock_.reset();
     timer_.after(0s,
                  [exit_code, on_exit = std::exchange(on_exit_, nullptr)] { on_exit(exit_code); });
@@ -134,7 +136,7 @@ class Proxy : public Daemon {
   OnExit on_exit_;
   bool stood_by_ = false;
   Fd lock_;
-  std::unique_ptr<Server> server_;
+  std::unique_ptr<Proxier> proxier_;
   Timer timer_;
   Job starting_;
 };

@@ -14,23 +14,23 @@ namespace minion::proxy {
 // Sorted, and without repeats. With none, clients are refused.
 using Backends = std::vector<Address>;
 
-// In the order in which they win an address that several Services name.
+// When several Services name one address, the kind that is listed first wins it.
 enum class FrontendKind : std::uint8_t { kClusterIp, kNodePort, kExternalIp };
 
-struct Route {
+struct ServiceRoute {
   FrontendKind kind = FrontendKind::kClusterIp;
   Backends backends;
   // Set by externalTrafficPolicy: Local. Clients outside this host get these instead.
   std::optional<Backends> outside_backends;
   std::chrono::seconds affinity{0};
 
-  bool operator==(const Route&) const = default;
+  bool operator==(const ServiceRoute&) const = default;
 };
 
-using RoutePointer = std::shared_ptr<const Route>;
+using ServiceRoutePointer = std::shared_ptr<const ServiceRoute>;
 
 // A null route withdraws its frontend.
-using RouteChanges = std::map<Frontend, RoutePointer>;
+using RouteChanges = std::map<Frontend, ServiceRoutePointer>;
 
 // Clients beyond these are served without affinity.
 constexpr std::size_t kMostStickyClients = 65536;

@@ -8,8 +8,8 @@
 #include <archive_entry.h>
 
 #include "common/base/strings.h"
+#include "static-pods/diagnostics.h"
 #include "static-pods/file_names.h"
-#include "static-pods/findings.h"
 #include "static-pods/limits.h"
 
 namespace minion::static_pods {

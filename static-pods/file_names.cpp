@@ -5,7 +5,7 @@
 
 #include "common/base/files.h"
 #include "common/base/strings.h"
-#include "static-pods/findings.h"
+#include "static-pods/diagnostics.h"
 #include "static-pods/limits.h"
 
 namespace minion::static_pods {

@@ -7,7 +7,7 @@
 
 #include "common/base/result.h"
 #include "common/base/strings.h"
-#include "static-pods/findings.h"
+#include "static-pods/diagnostics.h"
 
 namespace minion::static_pods {
 namespace {
@@ -32,7 +32,7 @@ bool is_made_of(Text text, bool (*ordinary)(char), Text others) {
   });
 }
 
-// The other characters may stand only between ordinary ones.
+// The characters in `others` are allowed only inside the word, and not at its ends.
 bool is_word(Text text, std::size_t longest, bool (*ordinary)(char), Text others) {
   return !text.empty() && text.size() <= longest && ordinary(text.front()) &&
          ordinary(text.back()) && is_made_of(text, ordinary, others);
@@ -136,11 +136,11 @@ constexpr std::array<Format, 14> kFormats{{
 
 }  // namespace
 
-std::optional<std::string> format_fault(std::string_view format, std::string_view text) {
+std::optional<std::string> format_error(std::string_view format, std::string_view text) {
   const auto* found = std::find_if(kFormats.begin(), kFormats.end(),
                                    [&](const Format& known) { return known.name == format; });
   invariant(found != kFormats.end(), "the table of the Pod names only known formats");
-  // The kernel would take a path to end there.
+  // The kernel would end a path at the NUL.
   if (text.find('\0') != Text::npos) return in_quotes(text) + " must have no NUL character";
   if (found->holds(text)) return std::nullopt;
   return fmt::format("{} {}", in_quotes(text), found->demand);

@@ -11,7 +11,7 @@ namespace minion::static_pods {
 namespace {
 
 // What pods take up in memory. Aliases can make it far more than the size of their files.
-struct Weight {
+struct MemoryCost {
   std::size_t pods = 0;
   std::size_t values = 0;
   Bytes text;
@@ -31,11 +31,10 @@ struct Weight {
   }
 };
 
-// Takes files whole or not at all, the stronger claims first.
-class Selection {
+// Accepts or rejects each file as a whole. It must be given the files in order of precedence.
+class FileSelector {
  public:
-  Selection(const Files& files, const FileNames& established)
-      : files_(files), established_(established) {}
+  FileSelector(const Files& files, const FileNames& in_use) : files_(files), in_use_(in_use) {}
 
   void consider(const std::string& name) {
     if (const auto edited = edited_file_of(name)) {
@@ -44,7 +43,7 @@ class Selection {
     if (is_readme(name)) return;
     const auto original = original_of(name);
     const bool is_copy = original && files_.contains(*original);
-    if (is_copy && !taken_.contains(*original) && !established_.contains(name)) {
+    if (is_copy && !taken_.contains(*original) && !in_use_.contains(name)) {
       return ignore(name, fmt::format("it looks like a backup of {}", *original));
     }
     if (full_) return refuse_past_limits(name);
@@ -85,11 +84,11 @@ class Selection {
 
   bool clashes(const std::string& name, const ManifestFile& file) {
     for (const Manifest& manifest : file.manifests) {
-      const auto holder = holders_.find(manifest.key());
-      if (holder == holders_.end()) continue;
+      const auto holder = file_of_pod_.find(manifest.key());
+      if (holder == file_of_pod_.end()) continue;
       const std::string clash =
           fmt::format("the pod {} is also in {}", holder->first, holder->second);
-      // Where it is plain which of the two is meant, nothing is lost.
+      // A backup or an identical copy loses nothing by being ignored, so it only gets a warning.
       if (original_of(name) || files_.at(name) == files_.at(holder->second)) {
         ignore(name, clash);
       } else {
@@ -103,9 +102,9 @@ class Selection {
   }
 
   bool fits(const std::string& name, const ManifestFile& file) {
-    weight_.pods += file.manifests.size();
-    for (const Manifest& manifest : file.manifests) weight_.add(manifest.json);
-    full_ = !weight_.is_within_limits();
+    cost_.pods += file.manifests.size();
+    for (const Manifest& manifest : file.manifests) cost_.add(manifest.json);
+    full_ = !cost_.is_within_limits();
     if (full_) refuse_past_limits(name);
     return !full_;
   }
@@ -121,16 +120,16 @@ class Selection {
     taken_.insert(name);
     report(std::move(file.problems));
     for (Manifest& manifest : file.manifests) {
-      holders_.emplace(manifest.key(), name);
+      file_of_pod_.emplace(manifest.key(), name);
       reading_.manifests.push_back(std::move(manifest));
     }
   }
 
   const Files& files_;
-  const FileNames& established_;
+  const FileNames& in_use_;
   FileNames taken_;
-  StringMap holders_;  // The file of each pod, by its key.
-  Weight weight_;
+  StringMap file_of_pod_;  // The file of each pod, by its key.
+  MemoryCost cost_;
   bool full_ = false;
   Reading reading_;
 };
@@ -147,16 +146,16 @@ bool Reading::has_errors() const {
                      [](const Problem& problem) { return problem.is_error(); });
 }
 
-Reading read_manifests(Files files, const FileNames& established) {
+Reading read_manifests(Files files, const FileNames& in_use) {
   std::set<std::tuple<bool, bool, std::size_t, std::string>> ranked;
   for (const auto& [name, bytes] : files) {
-    ranked.emplace(original_of(name).has_value(), !established.contains(name), name.size(), name);
+    ranked.emplace(original_of(name).has_value(), !in_use.contains(name), name.size(), name);
   }
-  Selection selection(files, established);
-  for (const auto& rank : ranked) selection.consider(std::get<std::string>(rank));
+  FileSelector selector(files, in_use);
+  for (const auto& rank : ranked) selector.consider(std::get<std::string>(rank));
 
-  Reading reading = selection.finish();
-  std::erase_if(files, [&](const auto& file) { return !selection.has_taken(file.first); });
+  Reading reading = selector.finish();
+  std::erase_if(files, [&](const auto& file) { return !selector.has_taken(file.first); });
   reading.files = std::move(files);
   return reading;
 }

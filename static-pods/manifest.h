@@ -25,7 +25,7 @@ struct Manifest {
   std::string key() const;  // "NAMESPACE/NAME"
   kube::Pod pod() const { return kube::decode_pod(json); }
 
-  // Where in its file a pod stands makes no difference.
+  // The line is not compared, since moving a pod within its file does not change it.
   bool operator==(const Manifest& other) const { return file == other.file && json == other.json; }
 };
 
@@ -41,8 +41,8 @@ struct Reading {
 
 using FileNames = std::set<std::string, std::less<>>;
 
-// Where files compete, for a pod's name or for room within the limits, an original beats its
-// backup, then one of the `established` beats a newcomer, and then the shorter name wins.
-Reading read_manifests(Files files, const FileNames& established = {});
+// When files compete for a pod's name or for room within the limits, an original wins over its
+// backup, then a file that is `in_use` over a new one, and then the shorter name.
+Reading read_manifests(Files files, const FileNames& in_use = {});
 
 }  // namespace minion::static_pods

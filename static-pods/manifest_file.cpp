@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
-#include "static-pods/findings.h"
+#include "static-pods/diagnostics.h"
 #include "static-pods/limits.h"
 #include "static-pods/rules.h"
 #include "static-pods/schema.h"
@@ -36,27 +36,28 @@ std::string refuse_kind(std::string_view kind, std::string_view name) {
 
 class FileReader {
  public:
-  explicit FileReader(const std::string& name) : name_(name), findings_(name) {}
+  explicit FileReader(const std::string& name) : name_(name), diagnostics_(name) {}
 
   void read(const YamlDocument& document) {
-    findings_.enter(document);
+    diagnostics_.enter(document);
     read_object({document.value, ""}, false);
   }
 
   ManifestFile finish() {
-    const bool usable = findings_.error_count() == 0;
+    const bool usable = diagnostics_.error_count() == 0;
     if (!usable) manifests_.clear();
-    return {std::move(manifests_), findings_.take(), usable};
+    return {std::move(manifests_), diagnostics_.take(), usable};
   }
 
  private:
-  // The items of a PodList need not say what they are.
+  // The items of a PodList may leave out their kind and apiVersion.
   void read_object(const Field& object, bool in_pod_list) {
     if (object.value.type() != JsonView::Type::kObject) {
       const bool is_array = object.value.type() == JsonView::Type::kArray;
-      findings_.error(object, is_array ? "a bare list is not a manifest; separate pods with ---, "
-                                         "or make them the items of a List"
-                                       : "this is not a manifest, which is a map with kind: Pod");
+      diagnostics_.error(object, is_array
+                                     ? "a bare list is not a manifest; separate pods with ---, "
+                                       "or make them the items of a List"
+                                     : "this is not a manifest, which is a map with kind: Pod");
       return;
     }
     const std::string kind = object["kind"].value.string(in_pod_list ? "Pod" : "");
@@ -64,10 +65,10 @@ class FileReader {
     if (!check_type(object, kind, version)) return;
     if (kind == "Pod") return read_pod(object);
 
-    conform(object, "PodList", findings_);
+    check_schema(object, "PodList", diagnostics_);
     const Field items = object["items"];
     if (items && items.value.type() != JsonView::Type::kArray) {
-      findings_.error(items, "must be a list");
+      diagnostics_.error(items, "must be a list");
     }
     for (const Field& item : items.items()) read_object(item, kind == "PodList");
   }
@@ -76,13 +77,13 @@ class FileReader {
     if (kind.empty()) {
       report_missing(object, "kind", "Pod");
     } else if (kind != "Pod" && !is_list_kind(kind)) {
-      findings_.error(object["kind"], refuse_kind(kind, object["metadata"]["name"].text()));
+      diagnostics_.error(object["kind"], refuse_kind(kind, object["metadata"]["name"].text()));
     } else if (version.empty()) {
       report_missing(object, "apiVersion", "v1");
     } else if (version != "v1") {
-      findings_.error(object["apiVersion"],
-                      fmt::format("{} is not a version of {} that Kubernetes has; use v1",
-                                  in_quotes(version), kind));
+      diagnostics_.error(object["apiVersion"],
+                         fmt::format("{} is not a version of {} that Kubernetes has; use v1",
+                                     in_quotes(version), kind));
     } else {
       return true;
     }
@@ -92,35 +93,35 @@ class FileReader {
   void report_missing(const Field& object, const std::string& key, std::string_view usual) {
     for (const auto& member : object.value.members()) {
       if (member.first == key || !closest_match(member.first, {key})) continue;
-      findings_.error(object[member.first], "unknown field" + did_you_mean(member.first, {key}));
+      diagnostics_.error(object[member.first], "unknown field" + did_you_mean(member.first, {key}));
       return;
     }
-    findings_.error(object[key], fmt::format("is required, as in \"{}: {}\"", key, usual));
+    diagnostics_.error(object[key], fmt::format("is required, as in \"{}: {}\"", key, usual));
   }
 
   void read_pod(const Field& written) {
-    const std::size_t earlier_errors = findings_.error_count();
-    const Json pod = conform(written, "Pod", findings_);
-    if (findings_.error_count() > earlier_errors) return;
-    check_rules({pod, written.path}, findings_);
+    const std::size_t earlier_errors = diagnostics_.error_count();
+    const Json pod = check_schema(written, "Pod", diagnostics_);
+    if (diagnostics_.error_count() > earlier_errors) return;
+    check_rules({pod, written.path}, diagnostics_);
 
     Json metadata = pod["metadata"];
     metadata.set("namespace", metadata["namespace"].string("default"));
-    Manifest manifest{name_, findings_.line_of(written), Json::object({{"apiVersion", "v1"}})};
+    Manifest manifest{name_, diagnostics_.line_of(written), Json::object({{"apiVersion", "v1"}})};
     manifest.json.set("kind", "Pod").set("metadata", std::move(metadata)).set("spec", pod["spec"]);
 
     if (const auto [first, is_new] = lines_.emplace(manifest.key(), manifest.line); !is_new) {
-      findings_.error(written["metadata"]["name"],
-                      fmt::format("the pod {} is also on line {}", first->first, first->second));
+      diagnostics_.error(written["metadata"]["name"],
+                         fmt::format("the pod {} is also on line {}", first->first, first->second));
     }
     for (const std::string& path : kube::decode_pod_spec(pod["spec"]).unsupported_fields) {
-      findings_.warning(written[path], "Minion does not support this, and will not run the pod");
+      diagnostics_.warning(written[path], "Minion does not support this, and will not run the pod");
     }
     manifests_.push_back(std::move(manifest));
   }
 
   std::string name_;
-  Findings findings_;
+  Diagnostics diagnostics_;
   std::vector<Manifest> manifests_;
   std::map<std::string, int> lines_;  // Of each pod, by its key.
 };

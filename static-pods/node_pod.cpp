@@ -9,8 +9,8 @@
 namespace minion::static_pods {
 namespace {
 
-// What the UID is a hash of. A change to it would restart every static pod at an upgrade, so it
-// does not rest on how JSON happens to be printed.
+// Writes the text whose hash is the pod's UID. A change to that text would restart every static pod
+// at an upgrade, so it does not depend on how JSON is printed.
 void write_canonical(JsonView value, std::string& out) {
   const auto write_text = [&](std::string_view text) {
     out += fmt::format("{}:{}", text.size(), text);

@@ -30,7 +30,8 @@ using Taken = std::map<std::string, std::string, std::less<>>;
 
 class PodRules {
  public:
-  PodRules(const Field& pod, Findings& findings) : spec_(pod["spec"]), findings_(findings) {}
+  PodRules(const Field& pod, Diagnostics& diagnostics)
+      : spec_(pod["spec"]), diagnostics_(diagnostics) {}
 
   void check() {
     for (const Field& volume : spec_["volumes"].items()) {
@@ -50,37 +51,38 @@ class PodRules {
 
  private:
   void refuse_if(bool wrong, const Field& field, std::string_view text) {
-    if (wrong) findings_.error(field, std::string(text));
+    if (wrong) diagnostics_.error(field, std::string(text));
   }
 
   void take(Taken& taken, const Field& field) { take(taken, field, in_quotes(field.text())); }
 
   void take(Taken& taken, const Field& field, const std::string& what) {
-    // Messages cut long text short, which a key must not.
+    // The key is the whole value, since `what` may have been shortened for the message.
     const auto [first, is_new] = taken.emplace(field.value.string(what), field.path);
-    if (!is_new) findings_.error(field, fmt::format("{} is also {}", what, first->second));
+    if (!is_new) diagnostics_.error(field, fmt::format("{} is also {}", what, first->second));
   }
 
   void expect_name(const Field& field, const Taken& known, std::string_view kind) {
     if (known.contains(field.text())) return;
     Words names;
-    if (findings_.error_count() < kMaxProblemsPerFile) {
+    if (diagnostics_.error_count() < kMaxProblemsPerFile) {
       for (const auto& entry : known) names.push_back(entry.first);
     }
-    findings_.error(field, fmt::format("the pod has no {} named {}{}", kind,
-                                       in_quotes(field.text()), did_you_mean(field.text(), names)));
+    diagnostics_.error(field,
+                       fmt::format("the pod has no {} named {}{}", kind, in_quotes(field.text()),
+                                   did_you_mean(field.text(), names)));
   }
 
   void expect_word(const Field& field, const Words& words) {
     if (has_word(words, field.text())) return;
-    findings_.error(field, fmt::format("{} is not one of {}{}", in_quotes(field.text()),
-                                       join(words, ", "), did_you_mean(field.text(), words)));
+    diagnostics_.error(field, fmt::format("{} is not one of {}{}", in_quotes(field.text()),
+                                          join(words, ", "), did_you_mean(field.text(), words)));
   }
 
   void expect_one(const Field& field, const Words& choices) {
     const auto is_set = [&](const std::string& key) { return static_cast<bool>(field.value[key]); };
     if (field && std::count_if(choices.begin(), choices.end(), is_set) != 1) {
-      findings_.error(field, "needs exactly one of " + join(choices, ", "));
+      diagnostics_.error(field, "needs exactly one of " + join(choices, ", "));
     }
   }
 
@@ -101,8 +103,8 @@ class PodRules {
       take(sysctls, sysctl["name"]);
     }
     if (!spec_["nodeName"].text().empty()) {
-      findings_.warning(spec_["nodeName"],
-                        "has no effect: each node that reads a static pod runs it");
+      diagnostics_.warning(spec_["nodeName"],
+                           "has no effect: each node that reads a static pod runs it");
     }
   }
 
@@ -122,7 +124,8 @@ class PodRules {
     if (container["restartPolicy"].text() == "Always") return;
     for (const auto* key : {"lifecycle", "livenessProbe", "readinessProbe", "startupProbe"}) {
       if (container[key]) {
-        findings_.error(container[key], "an init container needs restartPolicy: Always for this");
+        diagnostics_.error(container[key],
+                           "an init container needs restartPolicy: Always for this");
       }
     }
   }
@@ -185,22 +188,23 @@ class PodRules {
                 mount["recursiveReadOnly"], "needs readOnly: true");
     }
     for (const Field& device : container["volumeDevices"].items()) {
-      findings_.error(device, "needs a volume claim, which a static pod cannot have");
+      diagnostics_.error(device, "needs a volume claim, which a static pod cannot have");
     }
   }
 
   void check_resource(const Field& amount, std::string_view name) {
     const Words standard = {"cpu", "memory", "ephemeral-storage"};
     const bool extended = is_extended_resource(name);
-    if (extended ? format_fault("qualifiedName", name).has_value() : !has_word(standard, name)) {
-      findings_.error(amount, "unknown resource" + did_you_mean(name, standard));
+    if (extended ? format_error("qualifiedName", name).has_value() : !has_word(standard, name)) {
+      diagnostics_.error(amount, "unknown resource" + did_you_mean(name, standard));
     }
     refuse_if(extended && quantity_of(amount).thousandths % 1000 != 0, amount,
               "must be a whole number");
     if (name == "memory" && amount.text().ends_with('m') &&
         quantity_of(amount).bytes() < mebibytes(1)) {
-      findings_.warning(amount, fmt::format("{0}m is thousandths of a byte (did you mean {0}Mi?)",
-                                            amount.text().substr(0, amount.text().size() - 1)));
+      diagnostics_.warning(amount,
+                           fmt::format("{0}m is thousandths of a byte (did you mean {0}Mi?)",
+                                       amount.text().substr(0, amount.text().size() - 1)));
     }
   }
 
@@ -220,8 +224,8 @@ class PodRules {
         refuse_if(!limit || asked != allowed, request, "needs a limit of the same amount");
       } else if (limit &&
                  (asked.units > allowed.units || asked.thousandths > allowed.thousandths)) {
-        findings_.error(request,
-                        fmt::format("{} is above the limit of {}", request.text(), limit.text()));
+        diagnostics_.error(
+            request, fmt::format("{} is above the limit of {}", request.text(), limit.text()));
       }
     }
   }
@@ -265,7 +269,8 @@ class PodRules {
     for (const std::string_view start : {"metadata.labels['", "metadata.annotations['"}) {
       if (!path.text().starts_with(start) || !path.text().ends_with("']")) continue;
       const auto key = path.text().substr(start.size(), path.text().size() - start.size() - 2);
-      if (auto fault = format_fault("qualifiedName", to_lower(key))) findings_.error(path, *fault);
+      if (auto fault = format_error("qualifiedName", to_lower(key)))
+        diagnostics_.error(path, *fault);
       return;
     }
     expect_word(path, paths);
@@ -315,29 +320,29 @@ class PodRules {
   }
 
   Field spec_;
-  Findings& findings_;
+  Diagnostics& diagnostics_;
   Taken volumes_;
   Taken containers_;
   Taken ports_;
 };
 
-void check_annotations(const Field& annotations, Findings& findings) {
+void check_annotations(const Field& annotations, Diagnostics& diagnostics) {
   constexpr Bytes kLargest = kibibytes(256);
   Bytes size;
   for (const auto& [key, value] : annotations.value.members()) {
     size += Bytes(std::ssize(key) + std::ssize(value.text()));
-    if (auto fault = format_fault("qualifiedName", to_lower(key))) {
-      findings.error(annotations[key], "the key " + *fault);
+    if (auto fault = format_error("qualifiedName", to_lower(key))) {
+      diagnostics.error(annotations[key], "the key " + *fault);
     }
   }
-  if (size > kLargest) findings.error(annotations, fmt::format("are larger than {}", kLargest));
+  if (size > kLargest) diagnostics.error(annotations, fmt::format("are larger than {}", kLargest));
 }
 
 }  // namespace
 
-void check_rules(const Field& pod, Findings& findings) {
-  check_annotations(pod["metadata"]["annotations"], findings);
-  PodRules(pod, findings).check();
+void check_rules(const Field& pod, Diagnostics& diagnostics) {
+  check_annotations(pod["metadata"]["annotations"], diagnostics);
+  PodRules(pod, diagnostics).check();
 }
 
 }  // namespace minion::static_pods

@@ -19,14 +19,14 @@ bool is_collection(JsonView value) {
   return value.type() == Type::kArray || value.type() == Type::kObject;
 }
 
-// Go cannot tell these from a field that is absent.
+// Kubernetes treats these values as absent, since its Go structs cannot tell the difference.
 bool is_unset(JsonView value) {
   return !value || (value.type() == Type::kString && value.text().empty()) ||
          (value.type() == Type::kArray && value.size() == 0);
 }
 
-std::string describe(const Field& field, const Findings& findings) {
-  const auto written = [&] { return printable(findings.as_written(field), 80); };
+std::string describe(const Field& field, const Diagnostics& diagnostics) {
+  const auto written = [&] { return printable(diagnostics.as_written(field), 80); };
   switch (field.value.type()) {
     case Type::kNull: return "nothing";
     case Type::kBoolean: return "the boolean " + written();
@@ -39,10 +39,10 @@ std::string describe(const Field& field, const Findings& findings) {
   return "";
 }
 
-Json mismatch(const Field& field, std::string_view expected, Findings& findings,
+Json mismatch(const Field& field, std::string_view expected, Diagnostics& diagnostics,
               std::string_view advice = "") {
-  findings.error(field,
-                 fmt::format("must be {}, not {}{}", expected, describe(field, findings), advice));
+  diagnostics.error(
+      field, fmt::format("must be {}, not {}{}", expected, describe(field, diagnostics), advice));
   return {};
 }
 
@@ -65,9 +65,9 @@ std::string suggest_place(std::string_view key, const std::vector<FieldType>& fi
   return "";
 }
 
-Json conform_integer(const Field& field, std::string_view range, Findings& findings) {
+Json check_integer(const Field& field, std::string_view range, Diagnostics& diagnostics) {
   if (field.value.type() != Type::kInteger) {
-    return mismatch(field, "a whole number", findings,
+    return mismatch(field, "a whole number", diagnostics,
                     parse_integer(field.text()) ? "; remove the quotes" : "");
   }
   const auto dots = range.find("..");
@@ -76,84 +76,86 @@ Json conform_integer(const Field& field, std::string_view range, Findings& findi
   const std::int64_t number = field.value.integer();
   if (number < lowest || number > highest) {
     const bool is_mode = highest == 0777;
-    findings.error(field, fmt::format("{} is not from {} to {}{}", number, lowest, highest,
-                                      is_mode ? "; a mode in octal begins with 0, as in 0644, and "
-                                                "JSON needs it in decimal, as in 420"
-                                              : ""));
+    diagnostics.error(field,
+                      fmt::format("{} is not from {} to {}{}", number, lowest, highest,
+                                  is_mode ? "; a mode in octal begins with 0, as in 0644, and "
+                                            "JSON needs it in decimal, as in 420"
+                                          : ""));
   }
   return field.value;
 }
 
-Json conform_quantity(const Field& field, Findings& findings) {
+Json check_quantity(const Field& field, Diagnostics& diagnostics) {
   if (is_collection(field.value) || !field || field.value.type() == Type::kBoolean) {
-    return mismatch(field, "a quantity such as 250m or 64Mi", findings);
+    return mismatch(field, "a quantity such as 250m or 64Mi", diagnostics);
   }
   const std::string text(trim(field.value.string(field.value.dump())));
   if (const auto quantity = parse_quantity(text); !quantity) {
-    findings.error(field, quantity.error().message);
+    diagnostics.error(field, quantity.error().message);
   } else if (quantity->thousandths < 0) {
-    findings.error(field, fmt::format("{} is negative", text));
+    diagnostics.error(field, fmt::format("{} is negative", text));
   }
   return text;
 }
 
-Json conform_string(const Field& field, std::string_view type, Findings& findings) {
+Json check_string(const Field& field, std::string_view type, Diagnostics& diagnostics) {
   if (field.value.type() != Type::kString) {
     const bool quotes_help = field && field.value.type() != Type::kArray;
-    return mismatch(field, "a string", findings, quotes_help ? "; put it in quotes" : "");
+    return mismatch(field, "a string", diagnostics, quotes_help ? "; put it in quotes" : "");
   }
   if (type.find('|') != std::string_view::npos) {
     const auto words = split(type, '|');
     if (std::find(words.begin(), words.end(), field.text()) == words.end()) {
-      findings.error(field, fmt::format("{} is not one of {}{}", in_quotes(field.text()),
-                                        join(words, ", "), did_you_mean(field.text(), words)));
+      diagnostics.error(field, fmt::format("{} is not one of {}{}", in_quotes(field.text()),
+                                           join(words, ", "), did_you_mean(field.text(), words)));
     }
   } else if (type != "string") {
-    if (auto fault = format_fault(type, field.text())) findings.error(field, std::move(*fault));
+    if (auto fault = format_error(type, field.text())) diagnostics.error(field, std::move(*fault));
   }
   return field.value;
 }
 
-Json conform_scalar(const Field& field, std::string_view type, Findings& findings) {
-  if (type == "quantity") return conform_quantity(field, findings);
-  if (type.find("..") != std::string_view::npos) return conform_integer(field, type, findings);
+Json check_scalar(const Field& field, std::string_view type, Diagnostics& diagnostics) {
+  if (type == "quantity") return check_quantity(field, diagnostics);
+  if (type.find("..") != std::string_view::npos) return check_integer(field, type, diagnostics);
   if (type == "portOrName") {
     const bool is_name = field.value.type() == Type::kString && !parse_integer(field.text());
-    return conform_scalar(field, is_name ? "portName" : "1..65535", findings);
+    return check_scalar(field, is_name ? "portName" : "1..65535", diagnostics);
   }
-  if (type != "bool") return conform_string(field, type, findings);
+  if (type != "bool") return check_string(field, type, diagnostics);
   if (field.value.type() == Type::kBoolean) return field.value;
   const bool in_quotes = field.text() == "true" || field.text() == "false";
-  return mismatch(field, "true or false", findings, in_quotes ? "; remove the quotes" : "");
+  return mismatch(field, "true or false", diagnostics, in_quotes ? "; remove the quotes" : "");
 }
 
-Json conform_map(const Field& field, std::string_view type, Findings& findings) {
-  if (field.value.type() != Type::kObject) return mismatch(field, "a map", findings);
+Json check_map(const Field& field, std::string_view type, Diagnostics& diagnostics) {
+  if (field.value.type() != Type::kObject) return mismatch(field, "a map", diagnostics);
   Json map = Json::object();
   const auto members = field.value.members();
   for (const auto& [key, value] : std::map(members.begin(), members.end())) {
     // The keys of labels are as strict as their values.
     if (type == "labelValue") {
-      if (auto fault = format_fault("qualifiedName", key)) {
-        findings.error(field[key], "the key " + *fault);
+      if (auto fault = format_error("qualifiedName", key)) {
+        diagnostics.error(field[key], "the key " + *fault);
       }
     }
-    map.set(key, value || type == "quantity" ? conform_scalar(field[key], type, findings) : "");
+    map.set(key, value || type == "quantity" ? check_scalar(field[key], type, diagnostics) : "");
   }
   return map;
 }
 
-// Walks down a value, and knows the fields of the object round the present one.
-class Walk {
+// Checks a value recursively. It keeps the fields of the enclosing object, to suggest where a
+// misplaced field belongs.
+class SchemaWalker {
  public:
-  explicit Walk(Findings& findings) : findings_(findings) {}
+  explicit SchemaWalker(Diagnostics& diagnostics) : diagnostics_(diagnostics) {}
 
   Json value(const Field& field, std::string_view type) {
     if (const auto* fields = fields_of(type)) return object(field, *fields);
-    if (type.starts_with("{}")) return conform_map(field, type.substr(2), findings_);
-    if (!type.starts_with("[]")) return conform_scalar(field, type, findings_);
+    if (type.starts_with("{}")) return check_map(field, type.substr(2), diagnostics_);
+    if (!type.starts_with("[]")) return check_scalar(field, type, diagnostics_);
     if (field.value.type() != Type::kArray) {
-      return mismatch(field, "a list", findings_, "; begin each item with \"- \"");
+      return mismatch(field, "a list", diagnostics_, "; begin each item with \"- \"");
     }
     return Json::array_of(field.items(),
                           [&](const Field& item) { return value(item, type.substr(2)); });
@@ -161,7 +163,7 @@ class Walk {
 
  private:
   Json object(const Field& field, const std::vector<FieldType>& fields) {
-    if (field.value.type() != Type::kObject) return mismatch(field, "a map", findings_);
+    if (field.value.type() != Type::kObject) return mismatch(field, "a map", diagnostics_);
     const auto* outer = std::exchange(outer_, &fields);
     Json result = Json::object();
     std::set<std::string> misspelt;
@@ -172,7 +174,7 @@ class Walk {
     for (const FieldType& known : fields) {
       if (field.value[known.name]) add_member(field[known.name], known, result);
       if (known.required && is_unset(field.value[known.name]) && !misspelt.contains(known.name)) {
-        findings_.error(field[known.name], "is required");
+        diagnostics_.error(field[known.name], "is required");
       }
     }
     outer_ = outer;
@@ -183,15 +185,17 @@ class Walk {
     if (known.type == "dropped") return;
     const bool fits = known.type.starts_with("[]") == (field.value.type() == Type::kArray);
     if (fits && is_unset(field.value)) {
-      // An empty string is text like any other. As a name, or as one of a set, it is the default.
+      // An empty string is kept in a field of plain text. In a name or an enumeration it stands for
+      // the default.
       if (known.type == "string" && !known.names_api_object) object.set(known.name, "");
       if (known.type.starts_with("[]") || takes_text(known.type)) return;
     }
     object.set(known.name, value(field, known.type));
     if (known.names_api_object) {
-      findings_.error(field,
-                      "a static pod runs without the API server, so it cannot refer to ConfigMaps, "
-                      "Secrets, service accounts, claims or other objects there");
+      diagnostics_.error(
+          field,
+          "a static pod runs without the API server, so it cannot refer to ConfigMaps, "
+          "Secrets, service accounts, claims or other objects there");
     }
   }
 
@@ -205,8 +209,8 @@ class Walk {
                              const std::vector<FieldType>& fields,
                              const std::vector<FieldType>* outer) {
     // Looking for likely names is the slow part of refusing a file that is full of wrong ones.
-    if (findings_.error_count() >= kMaxProblemsPerFile) {
-      findings_.error(object[key], "unknown field");
+    if (diagnostics_.error_count() >= kMaxProblemsPerFile) {
+      diagnostics_.error(object[key], "unknown field");
       return "";
     }
     std::vector<std::string> used;
@@ -217,18 +221,18 @@ class Walk {
     std::string advice = did_you_mean(key, unused);
     if (advice.empty()) advice = suggest_place(key, fields, outer);
     if (advice.empty()) advice = did_you_mean(key, used);
-    findings_.error(object[key], "unknown field" + advice);
+    diagnostics_.error(object[key], "unknown field" + advice);
     return closest_match(key, unused).value_or("");
   }
 
-  Findings& findings_;
+  Diagnostics& diagnostics_;
   const std::vector<FieldType>* outer_ = nullptr;
 };
 
 }  // namespace
 
-Json conform(const Field& field, std::string_view type, Findings& findings) {
-  return Walk(findings).value(field, type);
+Json check_schema(const Field& field, std::string_view type, Diagnostics& diagnostics) {
+  return SchemaWalker(diagnostics).value(field, type);
 }
 
 }  // namespace minion::static_pods

@@ -30,8 +30,8 @@ bool is_open_for_writing(const std::string& path) {
       std::count(local.begin(), local.end(), static_cast<std::uint32_t>(system.f_type)) == 0) {
     return false;
   }
-  // A writer that arrives before the close ends the lease has us sent a signal. The usual one,
-  // SIGIO, is fatal; this one is ignored.
+  // If a writer opens the file while we hold the lease, the kernel sends us a signal. The default,
+  // SIGIO, would end the process, whereas SIGURG is ignored.
   return fcntl(file->get(), F_SETSIG, SIGURG) == 0 &&
          fcntl(file->get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
 }

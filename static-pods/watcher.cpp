@@ -10,15 +10,15 @@
 
 #include "common/base/background.h"
 #include "common/base/log.h"
+#include "static-pods/debouncer.h"
 #include "static-pods/snapshot.h"
 #include "static-pods/state_file.h"
-#include "static-pods/tracker.h"
 
 namespace minion::static_pods {
 namespace {
 
-// What one look at the source found.
-struct Sighting {
+// What one scan of the source found.
+struct ScanResult {
   bool fully_watched = false;
   Result<Snapshot> snapshot;
   bool parent_exists = false;
@@ -34,7 +34,7 @@ class SourceReader {
   // Becomes readable when the source may have changed. It is negative without inotify.
   int events() const { return inotify_.get(); }
 
-  Sighting look() {
+  ScanResult scan() {
     return {renew_watches(), take_snapshot(path_), path_exists(parent_path(path_))};
   }
 
@@ -74,7 +74,7 @@ class Watcher::Impl {
         on_change_(std::move(on_change)),
         has_history_(saved.has_value()),
         single_file_(saved && saved->single_file),
-        tracker_(saved ? std::move(saved->files) : Files(), options_.settle_time),
+        debouncer_(saved ? std::move(saved->files) : Files(), options_.settle_time),
         reader_(std::make_shared<SourceReader>(options_.source)),
         scan_timer_(loop),
         notify_timer_(loop) {
@@ -82,31 +82,32 @@ class Watcher::Impl {
       events_.emplace(loop, reader_->events());
       events_->on_readable([this] { take_events(); });
     }
-    judge(reader_->look(), Tracker::Patience::kWait);
+    handle_scan(reader_->scan(), Debouncer::Timing::kWhenSettled);
     notify_timer_.cancel();
     scanner_ = Job(loop, scan_when_due(loop));
   }
 
   void reload() {
-    patience_ = Tracker::Patience::kTakeNow;
+    timing_ = Debouncer::Timing::kAtOnce;
     scan_due_.notify();
   }
 
   bool ready() const { return ready_; }
-  const std::vector<Manifest>& manifests() const { return ready_ ? tracker_.manifests() : none_; }
+  const std::vector<Manifest>& manifests() const { return ready_ ? debouncer_.manifests() : none_; }
 
-  std::vector<std::string> sentences(Problem::Severity severity) const {
+  std::vector<std::string> messages(Problem::Severity severity) const {
     std::vector<std::string> all;
     if (severity == Problem::Severity::kError && !source_problem_.empty()) {
       all.push_back(fmt::format("static pods: {}; {}", source_problem_,
-                                tracker_.manifests().empty() ? "mend that, or --static-pods-config"
-                                                             : "the last good pods are kept"));
+                                debouncer_.manifests().empty()
+                                    ? "mend that, or --static-pods-config"
+                                    : "the last good pods are kept"));
     }
     if (severity == Problem::Severity::kError && !save_problem_.empty()) {
       all.push_back(fmt::format("static pods: {}; a restart would forget the last good files",
                                 save_problem_));
     }
-    for (const Problem& problem : tracker_.problems()) {
+    for (const Problem& problem : debouncer_.problems()) {
       if (problem.severity == severity) all.push_back("static pod " + problem.str());
     }
     return all;
@@ -125,45 +126,47 @@ class Watcher::Impl {
       co_await scan_due_.wait();
       // A change during this scan calls for another.
       scan_at_ = TimePoint::max();
-      const auto patience = std::exchange(patience_, Tracker::Patience::kWait);
-      auto looking =
-          compute_in_background<Sighting>(loop, [reader = reader_] { return reader->look(); });
-      auto sighting = co_await looking;
-      if (!sighting) sighting = Sighting{.snapshot = fail(sighting.error())};
-      judge(std::move(*sighting), patience);
+      const auto timing = std::exchange(timing_, Debouncer::Timing::kWhenSettled);
+      auto scanning =
+          compute_in_background<ScanResult>(loop, [reader = reader_] { return reader->scan(); });
+      auto scan = co_await scanning;
+      if (!scan) scan = ScanResult{.snapshot = fail(scan.error())};
+      handle_scan(std::move(*scan), timing);
     }
   }
 
-  void judge(Sighting sighting, Tracker::Patience patience) {
-    const bool fully_watched = sighting.fully_watched;
+  void handle_scan(ScanResult scan, Debouncer::Timing timing) {
+    const bool fully_watched = scan.fully_watched;
     const TimePoint now = Clock::now();
-    auto snapshot = interpret(std::move(sighting));
+    auto snapshot = interpret(std::move(scan));
     source_problem_ = snapshot ? "" : snapshot.error().message;
-    const bool in_flux = !snapshot || !snapshot->being_written.empty() || !fully_watched;
-    bool changed = snapshot && observe(std::move(*snapshot), now, patience);
+    const bool may_change_unseen = !snapshot || !snapshot->being_written.empty() || !fully_watched;
+    bool changed = snapshot && observe(std::move(*snapshot), now, timing);
 
-    // After a restart, files that changed meanwhile are waited for, lest their old pods start.
-    const auto settling = snapshot ? tracker_.last_due() : std::nullopt;
+    // After a restart, the watcher waits for the files that changed meanwhile to settle. Otherwise
+    // their old pods would start.
+    const auto settling = snapshot ? debouncer_.last_due() : std::nullopt;
     if (!ready_at_ && has_history_) ready_at_ = settling.value_or(now);
     if (!ready_ && ready_at_ && (*ready_at_ <= now || !settling)) changed = ready_ = true;
     if (changed && ready_) notify_timer_.after(0s, on_change_);
     log_new_problems();
 
     scan_by(now + options_.poll_interval);
-    if (in_flux) scan_by(now + options_.settle_time * 2);
-    if (const auto due = tracker_.next_due(); due && snapshot) scan_by(*due);
+    if (may_change_unseen) scan_by(now + options_.settle_time * 2);
+    if (const auto due = debouncer_.next_due(); due && snapshot) scan_by(*due);
   }
 
-  // Removing a lone manifest is the only way to stop its pods. A directory or an archive that is
-  // missing is more likely being replaced, or on a disk that is not mounted.
-  Result<Snapshot> interpret(Sighting sighting) const {
-    Result<Snapshot> snapshot = std::move(sighting.snapshot);
+  // A source that is a single file and has been removed has no pods, since removing it is the only
+  // way to stop them. A missing directory or archive keeps its pods: it is more likely being
+  // replaced, or on a disk that is not mounted.
+  Result<Snapshot> interpret(ScanResult scan) const {
+    Result<Snapshot> snapshot = std::move(scan.snapshot);
     const bool removed =
-        !snapshot && snapshot.error().is_errno(ENOENT) && single_file_ && sighting.parent_exists;
+        !snapshot && snapshot.error().is_errno(ENOENT) && single_file_ && scan.parent_exists;
     if (removed) return Snapshot{.single_file = true};
     // An archive that is being written begins as an empty file.
     if (snapshot && snapshot->single_file && has_history_ && !single_file_ &&
-        !tracker_.good_files().empty()) {
+        !debouncer_.good_files().empty()) {
       const Reading alone = read_manifests(snapshot->files);
       if (alone.files.empty())
         return fail("{} is neither an archive nor a manifest", options_.source);
@@ -171,15 +174,15 @@ class Watcher::Impl {
     return snapshot;
   }
 
-  bool observe(Snapshot snapshot, TimePoint now, Tracker::Patience patience) {
+  bool observe(Snapshot snapshot, TimePoint now, Debouncer::Timing timing) {
     // With no pods to protect yet, there is nothing to wait for.
     const bool is_first = !std::exchange(has_history_, true);
     single_file_ = snapshot.single_file;
-    const bool changed = tracker_.observe(std::move(snapshot), now,
-                                          is_first ? Tracker::Patience::kTakeNow : patience);
+    const bool changed = debouncer_.observe(std::move(snapshot), now,
+                                            is_first ? Debouncer::Timing::kAtOnce : timing);
     if (changed || !save_problem_.empty()) {
       const auto saved =
-          save_state(options_.root_dir, options_.source, tracker_.good_files(), single_file_);
+          save_state(options_.root_dir, options_.source, debouncer_.good_files(), single_file_);
       save_problem_ = saved ? "" : saved.error().message;
     }
     return changed;
@@ -194,7 +197,7 @@ class Watcher::Impl {
   void log_new_problems() {
     std::set<std::size_t> present;
     for (const auto severity : {Problem::Severity::kError, Problem::Severity::kWarning}) {
-      for (const std::string& sentence : sentences(severity)) {
+      for (const std::string& sentence : messages(severity)) {
         const std::size_t hash = std::hash<std::string>()(sentence);
         present.insert(hash);
         if (!logged_.contains(hash)) log::warning("{}", sentence);
@@ -207,7 +210,7 @@ class Watcher::Impl {
   Callback on_change_;
   bool has_history_;  // Whether the source has been read, by this process or by one before it.
   bool single_file_;
-  Tracker tracker_;
+  Debouncer debouncer_;
   const std::vector<Manifest> none_;
 
   std::optional<TimePoint> ready_at_;
@@ -216,9 +219,9 @@ class Watcher::Impl {
   std::string save_problem_;
   std::set<std::size_t> logged_;
 
-  std::shared_ptr<SourceReader> reader_;  // A look in the background may outlive the watcher.
+  std::shared_ptr<SourceReader> reader_;  // A scan in the background may outlive the watcher.
   std::optional<FdWatch> events_;
-  Tracker::Patience patience_ = Tracker::Patience::kWait;  // Of the next scan.
+  Debouncer::Timing timing_ = Debouncer::Timing::kWhenSettled;  // Of the next scan.
   Wakeup scan_due_;
   TimePoint scan_at_ = TimePoint::max();
   Timer scan_timer_;
@@ -247,7 +250,7 @@ const std::vector<Manifest>& Watcher::manifests() const {
 }
 
 std::vector<std::string> Watcher::problems() const {
-  return impl_->sentences(Problem::Severity::kError);
+  return impl_->messages(Problem::Severity::kError);
 }
 
 }  // namespace minion::static_pods

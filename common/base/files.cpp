@@ -78,7 +78,7 @@ class TreeRemover {
     }
   }
 
-  // A later pass over the top directory finds it there.
+  // Moves a directory that is nested too deeply up to the top, where a later pass removes it.
   Result<> lift_to_top(int parent, const std::string& name, const std::string& path) const {
     struct stat status {};
     if (fstatat(parent, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||

@@ -27,7 +27,7 @@ struct StallDetector::Watchdog {
     }
   }
 
-  // It adds up ticks and reads no wall clock, so a stop of the whole process counts for one at
+  // This adds up ticks and reads no clock, so a stop of the whole process counts as one tick at
   // most.
   void await_answer() const {
     Duration computing{};
@@ -38,7 +38,8 @@ struct StallDetector::Watchdog {
       if (answered || stopped) return;
       const Duration before = std::exchange(used, cpu_time());
       computing += used - before;
-      // Many short waits for the disk, such as page faults, are the mark of a busy machine.
+      // A tick in which the thread both ran and waited for the disk does not count. Many short
+      // waits, such as page faults, only show that the machine is busy.
       const char state = thread_state();
       if (state == 'S' || (state == 'D' && used == before)) blocked += tick - (used - before);
       if (computing + blocked < next_warning) continue;

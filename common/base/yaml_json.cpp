@@ -13,7 +13,7 @@ class JsonEvents {
   using Code = boost::json::error_code;
   using Text = boost::json::string_view;
 
-  // The builder has the limits.
+  // The parser has no limits of its own, since the Builder enforces them.
   static constexpr std::size_t max_array_size = SIZE_MAX;
   static constexpr std::size_t max_object_size = SIZE_MAX;
   static constexpr std::size_t max_key_size = SIZE_MAX;

@@ -40,8 +40,8 @@ CpuAndMemory containers_peak(const kube::PodSpec& pod, CpuAndMemory defaults,
   return peak;
 }
 
-// Their files outlive the container that wrote them, and then count against the executor alone. The
-// quarter on top is for inodes.
+// The files of a memory volume outlive the container that wrote them, and are then charged to the
+// executor's cgroup alone. A quarter is added for inodes.
 Bytes memory_volumes_cost(const kube::PodSpec& pod, CpuAndMemory defaults) {
   Bytes total;
   for (const kube::Volume& volume : pod.volumes) {

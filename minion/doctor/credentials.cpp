@@ -54,7 +54,7 @@ void check_file(const kube::Config& config, Findings& findings) {
   }
 }
 
-// Reviews are questions: the API server stores none of them.
+// Creating a review changes nothing, since the API server only answers it and does not store it.
 Result<Json> review(kube::Client& api, std::string_view group, std::string_view kind, Json spec) {
   Json object = Json::object({{"apiVersion", fmt::format("{}/v1", group)}, {"kind", kind}});
   object.set_unless_empty("spec", std::move(spec));

@@ -12,7 +12,7 @@
 namespace minion::doctor {
 namespace {
 
-struct Place {
+struct Directory {
   std::string name;  // A flag, or whose directory it is.
   std::string path;
   Bytes wanted;
@@ -20,14 +20,15 @@ struct Place {
   bool holds_secrets = false;
 };
 
-Finding check_place(const Place& place) {
-  const std::string subject = fmt::format("{} {}", place.name, place.path);
+Finding check_directory(const Directory& directory) {
+  const std::string subject = fmt::format("{} {}", directory.name, directory.path);
   // A directory that is missing will be made.
-  std::string existing = absolute_path(place.path);
+  std::string existing = absolute_path(directory.path);
   while (!path_exists(existing) && existing != "/") existing = parent_path(existing);
   existing += "/";
   struct statfs disk {};
-  if (statfs(existing.c_str(), &disk) != 0 || (place.ours && access(existing.c_str(), W_OK) != 0)) {
+  if (statfs(existing.c_str(), &disk) != 0 ||
+      (directory.ours && access(existing.c_str(), W_OK) != 0)) {
     return found(Verdict::kError, "{}; run Minion as root, or choose another directory",
                  fail_errno("{} cannot be written to", subject).value().message);
   }
@@ -39,11 +40,11 @@ Finding check_place(const Place& place) {
     return found(Verdict::kError, "{} has no free inodes; {}", subject, kRemedy);
   }
   if (free < mebibytes(1)) return found(Verdict::kError, "{} is full; {}", subject, kRemedy);
-  if (free < place.wanted) {
+  if (free < directory.wanted) {
     return found(Verdict::kWarning, "{}, and may need {}Mi; {}", room,
-                 place.wanted.mebibytes_rounded_up(), kRemedy);
+                 directory.wanted.mebibytes_rounded_up(), kRemedy);
   }
-  if (place.holds_secrets && disk.f_type != TMPFS_MAGIC) {
+  if (directory.holds_secrets && disk.f_type != TMPFS_MAGIC) {
     return found(Verdict::kWarning,
                  "{} is not a tmpfs, so pods' secrets would reach the disk; choose a directory "
                  "under /run",
@@ -52,7 +53,8 @@ Finding check_place(const Place& place) {
   return {Verdict::kOk, room};
 }
 
-// What the two children's logs grow to, or for a start if any number of backups is kept.
+// The most that the two children's logs can take. If the number of backups is unlimited, it is only
+// enough for a start.
 Bytes room_for_logs(const logrotate::Policy& logs) {
   Bytes total;
   for (int files = 0; files < 2 * (logs.max_backups + 1); ++files) total += logs.max_size;
@@ -63,16 +65,16 @@ Bytes room_for_logs(const logrotate::Policy& logs) {
 
 Findings check_disk(const RunOptions& options, const Result<docker::Info>& docker) {
   Findings findings = {
-      check_place({"--root-dir", options.node().root_dir, room_for_logs(options.logs)}),
-      check_place({.name = "--runtime-dir",
-                   .path = options.node().runtime_dir,
-                   .wanted = mebibytes(16),
-                   .holds_secrets = true})};
+      check_directory({"--root-dir", options.node().root_dir, room_for_logs(options.logs)}),
+      check_directory({.name = "--runtime-dir",
+                       .path = options.node().runtime_dir,
+                       .wanted = mebibytes(16),
+                       .holds_secrets = true})};
   if (docker) {
-    findings.push_back(check_place({.name = "Docker's directory",
-                                    .path = docker->root_dir,
-                                    .wanted = mebibytes(1024),
-                                    .ours = false}));
+    findings.push_back(check_directory({.name = "Docker's directory",
+                                        .path = docker->root_dir,
+                                        .wanted = mebibytes(1024),
+                                        .ours = false}));
   }
   return findings;
 }

@@ -15,18 +15,18 @@ std::chrono::seconds seconds_between(TimePoint earlier, TimePoint later) {
 }
 
 Process describe_process(const ChildSnapshot& snapshot, TimePoint now) {
-  const auto& [child, observed] = snapshot;
+  const auto& [child, info] = snapshot;
   Process process{.role = child.role,
-                  .pid = observed.pid,
+                  .pid = info.pid,
                   .state = child.state,
                   .restarts = child.restarts(),
-                  .log = observed.log_path,
-                  .log_dropped = observed.log_dropped};
+                  .log = info.log_path,
+                  .log_dropped = info.log_dropped};
   if (child.alive()) process.uptime = seconds_between(child.started_at, now);
-  if (observed.reported_at) process.report_age = seconds_between(*observed.reported_at, now);
+  if (info.reported_at) process.report_age = seconds_between(*info.reported_at, now);
   if (const auto& exit = child.last_exit) {
     process.last_exit =
-        LastExit{exit->code, exit->signal, exit->str(), observed.exit_message, observed.exited_at};
+        LastExit{exit->code, exit->signal, exit->str(), info.exit_message, info.exited_at};
   }
   return process;
 }
@@ -35,9 +35,9 @@ Process describe_process(const ChildSnapshot& snapshot, TimePoint now) {
 std::string process_problem(const ChildSnapshot& snapshot, TimePoint now) {
   constexpr int kFailuresWorthShowing = 3;
   constexpr Duration kSilenceWorthShowing = 5s;
-  const auto& [child, observed] = snapshot;
+  const auto& [child, info] = snapshot;
   std::string last_exit = child.last_exit ? child.last_exit->str() : "";
-  if (!observed.exit_message.empty()) last_exit += ": " + observed.exit_message;
+  if (!info.exit_message.empty()) last_exit += ": " + info.exit_message;
   const std::string see_log = fmt::format("see 'minion logs {}'", to_string(child.role));
 
   switch (child.state) {
@@ -47,7 +47,7 @@ std::string process_problem(const ChildSnapshot& snapshot, TimePoint now) {
     case State::kKilled: return "has been killed, and has not ended yet";
     case State::kFailed:
       return fmt::format("cannot run: {}; once that is mended, send the minion SIGHUP",
-                         observed.exit_message);
+                         info.exit_message);
     case State::kRunning:
       if (now - child.heard_at >= kSilenceWorthShowing) {
         return fmt::format("has sent no heartbeat for {}s, and will be replaced if it stays silent",
@@ -75,11 +75,11 @@ void add_problems(const ChildSnapshot& snapshot, TimePoint now,
   if (const std::string wrong = process_problem(snapshot, now); !wrong.empty()) {
     problems.push_back(fmt::format("the {} {}", name, wrong));
   }
-  add(snapshot.observed.log_problem);
+  add(snapshot.info.log_problem);
   // The last report of a process that has ended says nothing about the next one's problems.
   if (snapshot.child.state != State::kRunning) return;
 
-  const auto& report = snapshot.observed.report;
+  const auto& report = snapshot.info.report;
   if (!report) return add(report.error().message);
   for (const std::string& problem : report->problems) add(problem);
   const auto* executor = std::get_if<contract::ExecutorReport>(&report->details);
@@ -107,12 +107,12 @@ Instance describe(const SupervisorSnapshot& snapshot, TimePoint now) {
   for (const ChildSnapshot& child : snapshot.children) {
     instance.processes.push_back(describe_process(child, now));
     add_problems(child, now, instance.problems);
-    if (!child.observed.report) continue;
-    const auto* details = &child.observed.report->details;
-    if (const auto* report = std::get_if<contract::ExecutorReport>(details)) {
+    if (!child.info.report) continue;
+    const auto* info = &child.info.report->details;
+    if (const auto* report = std::get_if<contract::ExecutorReport>(info)) {
       instance.executor = *report;
     } else {
-      instance.proxy = std::get<contract::ProxyReport>(*details);
+      instance.proxy = std::get<contract::ProxyReport>(*info);
     }
   }
   return instance;

@@ -8,7 +8,7 @@ namespace minion::status {
 
 struct ChildSnapshot {
   supervisor::Child child;
-  supervisor::Observed observed;
+  supervisor::ChildInfo info;
 };
 
 struct SupervisorSnapshot {

@@ -7,13 +7,13 @@
 #include <string>
 
 #include "logrotate/recorder.h"
-#include "minion/supervisor/link.h"
 #include "minion/supervisor/processes.h"
+#include "minion/supervisor/report_channel.h"
 
 namespace minion::supervisor {
 
 // What is known of a child besides its state.
-struct Observed {
+struct ChildInfo {
   pid_t pid = 0;
   std::string log_path;
   std::string log_problem;
@@ -43,9 +43,9 @@ class ChildProcess {
   // For when the process has ended and is not yet reaped.
   void clean_up(const Exit& exit);
 
-  pid_t pid() const { return observed_.pid; }
-  const std::string& exit_message() const { return observed_.exit_message; }
-  Observed observed() const;
+  pid_t pid() const { return info_.pid; }
+  const std::string& exit_message() const { return info_.exit_message; }
+  ChildInfo info() const;
 
  private:
   Loop& loop_;
@@ -55,7 +55,7 @@ class ChildProcess {
   logrotate::Recorder recorder_;
   std::optional<ReportReceiver> receiver_;
   EncodedReport report_;
-  Observed observed_;  // Without what observed() reads from the other members.
+  ChildInfo info_;  // Without what info() reads from the other members.
 };
 
 }  // namespace minion::supervisor

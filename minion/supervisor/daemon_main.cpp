@@ -14,16 +14,17 @@
 #include "common/base/process.h"
 #include "common/base/stall_detector.h"
 #include "common/base/strings.h"
-#include "minion/supervisor/link.h"
+#include "minion/supervisor/report_channel.h"
 
 namespace minion::supervisor {
 namespace {
 
-// The supervisor's pid, if there is one. The daemon's own children get no trace of the link.
-std::optional<pid_t> claim_link() {
+// Gives the supervisor's pid, if there is one. It also keeps the daemon's own children from
+// inheriting the channel's descriptor and variable.
+std::optional<pid_t> claim_report_channel() {
   const auto pid = parse_integer(environment_variable(kSupervisorPidVariable));
   unsetenv(kSupervisorPidVariable);
-  if (pid != getppid() || fcntl(kLinkDescriptor, F_SETFD, FD_CLOEXEC) != 0) return std::nullopt;
+  if (pid != getppid() || fcntl(kReportDescriptor, F_SETFD, FD_CLOEXEC) != 0) return std::nullopt;
   return getppid();
 }
 
@@ -32,7 +33,7 @@ std::optional<pid_t> claim_link() {
 int run_daemon(Role role, const StartDaemon& start) {
   // Without this, ps and top would show a child as "exe".
   prctl(PR_SET_NAME, fmt::format("minion-{}", to_string(role)).c_str());
-  const std::optional<pid_t> supervisor = claim_link();
+  const std::optional<pid_t> supervisor = claim_report_channel();
 
   Loop loop;
   std::unique_ptr<Daemon> daemon;
@@ -42,7 +43,8 @@ int run_daemon(Role role, const StartDaemon& start) {
     if (signal == SIGUSR1 || signal == SIGUSR2 || stopping) return;
     if (signal == SIGHUP) return daemon->reload();
     if (supervisor && sender != *supervisor) {
-      // Under Mesos an orderly end stops every pod. Whoever kills one process does not mean that.
+      // Under Mesos an orderly stop ends every pod. Someone who signals only this process does not
+      // want that, so it just exits and is restarted.
       log::warning("exiting on SIG{} from process {}; pods are left running", sigabbrev_np(signal),
                    sender);
       _exit(128 + signal);
@@ -63,7 +65,7 @@ int run_daemon(Role role, const StartDaemon& start) {
   daemon = std::move(*started);
 
   std::optional<ReportSender> sender;
-  if (supervisor) sender.emplace(loop, Fd(kLinkDescriptor), [&] { return daemon->report(); });
+  if (supervisor) sender.emplace(loop, Fd(kReportDescriptor), [&] { return daemon->report(); });
   const StallDetector stalls(loop);
   while (!exit_code) loop.run();
   return *exit_code;

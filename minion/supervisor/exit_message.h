@@ -5,8 +5,9 @@
 
 namespace minion::supervisor {
 
-// Why a child ended, going by the end of its output, as one printable line. It is empty if the
-// output ends in ordinary messages, unless the child is known to have explained itself earlier.
+// Why a child ended, as one printable line: the last line of its output, if that is an error or did
+// not come from the log. Otherwise it is empty, unless `explained` says that the child logged its
+// reason earlier.
 std::string exit_message(std::string_view output, bool explained);
 
 }  // namespace minion::supervisor

@@ -13,7 +13,7 @@
 
 #include "common/base/log.h"
 #include "common/base/process.h"
-#include "minion/supervisor/link.h"
+#include "minion/supervisor/report_channel.h"
 
 namespace minion::supervisor {
 namespace {
@@ -21,14 +21,14 @@ namespace {
 constexpr int kExitCannotRun = 126;
 constexpr int kExitNotFound = 127;
 
-void arrange_descriptors(int output, int link) {
+void arrange_descriptors(int output, int report_channel) {
   // An earlier child may have made the shared pipe non-blocking, and so lossy.
   fcntl(output, F_SETFL, 0);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
-  dup2(link, kLinkDescriptor);
-  fcntl(kLinkDescriptor, F_SETFD, 0);
-  close_range(kLinkDescriptor + 1, ~0U, 0);
+  dup2(report_channel, kReportDescriptor);
+  fcntl(kReportDescriptor, F_SETFD, 0);
+  close_range(kReportDescriptor + 1, ~0U, 0);
   close(STDIN_FILENO);
   if (open("/dev/null", O_RDONLY) < 0) open("/", O_RDONLY);
 }
@@ -42,12 +42,13 @@ void arrange_signals() {
 
 // The forked process may allocate: the only other thread is the stall detector's, and fork() leaves
 // malloc usable.
-[[noreturn]] void become_child(const Command& command, int output, int link, pid_t supervisor) {
+[[noreturn]] void become_child(const Command& command, int output, int report_channel,
+                               pid_t supervisor) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != supervisor) _exit(kExitFailure);
   arrange_signals();
-  arrange_descriptors(output, link);
+  arrange_descriptors(output, report_channel);
   setenv(kSupervisorPidVariable, std::to_string(supervisor).c_str(), 1);
 
   Arguments words = command.arguments;

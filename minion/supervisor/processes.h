@@ -25,7 +25,7 @@ Result<Pipe> open_pipe();
 
 struct Spawned {
   pid_t pid = 0;
-  Fd link;
+  Fd report_channel;
 };
 
 // The child leads a process group of its own, writes both streams to `output`, and is killed if

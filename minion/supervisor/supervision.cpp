@@ -11,23 +11,24 @@ namespace {
 
 constexpr Duration kFirstDelay = 250ms;
 
-// The end of the heartbeat timeout is counted afresh from when the supervisor notices the silence.
-// If it was frozen together with its children, they then have time to speak before they are killed.
-constexpr Duration kLastChance = 2s;
+// The last 2 s of the heartbeat timeout are counted from when the supervisor notices the silence.
+// If it was frozen together with its children, they then have time to send a heartbeat before they
+// are killed.
+constexpr Duration kHeartbeatGrace = 2s;
 
-// A killed process that is stuck in the kernel does not hold up the minion's end for longer.
-constexpr Duration kLongestDying = 2s;
+// An ending minion waits only this long for a killed child, which may be stuck in the kernel.
+constexpr Duration kLongestWaitAfterKill = 2s;
 
 }  // namespace
 
-Limits Limits::under_mesos(Duration grace_period) const {
-  Limits limits = *this;
+Timeouts Timeouts::under_mesos(Duration grace_period) const {
+  Timeouts timeouts = *this;
   // A restarted agent gives its executors 2 s to subscribe again.
-  limits.longest_executor_delay = std::min<Duration>(longest_executor_delay, 1s);
+  timeouts.longest_executor_delay = std::min<Duration>(longest_executor_delay, 1s);
   // This is when the executor aims to be done. Until then, pods that are ending may use Services.
-  limits.pods_stop_within = std::max<Duration>(grace_period - 2s, grace_period * 3 / 4);
-  limits.kill_after = (limits.pods_stop_within + grace_period) / 2;
-  return limits;
+  timeouts.pods_stop_within = std::max<Duration>(grace_period - 2s, grace_period * 3 / 4);
+  timeouts.kill_after = (timeouts.pods_stop_within + grace_period) / 2;
+  return timeouts;
 }
 
 std::string Exit::str() const {
@@ -48,11 +49,11 @@ bool Child::alive() const {
   return state != State::kWaiting && state != State::kFailed && state != State::kStopped;
 }
 
-Supervision::Supervision(const Limits& limits, bool with_proxy, Random& random)
-    : limits_(limits), random_(random) {
-  children_.push_back({Role::kExecutor, Backoff(kFirstDelay, limits.longest_executor_delay)});
+Supervision::Supervision(const Timeouts& timeouts, bool with_proxy, Random& random)
+    : timeouts_(timeouts), random_(random) {
+  children_.push_back({Role::kExecutor, Backoff(kFirstDelay, timeouts.longest_executor_delay)});
   if (with_proxy) {
-    children_.push_back({Role::kProxy, Backoff(kFirstDelay, limits.longest_proxy_delay)});
+    children_.push_back({Role::kProxy, Backoff(kFirstDelay, timeouts.longest_proxy_delay)});
   }
 }
 
@@ -73,7 +74,7 @@ void Supervision::advance_child(Child& child, TimePoint now, Actions& actions) {
     start(child, now, actions);
   } else if (!child.overdue) {
     child.overdue = true;
-    child.deadline = now + kLastChance;
+    child.deadline = now + kHeartbeatGrace;
   } else {
     child.hung = true;
     kill(child, now, actions);
@@ -86,7 +87,7 @@ void Supervision::wind_down(Child& child, TimePoint now, Actions& actions) {
       if (child.role != Role::kExecutor || !pods_may_be_stopping(now)) break;
       child.deadline = std::min(child.deadline, pods_deadline());
       if (now < child.deadline) return;
-      // A new executor takes the pods back, only to stop them.
+      // A new executor is started, so that it adopts the pods and stops them.
       start(child, now, actions);
       [[fallthrough]];
     case State::kStarting:
@@ -94,14 +95,14 @@ void Supervision::wind_down(Child& child, TimePoint now, Actions& actions) {
       child.deadline = pods_deadline();
       if (child.role == Role::kProxy && pods_may_be_stopping(now)) return;
       child.state = State::kStopping;
-      child.deadline = *ending_since_ + limits_.kill_after;
+      child.deadline = *ending_since_ + timeouts_.kill_after;
       actions.push_back({Action::Kind::kTerminate, child.role});
       return;
     case State::kStopping:
       if (child.deadline <= now) kill(child, now, actions);
       return;
     case State::kKilled:
-      child.deadline = std::min(child.deadline, now + kLongestDying);
+      child.deadline = std::min(child.deadline, now + kLongestWaitAfterKill);
       if (now < child.deadline) return;
       if (child.role == Role::kExecutor) exit_code_ = kExitFailure;
       break;
@@ -119,7 +120,7 @@ bool Supervision::pods_may_be_stopping(TimePoint now) const {
 void Supervision::start(Child& child, TimePoint now, Actions& actions) const {
   child.state = State::kStarting;
   child.started_at = child.heard_at = now;
-  child.deadline = now + limits_.heartbeat_timeout - kLastChance;
+  child.deadline = now + timeouts_.heartbeat_timeout - kHeartbeatGrace;
   child.overdue = child.hung = false;
   ++child.starts;
   actions.push_back({Action::Kind::kStart, child.role});
@@ -127,7 +128,7 @@ void Supervision::start(Child& child, TimePoint now, Actions& actions) const {
 
 void Supervision::kill(Child& child, TimePoint now, Actions& actions) const {
   child.state = State::kKilled;
-  child.deadline = ending() ? now + kLongestDying : TimePoint::max();
+  child.deadline = ending() ? now + kLongestWaitAfterKill : TimePoint::max();
   actions.push_back({Action::Kind::kKill, child.role});
 }
 
@@ -137,7 +138,7 @@ Actions Supervision::heartbeat(Role role, TimePoint now) {
   if (sender.state == State::kStarting || sender.state == State::kRunning) {
     sender.state = State::kRunning;
     sender.overdue = false;
-    sender.deadline = now + limits_.heartbeat_timeout - kLastChance;
+    sender.deadline = now + timeouts_.heartbeat_timeout - kHeartbeatGrace;
     if (now - sender.started_at >= kHealthyRun) {
       sender.failures = 0;
       sender.backoff.reset();
@@ -158,7 +159,7 @@ Actions Supervision::exited(Role role, Exit exit, TimePoint now) {
   if (is_executor && exit.code == kExitUnfinished) {
     end(kExitFailure, ending() ? *ending_since_ : now);
   } else if (ending()) {
-    if (is_executor) exit_code_ = verdict_on_stop(exit);
+    if (is_executor) exit_code_ = exit_code_on_stop(exit);
     if (is_executor && exit_code_ == kExitFailure && now < pods_deadline()) {
       ++gone.failures;
       schedule_restart(gone, now);
@@ -180,10 +181,10 @@ void Supervision::schedule_restart(Child& child, TimePoint now) {
   child.deadline = child.failures == 1 ? now : now + child.backoff.next(random_);
 }
 
-int Supervision::verdict_on_stop(const Exit& exit) const {
+int Supervision::exit_code_on_stop(const Exit& exit) const {
   if (exit.code == 0 || exit.code == kExitMisconfigured) return exit.code;
   // Whoever stops the minion may have sent SIGTERM to all of its processes.
-  const bool harmless = exit.code == 128 + SIGTERM && !limits_.stopping_ends_pods();
+  const bool harmless = exit.code == 128 + SIGTERM && !timeouts_.stopping_ends_pods();
   return harmless ? 0 : kExitFailure;
 }
 
@@ -194,7 +195,7 @@ Actions Supervision::reload(TimePoint now) {
     if (each.state == State::kStarting || each.state == State::kRunning) {
       actions.push_back({Action::Kind::kReload, each.role});
     } else if (each.state == State::kFailed || each.state == State::kWaiting) {
-      // Someone may have mended what it failed for.
+      // The operator may have fixed the cause of its failure.
       start(each, now, actions);
     }
   }
@@ -203,7 +204,7 @@ Actions Supervision::reload(TimePoint now) {
 
 Actions Supervision::stop(TimePoint now) {
   if (!ending()) {
-    const bool pods_abandoned = limits_.stopping_ends_pods() && !child(Role::kExecutor).alive();
+    const bool pods_abandoned = timeouts_.stopping_ends_pods() && !child(Role::kExecutor).alive();
     end(pods_abandoned ? kExitFailure : 0, now);
   }
   return advance(now);

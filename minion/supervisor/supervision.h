@@ -23,7 +23,7 @@
 
 namespace minion::supervisor {
 
-struct Limits {
+struct Timeouts {
   Duration heartbeat_timeout = 20s;
   Duration longest_executor_delay = 5s;  // Before a restart.
   Duration longest_proxy_delay = 5s;
@@ -35,7 +35,7 @@ struct Limits {
   bool stopping_ends_pods() const { return pods_stop_within > 0s; }
 
   // The limits that fit Mesos's shutdown grace period and its window for resubscribing.
-  Limits under_mesos(Duration grace_period) const;
+  Timeouts under_mesos(Duration grace_period) const;
 };
 
 struct Exit {
@@ -53,7 +53,7 @@ struct Child {
   Role role;
   Backoff backoff;
   State state = State::kWaiting;
-  TimePoint deadline = TimePoint::min();  // For what its state waits for.
+  TimePoint deadline = TimePoint::min();  // The state's deadline, as in the table above.
   TimePoint started_at;
   TimePoint heard_at;  // Its last heartbeat, else its start.
   bool overdue = false;
@@ -75,14 +75,14 @@ struct Action {
 };
 using Actions = std::vector<Action>;
 
-// A child that has sent heartbeats for this long has its failures forgiven.
+// Once a child has sent heartbeats for this long, its count of failures and its backoff are reset.
 constexpr Duration kHealthyRun = 10s;
 // An executor that fails this often, and never once starts properly, ends the minion.
 constexpr int kMostFailuresAtStart = 5;
 
 class Supervision {
  public:
-  Supervision(const Limits& limits, bool with_proxy, Random& random);
+  Supervision(const Timeouts& timeouts, bool with_proxy, Random& random);
 
   // Does what is due. The first call starts the children.
   Actions advance(TimePoint now);
@@ -105,15 +105,15 @@ class Supervision {
  private:
   void advance_child(Child& child, TimePoint now, Actions& actions);
   void wind_down(Child& child, TimePoint now, Actions& actions);
-  TimePoint pods_deadline() const { return *ending_since_ + limits_.pods_stop_within; }
+  TimePoint pods_deadline() const { return *ending_since_ + timeouts_.pods_stop_within; }
   bool pods_may_be_stopping(TimePoint now) const;
   void start(Child& child, TimePoint now, Actions& actions) const;
   void kill(Child& child, TimePoint now, Actions& actions) const;
   void schedule_restart(Child& child, TimePoint now);
   void end(int exit_code, TimePoint now);
-  int verdict_on_stop(const Exit& exit) const;
+  int exit_code_on_stop(const Exit& exit) const;
 
-  Limits limits_;
+  Timeouts timeouts_;
   Random& random_;
   std::vector<Child> children_;
   bool executor_has_run_ = false;

@@ -30,7 +30,7 @@ Result<std::unique_ptr<Supervisor>> Supervisor::open(Loop& loop, const Settings&
 Supervisor::Supervisor(Loop& loop, const Settings& settings, OnMilestone on_milestone)
     : loop_(loop),
       on_milestone_(std::move(on_milestone)),
-      supervision_(settings.limits, settings.proxy.has_value(), random_),
+      supervision_(settings.timeouts, settings.proxy.has_value(), random_),
       timer_(loop),
       signals_(loop, {SIGCHLD, SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2},
                [this](int signal, pid_t sender) { on_signal(signal, sender); }) {
@@ -100,7 +100,8 @@ void Supervisor::log_exit(const Child& before, const Child& after) const {
   if (exit.code == kExitMisconfigured) {
     log::error("the {} cannot run: {}", name, message.empty() ? "see its log" : message);
   } else if (after.state != State::kStopped) {
-    // A child that fails for days fills no disk with this.
+    // After 8 failures in a row, only those whose number is a power of two are logged, so that a
+    // crash loop cannot fill the disk.
     constexpr int kAlwaysLogged = 8;
     const auto count = static_cast<unsigned>(after.failures);
     if (count > kAlwaysLogged && !std::has_single_bit(count)) return;
@@ -145,7 +146,7 @@ void Supervisor::carry_out(const Action& action) {
 }
 
 bool Supervisor::executor_is_ready() const {
-  const auto report = observed(Role::kExecutor).report;
+  const auto report = info(Role::kExecutor).report;
   return report && report->ready;
 }
 

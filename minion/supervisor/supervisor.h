@@ -22,7 +22,7 @@ class Supervisor {
     std::string root_dir;
     Command executor;
     std::optional<Command> proxy;
-    Limits limits;
+    Timeouts timeouts;
     logrotate::Policy logs;
   };
 
@@ -38,7 +38,7 @@ class Supervisor {
   int run();
 
   const Supervision& supervision() const { return supervision_; }
-  Observed observed(Role role) const { return process(role).observed(); }
+  ChildInfo info(Role role) const { return process(role).info(); }
 
  private:
   ChildProcess& process(Role role) const { return *processes_.at(index_of(role)); }

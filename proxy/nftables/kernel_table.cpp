@@ -4,9 +4,9 @@ namespace minion::proxy {
 
 using netlink::NftablesMessage;
 
-Result<Inventory> read_inventory() {
-  Inventory found;
-  const MapNames bank_a(Bank::kA, Audience::kAll);
+Result<TableContents> read_table_contents() {
+  TableContents found;
+  const MapNames bank_a(Bank::kA, TrafficSource::kAll);
   const auto listed = netlink::list_nftables([&](const NftablesMessage& object) {
     if (!object.is_in_ipv4_table(kTableName)) return;
     if (object.kind() == NftablesMessage::Kind::kNewChain) {
@@ -14,7 +14,8 @@ Result<Inventory> read_inventory() {
     } else if (object.kind() == NftablesMessage::Kind::kNewSet) {
       found.maps.emplace(object.name());
     } else if (object.mentions(bank_a.routes) || object.mentions(bank_a.addresses)) {
-      // With the hook chains flushed, the pickers still keep their bank from being deleted.
+      // Any rule counts, and not only the hook chains' rules: if those were flushed, the pickers'
+      // rules would still keep the bank's maps from being deleted.
       found.serving = Bank::kA;
     }
   });

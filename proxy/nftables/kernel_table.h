@@ -6,7 +6,7 @@
 
 namespace minion::proxy {
 
-Result<Inventory> read_inventory();
+Result<TableContents> read_table_contents();
 
 // Hears of every change to the table, whoever makes it.
 class TableWatch {

@@ -9,10 +9,11 @@
 namespace minion::proxy {
 namespace {
 
-// nft takes about a kilobyte for each, out of the executor's memory.
+// nft uses about a kilobyte for each element, which is charged to the executor's cgroup.
 constexpr std::size_t kElementsPerBatch = 4000;
 
-// So that a program that fights us for the table cannot keep the host busy.
+// This keeps the host from being busy with rebuilds if another program changes the table again and
+// again.
 constexpr Duration kPauseBetweenRebuilds = 1s;
 
 // Applies the script as one transaction.
@@ -40,7 +41,7 @@ Task<Result<>> let_services_through(Loop& loop, PodBridges bridges) {
 
 Result<> check_nftables() {
   const Backends one = {{{0xc0000202}, 1}};
-  const Route route{.backends = one, .outside_backends = Backends(), .affinity = 1s};
+  const ServiceRoute route{.backends = one, .outside_backends = Backends(), .affinity = 1s};
   Ruleset sample({});
   std::string script = sample.open();
   for (const Protocol protocol : {Protocol::kTcp, Protocol::kUdp}) {
@@ -54,7 +55,7 @@ Result<> check_nftables() {
 
 Task<Result<>> remove_nftables_table(Loop& loop) {
   // A kernel that cannot list tables has none.
-  const auto found = read_inventory();
+  const auto found = read_table_contents();
   if (!found || found->chains.empty()) co_return Result<>();
   Task<Result<>> deleting = run_nft(loop, delete_table());
   co_return co_await deleting;
@@ -65,14 +66,14 @@ NftablesPlane::NftablesPlane(Loop& loop, TableWatch watch)
       watch_(std::move(watch)),
       notifications_(loop, watch_.fd()),
       docker_drops_(loop, [this] { forwarding_due_.notify(); }) {
-  forwarding_job_ = Job(loop, keep_forwarding_rules());
+  forwarding_job_ = Job(loop, maintain_forwarding_rules());
 }
 
 void NftablesPlane::apply(RouteChanges changes) {
   for (auto& [frontend, route] : changes) {
     if (frontend.protocol == Protocol::kUdp &&
-        may_strand_flows(find_route(frontend), route.get())) {
-      stranding_.insert(frontend);
+        may_leave_stale_flows(find_route(frontend), route.get())) {
+      flows_to_check_.insert(frontend);
     }
     unwritten_.insert(frontend);
     if (route) {
@@ -81,14 +82,14 @@ void NftablesPlane::apply(RouteChanges changes) {
       routes_.erase(frontend);
     }
   }
-  if (!table_job_.running()) table_job_ = Job(loop_, keep_table());
+  if (!table_job_.running()) table_job_ = Job(loop_, maintain_table());
   wakeup_.notify();
 }
 
 void NftablesPlane::set_pod_bridges(PodBridges bridges) {
   if (bridges == bridges_) return;
   bridges_ = std::move(bridges);
-  trusted_ = false;
+  in_sync_ = false;
   wakeup_.notify();
   forwarding_due_.notify();
 }
@@ -97,17 +98,17 @@ std::vector<std::string> NftablesPlane::problems() const {
   return active_problems({&table_trouble_, &flow_trouble_, &forwarding_trouble_});
 }
 
-const Route* NftablesPlane::find_route(const Frontend& frontend) const {
+const ServiceRoute* NftablesPlane::find_route(const Frontend& frontend) const {
   const auto found = routes_.find(frontend);
   return found != routes_.end() ? found->second.get() : nullptr;
 }
 
-Task<> NftablesPlane::keep_table() {
+Task<> NftablesPlane::maintain_table() {
   Random random = Random::from_entropy();
   Backoff backoff(250ms, 30s);
   for (TimePoint next_rebuild = Clock::now();;) {
     Result<> outcome;
-    const bool rebuilding = !trusted_;
+    const bool rebuilding = !in_sync_;
     if (rebuilding) {
       co_await sleep(loop_, next_rebuild - Clock::now());
       outcome = co_await rebuild();
@@ -115,7 +116,7 @@ Task<> NftablesPlane::keep_table() {
     }
     if (outcome) outcome = co_await write_changes();
     if (!outcome) {
-      trusted_ = false;
+      in_sync_ = false;
       table_trouble_.report(
           fmt::format("cannot update the Services' rules: {}; the earlier rules stay, and if "
                       "this lasts, use --proxy-mode=userspace",
@@ -123,9 +124,9 @@ Task<> NftablesPlane::keep_table() {
       co_await sleep(loop_, backoff.next(random));
       continue;
     }
-    forget_stranded_flows(rebuilding);
+    delete_stale_flows(rebuilding);
     serving_ = true;
-    if (!trusted_) continue;
+    if (!in_sync_) continue;
     table_trouble_.clear();
     backoff.reset();
     co_await wakeup_.wait();
@@ -134,8 +135,8 @@ Task<> NftablesPlane::keep_table() {
 
 Task<Result<>> NftablesPlane::rebuild() {
   watch_.count_transactions();
-  trusted_ = true;
-  auto found = read_inventory();
+  in_sync_ = true;
+  auto found = read_table_contents();
   if (!found) co_return fail(found.error());
   ruleset_.emplace(std::move(*found));
   unwritten_.clear();
@@ -170,9 +171,10 @@ Task<Result<>> NftablesPlane::commit(std::string script) {
 }
 
 void NftablesPlane::notice_other_writers(int own_transactions) {
-  // When notifications are lost during a transaction of ours, it is ours that were too many.
-  if (watch_.count_transactions().value_or(1) <= own_transactions || !trusted_) return;
-  trusted_ = false;
+  // Lost notifications count as one transaction. During a transaction of ours, it was ours that
+  // overflowed the buffer.
+  if (watch_.count_transactions().value_or(1) <= own_transactions || !in_sync_) return;
+  in_sync_ = false;
   table_trouble_.report(
       fmt::format("another program has changed the nftables table {}, which is being restored; "
                   "make that program leave it alone",
@@ -180,28 +182,28 @@ void NftablesPlane::notice_other_writers(int own_transactions) {
   wakeup_.notify();
 }
 
-// After a rebuild nothing is known of what happened to flows before it.
-void NftablesPlane::forget_stranded_flows(bool of_all_frontends) {
-  if (!of_all_frontends && stranding_.empty()) return;
-  const auto forgotten = forget_udp_flows([&](const UdpFlow& flow) {
-    return (of_all_frontends || stranding_.contains(flow.frontend)) &&
-           is_stranded(flow, find_route(flow.frontend));
+// After a rebuild the flows of all frontends are checked, since the earlier changes are unknown.
+void NftablesPlane::delete_stale_flows(bool of_all_frontends) {
+  if (!of_all_frontends && flows_to_check_.empty()) return;
+  const auto deleted = delete_udp_flows([&](const UdpFlow& flow) {
+    return (of_all_frontends || flows_to_check_.contains(flow.frontend)) &&
+           is_stale(flow, find_route(flow.frontend));
   });
-  stranding_.clear();
-  if (forgotten) {
+  flows_to_check_.clear();
+  if (deleted) {
     flow_trouble_.clear();
   } else {
     flow_trouble_.report(
         fmt::format("UDP flows may stay with backends that have gone: {}; load the kernel module "
                     "nf_conntrack_netlink",
-                    forgotten.error().message));
+                    deleted.error().message));
   }
 }
 
-Task<> NftablesPlane::keep_forwarding_rules() {
+Task<> NftablesPlane::maintain_forwarding_rules() {
   for (;;) {
     const Result<> outcome = co_await let_services_through(loop_, bridges_);
-    // Without iptables, Docker has set no policy.
+    // If iptables is not installed, Docker has set no DROP policy, so no rule is needed.
     if (outcome || outcome.error().is_errno(ENOENT)) {
       forwarding_trouble_.clear();
     } else {

@@ -28,22 +28,22 @@ class NftablesPlane : public DataPlane {
   std::vector<std::string> problems() const override;
 
  private:
-  Task<> keep_table();
+  Task<> maintain_table();
   Task<Result<>> rebuild();
   Task<Result<>> write_changes();
   Task<Result<>> commit(std::string script);
   void notice_other_writers(int own_transactions);
-  void forget_stranded_flows(bool of_all_frontends);
-  Task<> keep_forwarding_rules();
-  const Route* find_route(const Frontend& frontend) const;
+  void delete_stale_flows(bool of_all_frontends);
+  Task<> maintain_forwarding_rules();
+  const ServiceRoute* find_route(const Frontend& frontend) const;
 
   Loop& loop_;
-  std::map<Frontend, RoutePointer> routes_;
+  std::map<Frontend, ServiceRoutePointer> routes_;
   std::set<Frontend> unwritten_;
-  std::set<Frontend> stranding_;  // Those whose UDP flows are to be checked.
+  std::set<Frontend> flows_to_check_;  // Those whose UDP flows are to be checked.
   PodBridges bridges_ = usual_pod_bridges();
   std::optional<Ruleset> ruleset_;
-  bool trusted_ = false;  // The kernel holds what ruleset_ says.
+  bool in_sync_ = false;  // The kernel holds what ruleset_ says.
   bool serving_ = false;
 
   log::Trouble table_trouble_{"writing the nftables rules"};

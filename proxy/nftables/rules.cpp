@@ -32,8 +32,8 @@ template <class Visit>
 void for_each_map(Bank bank, Visit visit) {
   // A slot is a plain integer, which nft can name only by an expression that yields one.
   constexpr std::string_view kSlot = "ip daddr . meta l4proto . tcp dport . numgen random mod 1";
-  for (const Audience audience : {Audience::kAll, Audience::kOutside}) {
-    const MapNames names(bank, audience);
+  for (const TrafficSource source : {TrafficSource::kAll, TrafficSource::kOutside}) {
+    const MapNames names(bank, source);
     visit("map", names.routes, fmt::format("type {} : verdict", kFrontendType));
     visit("map", names.addresses, fmt::format("typeof {} : ip daddr", kSlot));
     visit("map", names.ports, fmt::format("typeof {} : tcp dport", kSlot));
@@ -45,7 +45,7 @@ class PickerWriter {
  public:
   PickerWriter(const Picker& picker, Bank bank)
       : picker_(picker),
-        maps_(bank, picker.audience),
+        maps_(bank, picker.source),
         protocol_(nft_keyword(picker.protocol)),
         client_(fmt::format("ip saddr . {}", kOriginalKey)) {}
 
@@ -56,7 +56,8 @@ class PickerWriter {
     }
     mark();
     if (picker_.affinity.count() > 0) recall();
-    // Both look-ups must meet the same slot, which a random number would not.
+    // The look-ups of the address and of the port must use the same slot, so the slot is a hash and
+    // not a random number.
     rewrite(fmt::format("{} . jhash ip saddr . {} sport mod {} seed 1", kOriginalKey, protocol_,
                         picker_.slots),
             maps_.addresses, maps_.ports);
@@ -70,10 +71,11 @@ class PickerWriter {
                            fmt::format("{} meta l4proto {} {}", picker_.name(), protocol_, rule));
   }
 
-  // Replies find their way back through this host if the client is a pod or the backend is local.
+  // Traffic that is not from a pod is masqueraded, so that its replies return through this host.
+  // They do so anyway if the client is a pod or the backend is local.
   void mark() {
     add(fmt::format("ct mark set ct mark | {:#x}", kServiceMark));
-    if (picker_.audience == Audience::kAll) {
+    if (picker_.source == TrafficSource::kAll) {
       add(fmt::format("iifname != @pod_bridges ct mark set ct mark | {:#x}", kMasqueradeMark));
     }
   }
@@ -115,9 +117,9 @@ class PickerWriter {
 
 }  // namespace
 
-MapNames::MapNames(Bank bank, Audience audience) {
+MapNames::MapNames(Bank bank, TrafficSource source) {
   const auto name = [&](std::string_view what) {
-    return fmt::format("{}{}_{}", audience == Audience::kOutside ? "outside_" : "", what,
+    return fmt::format("{}{}_{}", source == TrafficSource::kOutside ? "outside_" : "", what,
                        static_cast<char>(bank));
   };
   routes = name("routes");
@@ -128,7 +130,7 @@ MapNames::MapNames(Bank bank, Audience audience) {
 
 std::string Picker::name() const {
   return fmt::format("pick_{}_{}{}{}", nft_keyword(protocol), slots,
-                     audience == Audience::kOutside ? "_outside" : "",
+                     source == TrafficSource::kOutside ? "_outside" : "",
                      affinity.count() > 0 ? fmt::format("_sticky_{}", affinity.count()) : "");
 }
 
@@ -192,9 +194,9 @@ std::string hook_chains(Bank bank) {
   const std::string ours = has_mark(kServiceMark);
   const std::string from_pod = "iifname @pod_bridges";
   const std::string look_up =
-      fmt::format("{} vmap @{}", kHeaderKey, MapNames(bank, Audience::kAll).routes);
+      fmt::format("{} vmap @{}", kHeaderKey, MapNames(bank, TrafficSource::kAll).routes);
   const std::string look_up_outside = fmt::format("iifname != @pod_bridges {} vmap @{}", kHeaderKey,
-                                                  MapNames(bank, Audience::kOutside).routes);
+                                                  MapNames(bank, TrafficSource::kOutside).routes);
   const std::vector<std::string> translate = {
       ours + " meta l4proto tcp dnat to ip daddr : tcp dport",
       ours + " meta l4proto udp dnat to ip daddr : udp dport"};
@@ -202,14 +204,16 @@ std::string hook_chains(Bank bank) {
   const std::string bridged = ours + " iif 0 oifname @pod_bridges";
   const std::vector<std::string> masquerade = {
       has_mark(kMasqueradeMark) + " oifname != \"lo\" masquerade fully-random",
-      // Without br_netfilter a pod would answer another on its bridge directly, and so
-      // untranslated.
+      // Without br_netfilter, a pod's reply to another pod on its bridge would go directly, and not
+      // be translated back.
       fmt::format("{} {} oifname @pod_bridges masquerade fully-random", ours, from_pod),
-      // With it only a pod that calls itself would. nft compares two fields only through a set.
+      // With br_netfilter, that happens only when a pod calls itself. nft can compare two fields
+      // only through a set.
       bridged + " update @selves { ip saddr . ip saddr }",
       bridged + " ip saddr . ip daddr @selves masquerade fully-random"};
-  // Docker relays a pod's datagrams to a host port through a socket that would answer from the
-  // bridge's address, which the connection does not expect. It answers the host from the right one.
+  // Docker relays datagrams to a host port through a socket. It would answer a pod from the
+  // bridge's address, which conntrack does not expect, but it answers the host from the right
+  // address. So a pod's datagrams get the host's address as their source.
   const std::string as_host =
       fmt::format("{} {} meta l4proto udp snat to ip daddr", ours, from_pod);
 

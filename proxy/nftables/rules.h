@@ -32,10 +32,10 @@ constexpr std::uint32_t kServiceMark = 0x1000;
 enum class Bank : char { kA = 'a', kB = 'b' };
 
 // Which of a route's two lists of backends is meant.
-enum class Audience { kAll, kOutside };
+enum class TrafficSource { kAll, kOutside };
 
 struct MapNames {
-  MapNames(Bank bank, Audience audience);
+  MapNames(Bank bank, TrafficSource source);
 
   std::string routes;     // frontend : the chain that picks
   std::string addresses;  // frontend . slot : a backend's address
@@ -45,7 +45,7 @@ struct MapNames {
 
 // The chain that picks one of so many backends. Services that are alike share it, so there are few.
 struct Picker {
-  Audience audience = Audience::kAll;
+  TrafficSource source = TrafficSource::kAll;
   Protocol protocol = Protocol::kTcp;
   std::size_t slots = 0;  // With none, it refuses.
   std::chrono::seconds affinity{0};
@@ -59,7 +59,7 @@ std::string_view nft_keyword(Protocol protocol);
 // "VERB ip minion REST", as a line.
 std::string nft_command(std::string_view verb, std::string_view rest = "");
 
-// Whether or not there is one.
+// The script also succeeds if there is no table.
 std::string delete_table();
 
 // The table and the bank's maps, empty. The bank must not be in use.

@@ -36,10 +36,10 @@ Backends assign_slots(Backends slots, const Backends& wanted) {
 }
 
 // How many of the bank's maps the kernel has, and how many there should be.
-std::pair<std::size_t, std::size_t> count_maps(const Inventory& found, Bank bank) {
+std::pair<std::size_t, std::size_t> count_maps(const TableContents& found, Bank bank) {
   std::pair<std::size_t, std::size_t> count;
-  for (const Audience audience : {Audience::kAll, Audience::kOutside}) {
-    const MapNames names(bank, audience);
+  for (const TrafficSource source : {TrafficSource::kAll, TrafficSource::kOutside}) {
+    const MapNames names(bank, source);
     for (const std::string& name : {names.routes, names.addresses, names.ports, names.members}) {
       count.first += found.maps.count(name);
       ++count.second;
@@ -48,11 +48,11 @@ std::pair<std::size_t, std::size_t> count_maps(const Inventory& found, Bank bank
   return count;
 }
 
-bool has_bank(const Inventory& found, Bank bank) {
+bool has_bank(const TableContents& found, Bank bank) {
   return count_maps(found, bank).first > 0;
 }
 
-bool can_be_reused(const Inventory& found) {
+bool can_be_reused(const TableContents& found) {
   return found.chains.contains(kVersionChain) &&
          std::ranges::all_of(std::initializer_list<Bank>{Bank::kA, Bank::kB}, [&](Bank bank) {
            const auto [present, all] = count_maps(found, bank);
@@ -62,8 +62,8 @@ bool can_be_reused(const Inventory& found) {
 
 }  // namespace
 
-Ruleset::Ruleset(Inventory found)
-    : found_(can_be_reused(found) ? std::move(found) : Inventory()),
+Ruleset::Ruleset(TableContents found)
+    : found_(can_be_reused(found) ? std::move(found) : TableContents()),
       bank_(other_bank(found_.serving)) {}
 
 std::string Ruleset::open() const {
@@ -86,25 +86,25 @@ std::string Ruleset::activate(const PodBridges& bridges) {
   return script;
 }
 
-void Ruleset::change(const Frontend& frontend, const Route* route) {
+void Ruleset::change(const Frontend& frontend, const ServiceRoute* route) {
   Picker picker{.protocol = frontend.protocol};
   if (route != nullptr) picker.affinity = route->affinity;
   change_list(frontend, picker, route != nullptr ? &route->backends : nullptr);
-  picker.audience = Audience::kOutside;
+  picker.source = TrafficSource::kOutside;
   change_list(frontend, picker,
               route != nullptr && route->outside_backends ? &*route->outside_backends : nullptr);
 }
 
 void Ruleset::change_list(const Frontend& frontend, const Picker& picker,
                           const Backends* backends) {
-  const auto old = installed_.extract({frontend, picker.audience});
+  const auto old = installed_.extract({frontend, picker.source});
   if (!old && backends == nullptr) return;
   const Installed before = old ? std::move(old.mapped()) : Installed();
   Installed after{.picker = picker};
   if (backends != nullptr) after.slots = assign_slots(before.slots, *backends);
   after.picker.slots = after.slots.size();
 
-  const MapNames maps(bank_, picker.audience);
+  const MapNames maps(bank_, picker.source);
   const std::string key = fmt::format("{} . {} . {}", frontend.address.ip,
                                       nft_keyword(frontend.protocol), frontend.address.port);
   const bool same_picker = old && backends != nullptr && before.picker == after.picker;
@@ -118,7 +118,7 @@ void Ruleset::change_list(const Frontend& frontend, const Picker& picker,
   }
   change_slots(key, maps, before.slots, after.slots);
   change_members(key, maps, before, after);
-  if (backends != nullptr) installed_[{frontend, picker.audience}] = std::move(after);
+  if (backends != nullptr) installed_[{frontend, picker.source}] = std::move(after);
 }
 
 void Ruleset::change_slots(const std::string& key, const MapNames& maps, const Backends& before,

@@ -15,7 +15,7 @@
 namespace minion::proxy {
 
 // What the kernel has of the table.
-struct Inventory {
+struct TableContents {
   std::set<std::string, std::less<>> chains;
   std::set<std::string, std::less<>> maps;
   Bank serving = Bank::kB;  // The one that its rules use, if they use any.
@@ -23,13 +23,13 @@ struct Inventory {
 
 class Ruleset {
  public:
-  explicit Ruleset(Inventory found);
+  explicit Ruleset(TableContents found);
 
   std::string open() const;
   std::string activate(const PodBridges& bridges);
 
   // A frontend changes once in a batch at most. Null withdraws it.
-  void change(const Frontend& frontend, const Route* route);
+  void change(const Frontend& frontend, const ServiceRoute* route);
   std::size_t batch_elements() const { return batch_elements_; }
   std::string take_batch();
 
@@ -48,10 +48,10 @@ class Ruleset {
   void use_picker(const Picker& picker);
   void append(ElementLists& lists, const std::string& map, std::string_view element);
 
-  Inventory found_;
+  TableContents found_;
   Bank bank_;
   bool active_ = false;
-  std::map<std::pair<Frontend, Audience>, Installed> installed_;
+  std::map<std::pair<Frontend, TrafficSource>, Installed> installed_;
   std::map<Picker, std::size_t> picker_users_;
 
   std::string new_chains_;

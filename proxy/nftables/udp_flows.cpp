@@ -9,15 +9,15 @@
 
 namespace minion::proxy {
 
-bool may_strand_flows(const Route* before, const Route* after) {
+bool may_leave_stale_flows(const ServiceRoute* before, const ServiceRoute* after) {
   if (before == nullptr || after == nullptr) return before != after;
   return !std::ranges::includes(after->backends, before->backends) ||
          before->outside_backends != after->outside_backends;
 }
 
 // A flow that Docker has sent on to a container shows the container's address, which matches no
-// backend. It is forgotten too, and its next datagram picks again.
-bool is_stranded(const UdpFlow& flow, const Route* route) {
+// backend. Its entry is deleted too, and its next datagram picks a backend again.
+bool is_stale(const UdpFlow& flow, const ServiceRoute* route) {
   if (route == nullptr) return flow.translated_by_us;
   const auto among = [&](const Backends& backends) {
     return std::ranges::binary_search(backends, flow.backend);
@@ -25,9 +25,9 @@ bool is_stranded(const UdpFlow& flow, const Route* route) {
   return !among(route->backends) && !(route->outside_backends && among(*route->outside_backends));
 }
 
-Result<> forget_udp_flows(const std::function<bool(const UdpFlow&)>& should_forget) {
+Result<> delete_udp_flows(const std::function<bool(const UdpFlow&)>& should_delete) {
   return netlink::delete_conntrack_entries(IPPROTO_UDP, [&](const netlink::ConntrackEntry& entry) {
-    return should_forget(
+    return should_delete(
         {.frontend = {{entry.original_destination, entry.original_port}, Protocol::kUdp},
          .backend = {entry.reply_source, entry.reply_port},
          .translated_by_us = (entry.mark & kServiceMark) != 0});

@@ -1,5 +1,6 @@
-// UDP has no end to a connection: the kernel sends a flow where it first went for as long as the
-// client keeps sending. So flows have to be forgotten when their backend goes, or a Service comes.
+// A UDP flow never closes: conntrack sends it to its first backend for as long as the client keeps
+// sending. So its entry is stale, and must be deleted, when that backend goes or a Service appears
+// at its address.
 #pragma once
 
 #include <functional>
@@ -14,12 +15,12 @@ struct UdpFlow {
   bool translated_by_us = false;
 };
 
-// Whether changing a route so can leave flows that go to the wrong place.
-bool may_strand_flows(const Route* before, const Route* after);
+// Whether this change of a route can leave flows that go to the wrong place.
+bool may_leave_stale_flows(const ServiceRoute* before, const ServiceRoute* after);
 
 // `route` is that of the flow's frontend, or null.
-bool is_stranded(const UdpFlow& flow, const Route* route);
+bool is_stale(const UdpFlow& flow, const ServiceRoute* route);
 
-Result<> forget_udp_flows(const std::function<bool(const UdpFlow&)>& should_forget);
+Result<> delete_udp_flows(const std::function<bool(const UdpFlow&)>& should_delete);
 
 }  // namespace minion::proxy

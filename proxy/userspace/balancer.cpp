@@ -5,13 +5,13 @@
 namespace minion::proxy {
 namespace {
 
-const Backends& backends_for(const Caller& caller, const Route& route) {
+const Backends& backends_for(const Caller& caller, const ServiceRoute& route) {
   return caller.outside && route.outside_backends ? *route.outside_backends : route.backends;
 }
 
 }  // namespace
 
-void Balancer::set(const Frontend& frontend, RoutePointer route) {
+void Balancer::set(const Frontend& frontend, ServiceRoutePointer route) {
   if (route) {
     entries_[frontend].route = std::move(route);
   } else {
@@ -19,13 +19,13 @@ void Balancer::set(const Frontend& frontend, RoutePointer route) {
   }
 }
 
-const Route* Balancer::find(const Frontend& frontend) const {
+const ServiceRoute* Balancer::find(const Frontend& frontend) const {
   const auto found = entries_.find(frontend);
   return found != entries_.end() ? found->second.route.get() : nullptr;
 }
 
 bool Balancer::may_use(const Caller& caller, const Address& backend) const {
-  const Route* const route = find(caller.frontend);
+  const ServiceRoute* const route = find(caller.frontend);
   // A backend that is a frontend too would have the proxy call itself without end.
   return route != nullptr && std::ranges::binary_search(backends_for(caller, *route), backend) &&
          !entries_.contains({backend, caller.frontend.protocol});
@@ -46,7 +46,8 @@ std::vector<Address> Balancer::pick(const Caller& caller, TimePoint now) {
   if (entry.route->affinity > 0s && kept != sticky_.end() && now < kept->second.until) {
     offer(kept->second.backend);
   }
-  // Only a caller who needs a backend takes a turn, or regular ones could starve some backends.
+  // A caller with affinity does not advance the round robin. If it did, callers that come in a
+  // regular pattern could starve some backends.
   const std::size_t first = order.empty() ? entry.turn++ : entry.turn;
   const Backends& backends = backends_for(caller, *entry.route);
   for (std::size_t i = 0; i < backends.size() && order.size() < kMostAttempts; ++i) {
@@ -56,7 +57,7 @@ std::vector<Address> Balancer::pick(const Caller& caller, TimePoint now) {
 }
 
 void Balancer::remember(const Caller& caller, const Address& backend, TimePoint now) {
-  const Route* const route = find(caller.frontend);
+  const ServiceRoute* const route = find(caller.frontend);
   if (route == nullptr || route->affinity == 0s) return;
   const std::pair key(caller.frontend, caller.ip);
   if (sticky_.size() < kMostStickyClients || sticky_.contains(key)) {

@@ -19,8 +19,8 @@ class Balancer {
   static constexpr std::size_t kMostAttempts = 5;
 
   // A null route withdraws the frontend.
-  void set(const Frontend& frontend, RoutePointer route);
-  const Route* find(const Frontend& frontend) const;
+  void set(const Frontend& frontend, ServiceRoutePointer route);
+  const ServiceRoute* find(const Frontend& frontend) const;
 
   // The backends to try, in order. With none, the caller is refused.
   std::vector<Address> pick(const Caller& caller, TimePoint now);
@@ -33,7 +33,7 @@ class Balancer {
 
  private:
   struct Entry {
-    RoutePointer route;
+    ServiceRoutePointer route;
     std::size_t turn = 0;
   };
   struct Sticky {

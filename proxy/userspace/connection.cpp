@@ -39,8 +39,8 @@ Connection::Connection(Loop& loop, Poller& poller, PipePool& pipes, Setup setup)
     : poller_(poller),
       setup_(std::move(setup)),
       client_(poller, std::move(setup_.client)),
-      upward_(pipes),
-      downward_(pipes),
+      to_backend_(pipes),
+      to_client_(pipes),
       timer_(loop) {
   try_next_backend();
 }
@@ -70,44 +70,46 @@ void Connection::finish_connecting() {
     return try_next_backend();
   }
   setup_.on_connected(from_sockaddr(peer));
-  if (!await()) return end();
+  if (!update_watches()) return end();
   last_active_ = Clock::now();
   watch_idleness();
-  // Most clients have spoken by now.
-  run(upward_, client_, *backend_);
+  // Most clients have already sent their first bytes.
+  run(to_backend_, client_, *backend_);
 }
 
 void Connection::run(Pump& pump, Side& source, Side& destination) {
   const Pump::State before = pump.state();
   pump.step(source.fd, destination.fd);
   last_active_ = Clock::now();
-  // A destination that takes no more may have sent its last words, so the other pump goes on.
+  // A peer that accepts no more bytes may still have sent some, so only a failed source ends the
+  // connection at once.
   if (pump.state() == Pump::State::kSourceFailed) return end();
-  if (!is_moving(upward_) && !is_moving(downward_)) return end();
+  if (!is_moving(to_backend_) && !is_moving(to_client_)) return end();
   if (pump.state() == before) return;
-  if (!await()) return end();
-  if (!is_moving(upward_) || !is_moving(downward_)) watch_idleness();
+  if (!update_watches()) return end();
+  if (!is_moving(to_backend_) || !is_moving(to_client_)) watch_idleness();
 }
 
-bool Connection::await() {
-  const Callback up = [this] { run(upward_, client_, *backend_); };
-  const Callback down = [this] { run(downward_, *backend_, client_); };
+bool Connection::update_watches() {
+  const Callback up = [this] { run(to_backend_, client_, *backend_); };
+  const Callback down = [this] { run(to_client_, *backend_, client_); };
   const auto watch = [](Side& side, const Pump& from, const Callback& read, const Pump& to,
                         const Callback& write) {
     return side.watch.on_ready(from.state() == Pump::State::kWantsSource ? read : nullptr,
                                to.state() == Pump::State::kWantsDestination ? write : nullptr);
   };
-  return watch(client_, upward_, up, downward_, down) &&
-         watch(*backend_, downward_, down, upward_, up);
+  return watch(client_, to_backend_, up, to_client_, down) &&
+         watch(*backend_, to_client_, down, to_backend_, up);
 }
 
-// A peer that has closed for good looks like one that waits for an answer, until something is sent
-// to it. One that is slow to read what was sent is still there.
+// A half-closed connection gets the shorter timeout, because a peer that has gone looks like one
+// that waits for an answer until something is sent to it. A peer that is only slow to read keeps
+// the longer timeout.
 Duration Connection::idle_timeout() const {
   const auto silent_after = [](const Pump& done, const Pump& other) {
     return !is_moving(done) && other.state() == Pump::State::kWantsSource;
   };
-  return silent_after(upward_, downward_) || silent_after(downward_, upward_)
+  return silent_after(to_backend_, to_client_) || silent_after(to_client_, to_backend_)
              ? setup_.half_closed_timeout
              : kOpenIdleTimeout;
 }
@@ -121,7 +123,7 @@ void Connection::watch_idleness() {
 
 void Connection::end() {
   // A reset would discard what the kernel has yet to deliver.
-  if (upward_.state() == Pump::State::kEnded && downward_.state() == Pump::State::kEnded) {
+  if (to_backend_.state() == Pump::State::kEnded && to_client_.state() == Pump::State::kEnded) {
     set_reset_on_close(client_.fd, false);
     set_reset_on_close(backend_->fd, false);
   }

@@ -15,7 +15,8 @@ namespace minion::proxy {
 // For each backend's socket, and for listeners, whose clients inherit it.
 void set_relay_options(const Fd& socket);
 
-// Unless both peers end in order, both are reset, so that neither takes a cut stream for whole.
+// Unless both peers close cleanly, both are reset, so that neither mistakes a truncated stream for
+// a complete one.
 class Connection {
  public:
   struct Setup {
@@ -40,7 +41,7 @@ class Connection {
   void try_next_backend();
   void finish_connecting();
   void run(Pump& pump, Side& source, Side& destination);
-  bool await();
+  bool update_watches();
   Duration idle_timeout() const;
   void watch_idleness();
   void end();
@@ -50,8 +51,8 @@ class Connection {
   std::size_t attempts_ = 0;
   Side client_;
   std::optional<Side> backend_;
-  Pump upward_;
-  Pump downward_;
+  Pump to_backend_;
+  Pump to_client_;
   TimePoint last_active_;
   Timer timer_;
 };

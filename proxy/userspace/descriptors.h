@@ -6,7 +6,8 @@
 
 namespace minion::proxy {
 
-// Gives it back, or closes it and sets errno to EMFILE if it is one of those that are kept.
+// Returns the descriptor, unless it is one of the reserved ones. Then it closes it, and sets errno
+// to EMFILE.
 Fd unless_reserved(Fd descriptor);
 
 }  // namespace minion::proxy

@@ -51,7 +51,7 @@ UserspacePlane::~UserspacePlane() {
 
 void UserspacePlane::apply(RouteChanges changes) {
   for (auto& [frontend, route] : changes) {
-    const Route* const before = balancer_.find(frontend);
+    const ServiceRoute* const before = balancer_.find(frontend);
     if (before == nullptr || !route || before->kind != route->kind) routes_stale_ = true;
     balancer_.set(frontend, std::move(route));
     update(frontend);
@@ -65,14 +65,14 @@ std::vector<std::string> UserspacePlane::problems() const {
 }
 
 void UserspacePlane::update(const Frontend& frontend) {
-  const Route* const route = balancer_.find(frontend);
+  const ServiceRoute* const route = balancer_.find(frontend);
   if (unbound_.erase(frontend) > 0) routes_stale_ = true;
   if (route == nullptr) {
     frontends_.erase(frontend);
     return close_listener(frontend);
   }
   frontends_[frontend] = route->kind;
-  udp_.drop_stranded(frontend);
+  udp_.drop_stale(frontend);
   if (!listeners_.contains(frontend)) {
     Result<Fd> socket = open_listener(frontend);
     if (!socket) {
@@ -107,7 +107,8 @@ void UserspacePlane::write_routes() {
     if (kind == FrontendKind::kClusterIp) wanted.cluster_ips.insert(frontend.address.ip);
     if (kind == FrontendKind::kExternalIp) wanted.external.insert(frontend);
   }
-  // The program that has the port would get the Service's clients.
+  // An address whose port could not be bound is not routed here, since the program that holds the
+  // port would get the Service's clients.
   for (const auto& entry : unbound_) {
     const Frontend& frontend = entry.first;
     wanted.external.erase(frontend);
@@ -132,7 +133,8 @@ void UserspacePlane::write_routes() {
   }
 }
 
-// Ports come free, and routes are flushed, without our hearing of it.
+// The proxy is not told when a port comes free or when its routes are flushed, so it checks at
+// intervals.
 void UserspacePlane::repair() {
   for (const auto& entry : std::exchange(unbound_, {})) update(entry.first);
   routes_stale_ = true;
@@ -175,7 +177,7 @@ bool UserspacePlane::accept_client(const Frontend& frontend, Listener& listener)
   return true;
 }
 
-// Its clients wait in the kernel's queue meanwhile.
+// While a listener is paused, its clients wait in the kernel's accept queue.
 void UserspacePlane::pause_listener(const Frontend& frontend, Listener& listener,
                                     std::string_view cause) {
   load_trouble_.report(fmt::format(
@@ -206,7 +208,7 @@ void UserspacePlane::receive_datagram(const Frontend& frontend, const Listener& 
 
 Caller UserspacePlane::identify(const Frontend& frontend, Ipv4 ip) {
   const bool may_be_outside = frontends_.at(frontend) != FrontendKind::kClusterIp;
-  return {frontend, ip, may_be_outside && !insiders_.contains(ip)};
+  return {frontend, ip, may_be_outside && !local_addresses_.contains(ip)};
 }
 
 }  // namespace minion::proxy

@@ -8,7 +8,7 @@
 #include "common/base/log.h"
 #include "proxy/data_plane.h"
 #include "proxy/userspace/connection.h"
-#include "proxy/userspace/insiders.h"
+#include "proxy/userspace/local_addresses.h"
 #include "proxy/userspace/local_routes.h"
 #include "proxy/userspace/udp_relay.h"
 
@@ -21,7 +21,9 @@ class UserspacePlane : public DataPlane {
   ~UserspacePlane() override;
 
   void apply(RouteChanges changes) override;
-  void set_pod_bridges(PodBridges bridges) override { insiders_.set_bridges(std::move(bridges)); }
+  void set_pod_bridges(PodBridges bridges) override {
+    local_addresses_.set_bridges(std::move(bridges));
+  }
   bool serving() const override { return serving_; }
   std::vector<std::string> problems() const override;
 
@@ -48,7 +50,7 @@ class UserspacePlane : public DataPlane {
   const Duration idle_timeout_;
   bool serving_ = false;
   Balancer balancer_;
-  Insiders insiders_;
+  LocalAddresses local_addresses_;
   std::map<Frontend, FrontendKind> frontends_;
   std::map<Frontend, Listener> listeners_;
   std::map<Frontend, std::string> unbound_;  // With the reason.

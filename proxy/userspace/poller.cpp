@@ -7,7 +7,7 @@
 namespace minion::proxy {
 namespace {
 
-// Then the rest of the loop gets a turn.
+// After this many rounds of events, the rest of the loop gets a turn.
 constexpr int kMostRounds = 8;
 constexpr int kEventsPerRound = 64;
 
@@ -60,7 +60,8 @@ SocketWatch::~SocketWatch() {
   poller_.watches_[static_cast<std::size_t>(socket_)] = nullptr;
 }
 
-// A socket that waits for nothing leaves the set, which would otherwise report its errors for ever.
+// A socket with no callback is removed from the epoll set, which would otherwise report its errors
+// for ever.
 bool SocketWatch::on_ready(Callback readable, Callback writable) {
   readable_ = std::move(readable);
   writable_ = std::move(writable);

@@ -14,15 +14,15 @@
 namespace minion::proxy {
 namespace {
 
-constexpr std::size_t kLot = 65536;
+constexpr std::size_t kChunkSize = 65536;
 // Below this, copying costs less than a pipe does.
 constexpr std::size_t kLargestMessage = 4096;
 
-// What they hold is charged to the executor's memory.
+// Both are bounded because their contents are charged to the executor's cgroup.
 constexpr std::size_t kMostPipes = 64;
-constexpr std::size_t kMostWideLanes = 4;
-constexpr int kWideBuffer = 4 * kSocketBuffer;
-constexpr std::size_t kBytesToEarnAWideLane = 1 << 20;
+constexpr std::size_t kMostLargeBuffers = 4;
+constexpr int kLargeBuffer = 4 * kSocketBuffer;
+constexpr std::size_t kBytesBeforeLargeBuffer = 1 << 20;
 
 // `size` is what a read gave, and is not positive.
 Pump::State after_empty_read(ssize_t size, int destination) {
@@ -37,7 +37,7 @@ Pump::State after_failed_write() {
 
 // Needs neither a pipe nor a buffer that lasts: what cannot be sent stays in the source.
 Pump::State copy_some(int source, int destination) {
-  std::array<char, kLot> buffer;
+  std::array<char, kChunkSize> buffer;
   const ssize_t size = recv(source, buffer.data(), buffer.size(), MSG_PEEK);
   if (size <= 0) return after_empty_read(size, destination);
   const ssize_t sent = send(destination, buffer.data(), static_cast<std::size_t>(size), 0);
@@ -67,26 +67,28 @@ void PipePool::give_back(std::unique_ptr<Pipe> pipe) {
   if (pipe->held == 0 && !spare_) spare_ = std::move(pipe);
 }
 
-bool PipePool::take_wide_lane() {
-  if (wide_lanes_ == kMostWideLanes) return false;
-  ++wide_lanes_;
+bool PipePool::take_large_buffer() {
+  if (large_buffers_ == kMostLargeBuffers) return false;
+  ++large_buffers_;
   return true;
 }
 
 Pump::~Pump() {
   pool_.give_back(std::move(pipe_));
-  if (buffer_ == kWideBuffer) pool_.give_back_wide_lane();
+  if (buffer_ == kLargeBuffer) pool_.give_back_large_buffer();
 }
 
-// Only bulk makes the kernel grow a receive buffer. One that was fixed before the handshake could
-// never be widened, since the window's scale is agreed then.
+// The receive buffer is fixed only once bulk data flows, since only that makes the kernel grow it.
+// Fixing it before the handshake, where the window's scale is agreed, would keep it from ever being
+// enlarged.
 void Pump::size_buffers(const Fd& source, const Fd& destination) {
   if (buffer_ == 0) {
     buffer_ = kSocketBuffer;
     set_option(source, SOL_SOCKET, SO_RCVBUF, buffer_);
   }
-  if (buffer_ == kWideBuffer || spliced_ < kBytesToEarnAWideLane || !pool_.take_wide_lane()) return;
-  buffer_ = kWideBuffer;
+  if (buffer_ == kLargeBuffer || spliced_ < kBytesBeforeLargeBuffer || !pool_.take_large_buffer())
+    return;
+  buffer_ = kLargeBuffer;
   set_option(source, SOL_SOCKET, SO_RCVBUFFORCE, buffer_);
   set_option(source, IPPROTO_TCP, TCP_WINDOW_CLAMP, 2 * buffer_);
   set_option(destination, SOL_SOCKET, SO_SNDBUFFORCE, buffer_);

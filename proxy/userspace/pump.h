@@ -26,13 +26,13 @@ class PipePool {
   void give_back(std::unique_ptr<Pipe> pipe);
 
   // A few pumps at a time may have large buffers.
-  bool take_wide_lane();
-  void give_back_wide_lane() { --wide_lanes_; }
+  bool take_large_buffer();
+  void give_back_large_buffer() { --large_buffers_; }
 
  private:
   std::unique_ptr<Pipe> spare_;
   std::size_t lent_ = 0;
-  std::size_t wide_lanes_ = 0;
+  std::size_t large_buffers_ = 0;
 };
 
 class Pump {
@@ -49,7 +49,7 @@ class Pump {
   Pump(const Pump&) = delete;
   ~Pump();
 
-  // Moves one lot of bytes at most, so that a busy connection holds up no other.
+  // Moves one chunk at most, so that a busy connection holds up no other.
   void step(const Fd& source, const Fd& destination);
   State state() const { return state_; }
 

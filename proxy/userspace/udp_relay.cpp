@@ -29,7 +29,8 @@ void UdpRelay::forward(const Fd& listener, const Caller& caller, Port port,
 UdpRelay::Flows::iterator UdpRelay::open(const Fd& listener, const Caller& caller, const Key& key) {
   const std::vector<Address> backends = balancer_.pick(caller, Clock::now());
   if (backends.empty()) return flows_.end();
-  // Resolvers use a socket for one question, so the flow that has been idle longest gives way.
+  // When there is no room, the flow that has been idle longest is dropped. It is probably over,
+  // since a resolver uses a socket for only one query.
   Fd socket = unless_reserved(open_socket(Protocol::kUdp));
   if ((!socket || flows_.size() == kMostFlows) && !flows_.empty()) drop(flows_.begin());
   if (!socket) socket = unless_reserved(open_socket(Protocol::kUdp));
@@ -78,7 +79,7 @@ void UdpRelay::drop_if(const Frontend& frontend, const std::function<bool(const 
   }
 }
 
-void UdpRelay::drop_stranded(const Frontend& frontend) {
+void UdpRelay::drop_stale(const Frontend& frontend) {
   drop_if(frontend,
           [this](const Flow& flow) { return !balancer_.may_use(flow.caller, flow.backend); });
 }

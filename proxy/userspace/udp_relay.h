@@ -19,7 +19,7 @@ class UdpRelay {
   void forward(const Fd& listener, const Caller& caller, Port port, std::string_view datagram);
 
   // Drops the flows whose backend the balancer no longer offers them.
-  void drop_stranded(const Frontend& frontend);
+  void drop_stale(const Frontend& frontend);
   void drop_all(const Frontend& frontend);
 
  private:

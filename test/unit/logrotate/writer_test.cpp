@@ -29,7 +29,7 @@ class FullDisk {
   rlimit before_{};
 };
 
-TEST_F(WriterTest, RotatesAtLineEndsUnderTheLegacyNames) {
+TEST_F(WriterTest, RotatesAtLineEndsUnderTimestampedNames) {
   Writer writer = open(10);
   writer.write("one\ntwo\nthree\nfour\nfive\n", now);
   EXPECT_EQ(names(), (Texts{"executor-2016-10-15T08-30-00.000.log",
@@ -49,14 +49,14 @@ TEST_F(WriterTest, HoldsAnUnfinishedLineUntilItIsKnownToFit) {
   EXPECT_EQ(contents(), Texts{"one\n"});
   writer.write("enty-one\n", now);
   writer.write("!", now);
-  writer.flush(Rest::kNever, now);
+  writer.flush(RestOfLine::kNever, now);
   EXPECT_EQ(contents(), (Texts{"one\n", "twenty-one", "\n!"}));
 }
 
 TEST_F(WriterTest, StartsALateLineWhereItHasRoom) {
   Writer writer = open(10);
   writer.write("seventy\nx", now);
-  writer.flush(Rest::kLate, now);
+  writer.flush(RestOfLine::kLate, now);
   EXPECT_FALSE(writer.has_backlog());
   EXPECT_EQ(contents(), (Texts{"seventy\n", "x"}));
 }
@@ -93,7 +93,7 @@ TEST_F(WriterTest, KeepsEveryByteInOrderWhateverTheLinesAndTheReads) {
       rest.remove_prefix(piece.size());
       if (random.below(3) == 0) followed += catch_up(follower);
     }
-    writer.flush(Rest::kNever, now);
+    writer.flush(RestOfLine::kNever, now);
 
     EXPECT_EQ(join(contents(), ""), input);
     EXPECT_EQ(followed + catch_up(follower), input);
@@ -203,7 +203,7 @@ TEST_F(WriterTest, OnAFullDiskKeepsItsBackupsAndThenCountsTheLoss) {
   EXPECT_TRUE(contains(writer.problem(), "cannot write to " + path));
   EXPECT_EQ(contents(), (Texts{before[0], before[1], "good\n012"}));
 
-  writer.flush(Rest::kLate, now);
+  writer.flush(RestOfLine::kLate, now);
   writer.write("back\n", now);
   EXPECT_EQ(contents().back(),
             "good\n012\n2016-10-15T08:30:00.000Z WARN  1097 bytes of this log were dropped: File "
@@ -219,7 +219,7 @@ TEST_F(WriterTest, LeavesNoHalfOfANotice) {
     writer.write("lost\n", now);
   }
   EXPECT_EQ(read_all(), "");
-  writer.flush(Rest::kNever, now);
+  writer.flush(RestOfLine::kNever, now);
   EXPECT_TRUE(contains(read_all(), " 10 bytes of this log were dropped"));
 }
 

@@ -8,7 +8,7 @@
 #include "minion/status/describe.h"
 #include "minion/status/screen.h"
 #include "minion/status/socket.h"
-#include "minion/supervisor/link.h"
+#include "minion/supervisor/report_channel.h"
 #include "support/results.h"
 #include "support/temp_dir.h"
 
@@ -40,7 +40,7 @@ constexpr const char* kProxyJson = R"({"mode":"nftables","state":"serving",
 class StatusTest : public testing::Test {
  protected:
   template <class Details>
-  ChildSnapshot running(Role role, pid_t pid, Result<Details> details) const {
+  ChildSnapshot running(Role role, pid_t pid, Result<Details> info) const {
     return {{.role = role,
              .backoff = Backoff(1s, 1s),
              .state = State::kRunning,
@@ -48,7 +48,7 @@ class StatusTest : public testing::Test {
              .heard_at = now_,
              .starts = 1},
             {.pid = pid,
-             .report = contract::DaemonReport{true, {}, details.value()},
+             .report = contract::DaemonReport{true, {}, info.value()},
              .reported_at = now_}};
   }
 
@@ -56,7 +56,7 @@ class StatusTest : public testing::Test {
   Instance described() const { return decode_instance(encode(describe(snapshot_, now_))); }
   Sentences problems() const { return described().problems; }
   contract::ExecutorReport& executor_report() {
-    return std::get<contract::ExecutorReport>(executor_.observed.report->details);
+    return std::get<contract::ExecutorReport>(executor_.info.report->details);
   }
 
   const Json executor_json_ = Json::parse(kExecutorJson).value();
@@ -85,7 +85,7 @@ TEST_F(StatusTest, KeepsTheDocumentedJson) {
 
 TEST_F(StatusTest, AReportThatDoesNotDecodeIsAProblem) {
   for (const char* line : {"", "{", "{}", R"({"ready":true})", R"({"ready":true,"proxy":{}})"}) {
-    executor_.observed.report = supervisor::EncodedReport{line}.decode();
+    executor_.info.report = supervisor::EncodedReport{line}.decode();
     ASSERT_EQ(problems().size(), 1) << line;
     EXPECT_TRUE(test::contains(problems()[0], "executor: its report cannot be understood"));
   }
@@ -131,7 +131,7 @@ default/web  10.96.0.9:80/TCP  10.0.0.2:31000 and 2 more
 TEST_F(StatusTest, StillListsThePodsWhileTheExecutorIsDown) {
   executor_.child.state = State::kWaiting;
   executor_.child.last_exit = {.code = 139, .signal = SIGSEGV};
-  executor_.observed.pid = 0;
+  executor_.info.pid = 0;
   now_ += 3s;
   const Json instance = encode(described());
   EXPECT_FALSE(instance["healthy"].boolean(true));
@@ -152,11 +152,11 @@ TEST_F(StatusTest, SaysThereAreNoPodsOnlyIfDockerDid) {
 }
 
 TEST_F(StatusTest, GathersEachProblemOnce) {
-  executor_.observed.report->problems = {"Docker is away"};
+  executor_.info.report->problems = {"Docker is away"};
   executor_report().runtime.connection = {ConnectionState::kUnavailable, "", "Docker is away"};
   executor_report().mesos.state = ConnectionState::kConnecting;
   executor_report().api_server.state = ConnectionState::kUnused;
-  proxy_.observed.log_problem = "the disk is full";
+  proxy_.info.log_problem = "the disk is full";
   EXPECT_EQ(problems(),
             (Sentences{"executor: Docker is away", "executor: the Mesos connection is not up yet",
                        "proxy: the disk is full"}));
@@ -174,7 +174,7 @@ TEST_F(StatusTest, OneRestartIsHealthyButSilenceAndACrashLoopAreNot) {
 }
 
 TEST_F(StatusTest, LetsNoOutsideTextControlTheTerminal) {
-  executor_.observed.report->problems = {"a\x1b[2J"};
+  executor_.info.report->problems = {"a\x1b[2J"};
   executor_report().node = "\x1b";
   executor_report().pods = {{.name = "\x1b", .reason = "\x1b"}};
   EXPECT_EQ(render(described()).find('\x1b'), std::string::npos);
@@ -218,7 +218,7 @@ TEST(StatusSocketTest, NamesAMinionThatDoesNotAnswerOrIsOfAnotherVersion) {
                              "of another version"));
 }
 
-TEST(LinkTest, AReportOfAnySizeIsAHeartbeat) {
+TEST(ReportChannelTest, AReportOfAnySizeIsAHeartbeat) {
   for (const std::size_t size : {std::size_t{1} << 20, supervisor::kLongestReport}) {
     std::array<int, 2> ends{};
     ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);

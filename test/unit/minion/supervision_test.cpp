@@ -20,8 +20,8 @@ constexpr Exit kMisconfigured{.code = kExitMisconfigured};
 
 // Both children have started and spoken.
 struct Supervised {
-  explicit Supervised(const Limits& limits = {}, std::uint64_t seed = 1)
-      : random(seed), core(limits, true, random) {
+  explicit Supervised(const Timeouts& timeouts = {}, std::uint64_t seed = 1)
+      : random(seed), core(timeouts, true, random) {
     EXPECT_EQ(core.advance(now), (Actions{{kStart, kExecutor}, {kStart, kProxy}}));
     beat();
   }
@@ -83,7 +83,7 @@ TEST(SupervisionTest, MinionsDoNotRestartInStep) {
 }
 
 TEST(SupervisionTest, UnderMesosTheExecutorIsBackWithinTheAgentsWindow) {
-  Supervised minion(Limits().under_mesos(35s));
+  Supervised minion(Timeouts().under_mesos(35s));
   for (int i = 0; i < 100; ++i) EXPECT_LE(minion.crash(kExecutor), 1s);
 }
 
@@ -142,7 +142,7 @@ TEST(SupervisionTest, AProxyThatCannotRunWaitsForAReload) {
 }
 
 TEST(SupervisionTest, UnderMesosTheProxyServesUntilThePodsAreGone) {
-  Supervised minion(Limits().under_mesos(35s));
+  Supervised minion(Timeouts().under_mesos(35s));
   EXPECT_EQ(minion.core.stop(minion.now), (Actions{{kTerminate, kExecutor}}));
   EXPECT_EQ(minion.core.exited(kExecutor, {}, minion.now + 30s), (Actions{{kTerminate, kProxy}}));
   minion.core.exited(kProxy, {}, minion.now + 30s);
@@ -151,7 +151,7 @@ TEST(SupervisionTest, UnderMesosTheProxyServesUntilThePodsAreGone) {
 
 TEST(SupervisionTest, KillsInsideAnyGracePeriodAndThenReportsFailure) {
   for (const Duration grace : {1s, 5s, 35s, 600s}) {
-    Supervised minion(Limits().under_mesos(grace));
+    Supervised minion(Timeouts().under_mesos(grace));
     const TimePoint start = minion.now;
     minion.core.stop(start);
     EXPECT_EQ(minion.wait(), (Actions{{kTerminate, kProxy}}));
@@ -165,7 +165,7 @@ TEST(SupervisionTest, KillsInsideAnyGracePeriodAndThenReportsFailure) {
 }
 
 TEST(SupervisionTest, UnderMesosAnExecutorThatDiesWhileStoppingPodsIsReplacedToFinish) {
-  Supervised minion(Limits().under_mesos(35s));
+  Supervised minion(Timeouts().under_mesos(35s));
   minion.core.stop(minion.now);
   EXPECT_EQ(minion.core.exited(kExecutor, kCrash, minion.now + 1s),
             (Actions{{kStart, kExecutor}, {kTerminate, kExecutor}}));
@@ -178,7 +178,7 @@ TEST(SupervisionTest, AnyHistoryEndsInTimeWithNoChildStartedTwice) {
   for (std::uint64_t seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
-    Supervision core(seed % 2 == 0 ? Limits() : Limits().under_mesos(10s), true, random);
+    Supervision core(seed % 2 == 0 ? Timeouts() : Timeouts().under_mesos(10s), true, random);
     std::set<Role> alive;
     const auto act = [&](const Actions& actions) {
       for (const auto& [kind, role] : actions) {
@@ -208,7 +208,7 @@ TEST(SupervisionTest, AnyHistoryEndsInTimeWithNoChildStartedTwice) {
   }
 }
 
-TEST(ExitMessageTest, AreAnErrorOrACrashReportButNoOrdinaryMessage) {
+TEST(ExitMessageTest, IsAnErrorOrACrashReportButNoOrdinaryMessage) {
   const std::string info = "2026-01-02T03:04:05.678Z INFO  all is well\n";
   const std::string error = "2026-01-02T03:04:05.678Z ERROR cannot read x\n";
   EXPECT_EQ(exit_message(info + error, false), "cannot read x");

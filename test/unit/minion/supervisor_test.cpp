@@ -41,13 +41,13 @@ bool has_ended(const std::string& pid) {
 class SupervisorTest : public testing::Test {
  protected:
   // The script runs in the root directory, after one heartbeat. `idle` waits for signals.
-  void start(const std::string& script, const Limits& limits = {}) {
+  void start(const std::string& script, const Timeouts& timeouts = {}) {
     const std::string text = "idle() { while :; do sleep 0.05; done; }; echo {} >&3; " + script;
     // A shell would never unblock the signals that a child starts with blocked.
-    start_command({"/usr/bin/env", {"env", "--default-signal", "sh", "-c", text}}, limits);
+    start_command({"/usr/bin/env", {"env", "--default-signal", "sh", "-c", text}}, timeouts);
   }
 
-  void start_command(Command executor, const Limits& limits = {}) {
+  void start_command(Command executor, const Timeouts& timeouts = {}) {
     std::fflush(nullptr);
     pid_ = fork();
     ASSERT_GE(pid_, 0);
@@ -56,7 +56,7 @@ class SupervisorTest : public testing::Test {
     if (chdir(root_.path().c_str()) != 0 || !std::freopen("messages", "w", stderr)) _exit(99);
     Loop loop;
     auto supervisor = Supervisor::open(
-        loop, {.root_dir = root_.path(), .executor = std::move(executor), .limits = limits},
+        loop, {.root_dir = root_.path(), .executor = std::move(executor), .timeouts = timeouts},
         [](Supervisor::Milestone reached) {
           if (reached == Supervisor::Milestone::kReady) log::info("announced as ready");
         });
@@ -147,7 +147,7 @@ TEST_F(SupervisorTest, SendsTheGroupTermAndThenKill) {
   start(R"(
       (trap 'echo grandchild >> told' TERM; echo up >> ready; idle) &
       trap 'echo child >> told' TERM; echo $$ >> pids; echo $! >> pids; echo up >> ready; idle)",
-        Limits().under_mesos(3s));
+        Timeouts().under_mesos(3s));
   lines("ready", 2);
   signal(SIGTERM);
   EXPECT_EQ(exit_code(), kExitFailure);

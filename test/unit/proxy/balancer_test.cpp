@@ -11,9 +11,9 @@ class BalancerTest : public testing::Test {
  protected:
   static Address backend(Port port) { return address("10.0.0.1", port); }
 
-  void serve(const std::vector<Port>& ports, Route route = {}) {
+  void serve(const std::vector<Port>& ports, ServiceRoute route = {}) {
     for (const Port port : ports) route.backends.push_back(backend(port));
-    balancer.set(caller.frontend, std::make_shared<const Route>(std::move(route)));
+    balancer.set(caller.frontend, std::make_shared<const ServiceRoute>(std::move(route)));
   }
 
   std::vector<int> pick(Duration when = 0s) {
@@ -47,7 +47,7 @@ TEST_F(BalancerTest, AffinityLastsUntilItsTimeoutOrItsBackendEnds) {
   EXPECT_THAT(pick(11s), testing::UnorderedElementsAre(1, 2));
 }
 
-TEST_F(BalancerTest, OutsidersGetOnlyTheirOwnBackends) {
+TEST_F(BalancerTest, ExternalClientsGetOnlyTheirOwnBackends) {
   serve({1, 2}, {.outside_backends = Backends{backend(2)}});
   EXPECT_THAT(pick(), testing::ElementsAre(1, 2));
   caller.outside = true;
@@ -56,7 +56,7 @@ TEST_F(BalancerTest, OutsidersGetOnlyTheirOwnBackends) {
 
 TEST_F(BalancerTest, NeverOffersAnAddressThatItServes) {
   serve({1, 2});
-  balancer.set({backend(1), Protocol::kTcp}, std::make_shared<const Route>());
+  balancer.set({backend(1), Protocol::kTcp}, std::make_shared<const ServiceRoute>());
   EXPECT_THAT(pick(), testing::ElementsAre(2));
 }
 

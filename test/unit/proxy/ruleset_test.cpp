@@ -13,8 +13,8 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-Route route_to(std::uint32_t first, std::uint32_t count) {
-  Route route;
+ServiceRoute route_to(std::uint32_t first, std::uint32_t count) {
+  ServiceRoute route;
   for (std::uint32_t i = first; i < first + count; ++i) route.backends.push_back({{i}, 8080});
   return route;
 }
@@ -69,8 +69,8 @@ class KernelMaps {
   }
 };
 
-Route random_route(Random& random) {
-  Route route{.affinity = std::chrono::seconds(random.below(2))};
+ServiceRoute random_route(Random& random) {
+  ServiceRoute route{.affinity = std::chrono::seconds(random.below(2))};
   if (random.below(2) == 0) route.outside_backends.emplace();
   for (std::uint32_t i = 1; i < 8; ++i) {
     if (random.below(2) == 0) route.backends.push_back({{i / 2}, static_cast<Port>(i)});
@@ -85,7 +85,7 @@ TEST(Ruleset, AnyRunOfChangesLeavesExactlyTheLastRoutes) {
   KernelMaps kernel;
   for (int step = 0; step < 500; ++step) {
     const Port port = static_cast<Port>(1 + random.below(3));
-    const Route route = random_route(random);
+    const ServiceRoute route = random_route(random);
     const bool withdrawn = random.below(5) == 0;
     ruleset.change(tcp("10.96.0.10", port), withdrawn ? nullptr : &route);
     kernel.apply(ruleset.take_batch());
@@ -102,7 +102,7 @@ TEST(Ruleset, AnyRunOfChangesLeavesExactlyTheLastRoutes) {
 
 TEST(Ruleset, OneBackendMoreOrFewerChangesAFewElements) {
   Ruleset ruleset = active_ruleset();
-  const auto cost_of = [&](const Route& route) {
+  const auto cost_of = [&](const ServiceRoute& route) {
     ruleset.change(tcp("10.96.0.10", 80), &route);
     const std::size_t cost = ruleset.batch_elements();
     ruleset.take_batch();
@@ -116,14 +116,14 @@ TEST(Ruleset, OneBackendMoreOrFewerChangesAFewElements) {
 }
 
 TEST(Ruleset, ASuccessorTouchesNothingThatServesUntilItSwitches) {
-  Inventory found{.chains = {std::string(kVersionChain), "pick_tcp_1", "pick_tcp_7", "output"},
-                  .serving = Bank::kA};
-  for (const Audience audience : {Audience::kAll, Audience::kOutside}) {
-    const MapNames names(Bank::kA, audience);
+  TableContents found{.chains = {std::string(kVersionChain), "pick_tcp_1", "pick_tcp_7", "output"},
+                      .serving = Bank::kA};
+  for (const TrafficSource source : {TrafficSource::kAll, TrafficSource::kOutside}) {
+    const MapNames names(Bank::kA, source);
     found.maps.insert({names.routes, names.addresses, names.ports, names.members});
   }
   Ruleset ruleset(found);
-  const Route one = route_to(1, 1);
+  const ServiceRoute one = route_to(1, 1);
   ruleset.change(tcp("10.96.0.10", 80), &one);
   const std::string before_switch = ruleset.open() + ruleset.take_batch();
   for (const char* harm : {"delete", "flush", "add rule", "routes_a"}) {
@@ -142,19 +142,19 @@ TEST(Ruleset, ATableOfAnotherLayoutIsReplaced) {
               HasSubstr("delete table"));
 }
 
-TEST(UdpFlows, OnlyALostBackendOrANewOrLostServiceStrandsFlows) {
-  const Route one = route_to(1, 1);
-  const Route two = route_to(1, 2);
-  EXPECT_FALSE(may_strand_flows(&one, &two));
-  EXPECT_TRUE(may_strand_flows(&two, &one));
-  EXPECT_TRUE(may_strand_flows(nullptr, &one));
-  EXPECT_TRUE(may_strand_flows(&one, nullptr));
+TEST(UdpFlows, OnlyALostBackendOrANewOrLostServiceLeavesStaleFlows) {
+  const ServiceRoute one = route_to(1, 1);
+  const ServiceRoute two = route_to(1, 2);
+  EXPECT_FALSE(may_leave_stale_flows(&one, &two));
+  EXPECT_TRUE(may_leave_stale_flows(&two, &one));
+  EXPECT_TRUE(may_leave_stale_flows(nullptr, &one));
+  EXPECT_TRUE(may_leave_stale_flows(&one, nullptr));
 
   const UdpFlow to_second{.backend = two.backends[1], .translated_by_us = true};
-  EXPECT_FALSE(is_stranded(to_second, &two));
-  EXPECT_TRUE(is_stranded(to_second, &one));
-  EXPECT_TRUE(is_stranded(to_second, nullptr));
-  EXPECT_FALSE(is_stranded({.translated_by_us = false}, nullptr));
+  EXPECT_FALSE(is_stale(to_second, &two));
+  EXPECT_TRUE(is_stale(to_second, &one));
+  EXPECT_TRUE(is_stale(to_second, nullptr));
+  EXPECT_FALSE(is_stale({.translated_by_us = false}, nullptr));
 }
 
 }  // namespace

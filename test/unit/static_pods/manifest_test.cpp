@@ -27,7 +27,7 @@ TEST(Manifests, ABackupDoesNotStandInForABrokenOriginal) {
   EXPECT_TRUE(contains(lines_of(reading.problems), "it looks like a backup of web.yaml"));
 }
 
-TEST(Manifests, OfTwoFilesWithOnePodTheEstablishedOneWins) {
+TEST(Manifests, OfTwoFilesWithOnePodTheOneInUseWins) {
   const Files files = {{"a.yaml", pod_yaml("web", "a")}, {"b.yaml", pod_yaml("web", "b")}};
   EXPECT_EQ(pods_of(read_manifests(files).manifests), "web=a");
   const Reading reading = read_manifests(files, {"b.yaml"});

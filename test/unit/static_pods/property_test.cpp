@@ -4,9 +4,9 @@
 #include "common/base/random.h"
 #include "pods.h"
 #include "static-pods/archive.h"
+#include "static-pods/debouncer.h"
 #include "static-pods/node_pod.h"
 #include "static-pods/source.h"
-#include "static-pods/tracker.h"
 #include "support/temp_dir.h"
 #include "zips.h"
 
@@ -218,7 +218,7 @@ TEST(Property, NoNameInAZipWritesOutsideTheFolder) {
 
 TEST(Property, AtRestEachFileCountsAsItsLastGoodVersion) {
   for_each_seed([](Random& random) {
-    Tracker tracker({}, 1s);
+    Debouncer debouncer({}, 1s);
     Files disk;
     Files last_good;
     TimePoint now;
@@ -227,7 +227,7 @@ TEST(Property, AtRestEachFileCountsAsItsLastGoodVersion) {
       const std::string next = pod_yaml(name, "v" + random.hex(4));
       Files half_written = disk;
       half_written[name] = next.substr(0, random.below(next.size()));
-      EXPECT_FALSE(tracker.observe({half_written}, now));
+      EXPECT_FALSE(debouncer.observe({half_written}, now));
 
       switch (random.below(4)) {
         case 0: disk[name] = pick(random, {"", "a: [", next + "wrong: 1"}); break;
@@ -237,10 +237,10 @@ TEST(Property, AtRestEachFileCountsAsItsLastGoodVersion) {
           break;
         default: disk[name] = last_good[name] = next;
       }
-      tracker.observe({disk}, now += 500ms);
-      tracker.observe({disk}, now += 10s);
-      EXPECT_EQ(tracker.good_files(), last_good);
-      EXPECT_EQ(tracker.problems().empty(), disk == last_good);
+      debouncer.observe({disk}, now += 500ms);
+      debouncer.observe({disk}, now += 10s);
+      EXPECT_EQ(debouncer.good_files(), last_good);
+      EXPECT_EQ(debouncer.problems().empty(), disk == last_good);
     }
   });
 }

@@ -7,74 +7,74 @@
 
 #include "pods.h"
 #include "static-pods/archive.h"
-#include "static-pods/tracker.h"
+#include "static-pods/debouncer.h"
 #include "support/temp_dir.h"
 
 namespace minion::static_pods {
 
-struct Tracking : testing::Test {
+struct Debouncing : testing::Test {
   // The pods after the files have been seen, and seen again when that long has passed.
   std::string after(Duration time, const Snapshot& snapshot) {
-    tracker.observe(snapshot, now);
-    tracker.observe(snapshot, now += time);
-    return pods_of(tracker.manifests());
+    debouncer.observe(snapshot, now);
+    debouncer.observe(snapshot, now += time);
+    return pods_of(debouncer.manifests());
   }
 
-  Tracker tracker{{{"web.yaml", pod_yaml("web")}}, 1s};
+  Debouncer debouncer{{{"web.yaml", pod_yaml("web")}}, 1s};
   TimePoint now;
 };
 
-TEST_F(Tracking, AChangeCountsOnceItHasSettled) {
+TEST_F(Debouncing, AChangeCountsOnceItHasSettled) {
   EXPECT_EQ(after(900ms, {{{"web.yaml", pod_yaml("web", "v2")}}}), "web=v1");
   EXPECT_EQ(after(900ms, {{{"web.yaml", pod_yaml("web", "v3")}}}), "web=v1");
-  EXPECT_EQ(tracker.next_due(), now + 100ms);
+  EXPECT_EQ(debouncer.next_due(), now + 100ms);
   EXPECT_EQ(after(100ms, {{{"web.yaml", pod_yaml("web", "v3")}}}), "web=v3");
-  EXPECT_EQ(tracker.next_due(), std::nullopt);
+  EXPECT_EQ(debouncer.next_due(), std::nullopt);
 }
 
-TEST_F(Tracking, ARemovalTakesTwiceAsLong) {
+TEST_F(Debouncing, ARemovalTakesTwiceAsLong) {
   EXPECT_EQ(after(1900ms, {}), "web=v1");
   EXPECT_EQ(after(100ms, {}), "");
 }
 
-TEST_F(Tracking, AValidStartOfTheOldFileTakesTenTimesAsLong) {
+TEST_F(Debouncing, AValidStartOfTheOldFileTakesTenTimesAsLong) {
   const std::string whole = pod_yaml("web");
   const Snapshot cut{{{"web.yaml", whole.substr(0, whole.size() - 2)}}};
   EXPECT_EQ(after(9s, cut), "web=v1");
   EXPECT_EQ(after(1s, cut), "web=v");
 }
 
-TEST_F(Tracking, ABrokenFileKeepsItsPodsAndHoldsUpNoOther) {
+TEST_F(Debouncing, ABrokenFileKeepsItsPodsAndHoldsUpNoOther) {
   EXPECT_EQ(after(1h, {{{"web.yaml", "a: ["}, {"db.yaml", pod_yaml("db")}}}), "db=v1 web=v1");
-  EXPECT_TRUE(contains(lines_of(tracker.problems()), "the file's last good pods are kept"));
+  EXPECT_TRUE(contains(lines_of(debouncer.problems()), "the file's last good pods are kept"));
   EXPECT_EQ(after(1h, {.problems = {{.file = "web.yaml", .text = "unreadable"}}}), "web=v1");
 }
 
-TEST_F(Tracking, ARenamedFileNeverLosesItsPod) {
+TEST_F(Debouncing, ARenamedFileNeverLosesItsPod) {
   for (int second = 0; second < 4; ++second) {
     EXPECT_EQ(after(1s, {{{"new.yaml", pod_yaml("web")}}}), "web=v1");
   }
-  EXPECT_EQ(tracker.manifests().at(0).file, "new.yaml");
-  EXPECT_EQ(lines_of(tracker.problems()), "");
+  EXPECT_EQ(debouncer.manifests().at(0).file, "new.yaml");
+  EXPECT_EQ(lines_of(debouncer.problems()), "");
 }
 
-TEST_F(Tracking, APodThatMovesToAnotherFileIsNeverLost) {
+TEST_F(Debouncing, APodThatMovesToAnotherFileIsNeverLost) {
   after(1s, {{{"web.yaml", pod_yaml("web") + "---\n" + pod_yaml("db")}}});
   const Snapshot moved{{{"web.yaml", pod_yaml("web")}, {"db.yaml", pod_yaml("db")}}};
   EXPECT_EQ(after(1s, moved), "web=v1 db=v1");
   EXPECT_EQ(after(9s, moved), "db=v1 web=v1");
 }
 
-TEST_F(Tracking, ANewcomerCannotTakeARunningPodsName) {
+TEST_F(Debouncing, ANewcomerCannotTakeARunningPodsName) {
   EXPECT_EQ(after(1h, {{{"a", pod_yaml("web", "v2")}, {"web.yaml", pod_yaml("web")}}}), "web=v1");
   EXPECT_EQ(after(1h, {{{"a", pod_yaml("web", "v2")}}}), "web=v2");
 }
 
-TEST_F(Tracking, ABackupRunsOnlyWithoutItsOriginalAndNeverInSilence) {
+TEST_F(Debouncing, ABackupRunsOnlyWithoutItsOriginalAndNeverInSilence) {
   const std::string old = pod_yaml("web", "v0");
   EXPECT_EQ(after(1h, {{{"web.yaml", pod_yaml("web")}, {"web.yaml.bak", old}}}), "web=v1");
   EXPECT_EQ(after(1h, {{{"web.yaml.bak", old}}}), "web=v0");
-  EXPECT_TRUE(contains(lines_of(tracker.problems()), "looks like a backup, but its pods run"));
+  EXPECT_TRUE(contains(lines_of(debouncer.problems()), "looks like a backup, but its pods run"));
 }
 
 // Polling is out of reach here, so that a change that inotify misses fails its test.

@@ -1,9 +1,9 @@
-// Decides which version of each file counts, as a source changes. It has no I/O and no clock.
+// Decides which version of each file is in force, as a source changes. It has no I/O and no clock.
 //
-//   a file is                            what counts
-//   the same for the settle time         that content, if it is good; else the last good one
-//   a shorter start of its old self      the same, but after ten settle times
-//   gone for two settle times            nothing
+//   When a file is                       the version in force is
+//   unchanged for the settle time        its content, if that is valid; else the last good content
+//   a prefix of its last good content    the same, but only after ten settle times
+//   gone for two settle times            none
 //   unreadable, or open for writing      the last good content
 #pragma once
 
@@ -17,13 +17,13 @@
 
 namespace minion::static_pods {
 
-class Tracker {
+class Debouncer {
  public:
-  Tracker(Files last_good, Duration settle_time);
+  Debouncer(Files last_good, Duration settle_time);
 
-  enum class Patience { kWait, kTakeNow };
+  enum class Timing { kWhenSettled, kAtOnce };
   // Says whether the good files have changed.
-  bool observe(Snapshot snapshot, TimePoint now, Patience patience = Patience::kWait);
+  bool observe(Snapshot snapshot, TimePoint now, Timing timing = Timing::kWhenSettled);
 
   // When the first and the last of the changes seen so far will count, if they are left alone.
   std::optional<TimePoint> next_due() const;
@@ -42,13 +42,14 @@ class Tracker {
   };
   using Changes = std::map<std::string, Change, std::less<>>;
 
-  Changes find_changes(const Snapshot& snapshot, TimePoint now, Patience patience) const;
+  Changes find_changes(const Snapshot& snapshot, TimePoint now, Timing timing) const;
   bool apply(Files wanted, const FileNames& held);
 
   Duration settle_time_;
   Reading reading_;
   Changes changes_;
-  std::string applied_;  // Tells whether apply() would be given anything new.
+  // A summary of the last inputs to apply(), so that it does not run again on the same.
+  std::string applied_;
   std::vector<Problem> snapshot_problems_;
 };
 

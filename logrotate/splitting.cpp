@@ -1,15 +1,15 @@
-#include "logrotate/placement.h"
+#include "logrotate/splitting.h"
 
 #include <algorithm>
 #include <cstring>
 
 namespace minion::logrotate {
 
-Placement place(std::string_view bytes, const Fill& file, Rest rest) {
-  using enum Placement::Kind;
+WriteStep next_step(std::string_view bytes, const FileState& file, RestOfLine rest) {
+  using enum WriteStep::Kind;
   if (file.size >= file.limit) return {kRotate};
   const std::size_t room = file.limit - file.size;
-  // Far from the limit no byte needs to be looked at.
+  // While the file is far from its limit, there is no need to look for line ends.
   if (bytes.size() + kLongestWholeLine <= room) return {kAppend, bytes.size()};
 
   const std::size_t fitting = std::min(bytes.size(), room);
@@ -19,11 +19,12 @@ Placement place(std::string_view bytes, const Fill& file, Rest rest) {
   // A new file would not keep this line whole either.
   if (file.size == 0 || file.mid_line) return {kAppend, fitting};
   if (bytes.size() > room) return {kRotate};
-  if (rest == Rest::kComing) return {kHold};
+  if (rest == RestOfLine::kComing) return {kHold};
 
-  // The line must be shown before its length is known, so it starts where it is likely to fit.
+  // An overdue line is written before its length is known. If this file has little room left, the
+  // line starts a new one, where it is more likely to fit.
   constexpr std::size_t kAmpleRoom = 64 << 10;
-  if (rest == Rest::kLate && room < std::min(file.limit / 2, kAmpleRoom)) return {kRotate};
+  if (rest == RestOfLine::kLate && room < std::min(file.limit / 2, kAmpleRoom)) return {kRotate};
   return {kAppend, fitting};
 }
 

@@ -1,5 +1,5 @@
-// The proxy at work: it feeds the API server's objects to the model, and the model's routes to a
-// data plane.
+// The part of the proxy that runs once it holds the host's lock. It feeds the API server's objects
+// to the model, and the model's routes to a data plane.
 #pragma once
 
 #include <memory>
@@ -12,9 +12,10 @@
 
 namespace minion::proxy {
 
-class Server {
+class Proxier {
  public:
-  Server(Loop& loop, const Options& options, kube::Config config, std::unique_ptr<DataPlane> plane);
+  Proxier(Loop& loop, const Options& options, kube::Config config,
+          std::unique_ptr<DataPlane> plane);
 
   bool serving() const { return plane_->serving(); }
   std::vector<std::string> problems() const;
@@ -25,9 +26,9 @@ class Server {
  private:
   void find_host();
   void find_pod_bridges();
-  void settle_soon();
-  void settle();
-  void tell(const Model::Notice& notice);
+  void sync_soon();
+  void sync();
+  void publish(const Model::Notice& notice);
 
   const Options& options_;
   std::string node_name_;
@@ -41,8 +42,8 @@ class Server {
   log::Trouble host_trouble_{"finding this node's address"};
   Timer host_timer_;
   Timer bridge_timer_;
-  Timer settle_timer_;
-  TimePoint rested_at_;
+  Timer sync_timer_;
+  TimePoint next_sync_at_;
 };
 
 }  // namespace minion::proxy

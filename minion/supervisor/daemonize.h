@@ -8,22 +8,22 @@
 
 namespace minion::supervisor {
 
-// Forks, so call it before there is a Loop. Only the daemon returns, with the descriptor that a
-// Background needs. The caller's process waits, and exits with 0 once the daemon is detached, or
-// with the daemon's own code if that ends first.
+// Forks, so call it before there is a Loop. Only the daemon returns, with a pipe to its parent for
+// DaemonOutput. The parent waits, and exits with 0 once the daemon is detached, or with the
+// daemon's own code if that ends first.
 Result<Fd> fork_daemon();
 
 // Until it is detached, a daemon's messages still reach whoever started it.
-class Background {
+class DaemonOutput {
  public:
-  Background(Loop& loop, Fd starter, Pipe messages, logrotate::Writer log);
-  ~Background() { recorder_.finish(); }
+  DaemonOutput(Loop& loop, Fd parent, Pipe messages, logrotate::Writer log);
+  ~DaemonOutput() { recorder_.finish(); }
 
-  // Sends this process's output to the log from now on, and lets the starter exit.
+  // Sends this process's output to the log from now on, and lets the parent exit.
   void detach();
 
  private:
-  Fd starter_;
+  Fd parent_;
   Pipe messages_;
   logrotate::Recorder recorder_;
 };

@@ -1,4 +1,4 @@
-#include "static-pods/findings.h"
+#include "static-pods/diagnostics.h"
 
 #include <algorithm>
 
@@ -18,24 +18,24 @@ std::vector<Field> Field::items() const {
   });
 }
 
-void Findings::error(const Field& field, std::string text) {
+void Diagnostics::error(const Field& field, std::string text) {
   if (++errors_ <= kMaxProblemsPerFile) add(Problem::Severity::kError, field, std::move(text));
 }
 
-void Findings::warning(const Field& field, std::string text) {
+void Diagnostics::warning(const Field& field, std::string text) {
   if (++warnings_ <= kMaxProblemsPerFile) add(Problem::Severity::kWarning, field, std::move(text));
 }
 
-void Findings::add(Problem::Severity severity, const Field& field, std::string text) {
+void Diagnostics::add(Problem::Severity severity, const Field& field, std::string text) {
   problems_.push_back(
       {severity, file_, line_of(field), printable(field.path, 256), std::move(text)});
 }
 
-std::string Findings::as_written(const Field& field) const {
+std::string Diagnostics::as_written(const Field& field) const {
   return document_->as_written(field.path, field.value);
 }
 
-std::vector<Problem> Findings::take() {
+std::vector<Problem> Diagnostics::take() {
   if (errors_ > 0) std::erase_if(problems_, [](const Problem& found) { return !found.is_error(); });
   std::stable_sort(problems_.begin(), problems_.end(),
                    [](const Problem& a, const Problem& b) { return a.line < b.line; });

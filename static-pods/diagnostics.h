@@ -1,4 +1,4 @@
-// What the checks of a pod share: a value that knows where it is, and somewhere to report.
+// What the checks of a pod share: a value with its path, and a collector of the problems found.
 #pragma once
 
 #include <string>
@@ -21,9 +21,9 @@ struct Field {
 };
 
 // The problems of one file. It keeps the first kMaxProblemsPerFile of each severity.
-class Findings {
+class Diagnostics {
  public:
-  explicit Findings(std::string file) : file_(std::move(file)) {}
+  explicit Diagnostics(std::string file) : file_(std::move(file)) {}
 
   // The fields that are reported next are in this document, which must outlive those reports.
   void enter(const YamlDocument& document) { document_ = &document; }

@@ -1,4 +1,4 @@
-#include "proxy/userspace/insiders.h"
+#include "proxy/userspace/local_addresses.h"
 
 #include <ifaddrs.h>
 
@@ -8,14 +8,14 @@
 
 namespace minion::proxy {
 
-bool Insiders::contains(Ipv4 ip) {
+bool LocalAddresses::contains(Ipv4 ip) {
   if (Clock::now() >= good_until_) read_interfaces();
   return std::ranges::any_of(networks_, [ip](const Network& network) {
     return ((ip.bits ^ network.ip.bits) & network.mask.bits) == 0;
   });
 }
 
-void Insiders::read_interfaces() {
+void LocalAddresses::read_interfaces() {
   good_until_ = Clock::now() + 5s;
   ifaddrs* list = nullptr;
   if (getifaddrs(&list) != 0) return;

@@ -1,4 +1,4 @@
-#include "static-pods/tracker.h"
+#include "static-pods/debouncer.h"
 
 #include <algorithm>
 
@@ -9,7 +9,8 @@ namespace {
 
 // An editor renames a file away before it writes the new one.
 constexpr int kSettleTimesForRemoval = 2;
-// A copy that has stalled, between two writes of a program that closes the file each time.
+// A file that is a prefix of its old content may be a copy in progress, by a program that closes
+// the file between writes.
 constexpr int kSettleTimesForPrefix = 10;
 
 constexpr std::string_view kKeptRunning = "; the file's last good pods are kept";
@@ -22,7 +23,8 @@ FileNames unreadable_files(const Snapshot& snapshot) {
   return names;
 }
 
-// Even an empty file is an error when the pods that run are not the ones on disk.
+// Every problem of a refused change counts as an error, even the warning about an empty file,
+// because the pods that run are then not the ones on disk.
 void explain_refusal(const Reading& trial, const std::string& name, std::vector<Problem>& out) {
   for (Problem problem : trial.problems) {
     if (problem.file != name) continue;
@@ -34,11 +36,11 @@ void explain_refusal(const Reading& trial, const std::string& name, std::vector<
 
 }  // namespace
 
-Tracker::Tracker(Files last_good, Duration settle_time)
+Debouncer::Debouncer(Files last_good, Duration settle_time)
     : settle_time_(settle_time), reading_(read_manifests(std::move(last_good))) {}
 
-Tracker::Changes Tracker::find_changes(const Snapshot& snapshot, TimePoint now,
-                                       Patience patience) const {
+Debouncer::Changes Debouncer::find_changes(const Snapshot& snapshot, TimePoint now,
+                                           Timing timing) const {
   const FileNames unreadable = unreadable_files(snapshot);
   Changes changes;
   const auto note = [&](const std::string& name, std::string hash, int settle_times) {
@@ -46,7 +48,7 @@ Tracker::Changes Tracker::find_changes(const Snapshot& snapshot, TimePoint now,
     const auto earlier = changes_.find(name);
     const bool is_same = earlier != changes_.end() && earlier->second.hash == hash;
     TimePoint due = is_same ? earlier->second.due : now + settle_time_ * settle_times;
-    if (patience == Patience::kTakeNow) due = now;
+    if (timing == Timing::kAtOnce) due = now;
     changes[name] = {std::move(hash), due, due <= now};
   };
   for (const auto& [name, bytes] : snapshot.files) {
@@ -62,8 +64,8 @@ Tracker::Changes Tracker::find_changes(const Snapshot& snapshot, TimePoint now,
   return changes;
 }
 
-bool Tracker::observe(Snapshot snapshot, TimePoint now, Patience patience) {
-  changes_ = find_changes(snapshot, now, patience);
+bool Debouncer::observe(Snapshot snapshot, TimePoint now, Timing timing) {
+  changes_ = find_changes(snapshot, now, timing);
   FileNames held = unreadable_files(snapshot);
   for (const auto& [name, change] : changes_) {
     if (!change.settled) held.insert(name);
@@ -84,7 +86,7 @@ bool Tracker::observe(Snapshot snapshot, TimePoint now, Patience patience) {
   return apply(std::move(snapshot.files), held);
 }
 
-bool Tracker::apply(Files wanted, const FileNames& held) {
+bool Debouncer::apply(Files wanted, const FileNames& held) {
   // A held file that was never good is given as empty, so that its backup cannot stand in for it.
   for (const std::string& name : held) {
     const auto good = reading_.files.find(name);
@@ -97,8 +99,9 @@ bool Tracker::apply(Files wanted, const FileNames& held) {
     if (found != wanted.end()) (found->second == bytes ? unchanged : changed).insert(name);
   }
 
-  // Each round takes back the changes that were refused. That may bring back a pod's name that
-  // another change had taken over, so it goes on until none is refused.
+  // Each round restores the last good content of the files whose change was refused. That content
+  // may claim a pod's name that another changed file uses, so the rounds go on until no change is
+  // refused.
   std::vector<Problem> kept;
   reading_.manifests.clear();
   for (;;) {
@@ -122,7 +125,7 @@ bool Tracker::apply(Files wanted, const FileNames& held) {
   }
 }
 
-std::optional<TimePoint> Tracker::next_due() const {
+std::optional<TimePoint> Debouncer::next_due() const {
   std::optional<TimePoint> first;
   for (const auto& [name, change] : changes_) {
     if (!change.settled) first = std::min(first.value_or(change.due), change.due);
@@ -130,7 +133,7 @@ std::optional<TimePoint> Tracker::next_due() const {
   return first;
 }
 
-std::optional<TimePoint> Tracker::last_due() const {
+std::optional<TimePoint> Debouncer::last_due() const {
   std::optional<TimePoint> last;
   for (const auto& [name, change] : changes_) {
     if (!change.settled) last = std::max(last.value_or(change.due), change.due);
@@ -138,7 +141,7 @@ std::optional<TimePoint> Tracker::last_due() const {
   return last;
 }
 
-std::vector<Problem> Tracker::problems() const {
+std::vector<Problem> Debouncer::problems() const {
   std::vector<Problem> all = snapshot_problems_;
   for (Problem& problem : all) {
     if (problem.is_error() && reading_.files.contains(problem.file)) problem.text += kKeptRunning;

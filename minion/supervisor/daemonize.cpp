@@ -1,4 +1,4 @@
-#include "minion/supervisor/background.h"
+#include "minion/supervisor/daemonize.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -42,20 +42,20 @@ Result<Fd> fork_daemon() {
   return std::move(signal->writer);
 }
 
-Background::Background(Loop& loop, Fd starter, Pipe messages, logrotate::Writer log)
-    : starter_(std::move(starter)),
+DaemonOutput::DaemonOutput(Loop& loop, Fd parent, Pipe messages, logrotate::Writer log)
+    : parent_(std::move(parent)),
       messages_(std::move(messages)),
       recorder_(loop, messages_.reader.get(), std::move(log)) {}
 
-void Background::detach() {
+void DaemonOutput::detach() {
   // This process is also the pipe's reader, so it must never wait to write.
   fcntl(messages_.writer.get(), F_SETFL, O_NONBLOCK);
   dup2(messages_.writer.get(), STDOUT_FILENO);
   dup2(messages_.writer.get(), STDERR_FILENO);
   if (const auto null = open_file("/dev/null", O_RDONLY)) dup2(null->get(), STDIN_FILENO);
-  // The starter may have been interrupted, and the daemon runs on regardless.
-  (void)write_all(starter_.get(), "\n");
-  starter_.reset();
+  // The parent may have been interrupted, and the daemon runs on regardless.
+  (void)write_all(parent_.get(), "\n");
+  parent_.reset();
 }
 
 Result<> PidFile::write(const std::string& path) {

@@ -12,7 +12,7 @@
 namespace minion::supervisor {
 
 // A child finds its end at this descriptor, when this variable is set.
-constexpr int kLinkDescriptor = 3;
+constexpr int kReportDescriptor = 3;
 constexpr const char* kSupervisorPidVariable = "MINION_SUPERVISOR_PID";
 
 constexpr std::size_t kLongestReport = 4 << 20;

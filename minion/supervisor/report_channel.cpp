@@ -1,4 +1,4 @@
-#include "minion/supervisor/link.h"
+#include "minion/supervisor/report_channel.h"
 
 #include <sys/socket.h>
 

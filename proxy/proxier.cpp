@@ -1,4 +1,4 @@
-#include "proxy/server.h"
+#include "proxy/proxier.h"
 
 #include <algorithm>
 
@@ -33,7 +33,8 @@ std::string describe(const Model::Notice& notice) {
   return fmt::format("Service {}: {}", notice.service->meta.key(), notice.refusal.message);
 }
 
-// Those that `slice` has and `other` lacks. Every node would otherwise log every pod.
+// Logs the pods that `slice` has and `other` lacks. It logs only this node's, or else every node
+// would log every pod.
 void log_local_pods(const Slice* slice, const Slice* other, std::string_view news) {
   if (slice == nullptr) return;
   for (const std::string& pod : slice->local_pods) {
@@ -57,8 +58,8 @@ contract::ServiceReport service_report(const Model::Served& served) {
 
 }  // namespace
 
-Server::Server(Loop& loop, const Options& options, kube::Config config,
-               std::unique_ptr<DataPlane> plane)
+Proxier::Proxier(Loop& loop, const Options& options, kube::Config config,
+                 std::unique_ptr<DataPlane> plane)
     : options_(options),
       plane_(std::move(plane)),
       client_(loop, std::move(config)),
@@ -67,9 +68,9 @@ Server::Server(Loop& loop, const Options& options, kube::Config config,
           client_, service_query(), decode_service,
           [this](const auto& before, const auto& after) {
             model_.change(before, after);
-            settle_soon();
+            sync_soon();
           },
-          [this] { settle_soon(); }),
+          [this] { sync_soon(); }),
       slices_(
           client_, slice_query(options),
           [this](JsonView json) { return decode_slice(json, node_name_); },
@@ -77,17 +78,17 @@ Server::Server(Loop& loop, const Options& options, kube::Config config,
             log_local_pods(after.get(), before.get(), "now gets");
             log_local_pods(before.get(), after.get(), "no longer gets");
             model_.change(before, after);
-            settle_soon();
+            sync_soon();
           },
-          [this] { settle_soon(); }),
+          [this] { sync_soon(); }),
       host_timer_(loop),
       bridge_timer_(loop),
-      settle_timer_(loop) {
+      sync_timer_(loop) {
   find_host();
   find_pod_bridges();
 }
 
-void Server::find_host() {
+void Proxier::find_host() {
   Host host{.host_port_endpoints = options_.host_port_endpoints,
             .mesos_ports = options_.mesos_ports,
             .binds_ports = options_.mode == Mode::kUserspace};
@@ -99,39 +100,39 @@ void Server::find_host() {
   if (!host.ip) host_timer_.after(250ms, [this] { find_host(); });
   node_name_ = host.name;
   model_.set_host(std::move(host));
-  settle_soon();
+  sync_soon();
 }
 
-void Server::find_pod_bridges() {
+void Proxier::find_pod_bridges() {
   plane_->set_pod_bridges(read_pod_bridges(options_.node.runtime_dir));
   bridge_timer_.after(1s, [this] { find_pod_bridges(); });
 }
 
-// Changes that arrive together are settled together.
-void Server::settle_soon() {
-  if (!settle_timer_.pending())
-    settle_timer_.at(std::max(rested_at_, Clock::now()), [this] { settle(); });
+// Changes that arrive together are applied in one sync.
+void Proxier::sync_soon() {
+  if (!sync_timer_.pending())
+    sync_timer_.at(std::max(next_sync_at_, Clock::now()), [this] { sync(); });
 }
 
-void Server::settle() {
-  // Half a picture would withdraw routes that an earlier proxy left working.
+void Proxier::sync() {
+  // Until both lists are complete, a sync would withdraw working routes that an earlier proxy left.
   if (!services_.synced() || !slices_.synced()) return;
   const TimePoint begun = Clock::now();
-  Model::Update update = model_.settle();
+  Model::Update update = model_.sync();
   route_changes_ += update.routes.size();
   plane_->apply(std::move(update.routes));
-  for (const Model::Notice& notice : update.notices) tell(notice);
-  rested_at_ = end_of_rest(begun, Clock::now());
+  for (const Model::Notice& notice : update.notices) publish(notice);
+  next_sync_at_ = end_of_rest(begun, Clock::now());
 }
 
-void Server::tell(const Model::Notice& notice) {
+void Proxier::publish(const Model::Notice& notice) {
   log::warning("{}", describe(notice));
   const Name& name = notice.service->meta;
   events_.warning({"Service", {.ns = name.ns, .name = name.name, .uid = name.uid}},
                   notice.refusal.reason, notice.refusal.message);
 }
 
-std::vector<std::string> Server::problems() const {
+std::vector<std::string> Proxier::problems() const {
   std::vector<std::string> list = plane_->problems();
   for (const std::string& problem :
        {services_.problem(), slices_.problem(), host_trouble_.problem()}) {
@@ -141,7 +142,7 @@ std::vector<std::string> Server::problems() const {
   return list;
 }
 
-std::vector<contract::ServiceReport> Server::list_services() const {
+std::vector<contract::ServiceReport> Proxier::list_services() const {
   std::vector<contract::ServiceReport> list;
   for (const auto& served : model_.served(kMostListed)) list.push_back(service_report(served));
   return list;

@@ -9,7 +9,7 @@
 namespace minion::proxy {
 
 // The addresses of this host and of its pods.
-class Insiders {
+class LocalAddresses {
  public:
   void set_bridges(PodBridges bridges) { bridges_ = std::move(bridges); }
   bool contains(Ipv4 ip);
