@@ -22,7 +22,7 @@ if(MINION_SANITIZERS)
   target_link_options(minion_options INTERFACE -fsanitize=${MINION_SANITIZERS})
 endif()
 
-# minion_library(NAME [USES minion::...] [PRIVATE ext::...] [EXCLUDE file...])
+# minion_library(NAME [USES minion::...] [PRIVATE ext::...] [EXCLUDE folder/...])
 #
 # Makes minion::NAME from every .cpp file under the current folder. Headers are included by their
 # path from the top of the tree, but the top is on no include path: a library sees only links to
@@ -30,7 +30,10 @@ endif()
 function(minion_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;PRIVATE;EXCLUDE")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-  list(REMOVE_ITEM sources main.cpp ${arg_EXCLUDE})
+  list(REMOVE_ITEM sources main.cpp)
+  foreach(excluded IN LISTS arg_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX "^${excluded}")
+  endforeach()
 
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   set(include_root ${PROJECT_BINARY_DIR}/include/${name})

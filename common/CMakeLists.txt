@@ -1,3 +1,3 @@
-foreach(folder base net http kube mesos docker contract)
+foreach(folder base net http kube mesos contract)
   add_subdirectory(${folder})
 endforeach()

@@ -1,7 +1,8 @@
+add_subdirectory(instance)
 add_subdirectory(runtime)
 
-file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} runtime/*.cpp)
+# It does not link minion::docker, so it can reach Docker only through the runtime's interfaces.
 minion_library(executor
   USES minion::contract minion::network minion::runtime minion::static_pods
   PRIVATE ext::zlib
-  EXCLUDE ${runtime_sources})
+  EXCLUDE instance/ runtime/)

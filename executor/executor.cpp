@@ -1,80 +1,61 @@
 #include "executor/executor.h"
 
 #include "common/base/descriptor_limit.h"
-#include "common/base/host.h"
 #include "common/base/process.h"
+#include "common/http/client.h"
+#include "executor/instance/lock.h"
 #include "executor/mesos/mesos_executor.h"
-#include "executor/node/node.h"
+#include "executor/runtime/sweep.h"
+#include "executor/standalone_executor.h"
 
 namespace minion::executor {
 namespace {
 
-// The executor without Mesos. Its pods outlive it, so that a restart or an upgrade harms none.
-class PlainExecutor final : public Daemon {
- public:
-  explicit PlainExecutor(OnExit on_exit) : on_exit_(std::move(on_exit)) {}
+Result<Dependencies> real_dependencies(Loop& loop, const Options& options,
+                                       OpenRuntime open_runtime) {
+  const auto instance = find_mesos_container_id().and_then([&](const std::string& container) {
+    return identify_instance(options.node.root_dir, options.node.runtime_dir, container);
+  });
+  if (!instance) return fail(instance.error());
+  auto lock = claim_instance(*instance);
+  if (!lock) return fail(lock.error());
 
-  Result<> open(Loop& loop, Options options) {
-    std::optional<kube::Config> api;
-    if (!options.node.kubeconfig.empty()) {
-      auto config = kube::load_kubeconfig(options.node.kubeconfig);
-      if (!config) return fail(config.error());
-      api = std::move(*config);
-    } else if (options.node.request_certificates) {
-      return fail("--request-certificates works only under Mesos; give --kubeconfig");
-    } else if (options.pod_network == network::kRoutedNetwork) {
-      return fail("--pod-network=routed takes its addresses from the Node; give --kubeconfig");
-    }
-    auto address = own_node_address(options.node);
-    // Static pods can do without a network.
-    if (!address && !api && options.node.node_ip.empty()) address = "127.0.0.1";
-    if (!address) return fail(address.error());
-    const contract::NodeIdentity identity{own_node_name(options.node), *address};
-
-    auto node = Node::open(loop, std::move(options), nullptr, [this] { check_fitness(); });
-    if (!node) return fail(node.error());
-    node_ = std::move(*node);
-    node_->take_identity(identity, std::move(api));
-    return {};
+  Owner owner{*instance};
+  if (instance->under_mesos()) {
+    const HostFacts host =
+        inspect_host(options.runtime, "", instance->root_dir, instance->mesos_container_id);
+    owner.cgroup = assigned_cgroup(host).value_or("");
   }
-
-  contract::DaemonReport report() const override { return node_->report(nullptr, {}); }
-  void reload() override { node_->static_source().reload(); }
-  void stop() override {
-    log::info("stopping; pods are left running");
-    leave(0);
-  }
-
- private:
-  void check_fitness() {
-    if (node_->runtime().state() != Runtime::State::kUnfit || !on_exit_) return;
-    log::error("{}", node_->runtime().problem());
-    leave(kExitMisconfigured);
-  }
-
-  void leave(int exit_code) {
-    if (const OnExit on_exit = std::exchange(on_exit_, nullptr)) on_exit(exit_code);
-  }
-
-  OnExit on_exit_;
-  std::unique_ptr<Node> node_;
-};
+  if (auto registered = register_for_sweeping(owner); !registered) return fail(registered.error());
+  return Dependencies{
+      .loop = loop,
+      .instance = *instance,
+      .machine = read_machine_info(instance->root_dir),
+      .open_runtime = std::bind_front(open_runtime, std::ref(loop), options.runtime, owner),
+      .make_transport = http::client_maker(loop),
+      .instance_lock = std::move(*lock)};
+}
 
 }  // namespace
 
-Result<std::unique_ptr<Daemon>> start(Loop& loop, Options options, Daemon::OnExit on_exit) {
+Result<std::unique_ptr<Daemon>> start(Loop& loop, Options options, OpenRuntime open_runtime,
+                                      Daemon::OnExit on_exit) {
   // A full node's watches and streams take more than 1,024, and without a descriptor a probe fails.
   raise_descriptor_limit();
   options.node.root_dir = absolute_path(options.node.root_dir);
-  if (const auto made = make_directories(options.node.root_dir); !made) {
-    return fail(made.error(), "--root-dir");
+  std::optional<mesos::ExecutorEnvironment> self;
+  if (under_mesos()) {
+    auto environment = mesos::read_executor_environment(environment_variable);
+    if (!environment) return fail(environment.error());
+    self = std::move(*environment);
   }
-  if (under_mesos()) return start_under_mesos(loop, std::move(options), std::move(on_exit));
-  auto executor = std::make_unique<PlainExecutor>(std::move(on_exit));
-  if (const auto opened = executor->open(loop, std::move(options)); !opened) {
-    return fail(opened.error());
+  auto dependencies = real_dependencies(loop, options, open_runtime);
+  if (!dependencies) return fail(dependencies.error());
+  if (!self) {
+    return start_standalone(std::move(*dependencies), std::move(options), std::move(on_exit));
   }
-  return executor;
+  return start_under_mesos(std::move(*dependencies), std::move(options), std::move(*self),
+                           environment_variable("MESOS_DIRECTORY"), std::move(on_exit));
 }
 
 }  // namespace minion::executor

@@ -53,7 +53,7 @@ void add_flags(FlagSet& flags, Options& options) {
             "Give the RuntimeDefault seccomp profile to containers that name none.");
   flags.add("seccomp-profile-root", options.seccomp_profile_root,
             "The directory of Localhost seccomp profiles.");
-  flags.add("docker-config", options.docker_config,
+  flags.add("docker-config", options.registry_config,
             "A Docker config.json whose registry logins every pod may use.");
   flags.add("default-container-cpu-limit", options.default_limits.cpu,
             "Under Mesos, the CPU of a static pod's container that asks for none.");

@@ -5,7 +5,7 @@
 
 #include "common/base/node_options.h"
 #include "common/contract/resources.h"
-#include "executor/runtime/runtime.h"
+#include "executor/runtime/options.h"
 #include "executor/server/options.h"
 #include "network/choice.h"
 
@@ -23,7 +23,7 @@ struct Options {
   bool allow_privileged = false;
   bool seccomp_default = false;
   std::string seccomp_profile_root = "/var/lib/kubelet/seccomp";
-  std::string docker_config = "/root/.docker/config.json";
+  std::string registry_config = "/root/.docker/config.json";
   contract::CpuAndMemory default_limits = contract::kDefaultContainerLimits;
   Duration launch_grace = 5min;
   bool mesos_tls = false;

@@ -70,9 +70,9 @@ std::vector<std::string> list_problems(const ReportSources& sources) {
     problems.push_back(std::move(problem));
   // A static pod is the operator's own, and may have no API server in which to say what it lacks.
   for (const PodWorker* worker : workers_by_name(sources.pod_manager)) {
-    if (!worker->desired().is_static || worker->failed_start().empty()) continue;
+    if (!worker->desired().is_static || worker->start_problem().empty()) continue;
     problems.push_back(fmt::format("static pod {} cannot start: {}",
-                                   worker->desired().pod->meta.key(), worker->failed_start()));
+                                   worker->desired().pod->meta.key(), worker->start_problem()));
   }
   std::erase(problems, "");
   return problems;

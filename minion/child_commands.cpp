@@ -1,4 +1,5 @@
 // `minion executor` and `minion proxy`.
+#include "executor/runtime/docker/docker.h"
 #include "minion/commands.h"
 #include "minion/run_options.h"
 #include "minion/status/metrics.h"
@@ -28,7 +29,8 @@ int executor_command(const Arguments& arguments) {
     options.server.metrics = [runtime_dir = options.node.runtime_dir](Loop& own_loop) {
       return status::metrics_of_parent(own_loop, runtime_dir);
     };
-    return executor::start(loop, std::move(options), std::move(on_exit));
+    return executor::start(loop, std::move(options), executor::docker::open_runtime,
+                           std::move(on_exit));
   };
   return child_command<executor::Options>(supervisor::Role::kExecutor, std::move(flags), arguments,
                                           start);

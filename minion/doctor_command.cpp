@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "common/base/process.h"
 #include "common/base/strings.h"
+#include "executor/runtime/docker/docker.h"
 #include "minion/commands.h"
 #include "minion/doctor/checks.h"
 
@@ -55,14 +56,13 @@ int doctor_command(const Arguments& arguments) {
   if (!parsed->given.contains("log-level")) log::set_level(log::Level::kError);
 
   DoctorReport report(json);
-  const auto docker = doctor::ask_docker(options);
-  for (const std::string_view subject : {"docker", "cgroups", "containment"}) {
-    report.add(subject, doctor::check_runtime(subject, options, docker));
-  }
+  const executor::RuntimeDiagnosis runtime =
+      executor::docker::diagnose(options.executor.runtime, options.node().root_dir);
+  for (const auto& check : runtime.checks) report.add(check.subject, {doctor::finding_of(check)});
   report.add("nftables", doctor::check_nftables(options));
   report.add("static-pods", doctor::check_static_pods(options));
   report.add("ports", doctor::check_ports(options));
-  report.add("disk", doctor::check_disk(options, docker));
+  report.add("disk", doctor::check_disk(options, runtime));
   report.add("credentials", doctor::check_credentials(options));
   return report.finish();
 }

@@ -1,1 +1,1 @@
-minion_library(network USES minion::docker minion::kube minion::net)
+minion_library(network USES minion::kube minion::net)

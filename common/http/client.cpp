@@ -86,7 +86,7 @@ struct Client::State {
 };
 
 // One request and its response. libcurl fills it from the loop, and a coroutine empties it.
-class Transfer {
+class Transfer final : public Stream::Source {
  public:
   enum class Mode { kRequest, kConnectOnly };
 
@@ -100,13 +100,13 @@ class Transfer {
     if (!outcome_) curl_multi_add_handle(pool_->handle, easy_);
   }
   Transfer(const Transfer&) = delete;
-  ~Transfer() {
+  ~Transfer() override {
     curl_multi_remove_handle(pool_->handle, easy_);
     curl_easy_cleanup(easy_);
     pool_->count_transfer(-1);
   }
 
-  const Response& head() const { return head_; }
+  const Response& head() const override { return head_; }
 
   Task<Result<>> await_head() {
     while (!has_head_ && !outcome_) co_await await_progress();
@@ -127,7 +127,7 @@ class Transfer {
     co_return duplicate;
   }
 
-  Task<Result<std::string>> read() {
+  Task<Result<std::string>> read() override {
     while (unread_.empty() && !outcome_) co_await await_progress();
     if (unread_.empty() && !*outcome_) co_return fail(outcome_->error());
     co_return std::exchange(unread_, {});
@@ -354,53 +354,6 @@ void ConnectionPool::drive(curl_socket_t fd, int events) {
   }
 }
 
-Stream::Stream(std::unique_ptr<Transfer> transfer) : transfer_(std::move(transfer)) {}
-Stream::Stream(Stream&& other) noexcept = default;
-Stream& Stream::operator=(Stream&& other) noexcept = default;
-Stream::~Stream() = default;
-
-const Response& Stream::head() const {
-  return transfer_->head();
-}
-
-Task<Result<std::string>> Stream::read() {
-  return transfer_->read();
-}
-
-Task<Result<std::string>> Stream::read_line(Bytes longest) {
-  for (std::size_t searched = lines_read_;;) {
-    if (const auto end = lines_.find('\n', searched); end != std::string::npos) {
-      const std::string_view line =
-          trim(std::string_view(lines_).substr(0, end).substr(lines_read_));
-      searched = lines_read_ = end + 1;
-      if (line.empty()) continue;
-      co_return std::string(line);
-    }
-    lines_ = lines_.substr(std::exchange(lines_read_, 0));
-    // An idle watch would otherwise hold the memory of its largest event.
-    if (lines_.empty()) lines_.shrink_to_fit();
-    if (std::ssize(lines_) > longest.count) co_return fail("a line is longer than {}", longest);
-    searched = lines_.size();
-    auto bytes = co_await read();
-    if (!bytes) co_return bytes;
-    if (bytes->empty()) co_return std::string(trim(std::exchange(lines_, {})));
-    lines_ += *bytes;
-  }
-}
-
-Task<Result<Response>> Stream::read_rest(Bytes longest) {
-  Response response = head();
-  for (;;) {
-    const auto bytes = co_await read();
-    if (!bytes) co_return fail(bytes.error());
-    if (bytes->empty()) co_return response;
-    response.body += *bytes;
-    if (std::ssize(response.body) > longest.count) {
-      co_return fail("the answer is larger than {}", longest);
-    }
-  }
-}
-
 Client::Client(Loop& loop, ClientOptions options)
     : state_(std::make_unique<State>(State{loop, std::move(options)})) {}
 Client::~Client() = default;
@@ -439,11 +392,9 @@ Task<Result<ClientConnection>> Client::open_connection(Request request) {
   co_return connection;
 }
 
-Task<Result<Response>> Client::send(Request request) {
-  const Bytes longest = request.max_body;
-  auto stream = co_await open(std::move(request));
-  if (!stream) co_return fail(stream.error());
-  co_return co_await stream->read_rest(longest);
+MakeTransport client_maker(Loop& loop) {
+  return
+      [&loop](ClientOptions options) { return std::make_unique<Client>(loop, std::move(options)); };
 }
 
 }  // namespace minion::http

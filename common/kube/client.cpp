@@ -65,10 +65,10 @@ bool is_connection_failure(const Error& error) {
   return !error.code || error.as<std::errc>() || error.is(Reason::kUnauthorized);
 }
 
-Client::Client(Loop& loop, Config config)
+Client::Client(Loop& loop, Config config, const http::MakeTransport& make_transport)
     : loop_(loop),
       config_(std::move(config)),
-      http_(loop, {.tls = config_.tls, .proxy_url = config_.proxy_url}) {}
+      http_(make_transport({.tls = config_.tls, .proxy_url = config_.proxy_url})) {}
 
 Task<Result<Json>> Client::get(std::string path, std::string accept) {
   return call(read_request(std::move(path), std::move(accept)));
@@ -144,7 +144,7 @@ Task<> Client::read_kubeconfig() {
   if (!fresh) co_return;
   if (fresh->tls != config_.tls || fresh->token != config_.token) ++rotations_;
   config_ = std::move(*fresh);
-  http_.set_tls(config_.tls);
+  http_->set_tls(config_.tls);
 }
 
 Error Client::connection_failed(Error error) {
@@ -179,7 +179,7 @@ Task<Result<http::Stream>> Client::open_with_retries(http::Request request, Kind
     }
 
     const int rotations_when_sent = rotations_;
-    auto stream = co_await http_.open(std::move(attempt));
+    auto stream = co_await http_->open(std::move(attempt));
     if (!stream && stream.error().is_errno(ETIMEDOUT) && kind == Kind::kHeartbeat &&
         request.timeout == kFirstHeartbeatTimeout && tries < kMostTries) {
       log::info("the API server gave {}; trying a new connection", stream.error().message);

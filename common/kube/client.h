@@ -24,7 +24,8 @@ enum class PatchType { kMerge, kStrategic, kJson };
 
 class Client {
  public:
-  Client(Loop& loop, Config config);
+  Client(Loop& loop, Config config) : Client(loop, std::move(config), http::client_maker(loop)) {}
+  Client(Loop& loop, Config config, const http::MakeTransport& make_transport);
 
   // `accept` is a media type, for another form of the answer than the usual JSON.
   Task<Result<Json>> get(std::string path, std::string accept = "");
@@ -66,7 +67,7 @@ class Client {
   Config config_;
   TimePoint config_read_at_ = loop_.now();
   int rotations_ = 0;  // How often the credentials have changed.
-  http::Client http_;
+  std::unique_ptr<http::Transport> http_;
   Random random_ = loop_.make_random();
   log::Trouble connection_{"the connection to the API server"};
   Duration call_interval_ = 0s;

@@ -11,7 +11,7 @@
 namespace minion::executor {
 namespace {
 
-// An event repeats the ExecutorInfo, static pods and all.
+// The SUBSCRIBED event repeats the whole ExecutorInfo, with the zip of static pods in it.
 constexpr Bytes kLargestAgentEvent = mebibytes(8);
 constexpr Duration kFirstSubscriptionWait = 1min;
 
@@ -39,14 +39,15 @@ Result<http::TlsOptions> tls_towards_agent(const mesos::ExecutorEnvironment& sel
   return tls;
 }
 
-AgentConnection::AgentConnection(Loop& loop, mesos::ExecutorEnvironment self, http::TlsOptions tls,
-                                 TaskStore& task_store, Handlers handlers)
+AgentConnection::AgentConnection(Loop& loop, mesos::ExecutorEnvironment self,
+                                 std::unique_ptr<http::Transport> transport, TaskStore& task_store,
+                                 Handlers handlers)
     : loop_(loop),
       self_(std::move(self)),
       task_store_(task_store),
       updates_(task_store),
       handlers_(std::move(handlers)),
-      http_(loop, {.tls = std::move(tls)}),
+      http_(std::move(transport)),
       subscriber_(loop, stay_subscribed()) {}
 
 http::Request AgentConnection::request(const Json& call, Duration timeout) const {
@@ -66,7 +67,7 @@ void AgentConnection::send_message(std::string_view data) {
 }
 
 Task<> AgentConnection::post(Json call) {
-  std::ignore = co_await http_.send(request(call, 10s));
+  std::ignore = co_await http_->send(request(call, 10s));
 }
 
 Task<> AgentConnection::stay_subscribed() {
@@ -92,7 +93,7 @@ Task<> AgentConnection::stay_subscribed() {
 Task<Error> AgentConnection::subscribe() {
   const UpdateQueue::Unacknowledged open = updates_.take_all(loop_.now());
   const Json call = mesos::executor_subscribe_call(self_, open.tasks, open.updates);
-  auto stream = co_await http_.open(request(call, 0s));
+  auto stream = co_await http_->open(request(call, 0s));
   if (!stream) co_return stream.error();
   if (!stream->head().ok()) {
     const auto response = co_await stream->read_rest(kibibytes(64));
@@ -108,12 +109,12 @@ Task<Error> AgentConnection::subscribe() {
 
 void AgentConnection::handle(mesos::to_executor::Event event) {
   namespace events = mesos::to_executor;
-  if (const auto* welcome = std::get_if<events::Subscribed>(&event)) {
+  if (const auto* subscription = std::get_if<events::Subscribed>(&event)) {
     log::info("subscribed to the Mesos agent at {}, holding {} tasks", self_.agent_endpoint,
               task_store_.records().size());
     trouble_.clear();
     sender_ = Job(loop_, send_updates());
-    handlers_.subscribed(*welcome);
+    handlers_.subscribed(*subscription);
   } else if (auto* launch = std::get_if<events::Launch>(&event)) {
     log::info("task {}: launched", launch->task.id);
     task_store_.launch(std::move(launch->task), loop_.wall_time());
@@ -143,7 +144,7 @@ Task<> AgentConnection::send_updates() {
       co_await unsent_.wait_at_most(loop_, wait);
       continue;
     }
-    const auto answer = co_await http_.send(request(executor_update_call(self_, *update), 10s));
+    const auto answer = co_await http_->send(request(executor_update_call(self_, *update), 10s));
     if (answer && answer->ok()) continue;
     if (answer && answer->status == 400) {
       log::error("task {}: the Mesos agent refuses {}: {}", update->task, to_string(update->state),

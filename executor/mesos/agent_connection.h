@@ -1,35 +1,36 @@
-// The executor's connection to its Mesos agent. What the agent says goes into the ledger, and the
-// ledger's updates go to the agent until it has acknowledged them.
+// The executor's connection to its Mesos agent. What the agent says goes into the task store, and
+// the store's updates go to the agent until it has acknowledged them.
 #pragma once
 
-#include "common/http/client.h"
+#include "common/http/transport.h"
 #include "executor/mesos/update_queue.h"
 
 namespace minion::executor {
 
-// An agent is on this very host, and its certificate need not name its address.
+// The agent is on this host, so its certificate need not name its address.
 Result<http::TlsOptions> tls_towards_agent(const mesos::ExecutorEnvironment& self);
 
 class AgentConnection {
  public:
   struct Handlers {
-    std::function<void(const mesos::to_executor::Subscribed& welcome)> subscribed;
+    std::function<void(const mesos::to_executor::Subscribed& subscription)> subscribed;
     Callback tasks_changed;
     std::function<void(const std::string& data)> message;
     std::function<void(std::string_view cause)> shut_down;
   };
 
-  AgentConnection(Loop& loop, mesos::ExecutorEnvironment self, http::TlsOptions tls,
-                  TaskStore& task_store, Handlers handlers);
+  AgentConnection(Loop& loop, mesos::ExecutorEnvironment self,
+                  std::unique_ptr<http::Transport> transport, TaskStore& task_store,
+                  Handlers handlers);
 
   const mesos::ExecutorEnvironment& self() const { return self_; }
   bool subscribed() const { return sender_.running(); }
   const std::string& problem() const { return trouble_.problem(); }
 
-  // Call it after adding an update to the ledger.
+  // Call it after adding an update to the task store.
   void flush() { unsent_.notify(); }
 
-  // To the scheduler. It may be lost, and replaces any that is still on its way.
+  // Sends a message to the scheduler. It may be lost, and it replaces any that is still on its way.
   void send_message(std::string_view data);
 
  private:
@@ -45,7 +46,7 @@ class AgentConnection {
   TaskStore& task_store_;
   UpdateQueue updates_;
   Handlers handlers_;
-  http::Client http_;
+  std::unique_ptr<http::Transport> http_;
   log::Trouble trouble_{"the connection to the Mesos agent"};
   Wakeup unsent_;
   Job sender_;

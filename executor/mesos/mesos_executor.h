@@ -1,17 +1,24 @@
-// The executor under Mesos: a Node whose pods are tasks.
+// The executor under Mesos: a Node whose pods are tasks. It sends the tasks' updates, and decides
+// when the process exits.
 #pragma once
 
-#include "executor/executor.h"
+#include "common/contract/daemon.h"
+#include "common/mesos/executor_api.h"
+#include "executor/dependencies.h"
+#include "executor/options.h"
 
 namespace minion::executor {
 
-Result<std::unique_ptr<Daemon>> start_under_mesos(Loop& loop, Options options,
+// `mesos_sandbox` is the directory that the agent has made for this run of the executor.
+Result<std::unique_ptr<Daemon>> start_under_mesos(Dependencies dependencies, Options options,
+                                                  mesos::ExecutorEnvironment self,
+                                                  const std::string& mesos_sandbox,
                                                   Daemon::OnExit on_exit);
 
 // How a shutdown fits into Mesos's grace period, after which everything gets SIGKILL.
 struct ShutdownPlan {
   Duration kill_after;  // Containers that still run are killed.
-  Duration exit_after;  // The executor leaves, done or not, so that the supervisor can too.
+  Duration exit_after;  // The executor exits, done or not, so that the supervisor can too.
 };
 
 ShutdownPlan plan_shutdown(Duration grace);

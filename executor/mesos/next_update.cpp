@@ -6,7 +6,8 @@ namespace {
 using contract::Ending;
 using mesos::TaskState;
 
-// For how long a new task waits for something that is known to be away, and for the first checks.
+// How long a new task waits for a node that is not fit yet. The first applies if the node knows
+// what is wrong, and the second while its first checks have not ended.
 constexpr Duration kWaitDuringOutage = 10s;
 constexpr Duration kWaitForFirstChecks = 1min;
 
@@ -21,9 +22,10 @@ std::optional<TaskUpdate> admit_task(const TaskRecord& record, const TaskFacts& 
       facts.now - record.received < (known ? kWaitDuringOutage : kWaitForFirstChecks)) {
     return std::nullopt;
   }
-  return TaskUpdate{TaskState::kFailed,
-                    known ? fitness.problem : "Docker or the API server does not answer",
-                    Ending::kAgentUnfit};
+  return TaskUpdate{
+      TaskState::kFailed,
+      known ? fitness.problem : "The container runtime or the API server does not answer",
+      Ending::kAgentUnfit};
 }
 
 std::optional<TaskUpdate> follow_pod(const TaskRecord& record, const PodProgress& pod) {

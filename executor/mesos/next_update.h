@@ -24,7 +24,7 @@ struct Fitness {
 struct PodProgress {
   kube::Phase phase = kube::Phase::kPending;
   std::string message;
-  bool stopped = false;   // From outside, and not by its own containers' ending.
+  bool stopped = false;   // It was told to stop, and did not end by itself.
   bool disowned = false;  // The pod names another task.
   bool port_taken = false;
   bool settled = false;  // Nothing of it runs, and the API server knows how it ended.
@@ -40,7 +40,7 @@ struct TaskFacts {
   Duration launch_grace = 5min;
   WallTime now;
 
-  // The record's pod has a worker, which runs it under `task`.
+  // Call this if the record's pod has a worker. `task` is the one that the worker runs it under.
   void note_worker(const TaskRecord& record, const mesos::TaskId& task, PodProgress progress) {
     if (task == record.task.id) pod = std::move(progress);
     superseded = !pod && record.has_had_pod;
@@ -50,7 +50,8 @@ struct TaskFacts {
 struct TaskUpdate {
   mesos::TaskState state = mesos::TaskState::kUnknown;
   std::string message;
-  std::optional<contract::Ending> ending;  // None if the pod may have run and its fate is open.
+  std::optional<contract::Ending>
+      ending;  // None if the scheduler must find out what became of the pod.
 
   bool operator==(const TaskUpdate&) const = default;
 };

@@ -12,7 +12,8 @@ namespace {
 
 constexpr int kRunFileVersion = 1;
 constexpr const char* kRunFile = "/run.json";
-// In the sandbox, once the root directory is that sandbox's. Being empty, it cannot be damaged.
+// This file is made in the Mesos sandbox once the root directory is that sandbox's. It is empty, so
+// it still tells that when run.json has been damaged.
 constexpr const char* kClaimMark = "/.minion-claimed";
 
 }  // namespace

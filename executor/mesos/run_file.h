@@ -14,7 +14,8 @@ struct RunFile {
   std::optional<WallTime> shutdown_began;
 };
 
-// Gives what an earlier executor of this sandbox has noted, or else removes what another's left.
+// Returns what an earlier executor of this Mesos sandbox has noted. If the root directory was
+// another sandbox's, it removes that one's tasks, static pods and node name.
 Result<RunFile> claim_root_dir(const std::string& root_dir, const std::string& sandbox);
 
 Result<> write_run_file(const std::string& root_dir, const RunFile& run);

@@ -18,7 +18,7 @@ struct TaskRecord {
   bool has_had_pod = false;
   bool killed = false;
   std::optional<Duration> kill_grace;
-  bool agent_has_update = false;                  // Until then, the agent counts it as staging.
+  bool agent_has_update = false;                  // Until it has, it takes the task for staging.
   std::vector<mesos::TaskStatus> unacknowledged;  // Oldest first.
 
   bool ended() const;

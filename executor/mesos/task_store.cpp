@@ -32,39 +32,28 @@ std::vector<kube::ContainerPort> annotated_ports(const kube::Pod& pod) {
 
 }  // namespace
 
-Result<TaskStore> TaskStore::open(const std::string& root_dir) {
-  const std::string directory = root_dir + kDirectory + "/";
+Result<TaskStore> TaskStore::open(const std::string& root_dir, Random random) {
+  TaskStore store(root_dir + kDirectory + "/", random);
   const auto names = make_directories(root_dir + kDirectory, 0700).and_then([&] {
-    return list_directory(directory);
+    return list_directory(store.directory_);
   });
   if (!names) return fail(names.error());
-  StringMap stored;
   for (const std::string& name : *names) {
-    if (name.ends_with(".json")) stored[name] = read_file(directory + name).value_or("");
+    if (name.ends_with(".json")) store.load(name);
   }
-  const Shelf files{
-      .put = [=](const std::string& name,
-                 const std::string& text) { return replace_file(directory + name, text); },
-      .remove = [=](const std::string& name) { return remove_tree(directory + name); }};
-  TaskStore task_store(files, stored, Random::from_entropy());
-  // Giving up would end the Mesos container, and the other tasks with it.
-  for (const auto& [name, fault] : task_store.damage()) {
-    log::error("{}{} is damaged ({}); the task will be taken back from its pod's annotations",
-               directory, name, fault);
-  }
-  return task_store;
+  return store;
 }
 
-TaskStore::TaskStore(Shelf shelf, const StringMap& stored, Random random)
-    : shelf_(std::move(shelf)), random_(random) {
-  for (const auto& [name, text] : stored) {
-    const auto record = decode_task_record(text);
-    if (record && record_name(record->task.id) == name) {
-      records_.emplace(record->task.id, *record);
-    } else {
-      damage_[name] = record ? "it is of another task" : record.error().message;
-    }
+void TaskStore::load(const std::string& name) {
+  const auto record = decode_task_record(read_file(directory_ + name).value_or(""));
+  if (record && record_name(record->task.id) == name) {
+    records_.emplace(record->task.id, *record);
+    return;
   }
+  // To exit over this would end the Mesos container, and the other tasks with it.
+  damage_[name] = record ? "it is of another task" : record.error().message;
+  log::error("{}{} is damaged ({}); the task will be taken back from its pod's annotations",
+             directory_, name, damage_[name]);
 }
 
 bool TaskStore::repair(const kube::Pod& pod, contract::CpuAndMemory default_limits, WallTime now) {
@@ -79,7 +68,8 @@ bool TaskStore::repair(const kube::Pod& pod, contract::CpuAndMemory default_limi
                 now);
 }
 
-// Its pod may be running, so the task must not end before that is known to have settled.
+// The pod may be running, so the new record says that the task has had it. The task then does not
+// end before the pod is known to have settled.
 bool TaskStore::repair(const mesos::TaskId& id, contract::Placement placement, WallTime now) {
   if (damage_.erase(record_name(id)) == 0) return false;
   const std::string data = contract::encode_placement(placement);
@@ -100,7 +90,8 @@ void TaskStore::launch(mesos::LaunchedTask task, WallTime now) {
 
 void TaskStore::kill(const mesos::TaskId& id, std::optional<Duration> grace, WallTime now) {
   if (const auto pod = contract::pod_of_task(id)) repair(id, {.pod_uid = *pod}, now);
-  // Its launch may have been lost, and Mesos holds its resources until somebody ends it.
+  // The task may be unknown because its launch was lost. Mesos holds its resources until an update
+  // ends it, so it gets a record.
   TaskRecord& record = records_.try_emplace(id, new_task_record({id}, now)).first->second;
   record.killed = true;
   if (grace) record.kill_grace = std::min(*grace, record.kill_grace.value_or(*grace));
@@ -134,18 +125,20 @@ void TaskStore::acknowledge(const mesos::TaskId& id, const std::string& uuid) {
   const auto found = std::find_if(updates.begin(), updates.end(),
                                   [&](const auto& update) { return update.uuid == uuid; });
   if (found == updates.end()) return;
-  // An earlier update, sent again, would set the task's state back.
+  // Earlier updates go too, since one that was sent again would set the task's state back.
   updates.erase(updates.begin(), found + 1);
   record.agent_has_update = true;
   if (!record.ended() || !updates.empty()) return save(record);
-  if (const auto removed = shelf_.remove(record_name(id)); !removed) {
+  if (const auto removed = remove_tree(directory_ + record_name(id)); !removed) {
     trouble_.report(removed.error().message);
   }
   records_.erase(entry);
 }
 
 void TaskStore::save(const TaskRecord& record) {
-  if (const auto saved = shelf_.put(record_name(record.task.id), encode_task_record(record))) {
+  const auto saved =
+      replace_file(directory_ + record_name(record.task.id), encode_task_record(record));
+  if (saved) {
     trouble_.clear();
   } else {
     trouble_.report(fmt::format("cannot save a task: {}; make room on the agent's work directory",

@@ -9,9 +9,10 @@ constexpr Duration kFirstListTimeout = 5s;
 
 }  // namespace
 
-ApiConnection::ApiConnection(Loop& loop, kube::Config config, const NodeFacts& node,
+ApiConnection::ApiConnection(Loop& loop, kube::Config config,
+                             const http::MakeTransport& make_transport, const NodeFacts& node,
                              const std::string& memory_dir, const Callback& on_change)
-    : client(loop, std::move(config)),
+    : client(loop, std::move(config), make_transport),
       checkpoints(memory_dir),
       pods(
           client, {.path = "/api/v1/pods", .field_selector = "spec.nodeName=" + node.identity.name},
@@ -35,7 +36,8 @@ ApiConnection::ApiConnection(Loop& loop, kube::Config config, const NodeFacts& n
 kube::Pod ApiConnection::decode(JsonView json) {
   kube::Pod pod = kube::decode_pod(json);
   checkpoints.note(pod, json);
-  // The first list must fit in memory too, before anybody has had a look at it.
+  // The PodManager summarises finished pods only after the first list, which must fit in memory
+  // too.
   const bool crowded = !pods.synced() && pods.objects().size() > 5 * kFinishedPodsKept;
   return crowded && kube::is_terminal(pod.status.phase) && !pod.is_mirror() ? summary_of(pod) : pod;
 }
@@ -58,7 +60,7 @@ void ApiConnection::read_checkpoints(const std::string& node_name) {
 std::vector<PodPointer> ApiConnection::checkpointed_pods() {
   const bool node_is_taken = reporter.node() && !reporter.node_is_ours();
   if (synced() || node_is_taken) checkpointed_.clear();
-  // The server may have listed the pods, and not yet the rest.
+  // The server may have listed the pods, though not yet the Services. Its copies are newer.
   std::vector<PodPointer> latest;
   for (const PodPointer& pod : checkpointed_) {
     const PodPointer listed = pods.find(pod->meta.key());

@@ -1,4 +1,4 @@
-// All that the executor does with the API server, as one node.
+// The node's client of the API server, with the watches and writers that use it.
 #pragma once
 
 #include "common/kube/events.h"
@@ -12,10 +12,10 @@ namespace minion::executor {
 class ApiConnection {
  public:
   // `on_change` is called when the node or a pod that is bound to it has changed.
-  ApiConnection(Loop& loop, kube::Config config, const NodeFacts& node,
-                const std::string& memory_dir, const Callback& on_change);
+  ApiConnection(Loop& loop, kube::Config config, const http::MakeTransport& make_transport,
+                const NodeFacts& node, const std::string& memory_dir, const Callback& on_change);
 
-  // A pod's containers are told of the Services, so none starts before those are known too.
+  // Whether pods may start. That takes the Services too, which go into containers' variables.
   bool synced() const {
     return pods.synced() && inputs.services().synced() && reporter.node_is_ours();
   }
@@ -23,8 +23,9 @@ class ApiConnection {
     return pods.problem().empty() ? inputs.services().problem() : pods.problem();
   }
 
-  // The pods that an earlier executor was running. There are none once synced(), nor before the
-  // API server has had some seconds in which to say which of them are still wanted.
+  // The pods that an earlier executor was running, for use while the API server does not answer. It
+  // is empty for the first seconds, in which the server may say which are still wanted, and once
+  // synced().
   std::vector<PodPointer> checkpointed_pods();
 
   kube::Client client;

@@ -67,7 +67,7 @@ void CertificateManager::take_stored() {
 
 Task<> CertificateManager::keep_renewed() {
   for (;;) {
-    // In steps, since the wall clock may jump.
+    // It waits a minute at a time, since the wall clock may jump.
     while (loop_.wall_time() < renew_at_) {
       const Duration step = std::min<Duration>(renew_at_ - loop_.wall_time(), 1min);
       co_await sleep(loop_, step);
@@ -119,7 +119,8 @@ Result<> CertificateManager::take(const contract::Challenge& challenge) {
 }
 
 Result<> CertificateManager::take(const contract::Grant& grant) {
-  // It may be meant for an earlier executor. And an agent delivers what any caller sends it.
+  // A grant may be meant for an earlier executor, or be forged: an agent delivers what anybody
+  // sends.
   if (application_.reference.empty() || grant.reference != application_.reference) return {};
   if (!http::make_tls_context({grant.client_certificate, client_key_}) ||
       !http::make_tls_context({grant.serving_certificate, serving_key_})) {
@@ -151,7 +152,6 @@ Result<> CertificateManager::take(const contract::Grant& grant) {
   return {};
 }
 
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static): it is one of an overload set.
 Result<> CertificateManager::take(const contract::Denial& denial) {
   return fail("{}", printable(denial.reason, 1000));
 }

@@ -2,33 +2,33 @@
 
 namespace minion::executor {
 
-Node::Node(Loop& loop, Options options, TaskStore* task_store, Callback on_synced)
-    : loop_(loop),
+Node::Node(Dependencies dependencies, Options options, TaskStore* task_store, Callback on_synced)
+    : dependencies_(std::move(dependencies)),
       options_(std::move(options)),
       task_store_(task_store),
       on_synced_(std::move(on_synced)),
-      next_sync_(loop),
-      static_source_(loop, options_, [this] { sync_soon(); }) {}
+      next_sync_(dependencies_.loop),
+      static_source_(dependencies_.loop, options_, instance().under_mesos(),
+                     [this] { sync_soon(); }) {}
 
-Result<std::unique_ptr<Node>> Node::open(Loop& loop, Options options, TaskStore* task_store,
-                                         Callback on_synced) {
+Result<std::unique_ptr<Node>> Node::open(Dependencies dependencies, Options options,
+                                         TaskStore* task_store, Callback on_synced) {
   if (options.server.port != 0) {
     const auto usable = check_certificate_files(options.server.files);
     if (!usable) return fail(usable.error());
   }
-  std::unique_ptr<Node> node(new Node(loop, std::move(options), task_store, std::move(on_synced)));
-  Runtime::Handlers handlers{.state_changed = [self = node.get()] { self->runtime_changed(); },
-                             .containers_changed =
-                                 [self = node.get()](const kube::Uid& pod) {
-                                   if (self->pod_manager_)
-                                     self->pod_manager_->containers_changed(pod);
-                                   self->sync_soon();
-                                 }};
-  const Options& kept = node->options_;
-  auto runtime = Runtime::open(loop, kept.runtime, kept.node.root_dir, kept.node.runtime_dir,
-                               std::move(handlers));
+  std::unique_ptr<Node> node(
+      new Node(std::move(dependencies), std::move(options), task_store, std::move(on_synced)));
+  Node& self = *node;
+  const auto containers_changed = [&self](const kube::Uid& pod) {
+    if (self.pod_manager_) self.pod_manager_->containers_changed(pod);
+    self.sync_soon();
+  };
+  auto runtime =
+      self.dependencies_.open_runtime({.state_changed = [&self] { self.runtime_changed(); },
+                                       .containers_changed = containers_changed});
   if (!runtime) return fail(runtime.error());
-  node->runtime_ = std::move(*runtime);
+  self.runtime_ = std::move(*runtime);
   return node;
 }
 
@@ -36,26 +36,32 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
   invariant(!pod_manager_, "a node is named once");
   log::info("this is node {}, at {}", identity.name, identity.ip);
   name_ = identity.name;
-  NodeFacts facts{identity, read_machine_info(options_.node.root_dir), task_store_ != nullptr,
-                  options_.node.root_dir};
-  facts.api_port = options_.server.port;
   const Callback changed = [this] { sync_soon(); };
   if (api) {
-    api_ = std::make_unique<ApiConnection>(loop_, std::move(*api), facts,
-                                           runtime_->instance().memory_dir(), changed);
+    const NodeFacts facts{.identity = identity,
+                          .machine = dependencies_.machine,
+                          .under_mesos = instance().under_mesos(),
+                          .root_dir = options_.node.root_dir,
+                          .api_port = options_.server.port};
+    api_ = std::make_unique<ApiConnection>(dependencies_.loop, std::move(*api),
+                                           dependencies_.make_transport, facts,
+                                           instance().memory_dir(), changed);
   }
-  const auto is_ours = [this](const std::string& container) {
-    return runtime_->locate(ContainerId(container)).pid != 0;
-  };
-  network_ = std::make_unique<network::PodNetwork>(
-      loop_, network::PodNetwork::Setup{options_.pod_network, runtime_->socket(),
-                                        options_.node.runtime_dir, name_,
-                                        api_ ? &api_->client : nullptr, is_ours});
-  pod_manager_ = std::make_unique<PodManager>(
-      NodeContext{loop_, options_, *runtime_, *network_, api_.get(), identity.ip,
-                  facts.machine.capacity, facts.machine.disk},
-      name_, static_source_, task_store_, changed);
-  // Without an API server nobody could be authorized.
+  network_ = std::make_unique<PodNetwork>(runtime_->sandboxes(), options_.pod_network,
+                                          api_ ? &api_->client : nullptr, name_);
+  NodeContext context{.loop = dependencies_.loop,
+                      .options = options_,
+                      .instance = instance(),
+                      .machine = dependencies_.machine,
+                      .runtime = *runtime_,
+                      .network = *network_,
+                      .api = api_.get(),
+                      .host_ip = identity.ip,
+                      // As on a kubelet, a probe checks no certificate.
+                      .probe_client = dependencies_.make_transport({.tls = {.insecure = true}})};
+  pod_manager_ =
+      std::make_unique<PodManager>(std::move(context), name_, static_source_, task_store_, changed);
+  // Without an API server no caller of the node's API could be authorized.
   if (api_ && options_.server.port != 0) {
     server_ = server::Server::start(options_.server, identity, api_->client, *runtime_,
                                     [this] { return pods_to_serve(); });
@@ -87,7 +93,7 @@ void Node::shut_down(WallTime deadline) {
 bool Node::is_empty() const {
   if (!pod_manager_) return true;
   const auto& workers = pod_manager_->workers();
-  return runtime_->state() == Runtime::State::kReady && runtime_->pods().empty() &&
+  return runtime_->state() == Runtime::State::kReady && runtime_->observed().pods().empty() &&
          (!api_ || !api_->mirrors.busy()) &&
          std::all_of(workers.begin(), workers.end(),
                      [](const auto& entry) { return entry.second.progress().settled; });
@@ -95,7 +101,8 @@ bool Node::is_empty() const {
 
 void Node::runtime_changed() {
   if (api_ && runtime_->state() != Runtime::State::kStarting) {
-    api_->reporter.set_runtime(runtime_->version(), runtime_->problem());
+    api_->reporter.set_runtime(fmt::format("{}://{}", runtime_->name(), runtime_->version()),
+                               runtime_->problem());
   }
   if (pod_manager_) pod_manager_->runtime_changed();
   sync_soon();

@@ -1,20 +1,22 @@
-// What an executor is with or without Mesos: Docker, static pods, and once it has a name, a
-// Kubernetes node with its pods.
+// What an executor is with or without Mesos: a container runtime, static pods and, once it has a
+// name, a Kubernetes node with its pods.
 #pragma once
 
+#include "executor/dependencies.h"
+#include "executor/node/pod_network.h"
 #include "executor/report.h"
 #include "executor/server/server.h"
-#include "network/pod_network.h"
 
 namespace minion::executor {
 
 class Node {
  public:
-  // `ledger` is null without Mesos. `surveyed` is called after each look at the pods.
-  static Result<std::unique_ptr<Node>> open(Loop& loop, Options options, TaskStore* task_store,
-                                            Callback on_synced);
+  // `task_store` is null without Mesos. `on_synced` is called after each sync of the pods.
+  static Result<std::unique_ptr<Node>> open(Dependencies dependencies, Options options,
+                                            TaskStore* task_store, Callback on_synced);
 
-  // Before take_identity(). The file holds the key too, and serves unless a flag names another.
+  // For use before take_identity(). The file holds the key too, and serves unless a flag names
+  // another.
   void offer_serving_certificate(const std::string& file);
 
   // No pod runs before this. It is called once.
@@ -24,8 +26,11 @@ class Node {
   void shut_down(WallTime deadline);
   bool is_empty() const;
 
+  // Compares all pods with their sources, on a later turn of the loop.
   void sync_soon();
 
+  const Dependencies& dependencies() const { return dependencies_; }
+  const Instance& instance() const { return dependencies_.instance; }
   const Options& options() const { return options_; }
   const Runtime& runtime() const { return *runtime_; }
   StaticPodSource& static_source() { return static_source_; }
@@ -36,12 +41,12 @@ class Node {
                                 std::vector<std::string> other_problems) const;
 
  private:
-  Node(Loop& loop, Options options, TaskStore* task_store, Callback on_synced);
+  Node(Dependencies dependencies, Options options, TaskStore* task_store, Callback on_synced);
   void runtime_changed();
   void sync();
   std::vector<server::NodePod> pods_to_serve() const;
 
-  Loop& loop_;
+  Dependencies dependencies_;
   Options options_;
   TaskStore* task_store_;
   Callback on_synced_;
@@ -51,7 +56,7 @@ class Node {
   std::unique_ptr<Runtime> runtime_;
   StaticPodSource static_source_;
   std::unique_ptr<ApiConnection> api_;
-  std::unique_ptr<network::PodNetwork> network_;
+  std::unique_ptr<PodNetwork> network_;
   std::unique_ptr<PodManager> pod_manager_;
   std::unique_ptr<server::Server> server_;
 };

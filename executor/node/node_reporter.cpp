@@ -7,7 +7,7 @@ namespace minion::executor {
 namespace {
 
 // The kubelet's intervals.
-constexpr Duration kBetweenLooks = 10s;
+constexpr Duration kBetweenStatusChecks = 10s;
 constexpr Duration kBetweenHeartbeats = 5min;
 
 }  // namespace
@@ -80,12 +80,12 @@ void NodeReporter::note(log::Trouble& trouble, std::string_view action,
 
 Task<> NodeReporter::keep_status() {
   for (;;) {
-    co_await status_due_.wait_at_most(client_.loop(), kBetweenLooks);
+    co_await status_due_.wait_at_most(client_.loop(), kBetweenStatusChecks);
     if (!nodes_.synced() || !node_is_ours() || !runtime_known_) continue;
     if (!facts_.under_mesos) facts_.pressure = measure_pressure(facts_.root_dir);
     const auto answer = co_await write_status();
     note(status_trouble_, "report the node", answer);
-    // Whoever else writes to this Node is not to be answered in a tight loop.
+    // The pause keeps this from fighting another writer of the Node in a tight loop.
     co_await sleep(client_.loop(), 200ms);
   }
 }

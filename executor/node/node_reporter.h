@@ -15,10 +15,12 @@ class NodeReporter {
   void set_runtime(std::string version, std::string problem);
 
   // Without Mesos, a minion must keep off the Node of a Mesos agent on the same host, or that
-  // agent's pods would run twice. This is false until it is known not to be such a one.
+  // agent's pods would run twice. So this is false until the Node is known not to be an agent's.
   bool node_is_ours() const;
 
-  // As the Node last said: the scheduler deletes it if the agent stays away.
+  // Whether the Node last said that the master has lost the agent. This outlasts the Node, which
+  // the
+  // scheduler deletes if the agent stays away.
   bool agent_unreachable() const { return agent_unreachable_; }
 
   // Null until the watch shows it.

@@ -1,16 +1,8 @@
 #include "executor/node/node_status.h"
 
-#include <linux/magic.h>
-#include <sys/statvfs.h>
-#include <sys/sysinfo.h>
-#include <sys/utsname.h>
-#include <sys/vfs.h>
-
 #include <algorithm>
 
-#include "common/base/files.h"
 #include "common/base/process.h"
-#include "common/base/strings.h"
 #include "common/contract/bounds.h"
 #include "common/contract/names.h"
 #include "executor/pods/admission.h"
@@ -18,26 +10,12 @@
 namespace minion::executor {
 namespace {
 
-std::string first_line(const std::string& path) {
-  const std::string text = read_file(path).value_or("");
-  return text.substr(0, text.find('\n'));
-}
-
-std::string os_pretty_name() {
-  constexpr std::string_view kKey = "PRETTY_NAME=";
-  for (std::string line : split(read_file("/etc/os-release").value_or(""), '\n')) {
-    std::erase(line, '"');
-    if (line.starts_with(kKey)) return line.substr(kKey.size());
-  }
-  return "Linux";
-}
-
 // Tools parse this as the version of Kubernetes that the node follows.
 std::string kubelet_version() {
   return fmt::format("v1.34.0+minion.{}", version());
 }
 
-// Under Mesos a pressure could outlast the minion that reported it, and keep pods away for ever.
+// No pressure is reported under Mesos. It could outlast the minion, and keep pods away for ever.
 std::vector<kube::Condition> node_conditions(const NodeObject& node, const NodeFacts& facts,
                                              WallTime now) {
   std::vector<kube::Condition> conditions;
@@ -78,9 +56,9 @@ std::vector<std::string> stale_conditions(const NodeObject& node, const NodeFact
   return types;
 }
 
-// A kubelet that had this name leaves them. Schedulers and admission would go on trusting its
-// features, images and huge pages, and its volumes would never be detached. Extended resources
-// stay, since an administrator may have advertised them.
+// A kubelet that once had this name leaves these fields. Schedulers and admission would go on
+// trusting its features, images and huge pages, and its volumes would never be detached. Extended
+// resources stay, since an administrator may have advertised them.
 Json remove_kubelet_fields(JsonView status) {
   Json patch = Json::object();
   for (const char* field :
@@ -106,15 +84,6 @@ Json combine_patches(Json patch, JsonView other) {
   return patch;
 }
 
-// The number that follows `label` in a file of /proc.
-std::optional<std::int64_t> number_after(const std::string& path, std::string_view label) {
-  const std::string text = read_file(path).value_or("");
-  const std::size_t found = text.find(label);
-  if (found == std::string::npos) return std::nullopt;
-  const std::string_view rest = trim(std::string_view(text).substr(found + label.size()));
-  return parse_integer(rest.substr(0, rest.find_first_not_of("0123456789")));
-}
-
 Json capacity_of(const MachineInfo& machine) {
   return Json::object({{"cpu", machine.capacity.cpu.str()},
                        {"memory", machine.capacity.memory.str()},
@@ -123,40 +92,6 @@ Json capacity_of(const MachineInfo& machine) {
 }
 
 }  // namespace
-
-Pressure measure_pressure(const std::string& root_dir) {
-  const auto free_memory = number_after("/proc/meminfo", "MemAvailable:");
-  const auto threads = number_after("/proc/loadavg", "/");
-  const auto most_threads = number_after("/proc/sys/kernel/pid_max", "");
-  struct statvfs disk {};
-  return {.memory = free_memory && kibibytes(*free_memory) < mebibytes(100),
-          .disk = statvfs(root_dir.c_str(), &disk) == 0 && disk.f_bavail < disk.f_blocks / 10,
-          .pids = threads && most_threads && *threads >= *most_threads};
-}
-
-MachineInfo read_machine_info(const std::string& root_dir) {
-  struct statvfs disk {};
-  statvfs(root_dir.c_str(), &disk);
-  utsname names{};
-  uname(&names);
-  struct sysinfo memory {};
-  sysinfo(&memory);
-  struct statfs cgroups {};
-  const bool is_v1 =
-      statfs("/sys/fs/cgroup", &cgroups) == 0 && cgroups.f_type != CGROUP2_SUPER_MAGIC;
-  const std::string hardware = names.machine;
-  return {.capacity = {Millicpu(std::int64_t{get_nprocs()} * 1000),
-                       Bytes(static_cast<std::int64_t>(memory.totalram * memory.mem_unit))},
-          .disk = Bytes(static_cast<std::int64_t>(disk.f_blocks * disk.f_frsize)),
-          .kernel_version = names.release,
-          .os_image = os_pretty_name(),
-          .architecture = hardware == "x86_64"    ? "amd64"
-                          : hardware == "aarch64" ? "arm64"
-                                                  : hardware,
-          .machine_id = first_line("/etc/machine-id"),
-          .boot_id = first_line("/proc/sys/kernel/random/boot_id"),
-          .cgroup_version = is_v1 ? "v1" : "v2"};
-}
 
 NodeObject decode_node_object(JsonView node) {
   const JsonView info = node["status"]["nodeInfo"];

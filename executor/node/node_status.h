@@ -1,36 +1,14 @@
-// What a node says about itself. The functions that build its objects do no I/O.
+// What a node says about itself, as the objects and patches that it sends. No I/O.
 #pragma once
 
 #include <string>
 
 #include "common/contract/node_file.h"
-#include "common/contract/resources.h"
 #include "common/kube/pod.h"
+#include "executor/eviction/pressure.h"
+#include "executor/node/machine_info.h"
 
 namespace minion::executor {
-
-struct MachineInfo {
-  contract::CpuAndMemory capacity;
-  Bytes disk;
-  std::string kernel_version;
-  std::string os_image;
-  std::string architecture;  // As Go spells it.
-  std::string machine_id;
-  std::string boot_id;
-  std::string cgroup_version;  // "v1" or "v2". To Mesos a hybrid host has v1.
-};
-
-// The disk is the one that holds `root_dir`.
-MachineInfo read_machine_info(const std::string& root_dir);
-
-// By a kubelet's default thresholds.
-struct Pressure {
-  bool memory = false;
-  bool disk = false;
-  bool pids = false;
-};
-
-Pressure measure_pressure(const std::string& root_dir);
 
 // The part of a Node's status that tells whether ours has been overwritten.
 struct NodeObject {

@@ -4,11 +4,12 @@
 #include <string>
 
 #include "executor/pods/desired_pod.h"
+#include "executor/runtime/images.h"
 
 namespace minion::executor {
 
-// Names each field that cannot be honoured, or gives nothing. An ephemeral container can never be
-// taken out of a pod again, so each is judged alone, and the second gives those by name.
+// The first names each field that cannot be honoured, or returns an empty string. The second judges
+// each ephemeral container alone, by name, since one can never be taken out of its pod again.
 std::string refusal_of(const kube::PodSpec& pod, bool allow_privileged);
 StringMap ephemeral_refusals_of(const kube::PodSpec& pod, bool allow_privileged);
 

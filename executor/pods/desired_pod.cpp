@@ -19,7 +19,7 @@ std::vector<kube::ContainerPort> fixed_ports(const kube::Pod& pod) {
   return ports;
 }
 
-// The first cause stands, and the shortest grace.
+// Of several demands, the first cause and the shortest grace period count.
 void demand_stop(DesiredPod& desired, Duration grace, std::string cause) {
   grace = std::max(grace, kShortestGrace);
   if (!desired.stop) desired.stop = {grace, std::move(cause)};
@@ -44,6 +44,7 @@ const TaskRecord* task_of(const PodSources& sources) {
 DesiredPod desire_static(const PodSources& sources, const NodeState& node_state) {
   return {.pod = sources.in_manifests,
           .is_static = true,
+          .uncounted = sources.uncounted,
           .api_copy = sources.in_api,
           .ports = fixed_ports(*sources.in_manifests),
           .default_limits = node_state.under_mesos ? std::optional(node_state.static_default_limits)
@@ -63,7 +64,7 @@ DesiredPod desire_bound(const PodSources& sources, const TaskRecord* task) {
     desired.task_cpu_limit = task->placement->cpu_limit;
     desired.ports = task->placement->ports;
     desired.default_limits = task->placement->default_limits;
-    // A kill that comes too late must not cost a finished pod its record.
+    // A kill that comes after the pod has finished must not delete it.
     if (task->killed && (desired.stop || !kube::is_terminal(pod.status.phase))) {
       const Duration usual = pod.meta.deletion_grace.value_or(pod.spec.termination_grace);
       demand_stop(desired, std::min(usual, task->kill_grace.value_or(usual)),
@@ -74,7 +75,7 @@ DesiredPod desire_bound(const PodSources& sources, const TaskRecord* task) {
   return desired;
 }
 
-// As much of a pod as its containers' labels tell.
+// Rebuilds as much of a pod as its containers' labels tell.
 PodPointer pod_from_labels(const PodSources& sources) {
   kube::Pod pod{.meta = {.uid = sources.uid}};
   if (!sources.containers.empty()) {
@@ -86,7 +87,7 @@ PodPointer pod_from_labels(const PodSources& sources) {
   return std::make_shared<const kube::Pod>(std::move(pod));
 }
 
-// Something of the pod is here, and no source wants it.
+// For a pod that has containers, files or a task here, and that no source wants.
 std::optional<DesiredPod> desire_orphan(const PodSources& sources, const NodeState& node_state) {
   const TaskRecord* task = task_that_had_it(sources);
   if (sources.containers.empty() && !sources.has_files && task == nullptr) return std::nullopt;
@@ -103,7 +104,7 @@ std::optional<DesiredPod> desire_orphan(const PodSources& sources, const NodeSta
                      .task = task != nullptr ? task->task.id : mesos::TaskId()};
   desired.disowned = !desired.is_static && (sources.in_api || !sure);
   const kube::Pod& pod = *desired.pod;
-  // The API server drops only a pod that has no grace left, whatever was last seen of it here.
+  // A pod that is gone from the API server has no grace period left, whatever was last seen of it.
   const bool dropped = !desired.is_static && !desired.disowned;
   demand_stop(desired, dropped ? 0s : pod.meta.deletion_grace.value_or(pod.spec.termination_grace),
               desired.is_static  ? "The static pod was removed or changed"
@@ -139,7 +140,7 @@ std::optional<DesiredPod> desire_from_sources(const PodSources& sources,
   return desire_orphan(sources, node_state);
 }
 
-// Until the API server is known, the node carries on as if it showed what it last did.
+// Until the API server has answered, the node acts as if that showed the checkpoint.
 std::optional<DesiredPod> desire_checkpointed(PodSources sources, const NodeState& node_state) {
   sources.in_api = sources.checkpointed;
   std::optional<DesiredPod> desired = desire_from_sources(sources, node_state);
@@ -186,9 +187,10 @@ kube::Pod summary_of(const kube::Pod& finished) {
 }
 
 std::optional<DesiredPod> desired_pod(const PodSources& sources, const NodeState& node_state) {
-  const bool from_memory = sources.checkpointed && !node_state.api_known && !node_state.shutdown_at;
-  std::optional<DesiredPod> desired = from_memory ? desire_checkpointed(sources, node_state)
-                                                  : desire_from_sources(sources, node_state);
+  const bool from_checkpoint =
+      sources.checkpointed && !node_state.api_known && !node_state.shutdown_at;
+  std::optional<DesiredPod> desired = from_checkpoint ? desire_checkpointed(sources, node_state)
+                                                      : desire_from_sources(sources, node_state);
   if (desired) desired->agent_unreachable = node_state.agent_unreachable;
   if (desired && node_state.shutdown_at) {
     demand_stop(*desired, desired->pod->spec.termination_grace,

@@ -1,4 +1,4 @@
-// What this node owes each pod, from all that is known about it. No I/O.
+// Decides whether a pod should run on this node or stop, from all that is known about it. No I/O.
 #pragma once
 
 #include <map>
@@ -9,7 +9,7 @@
 
 #include "common/kube/pod.h"
 #include "executor/mesos/task_record.h"
-#include "executor/runtime/container.h"
+#include "executor/runtime/types.h"
 
 namespace minion::executor {
 
@@ -26,17 +26,18 @@ struct DesiredPod {
 
   PodPointer pod;
   bool is_static = false;
-  PodPointer api_copy;  // The object that gets its status: the pod itself, or its mirror.
+  bool uncounted = false;  // It is a local static pod, for which Mesos has set nothing aside.
+  PodPointer api_copy;     // The object that gets its status: the pod itself, or its mirror.
   mesos::TaskId task;
   std::vector<kube::ContainerPort> ports;  // Each has a host port.
   std::optional<contract::CpuAndMemory> default_limits;
   std::optional<Bytes> task_memory;
   std::optional<Millicpu> task_cpu_limit;
 
-  bool held = false;         // A pod that it replaces has yet to go.
+  bool held = false;         // It must not start before the pod that it replaces has gone.
   std::optional<Stop> stop;  // Its containers and files are removed afterwards.
   bool delete_from_api = false;
-  bool disowned = false;
+  bool disowned = false;    // The pod lives on, but no longer under this task.
   bool port_taken = false;  // It gives up its task, to get one with other host ports.
   bool agent_unreachable = false;
   bool checkpointed = false;  // The pod comes from a checkpoint, so its status can go nowhere yet.
@@ -44,20 +45,21 @@ struct DesiredPod {
   bool operator==(const DesiredPod&) const = default;
 };
 
-// What each source has under one pod's UID.
+// What each source of knowledge has about one pod.
 struct PodSources {
   kube::Uid uid;
   PodPointer in_manifests;
+  bool uncounted = false;
   PodPointer in_api;                     // For a static pod, its mirror.
-  PodPointer checkpointed;               // As an earlier executor last saw it there.
+  PodPointer checkpointed;               // As an earlier executor last saw it in the API server.
   std::vector<const TaskRecord*> tasks;  // Those that have not ended.
   std::vector<Container> containers;
   bool has_files = false;
-  std::optional<DesiredPod> last;
-  bool finished = false;  // As far as this node knows, which may be ahead of the watch.
-  bool expired = false;   // It has finished, and so many others have since that its containers go.
-  bool name_is_taken = false;  // By another static pod that still has containers.
-  mesos::TaskId without_port;  // The task under which it cannot start, for a taken host port.
+  std::optional<DesiredPod> last;  // What was last decided.
+  bool finished = false;           // As far as this node knows, which may be ahead of the watch.
+  bool expired = false;            // So many pods have finished after it that its containers go.
+  bool name_is_taken = false;      // By another static pod that still has containers.
+  mesos::TaskId without_port;      // The task under which it cannot start, for a taken host port.
 };
 
 // Adds each task that its pod may run under.
@@ -71,16 +73,17 @@ struct NodeState {
   bool under_mesos = false;
   contract::CpuAndMemory static_default_limits;
   std::optional<WallTime> shutdown_at;
-  bool agent_unreachable = false;  // For the master.
+  bool agent_unreachable = false;  // The Mesos master has lost this agent.
 };
 
-// A node holds each finished pod until somebody deletes it, which may be never. These two bound
-// what that costs.
+// A finished pod stays in the API server until somebody deletes it, which may be never. To bound
+// what that costs a node, only the latest keep their containers, and the others are held as a
+// summary.
 constexpr std::size_t kFinishedPodsKept = 100;
 void mark_expired(std::map<kube::Uid, PodSources>& all);
 kube::Pod summary_of(const kube::Pod& finished);
 
-// Gives nothing when there is nothing to do about the pod, or nothing that is sure yet.
+// Returns nothing if there is nothing to do about the pod, or if that is not certain yet.
 std::optional<DesiredPod> desired_pod(const PodSources& sources, const NodeState& node_state);
 
 }  // namespace minion::executor

@@ -58,6 +58,12 @@ void Journal::set_probe_results(const ContainerId& id, const ProbeResults& probe
   if (std::exchange(probe_results_[id], probe_results) != probe_results) save();
 }
 
+void Journal::mark_failed(const ContainerId& id, std::string_view check) {
+  ProbeResults results = probe_results(id);
+  results.failed = check;
+  set_probe_results(id, results);
+}
+
 void Journal::forget_all_but(const std::vector<Container>& containers) {
   std::erase_if(probe_results_, [&](const auto& entry) {
     return std::none_of(containers.begin(), containers.end(),

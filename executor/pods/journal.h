@@ -1,5 +1,5 @@
-// What the next executor must know about a pod that neither Docker nor the API server holds. It is
-// ROOT/pods/UID/journal.json, and goes with the pod's volumes.
+// What the next executor must know about a pod that neither the runtime nor the API server holds.
+// It is ROOT/pods/UID/journal.json, and goes with the pod's volumes.
 #pragma once
 
 #include <map>
@@ -11,15 +11,16 @@ namespace minion::executor {
 
 class Journal {
  public:
-  // Reads what is there. With nothing, hooks and probes start over.
+  // Reads the journal that an earlier executor left. Without one, hooks and probes start over.
   explicit Journal(std::string directory);
 
   const std::map<ContainerId, ProbeResults>& probe_results() const { return probe_results_; }
   ProbeResults probe_results(const ContainerId& id) const;
   void set_probe_results(const ContainerId& id, const ProbeResults& probe_results);
+  void mark_failed(const ContainerId& id, std::string_view check);
   void forget_all_but(const std::vector<Container>& containers);
 
-  // Remembers the pod's resources, unless it has already: those are what the node has set aside.
+  // Records the pod's resources the first time that it is called. The node has set those aside.
   void admit(const kube::PodSpec& pod);
 
   // The pod with the resources that it was admitted with, or null if it has those still.

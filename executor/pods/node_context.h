@@ -1,35 +1,30 @@
 // What all pods of a node share.
 #pragma once
 
-#include <set>
-
+#include "common/base/semaphore.h"
+#include "executor/instance/instance.h"
 #include "executor/node/api_connection.h"
+#include "executor/node/pod_network.h"
 #include "executor/options.h"
-
-namespace minion::network {
-class PodNetwork;
-}  // namespace minion::network
+#include "executor/runtime/runtime.h"
 
 namespace minion::executor {
 
 struct NodeContext {
   Loop& loop;
   const Options& options;
+  const Instance& instance;
+  const MachineInfo& machine;
   Runtime& runtime;
-  network::PodNetwork& network;
+  PodNetwork& network;
   ApiConnection* api;  // Null on a node that has no API server.
   std::string host_ip;
-  contract::CpuAndMemory capacity;
-  Bytes disk;
-  // As on a kubelet, a probe checks no certificate.
-  std::shared_ptr<http::Client> prober =
-      std::make_shared<http::Client>(loop, http::ClientOptions{.tls = {.insecure = true}});
+  std::unique_ptr<http::Transport> probe_client;
   // Mesos sets nothing aside for an ephemeral container, so it runs in the executor's own memory,
-  // which has room for one. This is the pod that has it, for as long as the pointer lives.
-  mutable std::weak_ptr<const kube::Uid> debugged_pod;
-  std::set<kube::Uid> uncounted_pods;  // The static pods that Mesos knows nothing of.
+  // which has room for one.
+  std::unique_ptr<Semaphore> ephemeral_containers = std::make_unique<Semaphore>(1);
 
-  // Each tells the log, and whoever describes the pod. `container` may be empty.
+  // Each logs the message, and records it as an event of the pod. `container` may be empty.
   void record_event(const kube::Pod& pod, std::string_view container, std::string_view reason,
                     std::string_view message) const;
   void record_warning(const kube::Pod& pod, std::string_view container, std::string_view reason,

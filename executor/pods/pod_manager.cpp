@@ -6,7 +6,8 @@
 namespace minion::executor {
 namespace {
 
-// Two versions of a static pod may want the same ports and host paths.
+// A static pod's new version waits for the old one to go, since both may want the same ports and
+// host paths.
 void mark_taken_names(std::map<kube::Uid, PodSources>& all) {
   std::set<std::string> leaving;
   for (const auto& [uid, sources] : all) {
@@ -24,7 +25,7 @@ bool is_summary(const kube::Pod& pod) {
   return pod.spec.containers.empty() && !pod.meta.deletion_time;
 }
 
-bool is_history(const PodSources& sources) {
+bool can_be_summarised(const PodSources& sources) {
   return sources.in_api && !sources.in_api->is_mirror() &&
          kube::is_terminal(sources.in_api->status.phase) &&
          !sources.in_api->spec.containers.empty();
@@ -45,7 +46,7 @@ PodManager::PodManager(NodeContext node, std::string node_name,
       static_source_(static_source),
       task_store_(task_store),
       on_progress_(std::move(on_progress)) {
-  for (const kube::Uid& uid : pods_with_files(node_.runtime.instance())) {
+  for (const kube::Uid& uid : pods_with_files(node_.instance)) {
     inherited_files_.insert(uid);
   }
 }
@@ -58,7 +59,7 @@ void PodManager::sync(const NodeState& node_state) {
   for (const auto& [uid, sources] : gather()) {
     if (node_.runtime.in_doubt(uid)) continue;
     std::optional<DesiredPod> desired = desired_pod(sources, node_state);
-    if (!desired && is_history(sources)) {
+    if (!desired && can_be_summarised(sources)) {
       node_.api->pods.replace(std::make_shared<const kube::Pod>(summary_of(*sources.in_api)));
     }
     if (desired && is_newcomer(sources, *desired)) {
@@ -68,8 +69,8 @@ void PodManager::sync(const NodeState& node_state) {
     }
   }
   for (const auto& [created, desired] : newcomers) admit(desired);
-  mirror(node_state);
-  keep_inputs(node_state);
+  sync_mirror_pods(node_state);
+  drop_unused_inputs(node_state);
 }
 
 void PodManager::containers_changed(const kube::Uid& pod) {
@@ -89,11 +90,9 @@ void PodManager::follow_manifests() {
   if (manifests_ == static_source_.manifests()) return;
   manifests_ = static_source_.manifests();
   static_pods_.clear();
-  node_.uncounted_pods.clear();
   for (const auto& manifest : manifests_) {
     auto pod = std::make_shared<const kube::Pod>(static_pods::pod_on_node(*manifest, node_name_));
-    static_pods_[pod->meta.uid] = {manifest, pod};
-    if (static_source_.is_uncounted(*manifest)) node_.uncounted_pods.insert(pod->meta.uid);
+    static_pods_[pod->meta.uid] = {manifest, pod, static_source_.is_uncounted(*manifest)};
   }
 }
 
@@ -109,13 +108,15 @@ void PodManager::repair_task_records() {
 
 std::map<kube::Uid, PodSources> PodManager::gather() const {
   std::map<kube::Uid, PodSources> all;
-  for (const auto& [uid, known] : static_pods_) all[uid].in_manifests = known.pod;
-  const std::vector<kube::Uid> on_docker = node_.runtime.pods();
-  const std::set<kube::Uid> known_here(on_docker.begin(), on_docker.end());
+  for (const auto& [uid, known] : static_pods_) {
+    all[uid].in_manifests = known.pod;
+    all[uid].uncounted = known.uncounted;
+  }
+  const ContainerIndex::Pods& observed = node_.runtime.observed().pods();
   if (node_.api != nullptr && node_.api->synced()) {
     for (const auto& [key, pod] : node_.api->pods.objects()) {
       if (!pod->is_mirror()) {
-        if (is_summary(*pod) && !known_here.contains(pod->meta.uid)) continue;
+        if (is_summary(*pod) && !observed.contains(pod->meta.uid)) continue;
         all[pod->meta.uid].in_api = pod;
         continue;
       }
@@ -131,9 +132,7 @@ std::map<kube::Uid, PodSources> PodManager::gather() const {
       all[pod->meta.uid].checkpointed = pod;
   }
   if (task_store_ != nullptr) note_tasks(task_store_->records(), all);
-  for (const kube::Uid& uid : on_docker) {
-    all[uid].containers = node_.runtime.containers(uid);
-  }
+  for (const auto& [uid, containers] : observed) all[uid].containers = containers;
   for (const kube::Uid& uid : inherited_files_) all[uid].has_files = true;
   for (const auto& [uid, worker] : workers_) {
     PodSources& sources = all[uid];
@@ -149,8 +148,8 @@ std::map<kube::Uid, PodSources> PodManager::gather() const {
 }
 
 void PodManager::apply(const kube::Uid& uid, std::optional<DesiredPod> desired) {
-  // A pod that is wanted again while it is being stopped first goes altogether, unless it was only
-  // remembered: such a one never settles.
+  // If a pod that is being stopped is wanted again, its worker finishes the stop, and is then
+  // replaced. One that came from a checkpoint never settles, so it is replaced at once.
   const PodWorker* old = find(uid);
   if (!desired || (old != nullptr && old->desired().stop && !desired->stop &&
                    (old->progress().settled || old->desired().checkpointed))) {
@@ -159,7 +158,7 @@ void PodManager::apply(const kube::Uid& uid, std::optional<DesiredPod> desired) 
   if (!desired) return;
   inherited_files_.erase(uid);
   PodWorker& worker = workers_.try_emplace(uid, node_, *desired, on_progress_).first->second;
-  worker.assign(std::move(*desired));
+  worker.set_desired(std::move(*desired));
   // The worker acts on a later turn of the loop, so this is on disk before any container is made.
   if (task_store_ != nullptr) task_store_->note_pod(worker.desired().task);
 }
@@ -168,23 +167,23 @@ void PodManager::admit(const DesiredPod& newcomer) {
   std::optional<Rejection> rejection;
   if (has_unchecked_affinity(*newcomer.pod)) {
     const auto node_object = node_.api->reporter.node();
-    if (!node_object) return;  // Its arrival brings another survey.
+    if (!node_object) return;  // Its arrival brings another sync.
     rejection = check_affinity(newcomer.pod->spec, node_object->meta);
   }
   std::vector<const DesiredPod*> admitted;
   for (const auto& [uid, worker] : workers_) {
-    // A pod that was deleted by force holds nothing that its successor cannot wait for.
+    // A pod that was deleted by force does not count. Its successor can wait for what it holds.
     const bool counts = worker.desired().api_copy || !worker.desired().stop;
     if (counts && !kube::is_terminal(worker.status().phase)) admitted.push_back(&worker.desired());
   }
-  if (!rejection) rejection = find_conflict(newcomer, admitted, node_.capacity);
+  if (!rejection) rejection = find_conflict(newcomer, admitted, node_.machine.capacity);
   const kube::Uid& uid = newcomer.pod->meta.uid;
   apply(uid, newcomer);
   if (rejection) workers_.at(uid).reject(rejection->reason, rejection->message);
 }
 
 // Until every pod is known, any checkpoint may be that of a pod which has no worker yet.
-void PodManager::keep_inputs(const NodeState& node_state) {
+void PodManager::drop_unused_inputs(const NodeState& node_state) {
   if (node_.api == nullptr) return;
   ApiInputs& inputs = node_.api->inputs;
   if (node_state.api_known || node_state.shutdown_at) inputs.config().remove_unused();
@@ -196,7 +195,7 @@ void PodManager::keep_inputs(const NodeState& node_state) {
   inputs.services().keep(std::move(namespaces));
 }
 
-void PodManager::mirror(const NodeState& node_state) {
+void PodManager::sync_mirror_pods(const NodeState& node_state) {
   if (node_.api == nullptr || !node_state.manifests_known || !node_.api->synced()) return;
   MirrorPods::StaticPods wanted;
   for (const auto& [uid, worker] : workers_) {

@@ -1,5 +1,5 @@
 // A node's pods. It gathers what the sources say about each, and keeps one worker for each pod
-// that has an assignment.
+// that has a desired state.
 #pragma once
 
 #include <map>
@@ -15,7 +15,7 @@ class PodManager {
  public:
   using Workers = std::map<kube::Uid, PodWorker>;
 
-  // `ledger` is null without Mesos. `on_progress` asks for another survey.
+  // `task_store` is null without Mesos. `on_progress` asks for another sync().
   PodManager(NodeContext node, std::string node_name, const StaticPodSource& static_source,
              TaskStore* task_store, Callback on_progress);
 
@@ -30,6 +30,7 @@ class PodManager {
   struct StaticPod {
     std::shared_ptr<const static_pods::Manifest> manifest;
     PodPointer pod;
+    bool uncounted = false;
   };
 
   void follow_manifests();
@@ -37,8 +38,8 @@ class PodManager {
   std::map<kube::Uid, PodSources> gather() const;
   void apply(const kube::Uid& uid, std::optional<DesiredPod> desired);
   void admit(const DesiredPod& newcomer);
-  void keep_inputs(const NodeState& node_state);
-  void mirror(const NodeState& node_state);
+  void drop_unused_inputs(const NodeState& node_state);
+  void sync_mirror_pods(const NodeState& node_state);
 
   NodeContext node_;
   std::string node_name_;

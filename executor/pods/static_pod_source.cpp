@@ -8,10 +8,13 @@
 
 namespace minion::executor {
 
-StaticPodSource::StaticPodSource(Loop& loop, const Options& options, Callback on_change)
-    : root_dir_(options.node.root_dir), on_change_(std::move(on_change)) {
+StaticPodSource::StaticPodSource(Loop& loop, const Options& options, bool under_mesos,
+                                 Callback on_change)
+    : root_dir_(options.node.root_dir),
+      on_change_(std::move(on_change)),
+      under_mesos_(under_mesos) {
   if (awaits_payload_) {
-    // An empty file may be one that was cut off, so the agent's word is awaited for that too.
+    // An empty file may have been cut off, so then too it waits for the agent to send the payload.
     const std::string saved = read_file(root_dir_ + kPayloadFile).value_or("");
     if (const auto reading = static_pods::read_payload(saved); !reading) {
       log::error("{}{} cannot be read ({}); the agent will send it again", root_dir_, kPayloadFile,
@@ -21,7 +24,7 @@ StaticPodSource::StaticPodSource(Loop& loop, const Options& options, Callback on
     }
   }
   if (!options.static_pods_config.empty()) {
-    if (under_mesos()) {
+    if (under_mesos_) {
       log::warning(
           "Mesos does not count the pods in {}, which share the executor's resources; give "
           "--static-pods-config to the scheduler instead",
@@ -91,7 +94,7 @@ void StaticPodSource::merge() {
 }
 
 bool StaticPodSource::is_uncounted(const static_pods::Manifest& manifest) const {
-  return under_mesos() &&
+  return under_mesos_ &&
          std::none_of(from_payload_.begin(), from_payload_.end(),
                       [&](const auto& each) { return each.key() == manifest.key(); });
 }

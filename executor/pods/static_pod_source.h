@@ -17,7 +17,7 @@ class StaticPodSource {
   // ExecutorInfo.data as it came, for an executor that starts while its agent is away.
   static constexpr const char* kPayloadFile = "/static-pods.payload";
 
-  StaticPodSource(Loop& loop, const Options& options, Callback on_change);
+  StaticPodSource(Loop& loop, const Options& options, bool under_mesos, Callback on_change);
 
   // Unzips it into ROOT/static-pods. An executor's data never changes, so only the first call
   // counts.
@@ -37,7 +37,8 @@ class StaticPodSource {
 
   std::string root_dir_;
   Callback on_change_;
-  bool awaits_payload_ = under_mesos();
+  bool under_mesos_;
+  bool awaits_payload_ = under_mesos_;
   std::vector<static_pods::Manifest> from_payload_;
   std::vector<std::string> payload_problems_;
   std::optional<static_pods::Watcher> watcher_;

@@ -1,6 +1,7 @@
 minion_library(runtime
-  USES minion::cgroups minion::contract minion::docker minion::kube
-  PRIVATE ext::archive EXCLUDE pause/main.cpp)
+  USES minion::cgroups minion::contract minion::instance minion::net
+  EXCLUDE docker/ pause/)
+add_subdirectory(docker)
 
 # It runs in containers, with no C library, and the runtime carries it as data.
 add_executable(minion_pause pause/main.cpp)

@@ -8,8 +8,8 @@
 
 namespace minion::executor {
 
-// The whole set, in a form that leaves Docker nothing to decide: one list is just "ALL", and the
-// other has the exceptions. Docker's own rule would let an addition win over a drop.
+// The whole set, in a form that leaves the runtime nothing to decide: one list is just "ALL", and
+// the other has the exceptions. A runtime's own rule might let an addition win over a drop.
 struct Capabilities {
   std::vector<std::string> add;
   std::vector<std::string> drop;

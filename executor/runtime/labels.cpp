@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "common/base/encoding.h"
 #include "common/base/strings.h"
-#include "executor/runtime/instance_lock.h"
+#include "executor/instance/lock.h"
 
 namespace minion::executor {
 namespace {
@@ -24,11 +23,11 @@ constexpr const char* kUnderMesos = "minion.under-mesos";
 constexpr const char* kRootDir = "minion.root-dir";
 constexpr const char* kRuntimeDir = "minion.runtime-dir";
 constexpr const char* kCgroup = "minion.cgroup";
-constexpr const char* kPlacement = "minion.placement";
+constexpr const char* kCgroupMethod = "minion.placement";
 constexpr const char* kOverMemory = "minion.over-memory";
 constexpr const char* kAttempt = "minion.attempt";
 constexpr const char* kCrashes = "minion.crashes";
-constexpr const char* kInfra = "minion.infra";
+constexpr const char* kSandbox = "minion.infra";
 constexpr const char* kImage = "minion.image";
 constexpr const char* kImageDigest = "minion.image-digest";
 constexpr const char* kGrace = "minion.grace-seconds";
@@ -64,11 +63,11 @@ std::string count_or_empty(const std::optional<T>& amount) {
   return amount ? std::to_string(amount->count) : "";
 }
 
-Placement decode_placement(const LabelReader& label) {
+CgroupPlan decode_cgroup_plan(const LabelReader& label) {
   const auto method =
-      std::find(kMethodNames.begin() + 1, kMethodNames.end(), label.text(key::kPlacement));
+      std::find(kMethodNames.begin() + 1, kMethodNames.end(), label.text(key::kCgroupMethod));
   if (method == kMethodNames.end() || label.text(key::kCgroup).empty()) return {};
-  return {static_cast<Placement::Method>(method - kMethodNames.begin()), label.text(key::kCgroup),
+  return {static_cast<CgroupPlan::Method>(method - kMethodNames.begin()), label.text(key::kCgroup),
           label.text(key::kOverMemory) == "throttle" ? cgroups::OverMemory::kThrottle
                                                      : cgroups::OverMemory::kKill};
 }
@@ -80,7 +79,7 @@ ContainerIdentity decode_identity(const LabelReader& label) {
           .name = label.text(key::kName),
           .attempt = label.number<int>(key::kAttempt).value_or(0),
           .crashes = label.number<int>(key::kCrashes).value_or(0),
-          .sandbox = ContainerId(label.text(key::kInfra)),
+          .sandbox = ContainerId(label.text(key::kSandbox)),
           .image = label.text(key::kImage),
           .grace = label.number<std::chrono::seconds>(key::kGrace).value_or(30s),
           .is_static = label.text(key::kStatic) == "true"};
@@ -115,7 +114,7 @@ std::optional<Owner> decode_owner(const StringMap& labels) {
 
 // Every label is set, even if empty, since a container inherits the others from its image.
 StringMap encode_labels(const Labels& labels) {
-  const auto& [owner, identity, placement, limits, image_digest] = labels;
+  const auto& [owner, identity, cgroup_plan, limits, image_digest] = labels;
   StringMap encoded = encode_owner(owner);
   encoded.insert({
       {key::kPodUid, identity.pod_uid.str()},
@@ -124,13 +123,14 @@ StringMap encode_labels(const Labels& labels) {
       {key::kName, identity.name},
       {key::kAttempt, std::to_string(identity.attempt)},
       {key::kCrashes, std::to_string(identity.crashes)},
-      {key::kInfra, identity.sandbox.str()},
+      {key::kSandbox, identity.sandbox.str()},
       {key::kImage, identity.image},
       {key::kImageDigest, image_digest},
       {key::kGrace, std::to_string(identity.grace.count())},
       {key::kStatic, identity.is_static ? "true" : "false"},
-      {key::kPlacement, kMethodNames.at(static_cast<std::size_t>(placement.method))},
-      {key::kOverMemory, placement.over_memory == cgroups::OverMemory::kKill ? "kill" : "throttle"},
+      {key::kCgroupMethod, kMethodNames.at(static_cast<std::size_t>(cgroup_plan.method))},
+      {key::kOverMemory,
+       cgroup_plan.over_memory == cgroups::OverMemory::kKill ? "kill" : "throttle"},
       {key::kCpuRequest, std::to_string(limits.cpu_request.count)},
       {key::kCpuLimit, count_or_empty(limits.cpu)},
       {key::kMemoryLimit, count_or_empty(limits.memory)},
@@ -138,27 +138,18 @@ StringMap encode_labels(const Labels& labels) {
   return encoded;
 }
 
-std::optional<Labels> decode_labels(const docker::ContainerSummary& container) {
-  auto owner = decode_owner(container.labels);
+std::optional<Labels> decode_labels(const StringMap& encoded) {
+  auto owner = decode_owner(encoded);
   if (!owner) return std::nullopt;
-  const LabelReader label(container.labels);
-  Labels labels{
+  const LabelReader label(encoded);
+  return Labels{
       .owner = std::move(*owner),
       .identity = decode_identity(label),
-      .placement = decode_placement(label),
+      .cgroup_plan = decode_cgroup_plan(label),
       .limits = {.cpu_request = label.number<Millicpu>(key::kCpuRequest).value_or(Millicpu()),
                  .cpu = label.number<Millicpu>(key::kCpuLimit),
                  .memory = label.number<Bytes>(key::kMemoryLimit)},
       .image_digest = label.text(key::kImageDigest)};
-  // `docker commit` copies our labels to an image, and from there to someone else's container.
-  if (container.name != container_name(labels.owner.instance, labels.identity)) return std::nullopt;
-  return labels;
-}
-
-std::string container_name(const Instance& instance, const ContainerIdentity& identity) {
-  const std::string digest = sha256_hex(instance.id + "/" + identity.pod_uid.str()).substr(0, 16);
-  return fmt::format("minion_{}_{}_{}_{}_{}", identity.name, identity.pod_name,
-                     identity.pod_namespace, digest, identity.attempt);
 }
 
 std::vector<std::string> select_instance(const Instance& instance) {

@@ -1,15 +1,14 @@
-// What a container says about itself in its name and labels. It is all that the next executor, or
-// the next minion, knows about it.
+// A container's labels. They are all that the next executor, or another minion, knows about it.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "common/docker/types.h"
-#include "executor/runtime/container.h"
-#include "executor/runtime/instance.h"
-#include "executor/runtime/placement.h"
+#include "common/base/json.h"
+#include "executor/instance/instance.h"
+#include "executor/runtime/containment/cgroup_plan.h"
+#include "executor/runtime/types.h"
 
 namespace minion::executor {
 
@@ -22,7 +21,7 @@ struct Owner {
 struct Labels {
   Owner owner;
   ContainerIdentity identity;
-  Placement placement;
+  CgroupPlan cgroup_plan;
   ContainerLimits limits;
   std::string image_digest;
 };
@@ -33,12 +32,9 @@ std::optional<Owner> decode_owner(const StringMap& labels);
 StringMap encode_labels(const Labels& labels);
 
 // Gives nothing for a container that no minion made, or whose labels have another version.
-std::optional<Labels> decode_labels(const docker::ContainerSummary& container);
+std::optional<Labels> decode_labels(const StringMap& encoded);
 
-// The same for the same attempt, so a create that is repeated after a crash meets the first.
-std::string container_name(const Instance& instance, const ContainerIdentity& identity);
-
-// For Docker's filters.
+// Selectors of labels, each "KEY=VALUE", for listing containers.
 std::vector<std::string> select_instance(const Instance& instance);
 std::vector<std::string> select_mesos_instances();
 

@@ -7,13 +7,13 @@
 #include "common/base/background.h"
 #include "common/base/files.h"
 #include "common/base/log.h"
-#include "executor/runtime/host_mounts.h"
-#include "executor/runtime/instance_lock.h"
+#include "executor/instance/host_mounts.h"
+#include "executor/instance/lock.h"
 
 namespace minion::executor {
 namespace {
 
-struct Remains {
+struct Leftovers {
   Owner owner;
   std::vector<ContainerId> containers;
 };
@@ -22,15 +22,13 @@ std::string registration_path(const Instance& instance) {
   return instance.memory_dir() + ".json";
 }
 
-std::map<std::string, Remains> find_other_instances(
-    const std::vector<docker::ContainerSummary>& containers, const Instance& self) {
-  std::map<std::string, Remains> found;
-  for (const docker::ContainerSummary& container : containers) {
-    if (const auto labels = decode_labels(container)) {
-      Remains& remains = found[labels->owner.instance.id];
-      remains.owner = labels->owner;
-      remains.containers.emplace_back(container.id);
-    }
+std::map<std::string, Leftovers> find_other_instances(
+    const std::vector<HostContainers::Entry>& containers, const Instance& self) {
+  std::map<std::string, Leftovers> found;
+  for (const auto& [id, owner] : containers) {
+    Leftovers& leftovers = found[owner.instance.id];
+    leftovers.owner = owner;
+    leftovers.containers.push_back(id);
   }
   const std::string directory = parent_path(registration_path(self));
   for (const auto& name : list_directory(directory).value_or(std::vector<std::string>())) {
@@ -42,24 +40,26 @@ std::map<std::string, Remains> find_other_instances(
   return found;
 }
 
-// The only cgroup that is an instance's to lose is that of its own Mesos container.
+// A sweep removes no cgroup but that of the dead instance's own Mesos container.
 bool has_mesos_cgroup(const Owner& owner) {
   return base_name(owner.cgroup) == owner.instance.id;
 }
 
 bool is_dead(const Owner& owner, Claim claim, const Result<cgroups::Tree>& tree) {
   if (claim != Claim::kUnknown) return claim != Claim::kHeld;
-  // Mesos deletes old sandboxes, but a live one may also be in a mount namespace that is not ours.
+  // The root directory cannot be seen. Mesos may have deleted the sandbox, or it may be in another
+  // mount namespace, so the instance's cgroup decides.
   if (!has_mesos_cgroup(owner)) return true;
   return tree && !tree->has_processes(owner.cgroup) && !tree->has_processes(owner.cgroup + "/leaf");
 }
 
-std::vector<Remains> find_dead_instances(const std::vector<docker::ContainerSummary>& containers,
-                                         const Result<cgroups::Tree>& tree, const Instance& self) {
-  std::vector<Remains> dead;
-  for (auto& [id, remains] : find_other_instances(containers, self)) {
-    const Claim claim = probe_claim(remains.owner.instance);
-    if (is_dead(remains.owner, claim, tree)) dead.push_back(std::move(remains));
+std::vector<Leftovers> find_dead_instances(const std::vector<HostContainers::Entry>& containers,
+                                           const Result<cgroups::Tree>& tree,
+                                           const Instance& self) {
+  std::vector<Leftovers> dead;
+  for (auto& [id, leftovers] : find_other_instances(containers, self)) {
+    const Claim claim = probe_claim(leftovers.owner.instance);
+    if (is_dead(leftovers.owner, claim, tree)) dead.push_back(std::move(leftovers));
   }
   return dead;
 }
@@ -84,27 +84,26 @@ Result<> remove_files_and_cgroups(const Owner& owner, const Result<cgroups::Tree
   return removed;
 }
 
-// Docker's refusals are for the log, and its silence for the caller.
-Task<Result<>> sweep_one(docker::Client& docker, const Result<cgroups::Tree>& tree,
-                         const Remains& remains) {
-  const std::string& id = remains.owner.instance.id;
+// Logs what the runtime refuses to remove, and fails only if it does not answer.
+Task<Result<>> sweep_one(Loop& loop, HostContainers& runtime, const Result<cgroups::Tree>& tree,
+                         const Leftovers& leftovers) {
+  const std::string& id = leftovers.owner.instance.id;
   log::info("removing {} containers, and the volumes, of the dead instance {}",
-            remains.containers.size(), id);
+            leftovers.containers.size(), id);
   Result<> outcome;
-  for (const ContainerId& container : remains.containers) {
-    const auto removed = co_await docker.remove(container.str());
-    if (!removed && !removed.error().as<docker::Refusal>()) co_return removed;
+  for (const ContainerId& container : leftovers.containers) {
+    const auto removed = co_await runtime.remove(container);
+    if (!removed && removed.error().is(RuntimeError::kUnavailable)) co_return removed;
     if (!removed) outcome = removed;
   }
   // A container that is left may still be using its volumes.
   if (outcome) {
     // An emptyDir can hold millions of files.
-    auto removing =
-        in_background(docker.loop(), [socket = docker.socket(), tree, owner = remains.owner] {
-          return release_all_mounts(socket, owner.instance).and_then([&] {
-            return remove_files_and_cgroups(owner, tree);
-          });
-        });
+    auto removing = in_background(loop, [socket = runtime.socket(), tree, owner = leftovers.owner] {
+      return release_all_mounts(socket, owner.instance).and_then([&] {
+        return remove_files_and_cgroups(owner, tree);
+      });
+    });
     outcome = co_await removing;
   }
   if (!outcome) log::warning("clearing up after the instance {}: {}", id, outcome.error().message);
@@ -118,22 +117,23 @@ Result<> register_for_sweeping(const Owner& owner) {
   return replace_file(registration_path(owner.instance), Json(encode_owner(owner)).dump());
 }
 
-Task<Result<>> sweep(docker::Client& docker, const Result<cgroups::Tree>& tree, Instance self) {
-  const auto containers = co_await docker.list(select_mesos_instances());
+Task<Result<>> sweep(Loop& loop, HostContainers& runtime, const Result<cgroups::Tree>& tree,
+                     Instance self) {
+  const auto containers = co_await runtime.list_under_mesos();
   if (!containers) co_return fail(containers.error(), "listing containers");
   // The others' directories may be on a disk that has stopped answering.
-  auto looking = compute_in_background<std::vector<Remains>>(
-      docker.loop(),
-      [listed = *containers, tree, self] { return find_dead_instances(listed, tree, self); });
+  auto looking = compute_in_background<std::vector<Leftovers>>(
+      loop, [listed = *containers, tree, self] { return find_dead_instances(listed, tree, self); });
   const auto dead = co_await looking;
   if (!dead) {
     log::warning("looking for dead instances: {}", dead.error().message);
     co_return Result<>();
   }
-  for (const Remains& remains : *dead) {
-    const auto swept = co_await sweep_one(docker, tree, remains);
+  for (const Leftovers& leftovers : *dead) {
+    const auto swept = co_await sweep_one(loop, runtime, tree, leftovers);
     if (!swept) {
-      co_return fail(swept.error(), "clearing up after the instance {}", remains.owner.instance.id);
+      co_return fail(swept.error(), "clearing up after the instance {}",
+                     leftovers.owner.instance.id);
     }
   }
   co_return Result<>();

@@ -3,9 +3,9 @@
 
 #include "common/base/log.h"
 #include "common/base/race.h"
+#include "executor/runtime/processes.h"
 #include "executor/server/handlers.h"
 #include "executor/server/pod_lookup.h"
-#include "executor/server/processes.h"
 #include "executor/server/remote_command.h"
 #include "executor/server/spdy_session.h"
 
@@ -18,20 +18,19 @@ constexpr Duration kTimeToHangUp = 10s;
 constexpr Duration kTimeToReportAnExit = 5s;
 
 // Joins a client's streams to those of a command, or for an attach to those of the container's own
-// process. An attach has an empty `command`.
+// process.
 class RemoteCommand {
  public:
   RemoteCommand(const HandlerContext& context, http::Exchange& exchange,
                 http::UpgradedConnection connection, RemoteCommandOptions options,
-                TargetContainer container, std::string command)
+                TargetContainer container, std::unique_ptr<Process> process)
       : loop_(context.loop),
-        docker_(context.runtime.streams()),
         exchange_(exchange),
         options_(std::move(options)),
         container_(std::move(container)),
         container_pid_(context.runtime.locate(container_.id).pid),
         sees_container_(runs_in(container_pid_, container_.id)),
-        command_(std::move(command)),
+        process_(std::move(process)),
         session_(loop_, std::move(connection)) {}
 
   Task<Result<>> run() {
@@ -40,26 +39,26 @@ class RemoteCommand {
     if (!opened) co_return opened;
     exchange_.clear_deadline();
 
-    auto process = co_await connect();
-    if (process) {
-      process_.emplace(std::move(*process));
+    const auto connected = co_await process_->connect();
+    if (connected) {
       Task<> client = race(loop_, copy_input(), session_.until_broken());
       Task<> output = race(loop_, copy_output(), until_container_is_gone());
       co_await race(loop_, std::move(client), std::move(output));
-      process_.reset();
+      process_->disconnect();
     } else {
-      exit_code_ = fail(process.error());
+      exit_code_ = fail(connected.error());
     }
     if (exit_code_) {
       co_await send_final_status();
-    } else if (options_.tty && is_exec()) {
-      co_await hang_up();
+    } else if (options_.tty) {
+      exchange_.set_deadline(kTimeToHangUp);
+      co_await process_->hang_up();
     }
     co_return Result<>();
   }
 
  private:
-  bool is_exec() const { return !command_.empty(); }
+  bool is_exec() const { return !options_.command.empty(); }
 
   Task<Result<>> accept_streams() {
     while (!streams_.complete(options_)) {
@@ -74,12 +73,6 @@ class RemoteCommand {
       if (frame->last && frame->stream == streams_.input) input_ended_early_ = true;
     }
     co_return Result<>();
-  }
-
-  Task<Result<docker::Attachment>> connect() {
-    if (is_exec()) return docker_.start_command(command_, {options_.input, options_.tty});
-    return docker_.attach(container_.id.str(),
-                          {options_.input && container_.open_stdin, container_.tty});
   }
 
   // Ends when the client has left.
@@ -103,16 +96,12 @@ class RemoteCommand {
 
   bool takes_input() const { return is_exec() || container_.open_stdin; }
 
-  // The input of a command on a terminal is never closed, since Docker would then cut off its
-  // output.
   void finish_input() {
-    if (takes_input() && !(is_exec() && options_.tty)) process_->finish_input();
+    if (takes_input()) process_->close_input();
   }
 
-  Task<> resize(docker::TerminalSize size) {
-    auto resizing = is_exec() ? docker_.resize_command(command_, size)
-                              : docker_.resize_container(container_.id.str(), size);
-    const auto resized = co_await resizing;
+  Task<> resize(TerminalSize size) {
+    const auto resized = co_await process_->resize(size);
     if (!resized) log::debug("cannot resize a terminal: {}", resized.error().message);
   }
 
@@ -130,10 +119,10 @@ class RemoteCommand {
         silent_since_ = loop_.now();
       }
     }
-    exit_code_ = co_await exit_code();
+    exit_code_ = co_await process_->exit_code();
   }
 
-  // Docker may never report the end of a command that died together with its container.
+  // A runtime may never report the end of a command that died together with its container.
   Task<> until_container_is_gone() {
     for (bool gone = false; !gone || silent_since_ > loop_.now() - kTimeToReportAnExit;) {
       gone = is_exec() && sees_container_ && !runs_in(container_pid_, container_.id);
@@ -143,27 +132,16 @@ class RemoteCommand {
   }
 
   std::vector<std::pair<spdy::StreamId, std::string>> by_stream(
-      const std::vector<docker::Output>& pieces) const {
+      const std::vector<ProcessOutput>& pieces) const {
     std::vector<std::pair<spdy::StreamId, std::string>> runs;
-    for (const docker::Output& piece : pieces) {
-      const bool is_error = piece.stream == docker::Output::Stream::kStderr && !options_.tty;
+    for (const ProcessOutput& piece : pieces) {
+      const bool is_error = piece.is_stderr && !options_.tty;
       const spdy::StreamId stream = is_error ? streams_.errors : streams_.output;
       if (stream == 0) continue;
       if (runs.empty() || runs.back().first != stream) runs.emplace_back(stream, "");
       runs.back().second += piece.bytes;
     }
     return runs;
-  }
-
-  // Docker may end the output before it has recorded the exit.
-  Task<Result<int>> exit_code() {
-    if (!is_exec()) co_return 0;
-    for (Duration pause = 10ms;; pause = std::min<Duration>(pause * 2, 1s)) {
-      const auto state = co_await docker_.inspect_command(command_);
-      if (!state) co_return fail(state.error(), "asking Docker how the command ended");
-      if (state->exit_code) co_return *state->exit_code;
-      co_await sleep(loop_, pause);
-    }
   }
 
   // It leaves closing the connection to the client. If the node closed it, the API server would
@@ -180,27 +158,17 @@ class RemoteCommand {
     }
   }
 
-  // Sends SIGHUP. Docker keeps the terminal open, so a shell whose user has gone would wait for
-  // ever.
-  Task<> hang_up() {
-    exchange_.set_deadline(kTimeToHangUp);
-    const auto state = co_await docker_.inspect_command(command_);
-    if (state && !state->exit_code && runs_in(state->pid, container_.id)) kill(state->pid, SIGHUP);
-  }
-
   Loop& loop_;
-  docker::Streams docker_;
   http::Exchange& exchange_;
   RemoteCommandOptions options_;
   TargetContainer container_;
   pid_t container_pid_;
   bool sees_container_;
-  std::string command_;
+  std::unique_ptr<Process> process_;
   spdy::Session session_;
   CommandStreams streams_;
   bool input_ended_early_ = false;
   TimePoint silent_since_ = loop_.now();  // TimePoint::max() while a slow client holds output up.
-  std::optional<docker::Attachment> process_;
   std::optional<Result<int>> exit_code_;  // Stays empty if the client leaves first.
 };
 
@@ -218,18 +186,23 @@ Task<http::OrRefusal<>> serve_exec_or_attach(const HandlerContext& context,
   const auto container = find_running_container(*pod, request.params.container);
   if (!container) co_return http::refuse(container.error());
 
-  Result<std::string> command;
+  Streams& streams = context.runtime.streams();
+  Result<std::unique_ptr<Process>> process;
   if (request.route == Route::kExec) {
-    docker::Streams streams = context.runtime.streams();
-    const docker::Wiring wiring{options->input, options->tty};
-    command = co_await streams.create_command(container->id.str(), options->command, wiring);
-    if (!command)
-      co_return http::refuse(http::kInternalServerError, "cannot run the command: {}",
-                             command.error().message);
+    const StdioOptions stdio{options->input, options->tty};
+    process = co_await streams.exec(container->id, options->command, stdio);
+  } else {
+    const StdioOptions stdio{options->input && container->open_stdin, container->tty};
+    process = co_await streams.attach(container->id, stdio);
+  }
+  if (!process) {
+    co_return http::refuse(http::kInternalServerError, "cannot run the command: {}",
+                           process.error().message);
   }
   auto connection = co_await spdy::upgrade(exchange, *protocol);
   if (connection) {
-    RemoteCommand remote(context, exchange, std::move(*connection), *options, *container, *command);
+    RemoteCommand remote(context, exchange, std::move(*connection), *options, *container,
+                         std::move(*process));
     const auto ran = co_await remote.run();
     if (!ran) log_broken_reply(ran.error());
   }

@@ -1,6 +1,5 @@
 // kubectl logs.
 #include "common/base/race.h"
-#include "common/docker/refusal.h"
 #include "executor/server/handlers.h"
 #include "executor/server/pod_lookup.h"
 #include "executor/server/stream_options.h"
@@ -8,7 +7,7 @@
 namespace minion::executor::server {
 namespace {
 
-Task<> copy_log(docker::Log& source, std::size_t bytes_left, http::Exchange& exchange) {
+Task<> copy_log(LogReader& source, std::size_t bytes_left, http::Exchange& exchange) {
   auto outcome = co_await exchange.begin("text/plain");
   while (outcome && bytes_left > 0) {
     auto text = co_await source.read();
@@ -33,18 +32,17 @@ Task<http::OrRefusal<>> serve_logs(const HandlerContext& context, http::Exchange
   const auto container = find_log_container(*pod, request.params.container, options->previous);
   if (!container) co_return http::refuse(container.error());
 
-  docker::Streams streams = context.runtime.streams();
-  auto log = co_await streams.logs(container->id.str(), options->query, container->tty);
+  Runtime& runtime = context.runtime;
+  const auto log = co_await runtime.streams().logs(container->id, options->query, container->tty);
   if (!log) {
-    const bool removed =
-        log.error().is(docker::Refusal::kNotFound) || log.error().is(docker::Refusal::kConflict);
+    const bool removed = log.error().is(RuntimeError::kNotFound);
     co_return http::refuse(removed ? http::kBadRequest : http::kInternalServerError,
-                           "unable to retrieve container logs for docker://{}: {}", container->id,
-                           log.error().message);
+                           "unable to retrieve container logs for {}://{}: {}", runtime.name(),
+                           container->id, log.error().message);
   }
   exchange.clear_deadline();
   const auto limit = static_cast<std::size_t>(options->limit_bytes.value_or(INT64_MAX));
-  Task<> copying = copy_log(*log, limit, exchange);
+  Task<> copying = copy_log(**log, limit, exchange);
   Task<> leaving = exchange.until_client_leaves();
   co_await race(context.loop, std::move(copying), std::move(leaving));
   co_return http::OrRefusal<>();

@@ -7,7 +7,7 @@ namespace {
 
 using Kind = kube::ContainerState::Kind;
 
-// `status_id` is "docker://ID".
+// `status_id` is "RUNTIME://ID".
 TargetContainer to_target(const kube::Container& spec, const std::string& status_id) {
   return {ContainerId(status_id.substr(status_id.rfind('/') + 1)), spec.tty, spec.open_stdin};
 }

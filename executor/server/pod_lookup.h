@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "executor/runtime/container.h"
+#include "executor/runtime/types.h"
 #include "executor/server/node_pod.h"
 #include "executor/server/routes.h"
 

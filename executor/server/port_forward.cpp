@@ -10,7 +10,7 @@
 #include "common/base/strings.h"
 #include "executor/server/handlers.h"
 #include "executor/server/pod_lookup.h"
-#include "executor/server/processes.h"
+#include "executor/runtime/processes.h"
 #include "executor/server/spdy_session.h"
 #include "executor/server/stream_options.h"
 
@@ -130,7 +130,7 @@ class PortForwarder {
   // server that listens only on the pod's loopback.
   Task<Result<SharedSocket>> connect(std::int64_t port) {
     ContainerId sandbox;
-    for (const Container& container : context_.runtime.containers(pod_)) {
+    for (const Container& container : context_.runtime.observed().of(pod_)) {
       const bool runs = container.state == Container::State::kRunning;
       if (runs && container.identity.is_sandbox()) sandbox = container.id;
     }

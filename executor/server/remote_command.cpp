@@ -43,10 +43,10 @@ std::string final_status(const Result<int>& exit_code) {
   return status.dump();
 }
 
-std::optional<docker::TerminalSize> SizeReader::feed(std::string_view bytes) {
+std::optional<TerminalSize> SizeReader::feed(std::string_view bytes) {
   constexpr std::size_t kLongestSize = 256;
   const auto is_extent = [](std::int64_t number) { return number > 0 && number <= UINT16_MAX; };
-  std::optional<docker::TerminalSize> latest;
+  std::optional<TerminalSize> latest;
   for (const char byte : bytes) {
     if (partial_.size() < kLongestSize) partial_ += byte;
     if (byte != '}') continue;

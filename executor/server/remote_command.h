@@ -27,7 +27,7 @@ std::string final_status(const Result<int>& exit_code);
 class SizeReader {
  public:
   // Gives the last size that these bytes complete, and skips whatever is not a size.
-  std::optional<docker::TerminalSize> feed(std::string_view bytes);
+  std::optional<TerminalSize> feed(std::string_view bytes);
 
  private:
   std::string partial_;

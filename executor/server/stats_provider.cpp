@@ -24,7 +24,7 @@ Task<NodeStats> StatsProvider::read() {
   std::set<std::string> named;
   for (const NodePod& pod : pods) {
     PodStats measured{pod.pod->meta};
-    for (const Container& container : context_.runtime.containers(pod.pod->meta.uid)) {
+    for (const Container& container : context_.runtime.observed().of(pod.pod->meta.uid)) {
       if (container.state != Container::State::kRunning) continue;
       auto sample = sample_container(container);
       usage.complete = usage.complete && sample.has_value();

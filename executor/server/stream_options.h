@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "common/docker/streams.h"
+#include "executor/runtime/streams.h"
 #include "executor/server/routes.h"
 
 namespace minion::executor::server {
 
 struct LogOptions {
-  docker::LogQuery query;
+  LogQuery query;
   bool previous = false;
   std::optional<std::int64_t> limit_bytes;
 };

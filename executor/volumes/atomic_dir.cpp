@@ -32,7 +32,8 @@ std::string first_component(const std::string& path) {
   return path.substr(0, path.find('/'));
 }
 
-// Named by its contents, so that telling whether anything changed needs no reading.
+// A generation is named by a hash of its contents, so no file is read to tell whether anything
+// changed.
 std::string generation_of(const FileSet& files) {
   std::string summary;
   for (const auto& [path, file] : files) {
@@ -52,14 +53,14 @@ mode_t type_of(const std::string& path) {
   return ::lstat(path.c_str(), &info) == 0 ? info.st_mode & S_IFMT : 0;
 }
 
-// All else that has a visible name is a link. Replacing it would take away what a container has
-// mounted there, so it hides a key of the same name.
+// Everything else with a visible name is a link. A mount point is never replaced, since that would
+// take away what a container has mounted there. So it hides a key of the same name.
 bool is_mount_point(const std::string& path) {
   const mode_t type = type_of(path);
   return type == S_IFDIR || type == S_IFREG;
 }
 
-// With no draft beside it, whose name could be another key's, or too long.
+// It writes in place, since the name of a temporary file could be another key's, or be too long.
 Result<> write_in_place(const std::string& path, const FileContents& contents) {
   const auto file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600);
   if (!file) return fail(file.error());
@@ -160,7 +161,7 @@ Result<> make_mount_point_in_atomic_dir(const std::string& directory, const std:
                                         bool for_directory) {
   if (auto checked = check_relative_path(path); !checked) return checked;
   const std::string name = first_component(path);
-  // A mount that was reached through the link would go with the generation behind it.
+  // A mount that was made through the link would vanish when that generation is removed.
   const std::string visible = directory + "/" + name;
   if (type_of(visible) == S_IFLNK && ::unlink(visible.c_str()) != 0) {
     return fail_errno("cannot remove {}", visible);

@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "executor/runtime/container.h"
+#include "executor/runtime/types.h"
 
 namespace minion::executor {
 
 // Of the mounts at one path, keeps the one that would cover the others: the last, except that a
-// file cannot cover a directory. Docker refuses to be given more than one.
+// file cannot cover a directory. A runtime may refuse to be given more than one.
 std::vector<Mount> uncovered_mounts(const std::vector<Mount>& mounts);
 
 // Makes a mount point for each mount that lies directly inside one of `atomic_dirs`. The runtime

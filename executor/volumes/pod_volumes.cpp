@@ -9,7 +9,7 @@
 #include "common/base/background.h"
 #include "common/base/paths.h"
 #include "common/base/strings.h"
-#include "executor/runtime/host_mounts.h"
+#include "executor/instance/host_mounts.h"
 #include "executor/volumes/mount_points.h"
 #include "executor/volumes/termination_message_file.h"
 #include "executor/volumes/volume_tree.h"
@@ -17,7 +17,7 @@
 namespace minion::executor {
 namespace {
 
-// What contract::kPodOverhead leaves after the infra container. If a pod uses it all, its
+// What contract::kPodOverhead leaves after the sandbox. If a pod uses it all, its
 // checkpoints and watches come out of the executor's own memory.
 constexpr Bytes kMostSecretBytes = mebibytes(3);
 
@@ -90,7 +90,7 @@ Task<Result<>> check_disk_usage(Loop& loop, const std::string& name, const std::
                                 Bytes limit) {
   return in_background(loop, [name, path, limit]() -> Result<> {
     const auto used = disk_usage(path);
-    // A failed system call says nothing about the pod, but a tree too deep to measure is its doing.
+    // A failed system call is not the pod's fault, but a tree that is too deep to measure is.
     if (!used && !used.error().as<std::errc>()) {
       return fail(used.error(), "Usage of EmptyDir volume \"{}\" cannot be measured", name);
     }
@@ -111,39 +111,39 @@ kube::DnsConfig node_resolver(const std::string& path, bool host_network) {
 }  // namespace
 
 // Cancelling does not stop work in the background, which must not go on after the tear-down.
-struct PodVolumes::Turns {
+struct PodVolumes::BackgroundState {
   std::mutex mutex;
   bool torn_down = false;
   std::map<std::string, TimePoint> projected_at;  // When each directory's files were gathered.
 };
 
-PodVolumes::PodVolumes(Loop& loop, const Instance& instance, std::string docker_socket,
+PodVolumes::PodVolumes(Loop& loop, const Instance& instance, std::string runtime_socket,
                        const kube::Uid& pod, ApiInputs* api)
     : loop_(loop),
       disk_dir_(instance.disk_dir() + "/" + pod.str()),
       memory_dir_(instance.memory_dir() + "/" + pod.str()),
-      docker_socket_(std::move(docker_socket)),
+      runtime_socket_(std::move(runtime_socket)),
       bounded_(instance.under_mesos()),
       api_(api),
       projector_(api),
-      turns_(std::make_shared<Turns>()) {}
+      shared_(std::make_shared<BackgroundState>()) {}
 
-Task<Result<>> PodVolumes::in_turn(Work work) {
-  return in_background(loop_, [turns = turns_, work = std::move(work)] {
-    const std::lock_guard lock(turns->mutex);
-    return turns->torn_down ? fail("the pod has ended") : work();
+Task<Result<>> PodVolumes::run_locked(Work work) {
+  return in_background(loop_, [shared = shared_, work = std::move(work)] {
+    const std::lock_guard lock(shared->mutex);
+    return shared->torn_down ? fail("the pod has ended") : work();
   });
 }
 
-Task<Result<>> PodVolumes::beside_docker(Work work) {
-  return in_turn([socket = docker_socket_, directory = memory_dir_, work = std::move(work)] {
+Task<Result<>> PodVolumes::run_in_runtime_namespace(Work work) {
+  return run_locked([socket = runtime_socket_, directory = memory_dir_, work = std::move(work)] {
     return make_directories(directory, 0700).and_then([&] {
-      return in_docker_namespace(socket, work);
+      return in_runtime_namespace(socket, work);
     });
   });
 }
 
-// A claim's is known once it has been looked up.
+// The path of a claim's volume is known only once the claim has been looked up.
 std::string PodVolumes::path_of(const kube::Volume& volume) const {
   if (const auto* host = std::get_if<kube::HostPathVolume>(&volume.source)) return host->path;
   if (const auto claimed = claimed_.find(volume.name); claimed != claimed_.end()) {
@@ -192,16 +192,17 @@ Task<Result<>> PodVolumes::provide(const PodContext& context, const kube::Volume
   const kube::PodSecurity& security = context.pod->spec.security;
   const auto group = security.fs_group;
   if (const auto* host = std::get_if<kube::HostPathVolume>(&volume.source)) {
-    return in_turn([source = *host] { return prepare_host_path(source); });
+    return run_locked([source = *host] { return prepare_host_path(source); });
   }
   if (const auto claimed = claimed_.find(volume.name); claimed != claimed_.end()) {
-    return in_turn([source = claimed->second, security, read_only = is_read_only(volume)] {
+    return run_locked([source = claimed->second, security, read_only = is_read_only(volume)] {
       return prepare_claimed_path(source, security, read_only);
     });
   }
-  if (!is_in_memory(volume)) return in_turn([path, group] { return make_empty_dir(path, group); });
+  if (!is_in_memory(volume))
+    return run_locked([path, group] { return make_empty_dir(path, group); });
   const Bytes size = tmpfs_size(context, std::get<kube::EmptyDirVolume>(volume.source));
-  return beside_docker([path, size, group] { return mount_tmpfs(path, size, group); });
+  return run_in_runtime_namespace([path, size, group] { return mount_tmpfs(path, size, group); });
 }
 
 Task<Result<>> PodVolumes::write_projected(const PodContext& context, const kube::Volume& volume) {
@@ -216,16 +217,17 @@ Task<Result<>> PodVolumes::write_projected(const PodContext& context, const kube
     secret_sizes_[volume.name] = size_of(*files);
     if (auto made = make_directories(memory_dir_, 0700); !made) co_return made;
   }
-  // In turn, so that no subPath is opened and no mount point is made half way through it.
-  Work write = [turns = turns_, path = path_of(volume), contents = std::move(*files),
+  // The write takes the lock, so that no subPath is opened and no mount point is made half way
+  // through it.
+  Work write = [shared = shared_, path = path_of(volume), contents = std::move(*files),
                 gathered = loop_.now(), group = context.pod->spec.security.fs_group] {
-    // Threads take their turns in no order, and older files must not replace newer ones.
-    TimePoint& latest = turns->projected_at[path];
+    // Threads get the lock in no order, and older files must not replace newer ones.
+    TimePoint& latest = shared->projected_at[path];
     if (gathered < latest) return Result<>();
     latest = gathered;
     return write_atomic_dir(path, contents, group);
   };
-  auto writing = in_turn(std::move(write));
+  auto writing = run_locked(std::move(write));
   co_return co_await writing;
 }
 
@@ -275,7 +277,7 @@ Task<Result<std::vector<Mount>>> PodVolumes::mounts(const PodContext& context,
     *mounts = uncovered_mounts(*mounts);
     return make_nested_mount_points(*mounts, projected);
   };
-  auto fitting = in_turn(std::move(fit_together));
+  auto fitting = run_locked(std::move(fit_together));
   const Result<> fitted = co_await fitting;
   if (!fitted) co_return fail(fitted.error());
   co_return std::move(*mounts);
@@ -288,7 +290,8 @@ Task<Result<Mount>> PodVolumes::prepare_mount(const PodContext& context,
   const auto volume = std::find_if(volumes.begin(), volumes.end(),
                                    [&](const auto& other) { return other.name == wanted.name; });
   if (volume == volumes.end()) co_return fail("the pod has no such volume");
-  // An ephemeral container may be the first to want it. Only Docker is sure to see a tmpfs.
+  // An ephemeral container may be the first to want the volume. A tmpfs is always provided again,
+  // since it may not be visible from the executor's mount namespace.
   Result<> done = co_await look_up_claim(context, *volume);
   const std::string path = path_of(*volume);
   const Result<> present = co_await look_for(*volume);
@@ -300,7 +303,8 @@ Task<Result<Mount>> PodVolumes::prepare_mount(const PodContext& context,
   const auto sub_path = sub_path_of(wanted, variables);
   if (!sub_path) co_return fail(sub_path.error());
   if (sub_path->empty()) co_return mount;
-  // Docker would resolve the path again, when a link may have taken the place of any part of it.
+  // The subPath is opened here and mounted by its descriptor. The runtime would resolve the path
+  // again, when a link may have taken the place of any part of it.
   mount.host_path = mount_points_of(memory_dir_) + "/" + label;
   auto pinning = pin_sub_path(path, *sub_path, mount.host_path);
   done = co_await pinning;
@@ -316,13 +320,13 @@ Task<Result<>> PodVolumes::look_for(const kube::Volume& volume) {
   const bool foreign = std::holds_alternative<kube::HostPathVolume>(volume.source) ||
                        std::holds_alternative<kube::ClaimVolume>(volume.source);
   if (!foreign) co_return look();
-  auto looking = in_turn(std::move(look));
+  auto looking = run_locked(std::move(look));
   co_return co_await looking;
 }
 
 Task<Result<>> PodVolumes::pin_sub_path(const std::string& volume, const std::string& sub_path,
                                         const std::string& point) {
-  return beside_docker([volume, sub_path, point] {
+  return run_in_runtime_namespace([volume, sub_path, point] {
     return open_sub_path(volume, sub_path).and_then([&](const Fd& source) {
       return mount_open_file(source, point);
     });
@@ -348,9 +352,9 @@ Task<Result<>> PodVolumes::tear_down() {
   projector_.forget_tokens();
   // An emptyDir can hold millions of files.
   return in_background(
-      loop_, [turns = turns_, socket = docker_socket_, memory = memory_dir_, disk = disk_dir_] {
-        const std::lock_guard lock(turns->mutex);
-        turns->torn_down = true;
+      loop_, [shared = shared_, socket = runtime_socket_, memory = memory_dir_, disk = disk_dir_] {
+        const std::lock_guard lock(shared->mutex);
+        shared->torn_down = true;
         return release_mounts(socket, memory)
             .and_then([&] { return remove_tree(memory); })
             .and_then([&] { return remove_tree(disk); });

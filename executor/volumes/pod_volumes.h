@@ -1,8 +1,8 @@
 // One pod's files on the host: its volumes, and the files that its containers find in /etc.
 #pragma once
 
+#include "executor/instance/instance.h"
 #include "executor/pods/config/dns.h"
-#include "executor/runtime/instance.h"
 #include "executor/volumes/projection.h"
 
 namespace minion::executor {
@@ -10,7 +10,7 @@ namespace minion::executor {
 class PodVolumes {
  public:
   // `api` is null on a node that has no API server.
-  PodVolumes(Loop& loop, const Instance& instance, std::string docker_socket, const kube::Uid& pod,
+  PodVolumes(Loop& loop, const Instance& instance, std::string runtime_socket, const kube::Uid& pod,
              ApiInputs* api);
 
   // Makes each volume that a container mounts, or brings it up to date.
@@ -37,12 +37,12 @@ class PodVolumes {
   // Fails, with the grounds for an eviction, if an emptyDir on disk is over its sizeLimit.
   Task<Result<>> check_usage(std::shared_ptr<const kube::Pod> pod);
 
-  // Needs no set-up before it, and allows none after it.
+  // It may be called without set_up(). Afterwards nothing can be set up again.
   Task<Result<>> tear_down();
 
  private:
   using Work = std::function<Result<>()>;
-  struct Turns;
+  struct BackgroundState;
 
   std::string path_of(const kube::Volume& volume) const;
   Task<Result<>> provide_each(PodContext context, bool all);
@@ -55,18 +55,19 @@ class PodVolumes {
   Task<Result<>> pin_sub_path(const std::string& volume, const std::string& sub_path,
                               const std::string& point);
 
-  // Each runs in the background, one piece of work at a time.
-  Task<Result<>> in_turn(Work work);
-  Task<Result<>> beside_docker(Work work);
+  // Each runs the work in the background, under a lock, so that one piece of the pod's runs at a
+  // time.
+  Task<Result<>> run_locked(Work work);
+  Task<Result<>> run_in_runtime_namespace(Work work);
 
   Loop& loop_;
   std::string disk_dir_;
   std::string memory_dir_;
-  std::string docker_socket_;
+  std::string runtime_socket_;
   bool bounded_;  // Under Mesos the memory directory is charged to the executor.
   ApiInputs* api_;
   Projector projector_;
-  std::shared_ptr<Turns> turns_;
+  std::shared_ptr<BackgroundState> shared_;
   // By the volume's name in the pod.
   std::map<std::string, kube::PersistentVolume> claimed_;
   std::map<std::string, Bytes> secret_sizes_;

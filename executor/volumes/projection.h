@@ -11,7 +11,8 @@ class Projector {
   // `api` is null on a node that has no API server.
   explicit Projector(ApiInputs* api) : api_(api) {}
 
-  // Reads ConfigMaps and Secrets afresh, and asks for a token only when it is due.
+  // Reads ConfigMaps and Secrets again each time, and asks for a token only when the last is due
+  // for renewal.
   Task<Result<FileSet>> project(PodContext context, kube::Volume volume);
 
   // When the first of its tokens is to be replaced, or never.

@@ -6,7 +6,7 @@
 namespace minion::executor {
 namespace {
 
-constexpr Duration kLeastRestAfterRefresh = 500ms;
+constexpr Duration kLeastBetweenRefreshes = 500ms;
 // A try costs little while the API server is away, and a token may be overdue when it returns.
 constexpr Duration kBetweenTriesOffline = 10s;
 
@@ -38,8 +38,8 @@ Task<> VolumeRefresher::run() {
       node_.record_warning(*context.pod, "", "FailedMount", refreshed.error().message);
       due = node_.loop.wall_time() + backoff.next(random);
     }
-    co_await sleep(node_.loop, throttle.delay(kLeastRestAfterRefresh));
-    // In steps, since the wall clock may jump.
+    co_await sleep(node_.loop, throttle.delay(kLeastBetweenRefreshes));
+    // It waits a minute at a time, since the wall clock may jump.
     while (!outdated_ && node_.loop.wall_time() < due) {
       const Duration step = std::min<Duration>(due - node_.loop.wall_time(), 1min);
       co_await wakeup_.wait_at_most(node_.loop, step);

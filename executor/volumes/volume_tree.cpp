@@ -22,7 +22,7 @@ constexpr int kMostLinks = 40;
 // Each level holds a descriptor and, in a walk, a buffer of 32 KiB.
 constexpr std::size_t kMostLevels = 128;
 
-// Whatever a name stood for at the moment when it was opened, even a link.
+// A file, directory or link, as it was at the moment when its name was opened.
 struct OpenEntry {
   Fd file;
   struct stat info {};
@@ -146,7 +146,7 @@ Result<Bytes> disk_usage(const std::string& volume) {
   if (!root) return fail(root.error());
   Bytes total;
   const auto walked = walk_tree(*root, [&total](const OpenEntry& entry) {
-    // Each name of a file pays its share, so that none has to be remembered.
+    // Each hard link counts for its share of the file, so that no inode has to be remembered.
     const auto names = S_ISDIR(entry.info.st_mode) ? 1 : std::max<nlink_t>(entry.info.st_nlink, 1);
     total += Bytes(entry.info.st_blocks * 512 / static_cast<std::int64_t>(names));
     return Result<>();

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/docker/types.h"
+#include "executor/runtime/diagnosis.h"
 #include "minion/run_options.h"
 
 namespace minion::doctor {
@@ -23,15 +23,11 @@ Finding found(Verdict verdict, fmt::format_string<Args...> format, Args&&... arg
   return {verdict, fmt::vformat(format, fmt::make_format_args(args...))};
 }
 
-Result<docker::Info> ask_docker(const RunOptions& options);
-
-// The subject is "docker", "cgroups" or "containment".
-Findings check_runtime(std::string_view subject, const RunOptions& options,
-                       const Result<docker::Info>& docker);
+Finding finding_of(const executor::RuntimeDiagnosis::Check& check);
 Findings check_nftables(const RunOptions& options);
 Findings check_static_pods(const RunOptions& options);
 Findings check_ports(const RunOptions& options);
-Findings check_disk(const RunOptions& options, const Result<docker::Info>& docker);
+Findings check_disk(const RunOptions& options, const executor::RuntimeDiagnosis& runtime);
 Findings check_credentials(const RunOptions& options);
 
 }  // namespace minion::doctor

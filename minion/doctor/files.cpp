@@ -63,16 +63,16 @@ Bytes room_for_logs(const logrotate::Policy& logs) {
 
 }  // namespace
 
-Findings check_disk(const RunOptions& options, const Result<docker::Info>& docker) {
+Findings check_disk(const RunOptions& options, const executor::RuntimeDiagnosis& runtime) {
   Findings findings = {
       check_directory({"--root-dir", options.node().root_dir, room_for_logs(options.logs)}),
       check_directory({.name = "--runtime-dir",
                        .path = options.node().runtime_dir,
                        .wanted = mebibytes(16),
                        .holds_secrets = true})};
-  if (docker) {
-    findings.push_back(check_directory({.name = "Docker's directory",
-                                        .path = docker->root_dir,
+  if (runtime.storage) {
+    findings.push_back(check_directory({.name = runtime.storage->description,
+                                        .path = runtime.storage->path,
                                         .wanted = mebibytes(1024),
                                         .ours = false}));
   }

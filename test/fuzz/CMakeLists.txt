@@ -1,5 +1,5 @@
 add_library(fuzz_targets STATIC EXCLUDE_FROM_ALL files.cpp streams.cpp targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC minion::executor)
+target_link_libraries(fuzz_targets PUBLIC minion::docker minion::executor)
 
 # Only the preset "fuzz" can link this one.
 add_executable(fuzz EXCLUDE_FROM_ALL entry.cpp)

@@ -9,7 +9,7 @@
 #include "executor/mesos/next_update.h"
 #include "executor/mesos/run_file.h"
 #include "executor/pods/journal.h"
-#include "executor/runtime/notes.h"
+#include "executor/runtime/containment/notes.h"
 #include "static-pods/archive.h"
 #include "static-pods/node_pod.h"
 #include "static-pods/source.h"

@@ -1,17 +1,19 @@
 // A stream must mean the same however the network cuts it up.
-#include "common/docker/log_decoder.h"
 #include "common/http/request_decoder.h"
 #include "common/http/url.h"
 #include "common/mesos/answer_splitter.h"
 #include "common/mesos/executor_api.h"
 #include "common/mesos/operator_api.h"
 #include "common/mesos/recordio.h"
-#include "executor/runtime/translate.h"
+#include "executor/runtime/docker/api/log_decoder.h"
+#include "executor/runtime/docker/translate.h"
 #include "executor/server/spdy_frames.h"
 #include "targets.h"
 
 namespace minion::fuzz {
 namespace {
+
+namespace docker = executor::docker;
 
 namespace spdy = executor::server::spdy;
 
@@ -80,22 +82,22 @@ bool run_recordio(std::string_view input) {
 
 // Standard output, standard error, and the log that a client would get. The pieces of a terminal's
 // log are those of a chunked body.
-template <docker::Framing kFraming>
+template <docker::api::Framing kFraming>
 Decoded<std::string> decode_output(const std::vector<std::string_view>& pieces) {
   http::ResponseDecoder response;
-  const auto head = response.feed(kFraming == docker::Framing::kNone
+  const auto head = response.feed(kFraming == docker::api::Framing::kNone
                                       ? "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
                                       : "HTTP/1.1 101 UPGRADED\r\n\r\n");
   invariant(head && response.has_head(), "the head of a response is understood");
-  docker::OutputDecoder decoder(kFraming);
-  docker::LogDecoder log(/*timestamps=*/true, /*restore_newlines=*/true);
+  docker::api::OutputDecoder decoder(kFraming);
+  docker::api::LogDecoder log(/*timestamps=*/true, /*restore_newlines=*/true);
   Decoded<std::string> decoded{{"", "", ""}};
   for (const std::string_view piece : pieces) {
     auto body = response.feed(piece);
     if (!body) return {.failed = true};
     const auto outputs = decoder.feed_body(std::move(*body));
     if (!outputs) return {.failed = true};
-    for (const docker::Output& output : *outputs) {
+    for (const docker::api::Output& output : *outputs) {
       invariant(!output.bytes.empty(), "no piece of output is empty");
       decoded.items.at(static_cast<std::size_t>(output.stream)) += output.bytes;
     }
@@ -107,14 +109,14 @@ Decoded<std::string> decode_output(const std::vector<std::string_view>& pieces) 
 bool run_docker(std::string_view input) {
   const auto json = Json::parse(input);
   if (!json) {
-    const auto chunked = decode_both_ways(input, decode_output<docker::Framing::kNone>);
-    const auto framed = decode_both_ways(input, decode_output<docker::Framing::kMultiplexed>);
+    const auto chunked = decode_both_ways(input, decode_output<docker::api::Framing::kNone>);
+    const auto framed = decode_both_ways(input, decode_output<docker::api::Framing::kMultiplexed>);
     return !chunked.failed || !framed.failed;
   }
-  docker::decode_event(*json);
-  docker::decode_image(*json);
-  executor::decode_labels(docker::decode_summary(*json));
-  executor::read_record(docker::decode_details(*json));
+  docker::api::decode_event(*json);
+  docker::api::decode_image(*json);
+  docker::labels_of(docker::api::decode_summary(*json));
+  docker::read_record(docker::api::decode_details(*json));
   return true;
 }
 

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(simulate EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(simulate PRIVATE minion::executor minion::scheduler)
+target_link_libraries(simulate PRIVATE minion::fakes minion::scheduler)
 set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 add_dependencies(unit_tests simulate)
 add_test(NAME simulation COMMAND simulate --seeds=500)

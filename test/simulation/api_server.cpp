@@ -16,6 +16,22 @@ void ApiServer::request(Life& client, const Reach& reach, const std::function<Ca
   });
 }
 
+void ApiServer::create_pod(std::string_view prefix, Pod pod) {
+  const std::size_t number = pod_names_.size() + 1;
+  pod.meta.name = fmt::format("{}{}", prefix, number);
+  // The executor takes only a directory with a name like this for a pod's.
+  pod.meta.uid = kube::Uid(fmt::format("{}{:04}", kUidPrefix, number));
+  pod.meta.created = world_.wall();
+  pod_names_[pod.meta.uid] = pod.meta.name;
+  world_.note("api: pod {} is created", pod.meta.name);
+  pods.put(std::move(pod));
+}
+
+std::string ApiServer::name_of(const kube::Uid& pod) const {
+  const std::string* name = find_in(pod_names_, pod);
+  return name != nullptr ? *name : "";
+}
+
 void ApiServer::delete_pod(const std::string& name, std::chrono::seconds grace) {
   const PodPointer present = pods.find(name);
   if (!present) return;

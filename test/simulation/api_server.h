@@ -24,7 +24,6 @@ using Reach = std::function<bool()>;
 template <class T>
 class Watch;
 
-// An object's UID is its name, which is never used again for a pod.
 template <class T>
 struct Store {
   using Pointer = std::shared_ptr<const T>;
@@ -36,7 +35,7 @@ struct Store {
   }
   void put(T object) {
     const std::string name = object.meta.name;
-    object.meta.uid = kube::Uid(name);
+    if (object.meta.uid.empty()) object.meta.uid = kube::Uid(name);
     object.meta.resource_version = std::to_string(++version);
     publish(name, objects[name] = std::make_shared<const T>(std::move(object)));
   }
@@ -45,14 +44,18 @@ struct Store {
   }
   void publish(const std::string& name, const Pointer& object) {
     for (Watch<T>* watch : watches) watch->offer(name, object);
+    for (const auto& observer : observers) observer(name, object);
   }
 
   Objects objects;
   std::vector<Watch<T>*> watches;
+  // These are told of each change at once. The object is null if it has been deleted.
+  std::vector<std::function<void(const std::string& name, const Pointer& object)>> observers;
   std::int64_t version = 0;
 };
 
-// An informer. After a break it lists again, and never sees what came and went in between.
+// The scheduler's informer. After a break it lists again, and never sees what came and went in
+// between.
 template <class T>
 class Watch {
  public:
@@ -129,6 +132,11 @@ class ApiServer {
   // client has an answer. A request that is under way outlives its client, so `work` must too.
   void request(Life& client, const Reach& reach, const std::function<Callback()>& work);
 
+  // The pod's name is the prefix and a number, and its UID is that number. Neither is used again.
+  void create_pod(std::string_view prefix, Pod pod);
+  std::string name_of(const kube::Uid& pod) const;
+  PodPointer find_pod(const kube::Uid& pod) const { return pods.find(name_of(pod)); }
+
   // A pod that no node has to stop goes at once.
   void delete_pod(const std::string& name, std::chrono::seconds grace);
   void expire_a_watch();
@@ -139,6 +147,7 @@ class ApiServer {
 
  private:
   World& world_;
+  std::map<kube::Uid, std::string> pod_names_;
 };
 
 }  // namespace minion::simulation

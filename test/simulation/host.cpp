@@ -1,20 +1,27 @@
 #include "host.h"
 
-#include "executor_process.h"
+#include "executor/mesos/task_store.h"
+#include "executor/volumes/pod_volumes.h"
 #include "promises.h"
 
 namespace minion::simulation {
 
-Host::Host(Cluster& cluster, std::string host_name)
+Host::Host(Cluster& cluster, std::string host_name, std::string directory)
     : name(std::move(host_name)),
-      docker(cluster, name),
+      engine(cluster, name),
       cluster_(cluster),
       world_(cluster.world),
+      directory_(std::move(directory)),
+      api_(cluster, *this),
+      agent_api_(world_, *this),
       supervisor_(world_) {
   boot_new_agent();
 }
 
-Host::~Host() = default;
+Host::~Host() {
+  kill_executor();
+  remove_files();
+}
 
 void Host::boot_new_agent() {
   mesos::Agent info{.id = mesos::AgentId(fmt::format("{}-S{}", name, agents_.size())),
@@ -28,22 +35,42 @@ void Host::boot_new_agent() {
 }
 
 void Host::start_minion() {
-  sandbox.emplace();
+  machine_.emplace(directory_, engine, api_, agent_api_);
   run_executor();
 }
 
 void Host::run_executor() {
-  executor_ = std::make_unique<ExecutorProcess>(cluster_, *this);
+  world_.note("executor on {}: starts", name);
+  loop_.emplace(world_, world_.random().next());
+  // Each exit code that an executor chooses makes the supervisor end the minion.
+  executor_ = machine_->start_executor(*loop_, [this](int code) {
+    world_.note("executor on {}: exits with {}", name, code);
+    supervisor_.after(0s, [this] { agent().note_exit(); });
+  });
+}
+
+void Host::kill_executor() {
+  executor_.reset();
+  loop_.reset();
 }
 
 void Host::destroy_minion() {
-  for (const auto& [id, container] : docker.containers()) {
-    cluster_.promises.stopping(docker.containers(), id);
+  for (const auto& [id, container] : engine.containers()) {
+    cluster_.promises.stopping(engine.containers(), id);
   }
   supervisor_.renew();
-  executor_.reset();
-  sandbox.reset();
-  docker.clear();
+  kill_executor();
+  remove_files();
+  engine.clear();
+}
+
+void Host::remove_files() {
+  if (machine_) invariant(remove_tree(directory_).has_value(), "a minion's files can be removed");
+  machine_.reset();
+}
+
+std::vector<kube::Uid> Host::pods_with_files() const {
+  return machine_ ? executor::pods_with_files(machine_->instance()) : std::vector<kube::Uid>();
 }
 
 void Host::restart_agent(Duration time) {
@@ -54,19 +81,25 @@ void Host::restart_agent(Duration time) {
 
 void Host::crash_executor() {
   if (!executor_) return;
-  executor_.reset();
-  if (!sandbox->task_records.empty() && world_.strikes(Fault::kDamagedCheckpoint, 3)) {
-    std::string& text = world_.pick(sandbox->task_records).second;
-    text.resize(text.size() / 2);
-  }
+  kill_executor();
+  damage_a_task_record();
   supervisor_.after(world_.between(0s, 1s), [this] { run_executor(); });
+}
+
+void Host::damage_a_task_record() {
+  const std::string directory = machine_->instance().root_dir + executor::TaskStore::kDirectory;
+  const std::vector<std::string> names = list_directory(directory).value();
+  if (names.empty() || !world_.strikes(Fault::kDamagedCheckpoint, 3)) return;
+  const std::string path = directory + "/" + world_.pick(names);
+  const std::string text = read_file(path).value();
+  invariant(replace_file(path, text.substr(0, text.size() / 2)).has_value(), "it can be damaged");
 }
 
 void Host::crash_minion() {
   for (const auto& [id, task] : agent().tasks()) {
     if (const auto pod = contract::pod_of_task(id)) cluster_.promises.excuse(*pod);
   }
-  docker.clear();
+  engine.clear();
   agent().note_exit();
 }
 

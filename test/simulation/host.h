@@ -1,23 +1,18 @@
-// A machine: its Mesos agent, its Docker, and the minion whose supervisor restarts the executor.
+// A machine: its Mesos agent, its container engine, and the minion. The executor is the real one,
+// and this stands in for the supervisor that restarts it.
 #pragma once
 
 #include "agent.h"
-#include "docker.h"
+#include "engine.h"
+#include "host_endpoints.h"
+#include "test/fakes/machine.h"
 
 namespace minion::simulation {
 
-class ExecutorProcess;
-
-// What outlasts an executor's process, and goes with the Mesos container.
-struct Sandbox {
-  StringMap task_records;
-  std::set<kube::Uid> pod_files;
-  std::optional<WallTime> shutdown_began;
-};
-
 class Host {
  public:
-  Host(Cluster& cluster, std::string host_name);
+  // The minion's files go in `directory`, which is removed with each Mesos container.
+  Host(Cluster& cluster, std::string host_name, std::string directory);
   ~Host();
 
   void start_minion();
@@ -30,24 +25,33 @@ class Host {
   void cut_off(Duration time, bool from_master_only);
   enum class Return { kAsItWas, kWithNewId, kNever };
   void crash(Duration time, Return how);
+  void expire_watch(const std::string& resource) { api_.expire_watches(resource); }
 
   bool reaches_master() const { return world_.now() >= master_cut_until_; }
   bool reaches_api() const { return cluster_.api.up && world_.now() >= api_cut_until_; }
   bool is_lost() const { return lost_; }
   Agent& agent() const { return *agents_.back(); }
+  std::vector<kube::Uid> pods_with_files() const;
 
   const std::string name;
-  Docker docker;
-  std::optional<Sandbox> sandbox;
+  Engine engine;
 
  private:
   void boot_new_agent();
   void run_executor();
+  void kill_executor();
+  void remove_files();
+  void damage_a_task_record();
 
   Cluster& cluster_;
   World& world_;
+  std::string directory_;
   std::vector<std::unique_ptr<Agent>> agents_;  // The master may still point to an earlier one.
-  std::unique_ptr<ExecutorProcess> executor_;
+  ApiEndpoint api_;
+  AgentEndpoint agent_api_;
+  std::optional<fakes::Machine> machine_;  // There while a Mesos container is.
+  std::optional<fakes::SimulatedLoop> loop_;
+  std::unique_ptr<Daemon> executor_;
   Life supervisor_;
   TimePoint master_cut_until_;
   TimePoint api_cut_until_;

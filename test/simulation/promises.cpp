@@ -6,7 +6,7 @@
 namespace minion::simulation {
 namespace {
 
-bool is_running_member(const Container& container) {
+bool is_running_container(const Container& container) {
   return container.state == Container::State::kRunning && !container.identity.is_sandbox();
 }
 
@@ -21,8 +21,8 @@ bool has_live_task(const Agent& agent, const kube::Uid& pod) {
 std::size_t Promises::running(const kube::Uid& pod) const {
   std::size_t count = 0;
   for (const auto& host : cluster_.hosts) {
-    for (const auto& [id, container] : host->docker.containers()) {
-      if (is_running_member(container) && container.identity.pod_uid == pod) ++count;
+    for (const auto& [id, container] : host->engine.containers()) {
+      if (is_running_container(container) && container.identity.pod_uid == pod) ++count;
     }
   }
   return count;
@@ -36,25 +36,28 @@ void Promises::started(const Container& container) {
   if (container.identity.is_sandbox()) return;
   const kube::Uid& uid = container.identity.pod_uid;
   world_.count("containers started");
-  world_.expect(running(uid) == 1, "pod {} runs twice", uid);
-  world_.expect(!over_.contains(uid), "pod {} has come back", uid);
+  world_.expect(running(uid) == 1, "pod {} runs twice", cluster_.api.name_of(uid));
+  world_.expect(!over_.contains(uid), "pod {} has come back", cluster_.api.name_of(uid));
   if (have_run_.insert(uid).second) return;
-  const PodPointer pod = cluster_.api.pods.find(uid.str());
+  const PodPointer pod = cluster_.api.find_pod(uid);
   if (!pod || may_be_stopped(*pod)) return;
   world_.expect(pod->spec.restart_policy != kube::RestartPolicy::kNever,
-                "pod {} runs a second time, although its restartPolicy is Never", uid);
-  world_.expect(excused_.contains(uid), "pod {} has been restarted for no good reason", uid);
+                "pod {} runs a second time, although its restartPolicy is Never",
+                cluster_.api.name_of(uid));
+  world_.expect(excused_.contains(uid), "pod {} has been restarted for no good reason",
+                cluster_.api.name_of(uid));
 }
 
-void Promises::stopping(const Docker::Containers& all, const ContainerId& id) {
+void Promises::stopping(const Engine::Containers& all, const ContainerId& id) {
   const Container* container = find_in(all, id);
-  if (container == nullptr || !is_running_member(*container)) return;
+  if (container == nullptr || !is_running_container(*container)) return;
   const Container* sandbox = find_in(all, container->identity.sandbox);
   if (sandbox == nullptr || sandbox->state != Container::State::kRunning) return;
   const kube::Uid& uid = container->identity.pod_uid;
-  const PodPointer pod = cluster_.api.pods.find(uid.str());
+  const PodPointer pod = cluster_.api.find_pod(uid);
   if (!pod || pod->terminating()) over_.insert(uid);
-  world_.expect(!pod || may_be_stopped(*pod), "the living pod {} is stopped", uid);
+  world_.expect(!pod || may_be_stopped(*pod), "the living pod {} is stopped",
+                cluster_.api.name_of(uid));
 }
 
 void Promises::evicting(const Pod& pod) {
@@ -66,37 +69,38 @@ void Promises::evicting(const Pod& pod) {
 void Promises::set_status(const Pod& pod, const kube::PodStatus& status) {
   const kube::Uid& uid = pod.meta.uid;
   if (status.phase != pod.status.phase) {
-    world_.note("api: pod {} is {} {}", uid, to_string(status.phase), status.reason);
+    world_.note("api: pod {} is {} {}", pod.meta.name, to_string(status.phase), status.reason);
   }
   if (kube::is_terminal(status.phase)) {
     over_.insert(uid);
-    world_.expect(running(uid) == 0, "pod {} is called finished, and runs", uid);
+    world_.expect(running(uid) == 0, "pod {} is called finished, and runs",
+                  cluster_.api.name_of(uid));
   }
   // A pod that comes with a node may find that one full.
   const bool never_placed = status.reason == "NoMesosTask" && task_named_by(pod).empty();
   world_.expect(status.phase != kube::Phase::kFailed || pod.finished() || may_be_stopped(pod) ||
                     excused_.contains(uid) || never_placed,
-                "pod {} has failed for no good reason", uid);
+                "pod {} has failed for no good reason", cluster_.api.name_of(uid));
   world_.expect(!pod.finished() || kube::is_terminal(status.phase),
-                "the finished pod {} lives again", uid);
+                "the finished pod {} lives again", cluster_.api.name_of(uid));
   Pod changed = pod;
   changed.status = status;
   cluster_.api.pods.put(std::move(changed));
 }
 
 void Promises::finish_deletion(const kube::Uid& pod) {
-  const PodPointer present = cluster_.api.pods.find(pod.str());
+  const PodPointer present = cluster_.api.find_pod(pod);
   if (!present) return;
-  world_.expect(present->terminating(), "the living pod {} is deleted", pod);
-  world_.expect(running(pod) == 0, "pod {} is removed while it runs", pod);
+  world_.expect(present->terminating(), "the living pod {} is deleted", cluster_.api.name_of(pod));
+  world_.expect(running(pod) == 0, "pod {} is removed while it runs", cluster_.api.name_of(pod));
   over_.insert(pod);
-  cluster_.api.delete_pod(pod.str(), 0s);
+  cluster_.api.delete_pod(present->meta.name, 0s);
 }
 
 void Promises::check() {
   if (!std::exchange(changed_, false)) return;
   for (const auto& host : cluster_.hosts) {
-    for (const auto& [id, container] : host->docker.containers()) {
+    for (const auto& [id, container] : host->engine.containers()) {
       if (container.state != Container::State::kRunning) continue;
       world_.expect(has_live_task(host->agent(), container.identity.pod_uid),
                     "{} runs on {} with no task", id, host->name);
@@ -141,26 +145,24 @@ std::optional<std::string> Promises::unrest_of(const Host& host) const {
   if (node->meta.annotations.contains(scheduler::kRetireAnnotation)) return "has a request open";
 
   const auto is_live = [&](const kube::Uid& uid) {
-    const PodPointer pod = cluster_.api.pods.find(uid.str());
+    const PodPointer pod = cluster_.api.find_pod(uid);
     return pod && !pod->finished();
   };
   for (const auto& [id, task] : host.agent().tasks()) {
-    const PodPointer pod =
-        cluster_.api.pods.find(contract::pod_of_task(id).value_or(kube::Uid()).str());
+    const PodPointer pod = cluster_.api.find_pod(contract::pod_of_task(id).value_or(kube::Uid()));
     if (!pod || pod->finished() || task_named_by(*pod) != id) return "is left with " + id.str();
     if (task.latest != mesos::TaskState::kRunning || !task.updates.empty()) {
       return "has yet to settle " + id.str();
     }
   }
   if (view->tasks.size() != host.agent().tasks().size()) return "has other tasks than the master";
-  for (const auto& [id, container] : host.docker.containers()) {
+  for (const auto& [id, container] : host.engine.containers()) {
     const bool holds_logs = container.state == Container::State::kExited &&
                             cluster_.api.pods.find(container.identity.pod_name);
     if (!holds_logs && !is_live(container.identity.pod_uid)) return "is left with " + id.str();
   }
-  if (!host.sandbox) return std::nullopt;
-  for (const kube::Uid& uid : host.sandbox->pod_files) {
-    if (!is_live(uid)) return "is left with the files of " + uid.str();
+  for (const kube::Uid& uid : host.pods_with_files()) {
+    if (!is_live(uid)) return "is left with the files of " + cluster_.api.name_of(uid);
   }
   return std::nullopt;
 }

@@ -8,7 +8,7 @@
 
 #include <set>
 
-#include "docker.h"
+#include "engine.h"
 
 namespace minion::simulation {
 
@@ -22,7 +22,7 @@ class Promises {
   void allow_evictions(const std::string& node) { rolled_.insert(node); }
 
   void started(const Container& container);
-  void stopping(const Docker::Containers& all, const ContainerId& id);
+  void stopping(const Engine::Containers& all, const ContainerId& id);
   void evicting(const Pod& pod);
   // These two also make the change in the API server.
   void set_status(const Pod& pod, const kube::PodStatus& status);

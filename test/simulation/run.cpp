@@ -1,5 +1,6 @@
 #include "run.h"
 
+#include "common/base/log.h"
 #include "host.h"
 #include "promises.h"
 #include "scheduler/model/names.h"
@@ -15,9 +16,13 @@ constexpr Duration kTimeToRecover = 20min;
 
 class Run {
  public:
-  Run(std::uint64_t seed, Tally& tally, std::string* trace) : world_(seed, tally, trace) {
+  Run(std::uint64_t seed, const std::string& directory, Tally& tally, std::string* trace)
+      : world_(seed, tally, trace) {
+    log::set_level(trace != nullptr ? log::Level::kInfo : log::Level::kError);
+    log::set_sink(
+        [this](log::Level /*level*/, std::string_view text) { world_.note("  {}", text); });
     for (const char* name : {"a", "b", "c"})
-      hosts_.push_back(std::make_unique<Host>(cluster_, name));
+      hosts_.push_back(std::make_unique<Host>(cluster_, name, directory + "/" + name));
     settings_.idle_executor_timeout = world_.one_in(2) ? 10s : 20min;
     settings_.lost_agent_timeout = world_.one_in(4) ? 10min : 40s;
     settings_.bound_pod_timeout = 90s;
@@ -25,6 +30,8 @@ class Run {
     act();
     disturb();
   }
+
+  ~Run() { log::set_sink(nullptr); }
 
   std::optional<std::string> finish() {
     run_until(faults_end_);
@@ -81,7 +88,7 @@ class Run {
 
   void inflict(Fault fault, Host& host) {
     switch (fault) {
-      case Fault::kExpiredWatch: return api_.expire_a_watch();
+      case Fault::kExpiredWatch: return expire_a_watch(host);
       case Fault::kRescindedOffer: return master_.rescind_an_offer();
       case Fault::kLostSubscription: return master_.drop_subscriber();
       case Fault::kSchedulerCrash: return restart_scheduler();
@@ -95,9 +102,9 @@ class Run {
       case Fault::kAgentRestart: return host.restart_agent(outage());
       case Fault::kExecutorCrash: return host.crash_executor();
       case Fault::kMinionCrash: return host.crash_minion();
-      case Fault::kDockerHang: return host.docker.hang(outage());
-      case Fault::kDockerRestart: return host.docker.restart(outage());
-      case Fault::kContainerCrash: return host.docker.crash_a_container();
+      case Fault::kEngineHang: return host.engine.hang(outage());
+      case Fault::kEngineRestart: return host.engine.restart(outage());
+      case Fault::kContainerCrash: return host.engine.crash_a_container();
       case Fault::kPartition: return host.cut_off(outage(), false);
       case Fault::kPartitionFromMaster: return host.cut_off(outage(), true);
       case Fault::kHostCrash:
@@ -106,6 +113,12 @@ class Run {
                                                        : Host::Return::kAsItWas);
       default: return ask_to_retire(host, scheduler::kRetireIfIdle);
     }
+  }
+
+  void expire_a_watch(Host& host) {
+    if (world_.one_in(3)) return api_.expire_a_watch();
+    host.expire_watch("pods");
+    if (world_.one_in(2)) host.expire_watch("nodes");
   }
 
   void restart_scheduler() {
@@ -157,8 +170,9 @@ class Run {
 
 }  // namespace
 
-std::optional<std::string> simulate(std::uint64_t seed, Tally& tally, std::string* trace) {
-  return Run(seed, tally, trace).finish();
+std::optional<std::string> simulate(std::uint64_t seed, const std::string& directory, Tally& tally,
+                                    std::string* trace) {
+  return Run(seed, directory, tally, trace).finish();
 }
 
 }  // namespace minion::simulation

@@ -4,7 +4,9 @@
 
 namespace minion::simulation {
 
-// A cluster under churn and faults, and then left in peace. Gives the first promise that it broke.
-std::optional<std::string> simulate(std::uint64_t seed, Tally& tally, std::string* trace = nullptr);
+// Runs a cluster under churn and faults, and then lets it recover. Returns the first promise that
+// was broken. The executors keep their files beneath `directory`.
+std::optional<std::string> simulate(std::uint64_t seed, const std::string& directory, Tally& tally,
+                                    std::string* trace = nullptr);
 
 }  // namespace minion::simulation

@@ -181,8 +181,7 @@ void SchedulerProcess::perform(const action::Bind& bind) {
 
 void SchedulerProcess::perform(const action::ReadPod& read) {
   request([this, &api = cluster_.api, uid = read.pod->meta.uid]() -> Callback {
-    return
-        [this, uid, fresh = api.pods.find(uid.str())] { core_.pod_read(uid, fresh, world_.now()); };
+    return [this, uid, fresh = api.find_pod(uid)] { core_.pod_read(uid, fresh, world_.now()); };
   });
 }
 
@@ -203,7 +202,7 @@ void SchedulerProcess::perform(const action::Evict& eviction) {
   request([this, &cluster = cluster_, uid = eviction.pod->meta.uid]() -> Callback {
     Result<> outcome;
     if (cluster.world.strikes(Fault::kRefusedEviction, 3)) outcome = fail("its budget is spent");
-    if (outcome) cluster.api.delete_pod(uid.str(), 10s);
+    if (outcome) cluster.api.delete_pod(cluster.api.name_of(uid), 10s);
     return [this, uid, outcome] { core_.eviction_ended(uid, outcome, world_.now()); };
   });
 }

@@ -27,6 +27,14 @@ BUGS = {
         "executor/mesos/next_update.cpp",
         "if (!pod.settled) {", "if (!pod.settled && !pod.stopped) {",
         "runs on . with no task"),
+    "a worker ignores the request to stop its pod": (
+        "executor/pods/pod_worker.cpp",
+        ".stop_request = files_.eviction() ? files_.eviction() : stop_request_,", "",
+        "is still terminating|is left with|has come back"),
+    "a new executor forgets which tasks have had their pods": (
+        "executor/pods/pod_manager.cpp",
+        "task_store_->note_pod(worker.desired().task);", "{}",
+        "runs on . with no task|living pod|runs a second time|no good reason"),
     "an unreachable task is taken for lost": (
         "scheduler/core/tasks/reconcile_tasks.cpp",
         "task.stage == Stage::kUnreachable && should_give_up(task)",

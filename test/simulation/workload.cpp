@@ -24,10 +24,7 @@ Workload::Workload(Cluster& cluster)
 }
 
 void Workload::create(std::string_view prefix, Pod pod) {
-  pod.meta.name = fmt::format("{}{}", prefix, ++made_);
-  pod.meta.created = world_.wall();
-  world_.note("api: pod {} is created", pod.meta.name);
-  api_.pods.put(std::move(pod));
+  api_.create_pod(prefix, std::move(pod));
   content_ = false;
 }
 

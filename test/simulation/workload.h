@@ -28,7 +28,6 @@ class Workload {
   std::size_t replicas_ = 3;
   bool has_daemons_;
   bool content_ = false;
-  int made_ = 0;
   std::map<std::string, TimePoint> missing_nodes_;
 };
 

@@ -7,20 +7,6 @@ static_assert(kFaultNames.size() == static_cast<std::size_t>(Fault::kKamikaze) +
 World::World(std::uint64_t seed, Tally& tally, std::string* trace)
     : random_(seed), tally_(tally), trace_(trace), faults_(random_.next()) {}
 
-WallTime World::wall() const {
-  return WallTime() + 24h * 20'000 + now_.time_since_epoch();
-}
-
-void World::at(TimePoint time, Callback event) {
-  events_.emplace(std::max(time, now_), std::move(event));
-}
-
-void World::step() {
-  const auto event = events_.extract(events_.begin());
-  now_ = event.key();
-  event.mapped()();
-}
-
 Duration World::between(Duration least, Duration most) {
   return least + Duration(random_.below(static_cast<std::uint64_t>((most - least).count()) + 1));
 }
@@ -37,8 +23,11 @@ bool World::strikes(Fault fault, std::uint64_t rarity) {
   return true;
 }
 
-void World::write(const std::string& line) {
-  const std::chrono::duration<double> time = now_.time_since_epoch() - 1h;
+void World::write(std::string line) {
+  for (std::size_t at = 0; (at = line.find(kUidPrefix, at)) != std::string::npos;) {
+    line.erase(at, kUidPrefix.size());
+  }
+  const std::chrono::duration<double> time = now().time_since_epoch() - 1h;
   *trace_ += fmt::format("{:9.3f} {}\n", time.count(), line);
 }
 

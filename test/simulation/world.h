@@ -1,4 +1,5 @@
-// Simulated time and chance. Everything happens in one thread, in an order that the seed decides.
+// Simulated time, chance and faults. Everything happens in one thread, in an order that the seed
+// decides.
 #pragma once
 
 #include <array>
@@ -6,8 +7,7 @@
 #include <memory>
 #include <optional>
 
-#include "common/base/loop.h"
-#include "common/base/random.h"
+#include "test/fakes/timeline.h"
 
 namespace minion::simulation {
 
@@ -31,8 +31,8 @@ enum class Fault {
   kAgentRestart,
   kExecutorCrash,
   kMinionCrash,
-  kDockerHang,
-  kDockerRestart,
+  kEngineHang,
+  kEngineRestart,
   kContainerCrash,
   kPartition,
   kPartitionFromMaster,
@@ -58,8 +58,8 @@ inline constexpr std::array kFaultNames = {"late message",
                                            "agent restart",
                                            "executor crash",
                                            "minion crash",
-                                           "Docker hang",
-                                           "Docker restart",
+                                           "container engine hang",
+                                           "container engine restart",
                                            "container crash",
                                            "partition",
                                            "partition from the master",
@@ -67,19 +67,16 @@ inline constexpr std::array kFaultNames = {"late message",
                                            "upgrade",
                                            "kamikaze"};
 
+// Each pod's UID begins with this, and a trace leaves it out.
+inline constexpr std::string_view kUidPrefix = "00000000-0000-0000-0000-00000000";
+
 // How often each fault struck, and each rare thing happened.
 using Tally = std::map<std::string_view, std::int64_t>;
 
-class World {
+class World : public fakes::Timeline {
  public:
   // Each fault is possible in about half of all runs, so that runs differ in kind.
   World(std::uint64_t seed, Tally& tally, std::string* trace);
-
-  TimePoint now() const { return now_; }
-  WallTime wall() const;
-  void at(TimePoint time, Callback event);
-  void after(Duration delay, Callback event) { at(now_ + delay, std::move(event)); }
-  void step();
 
   Random& random() { return random_; }
   bool one_in(std::uint64_t count) { return random_.below(count) == 0; }
@@ -108,14 +105,12 @@ class World {
   const std::optional<std::string>& violation() const { return violation_; }
 
  private:
-  void write(const std::string& line);
+  void write(std::string line);
 
   Random random_;
   Tally& tally_;
   std::string* trace_;
   std::uint64_t faults_;
-  TimePoint now_ = TimePoint() + 1h;
-  std::multimap<TimePoint, Callback> events_;
   std::optional<std::string> violation_;
 };
 

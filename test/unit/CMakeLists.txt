@@ -22,4 +22,5 @@ foreach(name IN LISTS folders)
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
+target_link_libraries(executor_test PRIVATE minion::fakes)
 target_sources(scheduler_test PRIVATE ${PROJECT_SOURCE_DIR}/docs/examples/licence_seats.cpp)

@@ -19,8 +19,9 @@ class Allowances {
   Allowances(std::int64_t allowance, std::int64_t reserve)
       : allowance_(allowance), reserve_(reserve) {}
 
-  // Refunds `charge`, and makes it anew to the first of the pods that can pay, or else to the
-  // reserve. Says whether anyone could.
+  // Refunds `charge`, and then charges `amount` to the first of the pods that has room, or else to
+  // the
+  // reserve. Returns whether there was room anywhere.
   bool renew(Charge& charge, std::int64_t amount, std::vector<kube::Uid> pods);
   void refund(Charge& charge);
 

@@ -24,7 +24,8 @@ Task<Result<Json>> ApiReader::get(std::string resource, std::string ns, std::str
   co_return co_await ask(kube::object_path("api/v1", resource, ns, name));
 }
 
-// The API server decides from caches, which may learn of a pod's binding later than this node does.
+// A refusal is tried again, since the API server authorizes from caches, which may learn of a pod's
+// binding later than this node does.
 Task<Result<Json>> ApiReader::ask(std::string path, const Json* request) {
   for (Duration pause = 100ms;; pause *= 2) {
     auto answer = co_await ask_once(path, request);
@@ -44,8 +45,8 @@ Task<Result<Json>> ApiReader::ask_once(const std::string& path, const Json* requ
   co_return co_await asking;
 }
 
-// The client reports any call's failure, which may be a stray one or that call's own fault. So the
-// verdict is left to a request in which no pod has a say.
+// The client reports any call's failure, which may be a stray one or that call's own fault. So this
+// asks for /version, which no pod can make fail.
 Task<bool> ApiReader::server_is_away() {
   const log::Trouble& connection = client_.connection();
   if (connection.active() && !probe_.running()) {

@@ -17,7 +17,8 @@ class ApiReader {
   // fails at once, so that a container which can do without the answer is not held up.
   Task<Result<Json>> ask(std::string path, const Json* request = nullptr);
 
-  // The same for an object of the core group. One with an impossible name is not found, unasked.
+  // The same for an object of the core group. One with an impossible name is not found, and the
+  // server is not asked.
   Task<Result<Json>> get(std::string resource, std::string ns, std::string name);
 
   kube::Client& client() const { return client_; }

@@ -26,8 +26,8 @@ std::string select_by_name(std::string_view name) {
   return selector;
 }
 
-// Volumes come last in the queue for checkpoints, since their files outlast an outage by
-// themselves.
+// The objects of volumes come last, and so are the first to go without a checkpoint. Their files
+// outlast an outage of the API server anyway.
 void for_each_config_key(const kube::Pod& pod, const std::function<void(const ConfigKey&)>& visit) {
   const auto add = [&](const kube::ConfigRef& ref) {
     if (can_name_an_object(ref.name)) visit({ref.kind, pod.meta.ns, ref.name});
@@ -47,7 +47,7 @@ void for_each_config_key(const kube::Pod& pod, const std::function<void(const Co
   }
 }
 
-// It has no resourceVersion: a restored etcd gives old versions to new contents.
+// The resourceVersion is left out, since a restored etcd gives old versions to new contents.
 Json essentials_of(JsonView object) {
   return Json::object({{"immutable", object["immutable"].boolean()},
                        {"data", object["data"]},
@@ -182,7 +182,8 @@ ConfigStore::ConfigStore(ApiReader& reader, std::string directory, Limits limits
 }
 
 Task<Result<std::optional<ConfigObject>>> ConfigStore::read(ConfigKey key) {
-  // Nothing else here need wait, and a pod can call for thousands of reads in a row.
+  // This gives the loop a turn. A pod can call for thousands of reads in a row, none of which
+  // waits.
   co_await sleep(loop(), 0s);
   const auto found = entries_.find(key);
   const EntryPointer entry = found != entries_.end() ? found->second : nullptr;

@@ -36,7 +36,7 @@ class ConfigStore {
     Bytes stored_of_a_pod = kibibytes(256);
     Bytes stored_in_reserve = mebibytes(4);
     Duration unwatched_lifetime = 1min;  // For the copy of an object that has no working watch.
-    std::size_t objects_of_a_pod = 256;  // The store keeps nothing about a pod's further ones.
+    std::size_t objects_of_a_pod = 256;  // Any more are read whenever they are needed.
   };
 
   // Keeps one pod's objects current, for as long as it lives.
@@ -48,11 +48,14 @@ class ConfigStore {
     Hold(const Hold&) = delete;
     ~Hold();
 
-    // Takes on the objects that it does not hold yet. With `read_again`, a copy that the node has
-    // already is not trusted: its watch may lag, or an immutable object may have been replaced.
+    // Holds those of the pod's objects that it does not hold yet. With `read_again`, a copy that
+    // the node has already is not trusted: its watch may lag, or an immutable object may have been
+    // replaced.
     void cover(const kube::Pod& pod, bool read_again);
 
-    // Fails if read() could still give one of the copies that were not trusted.
+    // Reads the copies that were not trusted again. It fails if one cannot be read, since read()
+    // would
+    // then fall back on it.
     Task<Result<>> confirm();
 
    private:

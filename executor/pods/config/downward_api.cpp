@@ -5,7 +5,8 @@
 namespace minion::executor {
 namespace {
 
-// What the executor can spare of its own, since the pod's task has nothing for such a container.
+// The limits of an ephemeral container. The pod's task has nothing for it, so this comes out of the
+// executor's own resources.
 constexpr Bytes kEphemeralMemory = mebibytes(24);
 
 // Programs read these with Go's rules, which spell control characters otherwise than JSON's do.
@@ -48,7 +49,8 @@ std::string divide_rounding_up(std::int64_t amount, std::int64_t divisor) {
 
 ContainerLimits limits_of(const PodContext& context, const kube::Container& container) {
   if (context.default_limits && container.role == kube::Container::Role::kEphemeral) {
-    // On cgroup v1 Mesos cannot lower the executor's quota below a container's, and then ends it.
+    // On cgroup v1 Mesos cannot lower the executor's quota below a container's, and ends the
+    // executor when it fails to.
     const contract::Resources task =
         contract::pod_resources(context.pod->spec, *context.default_limits);
     return {Millicpu(), std::min(context.default_limits->cpu, task.limits.cpu), kEphemeralMemory};

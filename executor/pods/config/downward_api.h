@@ -7,7 +7,7 @@
 
 #include "common/contract/resources.h"
 #include "common/kube/pod.h"
-#include "executor/runtime/container.h"
+#include "executor/runtime/types.h"
 
 namespace minion::executor {
 

@@ -12,8 +12,8 @@ namespace {
 // in all.
 constexpr std::size_t kLongestVariable = 128 << 10;
 constexpr std::size_t kLargestEnvironment = 2 << 20;
-// Before later variables have overridden earlier ones. It keeps values that double each other from
-// filling our memory.
+// This bound applies before later variables have overridden earlier ones. It keeps values that each
+// repeat the last one twice from filling the executor's memory.
 constexpr std::size_t kLargestDraft = 2 * kLargestEnvironment;
 
 std::size_t size_of_variables(const StringMap& variables) {
@@ -138,7 +138,8 @@ StringMap service_variables(const kube::Pod& pod, const ServiceMap& services) {
 
 std::string expand_variables(std::string_view text, const StringMap& variables) {
   std::string result;
-  // A search for the bracket that leads nowhere is not repeated, or long texts would take minutes.
+  // Once a search for a closing bracket has failed, it is not repeated, or a long text would take
+  // minutes.
   bool closable = true;
   while (!text.empty()) {
     const bool opens = closable && result.size() <= kLongestVariable && text.starts_with("$(");

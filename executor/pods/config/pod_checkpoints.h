@@ -18,7 +18,7 @@ class PodCheckpoints {
   void note(const kube::Pod& pod, JsonView object);
   void note_gone(const kube::Uid& pod);
 
-  // A pod has a checkpoint from the first of these until the second, or until it has gone.
+  // A pod has a checkpoint from begin() until end(), or until it has gone from the API server.
   void begin(const kube::Uid& pod);
   void end(const kube::Uid& pod);
 

@@ -31,7 +31,7 @@ Result<std::string> read_seccomp_profile(const std::string& root, const std::str
   }
   const auto profile = read_file(root + "/" + name, kibibytes(256)).and_then(Json::parse);
   if (!profile) return fail(profile.error());
-  // Docker takes a profile that has none for leave to do anything.
+  // A runtime may take a profile without a default action to allow every call.
   if ((*profile)["defaultAction"].text().empty()) return fail("it has no defaultAction");
   return profile->dump();
 }

@@ -5,7 +5,8 @@
 
 #include "common/base/background.h"
 #include "common/base/strings.h"
-#include "common/docker/credentials.h"
+#include "executor/pods/containers/start_events.h"
+#include "executor/pods/lifecycle/facts.h"
 
 namespace minion::executor {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 // Each costs a request, at a rate that all of the node's pods share.
 constexpr std::size_t kMostPullSecrets = 64;
 
-using Logins = std::vector<docker::Credential>;
+using Logins = std::vector<RegistryCredential>;
 
 Task<Result<Logins>> read_pull_secret(const NodeContext& node, std::string ns, std::string name) {
   if (node.api == nullptr) co_return fail("this node has no --kubeconfig");
@@ -25,7 +26,7 @@ Task<Result<Logins>> read_pull_secret(const NodeContext& node, std::string ns, s
   if (!secret) co_return fail(secret.error());
   for (const char* key : {".dockerconfigjson", ".dockercfg"}) {
     if (const auto text = (*secret)->find(key); text != (*secret)->end()) {
-      co_return docker::parse_credentials(text->second);
+      co_return parse_credentials(text->second);
     }
   }
   co_return fail("it has no key .dockerconfigjson");
@@ -35,7 +36,7 @@ Task<Result<Logins>> read_pull_secret(const NodeContext& node, std::string ns, s
 Task<Result<Logins>> read_host_credentials(Loop& loop, const std::string& path) {
   return compute_in_background<Logins>(loop, [path]() -> Result<Logins> {
     if (!path_exists(path)) return {};
-    return read_file(path, mebibytes(1)).and_then(docker::parse_credentials);
+    return read_file(path, mebibytes(1)).and_then(parse_credentials);
   });
 }
 
@@ -59,34 +60,74 @@ Task<Logins> gather_logins(const NodeContext& node, const kube::Pod& pod, std::s
                       name, found.error().message));
       continue;
     }
-    const Logins matching = docker::credentials_for(image, *found);
+    const Logins matching = credentials_for(image, *found);
     logins.insert(logins.end(), matching.begin(), matching.end());
   }
-  const auto of_host = co_await read_host_credentials(node.loop, node.options.docker_config);
+  const auto of_host = co_await read_host_credentials(node.loop, node.options.registry_config);
   if (of_host) {
-    const Logins matching = docker::credentials_for(image, *of_host);
+    const Logins matching = credentials_for(image, *of_host);
     logins.insert(logins.end(), matching.begin(), matching.end());
   } else {
     node.record_warning(pod, "", "FailedToReadDockerConfig",
                         fmt::format("--docker-config {} is not used: {}",
-                                    node.options.docker_config, of_host.error().message));
+                                    node.options.registry_config, of_host.error().message));
   }
   co_return logins;
 }
-
-}  // namespace
 
 Task<Result<>> pull_for_pod(const NodeContext& node, const kube::Pod& pod, std::string image) {
   Logins logins = co_await gather_logins(node, pod, image);
   if (logins.empty()) logins.emplace_back();
   std::vector<std::string> causes;
-  for (const docker::Credential& login : logins) {
-    const auto pulled = co_await node.runtime.pull_image(image, login);
+  for (const RegistryCredential& login : logins) {
+    const auto pulled = co_await node.runtime.images().pull(image, login);
     if (pulled) co_return pulled;
     const std::string& cause = pulled.error().message;
     if (std::find(causes.begin(), causes.end(), cause) == causes.end()) causes.push_back(cause);
   }
   co_return fail("{}", printable(join(causes, "; "), 4096));
+}
+
+}  // namespace
+
+Task<StartResult<Image>> provide_image(const NodeContext& node, const kube::Pod& pod,
+                                       const kube::Container& spec) {
+  auto image = co_await node.runtime.images().find(spec.image);
+  if (!image) {
+    const bool invalid = image.error().is(RuntimeError::kInvalidImageName);
+    const char* reason = invalid ? "InvalidImageName" : "ImageInspectError";
+    co_return fail_container(node, pod, spec.name, reason, image.error());
+  }
+  if (*image && spec.pull_policy != kube::PullPolicy::kAlways) {
+    node.record_event(pod, spec.name, "Pulled",
+                      fmt::format("Container image \"{}\" already present on machine", spec.image));
+    co_return **image;
+  }
+  if (spec.pull_policy == kube::PullPolicy::kNever) {
+    const std::string message =
+        fmt::format("Container image \"{}\" is not present with pull policy of Never", spec.image);
+    node.record_warning(pod, spec.name, "ErrImageNeverPull", message);
+    co_return tl::unexpected(StartError{"ErrImageNeverPull", message});
+  }
+
+  node.record_event(pod, spec.name, "Pulling", fmt::format("Pulling image \"{}\"", spec.image));
+  const TimePoint begun = node.loop.now();
+  const auto pulled = co_await pull_for_pod(node, pod, spec.image);
+  if (pulled) image = co_await node.runtime.images().find(spec.image);
+  if (pulled && image && *image) {
+    const auto took = std::chrono::ceil<std::chrono::milliseconds>(node.loop.now() - begun);
+    node.record_event(
+        pod, spec.name, "Pulled",
+        fmt::format("Successfully pulled image \"{}\" in {}", spec.image, format_duration(took)));
+    co_return **image;
+  }
+  const std::string cause = !pulled  ? pulled.error().message
+                            : !image ? image.error().message
+                                     : "it was removed after the pull";
+  node.record_warning(pod, spec.name, "Failed",
+                      fmt::format("Failed to pull image \"{}\": {}", spec.image, cause));
+  node.record_warning(pod, spec.name, "Failed", fmt::format("Error: {}", kImagePullFailed));
+  co_return tl::unexpected(StartError{std::string(kImagePullFailed), cause, 10s, 5min});
 }
 
 }  // namespace minion::executor

@@ -1,12 +1,15 @@
-// Pulls an image with the credentials that a pod may use.
+// Gets a container's image, by its pull policy and with the credentials that its pod may use.
 #pragma once
 
+#include "executor/pods/containers/start_error.h"
 #include "executor/pods/node_context.h"
 
 namespace minion::executor {
 
-// Tries those of its imagePullSecrets that match and then the host's, or else none. A source that
-// cannot be read is a warning, since the image may not need it. `pod` must outlive the task.
-Task<Result<>> pull_for_pod(const NodeContext& node, const kube::Pod& pod, std::string image);
+// A pull tries the matching logins in the pod's imagePullSecrets and then the host's, or else no
+// login. A source of logins that cannot be read is only a warning, since the image may not need it.
+// The references must outlive the task.
+Task<StartResult<Image>> provide_image(const NodeContext& node, const kube::Pod& pod,
+                                       const kube::Container& spec);
 
 }  // namespace minion::executor

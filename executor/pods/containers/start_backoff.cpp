@@ -1,7 +1,6 @@
 #include "executor/pods/containers/start_backoff.h"
 
 #include <algorithm>
-#include <set>
 
 namespace minion::executor {
 namespace {
@@ -11,30 +10,23 @@ constexpr Duration kFailedPullShown = 5s;
 
 }  // namespace
 
-bool is_chosen_port_taken(const StartError& setback, const kube::PodSpec& pod,
-                          const std::vector<kube::ContainerPort>& ports) {
-  std::set<int> chosen;
-  for (const kube::ContainerPort& port : ports) chosen.insert(port.host_port);
-  for (const kube::Container& container : pod.containers) {
-    for (const kube::ContainerPort& port : container.ports) chosen.erase(port.host_port);
+void StartBackoff::add(const ContainerIdentity& container, StartError error, WallTime now) {
+  Duration wait = error.first_wait;
+  const auto last = entries_.find(container.name);
+  if (last != entries_.end() && last->second.error.reason == error.reason) {
+    wait = std::min(last->second.wait * 2, error.longest_wait);
   }
-  const auto says = [&](const std::string& words) {
-    return setback.message.find(words) != std::string::npos;
-  };
-  return (says("port is already allocated") || says("address already in use")) &&
-         std::any_of(chosen.begin(), chosen.end(), [&](int port) {
-           return says(fmt::format(":{} ", port)) || says(fmt::format(":{}:", port)) ||
-                  says(fmt::format(":{}/", port));
-         });
+  entries_[container.name] = {std::move(error), container.image, now, wait};
 }
 
-void StartBackoff::add(const ContainerIdentity& container, StartError setback, WallTime now) {
-  Duration wait = setback.first_wait;
-  const auto last = entries_.find(container.name);
-  if (last != entries_.end() && last->second.setback.reason == setback.reason) {
-    wait = std::min(last->second.wait * 2, setback.longest_wait);
+bool StartBackoff::retry_those_that_lack_inputs() {
+  bool any = false;
+  for (auto& [name, entry] : entries_) {
+    if (!entry.error.may_lack_input) continue;
+    entry.at = WallTime();
+    any = true;
   }
-  entries_[container.name] = {std::move(setback), container.image, now, wait};
+  return any;
 }
 
 void StartBackoff::forget_outdated(const kube::PodSpec& pod) {
@@ -48,12 +40,12 @@ std::map<std::string, FailedStart, std::less<>> StartBackoff::failed_starts(Wall
   std::map<std::string, FailedStart, std::less<>> found;
   for (const auto& [name, entry] : entries_) {
     // A clock that was set back must not prolong the wait.
-    FailedStart failed_start{entry.setback.reason, entry.setback.message,
+    FailedStart failed_start{entry.error.reason, entry.error.message,
                              entry.at > now ? now : entry.at + entry.wait};
     if (failed_start.reason == kImagePullFailed && now >= entry.at + kFailedPullShown) {
-      failed_start.reason = "ImagePullBackOff";
+      failed_start.reason = kImagePullBackOff;
       failed_start.message = fmt::format("Back-off pulling image \"{}\": {}: {}", entry.image,
-                                         kImagePullFailed, entry.setback.message);
+                                         kImagePullFailed, entry.error.message);
     }
     found.emplace(name, std::move(failed_start));
   }
@@ -64,7 +56,7 @@ std::optional<WallTime> StartBackoff::next_change(WallTime now) const {
   std::optional<WallTime> next;
   for (const auto& [name, entry] : entries_) {
     const WallTime change = entry.at + kFailedPullShown;
-    if (entry.setback.reason == kImagePullFailed && change > now) {
+    if (entry.error.reason == kImagePullFailed && change > now) {
       next = std::min(next.value_or(change), change);
     }
   }
@@ -72,7 +64,7 @@ std::optional<WallTime> StartBackoff::next_change(WallTime now) const {
 }
 
 std::string StartBackoff::summary() const {
-  return entries_.empty() ? "" : entries_.begin()->second.setback.message;
+  return entries_.empty() ? "" : entries_.begin()->second.error.message;
 }
 
 }  // namespace minion::executor

@@ -1,7 +1,10 @@
-// Starts one container: gathers what it needs, makes it, and runs it.
+// Creates and starts a pod's sandbox and containers, one at a time, and backs off after failures.
 #pragma once
 
+#include "executor/pods/config/pod_inputs.h"
+#include "executor/pods/containers/ephemeral_slot.h"
 #include "executor/pods/containers/start_backoff.h"
+#include "executor/pods/lifecycle/history.h"
 #include "executor/pods/lifecycle/steps.h"
 #include "executor/pods/node_context.h"
 #include "executor/volumes/pod_volumes.h"
@@ -10,28 +13,44 @@ namespace minion::executor {
 
 class ContainerStarter {
  public:
-  template <class T = void>
-  using Attempt = tl::expected<T, StartError>;
+  struct Handlers {
+    std::function<PodContext()> context;  // Returns the pod as it is now.
+    Callback changed;                     // A start has ended, or one may now begin.
+    Callback gave_up_on_port;             // task_without_port() has been set.
+  };
 
-  ContainerStarter(const NodeContext& node, PodVolumes& volumes) : node_(node), volumes_(volumes) {}
+  // The references must outlive it. `desired` is the worker's own, and so is always current.
+  ContainerStarter(const NodeContext& node, const DesiredPod& desired, PodVolumes& volumes,
+                   PodInputs& inputs, Handlers handlers);
 
-  // Records events as it goes. It may be cancelled at any point.
-  Task<Attempt<>> start(PodContext context, Steps::Start step,
-                        std::vector<kube::ContainerPort> ports);
+  // Call it at each sync. It begins the start that is due, unless one is under way.
+  void carry_out(const Steps& steps, const PodHistory& history);
+  void cancel() { starting_.cancel(); }
+
+  StartBackoff& backoff() { return backoff_; }
+  const StartBackoff& backoff() const { return backoff_; }
+  std::size_t most_ephemeral_running() const;
+
+  // The task under which the pod cannot start, because a host port that was chosen for it is taken.
+  const mesos::TaskId& task_without_port() const { return task_without_port_; }
 
  private:
-  Task<Attempt<ContainerPlan>> plan_infra(const PodContext& context,
-                                          const std::vector<kube::ContainerPort>& ports);
-  Task<Attempt<ContainerPlan>> plan_member(const PodContext& context, const kube::Container& spec,
-                                           int attempt);
-  Task<Attempt<Image>> provide_image(const kube::Pod& pod, const kube::Container& spec);
-  Task<Result<StringMap>> gather_environment(const PodContext& context,
-                                             const kube::Container& spec);
-  tl::unexpected<StartError> fail_with(const kube::Pod& pod, std::string_view container,
-                                       std::string reason, const Error& cause) const;
+  Task<> start(Steps::Start step);
+  Task<StartResult<>> run_sandbox(ContainerIdentity identity);
+  Task<StartResult<>> run_container(Steps::Start step);
+  void note_outcome(const ContainerIdentity& identity, const StartResult<>& outcome);
+  bool was_chosen_by_scheduler(int host_port) const;
 
   const NodeContext& node_;
+  const DesiredPod& desired_;
   PodVolumes& volumes_;
+  PodInputs& inputs_;
+  Handlers handlers_;
+  StartBackoff backoff_;
+  EphemeralSlot ephemeral_slot_;
+  int port_failures_ = 0;
+  mesos::TaskId task_without_port_;
+  Job starting_;
 };
 
 }  // namespace minion::executor

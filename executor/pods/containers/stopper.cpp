@@ -10,8 +10,8 @@ constexpr Duration kGraceAfterHook = 2s;
 
 }  // namespace
 
-void ContainerStopper::pursue(const kube::Pod& pod, const std::vector<Steps::Stop>& stops,
-                              Probers& monitors, std::optional<WallTime> shutdown_at) {
+void ContainerStopper::carry_out(const kube::Pod& pod, const std::vector<Steps::Stop>& stops,
+                                 std::optional<WallTime> shutdown_at) {
   std::erase_if(stopping_, [&](const auto& entry) {
     return std::none_of(stops.begin(), stops.end(),
                         [&](const Steps::Stop& stop) { return stop.id == entry.first; });
@@ -22,17 +22,17 @@ void ContainerStopper::pursue(const kube::Pod& pod, const std::vector<Steps::Sto
     const auto [entry, is_new] = stopping_.try_emplace(stop.id, Stopping{now + stop.grace});
     Stopping& stopping = entry->second;
     stopping.deadline = std::min(stopping.deadline, now + stop.grace);
+    if (stop.lost_sandbox) journal_.mark_failed(stop.id, ProbeResults::kSandbox);
     if (is_new) node_.record_event(pod, stop.name, "Killing", stop.message);
 
     WallTime kill_at = stopping.deadline;
-    if (const auto found = monitors.find(stop.id); found != monitors.end()) {
-      Prober& monitor = found->second;
-      monitor.begin_stop();
-      if (monitor.pre_stop_runs() && now < stopping.deadline) {
+    if (Prober* prober = probers_.find(stop.id)) {
+      prober->begin_stop();
+      if (prober->pre_stop_runs() && now < stopping.deadline) {
         hooks_end = std::min(hooks_end.value_or(stopping.deadline), stopping.deadline);
         continue;
       }
-      if (monitor.has_pre_stop()) kill_at = std::max(kill_at, now + kGraceAfterHook);
+      if (prober->has_pre_stop()) kill_at = std::max(kill_at, now + kGraceAfterHook);
     }
     kill_at = std::min(kill_at, shutdown_at.value_or(kill_at));
     // Each new request sends the container another signal.
@@ -44,7 +44,7 @@ void ContainerStopper::pursue(const kube::Pod& pod, const std::vector<Steps::Sto
 }
 
 Task<> ContainerStopper::signal(ContainerId id, Duration grace) {
-  const auto stopped = co_await node_.runtime.stop(id, grace);
+  const auto stopped = co_await node_.runtime.containers().stop(id, grace);
   if (stopped) {
     trouble_.clear();
   } else {

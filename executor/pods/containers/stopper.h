@@ -1,34 +1,40 @@
-// Stops a pod's containers: preStop, then the signal, within one grace period.
+// Stops a pod's containers: first the preStop hook and then the signal, within one grace period.
 #pragma once
 
 #include <map>
 
 #include "executor/pods/lifecycle/steps.h"
-#include "executor/pods/probes/prober.h"
+#include "executor/pods/probes/pod_probers.h"
 
 namespace minion::executor {
 
-using Probers = std::map<ContainerId, Prober>;
-
 class ContainerStopper {
  public:
-  ContainerStopper(const NodeContext& node, Callback sync_again)
-      : node_(node), sync_again_(std::move(sync_again)), hook_deadline_(node.loop) {}
+  // `sync_again` is called when a stop has ended, or a hook has run out of time.
+  ContainerStopper(const NodeContext& node, Journal& journal, PodProbers& probers,
+                   Callback sync_again)
+      : node_(node),
+        journal_(journal),
+        probers_(probers),
+        sync_again_(std::move(sync_again)),
+        hook_deadline_(node.loop) {}
 
-  // Call it at each look, with all that should be stopping. A deadline only ever comes nearer.
-  void pursue(const kube::Pod& pod, const std::vector<Steps::Stop>& stops, Probers& monitors,
-              std::optional<WallTime> shutdown_at);
+  // Call it at each sync, with all that should be stopping. A deadline only ever comes nearer.
+  void carry_out(const kube::Pod& pod, const std::vector<Steps::Stop>& stops,
+                 std::optional<WallTime> shutdown_at);
 
  private:
   struct Stopping {
     WallTime deadline;
-    WallTime signalled_for;  // The deadline that Docker has been given.
+    WallTime signalled_for;  // The deadline that the runtime has been given.
     Job job;
   };
 
   Task<> signal(ContainerId id, Duration grace);
 
   const NodeContext& node_;
+  Journal& journal_;
+  PodProbers& probers_;
   Callback sync_again_;
   log::Trouble trouble_{"stopping containers"};
   Timer hook_deadline_;

@@ -39,8 +39,9 @@ bool TerminationMessages::gather(const kube::PodSpec& pod,
 }
 
 Task<> TerminationMessages::take_from_log(ContainerId id, bool tty) {
-  auto reading = within(node_.loop, 10s,
-                        node_.runtime.log_tail(id, tty, kLogLinesInAMessage, kLogBytesInAMessage));
+  auto reading = within(
+      node_.loop, 10s,
+      read_log_tail(node_.runtime.streams(), id, tty, kLogLinesInAMessage, kLogBytesInAMessage));
   const auto tail = co_await reading;
   messages_[id] = tail && *tail ? **tail : "";
   on_gathered_();

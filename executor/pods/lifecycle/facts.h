@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/kube/pod.h"
-#include "executor/runtime/container.h"
+#include "executor/runtime/types.h"
 
 namespace minion::executor {
 
@@ -25,28 +25,33 @@ struct StopRequest {
   std::string message;
 };
 
-constexpr std::string_view kNodeShutDown = "Terminated";  // A reason for a halt.
+// The reasons in a status that the executor itself acts on.
+constexpr std::string_view kNodeShutDown = "Terminated";
+constexpr std::string_view kDeadlineExceeded = "DeadlineExceeded";
+constexpr std::string_view kCrashLoopBackOff = "CrashLoopBackOff";
+constexpr std::string_view kImagePullFailed = "ErrImagePull";
+constexpr std::string_view kImagePullBackOff = "ImagePullBackOff";
 
 // What a container's hooks and probes have found.
 struct ProbeResults {
   static constexpr std::string_view kPostStart = "postStart";
   static constexpr std::string_view kStartup = "startup";
   static constexpr std::string_view kLiveness = "liveness";
-  static constexpr std::string_view kSandbox = "sandbox";  // Its infra container has ended.
+  static constexpr std::string_view kSandbox = "sandbox";  // Its sandbox has ended.
 
   bool post_started = false;
   bool started_up = false;
   bool ready = false;
   bool pre_stopped = false;
-  std::string failed;  // One of the four above, which dooms the container.
+  std::string failed;  // One of the four above. If it is set, the container is stopped.
 
   bool operator==(const ProbeResults&) const = default;
 };
 
 struct PodFacts {
   const kube::Pod& pod;
-  // The latest status, ours or the API server's. It stands in for containers that Docker has lost,
-  // and once its phase is terminal nothing starts again.
+  // The latest status, ours or the API server's. It stands in for containers that the runtime has
+  // lost, and once its phase is terminal nothing starts again.
   const kube::PodStatus& known;
   std::vector<Container> containers;
   std::map<std::string, FailedStart, std::less<>> failed_starts;  // By container name.
@@ -54,6 +59,7 @@ struct PodFacts {
   std::string refusal;  // Why this node cannot honour the pod's spec, ephemeral containers apart.
   std::string host_ip;
   WallTime now;
+  std::string_view runtime_name;
   bool is_static = false;
   bool agent_unreachable = false;
   std::map<ContainerId, ProbeResults> probe_results;

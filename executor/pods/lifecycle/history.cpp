@@ -7,13 +7,11 @@ namespace {
 
 using StateKind = kube::ContainerState::Kind;
 
-constexpr std::string_view kIdScheme = "docker://";
-
-// The file that held it may be gone by now, with the pod's volumes.
+// The status is asked first, since the message's file may have gone with the pod's volumes.
 std::string message_of(const Container& container, const PodFacts& facts) {
   if (!container.error.empty()) return container.error;
   const kube::ContainerStatus* known = facts.known.find_container(container.identity.name);
-  if (known != nullptr && known->state.container_id == status_id(container.id)) {
+  if (known != nullptr && known->state.container_id == status_id(facts, container.id)) {
     return known->state.message;
   }
   const auto found = facts.termination_messages.find(container.id);
@@ -31,7 +29,7 @@ void apply_probe_results(const kube::Checks& checks, const PodFacts& facts, Atte
   run.ready = run.started && run.in_sandbox && (!checks.readiness || probe_results.ready);
 }
 
-// What a kubelet reports for every failed start, where Docker has 126, 127 or 128.
+// What a kubelet reports for every failed start, whatever the runtime's own code is.
 constexpr int kStartErrorCode = 128;
 
 kube::ContainerState state_of(const Container& container, const PodFacts& facts) {
@@ -49,16 +47,16 @@ kube::ContainerState state_of(const Container& container, const PodFacts& facts)
           .exit_code = container.error.empty() ? container.exit_code : kStartErrorCode,
           .started = whole_seconds(std::max(container.started, container.created)),
           .finished = whole_seconds(std::max(container.finished, container.created)),
-          .container_id = status_id(container.id)};
+          .container_id = status_id(facts, container.id)};
 }
 
-// How the run that a status describes ended, given that it has.
+// How the attempt that a status describes ended, for a container that is known to be gone.
 kube::ContainerState ending_of(const kube::ContainerStatus& known, WallTime now) {
   if (known.state.kind == StateKind::kTerminated) return known.state;
   if (known.state.kind == StateKind::kWaiting && known.last_state) return *known.last_state;
   return {.kind = StateKind::kTerminated,
           .reason = "ContainerStatusUnknown",
-          .message = "Docker no longer has the container",
+          .message = "The container runtime no longer has the container",
           .exit_code = 137,
           .started = known.state.started,
           .finished = whole_seconds(now),
@@ -99,12 +97,13 @@ ContainerHistory history_of(const kube::Container& spec, const PodFacts& facts,
   }
 
   const kube::ContainerStatus* known = facts.known.find_container(spec.name);
-  if (known == nullptr || !known->container_id.starts_with(kIdScheme)) return history;
+  const std::string scheme = status_id(facts, ContainerId());
+  if (known == nullptr || !known->container_id.starts_with(scheme)) return history;
   if (!history.latest || history.latest->attempt < known->restart_count) {
     const kube::ContainerState ending = ending_of(*known, facts.now);
     history.before = history.latest ? std::optional(history.latest->state) : std::nullopt;
     history.latest = Attempt{
-        .id = ContainerId(known->container_id.substr(kIdScheme.size())),
+        .id = ContainerId(known->container_id.substr(scheme.size())),
         .attempt = known->restart_count,
         .in_sandbox = sandbox != nullptr && ending.started >= whole_seconds(sandbox->created),
         .image = known->image,
@@ -134,8 +133,8 @@ PodHistory::PodHistory(const PodFacts& facts) {
   }
 }
 
-std::string status_id(const ContainerId& id) {
-  return std::string(kIdScheme) + id.str();
+std::string status_id(const PodFacts& facts, const ContainerId& id) {
+  return fmt::format("{}://{}", facts.runtime_name, id);
 }
 
 WallTime whole_seconds(WallTime time) {

@@ -1,4 +1,4 @@
-// What each of a pod's containers has done so far, from Docker and from the pod's last status.
+// What each of a pod's containers has done so far, from the runtime and from the pod's last status.
 #pragma once
 
 #include "executor/pods/lifecycle/facts.h"
@@ -10,7 +10,7 @@ struct Attempt {
   ContainerId id;
   int attempt = 0;
   int crashes = 0;
-  bool in_sandbox = false;  // It joined the infra container that runs now.
+  bool in_sandbox = false;  // It joined the sandbox that runs now.
   std::string image;
   std::string image_id;
   kube::ContainerState state;
@@ -26,7 +26,7 @@ struct Attempt {
 struct ContainerHistory {
   const kube::Container* spec = nullptr;
   std::optional<Attempt> latest;
-  std::optional<kube::ContainerState> before;  // How the run before the latest ended.
+  std::optional<kube::ContainerState> before;  // How the attempt before the latest ended.
   const Container* unstarted = nullptr;        // Made for the next attempt, and not yet started.
 
   bool running() const { return latest && latest->running(); }
@@ -46,8 +46,8 @@ struct PodHistory {
   }
 };
 
-// As the API spells it: "docker://ID".
-std::string status_id(const ContainerId& id);
+// As a status spells it: "RUNTIME://ID".
+std::string status_id(const PodFacts& facts, const ContainerId& id);
 
 // The API keeps whole seconds, and a status must compare equal to its stored copy.
 WallTime whole_seconds(WallTime time);

@@ -16,7 +16,7 @@ bool policy_restarts(kube::RestartPolicy policy, const ContainerHistory& history
   return policy == kube::RestartPolicy::kAlways && history.is(kube::Container::Role::kMain);
 }
 
-// One that had ended by itself before the image changed stays ended.
+// A container that had ended by itself before its image changed does not count.
 bool stopped_for_new_image(const PodFacts& facts, const ContainerHistory& history) {
   const kube::ContainerStatus* known = facts.known.find_container(history.spec->name);
   return history.latest->image != history.spec->image &&
@@ -70,7 +70,7 @@ std::optional<Outcome> decide_outcome(const PodFacts& facts, const PodHistory& h
     return Outcome{kube::Phase::kFailed, facts.stop_request->reason, facts.stop_request->message};
   }
   if (const auto deadline = active_deadline(facts); deadline && facts.now >= *deadline) {
-    return Outcome{kube::Phase::kFailed, "DeadlineExceeded",
+    return Outcome{kube::Phase::kFailed, std::string(kDeadlineExceeded),
                    "Pod was active on the node longer than the specified deadline"};
   }
   // A new sandbox would run the init containers again.
@@ -86,7 +86,8 @@ bool has_initialised(const ContainerHistory& init) {
 }
 
 std::vector<const ContainerHistory*> pending_initialisation(const PodHistory& history) {
-  // Containers start in order, so one that has run in this sandbox vouches for all before it.
+  // Containers start in order, so one that has run in this sandbox shows that all before it are
+  // done.
   std::vector<const ContainerHistory*> pending;
   for (const ContainerHistory& container : history.containers) {
     const bool began = container.latest && container.latest->in_sandbox;

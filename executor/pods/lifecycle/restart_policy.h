@@ -1,4 +1,5 @@
-// The judgements that a pod's next steps and its status must agree on.
+// Decides when a container restarts, and how a pod ends. A pod's next steps and its status both
+// rest on these, so that they agree.
 #pragma once
 
 #include "executor/pods/lifecycle/history.h"
@@ -29,8 +30,8 @@ bool has_initialised(const ContainerHistory& init);
 // The init containers and sidecars that the main containers still wait for, in order.
 std::vector<const ContainerHistory*> pending_initialisation(const PodHistory& history);
 
-// Why the container of that name may not start, or nothing. It waits and says so, since failing the
-// pod would only make its controller create another. What already runs is left running.
+// Why the container of that name may not start, or nothing. A refused container waits, since
+// failing the pod would only make its controller create another. What already runs is left running.
 std::string refusal_for(const PodFacts& facts, std::string_view container);
 
 WallTime start_time(const PodFacts& facts);

@@ -77,7 +77,7 @@ class Describer {
       status.restart_count = run->attempt;
       status.image = run->image;
       status.image_id = run->image_id;
-      status.container_id = status_id(run->id);
+      status.container_id = status_id(facts_, run->id);
       if (run->running() && !container.is(kube::Container::Role::kEphemeral)) {
         status.resources = {container.spec->requests, container.spec->limits};
       }
@@ -115,13 +115,15 @@ class Describer {
     if (restart->delay > 0s) {
       const kube::Meta& pod = facts_.pod.meta;
       return kube::ContainerState{
-          .reason = "CrashLoopBackOff",
+          .reason = std::string(kCrashLoopBackOff),
           .message = fmt::format("back-off {} restarting failed container={} pod={}_{}({})",
                                  format_duration(restart->delay), container.spec->name, pod.name,
                                  pod.ns, pod.uid)};
     }
-    // Shown as terminated, it would pass for one that ended before its image changed, or for one
-    // that has done its work, which the API server lets run no more.
+    // It is about to restart. If it were shown as terminated, a new executor would think that it
+    // had
+    // ended before its image changed, or the API server would take it for done and let it run no
+    // more.
     const bool seems_done = container.latest->succeeded() &&
                             !container.is(kube::Container::Role::kSidecar) &&
                             facts_.pod.spec.restart_policy != kube::RestartPolicy::kAlways;
@@ -201,7 +203,7 @@ class Describer {
       }
     }
     add_condition("PodScheduled", true);
-    // By this a Job's podFailurePolicy tells the node's fault from the pod's.
+    // A Job's podFailurePolicy uses this condition to tell the node's fault from the pod's.
     if (outcome_ && outcome_->reason == kNodeShutDown) {
       add_condition("DisruptionTarget", true, "TerminationByKubelet", outcome_->message);
     }

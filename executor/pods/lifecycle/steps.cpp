@@ -55,7 +55,7 @@ class Planner {
     if (!stop_containers() && history_.sandbox != nullptr) remove(*history_.sandbox);
   }
 
-  // Says whether any still runs.
+  // Returns whether any container still runs.
   bool stop_containers() {
     for (const Container& container : facts_.containers) {
       const kube::Container* spec = facts_.pod.spec.find_container(container.identity.name);
@@ -141,7 +141,8 @@ class Planner {
       return;
     }
     const std::optional<Restart> restart = decide_restart(facts_, container);
-    // An init container that succeeded is due only because the sandbox is new.
+    // An init container that has succeeded gets here only if the sandbox is new, and then runs
+    // again.
     if (last && !restart && !container.is(kube::Container::Role::kInit)) return;
     if (restart && restart->at > facts_.now) return sync_again_at(restart->at);
 

@@ -1,7 +1,7 @@
 // What to do next about a pod.
 //
-//   infra container -> each init container or sidecar, in turn -> the main containers
-//   main containers stop, together -> the sidecars, last first -> the infra container
+//   the sandbox -> each init container or sidecar, in turn -> the main containers
+//   main containers stop, together -> the sidecars, last first -> the sandbox
 //
 // The answer depends only on what there is, never on what was done, so an executor that replaces
 // a killed one carries on from wherever that one stopped.
@@ -22,7 +22,7 @@ struct Steps {
     std::string name;
     Duration grace;
     std::string message;
-    bool lost_sandbox = false;  // So even exit code 0 does not mean that its work is done.
+    bool lost_sandbox = false;  // If so, even exit code 0 does not mean that its work is done.
   };
 
   std::optional<Start> start;  // One at a time, as the order of a pod's containers can matter.

@@ -33,7 +33,7 @@ PendingWrites::Wanted Termination::wanted_in_api() const {
   return wanted;
 }
 
-// How it ended is in its containers and files alone until the final status is stored.
+// Until the final status is stored, only the containers and files tell how the pod ended.
 bool Termination::may_be_cleared(bool recorded) const {
   return has_ended() && (recorded || (desired.stop && desired.stop->shutdown_at));
 }

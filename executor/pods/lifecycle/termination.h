@@ -11,11 +11,11 @@
 
 namespace minion::executor {
 
-// For an assignment that has a stop. A deadline only ever comes nearer.
+// For a desired state that has a stop. A deadline only ever comes nearer.
 StopRequest stop_request_for(const DesiredPod& desired, const std::optional<StopRequest>& earlier,
                              WallTime now);
 
-// How far one pod has come, for the length of one look at it.
+// How far the end of one pod has come. It lives for one sync.
 struct Termination {
   const DesiredPod& desired;
   const kube::PodStatus& status;
@@ -25,7 +25,7 @@ struct Termination {
   bool has_ended() const;
   PendingWrites::Wanted wanted_in_api() const;
 
-  // For both, `recorded` says that the API server has all that is wanted of it.
+  // `recorded` says that the API server has all that wanted_in_api() asks for.
   bool may_be_cleared(bool recorded) const;
   PodProgress progress(bool recorded) const;
 };

@@ -14,7 +14,7 @@
 namespace minion::executor {
 namespace {
 
-using ResultKind = ActionResult::Kind;
+using ResultKind = HandlerResult::Kind;
 
 constexpr int kMostRequests = 10;
 
@@ -30,7 +30,7 @@ struct Endpoint {
   std::string str() const { return fmt::format("{}:{}", url_host(), port); }
 };
 
-Result<Endpoint> find_endpoint(const ActionTarget& target, const kube::TcpAction& action) {
+Result<Endpoint> find_endpoint(const HandlerTarget& target, const kube::TcpAction& action) {
   auto port = parse_integer(action.port);
   for (const kube::ContainerPort& declared : target.spec.ports) {
     if (declared.name == action.port) port = declared.container_port;
@@ -41,42 +41,42 @@ Result<Endpoint> find_endpoint(const ActionTarget& target, const kube::TcpAction
   return Endpoint{action.host.empty() ? target.pod_ip : action.host, static_cast<int>(*port)};
 }
 
-Task<ActionResult> fetch_page(const NodeContext& node, HttpGet first) {
+Task<HandlerResult> fetch_page(const NodeContext& node, HttpGet first) {
   std::optional<HttpGet> next = std::move(first);
   for (int sent = 0; sent < kMostRequests; ++sent) {
     const http::Request request{.url = next->url.str(), .headers = next->headers, .timeout = 0s};
-    auto stream = co_await node.prober->open(request);
+    auto stream = co_await node.probe_client->open(request);
     if (!stream) {
-      co_return ActionResult{ResultKind::kFailure,
-                             fmt::format("Get \"{}\": {}", request.url, stream.error().message)};
+      co_return HandlerResult{ResultKind::kFailure,
+                              fmt::format("Get \"{}\": {}", request.url, stream.error().message)};
     }
     const http::Response head = stream->head();
     // Closing on an unread body would reset the connection, which servers log.
     std::ignore = co_await stream->read_rest(kibibytes(10));
     if (head.status >= 400) {
-      co_return ActionResult{ResultKind::kBadStatus,
-                             fmt::format("HTTP probe failed with statuscode: {}", head.status)};
+      co_return HandlerResult{ResultKind::kBadStatus,
+                              fmt::format("HTTP probe failed with statuscode: {}", head.status)};
     }
     next = follow_redirect(std::move(*next), head);
-    if (!next) co_return ActionResult();
+    if (!next) co_return HandlerResult();
   }
-  co_return ActionResult{ResultKind::kFailure, "stopped after 10 redirects"};
+  co_return HandlerResult{ResultKind::kFailure, "stopped after 10 redirects"};
 }
 
 // This is how OpenSSL describes plain text in answer to its greeting.
-bool was_answered_without_tls(const ActionResult& result) {
+bool was_answered_without_tls(const HandlerResult& result) {
   return result.message.ends_with("wrong version number");
 }
 
-Task<ActionResult> get(const NodeContext& node, Endpoint endpoint, const kube::HttpAction& action,
-                       ActionPurpose purpose) {
-  const bool is_hook = purpose == ActionPurpose::kHook;
+Task<HandlerResult> get(const NodeContext& node, Endpoint endpoint, const kube::HttpAction& action,
+                        HandlerPurpose purpose) {
+  const bool is_hook = purpose == HandlerPurpose::kHook;
   const http::Url url{action.tls ? "https" : "http", endpoint.url_host(),
                       std::to_string(endpoint.port), request_target(action.path)};
   auto request =
       first_request(url, action.headers, is_hook ? "kube-lifecycle/1.34" : "kube-probe/1.34");
-  if (!request) co_return ActionResult{ResultKind::kFailure, request.error().message};
-  const ActionResult result = co_await fetch_page(node, *request);
+  if (!request) co_return HandlerResult{ResultKind::kFailure, request.error().message};
+  const HandlerResult result = co_await fetch_page(node, *request);
   if (!is_hook || !was_answered_without_tls(result)) co_return result;
   // Kubelets once ignored a hook's scheme, so they still try HTTP, but with no credentials.
   request->url.scheme = "http";
@@ -114,45 +114,46 @@ Task<int> try_connection(Loop& loop, const addrinfo& address) {
   }
 }
 
-Task<ActionResult> dial(Loop& loop, Endpoint endpoint) {
+Task<HandlerResult> dial(Loop& loop, Endpoint endpoint) {
   const auto addresses = std::make_shared<Addresses>();
   auto found = look_up(endpoint, AI_NUMERICHOST, *addresses);
   if (!found) {
     auto slowly = in_background(loop, [=] { return look_up(endpoint, 0, *addresses); });
     found = co_await slowly;
   }
-  if (!found) co_return ActionResult{ResultKind::kFailure, "dial tcp: " + found.error().message};
+  if (!found) co_return HandlerResult{ResultKind::kFailure, "dial tcp: " + found.error().message};
   int error = 0;
   for (const addrinfo* address = addresses->get(); address != nullptr; address = address->ai_next) {
     error = co_await try_connection(loop, *address);
-    if (error == 0) co_return ActionResult();
+    if (error == 0) co_return HandlerResult();
   }
   const bool ours = error == EMFILE || error == ENFILE || error == ENOMEM;
-  co_return ActionResult{
+  co_return HandlerResult{
       ours ? ResultKind::kUnknown : ResultKind::kFailure,
       fmt::format("dial tcp {}: connect: {}", endpoint.str(), to_lower(std::strerror(error)))};
 }
 
-Task<ActionResult> execute(const NodeContext& node, const ActionTarget& target,
-                           std::vector<std::string> command, Duration timeout) {
-  const auto ran = co_await node.runtime.run(target.id, command, timeout);
-  if (!ran) co_return ActionResult{ResultKind::kUnknown, ran.error().message};
+Task<HandlerResult> execute(const NodeContext& node, const HandlerTarget& target,
+                            std::vector<std::string> command, Duration timeout) {
+  const auto ran = co_await node.runtime.containers().exec_sync(target.id, command, timeout);
+  if (!ran) co_return HandlerResult{ResultKind::kUnknown, ran.error().message};
   if (!ran->exit_code) {
-    co_return ActionResult{ResultKind::kFailure,
-                           fmt::format("command timed out: \"{}\" timed out after {}",
-                                       join(command, " "), format_duration(timeout))};
+    co_return HandlerResult{ResultKind::kFailure,
+                            fmt::format("command timed out: \"{}\" timed out after {}",
+                                        join(command, " "), format_duration(timeout))};
   }
-  if (*ran->exit_code == 0) co_return ActionResult();
-  co_return ActionResult{ResultKind::kFailure, std::string(trim(ran->output))};
+  if (*ran->exit_code == 0) co_return HandlerResult();
+  co_return HandlerResult{ResultKind::kFailure, std::string(trim(ran->output))};
 }
 
 }  // namespace
 
-Task<ActionResult> perform(const NodeContext& node, const ActionTarget& target,
-                           const kube::Action& action, ActionPurpose purpose, Duration timeout) {
+Task<HandlerResult> run_handler(const NodeContext& node, const HandlerTarget& target,
+                                const kube::Action& action, HandlerPurpose purpose,
+                                Duration timeout) {
   if (const auto* pause = std::get_if<kube::SleepAction>(&action)) {
     co_await sleep(node.loop, pause->duration);
-    co_return ActionResult();
+    co_return HandlerResult();
   }
   if (const auto* exec = std::get_if<kube::ExecAction>(&action)) {
     co_return co_await execute(node, target, exec->command, timeout);
@@ -160,12 +161,12 @@ Task<ActionResult> perform(const NodeContext& node, const ActionTarget& target,
   const auto* web = std::get_if<kube::HttpAction>(&action);
   const auto endpoint =
       find_endpoint(target, web != nullptr ? web->target : std::get<kube::TcpAction>(action));
-  if (!endpoint) co_return ActionResult{ResultKind::kUnknown, endpoint.error().message};
+  if (!endpoint) co_return HandlerResult{ResultKind::kUnknown, endpoint.error().message};
   auto attempt =
       within(node.loop, timeout,
              web != nullptr ? get(node, *endpoint, *web, purpose) : dial(node.loop, *endpoint));
-  const std::optional<ActionResult> result = co_await attempt;
-  co_return result.value_or(ActionResult{
+  const std::optional<HandlerResult> result = co_await attempt;
+  co_return result.value_or(HandlerResult{
       ResultKind::kFailure,
       fmt::format("{} did not answer within {}", endpoint->str(), format_duration(timeout))});
 }

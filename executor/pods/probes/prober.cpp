@@ -89,9 +89,9 @@ Task<> Prober::run_pre_stop() {
 }
 
 Task<bool> Prober::run_hook(const kube::Action& hook, std::string_view name) {
-  using Kind = ActionResult::Kind;
-  const ActionResult result =
-      co_await perform(node_, target_, hook, ActionPurpose::kHook, kLongestHook);
+  using Kind = HandlerResult::Kind;
+  const HandlerResult result =
+      co_await run_handler(node_, target_, hook, HandlerPurpose::kHook, kLongestHook);
   if (result.kind == Kind::kSuccess || result.kind == Kind::kBadStatus) co_return true;
   // The hook's output stays out of the event, since it may hold a secret.
   node_.record_warning(*pod_, target_.spec.name, fmt::format("Failed{}Hook", name),
@@ -106,7 +106,7 @@ Task<> Prober::await_first_probe(const kube::Probe& probe, Duration at_least) {
                std::clamp<Duration>(started_ + delay - node_.loop.wall_time(), 0s, delay));
 }
 
-// Ends once enough results in a row disagree with the standing verdict.
+// Runs the probe until enough results in a row differ from `current`, and returns the new result.
 Task<bool> Prober::probe_until_changed(const kube::Probe& probe, std::string_view name,
                                        std::optional<bool> current) {
   const Result<kube::Action> action = with_variables(probe.action, target_.spec);
@@ -114,11 +114,11 @@ Task<bool> Prober::probe_until_changed(const kube::Probe& probe, std::string_vie
   std::int64_t failures = 0;
   for (;;) {
     const TimePoint begun = node_.loop.now();
-    ActionResult result{ActionResult::Kind::kUnknown, action ? "" : action.error().message};
+    HandlerResult result{HandlerResult::Kind::kUnknown, action ? "" : action.error().message};
     if (action)
-      result = co_await perform(node_, target_, *action, ActionPurpose::kProbe, probe.timeout);
-    const bool unknown = result.kind == ActionResult::Kind::kUnknown;
-    if (result.kind == ActionResult::Kind::kSuccess) {
+      result = co_await run_handler(node_, target_, *action, HandlerPurpose::kProbe, probe.timeout);
+    const bool unknown = result.kind == HandlerResult::Kind::kUnknown;
+    if (result.kind == HandlerResult::Kind::kSuccess) {
       failures = 0;
       if (++successes >= probe.successes_needed && current != true) co_return true;
     } else {
@@ -145,9 +145,7 @@ void Prober::set(bool ProbeResults::*flag, bool value) {
 }
 
 void Prober::mark_failed(std::string_view check) {
-  ProbeResults probe_results = journal_.probe_results(target_.id);
-  probe_results.failed = check;
-  journal_.set_probe_results(target_.id, probe_results);
+  journal_.mark_failed(target_.id, check);
   on_change_();
 }
 

@@ -15,7 +15,7 @@ class Prober {
   Prober(const NodeContext& node, Journal& journal, std::shared_ptr<const kube::Pod> pod,
          const Container& container, std::string pod_ip, Callback on_change);
 
-  // Begins preStop. Only the readiness probe goes on.
+  // Begins the preStop hook, and ends all probes but the readiness probe.
   void begin_stop();
   bool has_pre_stop() const { return checks_.pre_stop.has_value(); }
   bool pre_stop_runs() const { return pre_stop_.running(); }
@@ -35,7 +35,7 @@ class Prober {
   const NodeContext& node_;
   Journal& journal_;
   std::shared_ptr<const kube::Pod> pod_;
-  ActionTarget target_;
+  HandlerTarget target_;
   const kube::Checks& checks_;
   WallTime started_;
   Callback on_change_;

@@ -22,7 +22,9 @@ void MirrorPods::want(StaticPods pods, kube::Uid node_uid) {
 
 bool MirrorPods::is_outdated(const kube::Pod& mirror) const {
   const auto pod = wanted_.find(kube::Uid(mirror.meta.annotation(kube::kMirrorAnnotation)));
-  // Deleting a mirror does nothing to its pod, and a terminal phase cannot be taken back.
+  // A mirror is also replaced if somebody is deleting it, or if it shows a pod that runs as
+  // finished,
+  // since a terminal phase cannot be taken back.
   return pod == wanted_.end() || mirror.meta.deletion_time ||
          (kube::is_terminal(mirror.status.phase) && !pod->second.finished);
 }
@@ -38,7 +40,7 @@ std::vector<kube::Meta> MirrorPods::outdated() const {
 std::vector<MirrorPods::StaticPod> MirrorPods::missing() const {
   std::vector<StaticPod> found;
   for (const auto& [uid, pod] : wanted_) {
-    // A mirror's owner is its Node, which the API server insists on.
+    // The API server insists that a mirror's owner is its Node, so the Node's UID must be known.
     if (pod.manifest && !node_uid_.empty() && !api_pods_.find(pod.key)) found.push_back(pod);
   }
   return found;

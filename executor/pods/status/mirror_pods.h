@@ -1,5 +1,4 @@
-// Keeps one mirror pod in the API server for each static pod. Their status is StatusWriter's to
-// write.
+// Keeps one mirror pod in the API server for each static pod. A StatusWriter writes its status.
 #pragma once
 
 #include <map>

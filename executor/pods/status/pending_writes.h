@@ -1,4 +1,4 @@
-// Which write brings one pod's object in the API server into line next. No I/O.
+// Decides which write to the API server one pod needs next. No I/O.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,4 @@
-// Brings one pod's object in the API server into line: its status, and its deletion.
+// Writes one pod's status to the API server, and deletes the pod there when it has ended.
 #pragma once
 
 #include "common/kube/client.h"

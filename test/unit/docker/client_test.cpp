@@ -1,11 +1,12 @@
-#include "common/docker/client.h"
+#include "executor/runtime/docker/api/client.h"
 
-#include "common/docker/image_names.h"
-#include "common/docker/streams.h"
 #include "docker/fake_docker.h"
+#include "executor/runtime/docker/api/streams.h"
+#include "executor/runtime/docker/streams.h"
+#include "executor/runtime/image_names.h"
 #include "support/results.h"
 
-namespace minion::docker {
+namespace minion::executor::docker::api {
 namespace {
 
 using test::failed_with;
@@ -104,17 +105,17 @@ TEST_F(DockerClient, TheEndOfTheEventsIsAFailure) {
 }
 
 TEST_F(DockerClient, ALogsTailHasFramesUnlessItIsATerminals) {
-  Streams streams(client);
+  DockerStreams streams(client);
   always(200, std::string("\1\0\0\0\0\0\0\0061Z one\2\0\0\0\0\0\0\0062Z two", 28));
-  EXPECT_EQ(run(streams.log_tail("a", false, 80, 5)), "netwo");
+  EXPECT_EQ(run(read_log_tail(streams, ContainerId("a"), false, 80, 5)), "netwo");
   server.handler = [](const std::string& /*request*/) {
     return Reply{200, "8\r\n1Z one\r\n\r\n0\r\n\r\n", /*chunked=*/true};
   };
-  EXPECT_EQ(run(streams.log_tail("a", true, 80, 100)), "one\r\n");
+  EXPECT_EQ(run(read_log_tail(streams, ContainerId("a"), true, 80, 100)), "one\r\n");
 }
 
 TEST_F(DockerClient, DoesNotStayAttachedToAContainerThatHasExited) {
-  Streams streams(client);
+  StreamCalls streams(client);
   always(200, R"({"State": {"Running": true}})");
   EXPECT_TRUE(succeeded(run(streams.attach("a", {}))));
   always(200, R"({"State": {"Running": false}})");
@@ -152,8 +153,8 @@ TEST(DockerTypes, AReadOnlyMountLeavesThoseBeneathItAlone) {
 
 TEST(DockerTypes, AMemoryLimitLeavesNoSwap) {
   EXPECT_EQ(encode({.memory = mebibytes(8)})["HostConfig"]["MemorySwap"].integer(), 8 << 20);
-  EXPECT_FALSE(encode(ContainerConfig())["HostConfig"]["MemorySwap"]);
+  EXPECT_FALSE(encode(CreateRequest())["HostConfig"]["MemorySwap"]);
 }
 
 }  // namespace
-}  // namespace minion::docker
+}  // namespace minion::executor::docker::api

@@ -1,16 +1,15 @@
-#include "common/docker/credentials.h"
-
 #include "common/base/encoding.h"
 #include "common/base/json.h"
+#include "executor/runtime/registry_credentials.h"
 #include "support/results.h"
 
-namespace minion::docker {
+namespace minion::executor::docker::api {
 namespace {
 
 TEST(Credentials, AreReadInBothFormats) {
   for (const char* text : {R"({"auths": {"r.test": {"auth": "bWU6YTpi"}, "helped.test": {}}})",
                            R"({"r.test": {"username": "me", "password": "a:b"}})"}) {
-    const std::vector<Credential> all = parse_credentials(text).value();
+    const std::vector<RegistryCredential> all = parse_credentials(text).value();
     ASSERT_EQ(all.size(), 1);
     EXPECT_EQ(all[0].server + " " + all[0].username + " " + all[0].password, "r.test me a:b");
   }
@@ -53,10 +52,10 @@ TEST(Credentials, GoOnlyToTheirRegistry) {
 }
 
 TEST(Credentials, AreTakenOutOfARegistrysWords) {
-  const Credential login{"r.test", "me", "hunter2"};
+  const RegistryCredential login{"r.test", "me", "hunter2"};
   EXPECT_EQ(without_secrets("hunter2, Basic " + base64_encode("me:hunter2") + " hunter2", login),
             "***, Basic *** ***");
 }
 
 }  // namespace
-}  // namespace minion::docker
+}  // namespace minion::executor::docker::api

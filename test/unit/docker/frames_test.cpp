@@ -1,11 +1,11 @@
-#include "common/docker/frames.h"
+#include "executor/runtime/docker/api/frames.h"
 
 #include <array>
 
 #include "common/base/random.h"
 #include "support/results.h"
 
-namespace minion::docker {
+namespace minion::executor::docker::api {
 namespace {
 
 using namespace std::string_literals;
@@ -85,4 +85,4 @@ TEST(OutputDecoder, GivesTheSameStreamsHoweverTheBytesAreCut) {
 }
 
 }  // namespace
-}  // namespace minion::docker
+}  // namespace minion::executor::docker::api

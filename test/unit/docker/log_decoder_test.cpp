@@ -1,8 +1,8 @@
-#include "common/docker/log_decoder.h"
+#include "executor/runtime/docker/api/log_decoder.h"
 
 #include <gtest/gtest.h>
 
-namespace minion::docker {
+namespace minion::executor::docker::api {
 namespace {
 
 const std::string kFullEntry(16 << 10, 'x');
@@ -39,4 +39,4 @@ TEST(LogDecoder, LeavesDockersComplaintsWhole) {
 }
 
 }  // namespace
-}  // namespace minion::docker
+}  // namespace minion::executor::docker::api

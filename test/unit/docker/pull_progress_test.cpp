@@ -1,8 +1,8 @@
-#include "common/docker/pull_progress.h"
+#include "executor/runtime/docker/api/pull_progress.h"
 
 #include <gtest/gtest.h>
 
-namespace minion::docker {
+namespace minion::executor::docker::api {
 namespace {
 
 TEST(PullProgress, SilenceIsAStallOnlyWhileDockerHasWorkInHand) {
@@ -23,4 +23,4 @@ TEST(PullProgress, SilenceIsAStallOnlyWhileDockerHasWorkInHand) {
 }
 
 }  // namespace
-}  // namespace minion::docker
+}  // namespace minion::executor::docker::api

@@ -289,12 +289,13 @@ TEST_F(StoringConfig, NothingIsAskedOfAServerThatStaysAway) {
   EXPECT_LT(requests_, 10);
 }
 
-TEST(CpuThrottle, RestsInProportionToTheCpuTimeUsed) {
-  const CpuThrottle throttle;
-  EXPECT_EQ(throttle.rest(2min), 2min);
+TEST(CpuThrottle, DelaysInProportionToTheCpuTimeUsed) {
+  const Loop loop;
+  const CpuThrottle throttle(loop);
+  EXPECT_EQ(throttle.delay(2min), 2min);
   const std::clock_t until = std::clock() + CLOCKS_PER_SEC / 50;
   while (std::clock() < until) continue;
-  EXPECT_GE(throttle.rest(0s), 200ms);
+  EXPECT_GE(throttle.delay(0s), 200ms);
 }
 
 TEST(Allowances, MovesAChargeToAnotherPodOrElseToTheReserve) {

@@ -8,7 +8,7 @@
 namespace minion::executor {
 namespace {
 
-class DesiringPods : public testing::Test {
+class Desired : public testing::Test {
  protected:
   std::optional<DesiredPod> decide() { return desired_pod(sources_, node_state_); }
 
@@ -28,7 +28,7 @@ class DesiringPods : public testing::Test {
   NodeState node_state_{.manifests_known = true, .api_known = true, .under_mesos = true};
 };
 
-TEST_F(DesiringPods, UnderMesosAPodNeedsTheTaskThatItNames) {
+TEST_F(Desired, UnderMesosAPodNeedsTheTaskThatItNames) {
   bind_to("t1");
   EXPECT_FALSE(decide());
   sources_.tasks = {&task_};
@@ -38,13 +38,13 @@ TEST_F(DesiringPods, UnderMesosAPodNeedsTheTaskThatItNames) {
   EXPECT_FALSE(decide());
 }
 
-TEST_F(DesiringPods, WithoutMesosABoundPodRunsWithNoDefaultLimits) {
+TEST_F(Desired, WithoutMesosABoundPodRunsWithNoDefaultLimits) {
   node_state_.under_mesos = false;
   bind_to("");
   EXPECT_FALSE(decide().value().default_limits);
 }
 
-TEST_F(DesiringPods, ARunningPodSurvivesLosingItsAnnotationButNotGettingAnother) {
+TEST_F(Desired, ARunningPodSurvivesLosingItsAnnotationButNotGettingAnother) {
   task_.has_had_pod = true;
   sources_.tasks = {&task_};
   bind_to("");
@@ -55,7 +55,7 @@ TEST_F(DesiringPods, ARunningPodSurvivesLosingItsAnnotationButNotGettingAnother)
   EXPECT_FALSE(decide().value().api_copy);
 }
 
-TEST_F(DesiringPods, NothingIsStoppedOnPartialKnowledge) {
+TEST_F(Desired, NothingIsStoppedOnPartialKnowledge) {
   for (const bool is_static : {false, true}) {
     sources_.containers.clear();
     add_container(is_static);
@@ -66,7 +66,7 @@ TEST_F(DesiringPods, NothingIsStoppedOnPartialKnowledge) {
   }
 }
 
-TEST_F(DesiringPods, ARememberedPodRunsUntilTheApiServerIsKnown) {
+TEST_F(Desired, ACheckpointedPodRunsUntilTheApiServerIsKnown) {
   bind_to("t1");
   sources_.checkpointed = std::exchange(sources_.in_api, nullptr);
   task_.has_had_pod = true;
@@ -83,7 +83,7 @@ TEST_F(DesiringPods, ARememberedPodRunsUntilTheApiServerIsKnown) {
   EXPECT_EQ(decide().value().stop.value().cause, "The pod was deleted");
 }
 
-TEST_F(DesiringPods, ARememberedPodIsLeftAloneWithoutItsTask) {
+TEST_F(Desired, ACheckpointedPodIsLeftAloneWithoutItsTask) {
   bind_to("t2");
   sources_.checkpointed = std::exchange(sources_.in_api, nullptr);
   add_container(false);
@@ -94,7 +94,7 @@ TEST_F(DesiringPods, ARememberedPodIsLeftAloneWithoutItsTask) {
   EXPECT_FALSE(decide());
 }
 
-TEST_F(DesiringPods, ARememberedPodObeysMesos) {
+TEST_F(Desired, ACheckpointedPodObeysMesos) {
   bind_to("t1");
   sources_.checkpointed = std::exchange(sources_.in_api, nullptr);
   task_.has_had_pod = task_.killed = true;
@@ -108,7 +108,7 @@ TEST_F(DesiringPods, ARememberedPodObeysMesos) {
   EXPECT_FALSE(decide().value().checkpointed);
 }
 
-TEST_F(DesiringPods, AForcedDeletionCountsEvenIfOnlyItsResultIsSeen) {
+TEST_F(Desired, AForcedDeletionCountsEvenIfOnlyItsResultIsSeen) {
   sources_.tasks = {&task_};
   add_container(false);
   for (const bool already_deleting : {false, true}) {
@@ -123,14 +123,14 @@ TEST_F(DesiringPods, AForcedDeletionCountsEvenIfOnlyItsResultIsSeen) {
   }
 }
 
-TEST_F(DesiringPods, FilesAloneAreRemovedOnlyWhenBothSourcesAreKnown) {
+TEST_F(Desired, FilesAloneAreRemovedOnlyWhenBothSourcesAreKnown) {
   sources_.has_files = true;
   EXPECT_TRUE(decide());
   node_state_.api_known = false;
   EXPECT_FALSE(decide());
 }
 
-TEST_F(DesiringPods, AKillShortensTheGraceButNeverLengthensIt) {
+TEST_F(Desired, AKillShortensTheGraceButNeverLengthensIt) {
   sources_.tasks = {&task_};
   task_.killed = true;
   bind_to("t1");
@@ -141,7 +141,7 @@ TEST_F(DesiringPods, AKillShortensTheGraceButNeverLengthensIt) {
   EXPECT_TRUE(decide().value().delete_from_api);
 }
 
-TEST_F(DesiringPods, ALateKillLeavesAFinishedPodItsRecord) {
+TEST_F(Desired, ALateKillLeavesAFinishedPodItsRecord) {
   sources_.tasks = {&task_};
   task_.killed = true;
   pod_.status.phase = kube::Phase::kSucceeded;
@@ -149,14 +149,14 @@ TEST_F(DesiringPods, ALateKillLeavesAFinishedPodItsRecord) {
   EXPECT_FALSE(decide().value().delete_from_api);
 }
 
-TEST_F(DesiringPods, AFinishedPodKeepsItsContainersBeforeTheWatchShowsItsEnd) {
+TEST_F(Desired, AFinishedPodKeepsItsContainersBeforeTheWatchShowsItsEnd) {
   add_container(false);
   bind_to("t1");
   sources_.finished = true;
   EXPECT_FALSE(decide().value().stop);
 }
 
-TEST_F(DesiringPods, OnlyTheLatestFinishedPodsCostAnything) {
+TEST_F(Desired, OnlyTheLatestFinishedPodsCostAnything) {
   node_state_.under_mesos = false;
   pod_.status.phase = kube::Phase::kSucceeded;
   bind_to("");
@@ -175,7 +175,7 @@ TEST_F(DesiringPods, OnlyTheLatestFinishedPodsCostAnything) {
   }
 }
 
-TEST_F(DesiringPods, AShutdownStopsEvenWhatIsNotUnderstood) {
+TEST_F(Desired, AShutdownStopsEvenWhatIsNotUnderstood) {
   add_container(false);
   node_state_ = {.under_mesos = true, .shutdown_at = sample::kNoon};
   EXPECT_EQ(decide().value().stop.value().shutdown_at, sample::kNoon);

@@ -11,14 +11,14 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// A pod on a Docker that does at once whatever it is asked.
+// A pod on a runtime that does at once whatever it is asked.
 class Lifecycle : public testing::Test {
  protected:
   void given(const std::string& spec) { pod_ = sample::pod(spec); }
 
   Steps sync() {
     const kube::PodStatus known = status_;
-    PodFacts facts{pod_, known, containers_, {}, stop_request_, refusal_, "10.0.0.1", now_};
+    PodFacts facts{pod_, known, containers_, {}, stop_request_, refusal_, "10.0.0.1", now_, "fake"};
     facts.probe_results = probe_results_;
     facts.ephemeral_refusals = ephemeral_refusals_;
     status_ = describe_pod(facts);
@@ -153,7 +153,7 @@ TEST_F(Lifecycle, AnInitContainerThatSucceededIsNotBlamedOnceTheSandboxHasGone) 
             "containers with incomplete status: [b]");
 }
 
-TEST_F(Lifecycle, ATerminalPhaseIsFinalEvenWhenDockerForgets) {
+TEST_F(Lifecycle, ATerminalPhaseIsFinalEvenWhenTheRuntimeForgets) {
   given(R"("restartPolicy": "OnFailure", "containers": [{"name": "a"}])");
   settle();
   exits("a", 0);
@@ -165,7 +165,7 @@ TEST_F(Lifecycle, ATerminalPhaseIsFinalEvenWhenDockerForgets) {
   EXPECT_EQ(status_.phase, kube::Phase::kSucceeded);
 }
 
-TEST_F(Lifecycle, AContainerThatDockerLostCountsAsARestart) {
+TEST_F(Lifecycle, AContainerThatTheRuntimeLostCountsAsARestart) {
   settle();
   containers_.clear();
   EXPECT_EQ(settle(), (Names{"POD", "a"}));

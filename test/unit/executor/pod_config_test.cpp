@@ -154,16 +154,16 @@ TEST(Admission, RunAsNonRootNeedsANumberThatIsNotZero) {
 }
 
 TEST(StartBackoff, AFailedPullBacksOffUntilTheImageChanges) {
-  StartBackoff setbacks;
+  StartBackoff backoff;
   for (const Duration wait : {10s, 20s, 30s}) {
-    setbacks.add({.name = "a", .image = "i:1"}, {"ErrImagePull", "no", 10s, 30s}, sample::kNoon);
-    EXPECT_EQ(setbacks.failed_starts(sample::kNoon).at("a").retry_at, sample::kNoon + wait);
+    backoff.add({.name = "a", .image = "i:1"}, {"ErrImagePull", "no", 10s, 30s}, sample::kNoon);
+    EXPECT_EQ(backoff.failed_starts(sample::kNoon).at("a").retry_at, sample::kNoon + wait);
   }
-  EXPECT_EQ(setbacks.failed_starts(sample::kNoon).at("a").reason, "ErrImagePull");
-  const WallTime later = setbacks.next_change(sample::kNoon).value();
-  EXPECT_EQ(setbacks.failed_starts(later).at("a").reason, "ImagePullBackOff");
-  setbacks.forget_outdated(sample::pod(R"("containers": [{"name": "a", "image": "i:2"}])").spec);
-  EXPECT_TRUE(setbacks.failed_starts(later).empty());
+  EXPECT_EQ(backoff.failed_starts(sample::kNoon).at("a").reason, "ErrImagePull");
+  const WallTime later = backoff.next_change(sample::kNoon).value();
+  EXPECT_EQ(backoff.failed_starts(later).at("a").reason, "ImagePullBackOff");
+  backoff.forget_outdated(sample::pod(R"("containers": [{"name": "a", "image": "i:2"}])").spec);
+  EXPECT_TRUE(backoff.failed_starts(later).empty());
 }
 
 }  // namespace

@@ -68,14 +68,14 @@ TEST_F(NextUpdate, OnlyATaskThatNeverHadItsPodEndsWithoutIt) {
 TEST(StoredTasks, ANewExecutorFindsAllThatTheLastOneKnew) {
   const test::TempDir root;
   const mesos::TaskId id(std::string(255, 'x'));
-  TaskStore first = TaskStore::open(root.path()).value();
+  TaskStore first = TaskStore::open(root.path(), Random(1)).value();
   first.launch(sample::task(id.str()).task, sample::kNoon);
   first.add_update(id, {TaskState::kStarting});
   first.note_pod(id);
   first.kill(id, 3s, sample::kNoon);
   first.add_update(id, {TaskState::kKilled, "why", Ending::kPodEnded});
 
-  TaskStore second = TaskStore::open(root.path()).value();
+  TaskStore second = TaskStore::open(root.path(), Random(1)).value();
   const TaskRecord record = second.records().at(id);
   EXPECT_EQ(encode_task_record(record), encode_task_record(first.records().at(id)));
   EXPECT_EQ(record.placement, sample::task().placement);
@@ -83,7 +83,7 @@ TEST(StoredTasks, ANewExecutorFindsAllThatTheLastOneKnew) {
   second.acknowledge(id, "another update");
   EXPECT_EQ(second.records().size(), 1);
   second.acknowledge(id, record.unacknowledged.back().uuid);
-  EXPECT_TRUE(TaskStore::open(root.path()).value().records().empty());
+  EXPECT_TRUE(TaskStore::open(root.path(), Random(1)).value().records().empty());
 }
 
 TEST(StoredTasks, ReadsVersionOneAndSkipsWhatIsBroken) {
@@ -95,7 +95,7 @@ TEST(StoredTasks, ReadsVersionOneAndSkipsWhatIsBroken) {
       "killed": true, "killGraceNanos": 5, "agentHasUpdate": true, "unacknowledged": [
       {"task_id": {"value": "t1"}, "state": "TASK_RUNNING", "uuid": "eA=="}]})");
   root.write("tasks/b.json", "");
-  const TaskStore task_store = TaskStore::open(root.path()).value();
+  const TaskStore task_store = TaskStore::open(root.path(), Random(1)).value();
   ASSERT_EQ(task_store.records().size(), 1);
   const TaskRecord& record = task_store.records().at(mesos::TaskId("t1"));
   EXPECT_TRUE(record.has_had_pod && record.killed && record.agent_has_update);
@@ -118,24 +118,25 @@ class DamagedTaskRecord : public testing::Test {
                              {"k8s.mesosphere.io/port_TCP_80", "31000"}};
   }
 
-  TaskStore reopen() {
-    const auto put = [this](const std::string& name, const std::string& text) {
-      stored_[name] = text;
-      return Result<>();
-    };
-    return TaskStore({.put = put}, stored_, Random(1));
+  TaskStore reopen() const { return TaskStore::open(root_.path(), Random(1)).value(); }
+
+  std::string record_path() const {
+    return root_.path("tasks/" + list_directory(root_.path("tasks")).value().at(0));
+  }
+  void store(const std::string& text) const {
+    ASSERT_TRUE(test::succeeded(replace_file(record_path(), text)));
   }
 
+  test::TempDir root_;
   const mesos::TaskId id_{"pod.u1.1"};
   kube::Pod pod_ =
       sample::pod(R"("containers": [{"name": "a", "ports": [{"containerPort": 80}]}])");
-  StringMap stored_;
 };
 
 TEST_F(DamagedTaskRecord, ARecordCutOffAnywhereIsMadeAnewFromItsPod) {
-  const std::string whole = stored_.begin()->second;
+  const std::string whole = read_file(record_path()).value();
   for (std::size_t size = 0; size < whole.size(); ++size) {
-    stored_.begin()->second = whole.substr(0, size);
+    store(whole.substr(0, size));
     TaskStore task_store = reopen();
     ASSERT_EQ(task_store.damage().size(), 1);
     EXPECT_FALSE(task_store.is_surely_empty());
@@ -146,15 +147,15 @@ TEST_F(DamagedTaskRecord, ARecordCutOffAnywhereIsMadeAnewFromItsPod) {
 }
 
 TEST_F(DamagedTaskRecord, ValidJsonThatMakesNoSenseIsDamageToo) {
-  const Json whole = Json::parse(stored_.begin()->second).value();
+  const Json whole = read_file(record_path()).and_then(Json::parse).value();
   for (const char* member : {"version", "id", "data", "state"}) {
-    stored_.begin()->second = Json(whole).set(member, "x").dump();
+    store(Json(whole).set(member, "x").dump());
     EXPECT_EQ(reopen().damage().size(), 1) << member;
   }
 }
 
 TEST_F(DamagedTaskRecord, AKillWaitsForThePodThatMayStillRun) {
-  stored_.begin()->second.clear();
+  store("");
   TaskStore task_store = reopen();
   task_store.kill(id_, std::nullopt, sample::kNoon);
   EXPECT_EQ(next_update(task_store.records().at(id_), {}), std::nullopt);

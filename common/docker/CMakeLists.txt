@@ -1,1 +1,0 @@
-minion_library(docker USES minion::http)

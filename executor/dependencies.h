@@ -1,0 +1,21 @@
+// How an executor reaches the world outside its process and its own directories. start() fills this
+// with the real things, and tests and the simulation fill it with fakes.
+#pragma once
+
+#include "common/http/transport.h"
+#include "executor/instance/instance.h"
+#include "executor/node/machine_info.h"
+#include "executor/runtime/runtime.h"
+
+namespace minion::executor {
+
+struct Dependencies {
+  Loop& loop;  // It is the clock too.
+  Instance instance;
+  MachineInfo machine;
+  std::function<Result<std::unique_ptr<Runtime>>(Runtime::Handlers)> open_runtime;
+  http::MakeTransport make_transport;  // For the API server, the Mesos agent and HTTP probes.
+  Fd instance_lock;                    // Held for as long as the executor lives.
+};
+
+}  // namespace minion::executor

@@ -1,0 +1,1 @@
+minion_library(instance USES minion::base)

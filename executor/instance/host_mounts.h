@@ -1,0 +1,31 @@
+// Mounts that the container runtime can see. Mesos may give the executor a mount namespace of its
+// own, so they are made in the runtime's, where they also outlive the executor.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "common/base/files.h"
+
+namespace minion::executor {
+
+// Runs the work in the mount namespace of the process that listens on the runtime's socket, and
+// waits for it. The mount_ functions are for use in there.
+Result<> in_runtime_namespace(const std::string& socket, const std::function<Result<>()>& work);
+
+// Where a pod's mount points are. It holds nothing else, and is never removed recursively, since
+// what is mounted there may be somebody's data.
+std::string mount_points_of(const std::string& pod_dir);
+
+// Leaves a tmpfs that is already there as it is.
+Result<> mount_tmpfs(const std::string& point, Bytes size, std::optional<std::int64_t> group);
+
+// Mounts the very file or directory that is open, in place of whatever was mounted there.
+Result<> mount_open_file(const Fd& source, const std::string& point);
+
+// Undoes all of a pod's mounts, at whatever step their maker was killed.
+Result<> release_mounts(const std::string& socket, const std::string& pod_dir);
+
+}  // namespace minion::executor

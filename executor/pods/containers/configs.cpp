@@ -1,0 +1,138 @@
+#include "executor/pods/containers/configs.h"
+
+#include "common/base/background.h"
+#include "common/base/strings.h"
+#include "executor/pods/admission.h"
+#include "executor/pods/config/security.h"
+#include "executor/pods/containers/image_pull.h"
+#include "executor/pods/containers/start_events.h"
+#include "executor/pods/qos.h"
+#include "executor/runtime/capabilities.h"
+
+namespace minion::executor {
+namespace {
+
+NamespaceOptions namespaces_of(const kube::PodSpec& pod) {
+  return {pod.host_network, pod.security.host_ipc, pod.security.pid_scope};
+}
+
+Task<Result<std::string>> load_seccomp_profile(const NodeContext& node, kube::Seccomp seccomp) {
+  const auto load = [seccomp, by_default = node.options.seccomp_default,
+                     root = node.options.seccomp_profile_root] {
+    return seccomp_profile(seccomp, by_default, root);
+  };
+  if (seccomp.type != kube::Seccomp::Type::kLocalhost) co_return load();
+  auto loading = compute_in_background<std::string>(node.loop, load);
+  co_return co_await loading;
+}
+
+Task<Result<StringMap>> gather_environment(const NodeContext& node, const PodContext& context,
+                                           const kube::Container& spec) {
+  const kube::Pod& pod = *context.pod;
+  const std::vector<kube::ConfigRef> refs = config_refs(spec);
+  Result<ConfigData> data;
+  StringMap variables;
+  if (node.api != nullptr) {
+    data = co_await node.api->inputs.fetch(pod.meta.ns, refs);
+    variables = node.api->inputs.service_variables(pod);
+  } else if (!refs.empty()) {
+    data = fail("its environment needs an API server, and this node has no --kubeconfig");
+  }
+  if (!data) co_return fail(data.error());
+  if (node.instance.under_mesos()) {
+    variables["MESOS_EXECUTOR_CONTAINER_UUID"] = node.instance.mesos_container_id;
+  }
+  co_return build_environment(context, spec, *data, std::move(variables));
+}
+
+tl::unexpected<StartError> fail_config(const NodeContext& node, const kube::Pod& pod,
+                                       const kube::Container& spec, const Error& cause) {
+  auto failure = fail_container(node, pod, spec.name, "CreateContainerConfigError", cause);
+  failure.value().may_lack_input = true;
+  return failure;
+}
+
+}  // namespace
+
+// The volumes are set up with the sandbox, so a container that crashes later can restart without
+// the API server.
+Task<StartResult<SandboxConfig>> prepare_sandbox(const NodeContext& node, PodVolumes& volumes,
+                                                 const PodContext& context,
+                                                 const ContainerIdentity& identity,
+                                                 std::vector<kube::ContainerPort> ports) {
+  const kube::Pod& pod = *context.pod;
+  const auto mounted = co_await volumes.set_up(context);
+  if (!mounted) {
+    node.record_warning(pod, "", "FailedMount", mounted.error().message);
+    co_return tl::unexpected(StartError{
+        .message = mounted.error().message, .first_wait = 500ms, .may_lack_input = true});
+  }
+  // Admission checks the sysctls too, but a pod that an earlier executor left is not admitted
+  // again.
+  const auto hostname = check_sysctls(pod.spec).and_then(
+      [&] { return kernel_hostname(pod, node.options.cluster_domain); });
+  if (!hostname) co_return fail_sandbox(node, pod, hostname.error());
+  SandboxConfig config{identity, namespaces_of(pod.spec), *hostname, pod.spec.security.sysctls};
+  if (pod.spec.host_network) co_return config;
+
+  const auto prepared = co_await node.network.prepare();
+  if (!prepared) co_return fail_sandbox(node, pod, prepared.error());
+  config.network = node.options.pod_network;
+  config.ports = std::move(ports);
+  co_return config;
+}
+
+Task<StartResult<ContainerConfig>> prepare_container(const NodeContext& node, PodVolumes& volumes,
+                                                     const PodContext& context,
+                                                     const ContainerIdentity& identity) {
+  const kube::Pod& pod = *context.pod;
+  const kube::Container& spec = *pod.spec.find_container(identity.name);
+  const Options& options = node.options;
+  const auto image = co_await provide_image(node, pod, spec);
+  if (!image) co_return tl::unexpected(image.error());
+  const auto variables = co_await gather_environment(node, context, spec);
+  if (!variables) co_return fail_config(node, pod, spec, variables.error());
+  const auto ready = check_user(spec.security, *image).and_then([&] {
+    return volumes.write_name_files(context, {options.cluster_dns, options.cluster_domain},
+                                    options.resolv_conf);
+  });
+  if (!ready) co_return fail_config(node, pod, spec, ready.error());
+  const auto command = expand_words(spec.command, *variables);
+  const auto args = command ? expand_words(spec.args, *variables) : command;
+  if (!args) co_return fail_config(node, pod, spec, args.error());
+  const auto seccomp = co_await load_seccomp_profile(node, spec.security.seccomp);
+  if (!seccomp) {
+    co_return fail_container(node, pod, spec.name, "CreateContainerError", seccomp.error());
+  }
+  const auto mounts = co_await volumes.mounts(context, spec, identity.attempt, *variables);
+  if (!mounts) co_return fail_config(node, pod, spec, mounts.error());
+
+  if (const auto unknown = unknown_capabilities(spec.security); !unknown.empty()) {
+    node.record_warning(
+        pod, spec.name, "UnknownCapability",
+        fmt::format("Not granting {}: Kubernetes spells capabilities like NET_ADMIN",
+                    printable(join(unknown, ", "))));
+  }
+  ContainerConfig config{
+      .identity = identity,
+      .namespaces = namespaces_of(pod.spec),
+      .image_id = image->id,
+      .image_digest = image->digest,
+      .command = *command,
+      .args = *args,
+      .working_dir = spec.working_dir,
+      .mounts = *mounts,
+      .security = spec.security,
+      .seccomp_profile = *seccomp,
+      .supplemental_groups = pod.spec.security.supplemental_groups,
+      .limits = limits_of(context, spec),
+      .oom_score_adj = oom_score_adj(pod.spec, spec, context.node_capacity.memory),
+      .open_stdin = spec.open_stdin,
+      .stdin_once = spec.stdin_once,
+      .tty = spec.tty};
+  if (const auto group = pod.spec.security.fs_group) config.supplemental_groups.push_back(*group);
+  for (const auto& [name, value] : *variables) config.env.push_back(name + "=" + value);
+  co_return config;
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,28 @@
+// Removes a pod's containers and sandboxes from the runtime.
+#pragma once
+
+#include <map>
+
+#include "executor/pods/node_context.h"
+
+namespace minion::executor {
+
+class ContainerRemover {
+ public:
+  // `on_ended` is called after each removal. After one that failed it is called a second later.
+  ContainerRemover(const NodeContext& node, Callback on_ended)
+      : node_(node), on_ended_(std::move(on_ended)) {}
+
+  // Begins to remove those of the pod's containers that `unwanted` names, unless it has already.
+  void carry_out(const std::vector<ContainerId>& unwanted, const std::vector<Container>& all);
+
+ private:
+  Task<> remove(ContainerId id, ContainerIdentity identity);
+
+  const NodeContext& node_;
+  Callback on_ended_;
+  log::Trouble trouble_{"removing containers"};
+  std::map<ContainerId, Job> removals_;
+};
+
+}  // namespace minion::executor

@@ -1,0 +1,1 @@
+minion_library(docker USES minion::http minion::network minion::runtime PRIVATE ext::archive)

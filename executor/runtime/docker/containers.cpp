@@ -1,0 +1,70 @@
+#include "executor/runtime/docker/containers.h"
+
+#include "executor/runtime/docker/exec_processes.h"
+
+namespace minion::executor::docker {
+
+Task<Result<ContainerId>> DockerContainers::create(ContainerConfig config) {
+  const auto possible =
+      engine_.check_ready().and_then([&] { return deduct_shared_memory(config); });
+  if (!possible) co_return fail(possible.error());
+
+  const auto image = co_await engine_.client.find_image(config.image_id);
+  if (!image) co_return fail(image.error());
+  if (!*image) co_return fail("the image {} is no longer here", config.identity.image);
+  const auto groups =
+      co_await image_groups_.find(config.image_id, user_of(config.security, **image));
+  if (!groups) co_return fail(groups.error(), "reading the groups of {}", config.identity.image);
+  config.supplemental_groups.insert(config.supplemental_groups.end(), groups->begin(),
+                                    groups->end());
+
+  auto request = container_request(config, engine_.host, **image);
+  if (!request) co_return fail(request.error());
+  co_return co_await engine_.create(config.identity, std::move(*request));
+}
+
+Result<> DockerContainers::deduct_shared_memory(ContainerConfig& config) const {
+  const ContainerRecord* sandbox = engine_.cache.find(config.identity.sandbox);
+  if (sandbox == nullptr || !config.limits.memory || config.namespaces.host_ipc) return {};
+  return engine_.containment.deduct_shared_memory(
+      *config.limits.memory, engine_.host.cgroup_plan, sandbox->pid,
+      engine_.cache.index().of(config.identity.pod_uid));
+}
+
+Task<Result<>> DockerContainers::start(ContainerId id) {
+  // When a sandbox ends, the exit of one of its containers can be seen first. Docker would refuse
+  // to start the next attempt, and that would count as a crash.
+  if (const ContainerRecord* record = engine_.cache.find(id);
+      record != nullptr && record->container.identity.attempt > 0) {
+    const ContainerId sandbox = record->container.identity.sandbox;
+    const auto refreshed = co_await engine_.cache.refresh(sandbox);
+    if (!refreshed) co_return refreshed;
+    const ContainerRecord* found = engine_.cache.find(sandbox);
+    if (found == nullptr || found->container.state != Container::State::kRunning) {
+      co_return fail("the pod's sandbox has ended");
+    }
+  }
+  co_return co_await engine_.start(id);
+}
+
+Task<Result<>> DockerContainers::stop(ContainerId id, Duration grace) {
+  grace = std::clamp<Duration>(grace, 0s, kLongestGrace);
+  return engine_.stop(std::move(id), std::chrono::ceil<std::chrono::seconds>(grace));
+}
+
+Task<Result<ExecResult>> DockerContainers::exec_sync(ContainerId id,
+                                                     std::vector<std::string> command,
+                                                     Duration timeout) {
+  const auto ran = co_await engine_.client.run(id.str(), command, timeout);
+  if (!ran) co_return fail(ran.error());
+  const Containment& containment = engine_.containment;
+  if (const ContainerRecord* record = engine_.cache.find(id);
+      record != nullptr && ran->pid > 0 && containment.tree()) {
+    auto ending =
+        end_exec(engine_.loop, *containment.tree(), id, containment.cgroup_of(*record), ran->pid);
+    co_await ending;
+  }
+  co_return ExecResult{ran->exit_code, ran->output};
+}
+
+}  // namespace minion::executor::docker

@@ -1,0 +1,27 @@
+// Creates, starts, stops and removes containers in Docker.
+#pragma once
+
+#include "executor/runtime/docker/engine.h"
+#include "executor/runtime/docker/image_groups.h"
+
+namespace minion::executor::docker {
+
+class DockerContainers final : public Containers {
+ public:
+  DockerContainers(Engine& engine, ImageGroups& groups) : engine_(engine), image_groups_(groups) {}
+
+  Task<Result<ContainerId>> create(ContainerConfig config) override;
+  Task<Result<>> start(ContainerId id) override;
+  Task<Result<>> stop(ContainerId id, Duration grace) override;
+  Task<Result<>> remove(ContainerId id) override { return engine_.remove(std::move(id)); }
+  Task<Result<ExecResult>> exec_sync(ContainerId id, std::vector<std::string> command,
+                                     Duration timeout) override;
+
+ private:
+  Result<> deduct_shared_memory(ContainerConfig& config) const;
+
+  Engine& engine_;
+  ImageGroups& image_groups_;
+};
+
+}  // namespace minion::executor::docker

@@ -1,0 +1,33 @@
+// Pod sandboxes in Docker. Each is a container of the pause image, whose namespaces the pod's other
+// containers join.
+#pragma once
+
+#include "executor/runtime/docker/engine.h"
+#include "executor/runtime/docker/networks.h"
+#include "executor/runtime/docker/pause_image.h"
+
+namespace minion::executor::docker {
+
+class DockerSandboxes final : public Sandboxes {
+ public:
+  explicit DockerSandboxes(Engine& engine)
+      : engine_(engine), pause_image_(engine.client), networks_(engine) {}
+
+  Task<tl::expected<void, SandboxError>> run(SandboxConfig config) override;
+  Task<Result<>> remove(ContainerId id) override;
+  Task<Result<std::optional<Subnet>>> pod_cidr() override { return networks_.routed_range(); }
+  Task<Result<>> set_pod_cidr(Subnet range) override { return networks_.set_routed_range(range); }
+
+ private:
+  Task<Result<>> create_and_start(SandboxConfig config);
+
+  Engine& engine_;
+  PauseImage pause_image_;
+  Networks networks_;
+};
+
+// Docker reports a host port that is in use only in words, which differ between its versions.
+std::optional<int> find_port_in_use(std::string_view message,
+                                    const std::vector<kube::ContainerPort>& ports);
+
+}  // namespace minion::executor::docker

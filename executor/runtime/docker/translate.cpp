@@ -1,0 +1,209 @@
+#include "executor/runtime/docker/translate.h"
+
+#include <algorithm>
+
+#include "common/base/encoding.h"
+#include "common/base/strings.h"
+#include "executor/runtime/capabilities.h"
+#include "executor/runtime/docker/image_groups.h"
+#include "executor/runtime/docker/pause_image.h"
+
+namespace minion::executor::docker {
+namespace {
+
+constexpr const char* kCgroupMount = "/sys/fs/cgroup";
+constexpr std::string_view kGateInContainer = "/.minion-gate";
+constexpr std::string_view kScopeSlice = "system.slice";
+constexpr int kStartFailed = 128;
+constexpr int kSandboxOomScoreAdj = -998;
+
+// What the requests for a sandbox and for a container have in common.
+api::CreateRequest basic_request(const Labels& labels, const NamespaceOptions& namespaces,
+                                 int oom_score_adj, const HostSettings& host) {
+  const CgroupPlan& plan = host.cgroup_plan;
+  const cgroups::Limits limits = cgroup_limits(labels.limits, plan);
+  api::CreateRequest request{.labels = encode_labels(labels),
+                             .stop_timeout = labels.identity.grace,
+                             .uts_mode = namespaces.host_network ? "host" : "",
+                             .cgroup_parent = plan.moves() ? std::string(kScopeSlice) : plan.cgroup,
+                             .cpu_shares = cgroups::cpu_shares(limits.cpu_request),
+                             .oom_score_adj = std::max(oom_score_adj, host.least_oom_score_adj),
+                             .log_file_size = mebibytes(10),
+                             .log_files = 5};
+  if (limits.cpu) {
+    request.cpu_quota = cgroups::cpu_quota(*limits.cpu);
+    request.cpu_period = cgroups::kCpuPeriod;
+  }
+  // A scope is outside the executor's cgroup, so Mesos does not hear of an OOM kill there.
+  if (limits.memory && (plan.moves() || limits.over_memory == cgroups::OverMemory::kKill)) {
+    request.memory = *limits.memory;
+  }
+  return request;
+}
+
+void set_namespaces(api::CreateRequest& request, const ContainerConfig& config) {
+  const std::string of_sandbox = "container:" + config.identity.sandbox.str();
+  request.network_mode = of_sandbox;
+  request.ipc_mode = config.namespaces.host_ipc ? "host" : of_sandbox;
+  if (config.namespaces.pid_scope == kube::PidScope::kPod) request.pid_mode = of_sandbox;
+  if (config.namespaces.pid_scope == kube::PidScope::kHost) request.pid_mode = "host";
+  if (!config.pid_target.empty()) request.pid_mode = "container:" + config.pid_target.str();
+}
+
+void set_security(api::CreateRequest& request, const ContainerConfig& config,
+                  const api::Image& image) {
+  const kube::SecurityContext& security = config.security;
+  request.user = user_of(security, image);
+  for (const auto id : config.supplemental_groups) request.groups.push_back(std::to_string(id));
+  request.privileged = security.privileged;
+  request.read_only_root = security.read_only_root;
+  Capabilities capabilities = resolve_capabilities(security);
+  request.add_capabilities = std::move(capabilities.add);
+  request.drop_capabilities = std::move(capabilities.drop);
+  if (!security.allow_privilege_escalation) request.security_options = {"no-new-privileges"};
+  if (!config.seccomp_profile.empty()) {
+    request.security_options.push_back("seccomp=" + config.seccomp_profile);
+  }
+}
+
+// Makes the container start through the gate, so that it runs nothing before it has been moved.
+Result<> insert_gate(api::CreateRequest& request, const HostSettings& host,
+                     const api::Image& image) {
+  std::vector<std::string> command = request.entrypoint;
+  if (command.empty()) {
+    command = image.entrypoint;
+    if (request.command.empty()) request.command = image.command;
+  }
+  command.insert(command.end(), request.command.begin(), request.command.end());
+  if (command.empty()) return fail("neither the container nor its image has a command");
+
+  const bool v2 = host.cgroup_version == cgroups::Version::kV2;
+  request.entrypoint = {std::string(kGateInContainer),
+                        fmt::format("{}:{}/", v2 ? "0:" : "memory", host.cgroup_plan.cgroup)};
+  request.command = std::move(command);
+  request.mounts.push_back({gate_path(host.owner.instance), std::string(kGateInContainer), true});
+  // A cgroup namespace of its own would be rooted in the scope that it leaves, and hide its limits.
+  request.cgroupns_mode = "host";
+  // Left to itself runc would mount cgroup2 anew. In the host's cgroup namespace that clears the
+  // mount options of the whole host, memory_localevents and nsdelegate among them.
+  const auto is_cgroups = [](const auto& mount) { return mount.target == kCgroupMount; };
+  if (v2 && std::none_of(request.mounts.begin(), request.mounts.end(), is_cgroups)) {
+    request.mounts.push_back({kCgroupMount, kCgroupMount, !request.privileged});
+  }
+  return {};
+}
+
+Container::State state_of(const api::ContainerDetails& details) {
+  if (details.running) return Container::State::kRunning;
+  const bool untried = details.status == "created" && details.error.empty();
+  return untried ? Container::State::kCreated : Container::State::kExited;
+}
+
+}  // namespace
+
+std::string container_name(const Instance& instance, const ContainerIdentity& identity) {
+  const std::string digest = sha256_hex(instance.id + "/" + identity.pod_uid.str()).substr(0, 16);
+  return fmt::format("minion_{}_{}_{}_{}_{}", identity.name, identity.pod_name,
+                     identity.pod_namespace, digest, identity.attempt);
+}
+
+std::string user_of(const kube::SecurityContext& security, const api::Image& image) {
+  if (!security.run_as_user && !security.run_as_group) return image.user;
+  std::string user = image.user.substr(0, image.user.find(':'));
+  if (security.run_as_user || user.empty()) user = std::to_string(security.run_as_user.value_or(0));
+  return security.run_as_group ? fmt::format("{}:{}", user, *security.run_as_group) : user;
+}
+
+api::CreateRequest sandbox_request(const SandboxConfig& config, const HostSettings& host,
+                                   const std::string& network) {
+  // It has no limits. It needs a few pages, and the least limit that Docker takes is more than a
+  // task sets aside for it.
+  api::CreateRequest request = basic_request({host.owner, config.identity, host.cgroup_plan},
+                                             config.namespaces, kSandboxOomScoreAdj, host);
+  request.image = pause_image_name();
+  request.entrypoint = {std::string(kPausePath)};
+  request.user = "65535:65535";
+  request.read_only_root = true;
+  request.drop_capabilities = {"ALL"};
+  request.security_options = {"no-new-privileges"};
+  request.ipc_mode = config.namespaces.host_ipc ? "host" : "shareable";
+  for (const kube::Sysctl& sysctl : config.sysctls) request.sysctls[sysctl.name] = sysctl.value;
+  request.shm_size = mebibytes(64);
+  request.network_mode = network;
+  if (config.namespaces.host_network) return request;
+  request.hostname = config.hostname;
+  for (const kube::ContainerPort& port : config.ports) {
+    request.ports.push_back(
+        {port.container_port, to_lower(port.protocol), port.host_ip, port.host_port});
+  }
+  return request;
+}
+
+Result<api::CreateRequest> container_request(const ContainerConfig& config,
+                                             const HostSettings& host, const api::Image& image) {
+  ContainerLimits limits = config.limits;
+  // On cgroup v1 Mesos cannot lower the executor's CPU quota below a container's, and ends the
+  // executor when it fails to.
+  if (config.uncounted && host.cgroup_plan.contained() &&
+      host.cgroup_version != cgroups::Version::kV2) {
+    limits.cpu.reset();
+  }
+  api::CreateRequest request =
+      basic_request({host.owner, config.identity, host.cgroup_plan, limits, config.image_digest},
+                    config.namespaces, config.oom_score_adj, host);
+  request.image = config.image_id;
+  request.entrypoint = config.command;
+  request.command = config.args;
+  request.working_dir = config.working_dir;
+  request.env = config.env;
+  for (const Mount& mount : config.mounts) {
+    request.mounts.push_back({mount.host_path, mount.container_path, mount.read_only,
+                              mount.follows_host ? "rslave" : ""});
+  }
+  request.open_stdin = config.open_stdin;
+  request.stdin_once = config.stdin_once;
+  request.tty = config.tty;
+  set_namespaces(request, config);
+  set_security(request, config, image);
+  if (host.cgroup_plan.moves()) {
+    if (auto inserted = insert_gate(request, host, image); !inserted) return fail(inserted.error());
+  }
+  return request;
+}
+
+std::optional<Labels> labels_of(const api::ContainerSummary& container) {
+  std::optional<Labels> labels = decode_labels(container.labels);
+  // `docker commit` copies our labels to an image, and from there to someone else's container.
+  if (labels && container.name != container_name(labels->owner.instance, labels->identity)) {
+    return std::nullopt;
+  }
+  return labels;
+}
+
+std::optional<ContainerRecord> read_record(const api::ContainerDetails& details) {
+  auto labels = labels_of(details);
+  if (!labels || labels->identity.name == kImageReaderName) return std::nullopt;
+  Container container{.id = ContainerId(details.id),
+                      .identity = std::move(labels->identity),
+                      .state = state_of(details),
+                      .created = details.created.value_or(WallTime()),
+                      .started = details.started.value_or(WallTime()),
+                      .image_id = details.image_id};
+  if (!labels->image_digest.empty()) container.image_id = labels->image_digest;
+  if (container.state == Container::State::kRunning) container.ip = details.ip;
+  if (container.state == Container::State::kExited) {
+    container.error = details.error;
+    container.exit_code = details.exit_code;
+    if (container.exit_code == 0 && !details.started) container.exit_code = kStartFailed;
+    container.finished = details.finished.value_or(std::max(container.created, container.started));
+    container.oom_killed = ended_by_oom(container, details.oom_killed);
+  }
+  ContainerRecord record{std::move(container), std::move(labels->cgroup_plan), labels->limits,
+                         details.pid, details.shares_pid_namespace};
+  if (record.cgroup_plan.moves()) {
+    record.scope = fmt::format("/{}/docker-{}.scope", kScopeSlice, details.id);
+  }
+  return record;
+}
+
+}  // namespace minion::executor::docker

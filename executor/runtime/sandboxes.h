@@ -1,0 +1,51 @@
+// A runtime's pod sandboxes: the namespaces that a pod's containers share, and their network.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/task.h"
+#include "common/kube/pod_spec.h"
+#include "common/net/ipv4.h"
+#include "executor/runtime/types.h"
+
+namespace minion::executor {
+
+// The namespaces that a pod shares with its host, or among its containers.
+struct NamespaceOptions {
+  bool host_network = false;
+  bool host_ipc = false;
+  kube::PidScope pid_scope = kube::PidScope::kContainer;
+};
+
+struct SandboxConfig {
+  ContainerIdentity identity;
+  NamespaceOptions namespaces;
+  std::string hostname;
+  std::vector<kube::Sysctl> sysctls;
+  std::string network;                     // The value of --pod-network.
+  std::vector<kube::ContainerPort> ports;  // Those to publish. Each has a host port.
+};
+
+struct SandboxError {
+  Error error;
+  std::optional<int> port_in_use;  // Set if the cause is that something else has this host port.
+};
+
+class Sandboxes {
+ public:
+  virtual ~Sandboxes() = default;
+
+  // Makes the sandbox and starts it, or finishes what an earlier call with this identity began.
+  virtual Task<tl::expected<void, SandboxError>> run(SandboxConfig config) = 0;
+  // Stops it too.
+  virtual Task<Result<>> remove(ContainerId id) = 0;
+
+  // The range from which sandboxes on the routed network get their addresses, if one has been set.
+  // Setting another range stops the sandboxes that have an address in the old one.
+  virtual Task<Result<std::optional<Subnet>>> pod_cidr() = 0;
+  virtual Task<Result<>> set_pod_cidr(Subnet range) = 0;
+};
+
+}  // namespace minion::executor

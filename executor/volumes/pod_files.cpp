@@ -1,0 +1,43 @@
+#include "executor/volumes/pod_files.h"
+
+namespace minion::executor {
+
+PodFiles::PodFiles(const NodeContext& node, const kube::Meta& pod, Handlers handlers)
+    : node_(node),
+      pod_key_(pod.key()),
+      handlers_(std::move(handlers)),
+      volumes_(node.loop, node.instance, node.runtime.socket(), pod.uid,
+               node.api != nullptr ? &node.api->inputs : nullptr),
+      empty_dirs_(node, volumes_, handlers_.evicted),
+      trouble_("removing the files of pod " + pod_key_) {}
+
+void PodFiles::maintain() {
+  if (refresher_) return;
+  refresher_.emplace(node_, volumes_, handlers_.context);
+  empty_dirs_.start(handlers_.context().pod);
+}
+
+void PodFiles::outdate() {
+  if (refresher_) refresher_->outdate();
+}
+
+void PodFiles::remove() {
+  if (removed_ || removing_.running()) return;
+  refresher_.reset();
+  removing_ = Job(node_.loop, tear_down());
+}
+
+Task<> PodFiles::tear_down() {
+  const auto outcome = co_await volumes_.tear_down();
+  if (outcome) {
+    removed_ = true;
+    trouble_.clear();
+  } else {
+    trouble_.report(
+        fmt::format("cannot remove the files of pod {}: {}", pod_key_, outcome.error().message));
+    co_await sleep(node_.loop, 1s);
+  }
+  handlers_.removal_ended();
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,48 @@
+// Looks after one pod's volumes over time: keeps them current and within their limits while the pod
+// runs, and removes them when it has ended.
+#pragma once
+
+#include "executor/eviction/empty_dir_monitor.h"
+#include "executor/volumes/refresher.h"
+
+namespace minion::executor {
+
+class PodFiles {
+ public:
+  struct Handlers {
+    std::function<PodContext()> context;  // Returns the pod as it is now.
+    Callback evicted;
+    Callback removal_ended;  // Whether or not it succeeded.
+  };
+
+  PodFiles(const NodeContext& node, const kube::Meta& pod, Handlers handlers);
+
+  PodVolumes& volumes() { return volumes_; }
+
+  // Begins to refresh and to measure the volumes, unless it is refreshing them already.
+  void maintain();
+  // Says that something which the volumes show has changed.
+  void outdate();
+  void stop_refreshing() { refresher_.reset(); }
+  void stop_measuring() { empty_dirs_.stop(); }
+  const std::optional<StopRequest>& eviction() const { return empty_dirs_.eviction(); }
+
+  // Begins the removal, unless it is under way or done.
+  void remove();
+  bool removed() const { return removed_; }
+
+ private:
+  Task<> tear_down();
+
+  const NodeContext& node_;
+  std::string pod_key_;
+  Handlers handlers_;
+  PodVolumes volumes_;
+  EmptyDirMonitor empty_dirs_;
+  std::optional<VolumeRefresher> refresher_;
+  bool removed_ = false;
+  log::Trouble trouble_;
+  Job removing_;
+};
+
+}  // namespace minion::executor

@@ -1,0 +1,50 @@
+#include "test/fakes/machine.h"
+
+#include "executor/mesos/mesos_executor.h"
+#include "test/fakes/runtime.h"
+
+namespace minion::fakes {
+
+Machine::Machine(const std::string& directory, ContainerEngine& engine, ApiServer& api,
+                 AgentApi& agent)
+    : instance_{"container", directory + "/sandbox", directory + "/run", "container"},
+      engine_(engine),
+      api_(api),
+      agent_(agent) {
+  options.node.root_dir = instance_.root_dir;
+  options.node.runtime_dir = instance_.runtime_dir;
+  options.node.kubeconfig = directory + "/kubeconfig";
+  options.resolv_conf = "/dev/null";
+  options.registry_config = directory + "/no-logins";
+  options.server.port = 0;
+  const std::string kubeconfig = fmt::format(
+      "clusters: [{{name: c, cluster: {{server: '{}'}}}}]\n"
+      "users: [{{name: u, user: {{token: t}}}}]\n"
+      "contexts: [{{name: x, context: {{cluster: c, user: u}}}}]\n",
+      ApiServer::kUrl);
+  invariant(make_directories(instance_.disk_dir()) && make_directories(instance_.memory_dir()) &&
+                replace_file(options.node.kubeconfig, kubeconfig),
+            "a fake machine can make its files");
+}
+
+executor::Dependencies Machine::dependencies(Loop& loop) const {
+  return {.loop = loop,
+          .instance = instance_,
+          .machine = {.capacity = {Millicpu(4000), mebibytes(4096)}, .cgroup_version = "v2"},
+          .open_runtime = std::bind_front(open_runtime, std::ref(loop), std::ref(engine_)),
+          .make_transport =
+              connect_to(loop, {{ApiServer::kUrl, &api_},
+                                {fmt::format("http://{}", AgentApi::kEndpoint), &agent_}})};
+}
+
+std::unique_ptr<Daemon> Machine::start_executor(Loop& loop, Daemon::OnExit on_exit) const {
+  const mesos::ExecutorEnvironment self{.agent_endpoint = AgentApi::kEndpoint,
+                                        .shutdown_grace = kShutdownGrace,
+                                        .recovery_timeout = 15min};
+  auto started = executor::start_under_mesos(dependencies(loop), options, self, instance_.root_dir,
+                                             std::move(on_exit));
+  invariant(started.has_value(), "an executor starts on a fake machine");
+  return std::move(*started);
+}
+
+}  // namespace minion::fakes
