@@ -116,7 +116,8 @@ def test_a_drain_ends_pods_gracefully_and_the_agent_works_once_reactivated(
     agent = {"agent_id": {"value": mesos_cluster.agents["agent-2"].id}}
     main, spec = stopping_script(tmp_path, "until [ -e /out/go ]; do sleep 0.1; done;")
     create_pod(kube, "web", main, nodeSelector=ON_SECOND, **spec)
-    wait_for("the pod to run", (tmp_path / "up").exists)
+    wait_until_ready(kube, "web")
+    wait_for("the trap to be set", (tmp_path / "up").exists)
 
     master.call("DRAIN_AGENT", drain_agent=agent)
     try:
