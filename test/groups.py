@@ -9,10 +9,10 @@ import pytest
 # The longest groups start first, so that none of them is left to run alone at the end. A group that
 # is not listed starts after these. List one if it takes more than a minute.
 LONGEST_FIRST = [
-    "parts", "mesos_cluster", "behaviour", "test_scheduler_recovery", "test_certificates",
-    "test_chaos", "test_page", "proxy", "test_guestbook", "test_executor_tasks",
-    "test_executor_kills", "test_pod_networks", "test_upgrades", "test_cluster_quickstart",
-    "test_offline", "test_failures", "test_etcd_restore", "test_containment",
+    "behaviour", "parts", "mesos_cluster", "test_certificates", "test_chaos", "proxy",
+    "test_scheduler_recovery", "test_guestbook", "test_page", "test_executor_tasks",
+    "test_executor_kills", "test_upgrades", "test_cluster_quickstart", "test_offline",
+    "test_failures", "test_pod_networks", "test_containment", "test_etcd_restore",
 ]
 
 

@@ -86,6 +86,13 @@ class Cgroup:
                 f"cannot enable controllers beneath {directory}: {error.strerror}; on cgroup v2 "
                 "run the cluster on a host with systemd, or from the root cgroup") from None
 
+    def scale_cpu_weight(self, factor: int) -> None:
+        """While the processors are busy, it gets `factor` times the CPU time of each sibling."""
+        if is_v2():
+            (self.directory(MOUNT) / "cpu.weight").write_text(str(100 * factor))
+        else:
+            (self.directory(MOUNT / "cpu") / "cpu.shares").write_text(str(1024 * factor))
+
     def procs_files(self) -> list[Path]:
         """The files to which a process writes its pid to join this cgroup."""
         return [directory / "cgroup.procs" for directory in self._managed_directories()]

@@ -15,6 +15,9 @@ from .testbed import Testbed
 
 # More would only queue for the processors, and stretch the delays that some cases rely on.
 AT_ONCE = 16
+# In a parallel run the other workers' clusters each run one test, and this one runs many. With this
+# weight it gets at least one core of two, which keeps Docker's delays within what the cases allow.
+CPU_WEIGHT = 3
 
 
 def pytest_generate_tests(metafunc):
@@ -27,7 +30,9 @@ def pytest_generate_tests(metafunc):
 class Runner:
     def __init__(self, kind, items, stack):
         self._stack = stack
-        self._testbed = Testbed(stack.enter_context(Cluster()), kind)
+        cluster = stack.enter_context(Cluster())
+        cluster.cgroup.scale_cpu_weight(CPU_WEIGHT)
+        self._testbed = Testbed(cluster, kind)
         queue, at_once = ThreadPoolExecutor(AT_ONCE), ThreadPoolExecutor(len(items))
         for pool in (queue, at_once):
             stack.callback(pool.shutdown, cancel_futures=True)
