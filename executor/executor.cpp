@@ -17,7 +17,7 @@ Result<Dependencies> real_dependencies(Loop& loop, const Options& options,
     return identify_instance(options.node.root_dir, options.node.runtime_dir, container);
   });
   if (!instance) return fail(instance.error());
-  auto lock = claim_instance(*instance);
+  auto lock = lock_instance(*instance);
   if (!lock) return fail(lock.error());
 
   Owner owner{*instance};

@@ -19,7 +19,7 @@ struct CpuAndMemory {
 
 constexpr CpuAndMemory kDefaultContainerLimits{Millicpu(250), mebibytes(64)};
 
-// What each pod gets on top of its containers, for its infra container and its secret files.
+// What each pod gets on top of its containers, for its pod sandbox and its secret files.
 constexpr Bytes kPodOverhead = mebibytes(4);
 
 struct Resources {

@@ -8,13 +8,13 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
-#include <map>
 
 #include <curl/curl.h>
 
 #include "common/base/log.h"
 #include "common/base/strings.h"
 #include "common/base/within.h"
+#include "common/http/connection_pool.h"
 
 namespace minion::http {
 namespace {
@@ -22,7 +22,6 @@ namespace {
 // Above this much unread data the socket is left alone until the reader has taken it.
 constexpr std::size_t kHighWater = 256 * 1024;
 constexpr std::size_t kMostHeaders = 256;
-constexpr long kMostIdleConnections = 16;
 // The kernel's buffer in each direction, for a connection that is handed over.
 constexpr Bytes kHandedOverBuffers = kibibytes(64);
 
@@ -49,26 +48,6 @@ curl_socket_t open_socket(void* /*user*/, curlsocktype /*purpose*/, curl_sockadd
 Failure no_answer_for(Duration timeout) {
   return fail(Error{"no answer for " + format_duration(timeout), errno_code(ETIMEDOUT)});
 }
-
-// A set of connections, and the transfers that use them: one of libcurl's multi handles.
-struct ConnectionPool {
-  explicit ConnectionPool(Loop& event_loop);
-  ~ConnectionPool();
-
-  static int on_socket(CURL* easy, curl_socket_t fd, int what, void* user, void* socket_user);
-  static int on_timeout(CURLM* multi, long milliseconds, void* user);
-  void drive(curl_socket_t fd, int events);
-  void count_transfer(long change);
-
-  Loop& loop;
-  Timer timer;
-  std::map<curl_socket_t, FdWatch> watches;
-  CURLM* handle = nullptr;
-  long transfers = 0;
-  // Set after a timeout or a reset. Whatever silenced one connection, such as a firewall that lost
-  // its state or a dead server behind a load balancer, has probably silenced the idle ones too.
-  bool suspect = false;
-};
 
 }  // namespace
 
@@ -164,7 +143,7 @@ class Transfer final : public Stream::Source {
   }
 
   void configure_request() {
-    set(CURLOPT_PRIVATE, this);
+    set(CURLOPT_PRIVATE, &on_done_);
     set(CURLOPT_ERRORBUFFER, error_text_.data());
     set(CURLOPT_URL, request_.url.c_str());
     set(CURLOPT_PATH_AS_IS, 1L);
@@ -293,66 +272,8 @@ class Transfer final : public Stream::Source {
   bool paused_ = false;
   std::optional<Result<>> outcome_;
   Wakeup progress_;
+  ConnectionPool::OnDone on_done_ = [this](CURLcode code) { finish(code); };
 };
-
-ConnectionPool::ConnectionPool(Loop& event_loop) : loop(event_loop), timer(event_loop) {
-  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
-  handle = curl_multi_init();
-  invariant(initialised == CURLE_OK && handle != nullptr, "libcurl starts");
-  curl_multi_setopt(handle, CURLMOPT_SOCKETFUNCTION, &ConnectionPool::on_socket);
-  curl_multi_setopt(handle, CURLMOPT_SOCKETDATA, this);
-  curl_multi_setopt(handle, CURLMOPT_TIMERFUNCTION, &ConnectionPool::on_timeout);
-  curl_multi_setopt(handle, CURLMOPT_TIMERDATA, this);
-}
-
-ConnectionPool::~ConnectionPool() {
-  watches.clear();
-  curl_multi_cleanup(handle);
-}
-
-int ConnectionPool::on_socket(CURL* /*easy*/, curl_socket_t fd, int what, void* user,
-                              void* /*socket_user*/) {
-  auto& self = *static_cast<ConnectionPool*>(user);
-  if (what == CURL_POLL_REMOVE) {
-    self.watches.erase(fd);
-    return 0;
-  }
-  const auto driver = [&](int wanted, int event) -> Callback {
-    if ((what & wanted) == 0) return nullptr;
-    return [&self, fd, event] { self.drive(fd, event); };
-  };
-  FdWatch& watch = self.watches.try_emplace(fd, self.loop, fd).first->second;
-  watch.on_readable(driver(CURL_POLL_IN, CURL_CSELECT_IN));
-  watch.on_writable(driver(CURL_POLL_OUT, CURL_CSELECT_OUT));
-  return 0;
-}
-
-int ConnectionPool::on_timeout(CURLM* /*multi*/, long milliseconds, void* user) {
-  auto& self = *static_cast<ConnectionPool*>(user);
-  if (milliseconds < 0) {
-    self.timer.cancel();
-  } else {
-    self.timer.after(milliseconds * 1ms, [&self] { self.drive(CURL_SOCKET_TIMEOUT, 0); });
-  }
-  return 0;
-}
-
-// libcurl's limit counts the busy connections too. With a fixed one, enough watches would leave
-// every other request to make a connection of its own.
-void ConnectionPool::count_transfer(long change) {
-  transfers += change;
-  curl_multi_setopt(handle, CURLMOPT_MAXCONNECTS, transfers + kMostIdleConnections);
-}
-
-void ConnectionPool::drive(curl_socket_t fd, int events) {
-  int count = 0;
-  curl_multi_socket_action(handle, fd, events, &count);
-  while (const CURLMsg* message = curl_multi_info_read(handle, &count)) {
-    Transfer* transfer = nullptr;
-    curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
-    transfer->finish(message->data.result);
-  }
-}
 
 Client::Client(Loop& loop, ClientOptions options)
     : state_(std::make_unique<State>(State{loop, std::move(options)})) {}

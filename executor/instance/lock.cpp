@@ -101,7 +101,7 @@ bool is_instance_id(std::string_view text) {
   });
 }
 
-Result<Fd> claim_instance(const Instance& instance) {
+Result<Fd> lock_instance(const Instance& instance) {
   const std::string path = executor_lock_path(instance);
   auto file = open_file(path, O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
   if (!file) return file;
@@ -112,13 +112,13 @@ Result<Fd> claim_instance(const Instance& instance) {
   return file;
 }
 
-Claim probe_claim(const Instance& instance) {
+LockState read_lock_state(const Instance& instance) {
   const std::string path = executor_lock_path(instance);
   const auto signature = read_file(path, kibibytes(4)).and_then(Json::parse);
-  if (signature && (*signature)["instance"].text() != instance.id) return Claim::kTakenOver;
+  if (signature && (*signature)["instance"].text() != instance.id) return LockState::kTakenOver;
   const bool held = is_locked(instance.root_dir + "/minion.lock") || is_locked(path);
-  if (held) return Claim::kHeld;
-  return signature ? Claim::kAbandoned : Claim::kUnknown;
+  if (held) return LockState::kHeld;
+  return signature ? LockState::kAbandoned : LockState::kUnknown;
 }
 
 }  // namespace minion::executor

@@ -19,15 +19,15 @@ Result<Instance> identify_instance(const std::string& root_dir, const std::strin
 bool is_instance_id(std::string_view text);
 
 // Takes the instance's lock, for as long as the descriptor is open, and makes its directories.
-Result<Fd> claim_instance(const Instance& instance);
+Result<Fd> lock_instance(const Instance& instance);
 
 // What an instance's root directory says about it.
-enum class Claim {
+enum class LockState {
   kHeld,       // Its supervisor or its executor runs.
   kAbandoned,  // Neither does.
   kTakenOver,  // The directory is another instance's now.
   kUnknown,    // The directory is gone, or out of our sight.
 };
-Claim probe_claim(const Instance& instance);
+LockState read_lock_state(const Instance& instance);
 
 }  // namespace minion::executor

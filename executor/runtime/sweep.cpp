@@ -45,8 +45,8 @@ bool has_mesos_cgroup(const Owner& owner) {
   return base_name(owner.cgroup) == owner.instance.id;
 }
 
-bool is_dead(const Owner& owner, Claim claim, const Result<cgroups::Tree>& tree) {
-  if (claim != Claim::kUnknown) return claim != Claim::kHeld;
+bool is_dead(const Owner& owner, LockState lock_state, const Result<cgroups::Tree>& tree) {
+  if (lock_state != LockState::kUnknown) return lock_state != LockState::kHeld;
   // The root directory cannot be seen. Mesos may have deleted the sandbox, or it may be in another
   // mount namespace, so the instance's cgroup decides.
   if (!has_mesos_cgroup(owner)) return true;
@@ -58,8 +58,8 @@ std::vector<Leftovers> find_dead_instances(const std::vector<HostContainers::Ent
                                            const Instance& self) {
   std::vector<Leftovers> dead;
   for (auto& [id, leftovers] : find_other_instances(containers, self)) {
-    const Claim claim = probe_claim(leftovers.owner.instance);
-    if (is_dead(leftovers.owner, claim, tree)) dead.push_back(std::move(leftovers));
+    const LockState lock_state = read_lock_state(leftovers.owner.instance);
+    if (is_dead(leftovers.owner, lock_state, tree)) dead.push_back(std::move(leftovers));
   }
   return dead;
 }
@@ -77,7 +77,7 @@ Result<> remove_files_and_cgroups(const Owner& owner, const Result<cgroups::Tree
   if (tree && has_mesos_cgroup(owner)) tree->remove_recursively(owner.cgroup);
   auto removed = remove_tree(instance.memory_dir());
   // Another instance may have taken the directory over while the containers were being removed.
-  if (removed && probe_claim(instance) == Claim::kAbandoned) {
+  if (removed && read_lock_state(instance) == LockState::kAbandoned) {
     removed = remove_tree(instance.disk_dir());
   }
   if (removed) unlink(registration_path(instance).c_str());

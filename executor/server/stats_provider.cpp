@@ -17,7 +17,7 @@ Task<NodeStats> StatsProvider::read() {
   Samples next;
   usage.machine =
       sample_machine(read_file("/proc/stat").value_or(""), read_file("/proc/meminfo").value_or(""),
-                     Duration(1s) / sysconf(_SC_CLK_TCK), WallClock::now());
+                     Duration(1s) / sysconf(_SC_CLK_TCK), context_.loop.wall_time());
   if (usage.machine) add_rate("", *usage.machine, next);
 
   const std::vector<NodePod> pods = context_.pods();
@@ -52,7 +52,8 @@ std::optional<Sample> StatsProvider::sample_container(const Container& container
   if (!layout_ || cgroup.empty()) return std::nullopt;
   const cgroups::Usage used = cgroups::read_usage(*layout_, cgroup);
   if (!used.cpu || !used.memory) return std::nullopt;
-  return Sample{WallClock::now(), container.started, *used.cpu, *used.memory, used.memory_limit};
+  return Sample{context_.loop.wall_time(), container.started, *used.cpu, *used.memory,
+                used.memory_limit};
 }
 
 void StatsProvider::add_rate(const std::string& key, Sample& sample, Samples& next) const {

@@ -58,7 +58,7 @@ http::OrRefusal<RemoteCommandOptions> parse_remote_command_options(const RoutedR
                                .tty = is_set(request, "tty")};
   options.errors = is_set(request, "error") && !options.tty;  // A terminal has one output.
   for (const auto& [name, value] : request.query) {
-    if (name == "command") options.command.push_back(value);
+    if (name == "command" && request.route == Route::kExec) options.command.push_back(value);
   }
   if (!options.input && !options.output && !options.errors) {
     return http::refuse(http::kBadRequest, "ask for at least one of input, output and error");

@@ -1,16 +1,15 @@
 #include "executor/volumes/pod_volumes.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <mutex>
 
 #include "common/base/background.h"
-#include "common/base/paths.h"
 #include "common/base/strings.h"
 #include "executor/instance/host_mounts.h"
+#include "executor/volumes/empty_dir.h"
+#include "executor/volumes/host_path.h"
 #include "executor/volumes/mount_points.h"
+#include "executor/volumes/sub_path.h"
 #include "executor/volumes/termination_message_file.h"
 #include "executor/volumes/volume_tree.h"
 
@@ -42,61 +41,6 @@ bool is_read_only(const kube::Volume& volume) {
   const auto* claim = std::get_if<kube::ClaimVolume>(&volume.source);
   return claim != nullptr ? claim->read_only
                           : std::holds_alternative<kube::ProjectedVolume>(volume.source);
-}
-
-Result<> prepare_host_path(const kube::HostPathVolume& volume) {
-  const std::string& type = volume.type;
-  // It would be looked for, and perhaps made, in the executor's own working directory.
-  if (!volume.path.starts_with('/')) {
-    return fail("hostPath \"{}\" is not an absolute path", printable(volume.path));
-  }
-  if (!path_exists(volume.path)) {
-    if (type.empty() || type == "DirectoryOrCreate") return make_directories(volume.path);
-    if (type == "FileOrCreate") {
-      const auto file = open_file(volume.path, O_WRONLY | O_CREAT, 0644);
-      if (!file) return fail(file.error());
-    }
-  }
-  if (type.empty()) return {};
-  using Kind = std::pair<mode_t, std::string_view>;
-  const auto [wanted, noun] = type.starts_with("Directory") ? Kind(S_IFDIR, "directory")
-                              : type.starts_with("File")    ? Kind(S_IFREG, "file")
-                              : type == "Socket"            ? Kind(S_IFSOCK, "socket file")
-                              : type == "CharDevice"        ? Kind(S_IFCHR, "character device")
-                                                            : Kind(S_IFBLK, "block device");
-  struct stat info {};
-  if (::stat(volume.path.c_str(), &info) == 0 && (info.st_mode & S_IFMT) == wanted) return {};
-  return fail("hostPath type check failed: {} is not a {}", volume.path, noun);
-}
-
-Result<> prepare_claimed_path(const kube::PersistentVolume& volume,
-                              const kube::PodSecurity& security, bool read_only) {
-  if (auto prepared = prepare_host_path(volume.directory); !prepared) return prepared;
-  if (!volume.is_local || !security.fs_group || read_only) return {};
-  return give_to_group(volume.directory.path, *security.fs_group, 0660, security.trust_volume_root);
-}
-
-Result<> make_empty_dir(const std::string& path, std::optional<std::int64_t> group) {
-  if (path_exists(path)) return {};
-  // It gets its name last, so that one that exists is complete.
-  const std::string draft = path + ".new";
-  Result<> done = remove_tree(draft).and_then([&] { return make_directories(draft, 0777); });
-  if (done && group) done = give_to_group(draft, *group, 0660);
-  if (done && ::rename(draft.c_str(), path.c_str()) != 0) done = fail_errno("cannot make {}", path);
-  return done;
-}
-
-Task<Result<>> check_disk_usage(Loop& loop, const std::string& name, const std::string& path,
-                                Bytes limit) {
-  return in_background(loop, [name, path, limit]() -> Result<> {
-    const auto used = disk_usage(path);
-    // A failed system call is not the pod's fault, but a tree that is too deep to measure is.
-    if (!used && !used.error().as<std::errc>()) {
-      return fail(used.error(), "Usage of EmptyDir volume \"{}\" cannot be measured", name);
-    }
-    if (!used || *used <= limit) return {};
-    return fail("Usage of EmptyDir volume \"{}\" exceeds the limit \"{}\". ", name, limit);
-  });
 }
 
 // A resolver on the host's loopback, such as systemd's, cannot be reached from a pod's network.
@@ -359,37 +303,6 @@ Task<Result<>> PodVolumes::tear_down() {
             .and_then([&] { return remove_tree(memory); })
             .and_then([&] { return remove_tree(disk); });
       });
-}
-
-Bytes tmpfs_size(const PodContext& context, const kube::EmptyDirVolume& volume) {
-  if (context.default_limits) {
-    return contract::memory_volume_size(context.pod->spec, volume, *context.default_limits);
-  }
-  return std::min(contract::memory_volume_size(context.pod->spec, volume, context.node_capacity),
-                  context.node_capacity.memory);
-}
-
-Result<std::string> sub_path_of(const kube::VolumeMount& mount, const StringMap& variables) {
-  std::string path = mount.sub_path;
-  if (mount.expand_sub_path) {
-    for (auto at = path.find('$'); at < path.size(); at = path.find('$', at + 2)) {
-      if (path[at + 1] != '(') continue;
-      const auto end = path.find(')', at);
-      if (end == std::string::npos) break;
-      const std::string name = path.substr(at + 2, end - at - 2);
-      const auto value = variables.find(name);
-      if (value == variables.end() || value->second.empty()) {
-        return fail("missing value for {}", printable(name));
-      }
-    }
-    path = expand_variables(path, variables);
-  }
-  const std::vector<std::string> names = split(path, '/');
-  if (path.starts_with('/') || std::count(names.begin(), names.end(), "..") > 0 ||
-      path.find('\0') != std::string::npos) {
-    return fail("\"{}\" must be a relative path without \"..\"", printable(path));
-  }
-  return clean_path(path);
 }
 
 std::vector<kube::Uid> pods_with_files(const Instance& instance) {

@@ -73,12 +73,6 @@ class PodVolumes {
   std::map<std::string, Bytes> secret_sizes_;
 };
 
-// The least of the volume's limit, the pod's, and the node's memory.
-Bytes tmpfs_size(const PodContext& context, const kube::EmptyDirVolume& volume);
-
-// Expands a subPathExpr, and refuses a path whose very spelling leaves the volume.
-Result<std::string> sub_path_of(const kube::VolumeMount& mount, const StringMap& variables);
-
 // The pods that have files, whoever made them.
 std::vector<kube::Uid> pods_with_files(const Instance& instance);
 

@@ -62,11 +62,11 @@ def cgroup_mounts():
 def test_a_container_is_held_from_its_first_instruction_to_its_stop(node, start):
     options = cgroup_mounts()
     minion = start(pod("web", {"app": f"head -99 /proc/self/cgroup; {OPEN_A_DEVICE}; {IDLE}"}))
-    app, infra = running(node, "app"), running(node, "POD")
+    app, sandbox = running(node, "app"), running(node, "POD")
     log = wait_for("the script to run", lambda: node.docker.logs(app["Id"]),
                    until=lambda log: "not permitted" in log and "::" in log)
 
-    assert held_in(app, minion.cgroup) and held_in(infra, minion.cgroup)
+    assert held_in(app, minion.cgroup) and held_in(sandbox, minion.cgroup)
     assert_limited(app)
     assert cgroup_mounts() == options
     private_view = app["HostConfig"]["CgroupnsMode"] == "private"
@@ -83,7 +83,7 @@ def test_a_container_is_held_from_its_first_instruction_to_its_stop(node, start)
     (minion.manifests / "web").unlink()
     wait_for("the containers to go", node.docker.containers, until=lambda left: not left)
     wait_for("their cgroups to go", minion.cgroup.directories,
-             until=lambda left: not {path.name for path in left} & {app["Id"], infra["Id"]})
+             until=lambda left: not {path.name for path in left} & {app["Id"], sandbox["Id"]})
 
 
 def test_a_guaranteed_pod_is_spared_as_far_as_the_host_allows(node, start):

@@ -119,8 +119,8 @@ def test_damaged_checkpoints_are_reported_and_harm_no_pod(cluster, node, kube, k
         wait_for_event(kube, "kept", "CheckpointDamaged")
 
     # A new sandbox needs the host ports, which only the damaged record and the pod held.
-    [infra] = docker_containers(node, kept, "POD")
-    node.docker.request("POST", f"/containers/{infra['Id']}/kill")
+    [pod_sandbox] = docker_containers(node, kept, "POD")
+    node.docker.request("POST", f"/containers/{pod_sandbox['Id']}/kill")
     wait_for("a restart", lambda: container_status(kube.get("pods", "kept"))["restartCount"])
     port = kept["metadata"]["annotations"][PREFIX + "port_TCP_8080"]
     wait_for("a reply", lambda: cluster.hub.http(f"http://{node.address}:{port}/", timeout=2))

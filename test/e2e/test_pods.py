@@ -65,16 +65,16 @@ def test_what_cannot_be_honoured_is_refused_by_name(run, node, kube):
     assert not docker_containers(node, seen)
 
 
-def test_a_lost_infra_container_gets_a_new_sandbox(run, node, kube):
+def test_a_lost_sandbox_is_made_again(run, node, kube):
     # The container exits with 0 when it is stopped, which must not count as having finished.
     seen = run(container(UNTIL_STOPPED), restartPolicy="OnFailure")
     wait_until_ready(kube, "test")
-    [infra] = docker_containers(node, seen, "POD")
-    node.docker.request("POST", f"/containers/{infra['Id']}/kill")
+    [sandbox] = docker_containers(node, seen, "POD")
+    node.docker.request("POST", f"/containers/{sandbox['Id']}/kill")
     wait_for("the container to run again", lambda: kube.get("pods", "test"),
              until=lambda now: is_ready(now) and container_status(now)["restartCount"] == 1)
     [successor] = docker_containers(node, seen, "POD", stopped=False)
-    assert successor["Id"] != infra["Id"]
+    assert successor["Id"] != sandbox["Id"]
 
 
 def test_a_restart_of_the_minion_harms_no_pod(run, node, kube, minion):

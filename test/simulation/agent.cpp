@@ -174,7 +174,7 @@ void Agent::record(mesos::TaskStatus update) {
   update.agent = id();
   task.latest = update.state;
   task.updates.push_back(std::move(update));
-  cluster_.promises.look_again();
+  cluster_.promises.note_change();
   if (task.updates.size() == 1) forward(task);
 }
 

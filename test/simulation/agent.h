@@ -77,11 +77,11 @@ class Agent {
   std::map<mesos::TaskId, HeldTask> tasks_;
   std::optional<Run> run_;
   std::optional<Subscriber> subscriber_;
-  Life from_master_;
-  Life to_master_;
-  Life from_executor_;
-  Life to_executor_;
-  Life run_timers_;
+  Lifetime from_master_;
+  Lifetime to_master_;
+  Lifetime from_executor_;
+  Lifetime to_executor_;
+  Lifetime run_timers_;
   Alarm retry_;
 };
 

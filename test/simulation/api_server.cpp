@@ -2,7 +2,8 @@
 
 namespace minion::simulation {
 
-void ApiServer::request(Life& client, const Reach& reach, const std::function<Callback()>& work) {
+void ApiServer::request(Lifetime& client, const CanReach& reach,
+                        const std::function<Callback()>& work) {
   const auto answer = std::make_shared<Callback>();
   const Callback conclude = client.guard([this, &client, reach, work, answer] {
     if (*answer) return (*answer)();

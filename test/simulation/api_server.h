@@ -19,7 +19,7 @@ using scheduler::Pod;
 using scheduler::PodPointer;
 
 // Whether a client can reach the API server now.
-using Reach = std::function<bool()>;
+using CanReach = std::function<bool()>;
 
 template <class T>
 class Watch;
@@ -62,7 +62,7 @@ class Watch {
   using Pointer = typename Store<T>::Pointer;
   using OnChange = std::function<void(const Pointer& before, const Pointer& after)>;
 
-  Watch(World& world, Store<T>& store, Reach reach, std::function<bool(const T&)> selects,
+  Watch(World& world, Store<T>& store, CanReach reach, std::function<bool(const T&)> selects,
         OnChange on_change, Callback on_synced)
       : world_(world),
         store_(store),
@@ -114,11 +114,11 @@ class Watch {
 
   World& world_;
   Store<T>& store_;
-  Reach reach_;
+  CanReach reach_;
   std::function<bool(const T&)> selects_;
   OnChange on_change_;
   Callback on_synced_;
-  Life connection_;
+  Lifetime connection_;
   typename Store<T>::Objects objects_;
   bool following_ = false;
   bool synced_ = false;
@@ -130,7 +130,7 @@ class ApiServer {
 
   // Runs `work` in the server, and then what that returns in the client. It is repeated until the
   // client has an answer. A request that is under way outlives its client, so `work` must too.
-  void request(Life& client, const Reach& reach, const std::function<Callback()>& work);
+  void request(Lifetime& client, const CanReach& reach, const std::function<Callback()>& work);
 
   // The pod's name is the prefix and a number, and its UID is that number. Neither is used again.
   void create_pod(std::string_view prefix, Pod pod);

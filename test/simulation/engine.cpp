@@ -7,7 +7,7 @@ namespace minion::simulation {
 void Engine::restart(Duration time) {
   hang(time);
   for (const auto& [id, container] : containers()) {
-    cluster_.promises.excuse(container.identity.pod_uid);
+    cluster_.promises.allow_failure(container.identity.pod_uid);
     exit(id, 137);
   }
 }
@@ -15,7 +15,7 @@ void Engine::restart(Duration time) {
 void Engine::crash_a_container() {
   if (containers().empty()) return;
   const Container& victim = world_.pick(containers()).second;
-  cluster_.promises.excuse(victim.identity.pod_uid);
+  cluster_.promises.allow_failure(victim.identity.pod_uid);
   exit(victim.id, 1);
 }
 
@@ -29,7 +29,7 @@ std::optional<Duration> Engine::time_to_obey() {
 }
 
 void Engine::on_event(const Container& container, Event event) {
-  cluster_.promises.look_again();
+  cluster_.promises.note_change();
   if (event == Event::kRemoved) return world_.note("engine on {}: {} is gone", host_, container.id);
   if (event == Event::kExited) {
     return world_.note("engine on {}: {} exits with {}", host_, container.id, container.exit_code);

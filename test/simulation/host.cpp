@@ -97,7 +97,7 @@ void Host::damage_a_task_record() {
 
 void Host::crash_minion() {
   for (const auto& [id, task] : agent().tasks()) {
-    if (const auto pod = contract::pod_of_task(id)) cluster_.promises.excuse(*pod);
+    if (const auto pod = contract::pod_of_task(id)) cluster_.promises.allow_failure(*pod);
   }
   engine.clear();
   agent().note_exit();

@@ -52,7 +52,7 @@ class Host {
   std::optional<fakes::Machine> machine_;  // There while a Mesos container is.
   std::optional<fakes::SimulatedLoop> loop_;
   std::unique_ptr<Daemon> executor_;
-  Life supervisor_;
+  Lifetime supervisor_;
   TimePoint master_cut_until_;
   TimePoint api_cut_until_;
   bool lost_ = false;

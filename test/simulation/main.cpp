@@ -21,7 +21,7 @@ constexpr std::array kRarePaths = {"agents back from unreachable",
                                    "task records made anew"};
 
 bool replays_exactly(std::uint64_t seed, const std::string& directory) {
-  Tally unused;
+  Counts unused;
   std::string first;
   std::string second;
   simulate(seed, directory, unused, &first);
@@ -30,12 +30,12 @@ bool replays_exactly(std::uint64_t seed, const std::string& directory) {
 }
 
 int run_seeds(const std::string& directory, int first, int count, int most_failures) {
-  Tally tally;
+  Counts counts;
   int failures = 0;
   int done = 0;
   for (; done < count && failures < most_failures; ++done) {
     const auto seed = static_cast<std::uint64_t>(first) + static_cast<std::uint64_t>(done);
-    auto broken = simulate(seed, directory, tally);
+    auto broken = simulate(seed, directory, counts);
     if (!broken && done < 10 && !replays_exactly(seed, directory))
       broken = "a replay went another way";
     if (!broken) continue;
@@ -43,12 +43,12 @@ int run_seeds(const std::string& directory, int first, int count, int most_failu
     std::fflush(stdout);
     ++failures;
   }
-  for (const auto& [what, times] : tally) fmt::print("{:>12} {}\n", times, what);
+  for (const auto& [what, times] : counts) fmt::print("{:>12} {}\n", times, what);
   fmt::print("{} of {} seeds broke a promise; --trace=SEED shows a run\n", failures, done);
   std::vector<const char*> expected(kFaultNames.begin(), kFaultNames.end());
   expected.insert(expected.end(), kRarePaths.begin(), kRarePaths.end());
   for (const char* each : expected) {
-    if (done < kEnoughForEverything || tally.contains(each)) continue;
+    if (done < kEnoughForEverything || counts.contains(each)) continue;
     fmt::print("no run met \"{}\"\n", each);
     ++failures;
   }
@@ -56,9 +56,9 @@ int run_seeds(const std::string& directory, int first, int count, int most_failu
 }
 
 int trace_seed(const std::string& directory, std::uint64_t seed) {
-  Tally tally;
+  Counts counts;
   std::string trace;
-  const bool broken = simulate(seed, directory, tally, &trace).has_value();
+  const bool broken = simulate(seed, directory, counts, &trace).has_value();
   fmt::print("{}", trace);
   return broken ? kExitFailure : 0;
 }

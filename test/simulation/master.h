@@ -87,9 +87,9 @@ class Master {
   std::optional<Subscriber> subscriber_;
   bool suppressed_ = true;
   int offers_made_ = 0;
-  Life process_;
-  Life calls_;
-  Life events_;
+  Lifetime process_;
+  Lifetime calls_;
+  Lifetime events_;
   Alarm allocation_;
 };
 

@@ -44,7 +44,7 @@ void Promises::started(const Container& container) {
   world_.expect(pod->spec.restart_policy != kube::RestartPolicy::kNever,
                 "pod {} runs a second time, although its restartPolicy is Never",
                 cluster_.api.name_of(uid));
-  world_.expect(excused_.contains(uid), "pod {} has been restarted for no good reason",
+  world_.expect(may_fail_.contains(uid), "pod {} has been restarted for no good reason",
                 cluster_.api.name_of(uid));
 }
 
@@ -79,7 +79,7 @@ void Promises::set_status(const Pod& pod, const kube::PodStatus& status) {
   // A pod that comes with a node may find that one full.
   const bool never_placed = status.reason == "NoMesosTask" && task_named_by(pod).empty();
   world_.expect(status.phase != kube::Phase::kFailed || pod.finished() || may_be_stopped(pod) ||
-                    excused_.contains(uid) || never_placed,
+                    may_fail_.contains(uid) || never_placed,
                 "pod {} has failed for no good reason", cluster_.api.name_of(uid));
   world_.expect(!pod.finished() || kube::is_terminal(status.phase),
                 "the finished pod {} lives again", cluster_.api.name_of(uid));
@@ -120,7 +120,7 @@ bool Promises::fits(const Pod& pod) const {
   return false;
 }
 
-std::optional<std::string> Promises::unrest_of(const Pod& pod) const {
+std::optional<std::string> Promises::find_unsettled_in(const Pod& pod) const {
   if (pod.terminating()) return "is still terminating";
   if (pod.finished()) return std::nullopt;
   if (pod.bound()) {
@@ -133,7 +133,7 @@ std::optional<std::string> Promises::unrest_of(const Pod& pod) const {
   return std::nullopt;
 }
 
-std::optional<std::string> Promises::unrest_of(const Host& host) const {
+std::optional<std::string> Promises::find_unsettled_in(const Host& host) const {
   const NodePointer node = cluster_.api.nodes.find(host.name);
   if (host.is_lost()) return node ? std::optional<std::string>("still has a Node") : std::nullopt;
   const Master::AgentView* view = find_in(cluster_.master.agents(), host.agent().id());
@@ -167,12 +167,13 @@ std::optional<std::string> Promises::unrest_of(const Host& host) const {
   return std::nullopt;
 }
 
-std::optional<std::string> Promises::unrest() const {
+std::optional<std::string> Promises::find_unsettled() const {
   for (const auto& [name, pod] : cluster_.api.pods.objects) {
-    if (const auto why = unrest_of(*pod)) return fmt::format("pod {} {}", name, *why);
+    if (const auto why = find_unsettled_in(*pod)) return fmt::format("pod {} {}", name, *why);
   }
   for (const auto& host : cluster_.hosts) {
-    if (const auto why = unrest_of(*host)) return fmt::format("host {} {}", host->name, *why);
+    if (const auto why = find_unsettled_in(*host))
+      return fmt::format("host {} {}", host->name, *why);
   }
   if (cluster_.master.has_offers_out()) return "the scheduler holds an offer";
   return std::nullopt;

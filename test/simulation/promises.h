@@ -17,7 +17,7 @@ class Promises {
   explicit Promises(Cluster& cluster) : cluster_(cluster), world_(cluster.world) {}
 
   // A fault has destroyed something of the pod, so it may fail.
-  void excuse(const kube::Uid& pod) { excused_.insert(pod); }
+  void allow_failure(const kube::Uid& pod) { may_fail_.insert(pod); }
   // An operator has asked for the node's pods to go.
   void allow_evictions(const std::string& node) { rolled_.insert(node); }
 
@@ -29,23 +29,23 @@ class Promises {
   void finish_deletion(const kube::Uid& pod);
 
   // A container or a task has changed.
-  void look_again() { changed_ = true; }
+  void note_change() { changed_ = true; }
   void check();
 
-  // What is not yet as it must be in the end, if anything.
-  std::optional<std::string> unrest() const;
+  // Says what is not yet as it must be once the faults have stopped, if anything is.
+  std::optional<std::string> find_unsettled() const;
 
  private:
   bool may_be_stopped(const Pod& pod) const;
   std::size_t running(const kube::Uid& pod) const;
   bool fits(const Pod& pod) const;
-  std::optional<std::string> unrest_of(const Pod& pod) const;
-  std::optional<std::string> unrest_of(const Host& host) const;
+  std::optional<std::string> find_unsettled_in(const Pod& pod) const;
+  std::optional<std::string> find_unsettled_in(const Host& host) const;
 
   Cluster& cluster_;
   World& world_;
   bool changed_ = false;
-  std::set<kube::Uid> excused_;
+  std::set<kube::Uid> may_fail_;
   std::set<kube::Uid> have_run_;
   std::set<kube::Uid> over_;
   std::set<std::string> rolled_;

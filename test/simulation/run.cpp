@@ -16,8 +16,8 @@ constexpr Duration kTimeToRecover = 20min;
 
 class Run {
  public:
-  Run(std::uint64_t seed, const std::string& directory, Tally& tally, std::string* trace)
-      : world_(seed, tally, trace) {
+  Run(std::uint64_t seed, const std::string& directory, Counts& counts, std::string* trace)
+      : world_(seed, counts, trace) {
     log::set_level(trace != nullptr ? log::Level::kInfo : log::Level::kError);
     log::set_sink(
         [this](log::Level /*level*/, std::string_view text) { world_.note("  {}", text); });
@@ -36,11 +36,12 @@ class Run {
   std::optional<std::string> finish() {
     run_until(faults_end_);
     world_.end_faults();
-    run_until(last_mend_);
+    run_until(last_fault_ends_);
     const TimePoint deadline = world_.now() + kTimeToRecover;
-    while (!world_.violation() && (promises_.unrest() || !workload_.is_content())) {
+    while (!world_.violation() && (promises_.find_unsettled() || !workload_.is_idle())) {
       if (world_.now() > deadline) {
-        world_.expect(false, "in the end, {}", promises_.unrest().value_or("pods come and go"));
+        world_.expect(false, "in the end, {}",
+                      promises_.find_unsettled().value_or("pods come and go"));
       }
       run_until(world_.now() + 5s);
     }
@@ -82,7 +83,7 @@ class Run {
 
   Duration outage() {
     const Duration time = world_.between(0s, world_.one_in(6) ? kLongestFault : 8s);
-    last_mend_ = std::max(last_mend_, world_.now() + time + 1ms);
+    last_fault_ends_ = std::max(last_fault_ends_, world_.now() + time + 1ms);
     return time;
   }
 
@@ -165,14 +166,14 @@ class Run {
   int release_ = 1;
   std::optional<SchedulerProcess> scheduler_;
   TimePoint faults_end_ = world_.now() + kTimeOfFaults;
-  TimePoint last_mend_;
+  TimePoint last_fault_ends_;
 };
 
 }  // namespace
 
-std::optional<std::string> simulate(std::uint64_t seed, const std::string& directory, Tally& tally,
-                                    std::string* trace) {
-  return Run(seed, directory, tally, trace).finish();
+std::optional<std::string> simulate(std::uint64_t seed, const std::string& directory,
+                                    Counts& counts, std::string* trace) {
+  return Run(seed, directory, counts, trace).finish();
 }
 
 }  // namespace minion::simulation

@@ -61,7 +61,7 @@ SchedulerProcess::SchedulerProcess(Cluster& cluster, scheduler::Settings setting
     : cluster_(cluster),
       world_(cluster.world),
       core_(std::move(settings), world_.random()),
-      life_(world_),
+      lifetime_(world_),
       subscription_(world_),
       next_decision_(world_, [this] { decide(); }),
       next_poll_(world_, [this] { poll_master(); }),
@@ -88,7 +88,9 @@ SchedulerProcess::~SchedulerProcess() {
 
 void SchedulerProcess::subscribe() {
   if (!pods_.synced() || !nodes_.synced()) return;
-  const auto retry = [this] { life_.after(world_.between(250ms, 3s), [this] { subscribe(); }); };
+  const auto retry = [this] {
+    lifetime_.after(world_.between(250ms, 3s), [this] { subscribe(); });
+  };
   if (!cluster_.master.up()) return retry();
   const auto on_event = [this](const mesos::SchedulerEvent& event) {
     if (std::holds_alternative<mesos::event::Subscribed>(event)) {
@@ -153,7 +155,7 @@ void SchedulerProcess::write_nodes() {
 
 void SchedulerProcess::request(const std::function<Callback()>& work) {
   cluster_.api.request(
-      life_, [&api = cluster_.api] { return api.up; },
+      lifetime_, [&api = cluster_.api] { return api.up; },
       [this, work]() -> Callback {
         return [this, answer = work()] {
           if (answer) answer();

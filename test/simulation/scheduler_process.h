@@ -35,8 +35,8 @@ class SchedulerProcess {
   Cluster& cluster_;
   World& world_;
   scheduler::Core core_;
-  Life life_;
-  Life subscription_;
+  Lifetime lifetime_;
+  Lifetime subscription_;
   bool connected_ = false;
   bool subscribed_ = false;
   bool executors_wanted_ = false;

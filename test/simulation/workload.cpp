@@ -25,7 +25,7 @@ Workload::Workload(Cluster& cluster)
 
 void Workload::create(std::string_view prefix, Pod pod) {
   api_.create_pod(prefix, std::move(pod));
-  content_ = false;
+  idle_ = false;
 }
 
 void Workload::act() {
@@ -60,7 +60,7 @@ std::vector<PodPointer> Workload::pods_called(std::string_view prefix) const {
 
 void Workload::control() {
   world_.after(2s, [this] { control(); });
-  content_ = api_.up;
+  idle_ = api_.up;
   if (!api_.up) return;
   control_replicas();
   if (has_daemons_) control_daemons();

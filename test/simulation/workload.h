@@ -13,7 +13,7 @@ class Workload {
   // Scales, or makes or deletes a pod.
   void act();
   // Whether the controllers have nothing left to do.
-  bool is_content() const { return content_; }
+  bool is_idle() const { return idle_; }
 
  private:
   void control();
@@ -27,7 +27,7 @@ class Workload {
   ApiServer& api_;
   std::size_t replicas_ = 3;
   bool has_daemons_;
-  bool content_ = false;
+  bool idle_ = false;
   std::map<std::string, TimePoint> missing_nodes_;
 };
 

@@ -4,8 +4,8 @@ namespace minion::simulation {
 
 static_assert(kFaultNames.size() == static_cast<std::size_t>(Fault::kKamikaze) + 1);
 
-World::World(std::uint64_t seed, Tally& tally, std::string* trace)
-    : random_(seed), tally_(tally), trace_(trace), faults_(random_.next()) {}
+World::World(std::uint64_t seed, Counts& counts, std::string* trace)
+    : random_(seed), counts_(counts), trace_(trace), faults_(random_.next()) {}
 
 Duration World::between(Duration least, Duration most) {
   return least + Duration(random_.below(static_cast<std::uint64_t>((most - least).count()) + 1));
@@ -31,18 +31,18 @@ void World::write(std::string line) {
   *trace_ += fmt::format("{:9.3f} {}\n", time.count(), line);
 }
 
-Callback Life::guard(Callback event) const {
+Callback Lifetime::guard(Callback event) const {
   return [alive = std::weak_ptr(token_), event = std::move(event)] {
     if (!alive.expired()) event();
   };
 }
 
-void Life::send(Callback delivery) {
+void Lifetime::send(Callback delivery) {
   last_delivery_ = std::max(last_delivery_, world_.now() + world_.latency());
   world_.at(last_delivery_, guard(std::move(delivery)));
 }
 
-void Life::renew() {
+void Lifetime::renew() {
   token_ = std::make_shared<bool>();
   last_delivery_ = {};
 }
@@ -51,7 +51,7 @@ void Alarm::at(TimePoint time) {
   time = std::max(time, world_.now());
   if (time >= due_) return;
   due_ = time;
-  world_.at(time, life_.guard([this, time] {
+  world_.at(time, lifetime_.guard([this, time] {
     if (due_ != time) return;
     due_ = TimePoint::max();
     ring_();

@@ -71,12 +71,12 @@ inline constexpr std::array kFaultNames = {"late message",
 inline constexpr std::string_view kUidPrefix = "00000000-0000-0000-0000-00000000";
 
 // How often each fault struck, and each rare thing happened.
-using Tally = std::map<std::string_view, std::int64_t>;
+using Counts = std::map<std::string_view, std::int64_t>;
 
 class World : public fakes::Timeline {
  public:
   // Each fault is possible in about half of all runs, so that runs differ in kind.
-  World(std::uint64_t seed, Tally& tally, std::string* trace);
+  World(std::uint64_t seed, Counts& counts, std::string* trace);
 
   Random& random() { return random_; }
   bool one_in(std::uint64_t count) { return random_.below(count) == 0; }
@@ -90,7 +90,7 @@ class World : public fakes::Timeline {
   bool allows(Fault fault) const { return (faults_ >> static_cast<int>(fault) & 1U) != 0; }
   bool strikes(Fault fault, std::uint64_t rarity);
   void end_faults() { faults_ = 0; }
-  void count(std::string_view what) { ++tally_[what]; }
+  void count(std::string_view what) { ++counts_[what]; }
 
   template <class... Args>
   void note(fmt::format_string<Args...> format, Args&&... args) {
@@ -108,17 +108,17 @@ class World : public fakes::Timeline {
   void write(std::string line);
 
   Random random_;
-  Tally& tally_;
+  Counts& counts_;
   std::string* trace_;
   std::uint64_t faults_;
   std::optional<std::string> violation_;
 };
 
-// A process or a connection. When it ends, so does all that it was going to do or carry.
-class Life {
+// The lifetime of a process or a connection. When it ends, its pending events are dropped.
+class Lifetime {
  public:
-  explicit Life(World& world) : world_(world) {}
-  Life(const Life&) = delete;
+  explicit Lifetime(World& world) : world_(world) {}
+  Lifetime(const Lifetime&) = delete;
 
   Callback guard(Callback event) const;
   void after(Duration delay, Callback event) { world_.after(delay, guard(std::move(event))); }
@@ -132,17 +132,17 @@ class Life {
   TimePoint last_delivery_;
 };
 
-// Of two times that it is set to, the earlier stands.
+// If it is set twice, it rings at the earlier time.
 class Alarm {
  public:
-  Alarm(World& world, Callback ring) : world_(world), life_(world), ring_(std::move(ring)) {}
+  Alarm(World& world, Callback ring) : world_(world), lifetime_(world), ring_(std::move(ring)) {}
 
   void at(TimePoint time);
   void after(Duration delay) { at(world_.now() + delay); }
 
  private:
   World& world_;
-  Life life_;
+  Lifetime lifetime_;
   Callback ring_;
   TimePoint due_ = TimePoint::max();
 };

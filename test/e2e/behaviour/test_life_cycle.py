@@ -310,11 +310,11 @@ def test_a_new_image_restarts_that_container_alone(case):
     pod.event("Killing", "Container main definition changed, will be restarted")
 
 
-def test_a_lost_infra_container_starts_the_pod_afresh(case):
+def test_a_lost_sandbox_starts_the_pod_afresh(case):
     pod = case.start(container(**mounted("work")), shareProcessNamespace=True, initContainers=[
         container("echo init >>/work/log", "init", **mounted("work"))], **WORK)
     pod.ready()
-    # In a shared process namespace the infra container is process 1.
+    # In a shared process namespace the sandbox is process 1.
     case.kube.kubectl("exec", "test", "-c", "main", "--", "kill", "1", check=False)
     pod.running(restarts=1)
     assert pod.run("cat /work/log") == "init\ninit\n"

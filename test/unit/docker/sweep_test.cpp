@@ -24,7 +24,7 @@ class Sweep : public testing::Test {
 
   // Gives the instance a volume of each kind, and a container named by its id.
   Fd bring_to_life(const Instance& owner) {
-    Fd lock = claim_instance(owner).value();
+    Fd lock = lock_instance(owner).value();
     EXPECT_TRUE(succeeded(register_for_sweeping({owner})));
     EXPECT_TRUE(succeeded(replace_file(owner.disk_dir() + "/data", "")));
     EXPECT_TRUE(succeeded(replace_file(owner.memory_dir() + "/secret", "")));
@@ -42,7 +42,8 @@ class Sweep : public testing::Test {
       removed += base_name(request.substr(0, request.find('?')));
       return {removal_status};
     };
-    EXPECT_TRUE(succeeded(run_until_done(loop, sweep(loop, runtime, no_tree, instance("self", "self")))));
+    EXPECT_TRUE(
+        succeeded(run_until_done(loop, sweep(loop, runtime, no_tree, instance("self", "self")))));
     return removed;
   }
 
@@ -131,7 +132,7 @@ TEST_F(Instances, WithoutMesosTheRootDirectoryNamesTheInstanceAndHasOneExecutor)
   EXPECT_NE(instance("b", "").id, local.id);
 
   const Fd lock = bring_to_life(local);
-  EXPECT_TRUE(failed_with(claim_instance(local), "another executor runs"));
+  EXPECT_TRUE(failed_with(lock_instance(local), "another executor runs"));
 }
 
 }  // namespace

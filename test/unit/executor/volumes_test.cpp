@@ -7,7 +7,9 @@
 
 #include "common/http/server.h"
 #include "executor/pods/config/security.h"
+#include "executor/volumes/empty_dir.h"
 #include "executor/volumes/pod_volumes.h"
+#include "executor/volumes/sub_path.h"
 #include "executor/volumes/termination_message_file.h"
 #include "executor/volumes/volume_tree.h"
 #include "samples.h"

@@ -143,8 +143,8 @@ Task<Result<>> Client::follow_progress(http::Request request) {
   if (!opened) co_return fail("Docker did not answer for {}", format_duration(kCallTimeout));
   Result<http::Stream>& stream = *opened;
   if (!stream) co_return fail(stream.error());
-  for (PullProgress progress(Clock::now());;) {
-    const Duration left = progress.deadline(last_download_) - Clock::now();
+  for (PullProgress progress(loop_.now());;) {
+    const Duration left = progress.deadline(last_download_) - loop_.now();
     if (left <= 0s) co_return fail("{}", progress.describe_stall());
     auto reading = within(loop_, left, stream->read_line(kLongestLine));
     const auto read = co_await reading;
@@ -154,8 +154,8 @@ Task<Result<>> Client::follow_progress(http::Request request) {
     if (line->empty()) co_return Result<>();
     const auto json = Json::parse(*line);
     if (!json) co_return fail(json.error(), "reading Docker's progress");
-    progress.add(*json, Clock::now());
-    if ((*json)["status"].text() == "Downloading") last_download_ = Clock::now();
+    progress.add(*json, loop_.now());
+    if ((*json)["status"].text() == "Downloading") last_download_ = loop_.now();
     const std::string error = (*json)["errorDetail"]["message"].string((*json)["error"].text());
     if (error.empty()) continue;
     Error cause{printable(error, 2048), code_of(Refusal::kOther)};

@@ -1,0 +1,42 @@
+#include "executor/volumes/empty_dir.h"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "common/base/background.h"
+#include "executor/volumes/volume_tree.h"
+
+namespace minion::executor {
+
+Result<> make_empty_dir(const std::string& path, std::optional<std::int64_t> group) {
+  if (path_exists(path)) return {};
+  // It gets its name last, so that one that exists is complete.
+  const std::string draft = path + ".new";
+  Result<> done = remove_tree(draft).and_then([&] { return make_directories(draft, 0777); });
+  if (done && group) done = give_to_group(draft, *group, 0660);
+  if (done && ::rename(draft.c_str(), path.c_str()) != 0) done = fail_errno("cannot make {}", path);
+  return done;
+}
+
+Task<Result<>> check_disk_usage(Loop& loop, const std::string& name, const std::string& path,
+                                Bytes limit) {
+  return in_background(loop, [name, path, limit]() -> Result<> {
+    const auto used = disk_usage(path);
+    // A failed system call is not the pod's fault, but a tree that is too deep to measure is.
+    if (!used && !used.error().as<std::errc>()) {
+      return fail(used.error(), "Usage of EmptyDir volume \"{}\" cannot be measured", name);
+    }
+    if (!used || *used <= limit) return {};
+    return fail("Usage of EmptyDir volume \"{}\" exceeds the limit \"{}\". ", name, limit);
+  });
+}
+
+Bytes tmpfs_size(const PodContext& context, const kube::EmptyDirVolume& volume) {
+  if (context.default_limits) {
+    return contract::memory_volume_size(context.pod->spec, volume, *context.default_limits);
+  }
+  return std::min(contract::memory_volume_size(context.pod->spec, volume, context.node_capacity),
+                  context.node_capacity.memory);
+}
+
+}  // namespace minion::executor
