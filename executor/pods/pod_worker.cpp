@@ -156,7 +156,8 @@ void PodWorker::carry_out(const Steps& steps, const PodFacts& facts) {
   // A sidecar's preStop hook runs with the others', although its signal comes later.
   if (steps.ending) probers_.begin_stop();
   stopper_.carry_out(*pod_, steps.stop, desired_.stop ? desired_.stop->shutdown_at : std::nullopt);
-  remover_.carry_out(steps.remove, facts.containers);
+  // To remove a container that is just starting would kill it without its grace period.
+  if (!starter_.awaits_runtime()) remover_.carry_out(steps.remove, facts.containers);
 }
 
 // The wait is a minute at most, since the wall clock may jump.

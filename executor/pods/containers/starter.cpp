@@ -28,7 +28,7 @@ ContainerStarter::ContainerStarter(const NodeContext& node, const DesiredPod& de
 
 void ContainerStarter::carry_out(const Steps& steps, const PodHistory& history) {
   // A pull may take any time, and a pod that is ending must not wait for it.
-  if (steps.ending) starting_.cancel();
+  if (steps.ending) cancel();
   if (steps.start && !desired_.held && !starting_.running()) {
     const Container* sandbox = history.sandbox;
     if (sandbox != nullptr && sandbox->state == Container::State::kExited &&
@@ -47,6 +47,10 @@ void ContainerStarter::carry_out(const Steps& steps, const PodHistory& history) 
   }
   if (!node_.instance.under_mesos()) return;
   ephemeral_slot_.update(running || (unstarted && starting_.running()), unstarted && !steps.ending);
+}
+
+void ContainerStarter::cancel() {
+  if (!awaits_runtime_) starting_.cancel();
 }
 
 std::size_t ContainerStarter::most_ephemeral_running() const {
@@ -108,7 +112,9 @@ Task<StartResult<>> ContainerStarter::run_container(Steps::Start step) {
           "The pod may not reach itself through a Service: " + allowed.error().message);
     }
   }
+  awaits_runtime_ = true;
   const auto started = co_await runtime.containers().start(step.made);
+  awaits_runtime_ = false;
   if (!started) co_return fail_container(node_, pod, name, "RunContainerError", started.error());
   node_.record_event(pod, name, "Started", "Started container " + name);
   co_return StartResult<>();

@@ -25,7 +25,10 @@ class ContainerStarter {
 
   // Call it at each sync. It begins the start that is due, unless one is under way.
   void carry_out(const Steps& steps, const PodHistory& history);
-  void cancel() { starting_.cancel(); }
+  // Gives up the start that is under way, unless the runtime is already starting its container.
+  void cancel();
+  // While this is true, a container that looks as if it was only created may in fact be running.
+  bool awaits_runtime() const { return awaits_runtime_; }
 
   StartBackoff& backoff() { return backoff_; }
   const StartBackoff& backoff() const { return backoff_; }
@@ -48,6 +51,7 @@ class ContainerStarter {
   Handlers handlers_;
   StartBackoff backoff_;
   EphemeralSlot ephemeral_slot_;
+  bool awaits_runtime_ = false;
   int port_failures_ = 0;
   mesos::TaskId task_without_port_;
   Job starting_;

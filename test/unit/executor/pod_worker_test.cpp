@@ -131,6 +131,19 @@ TEST_F(Worker, ADeletionRunsPreStopWaitsOutTheGraceAndLeavesNothing) {
   EXPECT_FALSE(exists("a"));
 }
 
+TEST_F(Worker, AContainerThatIsJustStartingGetsItsGracePeriodToo) {
+  engine_.containers_ignore_signals = true;
+  const PodWorker& worker = run();
+  engine_.exit(running_id("a"), 1);
+  while (count_events("Created") < 2) timeline_.step();
+  ASSERT_THAT(running(), ElementsAre());
+  delete_with(10s);
+  pass(9s);
+  EXPECT_THAT(running(), ElementsAre("a/a"));
+  pass(2s);
+  EXPECT_TRUE(worker.progress().settled);
+}
+
 TEST_F(Worker, KeepsAFinishedPodsFilesUntilItsStatusIsStored) {
   const PodWorker& worker = run(std::string(R"("restartPolicy": "Never", )") + kOneContainer);
   api_.reachable = false;
