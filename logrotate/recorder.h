@@ -52,8 +52,8 @@ class Recorder {
   Writer writer_;
   OnEnd on_end_;
   Compressor compressor_;
-  log::Trouble writing_;
-  log::Trouble tidying_;
+  log::ThrottledWarning writing_;
+  log::ThrottledWarning tidying_;
   std::string recent_;
   std::int64_t rotations_seen_ = 0;
   bool ended_ = false;

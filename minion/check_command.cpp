@@ -12,7 +12,7 @@ namespace minion {
 namespace {
 
 // Reads a source, and gives its files the names by which the user knows them.
-Result<static_pods::Reading> read_operand(const std::string& operand) {
+Result<static_pods::ManifestSet> read_operand(const std::string& operand) {
   const std::string path = operand == "-" ? "/dev/stdin" : operand;
   struct stat status {};
   const bool is_stream =

@@ -34,7 +34,7 @@ Result<Subnet> Router::range() const {
 }
 
 std::vector<std::string> Router::problems() const {
-  return {watch_problem(), range_trouble_.problem(), route_trouble_.problem()};
+  return {watch_problem(), range_warning_.problem(), route_warning_.problem()};
 }
 
 std::string Router::watch_problem() const {
@@ -68,9 +68,9 @@ Task<> Router::sync_host() {
     const Result<> written = co_await write_rules(client_.loop(), *plan.own_range, plan.routes);
     if (!written) plan.own_range = fail(written.error());
   }
-  plan.problems.empty() ? route_trouble_.clear() : route_trouble_.report(plan.problems.front());
+  plan.problems.empty() ? route_warning_.clear() : route_warning_.report(plan.problems.front());
   range_ = plan.own_range;
-  range_ ? range_trouble_.clear() : range_trouble_.report(range_.error().message);
+  range_ ? range_warning_.clear() : range_warning_.report(range_.error().message);
 }
 
 }  // namespace minion::network

@@ -27,8 +27,8 @@ class Router {
   kube::Client& client_;
   const std::string node_name_;
   Result<Subnet> range_ = fail("the Nodes have not been listed yet");
-  log::Trouble range_trouble_{"the pod network"};
-  log::Trouble route_trouble_{"routing to the other nodes' pods"};
+  log::ThrottledWarning range_warning_{"the pod network"};
+  log::ThrottledWarning route_warning_{"routing to the other nodes' pods"};
   Wakeup changed_;
   iptables::DockerDropWatch docker_drops_;
   kube::Informer<Peer> nodes_;

@@ -26,10 +26,11 @@ class DataPlane {
   virtual std::vector<std::string> problems() const = 0;
 };
 
-inline std::vector<std::string> active_problems(std::initializer_list<const log::Trouble*> all) {
+inline std::vector<std::string> active_problems(
+    std::initializer_list<const log::ThrottledWarning*> all) {
   std::vector<std::string> list;
-  for (const log::Trouble* trouble : all) {
-    if (trouble->active()) list.push_back(trouble->problem());
+  for (const log::ThrottledWarning* warning : all) {
+    if (warning->active()) list.push_back(warning->problem());
   }
   return list;
 }

@@ -93,9 +93,9 @@ void Proxier::find_host() {
             .mesos_ports = options_.mesos_ports,
             .binds_ports = options_.mode == Mode::kUserspace};
   if (const auto found = find_node(options_, host); found) {
-    host_trouble_.clear();
+    host_warning_.clear();
   } else {
-    host_trouble_.report(fmt::format("node ports are not served: {}", found.error().message));
+    host_warning_.report(fmt::format("node ports are not served: {}", found.error().message));
   }
   if (!host.ip) host_timer_.after(250ms, [this] { find_host(); });
   node_name_ = host.name;
@@ -122,7 +122,7 @@ void Proxier::sync() {
   route_changes_ += update.routes.size();
   plane_->apply(std::move(update.routes));
   for (const Model::Notice& notice : update.notices) publish(notice);
-  next_sync_at_ = end_of_rest(begun, Clock::now());
+  next_sync_at_ = next_pass_time(begun, Clock::now());
 }
 
 void Proxier::publish(const Model::Notice& notice) {
@@ -135,7 +135,7 @@ void Proxier::publish(const Model::Notice& notice) {
 std::vector<std::string> Proxier::problems() const {
   std::vector<std::string> list = plane_->problems();
   for (const std::string& problem :
-       {services_.problem(), slices_.problem(), host_trouble_.problem()}) {
+       {services_.problem(), slices_.problem(), host_warning_.problem()}) {
     if (!problem.empty() && std::ranges::count(list, problem) == 0) list.push_back(problem);
   }
   for (const auto& notice : model_.notices(kMostNoticesListed)) list.push_back(describe(notice));

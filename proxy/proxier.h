@@ -39,7 +39,7 @@ class Proxier {
   kube::EventRecorder events_;
   kube::Informer<Service> services_;
   kube::Informer<Slice> slices_;
-  log::Trouble host_trouble_{"finding this node's address"};
+  log::ThrottledWarning host_warning_{"finding this node's address"};
   Timer host_timer_;
   Timer bridge_timer_;
   Timer sync_timer_;

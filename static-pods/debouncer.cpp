@@ -25,7 +25,7 @@ FileNames unreadable_files(const Snapshot& snapshot) {
 
 // Every problem of a refused change counts as an error, even the warning about an empty file,
 // because the pods that run are then not the ones on disk.
-void explain_refusal(const Reading& trial, const std::string& name, std::vector<Problem>& out) {
+void explain_refusal(const ManifestSet& trial, const std::string& name, std::vector<Problem>& out) {
   for (Problem problem : trial.problems) {
     if (problem.file != name) continue;
     problem.severity = Problem::Severity::kError;
@@ -37,7 +37,7 @@ void explain_refusal(const Reading& trial, const std::string& name, std::vector<
 }  // namespace
 
 Debouncer::Debouncer(Files last_good, Duration settle_time)
-    : settle_time_(settle_time), reading_(read_manifests(std::move(last_good))) {}
+    : settle_time_(settle_time), current_(read_manifests(std::move(last_good))) {}
 
 Debouncer::Changes Debouncer::find_changes(const Snapshot& snapshot, TimePoint now,
                                            Timing timing) const {
@@ -52,13 +52,13 @@ Debouncer::Changes Debouncer::find_changes(const Snapshot& snapshot, TimePoint n
     changes[name] = {std::move(hash), due, due <= now};
   };
   for (const auto& [name, bytes] : snapshot.files) {
-    const auto good = reading_.files.find(name);
-    const bool was_good = good != reading_.files.end();
+    const auto good = current_.files.find(name);
+    const bool was_good = good != current_.files.end();
     if (was_good && good->second == bytes) continue;
     const bool is_prefix = was_good && !bytes.empty() && good->second.starts_with(bytes);
     note(name, sha256_hex(bytes), is_prefix ? kSettleTimesForPrefix : 1);
   }
-  for (const auto& [name, bytes] : reading_.files) {
+  for (const auto& [name, bytes] : current_.files) {
     if (!snapshot.files.contains(name)) note(name, "", kSettleTimesForRemoval);
   }
   return changes;
@@ -89,12 +89,12 @@ bool Debouncer::observe(Snapshot snapshot, TimePoint now, Timing timing) {
 bool Debouncer::apply(Files wanted, const FileNames& held) {
   // A held file that was never good is given as empty, so that its backup cannot stand in for it.
   for (const std::string& name : held) {
-    const auto good = reading_.files.find(name);
-    wanted[name] = good != reading_.files.end() ? good->second : "";
+    const auto good = current_.files.find(name);
+    wanted[name] = good != current_.files.end() ? good->second : "";
   }
   FileNames unchanged;
   FileNames changed;
-  for (const auto& [name, bytes] : reading_.files) {
+  for (const auto& [name, bytes] : current_.files) {
     const auto found = wanted.find(name);
     if (found != wanted.end()) (found->second == bytes ? unchanged : changed).insert(name);
   }
@@ -103,13 +103,13 @@ bool Debouncer::apply(Files wanted, const FileNames& held) {
   // may claim a pod's name that another changed file uses, so the rounds go on until no change is
   // refused.
   std::vector<Problem> kept;
-  reading_.manifests.clear();
+  current_.manifests.clear();
   for (;;) {
-    Reading trial = read_manifests(wanted, unchanged);
+    ManifestSet trial = read_manifests(wanted, unchanged);
     const auto refused = std::erase_if(changed, [&](const std::string& name) {
       if (trial.files.contains(name)) return false;
       explain_refusal(trial, name, kept);
-      wanted[name] = reading_.files.at(name);
+      wanted[name] = current_.files.at(name);
       unchanged.insert(name);
       return true;
     });
@@ -119,8 +119,8 @@ bool Debouncer::apply(Files wanted, const FileNames& held) {
       return held.contains(problem.file) && !trial.files.contains(problem.file);
     });
     trial.problems.insert(trial.problems.begin(), kept.begin(), kept.end());
-    const bool differs = trial.files != reading_.files;
-    reading_ = std::move(trial);
+    const bool differs = trial.files != current_.files;
+    current_ = std::move(trial);
     return differs;
   }
 }
@@ -144,9 +144,9 @@ std::optional<TimePoint> Debouncer::last_due() const {
 std::vector<Problem> Debouncer::problems() const {
   std::vector<Problem> all = snapshot_problems_;
   for (Problem& problem : all) {
-    if (problem.is_error() && reading_.files.contains(problem.file)) problem.text += kKeptRunning;
+    if (problem.is_error() && current_.files.contains(problem.file)) problem.text += kKeptRunning;
   }
-  all.insert(all.end(), reading_.problems.begin(), reading_.problems.end());
+  all.insert(all.end(), current_.problems.begin(), current_.problems.end());
   return all;
 }
 

@@ -29,8 +29,8 @@ class Debouncer {
   std::optional<TimePoint> next_due() const;
   std::optional<TimePoint> last_due() const;
 
-  const Files& good_files() const { return reading_.files; }
-  const std::vector<Manifest>& manifests() const { return reading_.manifests; }
+  const Files& good_files() const { return current_.files; }
+  const std::vector<Manifest>& manifests() const { return current_.manifests; }
   std::vector<Problem> problems() const;
 
  private:
@@ -46,7 +46,7 @@ class Debouncer {
   bool apply(Files wanted, const FileNames& held);
 
   Duration settle_time_;
-  Reading reading_;
+  ManifestSet current_;
   Changes changes_;
   // A summary of the last inputs to apply(), so that it does not run again on the same.
   std::string applied_;

@@ -60,18 +60,18 @@ class FileSelector {
     take(name, std::move(file));
   }
 
-  Reading finish() {
+  ManifestSet finish() {
     const auto by_file = [](const auto& a, const auto& b) { return a.file < b.file; };
-    std::stable_sort(reading_.manifests.begin(), reading_.manifests.end(), by_file);
-    std::stable_sort(reading_.problems.begin(), reading_.problems.end(), by_file);
-    return std::move(reading_);
+    std::stable_sort(result_.manifests.begin(), result_.manifests.end(), by_file);
+    std::stable_sort(result_.problems.begin(), result_.problems.end(), by_file);
+    return std::move(result_);
   }
 
   bool has_taken(const std::string& name) const { return taken_.contains(name); }
 
  private:
   void report(std::vector<Problem> problems) {
-    for (Problem& problem : problems) reading_.problems.push_back(std::move(problem));
+    for (Problem& problem : problems) result_.problems.push_back(std::move(problem));
   }
 
   void warn(const std::string& name, std::string text) {
@@ -121,7 +121,7 @@ class FileSelector {
     report(std::move(file.problems));
     for (Manifest& manifest : file.manifests) {
       file_of_pod_.emplace(manifest.key(), name);
-      reading_.manifests.push_back(std::move(manifest));
+      result_.manifests.push_back(std::move(manifest));
     }
   }
 
@@ -131,7 +131,7 @@ class FileSelector {
   StringMap file_of_pod_;  // The file of each pod, by its key.
   MemoryCost cost_;
   bool full_ = false;
-  Reading reading_;
+  ManifestSet result_;
 };
 
 }  // namespace
@@ -141,12 +141,12 @@ std::string Manifest::key() const {
   return fmt::format("{}/{}", metadata["namespace"].text(), metadata["name"].text());
 }
 
-bool Reading::has_errors() const {
+bool ManifestSet::has_errors() const {
   return std::any_of(problems.begin(), problems.end(),
                      [](const Problem& problem) { return problem.is_error(); });
 }
 
-Reading read_manifests(Files files, const FileNames& in_use) {
+ManifestSet read_manifests(Files files, const FileNames& in_use) {
   std::set<std::tuple<bool, bool, std::size_t, std::string>> ranked;
   for (const auto& [name, bytes] : files) {
     ranked.emplace(original_of(name).has_value(), !in_use.contains(name), name.size(), name);
@@ -154,7 +154,7 @@ Reading read_manifests(Files files, const FileNames& in_use) {
   FileSelector selector(files, in_use);
   for (const auto& rank : ranked) selector.consider(std::get<std::string>(rank));
 
-  Reading reading = selector.finish();
+  ManifestSet reading = selector.finish();
   std::erase_if(files, [&](const auto& file) { return !selector.has_taken(file.first); });
   reading.files = std::move(files);
   return reading;

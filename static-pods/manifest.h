@@ -29,7 +29,7 @@ struct Manifest {
   bool operator==(const Manifest& other) const { return file == other.file && json == other.json; }
 };
 
-struct Reading {
+struct ManifestSet {
   // In the order of their files' names. No two have one key, and a file with an error gives none.
   std::vector<Manifest> manifests;
   std::vector<Problem> problems;
@@ -43,6 +43,6 @@ using FileNames = std::set<std::string, std::less<>>;
 
 // When files compete for a pod's name or for room within the limits, an original wins over its
 // backup, then a file that is `in_use` over a new one, and then the shorter name.
-Reading read_manifests(Files files, const FileNames& in_use = {});
+ManifestSet read_manifests(Files files, const FileNames& in_use = {});
 
 }  // namespace minion::static_pods

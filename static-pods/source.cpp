@@ -41,24 +41,24 @@ Result<> write_draft(const Files& files, const std::string& draft) {
 
 }  // namespace
 
-Result<Reading> read_source(const std::string& path) {
+Result<ManifestSet> read_source(const std::string& path) {
   auto snapshot = take_snapshot(path);
   if (!snapshot) return fail(snapshot.error());
-  Reading reading = read_manifests(std::move(snapshot->files));
+  ManifestSet reading = read_manifests(std::move(snapshot->files));
   reading.problems.insert(reading.problems.end(), snapshot->problems.begin(),
                           snapshot->problems.end());
   return reading;
 }
 
-Result<Reading> read_content(const std::string& name, std::string bytes) {
+Result<ManifestSet> read_content(const std::string& name, std::string bytes) {
   if (!is_archive(bytes)) return read_manifests({{name, std::move(bytes)}});
   auto files = read_archive(bytes);
   if (!files) return fail(files.error(), "{}", name);
   return read_manifests(std::move(*files));
 }
 
-Result<Reading> read_payload(std::string_view bytes) {
-  if (bytes.empty()) return Reading();
+Result<ManifestSet> read_payload(std::string_view bytes) {
+  if (bytes.empty()) return ManifestSet();
   auto files = read_archive(bytes);
   if (!files) return fail(files.error(), "cannot read the static pods in ExecutorInfo.data");
   return read_manifests(std::move(*files));

@@ -167,7 +167,7 @@ class Watcher::Impl {
     // An archive that is being written begins as an empty file.
     if (snapshot && snapshot->single_file && has_history_ && !single_file_ &&
         !debouncer_.good_files().empty()) {
-      const Reading alone = read_manifests(snapshot->files);
+      const ManifestSet alone = read_manifests(snapshot->files);
       if (alone.files.empty())
         return fail("{} is neither an archive nor a manifest", options_.source);
     }

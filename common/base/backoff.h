@@ -27,9 +27,10 @@ class Backoff {
   Duration next_;
 };
 
-// When a pass over all of something, which every change calls for, may next begin. So it takes a
-// small share of the time however fast the changes come, and a quick one is not held up.
-inline TimePoint end_of_rest(TimePoint begun, TimePoint ended) {
+// When the next pass over a whole collection may begin: after ten times as long as the last one
+// took, or 1 s if that is less. So passes take a small share of the time however often changes call
+// for one, and a quick pass is hardly delayed.
+inline TimePoint next_pass_time(TimePoint begun, TimePoint ended) {
   return ended + std::min<Duration>(10 * (ended - begun), 1s);
 }
 

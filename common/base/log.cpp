@@ -73,7 +73,7 @@ void write(Level level, fmt::string_view format, fmt::format_args args) {
   (void)write_all(STDERR_FILENO, format_line(level, WallClock::now(), fmt::vformat(format, args)));
 }
 
-void Trouble::report(std::string_view problem) {
+void ThrottledWarning::report(std::string_view problem) {
   problem_ = problem;
   const Duration quiet = problem_ == logged_ ? 5min : 30s;
   if (Clock::now() < logged_at_ + quiet) return;
@@ -82,7 +82,7 @@ void Trouble::report(std::string_view problem) {
   logged_at_ = Clock::now();
 }
 
-void Trouble::clear() {
+void ThrottledWarning::clear() {
   if (!logged_.empty()) info("{} works again", subject_);
   problem_.clear();
   logged_.clear();

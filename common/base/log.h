@@ -51,12 +51,13 @@ void error(fmt::format_string<Args...> format, Args&&... args) {
   write(Level::kError, format, fmt::make_format_args(args...));
 }
 
-// Something that may fail again and again, such as a connection. It is logged when it begins,
-// now and then while it lasts, and when it ends, however often it is reported.
-class Trouble {
+// The warning about something that may fail again and again, such as a connection. However often
+// the failure is reported, it is logged once in 30 s at most, or once in 5 minutes if its text
+// stays the same. Its end is logged too.
+class ThrottledWarning {
  public:
   // The subject completes "... works again".
-  explicit Trouble(std::string subject) : subject_(std::move(subject)) {}
+  explicit ThrottledWarning(std::string subject) : subject_(std::move(subject)) {}
 
   void report(std::string_view problem);
   void clear();
@@ -68,7 +69,7 @@ class Trouble {
  private:
   std::string subject_;
   std::string problem_;
-  std::string logged_;  // Empty when the log does not show this trouble as going on.
+  std::string logged_;  // The last warning logged, until the recovery is logged.
   TimePoint logged_at_ = TimePoint::min();
 };
 

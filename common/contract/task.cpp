@@ -100,16 +100,16 @@ Result<Placement> decode_placement(std::string_view data) {
   return placement;
 }
 
-std::string encode_ending(Ending ending) {
+std::string encode_end_reason(TaskEndReason ending) {
   const std::string_view name = kEndings.at(static_cast<std::size_t>(ending));
   return Json::object({{"version", kVersion}, {"ending", name}}).dump();
 }
 
-std::optional<Ending> decode_ending(std::string_view data) {
+std::optional<TaskEndReason> decode_end_reason(std::string_view data) {
   const Json json = parse_versioned(data).value_or(Json());
   const auto* found = std::find(kEndings.begin(), kEndings.end(), json["ending"].text());
   if (found == kEndings.end()) return std::nullopt;
-  return static_cast<Ending>(found - kEndings.begin());
+  return static_cast<TaskEndReason>(found - kEndings.begin());
 }
 
 }  // namespace minion::contract

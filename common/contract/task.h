@@ -13,7 +13,7 @@
 
 namespace minion::contract {
 
-// "pod.UID.RANDOM": it leads back to the pod, and is never used twice.
+// "pod.UID.RANDOM": it contains the pod's UID, and is never used twice.
 mesos::TaskId new_task_id(const kube::Uid& pod, Random& random);
 std::optional<kube::Uid> pod_of_task(const mesos::TaskId& task);
 
@@ -44,14 +44,14 @@ std::string encode_placement(const Placement& placement);
 Result<Placement> decode_placement(std::string_view data);
 
 // The data of a terminal update from the executor. The status's message says it in words.
-enum class Ending {
-  kPodEnded,    // The executor has settled the pod's fate. It must not get another task.
+enum class TaskEndReason {
+  kPodEnded,    // The pod has ended, and must not get another task.
   kNoPod,       // The pod never ran under this task, which may be replaced.
   kAgentUnfit,  // The same, and no pod can run on this agent until it is mended.
   kPortTaken,   // Nothing of the pod ran, since a host port that was chosen for it is in use.
 };
 
-std::string encode_ending(Ending ending);
-std::optional<Ending> decode_ending(std::string_view data);
+std::string encode_end_reason(TaskEndReason ending);
+std::optional<TaskEndReason> decode_end_reason(std::string_view data);
 
 }  // namespace minion::contract

@@ -59,14 +59,14 @@ Certificates::Certificates(CertificateFiles files, std::vector<std::string> host
     : files_(std::move(files)),
       hosts_(std::move(hosts)),
       server_(std::move(server)),
-      trouble_("reading the certificates of " + server_) {}
+      warning_("reading the certificates of " + server_) {}
 
 void Certificates::refresh(const std::string& cluster_ca) {
   Result<> outcome = refresh_context();
   if (const auto trusted = refresh_authorities(cluster_ca); !trusted) {
     outcome = bad_authorities(files_, trusted.error());
   }
-  outcome ? trouble_.clear() : trouble_.report(server_ + ": " + outcome.error().message);
+  outcome ? warning_.clear() : warning_.report(server_ + ": " + outcome.error().message);
 }
 
 Result<> Certificates::refresh_context() {

@@ -33,7 +33,7 @@ class Certificates {
   const Authorities& authorities() const { return authorities_; }
 
   const std::string& certificate_pem() const { return shown_; }
-  const std::string& problem() const { return trouble_.problem(); }
+  const std::string& problem() const { return warning_.problem(); }
 
  private:
   Result<> refresh_context();
@@ -47,7 +47,7 @@ class Certificates {
   TlsContext context_;
   std::string authorities_pem_;
   Authorities authorities_;
-  log::Trouble trouble_;
+  log::ThrottledWarning warning_;
 };
 
 // A PEM file, in whatever encoding an editor has left it.

@@ -49,7 +49,7 @@ class Client {
 
   // Set while the server cannot be reached or rejects our credentials. The client logs this itself,
   // once for all its callers.
-  const log::Trouble& connection() const { return connection_; }
+  const log::ThrottledWarning& connection() const { return connection_; }
 
  private:
   // A heartbeat has a short timeout, and a stream skips the rate limit.
@@ -69,7 +69,7 @@ class Client {
   int rotations_ = 0;  // How often the credentials have changed.
   std::unique_ptr<http::Transport> http_;
   Random random_ = loop_.make_random();
-  log::Trouble connection_{"the connection to the API server"};
+  log::ThrottledWarning connection_{"the connection to the API server"};
   Duration call_interval_ = 0s;
   int burst_ = 0;
   TimePoint next_call_at_;

@@ -67,7 +67,7 @@ Task<> EventRecorder::send_queued() {
 
     const auto entry = events_.find(key);
     if (name) {
-      trouble_.clear();
+      warning_.clear();
       if (entry != events_.end()) entry->second.name = *name;
     } else if (is_transient(name.error())) {
       if (entry != events_.end() && !std::exchange(entry->second.queued, true))
@@ -76,7 +76,7 @@ Task<> EventRecorder::send_queued() {
     } else if (!name.error().is(Reason::kNotFound) &&
                !name.error().is(Reason::kNamespaceTerminating)) {
       // Those two reasons mean that the namespace is being deleted, which is not worth a report.
-      trouble_.report("cannot record an event: " + name.error().message);
+      warning_.report("cannot record an event: " + name.error().message);
     }
   }
 }

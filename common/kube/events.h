@@ -65,7 +65,7 @@ class EventRecorder {
   std::map<std::string, Event> events_;  // By all that makes two events the same.
   std::deque<std::string> by_age_;
   std::deque<std::string> queue_;
-  log::Trouble trouble_{"recording events"};
+  log::ThrottledWarning warning_{"recording events"};
   Wakeup wakeup_;
   Job job_;
 };

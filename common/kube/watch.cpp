@@ -35,11 +35,11 @@ Watch::Watch(Client& client, Query query, Handlers handlers)
     : client_(client),
       query_(std::move(query)),
       handlers_(std::move(handlers)),
-      trouble_("watching " + query_.path),
+      warning_("watching " + query_.path),
       job_(client.loop(), run()) {}
 
 const std::string& Watch::problem() const {
-  if (trouble_.active()) return trouble_.problem();
+  if (warning_.active()) return warning_.problem();
   return client_.connection().active() ? client_.connection().problem() : outage_;
 }
 
@@ -71,7 +71,7 @@ void Watch::note_failure(const Error& error) {
   if (error.is(Reason::kGone)) return;
   if (!is_connection_failure(error)) {
     const bool forbidden = error.is(Reason::kForbidden);
-    return trouble_.report(fmt::format("cannot watch {}: {}{}", query_.path, error.message,
+    return warning_.report(fmt::format("cannot watch {}: {}{}", query_.path, error.message,
                                        forbidden ? "; apply Minion's rbac.yaml" : ""));
   }
   // The client reports a lost connection, but only until any call succeeds. So the watch keeps its
@@ -151,7 +151,7 @@ Task<Result<>> Watch::follow() {
   const TimePoint begun = client_.loop().now();
   auto stream = co_await client_.open(watch_url, kLongestSilence, media_type(query_, ""));
   if (!stream) co_return fail(stream.error());
-  trouble_.clear();
+  warning_.clear();
   outage_.clear();
   const TimePoint opened = client_.loop().now();
   for (;;) {

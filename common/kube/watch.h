@@ -60,7 +60,7 @@ class Watch {
   bool has_own_etcd_ = false;   // By --etcd-servers-overrides, so the revision says nothing.
   std::string outage_;          // Why it lost the server, until it has caught up.
   Random random_ = client_.loop().make_random();
-  log::Trouble trouble_;
+  log::ThrottledWarning warning_;
   Job job_;
 };
 

@@ -82,7 +82,7 @@ Task<> AgentConnection::stay_subscribed() {
       backoff.reset();
       give_up = loop_.now() + self_.recovery_timeout.value_or(0s);
     }
-    trouble_.report(fmt::format("cannot reach the Mesos agent at {}: {}; {}", self_.agent_endpoint,
+    warning_.report(fmt::format("cannot reach the Mesos agent at {}: {}; {}", self_.agent_endpoint,
                                 cause.message, remedy_for(cause)));
     if (loop_.now() >= give_up) handlers_.shut_down("the Mesos agent has not come back");
     co_await sleep(loop_, backoff.next(random));
@@ -112,7 +112,7 @@ void AgentConnection::handle(mesos::to_executor::Event event) {
   if (const auto* subscription = std::get_if<events::Subscribed>(&event)) {
     log::info("subscribed to the Mesos agent at {}, holding {} tasks", self_.agent_endpoint,
               task_store_.records().size());
-    trouble_.clear();
+    warning_.clear();
     sender_ = Job(loop_, send_updates());
     handlers_.subscribed(*subscription);
   } else if (auto* launch = std::get_if<events::Launch>(&event)) {

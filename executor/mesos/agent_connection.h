@@ -25,7 +25,7 @@ class AgentConnection {
 
   const mesos::ExecutorEnvironment& self() const { return self_; }
   bool subscribed() const { return sender_.running(); }
-  const std::string& problem() const { return trouble_.problem(); }
+  const std::string& problem() const { return warning_.problem(); }
 
   // Call it after adding an update to the task store.
   void flush() { unsent_.notify(); }
@@ -47,7 +47,7 @@ class AgentConnection {
   UpdateQueue updates_;
   Handlers handlers_;
   std::unique_ptr<http::Transport> http_;
-  log::Trouble trouble_{"the connection to the Mesos agent"};
+  log::ThrottledWarning warning_{"the connection to the Mesos agent"};
   Wakeup unsent_;
   Job sender_;
   Job messenger_;

@@ -129,7 +129,7 @@ void MesosExecutor::update_tasks() {
 void MesosExecutor::send(const mesos::TaskId& task, const TaskUpdate& update) {
   log::info("task {}: {}{}{}", task, to_string(update.state), update.message.empty() ? "" : ": ",
             update.message);
-  if (update.ending == contract::Ending::kAgentUnfit) unfit_because_ = update.message;
+  if (update.ending == contract::TaskEndReason::kAgentUnfit) unfit_because_ = update.message;
   task_store_.add_update(task, update);
   agent_->flush();
   node_->sync_soon();

@@ -3,7 +3,7 @@
 namespace minion::executor {
 namespace {
 
-using contract::Ending;
+using contract::TaskEndReason;
 using mesos::TaskState;
 
 // How long a new task waits for a node that is not fit yet. The first applies if the node knows
@@ -15,7 +15,7 @@ std::optional<TaskUpdate> admit_task(const TaskRecord& record, const TaskFacts& 
   const Fitness& fitness = facts.fitness;
   if (fitness.verdict == Fitness::Verdict::kFit) {
     if (!record.placement->pod_uid.empty()) return TaskUpdate{TaskState::kStarting};
-    return TaskUpdate{TaskState::kFinished, "The minion has started", Ending::kNoPod};
+    return TaskUpdate{TaskState::kFinished, "The minion has started", TaskEndReason::kNoPod};
   }
   const bool known = !fitness.problem.empty();
   if (fitness.verdict == Fitness::Verdict::kNotYet &&
@@ -25,7 +25,7 @@ std::optional<TaskUpdate> admit_task(const TaskRecord& record, const TaskFacts& 
   return TaskUpdate{
       TaskState::kFailed,
       known ? fitness.problem : "The container runtime or the API server does not answer",
-      Ending::kAgentUnfit};
+      TaskEndReason::kAgentUnfit};
 }
 
 std::optional<TaskUpdate> follow_pod(const TaskRecord& record, const PodProgress& pod) {
@@ -36,12 +36,12 @@ std::optional<TaskUpdate> follow_pod(const TaskRecord& record, const PodProgress
     }
     return TaskUpdate{TaskState::kRunning};
   }
-  if (pod.port_taken) return TaskUpdate{TaskState::kFailed, pod.message, Ending::kPortTaken};
+  if (pod.port_taken) return TaskUpdate{TaskState::kFailed, pod.message, TaskEndReason::kPortTaken};
   if (pod.disowned) return TaskUpdate{TaskState::kKilled, pod.message};
   const TaskState state = pod.stopped                            ? TaskState::kKilled
                           : pod.phase == kube::Phase::kSucceeded ? TaskState::kFinished
                                                                  : TaskState::kFailed;
-  return TaskUpdate{state, pod.message, Ending::kPodEnded};
+  return TaskUpdate{state, pod.message, TaskEndReason::kPodEnded};
 }
 
 }  // namespace
@@ -57,10 +57,10 @@ std::optional<TaskUpdate> next_update(const TaskRecord& record, const TaskFacts&
 
   if (record.killed || facts.shutting_down) {
     return TaskUpdate{TaskState::kKilled, "The task was ended before its pod arrived",
-                      Ending::kNoPod};
+                      TaskEndReason::kNoPod};
   }
   if (!record.placement) {
-    return TaskUpdate{TaskState::kFailed, record.placement.error().message, Ending::kNoPod};
+    return TaskUpdate{TaskState::kFailed, record.placement.error().message, TaskEndReason::kNoPod};
   }
   if (record.state == TaskState::kStaging) return admit_task(record, facts);
   if (facts.now - record.received < facts.launch_grace) return std::nullopt;
@@ -68,7 +68,7 @@ std::optional<TaskUpdate> next_update(const TaskRecord& record, const TaskFacts&
   return TaskUpdate{TaskState::kFailed,
                     fmt::format("The pod was not bound to this task within {}",
                                 format_duration(facts.launch_grace)),
-                    Ending::kNoPod};
+                    TaskEndReason::kNoPod};
 }
 
 }  // namespace minion::executor

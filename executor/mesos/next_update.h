@@ -50,7 +50,7 @@ struct TaskFacts {
 struct TaskUpdate {
   mesos::TaskState state = mesos::TaskState::kUnknown;
   std::string message;
-  std::optional<contract::Ending>
+  std::optional<contract::TaskEndReason>
       ending;  // None if the scheduler must find out what became of the pod.
 
   bool operator==(const TaskUpdate&) const = default;

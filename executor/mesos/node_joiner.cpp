@@ -7,7 +7,7 @@ namespace minion::executor {
 void NodeJoiner::try_to_join() {
   if (node_.pod_manager() != nullptr) return;
   const auto joined = join();
-  joined ? trouble_.clear() : trouble_.report(joined.error().message);
+  joined ? warning_.clear() : warning_.report(joined.error().message);
 }
 
 // It also succeeds if it must wait for a task or for certificates.

@@ -22,7 +22,7 @@ class NodeJoiner {
   void message_received(const std::string& data);
 
   // What is wrong with the settings, so that waiting will not help. Empty if nothing is.
-  const std::string& problem() const { return trouble_.problem(); }
+  const std::string& problem() const { return warning_.problem(); }
   // Null unless the scheduler issues this node's certificates.
   const CertificateManager* certificates() const {
     return certificates_ ? &*certificates_ : nullptr;
@@ -39,7 +39,7 @@ class NodeJoiner {
   AgentConnection& agent_;
   std::string agent_hostname_;
   std::optional<std::string> agent_ports_;
-  log::Trouble trouble_{"joining the cluster"};
+  log::ThrottledWarning warning_{"joining the cluster"};
   std::optional<CertificateManager> certificates_;
 };
 

@@ -112,7 +112,7 @@ void TaskStore::add_update(const mesos::TaskId& id, const TaskUpdate& update) {
       {.task = id,
        .state = update.state,
        .message = update.message,
-       .data = update.ending ? contract::encode_ending(*update.ending) : record.task.data,
+       .data = update.ending ? contract::encode_end_reason(*update.ending) : record.task.data,
        .uuid = random_.uuid_bytes()});
   save(record);
 }
@@ -130,7 +130,7 @@ void TaskStore::acknowledge(const mesos::TaskId& id, const std::string& uuid) {
   record.agent_has_update = true;
   if (!record.ended() || !updates.empty()) return save(record);
   if (const auto removed = remove_tree(directory_ + record_name(id)); !removed) {
-    trouble_.report(removed.error().message);
+    warning_.report(removed.error().message);
   }
   records_.erase(entry);
 }
@@ -139,9 +139,9 @@ void TaskStore::save(const TaskRecord& record) {
   const auto saved =
       replace_file(directory_ + record_name(record.task.id), encode_task_record(record));
   if (saved) {
-    trouble_.clear();
+    warning_.clear();
   } else {
-    trouble_.report(fmt::format("cannot save a task: {}; make room on the agent's work directory",
+    warning_.report(fmt::format("cannot save a task: {}; make room on the agent's work directory",
                                 saved.error().message));
   }
 }

@@ -22,7 +22,7 @@ class TaskStore {
   const Records& records() const { return records_; }
 
   // Set when the latest change could not be saved. The change still takes effect in memory.
-  const std::string& problem() const { return trouble_.problem(); }
+  const std::string& problem() const { return warning_.problem(); }
 
   // What is wrong with each record that could not be read, by its name.
   const StringMap& damage() const { return damage_; }
@@ -49,7 +49,7 @@ class TaskStore {
   Records records_;
   StringMap damage_;
   Random random_;
-  log::Trouble trouble_{"saving tasks"};
+  log::ThrottledWarning warning_{"saving tasks"};
 };
 
 }  // namespace minion::executor

@@ -35,7 +35,7 @@ class ApiConnection {
   kube::EventRecorder events;
   NodeReporter reporter;
   MirrorPods mirrors;
-  log::Trouble pod_writes{"updating pods"};
+  log::ThrottledWarning pod_writes{"updating pods"};
 
  private:
   kube::Pod decode(JsonView json);

@@ -17,7 +17,7 @@ Json named_entry(std::string_view kind, Json body) {
   return Json::array({Json::object({{"name", "minion"}, {kind, std::move(body)}})});
 }
 
-std::string encode_kubeconfig(const contract::Grant& grant, const std::string& key,
+std::string encode_kubeconfig(const contract::CertificateGrant& grant, const std::string& key,
                               WallTime renew_at) {
   Json cluster = Json::object({{"server", grant.server}});
   cluster.set_unless_empty("tls-server-name", grant.server_name)
@@ -75,8 +75,8 @@ Task<> CertificateManager::keep_renewed() {
     applying_ = true;
     const TimePoint began = loop_.now();
     for (Backoff backoff(1s, 20s); applying_;) {
-      if (loop_.now() >= began + kSilenceWorthReporting && !trouble_.active()) {
-        trouble_.report(
+      if (loop_.now() >= began + kSilenceWorthReporting && !warning_.active()) {
+        warning_.report(
             "the scheduler has not answered the node's request for certificates; check that it "
             "runs, with --issue-node-certificates");
       }
@@ -88,11 +88,12 @@ Task<> CertificateManager::keep_renewed() {
 
 void CertificateManager::receive(std::string_view message) {
   if (!applying_) return;
-  const auto taken = contract::decode_verdict(message).and_then([this](const auto& verdict) {
-    return std::visit([this](const auto& each) { return take(each); }, verdict);
-  });
+  const auto taken =
+      contract::decode_certificate_reply(message).and_then([this](const auto& verdict) {
+        return std::visit([this](const auto& each) { return take(each); }, verdict);
+      });
   if (!taken) {
-    trouble_.report(fmt::format("the node gets no {}certificates: {}", expiry_ ? "new " : "",
+    warning_.report(fmt::format("the node gets no {}certificates: {}", expiry_ ? "new " : "",
                                 taken.error().message));
   }
   handlers_.changed();
@@ -118,7 +119,7 @@ Result<> CertificateManager::take(const contract::Challenge& challenge) {
   return {};
 }
 
-Result<> CertificateManager::take(const contract::Grant& grant) {
+Result<> CertificateManager::take(const contract::CertificateGrant& grant) {
   // A grant may be meant for an earlier executor, or be forged: an agent delivers what anybody
   // sends.
   if (application_.reference.empty() || grant.reference != application_.reference) return {};
@@ -147,7 +148,7 @@ Result<> CertificateManager::take(const contract::Grant& grant) {
   application_ = {};
   client_key_.clear();
   serving_key_.clear();
-  trouble_.clear();
+  warning_.clear();
   granted_.notify();
   return {};
 }

@@ -1,4 +1,4 @@
-// Gets this node's certificates from the scheduler, and renews them; see contract/enrolment.h.
+// Gets this node's certificates from the scheduler, and renews them; see contract/certificates.h.
 //
 // Each renewal has new keys. They are kept only in a memory-backed directory, for the proxy and
 // for the executor's own successors.
@@ -7,7 +7,7 @@
 #include "common/base/log.h"
 #include "common/base/random.h"
 #include "common/base/task.h"
-#include "common/contract/enrolment.h"
+#include "common/contract/certificates.h"
 
 namespace minion::executor {
 
@@ -27,13 +27,13 @@ class CertificateManager {
   std::string kubeconfig_file() const { return directory_ + "/kubeconfig"; }
   std::string serving_file() const { return directory_ + "/serving.pem"; }  // With its key.
 
-  const std::string& problem() const { return trouble_.problem(); }
+  const std::string& problem() const { return warning_.problem(); }
 
  private:
   void take_stored();
   Task<> keep_renewed();
   Result<> take(const contract::Challenge& challenge);
-  Result<> take(const contract::Grant& grant);
+  Result<> take(const contract::CertificateGrant& grant);
   Result<> take(const contract::Denial& denial);
 
   Loop& loop_;
@@ -41,11 +41,11 @@ class CertificateManager {
   std::string node_name_;
   Handlers handlers_;
   Random random_ = loop_.make_random();
-  log::Trouble trouble_{"getting the node's certificates"};
+  log::ThrottledWarning warning_{"getting the node's certificates"};
   std::optional<WallTime> expiry_;
   WallTime renew_at_;
   bool applying_ = false;
-  contract::Application application_;
+  contract::CertificateApplication application_;
   std::string client_key_;
   std::string serving_key_;
   Wakeup granted_;

@@ -66,15 +66,15 @@ kube::Uid NodeReporter::node_uid() const {
 
 const std::string& NodeReporter::problem() const {
   if (taken_.active()) return taken_.problem();
-  return status_trouble_.active() ? status_trouble_.problem() : lease_trouble_.problem();
+  return status_warning_.active() ? status_warning_.problem() : lease_warning_.problem();
 }
 
-void NodeReporter::note(log::Trouble& trouble, std::string_view action,
+void NodeReporter::note(log::ThrottledWarning& warning, std::string_view action,
                         const Result<Json>& answer) {
-  if (answer) return trouble.clear();
+  if (answer) return warning.clear();
   if (kube::is_connection_failure(answer.error())) return;
   const bool forbidden = answer.error().is(kube::Reason::kForbidden);
-  trouble.report(fmt::format("cannot {}: {}{}", action, answer.error().message,
+  warning.report(fmt::format("cannot {}: {}{}", action, answer.error().message,
                              forbidden ? "; the kubeconfig must be that of this node" : ""));
 }
 
@@ -84,7 +84,7 @@ Task<> NodeReporter::keep_status() {
     if (!nodes_.synced() || !node_is_ours() || !runtime_known_) continue;
     if (!facts_.under_mesos) facts_.pressure = measure_pressure(facts_.root_dir);
     const auto answer = co_await write_status();
-    note(status_trouble_, "report the node", answer);
+    note(status_warning_, "report the node", answer);
     // The pause keeps this from fighting another writer of the Node in a tight loop.
     co_await sleep(client_.loop(), 200ms);
   }
@@ -114,7 +114,7 @@ Task<> NodeReporter::keep_lease() {
     if (!node || !node_is_ours()) continue;
     const auto answer = co_await kube::renew_node_lease(client_, node->meta);
     if (answer || !answer.error().is(kube::Reason::kConflict)) {
-      note(lease_trouble_, "renew the node's Lease", answer);
+      note(lease_warning_, "renew the node's Lease", answer);
     }
   }
 }

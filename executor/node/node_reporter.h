@@ -33,16 +33,17 @@ class NodeReporter {
   Task<> keep_status();
   Task<Result<Json>> write_status();
   Task<> keep_lease();
-  static void note(log::Trouble& trouble, std::string_view action, const Result<Json>& answer);
+  static void note(log::ThrottledWarning& warning, std::string_view action,
+                   const Result<Json>& answer);
 
   kube::Client& client_;
   NodeFacts facts_;
   bool runtime_known_ = false;
   bool agent_unreachable_ = false;
   TimePoint heartbeat_due_;
-  log::Trouble status_trouble_{"reporting the node's status"};
-  log::Trouble taken_{"serving as this node"};
-  log::Trouble lease_trouble_{"renewing the node's Lease"};
+  log::ThrottledWarning status_warning_{"reporting the node's status"};
+  log::ThrottledWarning taken_{"serving as this node"};
+  log::ThrottledWarning lease_warning_{"renewing the node's Lease"};
   Wakeup status_due_;
   Wakeup lease_due_;
   kube::Informer<NodeObject> nodes_;

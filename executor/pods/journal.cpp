@@ -113,7 +113,7 @@ void Journal::save() {
   const auto saved = make_directories(directory_, 0700).and_then([&] {
     return replace_file(directory_ + kJournalFile, json.dump());
   });
-  saved ? trouble_.clear() : trouble_.report(saved.error().message);
+  saved ? warning_.clear() : warning_.report(saved.error().message);
 }
 
 }  // namespace minion::executor

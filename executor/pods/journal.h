@@ -37,7 +37,7 @@ class Journal {
   std::string directory_;
   std::map<ContainerId, ProbeResults> probe_results_;
   std::map<std::string, Sizes> sizes_;  // By container name.
-  log::Trouble trouble_{"saving a pod's journal"};
+  log::ThrottledWarning warning_{"saving a pod's journal"};
 };
 
 }  // namespace minion::executor

@@ -74,7 +74,7 @@ class HttpsServer final : public Server {
   kube::Client& api_;
   http::Certificates certificates_;
   Dispatcher dispatcher_;
-  log::Trouble listening_{"serving the node's API"};
+  log::ThrottledWarning listening_{"serving the node's API"};
   Timer next_refresh_;
   std::optional<http::Server> http_;
 };

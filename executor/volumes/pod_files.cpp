@@ -9,7 +9,7 @@ PodFiles::PodFiles(const NodeContext& node, const kube::Meta& pod, Handlers hand
       volumes_(node.loop, node.instance, node.runtime.socket(), pod.uid,
                node.api != nullptr ? &node.api->inputs : nullptr),
       empty_dirs_(node, volumes_, handlers_.evicted),
-      trouble_("removing the files of pod " + pod_key_) {}
+      warning_("removing the files of pod " + pod_key_) {}
 
 void PodFiles::maintain() {
   if (refresher_) return;
@@ -31,9 +31,9 @@ Task<> PodFiles::tear_down() {
   const auto outcome = co_await volumes_.tear_down();
   if (outcome) {
     removed_ = true;
-    trouble_.clear();
+    warning_.clear();
   } else {
-    trouble_.report(
+    warning_.report(
         fmt::format("cannot remove the files of pod {}: {}", pod_key_, outcome.error().message));
     co_await sleep(node_.loop, 1s);
   }

@@ -41,7 +41,7 @@ class PodFiles {
   EmptyDirMonitor empty_dirs_;
   std::optional<VolumeRefresher> refresher_;
   bool removed_ = false;
-  log::Trouble trouble_;
+  log::ThrottledWarning warning_;
   Job removing_;
 };
 

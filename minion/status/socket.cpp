@@ -150,7 +150,7 @@ Result<> Server::listen() {
 void Server::keep_listening() {
   check_.after(2s, [this] { keep_listening(); });
   if (!path_exists(path_)) {
-    if (const auto listening = listen(); !listening) trouble_.report(listening.error().message);
+    if (const auto listening = listen(); !listening) warning_.report(listening.error().message);
   }
   watch_->on_readable([this] { accept_one(); });
 }
@@ -159,10 +159,10 @@ void Server::accept_one() {
   Fd client(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!client) {
     if (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) return;
-    trouble_.report(fail_errno("cannot accept a status request").value().message);
+    warning_.report(fail_errno("cannot accept a status request").value().message);
     return watch_->on_readable(nullptr);
   }
-  trouble_.clear();
+  warning_.clear();
   const uid_t user = peer_of(client).uid;
   if (user != 0 && user != geteuid()) return;
 

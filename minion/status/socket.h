@@ -42,7 +42,7 @@ class Server {
   std::string directory_;
   std::string path_;
   std::function<Json()> describe_;
-  log::Trouble trouble_{"the status socket"};
+  log::ThrottledWarning warning_{"the status socket"};
   Fd listener_;
   std::optional<FdWatch> watch_;
   Replies replies_;

@@ -51,9 +51,9 @@ void ServiceManager::notify(std::string_view message) {
   const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + length);
   if (sendto(socket_.get(), message.data(), message.size(), MSG_NOSIGNAL,
              reinterpret_cast<const sockaddr*>(&address), size) >= 0) {
-    return trouble_.clear();
+    return warning_.clear();
   }
-  trouble_.report(fail_errno("cannot notify systemd at {}", address_).value().message);
+  warning_.report(fail_errno("cannot notify systemd at {}", address_).value().message);
 }
 
 }  // namespace minion::supervisor

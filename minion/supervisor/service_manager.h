@@ -25,7 +25,7 @@ class ServiceManager {
 
   std::string address_;
   Fd socket_;
-  log::Trouble trouble_{"notifying systemd"};
+  log::ThrottledWarning warning_{"notifying systemd"};
   Timer watchdog_;
 };
 

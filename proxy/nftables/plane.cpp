@@ -95,7 +95,7 @@ void NftablesPlane::set_pod_bridges(PodBridges bridges) {
 }
 
 std::vector<std::string> NftablesPlane::problems() const {
-  return active_problems({&table_trouble_, &flow_trouble_, &forwarding_trouble_});
+  return active_problems({&table_warning_, &flow_warning_, &forwarding_warning_});
 }
 
 const ServiceRoute* NftablesPlane::find_route(const Frontend& frontend) const {
@@ -117,7 +117,7 @@ Task<> NftablesPlane::maintain_table() {
     if (outcome) outcome = co_await write_changes();
     if (!outcome) {
       in_sync_ = false;
-      table_trouble_.report(
+      table_warning_.report(
           fmt::format("cannot update the Services' rules: {}; the earlier rules stay, and if "
                       "this lasts, use --proxy-mode=userspace",
                       outcome.error().message));
@@ -127,7 +127,7 @@ Task<> NftablesPlane::maintain_table() {
     delete_stale_flows(rebuilding);
     serving_ = true;
     if (!in_sync_) continue;
-    table_trouble_.clear();
+    table_warning_.clear();
     backoff.reset();
     co_await wakeup_.wait();
   }
@@ -175,7 +175,7 @@ void NftablesPlane::notice_other_writers(int own_transactions) {
   // overflowed the buffer.
   if (watch_.count_transactions().value_or(1) <= own_transactions || !in_sync_) return;
   in_sync_ = false;
-  table_trouble_.report(
+  table_warning_.report(
       fmt::format("another program has changed the nftables table {}, which is being restored; "
                   "make that program leave it alone",
                   kTableName));
@@ -191,9 +191,9 @@ void NftablesPlane::delete_stale_flows(bool of_all_frontends) {
   });
   flows_to_check_.clear();
   if (deleted) {
-    flow_trouble_.clear();
+    flow_warning_.clear();
   } else {
-    flow_trouble_.report(
+    flow_warning_.report(
         fmt::format("UDP flows may stay with backends that have gone: {}; load the kernel module "
                     "nf_conntrack_netlink",
                     deleted.error().message));
@@ -205,9 +205,9 @@ Task<> NftablesPlane::maintain_forwarding_rules() {
     const Result<> outcome = co_await let_services_through(loop_, bridges_);
     // If iptables is not installed, Docker has set no DROP policy, so no rule is needed.
     if (outcome || outcome.error().is_errno(ENOENT)) {
-      forwarding_trouble_.clear();
+      forwarding_warning_.clear();
     } else {
-      forwarding_trouble_.report(
+      forwarding_warning_.report(
           fmt::format("clients outside this host may not reach backends: {}; let iptables' "
                       "DOCKER-USER chain accept connections with the mark {:#x}",
                       outcome.error().message, kServiceMark));

@@ -46,9 +46,9 @@ class NftablesPlane : public DataPlane {
   bool in_sync_ = false;  // The kernel holds what ruleset_ says.
   bool serving_ = false;
 
-  log::Trouble table_trouble_{"writing the nftables rules"};
-  log::Trouble flow_trouble_{"moving UDP flows"};
-  log::Trouble forwarding_trouble_{"forwarding to backends"};
+  log::ThrottledWarning table_warning_{"writing the nftables rules"};
+  log::ThrottledWarning flow_warning_{"moving UDP flows"};
+  log::ThrottledWarning forwarding_warning_{"forwarding to backends"};
   TableWatch watch_;
   FdWatch notifications_;
   Wakeup wakeup_;

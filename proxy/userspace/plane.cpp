@@ -61,7 +61,7 @@ void UserspacePlane::apply(RouteChanges changes) {
 }
 
 std::vector<std::string> UserspacePlane::problems() const {
-  return active_problems({&bind_trouble_, &route_trouble_, &load_trouble_});
+  return active_problems({&bind_warning_, &route_warning_, &load_warning_});
 }
 
 void UserspacePlane::update(const Frontend& frontend) {
@@ -117,17 +117,17 @@ void UserspacePlane::write_routes() {
     }
   }
   if (unbound_.empty()) {
-    bind_trouble_.clear();
+    bind_warning_.clear();
   } else {
-    bind_trouble_.report(
+    bind_warning_.report(
         fmt::format("{}, so its Service is not served here ({} such in all); free the port, or use "
                     "--proxy-mode=nftables",
                     unbound_.begin()->second, unbound_.size()));
   }
   if (const Result<> written = set_local_routes(std::move(wanted)); written) {
-    route_trouble_.clear();
+    route_warning_.clear();
   } else {
-    route_trouble_.report(
+    route_warning_.report(
         fmt::format("{}; the userspace mode needs CAP_NET_ADMIN, and Linux 4.17 or newer",
                     written.error().message));
   }
@@ -140,7 +140,7 @@ void UserspacePlane::repair() {
   routes_stale_ = true;
   write_routes();
   balancer_.forget_expired(Clock::now());
-  if (paused_.empty()) load_trouble_.clear();
+  if (paused_.empty()) load_warning_.clear();
   repair_timer_.after(kRepairInterval, [this] { repair(); });
 }
 
@@ -180,7 +180,7 @@ bool UserspacePlane::accept_client(const Frontend& frontend, Listener& listener)
 // While a listener is paused, its clients wait in the kernel's accept queue.
 void UserspacePlane::pause_listener(const Frontend& frontend, Listener& listener,
                                     std::string_view cause) {
-  load_trouble_.report(fmt::format(
+  load_warning_.report(fmt::format(
       "new connections to Services have to wait: {}; use --proxy-mode=nftables, which has no "
       "such limit",
       cause));

@@ -63,9 +63,9 @@ class UserspacePlane : public DataPlane {
   std::list<std::optional<Connection>> connections_;
   UdpRelay udp_;
 
-  log::Trouble bind_trouble_{"listening on the Services' addresses"};
-  log::Trouble route_trouble_{"routing the Services' addresses"};
-  log::Trouble load_trouble_{"accepting connections"};
+  log::ThrottledWarning bind_warning_{"listening on the Services' addresses"};
+  log::ThrottledWarning route_warning_{"routing the Services' addresses"};
+  log::ThrottledWarning load_warning_{"accepting connections"};
   Timer repair_timer_;
   Timer resume_timer_;
 };

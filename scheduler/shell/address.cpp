@@ -39,7 +39,7 @@ Result<std::string> local_ip_towards(const mesos::MasterAddress& master) {
 // Waits for a name server or a route that is not there yet, as at boot.
 Result<std::string> local_ip_towards_any(const std::vector<mesos::MasterAddress>& masters) {
   Random random = Random::from_entropy();
-  log::Trouble trouble("finding the Mesos master");
+  log::ThrottledWarning warning("finding the Mesos master");
   for (Backoff backoff(250ms, 10s);; std::this_thread::sleep_for(backoff.next(random))) {
     Result<std::string> ip;
     bool may_come = false;
@@ -53,7 +53,7 @@ Result<std::string> local_ip_towards_any(const std::vector<mesos::MasterAddress>
     const Failure failure = fail(
         "{}; correct --mesos-master, or give --address to start without it", ip.error().message);
     if (!may_come) return failure;
-    trouble.report(failure.value().message);
+    warning.report(failure.value().message);
   }
 }
 

@@ -39,9 +39,9 @@ Task<> Election::win() {
   for (;;) {
     const auto taken = co_await try_to_take();
     if (taken || taken.error().is(kube::Reason::kConflict)) {
-      trouble_.clear();
+      warning_.clear();
     } else if (!kube::is_connection_failure(taken.error())) {
-      trouble_.report(fmt::format("cannot use the Lease kube-system/{}: {}{}", contender_.lease,
+      warning_.report(fmt::format("cannot use the Lease kube-system/{}: {}{}", contender_.lease,
                                   taken.error().message,
                                   taken.error().is(kube::Reason::kForbidden) ? kApplyRbac : ""));
     }

@@ -35,7 +35,7 @@ class Election {
   // The identity of the other replica that leads, if one does.
   const std::string& other_leader() const { return known_leader_; }
 
-  const std::string& problem() const { return trouble_.problem(); }
+  const std::string& problem() const { return warning_.problem(); }
 
  private:
   Task<Result<bool>> try_to_take();
@@ -48,7 +48,7 @@ class Election {
   kube::Client client_;
   Contender contender_;
   std::function<void(const std::string&)> on_lost_;
-  log::Trouble trouble_{"the election"};
+  log::ThrottledWarning warning_{"the election"};
   Json lease_;  // As last read or written.
   TimePoint unchanged_since_;
   std::string known_leader_;  // Empty unless another replica leads.

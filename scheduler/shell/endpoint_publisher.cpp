@@ -65,7 +65,7 @@ EndpointPublisher::EndpointPublisher(kube::Client& client, kube::EventRecorder& 
 
 std::string EndpointPublisher::problem() const {
   if (!services_.problem().empty()) return services_.problem();
-  return slices_.problem().empty() ? trouble_.problem() : slices_.problem();
+  return slices_.problem().empty() ? warning_.problem() : slices_.problem();
 }
 
 void EndpointPublisher::mark(std::string service_key) {
@@ -101,11 +101,11 @@ Task<> EndpointPublisher::run() {
       if (published) continue;
       failed.insert(key);
       if (kube::is_connection_failure(published.error())) continue;
-      trouble_.report(fmt::format("cannot publish the endpoints of the Service {}: {}", key,
+      warning_.report(fmt::format("cannot publish the endpoints of the Service {}: {}", key,
                                   published.error().message));
     }
     if (failed.empty()) {
-      trouble_.clear();
+      warning_.clear();
       backoff.reset();
     }
     // Gathers a burst of changes, and lets the watch show what was just written.
@@ -179,7 +179,7 @@ Task<Result<>> EndpointPublisher::publish(std::string service_key) {
   const std::string ns = service_key.substr(0, service_key.find('/'));
   const TimePoint begun = Clock::now();
   const std::vector<Write> writes = writes_for(service_key);
-  const TimePoint next_turn = end_of_rest(begun, Clock::now());
+  const TimePoint next_turn = next_pass_time(begun, Clock::now());
   Result<> outcome;
   std::optional<Write::Verb> refused;
   int changes = 0;

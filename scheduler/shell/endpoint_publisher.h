@@ -38,7 +38,7 @@ class EndpointPublisher {
   std::set<std::string> due_;                               // Services, by their keys.
   std::map<std::string, std::set<std::string>> slices_of_;  // The keys of each Service's slices.
   std::map<std::string, std::vector<std::string>> warned_;
-  log::Trouble trouble_{"publishing endpoints"};
+  log::ThrottledWarning warning_{"publishing endpoints"};
   Wakeup wakeup_;
   kube::Informer<Service> services_;
   kube::Informer<Slice> slices_;

@@ -20,7 +20,7 @@ FrameworkStore::FrameworkStore(kube::Client& client, const std::string& schedule
 
 Task<> FrameworkStore::report_and_wait(Error error, Duration pause) {
   if (!kube::is_connection_failure(error)) {
-    trouble_.report(fmt::format("cannot use the ConfigMap kube-system/{}: {}{}", name_,
+    warning_.report(fmt::format("cannot use the ConfigMap kube-system/{}: {}{}", name_,
                                 error.message,
                                 error.is(kube::Reason::kForbidden) ? kApplyRbac : ""));
   }
@@ -49,7 +49,7 @@ Task<Result<mesos::FrameworkId>> FrameworkStore::load() {
   for (Backoff backoff(250ms, 10s);;) {
     const auto stored = co_await client_.get(store_path(name_));
     if (stored || stored.error().is(kube::Reason::kNotFound)) {
-      trouble_.clear();
+      warning_.clear();
       co_return decode(stored);
     }
     co_await report_and_wait(stored.error(), backoff.next(random_));

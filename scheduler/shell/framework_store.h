@@ -22,7 +22,7 @@ class FrameworkStore {
   Task<Result<>> erase();
 
   const std::string& name() const { return name_; }
-  const std::string& problem() const { return trouble_.problem(); }
+  const std::string& problem() const { return warning_.problem(); }
 
  private:
   Result<mesos::FrameworkId> decode(const Result<Json>& stored) const;
@@ -31,7 +31,7 @@ class FrameworkStore {
   kube::Client& client_;
   std::string name_;
   Random random_ = Random::from_entropy();
-  log::Trouble trouble_{"the store of the framework's id"};
+  log::ThrottledWarning warning_{"the store of the framework's id"};
 };
 
 }  // namespace minion::scheduler

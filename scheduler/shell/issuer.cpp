@@ -64,7 +64,7 @@ void Issuer::handle_message(const mesos::event::Message& message) {
   enrolment.job = Job(client_.loop(), process(*applicant, *application));
 }
 
-Task<> Issuer::process(Applicant applicant, contract::Application application) {
+Task<> Issuer::process(Applicant applicant, contract::CertificateApplication application) {
   const auto grant = co_await issue(applicant, application);
   if (grant) {
     ++granted_;
@@ -84,8 +84,8 @@ Task<> Issuer::process(Applicant applicant, contract::Application application) {
   --under_way_;
 }
 
-Task<Result<contract::Grant>> Issuer::issue(const Applicant& applicant,
-                                            const contract::Application& application) {
+Task<Result<contract::CertificateGrant>> Issuer::issue(
+    const Applicant& applicant, const contract::CertificateApplication& application) {
   const std::string& name = applicant.node.name;
   // An agent chooses its own host name, so that could be the API server's: only its address goes
   // into the serving certificate.
@@ -101,10 +101,11 @@ Task<Result<contract::Grant>> Issuer::issue(const Applicant& applicant,
   }
 
   const kube::Config& api = client_.config();
-  contract::Grant grant{.server = options_.api_server.empty() ? api.server : options_.api_server,
-                        .server_name = options_.api_server.empty() ? api.tls.server_name : "",
-                        .authority = api.tls.ca_pem,
-                        .reference = application.reference};
+  contract::CertificateGrant grant{
+      .server = options_.api_server.empty() ? api.server : options_.api_server,
+      .server_name = options_.api_server.empty() ? api.tls.server_name : "",
+      .authority = api.tls.ca_pem,
+      .reference = application.reference};
   auto signed_pem =
       co_await request_certificate(client_, kube::Signer::kNodeClient, *client, options_.lifetime);
   if (!signed_pem) co_return fail(signed_pem.error());
@@ -143,9 +144,9 @@ Task<Result<>> Issuer::check_that_executors_log_in(const Applicant& applicant) {
                  answer ? fmt::format("it answers {}", answer->status) : answer.error().message);
 }
 
-void Issuer::reply(const Applicant& applicant, const contract::Verdict& verdict) {
+void Issuer::reply(const Applicant& applicant, const contract::CertificateReply& verdict) {
   act_(mesos::call::Message{applicant.agent.id, applicant.executor,
-                            contract::encode_verdict(verdict)});
+                            contract::encode_certificate_reply(verdict)});
 }
 
 void Issuer::add_to(Metrics& metrics) const {

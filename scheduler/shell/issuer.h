@@ -1,7 +1,7 @@
-// Has the certificates of nodes signed by the cluster; see contract/enrolment.h.
+// Has the certificates of nodes signed by the cluster; see contract/certificates.h.
 #pragma once
 
-#include "common/contract/enrolment.h"
+#include "common/contract/certificates.h"
 #include "common/kube/client.h"
 #include "scheduler/core/core.h"
 #include "scheduler/options.h"
@@ -23,15 +23,15 @@ class Issuer {
     std::string nonce;
     TimePoint opened;
     // The last grant, which is sent again if the executor repeats its application.
-    std::optional<std::pair<contract::Application, contract::Grant>> last;
+    std::optional<std::pair<contract::CertificateApplication, contract::CertificateGrant>> last;
     Job job;
   };
 
-  Task<> process(Applicant applicant, contract::Application application);
-  Task<Result<contract::Grant>> issue(const Applicant& applicant,
-                                      const contract::Application& application);
+  Task<> process(Applicant applicant, contract::CertificateApplication application);
+  Task<Result<contract::CertificateGrant>> issue(
+      const Applicant& applicant, const contract::CertificateApplication& application);
   Task<Result<>> check_that_executors_log_in(const Applicant& applicant);
-  void reply(const Applicant& applicant, const contract::Verdict& verdict);
+  void reply(const Applicant& applicant, const contract::CertificateReply& verdict);
 
   kube::Client& client_;
   IssuerOptions options_;

@@ -45,9 +45,9 @@ Task<> LeaderLease::keep_renewing() {
     const Leader leader = describe_();
     const auto written = co_await write(leader);
     if (written) {
-      trouble_.clear();
+      warning_.clear();
     } else if (!kube::is_connection_failure(written.error())) {
-      trouble_.report(fmt::format("cannot write the Lease kube-system/{}{}: {}{}",
+      warning_.report(fmt::format("cannot write the Lease kube-system/{}{}: {}{}",
                                   kLeaderLeasePrefix, scheduler_name_, written.error().message,
                                   written.error().is(kube::Reason::kForbidden) ? kApplyRbac : ""));
     }

@@ -25,7 +25,7 @@ class LeaderLease {
  public:
   LeaderLease(kube::Client& client, std::string scheduler_name, std::function<Leader()> describe);
 
-  const std::string& problem() const { return trouble_.problem(); }
+  const std::string& problem() const { return warning_.problem(); }
 
  private:
   Task<> keep_renewing();
@@ -34,7 +34,7 @@ class LeaderLease {
   kube::Client& client_;
   std::string scheduler_name_;
   std::function<Leader()> describe_;
-  log::Trouble trouble_{"saying which scheduler leads"};
+  log::ThrottledWarning warning_{"saying which scheduler leads"};
   Job job_;
 };
 

@@ -22,7 +22,7 @@ Task<> LeaseRenewer::run() {
     if (now >= check_at) {
       schedule_.set_nodes(core_.idle_nodes(), now);
       check_at = now + kBetweenIdleNodeChecks;
-      if (now >= refused_at_ + kLeaseRefusalLasts) trouble_.clear();
+      if (now >= refused_at_ + kLeaseRefusalLasts) warning_.clear();
     }
     while (renewals_.size() < kMostRenewalsAtOnce) {
       NodePointer node = schedule_.take_due(now);
@@ -45,8 +45,8 @@ Task<> LeaseRenewer::renew(NodePointer node, Renewals::iterator place) {
       !outcome.error().is(kube::Reason::kConflict)) {
     refused_at_ = Clock::now();
     // Only the first refusal is reported, or the log would get a line for each Node.
-    if (!trouble_.active()) {
-      trouble_.report(fmt::format("cannot renew the Lease of the Node {}: {}", node->meta.name,
+    if (!warning_.active()) {
+      warning_.report(fmt::format("cannot renew the Lease of the Node {}: {}", node->meta.name,
                                   outcome.error().message));
     }
   }

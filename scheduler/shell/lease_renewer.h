@@ -14,7 +14,7 @@ class LeaseRenewer {
   // Give it a client of its own with no rate limit. The LeaseSchedule sets the rate.
   LeaseRenewer(kube::Client& client, const Core& core);
 
-  const std::string& problem() const { return trouble_.problem(); }
+  const std::string& problem() const { return warning_.problem(); }
 
  private:
   using Renewals = std::list<Job>;
@@ -25,7 +25,7 @@ class LeaseRenewer {
   kube::Client& client_;
   const Core& core_;
   LeaseSchedule schedule_{Clock::now(), WallClock::now()};
-  log::Trouble trouble_{"renewing the idle Nodes' Leases"};
+  log::ThrottledWarning warning_{"renewing the idle Nodes' Leases"};
   TimePoint refused_at_;
   Wakeup renewal_ended_;
   Renewals renewals_;

@@ -41,8 +41,8 @@ void MesosLink::list_executors() {
 }
 
 std::string MesosLink::problem() const {
-  if (subscribed_) return poll_trouble_.problem();
-  return trouble_.active() ? trouble_.problem() : "it has not subscribed to Mesos yet";
+  if (subscribed_) return poll_warning_.problem();
+  return warning_.active() ? warning_.problem() : "it has not subscribed to Mesos yet";
 }
 
 Task<Error> MesosLink::run(mesos::FrameworkId id) {
@@ -52,7 +52,7 @@ Task<Error> MesosLink::run(mesos::FrameworkId id) {
     const TimePoint begun = Clock::now();
     const auto why = co_await subscribe_once();
     if (!why) co_return why.error();
-    trouble_.report(*why);
+    warning_.report(*why);
     if (Clock::now() - begun > 30s) backoff.reset();
     co_await sleep(loop_, backoff.next(random));
   }
@@ -81,7 +81,7 @@ Task<Result<std::string>> MesosLink::subscribe_once() {
   }
   subscription->session.framework = framework_.id;
   master_url_ = client_.url_of(subscription->session.master);
-  trouble_.clear();
+  warning_.clear();
   log::info("subscribed to the Mesos master at {} as framework {}", subscription->session.master,
             framework_.id);
   auto why = co_await serve(std::move(*subscription));
@@ -190,11 +190,11 @@ Task<> MesosLink::keep_polling() {
       if (!added) result = fail(added.error());
     }
     if (result) {
-      poll_trouble_.clear();
+      poll_warning_.clear();
       handlers_.master_polled(*result);
     } else {
       executors_wanted_ = executors_wanted_ || with_executors;
-      poll_trouble_.report("cannot list the agents: " + with_remedy(result.error()));
+      poll_warning_.report("cannot list the agents: " + with_remedy(result.error()));
     }
     co_await sleep(loop_, pause);
     for (;;) {

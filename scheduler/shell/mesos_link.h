@@ -58,8 +58,8 @@ class MesosLink {
   mesos::FrameworkInfo framework_;
   FrameworkStore& store_;
   Handlers handlers_;
-  log::Trouble trouble_{"the subscription to Mesos"};
-  log::Trouble poll_trouble_{"listing the agents"};
+  log::ThrottledWarning warning_{"the subscription to Mesos"};
+  log::ThrottledWarning poll_warning_{"listing the agents"};
 
   std::string master_url_;
   bool subscribed_ = false;

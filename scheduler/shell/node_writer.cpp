@@ -60,8 +60,8 @@ void NodeWriter::review_plans() {
 
   const auto refused = std::ranges::find_if(
       attempts_, [](const auto& entry) { return !entry.second.refusal.empty(); });
-  if (refused == attempts_.end()) return trouble_.clear();
-  trouble_.report(
+  if (refused == attempts_.end()) return warning_.clear();
+  warning_.report(
       fmt::format("cannot write the Node {}: {}", refused->first, refused->second.refusal));
 }
 

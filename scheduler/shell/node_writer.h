@@ -16,7 +16,7 @@ class NodeWriter {
   // Call this when the plans may have changed.
   void wake() { wakeup_.notify(); }
 
-  const std::string& problem() const { return trouble_.problem(); }
+  const std::string& problem() const { return warning_.problem(); }
 
  private:
   // A write that has ended. It is not repeated until the watch shows a newer Node, or 2 s have
@@ -37,7 +37,7 @@ class NodeWriter {
   const Core& core_;
   std::deque<NodePlan> backlog_;
   std::map<std::string, Attempt> attempts_;  // For the Nodes that are not yet as planned.
-  log::Trouble trouble_{"keeping the Nodes"};
+  log::ThrottledWarning warning_{"keeping the Nodes"};
   Wakeup wakeup_;
   std::map<std::string, Job> writes_;
   Job job_;

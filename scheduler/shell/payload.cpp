@@ -38,8 +38,8 @@ Result<std::string> read_program(const Options& options) {
   return bytes;
 }
 
-Result<static_pods::Reading> read_static_pods(const std::string& path) {
-  if (path.empty()) return static_pods::Reading();
+Result<static_pods::ManifestSet> read_static_pods(const std::string& path) {
+  if (path.empty()) return static_pods::ManifestSet();
   auto reading = static_pods::read_source(path);
   if (!reading) return fail(reading.error(), "--static-pods-config");
   std::vector<std::string> errors;
@@ -57,7 +57,7 @@ Result<static_pods::Reading> read_static_pods(const std::string& path) {
 
 // The executor reserves each static pod's limits. Such a pod has no task whose limits would raise
 // the executor's, and exceeding the executor's memory ends every pod on the agent.
-Result<> count_static_pods(const static_pods::Reading& reading, const Settings& settings,
+Result<> count_static_pods(const static_pods::ManifestSet& reading, const Settings& settings,
                            ExecutorTemplate& executor) {
   std::set<int> ports;
   for (const static_pods::Manifest& manifest : reading.manifests) {

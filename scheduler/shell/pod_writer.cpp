@@ -81,14 +81,14 @@ Task<> PodWriter::run(Task<> work, std::uint64_t number) {
 Task<Result<Json>> PodWriter::retry_until_done(std::string what, Attempt attempt) {
   for (Backoff backoff(250ms, 30s);;) {
     auto outcome = co_await attempt();
-    if (outcome) trouble_.clear();
+    if (outcome) warning_.clear();
     if (outcome || outcome.error().is(kube::Reason::kNotFound) ||
         outcome.error().is(kube::Reason::kConflict) || is_invalid(outcome.error())) {
       if (!outcome) log::debug("did not {}: {}", what, outcome.error().message);
       co_return outcome;
     }
     if (!kube::is_connection_failure(outcome.error())) {
-      trouble_.report(fmt::format("cannot {}: {}", what, outcome.error().message));
+      warning_.report(fmt::format("cannot {}: {}", what, outcome.error().message));
     }
     co_await pause(backoff.next(random_));
   }
@@ -149,7 +149,7 @@ Task<> PodWriter::perform(action::Bind bind) {
       co_return handlers_.bind_ended(bind.task, outcome);
     }
     if (outcome.error().is(kube::Reason::kServerError)) {
-      trouble_.report(
+      warning_.report(
           fmt::format("cannot bind pod {}: {}", bind.pod->meta.key(), outcome.error().message));
     }
     co_await pause(backoff.next(random_));

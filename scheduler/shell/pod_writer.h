@@ -49,7 +49,7 @@ class PodWriter {
   kube::Client& client_;
   Handlers handlers_;
   Random random_ = Random::from_entropy();
-  log::Trouble trouble_{"writing to pods"};
+  log::ThrottledWarning warning_{"writing to pods"};
   std::deque<Task<>> queue_;
   std::map<kube::Uid, action::SetConditionFalse> conditions_;
   std::size_t extra_slots_ = 0;

@@ -48,7 +48,7 @@ Task<Result<Json>> ApiReader::ask_once(const std::string& path, const Json* requ
 // The client reports any call's failure, which may be a stray one or that call's own fault. So this
 // asks for /version, which no pod can make fail.
 Task<bool> ApiReader::server_is_away() {
-  const log::Trouble& connection = client_.connection();
+  const log::ThrottledWarning& connection = client_.connection();
   if (connection.active() && !probe_.running()) {
     probe_began_ = client_.loop().now();
     probe_ = Job(client_.loop(), probe_until_answered());

@@ -109,7 +109,7 @@ class ConfigStore {
   Allowances stored_bytes_;
   std::map<ConfigKey, EntryPointer> entries_;
   std::set<std::string> unused_;  // The paths of checkpoints that no entry has.
-  log::Trouble saving_{"saving ConfigMaps and Secrets"};
+  log::ThrottledWarning saving_{"saving ConfigMaps and Secrets"};
 };
 
 }  // namespace minion::executor

@@ -30,7 +30,7 @@ class PodCheckpoints {
 
   std::string memory_dir_;
   std::map<kube::Uid, std::string> unsaved_;  // The text for each pod that has no checkpoint.
-  log::Trouble saving_{"saving pods"};
+  log::ThrottledWarning saving_{"saving pods"};
 };
 
 }  // namespace minion::executor

@@ -32,7 +32,7 @@ class ServiceLinks {
   std::set<std::string> namespaces_;
   ServiceMap inherited_;
   bool saved_ = false;
-  log::Trouble saving_{"saving the Services"};
+  log::ThrottledWarning saving_{"saving the Services"};
   Timer next_save_;
   kube::Informer<ServiceLink> informer_;
 };

@@ -19,9 +19,9 @@ Task<> ContainerRemover::remove(ContainerId id, ContainerIdentity identity) {
       identity.is_sandbox() ? runtime.sandboxes().remove(id) : runtime.containers().remove(id);
   const auto removed = co_await removing;
   if (removed) {
-    trouble_.clear();
+    warning_.clear();
   } else {
-    trouble_.report(fmt::format("cannot remove a container of pod {}/{}: {}",
+    warning_.report(fmt::format("cannot remove a container of pod {}/{}: {}",
                                 identity.pod_namespace, identity.pod_name,
                                 removed.error().message));
     co_await sleep(node_.loop, 1s);

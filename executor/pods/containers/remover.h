@@ -21,7 +21,7 @@ class ContainerRemover {
 
   const NodeContext& node_;
   Callback on_ended_;
-  log::Trouble trouble_{"removing containers"};
+  log::ThrottledWarning warning_{"removing containers"};
   std::map<ContainerId, Job> removals_;
 };
 

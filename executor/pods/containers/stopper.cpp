@@ -46,9 +46,9 @@ void ContainerStopper::carry_out(const kube::Pod& pod, const std::vector<Steps::
 Task<> ContainerStopper::signal(ContainerId id, Duration grace) {
   const auto stopped = co_await node_.runtime.containers().stop(id, grace);
   if (stopped) {
-    trouble_.clear();
+    warning_.clear();
   } else {
-    trouble_.report(fmt::format("cannot stop container {}: {}", id, stopped.error().message));
+    warning_.report(fmt::format("cannot stop container {}: {}", id, stopped.error().message));
     co_await sleep(node_.loop, 1s);
   }
   sync_again_();

@@ -36,7 +36,7 @@ class ContainerStopper {
   Journal& journal_;
   PodProbers& probers_;
   Callback sync_again_;
-  log::Trouble trouble_{"stopping containers"};
+  log::ThrottledWarning warning_{"stopping containers"};
   Timer hook_deadline_;
   std::map<ContainerId, Stopping> stopping_;
 };

@@ -14,7 +14,7 @@ void MirrorPods::want(StaticPods pods, kube::Uid node_uid) {
   node_uid_ = std::move(node_uid);
   if (outdated().empty() && missing().empty()) {
     job_.cancel();
-    trouble_.clear();
+    warning_.clear();
   } else if (!job_.running()) {
     job_ = Job(client_.loop(), catch_up());
   }
@@ -52,7 +52,7 @@ Task<> MirrorPods::catch_up() {
   Random random = client_.loop().make_random();
   for (;;) {
     const bool succeeded = co_await write_once();
-    if (succeeded) trouble_.clear();
+    if (succeeded) warning_.clear();
     co_await sleep(client_.loop(), backoff.next(random));
   }
 }
@@ -64,7 +64,7 @@ Task<bool> MirrorPods::write_once() {
     if (answer || answer.error().is(harmless) || answer.error().is(kube::Reason::kConflict)) return;
     succeeded = false;
     if (kube::is_connection_failure(answer.error())) return;
-    trouble_.report(
+    warning_.report(
         fmt::format("cannot update the mirror of static pod {}, which runs all the same: {}", key,
                     answer.error().message));
   };

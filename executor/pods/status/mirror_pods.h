@@ -26,7 +26,7 @@ class MirrorPods {
   void want(StaticPods pods, kube::Uid node_uid);
 
   bool busy() const { return job_.running(); }
-  const std::string& problem() const { return trouble_.problem(); }
+  const std::string& problem() const { return warning_.problem(); }
 
  private:
   bool is_outdated(const kube::Pod& mirror) const;
@@ -40,7 +40,7 @@ class MirrorPods {
   std::string node_name_;
   StaticPods wanted_;
   kube::Uid node_uid_;
-  log::Trouble trouble_{"mirroring static pods"};
+  log::ThrottledWarning warning_{"mirroring static pods"};
   Job job_;
 };
 

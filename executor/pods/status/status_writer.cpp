@@ -5,8 +5,9 @@
 
 namespace minion::executor {
 
-StatusWriter::StatusWriter(kube::Client& client, log::Trouble& trouble, Callback on_progress)
-    : client_(client), trouble_(trouble), on_progress_(std::move(on_progress)) {}
+StatusWriter::StatusWriter(kube::Client& client, log::ThrottledWarning& warning,
+                           Callback on_progress)
+    : client_(client), warning_(warning), on_progress_(std::move(on_progress)) {}
 
 void StatusWriter::want(Wanted wanted) {
   if (wanted.object && wanted_.object && wanted.object != wanted_.object &&
@@ -42,13 +43,13 @@ Task<> StatusWriter::catch_up() {
       continue;
     } else {
       if (!kube::is_connection_failure(answer.error())) {
-        trouble_.report(
+        warning_.report(
             fmt::format("cannot update pod {}: {}", meta.key(), answer.error().message));
       }
       co_await sleep(client_.loop(), backoff.next(random));
       continue;
     }
-    trouble_.clear();
+    warning_.clear();
     on_progress_();
   }
 }

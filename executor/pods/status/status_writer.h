@@ -10,8 +10,8 @@ class StatusWriter {
  public:
   using Wanted = PendingWrites::Wanted;
 
-  // `trouble` is shared by all pods. `on_progress` is called after each write.
-  StatusWriter(kube::Client& client, log::Trouble& trouble, Callback on_progress);
+  // `warning` is shared by all pods. `on_progress` is called after each write.
+  StatusWriter(kube::Client& client, log::ThrottledWarning& warning, Callback on_progress);
 
   void want(Wanted wanted);
   bool up_to_date() const { return writes_.next(wanted_) == Write::kNone; }
@@ -23,7 +23,7 @@ class StatusWriter {
   Task<Result<Json>> send(Write write);
 
   kube::Client& client_;
-  log::Trouble& trouble_;
+  log::ThrottledWarning& warning_;
   Callback on_progress_;
   Wanted wanted_;
   PendingWrites writes_;

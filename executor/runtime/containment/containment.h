@@ -104,7 +104,7 @@ class Containment {
   std::map<ContainerId, Held> held_;
   std::optional<cgroups::MemoryGuard> guard_;
   TimePoint last_oom_kill_;
-  log::Trouble moving_execs_{"moving the processes of commands in containers"};
+  log::ThrottledWarning moving_execs_{"moving the processes of commands in containers"};
   Timer next_exec_move_;
 };
 

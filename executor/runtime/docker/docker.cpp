@@ -36,7 +36,7 @@ class DockerRuntime final : public Runtime {
   std::string version() const override { return engine_.info.version; }
   const std::string& socket() const override { return engine_.client.socket(); }
   State state() const override { return engine_.state; }
-  std::string problem() const override { return engine_.trouble.problem(); }
+  std::string problem() const override { return engine_.warning.problem(); }
   contract::RuntimeReport report() const override;
 
   const ContainerIndex& observed() const override { return engine_.cache.index(); }
@@ -229,12 +229,12 @@ void DockerRuntime::lose_docker(const Error& cause) {
 }
 
 void DockerRuntime::enter(State state, std::string_view problem) {
-  if (state != engine_.state || problem != engine_.trouble.problem()) {
+  if (state != engine_.state || problem != engine_.warning.problem()) {
     state_changed_ = true;
     announcement_.after(0s, [this] { announce(); });
   }
   engine_.state = state;
-  problem.empty() ? engine_.trouble.clear() : engine_.trouble.report(problem);
+  problem.empty() ? engine_.warning.clear() : engine_.warning.report(problem);
 }
 
 void DockerRuntime::announce_later(const kube::Uid& pod) {

@@ -30,7 +30,7 @@ Engine::Engine(Loop& event_loop, std::string socket, Owner owner,
 
 Result<> Engine::check_ready() const {
   if (state == Runtime::State::kReady) return {};
-  return fail("containers cannot be made yet: {}", trouble.problem());
+  return fail("containers cannot be made yet: {}", warning.problem());
 }
 
 Task<Result<ContainerId>> Engine::create(ContainerIdentity identity, api::CreateRequest request) {

@@ -31,7 +31,7 @@ struct Engine {
   Containment containment;
   ContainerCache cache;
   Runtime::State state = Runtime::State::kStarting;
-  log::Trouble trouble{"running containers"};
+  log::ThrottledWarning warning{"running containers"};
 
  private:
   Task<Result<>> then_refresh(ContainerId id, Result<> outcome);

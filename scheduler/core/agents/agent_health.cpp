@@ -33,7 +33,7 @@ void AgentHealth::task_ended(TrackedAgent& agent, const TrackedTask& task,
                              status.reason == "REASON_EXECUTOR_REGISTRATION_TIMEOUT";
   const bool died =
       status.reason == "REASON_EXECUTOR_TERMINATED" && status.state == TaskState::kFailed;
-  const std::optional<contract::Ending> ending = contract::decode_ending(status.data);
+  const std::optional<contract::TaskEndReason> ending = contract::decode_end_reason(status.data);
 
   // This message is the only sign that an agent lacks the cgroups isolators, since such an agent
   // starts no minion that could report it. Trying again without limits would not help, because the
@@ -43,7 +43,8 @@ void AgentHealth::task_ended(TrackedAgent& agent, const TrackedTask& task,
                        "the agent refuses tasks that have limits; start it with --launcher=linux "
                        "--isolation=cgroups/cpu,cgroups/mem");
   }
-  if (ending == contract::Ending::kAgentUnfit) agents_.mark_unfit(agent, printable(status.message));
+  if (ending == contract::TaskEndReason::kAgentUnfit)
+    agents_.mark_unfit(agent, printable(status.message));
   if (is_failed_cgroup_update(status)) {
     cgroup_update_failed(agent, task, status);
   } else if ((never_came_up || died) && was_staging &&
@@ -54,7 +55,7 @@ void AgentHealth::task_ended(TrackedAgent& agent, const TrackedTask& task,
                        fmt::format("the minion did not start ({}); see stderr in its sandbox",
                                    printable(status.message)));
   }
-  if (ending == contract::Ending::kPortTaken && task.placement()) {
+  if (ending == contract::TaskEndReason::kPortTaken && task.placement()) {
     for (const auto& port : task.placement()->ports) agent.suspect_ports.add(port.host_port);
   }
   if (status.reason == "REASON_AGENT_DRAINING") {

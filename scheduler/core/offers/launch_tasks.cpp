@@ -69,7 +69,7 @@ void TaskLauncher::keep_room_for_pods_being_read(const OfferChooser& chooser) {
   for (const kube::Uid& uid : pods_.being_read()) {
     const TrackedPod& tracked = pods_.at(uid);
     const Pod& pod = *tracked.pod();
-    if (tracked.has_task() || tracked.last_ending == contract::Ending::kPodEnded ||
+    if (tracked.has_task() || tracked.last_ending == contract::TaskEndReason::kPodEnded ||
         !pod.has_run()) {
       continue;
     }

@@ -90,10 +90,10 @@ void PodReconciler::pod_read(const kube::Uid& uid, const PodPointer& fresh) {
   const bool may_have_run = fresh->status.start_time || (had_task && !tracked->last_ending);
   const std::string loss =
       tracked->last_failure.empty() ? "it has no Mesos task" : tracked->last_failure;
-  if (tracked->last_ending == contract::Ending::kPodEnded) {
+  if (tracked->last_ending == contract::TaskEndReason::kPodEnded) {
     return fail_pod(*tracked, fresh, "MesosTaskEnded", "the pod is over: " + loss);
   }
-  const bool never_ran = tracked->last_ending == contract::Ending::kPortTaken;
+  const bool never_ran = tracked->last_ending == contract::TaskEndReason::kPortTaken;
   if (may_have_run && !never_ran && fresh->spec.restart_policy == kube::RestartPolicy::kNever) {
     return fail_pod(*tracked, fresh, "MesosTaskLost",
                     fmt::format("the pod's restartPolicy is Never, and {}", loss));

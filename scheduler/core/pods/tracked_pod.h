@@ -51,7 +51,7 @@ class TrackedPod {
   // Makes the next backoff the shortest again.
   void reset_backoff() { backoff_.reset(); }
 
-  std::optional<contract::Ending> last_ending;  // Of the last task that it was bound to.
+  std::optional<contract::TaskEndReason> last_ending;  // Of the last task that it was bound to.
   std::string last_failure;
   bool deleting = false;  // The scheduler has asked the API server to delete it.
   Eviction eviction;

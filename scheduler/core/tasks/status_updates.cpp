@@ -29,7 +29,7 @@ std::optional<Stage> stage_of(TaskState state) {
 }  // namespace
 
 void end_task(Context& context, AgentTable& agents, PodTable& pods, TaskTable& tasks,
-              const TrackedTask& task, std::optional<contract::Ending> ending,
+              const TrackedTask& task, std::optional<contract::TaskEndReason> ending,
               const std::string& how) {
   if (TrackedAgent* agent = agents.find(task.agent())) {
     agent->task_ended_at = agent->shutdowns.last_busy = context.now();
@@ -123,7 +123,7 @@ void StatusUpdateHandler::end_known_task(const TrackedTask& task, const mesos::T
   }
   // If the executor did not end the task, the executor itself may have ended.
   if (status.source != "SOURCE_EXECUTOR") context_.act(action::ListExecutors{});
-  end_task(context_, agents_, pods_, tasks_, task, contract::decode_ending(status.data),
+  end_task(context_, agents_, pods_, tasks_, task, contract::decode_end_reason(status.data),
            describe_task_end(status));
 }
 

@@ -10,7 +10,7 @@ namespace minion::scheduler {
 // Removes a task that has ended or has been given up, and makes its pod back off. `how` is for the
 // pod's owner.
 void end_task(Context& context, AgentTable& agents, PodTable& pods, TaskTable& tasks,
-              const TrackedTask& task, std::optional<contract::Ending> ending,
+              const TrackedTask& task, std::optional<contract::TaskEndReason> ending,
               const std::string& how);
 
 class StatusUpdateHandler {

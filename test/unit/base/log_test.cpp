@@ -7,13 +7,13 @@
 namespace minion::log {
 namespace {
 
-TEST(Trouble, IsLoggedWhenItBeginsAndEndsHoweverOftenItIsReported) {
+TEST(ThrottledWarning, IsLoggedWhenItBeginsAndEndsHoweverOftenItIsReported) {
   testing::internal::CaptureStderr();
-  Trouble trouble("the line");
+  ThrottledWarning warning("the line");
   for (int round = 0; round < 100; ++round) {
-    trouble.report(fmt::format("failure\n{}", round));
-    trouble.report("another failure");
-    trouble.clear();
+    warning.report(fmt::format("failure\n{}", round));
+    warning.report("another failure");
+    warning.clear();
   }
   const std::string logged = testing::internal::GetCapturedStderr();
   EXPECT_EQ(std::count(logged.begin(), logged.end(), '\n'), 2) << logged;

@@ -76,10 +76,11 @@ TEST(TaskData, VersionOneReadsAndWritesAsItAlwaysHas) {
                             amounts(100, 1)};
   EXPECT_EQ(decode_placement(stored), placement);
   EXPECT_EQ(encode_placement(placement), stored);
-  EXPECT_EQ(decode_ending(R"({"version":1,"ending":"agent-unfit"})"), Ending::kAgentUnfit);
-  EXPECT_EQ(decode_ending(R"({"version":1,"ending":"port-taken"})"), Ending::kPortTaken);
+  EXPECT_EQ(decode_end_reason(R"({"version":1,"ending":"agent-unfit"})"),
+            TaskEndReason::kAgentUnfit);
+  EXPECT_EQ(decode_end_reason(R"({"version":1,"ending":"port-taken"})"), TaskEndReason::kPortTaken);
   EXPECT_TRUE(test::failed_with(decode_placement(R"({"version":2})"), "version 2"));
-  EXPECT_EQ(decode_ending(stored), std::nullopt);
+  EXPECT_EQ(decode_end_reason(stored), std::nullopt);
 }
 
 TEST(TaskData, CarriesTheCpuLimitOfTheTask) {

@@ -43,8 +43,8 @@ class UnderMesos : public OnFakeMachine {
     for (const mesos::TaskStatus& update : agent_.updates) all.push_back(update.state);
     return all;
   }
-  std::optional<contract::Ending> ending() const {
-    return contract::decode_ending(agent_.updates.back().data);
+  std::optional<contract::TaskEndReason> ending() const {
+    return contract::decode_end_reason(agent_.updates.back().data);
   }
 
   std::uint64_t starts_ = 0;
@@ -63,7 +63,7 @@ TEST_F(UnderMesos, ATaskFollowsItsPodFromLaunchToEnd) {
   engine_.exit(running_id("a"), 0);
   pass(1s);
   EXPECT_THAT(states(), ElementsAre(kStarting, kRunning, kFinished));
-  EXPECT_EQ(ending(), contract::Ending::kPodEnded);
+  EXPECT_EQ(ending(), contract::TaskEndReason::kPodEnded);
   EXPECT_EQ(exit_code_, std::nullopt);
 }
 
@@ -74,7 +74,7 @@ TEST_F(UnderMesos, APodWithoutItsTaskDoesNotRunAndATaskWithoutItsPodFails) {
   EXPECT_THAT(states(), ElementsAre(kStarting));
   pass(10s);
   EXPECT_THAT(states(), ElementsAre(kStarting, kFailed));
-  EXPECT_EQ(ending(), contract::Ending::kNoPod);
+  EXPECT_EQ(ending(), contract::TaskEndReason::kNoPod);
   EXPECT_TRUE(engine_.containers().empty());
 }
 
@@ -121,7 +121,7 @@ TEST_F(UnderMesos, ATakenHostPortEndsTheTaskAndLeavesThePod) {
   run_pod();
   pass(10s);
   EXPECT_THAT(states(), ElementsAre(kStarting, kFailed));
-  EXPECT_EQ(ending(), contract::Ending::kPortTaken);
+  EXPECT_EQ(ending(), contract::TaskEndReason::kPortTaken);
   EXPECT_EQ(stored_status("a").phase, kube::Phase::kPending);
 }
 
@@ -133,7 +133,7 @@ TEST_F(UnderMesos, AnExecutorThatCanRunNothingSaysWhyAndExits) {
   pass(15s);
   ASSERT_THAT(states(), ElementsAre(kFailed));
   EXPECT_EQ(agent_.updates[0].message, "the container runtime does not answer");
-  EXPECT_EQ(ending(), contract::Ending::kAgentUnfit);
+  EXPECT_EQ(ending(), contract::TaskEndReason::kAgentUnfit);
   EXPECT_EQ(exit_code_, kExitMisconfigured);
 }
 

@@ -9,13 +9,13 @@
 namespace minion::executor {
 namespace {
 
-using contract::Ending;
+using contract::TaskEndReason;
 using mesos::TaskState;
 
 class NextUpdate : public testing::Test {
  protected:
   TaskState state() { return next_update(task_, facts_).value_or(TaskUpdate{task_.state}).state; }
-  std::optional<Ending> ending() { return next_update(task_, facts_).value().ending; }
+  std::optional<TaskEndReason> ending() { return next_update(task_, facts_).value().ending; }
 
   TaskRecord task_ = sample::task();
   TaskFacts facts_{.now = sample::kNoon};
@@ -26,11 +26,11 @@ TEST_F(NextUpdate, ANewTaskWaitsForTheChecksButNotForEver) {
   EXPECT_EQ(state(), TaskState::kStaging);
   facts_.fitness.problem = "Docker is away";
   EXPECT_EQ(next_update(task_, facts_),
-            (TaskUpdate{TaskState::kFailed, "Docker is away", Ending::kAgentUnfit}));
+            (TaskUpdate{TaskState::kFailed, "Docker is away", TaskEndReason::kAgentUnfit}));
   facts_.fitness = {Fitness::Verdict::kFit};
   EXPECT_EQ(state(), TaskState::kStarting);
   facts_ = {.now = sample::kNoon + 1min};
-  EXPECT_EQ(ending(), Ending::kAgentUnfit);
+  EXPECT_EQ(ending(), TaskEndReason::kAgentUnfit);
 }
 
 TEST_F(NextUpdate, AStarterFinishesOnceTheAgentIsFit) {
@@ -51,15 +51,15 @@ TEST_F(NextUpdate, ATaskEndsOnlyWhenItsPodHasSettled) {
   EXPECT_EQ(state(), TaskState::kFailed);
   facts_.pod->stopped = true;
   EXPECT_EQ(state(), TaskState::kKilled);
-  EXPECT_EQ(ending(), Ending::kPodEnded);
+  EXPECT_EQ(ending(), TaskEndReason::kPodEnded);
 }
 
 TEST_F(NextUpdate, OnlyATaskThatNeverHadItsPodEndsWithoutIt) {
   task_.state = TaskState::kStarting;
   facts_.now += 5min;
-  EXPECT_EQ(ending(), Ending::kAgentUnfit);
+  EXPECT_EQ(ending(), TaskEndReason::kAgentUnfit);
   facts_.fitness = {Fitness::Verdict::kFit};
-  EXPECT_EQ(ending(), Ending::kNoPod);
+  EXPECT_EQ(ending(), TaskEndReason::kNoPod);
   task_.has_had_pod = true;
   task_.killed = true;
   EXPECT_EQ(state(), TaskState::kStarting);
@@ -73,7 +73,7 @@ TEST(StoredTasks, ANewExecutorFindsAllThatTheLastOneKnew) {
   first.add_update(id, {TaskState::kStarting});
   first.note_pod(id);
   first.kill(id, 3s, sample::kNoon);
-  first.add_update(id, {TaskState::kKilled, "why", Ending::kPodEnded});
+  first.add_update(id, {TaskState::kKilled, "why", TaskEndReason::kPodEnded});
 
   TaskStore second = TaskStore::open(root.path(), Random(1)).value();
   const TaskRecord record = second.records().at(id);

@@ -205,7 +205,7 @@ TEST_F(Tasks, APodThatLosesItsTaskKeepsItsRoomFromThoseThatWait) {
 TEST_F(Tasks, APodThatTheExecutorFinishedGetsNoOtherThoughTheWatchLags) {
   const Launch task = harness_.run("web");
   harness_.update(task, {.state = TaskState::kFinished,
-                         .data = contract::encode_ending(contract::Ending::kPodEnded)});
+                         .data = contract::encode_end_reason(contract::TaskEndReason::kPodEnded)});
   Pod fresh = *harness_.pod("web");
   fresh.status.phase = kube::Phase::kSucceeded;
   answer_read(std::make_shared<const Pod>(fresh));
@@ -260,9 +260,10 @@ TEST_F(Tasks, AMirrorPodGetsNoneAndIsDeletedOnceTheMasterConfirmsItsExecutorGone
 
 TEST_F(Tasks, AnUnfitAgentIsTaintedAndSparedForAWhile) {
   const Launch task = launch();
-  harness_.update(task, {.state = TaskState::kFailed,
-                         .message = "Docker does not answer",
-                         .data = contract::encode_ending(contract::Ending::kAgentUnfit)});
+  harness_.update(task,
+                  {.state = TaskState::kFailed,
+                   .message = "Docker does not answer",
+                   .data = contract::encode_end_reason(contract::TaskEndReason::kAgentUnfit)});
   EXPECT_THAT(harness_.plan("a").taints, testing::ElementsAre("k8s.mesosphere.io/unfit"));
   EXPECT_EQ(harness_.last_warning("a"), "Docker does not answer");
   EXPECT_EQ(launches_after(2s).at(0).placement.node_name, "b");

@@ -130,7 +130,7 @@ TEST(Sources, ADirectoryIsReadAtItsTopLevel) {
   dir.write("..data/db.yaml", pod_yaml("db"));
   ASSERT_EQ(symlink("..data/db.yaml", dir.path("db.yaml").c_str()), 0);
   ASSERT_EQ(mkfifo(dir.path("pipe").c_str(), 0600), 0);
-  const Reading reading = read_source(dir.path()).value();
+  const ManifestSet reading = read_source(dir.path()).value();
   EXPECT_EQ(pods_of(reading.manifests), "db=v1 web=v1");
   EXPECT_EQ(lines_of(reading.problems),
             "warning: old: ignored, as subdirectories are not read\nerror: pipe: " +

@@ -7,12 +7,12 @@
 namespace minion::static_pods {
 
 TEST(Manifests, ABackupNeverReplacesItsOriginal) {
-  const Reading reading = read_manifests({{"web.yaml", pod_yaml("web", "v2")},
-                                          {"web.yaml.backup", pod_yaml("web")},
-                                          {"web.yaml~", pod_yaml("web")},
-                                          {"#web.yaml#", pod_yaml("web")},
-                                          {"README.md", "# Pods\n\nSome: words: here"},
-                                          {"db", pod_yaml("db")}});
+  const ManifestSet reading = read_manifests({{"web.yaml", pod_yaml("web", "v2")},
+                                              {"web.yaml.backup", pod_yaml("web")},
+                                              {"web.yaml~", pod_yaml("web")},
+                                              {"#web.yaml#", pod_yaml("web")},
+                                              {"README.md", "# Pods\n\nSome: words: here"},
+                                              {"db", pod_yaml("db")}});
   EXPECT_EQ(pods_of(reading.manifests), "db=v1 web=v2");
   EXPECT_EQ(lines_of(reading.problems),
             "warning: #web.yaml#: ignored, as it is an editor's copy of web.yaml\n"
@@ -22,7 +22,8 @@ TEST(Manifests, ABackupNeverReplacesItsOriginal) {
 }
 
 TEST(Manifests, ABackupDoesNotStandInForABrokenOriginal) {
-  const Reading reading = read_manifests({{"web.yaml", "a: ["}, {"web.yaml.old", pod_yaml("web")}});
+  const ManifestSet reading =
+      read_manifests({{"web.yaml", "a: ["}, {"web.yaml.old", pod_yaml("web")}});
   EXPECT_EQ(pods_of(reading.manifests), "");
   EXPECT_TRUE(contains(lines_of(reading.problems), "it looks like a backup of web.yaml"));
 }
@@ -30,7 +31,7 @@ TEST(Manifests, ABackupDoesNotStandInForABrokenOriginal) {
 TEST(Manifests, OfTwoFilesWithOnePodTheOneInUseWins) {
   const Files files = {{"a.yaml", pod_yaml("web", "a")}, {"b.yaml", pod_yaml("web", "b")}};
   EXPECT_EQ(pods_of(read_manifests(files).manifests), "web=a");
-  const Reading reading = read_manifests(files, {"b.yaml"});
+  const ManifestSet reading = read_manifests(files, {"b.yaml"});
   EXPECT_EQ(pods_of(reading.manifests), "web=b");
   EXPECT_TRUE(contains(lines_of(reading.problems),
                        "error: a.yaml, line 1: the pod default/web is also in b.yaml"));
@@ -48,7 +49,7 @@ TEST(Manifests, AFileSavedOnWindowsGivesThePlainPod) {
 }
 
 TEST(Manifests, EveryDocumentCounts) {
-  const Reading reading =
+  const ManifestSet reading =
       read_one(pod_yaml("a") + "--- # note\n# only a comment\n---\n" + pod_yaml("b") + "---\n");
   EXPECT_EQ(pods_of(reading.manifests), "a=v1 b=v1");
   EXPECT_EQ(reading.manifests.at(1).line, 12);
@@ -56,7 +57,7 @@ TEST(Manifests, EveryDocumentCounts) {
 }
 
 TEST(Manifests, ListsAreOpened) {
-  const Reading reading = read_one(R"(apiVersion: v1
+  const ManifestSet reading = read_one(R"(apiVersion: v1
 kind: List
 metadata: {resourceVersion: ""}
 items:
@@ -67,7 +68,7 @@ items:
 }
 
 TEST(Manifests, AFileWithAnErrorGivesNoPods) {
-  const Reading reading = read_manifests(
+  const ManifestSet reading = read_manifests(
       {{"all.yaml", pod_yaml("a") + "---\napiVersion: v1\nkind: Service\nmetadata: {name: s}\n"},
        {"other.yaml", pod_yaml("b")}});
   EXPECT_EQ(pods_of(reading.manifests), "b=v1");
@@ -77,7 +78,7 @@ TEST(Manifests, AFileWithAnErrorGivesNoPods) {
 
 TEST(Manifests, QuantitiesHaveKubernetesValues) {
   const auto limits = [](std::string_view resource, std::string_view text) {
-    const Reading reading = read_one(
+    const ManifestSet reading = read_one(
         pod_yaml("web") + fmt::format("    resources: {{limits: {{{}: {}}}}}", resource, text));
     return reading.manifests.at(0).pod().spec.containers.at(0).limits;
   };
@@ -99,7 +100,7 @@ TEST(Manifests, QuantitiesHaveKubernetesValues) {
 }
 
 TEST(Manifests, BooleansAndModesAreYaml11s) {
-  const Reading reading = read_one(pod_yaml("web") + R"(    env: [{name: A, value: "yes"}]
+  const ManifestSet reading = read_one(pod_yaml("web") + R"(    env: [{name: A, value: "yes"}]
   hostNetwork: yes
   volumes: [{name: v, downwardAPI: {defaultMode: 0400}}]
 )");
@@ -153,14 +154,14 @@ TEST(Manifests, WhatIsNotAPodIsNamed) {
            {"kind: pod", "did you mean \"Pod\""},
            {"kind: Pod\napiVersion: apps/v1", "line 2: apiVersion: \"apps/v1\" is not a version"},
            {pod_yaml("a") + "---\n" + pod_yaml("a"), "the pod default/a is also on line 1"}}) {
-    const Reading reading = read_one(text);
+    const ManifestSet reading = read_one(text);
     EXPECT_TRUE(reading.manifests.empty());
     EXPECT_TRUE(contains(lines_of(reading.problems), error));
   }
 }
 
 TEST(Manifests, AFieldThatTheExecutorLacksIsAWarning) {
-  const Reading reading =
+  const ManifestSet reading =
       read_one(pod_yaml("web") + "  volumes: [{name: v, flocker: {datasetName: d}}]");
   EXPECT_EQ(pods_of(reading.manifests), "web=v1");
   EXPECT_EQ(lines_of(reading.problems),
@@ -171,7 +172,7 @@ TEST(Manifests, AFieldThatTheExecutorLacksIsAWarning) {
 TEST(Manifests, ProblemsAreCapped) {
   std::string text = pod_yaml("web");
   for (int key = 0; key < 1000; ++key) text += fmt::format("wrong{}: 1\n", key);
-  const Reading reading = read_one(text);
+  const ManifestSet reading = read_one(text);
   EXPECT_EQ(reading.problems.size(), kMaxProblemsPerFile + 1);
   EXPECT_EQ(reading.problems.back().text, "and 990 more");
 }
@@ -184,7 +185,7 @@ TEST(Manifests, ASourceHasLimits) {
   for (std::size_t pod = 0; pod < kMaxPods; ++pod) {
     files["a"] += pod_yaml(fmt::format("p{}", pod)) + "---\n";
   }
-  const Reading reading = read_manifests(files);
+  const ManifestSet reading = read_manifests(files);
   EXPECT_EQ(reading.manifests.size(), kMaxPods);
   EXPECT_TRUE(contains(lines_of(reading.problems), "error: b: the source is past its limit"));
 }

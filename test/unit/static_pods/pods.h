@@ -47,7 +47,7 @@ inline std::string lines_of(const std::vector<Problem>& problems) {
   return join(lines, "\n");
 }
 
-inline Reading read_one(std::string bytes) {
+inline ManifestSet read_one(std::string bytes) {
   return read_manifests({{"web.yaml", std::move(bytes)}});
 }
 

@@ -135,7 +135,7 @@ TEST(Property, APodIsTheSameHoweverItIsWritten) {
   for_each_seed([](Random& random) {
     const Json pod = random_pod(random);
     const std::string text = save_somehow(pod, random);
-    const Reading reading = read_one(text);
+    const ManifestSet reading = read_one(text);
     ASSERT_EQ(reading.manifests.size(), 1U) << lines_of(reading.problems) << "\n" << text;
     EXPECT_TRUE(reading.manifests[0].json == pod) << reading.manifests[0].json.dump() << text;
     EXPECT_EQ(reading.manifests[0].json.dump(), read_one(pod.dump()).manifests.at(0).json.dump());
@@ -149,7 +149,7 @@ TEST(Property, ADamagedManifestIsRefusedAloudOrGivesPodsThatReadBack) {
   int accepted = 0;
   for_each_seed([&](Random& random) {
     const std::string text = damage(save_somehow(random_pod(random), random), random);
-    const Reading reading = read_one(text);
+    const ManifestSet reading = read_one(text);
     ++(reading.manifests.empty() ? refused : accepted);
     EXPECT_FALSE(reading.manifests.empty() && reading.problems.empty()) << text;
     EXPECT_TRUE(reading.manifests.empty() || !reading.has_errors()) << text;

@@ -14,7 +14,7 @@ struct PublicManifests : testing::Test {
     if (!path_exists(folder)) GTEST_SKIP() << "there is no " << folder;
   }
 
-  Reading read(const std::string& name) const { return read_source(folder + name).value(); }
+  ManifestSet read(const std::string& name) const { return read_source(folder + name).value(); }
   kube::PodSpec spec(const std::string& name) const {
     return read(name).manifests.at(0).pod().spec;
   }
@@ -33,7 +33,7 @@ TEST_F(PublicManifests, PodsAreRead) {
            {"redis-master-pod.yaml", "default/redis-master"},
            {"static-fluentd-es.yaml", "kube-system/fluentd-elasticsearch"},
            {"static-registry-proxy.yaml", "kube-system/kube-registry-proxy"}}) {
-    const Reading reading = read(file);
+    const ManifestSet reading = read(file);
     ASSERT_FALSE(reading.has_errors()) << lines_of(reading.problems);
     EXPECT_EQ(reading.manifests.at(0).key(), key);
   }
@@ -65,7 +65,7 @@ TEST_F(PublicManifests, TheOthersAreRefusedByName) {
                  {"job-sidecar.yaml", "kind: Job \"myjob\""},
                  {"job.yaml", "kind: Job \"pi\""},
                  {"k8sm-pod-nginx-v1beta3.json", "line 3: apiVersion: \"v1beta3\""}}) {
-    const Reading reading = read(file);
+    const ManifestSet reading = read(file);
     EXPECT_TRUE(reading.manifests.empty()) << file;
     EXPECT_TRUE(contains(lines_of(reading.problems), error));
   }

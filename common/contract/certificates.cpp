@@ -1,4 +1,4 @@
-#include "common/contract/enrolment.h"
+#include "common/contract/certificates.h"
 
 #include "common/base/json.h"
 #include "common/base/strings.h"
@@ -21,11 +21,11 @@ Result<Json> parse_message(std::string_view data) {
   return json;
 }
 
-struct VerdictEncoder {
+struct ReplyEncoder {
   Json operator()(const Challenge& challenge) const {
     return message_of("challenge").set("nonce", challenge.nonce).set("ip", challenge.ip);
   }
-  Json operator()(const Grant& grant) const {
+  Json operator()(const CertificateGrant& grant) const {
     return message_of("grant")
         .set("client", grant.client_certificate)
         .set("serving", grant.serving_certificate)
@@ -45,7 +45,7 @@ http::CertificateNames certificate_names_of_node(const std::string& name, const 
   return {{"system:node:" + name, {"system:nodes"}}, ip};
 }
 
-std::string encode_application(const Application& application) {
+std::string encode_application(const CertificateApplication& application) {
   return message_of("application")
       .set("challenge", application.challenge)
       .set("client", application.client_request)
@@ -54,20 +54,20 @@ std::string encode_application(const Application& application) {
       .dump();
 }
 
-Result<Application> decode_application(std::string_view data) {
+Result<CertificateApplication> decode_application(std::string_view data) {
   if (data.size() > kLongestApplication) return fail("it is over {} bytes", kLongestApplication);
   const auto json = parse_message(data);
   if (!json) return fail(json.error());
   if ((*json)["type"].text() != "application") return fail("it is no application");
-  return Application{(*json)["challenge"].string(), (*json)["client"].string(),
-                     (*json)["serving"].string(), (*json)["reference"].string()};
+  return CertificateApplication{(*json)["challenge"].string(), (*json)["client"].string(),
+                                (*json)["serving"].string(), (*json)["reference"].string()};
 }
 
-std::string encode_verdict(const Verdict& verdict) {
-  return std::visit(VerdictEncoder(), verdict).dump();
+std::string encode_certificate_reply(const CertificateReply& reply) {
+  return std::visit(ReplyEncoder(), reply).dump();
 }
 
-Result<Verdict> decode_verdict(std::string_view data) {
+Result<CertificateReply> decode_certificate_reply(std::string_view data) {
   const auto parsed = parse_message(data);
   if (!parsed) return fail(parsed.error());
   const JsonView json = *parsed;
@@ -75,8 +75,9 @@ Result<Verdict> decode_verdict(std::string_view data) {
   if (type == "challenge") return Challenge{json["nonce"].string(), json["ip"].string()};
   if (type == "denial") return Denial{json["reason"].string()};
   if (type != "grant") return fail("it has the unknown type \"{}\"", printable(type));
-  return Grant{json["client"].string(),     json["serving"].string(),   json["server"].string(),
-               json["serverName"].string(), json["authority"].string(), json["reference"].string()};
+  return CertificateGrant{json["client"].string(),    json["serving"].string(),
+                          json["server"].string(),    json["serverName"].string(),
+                          json["authority"].string(), json["reference"].string()};
 }
 
 }  // namespace minion::contract

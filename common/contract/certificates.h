@@ -1,11 +1,11 @@
 // How an executor gets its node's certificates from the scheduler, in Mesos's framework messages.
 // docs/security.md gives the reasons.
 //
-//   executor                                scheduler
-//     Application{}                     ->
-//                                       <-  Challenge
-//     Application{challenge, requests}  ->
-//                                       <-  Grant, or Denial
+//   executor                                           scheduler
+//     CertificateApplication{}                     ->
+//                                                  <-  Challenge
+//     CertificateApplication{challenge, requests}  ->
+//                                                  <-  CertificateGrant, or Denial
 //
 // Any message may be lost, so the executor repeats its last until it has a grant.
 #pragma once
@@ -16,13 +16,13 @@
 
 namespace minion::contract {
 
-struct Application {
+struct CertificateApplication {
   std::string challenge;
   std::string client_request;
   std::string serving_request;
   std::string reference;  // Random. A grant repeats it, which shows that it is the scheduler's.
 
-  bool operator==(const Application&) const = default;
+  bool operator==(const CertificateApplication&) const = default;
 };
 
 struct Challenge {
@@ -30,7 +30,7 @@ struct Challenge {
   std::string ip;  // The agent's, as the master knows it.
 };
 
-struct Grant {
+struct CertificateGrant {
   std::string client_certificate;
   std::string serving_certificate;
   std::string server;       // The API server's URL.
@@ -43,15 +43,15 @@ struct Denial {
   std::string reason;
 };
 
-using Verdict = std::variant<Challenge, Grant, Denial>;
+using CertificateReply = std::variant<Challenge, CertificateGrant, Denial>;
 
-// With no address it is the claim of a client.
+// What the node's certificate may say: with an address its serving one, and without its client one.
 http::CertificateNames certificate_names_of_node(const std::string& name,
                                                  const std::string& ip = "");
 
-std::string encode_application(const Application& application);
-Result<Application> decode_application(std::string_view data);
-std::string encode_verdict(const Verdict& verdict);
-Result<Verdict> decode_verdict(std::string_view data);
+std::string encode_application(const CertificateApplication& application);
+Result<CertificateApplication> decode_application(std::string_view data);
+std::string encode_certificate_reply(const CertificateReply& reply);
+Result<CertificateReply> decode_certificate_reply(std::string_view data);
 
 }  // namespace minion::contract
