@@ -135,7 +135,8 @@ TEST_F(Worker, AContainerThatIsJustStartingGetsItsGracePeriodToo) {
   engine_.containers_ignore_signals = true;
   const PodWorker& worker = run();
   engine_.exit(running_id("a"), 1);
-  while (count_events("Created") < 2) timeline_.step();
+  // The fake engine takes 10 ms to create the next attempt, and as long again to start it.
+  for (int waited = 0; waited < 1000 && engine_.containers().size() < 3; ++waited) pass(1ms);
   ASSERT_THAT(running(), ElementsAre());
   delete_with(10s);
   pass(9s);
