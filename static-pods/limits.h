@@ -1,5 +1,5 @@
 // What one source of static pods may hold. The executor reads them inside its 64 MiB, which it
-// shares with everything else that it does. The limits of a single YAML file are in yaml.cpp.
+// shares with everything else that it does. common/base/yaml.h gives the limits of one file.
 #pragma once
 
 #include <cstddef>

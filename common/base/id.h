@@ -1,4 +1,4 @@
-// Identities that cannot be mistaken for each other:    using PodUid = Id<struct PodUidTag>;
+// Identities that cannot be mistaken for each other:    using Uid = Id<struct UidTag>;
 #pragma once
 
 #include <compare>

@@ -4,7 +4,7 @@
 // coroutines' locals are destroyed at the point where they wait, and with them the requests and
 // timers that they own. So an object may use `this` in the Jobs that it owns; declare them last.
 //
-// Two rules keep coroutines safe:
+// docs/architecture.md lists the rules that keep coroutines safe. These two are easiest to break:
 //   - A coroutine takes its parameters by value, unless they outlive it for certain. A lambda that
 //     captures is never a coroutine.
 //   - g++ 12 destroys some temporaries in a co_await expression twice. Write no lambda, braced

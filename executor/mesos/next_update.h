@@ -50,8 +50,8 @@ struct TaskFacts {
 struct TaskUpdate {
   mesos::TaskState state = mesos::TaskState::kUnknown;
   std::string message;
-  std::optional<contract::TaskEndReason>
-      ending;  // None if the scheduler must find out what became of the pod.
+  // None if the scheduler must find out what became of the pod.
+  std::optional<contract::TaskEndReason> ending;
 
   bool operator==(const TaskUpdate&) const = default;
 };

@@ -18,9 +18,8 @@ class NodeReporter {
   // agent's pods would run twice. So this is false until the Node is known not to be an agent's.
   bool node_is_ours() const;
 
-  // Whether the Node last said that the master has lost the agent. This outlasts the Node, which
-  // the
-  // scheduler deletes if the agent stays away.
+  // Whether the Node last said that the master has lost the agent. This outlasts the Node,
+  // which the scheduler deletes if the agent stays away.
   bool agent_unreachable() const { return agent_unreachable_; }
 
   // Null until the watch shows it.

@@ -23,7 +23,7 @@ class PodNetwork {
 
   Task<Result<>> prepare();
 
-  // Some may be empty.
+  // An empty string in the list stands for no problem.
   std::vector<std::string> problems() const;
 
  private:

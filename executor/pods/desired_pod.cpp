@@ -140,7 +140,7 @@ std::optional<DesiredPod> desire_from_sources(const PodSources& sources,
   return desire_orphan(sources, node_state);
 }
 
-// Until the API server has answered, the node acts as if that showed the checkpoint.
+// Until the API server has answered, the pod's checkpoint stands in for the server's copy.
 std::optional<DesiredPod> desire_checkpointed(PodSources sources, const NodeState& node_state) {
   sources.in_api = sources.checkpointed;
   std::optional<DesiredPod> desired = desire_from_sources(sources, node_state);

@@ -3,8 +3,7 @@
 //
 //   filter -> score -> pre_bind -> reserve -> bind -> (the task is launched, and the pod bound)
 //                         |
-//                         +-> reserve -> (writes are made; the pod waits, and holds no offer) ->
-//                         filter
+//                         +-> reserve -> (writes are made; the pod waits with no offer) -> filter
 //
 // Rules do no I/O and keep nothing from one pod to the next.
 #pragma once

@@ -20,8 +20,7 @@ class Allowances {
       : allowance_(allowance), reserve_(reserve) {}
 
   // Refunds `charge`, and then charges `amount` to the first of the pods that has room, or else to
-  // the
-  // reserve. Returns whether there was room anywhere.
+  // the reserve. Returns whether there was room anywhere.
   bool renew(Charge& charge, std::int64_t amount, std::vector<kube::Uid> pods);
   void refund(Charge& charge);
 

@@ -53,9 +53,8 @@ class ConfigStore {
     // replaced.
     void cover(const kube::Pod& pod, bool read_again);
 
-    // Reads the copies that were not trusted again. It fails if one cannot be read, since read()
-    // would
-    // then fall back on it.
+    // Reads again each copy that was not trusted. It fails if one cannot be read, since read()
+    // would then fall back on that copy.
     Task<Result<>> confirm();
 
    private:

@@ -5,7 +5,8 @@
 
 namespace minion::executor {
 
-// As ContainerPlan wants it. A Localhost profile is read from beneath `profile_root`.
+// The value of ContainerConfig::seccomp_profile. A Localhost profile is read from beneath
+// `profile_root`.
 Result<std::string> seccomp_profile(const kube::Seccomp& seccomp, bool confine_by_default,
                                     const std::string& profile_root);
 

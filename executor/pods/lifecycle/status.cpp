@@ -121,9 +121,8 @@ class Describer {
                                  pod.ns, pod.uid)};
     }
     // It is about to restart. If it were shown as terminated, a new executor would think that it
-    // had
-    // ended before its image changed, or the API server would take it for done and let it run no
-    // more.
+    // had ended before its image changed, or the API server would take it for done and let it run
+    // no more.
     const bool seems_done = container.latest->succeeded() &&
                             !container.is(kube::Container::Role::kSidecar) &&
                             facts_.pod.spec.restart_policy != kube::RestartPolicy::kAlways;

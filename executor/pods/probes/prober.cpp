@@ -99,7 +99,9 @@ Task<bool> Prober::run_hook(const kube::Action& hook, std::string_view name) {
   co_return false;
 }
 
-// A kubelet's probes come late enough for a server to begin listening, and manifests count on it.
+// Waits until the probe's initial delay, or `at_least` if that is longer, has passed since the
+// container started. A kubelet's first probe comes late enough for a server to begin listening,
+// and manifests count on that.
 Task<> Prober::await_first_probe(const kube::Probe& probe, Duration at_least) {
   const Duration delay = std::max<Duration>(probe.initial_delay, at_least);
   return sleep(node_.loop,

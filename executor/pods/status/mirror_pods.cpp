@@ -22,9 +22,8 @@ void MirrorPods::want(StaticPods pods, kube::Uid node_uid) {
 
 bool MirrorPods::is_outdated(const kube::Pod& mirror) const {
   const auto pod = wanted_.find(kube::Uid(mirror.meta.annotation(kube::kMirrorAnnotation)));
-  // A mirror is also replaced if somebody is deleting it, or if it shows a pod that runs as
-  // finished,
-  // since a terminal phase cannot be taken back.
+  // A mirror is also replaced if somebody is deleting it, or if it is in a terminal phase while its
+  // static pod runs, since a terminal phase cannot be taken back.
   return pod == wanted_.end() || mirror.meta.deletion_time ||
          (kube::is_terminal(mirror.status.phase) && !pod->second.finished);
 }

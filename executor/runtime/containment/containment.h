@@ -1,7 +1,7 @@
 // Keeps each container in the cgroup, and under the limits, that its labels name. A runtime calls:
 //
-//   prepare()  before it starts one      makes its cgroup, unless the runtime does all that is
-//   needed observe()  whenever it inspects one  running: moves it, and guards its memory
+//   prepare()  before it starts one      makes its cgroup, unless the runtime does that
+//   observe()  whenever it inspects one  running: moves it, and guards its memory
 //                                        exited: records any OOM kill, and removes its cgroup
 //   forget()   once one is removed       removes what is left
 //

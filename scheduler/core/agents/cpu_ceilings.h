@@ -12,9 +12,8 @@ namespace minion::scheduler {
 std::optional<Millicpu> cpu_request_ceiling(const TrackedAgent& agent);
 
 // On an agent that is large enough to have a ceiling, the id ends in the task's CPU request, such
-// as
-// "-1500m". Reconciliation tells the next scheduler only the id, and by then the pod may have been
-// resized or deleted.
+// as "-1500m". Reconciliation tells the next scheduler only the id, and by then the pod may have
+// been resized or deleted.
 mesos::TaskId new_task_id_on(const TrackedAgent& agent, const kube::Uid& pod, Millicpu cpu,
                              Random& random);
 

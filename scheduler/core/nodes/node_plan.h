@@ -19,8 +19,8 @@ struct NodePlan {
   NodeSize capacity;
   NodeSize allocatable;
   std::string ip;
-  bool keep_ready =
-      false;  // The agent is connected and runs no minion, so the scheduler keeps the Node Ready.
+  // The agent is connected and runs no minion, so the scheduler keeps the Node Ready.
+  bool keep_ready = false;
   bool unreachable = false;
 };
 

@@ -33,7 +33,7 @@ OpenOffer* best_offer(std::span<OpenOffer> offers, const Demand& demand, const P
   return best;
 }
 
-// The same for a pod that is not a suspect.
+// The same, but null if the agent is kept empty for a suspect; see failed_launch_tracker.h.
 OpenOffer* best_usable_offer(std::span<OpenOffer> offers, const Demand& demand,
                              const Placer& placer) {
   if (offers.empty() || offers.front().kept_empty) return nullptr;

@@ -1,6 +1,6 @@
 // The Docker Engine API, over its Unix socket.
 //
-// A refusal fails with Docker's own words and a docker::Refusal. A failure without one means
+// A refusal fails with Docker's own words and an api::Refusal. A failure without one means
 // that no answer came, so the request may or may not have been carried out.
 #pragma once
 
