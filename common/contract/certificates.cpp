@@ -6,17 +6,17 @@
 namespace minion::contract {
 namespace {
 
-constexpr int kEnrolmentVersion = 1;
+constexpr int kCertificateMessageVersion = 1;
 constexpr std::size_t kLongestApplication = 8 << 10;
 
 Json message_of(std::string_view type) {
-  return Json::object({{"version", kEnrolmentVersion}, {"type", type}});
+  return Json::object({{"version", kCertificateMessageVersion}, {"type", type}});
 }
 
 Result<Json> parse_message(std::string_view data) {
   auto json = Json::parse(data);
-  if (json && (*json)["version"].integer() != kEnrolmentVersion) {
-    return fail("it is not of version {}", kEnrolmentVersion);
+  if (json && (*json)["version"].integer() != kCertificateMessageVersion) {
+    return fail("it is not of version {}", kCertificateMessageVersion);
   }
   return json;
 }

@@ -123,8 +123,11 @@ class Transfer final : public Stream::Source {
       error.message = os_error != 0 ? std::strerror(static_cast<int>(os_error)) : "cannot connect";
     }
     if (code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST) {
-      error.code = errno_code(ECONNREFUSED);
+      const bool denied = os_error == EACCES && to_unix_socket_;
+      error.code = errno_code(denied ? EACCES : ECONNREFUSED);
     }
+    // Only OpenSSL's words tell that its greeting was answered in plain text.
+    if (error.message.ends_with("wrong version number")) error.code = errno_code(EPROTO);
     if (code == CURLE_PARTIAL_FILE || (code == CURLE_RECV_ERROR && os_error != ETIMEDOUT)) {
       error.code = errno_code(ECONNRESET);
     }
@@ -184,7 +187,8 @@ class Transfer final : public Stream::Source {
     set(CURLOPT_TCP_KEEPIDLE, kKeepaliveIdleSeconds);
     set(CURLOPT_TCP_KEEPINTVL, kKeepaliveIntervalSeconds);
     set(CURLOPT_PROXY, options.proxy_url.c_str());
-    if (!options.unix_socket.empty()) set(CURLOPT_UNIX_SOCKET_PATH, options.unix_socket.c_str());
+    to_unix_socket_ = !options.unix_socket.empty();
+    if (to_unix_socket_) set(CURLOPT_UNIX_SOCKET_PATH, options.unix_socket.c_str());
 
     const TlsOptions& tls = options.tls;
     set(CURLOPT_SSL_VERIFYPEER, tls.insecure ? 0L : 1L);
@@ -270,6 +274,7 @@ class Transfer final : public Stream::Source {
   bool has_head_ = false;
   std::string unread_;
   bool paused_ = false;
+  bool to_unix_socket_ = false;
   std::optional<Result<>> outcome_;
   Wakeup progress_;
   ConnectionPool::OnDone on_done_ = [this](CURLcode code) { finish(code); };

@@ -2,8 +2,9 @@
 //
 // A Result fails only when no whole answer came; any status, 404 or 500, is a Response. The
 // error's code is ECONNREFUSED if the request surely never left, ECONNRESET if the peer
-// hung up, and ETIMEDOUT if it was silent. Redirects and the environment's proxy variables are
-// ignored.
+// hung up, and ETIMEDOUT if it was silent. It is EACCES for a Unix socket that this user may not
+// use, and EPROTO if a server answered TLS in plain text. Redirects and the environment's proxy
+// variables are ignored.
 #pragma once
 
 #include <memory>

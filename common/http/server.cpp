@@ -225,6 +225,7 @@ Task<> Server::serve(Fd accepted, ConnectionId id) {
       co_await handler_(exchange);
     } else {
       Reply refusal = to_reply(incoming.request.error());
+      refusal.headers.emplace_back("X-Content-Type-Options", "nosniff");
       std::ignore = co_await exchange.reply(std::move(refusal));
     }
     co_await exchange.finish();

@@ -82,10 +82,12 @@ Task<http::OrRefusal<Json>> Access::review(Reviewer& reviewer, Json spec) {
   if (!answer) {
     // The cause names addresses and files, which are not for strangers.
     log::debug("{} failed: {}", reviewer.kind, answer.error().message);
-    const bool answered = answer.error().as<Reason>().has_value();
+    const std::optional<Reason> reason = answer.error().as<Reason>();
+    const std::string outcome = reason ? fmt::format("is answered with {}", to_string(*reason))
+                                       : "does not reach the API server";
     co_return http::refuse(http::kServiceUnavailable,
-                           "it cannot be checked who may do this: the {} {} the API server",
-                           reviewer.kind, answered ? "is refused by" : "does not reach");
+                           "it cannot be checked who may do this: the {} {}", reviewer.kind,
+                           outcome);
   }
   const Json status = (*answer)["status"];
   reviewer.remember(key, status, loop.now());

@@ -83,9 +83,7 @@ Task<Result<Json>> Client::replace(std::string path, const Json& object) {
 }
 
 Task<Result<Json>> Client::patch(std::string path, PatchType type, const Json& patch) {
-  const char* name = type == PatchType::kMerge       ? "merge"
-                     : type == PatchType::kStrategic ? "strategic-merge"
-                                                     : "json";
+  const char* name = type == PatchType::kMerge ? "merge" : "strategic-merge";
   return call(write_request("PATCH", std::move(path), patch,
                             fmt::format("application/{}-patch+json", name)));
 }

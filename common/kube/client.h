@@ -20,7 +20,7 @@
 
 namespace minion::kube {
 
-enum class PatchType { kMerge, kStrategic, kJson };
+enum class PatchType { kMerge, kStrategic };
 
 class Client {
  public:

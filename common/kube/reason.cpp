@@ -14,6 +14,24 @@ bool has_cause(JsonView status, std::string_view key, std::string_view value) {
 
 }  // namespace
 
+std::string_view to_string(Reason reason) {
+  switch (reason) {
+    case Reason::kBadRequest: return "BadRequest";
+    case Reason::kUnauthorized: return "Unauthorized";
+    case Reason::kForbidden: return "Forbidden";
+    case Reason::kNamespaceTerminating: return "NamespaceTerminating";
+    case Reason::kNotFound: return "NotFound";
+    case Reason::kConflict: return "Conflict";
+    case Reason::kGone: return "Gone";
+    case Reason::kInvalid:
+    case Reason::kUidChanged: return "Invalid";
+    case Reason::kTooManyRequests: return "TooManyRequests";
+    case Reason::kServerError: return "InternalError";
+    case Reason::kOther: break;
+  }
+  return "Unknown";
+}
+
 Reason decode_reason(int http_status, JsonView status) {
   switch (http_status) {
     case http::kBadRequest: return Reason::kBadRequest;

@@ -22,6 +22,9 @@ enum class Reason {
   kServerError,
 };
 
+// As the API server spells it, where it has a word: "Forbidden".
+std::string_view to_string(Reason reason);
+
 // `status` is the Status object that came with the HTTP status, if one did.
 Reason decode_reason(int http_status, JsonView status);
 

@@ -115,7 +115,7 @@ to_executor::Event decode_executor_event(JsonView event) {
   }
   if (type == "MESSAGE") return to_executor::Message{bytes_field(body["data"])};
   if (type == "SHUTDOWN") return to_executor::Shutdown{};
-  if (type == "ERROR") return to_executor::Refusal{body["message"].string()};
+  if (type == "ERROR") return to_executor::Error{body["message"].string()};
   return to_executor::Ignored{};
 }
 

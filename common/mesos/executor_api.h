@@ -67,11 +67,11 @@ struct Message {
   std::string data;
 };
 struct Shutdown {};
-struct Refusal {
+struct Error {
   std::string message;
 };
 using Event =
-    std::variant<Ignored, Subscribed, Launch, Kill, Acknowledged, Message, Shutdown, Refusal>;
+    std::variant<Ignored, Subscribed, Launch, Kill, Acknowledged, Message, Shutdown, Error>;
 }  // namespace to_executor
 
 to_executor::Event decode_executor_event(JsonView event);

@@ -127,8 +127,8 @@ void AgentConnection::handle(mesos::to_executor::Event event) {
     return handlers_.message(message->data);
   } else if (std::holds_alternative<events::Shutdown>(event)) {
     handlers_.shut_down("Mesos is shutting the executor down");
-  } else if (const auto* refusal = std::get_if<events::Refusal>(&event)) {
-    log::error("the Mesos agent says: {}", refusal->message);
+  } else if (const auto* error = std::get_if<events::Error>(&event)) {
+    log::error("the Mesos agent says: {}", error->message);
   }
   handlers_.tasks_changed();
 }

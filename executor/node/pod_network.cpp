@@ -48,8 +48,13 @@ Task<Result<>> PodNetwork::prepare_routed() {
   if (range) {
     if (last_range == *range) co_return Result<>();
     // A Node that is made anew may get another range, and its old one may pass to another node.
-    if (last_range) co_await network::withdraw_direct_routing(loop, *last_range);
-    co_return co_await sandboxes_.set_pod_cidr(*range);
+    const Result<> changed = co_await sandboxes_.set_pod_cidr(*range);
+    // Even after a failure the runtime may have given the old range up.
+    const auto present = co_await sandboxes_.pod_cidr();
+    if (last_range && (changed || (present && *present != last_range))) {
+      co_await network::withdraw_direct_routing(loop, *last_range);
+    }
+    co_return changed;
   }
   if (!last_range || !router_->cut_off()) co_return fail(range.error());
   // Pods start without the API server, in the range that the node last had.

@@ -37,15 +37,15 @@ const Mount* nearest_outer_mount(const MountsByPath& mounts, std::string_view pa
 }  // namespace
 
 std::vector<Mount> uncovered_mounts(const std::vector<Mount>& mounts) {
-  MountsByPath sources;
+  MountsByPath seen;
   for (const Mount& mount : mounts) {
-    const auto [entry, is_new] = sources.emplace(mount.container_path, mount);
+    const auto [entry, is_new] = seen.emplace(mount.container_path, mount);
     if (!is_new && (mounts_directory(mount) || !mounts_directory(entry->second))) {
       entry->second = mount;
     }
   }
   std::vector<Mount> uncovered;
-  for (auto& entry : sources) uncovered.push_back(std::move(entry.second));
+  for (auto& entry : seen) uncovered.push_back(std::move(entry.second));
   return uncovered;
 }
 

@@ -5,7 +5,7 @@
 namespace minion::scheduler {
 namespace {
 
-constexpr Duration kEnrolmentLifetime = 2min;
+constexpr Duration kHandshakeLifetime = 2min;
 // This pause bounds the work and the events that one agent can cause.
 constexpr Duration kPauseAfterApplication = 2s;
 // Further applications are ignored, and their executors repeat them. If all shared the rate limit
@@ -38,8 +38,8 @@ void Issuer::handle_message(const mesos::event::Message& message) {
   const TimePoint now = Clock::now();
   if (now >= swept_at_ + 10s) {
     swept_at_ = now;
-    std::erase_if(enrolments_, [&](const auto& entry) {
-      return now >= entry.second.opened + kEnrolmentLifetime && !entry.second.job.running();
+    std::erase_if(handshakes_, [&](const auto& entry) {
+      return now >= entry.second.opened + kHandshakeLifetime && !entry.second.job.running();
     });
   }
   const auto applicant = core_.identify(message.agent, message.executor);
@@ -49,28 +49,28 @@ void Issuer::handle_message(const mesos::event::Message& message) {
     return reply(*applicant,
                  contract::Denial{"its application is bad: " + application.error().message});
   }
-  Enrolment& enrolment = enrolments_[message.agent];
-  if (enrolment.last && enrolment.last->first == *application)
-    return reply(*applicant, enrolment.last->second);
-  if (enrolment.nonce.empty()) {
-    enrolment.nonce = http::make_nonce();
-    enrolment.opened = now;
+  Handshake& handshake = handshakes_[message.agent];
+  if (handshake.last && handshake.last->first == *application)
+    return reply(*applicant, handshake.last->second);
+  if (handshake.nonce.empty()) {
+    handshake.nonce = http::make_nonce();
+    handshake.opened = now;
   }
-  if (application->challenge != enrolment.nonce) {
-    return reply(*applicant, contract::Challenge{enrolment.nonce, applicant->agent.ip});
+  if (application->challenge != handshake.nonce) {
+    return reply(*applicant, contract::Challenge{handshake.nonce, applicant->agent.ip});
   }
-  if (enrolment.job.running() || under_way_ >= kMostAtOnce) return;
+  if (handshake.job.running() || under_way_ >= kMostAtOnce) return;
   ++under_way_;
-  enrolment.job = Job(client_.loop(), process(*applicant, *application));
+  handshake.job = Job(client_.loop(), process(*applicant, *application));
 }
 
 Task<> Issuer::process(Applicant applicant, contract::CertificateApplication application) {
   const auto grant = co_await issue(applicant, application);
   if (grant) {
     ++granted_;
-    Enrolment& enrolment = enrolments_.at(applicant.agent.id);
-    enrolment.nonce.clear();
-    enrolment.last = {application, *grant};
+    Handshake& handshake = handshakes_.at(applicant.agent.id);
+    handshake.nonce.clear();
+    handshake.last = {application, *grant};
     reply(applicant, *grant);
     act_(action::RecordEvent{"Node", applicant.node, false, "CertificatesIssued",
                              "its minion has been given new certificates"});

@@ -19,7 +19,7 @@ class Issuer {
   void add_to(Metrics& metrics) const;
 
  private:
-  struct Enrolment {
+  struct Handshake {
     std::string nonce;
     TimePoint opened;
     // The last grant, which is sent again if the executor repeats its application.
@@ -43,7 +43,7 @@ class Issuer {
   std::int64_t granted_ = 0;
   std::int64_t denied_ = 0;
   TimePoint swept_at_;
-  std::map<mesos::AgentId, Enrolment> enrolments_;
+  std::map<mesos::AgentId, Handshake> handshakes_;
 };
 
 }  // namespace minion::scheduler

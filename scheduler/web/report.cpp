@@ -98,7 +98,7 @@ Json encode_gauge(std::int64_t used, std::int64_t allocated, std::int64_t offere
       {{"used", used}, {"allocated", std::max(used, allocated)}, {"offered", offered}});
 }
 
-std::string first_container_trouble(const Pod& pod) {
+std::string first_container_problem(const Pod& pod) {
   for (const kube::ContainerStatus& container : pod.status.containers) {
     if (container.state.kind != kube::ContainerState::Kind::kWaiting) continue;
     const std::string& message = container.state.message;
@@ -249,7 +249,7 @@ std::string Report::explain(const TrackedPod& tracked) const {
   if (const TrackedTask* task = core_.tasks().find(tracked.task())) {
     if (task->stage == TrackedTask::Stage::kUnreachable) return "the master has lost its agent";
     if (!pod.bound()) return "its task has been launched, and the minion is starting it";
-    if (std::string trouble = first_container_trouble(pod); !trouble.empty()) return trouble;
+    if (std::string problem = first_container_problem(pod); !problem.empty()) return problem;
     if (pod.status.phase == kube::Phase::kPending) return "its node is starting it";
     return pod.status.ready() ? "it runs" : "it runs, and is not ready";
   }

@@ -67,6 +67,8 @@ def test_a_restarted_child_does_not_read_an_edited_config(parts, docker_node, tm
     os.kill(running(docker_node, "executor")["pid"], signal.SIGKILL)
     running(docker_node, "executor", restarts=1)
     wait_until_shown(docker_node, "default/clock-node-1")
+    log = ask(docker_node, "logs", "executor").stdout
+    assert "INFO" in log and "DEBUG" not in log
 
 
 def test_a_minion_without_mesos_keeps_off_an_agents_node(parts, docker_node, kube, tmp_path):

@@ -48,7 +48,8 @@ Task<HandlerResult> fetch_page(const NodeContext& node, HttpGet first) {
     auto stream = co_await node.probe_client->open(request);
     if (!stream) {
       co_return HandlerResult{ResultKind::kFailure,
-                              fmt::format("Get \"{}\": {}", request.url, stream.error().message)};
+                              fmt::format("Get \"{}\": {}", request.url, stream.error().message),
+                              stream.error().is_errno(EPROTO)};
     }
     const http::Response head = stream->head();
     // Closing on an unread body would reset the connection, which servers log.
@@ -63,11 +64,6 @@ Task<HandlerResult> fetch_page(const NodeContext& node, HttpGet first) {
   co_return HandlerResult{ResultKind::kFailure, "stopped after 10 redirects"};
 }
 
-// This is how OpenSSL describes plain text in answer to its greeting.
-bool was_answered_without_tls(const HandlerResult& result) {
-  return result.message.ends_with("wrong version number");
-}
-
 Task<HandlerResult> get(const NodeContext& node, Endpoint endpoint, const kube::HttpAction& action,
                         HandlerPurpose purpose) {
   const bool is_hook = purpose == HandlerPurpose::kHook;
@@ -77,7 +73,7 @@ Task<HandlerResult> get(const NodeContext& node, Endpoint endpoint, const kube::
       first_request(url, action.headers, is_hook ? "kube-lifecycle/1.34" : "kube-probe/1.34");
   if (!request) co_return HandlerResult{ResultKind::kFailure, request.error().message};
   const HandlerResult result = co_await fetch_page(node, *request);
-  if (!is_hook || !was_answered_without_tls(result)) co_return result;
+  if (!is_hook || !result.answered_without_tls) co_return result;
   // Kubelets once ignored a hook's scheme, so they still try HTTP, but with no credentials.
   request->url.scheme = "http";
   std::erase_if(request->headers,

@@ -17,6 +17,7 @@ struct HandlerResult {
   enum class Kind { kSuccess, kBadStatus, kFailure, kUnknown };
   Kind kind = Kind::kSuccess;
   std::string message;
+  bool answered_without_tls = false;  // An HTTPS request has reached a plain HTTP server.
 };
 
 enum class HandlerPurpose { kProbe, kHook };

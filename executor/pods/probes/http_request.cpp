@@ -91,14 +91,14 @@ Result<HttpGet> first_request(const http::Url& url, const http::Headers& given,
   // libcurl sends no header, not even its own, for one whose value is a space.
   constexpr const char* kOmitted = " ";
   http::Headers headers;
-  std::set<std::string> sources;
+  std::set<std::string> seen;
   for (const auto& [spelling, text] : given) {
     const std::string name = canonical_header_name(spelling);
     if (std::any_of(text.begin(), text.end(), [](char c) { return c != '\t' && is_control(c); })) {
       return fail("invalid header field value for \"{}\"", printable(name));
     }
     const std::string value(trim(text));
-    const bool is_first = sources.insert(name).second;
+    const bool is_first = seen.insert(name).second;
     // These would tell of a body, and there is none.
     if (name == "Content-Length" || name == "Transfer-Encoding" || name == "Trailer") continue;
     if (name == "Host" && (!is_first || value.empty())) continue;
@@ -106,7 +106,7 @@ Result<HttpGet> first_request(const http::Url& url, const http::Headers& given,
     const bool omitted = value.empty() && (name == "Accept" || name == "User-Agent");
     headers.emplace_back(name, omitted ? kOmitted : value);
   }
-  if (!sources.contains("User-Agent")) headers.emplace_back("User-Agent", user_agent);
+  if (!seen.contains("User-Agent")) headers.emplace_back("User-Agent", user_agent);
   // libcurl's own would leave out a port that is the scheme's usual one.
   if (http::find_header(headers, "Host").empty()) headers.emplace_back("Host", url.authority());
   headers.emplace_back("Connection", "close");

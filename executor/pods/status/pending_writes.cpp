@@ -36,9 +36,8 @@ PendingWrites::Write PendingWrites::next(const Wanted& wanted) const {
   return wanted.finish_deletion ? Write::kFinishDeletion : Write::kNone;
 }
 
-const std::string& PendingWrites::version(const kube::Meta& sources) const {
-  return overwritten_.contains(sources.resource_version) ? latest_version_
-                                                         : sources.resource_version;
+const std::string& PendingWrites::version(const kube::Meta& seen) const {
+  return overwritten_.contains(seen.resource_version) ? latest_version_ : seen.resource_version;
 }
 
 void PendingWrites::note_done(Write write, const Wanted& sent, const std::string& new_version) {

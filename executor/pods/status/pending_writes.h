@@ -25,7 +25,7 @@ class PendingWrites {
 
   // The resourceVersion that a status must be written over. Without this precondition, a write that
   // is held up, or whose executor has died, could bring a finished pod back to life.
-  const std::string& version(const kube::Meta& sources) const;
+  const std::string& version(const kube::Meta& seen) const;
 
   // `new_version` is empty if the server will never take that status.
   void note_done(Write write, const Wanted& sent, const std::string& new_version);

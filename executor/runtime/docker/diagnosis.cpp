@@ -1,7 +1,6 @@
 #include "executor/runtime/docker/diagnosis.h"
 
 #include <cerrno>
-#include <cstring>
 
 #include "common/base/within.h"
 #include "executor/instance/lock.h"
@@ -87,7 +86,7 @@ Result<CgroupPlan::Method> choose_method(const HostFacts& host, const api::Info&
 
 std::string describe_outage(const RuntimeOptions& options, const Error& cause) {
   std::string_view remedy = "; start Docker, or correct --docker-endpoint";
-  if (cause.message == std::strerror(EACCES)) remedy = "; run as root";
+  if (cause.is_errno(EACCES)) remedy = "; run as root";
   if (cause.as<api::Refusal>()) remedy = "";
   return fmt::format("Docker at {}: {}{}", options.endpoint, cause.message, remedy);
 }
