@@ -8,9 +8,9 @@
 
 #include "common/base/race.h"
 #include "common/base/strings.h"
+#include "executor/runtime/processes.h"
 #include "executor/server/handlers.h"
 #include "executor/server/pod_lookup.h"
-#include "executor/runtime/processes.h"
 #include "executor/server/spdy_session.h"
 #include "executor/server/stream_options.h"
 

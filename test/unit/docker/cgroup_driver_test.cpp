@@ -27,19 +27,15 @@ Result<CgroupPlan> plan_for(const RuntimeOptions& options, const HostFacts& host
 }
 
 TEST(ChooseCgroupPlan, FollowsDockersDriver) {
-  EXPECT_EQ(plan_for({}, agent(kV1Mounts), kCgroupfs),
-            (CgroupPlan{Method::kParent, "/m/ID"}));
-  EXPECT_EQ(plan_for({}, agent(kV1Mounts), kSystemd),
-            (CgroupPlan{Method::kMove, "/m/ID"}));
+  EXPECT_EQ(plan_for({}, agent(kV1Mounts), kCgroupfs), (CgroupPlan{Method::kParent, "/m/ID"}));
+  EXPECT_EQ(plan_for({}, agent(kV1Mounts), kSystemd), (CgroupPlan{Method::kMove, "/m/ID"}));
 }
 
 TEST(ChooseCgroupPlan, ThrottlesOnlyWhereMesosWouldHearOfAnOom) {
   EXPECT_EQ(plan_for({}, agent(kV2Mounts), kSystemd)->over_memory, OverMemory::kThrottle);
-  EXPECT_EQ(plan_for({}, agent(kV2LocalEventsMounts), kSystemd)->over_memory,
-            OverMemory::kKill);
-  EXPECT_EQ(
-      plan_for({.cgroup_root = "pods"}, {cgroups::parse_layout(kV2Mounts)}, kSystemd),
-      (CgroupPlan{Method::kMove, "/pods", OverMemory::kKill}));
+  EXPECT_EQ(plan_for({}, agent(kV2LocalEventsMounts), kSystemd)->over_memory, OverMemory::kKill);
+  EXPECT_EQ(plan_for({.cgroup_root = "pods"}, {cgroups::parse_layout(kV2Mounts)}, kSystemd),
+            (CgroupPlan{Method::kMove, "/pods", OverMemory::kKill}));
 }
 
 TEST(ChooseCgroupPlan, TrustsTheKernelBeforeThePrefix) {
@@ -61,8 +57,7 @@ TEST(ChooseCgroupPlan, IsUncontainedOnlyWhenAskedToBe) {
     HostFacts host = agent(kV2Mounts);
     spoil(host);
     EXPECT_TRUE(failed_with(plan_for({}, host, kSystemd), remedy));
-    EXPECT_TRUE(
-        failed_with(plan_for({}, host, kSystemd), "--contain-pod-resources=false"));
+    EXPECT_TRUE(failed_with(plan_for({}, host, kSystemd), "--contain-pod-resources=false"));
     EXPECT_EQ(plan_for({.contain_pod_resources = false}, host, kSystemd), CgroupPlan());
   }
   EXPECT_TRUE(failed_with(plan_for({}, agent(kV2Mounts), {.cgroup_driver = "none"}),
@@ -75,13 +70,14 @@ TEST(Diagnose, WarnsOfWhatWouldFailUnderMesos) {
   EXPECT_TRUE(contains(diagnose({}, host, kSystemd).checks.at(1).text, "memory_localevents"));
   host.sees_runtime_processes = false;
   EXPECT_EQ(diagnose({}, host, kSystemd).checks.at(2).verdict, Verdict::kWarning);
-  EXPECT_EQ(diagnose({.cgroup_root = "/a"}, host, kSystemd).checks.at(2).verdict,
-            Verdict::kError);
+  EXPECT_EQ(diagnose({.cgroup_root = "/a"}, host, kSystemd).checks.at(2).verdict, Verdict::kError);
 }
 
 TEST(Diagnose, NamesWhatIsWrongWithDocker) {
-  EXPECT_TRUE(contains(diagnose({}, agent(kV1Mounts), fail("refused")).checks.at(0).text, "start Docker"));
-  EXPECT_TRUE(contains(diagnose({}, agent(kV1Mounts), api::Info()).checks.at(0).text, "ignores memory"));
+  EXPECT_TRUE(
+      contains(diagnose({}, agent(kV1Mounts), fail("refused")).checks.at(0).text, "start Docker"));
+  EXPECT_TRUE(
+      contains(diagnose({}, agent(kV1Mounts), api::Info()).checks.at(0).text, "ignores memory"));
 }
 
 }  // namespace

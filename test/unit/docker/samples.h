@@ -11,8 +11,8 @@ inline HostSettings sample_host(CgroupPlan::Method method) {
 }
 
 inline ContainerConfig sample_config() {
-  return {.identity = {kube::Uid("uid"), "shop", "web", "app", 3, 2, ContainerId("infra"),
-                       "web:1", 7s, true},
+  return {.identity = {kube::Uid("uid"), "shop", "web", "app", 3, 2, ContainerId("infra"), "web:1",
+                       7s, true},
           .limits = {Millicpu(250), Millicpu(500), mebibytes(32)}};
 }
 

@@ -109,8 +109,7 @@ TEST(NodeApiCommands, SizesMayBeCutJoinedOrNonsense) {
   EXPECT_FALSE(sizes.feed(R"({"Width":80,)"));
   EXPECT_EQ(sizes.feed("\"Height\":24}\n"), (TerminalSize{80, 24}));
   EXPECT_FALSE(sizes.feed(std::string(10000, '[') + R"(}{"Width":-1,"Height":99999})"));
-  EXPECT_EQ(sizes.feed(R"({"Width":1,"Height":2}{"Width":3,"Height":4})"),
-            (TerminalSize{3, 4}));
+  EXPECT_EQ(sizes.feed(R"({"Width":1,"Height":2}{"Width":3,"Height":4})"), (TerminalSize{3, 4}));
 }
 
 TEST(NodeApiStats, TheMachineIsReadFromProc) {

@@ -8,9 +8,8 @@ namespace {
 using testing::ElementsAre;
 
 Container container(const char* pod, const char* id, Duration created) {
-  return {.id = ContainerId(id),
-          .identity = {.pod_uid = kube::Uid(pod)},
-          .created = WallTime(created)};
+  return {
+      .id = ContainerId(id), .identity = {.pod_uid = kube::Uid(pod)}, .created = WallTime(created)};
 }
 
 TEST(ContainerIndex, GivesEachPodItsOwnContainersOldestFirst) {
