@@ -22,6 +22,12 @@ if(MINION_SANITIZERS)
   target_link_options(minion_options INTERFACE -fsanitize=${MINION_SANITIZERS})
 endif()
 
+# Applies to the current folder and those beneath it. It is for code that is resident on every agent
+# and spends its time waiting.
+function(optimise_for_size)
+  add_compile_options($<$<CONFIG:Release>:-Os>)
+endfunction()
+
 # minion_library(NAME [USES minion::...] [PRIVATE ext::...] [EXCLUDE folder/...])
 #
 # Makes minion::NAME from every .cpp file under the current folder. Headers are included by their

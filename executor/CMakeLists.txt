@@ -1,3 +1,5 @@
+optimise_for_size()
+
 add_subdirectory(instance)
 add_subdirectory(runtime)
 
