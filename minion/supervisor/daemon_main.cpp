@@ -10,6 +10,7 @@
 #include <optional>
 #include <utility>
 
+#include "common/base/heap_trimmer.h"
 #include "common/base/log.h"
 #include "common/base/process.h"
 #include "common/base/stall_detector.h"
@@ -67,6 +68,7 @@ int run_daemon(Role role, const StartDaemon& start) {
   std::optional<ReportSender> sender;
   if (supervisor) sender.emplace(loop, Fd(kReportDescriptor), [&] { return daemon->report(); });
   const StallDetector stalls(loop);
+  HeapTrimmer trimmer(loop);
   while (!exit_code) loop.run();
   return *exit_code;
 }
