@@ -1,6 +1,6 @@
 #include "executor/report.h"
 
-#include <algorithm>
+#include <map>
 
 namespace minion::executor {
 namespace {
@@ -51,14 +51,16 @@ contract::PodReport pod_report(const PodWorker& worker) {
 std::vector<const PodWorker*> workers_by_name(const PodManager* pod_manager) {
   std::vector<const PodWorker*> workers;
   if (pod_manager == nullptr) return workers;
-  for (const auto& [uid, worker] : pod_manager->workers()) workers.push_back(&worker);
-  std::stable_sort(workers.begin(), workers.end(), [](const PodWorker* a, const PodWorker* b) {
-    return a->desired().pod->meta.key() < b->desired().pod->meta.key();
-  });
+  std::multimap<std::string, const PodWorker*> sorted;
+  for (const auto& [uid, worker] : pod_manager->workers()) {
+    sorted.emplace(worker.desired().pod->meta.key(), &worker);
+  }
+  for (const auto& [key, worker] : sorted) workers.push_back(worker);
   return workers;
 }
 
-std::vector<std::string> list_problems(const ReportSources& sources) {
+std::vector<std::string> list_problems(const ReportSources& sources,
+                                       const std::vector<const PodWorker*>& workers) {
   std::vector<std::string> problems = sources.other_problems;
   problems.push_back(sources.runtime.problem());
   if (sources.agent != nullptr) problems.push_back(sources.agent->problem());
@@ -69,7 +71,7 @@ std::vector<std::string> list_problems(const ReportSources& sources) {
   for (std::string& problem : sources.static_source.problems())
     problems.push_back(std::move(problem));
   // A static pod is the operator's own, and may have no API server in which to say what it lacks.
-  for (const PodWorker* worker : workers_by_name(sources.pod_manager)) {
+  for (const PodWorker* worker : workers) {
     if (!worker->desired().is_static || worker->start_problem().empty()) continue;
     problems.push_back(fmt::format("static pod {} cannot start: {}",
                                    worker->desired().pod->meta.key(), worker->start_problem()));
@@ -93,11 +95,11 @@ contract::DaemonReport executor_report(const ReportSources& sources) {
     report.api_server =
         connection_report(api->pods.synced(), api->client.config().server, api->problem());
   }
-  for (const PodWorker* worker : workers_by_name(sources.pod_manager)) {
-    report.pods.push_back(pod_report(*worker));
-  }
+  const std::vector<const PodWorker*> workers = workers_by_name(sources.pod_manager);
+  report.pods.reserve(workers.size());
+  for (const PodWorker* worker : workers) report.pods.push_back(pod_report(*worker));
   const bool ready = report.runtime.connection.state != ConnectionState::kConnecting;
-  return {ready, list_problems(sources), std::move(report)};
+  return {ready, list_problems(sources, workers), std::move(report)};
 }
 
 }  // namespace minion::executor

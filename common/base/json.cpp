@@ -16,6 +16,9 @@ namespace {
 namespace json = boost::json;
 
 void write_string(std::string& out, std::string_view text) {
+  const auto needs_no_escape = [](unsigned char byte) {
+    return byte >= 0x20 && byte < 0x80 && byte != '"' && byte != '\\';
+  };
   out += '"';
   while (!text.empty()) {
     const auto byte = static_cast<unsigned char>(text[0]);
@@ -27,7 +30,8 @@ void write_string(std::string& out, std::string_view text) {
     } else if (byte < 0x20) {
       out += fmt::format("\\u{:04x}", byte);
     } else if (byte < 0x80) {
-      out += text[0];
+      length = std::ranges::find_if_not(text, needs_no_escape) - text.begin();
+      out += text.substr(0, length);
     } else if (const std::size_t whole = utf8_character_size(text); whole > 0) {
       length = whole;
       out += text.substr(0, length);
@@ -210,10 +214,14 @@ Result<Json> Json::parse(std::string_view text) {
   return parsed;
 }
 
-Json Json::object(std::initializer_list<std::pair<std::string_view, Json>> members) {
+Json Json::object() {
+  return object({});
+}
+
+Json Json::object(std::initializer_list<Member> members) {
   Json made;
   made.own().emplace_object().reserve(members.size());
-  for (const auto& [key, value] : members) made.set(key, value);
+  for (const Member& member : members) made.set(member.key, std::move(member.value));
   return made;
 }
 

@@ -102,7 +102,9 @@ class Json : public JsonView {
   ~Json();
 
   static Result<Json> parse(std::string_view text);
-  static Json object(std::initializer_list<std::pair<std::string_view, Json>> members = {});
+  struct Member;
+  static Json object();
+  static Json object(std::initializer_list<Member> members);
   static Json array(std::initializer_list<Json> items = {});
 
   // Encodes each item of a range.
@@ -122,6 +124,11 @@ class Json : public JsonView {
  private:
   static Json from_boolean(bool value);
   boost::json::value& own();
+};
+
+struct Json::Member {
+  std::string_view key;
+  mutable Json value;  // So that object() can move it out of a braced list, which is constant.
 };
 
 }  // namespace minion
