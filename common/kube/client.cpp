@@ -203,6 +203,11 @@ Task<Result<http::Stream>> Client::open_with_retries(http::Request request, Kind
     const bool safe_to_repeat = error.is_errno(ECONNREFUSED) ||
                                 error.is(Reason::kTooManyRequests) ||
                                 (request.method == "GET" && !error.is_errno(ETIMEDOUT));
+    // A load balancer answers 5xx for a server that is away. On a write, that may be a webhook's.
+    if (is_connection_failure(error) ||
+        (request.method == "GET" && error.is(Reason::kServerError))) {
+      ++missed_tries_;
+    }
     if (is_connection_failure(error)) error = connection_failed(std::move(error));
     if (tries == kMostTries || !(wait || (safe_to_repeat && is_transient(error))))
       co_return fail(error);

@@ -51,6 +51,9 @@ class Client {
   // once for all its callers.
   const log::ThrottledWarning& connection() const { return connection_; }
 
+  // How many tries have found the server away. Retries hide a short outage from a caller otherwise.
+  std::uint64_t missed_tries() const { return missed_tries_; }
+
  private:
   // A heartbeat has a short timeout, and a stream skips the rate limit.
   enum class Kind { kOrdinary, kHeartbeat, kStream };
@@ -70,6 +73,7 @@ class Client {
   std::unique_ptr<http::Transport> http_;
   Random random_ = loop_.make_random();
   log::ThrottledWarning connection_{"the connection to the API server"};
+  std::uint64_t missed_tries_ = 0;
   Duration call_interval_ = 0s;
   int burst_ = 0;
   TimePoint next_call_at_;

@@ -15,7 +15,6 @@ constexpr Bytes kLargestEvent = mebibytes(8);
 constexpr auto kShortestWatch = 30s;
 constexpr auto kLongestWatch = 40s;
 constexpr Duration kLongestSilence = 44s;
-constexpr Duration kQuickestRestore = 5s;
 
 // The API promises only opaque versions, but etcd's are numbers. Gives false if either is not one.
 bool is_later(std::string_view version, std::string_view other) {
@@ -133,6 +132,7 @@ Task<Result<>> Watch::list() {
     cursor = (*page)["metadata"]["continue"].string();
     if (cursor.empty()) {
       version_ = (*page)["metadata"]["resourceVersion"].string();
+      missed_tries_ = client_.missed_tries();
       handlers_.list_ended();
       co_return Result<>();
     }
@@ -151,6 +151,7 @@ Task<Result<>> Watch::follow() {
   const TimePoint begun = client_.loop().now();
   auto stream = co_await client_.open(watch_url, kLongestSilence, media_type(query_, ""));
   if (!stream) co_return fail(stream.error());
+  if (client_.missed_tries() != missed_tries_) co_return fail("the API server has been away");
   warning_.clear();
   outage_.clear();
   const TimePoint opened = client_.loop().now();
@@ -164,6 +165,7 @@ Task<Result<>> Watch::follow() {
       co_return handled;
     }
   }
+  missed_tries_ = client_.missed_tries();
   // This process may have been stopped for long enough to miss a whole restore.
   if (client_.loop().now() - opened > 2 * kLongestSilence) list_due_ = true;
   // After a watch that lasted its full time, a revision that another Watch has read since it began
@@ -176,10 +178,7 @@ Task<Result<>> Watch::follow() {
 
 Task<Result<>> Watch::check_for_restore(std::string version, TimePoint seen_by) {
   if (list_due_ || has_own_etcd_) co_return Result<>();
-  const TimePoint asked = client_.loop().now();
   const auto revision = co_await client_.revision(seen_by);
-  // The client's own retries may have hidden an outage.
-  if (client_.loop().now() - asked > kQuickestRestore) list_due_ = true;
   if (!revision && is_transient(revision.error())) co_return fail(revision.error());
   if (revision && parse_integer(version) > *revision) list_due_ = ahead_of_etcd_ = true;
   co_return Result<>();

@@ -6,8 +6,8 @@
 // An etcd that is restored from a backup counts its revisions again from there, and the API server
 // accepts a version from the lost history without a word. So the collection is listed again:
 //   - when the server no longer has our version;
-//   - when the server has been out of reach, since etcd may have been restored and have passed our
-//     version meanwhile;
+//   - when the server has been out of reach between two watches, however briefly, since etcd may
+//     have been restored and have passed our version meanwhile;
 //   - when etcd's revision, which is checked between watches, is below our version.
 #pragma once
 
@@ -54,7 +54,8 @@ class Watch {
   Client& client_;
   Query query_;
   Handlers handlers_;
-  std::string version_;  // Empty until the first list is complete.
+  std::string version_;             // Empty until the first list is complete.
+  std::uint64_t missed_tries_ = 0;  // The client's count when the last list or watch ended.
   bool list_due_ = true;
   bool ahead_of_etcd_ = false;  // The list is due because our version is above etcd's revision.
   bool has_own_etcd_ = false;   // By --etcd-servers-overrides, so the revision says nothing.

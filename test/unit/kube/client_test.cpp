@@ -166,6 +166,35 @@ TEST_F(Informed, ItListsAgainWhenEtcdIsBehindIt) {
   EXPECT_TRUE(test::contains(requests_.back().query, "watch=true&resourceVersion=10&"));
 }
 
+// An API server that has just started refuses everything until it has loaded its RBAC rules.
+TEST_F(Informed, ItListsAgainAfterAnOutageThoughItIsNotToldEtcdsRevision) {
+  replies_ = {
+      page(thing("a", "a1", 600), 600), kQuietWatch, {503}, {403}, kQuietWatch, at_version(10),
+      page(thing("b", "b1", 10), 10)};
+  EXPECT_EQ(follow_script(), (Changes{"+a1", "synced", "+b1", "-a1"}));
+}
+
+TEST_F(Informed, ItListsAgainAfterAShortOutageThoughEtcdHasPassedItsVersion) {
+  const http::Reply misleading{200, event_line("ADDED", thing("c", "c1", 650))};
+  replies_ = {page(thing("a", "a1", 600), 600),
+              kQuietWatch,
+              {503},
+              at_version(700),
+              misleading,
+              at_version(700),
+              page(thing("b", "b1", 10), 700)};
+  EXPECT_EQ(follow_script(), (Changes{"+a1", "synced", "+b1", "-a1"}));
+}
+
+TEST_F(Informed, ItListsAgainAfterAnOutageThatDelaysItsWatch) {
+  replies_ = {page(thing("a", "a1", 600), 600),
+              {503},
+              kQuietWatch,
+              at_version(700),
+              page(thing("b", "b1", 10), 700)};
+  EXPECT_EQ(follow_script(), (Changes{"+a1", "synced", "+b1", "-a1"}));
+}
+
 TEST_F(Informed, AfterAFailureItListsAgainAndHasAProblemUntilThen) {
   replies_ = {page(thing("a", "a1", 600), 600),
               {200, "cut short"},
