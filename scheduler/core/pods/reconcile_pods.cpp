@@ -81,6 +81,8 @@ void PodReconciler::pod_read(const kube::Uid& uid, const PodPointer& fresh) {
   if (tracked == nullptr || tracked->recovery() != Recovery::kReading) return;
   pods_.set_recovery(*tracked, Recovery::kSettled);
   if (!fresh || fresh->meta.uid != uid || fresh->terminating() || fresh->finished()) return;
+  // etcd has been restored, and the pod is placed again as soon as the watch shows that.
+  if (!fresh->bound()) return;
   tasks_.adopt_annotated_task(*tracked, *fresh);
   if (tracked->has_task()) return;
 

@@ -318,6 +318,17 @@ TEST_F(Tasks, APodThatARestoreOfEtcdUnbindsLosesItsTaskAndThenGetsAnother) {
   EXPECT_THAT(launches_after(2s), SizeIs(1));
 }
 
+TEST_F(Tasks, APodThatARestoreOfEtcdUnbindsIsNotFailedThoughItsNodeSeesThatFirst) {
+  const Launch first = harness_.run("web");
+  harness_.update(first, {.state = TaskState::kKilled,
+                          .data = contract::encode_end_reason(contract::TaskEndReason::kPodEnded)});
+  answer_read(std::make_shared<const Pod>(decode_pod(pod_json("web"))));
+  EXPECT_THAT(harness_.take<action::FailPod>(), IsEmpty());
+  EXPECT_THAT(launches_after(1s), IsEmpty());
+  harness_.put_pod(pod_json("web"));
+  EXPECT_THAT(launches_after(2s), SizeIs(1));
+}
+
 TEST_F(Tasks, AnAnnotationCopiedFromAnotherPodIsIgnored) {
   const Launch original = harness_.run("original");
   const std::string copied =
