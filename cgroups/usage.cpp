@@ -38,6 +38,31 @@ class ControlFile {
 
 }  // namespace
 
+std::optional<MemoryUse> read_memory(const Layout& layout, const std::string& cgroup) {
+  const bool v2 = layout.v2();
+  const auto charged =
+      ControlFile(layout, cgroup, v2 ? "memory.current" : "memory.usage_in_bytes").number();
+  if (!charged) return std::nullopt;
+  const ControlFile stat(layout, cgroup, "memory.stat");
+  const auto field = [&](std::string_view on_v1, std::string_view on_v2) {
+    return stat.field(v2 ? on_v2 : on_v1).value_or(0);
+  };
+  const std::int64_t working_set = *charged - field("total_inactive_file", "inactive_file");
+  // v1 does not say how much of the kernel's memory is cache, which after a walk over many files
+  // is nearly all of it. So there none of it counts.
+  const std::int64_t kernel_cache =
+      v2 ? stat.field("slab_reclaimable").value_or(0)
+         : ControlFile(layout, cgroup, "memory.kmem.usage_in_bytes").number().value_or(0);
+  const std::int64_t resident =
+      working_set - field("total_active_file", "active_file") - kernel_cache;
+  return MemoryUse{Bytes(*charged), Bytes(std::max<std::int64_t>(working_set, 0)),
+                   Bytes(std::max<std::int64_t>(resident, 0))};
+}
+
+std::int64_t count_tasks(const Layout& layout, const std::string& cgroup) {
+  return ControlFile(layout, cgroup, "pids.current").number().value_or(0);
+}
+
 Usage read_usage(const Layout& layout, const std::string& cgroup) {
   const bool v2 = layout.v2();
   const auto file = [&](std::string_view on_v1, std::string_view on_v2) {
@@ -45,11 +70,7 @@ Usage read_usage(const Layout& layout, const std::string& cgroup) {
   };
   Usage usage;
 
-  if (const auto bytes = file("memory.usage_in_bytes", "memory.current").number()) {
-    const ControlFile stat(layout, cgroup, "memory.stat");
-    const auto idle = stat.field(v2 ? "inactive_file" : "total_inactive_file").value_or(0);
-    usage.memory = Bytes(std::max<std::int64_t>(*bytes - idle, 0));
-  }
+  if (const auto memory = read_memory(layout, cgroup)) usage.memory = memory->working_set;
   // v1 spells "no limit" as the largest multiple of a page.
   const auto limit = file("memory.limit_in_bytes", "memory.max").number();
   if (limit && *limit < INT64_MAX / 2) usage.memory_limit = Bytes(*limit);

@@ -19,6 +19,17 @@ struct Usage {
 
 Usage read_usage(const Layout& layout, const std::string& cgroup);
 
+struct MemoryUse {
+  Bytes charged;      // All that counts against its limit.
+  Bytes working_set;  // All but the cache that is first to be dropped.
+  Bytes resident;     // What the kernel cannot take back.
+};
+
+std::optional<MemoryUse> read_memory(const Layout& layout, const std::string& cgroup);
+
+// Its processes and threads.
+std::int64_t count_tasks(const Layout& layout, const std::string& cgroup);
+
 // The memory that the cgroup is charged for tmpfs files and shared memory.
 Bytes shared_memory(const Layout& layout, const std::string& cgroup);
 

@@ -53,6 +53,11 @@ class Runtime {
   };
   virtual Location locate(const ContainerId& running) const = 0;
 
+  // What a pod uses, and what all pods and Minion's own processes use. Each reads a few of the
+  // kernel's files, and gives nothing where there is no cgroup to ask.
+  virtual std::optional<ResourceUsage> usage(const kube::Uid& pod) const = 0;
+  virtual std::optional<ResourceUsage> total_usage() const = 0;
+
   virtual Sandboxes& sandboxes() = 0;
   virtual Containers& containers() = 0;
   virtual Images& images() = 0;

@@ -26,6 +26,7 @@ struct SandboxConfig {
   std::vector<kube::Sysctl> sysctls;
   std::string network;                     // The value of --pod-network.
   std::vector<kube::ContainerPort> ports;  // Those to publish. Each has a host port.
+  ContainerLimits limits;                  // For all that the pod runs and leaves behind, together.
 };
 
 struct SandboxError {
@@ -41,6 +42,9 @@ class Sandboxes {
   virtual Task<tl::expected<void, SandboxError>> run(SandboxConfig config) = 0;
   // Stops it too.
   virtual Task<Result<>> remove(ContainerId id) = 0;
+  // Changes the limits of the sandbox's pod. Raise them before its containers', and lower them
+  // after. It may fail with kMemoryInUse, and kills nothing.
+  virtual Task<Result<>> set_limits(ContainerId sandbox, ContainerLimits limits) = 0;
 
   // The range from which sandboxes on the routed network get their addresses, if one has been set.
   // Setting another range stops the sandboxes that have an address in the old one.

@@ -33,6 +33,24 @@ struct ContainerIdentity {
   bool operator==(const ContainerIdentity&) const = default;
 };
 
+// Of a container, or of a whole pod.
+struct ContainerLimits {
+  Millicpu cpu_request;
+  std::optional<Millicpu> cpu;
+  std::optional<Bytes> memory;
+
+  bool operator==(const ContainerLimits&) const = default;
+};
+
+struct ResourceUsage {
+  Bytes working_set;
+  // What the kernel cannot take back: anonymous and shared memory, tmpfs files, and its own.
+  Bytes resident;
+  std::int64_t processes = 0;  // Each thread counts, since each takes a pid.
+
+  bool operator==(const ResourceUsage&) const = default;
+};
+
 struct Container {
   // A container whose start failed has exited, with an error.
   enum class State { kCreated, kRunning, kExited };
@@ -46,16 +64,11 @@ struct Container {
   WallTime created;
   WallTime started;
   WallTime finished;
-  std::string image_id;  // The registry's digest, or else the runtime's id.
-  std::string ip;        // Of a running sandbox that is not on the host's network.
+  std::string image_id;    // The registry's digest, or else the runtime's id.
+  std::string ip;          // Of a running sandbox that is not on the host's network.
+  ContainerLimits limits;  // Those in force, as last asked for. A sandbox has its pod's.
 
   bool operator==(const Container&) const = default;
-};
-
-struct ContainerLimits {
-  Millicpu cpu_request;
-  std::optional<Millicpu> cpu;
-  std::optional<Bytes> memory;
 };
 
 struct Mount {
@@ -70,6 +83,7 @@ enum class RuntimeError {
   kUnavailable,  // No answer came, so the call may or may not have been carried out.
   kNotFound,     // The container is gone, or is being removed.
   kInvalidImageName,
+  kMemoryInUse,  // A memory limit cannot be lowered that far now. Nothing has been changed.
 };
 
 }  // namespace minion::executor

@@ -27,9 +27,10 @@ void ContainerEngine::clear() {
   containers_.clear();
 }
 
-Task<ContainerId> ContainerEngine::create(executor::ContainerIdentity identity) {
+Task<ContainerId> ContainerEngine::create(executor::ContainerIdentity identity,
+                                          executor::ContainerLimits limits) {
   const auto id = std::make_shared<ContainerId>();
-  auto creating = perform(time_for(Operation::kCreate), [this, id, identity] {
+  auto creating = perform(time_for(Operation::kCreate), [this, id, identity, limits] {
     for (const auto& [other_id, other] : containers_) {
       const executor::ContainerIdentity& taken = other.identity;
       if (taken.pod_uid == identity.pod_uid && taken.name == identity.name &&
@@ -39,7 +40,8 @@ Task<ContainerId> ContainerEngine::create(executor::ContainerIdentity identity) 
       }
     }
     *id = ContainerId(fmt::format("{}.{}.{}", identity.pod_name, identity.name, ++made_));
-    containers_[*id] = {.id = *id, .identity = identity, .created = timeline_.wall()};
+    containers_[*id] = {
+        .id = *id, .identity = identity, .created = timeline_.wall(), .limits = limits};
     announce(identity.pod_uid);
   });
   co_await creating;
@@ -92,6 +94,33 @@ Task<> ContainerEngine::remove(ContainerId id) {
     on_event(gone.mapped(), Event::kRemoved);
     announce(gone.mapped().identity.pod_uid);
   });
+}
+
+Task<Result<>> ContainerEngine::set_limits(ContainerId id, executor::ContainerLimits limits) {
+  const auto outcome = std::make_shared<Result<>>();
+  auto setting =
+      perform(10ms, [this, id, limits, outcome] { *outcome = set_limits_now(id, limits); });
+  co_await setting;
+  co_return *outcome;
+}
+
+Result<> ContainerEngine::set_limits_now(const ContainerId& id,
+                                         const executor::ContainerLimits& limits) {
+  using enum executor::RuntimeError;
+  const auto found = containers_.find(id);
+  if (found == containers_.end()) return fail(Error{"the container is gone", code_of(kNotFound)});
+  Container& container = found->second;
+  const auto used = usage.find(container.identity.pod_uid);
+  const Bytes no_limit(INT64_MAX);
+  const Bytes wanted = limits.memory.value_or(no_limit);
+  if (container.state == State::kRunning && used != usage.end() &&
+      wanted < std::min(used->second.working_set, container.limits.memory.value_or(no_limit))) {
+    return fail(Error{"the memory limit is below the memory in use", code_of(kMemoryInUse)});
+  }
+  container.limits = limits;
+  resized.push_back(container.identity.name);
+  announce(container.identity.pod_uid);
+  return {};
 }
 
 void ContainerEngine::schedule(Duration time, Callback change) {

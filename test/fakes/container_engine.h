@@ -30,10 +30,12 @@ class ContainerEngine {
   void clear();
 
   // For the fake runtime. A call is carried out even if its caller dies, and may be repeated.
-  Task<ContainerId> create(executor::ContainerIdentity identity);
+  Task<ContainerId> create(executor::ContainerIdentity identity,
+                           executor::ContainerLimits limits = {});
   Task<Result<>> start(ContainerId id);
   Task<> stop(ContainerId id, Duration grace);
   Task<> remove(ContainerId id);
+  Task<Result<>> set_limits(ContainerId id, executor::ContainerLimits limits);
   // The one client is told of each change to a pod's containers, and with no pod of a change to
   // answers().
   std::function<void(const kube::Uid&)> on_change;
@@ -44,10 +46,15 @@ class ContainerEngine {
   std::map<std::string, int> exit_code_of_command;  // By its first word. Any other succeeds.
   bool containers_ignore_signals = false;
   std::string log;  // Of every container.
+  // No memory limit of the pod, or of one of its containers, can be lowered below its working set.
+  std::map<kube::Uid, executor::ResourceUsage> usage;
+  executor::ResourceUsage
+      minion_usage;  // The total is this and that of the pods that have a container.
 
   // What the engine has been asked, for a test to check.
   std::vector<std::string> commands_run;                           // The first word of each.
   std::map<std::string, executor::ContainerConfig> latest_config;  // By container name.
+  std::vector<std::string> resized;  // The name of each container or sandbox, in order.
 
  protected:
   enum class Operation { kCreate, kStart, kRemove };
@@ -67,6 +74,7 @@ class ContainerEngine {
   Task<> perform(Duration time, Callback change);
   void announce(const kube::Uid& pod);
   Result<> start_now(const ContainerId& id);
+  Result<> set_limits_now(const ContainerId& id, const executor::ContainerLimits& limits);
 
   Timeline& timeline_;
   Containers containers_;

@@ -72,8 +72,9 @@ class FakeContainers final : public executor::Containers {
 
   Task<Result<ContainerId>> create(executor::ContainerConfig config) override {
     const executor::ContainerIdentity identity = config.identity;
+    const executor::ContainerLimits limits = config.limits;
     engine_.latest_config[identity.name] = std::move(config);
-    const ContainerId id = co_await engine_.create(identity);
+    const ContainerId id = co_await engine_.create(identity, limits);
     view_.refresh(identity.pod_uid);
     co_return id;
   }
@@ -94,6 +95,12 @@ class FakeContainers final : public executor::Containers {
     co_await engine_.remove(id);
     view_.refresh_pod_of(id);
     co_return Result<>();
+  }
+
+  Task<Result<>> set_limits(ContainerId id, executor::ContainerLimits limits) override {
+    const Result<> changed = co_await engine_.set_limits(id, limits);
+    view_.refresh_pod_of(id);
+    co_return changed;
   }
 
   Task<Result<executor::ExecResult>> exec_sync(ContainerId /*id*/, std::vector<std::string> command,
@@ -118,7 +125,8 @@ class FakeSandboxes final : public executor::Sandboxes {
       if (!engine_.ports_in_use.contains(port.host_port)) continue;
       co_return tl::unexpected(executor::SandboxError{{"a port is in use"}, port.host_port});
     }
-    const executor::ContainerConfig as_container{.identity = config.identity};
+    const executor::ContainerConfig as_container{.identity = config.identity,
+                                                 .limits = config.limits};
     const auto id = co_await containers_.create(as_container);
     const Result<> started = co_await containers_.start(*id);
     if (!started) co_return tl::unexpected(executor::SandboxError{started.error()});
@@ -126,6 +134,9 @@ class FakeSandboxes final : public executor::Sandboxes {
   }
 
   Task<Result<>> remove(ContainerId id) override { return containers_.remove(std::move(id)); }
+  Task<Result<>> set_limits(ContainerId sandbox, executor::ContainerLimits limits) override {
+    return containers_.set_limits(std::move(sandbox), limits);
+  }
 
   Task<Result<std::optional<Subnet>>> pod_cidr() override { co_return pod_cidr_; }
   Task<Result<>> set_pod_cidr(Subnet range) override {
@@ -213,6 +224,22 @@ class FakeRuntime final : public Runtime {
   const executor::ContainerIndex& observed() const override { return view_.index; }
   bool in_doubt(const kube::Uid& /*pod*/) const override { return false; }
   Location locate(const ContainerId& /*running*/) const override { return {}; }
+
+  std::optional<executor::ResourceUsage> usage(const kube::Uid& pod) const override {
+    if (observed().of(pod).empty()) return std::nullopt;
+    const auto found = view_.engine.usage.find(pod);
+    return found == view_.engine.usage.end() ? executor::ResourceUsage() : found->second;
+  }
+  std::optional<executor::ResourceUsage> total_usage() const override {
+    executor::ResourceUsage total = view_.engine.minion_usage;
+    for (const auto& [pod, used] : view_.engine.usage) {
+      if (observed().of(pod).empty()) continue;
+      total.working_set += used.working_set;
+      total.resident += used.resident;
+      total.processes += used.processes;
+    }
+    return total;
+  }
 
   executor::Sandboxes& sandboxes() override { return sandboxes_; }
   executor::Containers& containers() override { return containers_; }

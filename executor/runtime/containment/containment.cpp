@@ -15,8 +15,12 @@ namespace {
 // The kernel holds on to the victim of an OOM kill, and so to its cgroup, for two seconds.
 constexpr Duration kOomVictimHeld = 3s;
 
+ContainerLimits own_limits(const ContainerRecord& record) {
+  return record.container.identity.is_sandbox() ? ContainerLimits() : record.container.limits;
+}
+
 bool is_guarded(const ContainerRecord& record) {
-  const cgroups::Limits limits = cgroup_limits(record.limits, record.cgroup_plan);
+  const cgroups::Limits limits = cgroup_limits(own_limits(record), record.cgroup_plan);
   return limits.memory && limits.over_memory == cgroups::OverMemory::kThrottle;
 }
 
@@ -90,11 +94,12 @@ Result<> Containment::prepare(const ContainerRecord& record) {
   note.cgroup = record.cgroup_plan.cgroup_of(id);
   notes_.put(id, note);
   if (auto made = tree_->create(note.cgroup); !made) return made;
-  return tree_->set_limits(note.cgroup, cgroup_limits(record.limits, record.cgroup_plan));
+  return tree_->set_limits(note.cgroup, cgroup_limits(own_limits(record), record.cgroup_plan));
 }
 
 void Containment::observe(ContainerRecord& record) {
   Container& container = record.container;
+  container.limits = notes_.get(container.id).limits.value_or(container.limits);
   if (container.state == Container::State::kRunning && !held_.contains(container.id)) {
     if (const auto held = hold(record); held) {
       held_[container.id] = {record.scope, record.cgroup_plan.cgroup_of(container.id)};
@@ -109,12 +114,55 @@ void Containment::observe(ContainerRecord& record) {
   if (container.error.empty()) container.error = note.error;
 }
 
+Result<> Containment::set_limits(const ContainerRecord& record, const ContainerLimits& limits) {
+  const Container& container = record.container;
+  if (container.state == Container::State::kRunning && !container.identity.is_sandbox()) {
+    const std::string cgroup = cgroup_of(record);
+    const auto used = usage(cgroup);
+    if (!used) return fail("the container's cgroup cannot be found");
+    if (limits.memory && *limits.memory < used->working_set) {
+      return fail(Error{fmt::format("the memory limit {} is below the {} MiB in use",
+                                    *limits.memory, used->working_set.mebibytes_rounded_up()),
+                        code_of(RuntimeError::kMemoryInUse)});
+    }
+    if (auto set = tree_->set_limits(cgroup, cgroup_limits(limits, record.cgroup_plan)); !set)
+      return set;
+    held_.erase(container.id);
+  }
+  Note note = notes_.get(container.id);
+  note.limits = limits;
+  notes_.put(container.id, note);
+  return {};
+}
+
+std::optional<ResourceUsage> Containment::usage(const std::string& cgroup) const {
+  if (!tree_ || cgroup.empty()) return std::nullopt;
+  const auto memory = cgroups::read_memory(tree_->layout(), cgroup);
+  if (!memory) return std::nullopt;
+  return ResourceUsage{memory->working_set, memory->resident,
+                       cgroups::count_tasks(tree_->layout(), cgroup)};
+}
+
+std::optional<ResourceUsage> Containment::usage(const CgroupPlan& plan,
+                                                const std::vector<Container>& containers) const {
+  std::optional<ResourceUsage> sum;
+  for (const Container& container : containers) {
+    const auto used = plan.contained() ? usage(plan.cgroup_of(container.id)) : std::nullopt;
+    if (!used) continue;
+    if (!sum) sum.emplace();
+    sum->working_set += used->working_set;
+    sum->resident += used->resident;
+    sum->processes += used->processes;
+  }
+  return sum;
+}
+
 Result<> Containment::hold(const ContainerRecord& record) {
   if (!record.cgroup_plan.moves() && !is_guarded(record)) return {};
   auto done = prepare(record);
   if (done && is_guarded(record)) {
     guard_->watch(record.cgroup_plan.cgroup_of(record.container.id),
-                  *cgroup_limits(record.limits, record.cgroup_plan).memory);
+                  *cgroup_limits(own_limits(record), record.cgroup_plan).memory);
   }
   return done && record.cgroup_plan.moves() ? move(record) : done;
 }

@@ -28,7 +28,6 @@ namespace minion::executor {
 struct ContainerRecord {
   Container container;
   CgroupPlan cgroup_plan;  // The one that it was made under.
-  ContainerLimits limits;
   pid_t pid = 0;
   bool shares_pid_namespace = false;
   std::string scope;  // The cgroup in which the runtime starts it, if it is to be moved.
@@ -56,6 +55,11 @@ class Containment {
   // Also adds to the record what the runtime does not know about the container's end.
   void observe(ContainerRecord& record);
   void forget(const ContainerRecord& record, bool was_last);
+
+  Result<> set_limits(const ContainerRecord& record, const ContainerLimits& limits);
+  std::optional<ResourceUsage> usage(const std::string& cgroup) const;
+  std::optional<ResourceUsage> usage(const CgroupPlan& plan,
+                                     const std::vector<Container>& containers) const;
 
   // Forgets the containers that were removed while no executor ran.
   void keep_only(const std::function<bool(const ContainerId&)>& exists);

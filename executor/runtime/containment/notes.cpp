@@ -7,6 +7,25 @@
 #include "common/base/log.h"
 
 namespace minion::executor {
+namespace {
+
+Json encode_limits(const std::optional<ContainerLimits>& limits) {
+  if (!limits) return {};
+  Json json = Json::object({{"requestMillicpu", limits->cpu_request.count}});
+  if (limits->cpu) json.set("limitMillicpu", limits->cpu->count);
+  if (limits->memory) json.set("limitBytes", limits->memory->count);
+  return json;
+}
+
+std::optional<ContainerLimits> decode_limits(JsonView json) {
+  if (!json) return std::nullopt;
+  ContainerLimits limits{.cpu_request = Millicpu(json["requestMillicpu"].integer())};
+  if (const auto count = json["limitMillicpu"].optional_integer()) limits.cpu = Millicpu(*count);
+  if (const auto count = json["limitBytes"].optional_integer()) limits.memory = Bytes(*count);
+  return limits;
+}
+
+}  // namespace
 
 Notes::Notes(std::string directory) : directory_(std::move(directory)) {
   for (const auto& name : list_directory(directory_).value_or(std::vector<std::string>())) {
@@ -18,7 +37,8 @@ Notes::Notes(std::string directory) : directory_(std::move(directory)) {
         log::error("{}/{} is damaged, and is passed over", directory_, name);
       continue;
     }
-    note = {json["cgroup"].string(), json["sawOom"].boolean(), json["error"].string()};
+    note = {json["cgroup"].string(), json["sawOom"].boolean(), json["error"].string(),
+            decode_limits(json["limits"])};
   }
 }
 
@@ -35,8 +55,9 @@ std::vector<ContainerId> Notes::ids() const {
 
 void Notes::put(const ContainerId& id, const Note& note) {
   if (std::exchange(notes_[id], note) == note) return;
-  const Json json = Json::object(
+  Json json = Json::object(
       {{"version", 1}, {"cgroup", note.cgroup}, {"sawOom", note.saw_oom}, {"error", note.error}});
+  json.set_unless_empty("limits", encode_limits(note.limits));
   auto written = make_directories(directory_, 0700);
   if (written) written = replace_file(directory_ + "/" + id.str(), json.dump());
   if (!written) log::warning("{}", written.error().message);

@@ -13,7 +13,8 @@ namespace minion::executor {
 struct Note {
   std::string cgroup;  // A cgroup that we made for it, and so must remove.
   bool saw_oom = false;
-  std::string error;  // Why we killed it.
+  std::string error;                      // Why we killed it.
+  std::optional<ContainerLimits> limits;  // Set once they are no longer those in its labels.
 
   bool operator==(const Note&) const = default;
 };

@@ -16,6 +16,9 @@ class DockerContainers final : public Containers {
   Task<Result<>> remove(ContainerId id) override { return engine_.remove(std::move(id)); }
   Task<Result<ExecResult>> exec_sync(ContainerId id, std::vector<std::string> command,
                                      Duration timeout) override;
+  Task<Result<>> set_limits(ContainerId id, ContainerLimits limits) override {
+    return engine_.set_limits(std::move(id), limits);
+  }
 
  private:
   Result<> deduct_shared_memory(ContainerConfig& config) const;

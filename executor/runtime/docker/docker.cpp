@@ -46,6 +46,12 @@ class DockerRuntime final : public Runtime {
     if (record == nullptr) return {};
     return {record->pid, engine_.containment.cgroup_of(*record)};
   }
+  std::optional<ResourceUsage> usage(const kube::Uid& pod) const override {
+    return engine_.containment.usage(engine_.host.cgroup_plan, observed().of(pod));
+  }
+  std::optional<ResourceUsage> total_usage() const override {
+    return engine_.containment.usage(engine_.host.cgroup_plan.cgroup);
+  }
 
   Sandboxes& sandboxes() override { return sandboxes_; }
   Containers& containers() override { return containers_; }

@@ -80,6 +80,15 @@ Task<Result<>> Engine::remove(ContainerId id) {
   co_return co_await then_refresh(id, removed);
 }
 
+Task<Result<>> Engine::set_limits(ContainerId id, ContainerLimits limits) {
+  const ContainerRecord* record = cache.find(id);
+  if (record == nullptr) {
+    co_return fail(Error{"the container is gone", code_of(RuntimeError::kNotFound)});
+  }
+  const auto changed = containment.set_limits(*record, limits);
+  co_return co_await then_refresh(id, changed);
+}
+
 void Engine::kill_if_out_of_reach(const ContainerId& id) const {
   if (const ContainerRecord* record = cache.find(id)) containment.kill_if_out_of_reach(*record);
 }

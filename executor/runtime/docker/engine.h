@@ -21,6 +21,7 @@ struct Engine {
   Task<Result<>> start(ContainerId id);
   Task<Result<>> stop(ContainerId id, std::chrono::seconds grace);
   Task<Result<>> remove(ContainerId id);
+  Task<Result<>> set_limits(ContainerId id, ContainerLimits limits);
 
   void kill_if_out_of_reach(const ContainerId& id) const;
 

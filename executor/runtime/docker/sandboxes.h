@@ -17,6 +17,9 @@ class DockerSandboxes final : public Sandboxes {
   Task<Result<>> remove(ContainerId id) override;
   Task<Result<std::optional<Subnet>>> pod_cidr() override { return networks_.routed_range(); }
   Task<Result<>> set_pod_cidr(Subnet range) override { return networks_.set_routed_range(range); }
+  Task<Result<>> set_limits(ContainerId sandbox, ContainerLimits limits) override {
+    return engine_.set_limits(std::move(sandbox), limits);
+  }
 
  private:
   Task<Result<>> create_and_start(SandboxConfig config);

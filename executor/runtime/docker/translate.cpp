@@ -21,7 +21,8 @@ constexpr int kSandboxOomScoreAdj = -998;
 api::CreateRequest basic_request(const Labels& labels, const NamespaceOptions& namespaces,
                                  int oom_score_adj, const HostSettings& host) {
   const CgroupPlan& plan = host.cgroup_plan;
-  const cgroups::Limits limits = cgroup_limits(labels.limits, plan);
+  const cgroups::Limits limits =
+      cgroup_limits(labels.identity.is_sandbox() ? ContainerLimits() : labels.limits, plan);
   api::CreateRequest request{.labels = encode_labels(labels),
                              .stop_timeout = labels.identity.grace,
                              .uts_mode = namespaces.host_network ? "host" : "",
@@ -118,8 +119,9 @@ api::CreateRequest sandbox_request(const SandboxConfig& config, const HostSettin
                                    const std::string& network) {
   // It has no limits. It needs a few pages, and the least limit that Docker takes is more than a
   // task sets aside for it.
-  api::CreateRequest request = basic_request({host.owner, config.identity, host.cgroup_plan},
-                                             config.namespaces, kSandboxOomScoreAdj, host);
+  api::CreateRequest request =
+      basic_request({host.owner, config.identity, host.cgroup_plan, config.limits},
+                    config.namespaces, kSandboxOomScoreAdj, host);
   request.image = pause_image_name();
   request.entrypoint = {std::string(kPausePath)};
   request.user = "65535:65535";
@@ -188,7 +190,8 @@ std::optional<ContainerRecord> read_record(const api::ContainerDetails& details)
                       .state = state_of(details),
                       .created = details.created.value_or(WallTime()),
                       .started = details.started.value_or(WallTime()),
-                      .image_id = details.image_id};
+                      .image_id = details.image_id,
+                      .limits = labels->limits};
   if (!labels->image_digest.empty()) container.image_id = labels->image_digest;
   if (container.state == Container::State::kRunning) container.ip = details.ip;
   if (container.state == Container::State::kExited) {
@@ -198,8 +201,8 @@ std::optional<ContainerRecord> read_record(const api::ContainerDetails& details)
     container.finished = details.finished.value_or(std::max(container.created, container.started));
     container.oom_killed = ended_by_oom(container, details.oom_killed);
   }
-  ContainerRecord record{std::move(container), std::move(labels->cgroup_plan), labels->limits,
-                         details.pid, details.shares_pid_namespace};
+  ContainerRecord record{std::move(container), std::move(labels->cgroup_plan), details.pid,
+                         details.shares_pid_namespace};
   if (record.cgroup_plan.moves()) {
     record.scope = fmt::format("/{}/docker-{}.scope", kScopeSlice, details.id);
   }

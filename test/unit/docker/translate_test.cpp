@@ -20,8 +20,8 @@ TEST(ContainerLabels, CarryAllThatTheNextExecutorNeeds) {
   ASSERT_TRUE(record);
   EXPECT_EQ(record->container.identity, sample_config().identity);
   EXPECT_EQ(record->cgroup_plan, host.cgroup_plan);
-  EXPECT_EQ(record->limits.cpu, Millicpu(500));
-  EXPECT_EQ(record->limits.memory, mebibytes(32));
+  EXPECT_EQ(record->container.limits.cpu, Millicpu(500));
+  EXPECT_EQ(record->container.limits.memory, mebibytes(32));
 }
 
 TEST(ContainerLabels, ThatAreNotSurelyOursAreIgnored) {
