@@ -5,6 +5,15 @@ from cluster import BUSYBOX_IMAGE, is_ready, minion_status, wait_for
 # A shell that is process 1 ignores SIGTERM unless it traps it.
 UNTIL_STOPPED = "trap 'exit 0' TERM; while :; do sleep 3600 & wait; done"
 IGNORING_TERM = "exec sleep 3600"
+# Prints the CPU quota and the memory limit that a container sees, on either version of cgroups.
+PRINT_LIMITS = ("cd /sys/fs/cgroup; cat cpu.max memory.max cpu/cpu.cfs_quota_us "
+                "memory/memory.limit_in_bytes 2>/dev/null | cut -d' ' -f1")
+
+
+def holding(mebibytes, until="sleep 86400"):
+    """A script that takes that much memory, prints "holding", and frees it after a command."""
+    return (f"dd if=/dev/zero bs={mebibytes}M count=1 iflag=fullblock 2>/dev/null | "
+            f'{{ test "$(head -c1 | wc -c)" = 1 && echo holding && {until}; }}')
 
 
 def container(script=UNTIL_STOPPED, name="main", **fields):
@@ -14,6 +23,13 @@ def container(script=UNTIL_STOPPED, name="main", **fields):
 def pod(name, *containers, metadata=None, **spec):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, **(metadata or {})},
             "spec": {"containers": list(containers or [container()]), **spec}}
+
+
+def parse_limits(printed):
+    """The millicpu and MiB in the output of PRINT_LIMITS. None stands for no limit."""
+    quota, memory = (None if word == "max" or not 0 < int(word) < 1 << 60 else int(word)
+                     for word in printed.split())
+    return quota and quota // 100, memory and memory >> 20
 
 
 def docker_containers(node, manifest, name=None, stopped=True):

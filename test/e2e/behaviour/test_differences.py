@@ -7,7 +7,7 @@ import pytest
 from cluster import wait_for
 from pods import IGNORING_TERM, container, container_status
 
-from .case import KEPT, mounted, seconds_between, shell, verdict, volume
+from .case import KEPT, mounted, seconds_between, shell, volume
 
 
 def assert_refused(pod, field):
@@ -24,44 +24,12 @@ def test_a_grpc_probe(case):
         assert_refused(pod, "spec.containers[0].readinessProbe.grpc")
 
 
-def test_a_limit_on_ephemeral_storage(case):
-    pod = case.start(container(resources={"limits": {"ephemeral-storage": "100Mi"}}))
-    if case.on_kubelet:
-        pod.ready()
-    else:
-        assert_refused(pod, "spec.containers[0].resources.limits.ephemeral-storage")
-
-
-def test_pod_level_resources(case):
-    pod = case.start(resources={"limits": {"memory": "64Mi"}})
-    if case.on_kubelet:
-        pod.ready()
-    else:
-        assert_refused(pod, "spec.resources")
-
-
 def test_a_csi_volume(case):
     pod = case.start(container(**mounted("v")), volumes=[volume("v", csi={"driver": "csi.test"})])
     if case.on_kubelet:
         pod.warning("FailedMount", "csi.test")
     else:
         assert_refused(pod, "spec.volumes[0].csi")
-
-
-def test_resizing_a_running_pod(case):
-    def sized(cpu):
-        return container(resources={"requests": {"cpu": cpu}})
-
-    pod = case.start(sized("10m"))
-    pod.ready()
-    pod.patch({"spec": {"containers": [sized("20m")]}}, "resize")
-    if case.on_kubelet:
-        pod.container("resized", lambda status: status["resources"]["requests"]["cpu"] == "20m")
-    else:
-        seen = pod.reaches("a verdict", lambda seen: verdict(seen, "PodResizePending"))
-        assert verdict(seen, "PodResizePending")[:2] == ("True", "Infeasible")
-        [status] = seen["status"]["containerStatuses"]
-        assert (status["resources"]["requests"], status["restartCount"]) == ({"cpu": "10m"}, 0)
 
 
 def test_a_privileged_container(case):
