@@ -13,10 +13,12 @@ namespace {
 
 Result<Dependencies> real_dependencies(Loop& loop, const Options& options,
                                        OpenRuntime open_runtime) {
-  const auto instance = find_mesos_container_id().and_then([&](const std::string& container) {
+  auto instance = find_mesos_container_id().and_then([&](const std::string& container) {
     return identify_instance(options.node.root_dir, options.node.runtime_dir, container);
   });
   if (!instance) return fail(instance.error());
+  if (!options.host_dir.starts_with('/')) return fail("--host-dir must be an absolute path");
+  instance->host_dir = options.host_dir;
   auto lock = lock_instance(*instance);
   if (!lock) return fail(lock.error());
 

@@ -35,6 +35,8 @@ void add_flags(FlagSet& flags, Options& options) {
   add_flags(flags, options.node);
   add_flags(flags, options.runtime);
   add_flags(flags, options.server);
+  flags.add("host-dir", options.host_dir,
+            "A directory on disk, shared by a host's minions. Under Mesos it has the pods' files.");
   flags.add("static-pods-config", options.static_pods_config,
             "A directory, file or zip of pods to run on this node, watched for changes.");
   flags.add(

@@ -15,6 +15,7 @@ struct Options {
   NodeOptions node;
   RuntimeOptions runtime;
   server::Options server;
+  std::string host_dir = "/var/lib/minion-host";
   std::string static_pods_config;
   std::string pod_network{network::kDefaultNetwork};
   std::vector<std::string> cluster_dns;

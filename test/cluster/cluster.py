@@ -135,6 +135,7 @@ class Cluster:
                     executor_environment: Mapping[str, str] | None = None) -> Agent:
         environment = {"MINION_DOCKER_ENDPOINT": node.docker_endpoint,
                        "MINION_DOCKER_CONFIG": str(node.docker_config),
+                       "MINION_HOST_DIR": str(node.host_dir),
                        "MINION_RUNTIME_DIR": str(node.runtime_dir), **(executor_environment or {})}
         if kubeconfig:
             environment.setdefault("MINION_KUBECONFIG",

@@ -25,12 +25,17 @@ class Node(Host):
     def __init__(self, name: str, number: int, hub: Host, directory: Path, cgroup: Cgroup) -> None:
         super().__init__(name, network.node_address(number), directory, cgroup)
         self.runtime_dir = self.run_dir / "minion"
+        self.host_dir = directory / "minion-host"
         self.docker_endpoint = f"unix://{self.run_dir / SOCKET_NAME}"
         self.docker_config = directory / "docker-config.json"
         self._number = number
         self._hub = hub
         self._port = f"node{number}"
         network.plug_in(hub, self, self._port)
+
+    def wrapper(self) -> list[Argument]:
+        """The nodes share the machine's /var/lib, so each has a --host-dir of its own."""
+        return [*super().wrapper(), "env", f"MINION_HOST_DIR={self.host_dir}"]
 
     def start_docker(self, *flags: Argument, cgroup_driver: str = "cgroupfs") -> Docker:
         self.docker = Docker(self, network.docker_bridge(self._number),

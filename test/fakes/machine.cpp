@@ -7,7 +7,11 @@ namespace minion::fakes {
 
 Machine::Machine(const std::string& directory, ContainerEngine& engine, ApiServer& api,
                  AgentApi& agent)
-    : instance_{"container", directory + "/sandbox", directory + "/run", "container"},
+    : instance_{.id = "container",
+                .root_dir = directory + "/sandbox",
+                .runtime_dir = directory + "/run",
+                .mesos_container_id = "container",
+                .host_dir = directory + "/host"},
       engine_(engine),
       api_(api),
       agent_(agent) {
