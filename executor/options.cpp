@@ -29,6 +29,17 @@ Result<> set_pod_network(std::string_view name, std::string& chosen) {
   return {};
 }
 
+template <class T>
+FlagSet::Setter set_limit(std::optional<T>& limit, T (Quantity::*amount)() const) {
+  return [&limit, amount](std::string_view text) -> Result<> {
+    const auto parsed = parse_quantity(text).map(amount);
+    if (!parsed) return fail(parsed.error());
+    if (parsed->count <= 0) return fail("it must be above zero; leave the flag out for no limit");
+    limit = *parsed;
+    return {};
+  };
+}
+
 }  // namespace
 
 void add_flags(FlagSet& flags, Options& options) {
@@ -57,10 +68,16 @@ void add_flags(FlagSet& flags, Options& options) {
             "The directory of Localhost seccomp profiles.");
   flags.add("docker-config", options.registry_config,
             "A Docker config.json whose registry logins every pod may use.");
-  flags.add("default-container-cpu-limit", options.default_limits.cpu,
-            "Under Mesos, the CPU of a static pod's container that asks for none.");
-  flags.add("default-container-mem-limit", options.default_limits.memory,
-            "Under Mesos, the memory of a static pod's container that asks for none.");
+  flags.add("default-container-cpu-request", options.defaults.requests.cpu,
+            "Under Mesos, the CPU request of a static pod's container that names none.");
+  flags.add("default-container-mem-request", options.defaults.requests.memory,
+            "Under Mesos, the memory request of a static pod's container that names none.");
+  flags.add("default-container-cpu-limit", "CPUS", "",
+            set_limit(options.defaults.limits.cpu, &Quantity::cpu),
+            "Under Mesos, the CPU limit of a static pod's container that names none.");
+  flags.add("default-container-mem-limit", "SIZE", "",
+            set_limit(options.defaults.limits.memory, &Quantity::bytes),
+            "Under Mesos, the memory limit of a static pod's container that names none.");
   flags.add("mesos-tls", options.mesos_tls,
             "Speaks TLS to the Mesos agent, as LIBPROCESS_SSL_ENABLED=1 also makes it do.");
   flags.add("mesos-launch-grace-period", options.launch_grace,

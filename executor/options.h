@@ -25,7 +25,7 @@ struct Options {
   bool seccomp_default = false;
   std::string seccomp_profile_root = "/var/lib/kubelet/seccomp";
   std::string registry_config = "/root/.docker/config.json";
-  contract::CpuAndMemory default_limits = contract::kDefaultContainerLimits;
+  contract::Defaults defaults;
   Duration launch_grace = 5min;
   bool mesos_tls = false;
 };

@@ -29,6 +29,10 @@ Result<Bytes> parse_memory(std::string_view text) {
       .map(&Quantity::bytes);
 }
 
+Result<Millicpu> parse_cpu(std::string_view text) {
+  return parse_quantity(text).map(&Quantity::cpu);
+}
+
 Result<Duration> parse_seconds(std::string_view text) {
   return parse_duration(fmt::format("{}{}", text, is_bare_number(text) ? "s" : ""));
 }
@@ -130,11 +134,18 @@ void add_placement_flags(FlagSet& flags, Settings& settings) {
   flags.add("mesos-default-pod-roles", "ROLE,...", "*",
             parse_into(settings.default_pod_roles, parse_some_roles),
             "The roles, best first, of a pod that names none.");
-  flags.add("default-container-cpu-limit", settings.default_limits.cpu,
-            "The CPU of a container that names none.");
-  flags.add("default-container-mem-limit", "SIZE", settings.default_limits.memory.str(),
-            parse_into(settings.default_limits.memory, parse_memory),
-            "The memory of a container that names none. A bare number counts MiB.");
+  contract::Defaults& defaults = settings.defaults;
+  flags.add("default-container-cpu-request", defaults.requests.cpu,
+            "The CPU that is counted for a container that names none.");
+  flags.add(
+      "default-container-mem-request", "SIZE", defaults.requests.memory.str(),
+      parse_into(defaults.requests.memory, parse_memory),
+      "The memory that is counted for a container that names none. A bare number counts MiB.");
+  flags.add("default-container-cpu-limit", "CPUS", "", parse_into(defaults.limits.cpu, parse_cpu),
+            "The CPU limit of a container that names none.");
+  flags.add("default-container-mem-limit", "SIZE", "",
+            parse_into(defaults.limits.memory, parse_memory),
+            "The memory limit of a container that names none. A bare number counts MiB.");
   flags.add("host-port-endpoints", settings.host_port_endpoints,
             "Gives each declared port a host port, and makes Services resolve to those.");
   flags.add("placement-strategy", "spread|pack", "spread",
@@ -179,9 +190,15 @@ Result<> check_sizes(const Options& options) {
     }
     return {};
   };
+  const contract::Defaults& defaults = options.settings.defaults;
+  const contract::Limits limits = defaults.without_task_limits().limits;
   // Docker refuses a container of less than 6 MiB.
-  return check(options.settings.default_limits, mebibytes(6), "default-container-cpu-limit",
-               "default-container-mem-limit")
+  return check(defaults.requests, mebibytes(6), "default-container-cpu-request",
+               "default-container-mem-request")
+      .and_then([&] {
+        return check({*limits.cpu, *limits.memory}, mebibytes(6), "default-container-cpu-limit",
+                     "default-container-mem-limit");
+      })
       .and_then([&] {
         return check(options.executor_size, mebibytes(32), "mesos-executor-cpus",
                      "mesos-executor-mem");

@@ -25,6 +25,24 @@ Result<Json> parse_versioned(std::string_view data) {
   return json;
 }
 
+Json encode_defaults(const Defaults& defaults) {
+  return Json::object({{"requests", encode_size(defaults.requests)},
+                       {"capsCpu", defaults.limits.cpu.has_value()},
+                       {"capsMemory", defaults.limits.memory.has_value()},
+                       {"cappedByTasks", defaults.capped_by_tasks}});
+}
+
+// Without "defaults", the default limits apply to CPU and memory, and are the default requests too.
+Defaults decode_defaults(JsonView placement) {
+  const CpuAndMemory limits = decode_size(placement["defaultLimits"]);
+  const JsonView json = placement["defaults"];
+  Defaults defaults{.requests = json ? decode_size(json["requests"]) : limits,
+                    .capped_by_tasks = json["cappedByTasks"].boolean()};
+  if (json["capsCpu"].boolean(true)) defaults.limits.cpu = limits.cpu;
+  if (json["capsMemory"].boolean(true)) defaults.limits.memory = limits.memory;
+  return defaults;
+}
+
 }  // namespace
 
 mesos::TaskId new_task_id(const kube::Uid& pod, Random& random) {
@@ -57,6 +75,7 @@ std::string encode_placement(const Placement& placement) {
                               {"hostPort", port.host_port}});
     return json.set_unless_empty("name", port.name).set_unless_empty("hostIP", port.host_ip);
   };
+  const Limits capped = placement.defaults.without_task_limits().limits;
   return Json::object(
              {{"version", kVersion},
               {"pod", Json::object({{"uid", placement.pod_uid.str()},
@@ -65,11 +84,9 @@ std::string encode_placement(const Placement& placement) {
               {"node", Json::object({{"name", placement.node_name}, {"ip", placement.node_ip}})},
               {"offer", placement.offer.str()},
               {"ports", Json::array_of(placement.ports, encode_port)},
-              {"defaultLimits", Json::object({{"millicpu", placement.default_limits.cpu.count},
-                                              {"bytes", placement.default_limits.memory.count}})}})
+              {"defaultLimits", encode_size({*capped.cpu, *capped.memory})}})
+      .set_unless_empty("defaults", encode_defaults(placement.defaults))
       .set_unless_empty("annotations", placement.annotations)
-      .set_unless_empty("millicpuLimit",
-                        placement.cpu_limit ? Json(placement.cpu_limit->count) : Json())
       .dump();
 }
 
@@ -90,10 +107,8 @@ Result<Placement> decode_placement(std::string_view data) {
                       .node_ip = json["node"]["ip"].string(),
                       .offer = mesos::OfferId(json["offer"].string()),
                       .ports = json["ports"].map(decode_port),
-                      .default_limits = {Millicpu(json["defaultLimits"]["millicpu"].integer()),
-                                         Bytes(json["defaultLimits"]["bytes"].integer())},
+                      .defaults = decode_defaults(json),
                       .annotations = json["annotations"].string_map()};
-  if (const JsonView limit = json["millicpuLimit"]) placement.cpu_limit = Millicpu(limit.integer());
   if (!json["pod"] || placement.node_name.empty()) {
     return fail("the task's data names no pod or no node");
   }

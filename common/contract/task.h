@@ -33,9 +33,8 @@ struct Placement {
   std::string node_ip;
   mesos::OfferId offer;
   std::vector<kube::ContainerPort> ports;  // Those that have a host port, fixed or assigned.
-  CpuAndMemory default_limits = kDefaultContainerLimits;  // The ones that sized this task.
+  Defaults defaults;                       // The ones that sized this task.
   StringMap annotations;  // For the Binding, which another scheduler's process may have to make.
-  std::optional<Millicpu> cpu_limit;  // The task's. Not every scheduler gives it.
 
   bool operator==(const Placement&) const = default;
 };

@@ -7,24 +7,43 @@
 namespace minion::kube {
 namespace {
 
-ResourceList decode_resource_list(Fields list) {
-  ResourceList decoded;
-  if (const auto cpu = decode_quantity(list["cpu"])) decoded.cpu = cpu->cpu();
-  if (const auto memory = decode_quantity(list["memory"])) decoded.memory = memory->bytes();
-  if (const auto disk = decode_quantity(list["ephemeral-storage"])) {
-    decoded.ephemeral_storage = disk->bytes();
-  }
-  return decoded;
-}
-
-void decode_resources(Fields resources, Container& container) {
-  const ResourceList& limits = container.limits = decode_resource_list(resources.object("limits"));
-  ResourceList& requests = container.requests = decode_resource_list(resources.object("requests"));
+void decode_resources(Fields& fields, Container& container) {
+  Fields resources = fields.object("resources");
+  const ResourceList& limits = container.limits = decode_resource_list(resources, "limits");
+  ResourceList& requests = container.requests = decode_resource_list(resources, "requests");
   if (!requests.cpu) requests.cpu = limits.cpu;
   if (!requests.memory) requests.memory = limits.memory;
   if (!requests.ephemeral_storage) requests.ephemeral_storage = limits.ephemeral_storage;
-  // Only eviction could enforce a limit on ephemeral storage, and the node does not evict.
-  if (limits.ephemeral_storage) resources.refuse("limits.ephemeral-storage");
+  requests.extended.insert(limits.extended.begin(), limits.extended.end());
+
+  fields.each("resizePolicy", [&](Fields& item) {
+    ResizePolicy& policy = container.resize_policy;
+    const bool of_cpu = item.word("resourceName", {"cpu", "memory"}) == "cpu";
+    (of_cpu ? policy.restart_for_cpu : policy.restart_for_memory) =
+        item.choice<bool>("restartPolicy", {{"NotRequired", false}, {"RestartContainer", true}});
+  });
+}
+
+// A pod that has limits requests what its containers do, or else its limit.
+template <class T>
+void default_pod_request(PodSpec& spec, std::optional<T> ResourceList::*field) {
+  auto& [requests, limits] = spec.resources;
+  if (requests.*field || limits == ResourceList()) return;
+  bool named = false;
+  const T sum = peak<T>(spec, [&](const Container& container) {
+    named = named || container.requests.*field;
+    return (container.requests.*field).value_or(T());
+  });
+  requests.*field = named ? sum : limits.*field;
+}
+
+void decode_pod_resources(Fields& fields, PodSpec& spec) {
+  Fields resources = fields.object("resources");
+  spec.resources = {decode_resource_list(resources, "requests"),
+                    decode_resource_list(resources, "limits")};
+  default_pod_request(spec, &ResourceList::cpu);
+  default_pod_request(spec, &ResourceList::memory);
+  spec.overhead = decode_resource_list(fields, "overhead");
 }
 
 EnvVar decode_env(Fields& fields) {
@@ -77,7 +96,7 @@ Container decode_container(Fields& fields, Container::Role role, const PodSpec& 
     fields.expect("restartPolicy", "Always");
   }
   container.security = decode_container_security(fields, pod.security);
-  decode_resources(fields.object("resources"), container);
+  decode_resources(fields, container);
   fields.each("env", [&](Fields& item) { container.env.push_back(decode_env(item)); });
   fields.each("envFrom",
               [&](Fields& item) { container.env_from.push_back(decode_env_from(item)); });
@@ -97,10 +116,6 @@ Container decode_container(Fields& fields, Container::Role role, const PodSpec& 
       "terminationMessagePolicy", {{"File", false}, {"FallbackToLogsOnError", true}});
   container.checks = decode_checks(fields);
   container.target = fields["targetContainerName"].string();
-  fields.each("resizePolicy", [](Fields& item) {
-    item.word("resourceName", {"cpu", "memory"});
-    item.word("restartPolicy", {"NotRequired", "RestartContainer"});
-  });
   return container;
 }
 
@@ -155,6 +170,7 @@ PodSpec decode_pod_spec(JsonView json) {
     spec.scheduler_name = fields["schedulerName"].string("default-scheduler");
     spec.service_account = fields["serviceAccountName"].string(fields["serviceAccount"].text());
     spec.priority_class = fields["priorityClassName"].string();
+    spec.priority = fields["priority"].integer();
     spec.host_network = fields["hostNetwork"].boolean();
     spec.enable_service_links = fields["enableServiceLinks"].boolean(true);
     spec.termination_grace = decode_seconds(fields["terminationGracePeriodSeconds"].integer(30));
@@ -182,6 +198,7 @@ PodSpec decode_pod_spec(JsonView json) {
       spec.ephemeral_containers.push_back(
           decode_container(item, Container::Role::kEphemeral, spec));
     });
+    decode_pod_resources(fields, spec);
     spec.readiness_gates =
         fields.records("readinessGates", {"conditionType"}).map([](JsonView gate) {
           return gate["conditionType"].string();
@@ -192,8 +209,8 @@ PodSpec decode_pod_spec(JsonView json) {
     spec.required_nodes = decode_required_nodes(fields.object("affinity"));
 
     fields.expect("os", Json::object({{"name", "linux"}}));
-    fields.ignore({"automountServiceAccountToken", "preemptionPolicy", "priority",
-                   "schedulingGates", "tolerations", "topologySpreadConstraints"});
+    fields.ignore({"automountServiceAccountToken", "preemptionPolicy", "schedulingGates",
+                   "tolerations", "topologySpreadConstraints"});
   }
   spec.unsupported_fields = std::move(unsupported);
   return spec;

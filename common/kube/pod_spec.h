@@ -1,6 +1,7 @@
 // What a pod asks of its node. The rules that involve other pods or nodes are the scheduler's.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <variant>
@@ -10,19 +11,12 @@
 #include "common/base/time.h"
 #include "common/base/units.h"
 #include "common/kube/pod_probes.h"
+#include "common/kube/pod_resources.h"
 #include "common/kube/pod_security.h"
 #include "common/kube/pod_volumes.h"
 #include "common/kube/selector.h"
 
 namespace minion::kube {
-
-struct ResourceList {
-  std::optional<Millicpu> cpu;
-  std::optional<Bytes> memory;
-  std::optional<Bytes> ephemeral_storage;
-
-  bool operator==(const ResourceList&) const = default;
-};
 
 struct ContainerPort {
   std::string name;
@@ -60,6 +54,7 @@ struct Container {
   std::vector<ContainerPort> ports;
   ResourceList requests;
   ResourceList limits;
+  ResizePolicy resize_policy;
   std::vector<VolumeMount> mounts;
   SecurityContext security;
   std::string termination_message_path = "/dev/termination-log";
@@ -91,7 +86,10 @@ struct PodSpec {
   std::string node_name;
   std::string scheduler_name;
   std::string service_account;
-  std::string priority_class;         // Its name.
+  std::string priority_class;  // Its name.
+  std::int64_t priority = 0;
+  ResourceRequirements resources;  // Of the pod as a whole. They are only CPU and memory.
+  ResourceList overhead;
   std::vector<Container> containers;  // Init containers and sidecars in order, then the main ones.
   std::vector<Container> ephemeral_containers;
   std::vector<std::string> readiness_gates;
@@ -118,6 +116,19 @@ struct PodSpec {
 
   const Container* find_container(std::string_view name) const;
 };
+
+// The most that the containers need at once of what `amount` gives for each.
+template <class T, class Amount>
+T peak(const PodSpec& pod, Amount amount) {
+  T staying{};  // The sidecars so far, and in the end the main containers too.
+  T most{};
+  for (const Container& container : pod.containers) {
+    const T together = staying + amount(container);
+    most = std::max(most, together);
+    if (container.role != Container::Role::kInit) staying = together;
+  }
+  return most;
+}
 
 // Applies the defaults that the API server would, so that it reads a static pod too. The paths of
 // mounts, files and profiles come out clean, and those within a container absolute.

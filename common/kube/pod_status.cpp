@@ -55,31 +55,16 @@ Json encode_state(const ContainerState& state) {
   return Json::object({{kStates.at(static_cast<std::size_t>(state.kind)), json}});
 }
 
-std::optional<ContainerResources> decode_container_resources(JsonView json) {
-  const auto decode = [](JsonView amounts) {
-    ResourceList list;
-    if (const auto cpu = parse_quantity(amounts["cpu"].text())) list.cpu = cpu->cpu();
-    if (const auto size = parse_quantity(amounts["memory"].text())) list.memory = size->bytes();
-    if (const auto size = parse_quantity(amounts["ephemeral-storage"].text())) {
-      list.ephemeral_storage = size->bytes();
-    }
-    return list;
-  };
+std::optional<ResourceRequirements> decode_container_resources(JsonView json) {
   if (!json) return std::nullopt;
-  return ContainerResources{decode(json["requests"]), decode(json["limits"])};
+  return ResourceRequirements{decode_resource_list(json["requests"]),
+                              decode_resource_list(json["limits"])};
 }
 
-Json encode_container_resources(const ContainerResources& resources) {
-  const auto encode = [](const ResourceList& list) {
-    Json json = Json::object();
-    if (list.cpu) json.set("cpu", list.cpu->str());
-    if (list.memory) json.set("memory", list.memory->str());
-    if (list.ephemeral_storage) json.set("ephemeral-storage", list.ephemeral_storage->str());
-    return json;
-  };
+Json encode_container_resources(const ResourceRequirements& resources) {
   return Json::object()
-      .set_unless_empty("requests", encode(resources.requests))
-      .set_unless_empty("limits", encode(resources.limits));
+      .set_unless_empty("requests", encode_resource_list(resources.requests))
+      .set_unless_empty("limits", encode_resource_list(resources.limits));
 }
 
 Json encode_containers(const std::vector<ContainerStatus>& containers, std::size_t which) {
@@ -96,6 +81,7 @@ Json encode_containers(const std::vector<ContainerStatus>& containers, std::size
     if (container.last_state) json.set("lastState", encode_state(*container.last_state));
     if (container.resources)
       json.set("resources", encode_container_resources(*container.resources));
+    json.set_unless_empty("allocatedResources", encode_resource_list(container.allocated));
     list.push(std::move(json.set_unless_empty("containerID", container.container_id)));
   }
   return list;
@@ -162,7 +148,8 @@ PodStatus decode_pod_status(JsonView json) {
            .image = item["image"].string(),
            .image_id = item["imageID"].string(),
            .container_id = item["containerID"].string(),
-           .resources = decode_container_resources(item["resources"])});
+           .resources = decode_container_resources(item["resources"]),
+           .allocated = decode_resource_list(item["allocatedResources"])});
     }
   }
   return status;
@@ -178,8 +165,9 @@ Json encode_status_patch(const PodStatus& status) {
                          {"observedGeneration", number_or_null(condition.observed_generation)}});
   };
   Json conditions = Json::array_of(status.conditions, encode_condition);
-  if (status.find_condition(kResizePending) == nullptr) {
-    conditions.push(Json::object({{"type", kResizePending}, {"$patch", "delete"}}));
+  for (const std::string_view type : {kResizePending, kResizeInProgress}) {
+    if (status.find_condition(type) != nullptr) continue;
+    conditions.push(Json::object({{"type", type}, {"$patch", "delete"}}));
   }
   Json patch = Json::object({{"phase", to_string(status.phase)},
                              {"reason", text_or_null(status.reason)},

@@ -17,8 +17,9 @@ inline bool is_terminal(Phase phase) {
   return phase == Phase::kSucceeded || phase == Phase::kFailed;
 }
 
-// Of the pod conditions that a node writes, only this one is removed when it does not hold.
+// Of the pod conditions that a node writes, only these are removed when they do not hold.
 constexpr std::string_view kResizePending = "PodResizePending";
+constexpr std::string_view kResizeInProgress = "PodResizeInProgress";
 
 struct Condition {
   std::string type;
@@ -44,14 +45,6 @@ struct ContainerState {
   bool operator==(const ContainerState&) const = default;
 };
 
-// What a running container has, whatever its spec has been changed to.
-struct ContainerResources {
-  ResourceList requests;
-  ResourceList limits;
-
-  bool operator==(const ContainerResources&) const = default;
-};
-
 struct ContainerStatus {
   std::string name;
   enum class List { kInit, kMain, kEphemeral };  // A sidecar is with the init containers.
@@ -64,7 +57,9 @@ struct ContainerStatus {
   std::string image;
   std::string image_id;
   std::string container_id;
-  std::optional<ContainerResources> resources;
+  // What a running container has, whatever its spec has been changed to.
+  std::optional<ResourceRequirements> resources;
+  ResourceList allocated;  // The requests that the node has made room for.
 
   bool operator==(const ContainerStatus&) const = default;
 };

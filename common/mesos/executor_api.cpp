@@ -21,15 +21,8 @@ std::string bytes_field(JsonView json) {
   return base64_decode(json.text()).value_or("");
 }
 
-std::optional<Bytes> memory_of_task(JsonView task) {
-  double megabytes = 0;
-  for (const JsonView resource : task["resources"].items()) {
-    if (resource["name"].text() == "mem") megabytes += resource["scalar"]["value"].number();
-  }
-  // An infinite limit is spelt as a string.
-  if (const JsonView limit = task["limits"]["mem"]) megabytes = limit["value"].number(0);
-  if (megabytes <= 0 || megabytes > 1e12) return std::nullopt;
-  return mebibytes(static_cast<std::int64_t>(std::ceil(megabytes)));
+Amounts resources_of(JsonView holder) {
+  return decode_resources(holder["resources"]).total();
 }
 
 Json encode_executor_update(const ExecutorEnvironment& self, TaskStatus update) {
@@ -95,15 +88,16 @@ to_executor::Event decode_executor_event(JsonView event) {
   const JsonView body = event[to_lower(type)];
   if (type == "SUBSCRIBED") {
     const PortSet ports = decode_resources(body["agent_info"]["resources"]).total().ports;
-    return to_executor::Subscribed{bytes_field(body["executor_info"]["data"]),
-                                   ports.empty() ? "" : ports.str(),
-                                   body["agent_info"]["hostname"].string()};
+    return to_executor::Subscribed{
+        bytes_field(body["executor_info"]["data"]), ports.empty() ? "" : ports.str(),
+        body["agent_info"]["hostname"].string(), resources_of(body["agent_info"]),
+        resources_of(body["executor_info"])};
   }
   if (type == "LAUNCH") {
     const JsonView task = body["task"];
     return to_executor::Launch{{decode_id<TaskId>(task["task_id"]), task["name"].string(),
                                 decode_id<AgentId>(task["agent_id"]), bytes_field(task["data"]),
-                                memory_of_task(task)}};
+                                resources_of(task)}};
   }
   if (type == "KILL") {
     const auto grace = body["kill_policy"]["grace_period"]["nanoseconds"].optional_integer();

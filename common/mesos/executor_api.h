@@ -9,6 +9,7 @@
 
 #include "common/base/time.h"
 #include "common/base/units.h"
+#include "common/mesos/resources.h"
 #include "common/mesos/task_status.h"
 
 namespace minion::mesos {
@@ -42,7 +43,7 @@ struct LaunchedTask {
   std::string name;
   AgentId agent;
   std::string data;
-  std::optional<Bytes> memory;  // Its limit, or else its resources.
+  Amounts resources;
 };
 
 namespace to_executor {
@@ -51,6 +52,8 @@ struct Subscribed {
   std::string executor_data;
   std::string agent_ports;  // All that the agent gives to tasks: "80, 31000-32000".
   std::string agent_hostname;
+  Amounts agent_resources;
+  Amounts executor_resources;
 };
 struct Launch {
   LaunchedTask task;

@@ -26,7 +26,7 @@ std::string encode_task_record(const TaskRecord& record) {
               {"name", record.task.name},
               {"agent", record.task.agent.str()},
               {"data", base64_encode(record.task.data)},
-              {"memoryBytes", record.task.memory ? Json(record.task.memory->count) : Json()},
+              {"size", contract::encode_size(record.size())},
               {"received", format_time(record.received, 3)},
               {"state", to_string(record.state)},
               {"hasHadPod", record.has_had_pod},
@@ -49,7 +49,8 @@ Result<TaskRecord> decode_task_record(std::string_view text) {
       {mesos::TaskId(json["id"].string()), json["name"].string(),
        mesos::AgentId(json["agent"].string()), base64_decode(json["data"].text()).value_or("")},
       parse_time(json["received"].text()).value_or(WallTime()));
-  if (json["memoryBytes"]) record.task.memory = Bytes(json["memoryBytes"].integer());
+  const contract::CpuAndMemory size = contract::decode_size(json["size"]);
+  record.task.resources = {size.cpu, size.memory};
   record.state = mesos::parse_task_state(json["state"].text());
   record.has_had_pod = json["hasHadPod"].boolean();
   record.killed = json["killed"].boolean();

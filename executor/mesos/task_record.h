@@ -22,6 +22,8 @@ struct TaskRecord {
   std::vector<mesos::TaskStatus> unacknowledged;  // Oldest first.
 
   bool ended() const;
+  // Zero if the record does not say.
+  contract::CpuAndMemory size() const { return {task.resources.cpu, task.resources.memory}; }
 };
 
 TaskRecord new_task_record(mesos::LaunchedTask task, WallTime now);

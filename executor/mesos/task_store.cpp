@@ -56,7 +56,7 @@ void TaskStore::load(const std::string& name) {
              directory_, name, damage_[name]);
 }
 
-bool TaskStore::repair(const kube::Pod& pod, contract::CpuAndMemory default_limits, WallTime now) {
+bool TaskStore::repair(const kube::Pod& pod, const contract::Defaults& defaults, WallTime now) {
   return repair(mesos::TaskId(pod.meta.annotation(contract::kTaskIdAnnotation)),
                 {.pod_uid = pod.meta.uid,
                  .pod_namespace = pod.meta.ns,
@@ -64,7 +64,7 @@ bool TaskStore::repair(const kube::Pod& pod, contract::CpuAndMemory default_limi
                  .node_name = pod.spec.node_name,
                  .node_ip = pod.status.host_ip,
                  .ports = annotated_ports(pod),
-                 .default_limits = default_limits},
+                 .defaults = defaults},
                 now);
 }
 

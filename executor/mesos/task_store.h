@@ -30,7 +30,7 @@ class TaskStore {
   bool is_surely_empty() const { return records_.empty() && damage_.empty(); }
   // If the record of the task that this pod names is damaged, makes it anew from the pod's
   // annotations and returns true.
-  bool repair(const kube::Pod& pod, contract::CpuAndMemory default_limits, WallTime now);
+  bool repair(const kube::Pod& pod, const contract::Defaults& defaults, WallTime now);
 
   void launch(mesos::LaunchedTask task, WallTime now);
   void kill(const mesos::TaskId& id, std::optional<Duration> grace, WallTime now);

@@ -117,7 +117,7 @@ void Node::sync() {
     pod_manager_->sync({.manifests_known = static_source_.complete(),
                         .api_known = api_ ? api_->synced() : task_store_ == nullptr,
                         .under_mesos = task_store_ != nullptr,
-                        .static_default_limits = options_.default_limits,
+                        .static_defaults = options_.defaults,
                         .shutdown_at = shutdown_at_,
                         .agent_unreachable = api_ && api_->reporter.agent_unreachable()});
   }

@@ -26,17 +26,8 @@ std::string explain_refusal(const std::vector<std::string>& unsupported,
   return "";
 }
 
-contract::CpuAndMemory peak_requests(const kube::PodSpec& pod) {
-  contract::CpuAndMemory staying;
-  contract::CpuAndMemory peak;
-  for (const kube::Container& container : pod.containers) {
-    const contract::CpuAndMemory together{
-        staying.cpu + container.requests.cpu.value_or(Millicpu()),
-        staying.memory + container.requests.memory.value_or(Bytes())};
-    peak = {std::max(peak.cpu, together.cpu), std::max(peak.memory, together.memory)};
-    if (container.role != kube::Container::Role::kInit) staying = together;
-  }
-  return peak;
+contract::CpuAndMemory requests_of(const DesiredPod& desired) {
+  return contract::pod_resources(desired.pod->spec, contract::kNoDefaults).requests;
 }
 
 bool clash(const kube::ContainerPort& a, const kube::ContainerPort& b) {
@@ -64,7 +55,7 @@ std::optional<Rejection> find_conflict(const DesiredPod& newcomer,
   }
   contract::CpuAndMemory used;
   for (const DesiredPod* other : admitted) {
-    used = used + peak_requests(other->pod->spec);
+    used = used + requests_of(*other);
     if (std::find_first_of(newcomer.ports.begin(), newcomer.ports.end(), other->ports.begin(),
                            other->ports.end(), clash) != newcomer.ports.end()) {
       return Rejection{"NodePorts",
@@ -72,16 +63,8 @@ std::optional<Rejection> find_conflict(const DesiredPod& newcomer,
                        "requested pod ports"};
     }
   }
-  if (newcomer.default_limits) {
-    // The pod may have been resized since the scheduler sized its task. On cgroup v1 a quota above
-    // the task's would make Mesos destroy the executor when another task ends.
-    const auto [cpu, memory] =
-        contract::pod_resources(newcomer.pod->spec, *newcomer.default_limits).limits;
-    auto lack = shortage("cpu", cpu.count, 0, newcomer.task_cpu_limit.value_or(cpu).count);
-    if (lack) return lack;
-    return shortage("memory", memory.count, 0, newcomer.task_memory.value_or(memory).count);
-  }
-  const contract::CpuAndMemory wanted = peak_requests(newcomer.pod->spec);
+  if (!newcomer.task.empty()) return std::nullopt;
+  const contract::CpuAndMemory wanted = requests_of(newcomer);
   auto lack = shortage("pods", 1, std::ssize(admitted), kMostPodsOfANode);
   if (!lack) lack = shortage("cpu", wanted.cpu.count, used.cpu.count, capacity.cpu.count);
   if (!lack)

@@ -20,8 +20,8 @@ struct Rejection {
 
 constexpr std::size_t kMostPodsOfANode = 110;
 
-// Whether a new pod clashes with those that are here, in a kubelet's words. Under Mesos it must
-// fit into its task, and otherwise into the node's capacity.
+// Whether a new pod clashes with those that are here, in a kubelet's words. Unless Mesos has
+// made room for it, it must also fit into the node's capacity.
 std::optional<Rejection> find_conflict(const DesiredPod& newcomer,
                                        const std::vector<const DesiredPod*>& admitted,
                                        contract::CpuAndMemory capacity);

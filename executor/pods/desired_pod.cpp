@@ -47,8 +47,7 @@ DesiredPod desire_static(const PodSources& sources, const NodeState& node_state)
           .uncounted = sources.uncounted,
           .api_copy = sources.in_api,
           .ports = fixed_ports(*sources.in_manifests),
-          .default_limits = node_state.under_mesos ? std::optional(node_state.static_default_limits)
-                                                   : std::nullopt,
+          .defaults = node_state.under_mesos ? node_state.static_defaults : contract::kNoDefaults,
           .held = sources.name_is_taken};
 }
 
@@ -60,10 +59,8 @@ DesiredPod desire_bound(const PodSources& sources, const TaskRecord* task) {
   }
   if (task != nullptr) {
     desired.task = task->task.id;
-    desired.task_memory = task->task.memory;
-    desired.task_cpu_limit = task->placement->cpu_limit;
     desired.ports = task->placement->ports;
-    desired.default_limits = task->placement->default_limits;
+    desired.defaults = task->placement->defaults;
     // A kill that comes after the pod has finished must not delete it.
     if (task->killed && (desired.stop || !kube::is_terminal(pod.status.phase))) {
       const Duration usual = pod.meta.deletion_grace.value_or(pod.spec.termination_grace);

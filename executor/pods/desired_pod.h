@@ -30,9 +30,7 @@ struct DesiredPod {
   PodPointer api_copy;     // The object that gets its status: the pod itself, or its mirror.
   mesos::TaskId task;
   std::vector<kube::ContainerPort> ports;  // Each has a host port.
-  std::optional<contract::CpuAndMemory> default_limits;
-  std::optional<Bytes> task_memory;
-  std::optional<Millicpu> task_cpu_limit;
+  contract::Defaults defaults = contract::kNoDefaults;
 
   bool held = false;         // It must not start before the pod that it replaces has gone.
   std::optional<Stop> stop;  // Its containers and files are removed afterwards.
@@ -71,7 +69,7 @@ struct NodeState {
   bool manifests_known = false;
   bool api_known = false;
   bool under_mesos = false;
-  contract::CpuAndMemory static_default_limits;
+  contract::Defaults static_defaults;
   std::optional<WallTime> shutdown_at;
   bool agent_unreachable = false;  // The Mesos master has lost this agent.
 };

@@ -1,7 +1,6 @@
 // What all pods of a node share.
 #pragma once
 
-#include "common/base/semaphore.h"
 #include "executor/instance/instance.h"
 #include "executor/node/api_connection.h"
 #include "executor/node/pod_network.h"
@@ -20,9 +19,6 @@ struct NodeContext {
   ApiConnection* api;  // Null on a node that has no API server.
   std::string host_ip;
   std::unique_ptr<http::Transport> probe_client;
-  // Mesos sets nothing aside for an ephemeral container, so it runs in the executor's own memory,
-  // which has room for one.
-  std::unique_ptr<Semaphore> ephemeral_containers = std::make_unique<Semaphore>(1);
 
   // Each logs the message, and records it as an event of the pod. `container` may be empty.
   void record_event(const kube::Pod& pod, std::string_view container, std::string_view reason,

@@ -99,7 +99,7 @@ void PodManager::follow_manifests() {
 void PodManager::repair_task_records() {
   if (task_store_ == nullptr || task_store_->damage().empty() || !node_.api->synced()) return;
   for (const auto& [key, pod] : node_.api->pods.objects()) {
-    if (!task_store_->repair(*pod, node_.options.default_limits, node_.loop.wall_time())) continue;
+    if (!task_store_->repair(*pod, node_.options.defaults, node_.loop.wall_time())) continue;
     node_.record_warning(
         *pod, "", "CheckpointDamaged",
         "The executor's record of the pod's task was damaged, and has been made anew");

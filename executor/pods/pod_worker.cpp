@@ -139,7 +139,6 @@ PodFacts PodWorker::gather_facts(const kube::PodStatus& known,
           .probe_results = journal_.probe_results(),
           .termination_messages = termination_messages_.messages(),
           .resize_refused = pod_ != desired_.pod,
-          .most_ephemeral_running = starter_.most_ephemeral_running(),
           .ephemeral_refusals = unsupported_.of_ephemeral_containers()};
 }
 
@@ -172,7 +171,7 @@ PodContext PodWorker::context() const {
   return {.pod = pod_,
           .host_ip = node_.host_ip,
           .pod_ip = status().pod_ip,
-          .default_limits = desired_.default_limits,
+          .defaults = desired_.defaults,
           .node_capacity = node_.machine.capacity,
           .node_disk = node_.machine.disk};
 }

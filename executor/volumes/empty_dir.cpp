@@ -32,11 +32,10 @@ Task<Result<>> check_disk_usage(Loop& loop, const std::string& name, const std::
 }
 
 Bytes tmpfs_size(const PodContext& context, const kube::EmptyDirVolume& volume) {
-  if (context.default_limits) {
-    return contract::memory_volume_size(context.pod->spec, volume, *context.default_limits);
-  }
-  return std::min(contract::memory_volume_size(context.pod->spec, volume, context.node_capacity),
-                  context.node_capacity.memory);
+  const Bytes most = context.node_capacity.memory;
+  return std::min(
+      contract::memory_volume_size(context.pod->spec, volume, context.defaults).value_or(most),
+      most);
 }
 
 }  // namespace minion::executor

@@ -64,6 +64,11 @@ Result<Duration> backoff_of(const Pod& pod, std::string_view annotation, Duratio
 
 }  // namespace
 
+TaskSizes task_sizes(const kube::PodSpec& pod, const contract::Defaults& defaults) {
+  return {contract::task_size(pod, defaults),
+          contract::task_size(pod, defaults.without_task_limits())};
+}
+
 // An agent without task limits caps a task at its resources, so there those must be the pod's
 // limits.
 mesos::Amounts Demand::scalars_on(const mesos::Agent& agent) const {
@@ -93,7 +98,7 @@ Result<Demand> demand_of(const Pod& pod, const Settings& settings) {
   const auto longest =
       backoff_of(pod, kMaxBackoffAnnotation, std::max(*initial, settings.max_pod_backoff));
   if (!longest) return fail(longest.error());
-  return Demand{.size = contract::pod_resources(pod.spec, settings.default_limits),
+  return Demand{.size = task_sizes(pod.spec, settings.defaults),
                 .disk = disk_of(pod),
                 .roles = *roles,
                 .ports = *ports,

@@ -7,8 +7,16 @@
 
 namespace minion::scheduler {
 
+// A pod's task holds its requests, or its limits on an agent that has no task limits.
+struct TaskSizes {
+  contract::CpuAndMemory requests;
+  contract::CpuAndMemory limits;
+};
+
+TaskSizes task_sizes(const kube::PodSpec& pod, const contract::Defaults& defaults);
+
 struct Demand {
-  contract::Resources size;
+  TaskSizes size;
   Bytes disk;
   mesos::Roles roles;                      // In order of preference.
   std::vector<kube::ContainerPort> ports;  // Those with no host port are to be given one.

@@ -25,7 +25,7 @@ struct Settings {
   mesos::Roles framework_roles = {"*"};
   mesos::Roles default_pod_roles = {"*"};
   Selector agent_selector;
-  contract::CpuAndMemory default_limits = contract::kDefaultContainerLimits;
+  contract::Defaults defaults;
   bool host_port_endpoints = true;
   Strategy strategy = Strategy::kSpread;
   bool preemption = true;

@@ -11,6 +11,7 @@
 #include "common/base/log.h"
 #include "common/base/strings.h"
 #include "common/contract/bounds.h"
+#include "scheduler/model/demand.h"
 #include "scheduler/shell/check_minion_flags.h"
 #include "static-pods/archive.h"
 #include "static-pods/source.h"
@@ -62,8 +63,7 @@ Result<> count_static_pods(const static_pods::ManifestSet& reading, const Settin
   std::set<int> ports;
   for (const static_pods::Manifest& manifest : reading.manifests) {
     const kube::Pod pod = manifest.pod();
-    const contract::CpuAndMemory limits =
-        contract::pod_resources(pod.spec, settings.default_limits).limits;
+    const contract::CpuAndMemory limits = task_sizes(pod.spec, settings.defaults).limits;
     if (limits.cpu >= contract::kLargestTaskLimits.cpu ||
         limits.memory >= contract::kLargestTaskLimits.memory) {
       return fail(
@@ -88,8 +88,11 @@ std::vector<std::string> minion_arguments(const Options& options) {
   const auto pass = [&](std::string_view flag, const std::string& value) {
     if (!value.empty()) arguments.push_back(fmt::format("--{}={}", flag, value));
   };
-  pass("default-container-cpu-limit", settings.default_limits.cpu.str());
-  pass("default-container-mem-limit", settings.default_limits.memory.str());
+  const auto& [requests, limits, capped_by_tasks] = settings.defaults;
+  pass("default-container-cpu-request", requests.cpu.str());
+  pass("default-container-mem-request", requests.memory.str());
+  pass("default-container-cpu-limit", limits.cpu ? limits.cpu->str() : "");
+  pass("default-container-mem-limit", limits.memory ? limits.memory->str() : "");
   pass("host-port-endpoints", settings.host_port_endpoints ? "true" : "false");
   pass("kubeconfig", options.minion_kubeconfig);
   pass("request-certificates", settings.issues_certificates ? "true" : "");

@@ -60,8 +60,8 @@ bool run_manifests(std::string_view input) {
   const auto reading = static_pods::read_content("pod.yaml", std::string(input));
   if (!reading) return false;
   for (const static_pods::Manifest& manifest : reading->manifests) {
-    contract::pod_resources(static_pods::pod_on_node(manifest, "node").spec,
-                            contract::kDefaultContainerLimits);
+    contract::task_size(static_pods::pod_on_node(manifest, "node").spec,
+                        contract::Defaults().without_task_limits());
     const auto again = static_pods::read_content("pod.json", manifest.json.dump());
     invariant(again && again->manifests.size() == 1 && again->manifests[0].json == manifest.json,
               "a pod is the same once it has been written as JSON");
@@ -158,7 +158,8 @@ Target checkpoints_target() {
                                   .ports = {{.container_port = 80, .host_port = 31000}},
                                   .annotations = {{"a", "b"}}});
   executor::TaskRecord record = executor::new_task_record(
-      {.id = mesos::TaskId("t"), .data = placement, .memory = Bytes(1)}, WallTime() + 24h);
+      {.id = mesos::TaskId("t"), .data = placement, .resources = {.memory = Bytes(1)}},
+      WallTime() + 24h);
   record.kill_grace = 1s;
   record.unacknowledged.push_back({.state = mesos::TaskState::kStarting, .uuid = "u"});
   return {

@@ -5,10 +5,6 @@
 namespace minion::executor {
 namespace {
 
-// The limits of an ephemeral container. The pod's task has nothing for it, so this comes out of the
-// executor's own resources.
-constexpr Bytes kEphemeralMemory = mebibytes(24);
-
 // Programs read these with Go's rules, which spell control characters otherwise than JSON's do.
 std::string go_quoted(std::string_view text) {
   constexpr std::string_view kSpecial = "\"\\\a\b\f\n\r\t\v";
@@ -48,21 +44,9 @@ std::string divide_rounding_up(std::int64_t amount, std::int64_t divisor) {
 }  // namespace
 
 ContainerLimits limits_of(const PodContext& context, const kube::Container& container) {
-  if (context.default_limits && container.role == kube::Container::Role::kEphemeral) {
-    // On cgroup v1 Mesos cannot lower the executor's quota below a container's, and ends the
-    // executor when it fails to.
-    const contract::Resources task =
-        contract::pod_resources(context.pod->spec, *context.default_limits);
-    return {Millicpu(), std::min(context.default_limits->cpu, task.limits.cpu), kEphemeralMemory};
-  }
-  if (context.default_limits) {
-    const auto resources = contract::container_resources(container, *context.default_limits);
-    return {resources.requests.cpu, resources.limits.cpu, resources.limits.memory};
-  }
-  // Kubernetes reads a limit of zero as none.
-  const auto positive = [](auto limit) { return limit && limit->count > 0 ? limit : std::nullopt; };
-  return {container.requests.cpu.value_or(Millicpu()), positive(container.limits.cpu),
-          positive(container.limits.memory)};
+  const auto [requests, limits] =
+      contract::container_resources(context.pod->spec, container, context.defaults);
+  return {requests.cpu, limits.cpu, limits.memory};
 }
 
 Result<std::string> resolve(const PodContext& context, const kube::FieldRef& ref) {
@@ -88,28 +72,26 @@ Result<std::string> resolve(const PodContext& context, const kube::ResourceRef& 
   const kube::Container* container = context.pod->spec.find_container(name);
   if (container == nullptr) return fail("resourceFieldRef: there is no container \"{}\"", name);
 
-  const ContainerLimits limits = limits_of(context, *container);
-  const Bytes memory_request =
-      context.default_limits
-          ? contract::container_resources(*container, *context.default_limits).requests.memory
-          : container->requests.memory.value_or(Bytes());
+  const auto [requests, limits] =
+      contract::container_resources(context.pod->spec, *container, context.defaults);
   const auto cpu = [&](Millicpu amount) {
     return divide_rounding_up(amount.count, ref.divisor.thousandths);
   };
   const auto bytes = [&](Bytes amount) {
     return divide_rounding_up(amount.count, ref.divisor.units);
   };
-  if (ref.resource == "requests.cpu") return cpu(limits.cpu_request);
+  if (ref.resource == "requests.cpu") return cpu(requests.cpu);
   if (ref.resource == "limits.cpu") return cpu(limits.cpu.value_or(context.node_capacity.cpu));
-  if (ref.resource == "requests.memory") return bytes(memory_request);
+  if (ref.resource == "requests.memory") return bytes(requests.memory);
   if (ref.resource == "limits.memory") {
     return bytes(limits.memory.value_or(context.node_capacity.memory));
   }
   if (ref.resource == "requests.ephemeral-storage") {
     return bytes(container->requests.ephemeral_storage.value_or(Bytes()));
   }
-  // A pod that has such a limit is refused.
-  if (ref.resource == "limits.ephemeral-storage") return bytes(context.node_disk);
+  if (ref.resource == "limits.ephemeral-storage") {
+    return bytes(container->limits.ephemeral_storage.value_or(context.node_disk));
+  }
   return fail("unsupported container resource: {}", ref.resource);
 }
 

@@ -16,8 +16,8 @@ struct PodContext {
   std::shared_ptr<const kube::Pod> pod;
   std::string host_ip;
   std::string pod_ip;
-  std::optional<contract::CpuAndMemory> default_limits;  // Only under Mesos.
-  contract::CpuAndMemory node_capacity;                  // What a container without limits is told.
+  contract::Defaults defaults = contract::kNoDefaults;
+  contract::CpuAndMemory node_capacity;  // What a container without limits is told.
   Bytes node_disk;
 };
 

@@ -23,8 +23,7 @@ ContainerStarter::ContainerStarter(const NodeContext& node, const DesiredPod& de
       desired_(desired),
       volumes_(volumes),
       inputs_(inputs),
-      handlers_(std::move(handlers)),
-      ephemeral_slot_(node.loop, *node.ephemeral_containers, handlers_.changed) {}
+      handlers_(std::move(handlers)) {}
 
 void ContainerStarter::carry_out(const Steps& steps, const PodHistory& history) {
   // A pull may take any time, and a pod that is ending must not wait for it.
@@ -38,24 +37,10 @@ void ContainerStarter::carry_out(const Steps& steps, const PodHistory& history) 
     }
     starting_ = Job(node_.loop, start(*steps.start));
   }
-
-  bool running = false;
-  bool unstarted = false;
-  for (const ContainerHistory& ephemeral : history.ephemeral) {
-    running = running || ephemeral.running();
-    unstarted = unstarted || !ephemeral.latest;
-  }
-  if (!node_.instance.under_mesos()) return;
-  ephemeral_slot_.update(running || (unstarted && starting_.running()), unstarted && !steps.ending);
 }
 
 void ContainerStarter::cancel() {
   if (!awaits_runtime_) starting_.cancel();
-}
-
-std::size_t ContainerStarter::most_ephemeral_running() const {
-  if (!desired_.default_limits) return SIZE_MAX;
-  return ephemeral_slot_.is_ours_or_free() ? 1 : 0;
 }
 
 Task<> ContainerStarter::start(Steps::Start step) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "executor/pods/config/pod_inputs.h"
-#include "executor/pods/containers/ephemeral_slot.h"
 #include "executor/pods/containers/start_backoff.h"
 #include "executor/pods/lifecycle/history.h"
 #include "executor/pods/lifecycle/steps.h"
@@ -32,7 +31,6 @@ class ContainerStarter {
 
   StartBackoff& backoff() { return backoff_; }
   const StartBackoff& backoff() const { return backoff_; }
-  std::size_t most_ephemeral_running() const;
 
   // The task under which the pod cannot start, because a host port that was chosen for it is taken.
   const mesos::TaskId& task_without_port() const { return task_without_port_; }
@@ -50,7 +48,6 @@ class ContainerStarter {
   PodInputs& inputs_;
   Handlers handlers_;
   StartBackoff backoff_;
-  EphemeralSlot ephemeral_slot_;
   bool awaits_runtime_ = false;
   int port_failures_ = 0;
   mesos::TaskId task_without_port_;

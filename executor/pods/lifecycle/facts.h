@@ -64,8 +64,7 @@ struct PodFacts {
   bool agent_unreachable = false;
   std::map<ContainerId, ProbeResults> probe_results;
   std::map<ContainerId, std::string> termination_messages;
-  bool resize_refused = false;  // `pod` has the resources from before.
-  std::size_t most_ephemeral_running = SIZE_MAX;
+  bool resize_refused = false;   // `pod` has the resources from before.
   StringMap ephemeral_refusals;  // By container name.
 };
 

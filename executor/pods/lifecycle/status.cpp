@@ -133,12 +133,7 @@ class Describer {
   }
 
   kube::ContainerState ephemeral_waiting(const ContainerHistory& container) const {
-    std::size_t running = 0;
-    for (const ContainerHistory& other : history_.ephemeral) running += other.running() ? 1 : 0;
     kube::ContainerState state{.reason = "ContainerCreating"};
-    if (running >= facts_.most_ephemeral_running) {
-      state.message = "Under Mesos a node runs one ephemeral container at a time";
-    }
     for (const ContainerHistory& other : history_.containers) {
       if (other.spec->name != container.spec->target || other.running()) continue;
       state.message = fmt::format("Its target, container {}, is not running", other.spec->name);

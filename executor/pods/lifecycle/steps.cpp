@@ -1,7 +1,6 @@
 #include "executor/pods/lifecycle/steps.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "executor/pods/lifecycle/restart_policy.h"
 
@@ -101,9 +100,6 @@ class Planner {
   }
 
   void run_ephemeral() {
-    const auto running = std::count_if(history_.ephemeral.begin(), history_.ephemeral.end(),
-                                       [](const ContainerHistory& one) { return one.running(); });
-    if (std::cmp_greater_equal(running, facts_.most_ephemeral_running)) return;
     for (const ContainerHistory& container : history_.ephemeral) {
       if (!container.latest) run(container);
     }

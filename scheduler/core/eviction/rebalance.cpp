@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kMostPodsChecked = 200;
 
 Bytes memory_limit_of(const Pod& pod, const Settings& settings) {
-  return contract::pod_resources(pod.spec, settings.default_limits).limits.memory;
+  return task_sizes(pod.spec, settings.defaults).limits.memory;
 }
 
 // The controllers that have a pod which is not ready or is leaving. They must lose no other.

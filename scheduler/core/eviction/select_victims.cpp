@@ -30,7 +30,7 @@ bool VictimSelector::fits(const Placer& placer) const {
   for (const auto& [pod, share] : removed_) {
     free.add(share);
     freed += share.total().cpu;
-    freed_limits += contract::pod_resources(pod->spec, inputs_.settings.default_limits).limits.cpu;
+    freed_limits += task_sizes(pod->spec, inputs_.settings.defaults).limits.cpu;
   }
   return std::ranges::any_of(inputs_.settings.framework_roles, [&](const std::string& role) {
     CandidateAgent offered =

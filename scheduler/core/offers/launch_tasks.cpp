@@ -132,8 +132,7 @@ void TaskLauncher::launch_pod(const QueuedPod& queued, const Placer& placer, Ope
               .pod_namespace = pod.meta.ns,
               .pod_name = pod.meta.name,
               .ports = claim.ports,
-              .annotations = std::move(annotations),
-              .cpu_limit = queued.demand()->size.limits.cpu},
+              .annotations = std::move(annotations)},
              offer);
   task.queued_at = queued.since();
 }
@@ -161,7 +160,8 @@ TrackedTask& TaskLauncher::launch(mesos::call::TaskInfo info, contract::Placemen
   placement.node_name = agent.node_name();
   placement.node_ip = agent.info().ip;
   placement.offer = offer.merged->second.ids.front();
-  placement.default_limits = context_.settings().default_limits;
+  const contract::Defaults& defaults = context_.settings().defaults;
+  placement.defaults = agent.info().has_task_limits ? defaults : defaults.without_task_limits();
   info.data = contract::encode_placement(placement);
 
   TrackedTask& task = tasks_.add_launched(info.id, agent.id(), std::move(placement));

@@ -16,8 +16,7 @@ constexpr Duration kBetweenAnnotationWrites = 5s;
 
 // The values that the kernel is most likely to refuse come first.
 auto size_for_cgroup(const Context& context, const Pod& pod) {
-  const auto [requests, limits] =
-      contract::pod_resources(pod.spec, context.settings().default_limits);
+  const auto [requests, limits] = task_sizes(pod.spec, context.settings().defaults);
   return std::tuple(limits.cpu, requests.cpu, limits.memory, requests.memory);
 }
 

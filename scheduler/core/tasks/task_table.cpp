@@ -94,9 +94,7 @@ void TaskTable::set_agent(TrackedTask& task, const mesos::AgentId& agent) {
   // The id may come from a pod's annotation, which its owner can write, so its figure is bounded.
   task.cpu_ = std::clamp(cpu_request_of(task), Millicpu(), contract::kMostCpuRequestsOnV2);
   if (const TrackedPod* tracked = pods_.find(task.pod_)) {
-    task.cpu_limit_ =
-        contract::pod_resources(tracked->pod()->spec, context_.settings().default_limits)
-            .limits.cpu;
+    task.cpu_limit_ = task_sizes(tracked->pod()->spec, context_.settings().defaults).limits.cpu;
   }
   TaskTotals& totals = totals_[agent];
   ++totals.tasks;
@@ -115,8 +113,7 @@ Millicpu TaskTable::cpu_request_of(const TrackedTask& task) const {
   const TrackedPod* tracked = pods_.find(task.pod_);
   // A task whose pod is gone is about to be killed. Its size is unknown, so assume the largest.
   if (tracked == nullptr) return contract::kMostCpuRequestsOnV2;
-  return contract::pod_resources(tracked->pod()->spec, context_.settings().default_limits)
-      .requests.cpu;
+  return task_sizes(tracked->pod()->spec, context_.settings().defaults).requests.cpu;
 }
 
 void TaskTable::subtract_from_totals(const TrackedTask& task) {

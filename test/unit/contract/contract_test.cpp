@@ -1,3 +1,4 @@
+#include "common/contract/extension.h"
 #include "common/contract/node_file.h"
 #include "common/contract/task.h"
 #include "support/results.h"
@@ -5,60 +6,6 @@
 
 namespace minion::contract {
 namespace {
-
-Resources cost_of(std::string_view spec) {
-  return pod_resources(kube::decode_pod_spec(Json::parse(spec).value()), kDefaultContainerLimits);
-}
-
-CpuAndMemory amounts(int millicpu, int memory) {
-  return {Millicpu(millicpu), mebibytes(memory)};
-}
-
-TEST(PodResources, CpuAndMemoryAreDefaultedSeparately) {
-  EXPECT_EQ(cost_of(R"({"containers": [{}]})"), (Resources{amounts(250, 68), amounts(250, 68)}));
-  EXPECT_EQ(cost_of(R"({"containers": [{"resources": {"requests": {"cpu": "100m"},
-                                                      "limits": {"memory": "128M"}}}]})"),
-            (Resources{amounts(100, 127), amounts(250, 127)}));
-  EXPECT_EQ(cost_of(R"({"containers": [{"resources": {"requests": {"cpu": 0, "memory": 0}}}]})"),
-            (Resources{amounts(10, 32), amounts(250, 68)}));
-}
-
-TEST(PodResources, AnInitContainerCountsWithTheSidecarsBeforeIt) {
-  EXPECT_EQ(cost_of(R"({"initContainers": [{"restartPolicy": "Always"},
-                                           {"resources": {"limits": {"cpu": 2}}},
-                                           {"restartPolicy": "Always"}], "containers": [{}]})")
-                .requests,
-            amounts(2250, 196));
-}
-
-TEST(PodResources, AbsurdRequestsDoNotWrapAround) {
-  const std::string huge = R"({"resources": {"limits": {"cpu": "8E", "memory": "7Ei"}}})";
-  const CpuAndMemory total = cost_of(R"({"containers": [)" + huge + "," + huge + "]}").requests;
-  EXPECT_GT(total.cpu.count, INT64_MAX / 2);
-  EXPECT_GT(total.memory.count, INT64_MAX / 2);
-}
-
-TEST(PodResources, LimitsStopAtWhatMesosCanApply) {
-  const Resources cost = cost_of(R"({"containers": [{"resources": {
-      "requests": {"cpu": "100m", "memory": "60Mi"}, "limits": {"cpu": "500M", "memory": "7Ei"}}}]})");
-  EXPECT_EQ(cost.requests, amounts(100, 64));
-  EXPECT_EQ(cost.limits, (CpuAndMemory{Millicpu(100'000'000), mebibytes(std::int64_t{8} << 30)}));
-}
-
-TEST(PodResources, LimitsCoverTheLeastMemoryThatDockerGivesAContainer) {
-  std::string containers;
-  for (int i = 0; i < 10; ++i) containers += R"({"resources": {"limits": {"memory": "128m"}}},)";
-  containers.pop_back();
-  EXPECT_EQ(cost_of(R"({"containers": [)" + containers + "]}").limits.memory, mebibytes(64));
-}
-
-TEST(PodResources, LimitsCoverWhatMemoryVolumesCanHold) {
-  const Resources cost = cost_of(R"({"containers": [{}], "volumes": [{"emptyDir": {}},
-      {"emptyDir": {"medium": "Memory", "sizeLimit": "8Mi"}},
-      {"emptyDir": {"medium": "Memory", "sizeLimit": "1Ti"}}, {"emptyDir": {"medium": "Memory"}}]})");
-  EXPECT_EQ(cost.requests, amounts(250, 68));
-  EXPECT_EQ(cost.limits, amounts(250, 68 + 10 + 80 + 80));
-}
 
 TEST(TaskData, VersionOneReadsAndWritesAsItAlwaysHas) {
   const std::string stored =
@@ -73,9 +20,9 @@ TEST(TaskData, VersionOneReadsAndWritesAsItAlwaysHas) {
                             "10.0.0.1",
                             mesos::OfferId("o"),
                             {{"dns", "UDP", 53, 31000}},
-                            amounts(100, 1)};
+                            {{Millicpu(100), mebibytes(1)}, {Millicpu(100), mebibytes(1)}}};
   EXPECT_EQ(decode_placement(stored), placement);
-  EXPECT_EQ(encode_placement(placement), stored);
+  EXPECT_EQ(Json::parse(encode_placement(placement))->erase("defaults").dump(), stored);
   EXPECT_EQ(decode_end_reason(R"({"version":1,"ending":"agent-unfit"})"),
             TaskEndReason::kAgentUnfit);
   EXPECT_EQ(decode_end_reason(R"({"version":1,"ending":"port-taken"})"), TaskEndReason::kPortTaken);
@@ -83,9 +30,33 @@ TEST(TaskData, VersionOneReadsAndWritesAsItAlwaysHas) {
   EXPECT_EQ(decode_end_reason(stored), std::nullopt);
 }
 
-TEST(TaskData, CarriesTheCpuLimitOfTheTask) {
-  const Placement placement{.node_name = "n", .cpu_limit = Millicpu(1500)};
-  EXPECT_EQ(decode_placement(encode_placement(placement)), placement);
+TEST(TaskData, CarriesTheDefaultsThatSizedTheTask) {
+  for (const Defaults& defaults : {Defaults(), Defaults().without_task_limits(),
+                                   Defaults{.limits = {.memory = mebibytes(512)}}}) {
+    const Placement placement{.node_name = "n", .defaults = defaults};
+    EXPECT_EQ(decode_placement(encode_placement(placement)), placement);
+  }
+}
+
+TEST(Extensions, TheirIdsSayWhoseAndHowLargeTheyAre) {
+  const Extension of_pod{kube::Uid("a-b"), "7f", {Millicpu(250), mebibytes(128)}};
+  EXPECT_EQ(task_id_of(of_pod).str(), "extension.a-b.7f.250m.128Mi");
+  EXPECT_EQ(extension_of_task(task_id_of(of_pod)), of_pod);
+  const Extension of_minion{{}, "7f", {{}, mebibytes(1)}};
+  EXPECT_EQ(extension_of_task(task_id_of(of_minion)), of_minion);
+  for (const char* other : {"pod.a.b", "minion.a", "extension.a.b.1m", "extension.a.b.-1m.1Mi",
+                            "extension.a.b.1m.9999999999999Mi", "extensions.a.b.1m.1Mi"}) {
+    EXPECT_EQ(extension_of_task(mesos::TaskId(other)), std::nullopt) << other;
+  }
+}
+
+TEST(UsageReports, AreToldFromOtherMessages) {
+  const CpuAndMemory size{Millicpu(250), mebibytes(68)};
+  const UsageReport report{{{kube::Uid("u"), size, Bytes(5), size + size}},
+                           {{{kube::Uid("u"), "7f", size}, true}}};
+  EXPECT_EQ(decode_usage_report(encode_usage_report(report)), report);
+  EXPECT_EQ(decode_usage_report(R"({"version":1,"type":"application"})"), std::nullopt);
+  EXPECT_EQ(decode_usage_report("usage"), std::nullopt);
 }
 
 TEST(TaskIds, LeadBackToThePodAndDiffer) {

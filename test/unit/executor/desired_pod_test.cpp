@@ -33,7 +33,7 @@ TEST_F(Desired, UnderMesosAPodNeedsTheTaskThatItNames) {
   EXPECT_FALSE(decide());
   sources_.tasks = {&task_};
   EXPECT_EQ(decide().value().ports.at(0).host_port, 31000);
-  EXPECT_TRUE(decide().value().default_limits);
+  EXPECT_EQ(decide().value().defaults, contract::Defaults());
   bind_to("t2");
   EXPECT_FALSE(decide());
 }
@@ -41,7 +41,7 @@ TEST_F(Desired, UnderMesosAPodNeedsTheTaskThatItNames) {
 TEST_F(Desired, WithoutMesosABoundPodRunsWithNoDefaultLimits) {
   node_state_.under_mesos = false;
   bind_to("");
-  EXPECT_FALSE(decide().value().default_limits);
+  EXPECT_EQ(decide().value().defaults, contract::kNoDefaults);
 }
 
 TEST_F(Desired, ARunningPodSurvivesLosingItsAnnotationButNotGettingAnother) {

@@ -320,7 +320,7 @@ TEST_F(Lifecycle, AStatusEqualsItsStoredCopy) {
   exits("a", 1);
   settle();
   kube::PodStatus stored = kube::decode_pod_status(encode_status_patch(status_));
-  stored.conditions.pop_back();  // The directive that removes a refused resize.
+  stored.conditions.resize(status_.conditions.size());  // The rest remove those of a resize.
   EXPECT_EQ(stored, status_);
 }
 

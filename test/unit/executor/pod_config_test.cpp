@@ -118,16 +118,9 @@ TEST(Admission, RejectsWhatDoesNotFit) {
   EXPECT_EQ(reason(asking("1.001", 81)), "OutOfcpu");
   EXPECT_EQ(reason(asking("0", 80)), "NodePorts");
   DesiredPod task = asking("9", 81);
-  task.default_limits = contract::kDefaultContainerLimits;
-  task.task_memory = mebibytes(68);
-  EXPECT_EQ(reason(task), "");
-  task.task_cpu_limit = contract::pod_resources(task.pod->spec, *task.default_limits).limits.cpu;
-  EXPECT_EQ(reason(task), "");
-  task.task_cpu_limit = Millicpu(8999);
   EXPECT_EQ(reason(task), "OutOfcpu");
-  task.task_cpu_limit.reset();
-  task.task_memory = mebibytes(67);
-  EXPECT_EQ(reason(task), "OutOfmemory");
+  task.task = mesos::TaskId("t");
+  EXPECT_EQ(reason(task), "");
 }
 
 TEST(Journal, ReadsVersionOneAndUndoesAResize) {

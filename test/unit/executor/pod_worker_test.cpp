@@ -50,8 +50,7 @@ class Worker : public WithNodeContext {
 
   kube::ContainerStatus stored_container() const { return stored_status("a").containers.at(0); }
 
-  DesiredPod desired_{.task = mesos::TaskId("t1"),
-                      .default_limits = contract::kDefaultContainerLimits};
+  DesiredPod desired_{.task = mesos::TaskId("t1"), .defaults = {}};
   NodeContext node_ = make_context();
   std::map<std::string, PodPointer> last_seen_;
   std::map<std::string, PodWorker> workers_;
@@ -64,7 +63,7 @@ TEST_F(Worker, RunsThePodAndStoresItsStatus) {
   EXPECT_EQ(stored_container().container_id, "fake://" + running_id("a").str());
   EXPECT_EQ(worker.progress().phase, kube::Phase::kRunning);
   EXPECT_THAT(api_.event_reasons, ElementsAre("Pulled", "Created", "Started"));
-  EXPECT_EQ(engine_.latest_config.at("a").limits.memory, contract::kDefaultContainerLimits.memory);
+  EXPECT_EQ(engine_.latest_config.at("a").limits.memory, std::nullopt);
 }
 
 TEST_F(Worker, RestartsACrashAtOnceAndTheNextAfterABackOff) {
@@ -214,19 +213,13 @@ TEST_F(Worker, EvictsAPodWhoseEmptyDirIsOverItsLimit) {
   EXPECT_THAT(running(), ElementsAre());
 }
 
-TEST_F(Worker, PodsTakeTurnsWithEphemeralContainers) {
+TEST_F(Worker, EveryPodMayHaveEphemeralContainersAtOnce) {
   for (const char* pod : {"a", "b", "c"}) {
     run(kOneContainer, pod);
     add_ephemeral_container(pod);
   }
-  EXPECT_THAT(running(), ElementsAre("a/a", "a/debug", "b/a", "c/a"));
-  EXPECT_THAT(stored_status("b").containers.at(1).state.message, HasSubstr("one ephemeral"));
-  engine_.exit(running_id("debug"), 0);
-  pass(500ms);
-  EXPECT_THAT(running(), ElementsAre("a/a", "b/a", "b/debug", "c/a"));
-  workers_.erase("b");
-  pass(500ms);
-  EXPECT_THAT(running(), testing::Contains("c/debug"));
+  EXPECT_THAT(running(), ElementsAre("a/a", "a/debug", "b/a", "b/debug", "c/a", "c/debug"));
+  EXPECT_EQ(engine_.latest_config.at("debug").limits.memory, std::nullopt);
 }
 
 }  // namespace

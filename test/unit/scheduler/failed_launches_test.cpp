@@ -115,7 +115,6 @@ class FailedLaunches : public testing::Test {
       const std::vector<Launch> tasks = launches();
       running_.insert(running_.end(), tasks.begin(), tasks.end());
       Millicpu sum(250);
-      for (const Launch& task : running_) sum += task.placement.cpu_limit.value_or(Millicpu());
       if (sum > Millicpu(cpus * 1000)) {
         end_executor(std::exchange(running_, {}));
         ++ended;

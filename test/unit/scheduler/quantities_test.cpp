@@ -144,7 +144,7 @@ class QuantityChurn {
     Millicpu largest;
     for (const kube::Container& each : pod.spec.containers) {
       const auto limits =
-          contract::container_resources(each, contract::kDefaultContainerLimits).limits;
+          contract::container_resources(each, contract::Defaults().requests).limits;
       largest = std::max(largest, limits.cpu);
     }
     return std::min(static_cast<double>(largest.count) / 1000, 100'000.0);

@@ -1,0 +1,81 @@
+#include "common/contract/extension.h"
+
+#include "common/base/strings.h"
+
+namespace minion::contract {
+namespace {
+
+constexpr int kUsageReportVersion = 1;
+constexpr std::string_view kUsageReportType = "usage";
+constexpr std::string_view kExtensionPrefix = "extension";
+constexpr std::string_view kMinionAsOwner = "minion";
+
+// The bound keeps sums over an executor's tasks from overflowing.
+std::optional<std::int64_t> count_before(std::string_view unit, std::string_view text) {
+  constexpr std::int64_t kMost = std::int64_t{1} << 32;
+  if (!text.ends_with(unit)) return std::nullopt;
+  const auto count = parse_integer(text.substr(0, text.size() - unit.size()));
+  if (!count || *count < 0 || *count > kMost) return std::nullopt;
+  return *count;
+}
+
+}  // namespace
+
+std::string new_extension_token(Random& random) {
+  return random.hex(12);
+}
+
+mesos::TaskId task_id_of(const Extension& extension) {
+  const auto& [owner, token, size] = extension;
+  return mesos::TaskId(fmt::format("{}.{}.{}.{}m.{}Mi", kExtensionPrefix,
+                                   owner.empty() ? kMinionAsOwner : owner.str(), token,
+                                   size.cpu.count, size.memory.mebibytes_rounded_up()));
+}
+
+std::optional<Extension> extension_of_task(const mesos::TaskId& task) {
+  if (!task.str().starts_with(kExtensionPrefix)) return std::nullopt;
+  const std::vector<std::string> parts = split(task.str(), '.');
+  if (parts.size() != 5 || parts[0] != kExtensionPrefix) return std::nullopt;
+  const auto cpu = count_before("m", parts[3]);
+  const auto memory = count_before("Mi", parts[4]);
+  if (!cpu || !memory) return std::nullopt;
+  return Extension{kube::Uid(parts[1] == kMinionAsOwner ? "" : parts[1]),
+                   parts[2],
+                   {Millicpu(*cpu), mebibytes(*memory)}};
+}
+
+std::string encode_usage_report(const UsageReport& report) {
+  const auto encode_owner = [](const OwnerUsage& usage) {
+    return Json::object({{"pod", usage.owner.str()},
+                         {"request", encode_size(usage.request)},
+                         {"use", usage.memory_use.count},
+                         {"held", encode_size(usage.held)}});
+  };
+  const auto encode_request = [](const ExtensionRequest& request) {
+    return Json::object(
+        {{"task", task_id_of(request.extension).str()}, {"divisible", request.divisible}});
+  };
+  return Json::object({{"version", kUsageReportVersion},
+                       {"type", kUsageReportType},
+                       {"owners", Json::array_of(report.owners, encode_owner)},
+                       {"requests", Json::array_of(report.requests, encode_request)}})
+      .dump();
+}
+
+std::optional<UsageReport> decode_usage_report(std::string_view data) {
+  const Json json = Json::parse(data).value_or(Json());
+  if (json["version"].integer() != kUsageReportVersion || json["type"].text() != kUsageReportType) {
+    return std::nullopt;
+  }
+  UsageReport report{json["owners"].map([](JsonView usage) {
+    return OwnerUsage{kube::Uid(usage["pod"].string()), decode_size(usage["request"]),
+                      Bytes(usage["use"].integer()), decode_size(usage["held"])};
+  })};
+  for (const JsonView request : json["requests"].items()) {
+    auto extension = extension_of_task(mesos::TaskId(request["task"].string()));
+    if (extension) report.requests.push_back({*extension, request["divisible"].boolean()});
+  }
+  return report;
+}
+
+}  // namespace minion::contract
