@@ -4,6 +4,7 @@
 #include "common/base/process.h"
 #include "common/http/client.h"
 #include "executor/instance/lock.h"
+#include "executor/instance/pod_directories.h"
 #include "executor/mesos/mesos_executor.h"
 #include "executor/runtime/sweep.h"
 #include "executor/standalone_executor.h"
@@ -19,6 +20,10 @@ Result<Dependencies> real_dependencies(Loop& loop, const Options& options,
   if (!instance) return fail(instance.error());
   if (!options.host_dir.starts_with('/')) return fail("--host-dir must be an absolute path");
   instance->host_dir = options.host_dir;
+  if (instance->under_mesos()) {
+    instance->inherited_dir =
+        inherited_dir_of(options.host_dir, environment_variable("MESOS_DIRECTORY"));
+  }
   auto lock = lock_instance(*instance);
   if (!lock) return fail(lock.error());
 

@@ -14,8 +14,9 @@ NodeOptions::NodeOptions() {
 }
 
 void add_flags(FlagSet& flags, NodeOptions& options) {
-  flags.add("root-dir", options.root_dir,
-            "Where logs, checkpoints and disk volumes go. Under Mesos, the sandbox.");
+  flags.add(
+      "root-dir", options.root_dir,
+      "Where logs, checkpoints and, without Mesos, pods' files go. Under Mesos, the sandbox.");
   flags.add("runtime-dir", options.runtime_dir,
             "A memory-backed directory, shared by a host's minions, for sockets and secrets.");
   flags.add("kubeconfig", options.kubeconfig, "How to reach the API server, as this node.");

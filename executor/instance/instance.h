@@ -26,6 +26,8 @@ struct Instance {
     return inherited_dir.empty() ? root_dir + "/pods" : inherited_dir;
   }
   std::string memory_dir() const { return runtime_dir + "/pods/" + id; }
+  // A pod's journal is about its containers and its task, which under Mesos end with the minion.
+  std::string journal_dir() const { return under_mesos() ? memory_dir() : disk_dir(); }
   std::string credentials_dir() const { return memory_dir() + "/credentials"; }
 };
 

@@ -107,7 +107,9 @@ Result<Fd> lock_instance(const Instance& instance) {
   if (!file) return file;
   if (auto locked = lock_exclusively(*file, instance); !locked) return fail(locked.error());
   if (auto wrote = sign(*file, instance); !wrote) return fail(wrote.error(), "writing {}", path);
-  if (auto made = make_directories(instance.disk_dir(), 0750); !made) return fail(made.error());
+  if (auto made = make_directories(instance.disk_dir(), 0750); !made) {
+    return fail(made.error(), "{}", instance.inherited_dir.empty() ? "--root-dir" : "--host-dir");
+  }
   if (auto made = make_memory_dir(instance); !made) return fail(made.error(), "--runtime-dir");
   return file;
 }

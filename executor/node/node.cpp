@@ -63,8 +63,9 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
       std::make_unique<PodManager>(std::move(context), name_, static_source_, task_store_, changed);
   // Without an API server no caller of the node's API could be authorized.
   if (api_ && options_.server.port != 0) {
-    server_ = server::Server::start(options_.server, identity, api_->client, *runtime_,
-                                    [this] { return pods_to_serve(); });
+    server_ = server::Server::start(
+        options_.server, identity, api_->client, *runtime_, [this] { return pods_to_serve(); },
+        [this](const std::string& key) { return directory_of(key); });
   }
   runtime_changed();
 }
@@ -83,6 +84,11 @@ std::vector<server::NodePod> Node::pods_to_serve() const {
                     desired.stop.has_value()});
   }
   return pods;
+}
+
+std::string Node::directory_of(const std::string& pod_key) const {
+  const PodPointer pod = api_->pods.find(pod_key);
+  return pod ? instance().disk_dir() + "/" + pod->meta.uid.str() : "";
 }
 
 void Node::shut_down(WallTime deadline) {

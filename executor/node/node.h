@@ -45,6 +45,7 @@ class Node {
   void runtime_changed();
   void sync();
   std::vector<server::NodePod> pods_to_serve() const;
+  std::string directory_of(const std::string& pod_key) const;
 
   Dependencies dependencies_;
   Options options_;

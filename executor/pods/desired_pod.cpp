@@ -84,10 +84,17 @@ PodPointer pod_from_labels(const PodSources& sources) {
   return std::make_shared<const kube::Pod>(std::move(pod));
 }
 
+// For a pod that no source wants to run here. `sure` says that every source has been heard.
+Removal removal_of_orphan(const PodSources& sources, bool sure) {
+  const PodPointer& in_api = sources.in_api ? sources.in_api : sources.summary;
+  if (!in_api) return sure ? Removal::kEverything : Removal::kMemory;
+  if (in_api->meta.deletion_time || sources.reclaimed) return Removal::kEverything;
+  return kube::is_terminal(in_api->status.phase) ? Removal::kVolumes : Removal::kMemory;
+}
+
 // For a pod that has containers, files or a task here, and that no source wants.
 std::optional<DesiredPod> desire_orphan(const PodSources& sources, const NodeState& node_state) {
   const TaskRecord* task = task_that_had_it(sources);
-  if (sources.containers.empty() && !sources.has_files && task == nullptr) return std::nullopt;
   std::optional<bool> is_static;
   if (task != nullptr) is_static = false;
   if (!sources.containers.empty()) is_static = sources.containers.front().identity.is_static;
@@ -95,11 +102,17 @@ std::optional<DesiredPod> desire_orphan(const PodSources& sources, const NodeSta
   const bool sure = (node_state.manifests_known || is_static == false) &&
                     (node_state.api_known || is_static == true);
   if (!sure && !node_state.shutdown_at) return std::nullopt;
+  const Removal removal = removal_of_orphan(sources, sure);
+  if (sources.containers.empty() && !sources.has_files && task == nullptr &&
+      !(sources.has_directory && removal == Removal::kEverything)) {
+    return std::nullopt;
+  }
 
   DesiredPod desired{.pod = sources.last ? sources.last->pod : pod_from_labels(sources),
                      .is_static = is_static.value_or(false),
                      .task = task != nullptr ? task->task.id : mesos::TaskId()};
-  desired.disowned = !desired.is_static && (sources.in_api || !sure);
+  desired.disowned = !desired.is_static && (sources.in_api || sources.summary || !sure);
+  desired.orphan_removal = removal;
   const kube::Pod& pod = *desired.pod;
   // A pod that is gone from the API server has no grace period left, whatever was last seen of it.
   const bool dropped = !desired.is_static && !desired.disowned;
@@ -173,7 +186,7 @@ void mark_expired(std::map<kube::Uid, PodSources>& all) {
   }
   std::size_t count = 0;
   for (const auto& [finished, sources] : newest_first)
-    sources->expired = ++count > kFinishedPodsKept;
+    sources->expired = ++count > kFinishedPodsKept || sources->reclaimed;
 }
 
 kube::Pod summary_of(const kube::Pod& finished) {

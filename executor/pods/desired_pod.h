@@ -10,6 +10,7 @@
 #include "common/kube/pod.h"
 #include "executor/mesos/task_record.h"
 #include "executor/runtime/types.h"
+#include "executor/volumes/removal.h"
 
 namespace minion::executor {
 
@@ -37,6 +38,7 @@ struct DesiredPod {
   bool delete_from_api = false;
   bool disowned = false;    // The pod lives on, but no longer under this task.
   bool port_taken = false;  // It gives up its task, to get one with other host ports.
+  Removal orphan_removal = Removal::kMemory;  // For a pod whose status this node does not write.
   bool agent_unreachable = false;
   bool checkpointed = false;  // The pod comes from a checkpoint, so its status can go nowhere yet.
 
@@ -49,10 +51,13 @@ struct PodSources {
   PodPointer in_manifests;
   bool uncounted = false;
   PodPointer in_api;                     // For a static pod, its mirror.
+  PodPointer summary;                    // In place of in_api, if no more of the pod is held.
   PodPointer checkpointed;               // As an earlier executor last saw it in the API server.
   std::vector<const TaskRecord*> tasks;  // Those that have not ended.
   std::vector<Container> containers;
-  bool has_files = false;
+  bool has_files = false;          // That this minion has yet to clear.
+  bool has_directory = false;      // On disk, where it may have been since before this minion.
+  bool reclaimed = false;          // It has finished, and the disk needs the space of its logs.
   std::optional<DesiredPod> last;  // What was last decided.
   bool finished = false;           // As far as this node knows, which may be ahead of the watch.
   bool expired = false;            // So many pods have finished after it that its containers go.
@@ -75,8 +80,8 @@ struct NodeState {
 };
 
 // A finished pod stays in the API server until somebody deletes it, which may be never. To bound
-// what that costs a node, only the latest keep their containers, and the others are held as a
-// summary.
+// what that costs a node, only the latest keep their containers. The others have their logs saved,
+// and are held as a summary.
 constexpr std::size_t kFinishedPodsKept = 100;
 void mark_expired(std::map<kube::Uid, PodSources>& all);
 kube::Pod summary_of(const kube::Pod& finished);

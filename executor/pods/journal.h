@@ -1,5 +1,5 @@
 // What the next executor must know about a pod that neither the runtime nor the API server holds.
-// It is ROOT/pods/UID/journal.json, and goes with the pod's volumes.
+// It is UID/journal.json in Instance::journal_dir(), and goes with the pod's volumes.
 #pragma once
 
 #include <map>

@@ -1,6 +1,7 @@
 // What all pods of a node share.
 #pragma once
 
+#include "common/base/semaphore.h"
 #include "executor/instance/instance.h"
 #include "executor/node/api_connection.h"
 #include "executor/node/pod_network.h"
@@ -19,6 +20,8 @@ struct NodeContext {
   ApiConnection* api;  // Null on a node that has no API server.
   std::string host_ip;
   std::unique_ptr<http::Transport> probe_client;
+  // Each log that is being saved takes a connection to the runtime, and some memory.
+  std::unique_ptr<Semaphore> log_savers = std::make_unique<Semaphore>(4);
 
   // Each logs the message, and records it as an event of the pod. `container` may be empty.
   void record_event(const kube::Pod& pod, std::string_view container, std::string_view reason,

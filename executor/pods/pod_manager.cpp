@@ -32,7 +32,9 @@ bool can_be_summarised(const PodSources& sources) {
 }
 
 bool is_newcomer(const PodSources& sources, const DesiredPod& desired) {
-  return !desired.is_static && !desired.stop && !sources.last && !sources.has_files &&
+  // A new task is admitted anew, although an earlier minion may have left the pod's directory.
+  const bool was_here = sources.has_files || (sources.has_directory && desired.task.empty());
+  return !desired.is_static && !desired.stop && !sources.last && !was_here &&
          sources.containers.empty() && !kube::is_terminal(desired.pod->status.phase);
 }
 
@@ -49,6 +51,7 @@ PodManager::PodManager(NodeContext node, std::string node_name,
   for (const kube::Uid& uid : pods_with_files(node_.instance)) {
     inherited_files_.insert(uid);
   }
+  for (const kube::Uid& uid : migration_.pods()) directories_.add(uid);
 }
 
 void PodManager::sync(const NodeState& node_state) {
@@ -57,7 +60,7 @@ void PodManager::sync(const NodeState& node_state) {
   repair_task_records();
   std::multimap<WallTime, DesiredPod> newcomers;
   for (const auto& [uid, sources] : gather()) {
-    if (node_.runtime.in_doubt(uid)) continue;
+    if (node_.runtime.in_doubt(uid) || migration_.holds_back(sources, node_state)) continue;
     std::optional<DesiredPod> desired = desired_pod(sources, node_state);
     if (!desired && can_be_summarised(sources)) {
       node_.api->pods.replace(std::make_shared<const kube::Pod>(summary_of(*sources.in_api)));
@@ -79,6 +82,18 @@ void PodManager::containers_changed(const kube::Uid& pod) {
 
 void PodManager::runtime_changed() {
   for (auto& [uid, worker] : workers_) worker.sync_soon();
+}
+
+Task<> PodManager::reclaim_logs() {
+  if (node_.api == nullptr || !node_.api->synced()) co_return;
+  for (const auto& [key, pod] : node_.api->pods.objects()) {
+    if (kube::is_terminal(pod->status.phase) && !pod->is_mirror())
+      directories_.reclaim(pod->meta.uid);
+  }
+  if (directories_.is_reclaiming()) on_progress_();
+  const TimePoint deadline = node_.loop.now() + 10s;
+  while (directories_.is_reclaiming() && node_.loop.now() < deadline)
+    co_await sleep(node_.loop, 50ms);
 }
 
 const PodWorker* PodManager::find(const kube::Uid& pod) const {
@@ -112,12 +127,16 @@ std::map<kube::Uid, PodSources> PodManager::gather() const {
     all[uid].in_manifests = known.pod;
     all[uid].uncounted = known.uncounted;
   }
+  DirectoryIndex::Summaries summaries;
   const ContainerIndex::Pods& observed = node_.runtime.observed().pods();
   if (node_.api != nullptr && node_.api->synced()) {
     for (const auto& [key, pod] : node_.api->pods.objects()) {
       if (!pod->is_mirror()) {
-        if (is_summary(*pod) && !observed.contains(pod->meta.uid)) continue;
-        all[pod->meta.uid].in_api = pod;
+        if (is_summary(*pod) && !observed.contains(pod->meta.uid)) {
+          summaries.emplace(pod->meta.uid.str(), pod);
+        } else {
+          all[pod->meta.uid].in_api = pod;
+        }
         continue;
       }
       const kube::Uid shown(pod->meta.annotation(kube::kMirrorAnnotation));
@@ -141,6 +160,9 @@ std::map<kube::Uid, PodSources> PodManager::gather() const {
     sources.last = worker.desired();
     sources.finished = kube::is_terminal(worker.status().phase) && !worker.desired().stop;
   }
+  for (const kube::Uid& uid : migration_.pods()) all.try_emplace(uid);
+  directories_.note(summaries, all);
+  for (const auto& [uid, worker] : workers_) all[uid].has_directory = worker.has_directory();
   for (auto& [uid, sources] : all) sources.uid = uid;
   mark_taken_names(all);
   mark_expired(all);
@@ -153,10 +175,12 @@ void PodManager::apply(const kube::Uid& uid, std::optional<DesiredPod> desired) 
   const PodWorker* old = find(uid);
   if (!desired || (old != nullptr && old->desired().stop && !desired->stop &&
                    (old->progress().settled || old->desired().checkpointed))) {
+    if (old != nullptr && !old->has_directory()) directories_.remove(uid);
     workers_.erase(uid);
   }
   if (!desired) return;
   inherited_files_.erase(uid);
+  directories_.add(uid);
   PodWorker& worker = workers_.try_emplace(uid, node_, *desired, on_progress_).first->second;
   worker.set_desired(std::move(*desired));
   // The worker acts on a later turn of the loop, so this is on disk before any container is made.

@@ -6,8 +6,10 @@
 #include <set>
 
 #include "executor/mesos/task_store.h"
+#include "executor/pods/directory_index.h"
 #include "executor/pods/pod_worker.h"
 #include "executor/pods/static_pod_source.h"
+#include "executor/volumes/migration.h"
 
 namespace minion::executor {
 
@@ -22,6 +24,10 @@ class PodManager {
   void sync(const NodeState& node_state);
   void containers_changed(const kube::Uid& pod);
   void runtime_changed();
+
+  // Removes the containers, saved logs and files of the pods that have finished, to free the disk.
+  // It waits for that for 10 s at most.
+  Task<> reclaim_logs();
 
   const Workers& workers() const { return workers_; }
   const PodWorker* find(const kube::Uid& pod) const;
@@ -49,6 +55,8 @@ class PodManager {
   StaticPodSource::Manifests manifests_;  // What static_pods_ was made from.
   std::map<kube::Uid, StaticPod> static_pods_;
   std::set<kube::Uid> inherited_files_;  // Left by an earlier executor, and with no worker yet.
+  DirectoryIndex directories_{node_.instance};
+  Migration migration_{node_, on_progress_};
   Workers workers_;
 };
 

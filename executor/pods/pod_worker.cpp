@@ -12,7 +12,7 @@ PodWorker::PodWorker(const NodeContext& node, DesiredPod desired, Callback on_pr
       desired_(std::move(desired)),
       on_progress_(std::move(on_progress)),
       next_sync_(node.loop),
-      journal_(node.instance.disk_dir() + "/" + desired_.pod->meta.uid.str()),
+      journal_(node.instance.journal_dir() + "/" + desired_.pod->meta.uid.str()),
       unsupported_(node),
       status_(node, desired_, syncing()),
       inputs_(node.api, desired_.pod->meta.uid, [this] { inputs_changed(); }),
@@ -111,11 +111,13 @@ void PodWorker::sync() {
   Steps steps = next_steps(facts);
   const bool recorded = !desired_.checkpointed && status_.is_written();
   const bool may_clear = termination.may_be_cleared(recorded);
+  const Removal removal = termination.files_to_remove(recorded);
   if (may_clear && desired_.stop) {
+    remover_.set_saves_logs(removal != Removal::kEverything);
     for (const Container& container : facts.containers) steps.remove.push_back(container.id);
   }
   carry_out(steps, facts);
-  if (may_clear) files_.remove();
+  if (may_clear) files_.remove(removal);
 
   const PodProgress progress = termination.progress(recorded);
   if (std::exchange(progress_, progress) != progress) on_progress_();

@@ -33,7 +33,8 @@ class PodWorker {
   const DesiredPod& desired() const { return desired_; }
   const kube::PodStatus& status() const { return status_.current(); }
   const PodProgress& progress() const { return progress_; }
-  bool has_files() const { return !files_.removed(); }
+  bool has_files() const { return !files_.cleared(); }
+  bool has_directory() const { return files_.removed() != Removal::kEverything; }
   bool needs_inputs() const { return inputs_.held(); }
   const mesos::TaskId& task_without_port() const { return starter_.task_without_port(); }
   // Why a container of the pod does not start, or an empty string.

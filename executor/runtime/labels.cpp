@@ -22,6 +22,7 @@ constexpr const char* kInstance = "minion.instance";
 constexpr const char* kUnderMesos = "minion.under-mesos";
 constexpr const char* kRootDir = "minion.root-dir";
 constexpr const char* kRuntimeDir = "minion.runtime-dir";
+constexpr const char* kInheritedDir = "minion.pods-dir";
 constexpr const char* kCgroup = "minion.cgroup";
 constexpr const char* kCgroupMethod = "minion.placement";
 constexpr const char* kOverMemory = "minion.over-memory";
@@ -93,6 +94,7 @@ StringMap encode_owner(const Owner& owner) {
           {key::kUnderMesos, owner.instance.under_mesos() ? "true" : "false"},
           {key::kRootDir, owner.instance.root_dir},
           {key::kRuntimeDir, owner.instance.runtime_dir},
+          {key::kInheritedDir, owner.instance.inherited_dir},
           {key::kCgroup, owner.cgroup}};
 }
 
@@ -100,7 +102,8 @@ std::optional<Owner> decode_owner(const StringMap& labels) {
   const LabelReader label(labels);
   Owner owner{.instance = {.id = label.text(key::kInstance),
                            .root_dir = label.text(key::kRootDir),
-                           .runtime_dir = label.text(key::kRuntimeDir)},
+                           .runtime_dir = label.text(key::kRuntimeDir),
+                           .inherited_dir = label.text(key::kInheritedDir)},
               .cgroup = label.text(key::kCgroup)};
   Instance& instance = owner.instance;
   if (label.text(key::kUnderMesos) == "true") instance.mesos_container_id = instance.id;

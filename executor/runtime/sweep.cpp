@@ -9,13 +9,14 @@
 #include "common/base/log.h"
 #include "executor/instance/host_mounts.h"
 #include "executor/instance/lock.h"
+#include "executor/runtime/saved_logs.h"
 
 namespace minion::executor {
 namespace {
 
 struct Leftovers {
   Owner owner;
-  std::vector<ContainerId> containers;
+  std::map<ContainerId, ContainerIdentity> containers;
 };
 
 std::string registration_path(const Instance& instance) {
@@ -25,10 +26,10 @@ std::string registration_path(const Instance& instance) {
 std::map<std::string, Leftovers> find_other_instances(
     const std::vector<HostContainers::Entry>& containers, const Instance& self) {
   std::map<std::string, Leftovers> found;
-  for (const auto& [id, owner] : containers) {
+  for (const auto& [id, owner, identity] : containers) {
     Leftovers& leftovers = found[owner.instance.id];
     leftovers.owner = owner;
-    leftovers.containers.push_back(id);
+    leftovers.containers.emplace(id, identity);
   }
   const std::string directory = parent_path(registration_path(self));
   for (const auto& name : list_directory(directory).value_or(std::vector<std::string>())) {
@@ -64,49 +65,52 @@ std::vector<Leftovers> find_dead_instances(const std::vector<HostContainers::Ent
   return dead;
 }
 
-Result<> release_all_mounts(const std::string& socket, const Instance& instance) {
+Result<> remove_secrets_and_mounts(const std::string& socket, const Instance& instance) {
   const std::string directory = instance.memory_dir();
   for (const auto& pod : list_directory(directory).value_or(std::vector<std::string>())) {
     if (auto released = release_mounts(socket, directory + "/" + pod); !released) return released;
   }
-  return {};
+  return remove_tree(directory);
 }
 
-Result<> remove_files_and_cgroups(const Owner& owner, const Result<cgroups::Tree>& tree) {
-  const Instance& instance = owner.instance;
-  if (tree && has_mesos_cgroup(owner)) tree->remove_recursively(owner.cgroup);
-  auto removed = remove_tree(instance.memory_dir());
-  // Another instance may have taken the directory over while the containers were being removed.
-  if (removed && read_lock_state(instance) == LockState::kAbandoned) {
-    removed = remove_tree(instance.disk_dir());
-  }
-  if (removed) unlink(registration_path(instance).c_str());
-  return removed;
+// A log that cannot be saved is given up, since a full disk is no reason to leave more on it.
+Task<> save_log_of(Loop& loop, HostContainers& runtime, const Instance& instance, ContainerId id,
+                   ContainerIdentity identity) {
+  // A static pod's next run knows nothing of this one.
+  if (identity.is_static || !is_instance_id(identity.pod_uid.str())) co_return;
+  const std::string pod_dir = instance.disk_dir() + "/" + identity.pod_uid.str();
+  const auto saved = co_await save_log(loop, runtime.streams(), pod_dir, id, identity);
+  if (!saved) log::warning("saving the log of the container {}: {}", id, saved.error().message);
 }
 
 // Logs what the runtime refuses to remove, and fails only if it does not answer.
 Task<Result<>> sweep_one(Loop& loop, HostContainers& runtime, const Result<cgroups::Tree>& tree,
                          const Leftovers& leftovers) {
-  const std::string& id = leftovers.owner.instance.id;
-  log::info("removing {} containers, and the volumes, of the dead instance {}",
-            leftovers.containers.size(), id);
-  Result<> outcome;
-  for (const ContainerId& container : leftovers.containers) {
-    const auto removed = co_await runtime.remove(container);
+  const Instance& instance = leftovers.owner.instance;
+  log::info("removing {} containers, and the secrets and mounts, of the dead instance {}",
+            leftovers.containers.size(), instance.id);
+  // These go first, since logs may take long to save.
+  auto removing = in_background(loop, [socket = runtime.socket(), dead = instance] {
+    return remove_secrets_and_mounts(socket, dead);
+  });
+  Result<> outcome = co_await removing;
+  for (const auto& container : leftovers.containers) {
+    co_await save_log_of(loop, runtime, instance, container.first, container.second);
+    const auto removed = co_await runtime.remove(container.first);
     if (!removed && removed.error().is(RuntimeError::kUnavailable)) co_return removed;
     if (!removed) outcome = removed;
   }
-  // A container that is left may still be using its volumes.
   if (outcome) {
-    // An emptyDir can hold millions of files.
-    auto removing = in_background(loop, [socket = runtime.socket(), tree, owner = leftovers.owner] {
-      return release_all_mounts(socket, owner.instance).and_then([&] {
-        return remove_files_and_cgroups(owner, tree);
-      });
+    auto finishing = in_background(loop, [tree, owner = leftovers.owner] {
+      if (tree && has_mesos_cgroup(owner)) tree->remove_recursively(owner.cgroup);
+      unlink(registration_path(owner.instance).c_str());
+      return Result<>();
     });
-    outcome = co_await removing;
+    outcome = co_await finishing;
   }
-  if (!outcome) log::warning("clearing up after the instance {}: {}", id, outcome.error().message);
+  if (!outcome) {
+    log::warning("clearing up after the instance {}: {}", instance.id, outcome.error().message);
+  }
   co_return Result<>();
 }
 

@@ -1,8 +1,10 @@
 // Clears up after the Mesos instances that have died on this host.
 //
-// Mesos kills such an instance's processes. It knows nothing of the runtime's records, the volumes,
-// or the cgroups that the runtime made in other hierarchies. An instance without Mesos is never
-// swept, since its pods are meant to outlive it.
+// Mesos kills such an instance's processes. It knows nothing of the runtime's records, the secrets
+// and mounts, or the cgroups that the runtime made in other hierarchies. A sweep removes those, and
+// saves the containers' logs. It removes no pod's files on disk, since only a minion of the same
+// node can tell whether the pod still exists. An instance without Mesos is never swept, since its
+// pods are meant to outlive it.
 #pragma once
 
 #include <vector>
@@ -10,6 +12,7 @@
 #include "cgroups/tree.h"
 #include "common/base/task.h"
 #include "executor/runtime/labels.h"
+#include "executor/runtime/streams.h"
 
 namespace minion::executor {
 
@@ -19,6 +22,7 @@ class HostContainers {
   struct Entry {
     ContainerId id;
     Owner owner;
+    ContainerIdentity identity;
   };
 
   virtual ~HostContainers() = default;
@@ -27,6 +31,7 @@ class HostContainers {
   virtual Task<Result<std::vector<Entry>>> list_under_mesos() = 0;
   // Fails with kUnavailable if the runtime does not answer.
   virtual Task<Result<>> remove(ContainerId id) = 0;
+  virtual Streams& streams() = 0;
 };
 
 // Records a Mesos instance in the runtime directory, so that it is swept even if it dies with no

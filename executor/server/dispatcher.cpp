@@ -41,11 +41,12 @@ http::Reply refusal_reply(const http::Refusal& refusal, const http::Headers& req
 }  // namespace
 
 Dispatcher::Dispatcher(const Options& options, std::string node_name, kube::Client& api,
-                       Runtime& runtime, ListPods pods)
+                       Runtime& runtime, ListPods pods, FindPodDirectory pod_directory)
     : options_(options),
       access_(api),
       limiter_([this] { return unfinished_pods(); }),
-      context_{api.loop(), runtime, std::move(node_name), std::move(pods), limiter_},
+      context_{api.loop(),      runtime,  std::move(node_name),
+               std::move(pods), limiter_, std::move(pod_directory)},
       stats_(context_) {}
 
 Task<> Dispatcher::serve(http::Exchange& exchange) {

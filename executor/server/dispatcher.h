@@ -15,7 +15,7 @@ class Dispatcher {
 
   // The references must outlive it, and it must outlive the tasks that it gives.
   Dispatcher(const Options& options, std::string node_name, kube::Client& api, Runtime& runtime,
-             ListPods pods);
+             ListPods pods, FindPodDirectory pod_directory);
 
   // The request must have come over TLS.
   Task<> serve(http::Exchange& exchange);

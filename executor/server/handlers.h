@@ -19,6 +19,7 @@ struct HandlerContext {
   std::string node_name;
   ListPods pods;
   RequestLimiter& limiter;
+  FindPodDirectory pod_directory;
 };
 
 class StatsProvider;

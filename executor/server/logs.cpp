@@ -1,5 +1,6 @@
 // kubectl logs.
 #include "common/base/race.h"
+#include "executor/runtime/saved_logs.h"
 #include "executor/server/handlers.h"
 #include "executor/server/pod_lookup.h"
 #include "executor/server/stream_options.h"
@@ -21,25 +22,51 @@ Task<> copy_log(LogReader& source, std::size_t bytes_left, http::Exchange& excha
   if (!outcome) log_broken_reply(outcome.error());
 }
 
+using OpenedLog = http::OrRefusal<std::unique_ptr<LogReader>>;
+
+Task<OpenedLog> open_saved(Loop& loop, std::string path, LogQuery query) {
+  auto log = co_await open_saved_log(loop, path, query);
+  if (!log) co_return http::refuse(http::kInternalServerError, "{}", log.error().message);
+  co_return std::move(*log);
+}
+
+// A pod that has outlasted its containers may have their logs in its directory.
+Task<OpenedLog> open_log(const HandlerContext& context, const PathParams& params,
+                         const LogOptions& options) {
+  const std::string directory = context.pod_directory(params.pod_namespace + "/" + params.pod);
+  const auto container = find_pod(context.pods(), params).and_then([&](const NodePod& pod) {
+    return find_log_container(pod, params.container, options.previous);
+  });
+  if (!container) {
+    std::optional<std::string> saved;
+    if (!directory.empty() && container.error().status == http::kNotFound) {
+      saved = find_latest_saved_log(directory, params.container, options.previous);
+    }
+    if (!saved) co_return http::refuse(container.error());
+    co_return co_await open_saved(context.loop, *saved, options.query);
+  }
+
+  Runtime& runtime = context.runtime;
+  auto log = co_await runtime.streams().logs(container->id, options.query, container->tty);
+  if (log) co_return std::move(*log);
+  if (!directory.empty()) {
+    const auto saved = find_saved_log(directory, params.container, container->id);
+    if (saved) co_return co_await open_saved(context.loop, *saved, options.query);
+  }
+  const bool removed = log.error().is(RuntimeError::kNotFound);
+  co_return http::refuse(removed ? http::kBadRequest : http::kInternalServerError,
+                         "unable to retrieve container logs for {}://{}: {}", runtime.name(),
+                         container->id, log.error().message);
+}
+
 }  // namespace
 
 Task<http::OrRefusal<>> serve_logs(const HandlerContext& context, http::Exchange& exchange,
                                    const RoutedRequest& request) {
   const auto options = parse_log_options(request, context.loop.wall_time());
   if (!options) co_return http::refuse(options.error());
-  const auto pod = find_pod(context.pods(), request.params);
-  if (!pod) co_return http::refuse(pod.error());
-  const auto container = find_log_container(*pod, request.params.container, options->previous);
-  if (!container) co_return http::refuse(container.error());
-
-  Runtime& runtime = context.runtime;
-  const auto log = co_await runtime.streams().logs(container->id, options->query, container->tty);
-  if (!log) {
-    const bool removed = log.error().is(RuntimeError::kNotFound);
-    co_return http::refuse(removed ? http::kBadRequest : http::kInternalServerError,
-                           "unable to retrieve container logs for {}://{}: {}", runtime.name(),
-                           container->id, log.error().message);
-  }
+  const auto log = co_await open_log(context, request.params, *options);
+  if (!log) co_return http::refuse(log.error());
   exchange.clear_deadline();
   const auto limit = static_cast<std::size_t>(options->limit_bytes.value_or(INT64_MAX));
   Task<> copying = copy_log(**log, limit, exchange);

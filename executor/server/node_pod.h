@@ -18,4 +18,7 @@ struct NodePod {
 
 using ListPods = std::function<std::vector<NodePod>()>;
 
+// Gives the directory of the pod that the API server has under that "NAMESPACE/NAME", or nothing.
+using FindPodDirectory = std::function<std::string(const std::string& key)>;
+
 }  // namespace minion::executor::server

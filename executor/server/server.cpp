@@ -30,12 +30,12 @@ std::string listen_address(const Options& options, const contract::NodeIdentity&
 class HttpsServer final : public Server {
  public:
   HttpsServer(const Options& options, const contract::NodeIdentity& node, kube::Client& api,
-              Runtime& runtime, ListPods pods)
+              Runtime& runtime, ListPods pods, FindPodDirectory pod_directory)
       : address_(listen_address(options, node)),
         port_(options.port),
         api_(api),
         certificates_(options.files, {node.name, node.ip}, "the node's API"),
-        dispatcher_(options, node.name, api, runtime, std::move(pods)),
+        dispatcher_(options, node.name, api, runtime, std::move(pods), std::move(pod_directory)),
         next_refresh_(api.loop()) {
     refresh();
   }
@@ -82,8 +82,10 @@ class HttpsServer final : public Server {
 }  // namespace
 
 std::unique_ptr<Server> Server::start(const Options& options, const contract::NodeIdentity& node,
-                                      kube::Client& api, Runtime& runtime, ListPods pods) {
-  return std::make_unique<HttpsServer>(options, node, api, runtime, std::move(pods));
+                                      kube::Client& api, Runtime& runtime, ListPods pods,
+                                      FindPodDirectory pod_directory) {
+  return std::make_unique<HttpsServer>(options, node, api, runtime, std::move(pods),
+                                       std::move(pod_directory));
 }
 
 }  // namespace minion::executor::server

@@ -17,7 +17,8 @@ class Server {
   // It does not fail. If the port or a certificate cannot be used, problem() says so, and the
   // server tries again every 5 s. The references must outlive it.
   static std::unique_ptr<Server> start(const Options& options, const contract::NodeIdentity& node,
-                                       kube::Client& api, Runtime& runtime, ListPods pods);
+                                       kube::Client& api, Runtime& runtime, ListPods pods,
+                                       FindPodDirectory pod_directory);
   virtual ~Server() = default;
 
   virtual std::string problem() const = 0;

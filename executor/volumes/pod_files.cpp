@@ -21,16 +21,17 @@ void PodFiles::outdate() {
   if (refresher_) refresher_->outdate();
 }
 
-void PodFiles::remove() {
-  if (removed_ || removing_.running()) return;
+void PodFiles::remove(Removal removal) {
+  wanted_ = removal;
+  if (removed_ >= removal || removing_.running()) return;
   refresher_.reset();
-  removing_ = Job(node_.loop, tear_down());
+  removing_ = Job(node_.loop, tear_down(removal));
 }
 
-Task<> PodFiles::tear_down() {
-  const auto outcome = co_await volumes_.tear_down();
+Task<> PodFiles::tear_down(Removal removal) {
+  const auto outcome = co_await volumes_.tear_down(removal);
   if (outcome) {
-    removed_ = true;
+    removed_ = removal;
     warning_.clear();
   } else {
     warning_.report(

@@ -27,12 +27,14 @@ class PodFiles {
   void stop_measuring() { empty_dirs_.stop(); }
   const std::optional<StopRequest>& eviction() const { return empty_dirs_.eviction(); }
 
-  // Begins the removal, unless it is under way or done.
-  void remove();
-  bool removed() const { return removed_; }
+  // Begins to remove that much, unless it is gone or a removal is under way.
+  void remove(Removal removal);
+  Removal removed() const { return removed_; }
+  // Whether remove() has been called, and all that it asked for is gone.
+  bool cleared() const { return removed_ != Removal::kNothing && removed_ >= wanted_; }
 
  private:
-  Task<> tear_down();
+  Task<> tear_down(Removal removal);
 
   const NodeContext& node_;
   std::string pod_key_;
@@ -40,7 +42,8 @@ class PodFiles {
   PodVolumes volumes_;
   EmptyDirMonitor empty_dirs_;
   std::optional<VolumeRefresher> refresher_;
-  bool removed_ = false;
+  Removal wanted_ = Removal::kNothing;
+  Removal removed_ = Removal::kNothing;
   log::ThrottledWarning warning_;
   Job removing_;
 };

@@ -6,6 +6,8 @@
 #include "common/base/background.h"
 #include "common/base/strings.h"
 #include "executor/instance/host_mounts.h"
+#include "executor/instance/pod_directories.h"
+#include "executor/runtime/saved_logs.h"
 #include "executor/volumes/empty_dir.h"
 #include "executor/volumes/host_path.h"
 #include "executor/volumes/mount_points.h"
@@ -50,6 +52,18 @@ kube::DnsConfig node_resolver(const std::string& path, bool host_network) {
                                  [](const std::string& ip) { return ip.starts_with("127."); });
   const auto upstream = read_file("/run/systemd/resolve/resolv.conf");
   return local && !host_network && upstream ? parse_resolv_conf(*upstream) : config;
+}
+
+Result<> remove_from_disk(const std::string& pod_dir, Removal removal) {
+  if (removal == Removal::kEverything) return remove_tree(pod_dir);
+  if (removal < Removal::kVolumes || !path_exists(pod_dir)) return {};
+  const auto names = list_directory(pod_dir);
+  if (!names) return fail(names.error());
+  for (const std::string& name : *names) {
+    if (name == kSavedLogsName) continue;
+    if (auto removed = remove_tree(fmt::format("{}/{}", pod_dir, name)); !removed) return removed;
+  }
+  return {};
 }
 
 }  // namespace
@@ -292,29 +306,23 @@ Task<Result<>> PodVolumes::check_usage(std::shared_ptr<const kube::Pod> pod) {
   co_return Result<>();
 }
 
-Task<Result<>> PodVolumes::tear_down() {
+Task<Result<>> PodVolumes::tear_down(Removal removal) {
   projector_.forget_tokens();
   // An emptyDir can hold millions of files.
-  return in_background(
-      loop_, [shared = shared_, socket = runtime_socket_, memory = memory_dir_, disk = disk_dir_] {
-        const std::lock_guard lock(shared->mutex);
-        shared->torn_down = true;
-        return release_mounts(socket, memory)
-            .and_then([&] { return remove_tree(memory); })
-            .and_then([&] { return remove_tree(disk); });
-      });
+  return in_background(loop_, [shared = shared_, socket = runtime_socket_, memory = memory_dir_,
+                               disk = disk_dir_, removal] {
+    const std::lock_guard lock(shared->mutex);
+    shared->torn_down = true;
+    return release_mounts(socket, memory)
+        .and_then([&] { return remove_tree(memory); })
+        .and_then([&] { return remove_from_disk(disk, removal); });
+  });
 }
 
 std::vector<kube::Uid> pods_with_files(const Instance& instance) {
   std::vector<kube::Uid> pods;
-  for (const std::string& directory : {instance.disk_dir(), instance.memory_dir()}) {
-    for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
-      // Anything else there is not a pod's, and so not ours to remove.
-      if (name.size() >= 32 && name.find_first_not_of("0123456789abcdef-") == std::string::npos) {
-        pods.emplace_back(name);
-      }
-    }
-  }
+  for (const std::string& name : list_pod_directories(instance.memory_dir()))
+    pods.emplace_back(name);
   return pods;
 }
 

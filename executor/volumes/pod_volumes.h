@@ -4,6 +4,7 @@
 #include "executor/instance/instance.h"
 #include "executor/pods/config/dns.h"
 #include "executor/volumes/projection.h"
+#include "executor/volumes/removal.h"
 
 namespace minion::executor {
 
@@ -38,7 +39,7 @@ class PodVolumes {
   Task<Result<>> check_usage(std::shared_ptr<const kube::Pod> pod);
 
   // It may be called without set_up(). Afterwards nothing can be set up again.
-  Task<Result<>> tear_down();
+  Task<Result<>> tear_down(Removal removal);
 
  private:
   using Work = std::function<Result<>()>;
@@ -73,7 +74,7 @@ class PodVolumes {
   std::map<std::string, Bytes> secret_sizes_;
 };
 
-// The pods that have files, whoever made them.
+// The pods that have secrets, mounts or checkpoints in this minion's memory directory.
 std::vector<kube::Uid> pods_with_files(const Instance& instance);
 
 }  // namespace minion::executor

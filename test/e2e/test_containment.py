@@ -117,7 +117,7 @@ def test_a_killed_minion_leaves_no_process_and_the_next_clears_up(kube, node, ag
     processes = [main_process(node.docker.inspect(each["Id"]))
                  for each in node.docker.containers(remains, stopped=False)]
     volumes = [node.runtime_dir / "pods" / dead,
-               *(sandbox / "pods" for sandbox in agent.sandboxes() if sandbox.name == dead)]
+               *node.host_dir.glob(f"pods/*/{kube.get('pods', 'app')['metadata']['uid']}")]
     assert len(processes) == 2 and [any(path.iterdir()) for path in volumes] == [True, True]
 
     supervisor = minion_status(node)[0]["pid"]
@@ -127,7 +127,9 @@ def test_a_killed_minion_leaves_no_process_and_the_next_clears_up(kube, node, ag
 
     assert instance_of(run("next")) != dead
     assert not node.docker.containers(remains)
-    assert not [path for path in volumes if path.exists()]
+    assert [path.exists() for path in volumes] == [False, True]
+    kube.delete("pods", "app")
+    wait_for("its files to go with the pod", lambda: not volumes[1].exists())
     assert not (agent.cgroup / dead).directories()
     assert node.docker.inspect(stranger)
 

@@ -99,7 +99,8 @@ def test_damaged_checkpoints_are_reported_and_harm_no_pod(cluster, node, kube, k
     def damage(*patterns):
         executor = minion_process(node, "executor")
         os.kill(executor["pid"], signal.SIGSTOP)
-        paths = [path for pattern in patterns for path in sandbox.glob(pattern)]
+        paths = [path for pattern in patterns for root in (sandbox, node.runtime_dir)
+                 for path in root.glob(pattern)]
         for path in paths:
             os.truncate(path, path.stat().st_size // 2)
         os.kill(executor["pid"], signal.SIGKILL)
@@ -113,7 +114,7 @@ def test_damaged_checkpoints_are_reported_and_harm_no_pod(cluster, node, kube, k
 
     with unharmed(node, kube, kept):
         paths = damage("node.json", "tasks/*.json", "run.json", "static-pods.payload",
-                       "pods/*/journal.json")
+                       "pods/*/*/journal.json")
         assert len(paths) >= 6
         wait_for_errors(paths)
         wait_for_event(kube, "kept", "CheckpointDamaged")

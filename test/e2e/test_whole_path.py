@@ -70,7 +70,7 @@ def test_a_deployment_runs_in_the_executors_cgroup_and_leaves_nothing(mesos_clus
                 *(directory for directory in cluster.cgroup.directories()
                   if any(id in directory.name for id in container_ids)),
                 *(path for node in cluster.nodes for uid in uids
-                  for root in (node.runtime_dir, *cluster.agents[node.name].sandboxes())
+                  for root in (node.runtime_dir, node.host_dir)
                   for path in root.rglob(uid))]
 
     wait_for("no pod, task, container, cgroup or volume to be left", leftovers,

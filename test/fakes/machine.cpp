@@ -11,7 +11,8 @@ Machine::Machine(const std::string& directory, ContainerEngine& engine, ApiServe
                 .root_dir = directory + "/sandbox",
                 .runtime_dir = directory + "/run",
                 .mesos_container_id = "container",
-                .host_dir = directory + "/host"},
+                .host_dir = directory + "/host",
+                .inherited_dir = directory + "/host/pods"},
       engine_(engine),
       api_(api),
       agent_(agent) {
@@ -26,7 +27,8 @@ Machine::Machine(const std::string& directory, ContainerEngine& engine, ApiServe
       "users: [{{name: u, user: {{token: t}}}}]\n"
       "contexts: [{{name: x, context: {{cluster: c, user: u}}}}]\n",
       ApiServer::kUrl);
-  invariant(make_directories(instance_.disk_dir()) && make_directories(instance_.memory_dir()) &&
+  invariant(make_directories(instance_.root_dir) && make_directories(instance_.disk_dir()) &&
+                make_directories(instance_.memory_dir()) &&
                 replace_file(options.node.kubeconfig, kubeconfig),
             "a fake machine can make its files");
 }

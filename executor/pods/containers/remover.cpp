@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "executor/runtime/saved_logs.h"
+
 namespace minion::executor {
 
 void ContainerRemover::carry_out(const std::vector<ContainerId>& unwanted,
@@ -13,7 +15,18 @@ void ContainerRemover::carry_out(const std::vector<ContainerId>& unwanted,
   }
 }
 
+// A log that cannot be saved is given up, since a full disk is no reason to leave more on it.
+Task<> ContainerRemover::save(ContainerId id, ContainerIdentity identity) {
+  const auto permit = co_await node_.log_savers->acquire();
+  const std::string pod_dir = node_.instance.disk_dir() + "/" + identity.pod_uid.str();
+  const auto saved = co_await save_log(node_.loop, node_.runtime.streams(), pod_dir, id, identity);
+  if (saved || !saves_logs_) co_return;
+  log::warning("pod {}/{}: the log of container {} is lost: {}", identity.pod_namespace,
+               identity.pod_name, identity.name, saved.error().message);
+}
+
 Task<> ContainerRemover::remove(ContainerId id, ContainerIdentity identity) {
+  if (saves_logs_ && !identity.is_sandbox()) co_await save(id, identity);
   Runtime& runtime = node_.runtime;
   auto removing =
       identity.is_sandbox() ? runtime.sandboxes().remove(id) : runtime.containers().remove(id);

@@ -28,7 +28,8 @@ PendingWrites::Wanted Termination::wanted_in_api() const {
   PendingWrites::Wanted wanted{.object = desired.api_copy, .status = status};
   if (desired.delete_from_api) {
     wanted.begin_deletion = desired.stop->grace;
-    wanted.finish_deletion = has_ended() && containers.empty() && files_removed;
+    wanted.finish_deletion =
+        has_ended() && containers.empty() && files_removed == Removal::kEverything;
   }
   return wanted;
 }
@@ -38,6 +39,13 @@ bool Termination::may_be_cleared(bool recorded) const {
   return has_ended() && (recorded || (desired.stop && desired.stop->shutdown_at));
 }
 
+// A pod whose end the API server has not stored gets another task, and must then find its volumes.
+Removal Termination::files_to_remove(bool recorded) const {
+  if (desired.stop && (desired.is_static || desired.delete_from_api)) return Removal::kEverything;
+  if (desired.is_static || (desired.api_copy && recorded)) return Removal::kVolumes;
+  return desired.orphan_removal;
+}
+
 PodProgress Termination::progress(bool recorded) const {
   const auto& stop = desired.stop;
   return {.phase = status.phase,
@@ -45,7 +53,8 @@ PodProgress Termination::progress(bool recorded) const {
           .stopped = stop.has_value(),
           .disowned = desired.disowned,
           .port_taken = desired.port_taken,
-          .settled = has_ended() && recorded && files_removed && (containers.empty() || !stop)};
+          .settled = has_ended() && recorded && files_removed >= files_to_remove(recorded) &&
+                     (containers.empty() || !stop)};
 }
 
 }  // namespace minion::executor

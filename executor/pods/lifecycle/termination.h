@@ -20,13 +20,14 @@ struct Termination {
   const DesiredPod& desired;
   const kube::PodStatus& status;
   const std::vector<Container>& containers;
-  bool files_removed = false;
+  Removal files_removed = Removal::kNothing;
 
   bool has_ended() const;
   PendingWrites::Wanted wanted_in_api() const;
 
   // `recorded` says that the API server has all that wanted_in_api() asks for.
   bool may_be_cleared(bool recorded) const;
+  Removal files_to_remove(bool recorded) const;
   PodProgress progress(bool recorded) const;
 };
 

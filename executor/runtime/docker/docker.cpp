@@ -96,6 +96,7 @@ class DockerRuntime final : public Runtime {
   contract::ConnectionState connection_state_ = contract::ConnectionState::kConnecting;
   Backoff backoff_{100ms, 5s};
   bool swept_ = false;
+  bool sweep_unfinished_ = false;
   std::optional<Error> end_of_events_;
   Wakeup list_again_;
   std::map<ContainerId, Job> refreshes_;
@@ -163,6 +164,7 @@ Task<Result<>> DockerRuntime::follow() {
     auto sweeping = within(loop_, kLongestFirstSweep, sweep_host());
     const auto swept = co_await sweeping;
     if (swept && !*swept) co_return *swept;
+    sweep_unfinished_ = !swept;
     auto clearing = within(loop_, kLongestFirstSweep, image_groups_.remove_leftovers());
     co_await clearing;
     swept_ = true;
@@ -197,7 +199,7 @@ Task<Result<>> DockerRuntime::sweep_host() {
 // A neighbour may have been dying when this minion started, and no other may start for weeks.
 Task<> DockerRuntime::sweep_now_and_then() {
   for (;;) {
-    co_await sleep(loop_, kBetweenSweeps);
+    if (!std::exchange(sweep_unfinished_, false)) co_await sleep(loop_, kBetweenSweeps);
     const auto swept = co_await sweep_host();
     if (!swept) list_again_.notify();
   }

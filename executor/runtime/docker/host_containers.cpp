@@ -10,7 +10,7 @@ Task<Result<std::vector<HostContainers::Entry>>> DockerHostContainers::list_unde
   std::vector<Entry> entries;
   for (const api::ContainerSummary& container : *listed) {
     if (const auto labels = labels_of(container)) {
-      entries.push_back({ContainerId(container.id), labels->owner});
+      entries.push_back({ContainerId(container.id), labels->owner, labels->identity});
     }
   }
   co_return entries;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "executor/runtime/docker/api/client.h"
+#include "executor/runtime/docker/streams.h"
 #include "executor/runtime/sweep.h"
 
 namespace minion::executor::docker {
@@ -13,9 +14,11 @@ class DockerHostContainers final : public HostContainers {
   const std::string& socket() const override { return client_.socket(); }
   Task<Result<std::vector<Entry>>> list_under_mesos() override;
   Task<Result<>> remove(ContainerId id) override;
+  Streams& streams() override { return streams_; }
 
  private:
   api::Client& client_;
+  DockerStreams streams_{client_};
 };
 
 }  // namespace minion::executor::docker

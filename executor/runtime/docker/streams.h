@@ -12,6 +12,7 @@ class DockerStreams final : public Streams {
   explicit DockerStreams(api::Client& client) : client_(client) {}
 
   Task<Result<std::unique_ptr<LogReader>>> logs(ContainerId id, LogQuery query, bool tty) override;
+  Task<Result<std::unique_ptr<LogReader>>> whole_log(ContainerId id) override;
   Task<Result<std::unique_ptr<Process>>> exec(ContainerId id, std::vector<std::string> command,
                                               StdioOptions stdio) override;
   Task<Result<std::unique_ptr<Process>>> attach(ContainerId id, StdioOptions stdio) override;

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include <ctime>
-
 #include "docker/fake_docker.h"
 #include "executor/instance/lock.h"
 #include "executor/runtime/docker/host_containers.h"
@@ -64,32 +62,11 @@ TEST_F(Sweep, RemovesTheDeadAndSparesTheLiving) {
   const std::string log = host.write("dead/executor.log", "");
 
   EXPECT_EQ(sweep_host(), "dead");
-  EXPECT_FALSE(path_exists(dead.disk_dir()));
+  EXPECT_TRUE(path_exists(dead.disk_dir() + "/data")) << "its pod may still exist";
   EXPECT_FALSE(path_exists(dead.memory_dir()));
   EXPECT_TRUE(path_exists(log));
   EXPECT_TRUE(path_exists(live.disk_dir() + "/data"));
   EXPECT_TRUE(path_exists(live.memory_dir() + "/secret"));
-}
-
-Duration cpu_time(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return time.tv_sec * 1s + Duration(time.tv_nsec);
-}
-
-TEST_F(Sweep, DeletesVolumesOffTheLoop) {
-  const Instance dead = instance("dead", "dead");
-  bring_to_life(dead);
-  const std::string data = dead.disk_dir() + "/data";
-  for (int copy = 0; copy < 30'000; ++copy) {
-    ASSERT_EQ(link(data.c_str(), (data + std::to_string(copy)).c_str()), 0);
-  }
-  const Duration own_before = cpu_time(CLOCK_THREAD_CPUTIME_ID);
-  const Duration all_before = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
-  EXPECT_EQ(sweep_host(), "dead");
-  EXPECT_FALSE(path_exists(dead.disk_dir()));
-  EXPECT_LT((cpu_time(CLOCK_THREAD_CPUTIME_ID) - own_before).count(),
-            (cpu_time(CLOCK_PROCESS_CPUTIME_ID) - all_before).count() * 3 / 4);
 }
 
 TEST_F(Sweep, SparesAMinionThatIsRestartingItsExecutor) {
@@ -116,11 +93,11 @@ TEST_F(Sweep, LeavesADirectoryToTheInstanceThatTookItOver) {
   EXPECT_TRUE(path_exists(heir.disk_dir() + "/data"));
 }
 
-TEST_F(Sweep, KeepsTheVolumesOfAContainerThatStays) {
+TEST_F(Sweep, RemovesSecretsEvenIfAContainerStays) {
   const Instance dead = instance("dead", "dead");
   bring_to_life(dead);
   EXPECT_EQ(sweep_host(500), "dead");
-  EXPECT_TRUE(path_exists(dead.disk_dir() + "/data"));
+  EXPECT_FALSE(path_exists(dead.memory_dir()));
 }
 
 using Instances = Sweep;

@@ -46,7 +46,8 @@ class OnFakeMachine : public testing::Test {
     return kube::decode_pod_status(api_.find("pods", pod)["status"]);
   }
   bool has_files(const std::string& pod) const {
-    return path_exists(machine_.instance().disk_dir() + "/" + uid_of(pod).str());
+    const auto names = list_directory(machine_.instance().disk_dir() + "/" + uid_of(pod).str());
+    return names && !names->empty();
   }
   std::ptrdiff_t count_events(const std::string& reason) const {
     return std::count(api_.event_reasons.begin(), api_.event_reasons.end(), reason);

@@ -1,5 +1,6 @@
 #include "executor/pods/pod_manager.h"
 
+#include "executor/runtime/saved_logs.h"
 #include "fake_node.h"
 
 namespace minion::executor {
@@ -90,13 +91,42 @@ TEST_F(Manager, TakesOverRunningPodsAndClearsUpThoseDeletedMeanwhile) {
 
 TEST_F(Manager, RemovesOrphanedFilesOnlyOnceTheApiServerHasAnswered) {
   api_.reachable = false;
-  directory_.write(fmt::format("sandbox/pods/{}/volumes/v/data", uid_of("a")), "");
+  directory_.write(fmt::format("host/pods/{}/volumes/v/data", uid_of("a")), "");
   start_manager();
   pass(1min);
   EXPECT_TRUE(has_files("a"));
   api_.reachable = true;
   pass(20s);
   EXPECT_FALSE(has_files("a"));
+}
+
+TEST_F(Manager, SavesTheLogsOfOlderFinishedPodsUntilTheDiskNeedsTheirSpace) {
+  engine_.log = "done";
+  const std::string never = std::string(R"("restartPolicy": "Never", )") + kOneContainer;
+  bind_pod("a", never);
+  Json model = Json::parse(api_.find("pods", "a").dump()).value();
+  pass(1s);
+  engine_.exit(running_id("a"), 0);
+  for (std::size_t i = 0; i < kFinishedPodsKept; ++i) {
+    const std::string uid = fmt::format("{:032}", i);
+    api_.put("pods", model.set("metadata",
+                               Json::object({{"namespace", "ns"}, {"name", uid}, {"uid", uid}})));
+    pass(1s);
+    engine_.exit(running_id("a"), 0);
+  }
+  bind_pod("b");
+  pass(1s);
+  EXPECT_EQ(manager_->find(uid_of("a")), nullptr);
+  const std::string all = machine_.instance().disk_dir();
+  EXPECT_EQ(read_file(find_latest_saved_log(all + "/" + uid_of("a").str(), "a", false).value()),
+            "done");
+
+  const Job reclaiming(loop_, manager_->reclaim_logs());
+  pass(5s);
+  EXPECT_FALSE(reclaiming.running());
+  EXPECT_THAT(list_directory(all).value(), ElementsAre(uid_of("b").str()));
+  EXPECT_EQ(engine_.containers().size(), 2);
+  EXPECT_TRUE(exists("a"));
 }
 
 TEST_F(Manager, AShutdownFailsEveryPodAndDeletesNone) {

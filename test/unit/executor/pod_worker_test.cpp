@@ -206,7 +206,7 @@ TEST_F(Worker, EvictsAPodWhoseEmptyDirIsOverItsLimit) {
          {"name": "a", "image": "i:1", "volumeMounts": [{"name": "v", "mountPath": "/v"}]}])");
   pass(15s);
   EXPECT_THAT(running(), ElementsAre("a/a"));
-  directory_.write(fmt::format("sandbox/pods/{}/volumes/v/big", uid_of("a")),
+  directory_.write(fmt::format("host/pods/{}/volumes/v/big", uid_of("a")),
                    std::string(100'000, 'x'));
   pass(15s);
   EXPECT_EQ(stored_status("a").reason, "Evicted");
