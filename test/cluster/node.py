@@ -23,9 +23,9 @@ class Node(Host):
     docker: Docker
 
     def __init__(self, name: str, number: int, hub: Host, directory: Path, cgroup: Cgroup) -> None:
+        self.host_dir = directory / "minion-host"  # Host's constructor runs commands here.
         super().__init__(name, network.node_address(number), directory, cgroup)
         self.runtime_dir = self.run_dir / "minion"
-        self.host_dir = directory / "minion-host"
         self.docker_endpoint = f"unix://{self.run_dir / SOCKET_NAME}"
         self.docker_config = directory / "docker-config.json"
         self._number = number
