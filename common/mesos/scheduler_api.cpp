@@ -30,14 +30,10 @@ struct SchedulerCallEncoder {
     return json;
   }
 
-  // Mesos rebuilds a request from its whole part and its thousandths, and refuses a limit that is
-  // less than the result. 1 + 0.14 is more than 1.14, so the limit must be built in the same way.
-  static Json limits(const call::TaskInfo::Limits& most) {
-    const std::int64_t whole = most.cpu.count / 1000;
-    const double cpus =
-        static_cast<double>(whole) + static_cast<double>(most.cpu.count % 1000) / 1000;
-    return Json::object({{"cpus", Json::object({{"value", cpus}})},
-                         {"mem", Json::object({{"value", most.memory.mebibytes_rounded_up()}})}});
+  // JSON has no number for infinity, so Mesos reads this string.
+  static Json infinite_limits() {
+    const Json infinity = Json::object({{"value", "Infinity"}});
+    return Json::object({{"cpus", infinity}, {"mem", infinity}});
   }
 
   Json operator()(const call::Accept& accept) const {
@@ -50,7 +46,7 @@ struct SchedulerCallEncoder {
           .set("resources", encode_resources(task.resources))
           .set("executor", executor)
           .set("data", base64_encode(task.data));
-      if (task.limits) json.set("limits", limits(*task.limits));
+      if (task.unlimited) json.set("limits", infinite_limits());
       return json;
     });
     const Json launch =

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -44,14 +43,10 @@ struct Executor {
 namespace call {
 
 struct TaskInfo {
-  struct Limits {
-    Millicpu cpu;
-    Bytes memory;
-  };
   TaskId id;
   std::string name;
   Resources resources;
-  std::optional<Limits> limits;
+  bool unlimited = false;  // Its limits of CPU and memory are infinite. Otherwise it has none set.
   std::string data;
 };
 

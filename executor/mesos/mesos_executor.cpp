@@ -29,6 +29,7 @@ class MesosExecutor final : public Daemon {
  private:
   std::string certificate_problem() const;
   Fitness check_fitness() const;
+  bool is_ready_to_exit() const;
   void update_tasks();
   void send(const mesos::TaskId& task, const TaskUpdate& update);
 
@@ -104,21 +105,34 @@ Fitness MesosExecutor::check_fitness() const {
   return api->synced() ? Fitness{Verdict::kFit} : Fitness{Verdict::kNotYet, api->problem()};
 }
 
+bool MesosExecutor::is_ready_to_exit() const {
+  if (shutting_down_) return node_->is_empty();
+  const auto is_pods = [](const auto& entry) {
+    return contract::pod_of_task(entry.first).has_value();
+  };
+  return !unfit_because_.empty() && check_fitness().verdict != Fitness::Verdict::kFit &&
+         std::ranges::none_of(task_store_.records(), is_pods) &&
+         pods_with_files(node_->instance()).empty();
+}
+
 // Runs after each sync of the node's pods.
 void MesosExecutor::update_tasks() {
   joiner_->try_to_join();
   const PodManager* pods = node_->pod_manager();
+  const bool ready_to_exit = is_ready_to_exit();
   bool waits = !joiner_->problem().empty();
   for (const auto& [id, record] : task_store_.records()) {
     TaskFacts facts{.fitness = check_fitness(),
                     .shutting_down = shutting_down_,
+                    .ready_to_exit = ready_to_exit,
                     .launch_grace = node_->options().launch_grace,
                     .now = loop_.wall_time()};
     const PodWorker* worker =
         pods != nullptr && record.placement ? pods->find(record.placement->pod_uid) : nullptr;
     if (worker != nullptr) facts.note_worker(record, worker->desired().task, worker->progress());
     if (const auto update = next_update(record, facts)) send(id, *update);
-    waits = waits || (!record.has_had_pod && !record.ended());
+    waits = waits ||
+            (!record.has_had_pod && !record.ended() && record.state != mesos::TaskState::kRunning);
   }
   // A task that waits for its pod has a deadline, and no event says that a kubeconfig has appeared.
   if (waits) recheck_.after(1s, [this] { node_->sync_soon(); });
@@ -162,8 +176,7 @@ void MesosExecutor::exit_if_done() {
     // After a framework's teardown, or with the agent gone, nobody acknowledges the last updates.
     if (acknowledgement_deadline_.pending()) return;
     acknowledgement_deadline_.after(kLastAcknowledgementWait, [this] { exit(0); });
-  } else if (task_store_.is_surely_empty() && !unfit_because_.empty() &&
-             pods_with_files(node_->instance()).empty()) {
+  } else if (task_store_.is_surely_empty() && is_ready_to_exit()) {
     // This executor holds resources for nothing, and the next will see the agent's settings anew.
     log::error("this agent cannot run pods: {}", unfit_because_);
     exit(kExitMisconfigured);

@@ -15,7 +15,7 @@ std::optional<TaskUpdate> admit_task(const TaskRecord& record, const TaskFacts& 
   const Fitness& fitness = facts.fitness;
   if (fitness.verdict == Fitness::Verdict::kFit) {
     if (!record.placement->pod_uid.empty()) return TaskUpdate{TaskState::kStarting};
-    return TaskUpdate{TaskState::kFinished, "The minion has started", TaskEndReason::kNoPod};
+    return TaskUpdate{TaskState::kRunning};
   }
   const bool known = !fitness.problem.empty();
   if (fitness.verdict == Fitness::Verdict::kNotYet &&
@@ -48,6 +48,11 @@ std::optional<TaskUpdate> follow_pod(const TaskRecord& record, const PodProgress
 
 std::optional<TaskUpdate> next_update(const TaskRecord& record, const TaskFacts& facts) {
   if (record.ended()) return std::nullopt;
+  if (contract::is_start_task(record.task.id) && record.state == TaskState::kRunning) {
+    if (!record.killed && !facts.ready_to_exit) return std::nullopt;
+    return TaskUpdate{TaskState::kKilled, record.killed ? "" : "The minion is stopping",
+                      TaskEndReason::kNoPod};
+  }
   if (facts.pod) return follow_pod(record, *facts.pod);
   if (facts.superseded) {
     return TaskUpdate{TaskState::kKilled, "The pod has another task"};

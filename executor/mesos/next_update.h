@@ -3,7 +3,7 @@
 //   staging -> STARTING -> RUNNING -> FINISHED, FAILED or KILLED
 //
 // A task whose pod it has seen ends only after that pod has settled, so that Mesos never hands out
-// resources that are still in use.
+// resources that are still in use. The minion task runs for as long as the executor does.
 #pragma once
 
 #include <optional>
@@ -37,6 +37,7 @@ struct TaskFacts {
   std::optional<PodProgress> pod;  // Of the pod that runs under this task.
   bool superseded = false;         // Its pod now runs under another task of this executor.
   bool shutting_down = false;
+  bool ready_to_exit = false;  // The executor waits only for its tasks to end.
   Duration launch_grace = 5min;
   WallTime now;
 

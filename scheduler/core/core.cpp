@@ -148,7 +148,7 @@ void Core::answer_offers() {
     if (TrackedAgent* agent = agents_.find(key.first)) agent->last_offered = offer.resources;
   }
   launcher_.launch_what_fits(merged);
-  decline_offers(context_, merged, agents_, queue_, failed_launches_);
+  decline_offers(context_, merged, queue_);
 }
 
 // Reading the allocations walks every task, so it is done only if some part has work.

@@ -114,22 +114,20 @@ class Core {
   TaskTable tasks_{context_, rescan_, cache_, pods_};
   SchedulingQueue queue_{context_, rescan_, pods_, offers_};
   AgentTable agents_{context_, rescan_, cache_, pods_, tasks_, offers_};
-  FailedLaunchTracker failed_launches_{context_, rescan_, pods_, tasks_, agents_, queue_, offers_};
 
   // These make the decisions.
   CandidateBuilder candidates_;
   ExecutorTracker executors_{context_, agents_, tasks_};
-  AgentHealth health_{context_, agents_, tasks_, pods_, executors_, failed_launches_};
-  StatusUpdateHandler status_updates_{context_, agents_,          pods_,    tasks_,
-                                      health_,  failed_launches_, activity_};
+  AgentHealth health_{context_, agents_, executors_};
+  StatusUpdateHandler status_updates_{context_, agents_, pods_, tasks_, health_, activity_};
   Binder binder_{context_, cache_, agents_, pods_, tasks_, activity_};
   TaskReconciler task_reconciler_{context_, agents_, pods_, tasks_, binder_};
-  PodReconciler pod_reconciler_{context_, cache_, agents_, pods_, tasks_, queue_, failed_launches_};
+  PodReconciler pod_reconciler_{context_, cache_, agents_, pods_, tasks_, queue_};
   PreBinder pre_binder_{context_, agents_, pods_, queue_, candidates_};
-  QueueScanner scanner_{context_, agents_, queue_, candidates_, failed_launches_, pre_binder_};
-  MinionStarter minion_starter_{context_, agents_, queue_, candidates_, failed_launches_};
-  TaskLauncher launcher_{context_,    cache_,           agents_,    pods_,       tasks_,   queue_,
-                         candidates_, failed_launches_, executors_, pre_binder_, activity_};
+  QueueScanner scanner_{context_, agents_, queue_, candidates_, pre_binder_};
+  MinionStarter minion_starter_{context_, agents_, queue_, candidates_};
+  TaskLauncher launcher_{context_, cache_,      agents_,    pods_,       tasks_,
+                         queue_,   candidates_, executors_, pre_binder_, activity_};
   ExecutorRetirer retirer_{context_, agents_};
   Preemptor preemptor_{context_, cache_, agents_, pods_, queue_, offers_, candidates_};
   Rebalancer rebalancer_{context_, pods_, queue_, candidates_};

@@ -25,8 +25,6 @@ inline std::string port_name_annotation(const kube::ContainerPort& port) {
 constexpr std::string_view kHoldsAnnotation = "k8s.mesosphere.io/holds";
 // The pod was created with a nodeName, so its replacement would go to the same node.
 constexpr std::string_view kPresetNodeAnnotation = "k8s.mesosphere.io/presetNode";
-// Set on a pod that was being launched when Mesos ended a minion. See core/tasks/failed_launch.h.
-constexpr std::string_view kFailedLaunchAnnotation = "k8s.mesosphere.io/failedLaunch";
 
 // Set on a Node.
 using contract::kSchedulerAnnotation;

@@ -89,7 +89,6 @@ void set_aside(const Demand& demand, Candidate& candidate) {
   candidate.free.take(demand.amounts_on(*candidate.agent), demand.roles);
   candidate.cpu_room -=
       std::min(demand.scalars_on(*candidate.agent).cpu, std::max(candidate.cpu_room, Millicpu()));
-  candidate.cpu_limit_room -= demand.size.limits.cpu;
   ++candidate.pods;
 }
 

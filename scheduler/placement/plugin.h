@@ -27,8 +27,7 @@ struct Candidate {
   bool in_maintenance = false;
   std::int64_t pods = 0;
   const mesos::PortSet* suspect_ports = nullptr;  // Ports to assign only if no other is free.
-  Millicpu cpu_room{INT64_MAX};        // The further requests that the executor's cgroup can take.
-  Millicpu cpu_limit_room{INT64_MAX};  // The same for limits.
+  Millicpu cpu_room{INT64_MAX};  // The further requests that the executor's cgroup can take.
 };
 
 // All of it outlives the Rules that are made from it.
@@ -53,7 +52,6 @@ struct Request {
 // What a pod has reserved. The task is made from it.
 struct Claim {
   mesos::Resources resources;
-  std::optional<mesos::call::TaskInfo::Limits> limits;
   std::vector<kube::ContainerPort> ports;
   // Names, without commas, for things that only one pod in the cluster may have. The pod keeps them
   // until its placement fails or it ends, even across restarts of the scheduler.

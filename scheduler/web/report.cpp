@@ -73,6 +73,9 @@ const char* stage_name(const TrackedTask& task) {
 
 struct Totals {
   explicit Totals(const Core& core) {
+    for (const auto& [id, task] : core.tasks()) {
+      if (task.kind() == TrackedTask::Kind::kPod) ++pod_tasks;
+    }
     for (const auto& [id, agent] : core.agents()) {
       ++agents[condition_of(core, agent)];
       if (agent.is_outdated(core.settings())) ++outdated;
@@ -88,6 +91,7 @@ struct Totals {
   std::map<std::string, int> agents = {{"open", 0},  {"cordoned", 0},     {"closed", 0},
                                        {"unfit", 0}, {"disconnected", 0}, {"excluded", 0}};
   int outdated = 0;
+  int pod_tasks = 0;
   contract::CpuAndMemory allocated;
   contract::CpuAndMemory offered;
 };
@@ -118,7 +122,7 @@ Json Report::totals() const {
                        {"agentsByState", by_state},
                        {"outdated", sums.outdated},
                        {"unreachable", core_.agents().missing_agents().size()},
-                       {"tasks", core_.tasks().size()},
+                       {"tasks", sums.pod_tasks},
                        {"pending", core_.queue().size()},
                        {"millicpu", Json::object({{"allocated", sums.allocated.cpu.count},
                                                   {"offered", sums.offered.cpu.count}})},
@@ -158,11 +162,9 @@ Json Report::agents(const Selection& selection) const {
   }
   for (const auto& [id, task] : core_.tasks()) {
     Share* share = find_in(shares, task.agent());
-    const TrackedPod* tracked = share != nullptr ? core_.pods().find(task.pod()) : nullptr;
-    if (tracked == nullptr) continue;
-    ++share->pods;
-    const Demand demand = demand_of(*tracked->pod(), core_.settings()).value_or(Demand());
-    share->amounts += demand.scalars_on(core_.agents().find(task.agent())->info());
+    if (share == nullptr) continue;
+    if (task.kind() == TrackedTask::Kind::kPod) ++share->pods;
+    share->amounts += {task.size().cpu, task.size().memory};
   }
   return page.set("items", Json::array_of(matching, [&](const TrackedAgent* agent) {
                     return describe_agent(*agent, shares.at(agent->id()));
@@ -289,7 +291,7 @@ void Report::add_to(Metrics& metrics) const {
   add("outdated_nodes", "Nodes whose minion is not the current one.", sums.outdated);
   add("unreachable_nodes", "Nodes whose agent the master lacks.",
       core_.agents().missing_agents().size());
-  add("tasks", "Tasks that have not ended.", core_.tasks().size());
+  add("tasks", "Pods' tasks that have not ended.", sums.pod_tasks);
   add("pending_pods", "Pods that wait for a task.", core_.queue().size());
   for (const auto& [kind, amounts] :
        {std::pair("allocated", sums.allocated), std::pair("offered", sums.offered)}) {

@@ -103,9 +103,11 @@ class Master(Daemon):
     def frameworks(self) -> list[Json]:
         return list(self.call("GET_FRAMEWORKS").get("get_frameworks", {}).get("frameworks", []))
 
-    def tasks(self) -> list[Json]:
-        """The tasks that have not ended, or whose end is not yet acknowledged."""
-        return list(self.call("GET_TASKS").get("get_tasks", {}).get("tasks", []))
+    def tasks(self, *, everything: bool = False) -> list[Json]:
+        """The tasks that have not ended, or whose end is not yet acknowledged. Minion tasks and
+        extension tasks, which no pod runs in, are listed only with `everything`."""
+        return [task for task in self.call("GET_TASKS").get("get_tasks", {}).get("tasks", [])
+                if everything or not task["task_id"]["value"].startswith(("minion.", "extension."))]
 
 
 class Agent(Daemon):

@@ -1,4 +1,4 @@
-"""Quantities that Mesos could not apply as they are written, and launches that end a minion."""
+"""Quantities that Mesos could not apply as they are written."""
 
 import json
 import subprocess
@@ -8,7 +8,7 @@ import pytest
 from cluster import binary, cgroups, is_ready, wait_for
 from containment import GROW_IN_ONE_CALL
 from pods import container, container_id, pod, wait_until_ready
-from scheduling import HOSTNAME, PREFIX, task_id, wait_for_refusal
+from scheduling import HOSTNAME, PREFIX, task_id, wait_for_node_of
 from test_scheduler_start import KUBECONFIG
 
 NODE = "agent-1"
@@ -94,75 +94,20 @@ def test_a_static_pod_with_an_absurd_limit_is_refused_by_name(tmp_path):
 
 
 @pytest.mark.skipif(cgroups.is_v2(), reason="only v1 refuses a quota above the parent's")
-def test_a_pod_whose_launch_ends_a_minion_goes_no_further(mesos_cluster, mesos_kube):
-    """The agents' own cgroups have a quota, which nothing tells the scheduler."""
-    cluster, kube = mesos_cluster, mesos_kube
-    quotas = [agent.cgroup.directory(cgroups.MOUNT / "cpu") / "cpu.cfs_quota_us"
-              for agent in cluster.agents.values()]
-    for node in cluster.agents:
-        kube.create(sized(node, node=node))
-    before = {node: identity(wait_until_ready(kube, node)) for node in cluster.agents}
-    ended_before = tasks_ended_with_their_executor(cluster)
-
-    try:
-        for quota in quotas:
-            quota.write_text(str(64 * 100_000))
-        # The next scheduler launches them all at once.
-        cluster.scheduler.stop()
-        kube.create(sized("bad", node=None, limits={"cpu": "500"}))
-        for node in cluster.agents:
-            kube.create(sized(f"innocent-{node}", node=node))
-        cluster.scheduler.start()
-
-        wait_for_refusal(kube, "bad", "Mesos cannot apply the pod's resources")
-        verdict = wait_for(
-            "the annotation", lambda: json.loads(
-                kube.get("pods", "bad")["metadata"]["annotations"][PREFIX + "failedLaunch"]),
-            until=lambda found: found["barred"])
-        assert "cpu.cfs_quota_us" in verdict["error"]
-        [hit] = [node for node, agent in cluster.agents.items() if agent.id == verdict["agent"]]
-        wait_for("its neighbour to run again", lambda: kube.get("pods", hit),
-                 until=lambda seen: is_ready(seen) and task_id(seen) != before[hit][0])
-        for node in cluster.agents:
-            wait_until_ready(kube, f"innocent-{node}")
-
-        cluster.scheduler.restart()
-        kube.create(sized("later", node=None))
-        wait_until_ready(kube, "later")
-        wait_for_refusal(kube, "bad", f"ended the minion on {hit}")
-        ended = tasks_ended_with_their_executor(cluster).items() - ended_before.items()
-        assert {agent for _, agent in ended} == {verdict["agent"]}
-        for node in cluster.agents.keys() - {hit}:
-            assert identity(kube.get("pods", node)) == before[node]
-    finally:
-        for quota in quotas:
-            quota.write_text("-1")
-        if not cluster.scheduler.running:
-            cluster.scheduler.start()
-
-
-@pytest.mark.full
-@pytest.mark.skipif(cgroups.is_v2(), reason="only v1 refuses a quota above the parent's")
-def test_limits_that_add_up_to_more_than_the_agents_quota_end_one_minion(mesos_cluster, mesos_kube):
+def test_a_limit_above_the_quota_of_the_agents_cgroup_ends_no_minion(mesos_cluster, mesos_kube):
     cluster, kube = mesos_cluster, mesos_kube
     quota = cluster.agents[NODE].cgroup.directory(cgroups.MOUNT / "cpu") / "cpu.cfs_quota_us"
     kube.create(sized("old", limits={"cpu": "4"}))
-    first_task = task_id(wait_until_ready(kube, "old"))
-    minions = len(cluster.agents[NODE].sandboxes())
-
+    before = identity(wait_until_ready(kube, "old"))
     try:
         quota.write_text(str(8 * 100_000))
-        kube.create(sized("new", limits={"cpu": "4"}))
-        wait_for("the old pod to run again", lambda: kube.get("pods", "old"),
-                 until=lambda seen: is_ready(seen) and task_id(seen) != first_task)
-        wait_for_refusal(kube, "new", "the CPU limits of the node's pods")
-        kube.create(sized("small", limits={"cpu": "1"}))
-        wait_until_ready(kube, "small")
-        assert len(cluster.agents[NODE].sandboxes()) == minions + 1
+        kube.create(sized("sum", limits={"cpu": "6"}))
+        wait_until_ready(kube, "sum")
+        kube.create(sized("alone", limits={"cpu": "500"}))
+        wait_for_node_of(kube, "alone")
+        assert identity(kube.get("pods", "old")) == before
     finally:
         quota.write_text("-1")
-        kube.delete("pods", "new")
-        cluster.scheduler.restart()  # It forgets the ceiling.
 
 
 @pytest.mark.full

@@ -38,7 +38,7 @@ def test_a_pod_is_one_task_with_its_resources_and_its_service_has_its_host_port(
     assert task["task_id"]["value"] == task_id(pod)
     assert task["name"] == f"web.{kube.namespace}.pod"
     assert amounts(task) == {"cpus": 0.1, "mem": 68, "ports": [port]}
-    assert task["limits"] == {"cpus": {"value": 0.25}, "mem": {"value": 68}}
+    assert task["limits"] == {"cpus": {"value": "Infinity"}, "mem": {"value": "Infinity"}}
     assert task_id(pod) in wait_for_event(kube, "web", "Scheduled")
 
     def slices():

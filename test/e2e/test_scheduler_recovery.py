@@ -101,7 +101,7 @@ def test_static_pods_count_in_the_executor_and_their_mirrors_go_with_it(cluster,
     create_pod(kube, "web", {"ports": [{"containerPort": 8080}]}, restartPolicy="Never")
     pod = wait_until_ready(kube, "web")
     assert pod["metadata"]["annotations"][PREFIX + "port_TCP_8080"] == "31001"
-    assert amounts(executor_on(cluster, "plain")) == {"cpus": 0.5, "mem": 132, "ports": [31000]}
+    assert amounts(executor_on(cluster, "plain")) == {"cpus": 0.49, "mem": 131, "ports": [31000]}
     admin = cluster.control_plane.admin
     assert "hostPort 8080 is outside" in wait_for_event(admin, "plain", "StaticPodPortNotReserved")
     wait_until_ready(admin, "static-plain")

@@ -14,7 +14,7 @@ TASK_ID = "k8s.mesosphere.io/taskId"
 
 def tasks_in_master_state(cluster, key="tasks"):
     return {task["id"]: task for framework in cluster.master.state()["frameworks"]
-            for task in framework[key]}
+            for task in framework[key] if task["id"].startswith("pod.")}
 
 
 def test_a_deployment_runs_in_the_executors_cgroup_and_leaves_nothing(mesos_cluster, mesos_kube):

@@ -149,6 +149,7 @@ std::optional<std::string> Promises::find_unsettled_in(const Host& host) const {
     return pod && !pod->finished();
   };
   for (const auto& [id, task] : host.agent().tasks()) {
+    if (contract::is_start_task(id) && task.latest == mesos::TaskState::kRunning) continue;
     const PodPointer pod = cluster_.api.find_pod(contract::pod_of_task(id).value_or(kube::Uid()));
     if (!pod || pod->finished() || task_named_by(*pod) != id) return "is left with " + id.str();
     if (task.latest != mesos::TaskState::kRunning || !task.updates.empty()) {

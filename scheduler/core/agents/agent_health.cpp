@@ -1,7 +1,7 @@
 #include "scheduler/core/agents/agent_health.h"
 
 #include "common/base/strings.h"
-#include "scheduler/core/agents/cpu_ceilings.h"
+#include "scheduler/core/tasks/failed_launch.h"
 
 namespace minion::scheduler {
 namespace {
@@ -18,10 +18,9 @@ std::string describe_task_end(const mesos::TaskStatus& status) {
   return text;
 }
 
-void AgentHealth::task_started(TrackedAgent& agent, const TrackedTask& task) {
+void AgentHealth::task_started(TrackedAgent& agent) {
   agents_.reset_unfit_backoff(agent);
   agent.dropped_launches.count = 0;
-  failed_launches_.task_started(agent, task);
 }
 
 void AgentHealth::task_ended(TrackedAgent& agent, const TrackedTask& task,
@@ -46,7 +45,10 @@ void AgentHealth::task_ended(TrackedAgent& agent, const TrackedTask& task,
   if (ending == contract::TaskEndReason::kAgentUnfit)
     agents_.mark_unfit(agent, printable(status.message));
   if (is_failed_cgroup_update(status)) {
-    cgroup_update_failed(agent, task, status);
+    if (was_staging && task.kind() == TrackedTask::Kind::kMinion) {
+      agents_.mark_unfit(agent, fmt::format("Mesos cannot write the minion's cgroup: {}",
+                                            printable(status.message)));
+    }
   } else if ((never_came_up || died) && was_staging &&
              task.executor == context_.settings().executor.id) {
     // Only the current executor counts. An earlier one fails to start once no scheduler serves its
@@ -69,22 +71,13 @@ void AgentHealth::task_ended(TrackedAgent& agent, const TrackedTask& task,
     launch_dropped(agent, task, status);
   }
   if (status.state == TaskState::kFinished) {
-    if (was_staging) task_started(agent, task);
+    if (was_staging) task_started(agent);
     agent.working_executor = task.executor;
   }
-  if (never_came_up) executors_.ended(task.agent(), task.executor);
-}
-
-void AgentHealth::cgroup_update_failed(TrackedAgent& agent, const TrackedTask& task,
-                                       const mesos::TaskStatus& status) {
-  if (status.message.find("cfs_quota") != std::string::npos) {
-    lower_limit_ceiling(agent, task, tasks_, pods_, context_.now());
+  if (task.kind() == TrackedTask::Kind::kMinion) {
+    agent.start_tasks.replacement_due = status.state != TaskState::kFinished;
   }
-  // If the task has a pod, the pod may be to blame. Only a start task proves that the agent is.
-  if (task.stage != TrackedTask::Stage::kStaging || !task.pod().empty()) return;
-  failed_launches_.start_task_failed(agent);
-  agents_.mark_unfit(
-      agent, fmt::format("Mesos cannot write the minion's cgroup: {}", printable(status.message)));
+  if (never_came_up) executors_.ended(task.agent(), task.executor);
 }
 
 void AgentHealth::launch_dropped(TrackedAgent& agent, const TrackedTask& task,

@@ -42,6 +42,9 @@ class AgentTable {
   Refusal why_unavailable(const TrackedAgent& agent) const;
   // By the name of the Node.
   const std::map<std::string, MissingAgent>& missing_agents() const { return missing_agents_; }
+  bool has_minion_task(const TrackedAgent& agent) const {
+    return tasks_.totals_on(agent.id()).minion_tasks > 0;
+  }
   bool any_wants_minion() const { return minions_wanted_ > 0; }
 
   // Whether the master has listed the agents and their executors under this subscription.

@@ -5,6 +5,7 @@
 #include "common/base/strings.h"
 #include "scheduler/core/agents/cpu_ceilings.h"
 #include "scheduler/core/agents/executors.h"
+#include "scheduler/core/agents/minion_task.h"
 
 namespace minion::scheduler {
 namespace {
@@ -70,20 +71,24 @@ CandidateAgent CandidateBuilder::build(const TrackedAgent& agent, mesos::Resourc
   if (result.refusal) return result;
   Candidate& candidate = result.candidate;
   const std::optional<mesos::Executor>& executor = agent.executor();
-  if (const auto ceiling = cpu_request_ceiling(agent)) {
-    const Millicpu own = executor ? executor->resources.total().cpu : settings.executor.size.cpu;
-    candidate.cpu_room =
-        *ceiling - own - (is_offer ? tasks_.totals_on(agent.id()).cpu : Millicpu());
+  // What the minion takes, and the candidate's resources do not leave out already.
+  mesos::Amounts needs;
+  if (!executor) {
+    needs = executor_needs(settings, agent.info());
+  } else if (!is_offer) {
+    needs = executor->resources.total();
+    if (agents_.has_minion_task(agent)) needs += minion_task_size();
   }
-  if (is_offer && agent.has_limit_ceiling(context_.now())) {
-    candidate.cpu_limit_room = agent.limit_ceiling->most - tasks_.totals_on(agent.id()).cpu_limit;
+  if (const auto ceiling = cpu_request_ceiling(agent)) {
+    candidate.cpu_room = *ceiling - needs.cpu;
+    if (is_offer) candidate.cpu_room -= tasks_.totals_on(agent.id()).held.cpu;
+    if (is_offer && executor) candidate.cpu_room -= executor->resources.total().cpu;
   }
   if (executor) {
-    if (!is_offer) candidate.free.take(executor->resources.total(), settings.framework_roles);
+    if (!is_offer) candidate.free.take(needs, settings.framework_roles);
     return result;
   }
 
-  const mesos::Amounts needs = executor_needs(settings, agent.info());
   result.for_executor = candidate.free.take(needs, settings.framework_roles);
   if (result.for_executor.total() != needs) {
     result.refusal = describe_no_room_for_executor(settings, needs, candidate);

@@ -10,7 +10,7 @@ struct CandidateAgent {
   const TrackedAgent* agent = nullptr;
   Refusal refusal;  // Why no pod at all can go there.
   Candidate candidate;
-  mesos::Resources for_executor;  // Empty if an executor runs there already.
+  mesos::Resources for_executor;  // With its minion task. Empty if an executor runs there.
 
   // Why the placer's pod cannot go there.
   Refusal filter(const Placer& placer) const {

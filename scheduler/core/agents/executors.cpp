@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include "scheduler/core/agents/minion_task.h"
+
 namespace minion::scheduler {
 
 mesos::Amounts executor_needs(const Settings& settings, const mesos::Agent& agent) {
-  mesos::Amounts needs{settings.executor.size.cpu, settings.executor.size.memory};
+  // Mesos cannot write the cgroup of an executor that is left with no CPU.
+  const Millicpu least = minion_task_size().cpu + minion_task_size().cpu;
+  mesos::Amounts needs{std::max(settings.executor.size.cpu, least), settings.executor.size.memory};
   const mesos::PortSet ports = agent.resources.available_to(settings.framework_roles).ports;
   for (const int port : settings.executor.static_ports) {
     if (ports.contains(port)) needs.ports.add(port);
@@ -63,6 +67,7 @@ void ExecutorTracker::launched(TrackedAgent& agent, const mesos::Resources& reso
                     "runs, but Mesos does not keep the port for it",
                     port, ours.ports.str())));
   }
+  agent.shutdowns.last_busy = context_.now();
   agents_.set_launched_executor(agent, {settings.executor.id, settings.executor.info, resources});
 }
 

@@ -6,7 +6,7 @@
 
 namespace minion::scheduler {
 
-// What a new executor takes on that agent.
+// What a new executor and its minion task take on that agent.
 mesos::Amounts executor_needs(const Settings& settings, const mesos::Agent& agent);
 
 class ExecutorTracker {

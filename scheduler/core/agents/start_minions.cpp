@@ -36,8 +36,7 @@ void MinionStarter::run() {
     }
     const bool due = agent.start_tasks.not_before <= now &&
                      (needs_minion(agent) || needs_cgroup_version(agent, large_pods));
-    bool wanted = (due || failed_launches_.needs_start_task(agent)) &&
-                  !agents_.why_unavailable(agent) && !agent.is_in_maintenance();
+    bool wanted = due && !agents_.why_unavailable(agent) && !agent.is_in_maintenance();
     if (const Refusal refusal = wanted ? candidates_.as_idle(agent).refusal : std::nullopt) {
       wanted = false;
       agent.start_tasks.not_before = now + 1h;
@@ -50,6 +49,8 @@ void MinionStarter::run() {
 // An upgrade is over only when the new minion has shown that it works.
 bool MinionStarter::needs_minion(const TrackedAgent& agent) const {
   if (context_.settings().run_on_all_agents && !agent.executor()) return true;
+  if (agents_.has_minion_task(agent)) return false;
+  if (agent.executor() && agent.start_tasks.replacement_due) return true;
   return agent.is_asked_to_upgrade() && !agent.has_working_executor();
 }
 
@@ -64,15 +65,6 @@ std::vector<const QueuedPod*> MinionStarter::pods_that_need_cgroup_v1() const {
     }
   }
   return pods;
-}
-
-std::optional<mesos::Resources> take_for_start_task(Context& context, TrackedAgent& agent,
-                                                    mesos::Resources& free) {
-  const mesos::Amounts least{kStartTaskCpu, mebibytes(1)};
-  mesos::Resources taken = free.take(least, context.settings().framework_roles);
-  if (taken.total() != least) return std::nullopt;
-  agent.start_tasks.not_before = context.now() + agent.start_tasks.backoff.next(context.random());
-  return taken;
 }
 
 }  // namespace minion::scheduler

@@ -1,25 +1,20 @@
 // Decides which agents get a minion although no pod is going there: all of them with
 // --run-on-all-agents, those that are being upgraded, and those that only a minion can check.
 //
-// Mesos starts an executor only for a task, so the agent is sent a start task, which has no pod.
-// The minion finishes that task once it has found the agent fit, and keeps running.
+// Mesos starts an executor only for a task, so the agent is sent the minion task alone. See
+// minion_task.h.
 #pragma once
 
 #include "scheduler/core/agents/candidates.h"
 #include "scheduler/core/queue/scheduling_queue.h"
-#include "scheduler/core/tasks/failed_launch_tracker.h"
 
 namespace minion::scheduler {
 
 class MinionStarter {
  public:
   MinionStarter(Context& context, AgentTable& agents, const SchedulingQueue& queue,
-                const CandidateBuilder& candidates, const FailedLaunchTracker& failed_launches)
-      : context_(context),
-        agents_(agents),
-        queue_(queue),
-        candidates_(candidates),
-        failed_launches_(failed_launches) {}
+                const CandidateBuilder& candidates)
+      : context_(context), agents_(agents), queue_(queue), candidates_(candidates) {}
 
   // Sets each agent's wants_minion().
   void run();
@@ -32,12 +27,6 @@ class MinionStarter {
   AgentTable& agents_;
   const SchedulingQueue& queue_;
   const CandidateBuilder& candidates_;
-  const FailedLaunchTracker& failed_launches_;
 };
-
-// Takes a start task's resources out of `free`, and delays the agent's next start task. Returns
-// nothing if `free` is too little.
-std::optional<mesos::Resources> take_for_start_task(Context& context, TrackedAgent& agent,
-                                                    mesos::Resources& free);
 
 }  // namespace minion::scheduler

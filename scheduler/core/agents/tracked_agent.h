@@ -7,15 +7,6 @@
 
 namespace minion::scheduler {
 
-// The most that the CPU limits of an agent's tasks may add up to, because the kernel has refused a
-// greater sum. See cpu_ceilings.h.
-struct LimitCeiling {
-  Millicpu most;
-  Millicpu proven;  // The greatest sum that is known to have worked there.
-  TimePoint set_at;
-  TimePoint until;
-};
-
 // The private members decide which Node the agent has and whether it takes pods, so only AgentTable
 // changes them. Nothing is derived from the public ones.
 class TrackedAgent {
@@ -35,6 +26,8 @@ class TrackedAgent {
   struct StartTasks {
     TimePoint not_before;
     Backoff backoff{2s, 5min};
+    // The last minion task was killed or lost, so an executor that still runs needs another.
+    bool replacement_due = false;
   };
 
   TrackedAgent() = default;
@@ -78,17 +71,11 @@ class TrackedAgent {
   bool is_being_upgraded(const Settings& settings) const {
     return is_outdated(settings) && is_asked_to_upgrade();
   }
-  bool has_limit_ceiling(TimePoint now) const {
-    return limit_ceiling && now < limit_ceiling->until;
-  }
 
   mesos::ExecutorId working_executor;  // The last that has started or finished a task here.
   TimePoint task_ended_at;
   mesos::Resources last_offered;  // What was left of its last offer. It only explains a wait.
   mesos::PortSet suspect_ports;   // Those of tasks that found an offered port in use.
-  std::optional<LimitCeiling> limit_ceiling;  // It may have expired.
-  // Until then no pod goes here, unless a task starts first. See failed_launch_tracker.h.
-  TimePoint unverified_until;
   DroppedLaunches dropped_launches;
   Shutdowns shutdowns;
   StartTasks start_tasks;

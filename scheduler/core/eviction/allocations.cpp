@@ -25,6 +25,9 @@ Allocations read_allocations(AgentTable& agents, PodTable& pods, const TaskTable
   for (const auto& [id, task] : tasks) {
     AgentAllocation* allocation = find_in(all, task.agent());
     if (allocation == nullptr) continue;
+    if (task.kind() == TrackedTask::Kind::kMinion && task.stage != TrackedTask::Stage::kStaging) {
+      continue;
+    }
     ++allocation->tasks;
     TrackedPod* tracked = pods.find(task.pod());
     if (tracked != nullptr && tracked->task() == id) {

@@ -9,7 +9,7 @@ namespace minion::scheduler {
 struct AgentAllocation {
   TrackedAgent* agent = nullptr;
   std::vector<TrackedPod*> pods;  // Those that have a task there, in the order of their UIDs.
-  std::size_t tasks = 0;
+  std::size_t tasks = 0;          // Those of pods, and a minion task that has yet to start.
   // False if a task is ending or has just ended, so that the poll may still count its resources.
   bool settled = true;
 

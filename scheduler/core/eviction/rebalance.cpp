@@ -113,7 +113,6 @@ std::optional<std::string> Rebalancer::why_move(const Pod& pod, const Rooms& roo
   const mesos::Resources share = PodShares(settings, *home.agent).take(pod);
   vacated.free.add(share);
   vacated.cpu_room += share.total().cpu;
-  vacated.cpu_limit_room += demand->size.limits.cpu;
   --vacated.pods;
   Refusal why = candidates_.lasting_placer_for(replacement, *demand).filter(vacated);
   if (!why && home.headroom < Bytes()) {

@@ -26,11 +26,9 @@ mesos::Resources as_offered_to(const std::string& role, const mesos::Resources& 
 bool VictimSelector::fits(const Placer& placer) const {
   mesos::Resources free = free_;
   Millicpu freed;
-  Millicpu freed_limits;
   for (const auto& [pod, share] : removed_) {
     free.add(share);
     freed += share.total().cpu;
-    freed_limits += task_sizes(pod->spec, inputs_.settings.defaults).limits.cpu;
   }
   return std::ranges::any_of(inputs_.settings.framework_roles, [&](const std::string& role) {
     CandidateAgent offered =
@@ -39,7 +37,6 @@ bool VictimSelector::fits(const Placer& placer) const {
     Candidate& candidate = offered.candidate;
     candidate.pods -= std::ssize(removed_);
     candidate.cpu_room += freed;
-    candidate.cpu_limit_room += freed_limits;
     for (const QueuedPod* ahead : nominated_ahead()) {
       if (ahead->demand()) set_aside(*ahead->demand(), candidate);
     }

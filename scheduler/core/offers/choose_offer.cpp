@@ -33,13 +33,6 @@ OpenOffer* best_offer(std::span<OpenOffer> offers, const Demand& demand, const P
   return best;
 }
 
-// The same, but null if the agent is kept empty for a suspect; see failed_launch_tracker.h.
-OpenOffer* best_usable_offer(std::span<OpenOffer> offers, const Demand& demand,
-                             const Placer& placer) {
-  if (offers.empty() || offers.front().kept_empty) return nullptr;
-  return best_offer(offers, demand, placer);
-}
-
 // Such a pod is compared on every agent, since a sample would miss the few that it prefers.
 bool prefers_some_nodes(const Pod& pod) {
   return !pod.preferred_nodes.empty() ||
@@ -88,11 +81,11 @@ OpenOffer* OfferChooser::choose(const QueuedPod& queued, const Placer& placer) {
   const Pod& pod = queued.pod();
   const Demand& demand = *queued.demand();
   if (const std::string* pinned = pod.pinned_node()) {
-    return best_usable_offer(offers_of(agents_.find_by_node(*pinned)), demand, placer);
+    return best_offer(offers_of(agents_.find_by_node(*pinned)), demand, placer);
   }
   if (!queued.destination().empty()) {
     const TrackedAgent* agent = agents_.find_by_node(queued.destination());
-    if (OpenOffer* kept = best_usable_offer(offers_of(agent), demand, placer)) return kept;
+    if (OpenOffer* kept = best_offer(offers_of(agent), demand, placer)) return kept;
   }
   if (!placer.is_impersonal() || !queued.destination().empty()) {
     return best_of_sample(pod, demand, placer);
@@ -107,18 +100,6 @@ OpenOffer* OfferChooser::choose(const QueuedPod& queued, const Placer& placer) {
   return best;
 }
 
-// A suspect is launched alone and can harm no other pod, so the LimitCeiling does not apply to it.
-OpenOffer* OfferChooser::choose_for_suspect(const TrackedAgent& agent, const Demand& demand,
-                                            const Placer& placer) const {
-  const std::span<OpenOffer> offers = offers_of(&agent);
-  if (offers.empty()) return nullptr;
-  const Millicpu room = offers.front().left.candidate.cpu_limit_room;
-  for (OpenOffer& each : offers) each.left.candidate.cpu_limit_room = Millicpu(INT64_MAX);
-  OpenOffer* best = best_offer(offers, demand, placer);
-  for (OpenOffer& each : offers) each.left.candidate.cpu_limit_room = room;
-  return best;
-}
-
 OpenOffer* OfferChooser::best_of_sample(const Pod& pod, const Demand& demand,
                                         const Placer& placer) {
   const bool samples = !prefers_some_nodes(pod) && placer.is_impersonal();
@@ -128,7 +109,7 @@ OpenOffer* OfferChooser::best_of_sample(const Pod& pod, const Demand& demand,
   std::size_t tested = 0;
   while (tested < by_agent_.size()) {
     const std::span<OpenOffer> offers = by_agent_[(cursor_ + tested) % by_agent_.size()];
-    if (OpenOffer* best = best_usable_offer(offers, demand, placer)) {
+    if (OpenOffer* best = best_offer(offers, demand, placer)) {
       if (fitting.empty()) first_fit = tested;
       fitting.push_back(best);
       candidates.push_back(&best->left.candidate);

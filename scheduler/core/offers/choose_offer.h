@@ -4,7 +4,7 @@
 #include <span>
 
 #include "scheduler/core/agents/candidates.h"
-#include "scheduler/core/tasks/failed_launch_tracker.h"
+#include "scheduler/core/queue/queued_pod.h"
 
 namespace minion::scheduler {
 
@@ -12,8 +12,7 @@ namespace minion::scheduler {
 struct OpenOffer {
   MergedOffers::iterator merged;
   TrackedAgent* agent = nullptr;
-  CandidateAgent left;      // What the tasks so far have left of it.
-  bool kept_empty = false;  // See FailedLaunchTracker::is_kept_empty().
+  CandidateAgent left;  // What the tasks so far have left of it.
   std::vector<mesos::call::TaskInfo> tasks;
   bool pays_for_executor = false;
 };
@@ -26,10 +25,8 @@ class OfferChooser {
   // One for each role that the agent is offered to. `agent` may be null.
   std::span<OpenOffer> offers_of(const TrackedAgent* agent) const;
 
-  // Both return null if no offer fits.
+  // Null if no offer fits.
   OpenOffer* choose(const QueuedPod& queued, const Placer& placer);
-  OpenOffer* choose_for_suspect(const TrackedAgent& agent, const Demand& demand,
-                                const Placer& placer) const;
 
   // A pod has been put on a node, which may let in a pod that affinity or spread has kept out.
   void pod_placed() { ++placed_; }

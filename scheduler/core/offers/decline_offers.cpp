@@ -9,20 +9,14 @@ constexpr Duration kShortRefusal = 1s;
 
 }  // namespace
 
-void decline_offers(Context& context, const MergedOffers& unused, const AgentTable& agents,
-                    const SchedulingQueue& queue, const FailedLaunchTracker& failed_launches) {
+void decline_offers(Context& context, const MergedOffers& unused, const SchedulingQueue& queue) {
   // If a scan is pending, whatever made a pod refuse an offer may be undone before that scan. The
   // scan would then see no change and ask for no REVIVE, so the offer must come back by itself.
-  const bool scan_pending = queue.has_stale_results();
-  std::map<Duration, std::vector<mesos::OfferId>> declined;
+  mesos::call::Decline decline{{}, queue.has_stale_results() ? kShortRefusal : kLongRefusal};
   for (const auto& [key, offer] : unused) {
-    const TrackedAgent* agent = agents.find(key.first);
-    const bool briefly =
-        scan_pending || (agent != nullptr && failed_launches.is_kept_empty(*agent));
-    std::vector<mesos::OfferId>& ids = declined[briefly ? kShortRefusal : kLongRefusal];
-    ids.insert(ids.end(), offer.ids.begin(), offer.ids.end());
+    decline.offers.insert(decline.offers.end(), offer.ids.begin(), offer.ids.end());
   }
-  for (auto& [time, ids] : declined) context.call(mesos::call::Decline{std::move(ids), time});
+  if (!decline.offers.empty()) context.call(std::move(decline));
 }
 
 }  // namespace minion::scheduler

@@ -1,11 +1,10 @@
 // Declines the offers on which no task was launched.
 #pragma once
 
-#include "scheduler/core/tasks/failed_launch_tracker.h"
+#include "scheduler/core/queue/scheduling_queue.h"
 
 namespace minion::scheduler {
 
-void decline_offers(Context& context, const MergedOffers& unused, const AgentTable& agents,
-                    const SchedulingQueue& queue, const FailedLaunchTracker& failed_launches);
+void decline_offers(Context& context, const MergedOffers& unused, const SchedulingQueue& queue);
 
 }  // namespace minion::scheduler

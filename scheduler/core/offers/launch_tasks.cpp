@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "scheduler/core/agents/cpu_ceilings.h"
-#include "scheduler/core/agents/start_minions.h"
+#include "scheduler/core/agents/minion_task.h"
 #include "scheduler/core/pods/dry_run.h"
+#include "scheduler/core/tasks/task_size.h"
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
@@ -27,7 +27,7 @@ void TaskLauncher::launch_what_fits(MergedOffers& offers) {
   if (pods.empty() && !agents_.any_wants_minion()) return;
   std::vector<OpenOffer> opened = open(offers);
   serve_pods(pods, opened);
-  for (OpenOffer& offer : opened) launch_start_task(offer);
+  for (OpenOffer& offer : opened) start_minion_if_wanted(offer);
   accept(opened, offers);
 }
 
@@ -39,8 +39,7 @@ std::vector<OpenOffer> TaskLauncher::open(MergedOffers& offers) {
     if (agent == nullptr) continue;
     opened.push_back({.merged = merged,
                       .agent = agent,
-                      .left = candidates_.as_offered(*agent, merged->second.resources),
-                      .kept_empty = failed_launches_.is_kept_empty(*agent)});
+                      .left = candidates_.as_offered(*agent, merged->second.resources)});
   }
   return opened;
 }
@@ -81,16 +80,8 @@ void TaskLauncher::keep_room_for_pods_being_read(const OfferChooser& chooser) {
 
 // Returns true if the pod has got a task.
 bool TaskLauncher::try_to_place(QueuedPod& queued, OfferChooser& chooser) {
-  if (failed_launches_.why_barred(queued.pod())) return false;
   const Placer placer = candidates_.placer_for(queued.pod(), *queued.demand());
-  const FailedLaunch* failed_launch = failed_launches_.find(queued.uid());
-  OpenOffer* chosen = nullptr;
-  if (failed_launch == nullptr) {
-    chosen = chooser.choose(queued, placer);
-  } else if (const TrackedAgent* agent = agents_.find(failed_launch->agent);
-             agent != nullptr && failed_launches_.is_next_suspect(*agent, queued.uid())) {
-    chosen = chooser.choose_for_suspect(*agent, *queued.demand(), placer);
-  }
+  OpenOffer* chosen = chooser.choose(queued, placer);
   if (chosen == nullptr) return false;
 
   if (auto preparation = placer.pre_bind(chosen->left.candidate)) {
@@ -106,7 +97,6 @@ bool TaskLauncher::try_to_place(QueuedPod& queued, OfferChooser& chooser) {
   // The agent's offers to other roles share its count of pods, and need not pay for an executor
   // now.
   for (OpenOffer& other : chooser.offers_of(chosen->agent)) {
-    if (failed_launch != nullptr) other.kept_empty = true;
     if (&other == chosen) continue;
     other.left =
         candidates_.as_offered(*other.agent, other.tasks.empty() ? other.merged->second.resources
@@ -122,12 +112,12 @@ void TaskLauncher::launch_pod(const QueuedPod& queued, const Placer& placer, Ope
   if (pod.bound() && !pod.meta.annotations.contains(contract::kTaskIdAnnotation)) {
     annotations.emplace(kPresetNodeAnnotation, "true");
   }
-  const Millicpu cpu = claim.resources.total().cpu;
+  if (!offer.agent->executor()) start_executor(offer);
+  const mesos::Amounts size = claim.resources.total();
   TrackedTask& task =
-      launch({.id = new_task_id_on(*offer.agent, pod.meta.uid, cpu, context_.random()),
+      launch({.id = new_sized_task_id(pod.meta.uid, {size.cpu, size.memory}, context_.random()),
               .name = fmt::format("{}.{}.pod", pod.meta.name, pod.meta.ns),
-              .resources = claim.resources,
-              .limits = claim.limits},
+              .resources = claim.resources},
              {.pod_uid = pod.meta.uid,
               .pod_namespace = pod.meta.ns,
               .pod_name = pod.meta.name,
@@ -135,28 +125,46 @@ void TaskLauncher::launch_pod(const QueuedPod& queued, const Placer& placer, Ope
               .annotations = std::move(annotations)},
              offer);
   task.queued_at = queued.since();
+  ++activity_.launches;
 }
 
-void TaskLauncher::launch_start_task(OpenOffer& offer) {
+void TaskLauncher::start_minion_if_wanted(OpenOffer& offer) {
   TrackedAgent& agent = *offer.agent;
   if (!agent.wants_minion() || offer.left.refusal) return;
-  if (offer.kept_empty && !failed_launches_.needs_start_task(agent)) return;
-  auto resources = take_for_start_task(context_, agent, offer.left.candidate.free);
-  if (!resources) return;
+  if (!agent.executor()) {
+    start_executor(offer);
+  } else {
+    Candidate& left = offer.left.candidate;
+    mesos::Resources taken =
+        left.free.take(minion_task_size(), context_.settings().framework_roles);
+    if (taken.total() != minion_task_size() || left.cpu_room < minion_task_size().cpu) return;
+    launch_minion_task(std::move(taken), offer);
+  }
+  agent.start_tasks.not_before = context_.now() + agent.start_tasks.backoff.next(context_.random());
+}
+
+// The minion task comes first in the ACCEPT, so the executor's cgroup never has a limit.
+void TaskLauncher::start_executor(OpenOffer& offer) {
+  mesos::Resources own = offer.left.for_executor;
+  mesos::Resources for_task = own.take(minion_task_size(), context_.settings().framework_roles);
+  executors_.launched(*offer.agent, own);
+  offer.pays_for_executor = true;
+  launch_minion_task(std::move(for_task), offer);
+}
+
+void TaskLauncher::launch_minion_task(mesos::Resources resources, OpenOffer& offer) {
+  agents_.set_wants_minion(*offer.agent, false);
+  offer.agent->start_tasks.replacement_due = false;
   launch({.id = contract::new_start_task_id(context_.random()),
-          .name = "start minion",
-          .resources = std::move(*resources)},
+          .name = "minion",
+          .resources = std::move(resources)},
          {}, offer);
 }
 
 TrackedTask& TaskLauncher::launch(mesos::call::TaskInfo info, contract::Placement placement,
                                   OpenOffer& offer) {
   TrackedAgent& agent = *offer.agent;
-  if (!agent.executor()) {
-    executors_.launched(agent, offer.left.for_executor);
-    offer.pays_for_executor = true;
-  }
-  agents_.set_wants_minion(agent, false);
+  info.unlimited = agent.info().has_task_limits;
   placement.node_name = agent.node_name();
   placement.node_ip = agent.info().ip;
   placement.offer = offer.merged->second.ids.front();
@@ -167,7 +175,6 @@ TrackedTask& TaskLauncher::launch(mesos::call::TaskInfo info, contract::Placemen
   TrackedTask& task = tasks_.add_launched(info.id, agent.id(), std::move(placement));
   task.executor = agent.executor()->id;
   task.offers = offer.merged->second.ids;
-  ++activity_.launches;
   offer.tasks.push_back(std::move(info));
   return task;
 }

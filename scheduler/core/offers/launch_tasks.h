@@ -13,8 +13,7 @@ class TaskLauncher {
  public:
   TaskLauncher(Context& context, ClusterCache& cache, AgentTable& agents, PodTable& pods,
                TaskTable& tasks, SchedulingQueue& queue, const CandidateBuilder& candidates,
-               const FailedLaunchTracker& failed_launches, ExecutorTracker& executors,
-               PreBinder& pre_binder, Activity& activity)
+               ExecutorTracker& executors, PreBinder& pre_binder, Activity& activity)
       : context_(context),
         cache_(cache),
         agents_(agents),
@@ -22,7 +21,6 @@ class TaskLauncher {
         tasks_(tasks),
         queue_(queue),
         candidates_(candidates),
-        failed_launches_(failed_launches),
         executors_(executors),
         pre_binder_(pre_binder),
         activity_(activity) {}
@@ -36,7 +34,9 @@ class TaskLauncher {
   void keep_room_for_pods_being_read(const OfferChooser& chooser);
   bool try_to_place(QueuedPod& queued, OfferChooser& chooser);
   void launch_pod(const QueuedPod& queued, const Placer& placer, OpenOffer& offer);
-  void launch_start_task(OpenOffer& offer);
+  void start_minion_if_wanted(OpenOffer& offer);
+  void start_executor(OpenOffer& offer);
+  void launch_minion_task(mesos::Resources resources, OpenOffer& offer);
   TrackedTask& launch(mesos::call::TaskInfo info, contract::Placement placement, OpenOffer& offer);
   void accept(std::vector<OpenOffer>& opened, MergedOffers& offers);
 
@@ -47,7 +47,6 @@ class TaskLauncher {
   TaskTable& tasks_;
   SchedulingQueue& queue_;
   const CandidateBuilder& candidates_;
-  const FailedLaunchTracker& failed_launches_;
   ExecutorTracker& executors_;
   PreBinder& pre_binder_;
   Activity& activity_;

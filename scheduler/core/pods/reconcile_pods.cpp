@@ -12,7 +12,6 @@ using Recovery = TrackedPod::Recovery;
 void PodReconciler::run() {
   while (TrackedPod* tracked = pods_.take_due_for_review()) {
     mark_not_ready_if_unreachable(tracked->pod());
-    failed_launches_.review(*tracked);
     const bool waits =
         !tracked->has_task() &&
         (tracked->pod()->bound() ? review_bound_pod(*tracked) : review_unbound_pod(*tracked));

@@ -2,22 +2,21 @@
 // or deleted, or left alone.
 #pragma once
 
-#include "scheduler/core/tasks/failed_launch_tracker.h"
+#include "scheduler/core/agents/agent_table.h"
+#include "scheduler/core/queue/scheduling_queue.h"
 
 namespace minion::scheduler {
 
 class PodReconciler {
  public:
   PodReconciler(Context& context, const ClusterCache& cache, const AgentTable& agents,
-                PodTable& pods, TaskTable& tasks, SchedulingQueue& queue,
-                FailedLaunchTracker& failed_launches)
+                PodTable& pods, TaskTable& tasks, SchedulingQueue& queue)
       : context_(context),
         cache_(cache),
         agents_(agents),
         pods_(pods),
         tasks_(tasks),
-        queue_(queue),
-        failed_launches_(failed_launches) {}
+        queue_(queue) {}
 
   void run();
 
@@ -42,7 +41,6 @@ class PodReconciler {
   PodTable& pods_;
   TaskTable& tasks_;
   SchedulingQueue& queue_;
-  FailedLaunchTracker& failed_launches_;
 };
 
 }  // namespace minion::scheduler

@@ -47,12 +47,14 @@ class TrackedPod {
   // After a failed launch, the pod takes no offer until then.
   TimePoint backoff_until() const { return backoff_until_; }
   void back_off(Context& context);
+  void back_off_until(TimePoint time) { backoff_until_ = std::max(backoff_until_, time); }
   void end_backoff_by(TimePoint time) { backoff_until_ = std::min(backoff_until_, time); }
   // Makes the next backoff the shortest again.
   void reset_backoff() { backoff_.reset(); }
 
   std::optional<contract::TaskEndReason> last_ending;  // Of the last task that it was bound to.
   std::string last_failure;
+  int ended_minions = 0;  // See tasks/failed_launch.h.
   bool deleting = false;  // The scheduler has asked the API server to delete it.
   Eviction eviction;
 

@@ -52,9 +52,6 @@ std::string FeasibilityCheck::why_no_offer(CachedAgent& cached, const QueuedPod&
   if (agent.node_name() != queued.destination() && destinations_->contains(agent.node_name())) {
     return "the room on the node is kept for another pod";
   }
-  if (failed_launches_.is_kept_empty(agent)) {
-    return "the scheduler is finding what ended the agent's minion";
-  }
   if (agent.last_offered.groups().empty()) return "Mesos offers none of the agent's resources";
   if (!cached.offered) cached.offered = candidates_.as_offered(agent, agent.last_offered);
   return filter(*cached.offered, placer)

@@ -8,7 +8,7 @@
 #include <deque>
 
 #include "scheduler/core/agents/candidates.h"
-#include "scheduler/core/tasks/failed_launch_tracker.h"
+#include "scheduler/core/queue/scheduling_queue.h"
 
 namespace minion::scheduler {
 
@@ -20,12 +20,8 @@ class FeasibilityCheck {
   };
 
   FeasibilityCheck(const AgentTable& agents, const SchedulingQueue& queue,
-                   const CandidateBuilder& candidates, const FailedLaunchTracker& failed_launches)
-      : agents_(agents),
-        queue_(queue),
-        candidates_(candidates),
-        failed_launches_(failed_launches),
-        next_agent_(agents.begin()) {}
+                   const CandidateBuilder& candidates)
+      : agents_(agents), queue_(queue), candidates_(candidates), next_agent_(agents.begin()) {}
 
   // A pod is overdue once it has passed its offer_deadline(). Its reason then also says what each
   // feasible agent's last offer lacked.
@@ -50,7 +46,6 @@ class FeasibilityCheck {
   const AgentTable& agents_;
   const SchedulingQueue& queue_;
   const CandidateBuilder& candidates_;
-  const FailedLaunchTracker& failed_launches_;
 
   std::deque<CachedAgent> cached_;  // The agents up to `next_agent_`, built as pods need them.
   decltype(std::declval<const AgentTable&>().begin()) next_agent_;

@@ -1,5 +1,7 @@
 #include "scheduler/core/queue/scan_queue.h"
 
+#include "scheduler/core/tasks/failed_launch.h"
+
 namespace minion::scheduler {
 namespace {
 
@@ -15,7 +17,7 @@ constexpr std::int64_t kTestsToPrepareOnePod = 10;
 
 void QueueScanner::run() {
   queue_.begin_scan_if_due();
-  FeasibilityCheck feasibility(agents_, queue_, candidates_, failed_launches_);
+  FeasibilityCheck feasibility(agents_, queue_, candidates_);
   std::int64_t tests = 0;
   for (std::int64_t pods = 1; tests < kMostTestsInOneDecision; ++pods) {
     QueuedPod* queued = queue_.take_due_for_test();
@@ -29,7 +31,7 @@ void QueueScanner::run() {
 void QueueScanner::review(QueuedPod& queued, FeasibilityCheck& feasibility) {
   const TimePoint backoff_until = queued.tracked().backoff_until();
   if (context_.now() < backoff_until) return queue_.test_at(backoff_until, queued);
-  if (Refusal barred = failed_launches_.why_barred(queued.pod())) {
+  if (Refusal barred = why_not_launched_again(queued.tracked())) {
     queue_.bar(queued, std::move(*barred));
   } else if (queued.demand()) {
     test_against_agents(queued, feasibility);
@@ -46,12 +48,9 @@ void QueueScanner::test_against_agents(QueuedPod& queued, FeasibilityCheck& feas
   const bool overdue = queued.is_feasible() && queued.offer_deadline() <= context_.now();
   FeasibilityCheck::Verdict verdict = feasibility.check(queued, placer, overdue);
 
-  const FailedLaunch* failed_launch = failed_launches_.find(queued.uid());
-  const bool unschedulable = (verdict.feasible_agents == 0 || overdue) && failed_launch == nullptr;
+  const bool unschedulable = verdict.feasible_agents == 0 || overdue;
   queue_.set_feasible_agents(queued, verdict.feasible_agents, unschedulable);
-  if (failed_launch != nullptr) {
-    queue_.set_reason(queued, failed_launches_.describe(*failed_launch));
-  } else if (unschedulable) {
+  if (unschedulable) {
     queue_.set_reason(queued, std::move(verdict.reason));
   } else {
     queue_.test_at(queued.offer_deadline(), queued);

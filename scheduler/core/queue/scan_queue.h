@@ -12,13 +12,11 @@ namespace minion::scheduler {
 class QueueScanner {
  public:
   QueueScanner(const Context& context, const AgentTable& agents, SchedulingQueue& queue,
-               const CandidateBuilder& candidates, const FailedLaunchTracker& failed_launches,
-               PreBinder& pre_binder)
+               const CandidateBuilder& candidates, PreBinder& pre_binder)
       : context_(context),
         agents_(agents),
         queue_(queue),
         candidates_(candidates),
-        failed_launches_(failed_launches),
         pre_binder_(pre_binder) {}
 
   void run();
@@ -31,7 +29,6 @@ class QueueScanner {
   const AgentTable& agents_;
   SchedulingQueue& queue_;
   const CandidateBuilder& candidates_;
-  const FailedLaunchTracker& failed_launches_;
   PreBinder& pre_binder_;
 };
 

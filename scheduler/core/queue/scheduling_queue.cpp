@@ -206,10 +206,6 @@ void SchedulingQueue::end_backoff(QueuedPod& queued) {
   tests_.add_now(queued.uid());
 }
 
-void SchedulingQueue::test_soon(const kube::Uid& uid) {
-  if (queue_.contains(uid)) tests_.add_now(uid);
-}
-
 // The scan goes by name, which brings replicas into one decision, where they share one test.
 void SchedulingQueue::begin_scan_if_due() {
   if (!rescan_.take_due()) return;

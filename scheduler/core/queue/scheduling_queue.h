@@ -63,8 +63,7 @@ class SchedulingQueue final : private PodObserver {
   // Ends the backoff of every unbound pod, because its next launch now has a better chance.
   void end_backoffs();
 
-  // When QueueScanner is to test each pod. The pod need not be in the queue for test_soon().
-  void test_soon(const kube::Uid& uid);
+  // When QueueScanner is to test each pod.
   void test_at(TimePoint time, const QueuedPod& queued) { tests_.add_at(time, queued.uid()); }
   // Makes every pod due, if the cluster has changed and the RescanTimer allows a scan.
   void begin_scan_if_due();

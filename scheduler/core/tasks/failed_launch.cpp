@@ -1,12 +1,10 @@
 #include "scheduler/core/tasks/failed_launch.h"
 
-#include "common/base/strings.h"
-#include "scheduler/model/names.h"
-
 namespace minion::scheduler {
 namespace {
 
-constexpr int kFailedLaunchVersion = 1;
+constexpr int kMostEndedMinions = 2;
+constexpr Duration kLongestWaitAfterEndedMinion = 5min;
 
 }  // namespace
 
@@ -18,31 +16,19 @@ bool is_failed_cgroup_update(const mesos::TaskStatus& status) {
           status.message.find("Failed to update") != std::string::npos);
 }
 
-std::string encode_failed_launch(const std::optional<FailedLaunch>& launch) {
-  if (!launch) return "";
-  return Json::object({{"version", kFailedLaunchVersion},
-                       {"task", launch->task.str()},
-                       {"agent", launch->agent.str()},
-                       {"error", launch->error},
-                       {"barred", launch->barred}})
-      .dump();
+void count_ended_minion(Context& context, TrackedPod& tracked) {
+  ++tracked.ended_minions;
+  if (tracked.pod()->bound() || why_not_launched_again(tracked)) return;
+  Backoff wait(kLongestWaitAfterEndedMinion, kLongestWaitAfterEndedMinion);
+  tracked.back_off_until(context.now() + wait.next(context.random()));
 }
 
-std::optional<FailedLaunch> decode_failed_launch(const Pod& pod, TimePoint now) {
-  if (!pod.meta.annotations.contains(kFailedLaunchAnnotation)) return std::nullopt;
-  const Json json = Json::parse(pod.meta.annotation(kFailedLaunchAnnotation)).value_or(Json());
-  const mesos::TaskId task(json["task"].string());
-  // A manifest that was copied from a barred pod names the task of that pod.
-  if (json["version"].integer() != kFailedLaunchVersion ||
-      contract::pod_of_task(task) != pod.meta.uid) {
-    return std::nullopt;
-  }
-  return FailedLaunch{.task = task,
-                      .agent = mesos::AgentId(json["agent"].string()),
-                      .error = printable(json["error"].text(), 1000),
-                      .barred = json["barred"].boolean(),
-                      .since = now,
-                      .from_annotation = true};
+Refusal why_not_launched_again(const TrackedPod& tracked) {
+  if (tracked.ended_minions < kMostEndedMinions) return std::nullopt;
+  return fmt::format(
+      "Mesos has twice ended a minion as it launched this pod, so it is not launched again; mend "
+      "the agent or lower the pod's resources, and create the pod anew: {}",
+      tracked.last_failure);
 }
 
 }  // namespace minion::scheduler

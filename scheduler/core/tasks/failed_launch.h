@@ -1,27 +1,23 @@
-// A launch during which Mesos destroyed the executor because it could not write its cgroup, and the
-// annotation that records this on the pod.
+// A launch during which Mesos destroyed the executor because it could not write its cgroup.
+//
+// Tasks have infinite limits, so the kernel has no quota to refuse. What remains is an agent
+// without task limits whose own cgroup allows less than it offers, and faults of the host. Mesos
+// does not say which task was the cause, so every pod of the launch is treated alike.
 #pragma once
 
 #include "common/mesos/scheduler_api.h"
-#include "scheduler/model/pod.h"
+#include "scheduler/core/pods/tracked_pod.h"
 
 namespace minion::scheduler {
-
-struct FailedLaunch {
-  mesos::TaskId task;
-  mesos::AgentId agent;
-  std::string error;
-  bool barred = false;  // The pod is to blame. Otherwise it is only a suspect.
-  TimePoint since;
-  // Mesos has not told this scheduler of it. The pod's owner may have forged the annotation.
-  bool from_annotation = false;
-};
 
 // Whether the task ended because Mesos could not write its executor's cgroup.
 bool is_failed_cgroup_update(const mesos::TaskStatus& status);
 
-// The value of kFailedLaunchAnnotation. It is empty for no launch.
-std::string encode_failed_launch(const std::optional<FailedLaunch>& launch);
-std::optional<FailedLaunch> decode_failed_launch(const Pod& pod, TimePoint now);
+// Counts such a launch against the pod. A pod that has not run yet then waits for some minutes,
+// which lets the pods that ran there return first, and parts it from the others of its launch.
+void count_ended_minion(Context& context, TrackedPod& tracked);
+
+// Why the pod is launched no more.
+Refusal why_not_launched_again(const TrackedPod& tracked);
 
 }  // namespace minion::scheduler

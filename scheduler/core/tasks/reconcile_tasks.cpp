@@ -45,14 +45,16 @@ void TaskReconciler::review(TrackedTask& task, mesos::call::Reconcile& reconcile
   if (task.stage == Stage::kUnreachable && should_give_up(task)) {
     return end_task(context_, agents_, pods_, tasks_, task, std::nullopt, "TASK_UNREACHABLE");
   }
-  if (!task.killing && task.binding == Binding::kNone) {
+  const bool is_pods = task.kind() == TrackedTask::Kind::kPod;
+  if (!task.killing && task.binding == Binding::kNone &&
+      (is_pods || task.stage != Stage::kStarted)) {
     tasks_.review_at(task.since() + kLaunchGrace, task);
-    if (task.stage == Stage::kStarted && task.placement() && !task.pod().empty())
-      binder_.bind(task);
+    if (task.stage == Stage::kStarted && task.placement()) binder_.bind(task);
   }
   if (!task.killing) binder_.restore_lost_annotations(task);
   // The update waits for the binding, so that Mesos repeats it if this scheduler dies before then.
-  if ((task.killing || task.binding == Binding::kWritten) && !task.unacknowledged.empty()) {
+  if ((task.killing || !is_pods || task.binding == Binding::kWritten) &&
+      !task.unacknowledged.empty()) {
     context_.call(
         mesos::call::Acknowledge{task.id(), task.agent(), std::exchange(task.unacknowledged, "")});
   }
@@ -66,7 +68,8 @@ void TaskReconciler::review(TrackedTask& task, mesos::call::Reconcile& reconcile
 
 bool TaskReconciler::is_wanted(const TrackedTask& task) const {
   const bool within_grace = context_.now() < task.since() + kLaunchGrace;
-  if (contract::is_start_task(task.id())) return within_grace;
+  // The executor ends the tasks that have no pod of their own.
+  if (task.kind() != TrackedTask::Kind::kPod) return task.stage == Stage::kStarted || within_grace;
   const TrackedPod* tracked = pods_.find(task.pod());
   if (tracked == nullptr || tracked->task() != task.id() || task.binding == Binding::kRefused) {
     return false;

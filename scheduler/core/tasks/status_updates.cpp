@@ -1,6 +1,7 @@
 #include "scheduler/core/tasks/status_updates.h"
 
 #include "common/contract/names.h"
+#include "scheduler/core/tasks/failed_launch.h"
 
 namespace minion::scheduler {
 namespace {
@@ -40,7 +41,10 @@ void end_task(Context& context, AgentTable& agents, PodTable& pods, TaskTable& t
     if (task.binding == Binding::kWritten || task.binding == Binding::kWriting) {
       tracked->last_ending = ending;
     }
-    if (context.now() > task.since() + kHealthyRun) tracked->reset_backoff();
+    if (context.now() > task.since() + kHealthyRun) {
+      tracked->reset_backoff();
+      tracked->ended_minions = 0;
+    }
     tracked->back_off(context);
   }
   tasks.remove(task);
@@ -91,22 +95,13 @@ TrackedTask& StatusUpdateHandler::add_unknown_task(const mesos::TaskStatus& stat
 }
 
 void StatusUpdateHandler::handle_start(TrackedAgent& agent, TrackedTask& task) {
-  if (task.stage == Stage::kStaging || failed_launches_.is_suspect(task.pod())) {
-    if (task.binding == Binding::kNone && failed_launches_.crowds_out_earlier_pods(agent, task)) {
-      task.binding = Binding::kRefused;
-      pods_.at(task.pod()).last_failure =
-          "its CPU limit leaves no room for the pods that ran on " + agent.node_name();
-    }
-    health_.task_started(agent, task);
-  }
+  if (task.stage == Stage::kStaging) health_.task_started(agent);
   if (task.executor.empty() && agent.executor()) task.executor = agent.executor()->id;
   agent.working_executor = task.executor;
 }
 
 void StatusUpdateHandler::handle_end(const mesos::TaskStatus& status) {
-  const bool may_be_to_blame = is_failed_cgroup_update(status) && was_being_launched(status.task);
   if (const TrackedTask* task = tasks_.find(status.task)) end_known_task(*task, status);
-  if (may_be_to_blame && failed_launches_.launch_failed(status)) return;
   if (!status.uuid.empty()) {
     context_.call(mesos::call::Acknowledge{status.task, status.agent, status.uuid});
   }
@@ -114,9 +109,10 @@ void StatusUpdateHandler::handle_end(const mesos::TaskStatus& status) {
 
 void StatusUpdateHandler::end_known_task(const TrackedTask& task, const mesos::TaskStatus& status) {
   if (TrackedAgent* agent = agents_.find(task.agent())) health_.task_ended(*agent, task, status);
-  if (task.stage == Stage::kStaging && status.state != TaskState::kFinished) {
-    ++activity_.failed_launches;
-  }
+  const bool failed_launch = task.stage == Stage::kStaging && status.state != TaskState::kFinished;
+  if (failed_launch && task.kind() != TrackedTask::Kind::kMinion) ++activity_.failed_launches;
+  TrackedPod* suspect =
+      failed_launch && is_failed_cgroup_update(status) ? pods_.find(task.pod()) : nullptr;
   // If the ACCEPT was lost, the master still holds its offers for this framework.
   if (status.reason == "REASON_RECONCILIATION" && !task.offers.empty()) {
     context_.call(mesos::call::Decline{task.offers});
@@ -125,21 +121,7 @@ void StatusUpdateHandler::end_known_task(const TrackedTask& task, const mesos::T
   if (status.source != "SOURCE_EXECUTOR") context_.act(action::ListExecutors{});
   end_task(context_, agents_, pods_, tasks_, task, contract::decode_end_reason(status.data),
            describe_task_end(status));
-}
-
-// Whether the task is its pod's latest and had not started. An earlier scheduler may have launched
-// it.
-bool StatusUpdateHandler::was_being_launched(const mesos::TaskId& id) const {
-  const TrackedPod* tracked = pods_.find(contract::pod_of_task(id).value_or(kube::Uid()));
-  if (tracked == nullptr ||
-      tracked->pod()->meta.annotation(contract::kTaskIdAnnotation) == id.str()) {
-    return false;
-  }
-  if (const TrackedTask* task = tasks_.find(id)) return task->stage == Stage::kStaging;
-  const FailedLaunch* failed = failed_launches_.find(tracked->uid());
-  if (failed != nullptr && failed->task == id) return true;
-  const TrackedTask* current = tasks_.find(tracked->task());
-  return (current == nullptr || current->stage != Stage::kStarted) && !tracked->had_task(id);
+  if (suspect != nullptr) count_ended_minion(context_, *suspect);
 }
 
 }  // namespace minion::scheduler

@@ -16,13 +16,12 @@ void end_task(Context& context, AgentTable& agents, PodTable& pods, TaskTable& t
 class StatusUpdateHandler {
  public:
   StatusUpdateHandler(Context& context, AgentTable& agents, PodTable& pods, TaskTable& tasks,
-                      AgentHealth& health, FailedLaunchTracker& failed_launches, Activity& activity)
+                      AgentHealth& health, Activity& activity)
       : context_(context),
         agents_(agents),
         pods_(pods),
         tasks_(tasks),
         health_(health),
-        failed_launches_(failed_launches),
         activity_(activity) {}
 
   void handle(const mesos::TaskStatus& status);
@@ -32,14 +31,12 @@ class StatusUpdateHandler {
   void handle_start(TrackedAgent& agent, TrackedTask& task);
   void handle_end(const mesos::TaskStatus& status);
   void end_known_task(const TrackedTask& task, const mesos::TaskStatus& status);
-  bool was_being_launched(const mesos::TaskId& id) const;
 
   Context& context_;
   AgentTable& agents_;
   PodTable& pods_;
   TaskTable& tasks_;
   AgentHealth& health_;
-  FailedLaunchTracker& failed_launches_;
   Activity& activity_;
 };
 

@@ -4,8 +4,15 @@
 
 #include "common/contract/bounds.h"
 #include "common/contract/names.h"
+#include "scheduler/core/agents/minion_task.h"
+#include "scheduler/core/tasks/task_size.h"
 
 namespace minion::scheduler {
+namespace {
+
+constexpr contract::CpuAndMemory kLargestCountedTask{Millicpu(10'000'000), mebibytes(1 << 24)};
+
+}  // namespace
 
 TaskTable::TaskTable(Context& context, RescanTimer& rescan, const ClusterCache& cache,
                      PodTable& pods)
@@ -21,6 +28,7 @@ TaskTotals TaskTable::totals_on(const mesos::AgentId& agent) const {
 TrackedTask& TaskTable::add(const mesos::TaskId& id, kube::Uid pod) {
   auto& [key, task] = *tasks_.try_emplace(id).first;
   task.id_ = &key;
+  if (contract::is_start_task(id)) task.kind_ = TrackedTask::Kind::kMinion;
   task.pod_ = std::move(pod);
   task.since_ = context_.now();
   return task;
@@ -88,40 +96,35 @@ TrackedTask& TaskTable::modify(const mesos::TaskId& id) {
 
 void TaskTable::set_agent(TrackedTask& task, const mesos::AgentId& agent) {
   if (task.agent_ == agent) return;
-  subtract_from_totals(task);
+  change_totals(task, -1);
   task.agent_ = agent;
-  if (agent.empty()) return;
-  // The id may come from a pod's annotation, which its owner can write, so its figure is bounded.
-  task.cpu_ = std::clamp(cpu_request_of(task), Millicpu(), contract::kMostCpuRequestsOnV2);
-  if (const TrackedPod* tracked = pods_.find(task.pod_)) {
-    task.cpu_limit_ = task_sizes(tracked->pod()->spec, context_.settings().defaults).limits.cpu;
-  }
-  TaskTotals& totals = totals_[agent];
-  ++totals.tasks;
-  totals.cpu += task.cpu_;
-  totals.cpu_limit += task.cpu_limit_;
+  task.size_ = size_of(task);
+  change_totals(task, 1);
 }
 
-// new_task_id_on() puts the request at the end of the id where the sum matters.
-Millicpu TaskTable::cpu_request_of(const TrackedTask& task) const {
-  if (contract::is_start_task(task.id())) return kStartTaskCpu;
-  const std::string_view id = task.id().str();
-  const std::string_view last_part = id.substr(id.rfind('.') + 1);
-  if (const auto dash = last_part.find('-'); dash != std::string_view::npos) {
-    if (const auto cpu = parse_quantity(last_part.substr(dash + 1))) return cpu->cpu();
+contract::CpuAndMemory TaskTable::size_of(const TrackedTask& task) const {
+  if (task.kind_ == TrackedTask::Kind::kMinion) {
+    return {minion_task_size().cpu, minion_task_size().memory};
   }
-  const TrackedPod* tracked = pods_.find(task.pod_);
-  // A task whose pod is gone is about to be killed. Its size is unknown, so assume the largest.
-  if (tracked == nullptr) return contract::kMostCpuRequestsOnV2;
-  return task_sizes(tracked->pod()->spec, context_.settings().defaults).requests.cpu;
+  const SizeInTaskId given = size_in_task_id(task.id());
+  // A task whose pod is gone is about to be killed. Until then it may have all the CPU there is.
+  contract::CpuAndMemory size{contract::kMostCpuRequestsOnV2, Bytes()};
+  if (const TrackedPod* tracked = given.memory ? nullptr : pods_.find(task.pod_)) {
+    size = contract::task_size(tracked->pod()->spec, context_.settings().defaults);
+  }
+  // The id may come from a pod's annotation, which its owner can write, so the sums need bounds.
+  return {std::clamp(given.cpu.value_or(size.cpu), Millicpu(), kLargestCountedTask.cpu),
+          std::clamp(given.memory.value_or(size.memory), Bytes(), kLargestCountedTask.memory)};
 }
 
-void TaskTable::subtract_from_totals(const TrackedTask& task) {
+void TaskTable::change_totals(const TrackedTask& task, int sign) {
   if (task.agent_.empty()) return;
-  TaskTotals& totals = totals_.at(task.agent_);
-  totals.cpu -= task.cpu_;
-  totals.cpu_limit -= task.cpu_limit_;
-  if (--totals.tasks == 0) totals_.erase(task.agent_);
+  TaskTotals& totals = totals_[task.agent_];
+  totals.tasks += sign;
+  if (task.kind_ == TrackedTask::Kind::kMinion) totals.minion_tasks += sign;
+  totals.held.cpu.count += sign * task.size_.cpu.count;
+  totals.held.memory.count += sign * task.size_.memory.count;
+  if (totals.tasks == 0) totals_.erase(task.agent_);
 }
 
 void TaskTable::set_placement(TrackedTask& task, contract::Placement placement) {
@@ -133,7 +136,7 @@ void TaskTable::set_placement(TrackedTask& task, contract::Placement placement) 
 }
 
 void TaskTable::remove(const TrackedTask& task) {
-  subtract_from_totals(task);
+  change_totals(task, -1);
   rescan_.request();
   TrackedPod* tracked = pods_.find(task.pod_);
   if (tracked != nullptr && tracked->task() == task.id()) {

@@ -9,13 +9,13 @@
 
 namespace minion::scheduler {
 
-// The CPU of a start task, which has no pod and only makes Mesos start the executor. Mesos refuses
-// a task that has no resources at all.
-constexpr Millicpu kStartTaskCpu{10};
-
 // The private members feed the table's indexes, so only TaskTable changes them.
 class TrackedTask {
  public:
+  enum class Kind {
+    kPod,  // Also a task whose id means nothing to this scheduler.
+    kMinion,
+  };
   enum class Stage {
     kUnconfirmed,  // A pod's annotation names it, and Mesos has not yet reported on it.
     kStaging,
@@ -29,9 +29,11 @@ class TrackedTask {
   TrackedTask& operator=(const TrackedTask&) = delete;
 
   const mesos::TaskId& id() const { return *id_; }
-  const kube::Uid& pod() const { return pod_; }  // Empty for a start task.
+  Kind kind() const { return kind_; }
+  const kube::Uid& pod() const { return pod_; }  // Empty unless it is a pod's own task.
   const mesos::AgentId& agent() const { return agent_; }
-  Millicpu cpu_limit() const { return cpu_limit_; }
+  // What it was launched with, whatever its pod asks for now. Zero until its agent is known.
+  contract::CpuAndMemory size() const { return size_; }
   const std::optional<contract::Placement>& placement() const { return placement_; }
   // When this scheduler launched it or first heard of it.
   TimePoint since() const { return since_; }
@@ -52,19 +54,19 @@ class TrackedTask {
   friend class TaskTable;
 
   const mesos::TaskId* id_ = nullptr;  // The key in the table.
+  Kind kind_ = Kind::kPod;
   kube::Uid pod_;
   mesos::AgentId agent_;
-  Millicpu cpu_;
-  Millicpu cpu_limit_;
+  contract::CpuAndMemory size_;
   std::optional<contract::Placement> placement_;
   TimePoint since_;
 };
 
 // The sums over this framework's tasks on one agent.
 struct TaskTotals {
-  std::int64_t tasks = 0;
-  Millicpu cpu;  // Their requests.
-  Millicpu cpu_limit;
+  std::int64_t tasks = 0;  // Of every kind.
+  std::int64_t minion_tasks = 0;
+  contract::CpuAndMemory held;
 };
 
 class TaskTable final : private PodObserver {
@@ -105,8 +107,8 @@ class TaskTable final : private PodObserver {
 
   TrackedTask& add(const mesos::TaskId& id, kube::Uid pod);
   void link(TrackedPod& tracked, const TrackedTask& task, const std::string& node_name);
-  Millicpu cpu_request_of(const TrackedTask& task) const;
-  void subtract_from_totals(const TrackedTask& task);
+  contract::CpuAndMemory size_of(const TrackedTask& task) const;
+  void change_totals(const TrackedTask& task, int sign);
 
   Context& context_;
   RescanTimer& rescan_;

@@ -40,11 +40,6 @@ class ResourcesRule : public Rule {
           "unless the node's label {} is v1",
           wanted.cpu, contract::kMostCpuRequestsOnV2, contract::kCgroupVersionLabel);
     }
-    if (candidate.cpu_limit_room < demand_.size.limits.cpu) {
-      return "the CPU limits of the node's pods would come too near a sum for which Mesos ended "
-             "its "
-             "minion; lower the pod's limit, or lift the CPU quota of the agent's cgroup";
-    }
     return std::nullopt;
   }
 
@@ -61,10 +56,6 @@ class ResourcesRule : public Rule {
   void reserve(Candidate& candidate, Claim& claim) const override {
     claim.resources.add(candidate.free.take(wanted_on(candidate), demand_.roles));
     candidate.cpu_room -= wanted_on(candidate).cpu;
-    candidate.cpu_limit_room -= demand_.size.limits.cpu;
-    if (candidate.agent->has_task_limits) {
-      claim.limits = {demand_.size.limits.cpu, demand_.size.limits.memory};
-    }
   }
 
  private:

@@ -67,6 +67,20 @@ TEST_F(UnderMesos, ATaskFollowsItsPodFromLaunchToEnd) {
   EXPECT_EQ(exit_code_, std::nullopt);
 }
 
+TEST_F(UnderMesos, TheMinionTaskDoesNotKeepAnExecutorThatHasBecomeUnfit) {
+  agent_.tell(mesos::to_executor::Launch{
+      {mesos::TaskId("minion.1"), "minion", mesos::AgentId("agent"),
+       contract::encode_placement({.node_name = "n1", .node_ip = "10.0.0.1"})}});
+  pass(1h);
+  EXPECT_THAT(states(), ElementsAre(kRunning));
+  api_.reachable = false;
+  start();
+  launch("a");
+  pass(2min);
+  EXPECT_THAT(states(), ElementsAre(kRunning, kFailed, kKilled));
+  EXPECT_EQ(exit_code_, kExitMisconfigured);
+}
+
 TEST_F(UnderMesos, APodWithoutItsTaskDoesNotRunAndATaskWithoutItsPodFails) {
   launch("a");
   bind_pod("b");

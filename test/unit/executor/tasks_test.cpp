@@ -33,11 +33,20 @@ TEST_F(NextUpdate, ANewTaskWaitsForTheChecksButNotForEver) {
   EXPECT_EQ(ending(), TaskEndReason::kAgentUnfit);
 }
 
-TEST_F(NextUpdate, AStarterFinishesOnceTheAgentIsFit) {
+TEST_F(NextUpdate, TheMinionTaskRunsOnceTheAgentIsFitAndUntilTheExecutorIsDone) {
+  task_.task.id = mesos::TaskId("minion.1");
   task_.placement = contract::decode_placement(contract::encode_placement({.node_name = "a"}));
   EXPECT_EQ(state(), TaskState::kStaging);
   facts_.fitness = {Fitness::Verdict::kFit};
-  EXPECT_EQ(state(), TaskState::kFinished);
+  EXPECT_EQ(state(), TaskState::kRunning);
+  task_.state = TaskState::kRunning;
+  facts_ = {.shutting_down = true, .now = sample::kNoon + 24h};
+  EXPECT_EQ(state(), TaskState::kRunning);
+  facts_.ready_to_exit = true;
+  EXPECT_EQ(state(), TaskState::kKilled);
+  facts_ = {};
+  task_.killed = true;
+  EXPECT_EQ(state(), TaskState::kKilled);
 }
 
 TEST_F(NextUpdate, ATaskEndsOnlyWhenItsPodHasSettled) {

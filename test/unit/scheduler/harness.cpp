@@ -76,7 +76,27 @@ void CoreHarness::subscribe() {
   poll_master();
 }
 
+// The minion task shares the fate of a launch that started its executor or failed to.
+void CoreHarness::follow_executor(const mesos::AgentId& id, const mesos::TaskStatus& cause) {
+  const Launch* minion = find_in(minion_tasks, id);
+  const TrackedTask* task = minion != nullptr ? core_->tasks().find(minion->task.id) : nullptr;
+  if (task == nullptr || task->stage != TrackedTask::Stage::kStaging) return;
+  if (cause.state == mesos::TaskState::kStaging) return;
+  mesos::TaskStatus status = cause;
+  status.uuid.clear();
+  if (cause.state <= mesos::TaskState::kFinished) status = {.state = mesos::TaskState::kRunning};
+  update(Launch(*minion), status);
+}
+
+void CoreHarness::end_minion_tasks_without_executors() {
+  for (const auto& [id, launch] : std::map(minion_tasks)) {
+    if (executors.contains(id)) continue;
+    update(launch, {.state = mesos::TaskState::kKilled, .source = "SOURCE_EXECUTOR"});
+  }
+}
+
 void CoreHarness::poll_master() {
+  end_minion_tasks_without_executors();
   for (mesos::Agent& each : agents) each.allocated = used_on(each.id);
   core_->master_polled({now_, agents, executors, windows, WallTime() + 24h}, now_);
   decide();
@@ -110,7 +130,10 @@ void CoreHarness::decide() {
     const auto* call = std::get_if<mesos::SchedulerCall>(&action);
     if (const auto* accept = call ? std::get_if<mesos::call::Accept>(call) : nullptr) {
       executors[accept->agent] = accept->executor;
-      for (const auto& task : accept->tasks) in_use_[task.id] = {accept->agent, task.resources};
+      for (const auto& task : accept->tasks) {
+        in_use_[task.id] = {accept->agent, task.resources};
+        if (contract::is_start_task(task.id)) minion_tasks[accept->agent] = {accept->agent, task};
+      }
     }
     actions_.push_back(std::move(action));
   }
@@ -198,6 +221,11 @@ void CoreHarness::event(const mesos::SchedulerEvent& event) {
 }
 
 void CoreHarness::update(const Launch& launch, mesos::TaskStatus status) {
+  if (!contract::is_start_task(launch.task.id)) {
+    follow_executor(launch.agent, status);
+  } else if (status.state >= mesos::TaskState::kFinished) {
+    minion_tasks.erase(launch.agent);
+  }
   status.task = launch.task.id;
   status.agent = launch.agent;
   if (status.state >= mesos::TaskState::kFinished) in_use_.erase(launch.task.id);
@@ -205,6 +233,7 @@ void CoreHarness::update(const Launch& launch, mesos::TaskStatus status) {
 }
 
 void CoreHarness::offer(const std::string& role) {
+  end_minion_tasks_without_executors();
   mesos::event::Offers batch;
   for (const mesos::Agent& each : agents) {
     mesos::Offer made{mesos::OfferId(fmt::format("O{}", ++serial_)), each.id, role};
@@ -296,6 +325,7 @@ std::vector<Launch> CoreHarness::take_launches() {
   std::vector<Launch> launches;
   for (const mesos::call::Accept& accept : take<mesos::call::Accept>()) {
     for (const mesos::call::TaskInfo& task : accept.tasks) {
+      if (contract::is_start_task(task.id) && accept.tasks.size() > 1) continue;
       launches.push_back({accept.agent, task, contract::decode_placement(task.data).value()});
     }
   }

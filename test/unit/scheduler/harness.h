@@ -98,6 +98,8 @@ class CoreHarness {
     });
     return taken;
   }
+  // Leaves out a minion task that goes with other tasks. That one is in `minion_tasks`, and starts
+  // and ends with its executor unless the test says otherwise.
   std::vector<Launch> take_launches();
   std::string last_warning(const std::string& subject) const;
   void forget_actions() { actions_.clear(); }
@@ -109,12 +111,15 @@ class CoreHarness {
 
   std::vector<mesos::Agent> agents;
   mesos::AgentExecutors executors;
+  std::map<mesos::AgentId, Launch> minion_tasks;  // Those that have not ended.
   std::map<std::string, NodePointer> nodes;
   std::map<mesos::AgentId, mesos::Resources> held_by_others;
   std::vector<mesos::MaintenanceWindow> windows;  // The time is always WallTime() + 24h.
 
  private:
   void register_nodes();
+  void follow_executor(const mesos::AgentId& id, const mesos::TaskStatus& cause);
+  void end_minion_tasks_without_executors();
   mesos::Resources used_on(const mesos::AgentId& id) const;
 
   std::vector<Plugin> plugins_;

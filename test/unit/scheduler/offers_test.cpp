@@ -16,11 +16,11 @@ TEST(Offers, TwentyPodsGoOutInOneAcceptThatPaysForTheExecutorOnce) {
 
   const auto accepts = harness.take<call::Accept>();
   ASSERT_THAT(accepts, SizeIs(1));
-  ASSERT_THAT(accepts[0].tasks, SizeIs(20));
-  EXPECT_EQ(accepts[0].executor.resources.total(), (mesos::Amounts{Millicpu(250), mebibytes(64)}));
-  EXPECT_EQ(accepts[0].tasks[0].resources.total(), (mesos::Amounts{Millicpu(100), mebibytes(68)}));
-  EXPECT_EQ(accepts[0].tasks[0].limits->cpu, Millicpu(250));
-  EXPECT_EQ(accepts[0].tasks[0].name, "p0.default.pod");
+  ASSERT_THAT(accepts[0].tasks, SizeIs(21));
+  EXPECT_EQ(accepts[0].executor.resources.total(), (mesos::Amounts{Millicpu(240), mebibytes(63)}));
+  EXPECT_EQ(accepts[0].tasks[1].resources.total(), (mesos::Amounts{Millicpu(100), mebibytes(68)}));
+  EXPECT_TRUE(accepts[0].tasks[1].unlimited);
+  EXPECT_EQ(accepts[0].tasks[1].name, "p0.default.pod");
 }
 
 TEST(Offers, AreSpentToTheLastThousandthAndNoFurther) {
@@ -58,7 +58,7 @@ TEST(Offers, AnAgentWithoutTaskLimitsIsAskedForTheLimits) {
   CoreHarness harness({old});
   const Launch launch = harness.run("web", requests("100m", "32Mi"));
   EXPECT_EQ(launch.task.resources.total(), (mesos::Amounts{Millicpu(250), mebibytes(68)}));
-  EXPECT_FALSE(launch.task.limits);
+  EXPECT_FALSE(launch.task.unlimited);
 }
 
 TEST(Offers, AnIdleSchedulerAsksForNoneAndDeclinesAStrayOneForLong) {

@@ -26,14 +26,10 @@ struct AsMesosReads {
     };
     cpus = request("cpus");
     mem = request("mem");
-    cpu_limit = info["limits"]["cpus"]["value"].number(cpus);
-    mem_limit = info["limits"]["mem"]["value"].number(mem);
   }
 
   double cpus;
   double mem;
-  double cpu_limit;
-  double mem_limit;
 };
 
 std::vector<Json> task_infos(const mesos::call::Accept& accept) {
@@ -77,7 +73,6 @@ class QuantityChurn {
   struct Running {
     Launch launch;
     AsMesosReads task;
-    double largest_container_cpus;
   };
 
   std::int64_t pick(std::int64_t count) {
@@ -139,17 +134,6 @@ class QuantityChurn {
     return pod_json(name).set("spec", spec);
   }
 
-  // A node gives a container a quota of no more than 100,000 CPUs.
-  static double largest_container_cpus(const Pod& pod) {
-    Millicpu largest;
-    for (const kube::Container& each : pod.spec.containers) {
-      const auto limits =
-          contract::container_resources(each, contract::Defaults().requests).limits;
-      largest = std::max(largest, limits.cpu);
-    }
-    return std::min(static_cast<double>(largest.count) / 1000, 100'000.0);
-  }
-
   void add_pod() {
     const std::string name = fmt::format("p{}", ++made_);
     const Json pod = any_pod(name);
@@ -166,15 +150,15 @@ class QuantityChurn {
           testing::ContainsRegex("the pod needs [0-9]|cannot honour spec.(over|resources)"));
       return harness_.delete_pod(name);
     }
-    const mesos::call::TaskInfo& task = accepts.at(0).tasks.at(0);
-    const Json info = task_infos(accepts.at(0)).at(0);
+    const mesos::call::TaskInfo& task = accepts.at(0).tasks.back();
+    const Json info = task_infos(accepts.at(0)).back();
     const AsMesosReads read(info);
     EXPECT_GT(read.cpus, 0);
-    EXPECT_GE(read.cpu_limit, read.cpus) << "Mesos answers with TASK_ERROR";
-    EXPECT_GE(read.mem_limit, read.mem) << "Mesos answers with TASK_ERROR";
+    EXPECT_GT(read.mem, 0) << "Mesos takes no limit without a request";
+    EXPECT_EQ(info["limits"].dump(), R"({"cpus":{"value":"Infinity"},"mem":{"value":"Infinity"}})");
     executor_ = AsMesosReads(info["executor"]);
     const Launch launch{accepts.at(0).agent, task, contract::decode_placement(task.data).value()};
-    running_.emplace(name, Running{launch, read, largest_container_cpus(*harness_.pod(name))});
+    running_.emplace(name, Running{launch, read});
     check_cgroup();
     harness_.bind(launch, pod);
     harness_.forget_actions();
@@ -182,6 +166,9 @@ class QuantityChurn {
 
   void restart() {
     harness_.restart();
+    for (const auto& [id, task] : harness_.minion_tasks) {
+      harness_.update(task, {.state = TaskState::kRunning});
+    }
     for (const auto& [name, each] : running_) {
       harness_.update(each.launch,
                       {.state = TaskState::kRunning, .reason = "REASON_RECONCILIATION"});
@@ -190,16 +177,8 @@ class QuantityChurn {
 
   void check_cgroup() const {
     AsMesosReads sum = executor_.value();
-    double largest_child = 0;
-    for (const auto& [name, each] : running_) {
-      sum.cpus += each.task.cpus;
-      sum.cpu_limit += each.task.cpu_limit;
-      sum.mem_limit += each.task.mem_limit;
-      largest_child = std::max(largest_child, each.largest_container_cpus);
-    }
-    EXPECT_LT(sum.cpu_limit * 100'000, std::ldexp(1, 44)) << "the kernel refuses the quota";
-    EXPECT_GE(sum.cpu_limit, largest_child) << "cgroup v1 refuses a quota below a child's";
-    EXPECT_LT(sum.mem_limit, std::ldexp(1, 44)) << "Mesos's count of bytes wraps round";
+    for (const auto& [name, each] : running_) sum.cpus += each.task.cpus;
+    sum.cpus += 0.01;  // The minion task's.
     EXPECT_TRUE(v1_ || std::floor(sum.cpus * 100) <= 10'000) << "cgroup v2 refuses the weight";
   }
 
@@ -222,20 +201,7 @@ TEST(Quantities, MesosCanApplyAnyOfThemAloneOrSummed) {
   EXPECT_GT(most_running, 20U);
 }
 
-TEST(Quantities, ACpuLimitThatEqualsItsRequestIsNeverBelowItInMesossArithmetic) {
-  std::vector<std::int64_t> refused;
-  mesos::call::Accept accept{.executor = {.info = test_settings().executor.info}};
-  for (std::int64_t millicpu = 10; millicpu <= 4000; ++millicpu) {
-    mesos::call::TaskInfo task{.limits = {{Millicpu(millicpu), mebibytes(32)}}};
-    task.resources.add(mesos::ResourceGroup{.amounts = {Millicpu(millicpu), mebibytes(32)}});
-    accept.tasks = {task};
-    const AsMesosReads read(task_infos(accept).at(0));
-    if (read.cpu_limit < read.cpus) refused.push_back(millicpu);
-  }
-  EXPECT_THAT(refused, IsEmpty());
-}
-
-TEST(Quantities, AnExecutorGetsNoMoreTasksThanItsCgroupCanSum) {
+TEST(Quantities, AnExecutorGetsNoMoreTasksThanItCanKeep) {
   CoreHarness harness;
   const auto orphan = [](int number) {
     return Launch{mesos::AgentId("a"), {.id = mesos::TaskId(fmt::format("pod.gone{}.1", number))}};
@@ -289,7 +255,7 @@ TEST_F(LargeAgent, GetsAMinionToTellWhetherAPodOfMoreThanAHundredCpusCanRun) {
   harness_.poll_master();
   const Launch start_task = launches().at(0);
   EXPECT_TRUE(start_task.placement.pod_uid.empty());
-  harness_.update(start_task, {.state = TaskState::kFinished});
+  harness_.update(start_task, {.state = TaskState::kRunning});
   report_cgroup_version(harness_, "v1");
   EXPECT_EQ(launches().at(0).placement.pod_name, "giant");
 }

@@ -31,8 +31,9 @@ TEST_F(StartTasks, GoToEachAgentWithoutAMinionAndThenOffersAreSuppressed) {
   EXPECT_THAT(harness_.take<mesos::call::Suppress>(), SizeIs(1));
   for (const Launch& each : first) {
     EXPECT_TRUE(each.placement.pod_uid.empty());
-    harness_.update(each, {.state = mesos::TaskState::kFinished, .uuid = "u"});
+    harness_.update(each, {.state = mesos::TaskState::kRunning, .uuid = "u"});
   }
+  EXPECT_THAT(harness_.take<mesos::call::Acknowledge>(), SizeIs(2));
   EXPECT_THAT(start_tasks(1h), IsEmpty());
   EXPECT_THAT(harness_.take<mesos::call::Kill>(), IsEmpty());
   harness_.agents.push_back(agent("late"));
@@ -53,7 +54,7 @@ TEST_F(StartTasks, ComeMoreAndMoreSlowlyForAMinionThatKeepsDying) {
   for (int polls = 0; polls < 200; ++polls) {
     for (const Launch& each : start_tasks()) {
       ++count;
-      harness_.update(each, {.state = mesos::TaskState::kFinished});
+      harness_.update(each, {.state = mesos::TaskState::kRunning});
       harness_.executors.erase(each.agent);
     }
   }

@@ -100,7 +100,7 @@ TEST_F(Tables, ALaunchPutsThePodOnItsNodeAndTheTasksEndTakesItOff) {
   EXPECT_THAT(visible(), ElementsAre("web@a"));
   EXPECT_THAT(holders(), ElementsAre(Pair("seat", web.uid())));
   EXPECT_EQ(cache_.count_pods_on("a"), 1);
-  EXPECT_EQ(tasks_.totals_on(agent_a().id()).cpu, Millicpu(2000));
+  EXPECT_EQ(tasks_.totals_on(agent_a().id()).held.cpu, Millicpu(2000));
   EXPECT_TRUE(scan_requested());
 
   tasks_.remove(task);
@@ -117,8 +117,8 @@ TEST_F(Tables, ALaunchPutsThePodOnItsNodeAndTheTasksEndTakesItOff) {
 TEST_F(Tables, ATaskThatIsReportedOnAnotherAgentIsCountedOnlyThere) {
   TrackedTask& task = launch(put_pod(pod_json("web", requests("2"))), "a");
   tasks_.set_agent(task, mesos::AgentId("b"));
-  EXPECT_EQ(tasks_.totals_on(mesos::AgentId("a")).cpu, Millicpu());
-  EXPECT_EQ(tasks_.totals_on(mesos::AgentId("b")).cpu, Millicpu(2000));
+  EXPECT_EQ(tasks_.totals_on(mesos::AgentId("a")).held.cpu, Millicpu());
+  EXPECT_EQ(tasks_.totals_on(mesos::AgentId("b")).held.cpu, Millicpu(2000));
 }
 
 TEST_F(Tables, APlacementThatIsLearntLateBringsItsHolds) {

@@ -109,7 +109,11 @@ TEST_F(Tasks, OneThatNeverReportsIsReconciledAndReplacedUnderANewId) {
   const Launch task = launch();
   harness_.forget_actions();
   harness_.pass(10s);
-  EXPECT_EQ(harness_.take<call::Reconcile>().at(0).tasks.at(0).first, task.task.id);
+  std::vector<mesos::TaskId> asked;
+  for (const call::Reconcile& each : harness_.take<call::Reconcile>()) {
+    for (const auto& [id, agent_id] : each.tasks) asked.push_back(id);
+  }
+  EXPECT_THAT(asked, testing::Contains(task.task.id));
   harness_.update(task, {.state = TaskState::kGone, .reason = "REASON_RECONCILIATION"});
   EXPECT_EQ(harness_.take<call::Decline>().at(0).offers.at(0), task.placement.offer);
   EXPECT_NE(launches_after(2s).at(0).task.id, task.task.id);
@@ -121,7 +125,7 @@ TEST_F(Tasks, OneThatStaysStagingIsKilled) {
   harness_.pass(4min);
   EXPECT_THAT(harness_.take<call::Kill>(), IsEmpty());
   harness_.pass(1min);
-  EXPECT_THAT(harness_.take<call::Kill>(), SizeIs(1));
+  EXPECT_THAT(harness_.take<call::Kill>(), SizeIs(2)) << "with the minion task";
 }
 
 TEST_F(Tasks, ThatOfADeletedPodIsKilledUntilItEndsAndThePodNeverReturns) {
