@@ -4,6 +4,7 @@
 
 #include "common/base/background.h"
 #include "common/base/backoff.h"
+#include "common/base/json_stream.h"
 #include "common/base/strings.h"
 
 namespace minion::kube {
@@ -56,6 +57,10 @@ std::optional<Duration> retry_after(const http::Response& response) {
 
 }  // namespace
 
+bool is_managed_fields(std::string_view parent, std::string_view key) {
+  return key == "managedFields" && parent == "metadata";
+}
+
 bool is_transient(const Error& error) {
   return is_connection_failure(error) || error.is(Reason::kTooManyRequests) ||
          error.is(Reason::kServerError);
@@ -72,6 +77,12 @@ Client::Client(Loop& loop, Config config, const http::MakeTransport& make_transp
 
 Task<Result<Json>> Client::get(std::string path, std::string accept) {
   return call(read_request(std::move(path), std::move(accept)));
+}
+
+Task<Result<Json>> Client::list(std::string path, std::string accept,
+                                std::function<void(JsonView)> on_object) {
+  return call(read_request(std::move(path), std::move(accept)), Kind::kOrdinary,
+              std::move(on_object));
 }
 
 Task<Result<Json>> Client::create(std::string path, const Json& object) {
@@ -216,16 +227,27 @@ Task<Result<http::Stream>> Client::open_with_retries(http::Request request, Kind
   }
 }
 
-Task<Result<Json>> Client::call(http::Request request, Kind kind) {
+Task<Result<Json>> Client::call(http::Request request, Kind kind,
+                                std::function<void(JsonView)> on_item) {
   if (request.url.starts_with(kLeaseGroup)) kind = Kind::kHeartbeat;
-  const Bytes longest = request.max_body;
   auto stream = co_await open_with_retries(std::move(request), kind);
   if (!stream) co_return fail(stream.error());
-  const auto response = co_await stream->read_rest(longest);
-  auto json =
-      response.and_then([](const http::Response& whole) { return Json::parse(whole.body); });
-  if (!json) co_return fail(connection_failed(json.error()));
-  co_return json;
+  std::optional<Json> answer;
+  JsonStream decoder({.on_document = [&answer](Json document) { answer = std::move(document); },
+                      .array = "items",
+                      .on_item = std::move(on_item),
+                      .skips = is_managed_fields});
+  Result<> outcome;
+  while (outcome) {
+    const auto bytes = co_await stream->read();
+    if (!bytes) co_return fail(connection_failed(bytes.error()));
+    if (bytes->empty()) break;
+    outcome = decoder.feed(*bytes);
+  }
+  outcome = decoder.finish();
+  if (outcome && !answer) outcome = fail("invalid JSON (the answer is empty)");
+  if (!outcome) co_return fail(connection_failed(outcome.error()));
+  co_return std::move(*answer);
 }
 
 }  // namespace minion::kube

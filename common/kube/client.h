@@ -29,6 +29,9 @@ class Client {
 
   // `accept` is a media type, for another form of the answer than the usual JSON.
   Task<Result<Json>> get(std::string path, std::string accept = "");
+  // Hands over each of a list's objects as it arrives, and gives the rest of the list.
+  Task<Result<Json>> list(std::string path, std::string accept,
+                          std::function<void(JsonView object)> on_object);
   Task<Result<Json>> create(std::string path, const Json& object);
   Task<Result<Json>> replace(std::string path, const Json& object);
   Task<Result<Json>> patch(std::string path, PatchType type, const Json& patch);
@@ -58,7 +61,8 @@ class Client {
   // A heartbeat has a short timeout, and a stream skips the rate limit.
   enum class Kind { kOrdinary, kHeartbeat, kStream };
 
-  Task<Result<Json>> call(http::Request request, Kind kind = Kind::kOrdinary);
+  Task<Result<Json>> call(http::Request request, Kind kind = Kind::kOrdinary,
+                          std::function<void(JsonView)> on_item = {});
   Task<Result<http::Stream>> open_with_retries(http::Request request, Kind kind);
   Error connection_failed(Error error);
   // Books the next call with the rate limit, and gives how long that call must wait.
@@ -82,6 +86,9 @@ class Client {
   minion::Condition kubeconfig_read_;
   Job kubeconfig_reader_;
 };
+
+// For a JsonStream. No part of Minion reads an object's managedFields, which can be most of it.
+bool is_managed_fields(std::string_view parent, std::string_view key);
 
 // Whether the same call may succeed later without anybody changing it.
 bool is_transient(const Error& error);

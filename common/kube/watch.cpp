@@ -3,14 +3,13 @@
 #include <cerrno>
 
 #include "common/base/backoff.h"
+#include "common/base/json_stream.h"
 #include "common/base/strings.h"
 
 namespace minion::kube {
 namespace {
 
 enum class WatchError { kStaleCache };
-
-constexpr Bytes kLargestEvent = mebibytes(8);
 
 constexpr auto kShortestWatch = 30s;
 constexpr auto kLongestWatch = 40s;
@@ -54,6 +53,7 @@ Task<> Watch::run() {
   for (;;) {
     const TimePoint begun = client_.loop().now();
     Result<> outcome;
+    if (std::exchange(list_wanted_, false)) list_due_ = true;
     if (list_due_) outcome = co_await catch_up();
     if (outcome) outcome = co_await follow();
     if (!outcome) note_failure(outcome.error());
@@ -93,7 +93,8 @@ Task<Result<>> Watch::catch_up() {
     const bool named = query_.field_selector.find("metadata.name=") != std::string::npos;
     const std::string path =
         http::with_query(url(named ? "" : "metadata.name=-"), {{"resourceVersion", "0"}});
-    const auto few = co_await client_.get(path, media_type(query_, "List"));
+    auto listing = client_.list(path, media_type(query_, "List"), [](JsonView /*object*/) {});
+    const auto few = co_await listing;
     if (!few) co_return fail(few.error());
     cached = (*few)["metadata"]["resourceVersion"].string();
   }
@@ -126,13 +127,14 @@ Task<Result<>> Watch::list() {
   for (std::string cursor;;) {
     const std::string page_url = http::with_query(
         url(), {{"limit", std::to_string(query_.page_size)}, {"continue", cursor}});
-    const auto page = co_await client_.get(page_url, media_type(query_, "List"));
+    const auto page =
+        co_await client_.list(page_url, media_type(query_, "List"), handlers_.present);
     if (!page) co_return fail(page.error());
-    for (const JsonView object : (*page)["items"].items()) handlers_.present(object);
     cursor = (*page)["metadata"]["continue"].string();
     if (cursor.empty()) {
       version_ = (*page)["metadata"]["resourceVersion"].string();
       missed_tries_ = client_.missed_tries();
+      list_wanted_ = false;
       handlers_.list_ended();
       co_return Result<>();
     }
@@ -155,14 +157,21 @@ Task<Result<>> Watch::follow() {
   warning_.clear();
   outage_.clear();
   const TimePoint opened = client_.loop().now();
-  for (;;) {
-    const auto line = co_await stream->read_line(kLargestEvent);
+  Result<> handled;
+  const auto on_event = [&](JsonView event) {
+    if (handled) handled = handle_event(event);
+  };
+  JsonStream events({.on_document = on_event, .skips = is_managed_fields});
+  for (bool ended = false; !ended;) {
+    const auto bytes = co_await stream->read();
     // A connection that is closed, as by a load balancer, is no sign that the server has been away.
-    if (!line && !line.error().is_errno(ECONNRESET)) co_return fail(line.error());
-    if (!line || line->empty()) break;
-    if (auto handled = handle_event(*line); !handled) {
+    if (!bytes && bytes.error().is_errno(ECONNRESET)) break;
+    if (!bytes) co_return fail(bytes.error());
+    ended = bytes->empty();
+    const Result<> decoded = ended ? events.finish() : events.feed(*bytes);
+    if (!handled || !decoded) {
       list_due_ = true;
-      co_return handled;
+      co_return handled ? decoded : handled;
     }
   }
   missed_tries_ = client_.missed_tries();
@@ -184,11 +193,9 @@ Task<Result<>> Watch::check_for_restore(std::string version, TimePoint seen_by) 
   co_return Result<>();
 }
 
-Result<> Watch::handle_event(std::string_view line) {
-  const auto event = Json::parse(line);
-  if (!event) return fail(event.error());
-  const std::string_view type = (*event)["type"].text();
-  const JsonView object = (*event)["object"];
+Result<> Watch::handle_event(JsonView event) {
+  const std::string_view type = event["type"].text();
+  const JsonView object = event["object"];
   // An expired version, among other refusals, arrives inside a 200.
   if (type == "ERROR") {
     const Reason reason =

@@ -1,4 +1,5 @@
-// Follows a collection for ever: lists it in pages, and watches from the list's version.
+// Follows a collection for ever: lists it in pages, and watches from the list's version. It holds
+// one object at a time, however long a page is, and without its managedFields.
 //
 // Each watch asks the server to end it within 40 s, so 44 s of silence mean a dead connection. The
 // next one resumes where it ended, on the same connection.
@@ -41,6 +42,9 @@ class Watch {
   // What keeps it from following the collection now, if anything does.
   const std::string& problem() const;
 
+  // Lists the collection again when the present watch has ended.
+  void list_again_soon() { list_wanted_ = true; }
+
  private:
   Task<> run();
   Task<Result<>> catch_up();
@@ -48,7 +52,7 @@ class Watch {
   Task<Result<>> follow();
   Task<Result<>> check_for_restore(std::string version, TimePoint seen_by);
   void note_failure(const Error& error);
-  Result<> handle_event(std::string_view line);
+  Result<> handle_event(JsonView event);
   std::string url(const std::string& other_fields = "") const;
 
   Client& client_;
@@ -57,6 +61,7 @@ class Watch {
   std::string version_;             // Empty until the first list is complete.
   std::uint64_t missed_tries_ = 0;  // The client's count when the last list or watch ended.
   bool list_due_ = true;
+  bool list_wanted_ = false;
   bool ahead_of_etcd_ = false;  // The list is due because our version is above etcd's revision.
   bool has_own_etcd_ = false;   // By --etcd-servers-overrides, so the revision says nothing.
   std::string outage_;          // Why it lost the server, until it has caught up.

@@ -5,6 +5,36 @@
 namespace minion::executor {
 namespace {
 
+// For all Services with many ports together. Those that do not fit keep their first few ports.
+constexpr Bytes kMostOfLargeServiceLinks = mebibytes(4);
+constexpr std::size_t kLinkedPortsKept = 8;
+// The proxy serves no more than these.
+constexpr std::size_t kMostLinkedPorts = 1000;
+
+ServiceLink with_first_ports(ServiceLink service, std::size_t most) {
+  service.ports.resize(std::min(service.ports.size(), most));
+  service.ports.shrink_to_fit();
+  return service;
+}
+
+ServiceLink decode_held_link(JsonView object) {
+  return with_first_ports(decode_service_link(object), kMostLinkedPorts);
+}
+
+Bytes held_size_of_link(const ServiceLink& service) {
+  std::size_t size = 0;
+  for (const ServiceLink::Port& port : service.ports) size += sizeof port + port.name.size();
+  return Bytes(static_cast<std::int64_t>(size));
+}
+
+ServiceLink cut_down_link(const ServiceLink& service) {
+  log::warning(
+      "Service {}: containers get variables for only its first {} ports, since its "
+      "namespace's Services have too many",
+      service.meta.key(), kLinkedPortsKept);
+  return with_first_ports(service, kLinkedPortsKept);
+}
+
 // In the API server's own form, so that one decoder reads both.
 Json encode_service_link(const ServiceLink& service) {
   const Json ports = Json::array_of(service.ports, [](const ServiceLink::Port& port) {
@@ -22,9 +52,10 @@ ServiceLinks::ServiceLinks(kube::Client& client, std::string checkpoint, Callbac
       next_save_(client.loop()),
       informer_(
           client, {.path = "/api/v1/services", .field_selector = "spec.clusterIP!=None"},
-          decode_service_link,
+          decode_held_link,
           [this](const auto& before, const auto& after) { note_change(before.get(), after.get()); },
           std::move(on_synced)) {
+  informer_.bound(kMostOfLargeServiceLinks, held_size_of_link, cut_down_link);
   const Json stored = read_checkpoint(checkpoint_).value_or(Json());
   for (const JsonView ns : stored["namespaces"].items()) namespaces_.insert(ns.string());
   for (const JsonView object : stored["services"].items()) {

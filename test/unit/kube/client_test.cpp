@@ -159,6 +159,25 @@ TEST_F(Informed, ItPagesResumesAndListsAgainAfterGone) {
   EXPECT_TRUE(test::contains(requests_[7].query, "watch=true&resourceVersion=9&"));
 }
 
+TEST_F(Informed, ItHandsOverEachObjectOfAListBeforeTheListHasEnded) {
+  replies_ = {{200, R"({"items": [)" + thing("a", "a1", 1) + "," + thing("b", "b1", 2) + ", {"}};
+  EXPECT_EQ(follow_script(), (Changes{"+a1", "+b1"}));
+  EXPECT_FALSE(things_.synced());
+}
+
+TEST_F(Informed, ItCutsDownWhatPassesItsBoundAndListsAgainWhenThereIsRoom) {
+  things_.bound(
+      kibibytes(5), [](const Thing& /*thing*/) { return kibibytes(3); },
+      [](const Thing& large) { return Thing{{.name = large.meta.name, .uid = Uid("cut")}}; });
+  replies_ = {page(thing("a", "a1", 1) + "," + thing("b", "b1", 2), 5),
+              {200, event_line("DELETED", thing("a", "a1", 6))},
+              at_version(6),
+              at_version(6),
+              page(thing("b", "b1", 2), 6)};
+  EXPECT_EQ(follow_script(), (Changes{"+a1", "+b1", "+cut", "synced", "-a1", "-cut", "+b1"}));
+  EXPECT_TRUE(test::contains(requests_.back().query, "watch=true&resourceVersion=6&"));
+}
+
 TEST_F(Informed, ItListsAgainWhenEtcdIsBehindIt) {
   replies_ = {page(thing("a", "a1", 600), 600), kQuietWatch, at_version(10), at_version(10),
               page(thing("b", "b1", 10), 10)};
