@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "proxy/costs.h"
+
 namespace minion::proxy {
 namespace {
 
@@ -15,6 +17,10 @@ Model::Notice loss_notice(const Frontend& frontend, const Model::ServicePointer&
 }
 
 }  // namespace
+
+Model::Model(Bytes memory)
+    : small_services_(Bytes(memory.count / 2), kSmallService),
+      large_services_(Bytes(memory.count / 2), kLeastForAService) {}
 
 Model::Entry& Model::touch(const std::string& key) {
   stale_.insert(key);
@@ -41,16 +47,53 @@ void Model::set_host(Host host) {
 
 Model::Update Model::sync() {
   Update update;
-  while (!stale_.empty()) replan(stale_.extract(stale_.begin()).value(), update);
+  // Limits are known only when every cost is. A plan that may get one is dropped and made again,
+  // since all such plans together could be of any size.
+  std::set<std::string> in_doubt;
+  while (!stale_.empty()) {
+    const std::string key = std::move(stale_.extract(stale_.begin()).value());
+    Plan plan = plan_in_full(key);
+    note_cost(key, cost_of(plan, host_));
+    if (small_services_.is_exceeded() || large_services_.is_exceeded() || limit_of(key)) {
+      in_doubt.insert(key);
+    } else {
+      adopt(key, std::move(plan), update);
+    }
+  }
+  for (Shares* shares : {&small_services_, &large_services_}) {
+    for (std::string& key : shares->settle()) in_doubt.insert(std::move(key));
+  }
+  for (const std::string& key : in_doubt) {
+    Plan plan = plan_in_full(key);
+    if (const auto limit = limit_of(key))
+      limit_cost(*entries_.at(key).service, host_, *limit, plan);
+    adopt(key, std::move(plan), update);
+  }
   // Conflicts are reported last, since the winner of an address is known only after every Service
   // has been planned.
   for (const Frontend& frontend : contested_) report_conflicts(frontend, update);
   return update;
 }
 
-void Model::replan(const std::string& key, Update& update) {
+Plan Model::plan_in_full(const std::string& key) const {
+  const Entry& entry = entries_.at(key);
+  return entry.service ? plan_service(*entry.service, entry.slices, host_) : Plan();
+}
+
+void Model::note_cost(const std::string& key, Bytes cost) {
+  const ServicePointer& service = entries_.at(key).service;
+  const WallTime created = service ? service->created : WallTime();
+  small_services_.want(key, created, cost <= kSmallService ? cost : Bytes());
+  large_services_.want(key, created, cost > kSmallService ? cost : Bytes());
+}
+
+std::optional<Bytes> Model::limit_of(const std::string& key) const {
+  const auto limit = small_services_.limit_of(key);
+  return limit ? limit : large_services_.limit_of(key);
+}
+
+void Model::adopt(const std::string& key, Plan plan, Update& update) {
   Entry& entry = entries_.at(key);
-  Plan plan = entry.service ? plan_service(*entry.service, entry.slices, host_) : Plan();
 
   // A Service that names an address twice, as an external IP too, keeps the first meaning.
   std::set<Frontend> claimed;

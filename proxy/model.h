@@ -1,11 +1,13 @@
 // Turns changes to Services and EndpointSlices into changes to routes. It does no I/O, and a change
-// costs in proportion to the Service that it touches.
+// costs in proportion to the Service that it touches, unless the Services want more memory than
+// there is for them.
 #pragma once
 
 #include <map>
 #include <set>
 
 #include "proxy/plan.h"
+#include "proxy/shares.h"
 
 namespace minion::proxy {
 
@@ -27,6 +29,9 @@ class Model {
     Frontend frontend;
     ServiceRoutePointer route;
   };
+
+  // The routes of all Services together cost no more than `memory`.
+  explicit Model(Bytes memory = kDefaultServicesMemory);
 
   // `before` is null for a new object, and `after` for a deleted one.
   void change(const ServicePointer& before, const ServicePointer& after);
@@ -57,13 +62,18 @@ class Model {
   using Claims = std::vector<Claim>;  // The first one is served.
 
   Entry& touch(const std::string& key);
-  void replan(const std::string& key, Update& update);
+  Plan plan_in_full(const std::string& key) const;
+  void note_cost(const std::string& key, Bytes cost);
+  std::optional<Bytes> limit_of(const std::string& key) const;
+  void adopt(const std::string& key, Plan plan, Update& update);
   void record_refusals(const std::string& key, const ServicePointer& service,
                        std::vector<Refusal> refusals, Update& update);
   void set_claim(const Frontend& frontend, const std::string& key, Claim claim, Update& update);
   void report_conflicts(const Frontend& frontend, Update& update);
 
   Host host_;
+  Shares small_services_;
+  Shares large_services_;
   std::map<std::string, Entry> entries_;
   std::set<std::string> stale_;
   std::map<Frontend, Claims> claims_;

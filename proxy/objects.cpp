@@ -9,7 +9,24 @@ namespace {
 
 constexpr std::string_view kUnsupported = "UnsupportedField";
 constexpr std::string_view kTooManyAddresses = "TooManyAddresses";
-constexpr std::int64_t kDefaultAffinitySeconds = 10800;
+
+// The API server does not check the names in a targetRef.
+constexpr std::size_t kLongestName = 253;
+
+// What is left of an object that is cut down.
+constexpr std::size_t kPortsKept = 8;
+constexpr std::size_t kAddressesKept = 16;
+
+template <class T>
+std::vector<T> first_of(const std::vector<T>& all, std::size_t most) {
+  return {all.begin(), all.begin() + static_cast<std::ptrdiff_t>(std::min(all.size(), most))};
+}
+
+std::size_t size_of_ports(const std::vector<ServicePort>& ports) {
+  std::size_t size = 0;
+  for (const ServicePort& port : ports) size += sizeof port + port.name.size();
+  return size;
+}
 
 Name decode_name(JsonView metadata) {
   return {metadata["namespace"].string(), metadata["name"].string(),
@@ -135,7 +152,7 @@ Service decode_service(JsonView object) {
   if (spec["sessionAffinity"].text() == "ClientIP") {
     service.affinity =
         std::chrono::seconds(spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"].integer(
-            kDefaultAffinitySeconds));
+            kDefaultAffinity.count()));
   }
   refuse_other_fields(object, service);
   return service;
@@ -160,15 +177,58 @@ Slice decode_slice(JsonView object, std::string_view own_node) {
     const std::vector<std::string> addresses = json["addresses"].strings();
     const auto ip = addresses.empty() ? std::nullopt : Ipv4::parse(addresses.front());
     if (ip && (ready || draining)) {
-      slice.endpoints.push_back({*ip, ready, json["nodeName"].string()});
+      slice.endpoints.push_back({*ip, ready, hash_node_name(json["nodeName"].text())});
     }
     const JsonView pod = json["targetRef"];
     if (ready && pod["uid"] && !own_node.empty() && json["nodeName"].text() == own_node) {
-      slice.local_pods.push_back(
-          fmt::format("{}/{} ({})", slice.meta.ns, pod["name"].text(), pod["uid"].text()));
+      slice.local_pods.push_back(fmt::format("{}/{} ({})", slice.meta.ns,
+                                             pod["name"].text().substr(0, kLongestName),
+                                             pod["uid"].text().substr(0, kLongestName)));
     }
   }
+  slice.endpoints.shrink_to_fit();
   return slice;
+}
+
+NodeHash hash_node_name(std::string_view name) {
+  return name.empty() ? 0 : std::hash<std::string_view>()(name);
+}
+
+Bytes held_size(const Service& service) {
+  std::size_t size = size_of_ports(service.ports) + service.external_ips.size() * sizeof(Ipv4);
+  for (const Refusal& refusal : service.refusals) size += sizeof refusal + refusal.message.size();
+  return Bytes(static_cast<std::int64_t>(size));
+}
+
+Bytes held_size(const Slice& slice) {
+  std::size_t size = size_of_ports(slice.ports) + slice.endpoints.size() * sizeof(Endpoint);
+  for (const std::string& pod : slice.local_pods) size += sizeof(std::string) + pod.size();
+  return Bytes(static_cast<std::int64_t>(size));
+}
+
+Service cut_down(const Service& service) {
+  Service rest = service;
+  rest.ports = first_of(service.ports, kPortsKept);
+  rest.external_ips = first_of(service.external_ips, kAddressesKept);
+  rest.refusals = std::vector{cut_down_refusal()};
+  return rest;
+}
+
+Slice cut_down(const Slice& slice) {
+  Slice rest = slice;
+  rest.is_cut_down = true;
+  rest.ports = first_of(slice.ports, kPortsKept);
+  rest.endpoints = first_of(slice.endpoints, kAddressesKept);
+  rest.local_pods = std::vector<std::string>();
+  return rest;
+}
+
+Refusal cut_down_refusal() {
+  return {kProxyMemoryExceeded,
+          fmt::format("only the first {} ports and {} addresses are used of the Service, or of one "
+                      "of its EndpointSlices, since the proxy cannot hold all of its namespace's; "
+                      "make them fewer or smaller",
+                      kPortsKept, kAddressesKept)};
 }
 
 }  // namespace minion::proxy

@@ -6,16 +6,24 @@
 #include <vector>
 
 #include "common/base/json.h"
+#include "common/base/units.h"
 #include "common/kube/meta.h"
 #include "proxy/address.h"
 
 namespace minion::proxy {
 
-// Each address is served on each port, so a small Service could ask for more than fits in the
-// executor's memory, on every agent at once.
+// Each address is served on each port, so a small Service could ask for a great deal of memory, on
+// every agent at once.
 constexpr std::size_t kMostPorts = 1000;
 constexpr std::size_t kMostExternalFrontends = 1000;
 constexpr std::size_t kMostRefusals = 20;
+
+// For the large ones among the objects that the proxy holds, whether it serves them or not.
+constexpr Bytes kMostOfLargeServices = mebibytes(8);
+constexpr Bytes kMostOfLargeSlices = mebibytes(16);
+constexpr std::string_view kProxyMemoryExceeded = "ProxyMemoryExceeded";
+
+constexpr std::chrono::seconds kDefaultAffinity = 3h;
 
 // The part of kube::Meta that an Informer needs.
 struct Name {
@@ -57,10 +65,14 @@ struct Service {
   std::vector<Refusal> refusals;       // What was left out of the above.
 };
 
+// A hash of a node's name, to save memory. It is zero for no name.
+using NodeHash = std::size_t;
+NodeHash hash_node_name(std::string_view name);
+
 struct Endpoint {
   Ipv4 ip;
   bool ready = false;  // Otherwise it is terminating, and still serves.
-  std::string node;
+  NodeHash node = 0;
 };
 
 struct Slice {
@@ -68,6 +80,7 @@ struct Slice {
   std::string service;      // The key of its Service.
   bool host_ports = false;  // Written by Minion's scheduler.
   bool ipv4 = false;
+  bool is_cut_down = false;
   std::vector<ServicePort> ports;
   std::vector<Endpoint> endpoints;      // Those that can take traffic.
   std::vector<std::string> local_pods;  // The ready ones on this node, as the log names them.
@@ -75,5 +88,12 @@ struct Slice {
 
 Service decode_service(JsonView object);
 Slice decode_slice(JsonView object, std::string_view own_node = "");
+
+// For Informer::bound(): the memory of an object's lists, and a copy with the start of each list.
+Bytes held_size(const Service& service);
+Bytes held_size(const Slice& slice);
+Service cut_down(const Service& service);
+Slice cut_down(const Slice& slice);
+Refusal cut_down_refusal();
 
 }  // namespace minion::proxy

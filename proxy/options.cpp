@@ -19,6 +19,12 @@ Result<Duration> parse_timeout(std::string_view text) {
   return fail("\"{}\" is out of range; give between 1s and 24h", printable(text));
 }
 
+Result<Bytes> parse_services_memory(std::string_view text) {
+  Result<Bytes> memory = parse_quantity(text).map(&Quantity::bytes);
+  if (!memory || *memory >= mebibytes(1)) return memory;
+  return fail("\"{}\" is too little; give at least 1Mi", printable(text));
+}
+
 template <class T>
 FlagSet::Setter store_parsed(T& variable, Result<T> (*parse)(std::string_view)) {
   return [&variable, parse](std::string_view text) {
@@ -53,6 +59,10 @@ void add_flags(FlagSet& flags, Options& options) {
   flags.add("proxy-idle-timeout", "DURATION", format_duration(options.idle_timeout),
             store_parsed(options.idle_timeout, parse_timeout),
             "How long the userspace mode keeps a silent UDP flow or half-closed connection.");
+  flags.add("proxy-services-memory", "SIZE", options.services_memory.str(),
+            store_parsed(options.services_memory, parse_services_memory),
+            "The most memory that Services' rules may take, in the proxy and the kernel. Past it, "
+            "the Services of the namespaces that take the most are limited.");
 }
 
 }  // namespace minion::proxy

@@ -2,14 +2,22 @@
 
 #include <algorithm>
 
+#include "proxy/costs.h"
+
 namespace minion::proxy {
 namespace {
 
 // Endpoints that are draining serve only while none is ready.
 class Candidates {
  public:
+  // It takes several times as many as can be used, since some may be repeats.
+  explicit Candidates(std::size_t most_used) : most_(4 * most_used + 1) {}
+
+  bool is_full() const { return ready_.size() == most_; }
+
   void add(const Endpoint& endpoint, Port port) {
-    (endpoint.ready ? ready_ : draining_).push_back({endpoint.ip, port});
+    Backends& list = endpoint.ready ? ready_ : draining_;
+    if (list.size() < most_) list.push_back({endpoint.ip, port});
   }
 
   Backends choose() const {
@@ -20,6 +28,7 @@ class Candidates {
   }
 
  private:
+  std::size_t most_;
   Backends ready_;
   Backends draining_;
 };
@@ -38,12 +47,17 @@ class Planner {
       : service_(service),
         slices_(slices),
         host_(host),
+        own_node_(hash_node_name(host.name)),
         most_backends_(most_backends_of(service)),
         plan_{.refusals = service.refusals} {}
 
   Plan run() && {
     if (!service_.cluster_ip) return std::move(plan_);
+    if (std::ranges::any_of(slices_, &Slice::is_cut_down)) {
+      add_refusal(plan_.refusals, cut_down_refusal());
+    }
     for (const ServicePort& port : service_.ports) add_port(port);
+    share_address_lists(service_, plan_);
     const auto is_ipv4 = [](const auto& slice) { return slice->ipv4; };
     if (!service_.has_selector && !slices_.empty() && std::ranges::none_of(slices_, is_ipv4)) {
       refuse(
@@ -56,7 +70,8 @@ class Planner {
  private:
   void add_port(const ServicePort& port) {
     const Backends all = find_backends(port, false);
-    const Backends local = find_backends(port, true);
+    const bool needs_local = service_.internal_local || service_.external_local;
+    const Backends local = needs_local ? find_backends(port, true) : Backends();
     add_route({{*service_.cluster_ip, port.port}, port.protocol},
               {.backends = service_.internal_local ? local : all, .affinity = service_.affinity});
 
@@ -100,13 +115,14 @@ class Planner {
 
   Backends find_backends(const ServicePort& wanted, bool only_local) {
     const bool host_ports = uses_host_ports();
-    Candidates candidates;
+    Candidates candidates(most_backends_);
     for (const auto& slice : slices_) {
+      if (candidates.is_full()) break;
       if (slice->host_ports != host_ports) continue;
       for (const ServicePort& port : slice->ports) {
         if (port.name != wanted.name || port.protocol != wanted.protocol) continue;
         for (const Endpoint& endpoint : slice->endpoints) {
-          const bool is_local = !host_.name.empty() && endpoint.node == host_.name;
+          const bool is_local = own_node_ != 0 && endpoint.node == own_node_;
           if (is_local || !only_local) candidates.add(endpoint, port.port);
         }
       }
@@ -128,6 +144,7 @@ class Planner {
   const Service& service_;
   const Slices& slices_;
   const Host& host_;
+  const NodeHash own_node_;
   const std::size_t most_backends_;
   Plan plan_;
 };

@@ -10,7 +10,7 @@
 
 namespace minion::proxy {
 
-// A Service's backends change in one transaction, which has to fit in the executor's memory.
+// A Service's backends change in one transaction, for which nft takes a kilobyte an element.
 constexpr std::size_t kMostBackends = 5000;
 // Each of a Service's frontends has a copy of its backends. This bounds their sum.
 constexpr std::size_t kMostBackendCopies = 20000;

@@ -61,6 +61,7 @@ contract::ServiceReport service_report(const Model::Served& served) {
 Proxier::Proxier(Loop& loop, const Options& options, kube::Config config,
                  std::unique_ptr<DataPlane> plane)
     : options_(options),
+      model_(options.services_memory),
       plane_(std::move(plane)),
       client_(loop, std::move(config)),
       events_(client_, "minion-proxy", own_node_name(options.node)),
@@ -84,6 +85,8 @@ Proxier::Proxier(Loop& loop, const Options& options, kube::Config config,
       host_timer_(loop),
       bridge_timer_(loop),
       sync_timer_(loop) {
+  services_.bound(kMostOfLargeServices, held_size, cut_down);
+  slices_.bound(kMostOfLargeSlices, held_size, cut_down);
   find_host();
   find_pod_bridges();
 }

@@ -9,7 +9,7 @@
 #include "common/base/loop.h"
 #include "common/base/node_options.h"
 #include "common/contract/daemon.h"
-#include "proxy/address.h"
+#include "proxy/route.h"
 
 namespace minion::proxy {
 
@@ -25,6 +25,7 @@ struct Options {
   PortRanges mesos_ports;
   bool mesos_ports_given = false;  // Otherwise the agent's own replace them, once they are known.
   Duration idle_timeout = 60s;
+  Bytes services_memory = kDefaultServicesMemory;
 };
 
 void add_flags(FlagSet& flags, Options& options);

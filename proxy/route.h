@@ -5,8 +5,10 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "common/base/units.h"
 #include "proxy/address.h"
 
 namespace minion::proxy {
@@ -23,6 +25,9 @@ struct ServiceRoute {
   // Set by externalTrafficPolicy: Local. Clients outside this host get these instead.
   std::optional<Backends> outside_backends;
   std::chrono::seconds affinity{0};
+  // If this is set, `backends` all have one port, and every route with the same name here has the
+  // same addresses in it. A data plane can then store those once.
+  std::string address_list;
 
   bool operator==(const ServiceRoute&) const = default;
 };
@@ -31,6 +36,9 @@ using ServiceRoutePointer = std::shared_ptr<const ServiceRoute>;
 
 // A null route withdraws its frontend.
 using RouteChanges = std::map<Frontend, ServiceRoutePointer>;
+
+// For all routes together, in the proxy and in the kernel.
+constexpr Bytes kDefaultServicesMemory = mebibytes(64);
 
 // Clients beyond these are served without affinity.
 constexpr std::size_t kMostStickyClients = 65536;

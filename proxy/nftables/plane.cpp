@@ -9,7 +9,7 @@
 namespace minion::proxy {
 namespace {
 
-// nft uses about a kilobyte for each element, which is charged to the executor's cgroup.
+// nft uses about a kilobyte for each element.
 constexpr std::size_t kElementsPerBatch = 4000;
 
 // This keeps the host from being busy with rebuilds if another program changes the table again and
@@ -47,6 +47,8 @@ Result<> check_nftables() {
   for (const Protocol protocol : {Protocol::kTcp, Protocol::kUdp}) {
     sample.change({{{0xc0000201}, 1}, protocol}, &route);
   }
+  const ServiceRoute sharing{.backends = one, .address_list = "sample"};
+  sample.change({{{0xc0000201}, 2}, Protocol::kUdp}, &sharing);
   script += sample.take_batch();
   script += sample.activate(usual_pod_bridges());
   Loop loop;

@@ -1,9 +1,11 @@
 #include "proxy/nftables/rules.h"
 
-#include "proxy/route.h"
+#include "proxy/plan.h"
 
 namespace minion::proxy {
 namespace {
+
+static_assert(kMostBackends <= kSlotsOfASharedList);
 
 constexpr std::uint32_t kMasqueradeMark = 0x2000;
 
@@ -43,24 +45,22 @@ void for_each_map(Bank bank, Visit visit) {
 
 class PickerWriter {
  public:
-  PickerWriter(const Picker& picker, Bank bank)
+  PickerWriter(const Picker& picker, std::size_t slots, Bank bank)
       : picker_(picker),
+        slots_(slots),
+        bank_(bank),
         maps_(bank, picker.source),
         protocol_(nft_keyword(picker.protocol)),
         client_(fmt::format("ip saddr . {}", kOriginalKey)) {}
 
   std::string write() && {
-    if (picker_.slots == 0) {
+    if (slots_ == 0) {
       add(picker_.protocol == Protocol::kTcp ? "reject with tcp reset" : "reject");
       return std::move(script_);
     }
     mark();
     if (picker_.affinity.count() > 0) recall();
-    // The look-ups of the address and of the port must use the same slot, so the slot is a hash and
-    // not a random number.
-    rewrite(fmt::format("{} . jhash ip saddr . {} sport mod {} seed 1", kOriginalKey, protocol_,
-                        picker_.slots),
-            maps_.addresses, maps_.ports);
+    pick();
     if (picker_.affinity.count() > 0) remember("");
     return std::move(script_);
   }
@@ -80,7 +80,26 @@ class PickerWriter {
     }
   }
 
+  // The look-ups of the address and of the port must use the same slot, so the slot is a hash and
+  // not a random number.
+  void pick() {
+    const std::string slot =
+        fmt::format("jhash ip saddr . {} sport mod {} seed 1", protocol_, slots_);
+    if (picker_.list == 0) {
+      return rewrite(fmt::format("{} . {}", kOriginalKey, slot), maps_.addresses, maps_.ports);
+    }
+    // nft takes no constant as a part of a key, but this is always zero.
+    rewrite_port(fmt::format("{} . numgen random mod 1", kOriginalKey), maps_.ports);
+    rewrite_address(fmt::format("{} offset {}", slot, first_slot(picker_.list)),
+                    shared_addresses_map(bank_));
+  }
+
   void rewrite(std::string_view key, std::string_view addresses, std::string_view ports) {
+    rewrite_port(key, ports);
+    rewrite_address(key, addresses);
+  }
+
+  void rewrite_port(std::string_view key, std::string_view ports) {
     const std::string set_port = fmt::format("{} dport set {} map @{}", protocol_, key, ports);
     if (picker_.protocol == Protocol::kTcp) {
       add(set_port);
@@ -89,6 +108,9 @@ class PickerWriter {
       add(fmt::format("udp checksum != 0 {}", set_port));
       add(fmt::format("udp checksum 0 {} udp checksum set 0", set_port));
     }
+  }
+
+  void rewrite_address(std::string_view key, std::string_view addresses) {
     add(fmt::format("ip daddr set {} map @{}", key, addresses));
   }
 
@@ -109,6 +131,8 @@ class PickerWriter {
   }
 
   const Picker& picker_;
+  std::size_t slots_;
+  Bank bank_;
   MapNames maps_;
   std::string_view protocol_;
   std::string client_;
@@ -128,8 +152,13 @@ MapNames::MapNames(Bank bank, TrafficSource source) {
   members = name("members");
 }
 
+std::string shared_addresses_map(Bank bank) {
+  return fmt::format("shared_addresses_{}", static_cast<char>(bank));
+}
+
 std::string Picker::name() const {
-  return fmt::format("pick_{}_{}{}{}", nft_keyword(protocol), slots,
+  return fmt::format("pick_{}_{}{}{}", nft_keyword(protocol),
+                     list != 0 ? fmt::format("list_{}", list) : std::to_string(slots),
                      source == TrafficSource::kOutside ? "_outside" : "",
                      affinity.count() > 0 ? fmt::format("_sticky_{}", affinity.count()) : "");
 }
@@ -167,7 +196,9 @@ std::string create_bank(Bank bank) {
   for_each_map(bank, [&](std::string_view kind, const std::string& name, const std::string& type) {
     script += nft_command(fmt::format("add {}", kind), fmt::format("{} {{ {}; }}", name, type));
   });
-  return script;
+  return script +
+         nft_command("add map", fmt::format("{} {{ typeof numgen random mod 1 : ip daddr; }}",
+                                            shared_addresses_map(bank)));
 }
 
 std::string delete_bank(Bank bank) {
@@ -225,8 +256,8 @@ std::string hook_chains(Bank bank) {
          add_chain("postrouting", "postrouting", kSourceNat, masquerade);
 }
 
-std::string picker_rules(const Picker& picker, Bank bank) {
-  return PickerWriter(picker, bank).write();
+std::string picker_rules(const Picker& picker, std::size_t slots, Bank bank) {
+  return PickerWriter(picker, slots, bank).write();
 }
 
 }  // namespace minion::proxy

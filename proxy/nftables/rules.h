@@ -43,12 +43,23 @@ struct MapNames {
   std::string members;    // frontend . backend, for Services with affinity
 };
 
+// A long list of backends that have one port is stored once for all the frontends that use it. Its
+// addresses are a run of slots in this map, and each frontend has its port in slot 0 of `ports`.
+std::string shared_addresses_map(Bank bank);  // first_slot(list) + slot : a backend's address
+constexpr std::size_t kSlotsOfASharedList = 8192;
+constexpr std::size_t first_slot(std::size_t list) {
+  return list * kSlotsOfASharedList;
+}
+
 // The chain that picks one of so many backends. Services that are alike share it, so there are few.
+// A shared list has chains of its own, which keep their names when its length changes. So one
+// transaction changes the list for all its frontends.
 struct Picker {
   TrafficSource source = TrafficSource::kAll;
   Protocol protocol = Protocol::kTcp;
-  std::size_t slots = 0;  // With none, it refuses.
+  std::size_t slots = 0;  // With none, and no shared list, it refuses.
   std::chrono::seconds affinity{0};
+  std::size_t list = 0;  // The number of its shared list, or zero.
 
   std::string name() const;
   auto operator<=>(const Picker&) const = default;
@@ -64,13 +75,15 @@ std::string delete_table();
 
 // The table and the bank's maps, empty. The bank must not be in use.
 std::string create_bank(Bank bank);
+// It leaves the map of shared addresses, which a bank from an earlier release does not have.
 std::string delete_bank(Bank bank);
 
 std::string fill_pod_bridges(const PodBridges& bridges);
 
 // The chains that the kernel calls, with their rules.
 std::string hook_chains(Bank bank);
-std::string picker_rules(const Picker& picker, Bank bank);
+// `slots` is the length of the picker's list, shared or not.
+std::string picker_rules(const Picker& picker, std::size_t slots, Bank bank);
 bool is_picker_name(std::string_view chain);
 
 }  // namespace minion::proxy

@@ -69,7 +69,13 @@ Ruleset::Ruleset(TableContents found)
 std::string Ruleset::open() const {
   if (found_.chains.empty()) return delete_table() + create_bank(bank_);
   // A proxy that was killed may have left the spare bank half full.
-  return (has_bank(found_, bank_) ? delete_bank(bank_) : "") + create_bank(bank_);
+  return delete_found_bank(bank_) + create_bank(bank_);
+}
+
+std::string Ruleset::delete_found_bank(Bank bank) const {
+  const std::string shared = shared_addresses_map(bank);
+  return (has_bank(found_, bank) ? delete_bank(bank) : "") +
+         (found_.maps.contains(shared) ? nft_command("delete map", shared) : "");
 }
 
 std::string Ruleset::activate(const PodBridges& bridges) {
@@ -77,10 +83,10 @@ std::string Ruleset::activate(const PodBridges& bridges) {
   std::ranges::copy_if(found_.chains, std::inserter(unused_chains_, unused_chains_.end()),
                        is_picker_name);
   for (const auto& entry : picker_users_) {
-    script += picker_rules(entry.first, bank_);
+    script += rules_of(entry.first);
     unused_chains_.erase(entry.first.name());
   }
-  if (has_bank(found_, other_bank(bank_))) script += delete_bank(other_bank(bank_));
+  script += delete_found_bank(other_bank(bank_));
   found_ = {};
   active_ = true;
   return script;
@@ -89,20 +95,28 @@ std::string Ruleset::activate(const PodBridges& bridges) {
 void Ruleset::change(const Frontend& frontend, const ServiceRoute* route) {
   Picker picker{.protocol = frontend.protocol};
   if (route != nullptr) picker.affinity = route->affinity;
-  change_list(frontend, picker, route != nullptr ? &route->backends : nullptr);
+  change_list(frontend, picker, route != nullptr ? &route->backends : nullptr,
+              route != nullptr ? route->address_list : "");
   picker.source = TrafficSource::kOutside;
   change_list(frontend, picker,
               route != nullptr && route->outside_backends ? &*route->outside_backends : nullptr);
 }
 
-void Ruleset::change_list(const Frontend& frontend, const Picker& picker,
-                          const Backends* backends) {
+void Ruleset::change_list(const Frontend& frontend, const Picker& picker, const Backends* backends,
+                          const std::string& list_name) {
   const auto old = installed_.extract({frontend, picker.source});
   if (!old && backends == nullptr) return;
   const Installed before = old ? std::move(old.mapped()) : Installed();
-  Installed after{.picker = picker};
-  if (backends != nullptr) after.slots = assign_slots(before.slots, *backends);
-  after.picker.slots = after.slots.size();
+  Installed after{.picker = picker, .list = list_name};
+  if (backends != nullptr && !list_name.empty()) {
+    after.picker.list = join_shared_list(list_name, *backends);
+    after.slots = {Address{.port = backends->front().port}};
+  } else if (backends != nullptr) {
+    after.slots = assign_slots(before.list.empty() ? before.slots : Backends(), *backends);
+    after.picker.slots = after.slots.size();
+  }
+  if (backends != nullptr && picker.affinity.count() > 0) after.members = *backends;
+  if (!before.list.empty()) leave_shared_list(before.list);
 
   const MapNames maps(bank_, picker.source);
   const std::string key = fmt::format("{} . {} . {}", frontend.address.ip,
@@ -116,49 +130,81 @@ void Ruleset::change_list(const Frontend& frontend, const Picker& picker,
     append(additions_, maps.routes, fmt::format("{} : goto {}", key, after.picker.name()));
     use_picker(after.picker);
   }
-  change_slots(key, maps, before.slots, after.slots);
+  change_slots(key, maps, before, after);
   change_members(key, maps, before, after);
   if (backends != nullptr) installed_[{frontend, picker.source}] = std::move(after);
 }
 
-void Ruleset::change_slots(const std::string& key, const MapNames& maps, const Backends& before,
-                           const Backends& after) {
+void Ruleset::change_slots(const std::string& key, const MapNames& maps, const Installed& before,
+                           const Installed& after) {
+  const bool same_kind = before.list.empty() == after.list.empty();
+  for (std::size_t i = 0; i < std::max(before.slots.size(), after.slots.size()); ++i) {
+    const bool had = i < before.slots.size();
+    const bool has = i < after.slots.size();
+    if (had && has && same_kind && before.slots[i] == after.slots[i]) continue;
+    const std::string slot = fmt::format("{} . {}", key, i);
+    if (had && before.list.empty()) append(deletions_, maps.addresses, slot);
+    if (had) append(deletions_, maps.ports, slot);
+    if (has && after.list.empty()) {
+      append(additions_, maps.addresses, fmt::format("{} : {}", slot, after.slots[i].ip));
+    }
+    if (has) append(additions_, maps.ports, fmt::format("{} : {}", slot, after.slots[i].port));
+  }
+}
+
+std::size_t Ruleset::join_shared_list(const std::string& name, Backends backends) {
+  SharedList& list = shared_lists_[name];
+  if (list.users++ == 0) {
+    const auto free = std::find(list_lengths_.begin() + 1, list_lengths_.end(), 0);
+    list.number = static_cast<std::size_t>(free - list_lengths_.begin());
+    if (free == list_lengths_.end()) list_lengths_.push_back(0);
+  }
+  for (Address& backend : backends) backend.port = 0;
+  change_shared_slots(list, assign_slots(list.slots, backends));
+  return list.number;
+}
+
+void Ruleset::leave_shared_list(const std::string& name) {
+  SharedList& list = shared_lists_.at(name);
+  if (--list.users > 0) return;
+  change_shared_slots(list, {});
+  shared_lists_.erase(name);
+}
+
+void Ruleset::change_shared_slots(SharedList& list, Backends after) {
+  const std::string map = shared_addresses_map(bank_);
+  const Backends& before = list.slots;
   for (std::size_t i = 0; i < std::max(before.size(), after.size()); ++i) {
     if (i < before.size() && i < after.size() && before[i] == after[i]) continue;
-    const std::string slot = fmt::format("{} . {}", key, i);
-    if (i < before.size()) {
-      append(deletions_, maps.addresses, slot);
-      append(deletions_, maps.ports, slot);
-    }
-    if (i < after.size()) {
-      append(additions_, maps.addresses, fmt::format("{} : {}", slot, after[i].ip));
-      append(additions_, maps.ports, fmt::format("{} : {}", slot, after[i].port));
-    }
+    const std::size_t slot = first_slot(list.number) + i;
+    if (i < before.size()) append(deletions_, map, std::to_string(slot));
+    if (i < after.size()) append(additions_, map, fmt::format("{} : {}", slot, after[i].ip));
   }
+  if (before.size() != after.size()) resized_lists_.insert(list.number);
+  list_lengths_[list.number] = after.size();
+  list.slots = std::move(after);
+}
+
+std::string Ruleset::rules_of(const Picker& picker) const {
+  return picker_rules(picker, picker.list != 0 ? list_lengths_[picker.list] : picker.slots, bank_);
 }
 
 void Ruleset::change_members(const std::string& key, const MapNames& maps, const Installed& before,
                              const Installed& after) {
-  const auto members = [](const Installed& list) {
-    return list.picker.affinity.count() > 0 ? sorted(list.slots) : Backends();
-  };
   const auto write = [&](ElementLists& lists, const Backends& backends) {
     for (const Address& backend : backends) {
       append(lists, maps.members, fmt::format("{} . {} . {}", key, backend.ip, backend.port));
     }
   };
-  write(deletions_, without(members(before), members(after)));
-  write(additions_, without(members(after), members(before)));
+  write(deletions_, without(before.members, after.members));
+  write(additions_, without(after.members, before.members));
 }
 
 void Ruleset::use_picker(const Picker& picker) {
   const auto [entry, is_new] = picker_users_.try_emplace(picker, 0);
   ++entry->second;
   if (!is_new) return;
-  // Until the switch, a chain of this name may be serving the other bank.
-  new_chains_ += nft_command("add chain", picker.name());
-  if (!active_) return;
-  new_chains_ += nft_command("flush chain", picker.name()) + picker_rules(picker, bank_);
+  new_pickers_.insert(picker);
   unused_chains_.erase(picker.name());
 }
 
@@ -168,7 +214,20 @@ void Ruleset::append(ElementLists& lists, const std::string& map, std::string_vi
 }
 
 std::string Ruleset::take_batch() {
-  std::string script = std::exchange(new_chains_, {});
+  std::string script;
+  for (const Picker& picker : new_pickers_) script += nft_command("add chain", picker.name());
+  std::set<Picker> to_write = std::exchange(new_pickers_, {});
+  if (!resized_lists_.empty()) {
+    for (const auto& [picker, users] : picker_users_) {
+      if (users > 0 && resized_lists_.contains(picker.list)) to_write.insert(picker);
+    }
+    resized_lists_.clear();
+  }
+  // Until the switch, a chain of the same name may be serving the other bank.
+  if (!active_) to_write.clear();
+  for (const Picker& picker : to_write) {
+    script += nft_command("flush chain", picker.name()) + rules_of(picker);
+  }
   for (const auto& [map, list] : std::exchange(deletions_, {})) {
     script += nft_command("delete element", fmt::format("{} {{\n{}}}", map, list));
   }

@@ -38,12 +38,27 @@ class KernelMaps {
       command = split(line, ' ');
       if (line.starts_with("add chain")) chains.insert(command.at(4));
       if (line.starts_with("delete chain")) delete_chain(command.at(4));
+      // "add rule ip minion CHAIN ... mod SLOTS seed 1 offset FIRST map @MAP"
+      if (line.ends_with("@shared_addresses_a")) {
+        const auto number = [&](std::size_t back) {
+          return *parse_integer(command.rbegin()[back]);
+        };
+        shared_runs_[command.at(4)] = {number(2), number(6)};
+      }
     }
   }
 
   std::set<std::string> backends(const std::string& key) const {
     std::set<std::string> found;
     const std::string& chain = elements.at("routes_a " + key);
+    if (const auto run = shared_runs_.find(chain.substr(5)); run != shared_runs_.end()) {
+      const auto [first, count] = run->second;
+      for (std::int64_t slot = first; slot < first + count; ++slot) {
+        found.insert(fmt::format("{}:{}", elements.at(fmt::format("shared_addresses_a {}", slot)),
+                                 elements.at(fmt::format("ports_a {} . 0", key))));
+      }
+      return found;
+    }
     for (int slot = 0; slot < parse_integer(split(chain, '_').at(2)); ++slot) {
       found.insert(fmt::format("{}:{}", elements.at(fmt::format("addresses_a {} . {}", key, slot)),
                                elements.at(fmt::format("ports_a {} . {}", key, slot))));
@@ -67,6 +82,8 @@ class KernelMaps {
     EXPECT_EQ(chains.erase(name), 1) << name;
     for (const auto& entry : elements) EXPECT_NE(entry.second, "goto " + name);
   }
+
+  std::map<std::string, std::pair<std::int64_t, std::int64_t>> shared_runs_;  // By chain.
 };
 
 ServiceRoute random_route(Random& random) {
@@ -100,6 +117,53 @@ TEST(Ruleset, AnyRunOfChangesLeavesExactlyTheLastRoutes) {
   EXPECT_LE(kernel.chains.size(), 6);
 }
 
+TEST(Ruleset, FrontendsMayJoinChangeAndLeaveSharedLists) {
+  Random random(2);
+  Ruleset ruleset = active_ruleset();
+  KernelMaps kernel;
+  std::map<Port, ServiceRoute> routes;
+  for (int step = 0; step < 500; ++step) {
+    // As in a plan, the users of a list agree on its addresses.
+    const std::string list = std::to_string(random.below(3));
+    ServiceRoute shared = route_to(1 + random.below(5), 1 + random.below(5));
+    shared.address_list = list;
+    for (Port port = 1; port <= 6; ++port) {
+      const bool uses_it = routes.contains(port) && routes[port].address_list == list;
+      if (!uses_it && random.below(3) != 0) continue;
+      const std::uint64_t dice = random.below(5);
+      routes[port] = dice == 1 ? random_route(random) : shared;
+      routes[port].affinity = std::chrono::seconds(random.below(2));
+      if (dice > 2) {
+        for (Address& backend : routes[port].backends) backend.port = port;
+      }
+      ruleset.change(tcp("10.96.0.10", port), dice == 0 ? nullptr : &routes[port]);
+      if (dice == 0) routes.erase(port);
+    }
+    kernel.apply(ruleset.take_batch());
+    for (const auto& [port, route] : routes) {
+      const std::vector<std::string> wanted = texts(route.backends);
+      ASSERT_EQ(kernel.backends(fmt::format("10.96.0.10 . tcp . {}", port)),
+                std::set<std::string>(wanted.begin(), wanted.end()));
+    }
+  }
+  for (Port port = 1; port <= 6; ++port) ruleset.change(tcp("10.96.0.10", port), nullptr);
+  kernel.apply(ruleset.take_batch());
+  EXPECT_THAT(kernel.elements, testing::IsEmpty());
+}
+
+TEST(Ruleset, ASharedListIsStoredOnceAndChangedOnce) {
+  Ruleset ruleset = active_ruleset();
+  const auto elements_for = [&](ServiceRoute route) {
+    route.address_list = "list";
+    for (Port port = 1; port <= 20; ++port) ruleset.change(tcp("10.96.0.10", port), &route);
+    const std::size_t count = ruleset.batch_elements();
+    ruleset.take_batch();
+    return count;
+  };
+  EXPECT_EQ(elements_for(route_to(10, 1000)), 1040);
+  EXPECT_EQ(elements_for(route_to(9, 1001)), 1);
+}
+
 TEST(Ruleset, OneBackendMoreOrFewerChangesAFewElements) {
   Ruleset ruleset = active_ruleset();
   const auto cost_of = [&](const ServiceRoute& route) {
@@ -129,7 +193,9 @@ TEST(Ruleset, ASuccessorTouchesNothingThatServesUntilItSwitches) {
   for (const char* harm : {"delete", "flush", "add rule", "routes_a"}) {
     EXPECT_THAT(before_switch, Not(HasSubstr(harm)));
   }
-  EXPECT_THAT(ruleset.activate(usual_pod_bridges()), HasSubstr("delete map ip minion routes_a"));
+  // The bank that it found is an earlier release's, with no map of shared addresses.
+  EXPECT_THAT(ruleset.activate(usual_pod_bridges()),
+              testing::AllOf(HasSubstr("delete map ip minion routes_a"), Not(HasSubstr("shared"))));
   ruleset.change(tcp("10.96.0.11", 80), &one);
   const std::string next = ruleset.take_batch();
   EXPECT_THAT(next, HasSubstr("delete chain ip minion pick_tcp_7"));
