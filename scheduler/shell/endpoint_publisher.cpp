@@ -4,6 +4,7 @@
 
 #include "common/base/backoff.h"
 #include "common/contract/names.h"
+#include "scheduler/model/trim.h"
 
 namespace minion::scheduler {
 namespace {
@@ -34,7 +35,7 @@ EndpointPublisher::EndpointPublisher(kube::Client& client, kube::EventRecorder& 
       events_(events),
       enabled_(enabled),
       services_(
-          client, {.path = "/api/v1/services"}, decode_service,
+          client, {.path = "/api/v1/services"}, trimming(decode_service),
           [this](const auto& before, const auto& after) {
             index_.change(before, after);
             mark((after ? after : before)->meta.key());
@@ -45,7 +46,7 @@ EndpointPublisher::EndpointPublisher(kube::Client& client, kube::EventRecorder& 
           {.path = kube::object_path(kDiscoveryGroup, "endpointslices", ""),
            .label_selector =
                fmt::format("{}={}", contract::kManagedByLabel, contract::kEndpointSliceManager)},
-          decode_slice,
+          trimming(decode_slice),
           [this](const auto& before, const auto& after) {
             if (before) {
               const std::string key = service_key_of(*before);

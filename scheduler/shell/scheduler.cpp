@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "scheduler/model/trim.h"
 
 namespace minion::scheduler {
 namespace {
@@ -144,7 +145,7 @@ void Scheduler::watch(std::optional<kube::Informer<T>>& informer, std::string pa
     }
   });
   informer.emplace(
-      pod_client_, kube::Query{.path = std::move(path), .page_size = 500}, decode,
+      pod_client_, kube::Query{.path = std::move(path), .page_size = 500}, trimming(decode),
       [this, changed](const auto& before, const auto& after) {
         if (!leading_) return;
         std::invoke(changed, core_, before, after, Clock::now());
