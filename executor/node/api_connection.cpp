@@ -16,14 +16,15 @@ ApiConnection::ApiConnection(Loop& loop, kube::Config config,
       checkpoints(memory_dir),
       pods(
           client, {.path = "/api/v1/pods", .field_selector = "spec.nodeName=" + node.identity.name},
-          [this](JsonView json) { return decode(json); },
+          [this](JsonView json) { return held_pods.decode(json); },
           [this, on_change](const auto& before, const auto& after) {
-            if (!after) checkpoints.note_gone(before->meta.uid);
+            if (!after) held_pods.note_gone(before->meta.uid);
             on_change();
           },
           on_change),
       inputs(client, memory_dir, on_change),
       events(client, "minion", node.identity.name),
+      held_pods(client, pods, checkpoints, events, on_change),
       reporter(client, node, on_change),
       mirrors(client, pods, node.identity.name),
       first_list_timeout_(loop) {
@@ -31,15 +32,6 @@ ApiConnection::ApiConnection(Loop& loop, kube::Config config,
     if (!synced()) read_checkpoints(name);
     on_change();
   });
-}
-
-kube::Pod ApiConnection::decode(JsonView json) {
-  kube::Pod pod = kube::decode_pod(json);
-  checkpoints.note(pod, json);
-  // The PodManager summarises finished pods only after the first list, which must fit in memory
-  // too.
-  const bool crowded = !pods.synced() && pods.objects().size() > 5 * kFinishedPodsKept;
-  return crowded && kube::is_terminal(pod.status.phase) && !pod.is_mirror() ? summary_of(pod) : pod;
 }
 
 void ApiConnection::read_checkpoints(const std::string& node_name) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/kube/events.h"
+#include "executor/node/held_pods.h"
 #include "executor/node/node_reporter.h"
 #include "executor/pods/config/api_inputs.h"
 #include "executor/pods/config/pod_checkpoints.h"
@@ -33,12 +34,12 @@ class ApiConnection {
   kube::Informer<kube::Pod> pods;
   ApiInputs inputs;
   kube::EventRecorder events;
+  HeldPods held_pods;
   NodeReporter reporter;
   MirrorPods mirrors;
   log::ThrottledWarning pod_writes{"updating pods"};
 
  private:
-  kube::Pod decode(JsonView json);
   void read_checkpoints(const std::string& node_name);
 
   std::vector<PodPointer> checkpointed_;

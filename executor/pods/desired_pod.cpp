@@ -189,13 +189,6 @@ void mark_expired(std::map<kube::Uid, PodSources>& all) {
     sources->expired = ++count > kFinishedPodsKept || sources->reclaimed;
 }
 
-kube::Pod summary_of(const kube::Pod& finished) {
-  kube::Pod summary{.meta = finished.meta, .status = {.phase = finished.status.phase}};
-  summary.meta.labels.clear();
-  summary.meta.annotations.clear();
-  return summary;
-}
-
 std::optional<DesiredPod> desired_pod(const PodSources& sources, const NodeState& node_state) {
   const bool from_checkpoint =
       sources.checkpointed && !node_state.api_known && !node_state.shutdown_at;

@@ -84,7 +84,6 @@ struct NodeState {
 // and are held as a summary.
 constexpr std::size_t kFinishedPodsKept = 100;
 void mark_expired(std::map<kube::Uid, PodSources>& all);
-kube::Pod summary_of(const kube::Pod& finished);
 
 // Returns nothing if there is nothing to do about the pod, or if that is not certain yet.
 std::optional<DesiredPod> desired_pod(const PodSources& sources, const NodeState& node_state);

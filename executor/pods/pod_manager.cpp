@@ -25,12 +25,6 @@ bool is_summary(const kube::Pod& pod) {
   return pod.spec.containers.empty() && !pod.meta.deletion_time;
 }
 
-bool can_be_summarised(const PodSources& sources) {
-  return sources.in_api && !sources.in_api->is_mirror() &&
-         kube::is_terminal(sources.in_api->status.phase) &&
-         !sources.in_api->spec.containers.empty();
-}
-
 bool is_newcomer(const PodSources& sources, const DesiredPod& desired) {
   // A new task is admitted anew, although an earlier minion may have left the pod's directory.
   const bool was_here = sources.has_files || (sources.has_directory && desired.task.empty());
@@ -52,19 +46,20 @@ PodManager::PodManager(NodeContext node, std::string node_name,
     inherited_files_.insert(uid);
   }
   for (const kube::Uid& uid : migration_.pods()) directories_.add(uid);
+  name_needed_pods();
 }
 
 void PodManager::sync(const NodeState& node_state) {
+  name_needed_pods();
   if (node_.runtime.state() != Runtime::State::kReady) return;
   follow_manifests();
   repair_task_records();
   std::multimap<WallTime, DesiredPod> newcomers;
   for (const auto& [uid, sources] : gather()) {
     if (node_.runtime.in_doubt(uid) || migration_.holds_back(sources, node_state)) continue;
+    if (node_.api != nullptr && node_.api->held_pods.is_being_read(uid) && !node_state.shutdown_at)
+      continue;
     std::optional<DesiredPod> desired = desired_pod(sources, node_state);
-    if (!desired && can_be_summarised(sources)) {
-      node_.api->pods.replace(std::make_shared<const kube::Pod>(summary_of(*sources.in_api)));
-    }
     if (desired && is_newcomer(sources, *desired)) {
       newcomers.emplace(desired->pod->meta.created, *desired);
     } else {
@@ -74,6 +69,22 @@ void PodManager::sync(const NodeState& node_state) {
   for (const auto& [created, desired] : newcomers) admit(desired);
   sync_mirror_pods(node_state);
   drop_unused_inputs(node_state);
+  name_needed_pods();
+}
+
+void PodManager::name_needed_pods() {
+  if (node_.api == nullptr) return;
+  // Any pod may be the one whose task has a damaged record.
+  PodNeeds needs{.all_unfinished = task_store_ == nullptr || !task_store_->damage().empty(),
+                 .started = inherited_files_};
+  for (const auto& entry : node_.runtime.observed().pods()) needs.started.insert(entry.first);
+  for (const auto& entry : workers_) needs.known.insert(entry.first);
+  if (task_store_ != nullptr) {
+    for (const auto& [id, record] : task_store_->records()) {
+      if (record.placement) needs.known.insert(record.placement->pod_uid);
+    }
+  }
+  node_.api->held_pods.set_needs(std::move(needs));
 }
 
 void PodManager::containers_changed(const kube::Uid& pod) {
@@ -189,7 +200,9 @@ void PodManager::apply(const kube::Uid& uid, std::optional<DesiredPod> desired) 
 
 void PodManager::admit(const DesiredPod& newcomer) {
   std::optional<Rejection> rejection;
-  if (has_unchecked_affinity(*newcomer.pod)) {
+  if (const auto excess = node_.api->held_pods.refusal_of(newcomer.pod->meta.uid)) {
+    rejection = {std::string(kPodTooLarge), *excess};
+  } else if (has_unchecked_affinity(*newcomer.pod)) {
     const auto node_object = node_.api->reporter.node();
     if (!node_object) return;  // Its arrival brings another sync.
     rejection = check_affinity(newcomer.pod->spec, node_object->meta);

@@ -39,6 +39,7 @@ class PodManager {
     bool uncounted = false;
   };
 
+  void name_needed_pods();
   void follow_manifests();
   void repair_task_records();
   std::map<kube::Uid, PodSources> gather() const;

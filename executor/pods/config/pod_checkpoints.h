@@ -17,6 +17,8 @@ class PodCheckpoints {
   // These follow the watch. `pod` is `object`, decoded.
   void note(const kube::Pod& pod, JsonView object);
   void note_gone(const kube::Uid& pod);
+  // For a pod that is not about to run.
+  void drop_unsaved(const kube::Uid& pod) { unsaved_.erase(pod); }
 
   // A pod has a checkpoint from begin() until end(), or until it has gone from the API server.
   void begin(const kube::Uid& pod);
