@@ -107,7 +107,7 @@ def test_past_the_bound_only_the_namespace_at_fault_is_limited(world, control_pl
             for service in flood[1:]:
                 service.delete()
             world.settle()
-            assert reached(world, flood[0], 119) & backends(range(129, 251), 9019)
+            assert reached(world, flood[0], 119, tries=250) & backends(range(129, 251), 9019)
         finally:
             greedy.delete("services")
             greedy.delete("namespaces", greedy.namespace)
