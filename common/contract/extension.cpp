@@ -44,20 +44,26 @@ std::optional<Extension> extension_of_task(const mesos::TaskId& task) {
                    {Millicpu(*cpu), mebibytes(*memory)}};
 }
 
+Json encode_owner_usage(const OwnerUsage& usage) {
+  return Json::object({{"pod", usage.owner.str()},
+                       {"request", encode_size(usage.request)},
+                       {"useBytes", usage.memory_use.count},
+                       {"held", encode_size(usage.held)}});
+}
+
+OwnerUsage decode_owner_usage(JsonView json) {
+  return {kube::Uid(json["pod"].string()), decode_size(json["request"]),
+          Bytes(json["useBytes"].integer()), decode_size(json["held"])};
+}
+
 std::string encode_usage_report(const UsageReport& report) {
-  const auto encode_owner = [](const OwnerUsage& usage) {
-    return Json::object({{"pod", usage.owner.str()},
-                         {"request", encode_size(usage.request)},
-                         {"use", usage.memory_use.count},
-                         {"held", encode_size(usage.held)}});
-  };
   const auto encode_request = [](const ExtensionRequest& request) {
     return Json::object(
         {{"task", task_id_of(request.extension).str()}, {"divisible", request.divisible}});
   };
   return Json::object({{"version", kUsageReportVersion},
                        {"type", kUsageReportType},
-                       {"owners", Json::array_of(report.owners, encode_owner)},
+                       {"owners", Json::array_of(report.owners, encode_owner_usage)},
                        {"requests", Json::array_of(report.requests, encode_request)}})
       .dump();
 }
@@ -67,10 +73,7 @@ std::optional<UsageReport> decode_usage_report(std::string_view data) {
   if (json["version"].integer() != kUsageReportVersion || json["type"].text() != kUsageReportType) {
     return std::nullopt;
   }
-  UsageReport report{json["owners"].map([](JsonView usage) {
-    return OwnerUsage{kube::Uid(usage["pod"].string()), decode_size(usage["request"]),
-                      Bytes(usage["use"].integer()), decode_size(usage["held"])};
-  })};
+  UsageReport report{json["owners"].map(decode_owner_usage)};
   for (const JsonView request : json["requests"].items()) {
     auto extension = extension_of_task(mesos::TaskId(request["task"].string()));
     if (extension) report.requests.push_back({*extension, request["divisible"].boolean()});

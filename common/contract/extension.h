@@ -49,6 +49,9 @@ struct OwnerUsage {
   bool operator==(const OwnerUsage&) const = default;
 };
 
+Json encode_owner_usage(const OwnerUsage& usage);
+OwnerUsage decode_owner_usage(JsonView json);
+
 // A message from the executor, which replaces its last one. It may be lost, so the executor repeats
 // it: every kRequestInterval while it has a request, and otherwise every kUsageInterval.
 struct UsageReport {

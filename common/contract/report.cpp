@@ -147,6 +147,7 @@ Json encode(const ExecutorReport& report) {
                             {"connections", std::move(connections)},
                             {"cgroup", encode_cgroup(report.runtime.cgroup)}});
   json.set("pods", Json::array_of(report.pods, encode_pod_report));
+  json.set_unless_empty("usage", Json::array_of(report.usage, encode_owner_usage));
   if (report.certificate_expiry) {
     json.set("certificateExpiry", format_time(*report.certificate_expiry));
   }
@@ -165,7 +166,8 @@ Result<ExecutorReport> decode_executor_report(JsonView json) {
                         .mesos = *mesos,
                         .api_server = *api_server,
                         .runtime = {*runtime, decode_cgroup(json["cgroup"])},
-                        .certificate_expiry = parse_time(json["certificateExpiry"].text())};
+                        .certificate_expiry = parse_time(json["certificateExpiry"].text()),
+                        .usage = json["usage"].map(decode_owner_usage)};
   for (const JsonView item : json["pods"].items()) {
     auto pod = decode_pod_report(item);
     if (!pod) return fail(pod.error());

@@ -11,6 +11,7 @@
 #include "common/base/json.h"
 #include "common/base/time.h"
 #include "common/base/units.h"
+#include "common/contract/extension.h"
 #include "common/kube/pod_status.h"
 #include "common/mesos/ids.h"
 
@@ -71,6 +72,7 @@ struct ExecutorReport {
   RuntimeReport runtime;
   std::vector<PodReport> pods;
   std::optional<WallTime> certificate_expiry;  // Of the certificate that the scheduler issued.
+  std::vector<OwnerUsage> usage;               // Only under Mesos.
 };
 
 // One of the executor's connections, with its names.

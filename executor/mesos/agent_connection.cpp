@@ -62,8 +62,9 @@ http::Request AgentConnection::request(const Json& call, Duration timeout) const
           .max_body = kibibytes(64)};
 }
 
-void AgentConnection::send_message(std::string_view data) {
-  if (subscribed()) messenger_ = Job(loop_, post(mesos::executor_message_call(self_, data)));
+void AgentConnection::send_message(Topic topic, std::string_view data) {
+  if (subscribed())
+    messengers_[topic] = Job(loop_, post(mesos::executor_message_call(self_, data)));
 }
 
 Task<> AgentConnection::post(Json call) {

@@ -30,8 +30,10 @@ class AgentConnection {
   // Call it after adding an update to the task store.
   void flush() { unsent_.notify(); }
 
-  // Sends a message to the scheduler. It may be lost, and it replaces any that is still on its way.
-  void send_message(std::string_view data);
+  // Sends a message to the scheduler. It may be lost, and it replaces any on the same topic that is
+  // still on its way.
+  enum class Topic { kCertificates, kUsage };
+  void send_message(Topic topic, std::string_view data);
 
  private:
   Task<> stay_subscribed();
@@ -50,7 +52,7 @@ class AgentConnection {
   log::ThrottledWarning warning_{"the connection to the Mesos agent"};
   Wakeup unsent_;
   Job sender_;
-  Job messenger_;
+  std::map<Topic, Job> messengers_;
   Job subscriber_;
 };
 

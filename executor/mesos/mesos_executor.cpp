@@ -3,6 +3,7 @@
 #include "common/base/process.h"
 #include "executor/mesos/node_joiner.h"
 #include "executor/mesos/run_file.h"
+#include "executor/resources/extension_keeper.h"
 
 namespace minion::executor {
 namespace {
@@ -46,6 +47,7 @@ class MesosExecutor final : public Daemon {
   std::unique_ptr<Node> node_;
   std::optional<AgentConnection> agent_;
   std::optional<NodeJoiner> joiner_;
+  std::optional<ExtensionKeeper> extensions_;
   Timer recheck_;
   Timer exit_deadline_;
   Timer acknowledgement_deadline_;
@@ -65,6 +67,10 @@ Result<> MesosExecutor::open(Dependencies dependencies, Options options,
   const auto subscribed = [this](const mesos::to_executor::Subscribed& event) {
     joiner_->agent_subscribed(event);
     node_->static_source().take_payload(event.executor_data);
+    const contract::CpuAndMemory own{event.executor_resources.cpu, event.executor_resources.memory};
+    extensions_->subscribed(own);
+    node_->set_agent_capacity(
+        shortfall({event.agent_resources.cpu, event.agent_resources.memory}, own));
   };
   agent_.emplace(
       loop_, std::move(self), std::move(transport), task_store_,
@@ -74,6 +80,9 @@ Result<> MesosExecutor::open(Dependencies dependencies, Options options,
           .message = [this](const std::string& data) { joiner_->message_received(data); },
           .shut_down = [this](std::string_view cause) { shut_down(cause); }});
   joiner_.emplace(*node_, task_store_, *agent_);
+  extensions_.emplace(*node_, task_store_, [this](std::string_view message) {
+    agent_->send_message(AgentConnection::Topic::kUsage, message);
+  });
   if (run_.shutdown_began) shut_down("an earlier executor was shutting down");
   node_->sync_soon();
   return {};
@@ -82,8 +91,10 @@ Result<> MesosExecutor::open(Dependencies dependencies, Options options,
 contract::DaemonReport MesosExecutor::report() const {
   contract::DaemonReport report =
       node_->report(&*agent_, {joiner_->problem(), task_store_.problem(), certificate_problem()});
+  auto& details = std::get<contract::ExecutorReport>(report.details);
+  details.usage = extensions_->usage();
   if (const CertificateManager* certificates = joiner_->certificates()) {
-    std::get<contract::ExecutorReport>(report.details).certificate_expiry = certificates->expiry();
+    details.certificate_expiry = certificates->expiry();
   }
   return report;
 }
@@ -120,11 +131,13 @@ void MesosExecutor::update_tasks() {
   joiner_->try_to_join();
   const PodManager* pods = node_->pod_manager();
   const bool ready_to_exit = is_ready_to_exit();
+  extensions_->update(shutting_down_ || ready_to_exit);
   bool waits = !joiner_->problem().empty();
   for (const auto& [id, record] : task_store_.records()) {
     TaskFacts facts{.fitness = check_fitness(),
                     .shutting_down = shutting_down_,
                     .ready_to_exit = ready_to_exit,
+                    .surplus = extensions_->is_surplus(id),
                     .launch_grace = node_->options().launch_grace,
                     .now = loop_.wall_time()};
     const PodWorker* worker =

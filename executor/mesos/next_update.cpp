@@ -1,5 +1,7 @@
 #include "executor/mesos/next_update.h"
 
+#include "common/contract/extension.h"
+
 namespace minion::executor {
 namespace {
 
@@ -44,6 +46,13 @@ std::optional<TaskUpdate> follow_pod(const TaskRecord& record, const PodProgress
   return TaskUpdate{state, pod.message, TaskEndReason::kPodEnded};
 }
 
+std::optional<TaskUpdate> follow_extension(const TaskRecord& record, const TaskFacts& facts) {
+  if (record.killed) return TaskUpdate{TaskState::kKilled};
+  if (facts.surplus) return TaskUpdate{TaskState::kFinished, "Its resources are no longer needed"};
+  if (record.state == TaskState::kStaging) return TaskUpdate{TaskState::kRunning};
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<TaskUpdate> next_update(const TaskRecord& record, const TaskFacts& facts) {
@@ -53,6 +62,7 @@ std::optional<TaskUpdate> next_update(const TaskRecord& record, const TaskFacts&
     return TaskUpdate{TaskState::kKilled, record.killed ? "" : "The minion is stopping",
                       TaskEndReason::kNoPod};
   }
+  if (contract::extension_of_task(record.task.id)) return follow_extension(record, facts);
   if (facts.pod) return follow_pod(record, *facts.pod);
   if (facts.superseded) {
     return TaskUpdate{TaskState::kKilled, "The pod has another task"};

@@ -38,6 +38,7 @@ struct TaskFacts {
   bool superseded = false;         // Its pod now runs under another task of this executor.
   bool shutting_down = false;
   bool ready_to_exit = false;  // The executor waits only for its tasks to end.
+  bool surplus = false;        // It is an extension task that its owner no longer needs.
   Duration launch_grace = 5min;
   WallTime now;
 

@@ -44,10 +44,14 @@ Result<> NodeJoiner::join() {
 // Returns the path of the node's kubeconfig, or an empty string until there is one.
 std::string NodeJoiner::request_certificates(const std::string& name) {
   if (!certificates_) {
-    certificates_.emplace(node_.dependencies().loop, node_.instance().credentials_dir(), name,
-                          CertificateManager::Handlers{
-                              .send = [this](const auto& data) { agent_.send_message(data); },
-                              .changed = [this] { node_.sync_soon(); }});
+    certificates_.emplace(
+        node_.dependencies().loop, node_.instance().credentials_dir(), name,
+        CertificateManager::Handlers{.send =
+                                         [this](const auto& data) {
+                                           agent_.send_message(
+                                               AgentConnection::Topic::kCertificates, data);
+                                         },
+                                     .changed = [this] { node_.sync_soon(); }});
   }
   if (!certificates_->expiry()) return "";
   node_.offer_serving_certificate(certificates_->serving_file());

@@ -22,7 +22,8 @@ struct TaskRecord {
   std::vector<mesos::TaskStatus> unacknowledged;  // Oldest first.
 
   bool ended() const;
-  // Zero if the record does not say.
+  // A record that has been made anew, or that an early minion wrote, does not say.
+  bool has_size() const { return task.resources.memory > Bytes(); }
   contract::CpuAndMemory size() const { return {task.resources.cpu, task.resources.memory}; }
 };
 

@@ -98,11 +98,14 @@ void TaskStore::kill(const mesos::TaskId& id, std::optional<Duration> grace, Wal
   save(record);
 }
 
-void TaskStore::note_pod(const mesos::TaskId& id) {
+void TaskStore::note_pod(const mesos::TaskId& id, contract::CpuAndMemory pod_size) {
   const auto entry = records_.find(id);
-  if (entry != records_.end() && !std::exchange(entry->second.has_had_pod, true)) {
-    save(entry->second);
-  }
+  if (entry == records_.end()) return;
+  TaskRecord& record = entry->second;
+  if (record.has_had_pod && record.has_size()) return;
+  record.has_had_pod = true;
+  if (!record.has_size()) record.task.resources = {pod_size.cpu, pod_size.memory};
+  save(record);
 }
 
 void TaskStore::add_update(const mesos::TaskId& id, const TaskUpdate& update) {

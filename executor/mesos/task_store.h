@@ -34,7 +34,8 @@ class TaskStore {
 
   void launch(mesos::LaunchedTask task, WallTime now);
   void kill(const mesos::TaskId& id, std::optional<Duration> grace, WallTime now);
-  void note_pod(const mesos::TaskId& id);
+  // If the task's size is not known, it is taken to be the pod's.
+  void note_pod(const mesos::TaskId& id, contract::CpuAndMemory pod_size);
   void add_update(const mesos::TaskId& id, const TaskUpdate& update);
   void acknowledge(const mesos::TaskId& id, const std::string& uuid);
 

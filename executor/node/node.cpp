@@ -91,6 +91,11 @@ std::string Node::directory_of(const std::string& pod_key) const {
   return pod ? instance().disk_dir() + "/" + pod->meta.uid.str() : "";
 }
 
+void Node::set_agent_capacity(contract::CpuAndMemory capacity) {
+  agent_capacity_ = capacity;
+  sync_soon();
+}
+
 void Node::shut_down(WallTime deadline) {
   shutdown_at_ = deadline;
   sync_soon();
@@ -123,11 +128,22 @@ void Node::sync() {
     pod_manager_->sync({.manifests_known = static_source_.complete(),
                         .api_known = api_ ? api_->synced() : task_store_ == nullptr,
                         .under_mesos = task_store_ != nullptr,
-                        .static_defaults = options_.defaults,
+                        .static_defaults = static_defaults(),
+                        .agent_capacity = agent_capacity_,
                         .shutdown_at = shutdown_at_,
                         .agent_unreachable = api_ && api_->reporter.agent_unreachable()});
   }
   on_synced_();
+}
+
+// Only the data of tasks says that the agent has no task limits.
+contract::Defaults Node::static_defaults() const {
+  const auto is_capped = [](const auto& entry) {
+    return entry.second.placement && entry.second.placement->defaults.capped_by_tasks;
+  };
+  const bool capped =
+      task_store_ != nullptr && std::ranges::any_of(task_store_->records(), is_capped);
+  return capped ? options_.defaults.without_task_limits() : options_.defaults;
 }
 
 contract::DaemonReport Node::report(const AgentConnection* agent,

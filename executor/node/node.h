@@ -22,6 +22,9 @@ class Node {
   // No pod runs before this. It is called once.
   void take_identity(const contract::NodeIdentity& identity, std::optional<kube::Config> api);
 
+  // What Mesos could give one pod on this agent.
+  void set_agent_capacity(contract::CpuAndMemory capacity);
+
   // Stops and removes every pod. What still runs at the deadline is killed.
   void shut_down(WallTime deadline);
   bool is_empty() const;
@@ -44,6 +47,7 @@ class Node {
   Node(Dependencies dependencies, Options options, TaskStore* task_store, Callback on_synced);
   void runtime_changed();
   void sync();
+  contract::Defaults static_defaults() const;
   std::vector<server::NodePod> pods_to_serve() const;
   std::string directory_of(const std::string& pod_key) const;
 
@@ -52,6 +56,7 @@ class Node {
   TaskStore* task_store_;
   Callback on_synced_;
   std::string name_;
+  std::optional<contract::CpuAndMemory> agent_capacity_;
   std::optional<WallTime> shutdown_at_;
   Timer next_sync_;
   std::unique_ptr<Runtime> runtime_;

@@ -9,6 +9,7 @@
 
 #include "common/kube/pod.h"
 #include "executor/mesos/task_record.h"
+#include "executor/resources/room.h"
 #include "executor/runtime/types.h"
 #include "executor/volumes/removal.h"
 
@@ -32,6 +33,7 @@ struct DesiredPod {
   mesos::TaskId task;
   std::vector<kube::ContainerPort> ports;  // Each has a host port.
   contract::Defaults defaults = contract::kNoDefaults;
+  std::optional<Room> room;  // For a resize. The PodManager adds it.
 
   bool held = false;         // It must not start before the pod that it replaces has gone.
   std::optional<Stop> stop;  // Its containers and files are removed afterwards.
@@ -75,6 +77,7 @@ struct NodeState {
   bool api_known = false;
   bool under_mesos = false;
   contract::Defaults static_defaults;
+  std::optional<contract::CpuAndMemory> agent_capacity;  // What the executor leaves of the agent.
   std::optional<WallTime> shutdown_at;
   bool agent_unreachable = false;  // The Mesos master has lost this agent.
 };

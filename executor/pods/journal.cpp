@@ -28,6 +28,11 @@ bool same_amounts(const kube::ResourceList& a, const kube::ResourceList& b) {
   return a.cpu == b.cpu && a.memory == b.memory;
 }
 
+void copy_amounts(const kube::ResourceList& from, kube::ResourceList& to) {
+  to.cpu = from.cpu;
+  to.memory = from.memory;
+}
+
 }  // namespace
 
 Journal::Journal(std::string directory) : directory_(std::move(directory)) {
@@ -71,15 +76,14 @@ void Journal::forget_all_but(const std::vector<Container>& containers) {
   });
 }
 
-void Journal::admit(const kube::PodSpec& pod) {
-  if (!sizes_.empty()) return;
+void Journal::allocate(const kube::PodSpec& pod) {
   for (const kube::Container& container : pod.containers) {
     sizes_[container.name] = {container.requests, container.limits};
   }
   save();
 }
 
-std::shared_ptr<const kube::Pod> Journal::without_resize(const kube::Pod& pod) const {
+std::shared_ptr<const kube::Pod> Journal::with_allocated_resources(const kube::Pod& pod) const {
   std::shared_ptr<kube::Pod> restored;
   for (std::size_t i = 0; i < pod.spec.containers.size(); ++i) {
     const kube::Container& asked = pod.spec.containers[i];
@@ -88,8 +92,8 @@ std::shared_ptr<const kube::Pod> Journal::without_resize(const kube::Pod& pod) c
     const auto& [requests, limits] = admitted->second;
     if (same_amounts(asked.requests, requests) && same_amounts(asked.limits, limits)) continue;
     if (!restored) restored = std::make_shared<kube::Pod>(pod);
-    restored->spec.containers[i].requests = requests;
-    restored->spec.containers[i].limits = limits;
+    copy_amounts(requests, restored->spec.containers[i].requests);
+    copy_amounts(limits, restored->spec.containers[i].limits);
   }
   return restored;
 }

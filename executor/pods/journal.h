@@ -20,23 +20,18 @@ class Journal {
   void mark_failed(const ContainerId& id, std::string_view check);
   void forget_all_but(const std::vector<Container>& containers);
 
-  // Records the pod's resources the first time that it is called. The node has set those aside.
-  void admit(const kube::PodSpec& pod);
-
-  // The pod with the resources that it was admitted with, or null if it has those still.
-  std::shared_ptr<const kube::Pod> without_resize(const kube::Pod& pod) const;
+  // The CPU and memory of the pod's containers that the node has made room for.
+  bool has_allocation() const { return !sizes_.empty(); }
+  void allocate(const kube::PodSpec& pod);
+  // Returns null if the pod asks for just those, or has no allocation.
+  std::shared_ptr<const kube::Pod> with_allocated_resources(const kube::Pod& pod) const;
 
  private:
-  struct Sizes {
-    kube::ResourceList requests;
-    kube::ResourceList limits;
-  };
-
   void save();
 
   std::string directory_;
   std::map<ContainerId, ProbeResults> probe_results_;
-  std::map<std::string, Sizes> sizes_;  // By container name.
+  std::map<std::string, kube::ResourceRequirements> sizes_;  // By container name.
   log::ThrottledWarning warning_{"saving a pod's journal"};
 };
 

@@ -54,12 +54,14 @@ void PodManager::sync(const NodeState& node_state) {
   if (node_.runtime.state() != Runtime::State::kReady) return;
   follow_manifests();
   repair_task_records();
+  const Holdings holdings = task_store_ != nullptr ? Holdings(task_store_->records()) : Holdings();
   std::multimap<WallTime, DesiredPod> newcomers;
   for (const auto& [uid, sources] : gather()) {
     if (node_.runtime.in_doubt(uid) || migration_.holds_back(sources, node_state)) continue;
     if (node_.api != nullptr && node_.api->held_pods.is_being_read(uid) && !node_state.shutdown_at)
       continue;
     std::optional<DesiredPod> desired = desired_pod(sources, node_state);
+    if (desired) desired->room = room_for(*desired, holdings, node_state);
     if (desired && is_newcomer(sources, *desired)) {
       newcomers.emplace(desired->pod->meta.created, *desired);
     } else {
@@ -180,6 +182,29 @@ std::map<kube::Uid, PodSources> PodManager::gather() const {
   return all;
 }
 
+std::optional<Room> PodManager::room_for(const DesiredPod& desired, const Holdings& holdings,
+                                         const NodeState& node_state) const {
+  const kube::Uid& uid = desired.pod->meta.uid;
+  if (task_store_ != nullptr) {
+    const auto task = task_store_->records().find(desired.task);
+    if (task == task_store_->records().end() || !task->second.has_size()) return std::nullopt;
+    return Room{task->second.size() + total_of(holdings.of(uid)), node_state.agent_capacity};
+  }
+  // Only a new version of the pod, or one whose resize is pending, needs the sum.
+  const PodWorker* own = find(uid);
+  if (own != nullptr && own->desired().pod == desired.pod && !own->resizer().state().pending) {
+    return own->desired().room;
+  }
+  contract::CpuAndMemory others;
+  for (const auto& [other, worker] : workers_) {
+    if (other == uid || kube::is_terminal(worker.status().phase)) continue;
+    others = others + worker.resizer().size();
+  }
+  // A new executor may not have met the others yet.
+  const contract::CpuAndMemory capacity = node_.machine.capacity;
+  return Room{own != nullptr ? shortfall(capacity, others) : contract::CpuAndMemory(), capacity};
+}
+
 void PodManager::apply(const kube::Uid& uid, std::optional<DesiredPod> desired) {
   // If a pod that is being stopped is wanted again, its worker finishes the stop, and is then
   // replaced. One that came from a checkpoint never settles, so it is replaced at once.
@@ -195,7 +220,7 @@ void PodManager::apply(const kube::Uid& uid, std::optional<DesiredPod> desired) 
   PodWorker& worker = workers_.try_emplace(uid, node_, *desired, on_progress_).first->second;
   worker.set_desired(std::move(*desired));
   // The worker acts on a later turn of the loop, so this is on disk before any container is made.
-  if (task_store_ != nullptr) task_store_->note_pod(worker.desired().task);
+  if (task_store_ != nullptr) task_store_->note_pod(worker.desired().task, worker.resizer().size());
 }
 
 void PodManager::admit(const DesiredPod& newcomer) {

@@ -9,6 +9,7 @@
 #include "executor/pods/directory_index.h"
 #include "executor/pods/pod_worker.h"
 #include "executor/pods/static_pod_source.h"
+#include "executor/resources/holdings.h"
 #include "executor/volumes/migration.h"
 
 namespace minion::executor {
@@ -43,6 +44,8 @@ class PodManager {
   void follow_manifests();
   void repair_task_records();
   std::map<kube::Uid, PodSources> gather() const;
+  std::optional<Room> room_for(const DesiredPod& desired, const Holdings& holdings,
+                               const NodeState& node_state) const;
   void apply(const kube::Uid& uid, std::optional<DesiredPod> desired);
   void admit(const DesiredPod& newcomer);
   void drop_unused_inputs(const NodeState& node_state);

@@ -13,6 +13,7 @@ PodWorker::PodWorker(const NodeContext& node, DesiredPod desired, Callback on_pr
       on_progress_(std::move(on_progress)),
       next_sync_(node.loop),
       journal_(node.instance.journal_dir() + "/" + desired_.pod->meta.uid.str()),
+      resizer_(node, desired_, journal_, syncing()),
       unsupported_(node),
       status_(node, desired_, syncing()),
       inputs_(node.api, desired_.pod->meta.uid, [this] { inputs_changed(); }),
@@ -47,8 +48,7 @@ void PodWorker::set_desired(DesiredPod desired) {
 
 void PodWorker::apply_desired() {
   const kube::Pod& pod = *desired_.pod;
-  pod_ = journal_.without_resize(pod);
-  if (!pod_) pod_ = desired_.pod;
+  if (resizer_.allocate()) files_.outdate();
   starter_.backoff().forget_outdated(pod.spec);
   if (!desired_.is_static) status_.adopt_if_terminal(pod.status);
   if (const auto& stop = desired_.stop) {
@@ -81,7 +81,7 @@ void PodWorker::inputs_changed() {
 }
 
 void PodWorker::reject(const std::string& reason, const std::string& message) {
-  status_.reject(*pod_, reason, message);
+  status_.reject(*pod(), reason, message);
   hold_or_release_inputs();
 }
 
@@ -96,9 +96,9 @@ void PodWorker::sync_soon() {
 void PodWorker::sync() {
   // While the runtime is away, what it last showed is no ground for acting or for a status.
   const Runtime& runtime = node_.runtime;
-  if (runtime.state() != Runtime::State::kReady || runtime.in_doubt(pod_->meta.uid)) return;
-  const std::vector<Container>& containers = runtime.observed().of(pod_->meta.uid);
-  if (!termination_messages_.gather(pod_->spec, containers)) return;
+  if (runtime.state() != Runtime::State::kReady || runtime.in_doubt(pod()->meta.uid)) return;
+  const std::vector<Container>& containers = runtime.observed().of(pod()->meta.uid);
+  if (!termination_messages_.gather(pod()->spec, containers)) return;
 
   const kube::PodStatus known = status();
   const PodFacts facts = gather_facts(known, containers);
@@ -127,7 +127,7 @@ void PodWorker::sync() {
 PodFacts PodWorker::gather_facts(const kube::PodStatus& known,
                                  std::vector<Container> containers) const {
   const WallTime now = node_.loop.wall_time();
-  return {.pod = *pod_,
+  return {.pod = *pod(),
           .known = known,
           .containers = std::move(containers),
           .failed_starts = starter_.backoff().failed_starts(now),
@@ -140,7 +140,8 @@ PodFacts PodWorker::gather_facts(const kube::PodStatus& known,
           .agent_unreachable = desired_.agent_unreachable,
           .probe_results = journal_.probe_results(),
           .termination_messages = termination_messages_.messages(),
-          .resize_refused = pod_ != desired_.pod,
+          .defaults = desired_.defaults,
+          .resize = resizer_.state(),
           .ephemeral_refusals = unsupported_.of_ephemeral_containers()};
 }
 
@@ -151,12 +152,12 @@ void PodWorker::carry_out(const Steps& steps, const PodFacts& facts) {
   } else if (history.has_sandbox()) {
     files_.maintain();
   }
-  if (steps.start && !desired_.held) journal_.admit(pod_->spec);
-  starter_.carry_out(steps, history);
-  probers_.update(pod_, facts.containers, status().pod_ip);
+  if (resizer_.carry_out(steps, history.has_sandbox())) on_progress_();
+  if (steps.ending || !resizer_.holds_up_starts()) starter_.carry_out(steps, history);
+  probers_.update(pod(), facts.containers, status().pod_ip);
   // A sidecar's preStop hook runs with the others', although its signal comes later.
   if (steps.ending) probers_.begin_stop();
-  stopper_.carry_out(*pod_, steps.stop, desired_.stop ? desired_.stop->shutdown_at : std::nullopt);
+  stopper_.carry_out(*pod(), steps.stop, desired_.stop ? desired_.stop->shutdown_at : std::nullopt);
   // To remove a container that is just starting would kill it without its grace period.
   if (!starter_.awaits_runtime()) remover_.carry_out(steps.remove, facts.containers);
 }
@@ -170,7 +171,7 @@ void PodWorker::schedule_next_sync(const Steps& steps, WallTime now) {
 }
 
 PodContext PodWorker::context() const {
-  return {.pod = pod_,
+  return {.pod = pod(),
           .host_ip = node_.host_ip,
           .pod_ip = status().pod_ip,
           .defaults = desired_.defaults,

@@ -13,14 +13,15 @@
 #include "executor/pods/containers/termination_messages.h"
 #include "executor/pods/status/status_tracker.h"
 #include "executor/pods/unsupported_fields.h"
+#include "executor/resources/resizer.h"
 #include "executor/volumes/pod_files.h"
 
 namespace minion::executor {
 
 class PodWorker {
  public:
-  // `on_progress` is called whenever progress(), has_files(), needs_inputs() or task_without_port()
-  // has changed.
+  // `on_progress` is called whenever progress(), has_files(), needs_inputs(), task_without_port()
+  // or resizer().in_progress() has changed.
   PodWorker(const NodeContext& node, DesiredPod desired, Callback on_progress);
 
   // Once a pod has been told to stop, a desired state without a stop is ignored.
@@ -35,6 +36,7 @@ class PodWorker {
   const PodProgress& progress() const { return progress_; }
   bool has_files() const { return !files_.cleared(); }
   bool has_directory() const { return files_.removed() != Removal::kEverything; }
+  const PodResizer& resizer() const { return resizer_; }
   bool needs_inputs() const { return inputs_.held(); }
   const mesos::TaskId& task_without_port() const { return starter_.task_without_port(); }
   // Why a container of the pod does not start, or an empty string.
@@ -50,6 +52,8 @@ class PodWorker {
   void carry_out(const Steps& steps, const PodFacts& facts);
   void schedule_next_sync(const Steps& steps, WallTime now);
 
+  // The desired pod, with its allocated resources.
+  const PodPointer& pod() const { return resizer_.pod(); }
   PodContext context() const;
   Callback syncing() {
     return [this] { sync_soon(); };
@@ -57,7 +61,6 @@ class PodWorker {
 
   const NodeContext& node_;
   DesiredPod desired_;
-  PodPointer pod_;  // The desired pod, with the resources that it was admitted with.
   Callback on_progress_;
   std::optional<StopRequest> stop_request_;
   PodProgress progress_;
@@ -65,6 +68,7 @@ class PodWorker {
 
   // Each part may use those above it.
   Journal journal_;
+  PodResizer resizer_;
   UnsupportedFields unsupported_;
   StatusTracker status_;
   PodInputs inputs_;

@@ -3,6 +3,7 @@
 
 #include "executor/instance/instance.h"
 #include "executor/pods/config/dns.h"
+#include "executor/runtime/types.h"
 #include "executor/volumes/projection.h"
 #include "executor/volumes/removal.h"
 

@@ -45,11 +45,12 @@ Row connection_row(const contract::NamedConnection& connection) {
           connection.report.address};
 }
 
+std::string in_mebibytes(Bytes bytes) {
+  return fmt::format("{}Mi", bytes.mebibytes_rounded_up());
+}
+
 std::string cgroup_table(const contract::CgroupReport& cgroup) {
   if (cgroup.path.empty()) return "";
-  const auto in_mebibytes = [](Bytes bytes) {
-    return fmt::format("{}Mi", bytes.mebibytes_rounded_up());
-  };
   const Bytes memory_limit = cgroup.memory_limit.value_or(Bytes());
   const Millicpu cpu_limit = cgroup.cpu_limit.value_or(Millicpu());
   std::string memory = cgroup.memory ? in_mebibytes(*cgroup.memory) : "?";
@@ -84,6 +85,23 @@ std::string pod_table(const contract::ExecutorReport& executor) {
   }
   const bool known = executor.runtime.connection.state == contract::ConnectionState::kConnected;
   return known ? "\nNo pods.\n" : "\nPods cannot be listed without Docker.\n";
+}
+
+// Pods that keep within their requests are left to --json.
+std::string usage_table(const contract::ExecutorReport& executor) {
+  std::vector<Row> rows;
+  for (const contract::OwnerUsage& usage : executor.usage) {
+    const auto pod = std::ranges::find(executor.pods, usage.owner, &contract::PodReport::uid);
+    const bool is_pod = pod != executor.pods.end();
+    if (is_pod && usage.held == usage.request && usage.memory_use <= usage.held.memory) continue;
+    rows.push_back({is_pod ? fmt::format("{}/{}", pod->ns, pod->name) : "(minion)",
+                    usage.request.cpu.str(), usage.held.cpu.str(),
+                    in_mebibytes(usage.request.memory), in_mebibytes(usage.memory_use),
+                    in_mebibytes(usage.held.memory)});
+  }
+  return table(
+      {"MESOS HOLDS FOR", "CPU REQUEST", "CPU HELD", "MEMORY REQUEST", "MEMORY USE", "MEMORY HELD"},
+      rows);
 }
 
 // Empty while the executor runs and its report is recent.
@@ -129,6 +147,7 @@ std::string render(const Instance& instance) {
                   show_each(connections_of(*executor), connection_row));
     text += cgroup_table(executor->runtime.cgroup);
     text += pod_table(*executor);
+    text += usage_table(*executor);
     text += stale_report_note(instance.processes);
   }
   if (instance.proxy) text += proxy_tables(*instance.proxy);

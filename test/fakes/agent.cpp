@@ -7,12 +7,19 @@ namespace {
 
 namespace events = mesos::to_executor;
 
+Json encode_amounts(const mesos::Amounts& amounts) {
+  mesos::Resources resources;
+  resources.add(mesos::ResourceGroup{.amounts = amounts});
+  return encode_resources(resources);
+}
+
 Json encode_event(const events::Event& event) {
   if (const auto* launch = std::get_if<events::Launch>(&event)) {
     const mesos::LaunchedTask& task = launch->task;
     const Json info = Json::object({{"task_id", encode_id(task.id)},
                                     {"name", task.name},
                                     {"agent_id", encode_id(task.agent)},
+                                    {"resources", encode_amounts(task.resources)},
                                     {"data", base64_encode(task.data)}});
     return Json::object({{"type", "LAUNCH"}, {"launch", Json::object({{"task", info}})}});
   }
@@ -26,8 +33,12 @@ Json encode_event(const events::Event& event) {
     return Json::object({{"type", "ACKNOWLEDGED"}, {"acknowledged", body}});
   }
   if (std::holds_alternative<events::Shutdown>(event)) return Json::object({{"type", "SHUTDOWN"}});
-  invariant(std::holds_alternative<events::Subscribed>(event), "the fake agent knows the event");
-  return Json::object({{"type", "SUBSCRIBED"}});
+  const auto* subscribed = std::get_if<events::Subscribed>(&event);
+  invariant(subscribed != nullptr, "the fake agent knows the event");
+  const Json body = Json::object(
+      {{"agent_info", Json().set("resources", encode_amounts(subscribed->agent_resources))},
+       {"executor_info", Json().set("resources", encode_amounts(subscribed->executor_resources))}});
+  return Json::object({{"type", "SUBSCRIBED"}, {"subscribed", body}});
 }
 
 }  // namespace
@@ -44,7 +55,7 @@ void AgentApi::drop_subscription() {
 
 void AgentApi::on_subscribe(const std::set<mesos::TaskId>& /*tasks*/,
                             const std::vector<mesos::TaskStatus>& unacknowledged) {
-  tell(events::Subscribed{});
+  tell(subscribed);
   for (const mesos::TaskStatus& update : unacknowledged) on_update(update);
 }
 
@@ -58,6 +69,7 @@ void AgentApi::serve(const std::shared_ptr<HttpCall>& call) {
   if (body["type"].text() == "SUBSCRIBE") return subscribe(call, body["subscribe"]);
   if (!subscription_) return call->reply(403, "Executor is not subscribed");
   if (body["update"]) on_update(mesos::decode_task_status(body["update"]["status"]));
+  if (body["message"]) on_message(base64_decode(body["message"]["data"].text()).value());
   call->reply(202, "");
 }
 

@@ -160,9 +160,9 @@ void ApiServer::change_pod(const std::string& name, HttpCall& call) {
     delete_pod(name, body["gracePeriodSeconds"].integer() * 1s);
   } else {
     kube::PodStatus status = kube::decode_pod_status(body["status"]);
-    // The patch names this condition either to set it, or to delete it.
+    // The patch names these conditions either to set them, or to delete them.
     std::erase_if(status.conditions, [](const kube::Condition& condition) {
-      return condition.type == kube::kResizePending && !condition.holds;
+      return condition.type.starts_with("PodResize") && !condition.holds;
     });
     set_pod_status(name, status);
   }

@@ -33,7 +33,7 @@ BUGS = {
         "is still terminating|is left with|has come back"),
     "a new executor forgets which tasks have had their pods": (
         "executor/pods/pod_manager.cpp",
-        "task_store_->note_pod(worker.desired().task);", "{}",
+        "task_store_->note_pod(worker.desired().task, worker.resizer().size());", "{}",
         "runs on . with no task|living pod|runs a second time|no good reason"),
     "an unreachable task is taken for lost": (
         "scheduler/core/tasks/reconcile_tasks.cpp",

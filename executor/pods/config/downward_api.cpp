@@ -43,12 +43,6 @@ std::string divide_rounding_up(std::int64_t amount, std::int64_t divisor) {
 
 }  // namespace
 
-ContainerLimits limits_of(const PodContext& context, const kube::Container& container) {
-  const auto [requests, limits] =
-      contract::container_resources(context.pod->spec, container, context.defaults);
-  return {requests.cpu, limits.cpu, limits.memory};
-}
-
 Result<std::string> resolve(const PodContext& context, const kube::FieldRef& ref) {
   const kube::Pod& pod = *context.pod;
   const std::string& path = ref.path;

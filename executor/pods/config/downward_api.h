@@ -7,7 +7,6 @@
 
 #include "common/contract/resources.h"
 #include "common/kube/pod.h"
-#include "executor/runtime/types.h"
 
 namespace minion::executor {
 
@@ -20,8 +19,6 @@ struct PodContext {
   contract::CpuAndMemory node_capacity;  // What a container without limits is told.
   Bytes node_disk;
 };
-
-ContainerLimits limits_of(const PodContext& context, const kube::Container& container);
 
 Result<std::string> resolve(const PodContext& context, const kube::FieldRef& ref);
 

@@ -7,6 +7,7 @@
 #include "executor/pods/containers/image_pull.h"
 #include "executor/pods/containers/start_events.h"
 #include "executor/pods/qos.h"
+#include "executor/resources/limits.h"
 #include "executor/runtime/capabilities.h"
 
 namespace minion::executor {
@@ -73,6 +74,7 @@ Task<StartResult<SandboxConfig>> prepare_sandbox(const NodeContext& node, PodVol
       [&] { return kernel_hostname(pod, node.options.cluster_domain); });
   if (!hostname) co_return fail_sandbox(node, pod, hostname.error());
   SandboxConfig config{identity, namespaces_of(pod.spec), *hostname, pod.spec.security.sysctls};
+  config.limits = limits_of(pod.spec, context.defaults);
   if (pod.spec.host_network) co_return config;
 
   const auto prepared = co_await node.network.prepare();
@@ -113,6 +115,9 @@ Task<StartResult<ContainerConfig>> prepare_container(const NodeContext& node, Po
         fmt::format("Not granting {}: Kubernetes spells capabilities like NET_ADMIN",
                     printable(join(unknown, ", "))));
   }
+  if (const auto why = explain_default_limits(pod.spec, spec, context.defaults); !why.empty()) {
+    node.record_event(pod, spec.name, "DefaultLimit", why);
+  }
   ContainerConfig config{
       .identity = identity,
       .namespaces = namespaces_of(pod.spec),
@@ -125,7 +130,7 @@ Task<StartResult<ContainerConfig>> prepare_container(const NodeContext& node, Po
       .security = spec.security,
       .seccomp_profile = *seccomp,
       .supplemental_groups = pod.spec.security.supplemental_groups,
-      .limits = limits_of(context, spec),
+      .limits = limits_of(pod.spec, spec, context.defaults),
       .oom_score_adj = oom_score_adj(pod.spec, spec, context.node_capacity.memory),
       .open_stdin = spec.open_stdin,
       .stdin_once = spec.stdin_once,

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/kube/pod.h"
+#include "executor/resources/room.h"
 #include "executor/runtime/types.h"
 
 namespace minion::executor {
@@ -38,18 +39,25 @@ struct ProbeResults {
   static constexpr std::string_view kStartup = "startup";
   static constexpr std::string_view kLiveness = "liveness";
   static constexpr std::string_view kSandbox = "sandbox";  // Its sandbox has ended.
+  static constexpr std::string_view kResize = "resize";    // Its resizePolicy asks for a restart.
 
   bool post_started = false;
   bool started_up = false;
   bool ready = false;
   bool pre_stopped = false;
-  std::string failed;  // One of the four above. If it is set, the container is stopped.
+  std::string failed;  // One of the five above. If it is set, the container is stopped.
 
   bool operator==(const ProbeResults&) const = default;
 };
 
+struct ResizeState {
+  std::optional<ResizePending> pending;
+  bool awaits_room = false;  // The pod was resized before it started, and has no allocation yet.
+  std::string error;         // Why the runtime has not applied what is allocated.
+};
+
 struct PodFacts {
-  const kube::Pod& pod;
+  const kube::Pod& pod;  // With its allocated resources.
   // The latest status, ours or the API server's. It stands in for containers that the runtime has
   // lost, and once its phase is terminal nothing starts again.
   const kube::PodStatus& known;
@@ -64,7 +72,8 @@ struct PodFacts {
   bool agent_unreachable = false;
   std::map<ContainerId, ProbeResults> probe_results;
   std::map<ContainerId, std::string> termination_messages;
-  bool resize_refused = false;   // `pod` has the resources from before.
+  contract::Defaults defaults = contract::kNoDefaults;
+  ResizeState resize;
   StringMap ephemeral_refusals;  // By container name.
 };
 

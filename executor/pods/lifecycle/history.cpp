@@ -89,7 +89,8 @@ ContainerHistory history_of(const kube::Container& spec, const PodFacts& facts,
                                .in_sandbox = sandbox != nullptr && identity.sandbox == sandbox->id,
                                .image = identity.image,
                                .image_id = container->image_id,
-                               .state = state_of(*container, facts)};
+                               .state = state_of(*container, facts),
+                               .limits = container->limits};
       apply_probe_results(spec.checks, facts, *history.latest);
     } else if (!history.before) {
       history.before = state_of(*container, facts);

@@ -18,6 +18,7 @@ struct Attempt {
   bool started = false;  // It runs, and is past its postStart hook and its startup probe.
   bool ready = false;
   std::string failed_check;
+  ContainerLimits limits;  // Those in force.
 
   bool running() const { return state.kind == kube::ContainerState::Kind::kRunning; }
   bool succeeded() const { return !running() && state.exit_code == 0; }

@@ -37,8 +37,9 @@ std::optional<Restart> decide_restart(const PodFacts& facts, const ContainerHist
   const bool wanted = policy_restarts(facts.pod.spec.restart_policy, history);
   if (!wanted && !stopped_for_new_image(facts, history)) return std::nullopt;
 
-  const bool fresh =
-      run.image != history.spec->image || run.state.finished - run.state.started >= kHealthyRun;
+  const bool fresh = run.image != history.spec->image ||
+                     run.failed_check == ProbeResults::kResize ||
+                     run.state.finished - run.state.started >= kHealthyRun;
   const int crashes = fresh ? 0 : std::clamp(run.crashes, 0, 16);
   const Duration delay =
       crashes == 0 ? 0s : std::min(kFirstRestartDelay * (1 << (crashes - 1)), kLongestRestartDelay);

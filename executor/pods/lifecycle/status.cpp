@@ -4,6 +4,7 @@
 
 #include "common/base/strings.h"
 #include "common/contract/names.h"
+#include "executor/pods/lifecycle/resize.h"
 #include "executor/pods/lifecycle/restart_policy.h"
 
 namespace minion::executor {
@@ -67,6 +68,7 @@ class Describer {
     const bool is_plain_init = container.is(kube::Container::Role::kInit);
     kube::ContainerStatus status{
         .name = container.spec->name, .list = list_of(container), .image = container.spec->image};
+    if (!facts_.resize.awaits_room) status.allocated = container.spec->requests;
     const std::optional<kube::ContainerState> waiting = why_waiting(container);
     if (const std::optional<Attempt>& run = container.latest) {
       status.state = waiting.value_or(run->state);
@@ -79,7 +81,7 @@ class Describer {
       status.image_id = run->image_id;
       status.container_id = status_id(facts_, run->id);
       if (run->running() && !container.is(kube::Container::Role::kEphemeral)) {
-        status.resources = {container.spec->requests, container.spec->limits};
+        status.resources = actual_resources(facts_, container);
       }
     } else if (kube::is_terminal(status_.phase) && facts_.stop_request) {
       status.state = {.kind = kube::ContainerState::Kind::kTerminated,
@@ -201,9 +203,22 @@ class Describer {
     if (outcome_ && outcome_->reason == kNodeShutDown) {
       add_condition("DisruptionTarget", true, "TerminationByKubelet", outcome_->message);
     }
-    if (facts_.resize_refused) {
-      add_condition(std::string(kube::kResizePending), true, "Infeasible",
-                    "Minion keeps the resources that a pod was admitted with; replace the pod");
+    if (!outcome_) add_resize_conditions();
+  }
+
+  void add_resize_conditions() {
+    const ResizeState& resize = facts_.resize;
+    if (resize.pending) {
+      add_condition(std::string(kube::kResizePending), true, std::string(resize.pending->reason()),
+                    resize.pending->message);
+    }
+    if (!is_resizing(facts_, history_)) return;
+    add_condition(std::string(kube::kResizeInProgress), true, resize.error.empty() ? "" : "Error",
+                  resize.error);
+    // The resize in progress is then an earlier one than the spec's.
+    const kube::Condition* was = facts_.known.find_condition(kube::kResizeInProgress);
+    if (resize.pending && was != nullptr) {
+      status_.conditions.back().observed_generation = was->observed_generation;
     }
   }
 

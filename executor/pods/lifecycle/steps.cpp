@@ -20,6 +20,8 @@ class Planner {
     }
     if (const auto deadline = active_deadline(facts_)) sync_again_at(*deadline);
     if (history_.has_sandbox()) {
+      steps_.resize = next_resize_step(facts_, history_);
+      steps_.resizing = is_resizing(facts_, history_);
       run_containers();
       run_ephemeral();
     } else if (stop_containers()) {
@@ -113,6 +115,8 @@ class Planner {
       steps_.stop.back().lost_sandbox = true;
     } else if (run.failed_check == ProbeResults::kPostStart) {
       stop(run.id, name, "FailedPostStartHook");
+    } else if (run.failed_check == ProbeResults::kResize) {
+      stop(run.id, name, fmt::format("Container {} resize requires restart", name));
     } else if (!run.failed_check.empty()) {
       const kube::Checks& checks = container.spec->checks;
       const auto& probe =

@@ -7,7 +7,7 @@
 // a killed one carries on from wherever that one stopped.
 #pragma once
 
-#include "executor/pods/lifecycle/facts.h"
+#include "executor/pods/lifecycle/resize.h"
 
 namespace minion::executor {
 
@@ -28,7 +28,9 @@ struct Steps {
   std::optional<Start> start;  // One at a time, as the order of a pod's containers can matter.
   std::vector<Stop> stop;
   std::vector<ContainerId> remove;
-  bool ending = false;                 // Nothing of the pod starts again.
+  std::optional<ResizeStep> resize;
+  bool resizing = false;  // The pod does not yet have the resources that it has been allocated.
+  bool ending = false;    // Nothing of the pod starts again.
   std::optional<WallTime> sync_again;  // When the answer changes although nothing else has.
 };
 

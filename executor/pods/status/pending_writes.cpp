@@ -9,9 +9,9 @@ namespace {
 bool shows_status(const kube::PodStatus& stored, const kube::PodStatus& wanted) {
   kube::PodStatus rest = stored;
   rest.conditions = wanted.conditions;
-  if (stored.find_condition(kube::kResizePending) != nullptr &&
-      wanted.find_condition(kube::kResizePending) == nullptr) {
-    return false;
+  for (const std::string_view type : {kube::kResizePending, kube::kResizeInProgress}) {
+    if (stored.find_condition(type) != nullptr && wanted.find_condition(type) == nullptr)
+      return false;
   }
   return rest == wanted && std::all_of(wanted.conditions.begin(), wanted.conditions.end(),
                                        [&](const kube::Condition& condition) {

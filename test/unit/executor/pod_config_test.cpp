@@ -132,10 +132,10 @@ TEST(Journal, ReadsVersionOneAndUndoesAResize) {
   EXPECT_EQ(journal.probe_results(ContainerId("c")),
             (ProbeResults{true, true, true, false, "liveness"}));
   EXPECT_TRUE(journal.probe_results(ContainerId("d")).pre_stopped);
-  const auto restored = journal.without_resize(sample::pod());
+  const auto restored = journal.with_allocated_resources(sample::pod());
   ASSERT_TRUE(restored);
   EXPECT_EQ(restored->spec.containers[0].limits.memory, Bytes(5));
-  EXPECT_FALSE(journal.without_resize(*restored));
+  EXPECT_FALSE(journal.with_allocated_resources(*restored));
 }
 
 TEST(Admission, RunAsNonRootNeedsANumberThatIsNotZero) {

@@ -80,7 +80,7 @@ TEST(StoredTasks, ANewExecutorFindsAllThatTheLastOneKnew) {
   TaskStore first = TaskStore::open(root.path(), Random(1)).value();
   first.launch(sample::task(id.str()).task, sample::kNoon);
   first.add_update(id, {TaskState::kStarting});
-  first.note_pod(id);
+  first.note_pod(id, {});
   first.kill(id, 3s, sample::kNoon);
   first.add_update(id, {TaskState::kKilled, "why", TaskEndReason::kPodEnded});
 
@@ -121,7 +121,7 @@ class DamagedTaskRecord : public testing::Test {
     TaskStore first = reopen();
     first.launch(sample::task(id_.str()).task, sample::kNoon);
     first.add_update(id_, {TaskState::kStarting});
-    first.note_pod(id_);
+    first.note_pod(id_, {});
     pod_.spec.node_name = "n1";
     pod_.meta.annotations = {{"k8s.mesosphere.io/taskId", id_.str()},
                              {"k8s.mesosphere.io/port_TCP_80", "31000"}};

@@ -1,0 +1,92 @@
+#include "executor/resources/extension_plan.h"
+
+#include <algorithm>
+
+namespace minion::executor {
+namespace {
+
+using contract::CpuAndMemory;
+using Purpose = ExtensionPlan::Request::Purpose;
+
+constexpr std::int64_t kStepInMebibytes = 16;
+// An owner that has more has them replaced by one, since Mesos pays for each task.
+constexpr std::size_t kMostExtensions = 4;
+
+// With a quarter more than it uses, an owner that keeps growing needs few tasks.
+Bytes with_headroom(Bytes use, std::optional<Bytes> limit) {
+  const std::int64_t steps = (use + Bytes(use.count / 4)).mebibytes_rounded_up() / kStepInMebibytes;
+  const Bytes ample = mebibytes((steps + 1) * kStepInMebibytes);
+  if (!limit || *limit >= ample) return ample;
+  return mebibytes(std::max(*limit, use).mebibytes_rounded_up());
+}
+
+bool has_outgrown_its_size(const OwnerFacts& owner) {
+  return owner.peak_use > std::max(owner.base.memory, owner.promised.memory);
+}
+
+// What the owner would best hold.
+CpuAndMemory right_size(const OwnerFacts& owner) {
+  const CpuAndMemory size = larger(owner.base, owner.promised);
+  if (!has_outgrown_its_size(owner)) return size;
+  return larger(size, {{}, with_headroom(owner.peak_use, owner.memory_limit)});
+}
+
+// Use that wavers must change nothing, so for its sake a task is replaced only if a quarter of the
+// memory would go back.
+bool is_too_much(const OwnerFacts& owner, CpuAndMemory held) {
+  const CpuAndMemory surplus = shortfall(held, right_size(owner));
+  const Bytes tolerated(has_outgrown_its_size(owner) ? held.memory.count / 4 : 0);
+  return surplus.cpu > Millicpu() || surplus.memory > tolerated;
+}
+
+// What the extensions must go on holding for the owner to have `wanted`, as far as it has that now.
+CpuAndMemory share_of_extensions(const OwnerFacts& owner, CpuAndMemory wanted) {
+  const CpuAndMemory held = owner.held();
+  return shortfall({std::min(wanted.cpu, held.cpu), std::min(wanted.memory, held.memory)},
+                   owner.base);
+}
+
+// The smallest extension that is enough alone, or else those that cannot be spared.
+Extensions choose_to_keep(Extensions extensions, CpuAndMemory needed) {
+  if (needed == CpuAndMemory()) return {};
+  std::ranges::stable_sort(extensions, {}, [](const contract::Extension& extension) {
+    return std::pair(extension.size.memory, extension.size.cpu);
+  });
+  for (const contract::Extension& extension : extensions) {
+    if (extension.size.covers(needed)) return {extension};
+  }
+  for (auto index = std::ssize(extensions) - 1; index >= 0; --index) {
+    Extensions others = extensions;
+    others.erase(others.begin() + index);
+    if (total_of(others).covers(needed)) extensions = std::move(others);
+  }
+  return extensions;
+}
+
+}  // namespace
+
+ExtensionPlan plan_extensions(const OwnerFacts& owner) {
+  Extensions kept = choose_to_keep(owner.extensions, share_of_extensions(owner, right_size(owner)));
+  // A full agent has no room for a replacement until the surplus has gone. Memory that is in use is
+  // then asked for again, but what is promised is never let go.
+  if (owner.replacement_overdue && is_too_much(owner, owner.base + total_of(kept))) {
+    kept = choose_to_keep(owner.extensions, share_of_extensions(owner, owner.promised));
+  }
+
+  ExtensionPlan plan{.give_back = owner.extensions};
+  std::erase_if(plan.give_back, [&](const contract::Extension& extension) {
+    return std::ranges::count(kept, extension) > 0;
+  });
+  const CpuAndMemory held = owner.base + total_of(kept);
+  if (owner.sustained_use > held.memory) {
+    plan.request = {Purpose::kGrowth,
+                    {{}, with_headroom(owner.latest_use, owner.memory_limit) - held.memory}};
+  } else if (!held.covers(owner.promised)) {
+    plan.request = {Purpose::kResize, shortfall(owner.promised, held)};
+  } else if (is_too_much(owner, held) || kept.size() > kMostExtensions) {
+    plan.request = {Purpose::kReplacement, shortfall(right_size(owner), owner.base)};
+  }
+  return plan;
+}
+
+}  // namespace minion::executor

@@ -1,0 +1,107 @@
+#include "executor/resources/resizer.h"
+
+namespace minion::executor {
+namespace {
+
+constexpr Duration kResizeRetry = 5s;
+
+// As in a kubelet's event.
+std::string describe_sizes(const kube::PodSpec& pod) {
+  const Json containers = Json::array_of(pod.containers, [](const kube::Container& container) {
+    const Json resources = Json::object({{"limits", encode_resource_list(container.limits)},
+                                         {"requests", encode_resource_list(container.requests)}});
+    return Json::object({{"name", container.name}, {"resources", resources}});
+  });
+  return Json::object({{"containers", containers}}).dump();
+}
+
+}  // namespace
+
+contract::CpuAndMemory PodResizer::size_of(const kube::Pod& pod) const {
+  if (desired_.task.empty()) return contract::pod_resources(pod.spec, desired_.defaults).requests;
+  return contract::task_size(pod.spec, desired_.defaults);
+}
+
+bool PodResizer::allocate() {
+  const PodPointer before = journal_.with_allocated_resources(*desired_.pod);
+  pod_ = before ? before : desired_.pod;
+  promised_ = size_ = size_of(*pod_);
+  const std::optional<ResizePending> was_pending = std::exchange(state_.pending, std::nullopt);
+  state_.awaits_room = false;
+  // A pod that has not started has no allocation, but may have been resized since it got its task.
+  const bool is_new = !journal_.has_allocation() && !desired_.task.empty();
+  if ((!before && !is_new) || !desired_.room || desired_.stop) return false;
+
+  const contract::CpuAndMemory wanted = size_of(*desired_.pod);
+  state_.pending = check_room(wanted, before ? size_ : contract::CpuAndMemory(), *desired_.room);
+  if (state_.pending) {
+    state_.awaits_room = is_new;
+    if (is_new) size_ = {};
+    promised_ = state_.pending->infeasible ? size_ : larger(size_, wanted);
+    if (!was_pending || was_pending->infeasible != state_.pending->infeasible) {
+      node_.record_warning(*pod_, "", fmt::format("Resize{}", state_.pending->reason()),
+                           state_.pending->message);
+    }
+    return false;
+  }
+  if (!before) return false;
+
+  restart_where_policy_says(*before);
+  journal_.allocate(desired_.pod->spec);
+  pod_ = desired_.pod;
+  promised_ = size_ = wanted;
+  in_progress_ = true;
+  state_.error.clear();
+  if (!calling_) applying_.cancel();
+  return true;
+}
+
+// This comes before the allocation, so that an executor which is killed between them repeats it.
+void PodResizer::restart_where_policy_says(const kube::Pod& before) {
+  for (const Container& container : node_.runtime.observed().of(before.meta.uid)) {
+    const kube::Container* was = before.spec.find_container(container.identity.name);
+    if (was == nullptr || container.state == Container::State::kExited) continue;
+    if (needs_restart(*was, *desired_.pod->spec.find_container(was->name))) {
+      journal_.mark_failed(container.id, ProbeResults::kResize);
+    }
+  }
+}
+
+bool PodResizer::carry_out(const Steps& steps, bool has_sandbox) {
+  const bool runs = !steps.ending && (has_sandbox || (steps.start && !desired_.held));
+  if (runs && !state_.awaits_room && !journal_.has_allocation()) journal_.allocate(pod_->spec);
+  if (steps.resize && !applying_.running()) applying_ = Job(node_.loop, set_limits(*steps.resize));
+  if (!steps.resize) state_.error.clear();
+
+  const std::optional<bool> was_in_progress = std::exchange(in_progress_, steps.resizing);
+  if (was_in_progress == steps.resizing) return false;
+  if (was_in_progress == true && !steps.ending) {
+    node_.record_event(*pod_, "", "ResizeCompleted",
+                       "Pod resize completed: " + describe_sizes(pod_->spec));
+  }
+  return true;
+}
+
+Task<> PodResizer::set_limits(ResizeStep step) {
+  Runtime& runtime = node_.runtime;
+  calling_ = true;
+  auto setting = step.name == kSandboxName ? runtime.sandboxes().set_limits(step.id, step.limits)
+                                           : runtime.containers().set_limits(step.id, step.limits);
+  const Result<> outcome = co_await setting;
+  calling_ = false;
+  changed_();
+  if (outcome) {
+    state_.error.clear();
+    co_return;
+  }
+  // The message may name the memory in use, which would make each attempt a new status to write.
+  if (state_.error.empty()) {
+    const std::string whose = step.name == kSandboxName ? "the pod" : "container " + step.name;
+    state_.error = fmt::format("cannot resize {}: {}", whose, outcome.error().message);
+    node_.record_warning(*pod_, "", "ResizeError", state_.error);
+  }
+  co_await sleep(node_.loop, kResizeRetry);
+  changed_();
+}
+
+}  // namespace minion::executor

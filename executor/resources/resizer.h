@@ -1,0 +1,55 @@
+// Resizes one pod in place. As on a kubelet, the pod has three sets of resources:
+//
+//   desired     in its spec
+//   allocated   the last that the node had room for; they are in the journal
+//   actual      what the runtime has given its containers; see lifecycle/resize.h
+#pragma once
+
+#include "executor/pods/desired_pod.h"
+#include "executor/pods/journal.h"
+#include "executor/pods/lifecycle/steps.h"
+#include "executor/pods/node_context.h"
+
+namespace minion::executor {
+
+class PodResizer {
+ public:
+  // The references must outlive it. `desired` is the worker's own, and so is always current.
+  PodResizer(const NodeContext& node, const DesiredPod& desired, Journal& journal, Callback changed)
+      : node_(node), desired_(desired), journal_(journal), changed_(std::move(changed)) {}
+
+  // Call it when the desired pod has changed. Returns true if it has allocated a resize.
+  bool allocate();
+  // Call it at each sync. Returns true if in_progress() has changed.
+  bool carry_out(const Steps& steps, bool has_sandbox);
+
+  // The desired pod, with its allocated resources.
+  const PodPointer& pod() const { return pod_; }
+  const ResizeState& state() const { return state_; }
+  bool in_progress() const { return in_progress_.value_or(true); }
+  // The pod's limits must be raised before a container starts within them.
+  bool holds_up_starts() const { return state_.awaits_room || (calling_ && state_.error.empty()); }
+
+  // What pod() takes of the node's room, and the same or more while a resize is deferred.
+  contract::CpuAndMemory size() const { return size_; }
+  contract::CpuAndMemory promised() const { return promised_; }
+
+ private:
+  contract::CpuAndMemory size_of(const kube::Pod& pod) const;
+  void restart_where_policy_says(const kube::Pod& before);
+  Task<> set_limits(ResizeStep step);
+
+  const NodeContext& node_;
+  const DesiredPod& desired_;
+  Journal& journal_;
+  Callback changed_;
+  PodPointer pod_;
+  contract::CpuAndMemory size_;
+  contract::CpuAndMemory promised_;
+  ResizeState state_;
+  std::optional<bool> in_progress_;  // Not known before the first sync.
+  bool calling_ = false;
+  Job applying_;
+};
+
+}  // namespace minion::executor
