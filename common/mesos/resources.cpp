@@ -29,15 +29,32 @@ PortSet move_ports(PortSet& from, PortSet& wanted) {
   return moved;
 }
 
+CustomScalars move_custom(CustomScalars& from, CustomScalars& wanted) {
+  CustomScalars moved;
+  for (auto& [name, amount] : wanted) {
+    const auto found = from.find(name);
+    if (found == from.end() || amount <= 0) continue;
+    moved[name] = move_amount(found->second, amount);
+    if (found->second == 0) from.erase(found);
+  }
+  return moved;
+}
+
 Amounts decode_amounts(JsonView resource) {
   // Mesos keeps three decimals, and the bound keeps a count of MiB from overflowing as bytes.
   const double scalar = std::clamp(resource["scalar"]["value"].number(), 0.0, 1e12);
   const std::int64_t thousandths = std::llround(scalar * 1000);
   const std::string_view name = resource["name"].text();
   Amounts amounts;
-  if (name == "cpus") amounts.cpu = Millicpu(thousandths);
-  if (name == "mem") amounts.memory = mebibytes(thousandths / 1000);
-  if (name == "disk") amounts.disk = mebibytes(thousandths / 1000);
+  if (name == "cpus") {
+    amounts.cpu = Millicpu(thousandths);
+  } else if (name == "mem") {
+    amounts.memory = mebibytes(thousandths / 1000);
+  } else if (name == "disk") {
+    amounts.disk = mebibytes(thousandths / 1000);
+  } else if (thousandths > 0) {
+    amounts.custom.emplace(name, thousandths);
+  }
   if (name != "ports") return amounts;
   for (const JsonView range : resource["ranges"]["range"].items()) {
     const std::int64_t first = std::max<std::int64_t>(range["begin"].integer(), 1);
@@ -105,6 +122,7 @@ Amounts& Amounts::operator+=(const Amounts& other) {
   memory += other.memory;
   disk += other.disk;
   ports.add(other.ports);
+  for (const auto& [name, amount] : other.custom) custom[name] += amount;
   return *this;
 }
 
@@ -155,7 +173,8 @@ Resources Resources::take(Amounts wanted, const Roles& roles) {
       if (!group.serves(role)) continue;
       Amounts& from = group.amounts;
       const Amounts part{move_amount(from.cpu, wanted.cpu), move_amount(from.memory, wanted.memory),
-                         move_amount(from.disk, wanted.disk), move_ports(from.ports, wanted.ports)};
+                         move_amount(from.disk, wanted.disk), move_ports(from.ports, wanted.ports),
+                         move_custom(from.custom, wanted.custom)};
       taken.add(ResourceGroup{group.allocated_to, group.reserved_for, group.reservations, part});
     }
   }
@@ -188,6 +207,9 @@ Json encode_resources(const Resources& resources) {
     add_scalar("cpus", static_cast<double>(group.amounts.cpu.count) / 1000);
     add_scalar("mem", static_cast<double>(group.amounts.memory.mebibytes_rounded_up()));
     add_scalar("disk", static_cast<double>(group.amounts.disk.mebibytes_rounded_up()));
+    for (const auto& [name, amount] : group.amounts.custom) {
+      add_scalar(name, static_cast<double>(amount) / 1000);
+    }
     if (group.amounts.ports.empty()) continue;
     const Json ranges = Json::array_of(group.amounts.ports.ranges(), [](PortSet::Range range) {
       return Json::object({{"begin", range.first}, {"end", range.last}});

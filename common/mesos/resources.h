@@ -1,6 +1,7 @@
 // Mesos's resources, counted in integers: CPU in thousandths, memory and disk in whole MiB.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,11 +35,15 @@ class PortSet {
   std::vector<Range> ranges_;
 };
 
+// Scalar resources other than CPU, memory and disk, by name, in thousandths. None is zero.
+using CustomScalars = std::map<std::string, std::int64_t>;
+
 struct Amounts {
   Millicpu cpu;
   Bytes memory;
   Bytes disk;
   PortSet ports;
+  CustomScalars custom;
 
   Amounts& operator+=(const Amounts& other);
   bool operator==(const Amounts&) const = default;
@@ -48,7 +53,7 @@ struct Amounts {
 using Roles = std::vector<std::string>;
 constexpr std::string_view kUnreserved = "*";
 
-// CPU, memory, disk and ports that share one allocation role and one reservation.
+// Amounts that share one allocation role and one reservation.
 struct ResourceGroup {
   std::string allocated_to;  // Empty in an agent's totals.
   std::string reserved_for;  // Empty if unreserved.
@@ -77,7 +82,7 @@ class Resources {
   std::vector<ResourceGroup> groups_;  // Sorted, so that equal resources compare equal.
 };
 
-// Leaves out what a pod cannot use: other kinds, volumes, and revocable or shared resources.
+// Leaves out what a pod cannot use: sets, other ranges, volumes, and revocable or shared resources.
 Resources decode_resources(JsonView list);
 Json encode_resources(const Resources& resources);
 

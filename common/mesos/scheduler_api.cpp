@@ -30,10 +30,14 @@ struct SchedulerCallEncoder {
     return json;
   }
 
-  // JSON has no number for infinity, so Mesos reads this string.
-  static Json infinite_limits() {
+  // JSON has no number for infinity, so Mesos reads this string. It refuses a limit for a resource
+  // that the task has none of.
+  static Json infinite_limits(const Amounts& requests) {
     const Json infinity = Json::object({{"value", "Infinity"}});
-    return Json::object({{"cpus", infinity}, {"mem", infinity}});
+    Json limits = Json::object();
+    if (requests.cpu > Millicpu()) limits.set("cpus", infinity);
+    if (requests.memory > Bytes()) limits.set("mem", infinity);
+    return limits;
   }
 
   Json operator()(const call::Accept& accept) const {
@@ -46,7 +50,7 @@ struct SchedulerCallEncoder {
           .set("resources", encode_resources(task.resources))
           .set("executor", executor)
           .set("data", base64_encode(task.data));
-      if (task.unlimited) json.set("limits", infinite_limits());
+      if (task.unlimited) json.set("limits", infinite_limits(task.resources.total()));
       return json;
     });
     const Json launch =

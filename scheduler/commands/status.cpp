@@ -74,6 +74,30 @@ std::string bar_text(JsonView gauge, std::string (*text)(JsonView)) {
   return fmt::format("[{}] {}/{}", bar, text(gauge["used"]), text(gauge["offered"]));
 }
 
+// "68Mi/150Mi/196Mi" for what is requested, used and held, and " (+64Mi)" while more is wanted.
+std::string holding_text(JsonView holding, std::string (*text)(JsonView), bool with_use) {
+  if (!holding) return "";
+  std::string all = text(holding["requested"]);
+  if (with_use) all += "/" + (holding["used"] ? text(holding["used"]) : "?");
+  all += "/" + text(holding["held"]);
+  return holding["wanted"] ? fmt::format("{} (+{})", all, text(holding["wanted"])) : all;
+}
+
+std::string cpu_holding_text(JsonView pod) {
+  return holding_text(pod["resources"]["millicpu"], cores_text, false);
+}
+
+std::string memory_holding_text(JsonView pod) {
+  return holding_text(pod["resources"]["memoryBytes"], memory_text, true);
+}
+
+std::string extensions_text(JsonView totals) {
+  if (totals["tasks"].integer() == 0 && totals["waiting"].integer() == 0) return "";
+  return fmt::format("{} tasks hold {} CPUs and {} more; {} requests wait for Mesos",
+                     cell(totals["tasks"]), cores_text(totals["millicpu"]),
+                     memory_text(totals["memoryBytes"]), cell(totals["waiting"]));
+}
+
 std::string pod_key(JsonView pod) {
   return cell(pod["namespace"]) + "/" + cell(pod["name"]);
 }
@@ -118,6 +142,7 @@ std::string status_text(JsonView status) {
                                                 cell(totals["agents"]), cell(totals["outdated"]),
                                                 cell(totals["unreachable"]))},
                         {"Tasks:", cell(totals["tasks"])},
+                        {"Extensions:", extensions_text(totals["extensions"])},
                         {"Pending:", cell(totals["pending"])},
                         {"Bound:", rate_text(status["history"])}});
   }
@@ -136,8 +161,14 @@ std::string status_text(JsonView status) {
                                  bar_text(agent["memoryBytes"], memory_text),
                                  minion};
                     });
-  text += list_text(status["pods"], {"POD", "PHASE", "NODE", "TASK"}, [](JsonView pod) {
-    return Row{pod_key(pod), cell(pod["phase"]), cell(pod["node"]), cell(pod["task"])};
+  text += table({"ABOVE ITS REQUEST", "NODE", "MEMORY REQ/USED/HELD"},
+                status["aboveRequests"].map([](JsonView pod) {
+                  return Row{pod_key(pod), cell(pod["node"]), memory_holding_text(pod)};
+                }));
+  const Row pod_heading = {"POD", "PHASE", "NODE", "CPU REQ/HELD", "MEMORY REQ/USED/HELD", "TASK"};
+  text += list_text(status["pods"], pod_heading, [](JsonView pod) {
+    return Row{pod_key(pod),          cell(pod["phase"]),       cell(pod["node"]),
+               cpu_holding_text(pod), memory_holding_text(pod), cell(pod["task"])};
   });
   return text + list_text(status["pending"], {"PENDING POD", "FOR", "REASON"}, [](JsonView pod) {
            return Row{pod_key(pod), age(pod["waitingSeconds"]), cell(pod["reason"])};
@@ -145,6 +176,9 @@ std::string status_text(JsonView status) {
 }
 
 std::string why_text(JsonView pod) {
+  const auto noted = [](const std::string& amounts, const char* note) {
+    return amounts.empty() ? "" : fmt::format("{}, as {}", amounts, note);
+  };
   const std::string task =
       pod["task"] ? fmt::format("{} ({})", cell(pod["task"]), cell(pod["taskState"])) : "";
   return printable(pod_key(pod) + ": " + cell(pod["reason"]), 4000) + "\n\n" +
@@ -153,6 +187,8 @@ std::string why_text(JsonView pod) {
                      {"Waiting for:", age(pod["waitingSeconds"])},
                      {"Node:", cell(pod["node"])},
                      {"Task:", task},
+                     {"CPU:", noted(cpu_holding_text(pod), "requested/held")},
+                     {"Memory:", noted(memory_holding_text(pod), "requested/used/held")},
                      {"Sandbox:", cell(pod["sandbox"])},
                      {"Last failure:", cell(pod["lastFailure"])}});
 }

@@ -29,6 +29,7 @@ class Activity {
   std::int64_t offers = 0;
   std::int64_t launches = 0;
   std::int64_t failed_launches = 0;
+  std::int64_t extensions = 0;
 
  private:
   DurationHistogram latencies_;

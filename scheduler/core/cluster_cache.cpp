@@ -45,6 +45,16 @@ std::int64_t ClusterCache::count_pods_on(const std::string& node_name) const {
   return pods != nullptr ? pods->counted : 0;
 }
 
+ExtendedResources ClusterCache::free_extended_resources(const Node& node) const {
+  ExtendedResources free = node.extended_allocatable;
+  const NodePods* pods = free.empty() ? nullptr : find_in(pods_by_node_, node.meta.name);
+  if (pods == nullptr) return free;
+  for (const auto& [uid, entry] : pods->entries) {
+    if (entry->assignment_.counted) take_extended(free, entry->assignment_.pod->extended);
+  }
+  return free;
+}
+
 bool ClusterCache::is_held_by_another(const std::string& hold, const kube::Uid& pod) const {
   const auto* claimants = find_in(claimants_, hold);
   return claimants != nullptr && std::ranges::any_of(*claimants, [&](const auto& claimant) {

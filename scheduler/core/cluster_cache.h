@@ -58,6 +58,8 @@ class ClusterCache {
   std::vector<kube::Uid> pods_on(const std::string& node_name) const;
   // How many of them count towards kPodsPerNode.
   std::int64_t count_pods_on(const std::string& node_name) const;
+  // The Node's allocatable extended resources, less the requests of those same pods.
+  ExtendedResources free_extended_resources(const Node& node) const;
   // Whether another pod has the hold, and has more than a reservation.
   bool is_held_by_another(const std::string& hold, const kube::Uid& pod) const;
 

@@ -66,6 +66,23 @@ void Core::handle(const mesos::event::Offers& event) {
   offers_.add(event.offers);
 }
 
+void Core::handle(const mesos::event::Update& event) {
+  status_updates_.handle(event.status);
+  usage_.task_reported(event.status);
+}
+
+void Core::handle(const mesos::event::Message& event) {
+  if (auto report = contract::decode_usage_report(event.data)) {
+    usage_reported(event, std::move(*report), context_.now());
+  }
+}
+
+void Core::usage_reported(const mesos::event::Message& message, contract::UsageReport report,
+                          TimePoint now) {
+  context_.set_time(now);
+  usage_.update(message.agent, message.executor, std::move(report));
+}
+
 void Core::mesos_lost(TimePoint now) {
   context_.set_time(now);
   subscribed_ = false;
@@ -130,12 +147,13 @@ Decision Core::decide(TimePoint now) {
   pod_reconciler_.run();
   scanner_.run();
   if (newly_polled) minion_starter_.run();
+  usage_.refresh();
   answer_offers();
   // Whatever harms a running pod is decided only on a poll that has just come.
   if (newly_polled) consider_evictions();
   const TimePoint next_revive = revive_or_suppress();
   return {context_.take_actions(),
-          std::min({next_revive, queue_.next_test(), agents_.next_refresh(),
+          std::min({next_revive, queue_.next_test(), agents_.next_refresh(), usage_.next_refresh(),
                     task_reconciler_.next_run(), pods_.next_review()})};
 }
 
@@ -147,6 +165,7 @@ void Core::answer_offers() {
   for (const auto& [key, offer] : merged) {
     if (TrackedAgent* agent = agents_.find(key.first)) agent->last_offered = offer.resources;
   }
+  extension_launcher_.run(merged);
   launcher_.launch_what_fits(merged);
   decline_offers(context_, merged, queue_);
 }
@@ -168,7 +187,7 @@ void Core::consider_evictions() {
 
 // Returns when it next has something to do.
 TimePoint Core::revive_or_suppress() {
-  if (!agents_.any_wants_minion() && queue_.feasible_pods() == 0) {
+  if (!agents_.any_wants_minion() && queue_.feasible_pods() == 0 && !usage_.wants_offers()) {
     offers_.suppress();
     return TimePoint::max();
   }

@@ -10,6 +10,7 @@
 #include "scheduler/core/agents/start_minions.h"
 #include "scheduler/core/eviction/preempt.h"
 #include "scheduler/core/eviction/rebalance.h"
+#include "scheduler/core/extensions/launch_extensions.h"
 #include "scheduler/core/nodes/node_plan.h"
 #include "scheduler/core/offers/launch_tasks.h"
 #include "scheduler/core/pods/reconcile_pods.h"
@@ -55,6 +56,9 @@ class Core {
   void budget_changed(const BudgetPointer& before, const BudgetPointer& after, TimePoint now);
 
   void mesos_event(const mesos::SchedulerEvent& event, TimePoint now);
+  // For a message that the caller has decoded already.
+  void usage_reported(const mesos::event::Message& message, contract::UsageReport report,
+                      TimePoint now);
   void mesos_lost(TimePoint now);
   void master_polled(const MasterState& state, TimePoint now);
 
@@ -86,6 +90,7 @@ class Core {
   const TaskTable& tasks() const { return tasks_; }
   const AgentTable& agents() const { return agents_; }
   const SchedulingQueue& queue() const { return queue_; }
+  const UsageTable& usage() const { return usage_; }
   const OfferPool& offers() const { return offers_; }
   const Activity& activity() const { return activity_; }
 
@@ -93,10 +98,10 @@ class Core {
   void handle(const mesos::event::Subscribed& event);
   void handle(const mesos::event::Offers& event);
   void handle(const mesos::event::Rescind& event) { offers_.rescind(event.offer); }
-  void handle(const mesos::event::Update& event) { status_updates_.handle(event.status); }
+  void handle(const mesos::event::Update& event);
   void handle(const mesos::event::Failure& event) { executors_.ended(event.agent, event.executor); }
-  // The shell handles messages, and errors, which end the subscription.
-  void handle(const mesos::event::Message& /*event*/) {}
+  // The shell handles messages other than usage reports, and errors, which end the subscription.
+  void handle(const mesos::event::Message& event);
   void handle(const mesos::event::Error& /*event*/) {}
   void handle(const mesos::event::Other& /*event*/) {}
 
@@ -114,6 +119,7 @@ class Core {
   TaskTable tasks_{context_, rescan_, cache_, pods_};
   SchedulingQueue queue_{context_, rescan_, pods_, offers_};
   AgentTable agents_{context_, rescan_, cache_, pods_, tasks_, offers_};
+  UsageTable usage_{context_, agents_, pods_, tasks_, offers_};
 
   // These make the decisions.
   CandidateBuilder candidates_;
@@ -126,6 +132,7 @@ class Core {
   PreBinder pre_binder_{context_, agents_, pods_, queue_, candidates_};
   QueueScanner scanner_{context_, agents_, queue_, candidates_, pre_binder_};
   MinionStarter minion_starter_{context_, agents_, queue_, candidates_};
+  ExtensionLauncher extension_launcher_{context_, agents_, pods_, tasks_, usage_};
   TaskLauncher launcher_{context_, cache_,      agents_,    pods_,       tasks_,
                          queue_,   candidates_, executors_, pre_binder_, activity_};
   ExecutorRetirer retirer_{context_, agents_};

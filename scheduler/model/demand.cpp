@@ -8,21 +8,6 @@
 namespace minion::scheduler {
 namespace {
 
-Result<mesos::Roles> roles_of(const Pod& pod, const Settings& settings) {
-  if (!pod.meta.annotations.contains(kRolesAnnotation)) return settings.default_pod_roles;
-  const std::string list = pod.meta.annotation(kRolesAnnotation);
-  const mesos::Roles& ours = settings.framework_roles;
-  mesos::Roles roles = parse_roles(list);
-  std::erase_if(roles, [&](const std::string& role) {
-    return std::count(ours.begin(), ours.end(), role) == 0;
-  });
-  if (roles.empty()) {
-    return fail("the annotation {} is \"{}\", and the scheduler's --mesos-framework-roles are {}",
-                kRolesAnnotation, printable(list, 100), join(ours, ","));
-  }
-  return roles;
-}
-
 Result<std::vector<kube::ContainerPort>> ports_of(const Pod& pod, const Settings& settings) {
   const std::string mapping = pod.meta.label(kPortMappingLabel);
   if (!mapping.empty() && mapping != "wildcard" && mapping != "fixed") {
@@ -41,13 +26,7 @@ Result<std::vector<kube::ContainerPort>> ports_of(const Pod& pod, const Settings
 }
 
 Bytes disk_of(const Pod& pod) {
-  Bytes staying;
-  Bytes peak;
-  for (const kube::Container& container : pod.spec.containers) {
-    const Bytes together = staying + container.requests.ephemeral_storage.value_or(Bytes());
-    peak = std::max(peak, together);
-    if (container.role != kube::Container::Role::kInit) staying = together;
-  }
+  const Bytes peak = contract::other_requests(pod.spec).ephemeral_storage.value_or(Bytes());
   return mebibytes(std::min(peak.mebibytes_rounded_up(), INT64_MAX >> 20));
 }
 
@@ -63,6 +42,21 @@ Result<Duration> backoff_of(const Pod& pod, std::string_view annotation, Duratio
 }
 
 }  // namespace
+
+Result<mesos::Roles> roles_of(const Pod& pod, const Settings& settings) {
+  if (!pod.meta.annotations.contains(kRolesAnnotation)) return settings.default_pod_roles;
+  const std::string list = pod.meta.annotation(kRolesAnnotation);
+  const mesos::Roles& ours = settings.framework_roles;
+  mesos::Roles roles = parse_roles(list);
+  std::erase_if(roles, [&](const std::string& role) {
+    return std::count(ours.begin(), ours.end(), role) == 0;
+  });
+  if (roles.empty()) {
+    return fail("the annotation {} is \"{}\", and the scheduler's --mesos-framework-roles are {}",
+                kRolesAnnotation, printable(list, 100), join(ours, ","));
+  }
+  return roles;
+}
 
 TaskSizes task_sizes(const kube::PodSpec& pod, const contract::Defaults& defaults) {
   return {contract::task_size(pod, defaults),
@@ -80,6 +74,11 @@ mesos::Amounts Demand::amounts_on(const mesos::Agent& agent) const {
   mesos::Amounts amounts = scalars_on(agent);
   for (const kube::ContainerPort& port : ports) {
     if (port.host_port != 0) amounts.ports.add(port.host_port);
+  }
+  for (const auto& [name, count] : extended) {
+    if (const std::string* own = find_mesos_name(agent.resources, name)) {
+      amounts.custom[*own] = std::min(count, INT64_MAX / 1000) * 1000;
+    }
   }
   return amounts;
 }
@@ -100,6 +99,7 @@ Result<Demand> demand_of(const Pod& pod, const Settings& settings) {
   if (!longest) return fail(longest.error());
   return Demand{.size = task_sizes(pod.spec, settings.defaults),
                 .disk = disk_of(pod),
+                .extended = pod.extended,
                 .roles = *roles,
                 .ports = *ports,
                 .initial_backoff = *initial,

@@ -32,6 +32,8 @@ using contract::kSchedulerAnnotation;
 constexpr std::string_view kAgentIpAnnotation = "k8s.mesosphere.io/agentIP";
 constexpr std::string_view kAttributeLabelPrefix = "k8s.mesosphere.io/attribute-";
 constexpr std::string_view kOutdatedLabel = "k8s.mesosphere.io/outdated";
+// The extended resources in the Node's status that the scheduler wrote, and so may remove.
+constexpr std::string_view kManagedResourcesAnnotation = "k8s.mesosphere.io/managedResources";
 // Why the scheduler cordoned the Node. It never lifts a cordon that lacks this annotation.
 constexpr std::string_view kCordonAnnotation = "k8s.mesosphere.io/cordonedFor";
 // An operator's request to end the node's minion, if that is idle or outdated as the value says.

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "common/base/strings.h"
+#include "common/kube/pod_resources.h"
 
 namespace minion::scheduler {
 namespace {
@@ -35,7 +36,9 @@ Node decode_node(JsonView object) {
   Node node{.meta = kube::decode_meta(object),
             .cordoned = object["spec"]["unschedulable"].boolean(),
             .capacity = decode_node_size(status["capacity"]),
-            .allocatable = decode_node_size(status["allocatable"])};
+            .allocatable = decode_node_size(status["allocatable"]),
+            .extended_capacity = kube::decode_resource_list(status["capacity"]).extended,
+            .extended_allocatable = kube::decode_resource_list(status["allocatable"]).extended};
   for (const JsonView taint : object["spec"]["taints"].items()) {
     node.taints.push_back({taint["key"].string(), taint["value"].string(), taint["effect"].string(),
                            taint["timeAdded"].string()});
@@ -45,8 +48,7 @@ Node decode_node(JsonView object) {
   }
   for (const JsonView condition : status["conditions"].items()) {
     const std::string_view type = condition["type"].text();
-    if (condition["status"].text() != "True") continue;
-    if (type == "Ready") node.ready = true;
+    if (type == "Ready") node.ready = condition["status"].text() == "True";
     if (type == "MemoryPressure" || type == "DiskPressure" || type == "PIDPressure") {
       node.pressures.emplace_back(type);
     }

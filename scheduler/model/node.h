@@ -7,6 +7,7 @@
 #include "common/base/units.h"
 #include "common/contract/node_file.h"
 #include "common/kube/meta.h"
+#include "scheduler/model/extended_resources.h"
 
 namespace minion::scheduler {
 
@@ -40,10 +41,12 @@ struct Node {
   std::vector<Taint> taints;
   NodeSize capacity;
   NodeSize allocatable;
+  ExtendedResources extended_capacity;
+  ExtendedResources extended_allocatable;
   std::string ip;
   bool ready = false;
   // Only a running kubelet or minion keeps these two up to date.
-  std::vector<std::string> pressures;        // The types of the pressure conditions that are true.
+  std::vector<std::string> pressures;        // The types of its pressure conditions, true or not.
   std::vector<std::string> reported_fields;  // Fields of the status, such as declaredFeatures.
 
   bool has_taint(std::string_view key) const;

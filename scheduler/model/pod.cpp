@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "common/contract/resources.h"
 #include "common/kube/pod_scheduling.h"
 
 namespace minion::scheduler {
@@ -55,17 +56,14 @@ SpreadConstraint decode_spread(JsonView json, const StringMap& labels) {
   return spread;
 }
 
-void find_unhonoured_resources(JsonView spec, std::string_view list,
+// Huge pages, and whatever a later Kubernetes adds.
+void find_unhonoured_resources(JsonView list, const std::string& path,
                                std::vector<std::string>& paths) {
-  int index = 0;
-  for (const JsonView container : spec[list].items()) {
-    // The API server copies a limit that has no request into the requests.
-    for (const auto& [name, amount] : container["resources"]["requests"].members()) {
-      if (name == "cpu" || name == "memory" || name == "ephemeral-storage") continue;
-      if (amount.text() == "0") continue;
-      paths.push_back(fmt::format("spec.{}[{}].resources.requests.{}", list, index, name));
-    }
-    ++index;
+  for (const auto& [name, amount] : list.members()) {
+    if (name == "cpu" || name == "memory" || name == "ephemeral-storage") continue;
+    const bool extended = name.find('/') != std::string_view::npos &&
+                          !extended_resource_name(std::string(name)).empty();
+    if (!extended && amount.text() != "0") paths.push_back(fmt::format("{}.{}", path, name));
   }
 }
 
@@ -73,16 +71,22 @@ std::vector<std::string> find_unhonoured_fields(JsonView spec) {
   std::vector<std::string> paths;
   // These fields only choose a node, so they must not keep a pod that has one from getting a task.
   if (spec["nodeName"].text().empty()) paths = kube::unknown_scheduling_fields(spec);
-  for (const char* field : {"overhead", "resourceClaims", "resources"}) {
-    if (spec[field].size() > 0) paths.push_back(fmt::format("spec.{}", field));
-  }
+  if (spec["resourceClaims"].size() > 0) paths.emplace_back("spec.resourceClaims");
   int index = 0;
   for (const JsonView volume : spec["volumes"].items()) {
     if (volume["ephemeral"]) paths.push_back(fmt::format("spec.volumes[{}].ephemeral", index));
     ++index;
   }
-  find_unhonoured_resources(spec, "initContainers", paths);
-  find_unhonoured_resources(spec, "containers", paths);
+  // The API server copies a limit that has no request into the requests.
+  for (const char* list : {"initContainers", "containers"}) {
+    index = 0;
+    for (const JsonView container : spec[list].items()) {
+      const std::string path = fmt::format("spec.{}[{}].resources.requests", list, index++);
+      find_unhonoured_resources(container["resources"]["requests"], path, paths);
+    }
+  }
+  find_unhonoured_resources(spec["resources"]["requests"], "spec.resources.requests", paths);
+  find_unhonoured_resources(spec["overhead"], "spec.overhead", paths);
   return paths;
 }
 
@@ -186,6 +190,7 @@ Pod decode_pod(JsonView object) {
   for (const JsonView json : spec["topologySpreadConstraints"].items()) {
     pod.spread.push_back(decode_spread(json, pod.meta.labels));
   }
+  pod.extended = contract::other_requests(pod.spec).extended;
   pod.unhonoured_fields = find_unhonoured_fields(spec);
   return pod;
 }

@@ -67,6 +67,7 @@ struct Pod : kube::Pod, NodeRules {
   std::vector<NodeTerm> preferred_nodes;
   std::vector<PodTerm> pod_terms;
   std::vector<SpreadConstraint> spread;
+  ExtendedResources extended;  // Its requests.
   // The paths of the fields that affect placement and that no plugin honours.
   std::vector<std::string> unhonoured_fields;
 

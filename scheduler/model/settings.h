@@ -14,8 +14,10 @@ namespace minion::scheduler {
 struct ExecutorTemplate {
   mesos::ExecutorId id;
   std::shared_ptr<const Json> info;  // As in mesos::Executor.
-  contract::CpuAndMemory size;       // Including the static pods.
+  contract::CpuAndMemory size;       // Including the static pods' requests.
   std::vector<int> static_ports;
+  // What the static pods' limits add to that on an agent without task limits.
+  contract::CpuAndMemory up_to_limits;
 };
 
 enum class Strategy { kSpread, kPack };

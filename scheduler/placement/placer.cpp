@@ -74,7 +74,7 @@ bool PodSignature::operator<(const PodSignature& other) const {
     }
     const auto& [requests, limits] = demand.size;
     return std::tuple(requests.cpu, requests.memory, limits.cpu, limits.memory, demand.disk,
-                      std::move(ports));
+                      demand.extended, std::move(ports));
   };
   const auto rest = [](const Pod& pod, const Demand& demand) {
     return std::tie(pod.meta.ns, pod.meta.labels, pod.controller_kind,
@@ -89,6 +89,7 @@ void set_aside(const Demand& demand, Candidate& candidate) {
   candidate.free.take(demand.amounts_on(*candidate.agent), demand.roles);
   candidate.cpu_room -=
       std::min(demand.scalars_on(*candidate.agent).cpu, std::max(candidate.cpu_room, Millicpu()));
+  take_extended(candidate.extended, demand.extended);
   ++candidate.pods;
 }
 

@@ -28,6 +28,7 @@ struct Candidate {
   std::int64_t pods = 0;
   const mesos::PortSet* suspect_ports = nullptr;  // Ports to assign only if no other is free.
   Millicpu cpu_room{INT64_MAX};  // The further requests that the executor's cgroup can take.
+  ExtendedResources extended;    // What the Node's status has, less what pods use.
 };
 
 // All of it outlives the Rules that are made from it.

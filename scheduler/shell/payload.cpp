@@ -10,7 +10,6 @@
 #include "common/base/encoding.h"
 #include "common/base/log.h"
 #include "common/base/strings.h"
-#include "common/contract/bounds.h"
 #include "scheduler/model/demand.h"
 #include "scheduler/shell/check_minion_flags.h"
 #include "static-pods/archive.h"
@@ -21,6 +20,8 @@ namespace {
 
 // A pod's default grace period of 30 s, and 15 s for the minion to end in.
 constexpr Duration kShutdownGrace = 45s;
+
+constexpr contract::CpuAndMemory kLargestAgent{Millicpu(100'000'000), Bytes(std::int64_t{1} << 53)};
 
 std::string minion_beside_this_program() {
   std::array<char, PATH_MAX> path{};
@@ -56,22 +57,21 @@ Result<static_pods::ManifestSet> read_static_pods(const std::string& path) {
   return reading;
 }
 
-// The executor reserves each static pod's limits. Such a pod has no task whose limits would raise
-// the executor's, and exceeding the executor's memory ends every pod on the agent.
+// A static pod has no task, so the executor holds what its task would.
 Result<> count_static_pods(const static_pods::ManifestSet& reading, const Settings& settings,
                            ExecutorTemplate& executor) {
   std::set<int> ports;
   for (const static_pods::Manifest& manifest : reading.manifests) {
     const kube::Pod pod = manifest.pod();
-    const contract::CpuAndMemory limits = task_sizes(pod.spec, settings.defaults).limits;
-    if (limits.cpu >= contract::kLargestTaskLimits.cpu ||
-        limits.memory >= contract::kLargestTaskLimits.memory) {
+    const auto [requests, limits] = task_sizes(pod.spec, settings.defaults);
+    if (!kLargestAgent.covers(requests)) {
       return fail(
-          "static pod {}, line {}: its limits are more than any agent has, and Mesos must reserve "
-          "them; lower them (500m is half a CPU, and 500M is 500 million)",
+          "static pod {}, line {}: it requests more than any agent has, and a limit without a "
+          "request counts as one; lower it (500m is half a CPU, and 500M is 500 million)",
           manifest.file, manifest.line);
     }
-    executor.size = executor.size + limits;
+    executor.size = executor.size + requests;
+    executor.up_to_limits = executor.up_to_limits + contract::shortfall(limits, requests);
     for (const kube::Container& container : pod.spec.containers) {
       for (const kube::ContainerPort& port : container.ports) {
         if (port.host_port != 0) ports.insert(port.host_port);

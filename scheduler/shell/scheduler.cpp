@@ -106,8 +106,8 @@ void Scheduler::reconcile() {
   decide_soon();
 }
 
-void Scheduler::add_to(Metrics& metrics) const {
-  report().add_to(metrics);
+void Scheduler::add_to(Metrics& metrics, bool names_namespaces) const {
+  report().add_to(metrics, names_namespaces);
   if (issuer_) issuer_->add_to(metrics);
 }
 
@@ -219,7 +219,13 @@ void Scheduler::decide() {
 
 void Scheduler::handle_event(const mesos::SchedulerEvent& event) {
   if (const auto* message = std::get_if<mesos::event::Message>(&event)) {
-    if (issuer_) issuer_->handle_message(*message);
+    if (auto report = contract::decode_usage_report(message->data)) {
+      // Every executor reports once a minute, and most reports call for no decision.
+      if (!report->requests.empty()) decide_soon();
+      core_.usage_reported(*message, std::move(*report), Clock::now());
+    } else if (issuer_) {
+      issuer_->handle_message(*message);
+    }
     return;
   }
   // TASK_RUNNING is not logged when it answers a reconciliation, and so has no uuid. That would

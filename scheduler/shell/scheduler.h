@@ -30,7 +30,7 @@ class Scheduler {
 
   Framework framework() const { return {mesos_.framework(), mesos_.master_url()}; }
   Report report() const { return {core_, framework(), Clock::now()}; }
-  void add_to(Metrics& metrics) const;
+  void add_to(Metrics& metrics, bool names_namespaces) const;
 
   // A sentence for each thing that is wrong now.
   std::vector<std::string> problems() const;

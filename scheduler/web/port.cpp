@@ -144,7 +144,7 @@ Task<Port::Answer> Port::protected_route(const http::ServerRequest& request) {
 
 Port::Answer Port::report(const http::ServerRequest& request, Visibility visibility) const {
   if (request.path == kStatusPath) return status(request, visibility);
-  if (request.path == "/metrics") return metrics();
+  if (request.path == "/metrics") return metrics(visibility);
   return why(std::string_view(request.path).substr(kWhyPath.size()));
 }
 
@@ -212,6 +212,7 @@ Port::Answer Port::status(const http::ServerRequest& request, Visibility visibil
   if (!full) return json_reply(json);
   return json_reply(json.set("agents", report->agents(*selection))
                         .set("pods", report->pods(*selection))
+                        .set("aboveRequests", report->largest_excesses())
                         .set("pending", report->pending(*selection)));
 }
 
@@ -231,7 +232,7 @@ Port::Answer Port::reconcile() {
   return http::Reply{http::kAccepted, "every task is being checked with the master\n"};
 }
 
-http::Reply Port::metrics() const {
+http::Reply Port::metrics(Visibility visibility) const {
   Metrics metrics;
   metrics.add_process("process_", getpid());
   metrics.add("minion_scheduler_build_info", "Always 1.", 1,
@@ -240,7 +241,9 @@ http::Reply Port::metrics() const {
               replica_.acting() != nullptr ? 1 : 0);
   metrics.add("minion_scheduler_problems", "The problems that /healthz lists.",
               static_cast<double>(replica_.problems().size()));
-  if (const Scheduler* scheduler = replica_.acting()) scheduler->add_to(metrics);
+  if (const Scheduler* scheduler = replica_.acting()) {
+    scheduler->add_to(metrics, visibility == Visibility::kFull);
+  }
   return {.body = metrics.text(), .content_type = Metrics::kContentType};
 }
 

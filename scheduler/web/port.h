@@ -38,7 +38,7 @@ class Port {
   Answer status(const http::ServerRequest& request, Visibility visibility) const;
   Answer why(std::string_view pod) const;
   Answer reconcile();
-  http::Reply metrics() const;
+  http::Reply metrics(Visibility visibility) const;
   http::OrRefusal<Report> leaders_report() const;
 
   const Options& options_;

@@ -4,6 +4,7 @@
 
 #include "common/base/strings.h"
 #include "common/http/url.h"
+#include "scheduler/web/holdings.h"
 
 namespace minion::scheduler {
 namespace {
@@ -123,6 +124,7 @@ Json Report::totals() const {
                        {"outdated", sums.outdated},
                        {"unreachable", core_.agents().missing_agents().size()},
                        {"tasks", sums.pod_tasks},
+                       {"extensions", encode_extension_totals(core_)},
                        {"pending", core_.queue().size()},
                        {"millicpu", Json::object({{"allocated", sums.allocated.cpu.count},
                                                   {"offered", sums.offered.cpu.count}})},
@@ -187,6 +189,7 @@ Json Report::describe_agent(const TrackedAgent& agent, const Share& ours) const 
        {"millicpu", encode_gauge(ours.amounts.cpu.count, taken.cpu.count, all.cpu.count)},
        {"memoryBytes",
         encode_gauge(ours.amounts.memory.count, taken.memory.count, all.memory.count)},
+       {"minion", agent.executor() ? holding_of_minion(core_, agent).encode() : Json()},
        {"sandbox", sandbox_on(&agent)}});
 }
 
@@ -211,6 +214,29 @@ Json Report::pending(const Selection& selection) const {
       .set("items", Json::array_of(matching, [this](auto* each) { return describe_pod(*each); }));
 }
 
+Json Report::largest_excesses() const {
+  constexpr std::size_t kMostListed = 10;
+  std::vector<std::pair<Bytes, const TrackedPod*>> all;
+  for (const auto& [uid, tracked] : core_.pods()) {
+    const TrackedTask* task = core_.tasks().find(tracked.task());
+    if (task == nullptr) continue;
+    // A pod that stays above its request has an extension task, or asks for one.
+    const AgentUsage* usage = core_.usage().find(task->agent());
+    if (core_.tasks().held_with_extensions(*task) == task->size() &&
+        (usage == nullptr || usage->request_of(uid) == nullptr)) {
+      continue;
+    }
+    const Bytes excess = holding_of_pod(core_, *tracked.pod(), *task).memory_excess();
+    if (excess > Bytes()) all.emplace_back(excess, &tracked);
+  }
+  std::ranges::sort(all, [](const auto& one, const auto& other) {
+    return one.first != other.first ? one.first > other.first
+                                    : pod_comes_first(one.second, other.second);
+  });
+  all.resize(std::min(all.size(), kMostListed));
+  return Json::array_of(all, [this](const auto& each) { return describe_pod(*each.second); });
+}
+
 Json Report::why(const std::string& pod_namespace, const std::string& name) const {
   for (const auto& [uid, tracked] : core_.pods()) {
     const kube::Meta& meta = tracked.pod()->meta;
@@ -230,6 +256,7 @@ Json Report::describe_pod(const TrackedPod& tracked) const {
                             {"reason", explain(tracked)}});
   if (const TrackedTask* task = core_.tasks().find(tracked.task())) {
     json.set("task", tracked.task().str())
+        .set("resources", holding_of_pod(core_, pod, *task).encode())
         .set("taskState", stage_name(*task))
         .set("sandbox", sandbox_on(core_.agents().find(task->agent())));
   }
@@ -276,7 +303,7 @@ std::string Report::sandbox_on(const TrackedAgent* agent) const {
                      http::escape(agent->executor()->id.str()));
 }
 
-void Report::add_to(Metrics& metrics) const {
+void Report::add_to(Metrics& metrics, bool names_namespaces) const {
   const auto add = [&](std::string_view name, std::string_view help, auto value,
                        StringMap labels = {}) {
     metrics.add(fmt::format("minion_scheduler_{}", name), help, static_cast<double>(value),
@@ -300,10 +327,12 @@ void Report::add_to(Metrics& metrics) const {
     add("memory_bytes", "Memory in the framework's roles.", amounts.memory.count,
         {{"state", kind}});
   }
+  add_holdings(core_, names_namespaces, metrics);
   add("subscriptions_total", "Subscriptions to Mesos.", activity.subscriptions);
   add("offers_total", "Offers received.", activity.offers);
-  add("launches_total", "Tasks launched.", activity.launches);
-  add("failed_launches_total", "Tasks that ended before they started.", activity.failed_launches);
+  add("launches_total", "Pods' tasks launched.", activity.launches);
+  add("failed_launches_total", "Pods' tasks that ended before they started.",
+      activity.failed_launches);
   metrics.add("minion_scheduler_scheduling_duration_seconds",
               "From a pod's entering the queue until its binding.", activity.latencies());
 }

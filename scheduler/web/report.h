@@ -36,10 +36,14 @@ class Report {
   Json pods(const Selection& selection) const;
   Json pending(const Selection& selection) const;
 
+  // The pods that hold or use the most memory above their requests, the largest first.
+  Json largest_excesses() const;
+
   // Null if there is no such pod.
   Json why(const std::string& pod_namespace, const std::string& name) const;
 
-  void add_to(Metrics& metrics) const;
+  // A caller without a login may not see the names of namespaces.
+  void add_to(Metrics& metrics, bool names_namespaces) const;
 
  private:
   struct Share {

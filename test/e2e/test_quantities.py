@@ -90,7 +90,7 @@ def test_a_static_pod_with_an_absurd_limit_is_refused_by_name(tmp_path):
          "--address=127.0.0.1", "--static-pods-config=pods"],
         cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert result.returncode == 78
-    assert "static pod typo.json, line 1: its limits are more than any agent has" in result.stderr
+    assert "static pod typo.json, line 1: it requests more than any agent has" in result.stderr
 
 
 @pytest.mark.skipif(cgroups.is_v2(), reason="only v1 refuses a quota above the parent's")

@@ -69,7 +69,7 @@ def test_a_pod_that_cannot_be_placed_says_why_and_stops_no_other(mesos_kube):
     create_pod(kube, "role", annotations={PREFIX + "roles": "big"})
     wait_for_refusal(kube, "huge", "0/2 agents are available: the pod needs 64 of CPU")
     wait_for_refusal(kube, "port", "hostPort 80 is outside the agent's ports, 31000-")
-    wait_for_refusal(kube, "gpu", "cannot honour spec.containers[0].resources.requests.example")
+    wait_for_refusal(kube, "gpu", "the pod needs 1 of example.com/gpu, and the node has none")
     wait_for_refusal(kube, "role", "--mesos-framework-roles are *")
     assert "hostPort 80" in wait_for_event(kube, "port", "FailedScheduling")
 

@@ -15,7 +15,8 @@ from scheduling import (NEVER_MOUNTED, PREFIX, amounts, create_pod, executor_on,
                         wait_for_refusal)
 
 AGENTS = {
-    "plain": ["--attributes=rack:a;cores:8", "--resources=cpus:8;mem:8192;ports:[31000-31099]"],
+    "plain": ["--attributes=rack:a;cores:8", "--resources=cpus:8;mem:8192;ports:[31000-31099];"
+              "seats:3;example.com/lane:1"],
     "reserved": ["--attributes=rack:b",
                  "--resources=cpus(big):40;mem(big):4096;cpus:0;mem:0;ports:[31000-31099]"],
     "spare": ["--attributes=rack:c", "--resources=cpus:1;mem:512"],
@@ -268,3 +269,18 @@ def test_an_agent_that_returns_under_a_new_id_takes_over_its_node_and_pods(clust
     assert after["uid"] == node["uid"]
     assert after["annotations"][PREFIX + "slaveId"] == agent.id
     assert agent.id != node["annotations"][PREFIX + "slaveId"]
+
+
+def test_an_agents_own_scalar_resources_are_shown_and_taken_from_its_offers(cluster, kube):
+    own = {PREFIX + "seats": "3", "example.com/lane": "1"}
+    wait_for("them to be allocatable", lambda: kube.get("nodes", "plain")["status"],
+             until=lambda status: all(own.items() <= status[field].items()
+                                      for field in ("capacity", "allocatable")))
+    needs = {"resources": {"limits": {PREFIX + "seats": "2", "example.com/lane": "1"}}}
+    create_pod(kube, "first", needs)
+    [task] = tasks_of(cluster, wait_until_ready(kube, "first"))
+    assert amounts(task) == {"cpus": 0.25, "mem": 68, "seats": 2, "example.com/lane": 1}
+    create_pod(kube, "second", needs, volumes=NEVER_MOUNTED)
+    wait_for_refusal(kube, "second", "1 of example.com/lane in role *, and Mesos offers less")
+    kube.delete("pods", "first")
+    assert wait_for_node_of(kube, "second") == "plain"

@@ -93,7 +93,7 @@ def test_a_finished_pod_ends_its_task_and_keeps_its_output(mesos_cluster, mesos_
         node = cluster.node(seen["spec"]["nodeName"])
         assert not docker_containers(node, seen, stopped=False)
         assert node.docker.logs(container_id(seen)) == f"{name}\n"
-        assert node.docker.inspect(container_id(seen))["HostConfig"]["Memory"] == 64 << 20
+        assert node.docker.inspect(container_id(seen))["HostConfig"]["Memory"] == 0
 
         kube.delete("pods", name)
         wait_for("its container to go", lambda: docker_containers(node, seen),

@@ -95,6 +95,10 @@ void AgentTable::update_node(const NodePointer& before, const NodePointer& after
       before->cordoned != after->cordoned) {
     rescan_.request();
   }
+  if (before->extended_allocatable != after->extended_allocatable) {
+    rescan_.request();
+    offers_.request_revive();
+  }
   // An offer may have been declined only because the Node lacked this label.
   if (after->meta.label(contract::kCgroupVersionLabel) !=
       before->meta.label(contract::kCgroupVersionLabel)) {

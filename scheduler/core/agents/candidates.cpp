@@ -70,6 +70,8 @@ CandidateAgent CandidateBuilder::build(const TrackedAgent& agent, mesos::Resourc
                                       .suspect_ports = &agent.suspect_ports}};
   if (result.refusal) return result;
   Candidate& candidate = result.candidate;
+  candidate.extended =
+      is_offer ? cache_.free_extended_resources(*agent.node()) : agent.node()->extended_allocatable;
   const std::optional<mesos::Executor>& executor = agent.executor();
   // What the minion takes, and the candidate's resources do not leave out already.
   mesos::Amounts needs;

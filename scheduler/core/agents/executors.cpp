@@ -9,7 +9,9 @@ namespace minion::scheduler {
 mesos::Amounts executor_needs(const Settings& settings, const mesos::Agent& agent) {
   // Mesos cannot write the cgroup of an executor that is left with no CPU.
   const Millicpu least = minion_task_size().cpu + minion_task_size().cpu;
-  mesos::Amounts needs{std::max(settings.executor.size.cpu, least), settings.executor.size.memory};
+  contract::CpuAndMemory size = settings.executor.size;
+  if (!agent.has_task_limits) size = size + settings.executor.up_to_limits;
+  mesos::Amounts needs{std::max(size.cpu, least), size.memory};
   const mesos::PortSet ports = agent.resources.available_to(settings.framework_roles).ports;
   for (const int port : settings.executor.static_ports) {
     if (ports.contains(port)) needs.ports.add(port);

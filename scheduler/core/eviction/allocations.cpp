@@ -6,6 +6,12 @@
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
+namespace {
+
+// An executor ends a pod's extension tasks with the pod's own.
+constexpr Duration kTimeForExtensionsToEnd = 30s;
+
+}  // namespace
 
 mesos::Resources AgentAllocation::free() const {
   mesos::Resources left = agent->info().resources;
@@ -16,15 +22,26 @@ mesos::Resources AgentAllocation::free() const {
   return left;
 }
 
+contract::CpuAndMemory AgentAllocation::held_by(const TrackedPod& tracked) const {
+  return task_table->held_with_extensions(*task_table->find(tracked.task()));
+}
+
 Allocations read_allocations(AgentTable& agents, PodTable& pods, const TaskTable& tasks,
                              TimePoint polled_at) {
   Allocations all;
   for (auto& [id, agent] : agents) {
-    all[id] = {.agent = &agent, .settled = agent.task_ended_at < polled_at};
+    all[id] = {.agent = &agent, .task_table = &tasks, .settled = agent.task_ended_at < polled_at};
   }
   for (const auto& [id, task] : tasks) {
     AgentAllocation* allocation = find_in(all, task.agent());
     if (allocation == nullptr) continue;
+    if (const contract::Extension* extension = task.extension()) {
+      const TrackedPod* owner = pods.find(extension->owner);
+      const bool ending = !extension->owner.empty() && (owner == nullptr || !owner->has_task()) &&
+                          polled_at < allocation->agent->task_ended_at + kTimeForExtensionsToEnd;
+      if (ending) allocation->settled = false;
+      continue;
+    }
     if (task.kind() == TrackedTask::Kind::kMinion && task.stage != TrackedTask::Stage::kStaging) {
       continue;
     }
@@ -41,10 +58,14 @@ Allocations read_allocations(AgentTable& agents, PodTable& pods, const TaskTable
   return all;
 }
 
-mesos::Resources PodShares::take(const Pod& pod) {
+mesos::Resources PodShares::take(const TrackedPod& tracked) {
+  const Pod& pod = *tracked.pod();
   // If the pod's annotations have become invalid since its launch, its share is taken to be zero.
   const Demand demand = demand_of(pod, settings_).value_or(Demand());
-  mesos::Amounts amounts = demand.amounts_on(agent_.info());
+  mesos::Amounts amounts = demand.amounts_on(allocation_.agent->info());
+  const contract::CpuAndMemory held = allocation_.held_by(tracked);
+  amounts.cpu = held.cpu;
+  amounts.memory = held.memory;
   for (const kube::ContainerPort& port : demand.ports) {
     const auto assigned = parse_integer(pod.meta.annotation(port_annotation(port))).value_or(0);
     if (assigned > 0 && assigned <= 65535) amounts.ports.add(static_cast<int>(assigned));

@@ -11,8 +11,11 @@ namespace {
 // Checking a pod takes a pass over all agents. The next round continues where this one stops.
 constexpr std::size_t kMostPodsChecked = 200;
 
-Bytes memory_limit_of(const Pod& pod, const Settings& settings) {
-  return task_sizes(pod.spec, settings.defaults).limits.memory;
+// A pod's memory limit. A pod that has none counts with what it holds, which follows its use.
+Bytes memory_limit_of(const TrackedPod& tracked, const AgentAllocation& allocation,
+                      const Settings& settings) {
+  const auto limit = contract::pod_resources(tracked.pod()->spec, settings.defaults).limits.memory;
+  return std::max(limit.value_or(Bytes()), allocation.held_by(tracked).memory);
 }
 
 // The controllers that have a pod which is not ready or is leaving. They must lose no other.
@@ -50,7 +53,7 @@ void Rebalancer::run(const Allocations& allocations, DisruptionsAllowed& disrupt
   const Rooms rooms = read_rooms(allocations);
   for (TrackedPod* tracked : pods_to_check(rooms)) {
     last_checked_ = tracked->uid();
-    const auto why = why_move(*tracked->pod(), rooms);
+    const auto why = why_move(*tracked, rooms);
     if (why && disruptions.take(*tracked)) {
       return evict(context_, *tracked, "Rebalanced", "evicted, to run elsewhere: " + *why);
     }
@@ -65,9 +68,9 @@ Rebalancer::Rooms Rebalancer::read_rooms(const Allocations& allocations) const {
     if (offered.refusal || !allocation.settled) continue;
     Bytes limits;
     for (const TrackedPod* each : allocation.pods) {
-      limits += memory_limit_of(*each->pod(), context_.settings());
+      limits += memory_limit_of(*each, allocation, context_.settings());
     }
-    rooms.emplace(agent.node_name(), NodeRoom{&agent, std::move(offered.candidate),
+    rooms.emplace(agent.node_name(), NodeRoom{&allocation, std::move(offered.candidate),
                                               agent.info().resources.total().memory - limits});
   }
   for (const auto& [uid, queued] : queue_) {
@@ -101,7 +104,9 @@ std::vector<TrackedPod*> Rebalancer::pods_to_check(const Rooms& rooms) {
 }
 
 // Returns a reason only if the scheduler would put the pod's replacement on a better node.
-std::optional<std::string> Rebalancer::why_move(const Pod& pod, const Rooms& rooms) const {
+std::optional<std::string> Rebalancer::why_move(const TrackedPod& tracked,
+                                                const Rooms& rooms) const {
+  const Pod& pod = *tracked.pod();
   const Settings& settings = context_.settings();
   Pod replacement = pod;
   replacement.spec.node_name.clear();
@@ -110,9 +115,10 @@ std::optional<std::string> Rebalancer::why_move(const Pod& pod, const Rooms& roo
 
   const NodeRoom& home = rooms.at(pod.spec.node_name);
   Candidate vacated = home.candidate;
-  const mesos::Resources share = PodShares(settings, *home.agent).take(pod);
+  const mesos::Resources share = PodShares(settings, *home.allocation).take(tracked);
   vacated.free.add(share);
   vacated.cpu_room += share.total().cpu;
+  return_extended(vacated.extended, pod.extended);
   --vacated.pods;
   Refusal why = candidates_.lasting_placer_for(replacement, *demand).filter(vacated);
   if (!why && home.headroom < Bytes()) {
@@ -128,7 +134,8 @@ std::optional<std::string> Rebalancer::why_move(const Pod& pod, const Rooms& roo
   }
   if (fitting.empty()) return std::nullopt;
   const NodeRoom& next = rooms.at(fitting[placer.choose(fitting)]->node->meta.name);
-  if (&next == &home || next.headroom < memory_limit_of(pod, settings)) return std::nullopt;
+  if (&next == &home || next.headroom < memory_limit_of(tracked, *home.allocation, settings))
+    return std::nullopt;
   return why;
 }
 

@@ -21,15 +21,15 @@ class Rebalancer {
 
  private:
   struct NodeRoom {
-    const TrackedAgent* agent = nullptr;
+    const AgentAllocation* allocation = nullptr;
     Candidate candidate;
-    Bytes headroom;  // The agent's memory, less its pods' limits.
+    Bytes headroom;  // The agent's memory, less what its pods may use.
   };
   using Rooms = std::map<std::string, NodeRoom>;  // By node.
 
   Rooms read_rooms(const Allocations& allocations) const;
   std::vector<TrackedPod*> pods_to_check(const Rooms& rooms);
-  std::optional<std::string> why_move(const Pod& pod, const Rooms& rooms) const;
+  std::optional<std::string> why_move(const TrackedPod& tracked, const Rooms& rooms) const;
 
   Context& context_;
   PodTable& pods_;

@@ -37,6 +37,9 @@ bool VictimSelector::fits(const Placer& placer) const {
     Candidate& candidate = offered.candidate;
     candidate.pods -= std::ssize(removed_);
     candidate.cpu_room += freed;
+    for (const auto& [pod, share] : removed_) {
+      if (!pod->finished()) return_extended(candidate.extended, pod->extended);
+    }
     for (const QueuedPod* ahead : nominated_ahead()) {
       if (ahead->demand()) set_aside(*ahead->demand(), candidate);
     }
@@ -54,7 +57,7 @@ std::optional<std::vector<TrackedPod*>> VictimSelector::select(
   std::vector<TrackedPod*> within_budget;
   std::vector<TrackedPod*> over_budget;
   DisruptionsAllowed if_all_went = disruptions;
-  PodShares shares(inputs_.settings, *allocation_.agent);
+  PodShares shares(inputs_.settings, allocation_);
   for (TrackedPod* each : pods) {
     const Pod& pod = *each->pod();
     if (!each->is_leaving()) {
@@ -62,7 +65,7 @@ std::optional<std::vector<TrackedPod*>> VictimSelector::select(
       if (!DisruptionsAllowed(disruptions).take(*each)) continue;
       (if_all_went.take(*each) ? within_budget : over_budget).push_back(each);
     }
-    removed_[&pod] = shares.take(pod);
+    removed_[&pod] = shares.take(*each);
     dry_run_.remove(*each);
   }
   if (removed_.empty()) return std::nullopt;

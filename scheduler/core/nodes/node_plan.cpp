@@ -56,17 +56,23 @@ void plan_cordon(const Settings& settings, const TrackedAgent& agent, NodePlan& 
 
 NodePlan plan_node(const Settings& settings, const TrackedAgent& agent,
                    const NodePointer& present) {
-  NodePlan plan{
-      .name = agent.node_name(),
-      .present = present,
-      .remove = !agent.is_admitted() && !agent.executor(),
-      .labels = labels_of(settings, agent),
-      .capacity = size_of(agent.info().resources.total()),
-      .allocatable = size_of(agent.info().resources.available_to(settings.framework_roles)),
-      .ip = agent.info().ip,
-      .keep_ready = !agent.executor()};
+  static const Node none;
+  const mesos::Amounts total = agent.info().resources.total();
+  const mesos::Amounts ours = agent.info().resources.available_to(settings.framework_roles);
+  NodePlan plan{.name = agent.node_name(),
+                .present = present,
+                .remove = !agent.is_admitted() && !agent.executor(),
+                .labels = labels_of(settings, agent),
+                .capacity = size_of(total),
+                .allocatable = size_of(ours),
+                .extended = plan_extended_status(present ? *present : none, total, ours),
+                .ip = agent.info().ip,
+                .keep_ready = !agent.executor()};
   plan.annotations.emplace(kSchedulerAnnotation, settings.scheduler_name);
   plan.annotations.emplace(contract::kAgentIdAnnotation, agent.id().str());
+  if (!plan.extended.managed.empty()) {
+    plan.annotations.emplace(kManagedResourcesAnnotation, plan.extended.managed);
+  }
   if (settings.issues_certificates) {
     const std::string recorded =
         agent.node() ? agent.node()->meta.annotation(kAgentIpAnnotation) : "";

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "scheduler/core/agents/agent_table.h"
+#include "scheduler/core/nodes/extended_status.h"
 
 namespace minion::scheduler {
 
@@ -18,6 +19,7 @@ struct NodePlan {
 
   NodeSize capacity;
   NodeSize allocatable;
+  ExtendedStatusPlan extended;
   std::string ip;
   // The agent is connected and runs no minion, so the scheduler keeps the Node Ready.
   bool keep_ready = false;

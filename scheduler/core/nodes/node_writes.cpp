@@ -56,6 +56,12 @@ Json changed_status(const NodePlan& plan, WallTime now) {
     status.set("capacity", encode_node_size(plan.capacity))
         .set("allocatable", encode_node_size(plan.allocatable));
   }
+  for (const auto& [field, changes] : {std::pair("capacity", &plan.extended.capacity),
+                                       std::pair("allocatable", &plan.extended.allocatable)}) {
+    for (const auto& [name, count] : changes->members()) {
+      status.set(field, Json(status[field]).set(name, count));
+    }
+  }
   if ((plan.keep_ready || !plan.present) && present.ip != plan.ip) {
     status.set("addresses",
                Json::array({Json::object({{"type", "InternalIP"}, {"address", plan.ip}}),
@@ -114,7 +120,7 @@ Json encode_node_merge_patch(const NodePlan& plan) {
       "annotations",
       patch_strings(node.meta.annotations, plan.annotations, [](std::string_view key) {
         return key == contract::kExecutorIdAnnotation || key == kCordonAnnotation ||
-               key == kRetireAnnotation;
+               key == kRetireAnnotation || key == kManagedResourcesAnnotation;
       }));
   Json spec = Json::object();
   if (const std::vector<Taint> taints = planned_taints(plan); taints != node.taints) {

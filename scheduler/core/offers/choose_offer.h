@@ -12,8 +12,8 @@ namespace minion::scheduler {
 struct OpenOffer {
   MergedOffers::iterator merged;
   TrackedAgent* agent = nullptr;
-  CandidateAgent left;  // What the tasks so far have left of it.
-  std::vector<mesos::call::TaskInfo> tasks;
+  CandidateAgent left;        // What the tasks so far have left of it.
+  bool has_launched = false;  // Whether `left` has changed since it was opened.
   bool pays_for_executor = false;
 };
 

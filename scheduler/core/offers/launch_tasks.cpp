@@ -24,7 +24,9 @@ void TaskLauncher::launch_what_fits(MergedOffers& offers) {
   const std::vector<QueuedPod*> pods = queue_.sorted([this](const QueuedPod& queued) {
     return queued.demand() && (queue_.takes_offers(queued) || !queued.destination().empty());
   });
-  if (pods.empty() && !agents_.any_wants_minion()) return;
+  const auto has_tasks = [](const auto& entry) { return !entry.second.tasks.empty(); };
+  if (pods.empty() && !agents_.any_wants_minion() && std::ranges::none_of(offers, has_tasks))
+    return;
   std::vector<OpenOffer> opened = open(offers);
   serve_pods(pods, opened);
   for (OpenOffer& offer : opened) start_minion_if_wanted(offer);
@@ -99,7 +101,7 @@ bool TaskLauncher::try_to_place(QueuedPod& queued, OfferChooser& chooser) {
   for (OpenOffer& other : chooser.offers_of(chosen->agent)) {
     if (&other == chosen) continue;
     other.left =
-        candidates_.as_offered(*other.agent, other.tasks.empty() ? other.merged->second.resources
+        candidates_.as_offered(*other.agent, !other.has_launched ? other.merged->second.resources
                                                                  : other.left.candidate.free);
   }
   return true;
@@ -175,7 +177,8 @@ TrackedTask& TaskLauncher::launch(mesos::call::TaskInfo info, contract::Placemen
   TrackedTask& task = tasks_.add_launched(info.id, agent.id(), std::move(placement));
   task.executor = agent.executor()->id;
   task.offers = offer.merged->second.ids;
-  offer.tasks.push_back(std::move(info));
+  offer.merged->second.tasks.push_back(std::move(info));
+  offer.has_launched = true;
   return task;
 }
 
@@ -184,7 +187,7 @@ void TaskLauncher::accept(std::vector<OpenOffer>& opened, MergedOffers& offers) 
   std::stable_partition(opened.begin(), opened.end(),
                         [](const OpenOffer& offer) { return offer.pays_for_executor; });
   for (OpenOffer& offer : opened) {
-    if (offer.tasks.empty()) continue;
+    if (offer.merged->second.tasks.empty()) continue;
     TrackedAgent& agent = *offer.agent;
     agent.last_offered = offer.left.candidate.free;
     // The master applies an ACCEPT's filter late, perhaps after a later REVIVE, which would then
@@ -192,7 +195,7 @@ void TaskLauncher::accept(std::vector<OpenOffer>& opened, MergedOffers& offers) 
     context_.call(mesos::call::Accept{.agent = agent.id(),
                                       .offers = offer.merged->second.ids,
                                       .executor = *agent.executor(),
-                                      .tasks = std::move(offer.tasks),
+                                      .tasks = std::move(offer.merged->second.tasks),
                                       .refuse_for = 0s});
     offers.erase(offer.merged);
   }

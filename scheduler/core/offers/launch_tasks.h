@@ -25,7 +25,7 @@ class TaskLauncher {
         pre_binder_(pre_binder),
         activity_(activity) {}
 
-  // Removes the offers that it accepts.
+  // Also accepts the offers that already have tasks. Removes the offers that it accepts.
   void launch_what_fits(MergedOffers& offers);
 
  private:

@@ -10,6 +10,7 @@ namespace minion::scheduler {
 struct MergedOffer {
   std::vector<mesos::OfferId> ids;
   mesos::Resources resources;
+  std::vector<mesos::call::TaskInfo> tasks;  // For its ACCEPT.
 };
 using MergedOffers = std::map<std::pair<mesos::AgentId, std::string>, MergedOffer>;
 

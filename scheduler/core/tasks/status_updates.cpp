@@ -1,5 +1,6 @@
 #include "scheduler/core/tasks/status_updates.h"
 
+#include "common/base/strings.h"
 #include "common/contract/names.h"
 #include "scheduler/core/tasks/failed_launch.h"
 
@@ -33,7 +34,8 @@ void end_task(Context& context, AgentTable& agents, PodTable& pods, TaskTable& t
               const TrackedTask& task, std::optional<contract::TaskEndReason> ending,
               const std::string& how) {
   if (TrackedAgent* agent = agents.find(task.agent())) {
-    agent->task_ended_at = agent->shutdowns.last_busy = context.now();
+    agent->task_ended_at = context.now();
+    if (task.extension() == nullptr) agent->shutdowns.last_busy = context.now();
   }
   TrackedPod* tracked = pods.find(task.pod());
   if (tracked != nullptr && tracked->task() == task.id()) {
@@ -95,9 +97,33 @@ TrackedTask& StatusUpdateHandler::add_unknown_task(const mesos::TaskStatus& stat
 }
 
 void StatusUpdateHandler::handle_start(TrackedAgent& agent, TrackedTask& task) {
-  if (task.stage == Stage::kStaging) health_.task_started(agent);
+  if (task.stage == Stage::kStaging && task.extension() != nullptr) {
+    record_extension(agent, task);
+  } else if (task.stage == Stage::kStaging) {
+    health_.task_started(agent);
+  }
   if (task.executor.empty() && agent.executor()) task.executor = agent.executor()->id;
   agent.working_executor = task.executor;
+}
+
+void StatusUpdateHandler::record_extension(const TrackedAgent& agent, const TrackedTask& task) {
+  ++activity_.extensions;
+  const auto describe = [](contract::CpuAndMemory size) {
+    std::vector<std::string> parts;
+    if (size.cpu > Millicpu()) parts.push_back(fmt::format("{} of CPU", size.cpu));
+    if (size.memory > Bytes()) parts.push_back(fmt::format("{} of memory", size.memory));
+    return join(parts, " and ");
+  };
+  const std::string taken = fmt::format("took another {} from Mesos", describe(task.size()));
+  const TrackedPod* owner = pods_.find(task.extension()->owner);
+  if (const TrackedTask* own = owner != nullptr ? tasks_.find(owner->task()) : nullptr) {
+    context_.act(action::RecordEvent{"Pod", owner->pod()->meta, false, "ResourcesExtended",
+                                     fmt::format("{} for the pod, which now holds {}", taken,
+                                                 describe(tasks_.held_with_extensions(*own)))});
+  } else if (task.extension()->owner.empty() && agent.node()) {
+    context_.act(action::RecordEvent{"Node", agent.node()->meta, false, "ResourcesExtended",
+                                     taken + " for the minion itself"});
+  }
 }
 
 void StatusUpdateHandler::handle_end(const mesos::TaskStatus& status) {
@@ -110,9 +136,10 @@ void StatusUpdateHandler::handle_end(const mesos::TaskStatus& status) {
 void StatusUpdateHandler::end_known_task(const TrackedTask& task, const mesos::TaskStatus& status) {
   if (TrackedAgent* agent = agents_.find(task.agent())) health_.task_ended(*agent, task, status);
   const bool failed_launch = task.stage == Stage::kStaging && status.state != TaskState::kFinished;
-  if (failed_launch && task.kind() != TrackedTask::Kind::kMinion) ++activity_.failed_launches;
+  if (failed_launch && task.kind() == TrackedTask::Kind::kPod) ++activity_.failed_launches;
+  const kube::Uid& owner = task.extension() != nullptr ? task.extension()->owner : task.pod();
   TrackedPod* suspect =
-      failed_launch && is_failed_cgroup_update(status) ? pods_.find(task.pod()) : nullptr;
+      failed_launch && is_failed_cgroup_update(status) ? pods_.find(owner) : nullptr;
   // If the ACCEPT was lost, the master still holds its offers for this framework.
   if (status.reason == "REASON_RECONCILIATION" && !task.offers.empty()) {
     context_.call(mesos::call::Decline{task.offers});

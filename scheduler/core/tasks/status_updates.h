@@ -29,6 +29,7 @@ class StatusUpdateHandler {
  private:
   TrackedTask& add_unknown_task(const mesos::TaskStatus& status);
   void handle_start(TrackedAgent& agent, TrackedTask& task);
+  void record_extension(const TrackedAgent& agent, const TrackedTask& task);
   void handle_end(const mesos::TaskStatus& status);
   void end_known_task(const TrackedTask& task, const mesos::TaskStatus& status);
 

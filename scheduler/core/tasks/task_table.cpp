@@ -25,10 +25,28 @@ TaskTotals TaskTable::totals_on(const mesos::AgentId& agent) const {
   return totals != nullptr ? *totals : TaskTotals();
 }
 
+const std::vector<const TrackedTask*>& TaskTable::extensions_on(const mesos::AgentId& agent) const {
+  static const std::vector<const TrackedTask*> none;
+  const auto* tasks = find_in(extensions_, agent);
+  return tasks != nullptr ? *tasks : none;
+}
+
+contract::CpuAndMemory TaskTable::held_with_extensions(const TrackedTask& task) const {
+  contract::CpuAndMemory held = task.size();
+  for (const TrackedTask* each : extensions_on(task.agent())) {
+    if (each->extension()->owner == task.pod()) held = held + each->size();
+  }
+  return held;
+}
+
 TrackedTask& TaskTable::add(const mesos::TaskId& id, kube::Uid pod) {
   auto& [key, task] = *tasks_.try_emplace(id).first;
   task.id_ = &key;
   if (contract::is_start_task(id)) task.kind_ = TrackedTask::Kind::kMinion;
+  if (auto extension = contract::extension_of_task(id)) {
+    task.kind_ = TrackedTask::Kind::kExtension;
+    task.extension_ = std::make_unique<const contract::Extension>(std::move(*extension));
+  }
   task.pod_ = std::move(pod);
   task.since_ = context_.now();
   return task;
@@ -106,6 +124,7 @@ contract::CpuAndMemory TaskTable::size_of(const TrackedTask& task) const {
   if (task.kind_ == TrackedTask::Kind::kMinion) {
     return {minion_task_size().cpu, minion_task_size().memory};
   }
+  if (task.extension_) return task.extension_->size;
   const SizeInTaskId given = size_in_task_id(task.id());
   // A task whose pod is gone is about to be killed. Until then it may have all the CPU there is.
   contract::CpuAndMemory size{contract::kMostCpuRequestsOnV2, Bytes()};
@@ -125,6 +144,11 @@ void TaskTable::change_totals(const TrackedTask& task, int sign) {
   totals.held.cpu.count += sign * task.size_.cpu.count;
   totals.held.memory.count += sign * task.size_.memory.count;
   if (totals.tasks == 0) totals_.erase(task.agent_);
+  if (!task.extension_) return;
+  std::vector<const TrackedTask*>& extensions = extensions_[task.agent_];
+  if (sign > 0) extensions.push_back(&task);
+  if (sign < 0) std::erase(extensions, &task);
+  if (extensions.empty()) extensions_.erase(task.agent_);
 }
 
 void TaskTable::set_placement(TrackedTask& task, contract::Placement placement) {

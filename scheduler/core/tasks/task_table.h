@@ -5,6 +5,7 @@
 // that review. So TaskReconciler sees every change.
 #pragma once
 
+#include "common/contract/extension.h"
 #include "scheduler/core/pods/pod_table.h"
 
 namespace minion::scheduler {
@@ -15,6 +16,7 @@ class TrackedTask {
   enum class Kind {
     kPod,  // Also a task whose id means nothing to this scheduler.
     kMinion,
+    kExtension,
   };
   enum class Stage {
     kUnconfirmed,  // A pod's annotation names it, and Mesos has not yet reported on it.
@@ -31,6 +33,8 @@ class TrackedTask {
   const mesos::TaskId& id() const { return *id_; }
   Kind kind() const { return kind_; }
   const kube::Uid& pod() const { return pod_; }  // Empty unless it is a pod's own task.
+  // Null unless it is an extension task.
+  const contract::Extension* extension() const { return extension_.get(); }
   const mesos::AgentId& agent() const { return agent_; }
   // What it was launched with, whatever its pod asks for now. Zero until its agent is known.
   contract::CpuAndMemory size() const { return size_; }
@@ -56,6 +60,7 @@ class TrackedTask {
   const mesos::TaskId* id_ = nullptr;  // The key in the table.
   Kind kind_ = Kind::kPod;
   kube::Uid pod_;
+  std::unique_ptr<const contract::Extension> extension_;
   mesos::AgentId agent_;
   contract::CpuAndMemory size_;
   std::optional<contract::Placement> placement_;
@@ -78,6 +83,9 @@ class TaskTable final : private PodObserver {
   auto end() const { return tasks_.end(); }
   std::size_t size() const { return tasks_.size(); }
   TaskTotals totals_on(const mesos::AgentId& agent) const;
+  const std::vector<const TrackedTask*>& extensions_on(const mesos::AgentId& agent) const;
+  // What a pod's task and the pod's extension tasks beside it hold together.
+  contract::CpuAndMemory held_with_extensions(const TrackedTask& task) const;
 
   // Adds a task that is being launched, and makes it the task of the pod that `placement` names.
   TrackedTask& add_launched(const mesos::TaskId& id, const mesos::AgentId& agent,
@@ -116,6 +124,7 @@ class TaskTable final : private PodObserver {
   PodTable& pods_;
   std::unordered_map<mesos::TaskId, TrackedTask> tasks_;
   std::unordered_map<mesos::AgentId, TaskTotals> totals_;
+  std::unordered_map<mesos::AgentId, std::vector<const TrackedTask*>> extensions_;
   DelayingQueue<mesos::TaskId> reviews_;
 };
 

@@ -68,6 +68,12 @@ const podName = pod => element("span", "", element("span", "faint", `${pod.names
 const withReason = (text, reason, className) =>
     element("span", reason ? className : "", text, element("div", "faint", reason));
 
+const held = (amounts, format) => withReason(
+    format(amounts.held), amounts.wanted ? `waits for ${format(amounts.wanted)} more` : "", "warning");
+const memoryCells = ({memoryBytes: bytes}) =>
+    [memory(bytes.requested), "used" in bytes ? memory(bytes.used) : "", held(bytes, memory)];
+const row = cells => element("tr", "", ...cells.map(cell => element("td", "", cell)));
+
 const CELLS = {
   pending: pod => [podName(pod), age(pod.waitingSeconds), pod.reason],
   agents: agent => [
@@ -78,6 +84,7 @@ const CELLS = {
                    : element("span", "faint", agent.executor ? "current" : "none")],
   pods: pod => [
     podName(pod), withReason(pod.phase, pod.ready ? "" : pod.reason, "warning"), pod.node,
+    held(pod.resources.millicpu, cores), ...memoryCells(pod.resources),
     element("span", "id", pod.task), link(pod.sandbox, "sandbox")],
 };
 
@@ -91,8 +98,13 @@ function drawList(name, {matching, from: first, items}) {
       : [`${count(first + 1)} to ${count(last)} of ${count(matching)}`,
          button("Previous", Math.max(0, first - PAGE_SIZE), first > 0),
          button("Next", last, last < matching)]);
-  fill(byId(name).querySelector("tbody"), items, () => items.map(
-      item => element("tr", "", ...CELLS[name](item).map(cell => element("td", "", cell)))));
+  fill(byId(name).querySelector("tbody"), items, () => items.map(CELLS[name]).map(row));
+}
+
+function drawAboveRequests(pods) {
+  byId("above").hidden = pods.length === 0;
+  fill(byId("above").querySelector("tbody"), pods,
+       () => pods.map(pod => row([podName(pod), pod.node, ...memoryCells(pod.resources)])));
 }
 
 // `series` maps a class to one value for each step. Later ones are drawn in front.
@@ -135,6 +147,9 @@ function tiles(totals) {
          `${count(totals.agentsByState.open)} open, ${count(totals.unreachable)} unreachable`),
     tile("Outdated", count(totals.outdated), "minions to roll", totals.outdated ? "warning" : ""),
     tile("Tasks", count(totals.tasks), "one for each pod"),
+    tile("Extensions", memory(totals.extensions.memoryBytes),
+         `in ${count(totals.extensions.tasks)} tasks, ${count(totals.extensions.waiting)} waiting`,
+         totals.extensions.waiting ? "warning" : ""),
     tile("Pending", count(totals.pending), "pods without a task", totals.pending ? "warning" : ""),
     share("CPU allocated", totals.millicpu, cores),
     share("Memory allocated", totals.memoryBytes, memory)];
@@ -164,6 +179,7 @@ function draw(status) {
                        status.executor], () => facts(status));
   fill(byId("tiles"), status.totals ?? null, () => status.totals ? tiles(status.totals) : []);
   if (status.history) drawHistory(status.history);
+  if (status.agents) drawAboveRequests(status.aboveRequests);
   if (status.agents) for (const name of Object.keys(from)) drawList(name, status[name]);
 }
 

@@ -326,7 +326,8 @@ std::vector<Launch> CoreHarness::take_launches() {
   for (const mesos::call::Accept& accept : take<mesos::call::Accept>()) {
     for (const mesos::call::TaskInfo& task : accept.tasks) {
       if (contract::is_start_task(task.id) && accept.tasks.size() > 1) continue;
-      launches.push_back({accept.agent, task, contract::decode_placement(task.data).value()});
+      launches.push_back({accept.agent, task,
+                          contract::decode_placement(task.data).value_or(contract::Placement())});
     }
   }
   return launches;

@@ -60,7 +60,8 @@ TEST(Nodes, LoseWhatAKubeletReportedWhileNoMinionRunsThere) {
     node.reported_fields = left.reported_fields;
   });
   EXPECT_EQ(encode_node_status_patch(harness.plan("a"), WallTime()), json(R"({'status': {
-      'declaredFeatures': null, 'conditions': [{'type': 'DiskPressure', '$patch': 'delete'}]}})"));
+      'declaredFeatures': null, 'conditions': [{'type': 'DiskPressure', '$patch': 'delete'},
+      {'type': 'PIDPressure', '$patch': 'delete'}]}})"));
   harness.run("web");
   EXPECT_FALSE(encode_node_status_patch(harness.plan("a"), WallTime()));
 }

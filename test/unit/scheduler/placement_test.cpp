@@ -149,10 +149,10 @@ TEST_F(PlacementRules, TakesEphemeralStorageFromDisk) {
 
 TEST_F(PlacementRules, NamesWhatItCannotHonourAndStopsNothingElse) {
   const std::vector<std::array<std::string, 3>> cases = {
-      {container("'resources': {'requests': {'example.com/gpu': '1'}}"), "",
-       "spec.containers[0].resources.requests.example.com/gpu"},
+      {container("'resources': {'requests': {'hugepages-1Gi': '1Gi'}}"), "",
+       "spec.containers[0].resources.requests.hugepages-1Gi"},
       {"'volumes': [{'name': 'data', 'ephemeral': {}}]", "", "spec.volumes[0].ephemeral"},
-      {"'resources': {'limits': {'cpu': '1'}}", "", "spec.resources"},
+      {"'resources': {'requests': {'hugepages-1Gi': '1Gi'}}", "", "spec.resources"},
       {"'resourceClaims': [{'name': 'gpu'}]", "", "spec.resourceClaims"},
       {"", "'annotations': {'k8s.mesosphere.io/roles': 'big'}",
        "k8s.mesosphere.io/roles is \"big\""},

@@ -145,9 +145,7 @@ class QuantityChurn {
     if (accepts.empty()) {
       harness_.pass(5s);
       // Only a request keeps a pod waiting, and the pod is told so.
-      EXPECT_THAT(
-          harness_.last_warning(name),
-          testing::ContainsRegex("the pod needs [0-9]|cannot honour spec.(over|resources)"));
+      EXPECT_THAT(harness_.last_warning(name), testing::ContainsRegex("the pod needs [0-9]"));
       return harness_.delete_pod(name);
     }
     const mesos::call::TaskInfo& task = accepts.at(0).tasks.back();

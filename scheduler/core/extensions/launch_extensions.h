@@ -1,0 +1,30 @@
+// Launches extension tasks for the open requests. They are served before any waiting pod, since
+// most are for memory that is in use already.
+#pragma once
+
+#include "scheduler/core/extensions/usage_table.h"
+
+namespace minion::scheduler {
+
+class ExtensionLauncher {
+ public:
+  ExtensionLauncher(Context& context, const AgentTable& agents, const PodTable& pods,
+                    TaskTable& tasks, UsageTable& usage)
+      : context_(context), agents_(agents), pods_(pods), tasks_(tasks), usage_(usage) {}
+
+  // Moves resources of the offers into their `tasks`, for TaskLauncher to accept.
+  void run(MergedOffers& offers);
+
+ private:
+  void serve(const TrackedAgent& agent, const contract::ExtensionRequest& request,
+             MergedOffers& offers);
+  Millicpu cpu_room_on(const TrackedAgent& agent) const;
+
+  Context& context_;
+  const AgentTable& agents_;
+  const PodTable& pods_;
+  TaskTable& tasks_;
+  UsageTable& usage_;
+};
+
+}  // namespace minion::scheduler
