@@ -48,9 +48,8 @@ class CgroupsV2(Cgroups):
             set_control(cgroup / "cpu.max", f"{cpu_quota(limits) or 'max'} {CPU_PERIOD}")
         if "memory" in self._controllers:
             set_control(cgroup / "memory.low", memory_bytes(limits.memory))
-            file, limit = cgroup / "memory.max", memory_bytes(limits.memory_limit)
-            if first or limit is None or limit > float(file.read_text().replace("max", "inf")):
-                set_control(file, limit or "max")
+            # Clusterd's head lowers this too. The releases only raise it, which is more lenient.
+            set_control(cgroup / "memory.max", memory_bytes(limits.memory_limit) or "max")
 
     def watch_memory(self, name: str, on_oom: Callable[[float, str], None]) -> Callable[[], None]:
         """memory.events counts the OOMs of descendants too, so one child's ends the container."""

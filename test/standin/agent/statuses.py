@@ -17,7 +17,8 @@ def limits_of(agent: Agent, executor: Executor) -> Limits:
         return sum(float(part["limits"][name]["value"]) if name in part.get("limits", {})
                    else Resources.of(part).scalar(name) for part in parts)
 
-    capped = [("cpus" in task.get("limits", {})) for task in parts[1:]]
+    capped = [("cpus" in task.get("limits", {})) for task in parts[1:]
+              if Resources.of(task).scalar("cpus")]
     has_quota = agent.flags.cgroups_enable_cfs or (capped and all(capped))
     requests = Resources.of(*parts)
     return Limits(requests.scalar("cpus"), requests.scalar("mem"),

@@ -37,6 +37,8 @@ def allocate(master: Master) -> None:
 def _offer_agent(master: Master, agent: Agent, wanting: list[tuple[Framework, str]]) -> list[Offer]:
     """Hands out reservations in a first round and the rest in a second."""
     free = Resources.of(agent.info) - (agent.used() + master.offered(agent)).allocated(None)
+    if Resources.of(agent.info).scalar("gpus"):
+        wanting = [each for each in wanting if has_capability(each[0].info, "GPU_RESOURCES")]
     made: dict[tuple[Framework, str], Offer] = {}
     for unreserved_too in (False, True):
         for framework, role in _fairest_first(master, wanting) if free else []:

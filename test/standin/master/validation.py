@@ -180,6 +180,9 @@ def check_task(master: Master, framework: Framework, agent: Agent, task: Json,
              "Task's 'kill_policy.grace_period' must be non-negative")
     _require("resources" in task, "Task uses no resources")
     _check_command(task, "Task")
+    _require(Resources.of(task).scalar("gpus") % 1 == 0,
+             "Task uses invalid resources: Invalid 'gpus' resource: "
+             "The 'gpus' resource must be an unsigned integer")
     _check_limits(task)
     _require(("executor" in task) != ("command" in task),
              "Task should have at least one (but not both) of CommandInfo or ExecutorInfo present")

@@ -98,9 +98,14 @@ def test_limits_follow_the_tasks_as_recorded(mesos, root):
                 executor.events.take("LAUNCH")
             executor.update(task, step[1])
             assert scheduler.status()["state"] == step[1]
-        assert expected == {
+        found = {
             name: (directories(cgroup, [name.partition(".")[0]])[0] / name).read_text().strip()
             for name in expected}
+        # On v1, where this was recorded, the memory limit never falls. On v2 it may.
+        if cgroups.is_v2():
+            assert (float(found.pop("memory.max").replace("max", "inf"))
+                    <= float(expected.pop("memory.max").replace("max", "inf")))
+        assert found == expected
 
 
 def with_cpus(task, request, limit):
