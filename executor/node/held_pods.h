@@ -54,7 +54,7 @@ class HeldPods {
   PodCheckpoints& checkpoints_;
   kube::EventRecorder& events_;
   Callback on_read_;
-  std::optional<PodNeeds> needs_;  // Until they are known, every pod is needed.
+  std::optional<PodNeeds> needs_;            // Until they are known, every pod is needed.
   std::map<kube::Uid, Bytes> refused_;       // With their sizes.
   std::map<kube::Uid, std::string> unread_;  // With their keys.
   Job reader_;

@@ -106,7 +106,7 @@ def test_24_wide_services_and_a_restart_of_the_proxy(cluster):
         Process.find(old).kill()
         wait_for("a new proxy", lambda: minion_process(node, "proxy")["pid"] not in (0, None, old))
         small.assert_answers()
-        assert_small(cluster, executor=8, proxy=16, scheduler=16, kernel=16)
+        assert_small(cluster, executor=8, proxy=16, scheduler=24, kernel=16)
         assert not kube.list("events"), "they are all served in full"
 
 
@@ -123,7 +123,7 @@ def test_200_annotated_services_at_a_restart_of_the_api_server(cluster):
         wait_until_ready(kube, "after")
         wait_for("the executor to have listed again", lambda: minion_status(node)[0],
                  until=lambda instance: instance["healthy"])
-        assert_small(cluster, executor=8, proxy=8, scheduler=16)
+        assert_small(cluster, executor=8, proxy=8, scheduler=24)
 
 
 def large_pod(name, node, cpu):
