@@ -1,6 +1,7 @@
 // minion-scheduler: the Mesos framework that places Kubernetes pods.
 #include <csignal>
 
+#include "common/base/heap_trimmer.h"
 #include "common/base/process.h"
 #include "common/base/stall_detector.h"
 #include "scheduler/commands/commands.h"
@@ -38,6 +39,7 @@ Result<> run(Options options) {
   http::Certificates certificates(options.tls, {addresses->host()}, "the scheduler's port");
 
   Loop loop;
+  HeapTrimmer trimmer(loop);
   Result<> outcome;
   Replica replica(loop, options, *config, {addresses->advertised, certificates},
                   [&](const Result<>& ending) {
