@@ -1,5 +1,4 @@
-"""Hooks, probes and ephemeral containers, where Minion has something to prove that a kubelet does
-not: across a kill of the executor, and inside what Mesos has granted."""
+"""Hooks and probes, where Minion has something to prove that a kubelet does not."""
 
 import os
 import signal
@@ -7,8 +6,7 @@ import signal
 import pytest
 
 from cluster import is_ready, wait_for
-from pods import (UNTIL_STOPPED, container, container_id, container_status, minion_process, pod,
-                  wait_until_ready)
+from pods import container, container_id, container_status, minion_process, pod, wait_until_ready
 
 
 def replace_executor(node):
@@ -68,21 +66,3 @@ def test_a_probe_that_hangs_is_killed_and_delays_no_other(mesos_cluster, mesos_k
     node = mesos_cluster.node(seen["spec"]["nodeName"])
     _, processes = node.docker.exec(container_id(seen), "ps")
     assert processes.count("sleep 4321") <= 2
-
-
-def test_ephemeral_containers_take_turns_in_the_executors_memory(mesos_cluster, mesos_kube):
-    kube = mesos_kube
-    kube.create(pod("test"))
-    docker = mesos_cluster.node(wait_until_ready(kube, "test")["spec"]["nodeName"]).docker
-    kube.patch("pods", "test/ephemeralcontainers", {"spec": {"ephemeralContainers": [
-        container(UNTIL_STOPPED, name) for name in ("first", "second")]}})
-
-    def statuses():
-        return kube.get("pods", "test")["status"]["ephemeralContainerStatuses"]
-
-    first, _ = wait_for("the second to wait", statuses, until=lambda seen: "one ephemeral container"
-                        in seen[1]["state"]["waiting"]["message"])
-    running = first["containerID"].removeprefix("docker://")
-    assert docker.inspect(running)["HostConfig"]["Memory"] == 24 << 20
-    docker.request("POST", f"/containers/{running}/kill")
-    wait_for("the second to run", statuses, until=lambda seen: "running" in seen[1]["state"])

@@ -77,8 +77,7 @@ container:
   readinessProbe: {httpGet: {port: 1}}
   readinessProbe.grpc: {grpc: {port: 1}}
   resizePolicy: [{resourceName: cpu, restartPolicy: RestartContainer}]
-  resources: {limits: {cpu: 1, memory: 1Gi}, requests: {ephemeral-storage: 1Gi}}
-  resources.limits.ephemeral-storage: {limits: {ephemeral-storage: 1Gi}}
+  resources: {limits: {cpu: 1, memory: 1Gi, ephemeral-storage: 1Gi, example.com/seat: 1}}
   resources.limits.hugepages-2Mi: {limits: {cpu: 1, hugepages-2Mi: 2Mi}}
   restartPolicy: Always
   restartPolicyRules: [{action: Restart, exitCodes: {operator: In, values: [1]}}]
