@@ -5,14 +5,19 @@
 #include "common/base/encoding.h"
 #include "common/base/files.h"
 #include "common/base/strings.h"
+#include "common/contract/extension.h"
 #include "common/contract/names.h"
 
 namespace minion::executor {
 namespace {
 
-// An id may be longer than a file's name can be.
+constexpr std::string_view kRecordSuffix = ".json";
+
+// An id may be longer than a file's name can be. That of an extension task is short, and no pod
+// could tell it if the record were damaged.
 std::string record_name(const mesos::TaskId& id) {
-  return sha256_hex(id.str()).substr(0, 32) + ".json";
+  return (contract::extension_of_task(id) ? id.str() : sha256_hex(id.str()).substr(0, 32)) +
+         std::string(kRecordSuffix);
 }
 
 std::vector<kube::ContainerPort> annotated_ports(const kube::Pod& pod) {
@@ -39,7 +44,7 @@ Result<TaskStore> TaskStore::open(const std::string& root_dir, Random random) {
   });
   if (!names) return fail(names.error());
   for (const std::string& name : *names) {
-    if (name.ends_with(".json")) store.load(name);
+    if (name.ends_with(kRecordSuffix)) store.load(name);
   }
   return store;
 }
@@ -49,6 +54,12 @@ void TaskStore::load(const std::string& name) {
   if (record && record_name(record->task.id) == name) {
     records_.emplace(record->task.id, *record);
     return;
+  }
+  // The task may have ended already, so only another end is safe to report.
+  const mesos::TaskId named(name.substr(0, name.size() - kRecordSuffix.size()));
+  if (contract::extension_of_task(named)) {
+    log::error("{}{} is damaged; the task is given back, and asked for again", directory_, name);
+    return kill(named, std::nullopt, WallTime());
   }
   // To exit over this would end the Mesos container, and the other tasks with it.
   damage_[name] = record ? "it is of another task" : record.error().message;

@@ -79,7 +79,8 @@ void Agent::launch(const mesos::call::TaskInfo& task, const mesos::Executor& exe
 
 void Agent::deliver(HeldTask& task) {
   task.queued = false;
-  tell(mesos::to_executor::Launch{{task.info.id, task.info.name, id(), task.info.data}});
+  tell(mesos::to_executor::Launch{
+      {task.info.id, task.info.name, id(), task.info.data, task.info.resources.total()}});
 }
 
 void Agent::kill(const mesos::TaskId& id) {
@@ -127,7 +128,8 @@ void Agent::subscribe(Subscriber subscriber, const std::set<mesos::TaskId>& task
   run_->has_subscribed = true;
   if (run_->terminating) return tell(mesos::to_executor::Shutdown{});
   if (!has_work) return shut_down(run_->executor.id);
-  tell(mesos::to_executor::Subscribed{});
+  tell(mesos::to_executor::Subscribed{.agent_resources = info_.resources.total(),
+                                      .executor_resources = run_->executor.resources.total()});
   for (auto& [id, task] : tasks_) {
     if (task.queued && !is_over(task.latest)) deliver(task);
   }
@@ -145,6 +147,13 @@ void Agent::tell(const mesos::to_executor::Event& event) {
 
 void Agent::send(const mesos::TaskStatus& update) {
   from_executor_.send([this, update] { take(update); });
+}
+
+void Agent::send_message(const std::string& data) {
+  if (!run_ || !registered_ || !host_.reaches_master()) return;
+  to_master_.send([this, message = mesos::event::Message{id(), run_->executor.id, data}] {
+    cluster_.master.forward(message);
+  });
 }
 
 // An update for a task that has ended is never acknowledged.

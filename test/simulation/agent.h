@@ -45,6 +45,7 @@ class Agent {
                  const std::vector<mesos::TaskStatus>& updates);
   void unsubscribe();
   void send(const mesos::TaskStatus& update);
+  void send_message(const std::string& data);
   // The Mesos container has ended.
   void note_exit(const char* reason = "REASON_EXECUTOR_TERMINATED");
 

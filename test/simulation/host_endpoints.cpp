@@ -23,11 +23,11 @@ Json encode_pod(const Pod& pod) {
       R"({{"nodeName": "{}", "restartPolicy": "{}", "terminationGracePeriodSeconds": {},
           "containers": [{{"name": "{}", "image": "{}", "imagePullPolicy": "IfNotPresent",
                           "ports": [{{"containerPort": {}}}],
-                          "resources": {{"requests": {{"cpu": "{}"}}}}}}]}})",
+                          "resources": {{"requests": {}}}}}]}})",
       pod.spec.node_name,
       pod.spec.restart_policy == kube::RestartPolicy::kNever ? "Never" : "Always",
       pod.spec.termination_grace.count(), container.name, container.image,
-      container.ports.front().container_port, container.requests.cpu->str());
+      container.ports.front().container_port, encode_resource_list(container.requests).dump());
   Json object;
   object.set("metadata", std::move(metadata))
       .set("spec", Json::parse(spec).value())
@@ -91,6 +91,10 @@ void AgentEndpoint::on_subscribe(const std::set<mesos::TaskId>& tasks,
 
 void AgentEndpoint::on_update(const mesos::TaskStatus& update) {
   host_.agent().send(update);
+}
+
+void AgentEndpoint::on_message(std::string data) {
+  host_.agent().send_message(data);
 }
 
 void AgentEndpoint::on_unsubscribe() {

@@ -39,6 +39,7 @@ class AgentEndpoint final : public fakes::AgentApi {
   void on_subscribe(const std::set<mesos::TaskId>& tasks,
                     const std::vector<mesos::TaskStatus>& unacknowledged) override;
   void on_update(const mesos::TaskStatus& update) override;
+  void on_message(std::string data) override;
   void on_unsubscribe() override;
   bool is_reachable() override;
 

@@ -1,5 +1,6 @@
 #include "master.h"
 
+#include "common/contract/extension.h"
 #include "host.h"
 
 namespace minion::simulation {
@@ -196,6 +197,11 @@ void Master::obey(const mesos::call::Accept& accept) {
     }
     if (is_new) agent.executor = accept.executor;
     world_.note("master: launches {} on {} in {}", task.id, accept.agent, accept.executor.id);
+    world_.expect(!agent.tasks.contains(task.id), "{} is launched twice", task.id);
+    if (const auto extension = contract::extension_of_task(task.id)) {
+      world_.count(extension->size.cpu > Millicpu() ? "extensions with CPU"
+                                                    : "extensions of memory");
+    }
     agent.tasks[task.id] = {task.resources};
     agent.link->hear(
         [task, executor = accept.executor, is_new](Agent& a) { a.launch(task, executor, is_new); });
@@ -317,6 +323,10 @@ void Master::forward(const mesos::TaskStatus& update, TaskState latest) {
   }
   tell(mesos::event::Update{update});
   if (world_.strikes(Fault::kDoubledUpdate, 5)) tell(mesos::event::Update{update});
+}
+
+void Master::forward(const mesos::event::Message& message) {
+  if (!world_.strikes(Fault::kLostMessage, 3)) tell(message);
 }
 
 void Master::note_exit(const mesos::AgentId& id) {

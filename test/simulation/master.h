@@ -53,6 +53,7 @@ class Master {
   void admit(AgentView agent);
   void lose(const mesos::AgentId& id);
   void forward(const mesos::TaskStatus& update, mesos::TaskState latest);
+  void forward(const mesos::event::Message& message);
   void note_exit(const mesos::AgentId& id);
 
   const std::map<mesos::AgentId, AgentView>& agents() const { return agents_; }

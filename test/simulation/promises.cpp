@@ -1,5 +1,7 @@
 #include "promises.h"
 
+#include "accounting.h"
+#include "common/contract/extension.h"
 #include "host.h"
 #include "scheduler/model/names.h"
 
@@ -83,6 +85,11 @@ void Promises::set_status(const Pod& pod, const kube::PodStatus& status) {
                 "pod {} has failed for no good reason", cluster_.api.name_of(uid));
   world_.expect(!pod.finished() || kube::is_terminal(status.phase),
                 "the finished pod {} lives again", cluster_.api.name_of(uid));
+  for (const kube::Condition& condition : status.conditions) {
+    if (condition.type != kube::kResizePending) continue;
+    world_.count(condition.reason == "Deferred" ? "resizes shown as deferred"
+                                                : "resizes shown as infeasible");
+  }
   Pod changed = pod;
   changed.status = status;
   cluster_.api.pods.put(std::move(changed));
@@ -104,6 +111,11 @@ void Promises::check() {
       if (container.state != Container::State::kRunning) continue;
       world_.expect(has_live_task(host->agent(), container.identity.pod_uid),
                     "{} runs on {} with no task", id, host->name);
+      const Millicpu held = held_for(host->agent(), container.identity.pod_uid).cpu;
+      world_.expect(
+          container.limits.cpu_request <= held || with_damaged_records_.contains(host->name),
+          "{} has {} of CPU on {}, and Mesos holds {}", id, container.limits.cpu_request,
+          host->name, held);
     }
   }
 }
@@ -113,9 +125,12 @@ bool Promises::fits(const Pod& pod) const {
   for (const auto& [id, agent] : cluster_.master.agents()) {
     if (agent.state != Master::AgentView::State::kConnected) continue;
     if (wanted_host != nullptr && *wanted_host != agent.info.hostname) continue;
-    const Millicpu needed =
-        *pod.spec.containers.front().requests.cpu + Millicpu(agent.executor ? 0 : 250);
-    if (agent.allocated().total().cpu + needed <= agent.info.resources.total().cpu) return true;
+    contract::CpuAndMemory needed = contract::task_size(pod.spec, {});
+    if (!agent.executor) needed = needed + contract::CpuAndMemory{Millicpu(250), mebibytes(64)};
+    const mesos::Amounts all = agent.info.resources.total();
+    const mesos::Amounts taken = agent.allocated().total();
+    if (taken.cpu + needed.cpu <= all.cpu && taken.memory + needed.memory <= all.memory)
+      return true;
   }
   return false;
 }
@@ -124,8 +139,15 @@ std::optional<std::string> Promises::find_unsettled_in(const Pod& pod) const {
   if (pod.terminating()) return "is still terminating";
   if (pod.finished()) return std::nullopt;
   if (pod.bound()) {
-    if (running(pod.meta.uid) == 0) return "does not run";
-    return pod.status.ready() ? std::nullopt : std::optional<std::string>("is not ready");
+    const auto is_its = [&](const auto& host) { return host->name == pod.spec.node_name; };
+    const Host& host = **std::ranges::find_if(cluster_.hosts, is_its);
+    if (!cluster_.master.agents().contains(host.agent().id())) return "has no agent";
+    if (running(pod.meta.uid) == 0) {
+      return lacks_room(cluster_.master, host, pod) ? std::nullopt
+                                                    : std::optional<std::string>("does not run");
+    }
+    if (!pod.status.ready()) return "is not ready";
+    return find_miscounted(cluster_.master, host, pod);
   }
   if (fits(pod)) return "fits, and waits";
   const kube::Condition* condition = pod.status.find_condition("PodScheduled");
@@ -150,9 +172,15 @@ std::optional<std::string> Promises::find_unsettled_in(const Host& host) const {
   };
   for (const auto& [id, task] : host.agent().tasks()) {
     if (contract::is_start_task(id) && task.latest == mesos::TaskState::kRunning) continue;
+    if (const auto extension = contract::extension_of_task(id)) {
+      if (!is_live(extension->owner)) return "is left with " + id.str();
+      if (task.latest == mesos::TaskState::kRunning && task.updates.empty()) continue;
+      return "has yet to settle " + id.str();
+    }
     const PodPointer pod = cluster_.api.find_pod(contract::pod_of_task(id).value_or(kube::Uid()));
     if (!pod || pod->finished() || task_named_by(*pod) != id) return "is left with " + id.str();
-    if (task.latest != mesos::TaskState::kRunning || !task.updates.empty()) {
+    const bool awaits_room = pod->status.find_condition(kube::kResizePending) != nullptr;
+    if ((task.latest != mesos::TaskState::kRunning && !awaits_room) || !task.updates.empty()) {
       return "has yet to settle " + id.str();
     }
   }

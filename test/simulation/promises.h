@@ -2,8 +2,10 @@
 //
 //   1. No pod runs twice, and a deleted pod never returns.
 //   2. A pod is harmed only by a fault that destroys its containers.
-//   3. Nothing runs that Mesos does not account for, and nothing is left behind.
-//   4. Once faults stop, every pod that fits runs, and every pod that does not says why.
+//   3. Nothing runs that Mesos does not account for, and nothing is left behind. No container is
+//      given more CPU than Mesos holds for its pod.
+//   4. Once faults stop, every pod that fits runs, and every pod that does not says why. Every
+//      resize that has room is done, and Mesos's count has followed each pod's use.
 #pragma once
 
 #include <set>
@@ -20,6 +22,9 @@ class Promises {
   void allow_failure(const kube::Uid& pod) { may_fail_.insert(pod); }
   // An operator has asked for the node's pods to go.
   void allow_evictions(const std::string& node) { rolled_.insert(node); }
+
+  // The host's executor may have had to end an extension task that was still needed.
+  void note_damaged_record(const std::string& host) { with_damaged_records_.insert(host); }
 
   void started(const Container& container);
   void stopping(const Engine::Containers& all, const ContainerId& id);
@@ -45,6 +50,7 @@ class Promises {
   Cluster& cluster_;
   World& world_;
   bool changed_ = false;
+  std::set<std::string> with_damaged_records_;
   std::set<kube::Uid> may_fail_;
   std::set<kube::Uid> have_run_;
   std::set<kube::Uid> over_;

@@ -35,6 +35,14 @@ BUGS = {
         "executor/pods/pod_manager.cpp",
         "task_store_->note_pod(worker.desired().task, worker.resizer().size());", "{}",
         "runs on . with no task|living pod|runs a second time|no good reason"),
+    "a resize does not wait for Mesos": (
+        "executor/resources/room.cpp",
+        "if (available.covers(wanted)) return", "if (available.memory >= wanted.memory) return",
+        "of CPU on ., and Mesos holds"),
+    "an extension task outlives its pod's need": (
+        "executor/resources/extension_plan.cpp",
+        "if (needed == CpuAndMemory()) return {};", "if (needed == CpuAndMemory()) return extensions;",
+        "holds more than it needs"),
     "an unreachable task is taken for lost": (
         "scheduler/core/tasks/reconcile_tasks.cpp",
         "task.stage == Stage::kUnreachable && should_give_up(task)",

@@ -1,5 +1,7 @@
 #include "workload.h"
 
+#include "host.h"
+
 namespace minion::simulation {
 namespace {
 
@@ -19,7 +21,11 @@ Pod pod_of(int millicpu) {
 }  // namespace
 
 Workload::Workload(Cluster& cluster)
-    : world_(cluster.world), api_(cluster.api), has_daemons_(world_.one_in(3)) {
+    : world_(cluster.world),
+      api_(cluster.api),
+      hosts_(cluster.hosts),
+      has_daemons_(world_.one_in(3)),
+      changes_sizes_(world_.one_in(2)) {
   control();
 }
 
@@ -30,6 +36,7 @@ void Workload::create(std::string_view prefix, Pod pod) {
 
 void Workload::act() {
   if (!api_.up) return;
+  if (changes_sizes_ && !api_.pods.objects.empty()) change_a_pods_size();
   const std::uint64_t dice = world_.random().below(12);
   const bool crowded = api_.pods.objects.size() >= 14;
   if (dice < 2) {
@@ -48,6 +55,26 @@ void Workload::act() {
     const std::string name = world_.pick(api_.pods.objects).first;
     api_.delete_pod(name, world_.one_in(4) ? 0s : 10s);
   }
+}
+
+void Workload::change_a_pods_size() {
+  Pod pod = *world_.pick(api_.pods.objects).second;
+  if (pod.terminating() || pod.finished()) return;
+  if (world_.one_in(2)) {
+    // All pods together stay within an agent, so none is evicted.
+    const Bytes use = mebibytes(static_cast<std::int64_t>(world_.random().below(280)));
+    world_.note("pod {} uses {}", pod.meta.name, use);
+    for (const auto& host : hosts_) host->engine.usage[pod.meta.uid] = {use, use};
+    return;
+  }
+  constexpr std::array kMillicpu{100, 500, 1000, 2000, 5000};
+  constexpr std::array kMebibytes{64, 64, 200, 1500, 3500};
+  kube::ResourceList& requests = pod.spec.containers.front().requests;
+  requests = {Millicpu(world_.pick(kMillicpu)), mebibytes(world_.pick(kMebibytes))};
+  world_.note("api: pod {} is resized to {} and {}", pod.meta.name, *requests.cpu,
+              *requests.memory);
+  ++pod.meta.generation;
+  api_.pods.put(std::move(pod));
 }
 
 std::vector<PodPointer> Workload::pods_called(std::string_view prefix) const {

@@ -15,6 +15,7 @@ enum class Fault {
   // These strike a message.
   kLateMessage,
   kLostCall,
+  kLostMessage,
   kDoubledUpdate,
   kLostRequest,
   kLostAnswer,
@@ -43,6 +44,7 @@ enum class Fault {
 
 inline constexpr std::array kFaultNames = {"late message",
                                            "lost call to Mesos",
+                                           "lost usage report",
                                            "doubled update",
                                            "lost request",
                                            "lost answer",

@@ -1,0 +1,21 @@
+// The promises about Mesos's count of a pod's resources, judged on one host's truth.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/contract/resources.h"
+#include "host.h"
+
+namespace minion::simulation {
+
+// What the agent's live tasks hold for the pod, extension tasks included.
+contract::CpuAndMemory held_for(const Agent& agent, const kube::Uid& pod);
+
+// Whether the pod, which has a task on the host, rightly waits for room for its size.
+bool lacks_room(const Master& master, const Host& host, const Pod& pod);
+
+// Says how a running pod's size or Mesos's count of it is not yet as it must be, if it is not.
+std::optional<std::string> find_miscounted(const Master& master, const Host& host, const Pod& pod);
+
+}  // namespace minion::simulation
