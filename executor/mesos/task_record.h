@@ -22,7 +22,7 @@ struct TaskRecord {
   std::vector<mesos::TaskStatus> unacknowledged;  // Oldest first.
 
   bool ended() const;
-  // A record that has been made anew, or that an early minion wrote, does not say.
+  // The record of a task that the first release launched may not say.
   bool has_size() const { return task.resources.memory > Bytes(); }
   contract::CpuAndMemory size() const { return {task.resources.cpu, task.resources.memory}; }
 };

@@ -7,6 +7,7 @@
 #include "common/base/strings.h"
 #include "common/contract/extension.h"
 #include "common/contract/names.h"
+#include "common/contract/task_size.h"
 
 namespace minion::executor {
 namespace {
@@ -84,7 +85,9 @@ bool TaskStore::repair(const kube::Pod& pod, const contract::Defaults& defaults,
 bool TaskStore::repair(const mesos::TaskId& id, contract::Placement placement, WallTime now) {
   if (damage_.erase(record_name(id)) == 0) return false;
   const std::string data = contract::encode_placement(placement);
-  save(records_[id] = {.task = {.id = id, .data = data},
+  const auto [cpu, memory] = contract::size_in_task_id(id);
+  const mesos::Amounts size{cpu.value_or(Millicpu()), memory.value_or(Bytes())};
+  save(records_[id] = {.task = {.id = id, .data = data, .resources = size},
                        .placement = std::move(placement),
                        .received = now,
                        .state = mesos::TaskState::kStarting,

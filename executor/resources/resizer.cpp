@@ -1,5 +1,7 @@
 #include "executor/resources/resizer.h"
 
+#include "common/contract/task_size.h"
+
 namespace minion::executor {
 namespace {
 
@@ -17,22 +19,30 @@ std::string describe_sizes(const kube::PodSpec& pod) {
 
 }  // namespace
 
-contract::CpuAndMemory PodResizer::size_of(const kube::Pod& pod) const {
-  if (desired_.task.empty()) return contract::pod_resources(pod.spec, desired_.defaults).requests;
-  return contract::task_size(pod.spec, desired_.defaults);
+contract::CpuAndMemory PodResizer::size_of(const kube::PodSpec& pod) const {
+  if (desired_.task.empty()) return contract::pod_resources(pod, desired_.defaults).requests;
+  return contract::task_size(pod, desired_.defaults);
+}
+
+// The journal goes with the minion, but the pod's status tells what it had.
+void PodResizer::recover_allocation() {
+  if (journal_.has_allocation() || !desired_.room || desired_.stop) return;
+  const std::optional<kube::PodSpec> had = contract::spec_before_pending_resize(*desired_.pod);
+  if (had && desired_.room->available.covers(size_of(*had))) journal_.allocate(*had);
 }
 
 bool PodResizer::allocate() {
+  recover_allocation();
   const PodPointer before = journal_.with_allocated_resources(*desired_.pod);
   pod_ = before ? before : desired_.pod;
-  promised_ = size_ = size_of(*pod_);
+  promised_ = size_ = size_of(pod_->spec);
   const std::optional<ResizePending> was_pending = std::exchange(state_.pending, std::nullopt);
   state_.awaits_room = false;
   // A pod that has not started has no allocation, but may have been resized since it got its task.
   const bool is_new = !journal_.has_allocation() && !desired_.task.empty();
   if ((!before && !is_new) || !desired_.room || desired_.stop) return false;
 
-  const contract::CpuAndMemory wanted = size_of(*desired_.pod);
+  const contract::CpuAndMemory wanted = size_of(desired_.pod->spec);
   state_.pending = check_room(wanted, before ? size_ : contract::CpuAndMemory(), *desired_.room);
   if (state_.pending) {
     state_.awaits_room = is_new;

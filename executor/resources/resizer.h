@@ -35,7 +35,8 @@ class PodResizer {
   contract::CpuAndMemory promised() const { return promised_; }
 
  private:
-  contract::CpuAndMemory size_of(const kube::Pod& pod) const;
+  contract::CpuAndMemory size_of(const kube::PodSpec& pod) const;
+  void recover_allocation();
   void restart_where_policy_says(const kube::Pod& before);
   Task<> set_limits(ResizeStep step);
 

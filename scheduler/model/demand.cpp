@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "common/contract/task_size.h"
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
@@ -97,7 +98,8 @@ Result<Demand> demand_of(const Pod& pod, const Settings& settings) {
   const auto longest =
       backoff_of(pod, kMaxBackoffAnnotation, std::max(*initial, settings.max_pod_backoff));
   if (!longest) return fail(longest.error());
-  return Demand{.size = task_sizes(pod.spec, settings.defaults),
+  const std::optional<kube::PodSpec> before = contract::spec_before_pending_resize(pod);
+  return Demand{.size = task_sizes(before ? *before : pod.spec, settings.defaults),
                 .disk = disk_of(pod),
                 .extended = pod.extended,
                 .roles = *roles,

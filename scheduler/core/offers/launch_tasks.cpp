@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "common/contract/task_size.h"
 #include "scheduler/core/agents/minion_task.h"
 #include "scheduler/core/pods/dry_run.h"
-#include "scheduler/core/tasks/task_size.h"
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
@@ -116,16 +116,16 @@ void TaskLauncher::launch_pod(const QueuedPod& queued, const Placer& placer, Ope
   }
   if (!offer.agent->executor()) start_executor(offer);
   const mesos::Amounts size = claim.resources.total();
-  TrackedTask& task =
-      launch({.id = new_sized_task_id(pod.meta.uid, {size.cpu, size.memory}, context_.random()),
-              .name = fmt::format("{}.{}.pod", pod.meta.name, pod.meta.ns),
-              .resources = claim.resources},
-             {.pod_uid = pod.meta.uid,
-              .pod_namespace = pod.meta.ns,
-              .pod_name = pod.meta.name,
-              .ports = claim.ports,
-              .annotations = std::move(annotations)},
-             offer);
+  TrackedTask& task = launch(
+      {.id = contract::new_sized_task_id(pod.meta.uid, {size.cpu, size.memory}, context_.random()),
+       .name = fmt::format("{}.{}.pod", pod.meta.name, pod.meta.ns),
+       .resources = claim.resources},
+      {.pod_uid = pod.meta.uid,
+       .pod_namespace = pod.meta.ns,
+       .pod_name = pod.meta.name,
+       .ports = claim.ports,
+       .annotations = std::move(annotations)},
+      offer);
   task.queued_at = queued.since();
   ++activity_.launches;
 }

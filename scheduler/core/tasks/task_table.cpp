@@ -4,8 +4,8 @@
 
 #include "common/contract/bounds.h"
 #include "common/contract/names.h"
+#include "common/contract/task_size.h"
 #include "scheduler/core/agents/minion_task.h"
-#include "scheduler/core/tasks/task_size.h"
 
 namespace minion::scheduler {
 namespace {
@@ -125,7 +125,7 @@ contract::CpuAndMemory TaskTable::size_of(const TrackedTask& task) const {
     return {minion_task_size().cpu, minion_task_size().memory};
   }
   if (task.extension_) return task.extension_->size;
-  const SizeInTaskId given = size_in_task_id(task.id());
+  const contract::SizeInTaskId given = contract::size_in_task_id(task.id());
   // A task whose pod is gone is about to be killed. Until then it may have all the CPU there is.
   contract::CpuAndMemory size{contract::kMostCpuRequestsOnV2, Bytes()};
   if (const TrackedPod* tracked = given.memory ? nullptr : pods_.find(task.pod_)) {

@@ -1,4 +1,5 @@
 // The whole executor, with a scheduler that grants or refuses extension tasks.
+#include "common/base/files.h"
 #include "common/contract/extension.h"
 #include "common/contract/task.h"
 #include "executor/resources/usage_history.h"
@@ -200,6 +201,18 @@ TEST_F(PodResources, AResizeBeyondTheAgentIsInfeasibleAndAsksForNothing) {
   engine_.exit(running_id("a"), 1);
   pass(1s);
   EXPECT_EQ(limits().cpu, Millicpu(500));
+}
+
+TEST_F(PodResources, APodWhoseResizeIsPendingComesBackWithItsOldSizeAfterItsMinionDies) {
+  run(sized(500, 100));
+  resize(sized(4000, 100));
+  executor_.reset();
+  engine_.clear();
+  ASSERT_TRUE(remove_tree(machine_.instance().journal_dir() + "/" + uid_of("a").str()));
+  restart_executor();
+  pass(5s);
+  EXPECT_EQ(limits().cpu, Millicpu(500));
+  EXPECT_EQ(condition(kube::kResizePending), "Infeasible");
 }
 
 TEST_F(PodResources, ALimitBelowTheUseWaitsAndMesosKeepsCountingTheOldOne) {
