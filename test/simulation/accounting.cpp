@@ -33,6 +33,20 @@ CpuAndMemory held_for(const Agent& agent, const kube::Uid& pod) {
   return held;
 }
 
+Bytes left_by_finished_pods(const Host& host) {
+  Bytes left;
+  for (const auto& entry : host.engine.usage) {
+    const auto is_its = [&](const auto& each) {
+      return each.second.identity.pod_uid == entry.first;
+    };
+    if (held_for(host.agent(), entry.first) == CpuAndMemory() &&
+        std::ranges::any_of(host.engine.containers(), is_its)) {
+      left += entry.second.resident;
+    }
+  }
+  return left;
+}
+
 bool lacks_room(const Master& master, const Host& host, const Pod& pod) {
   const CpuAndMemory most = held_for(host.agent(), pod.meta.uid) + offerable_on(master, host);
   return pod.status.find_condition(kube::kResizePending) != nullptr &&

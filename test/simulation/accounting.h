@@ -12,6 +12,9 @@ namespace minion::simulation {
 // What the agent's live tasks hold for the pod, extension tasks included.
 contract::CpuAndMemory held_for(const Agent& agent, const kube::Uid& pod);
 
+// What finished pods still use on the host, as files in a tmpfs would. It counts for the minion.
+Bytes left_by_finished_pods(const Host& host);
+
 // Whether the pod, which has a task on the host, rightly waits for room for its size.
 bool lacks_room(const Master& master, const Host& host, const Pod& pod);
 

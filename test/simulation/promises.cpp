@@ -173,7 +173,9 @@ std::optional<std::string> Promises::find_unsettled_in(const Host& host) const {
   for (const auto& [id, task] : host.agent().tasks()) {
     if (contract::is_start_task(id) && task.latest == mesos::TaskState::kRunning) continue;
     if (const auto extension = contract::extension_of_task(id)) {
-      if (!is_live(extension->owner)) return "is left with " + id.str();
+      const bool needed = extension->owner.empty() ? left_by_finished_pods(host) > mebibytes(64)
+                                                   : is_live(extension->owner);
+      if (!needed) return "is left with " + id.str();
       if (task.latest == mesos::TaskState::kRunning && task.updates.empty()) continue;
       return "has yet to settle " + id.str();
     }
