@@ -154,9 +154,13 @@ void ExtensionKeeper::give_back_unowned(const Holdings& holdings, bool shutting_
       return !entry.second.ended() && contract::pod_of_task(entry.first) == pod;
     });
   };
+  // A damaged record is made anew as soon as the API server has shown the pod that names it.
+  const bool pods_known = node_.api() != nullptr && node_.api()->synced() &&
+                          node_.runtime().state() == Runtime::State::kReady;
+  const bool tasks_known = task_store_.damage().empty() || pods_known;
   for (const auto& [uid, extensions] : holdings.by_owner()) {
     if (owners_.contains(uid)) continue;
-    if (!shutting_down && (uid.empty() || !task_store_.damage().empty())) continue;
+    if (!shutting_down && (uid.empty() || !tasks_known)) continue;
     if (has_task(uid)) continue;
     for (const contract::Extension& extension : extensions) {
       surplus_.insert(contract::task_id_of(extension));
