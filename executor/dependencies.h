@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/http/transport.h"
+#include "executor/eviction/host_gauges.h"
 #include "executor/instance/instance.h"
 #include "executor/node/machine_info.h"
 #include "executor/runtime/runtime.h"
@@ -13,6 +14,7 @@ struct Dependencies {
   Loop& loop;  // It is the clock too.
   Instance instance;
   MachineInfo machine;
+  std::shared_ptr<eviction::HostGauges> gauges;
   std::function<Result<std::unique_ptr<Runtime>>(Runtime::Handlers)> open_runtime;
   http::MakeTransport make_transport;  // For the API server, the Mesos agent and HTTP probes.
   Fd instance_lock;                    // Held for as long as the executor lives.

@@ -38,6 +38,7 @@ Result<Dependencies> real_dependencies(Loop& loop, const Options& options,
       .loop = loop,
       .instance = *instance,
       .machine = read_machine_info(instance->root_dir),
+      .gauges = eviction::open_host_gauges(),
       .open_runtime = std::bind_front(open_runtime, std::ref(loop), options.runtime, owner),
       .make_transport = http::client_maker(loop),
       .instance_lock = std::move(*lock)};

@@ -46,6 +46,7 @@ void add_flags(FlagSet& flags, Options& options) {
   add_flags(flags, options.node);
   add_flags(flags, options.runtime);
   add_flags(flags, options.server);
+  add_flags(flags, options.eviction);
   flags.add("host-dir", options.host_dir,
             "A directory on disk, shared by a host's minions. Under Mesos it has the pods' files.");
   flags.add("static-pods-config", options.static_pods_config,

@@ -5,6 +5,7 @@
 
 #include "common/base/node_options.h"
 #include "common/contract/resources.h"
+#include "executor/eviction/options.h"
 #include "executor/runtime/options.h"
 #include "executor/server/options.h"
 #include "network/choice.h"
@@ -15,6 +16,7 @@ struct Options {
   NodeOptions node;
   RuntimeOptions runtime;
   server::Options server;
+  eviction::Options eviction;
   std::string host_dir = "/var/lib/minion-host";
   std::string static_pods_config;
   std::string pod_network{network::kDefaultNetwork};

@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <csignal>
 #include <mutex>
+#include <tuple>
 
 #include <boost/process/args.hpp>
 #include <boost/process/child.hpp>
@@ -67,6 +68,10 @@ struct ChildSetup : process::extend::handler {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
+    // Minion's own low OOM score must not protect a program that may grow without bound.
+    const Fd score(open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC));
+    char sign = 0;
+    if (read(score.get(), &sign, 1) == 1 && sign == '-') std::ignore = write(score.get(), "0", 1);
   }
 };
 

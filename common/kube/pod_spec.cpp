@@ -150,6 +150,16 @@ std::optional<std::vector<NodeTerm>> decode_required_nodes(Fields affinity) {
   return nodes[kKey]["nodeSelectorTerms"].map(decode_node_term);
 }
 
+bool tolerates_memory_pressure(JsonView tolerations) {
+  const std::vector<JsonView> all = tolerations.items();
+  return std::any_of(all.begin(), all.end(), [](JsonView each) {
+    const std::string_view key = each["key"].text();
+    const std::string_view effect = each["effect"].text();
+    return (key.empty() || key == "node.kubernetes.io/memory-pressure") &&
+           (effect.empty() || effect == "NoSchedule") && each["value"].text().empty();
+  });
+}
+
 }  // namespace
 
 const Container* PodSpec::find_container(std::string_view name) const {
@@ -171,6 +181,7 @@ PodSpec decode_pod_spec(JsonView json) {
     spec.service_account = fields["serviceAccountName"].string(fields["serviceAccount"].text());
     spec.priority_class = fields["priorityClassName"].string();
     spec.priority = fields["priority"].integer();
+    spec.tolerates_memory_pressure = tolerates_memory_pressure(json["tolerations"]);
     spec.host_network = fields["hostNetwork"].boolean();
     spec.enable_service_links = fields["enableServiceLinks"].boolean(true);
     spec.termination_grace = decode_seconds(fields["terminationGracePeriodSeconds"].integer(30));

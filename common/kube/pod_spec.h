@@ -88,6 +88,7 @@ struct PodSpec {
   std::string service_account;
   std::string priority_class;  // Its name.
   std::int64_t priority = 0;
+  bool tolerates_memory_pressure = false;
   ResourceRequirements resources;  // Of the pod as a whole. They are only CPU and memory.
   ResourceList overhead;
   std::vector<Container> containers;  // Init containers and sidecars in order, then the main ones.

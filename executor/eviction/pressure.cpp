@@ -1,32 +1,29 @@
 #include "executor/eviction/pressure.h"
 
-#include <sys/statvfs.h>
-
-#include "common/base/files.h"
 #include "common/base/strings.h"
+#include "executor/pods/qos.h"
 
 namespace minion::executor {
 namespace {
 
-// The number that follows `label` in a file of /proc.
-std::optional<std::int64_t> number_after(const std::string& path, std::string_view label) {
-  const std::string text = read_file(path).value_or("");
-  const std::size_t found = text.find(label);
-  if (found == std::string::npos) return std::nullopt;
-  const std::string_view rest = trim(std::string_view(text).substr(found + label.size()));
-  return parse_integer(rest.substr(0, rest.find_first_not_of("0123456789")));
-}
+constexpr std::int64_t kSystemCriticalPriority = 2'000'000'000;
 
 }  // namespace
 
-Pressure measure_pressure(const std::string& root_dir) {
-  const auto free_memory = number_after("/proc/meminfo", "MemAvailable:");
-  const auto threads = number_after("/proc/loadavg", "/");
-  const auto most_threads = number_after("/proc/sys/kernel/pid_max", "");
-  struct statvfs disk {};
-  return {.memory = free_memory && kibibytes(*free_memory) < mebibytes(100),
-          .disk = statvfs(root_dir.c_str(), &disk) == 0 && disk.f_bavail < disk.f_blocks / 10,
-          .pids = threads && most_threads && *threads >= *most_threads};
+bool is_critical(const kube::PodSpec& pod, bool is_static) {
+  return is_static || pod.priority >= kSystemCriticalPriority;
+}
+
+std::optional<std::string> refusal_under(Pressure pressure, const kube::PodSpec& pod) {
+  const bool minds_memory =
+      qos_class(pod) == QosClass::kBestEffort && !pod.tolerates_memory_pressure;
+  const bool refused = pressure.disk || pressure.pids || (pressure.memory && minds_memory);
+  if (!refused || is_critical(pod, false)) return std::nullopt;
+  std::vector<std::string> conditions;
+  if (pressure.memory) conditions.emplace_back("MemoryPressure");
+  if (pressure.disk) conditions.emplace_back("DiskPressure");
+  if (pressure.pids) conditions.emplace_back("PIDPressure");
+  return fmt::format("The node had condition: [{}]. ", join(conditions, " "));
 }
 
 }  // namespace minion::executor

@@ -69,6 +69,7 @@ Result<> MesosExecutor::open(Dependencies dependencies, Options options,
     node_->static_source().take_payload(event.executor_data);
     const contract::CpuAndMemory own{event.executor_resources.cpu, event.executor_resources.memory};
     extensions_->subscribed(own);
+    node_->set_agent_memory(event.agent_resources.memory);
     node_->set_agent_capacity(
         shortfall({event.agent_resources.cpu, event.agent_resources.memory}, own));
   };

@@ -41,7 +41,6 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
     const NodeFacts facts{.identity = identity,
                           .machine = dependencies_.machine,
                           .under_mesos = instance().under_mesos(),
-                          .root_dir = options_.node.root_dir,
                           .api_port = options_.server.port};
     api_ = std::make_unique<ApiConnection>(dependencies_.loop, std::move(*api),
                                            dependencies_.make_transport, facts,
@@ -61,6 +60,10 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
                       .probe_client = dependencies_.make_transport({.tls = {.insecure = true}})};
   pod_manager_ =
       std::make_unique<PodManager>(std::move(context), name_, static_source_, task_store_, changed);
+  eviction_ = std::make_unique<eviction::EvictionManager>(
+      *pod_manager_, dependencies_.gauges, name_, [this] {
+        if (api_) api_->reporter.set_pressure(eviction_->pressure());
+      });
   // Without an API server no caller of the node's API could be authorized.
   if (api_ && options_.server.port != 0) {
     server_ = server::Server::start(
@@ -111,6 +114,7 @@ bool Node::is_empty() const {
 }
 
 void Node::runtime_changed() {
+  if (eviction_) eviction_->runtime_changed();
   if (api_ && runtime_->state() != Runtime::State::kStarting) {
     api_->reporter.set_runtime(fmt::format("{}://{}", runtime_->name(), runtime_->version()),
                                runtime_->problem());
@@ -131,7 +135,10 @@ void Node::sync() {
                         .static_defaults = static_defaults(),
                         .agent_capacity = agent_capacity_,
                         .shutdown_at = shutdown_at_,
-                        .agent_unreachable = api_ && api_->reporter.agent_unreachable()});
+                        .agent_unreachable = api_ && api_->reporter.agent_unreachable(),
+                        .pressure = eviction_->pressure()});
+    eviction_->set_allocatable_memory(agent_memory_);
+    eviction_->pods_changed();
   }
   on_synced_();
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "executor/dependencies.h"
+#include "executor/eviction/eviction_manager.h"
 #include "executor/node/pod_network.h"
 #include "executor/report.h"
 #include "executor/server/server.h"
@@ -24,6 +25,8 @@ class Node {
 
   // What Mesos could give one pod on this agent.
   void set_agent_capacity(contract::CpuAndMemory capacity);
+  // The agent's whole mem resource. Pods are evicted while they and the minion use more.
+  void set_agent_memory(Bytes memory) { agent_memory_ = memory; }
 
   // Stops and removes every pod. What still runs at the deadline is killed.
   void shut_down(WallTime deadline);
@@ -57,6 +60,7 @@ class Node {
   Callback on_synced_;
   std::string name_;
   std::optional<contract::CpuAndMemory> agent_capacity_;
+  Bytes agent_memory_;
   std::optional<WallTime> shutdown_at_;
   Timer next_sync_;
   std::unique_ptr<Runtime> runtime_;
@@ -64,6 +68,7 @@ class Node {
   std::unique_ptr<ApiConnection> api_;
   std::unique_ptr<PodNetwork> network_;
   std::unique_ptr<PodManager> pod_manager_;
+  std::unique_ptr<eviction::EvictionManager> eviction_;
   std::unique_ptr<server::Server> server_;
 };
 

@@ -43,6 +43,11 @@ void NodeReporter::set_runtime(std::string version, std::string problem) {
   status_due_.notify();
 }
 
+void NodeReporter::set_pressure(Pressure pressure) {
+  facts_.pressure = pressure;
+  status_due_.notify();
+}
+
 void NodeReporter::check_owner() {
   const auto node = nodes_.find(facts_.identity.name);
   if (facts_.under_mesos || !node ||
@@ -82,7 +87,6 @@ Task<> NodeReporter::keep_status() {
   for (;;) {
     co_await status_due_.wait_at_most(client_.loop(), kBetweenStatusChecks);
     if (!nodes_.synced() || !node_is_ours() || !runtime_known_) continue;
-    if (!facts_.under_mesos) facts_.pressure = measure_pressure(facts_.root_dir);
     const auto answer = co_await write_status();
     note(status_warning_, "report the node", answer);
     // The pause keeps this from fighting another writer of the Node in a tight loop.

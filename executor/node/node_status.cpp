@@ -15,7 +15,7 @@ std::string kubelet_version() {
   return fmt::format("v1.34.0+minion.{}", version());
 }
 
-// No pressure is reported under Mesos. It could outlast the minion, and keep pods away for ever.
+// Under Mesos the scheduler removes the pressure conditions once the minion has gone.
 std::vector<kube::Condition> node_conditions(const NodeObject& node, const NodeFacts& facts,
                                              WallTime now) {
   std::vector<kube::Condition> conditions;
@@ -26,15 +26,15 @@ std::vector<kube::Condition> node_conditions(const NodeObject& node, const NodeF
     }
     conditions.push_back({std::move(type), holds, std::move(reason), std::move(message), since});
   };
-  if (const auto [memory, disk, pids] = facts.pressure; !facts.under_mesos) {
-    add("MemoryPressure", memory,
-        memory ? "KubeletHasInsufficientMemory" : "KubeletHasSufficientMemory",
-        memory ? "less than 100Mi of memory is available" : "enough memory is available");
-    add("DiskPressure", disk, disk ? "KubeletHasDiskPressure" : "KubeletHasNoDiskPressure",
-        disk ? "less than a tenth of the disk is free" : "enough of the disk is free");
-    add("PIDPressure", pids, pids ? "KubeletHasInsufficientPID" : "KubeletHasSufficientPID",
-        pids ? "no process id is free" : "process ids are free");
-  }
+  const auto [memory, disk, pids] = facts.pressure;
+  add("MemoryPressure", memory,
+      memory ? "KubeletHasInsufficientMemory" : "KubeletHasSufficientMemory",
+      memory ? "minion has insufficient memory available"
+             : "minion has sufficient memory available");
+  add("DiskPressure", disk, disk ? "KubeletHasDiskPressure" : "KubeletHasNoDiskPressure",
+      disk ? "minion has disk pressure" : "minion has no disk pressure");
+  add("PIDPressure", pids, pids ? "KubeletHasInsufficientPID" : "KubeletHasSufficientPID",
+      pids ? "minion has insufficient PID available" : "minion has sufficient PID available");
   if (node.unreachable) {
     add("Ready", false, contract::kUnreachableReason, contract::kUnreachableMessage);
     return conditions;
@@ -43,17 +43,6 @@ std::vector<kube::Condition> node_conditions(const NodeObject& node, const NodeF
   add("Ready", ready, ready ? "KubeletReady" : "KubeletNotReady",
       ready ? "minion is posting ready status" : facts.problem);
   return conditions;
-}
-
-// Under Mesos nobody else would end a pressure that a kubelet, or a minion without Mesos, reported.
-std::vector<std::string> stale_conditions(const NodeObject& node, const NodeFacts& facts) {
-  std::vector<std::string> types;
-  for (const kube::Condition& was : node.conditions) {
-    const bool is_pressure =
-        was.type == "MemoryPressure" || was.type == "DiskPressure" || was.type == "PIDPressure";
-    if (facts.under_mesos && is_pressure && was.holds) types.push_back(was.type);
-  }
-  return types;
 }
 
 // A kubelet that once had this name leaves these fields. Schedulers and admission would go on
@@ -117,8 +106,8 @@ bool shows_node(const NodeObject& node, const NodeFacts& facts) {
   return std::all_of(wanted.begin(), wanted.end(), is_shown) &&
          (!facts.under_mesos ||
           node.meta.label(contract::kCgroupVersionLabel) == facts.machine.cgroup_version) &&
-         node.kubelet_fields.size() == 0 && stale_conditions(node, facts).empty() &&
-         node.boot_id == facts.machine.boot_id && node.kubelet_version == kubelet_version() &&
+         node.kubelet_fields.size() == 0 && node.boot_id == facts.machine.boot_id &&
+         node.kubelet_version == kubelet_version() &&
          node.runtime_version == facts.runtime_version && node.api_port == facts.api_port;
 }
 
@@ -139,10 +128,7 @@ Json node_status_patch(const NodeObject& node, const NodeFacts& facts, WallTime 
                          {"lastHeartbeatTime", format_time(now)},
                          {"lastTransitionTime", format_time(condition.since)}});
   };
-  Json conditions = Json::array_of(node_conditions(node, facts, now), encode_condition);
-  for (const std::string& type : stale_conditions(node, facts)) {
-    conditions.push(Json::object({{"type", type}, {"$patch", "delete"}}));
-  }
+  const Json conditions = Json::array_of(node_conditions(node, facts, now), encode_condition);
   const MachineInfo& machine = facts.machine;
   Json status = Json::object(
       {{"conditions", conditions},

@@ -28,7 +28,6 @@ struct NodeFacts {
   contract::NodeIdentity identity;
   MachineInfo machine;
   bool under_mesos = false;  // The scheduler makes the Node then, and knows its capacity.
-  std::string root_dir;
   Pressure pressure;
   std::string runtime_version;
   std::string problem;  // Empty when the node is ready.

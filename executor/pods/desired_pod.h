@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/kube/pod.h"
+#include "executor/eviction/pressure.h"
 #include "executor/mesos/task_record.h"
 #include "executor/resources/room.h"
 #include "executor/runtime/types.h"
@@ -80,6 +81,7 @@ struct NodeState {
   std::optional<contract::CpuAndMemory> agent_capacity;  // What the executor leaves of the agent.
   std::optional<WallTime> shutdown_at;
   bool agent_unreachable = false;  // The Mesos master has lost this agent.
+  Pressure pressure;
 };
 
 // A finished pod stays in the API server until somebody deletes it, which may be never. To bound

@@ -1,6 +1,7 @@
 // What all pods of a node share.
 #pragma once
 
+#include "common/base/condition.h"
 #include "common/base/semaphore.h"
 #include "executor/instance/instance.h"
 #include "executor/node/api_connection.h"
@@ -22,6 +23,8 @@ struct NodeContext {
   std::unique_ptr<http::Transport> probe_client;
   // Each log that is being saved takes a connection to the runtime, and some memory.
   std::unique_ptr<Semaphore> log_savers = std::make_unique<Semaphore>(4);
+  // Ends the pulls that are under way.
+  std::unique_ptr<Condition> image_disk_is_filling = std::make_unique<Condition>();
 
   // Each logs the message, and records it as an event of the pod. `container` may be empty.
   void record_event(const kube::Pod& pod, std::string_view container, std::string_view reason,

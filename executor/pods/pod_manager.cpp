@@ -68,7 +68,7 @@ void PodManager::sync(const NodeState& node_state) {
       apply(uid, std::move(desired));
     }
   }
-  for (const auto& [created, desired] : newcomers) admit(desired);
+  for (const auto& [created, desired] : newcomers) admit(desired, node_state.pressure);
   sync_mirror_pods(node_state);
   drop_unused_inputs(node_state);
   name_needed_pods();
@@ -223,7 +223,7 @@ void PodManager::apply(const kube::Uid& uid, std::optional<DesiredPod> desired) 
   if (task_store_ != nullptr) task_store_->note_pod(worker.desired().task, worker.resizer().size());
 }
 
-void PodManager::admit(const DesiredPod& newcomer) {
+void PodManager::admit(const DesiredPod& newcomer, Pressure pressure) {
   std::optional<Rejection> rejection;
   if (const auto excess = node_.api->held_pods.refusal_of(newcomer.pod->meta.uid)) {
     rejection = {std::string(kPodTooLarge), *excess};
@@ -237,6 +237,9 @@ void PodManager::admit(const DesiredPod& newcomer) {
     // A pod that was deleted by force does not count. Its successor can wait for what it holds.
     const bool counts = worker.desired().api_copy || !worker.desired().stop;
     if (counts && !kube::is_terminal(worker.status().phase)) admitted.push_back(&worker.desired());
+  }
+  if (const auto refusal = refusal_under(pressure, newcomer.pod->spec); refusal && !rejection) {
+    rejection = Rejection{std::string(kEvicted), *refusal};
   }
   if (!rejection) rejection = find_conflict(newcomer, admitted, node_.machine.capacity);
   const kube::Uid& uid = newcomer.pod->meta.uid;

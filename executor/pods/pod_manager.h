@@ -30,6 +30,9 @@ class PodManager {
   // It waits for that for 10 s at most.
   Task<> reclaim_logs();
 
+  void evict(const kube::Uid& pod, StopRequest why) { workers_.at(pod).evict(std::move(why)); }
+
+  const NodeContext& node() const { return node_; }
   const Workers& workers() const { return workers_; }
   const PodWorker* find(const kube::Uid& pod) const;
 
@@ -47,7 +50,7 @@ class PodManager {
   std::optional<Room> room_for(const DesiredPod& desired, const Holdings& holdings,
                                const NodeState& node_state) const;
   void apply(const kube::Uid& uid, std::optional<DesiredPod> desired);
-  void admit(const DesiredPod& newcomer);
+  void admit(const DesiredPod& newcomer, Pressure pressure);
   void drop_unused_inputs(const NodeState& node_state);
   void sync_mirror_pods(const NodeState& node_state);
 

@@ -19,7 +19,6 @@ PodWorker::PodWorker(const NodeContext& node, DesiredPod desired, Callback on_pr
       inputs_(node.api, desired_.pod->meta.uid, [this] { inputs_changed(); }),
       files_(node, desired_.pod->meta,
              {.context = [this] { return context(); },
-              .evicted = syncing(),
               .removal_ended =
                   [this] {
                     sync_soon();
@@ -85,6 +84,11 @@ void PodWorker::reject(const std::string& reason, const std::string& message) {
   hold_or_release_inputs();
 }
 
+void PodWorker::evict(StopRequest why) {
+  eviction_ = std::move(why);
+  sync_soon();
+}
+
 std::string PodWorker::start_problem() const {
   return unsupported_.of_pod().empty() ? starter_.backoff().summary() : unsupported_.of_pod();
 }
@@ -112,8 +116,8 @@ void PodWorker::sync() {
   const bool recorded = !desired_.checkpointed && status_.is_written();
   const bool may_clear = termination.may_be_cleared(recorded);
   const Removal removal = termination.files_to_remove(recorded);
-  if (may_clear && desired_.stop) {
-    remover_.set_saves_logs(removal != Removal::kEverything);
+  if (may_clear && (desired_.stop || status().reason == kEvicted)) {
+    remover_.set_saves_logs(removal != Removal::kEverything && status().reason != kEvicted);
     for (const Container& container : facts.containers) steps.remove.push_back(container.id);
   }
   carry_out(steps, facts);
@@ -131,7 +135,7 @@ PodFacts PodWorker::gather_facts(const kube::PodStatus& known,
           .known = known,
           .containers = std::move(containers),
           .failed_starts = starter_.backoff().failed_starts(now),
-          .stop_request = files_.eviction() ? files_.eviction() : stop_request_,
+          .stop_request = eviction_ ? eviction_ : stop_request_,
           .refusal = unsupported_.of_pod(),
           .host_ip = node_.host_ip,
           .now = now,
@@ -147,11 +151,7 @@ PodFacts PodWorker::gather_facts(const kube::PodStatus& known,
 
 void PodWorker::carry_out(const Steps& steps, const PodFacts& facts) {
   const PodHistory history(facts);
-  if (steps.ending) {
-    files_.stop_measuring();
-  } else if (history.has_sandbox()) {
-    files_.maintain();
-  }
+  if (!steps.ending && history.has_sandbox()) files_.maintain();
   if (resizer_.carry_out(steps, history.has_sandbox())) on_progress_();
   if (steps.ending || !resizer_.holds_up_starts()) starter_.carry_out(steps, history);
   probers_.update(pod(), facts.containers, status().pod_ip);

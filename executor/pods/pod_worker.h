@@ -30,6 +30,9 @@ class PodWorker {
 
   // Fails the pod before anything of it has run.
   void reject(const std::string& reason, const std::string& message);
+  // Fails the pod, and then frees all that it has on disk, its logs included.
+  void evict(StopRequest why);
+  bool is_evicted() const { return eviction_.has_value(); }
 
   const DesiredPod& desired() const { return desired_; }
   const kube::PodStatus& status() const { return status_.current(); }
@@ -63,6 +66,7 @@ class PodWorker {
   DesiredPod desired_;
   Callback on_progress_;
   std::optional<StopRequest> stop_request_;
+  std::optional<StopRequest> eviction_;
   PodProgress progress_;
   Timer next_sync_;
 

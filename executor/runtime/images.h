@@ -2,7 +2,9 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "common/base/task.h"
 #include "executor/runtime/registry_credentials.h"
@@ -15,6 +17,11 @@ struct Image {
   std::string digest;  // "REPOSITORY@sha256:...", if it came from a registry.
 };
 
+struct StoredImage {
+  std::string id;
+  std::vector<std::string> names;  // Its tags, and then each "REPOSITORY@sha256:...".
+};
+
 class Images {
  public:
   virtual ~Images() = default;
@@ -23,6 +30,13 @@ class Images {
   virtual Task<Result<std::optional<Image>>> find(std::string name) = 0;
   // No error quotes the credential.
   virtual Task<Result<>> pull(std::string name, RegistryCredential credential) = 0;
+
+  // These two cover the whole store, whoever made an image or a container.
+  virtual Task<Result<std::vector<StoredImage>>> list() = 0;
+  // Those that a container has, running or not, or that another image was built on.
+  virtual Task<Result<std::set<std::string>>> ids_in_use() = 0;
+  // Takes away those names. The image goes with them, unless it has gained another meanwhile.
+  virtual Task<Result<>> remove(StoredImage image) = 0;
 };
 
 }  // namespace minion::executor

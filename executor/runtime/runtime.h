@@ -13,6 +13,7 @@
 #include "executor/runtime/containers.h"
 #include "executor/runtime/images.h"
 #include "executor/runtime/sandboxes.h"
+#include "executor/runtime/storage.h"
 #include "executor/runtime/streams.h"
 
 namespace minion::executor {
@@ -61,6 +62,7 @@ class Runtime {
   virtual Sandboxes& sandboxes() = 0;
   virtual Containers& containers() = 0;
   virtual Images& images() = 0;
+  virtual Storage& storage() = 0;
   virtual Streams& streams() = 0;
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "common/base/background.h"
 #include "executor/volumes/volume_tree.h"
 
 namespace minion::executor {
@@ -16,19 +15,6 @@ Result<> make_empty_dir(const std::string& path, std::optional<std::int64_t> gro
   if (done && group) done = give_to_group(draft, *group, 0660);
   if (done && ::rename(draft.c_str(), path.c_str()) != 0) done = fail_errno("cannot make {}", path);
   return done;
-}
-
-Task<Result<>> check_disk_usage(Loop& loop, const std::string& name, const std::string& path,
-                                Bytes limit) {
-  return in_background(loop, [name, path, limit]() -> Result<> {
-    const auto used = disk_usage(path);
-    // A failed system call is not the pod's fault, but a tree that is too deep to measure is.
-    if (!used && !used.error().as<std::errc>()) {
-      return fail(used.error(), "Usage of EmptyDir volume \"{}\" cannot be measured", name);
-    }
-    if (!used || *used <= limit) return {};
-    return fail("Usage of EmptyDir volume \"{}\" exceeds the limit \"{}\". ", name, limit);
-  });
 }
 
 Bytes tmpfs_size(const PodContext& context, const kube::EmptyDirVolume& volume) {

@@ -8,13 +8,11 @@ PodFiles::PodFiles(const NodeContext& node, const kube::Meta& pod, Handlers hand
       handlers_(std::move(handlers)),
       volumes_(node.loop, node.instance, node.runtime.socket(), pod.uid,
                node.api != nullptr ? &node.api->inputs : nullptr),
-      empty_dirs_(node, volumes_, handlers_.evicted),
       warning_("removing the files of pod " + pod_key_) {}
 
 void PodFiles::maintain() {
   if (refresher_) return;
   refresher_.emplace(node_, volumes_, handlers_.context);
-  empty_dirs_.start(handlers_.context().pod);
 }
 
 void PodFiles::outdate() {

@@ -1,8 +1,7 @@
-// Looks after one pod's volumes over time: keeps them current and within their limits while the pod
-// runs, and removes them when it has ended.
+// Looks after one pod's volumes over time: keeps them current while the pod runs, and
+// removes them when it has ended.
 #pragma once
 
-#include "executor/eviction/empty_dir_monitor.h"
 #include "executor/volumes/refresher.h"
 
 namespace minion::executor {
@@ -11,21 +10,18 @@ class PodFiles {
  public:
   struct Handlers {
     std::function<PodContext()> context;  // Returns the pod as it is now.
-    Callback evicted;
-    Callback removal_ended;  // Whether or not it succeeded.
+    Callback removal_ended;               // Whether or not it succeeded.
   };
 
   PodFiles(const NodeContext& node, const kube::Meta& pod, Handlers handlers);
 
   PodVolumes& volumes() { return volumes_; }
 
-  // Begins to refresh and to measure the volumes, unless it is refreshing them already.
+  // Begins to refresh the volumes, unless it is doing so already.
   void maintain();
   // Says that something which the volumes show has changed.
   void outdate();
   void stop_refreshing() { refresher_.reset(); }
-  void stop_measuring() { empty_dirs_.stop(); }
-  const std::optional<StopRequest>& eviction() const { return empty_dirs_.eviction(); }
 
   // Begins to remove that much, unless it is gone or a removal is under way.
   void remove(Removal removal);
@@ -40,7 +36,6 @@ class PodFiles {
   std::string pod_key_;
   Handlers handlers_;
   PodVolumes volumes_;
-  EmptyDirMonitor empty_dirs_;
   std::optional<VolumeRefresher> refresher_;
   Removal wanted_ = Removal::kNothing;
   Removal removed_ = Removal::kNothing;

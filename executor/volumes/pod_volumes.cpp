@@ -295,17 +295,6 @@ std::string PodVolumes::termination_message(std::string_view container, int atte
   return read_message_file(disk_dir_, container, attempt);
 }
 
-Task<Result<>> PodVolumes::check_usage(std::shared_ptr<const kube::Pod> pod) {
-  for (const kube::Volume& volume : pod->spec.volumes) {
-    const auto* empty = std::get_if<kube::EmptyDirVolume>(&volume.source);
-    if (empty == nullptr || empty->in_memory || !empty->size_limit) continue;
-    auto checking = check_disk_usage(loop_, volume.name, path_of(volume), *empty->size_limit);
-    auto checked = co_await checking;
-    if (!checked) co_return checked;
-  }
-  co_return Result<>();
-}
-
 Task<Result<>> PodVolumes::tear_down(Removal removal) {
   projector_.forget_tokens();
   // An emptyDir can hold millions of files.

@@ -36,9 +36,6 @@ class PodVolumes {
   // The last 4 KiB of that file. It is kept for a container's two latest attempts.
   std::string termination_message(std::string_view container, int attempt) const;
 
-  // Fails, with the grounds for an eviction, if an emptyDir on disk is over its sizeLimit.
-  Task<Result<>> check_usage(std::shared_ptr<const kube::Pod> pod);
-
   // It may be called without set_up(). Afterwards nothing can be set up again.
   Task<Result<>> tear_down(Removal removal);
 

@@ -141,18 +141,4 @@ Result<> give_to_group(const std::string& volume, std::int64_t group, mode_t bit
   });
 }
 
-Result<Bytes> disk_usage(const std::string& volume) {
-  const auto root = open_entry(AT_FDCWD, volume, O_DIRECTORY);
-  if (!root) return fail(root.error());
-  Bytes total;
-  const auto walked = walk_tree(*root, [&total](const OpenEntry& entry) {
-    // Each hard link counts for its share of the file, so that no inode has to be remembered.
-    const auto names = S_ISDIR(entry.info.st_mode) ? 1 : std::max<nlink_t>(entry.info.st_nlink, 1);
-    total += Bytes(entry.info.st_blocks * 512 / static_cast<std::int64_t>(names));
-    return Result<>();
-  });
-  if (!walked) return fail(walked.error());
-  return total;
-}
-
 }  // namespace minion::executor

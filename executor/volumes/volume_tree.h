@@ -18,6 +18,4 @@ Result<Fd> open_sub_path(const std::string& volume, const std::string& sub_path)
 Result<> give_to_group(const std::string& volume, std::int64_t group, mode_t bits,
                        bool trust_root = false);
 
-Result<Bytes> disk_usage(const std::string& volume);
-
 }  // namespace minion::executor

@@ -19,7 +19,7 @@ from .errors import ClusterError
 from .host import Host
 from .logs import log_sizes, log_tails
 from .mesos import Agent, Master, MesosTls
-from .minion import Minion, Scheduler
+from .minion import WITHOUT_DISK_THRESHOLDS, Minion, Scheduler
 from .node import Node
 from .processes import Process, has_become_sleep
 from .stalls import STALLS
@@ -133,7 +133,8 @@ class Cluster:
     def start_agent(self, node: Node, *flags: Argument, wait: bool = True, kubeconfig: bool = True,
                     tls: MesosTls | None = None,
                     executor_environment: Mapping[str, str] | None = None) -> Agent:
-        environment = {"MINION_DOCKER_ENDPOINT": node.docker_endpoint,
+        environment = {**WITHOUT_DISK_THRESHOLDS,
+                       "MINION_DOCKER_ENDPOINT": node.docker_endpoint,
                        "MINION_DOCKER_CONFIG": str(node.docker_config),
                        "MINION_HOST_DIR": str(node.host_dir),
                        "MINION_RUNTIME_DIR": str(node.runtime_dir), **(executor_environment or {})}

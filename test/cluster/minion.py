@@ -14,6 +14,10 @@ from .mesos import Master
 from .node import Node
 from .web import Json
 
+# How full the machine's disk is must not decide a test, or keep the quickstart's pods away.
+WITHOUT_DISK_THRESHOLDS = {"MINION_EVICTION_HARD": "memory.available<100Mi",
+                           "MINION_IMAGE_GC_HIGH_THRESHOLD": "100"}
+
 
 def binary(name: str) -> Path:
     """`minion` or `minion-scheduler`, from MINION_BIN_DIR or else the release build."""
@@ -85,5 +89,6 @@ class Minion(Daemon):
             f"--hostname-override={node.name}", f"--node-ip={node.address}",
             f"--cgroup-root={self.cgroup}", f"--docker-config={node.docker_config}"], flags)
         super().__init__(f"minion on {node.name}", command, node.new_log("minion"),
-                         wrapper=[*node.wrapper(), *wrapper], env=env,
+                         wrapper=[*node.wrapper(), *wrapper],
+                         env={**WITHOUT_DISK_THRESHOLDS, **(env or {})},
                          ready=lambda: minion_status(node))

@@ -37,6 +37,7 @@ executor::Dependencies Machine::dependencies(Loop& loop) const {
   return {.loop = loop,
           .instance = instance_,
           .machine = {.capacity = {Millicpu(4000), mebibytes(4096)}, .cgroup_version = "v2"},
+          .gauges = gauges,
           .open_runtime = std::bind_front(open_runtime, std::ref(loop), std::ref(engine_)),
           .make_transport =
               connect_to(loop, {{ApiServer::kUrl, &api_},

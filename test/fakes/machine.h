@@ -8,6 +8,7 @@
 #include "test/fakes/agent.h"
 #include "test/fakes/api_server.h"
 #include "test/fakes/container_engine.h"
+#include "test/fakes/gauges.h"
 
 namespace minion::fakes {
 
@@ -25,6 +26,7 @@ class Machine {
   std::unique_ptr<Daemon> start_executor(Loop& loop, Daemon::OnExit on_exit) const;
 
   executor::Options options;
+  std::shared_ptr<Gauges> gauges = std::make_shared<Gauges>();
 
  private:
   executor::Instance instance_;

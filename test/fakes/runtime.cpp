@@ -163,9 +163,22 @@ class FakeImages final : public executor::Images {
     if (missing_.contains(name)) co_return fail("the registry has no {}", name);
     co_return Result<>();
   }
+  Task<Result<std::vector<executor::StoredImage>>> list() override {
+    co_return std::vector<executor::StoredImage>();
+  }
+  Task<Result<std::set<std::string>>> ids_in_use() override { co_return std::set<std::string>(); }
+  Task<Result<>> remove(executor::StoredImage /*image*/) override { co_return Result<>(); }
 
  private:
   const std::set<std::string>& missing_;
+};
+
+// Its containers write nothing.
+class FakeStorage final : public executor::Storage {
+ public:
+  std::vector<std::string> directories() const override { return {}; }
+  executor::ContainerFiles files_of(const ContainerId& /*id*/) const override { return {}; }
+  Task<Result<Bytes>> measure_writable_layer(ContainerId /*id*/) override { co_return Bytes(); }
 };
 
 // There are logs, but no processes to connect to.
@@ -247,6 +260,7 @@ class FakeRuntime final : public Runtime {
   executor::Sandboxes& sandboxes() override { return sandboxes_; }
   executor::Containers& containers() override { return containers_; }
   executor::Images& images() override { return images_; }
+  executor::Storage& storage() override { return storage_; }
   executor::Streams& streams() override { return streams_; }
 
  private:
@@ -255,6 +269,7 @@ class FakeRuntime final : public Runtime {
   FakeSandboxes sandboxes_{view_};
   FakeContainers containers_{view_};
   FakeImages images_{view_.engine};
+  FakeStorage storage_;
   FakeStreams streams_{view_.engine};
 };
 

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "common/base/background.h"
+#include "common/base/race.h"
 #include "common/base/strings.h"
+#include "executor/eviction/pulled_images.h"
 #include "executor/pods/containers/start_events.h"
 #include "executor/pods/lifecycle/facts.h"
 
@@ -88,6 +90,30 @@ Task<Result<>> pull_for_pod(const NodeContext& node, const kube::Pod& pod, std::
   co_return fail("{}", printable(join(causes, "; "), 4096));
 }
 
+Task<> store_outcome(Task<Result<>> pulling, Result<>& outcome) {
+  outcome = co_await pulling;
+}
+
+// No eviction would stop an image that is larger than the room on the disk.
+Task<Result<>> pull_while_there_is_room(const NodeContext& node, const kube::Pod& pod,
+                                        std::string image) {
+  Result<> outcome = fail("the pull was stopped, since the node's disk is nearly full");
+  auto racing = race(node.loop, store_outcome(pull_for_pod(node, pod, std::move(image)), outcome),
+                     node.image_disk_is_filling->wait());
+  co_await racing;
+  co_return outcome;
+}
+
+// If the store could not be listed, the image may have been there.
+void note_pull(const NodeContext& node, const Image& image, const std::string& name,
+               const Result<std::vector<StoredImage>>& before) {
+  const auto is_it = [&](const StoredImage& each) { return each.id == image.id; };
+  const bool was_there = !before || std::any_of(before->begin(), before->end(), is_it);
+  const auto noted = eviction::PulledImages(node.instance.host_dir)
+                         .note_pull(image.id, name, was_there, node.loop.wall_time());
+  if (!noted) log::warning("the image {} will never be removed: {}", name, noted.error().message);
+}
+
 }  // namespace
 
 Task<StartResult<Image>> provide_image(const NodeContext& node, const kube::Pod& pod,
@@ -99,6 +125,7 @@ Task<StartResult<Image>> provide_image(const NodeContext& node, const kube::Pod&
     co_return fail_container(node, pod, spec.name, reason, image.error());
   }
   if (*image && spec.pull_policy != kube::PullPolicy::kAlways) {
+    eviction::PulledImages(node.instance.host_dir).note_use((*image)->id, node.loop.wall_time());
     node.record_event(pod, spec.name, "Pulled",
                       fmt::format("Container image \"{}\" already present on machine", spec.image));
     co_return **image;
@@ -112,9 +139,11 @@ Task<StartResult<Image>> provide_image(const NodeContext& node, const kube::Pod&
 
   node.record_event(pod, spec.name, "Pulling", fmt::format("Pulling image \"{}\"", spec.image));
   const TimePoint begun = node.loop.now();
-  const auto pulled = co_await pull_for_pod(node, pod, spec.image);
+  const auto before = co_await node.runtime.images().list();
+  const auto pulled = co_await pull_while_there_is_room(node, pod, spec.image);
   if (pulled) image = co_await node.runtime.images().find(spec.image);
   if (pulled && image && *image) {
+    note_pull(node, **image, spec.image, before);
     const auto took = std::chrono::ceil<std::chrono::milliseconds>(node.loop.now() - begun);
     node.record_event(
         pod, spec.name, "Pulled",

@@ -24,10 +24,12 @@ struct StopRequest {
   WallTime deadline;   // Whatever still runs then is killed.
   std::string reason;  // With one, the pod fails whatever its containers' exit codes.
   std::string message;
+  bool is_disruption = false;  // The node is short of something, through no fault of the pod's.
 };
 
 // The reasons in a status that the executor itself acts on.
 constexpr std::string_view kNodeShutDown = "Terminated";
+constexpr std::string_view kEvicted = "Evicted";
 constexpr std::string_view kDeadlineExceeded = "DeadlineExceeded";
 constexpr std::string_view kCrashLoopBackOff = "CrashLoopBackOff";
 constexpr std::string_view kImagePullFailed = "ErrImagePull";

@@ -200,7 +200,8 @@ class Describer {
     }
     add_condition("PodScheduled", true);
     // A Job's podFailurePolicy uses this condition to tell the node's fault from the pod's.
-    if (outcome_ && outcome_->reason == kNodeShutDown) {
+    const bool disrupted = facts_.stop_request && facts_.stop_request->is_disruption;
+    if (outcome_ && (outcome_->reason == kNodeShutDown || disrupted)) {
       add_condition("DisruptionTarget", true, "TerminationByKubelet", outcome_->message);
     }
     if (!outcome_) add_resize_conditions();

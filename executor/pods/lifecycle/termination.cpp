@@ -34,16 +34,19 @@ PendingWrites::Wanted Termination::wanted_in_api() const {
   return wanted;
 }
 
-// Until the final status is stored, only the containers and files tell how the pod ended.
+// Until the final status is stored, only the containers and files tell how the pod ended. An
+// evicted pod's disk cannot wait for the API server.
 bool Termination::may_be_cleared(bool recorded) const {
-  return has_ended() && (recorded || (desired.stop && desired.stop->shutdown_at));
+  return has_ended() &&
+         (recorded || status.reason == kEvicted || (desired.stop && desired.stop->shutdown_at));
 }
 
 // A pod whose end the API server has not stored gets another task, and must then find its volumes.
 Removal Termination::files_to_remove(bool recorded) const {
   if (desired.stop && (desired.is_static || desired.delete_from_api)) return Removal::kEverything;
   if (desired.is_static || (desired.api_copy && recorded)) return Removal::kVolumes;
-  return desired.orphan_removal;
+  return std::max(desired.orphan_removal,
+                  status.reason == kEvicted ? Removal::kVolumes : Removal::kNothing);
 }
 
 PodProgress Termination::progress(bool recorded) const {

@@ -21,6 +21,7 @@
 #include "executor/instance/instance.h"
 #include "executor/runtime/containment/cgroup_plan.h"
 #include "executor/runtime/containment/notes.h"
+#include "executor/runtime/storage.h"
 
 namespace minion::executor {
 
@@ -31,6 +32,7 @@ struct ContainerRecord {
   pid_t pid = 0;
   bool shares_pid_namespace = false;
   std::string scope;  // The cgroup in which the runtime starts it, if it is to be moved.
+  ContainerFiles files;
 };
 
 // An OOM kill may strike a child or a neighbour. The container then ends in another way.

@@ -11,6 +11,7 @@
 #include "executor/runtime/docker/host_containers.h"
 #include "executor/runtime/docker/images.h"
 #include "executor/runtime/docker/sandboxes.h"
+#include "executor/runtime/docker/storage.h"
 #include "executor/runtime/docker/streams.h"
 
 namespace minion::executor::docker {
@@ -56,6 +57,7 @@ class DockerRuntime final : public Runtime {
   Sandboxes& sandboxes() override { return sandboxes_; }
   Containers& containers() override { return containers_; }
   Images& images() override { return images_; }
+  Storage& storage() override { return storage_; }
   Streams& streams() override { return streams_; }
 
  private:
@@ -86,6 +88,7 @@ class DockerRuntime final : public Runtime {
   DockerSandboxes sandboxes_{engine_};
   DockerContainers containers_{engine_, image_groups_};
   DockerImages images_{engine_.client};
+  DockerStorage storage_{engine_};
   DockerStreams streams_{engine_.client};
   DockerHostContainers host_containers_{engine_.client};
 

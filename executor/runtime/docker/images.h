@@ -1,7 +1,7 @@
-// Finds and pulls images in Docker.
+// Finds, pulls and removes images in Docker.
 #pragma once
 
-#include "executor/runtime/docker/api/client.h"
+#include "executor/runtime/docker/api/storage_calls.h"
 #include "executor/runtime/images.h"
 
 namespace minion::executor::docker {
@@ -15,8 +15,13 @@ class DockerImages final : public Images {
     return client_.pull_image(std::move(name), std::move(credential));
   }
 
+  Task<Result<std::vector<StoredImage>>> list() override;
+  Task<Result<std::set<std::string>>> ids_in_use() override;
+  Task<Result<>> remove(StoredImage image) override;
+
  private:
   api::Client& client_;
+  api::StorageCalls calls_{client_};
 };
 
 }  // namespace minion::executor::docker

@@ -203,6 +203,7 @@ std::optional<ContainerRecord> read_record(const api::ContainerDetails& details)
   }
   ContainerRecord record{std::move(container), std::move(labels->cgroup_plan), details.pid,
                          details.shares_pid_namespace};
+  record.files = {details.upper_dir, details.volumes};
   if (record.cgroup_plan.moves()) {
     record.scope = fmt::format("/{}/docker-{}.scope", kScopeSlice, details.id);
   }

@@ -44,18 +44,19 @@ TEST(NodeStatus, RemovingANestedFieldKeepsOursBesideIt) {
   EXPECT_EQ(patch.dump().find("dongle"), std::string::npos);
 }
 
-TEST(NodeStatus, UnderMesosAPressureFromBeforeIsRemovedAndOthersConditionsStay) {
-  const NodeFacts facts = facts_of_node(true);
-  Json status = own_node_status(facts);
-  Json conditions = status["conditions"];
-  for (const char* type : {"DiskPressure", "KernelDeadlock"}) {
-    conditions.push(Json::object({{"type", type}, {"status", "True"}}));
+TEST(NodeStatus, APressureFromBeforeEndsWithOrWithoutMesos) {
+  for (const bool under_mesos : {false, true}) {
+    NodeFacts facts = facts_of_node(under_mesos);
+    facts.pressure.disk = true;
+    const NodeObject node = node_with_status(own_node_status(facts));
+    EXPECT_TRUE(shows_node(node, facts));
+
+    facts.pressure.disk = false;
+    EXPECT_FALSE(shows_node(node, facts));
+    const Json patched = node_status_patch(node, facts, WallTime())["status"]["conditions"];
+    EXPECT_EQ(patched.items().at(1)["type"].text(), "DiskPressure");
+    EXPECT_EQ(patched.items().at(1)["status"].text(), "False");
   }
-  const NodeObject node = node_with_status(status.set("conditions", conditions));
-  EXPECT_FALSE(shows_node(node, facts));
-  const Json patched = node_status_patch(node, facts, WallTime())["status"]["conditions"];
-  ASSERT_EQ(patched.size(), 2U);
-  EXPECT_EQ(patched.items()[1].dump(), R"({"type":"DiskPressure","$patch":"delete"})");
 }
 
 TEST(NodeStatus, UnderMesosALabelTellsTheSchedulerTheCgroupVersion) {

@@ -201,18 +201,6 @@ TEST_F(Worker, RefusesWhatIsNotSupportedOnce) {
   EXPECT_EQ(count_events("Unsupported"), 1);
 }
 
-TEST_F(Worker, EvictsAPodWhoseEmptyDirIsOverItsLimit) {
-  run(R"("volumes": [{"name": "v", "emptyDir": {"sizeLimit": "64Ki"}}], "containers": [
-         {"name": "a", "image": "i:1", "volumeMounts": [{"name": "v", "mountPath": "/v"}]}])");
-  pass(15s);
-  EXPECT_THAT(running(), ElementsAre("a/a"));
-  directory_.write(fmt::format("host/pods/{}/volumes/v/big", uid_of("a")),
-                   std::string(100'000, 'x'));
-  pass(15s);
-  EXPECT_EQ(stored_status("a").reason, "Evicted");
-  EXPECT_THAT(running(), ElementsAre());
-}
-
 TEST_F(Worker, EveryPodMayHaveEphemeralContainersAtOnce) {
   for (const char* pod : {"a", "b", "c"}) {
     run(kOneContainer, pod);

@@ -44,6 +44,16 @@ TEST(OomScore, OfABurstableContainerStaysBetweenTheOtherClasses) {
   }
 }
 
+TEST(OomScore, FollowsThePodsOwnResourcesIfItHasAny) {
+  const std::string both = R"({"cpu": "1", "memory": "500Mi"})";
+  EXPECT_EQ(oom_scores(R"("resources": {"requests": )" + both + R"(, "limits": )" + both +
+                       R"(}, "containers": [{"name": "a"}])"),
+            std::vector{-997});
+  EXPECT_EQ(oom_scores(R"("resources": {"requests": )" + both + R"(}, "containers": [)" +
+                       requesting("100Mi") + R"(, {"name": "b"}])"),
+            (std::vector{700, 800}));
+}
+
 TEST(OomScore, OfASidecarIsNoHigherThanThatOfAnyMainContainer) {
   const std::string always = R"("restartPolicy": "Always", )";
   EXPECT_EQ(

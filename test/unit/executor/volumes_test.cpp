@@ -99,13 +99,6 @@ TEST_F(VolumeTree, AnFsGroupGetsAllButWhatLinksPointTo) {
   EXPECT_EQ(mode_of("volume/dir/file"), 0600);
 }
 
-TEST_F(VolumeTree, UsageCountsEachFileOnce) {
-  const std::string big = root_.write("volume/big", std::string(1 << 20, 'x'));
-  ASSERT_EQ(::link(big.c_str(), root_.path("volume/dir/again").c_str()), 0);
-  link("symbolic", big);
-  EXPECT_EQ(disk_usage(volume_).value().count >> 20, 1);
-}
-
 TEST_F(VolumeTree, IsRemovedHoweverWideAndDeep) {
   link("out", root_.path("outside"));
   Fd level = open_file(volume_, O_RDONLY).value();
@@ -114,7 +107,6 @@ TEST_F(VolumeTree, IsRemovedHoweverWideAndDeep) {
     ASSERT_EQ(::mkdirat(level.get(), "deeper", 0700), 0);
     level = Fd(::openat(level.get(), "deeper", O_RDONLY | O_CLOEXEC));
   }
-  EXPECT_TRUE(test::failed_with(disk_usage(volume_), "nest more than 128 deep"));
   ASSERT_TRUE(test::succeeded(remove_tree(volume_)));
   EXPECT_FALSE(path_exists(volume_));
   EXPECT_EQ(read_file(root_.path("outside/file")), "outside");

@@ -79,6 +79,7 @@ class Client {
   Task<Result<Events>> events(std::vector<std::string> labels, std::vector<std::string> actions);
 
  private:
+  friend class StorageCalls;
   friend class StreamCalls;
 
   http::Request request(std::string method, std::string_view path) const;

@@ -180,6 +180,10 @@ ContainerDetails decode_details(JsonView json) {
   details.started = parse_time(state["StartedAt"].text());
   details.finished = parse_time(state["FinishedAt"].text());
   details.image_id = json["Image"].string();
+  details.upper_dir = json["GraphDriver"]["Data"]["UpperDir"].string();
+  for (const JsonView mount : json["Mounts"].items()) {
+    if (mount["Type"].text() == "volume") details.volumes.push_back(mount["Source"].string());
+  }
   for (const auto& [name, network] : json["NetworkSettings"]["Networks"].members()) {
     if (details.ip.empty()) details.ip = network["IPAddress"].string();
   }

@@ -107,6 +107,8 @@ struct ContainerDetails : ContainerSummary {
   std::optional<WallTime> finished;
   std::string image_id;
   std::string ip;
+  std::string upper_dir;             // Only the overlay2 driver gives it.
+  std::vector<std::string> volumes;  // The directories of its Docker volumes.
 };
 
 struct Network {

@@ -1,0 +1,47 @@
+// What follows from the pods' usage of disk: who is over a limit, what an eviction would free, and
+// who is filling a file system. No I/O.
+#pragma once
+
+#include <optional>
+
+#include "common/kube/pod_spec.h"
+#include "executor/eviction/disk_usage.h"
+#include "executor/eviction/observation.h"
+
+namespace minion::executor::eviction {
+
+// Whether it has a limit of ephemeral storage, or an emptyDir on disk with a sizeLimit.
+bool has_storage_limits(const kube::PodSpec& pod);
+
+struct LimitVerdict {
+  std::optional<std::string> breach;  // In a kubelet's words.
+  Bytes headroom{INT64_MAX};          // What the pod can add before it may pass a limit.
+  Bytes total;
+};
+LimitVerdict check_storage_limits(const kube::PodSpec& pod, const PodDiskUsage& usage);
+
+// The bytes or inodes that evicting the pod frees on that device. A pod whose directories nest too
+// deep to be measured counts as larger than any other.
+std::int64_t freed_by_eviction(const PodDiskUsage& usage, Resource resource, dev_t device);
+
+// The bytes of each running container's writable layer and log.
+std::map<std::string, std::int64_t> usage_by_container(const PodDiskUsage& usage);
+
+// What the pods had on disk at one moment, and what a file system had left.
+struct DiskSample {
+  TimePoint time;
+  std::int64_t available = 0;
+  DiskUsage pods;
+};
+
+// A pod's growth is judged only over a fall of at least this much, so that a few blocks prove
+// nothing.
+std::int64_t telling_fall(const Observation& seen);
+
+// The pods that must be stopped out of turn. They caused the fall between the samples, and either
+// they would fill the file system before an eviction in order had ended, or half of the threshold
+// has gone already.
+std::vector<kube::Uid> find_writers(const DiskSample& before, const DiskSample& after,
+                                    const Observation& shortage, dev_t device);
+
+}  // namespace minion::executor::eviction

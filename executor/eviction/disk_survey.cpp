@@ -1,0 +1,138 @@
+#include "executor/eviction/disk_survey.h"
+
+#include "common/base/background.h"
+#include "common/base/within.h"
+
+namespace minion::executor::eviction {
+namespace {
+
+constexpr Duration kLongestOverrun = 30s;
+
+bool is_mounted_writable(const kube::PodSpec& pod, const kube::Volume& volume) {
+  return std::any_of(pod.containers.begin(), pod.containers.end(), [&](const auto& container) {
+    return std::any_of(container.mounts.begin(), container.mounts.end(), [&](const auto& mount) {
+      return mount.name == volume.name && !mount.read_only;
+    });
+  });
+}
+
+}  // namespace
+
+// A pod's volumes are ready once it has a container.
+void DiskSurvey::sync() {
+  const std::map<kube::Uid, PodPointer> pods = evictor_.evictable();
+  std::erase_if(host_paths_, [&](const auto& entry) { return !pods.contains(entry.first); });
+  for (const auto& [uid, pod] : pods) {
+    if (host_paths_.contains(uid) || evictor_.node().runtime.observed().of(uid).empty()) continue;
+    host_paths_[uid].finding = Job(evictor_.node().loop, find_host_paths(pod));
+  }
+}
+
+Task<> DiskSurvey::find_host_paths(PodPointer pod) {
+  const NodeContext& node = evictor_.node();
+  for (const kube::Volume& volume : pod->spec.volumes) {
+    if (!is_mounted_writable(pod->spec, volume)) continue;
+    std::string path;
+    if (const auto* host = std::get_if<kube::HostPathVolume>(&volume.source)) path = host->path;
+    const auto* claim = std::get_if<kube::ClaimVolume>(&volume.source);
+    if (claim != nullptr && !claim->read_only && node.api != nullptr) {
+      const auto claimed = co_await node.api->inputs.find_claimed_volume(pod, claim->claim);
+      if (claimed) path = claimed->directory.path;
+    }
+    if (path.empty()) continue;
+    auto identifying = compute_in_background<std::optional<FileSystemIdentity>>(
+        node.loop, [gauges = evictor_.shared_gauges(), path] { return gauges->identify(path); });
+    const auto identity = co_await identifying;
+    if (!identity || !*identity) continue;
+    // A claim that has a whole file system to itself may fill it, since that harms nobody else.
+    const FileSystemIdentity& found = **identity;
+    if (!found.is_local || found.path != path || (claim != nullptr && found.is_root)) continue;
+    host_paths_.at(pod->meta.uid).found.push_back(found);
+    on_found_();
+  }
+}
+
+std::map<dev_t, std::string> DiskSurvey::volume_file_systems() const {
+  std::map<dev_t, std::string> paths;
+  for (const auto& [pod, of_pod] : host_paths_) {
+    for (const FileSystemIdentity& each : of_pod.found) paths.emplace(each.device, each.path);
+  }
+  return paths;
+}
+
+PodDiskUsage DiskSurvey::places_of(const kube::Uid& pod, Purpose purpose) const {
+  using Kind = Place::Kind;
+  const NodeContext& node = evictor_.node();
+  const std::string directory = node.instance.disk_dir() + "/" + pod.str();
+  PodDiskUsage usage{.places = {{Kind::kPodDir, "", directory}}};
+  if (const PodWorker* worker = evictor_.pods().find(pod)) {
+    for (const kube::Volume& volume : worker->desired().pod->spec.volumes) {
+      const auto* empty = std::get_if<kube::EmptyDirVolume>(&volume.source);
+      if (empty == nullptr || empty->in_memory) continue;
+      usage.places.push_back({Kind::kEmptyDir, volume.name, directory + "/volumes/" + volume.name});
+    }
+  }
+  for (const Container& container : node.runtime.observed().of(pod)) {
+    if (container.identity.is_sandbox()) continue;
+    const std::string& name = container.identity.name;
+    const bool running = container.state == Container::State::kRunning;
+    const ContainerFiles files = node.runtime.storage().files_of(container.id);
+    usage.places.push_back({Kind::kLayer, name, files.writable_layer, running, layers_device_});
+    for (const std::string& path : files.image_volumes) {
+      usage.places.push_back({Kind::kLayer, name, path, running});
+    }
+    if (!files.log.empty()) usage.places.push_back({Kind::kLog, name, files.log, running});
+  }
+  if (purpose == Purpose::kLimits) return usage;
+
+  for (const auto& [name, cgroup] : evictor_.cgroups_of(pod)) {
+    const std::vector<pid_t> processes = evictor_.gauges().processes(cgroup);
+    usage.processes.insert(usage.processes.end(), processes.begin(), processes.end());
+  }
+  if (const auto paths = host_paths_.find(pod);
+      purpose == Purpose::kGrowth && paths != host_paths_.end()) {
+    for (const FileSystemIdentity& each : paths->second.found) {
+      usage.places.push_back({Kind::kHostPath, "", each.path});
+    }
+  }
+  return usage;
+}
+
+// For a running container whose layer is in no directory that can be walked.
+Task<> DiskSurvey::ask_runtime(kube::Uid pod, PodDiskUsage& usage) {
+  Runtime& runtime = evictor_.node().runtime;
+  for (Place& place : usage.places) {
+    if (!place.path.empty() || !place.running) continue;
+    ContainerId id;
+    for (const Container& each : runtime.observed().of(pod)) {
+      if (each.identity.name == place.name && each.state == Container::State::kRunning)
+        id = each.id;
+    }
+    if (id.empty()) continue;
+    const auto size = co_await runtime.storage().measure_writable_layer(id);
+    place.bytes = size.value_or(Bytes()).count;
+  }
+}
+
+Task<DiskUsage> DiskSurvey::measure(std::vector<kube::Uid> pods, Purpose purpose,
+                                    Duration allowed) {
+  Loop& loop = evictor_.node().loop;
+  DiskUsage usage;
+  for (const kube::Uid& pod : pods) usage[pod] = places_of(pod, purpose);
+  for (auto& [pod, of_pod] : usage) {
+    if (purpose != Purpose::kGrowth) co_await ask_runtime(pod, of_pod);
+    for (Place& place : of_pod.places) {
+      if (purpose == Purpose::kGrowth && place.path.empty()) place.extent = Place::Extent::kPart;
+    }
+  }
+  auto measuring = compute_in_background<DiskUsage>(
+      loop, [usage = std::move(usage), layers = layers_device_, allowed] {
+        return measure_disk_usage(usage, layers, allowed);
+      });
+  auto waiting = within(loop, allowed + kLongestOverrun, std::move(measuring));
+  auto measured = co_await waiting;
+  if (!measured || !*measured) co_return DiskUsage();
+  co_return std::move(**measured);
+}
+
+}  // namespace minion::executor::eviction

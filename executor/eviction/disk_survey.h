@@ -1,0 +1,47 @@
+// Finds the directories in which pods can write, and has them measured off the loop.
+#pragma once
+
+#include "executor/eviction/disk_usage.h"
+#include "executor/eviction/evictor.h"
+
+namespace minion::executor::eviction {
+
+class DiskSurvey {
+ public:
+  // `on_found` is called when volume_file_systems() has grown.
+  DiskSurvey(Evictor& evictor, Callback on_found)
+      : evictor_(evictor), on_found_(std::move(on_found)) {}
+
+  // Follows the pods that come and go.
+  void sync();
+
+  // The local file systems in which pods have a writable hostPath or claim.
+  std::map<dev_t, std::string> volume_file_systems() const;
+
+  enum class Purpose {
+    kLimits,   // Leaves out the host's paths and the open files.
+    kRanking,  // Leaves out the host's paths.
+    kGrowth,   // Never waits for the runtime.
+  };
+  // It gives up, with no pods, if the host does not answer.
+  Task<DiskUsage> measure(std::vector<kube::Uid> pods, Purpose purpose, Duration allowed);
+
+  void set_layers_device(dev_t device) { layers_device_ = device; }
+
+ private:
+  struct HostPaths {
+    std::vector<FileSystemIdentity> found;
+    Job finding;
+  };
+
+  Task<> find_host_paths(PodPointer pod);
+  PodDiskUsage places_of(const kube::Uid& pod, Purpose purpose) const;
+  Task<> ask_runtime(kube::Uid pod, PodDiskUsage& usage);
+
+  Evictor& evictor_;
+  Callback on_found_;
+  dev_t layers_device_ = 0;
+  std::map<kube::Uid, HostPaths> host_paths_;
+};
+
+}  // namespace minion::executor::eviction
