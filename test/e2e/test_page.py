@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -9,9 +10,9 @@ import pytest
 from cluster import Cluster, wait_for
 from cluster.browser import Browser
 from master_relay import master_relay
-from pods import wait_until_ready
+from pods import holding, wait_until_ready
 from scheduling import (controller, create_pod, pod_spec, ready_nodes, scheduler_flags, task_id,
-                        timed, token_with_role, wait_for_refusal)
+                        timed, token_with_role, wait_for_event, wait_for_refusal)
 
 MARKUP = "<img src=x onerror=document.title=1><b>"
 
@@ -82,6 +83,22 @@ def test_mesos_links_to_a_page_that_follows_the_cluster(cluster, kube, browser):
 
     browser.click("#logout")
     assert "database" not in wait_to_see(browser, "Log in to see")
+
+
+@pytest.mark.full
+def test_a_pod_that_has_outgrown_its_request_is_listed(cluster, kube, browser):
+    create_pod(kube, "cache", {"command": ["sh", "-c", holding(150)]})
+    assert "of memory from Mesos" in wait_for_event(kube, "cache", "ResourcesExtended")
+    [framework] = (each["framework_info"] for each in cluster.master.frameworks())
+    browser.open(framework["webui_url"])
+    wait_to_see(browser, "in 1 tasks, 0 waiting")
+    browser.click("#secure-link")
+    wait_to_see(browser, "Log in to see")
+    browser.type("#token", token_with_role(kube, "cluster-admin") + "\n")
+    assert "68 MiB" in wait_to_see(browser, "cache", "#above")
+    wait_for("`status` to list it too",
+             lambda: cluster.hub.run(*cluster.scheduler.command_line("status")).stdout,
+             until=re.compile(r"ITS REQUEST.*\n\S+/cache +\S+ +68Mi/15\dMi/\d{3}Mi").search)
 
 
 def test_markup_stays_text_and_an_outage_and_an_upgrade_show(cluster, kube, browser):
