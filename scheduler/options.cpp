@@ -113,11 +113,14 @@ void add_executor_flags(FlagSet& flags, Options& options) {
   flags.add("run-on-all-agents", options.settings.run_on_all_agents,
             "Starts a minion, and so the static pods, even on agents that have no other pod.");
   flags.add("executor-suicide-timeout", options.settings.idle_executor_timeout,
-            "How long a minion may have no task before it is shut down; 0s for ever.");
+            "How long a minion may be idle before it is shut down; 0s for ever.");
   flags.add("mesos-executor-cpus", options.executor_size.cpu, "The CPU of a minion itself.");
   flags.add("mesos-executor-mem", "SIZE", options.executor_size.memory.str(),
             parse_into(options.executor_size.memory, parse_memory),
             "The memory of a minion itself. A bare number counts MiB.");
+  flags.add("mesos-min-task-disk", "SIZE", options.settings.least_task_disk.str(),
+            parse_into(options.settings.least_task_disk, parse_memory),
+            "The least disk of a task that has any, so that the minion's files trip no quota.");
   flags.add("pod-network", options.pod_network,
             "The Docker network of pods, or routed for one that works across agents.");
   flags.add("cluster-dns", options.cluster_dns, "The DNS server's address, for pods.");

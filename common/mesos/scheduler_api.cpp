@@ -135,7 +135,8 @@ SchedulerEvent decode_scheduler_event(JsonView json) {
   if (type == "error") return event::Error{body["message"].string()};
   if (type == "failure") {
     return event::Failure{decode_id<AgentId>(body["agent_id"]),
-                          decode_id<ExecutorId>(body["executor_id"])};
+                          decode_id<ExecutorId>(body["executor_id"]),
+                          static_cast<int>(body["status"].integer())};
   }
   if (type == "message") {
     return event::Message{decode_id<AgentId>(body["agent_id"]),

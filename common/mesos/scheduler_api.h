@@ -112,6 +112,7 @@ struct Update {
 struct Failure {
   AgentId agent;
   ExecutorId executor;  // Empty when the agent itself is lost.
+  int wait_status = 0;  // The executor's, or zero if it is not known.
 };
 using Message = call::Message;
 struct Error {

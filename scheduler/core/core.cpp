@@ -19,6 +19,7 @@ void Core::pod_changed(const PodPointer& before, const PodPointer& after, TimePo
 void Core::node_changed(const NodePointer& before, const NodePointer& after, TimePoint now) {
   context_.set_time(now);
   agents_.update_node(before, after);
+  if (!after) minion_starter_.node_deleted(*before);
 }
 
 void Core::namespace_changed(const std::string& name, std::optional<StringMap> labels,
@@ -69,6 +70,11 @@ void Core::handle(const mesos::event::Offers& event) {
 void Core::handle(const mesos::event::Update& event) {
   status_updates_.handle(event.status);
   usage_.task_reported(event.status);
+}
+
+void Core::handle(const mesos::event::Failure& event) {
+  executors_.ended(event.agent, event.executor);
+  if (event.wait_status != 0) retirer_.executor_failed(event.agent);
 }
 
 void Core::handle(const mesos::event::Message& event) {

@@ -99,7 +99,7 @@ class Core {
   void handle(const mesos::event::Offers& event);
   void handle(const mesos::event::Rescind& event) { offers_.rescind(event.offer); }
   void handle(const mesos::event::Update& event);
-  void handle(const mesos::event::Failure& event) { executors_.ended(event.agent, event.executor); }
+  void handle(const mesos::event::Failure& event);
   // The shell handles messages other than usage reports, and errors, which end the subscription.
   void handle(const mesos::event::Message& event);
   void handle(const mesos::event::Error& /*event*/) {}
@@ -120,6 +120,7 @@ class Core {
   SchedulingQueue queue_{context_, rescan_, pods_, offers_};
   AgentTable agents_{context_, rescan_, cache_, pods_, tasks_, offers_};
   UsageTable usage_{context_, agents_, pods_, tasks_, offers_};
+  NodePods node_pods_{context_, pods_, agents_};
 
   // These make the decisions.
   CandidateBuilder candidates_;
@@ -131,11 +132,11 @@ class Core {
   PodReconciler pod_reconciler_{context_, cache_, agents_, pods_, tasks_, queue_};
   PreBinder pre_binder_{context_, agents_, pods_, queue_, candidates_};
   QueueScanner scanner_{context_, agents_, queue_, candidates_, pre_binder_};
-  MinionStarter minion_starter_{context_, agents_, queue_, candidates_};
+  MinionStarter minion_starter_{context_, agents_, node_pods_, queue_, candidates_};
   ExtensionLauncher extension_launcher_{context_, agents_, pods_, tasks_, usage_};
   TaskLauncher launcher_{context_, cache_,      agents_,    pods_,       tasks_,
                          queue_,   candidates_, executors_, pre_binder_, activity_};
-  ExecutorRetirer retirer_{context_, agents_};
+  ExecutorRetirer retirer_{context_, agents_, node_pods_};
   Preemptor preemptor_{context_, cache_, agents_, pods_, queue_, offers_, candidates_};
   Rebalancer rebalancer_{context_, pods_, queue_, candidates_};
 

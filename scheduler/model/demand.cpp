@@ -26,8 +26,9 @@ Result<std::vector<kube::ContainerPort>> ports_of(const Pod& pod, const Settings
   return ports;
 }
 
-Bytes disk_of(const Pod& pod) {
-  const Bytes peak = contract::other_requests(pod.spec).ephemeral_storage.value_or(Bytes());
+Bytes disk_of(const Pod& pod, Bytes least) {
+  Bytes peak = contract::other_requests(pod.spec).ephemeral_storage.value_or(Bytes());
+  if (peak > Bytes()) peak = std::max(peak, least);
   return mebibytes(std::min(peak.mebibytes_rounded_up(), INT64_MAX >> 20));
 }
 
@@ -100,7 +101,7 @@ Result<Demand> demand_of(const Pod& pod, const Settings& settings) {
   if (!longest) return fail(longest.error());
   const std::optional<kube::PodSpec> before = contract::spec_before_pending_resize(pod);
   return Demand{.size = task_sizes(before ? *before : pod.spec, settings.defaults),
-                .disk = disk_of(pod),
+                .disk = disk_of(pod, settings.least_task_disk),
                 .extended = pod.extended,
                 .roles = *roles,
                 .ports = *ports,

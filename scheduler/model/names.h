@@ -36,6 +36,8 @@ constexpr std::string_view kOutdatedLabel = "k8s.mesosphere.io/outdated";
 constexpr std::string_view kManagedResourcesAnnotation = "k8s.mesosphere.io/managedResources";
 // Why the scheduler cordoned the Node. It never lifts a cordon that lacks this annotation.
 constexpr std::string_view kCordonAnnotation = "k8s.mesosphere.io/cordonedFor";
+// A minion has run there, and may have left files that only another minion can remove.
+constexpr std::string_view kFilesAnnotation = "k8s.mesosphere.io/minionFiles";
 // An operator's request to end the node's minion, if that is idle or outdated as the value says.
 // The scheduler removes the annotation once it has dealt with the request.
 constexpr std::string_view kRetireAnnotation = "k8s.mesosphere.io/retire";

@@ -28,6 +28,9 @@ struct Settings {
   mesos::Roles default_pod_roles = {"*"};
   Selector agent_selector;
   contract::Defaults defaults;
+  // Once a task has disk, an agent that enforces quotas holds the sandbox to the tasks' sum. This
+  // is room for the program, and for its logs with their default limits.
+  Bytes least_task_disk = mebibytes(160);
   bool host_port_endpoints = true;
   Strategy strategy = Strategy::kSpread;
   bool preemption = true;

@@ -122,6 +122,22 @@ def executor_on(cluster: Cluster, node: str) -> Json:
                 None)
 
 
+def end_minion(cluster: Cluster, node: str) -> None:
+    """Deletes the node's pods, and has its minion shut down. One that is killed is replaced."""
+    admin = cluster.control_plane.admin
+
+    def ask() -> Json:
+        for pod in admin.in_namespace("").list("pods", fields=f"spec.nodeName={node}"):
+            meta = pod["metadata"]
+            if "kubernetes.io/config.mirror" not in meta.get("annotations", {}):
+                admin.in_namespace(meta["namespace"]).delete("pods", meta["name"], grace=1)
+        if executor := executor_on(cluster, node):
+            admin.patch("nodes", node, {"metadata": {"annotations": {PREFIX + "retire": "idle"}}})
+        return executor
+
+    wait_for("the minion to end", ask, until=lambda executor: executor is None)
+
+
 def amounts(holder: Json) -> Json:
     """The resources of a task or an executor, as {"cpus": 0.25, "ports": [31000], ...}."""
     sums: Json = {}

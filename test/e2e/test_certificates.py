@@ -13,8 +13,8 @@ import pytest
 from cluster import Cluster, in_parallel, minion_status, wait_for
 from pods import container_id, minion_process, wait_until_ready
 from master_relay import master_relay
-from scheduling import (HOSTNAME, create_pod, executor_on, scheduler_flags, wait_for_event,
-                        wait_for_refusal)
+from scheduling import (HOSTNAME, create_pod, end_minion, executor_on, scheduler_flags,
+                        wait_for_event, wait_for_refusal)
 
 ISSUE = "--issue-node-certificates"
 GUARDED, OPEN = "agent-1", "agent-2"
@@ -70,12 +70,6 @@ def expect_a_working_node(node, kube, name):
              lambda: node.http(f"http://{service['spec']['clusterIP']}:8080/", timeout=2))
 
 
-def end_minion(cluster, node):
-    for instance in minion_status(node):
-        os.kill(instance["pid"], signal.SIGTERM)
-    wait_for("the minion to end", lambda: executor_on(cluster, node.name) is None)
-
-
 def signing_requests(cluster):
     return cluster.control_plane.admin.list("certificatesigningrequests")
 
@@ -127,7 +121,7 @@ def test_a_node_works_with_its_own_identity_and_no_secret_leaves_it(cluster, nod
                if path.is_file() and path.name != "minion"]
     assert [secret for secret in secrets if any(secret in text for text in public)] == []
 
-    end_minion(cluster, node)
+    end_minion(cluster, node.name)
     assert not kubeconfig.exists()
 
 
@@ -201,7 +195,7 @@ def test_an_agent_that_lets_anyone_speak_gets_nothing_without_the_insecure_flag(
 
 @pytest.mark.full
 def test_a_cluster_with_no_signer_is_named(cluster, node, kube):
-    end_minion(cluster, node)
+    end_minion(cluster, node.name)
     cluster.control_plane.controller_manager.stop()
     try:
         create_pod(kube, "web", nodeSelector={HOSTNAME: GUARDED})
@@ -218,7 +212,7 @@ def test_certificates_are_renewed_before_they_expire_with_no_restart(cluster, no
     def expiry():
         return datetime.fromisoformat(minion_status(node)[0]["certificateExpiry"]).timestamp()
 
-    end_minion(cluster, node)
+    end_minion(cluster, node.name)
     cluster.control_plane.controller_manager.restart("--cluster-signing-duration=25s")
     kept = run_pod(kube, "kept")
     first, before = wait_for("its certificate", expiry), processes()

@@ -10,9 +10,9 @@ import pytest
 from cluster import Cluster, in_parallel, is_ready, minion_status, wait_for
 from master_relay import master_relay
 from pods import wait_until_ready
-from scheduling import (NEVER_MOUNTED, PREFIX, amounts, create_pod, executor_on, pod_spec,
-                        scheduler_flags, task_id, tasks_of, wait_for_event, wait_for_node_of,
-                        wait_for_refusal)
+from scheduling import (NEVER_MOUNTED, PREFIX, amounts, create_pod, end_minion, executor_on,
+                        pod_spec, scheduler_flags, task_id, tasks_of, wait_for_event,
+                        wait_for_node_of, wait_for_refusal)
 
 AGENTS = {
     "plain": ["--attributes=rack:a;cores:8", "--resources=cpus:8;mem:8192;ports:[31000-31099];"
@@ -105,11 +105,14 @@ def test_static_pods_count_in_the_executor_and_their_mirrors_go_with_it(cluster,
     assert amounts(executor_on(cluster, "plain")) == {"cpus": 0.49, "mem": 131, "ports": [31000]}
     admin = cluster.control_plane.admin
     assert "hostPort 8080 is outside" in wait_for_event(admin, "plain", "StaticPodPortNotReserved")
-    wait_until_ready(admin, "static-plain")
+    static = wait_until_ready(admin, "static-plain")
 
     kill_minion(cluster, "plain")
-    admin.wait_until_gone("pods", "static-plain")
     assert kube.wait_for_phase("web", "Failed")["status"]["reason"] == "MesosTaskLost"
+    wait_for("the next minion's static pod", lambda: admin.get("pods", "static-plain"),
+             until=lambda seen: is_ready(seen) and container_of(seen) != container_of(static))
+    end_minion(cluster, "plain")
+    admin.wait_until_gone("pods", "static-plain")
     wait_for("the node to be ready without a minion", lambda: kube.get("nodes", "plain"),
              until=lambda node: is_ready(node)
              and PREFIX + "executorId" not in node["metadata"]["annotations"])

@@ -1,5 +1,6 @@
 #include "host.h"
 
+#include "executor/instance/pod_directories.h"
 #include "executor/mesos/task_store.h"
 #include "executor/volumes/pod_volumes.h"
 #include "promises.h"
@@ -20,7 +21,7 @@ Host::Host(Cluster& cluster, std::string host_name, std::string directory)
 
 Host::~Host() {
   kill_executor();
-  remove_files();
+  invariant(remove_tree(directory_).has_value(), "a host's files can be removed");
 }
 
 void Host::boot_new_agent() {
@@ -36,6 +37,7 @@ void Host::boot_new_agent() {
 
 void Host::start_minion() {
   machine_.emplace(directory_, engine, api_, agent_api_);
+  pods_dir_ = machine_->instance().disk_dir();
   run_executor();
 }
 
@@ -65,8 +67,30 @@ void Host::destroy_minion() {
 }
 
 void Host::remove_files() {
-  if (machine_) invariant(remove_tree(directory_).has_value(), "a minion's files can be removed");
+  if (!machine_) return;
+  const executor::Instance& instance = machine_->instance();
+  invariant(remove_tree(instance.root_dir) && remove_tree(instance.runtime_dir),
+            "a minion's files can be removed");
   machine_.reset();
+  for (const kube::Uid& uid : pods_with_directories()) {
+    if (!pods_with_data_.insert(uid).second) continue;
+    invariant(replace_file(fmt::format("{}/{}/data", pods_dir_, uid), "").has_value(),
+              "a pod's directory can be written to");
+  }
+}
+
+std::vector<kube::Uid> Host::pods_with_directories() const {
+  std::vector<kube::Uid> pods;
+  for (const std::string& uid : executor::list_pod_directories(pods_dir_)) pods.emplace_back(uid);
+  return pods;
+}
+
+std::vector<kube::Uid> Host::pods_that_lost_data() const {
+  std::vector<kube::Uid> pods;
+  for (const kube::Uid& uid : pods_with_data_) {
+    if (!path_exists(fmt::format("{}/{}/data", pods_dir_, uid))) pods.push_back(uid);
+  }
+  return pods;
 }
 
 std::vector<kube::Uid> Host::pods_with_files() const {

@@ -2,6 +2,8 @@
 // and this stands in for the supervisor that restarts it.
 #pragma once
 
+#include <set>
+
 #include "agent.h"
 #include "engine.h"
 #include "host_endpoints.h"
@@ -11,7 +13,7 @@ namespace minion::simulation {
 
 class Host {
  public:
-  // The minion's files go in `directory`, which is removed with each Mesos container.
+  // The host's files go in `directory`. Only the pods' directories outlast a Mesos container.
   Host(Cluster& cluster, std::string host_name, std::string directory);
   ~Host();
 
@@ -32,6 +34,9 @@ class Host {
   bool is_lost() const { return lost_; }
   Agent& agent() const { return *agents_.back(); }
   std::vector<kube::Uid> pods_with_files() const;
+  std::vector<kube::Uid> pods_with_directories() const;
+  // Those that had a directory when a minion ended, and no longer have what was in it.
+  std::vector<kube::Uid> pods_that_lost_data() const;
 
   const std::string name;
   Engine engine;
@@ -52,6 +57,8 @@ class Host {
   std::optional<fakes::Machine> machine_;  // There while a Mesos container is.
   std::optional<fakes::SimulatedLoop> loop_;
   std::unique_ptr<Daemon> executor_;
+  std::string pods_dir_;
+  std::set<kube::Uid> pods_with_data_;
   Lifetime supervisor_;
   TimePoint master_cut_until_;
   TimePoint api_cut_until_;

@@ -195,6 +195,13 @@ std::optional<std::string> Promises::find_unsettled_in(const Host& host) const {
   for (const kube::Uid& uid : host.pods_with_files()) {
     if (!is_live(uid)) return "is left with the files of " + cluster_.api.name_of(uid);
   }
+  for (const kube::Uid& uid : host.pods_with_directories()) {
+    if (!cluster_.api.find_pod(uid))
+      return "is left with the directory of " + cluster_.api.name_of(uid);
+  }
+  for (const kube::Uid& uid : host.pods_that_lost_data()) {
+    if (is_live(uid)) return "has lost the data of " + cluster_.api.name_of(uid);
+  }
   return std::nullopt;
 }
 

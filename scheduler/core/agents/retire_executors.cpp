@@ -28,6 +28,10 @@ std::size_t tasks_to_wait_for(const AgentAllocation& allocation, bool upgrading)
 
 }  // namespace
 
+void ExecutorRetirer::executor_failed(const mesos::AgentId& agent_id) {
+  if (TrackedAgent* agent = agents_.find(agent_id)) agent->shutdowns.left_nothing = false;
+}
+
 bool ExecutorRetirer::has_work() const {
   return std::any_of(agents_.begin(), agents_.end(), [this](const auto& entry) {
     const TrackedAgent& agent = entry.second;
@@ -57,6 +61,7 @@ void ExecutorRetirer::review(const AgentAllocation& allocation, DisruptionsAllow
       agent.executor() && (drained || upgrading || is_past_idle_timeout(agent) ||
                            (has_open_request(agent) && agent.is_asked_to_end_if_idle()));
   agents_.set_retirement(agent, drained, retiring);
+  if (agent.executor() && !retiring) agent.shutdowns.left_nothing = false;
 
   if (!retiring || tasks_to_wait_for(allocation, upgrading) > 0 ||
       now < agent.shutdowns.last_sent + kBetweenShutdowns ||
@@ -64,23 +69,33 @@ void ExecutorRetirer::review(const AgentAllocation& allocation, DisruptionsAllow
     return;
   }
   agent.shutdowns.last_sent = now;
+  // A minion that has lost the API server does not know that its pods are gone.
+  agent.shutdowns.left_nothing =
+      node_pods_.on(agent).all == 0 && (!agent.node() || agent.node()->ready);
   context_.call(mesos::call::Shutdown{agent.executor()->id, agent.id()});
   // Mesos sends no event if the executor had ended already.
   context_.act(action::ListExecutors{});
+}
+
+// An agent that is leaving the cluster takes its logs along.
+bool ExecutorRetirer::serves_logs(const TrackedAgent& agent) const {
+  return node_pods_.on(agent).finished > 0 && agent.is_admitted() && !agent.is_in_maintenance();
 }
 
 bool ExecutorRetirer::is_past_idle_timeout(const TrackedAgent& agent) const {
   const Duration timeout = context_.settings().idle_executor_timeout;
   const bool wanted_anyway = context_.settings().run_on_all_agents && agent.is_admitted();
   return timeout > 0s && !wanted_anyway && !agent.is_asked_to_upgrade() &&
-         std::max(agent.shutdowns.last_busy, subscribed_at_) + timeout <= context_.now();
+         std::max(agent.shutdowns.last_busy, subscribed_at_) + timeout <= context_.now() &&
+         !serves_logs(agent);
 }
 
 // Whether nothing is left to do for the Node's kRetireAnnotation.
 bool ExecutorRetirer::is_request_met(const AgentAllocation& allocation) const {
   const TrackedAgent& agent = *allocation.agent;
   if (agent.is_executor_in_doubt()) return false;
-  if (agent.is_asked_to_end_if_idle()) return !agent.executor() || allocation.tasks > 0;
+  if (agent.is_asked_to_end_if_idle())
+    return !agent.executor() || allocation.tasks > 0 || serves_logs(agent);
   if (!agent.executor()) {
     return agent.is_in_maintenance() || agent.info().deactivated || !agent.is_admitted();
   }

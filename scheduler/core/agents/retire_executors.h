@@ -1,32 +1,38 @@
 // Shuts executors down: those of drained agents, those that have long been idle, and those that an
-// operator names with a Node's kRetireAnnotation.
+// operator names with a Node's kRetireAnnotation. A minion is idle if its node has no task and no
+// finished pod, since only a minion can serve such a pod's logs and remove them.
 //
 // The scheduler decides this, and not the executor, because only the scheduler can first stop
 // launching tasks there. An upgrade has these steps, and a new scheduler can resume at any of them:
 //   no more launches -> evictions -> SHUTDOWN -> the new minion works -> the annotation is removed
 #pragma once
 
+#include "scheduler/core/agents/node_pods.h"
 #include "scheduler/core/eviction/evict_pods.h"
 
 namespace minion::scheduler {
 
 class ExecutorRetirer {
  public:
-  ExecutorRetirer(Context& context, AgentTable& agents) : context_(context), agents_(agents) {}
+  ExecutorRetirer(Context& context, AgentTable& agents, const NodePods& node_pods)
+      : context_(context), agents_(agents), node_pods_(node_pods) {}
 
   void subscribed() { subscribed_at_ = context_.now(); }
+  void executor_failed(const mesos::AgentId& agent_id);
 
   bool has_work() const;
   void run(const Allocations& allocations, DisruptionsAllowed& disruptions);
 
  private:
   void review(const AgentAllocation& allocation, DisruptionsAllowed& disruptions);
+  bool serves_logs(const TrackedAgent& agent) const;
   bool is_past_idle_timeout(const TrackedAgent& agent) const;
   bool is_request_met(const AgentAllocation& allocation) const;
   void evict_for_upgrade(const AgentAllocation& allocation, DisruptionsAllowed& disruptions);
 
   Context& context_;
   AgentTable& agents_;
+  const NodePods& node_pods_;
   TimePoint subscribed_at_;
 };
 

@@ -5,12 +5,15 @@
 #include "common/contract/bounds.h"
 #include "common/contract/names.h"
 #include "scheduler/core/agents/cpu_ceilings.h"
+#include "scheduler/model/names.h"
 
 namespace minion::scheduler {
 namespace {
 
 // A minion that has run for this long resets its agent's backoff.
 constexpr Duration kHealthyMinion = 10min;
+// Most deleted Nodes never come back.
+constexpr std::size_t kMostDeletedNodes = 10'000;
 
 // Whether one of the pods would fit there on cgroup v1. Only a minion can report the version.
 bool needs_cgroup_version(const TrackedAgent& agent, const std::vector<const QueuedPod*>& pods) {
@@ -34,15 +37,46 @@ void MinionStarter::run() {
     if (agent.executor() && agent.executor_changed_at() + kHealthyMinion < now) {
       agent.start_tasks.backoff.reset();
     }
+    update_clear_ups(agent);
+    const bool clears_up = !agent.executor() && agent.clear_ups.not_before <= now &&
+                           agent.may_have_files(agent.node());
     const bool due = agent.start_tasks.not_before <= now &&
                      (needs_minion(agent) || needs_cgroup_version(agent, large_pods));
-    bool wanted = due && !agents_.why_unavailable(agent) && !agent.is_in_maintenance();
+    bool wanted =
+        (due || clears_up) && !agents_.why_unavailable(agent) && !agent.is_in_maintenance();
     if (const Refusal refusal = wanted ? candidates_.as_idle(agent).refusal : std::nullopt) {
       wanted = false;
-      agent.start_tasks.not_before = now + 1h;
+      agent.start_tasks.not_before = agent.clear_ups.not_before = now + 1h;
       context_.act(warning_about(agent, "MinionNotStarted", *refusal));
     }
     agents_.set_wants_minion(agent, wanted);
+    agent.clear_ups.wanted = wanted && clears_up;
+  }
+}
+
+void MinionStarter::node_deleted(const Node& node) {
+  if (!node.meta.annotations.contains(kFilesAnnotation)) return;
+  if (deleted_with_files_.size() >= kMostDeletedNodes)
+    deleted_with_files_.erase(deleted_with_files_.begin());
+  deleted_with_files_.insert(node.meta.name);
+}
+
+// Each minion that is started to clear up delays the next, until one lasts or runs a pod.
+void MinionStarter::update_clear_ups(TrackedAgent& agent) {
+  TrackedAgent::ClearUps& clear_ups = agent.clear_ups;
+  const TimePoint now = context_.now();
+  if (agent.node() && deleted_with_files_.erase(agent.node_name()) > 0)
+    clear_ups.marked_before = true;
+  // Only a launch takes wants_minion() back between two runs.
+  if (clear_ups.wanted && !agent.wants_minion()) {
+    clear_ups.not_before = now + clear_ups.backoff.next(context_.random());
+  }
+  if (!agent.has_working_executor()) return;
+  clear_ups.marked_before = false;
+  const NodePods::Counts pods = node_pods_.on(agent);
+  if (pods.all > pods.finished || agent.executor_changed_at() + kHealthyMinion < now) {
+    clear_ups.backoff.reset();
+    clear_ups.not_before = now;
   }
 }
 

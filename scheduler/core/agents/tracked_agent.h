@@ -20,7 +20,8 @@ class TrackedAgent {
   struct Shutdowns {
     bool request_met = false;  // The request in the Node's kRetireAnnotation.
     TimePoint last_sent;
-    TimePoint last_busy;  // When the agent was last known to have a task.
+    bool left_nothing = false;  // The last minion had no pod when it was told to end, and did so.
+    TimePoint last_busy;        // When the agent was last known to have a task.
   };
   // What MinionStarter remembers.
   struct StartTasks {
@@ -28,6 +29,14 @@ class TrackedAgent {
     Backoff backoff{2s, 5min};
     // The last minion task was killed or lost, so an executor that still runs needs another.
     bool replacement_due = false;
+  };
+
+  // What MinionStarter remembers about the minions that it starts only to clear up.
+  struct ClearUps {
+    bool marked_before = false;  // A Node of its name had kFilesAnnotation, and was deleted.
+    bool wanted = false;
+    TimePoint not_before;
+    Backoff backoff{5s, 1h};
   };
 
   TrackedAgent() = default;
@@ -60,6 +69,9 @@ class TrackedAgent {
   // Whether it is to get a minion although no pod is going there.
   bool wants_minion() const { return wants_minion_; }
 
+  // Whether a minion's or a pod's files may be there. `node` is the Node of its name, or null.
+  bool may_have_files(const NodePointer& node) const;
+
   // These two read the Node's kRetireAnnotation.
   bool is_asked_to_end_if_idle() const;
   bool is_asked_to_upgrade() const;
@@ -79,6 +91,7 @@ class TrackedAgent {
   DroppedLaunches dropped_launches;
   Shutdowns shutdowns;
   StartTasks start_tasks;
+  ClearUps clear_ups;
 
  private:
   friend class AgentTable;

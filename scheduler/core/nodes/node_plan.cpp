@@ -81,6 +81,7 @@ NodePlan plan_node(const Settings& settings, const TrackedAgent& agent,
   if (agent.executor()) {
     plan.annotations.emplace(contract::kExecutorIdAnnotation, agent.executor()->id.str());
   }
+  if (agent.may_have_files(present)) plan.annotations.emplace(kFilesAnnotation, "true");
   if (agent.is_unfit()) plan.taints.emplace_back(kUnfitTaint);
   if (agent.info().deactivated) plan.taints.emplace_back(kDeactivatedTaint);
   if (!agent.is_admitted()) plan.taints.emplace_back(kExcludedTaint);

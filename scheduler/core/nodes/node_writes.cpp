@@ -120,7 +120,8 @@ Json encode_node_merge_patch(const NodePlan& plan) {
       "annotations",
       patch_strings(node.meta.annotations, plan.annotations, [](std::string_view key) {
         return key == contract::kExecutorIdAnnotation || key == kCordonAnnotation ||
-               key == kRetireAnnotation || key == kManagedResourcesAnnotation;
+               key == kRetireAnnotation || key == kManagedResourcesAnnotation ||
+               key == kFilesAnnotation;
       }));
   Json spec = Json::object();
   if (const std::vector<Taint> taints = planned_taints(plan); taints != node.taints) {

@@ -39,7 +39,9 @@ class FailedLaunches : public testing::Test {
   int run_for(Duration time) {
     int ended = 0;
     for (const TimePoint end = harness_.now() + time; harness_.now() < end;) {
-      const std::vector<Launch> tasks = launches();
+      std::vector<Launch> tasks = launches();
+      // A minion that only clears up has no pod to bind.
+      std::erase_if(tasks, [](auto& each) { return each.placement.pod_name.empty(); });
       running_.insert(running_.end(), tasks.begin(), tasks.end());
       if (std::ranges::any_of(tasks, [](auto& each) { return each.placement.pod_name == "bad"; })) {
         end_executor(std::exchange(running_, {}));

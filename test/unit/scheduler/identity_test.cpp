@@ -51,7 +51,7 @@ TEST_F(Identity, PassesToANewAgentOnlyAtTheSameAddress) {
   harness_.agents[0].id = mesos::AgentId("new");
   harness_.agents[0].ip = "10.6.6.6";
   harness_.poll_master();
-  EXPECT_TRUE(contains(harness_.last_warning("a"), "belongs to an agent at another address"));
+  EXPECT_TRUE(test::contains(harness_.last_warning("a"), "belongs to an agent at another address"));
   EXPECT_EQ(harness_.nodes["a"]->meta.annotation(contract::kAgentIdAnnotation), "a");
   harness_.agents[0].ip = "10.0.0.1";
   harness_.poll_master();

@@ -63,8 +63,9 @@ TEST_F(MinionTask, IsReplacedIfItIsKilledButNotIfAnOldMinionFinishesIt) {
   EXPECT_THAT(accepts(10min), IsEmpty());
 }
 
-TEST_F(MinionTask, IsNotReplacedOnceItsExecutorHasGone) {
+TEST_F(MinionTask, IsNotReplacedOnceItsIdleExecutorHasBeenShutDown) {
   harness_.end(harness_.run("web"));
+  EXPECT_THAT(accepts(21min), IsEmpty());
   harness_.executors.clear();
   harness_.event(mesos::event::Failure{mesos::AgentId("a"), mesos::ExecutorId("minion-1")});
   EXPECT_THAT(accepts(), IsEmpty());

@@ -142,7 +142,9 @@ TEST_F(PlacementRules, TakesEphemeralStorageFromDisk) {
   const auto storage = [](const std::string& amount) {
     return container("'resources': {'requests': {'ephemeral-storage': '" + amount + "'}}");
   };
-  EXPECT_EQ(harness_.run("web", storage("100M")).task.resources.total().disk, mebibytes(96));
+  EXPECT_EQ(harness_.run("web", storage("200M")).task.resources.total().disk, mebibytes(191));
+  EXPECT_EQ(harness_.run("tiny", storage("1")).task.resources.total().disk, mebibytes(160));
+  EXPECT_EQ(harness_.run("none").task.resources.total().disk, Bytes());
   EXPECT_TRUE(
       contains(place(storage("2Gi")), "needs 2Gi of disk in role *, and the agent has 1Gi"));
 }
