@@ -26,7 +26,7 @@ Evictor::Evictor(PodManager& pods, std::shared_ptr<HostGauges> gauges, std::stri
 std::map<kube::Uid, PodPointer> Evictor::evictable() const {
   std::map<kube::Uid, PodPointer> pods;
   for (const auto& [uid, worker] : pods_.workers()) {
-    if (is_evictable(worker)) pods.emplace(uid, worker.desired().pod);
+    if (is_evictable(worker)) pods.emplace(uid, worker.resizer().pod());
   }
   return pods;
 }

@@ -20,7 +20,8 @@ class Evictor {
   HostGauges& gauges() const { return *gauges_; }
   const std::shared_ptr<HostGauges>& shared_gauges() const { return gauges_; }
 
-  // Those that have not ended, are not critical and are not being evicted.
+  // Those that have not ended, are not critical and are not being evicted, each with the resources
+  // that it has been allocated.
   std::map<kube::Uid, PodPointer> evictable() const;
   // Of the pod's running containers, by name. The sandbox is left out.
   std::map<std::string, std::string> cgroups_of(const kube::Uid& pod) const;

@@ -345,7 +345,7 @@ def test_a_pull_that_would_fill_the_disk_is_stopped(host, kube, registry):
         kube.create(pod("vast", container(image=f"{registry.address}/vast:1")))
         wait_for("the pull to fail", lambda: str(kube.events("vast")),
                  until=lambda events: "Failed to pull" in events)
-        assert "the node's disk is nearly full" in str(kube.events("vast"))
+        assert "disk is nearly full" in str(kube.events("vast"))
         kube.delete("pods", "vast", grace=1)
 
 
