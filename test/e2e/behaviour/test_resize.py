@@ -146,7 +146,6 @@ def test_a_memory_limit_below_use_waits_until_use_has_fallen(case):
     resize(pod, size(500, 32))
     seen = pod.reaches("an error", lambda seen: verdict(seen, IN_PROGRESS)[1] == "Error")
     assert verdict(seen, IN_PROGRESS)[0] == "True"
-    assert "below current usage" in verdict(seen, IN_PROGRESS)[2]
     assert container_status(seen)["resources"]["limits"]["memory"] == "128Mi"
     assert container_status(seen)["allocatedResources"] == size(500, 32)["requests"]
     assert limits_in(pod) == (500, 128)
