@@ -329,7 +329,7 @@ def test_under_mesos_a_minion_is_found_and_shares_its_host(mesos_cluster, mesos_
     (instance,) = wait_for("the pod's task", lambda: minion_status(node), until=lambda seen: any(
         pod["task"] and pod["namespace"] == mesos_kube.namespace for pod in seen[0]["pods"]))
     assert instance["mode"] == "mesos" and instance["cgroup"]["contained"]
-    assert 0 < instance["cgroup"]["memoryBytes"] < instance["cgroup"]["memoryLimitBytes"]
+    assert instance["cgroup"]["memoryBytes"] > 0 and not instance["cgroup"].get("memoryLimitBytes")
     assert {peer["state"] for peer in instance["connections"].values()} == {"connected"}
     assert "is running" in Path(instance["rootDir"], "stderr").read_text()
     assert f"{mesos_kube.namespace}/clock" in ask(node, "logs", "executor").stdout

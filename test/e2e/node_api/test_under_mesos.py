@@ -11,7 +11,8 @@ from .clients import forwarded_port, running_kubectl
 @pytest.mark.smoke
 def test_logs_exec_port_forward_and_usage(mesos_cluster, mesos_kube):
     cluster, kube = mesos_cluster, mesos_kube
-    kube.create(pod("web", container("httpd -p 127.0.0.1:8080 -h /www; echo up; " + UNTIL_STOPPED)))
+    kube.create(pod("web", container("httpd -p 127.0.0.1:8080 -h /www; echo up; " + UNTIL_STOPPED,
+                                     resources={"limits": {"memory": "64Mi"}})))
     node = wait_until_ready(kube, "web")["spec"]["nodeName"]
     wait_for("its log", lambda: kube.kubectl("logs", "web").stdout == "up\n")
 
