@@ -1,4 +1,4 @@
-"""The parts of a chaos run: pod churn, injected faults, and an auditor that checks from outside."""
+"""The faults of a chaos run, and an auditor that checks from outside."""
 
 import collections
 import contextlib
@@ -9,49 +9,14 @@ from pathlib import Path
 
 from cluster import Process, is_ready, memory_cgroup_of, minion_status, wait_for
 from cluster.waiting import NOT_YET
-from pods import container, pod
 
-# Each run of a container appends a random id of its own to its pod's file every second. All nodes
-# share the directory, so the file shows whether the pod was restarted or ran twice at once.
-SIGN = ("trap 'exit 0' TERM; read run </proc/sys/kernel/random/uuid; httpd -p 8080 -h /www;"
-        "for i in $(seq {beats}); do echo $run >>/runs/$POD; sleep 1 & wait $!; done")
 POD_UID = "io.kubernetes.pod.uid"
-
-
-def signing_pod(name, runs, beats=9999, **spec):
-    return pod(
-        name,
-        container(
-            SIGN.format(beats=beats), ports=[{"containerPort": 8080}],
-            env=[{"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}}],
-            volumeMounts=[{"name": "runs", "mountPath": "/runs"},
-                          {"name": "tmp", "mountPath": "/tmp"}]),
-        volumes=[{"name": "runs", "hostPath": {"path": str(runs)}},
-                 {"name": "tmp", "emptyDir": {}}], terminationGracePeriodSeconds=3, **spec)
 
 
 def is_exiting(pid):
     """cgroup v1 shows a process that is exiting in the root cgroup."""
     flags = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[6]
     return int(flags) & 4  # PF_EXITING
-
-
-def churn(kube, runs, chance, stop):
-    for number in itertools.count():
-        if stop.wait(chance.uniform(0, 4)):
-            return
-        with contextlib.suppress(*NOT_YET):
-            pods, dice = kube.list("pods", labels="!steady"), chance.random()
-            for each in pods:
-                if each["status"]["phase"] in ("Succeeded", "Failed"):
-                    kube.delete("pods", each["metadata"]["name"])
-            if dice < 0.3:
-                kube.patch("deployments", "web", {"spec": {"replicas": chance.randint(1, 5)}})
-            elif dice < 0.7 and len(pods) < 12:
-                kube.create(signing_pod(f"job-{number}", runs, chance.randint(1, 8),
-                                        restartPolicy="Never"))
-            else:
-                kube.delete("pods", chance.choice(pods)["metadata"]["name"])
 
 
 class InterruptedStarts:
@@ -192,6 +157,7 @@ class Auditor:
         self.complaints = []
         self.audits = 0
         self.pods = {}  # As each was last seen.
+        self.out_of_memory = set()  # The UIDs of the pods that were seen with such a container.
         self._final_sizes = {}
 
     def watch(self, stop):
@@ -231,6 +197,8 @@ class Auditor:
         for uid in self.pods.keys() - present.keys() - self.interrupted.pods():
             self._final_sizes.setdefault(uid, self._size(uid))
         self.pods.update(present)
+        self.out_of_memory.update(
+            uid for uid, seen in present.items() if "OOMKilled" in str(seen["status"]))
 
     def _audit(self, node):
         """A container that runs both before and after the agent is asked for its tasks must
@@ -244,7 +212,7 @@ class Auditor:
         state = node.http(f"{agent.url}/state", timeout=5).json()
         tasks = {task["id"].split(".")[1]: executor["container"]
                  for framework in state["frameworks"] for executor in framework["executors"]
-                 for task in executor["tasks"]}
+                 for task in executor["tasks"] if task["id"].startswith("pod.")}
         # Once a second minion has a container here, it should have removed the first one's.
         awaiting_removal = self.interrupted.ids(node) if len(instances) == 1 else set()
         for id, uid in before.items():

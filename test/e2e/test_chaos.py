@@ -9,9 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from chaos import Auditor, FaultInjector, churn, signing_pod
+from chaos import Auditor, FaultInjector
+from chaos_pods import GROWN, churn, misbehaves, signing_pod, steady_pods
 from cluster import is_ready, wait_for
-from scheduling import HOSTNAME, create_pod, task_id, wait_for_refusal
+from extensions import MINION, POD_OVERHEAD, extension_tasks, held_for, owner_of, uid_of
+from pods import container_status
+from scheduling import create_pod, task_id, wait_for_refusal
 
 
 def start(cluster):
@@ -21,15 +24,35 @@ def start(cluster):
     return [cluster.start_scheduler("--ha", port=port) for port in (10251, 10252)]
 
 
+def is_miscounted(cluster, seen):
+    """Whether a resize is unfinished, or Mesos holds the wrong amount for the pod."""
+    name, (cpu, memory) = seen["metadata"]["name"], held_for(cluster, seen)
+    if name.startswith("grower"):
+        return not GROWN <= memory < 2 * GROWN
+    if not name.startswith("resized"):
+        return False
+    wanted = seen["spec"]["containers"][0]["resources"]
+    needed = (int(wanted["requests"]["cpu"].removesuffix("m")),
+              int(wanted["requests"]["memory"].removesuffix("Mi")) + POD_OVERHEAD)
+    # A pod's own task keeps the size with which it was launched.
+    extended = extension_tasks(cluster, uid_of(seen))
+    counted = (cpu, memory) == needed or (not extended and cpu > needed[0] and memory > needed[1])
+    return container_status(seen)["resources"] != wanted or not counted
+
+
 def wait_until_settled(cluster, kube):
     def unsettled():
         pods = [each for each in kube.list("pods") if each["metadata"]["name"] != "huge"
                 and each["status"]["phase"] not in ("Succeeded", "Failed")]
         wanted = kube.get("deployments", "web")["spec"]["replicas"]
         tasks = {task["task_id"]["value"] for task in cluster.master.tasks()}
+        running = [each for each in pods if is_ready(each) or misbehaves(each)]
         return [*(each["metadata"]["name"] for each in pods
-                  if not is_ready(each) or each["metadata"]["name"].startswith("job")),
-                *tasks.symmetric_difference(task_id(each) for each in pods if is_ready(each)),
+                  if each not in running or each["metadata"]["name"].startswith("job")
+                  or is_miscounted(cluster, each)),
+                *tasks.symmetric_difference(map(task_id, running)),
+                *(task["task_id"] for task in extension_tasks(cluster)
+                  if owner_of(task) not in (MINION, *map(uid_of, running))),
                 *["replicas"] * (sum("web" in each["metadata"]["name"] for each in pods) != wanted)]
 
     wait_for("every pod to run, each with its task", unsettled, until=lambda left: not left,
@@ -44,6 +67,7 @@ def wait_until_settled(cluster, kube):
 def leftovers(cluster, kube, uids):
     found = [*(each["metadata"]["name"] for each in kube.delete("pods")["items"]),
              *(task["task_id"] for task in cluster.master.tasks()),
+             *(task["task_id"] for task in extension_tasks(cluster) if owner_of(task) != MINION),
              *(each["endpoints"] for each in kube.list("endpointslices") if each["endpoints"])]
     for node in cluster.nodes:
         agent = cluster.agents[node.name]
@@ -84,10 +108,7 @@ def test_the_promises_hold_under_chaos(new_cluster, tmp_path, minutes):
     kube.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
                  "spec": {"selector": labels, "ports": [{"port": 8080}]}})
     create_pod(kube, "huge", {"resources": {"requests": {"cpu": "1000"}}}, labels={"steady": ""})
-    # Nobody deletes these, and nothing would replace them.
-    steady = [kube.create({**signing_pod("", tmp_path, nodeSelector={HOSTNAME: node.name}),
-                           "metadata": {"name": f"steady-{node.name}", "labels": {"steady": ""}}})
-              for node in cluster.nodes]
+    steady = [kube.create(each) for node in cluster.nodes for each in steady_pods(node, tmp_path)]
     wait_until_settled(cluster, kube)
 
     injector = FaultInjector(cluster, replicas, kube, random.Random(seed))
@@ -105,7 +126,7 @@ def test_the_promises_hold_under_chaos(new_cluster, tmp_path, minutes):
             jobs[0].result()
             wait_until_settled(cluster, kube)
             for each in steady:
-                assert is_ready(kube.get("pods", each["metadata"]["name"]))
+                assert misbehaves(each) or is_ready(kube.get("pods", each["metadata"]["name"]))
             kube.delete("deployments", "web")
             wait_for("nothing to be left", lambda: leftovers(cluster, kube, auditor.pods),
                      until=lambda left: not left)
@@ -120,4 +141,6 @@ def test_the_promises_hold_under_chaos(new_cluster, tmp_path, minutes):
     print(f"faults: {dict(injector.done)}; {auditor.audits} audits; {len(ran)} pods ran, "
           f"{len(ran & injector.excused.keys())} of them through a fault that may end containers")
     assert auditor.verdict(injector.excused) == []
-    assert auditor.audits > 0 and len(ran) > 3 + len(steady)
+    assert auditor.audits > 0 and len(ran) > 3 + sum(not misbehaves(each) for each in steady)
+    assert auditor.out_of_memory <= {uid_of(each) for each in steady if misbehaves(each)}
+    assert auditor.out_of_memory
