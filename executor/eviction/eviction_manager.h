@@ -21,7 +21,11 @@ class EvictionManager {
     pids_.watch(cgroup.contained ? cgroup.path : "");
     disks_.watch();
   }
-  void pods_changed() { disks_.sync(); }
+  void pods_changed() {
+    memory_.pods_changed();
+    pids_.pods_changed();
+    disks_.sync();
+  }
   void set_allocatable_memory(Bytes memory) { memory_.set_allocatable(memory); }
 
   const Pressure& pressure() const { return evictor_.pressure(); }

@@ -41,16 +41,16 @@ Duration Observation::time_until(std::int64_t level) const {
   return time_to_take(available - level, fall);
 }
 
-Duration time_to_next_look(const Observation& seen) {
-  if (seen.threshold == 0) return kLongestBetweenLooks;
+Duration time_to_next_look(const Observation& seen, Duration longest) {
+  if (seen.met()) longest = std::min(longest, kLongestBetweenLooks);
+  if (seen.threshold == 0) return longest;
   const Duration steady = time_to_take(seen.available - seen.threshold / 2,
                                        kFullSpeed.at(static_cast<std::size_t>(seen.resource)));
   // What is exhausted can fall no further.
-  const Duration falling = seen.available <= 0
-                               ? kLongestBetweenLooks
-                               : seen.time_until(seen.met() ? 0 : seen.threshold) / 4;
-  return std::min({std::max(steady, kShortestWhileSteady), std::max(falling, kShortestWhileFalling),
-                   kLongestBetweenLooks});
+  const Duration falling =
+      seen.available <= 0 ? longest : seen.time_until(seen.met() ? 0 : seen.threshold) / 4;
+  return std::min(
+      {std::max(steady, kShortestWhileSteady), std::max(falling, kShortestWhileFalling), longest});
 }
 
 double Trend::update(std::int64_t available, TimePoint now) {

@@ -29,8 +29,8 @@ struct Observation {
 
 // Soon enough that, even if a pod begins to take the resource at full speed, the threshold is not
 // found far behind.
-Duration time_to_next_look(const Observation& seen);
 constexpr Duration kLongestBetweenLooks = 1s;
+Duration time_to_next_look(const Observation& seen, Duration longest = kLongestBetweenLooks);
 
 // Follows how fast an amount falls. The rate rises at once and fades within seconds, since a writer
 // that the kernel holds up for a moment has not stopped.

@@ -11,6 +11,8 @@ constexpr Duration kLongestRelease = 30s;
 constexpr Duration kAfterEviction = 200ms;
 // Finding that no eviction would help means reading every pod's cgroup.
 constexpr Duration kAfterVainAttempt = 1s;
+// A look reads a dozen of the kernel's files, which is much of what an idle node does.
+constexpr Duration kLongestWithWideMargin = 5s;
 constexpr Duration kTimeForGracePeriod = 5s;
 
 bool has_memory_volume(const kube::PodSpec& pod) {
@@ -27,12 +29,17 @@ void ProcessMonitor::watch(std::string pods_cgroup) {
   look();
 }
 
+void ProcessMonitor::pods_changed() {
+  if (evictor_.node().loop.now() > looked_at_ + kLongestBetweenLooks) look();
+}
+
 void ProcessMonitor::look() {
   // This is read first. What is freed in between then counts twice, rather than not at all.
   const std::int64_t coming = about_to_be_freed();
-  Duration wait = kLongestBetweenLooks;
+  looked_at_ = evictor_.node().loop.now();
+  Duration wait = kLongestWithWideMargin;
   for (const Observation& seen : observe()) {
-    wait = std::min(wait, time_to_next_look(seen));
+    wait = time_to_next_look(seen, wait);
     if (!seen.met()) continue;
     evictor_.note_shortage(resource_);
     evictor_.announce(seen);

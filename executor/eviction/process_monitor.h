@@ -13,6 +13,8 @@ class ProcessMonitor {
 
   // `pods_cgroup` holds the pods, and is empty if none does.
   void watch(std::string pods_cgroup);
+  // A new pod must not start under limits that were read seconds ago.
+  void pods_changed();
   // What the pods may use together. Zero is no bound.
   void set_allocatable(Bytes memory) { allocatable_ = memory; }
 
@@ -35,6 +37,7 @@ class ProcessMonitor {
   Bytes allocatable_;
   std::map<std::string, Trend> trends_;  // By source.
   std::map<kube::Uid, Victim> victims_;  // Those that may still hold some.
+  TimePoint looked_at_;
   TimePoint next_attempt_;
   Timer next_look_;
 };
