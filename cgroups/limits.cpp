@@ -16,32 +16,24 @@ std::int64_t cpu_weight(Millicpu request) {
 }
 
 std::vector<Setting> v1_settings(const Limits& limits) {
-  std::vector<Setting> settings{{"cpu.shares", std::to_string(cpu_shares(limits.cpu_request))}};
-  if (limits.cpu) {
-    settings.push_back({"cpu.cfs_period_us", std::to_string(kCpuPeriod.count())});
-    settings.push_back({"cpu.cfs_quota_us", std::to_string(cpu_quota(*limits.cpu).count())});
-  }
-  if (limits.memory) {
-    const std::string bytes = std::to_string(limits.memory->count);
-    settings.push_back({"memory.limit_in_bytes", bytes});
-    settings.push_back({"memory.memsw.limit_in_bytes", bytes, true});
-  }
-  return settings;
+  const std::string bytes = std::to_string(limits.memory ? limits.memory->count : -1);
+  // The limit with swap may at no time be below the one without.
+  return {{"memory.memsw.limit_in_bytes", "-1", true},
+          {"memory.limit_in_bytes", bytes},
+          {"memory.memsw.limit_in_bytes", bytes, true},
+          {"cpu.shares", std::to_string(cpu_shares(limits.cpu_request))},
+          {"cpu.cfs_period_us", std::to_string(kCpuPeriod.count())},
+          {"cpu.cfs_quota_us", std::to_string(limits.cpu ? cpu_quota(*limits.cpu).count() : -1)}};
 }
 
 std::vector<Setting> v2_settings(const Limits& limits) {
-  std::vector<Setting> settings{{"cpu.weight", std::to_string(cpu_weight(limits.cpu_request))},
-                                {"memory.oom.group", "1", true}};
-  if (limits.cpu) {
-    settings.push_back(
-        {"cpu.max", fmt::format("{} {}", cpu_quota(*limits.cpu).count(), kCpuPeriod.count())});
-  }
-  if (limits.memory) {
-    settings.push_back({limits.over_memory == OverMemory::kKill ? "memory.max" : "memory.high",
-                        std::to_string(limits.memory->count)});
-    settings.push_back({"memory.swap.max", "0", true});
-  }
-  return settings;
+  const std::string quota = limits.cpu ? std::to_string(cpu_quota(*limits.cpu).count()) : "max";
+  return {{limits.over_memory == OverMemory::kKill ? "memory.max" : "memory.high",
+           limits.memory ? std::to_string(limits.memory->count) : "max"},
+          {"memory.swap.max", limits.memory ? "0" : "max", true},
+          {"memory.oom.group", limits.dies_as_one ? "1" : "0", true},
+          {"cpu.weight", std::to_string(cpu_weight(limits.cpu_request))},
+          {"cpu.max", fmt::format("{} {}", quota, kCpuPeriod.count())}};
 }
 
 }  // namespace

@@ -28,6 +28,7 @@ struct Limits {
   std::optional<Millicpu> cpu;
   std::optional<Bytes> memory;
   OverMemory over_memory = OverMemory::kKill;
+  bool dies_as_one = true;  // On v2, whether an OOM kill takes all of its processes.
 };
 
 struct Setting {
@@ -38,7 +39,8 @@ struct Setting {
   bool operator==(const Setting&) const = default;
 };
 
-// In the order in which they must be written.
+// In the order in which they must be written. Memory comes first, since only that is ever refused
+// for what is in use.
 std::vector<Setting> settings_for(Version version, const Limits& limits);
 
 }  // namespace minion::cgroups

@@ -1,6 +1,7 @@
 #include "cgroups/tree.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -100,9 +101,9 @@ Result<Tree> Tree::open() {
 }
 
 std::vector<std::string> Tree::controllers() const {
-  if (layout_.v2()) return {"cpu", "memory"};
+  if (layout_.v2()) return {"cpu", "memory", "pids"};
   std::vector<std::string> mounted;
-  for (const char* name : {"freezer", "cpuacct", "cpu", "memory"}) {
+  for (const std::string_view name : kV1Controllers) {
     if (layout_.find(name) != nullptr) mounted.emplace_back(name);
   }
   return mounted;
@@ -120,7 +121,9 @@ Result<> Tree::create(const std::string& cgroup) const {
     if (!made && layout_.v2() && Description(top, controller).create()) {
       made = Description(cgroup, controller).create();
     }
-    if (!made) return fail(made.error(), "cannot make the {} cgroup {}", controller, cgroup);
+    // Pods can do without a pid limit, and set_pid_limit() says if they must.
+    if (made || controller == "pids") continue;
+    return fail(made.error(), "cannot make the {} cgroup {}", controller, cgroup);
   }
   return {};
 }
@@ -134,6 +137,39 @@ Result<> Tree::set_limits(const std::string& cgroup, const Limits& limits) const
     }
   }
   return {};
+}
+
+Result<> Tree::set_pid_limit(const std::string& cgroup, std::optional<std::int64_t> limit) const {
+  if (layout_.find("pids") == nullptr || !path_exists(directory("pids", cgroup) + "/pids.max")) {
+    if (!limit) return {};
+    return fail(
+        "pods have no pid limit, since the pids cgroup controller is not available; enable it, or "
+        "pass --pod-max-pids=-1");
+  }
+  auto written =
+      Description(cgroup, "pids").write("pids.max", limit ? std::to_string(*limit) : "max");
+  if (!written) return fail(written.error(), "cannot set pids.max of the cgroup {}", cgroup);
+  return {};
+}
+
+void Tree::sum_weights(const std::string& cgroup) const {
+  if (!layout_.v2()) return;
+  const std::string path = directory("cpu", cgroup);
+  if (!path_exists(path)) return;
+  sum_weights(cgroup + "/" + base_name(cgroup));
+  std::int64_t sum = 0;
+  for (const auto& name : list_directory(path).value_or(std::vector<std::string>())) {
+    const std::string weight = read_file(fmt::format("{}/{}/cpu.weight", path, name)).value_or("");
+    sum += parse_integer(trim(weight)).value_or(0);
+  }
+  const std::int64_t weight = std::clamp<std::int64_t>(sum, 1, 10'000);
+  std::ignore = Description(cgroup, "cpu").write("cpu.weight", std::to_string(weight));
+}
+
+std::int64_t Tree::id_of(const std::string& cgroup) const {
+  struct stat status {};
+  if (stat(directory("memory", cgroup).c_str(), &status) != 0) return 0;
+  return static_cast<std::int64_t>(status.st_ino);
 }
 
 void Tree::lift_cpu_quota(const std::string& cgroup) const {

@@ -36,6 +36,15 @@ class ControlFile {
   std::string text_;
 };
 
+// The last is "", the root, which has limits if it is that of a cgroup namespace.
+std::vector<std::string> with_ancestors(std::string cgroup) {
+  std::vector<std::string> all{cgroup};
+  for (auto slash = cgroup.rfind('/'); slash != std::string::npos; slash = cgroup.rfind('/')) {
+    all.push_back(cgroup.erase(slash));
+  }
+  return all;
+}
+
 }  // namespace
 
 std::optional<MemoryUse> read_memory(const Layout& layout, const std::string& cgroup) {
@@ -55,7 +64,7 @@ std::optional<MemoryUse> read_memory(const Layout& layout, const std::string& cg
          : ControlFile(layout, cgroup, "memory.kmem.usage_in_bytes").number().value_or(0);
   const std::int64_t resident =
       working_set - field("total_active_file", "active_file") - kernel_cache;
-  return MemoryUse{Bytes(*charged), Bytes(std::max<std::int64_t>(working_set, 0)),
+  return MemoryUse{Bytes(std::max<std::int64_t>(working_set, 0)),
                    Bytes(std::max<std::int64_t>(resident, 0))};
 }
 
@@ -71,23 +80,55 @@ Usage read_usage(const Layout& layout, const std::string& cgroup) {
   Usage usage;
 
   if (const auto memory = read_memory(layout, cgroup)) usage.memory = memory->working_set;
-  // v1 spells "no limit" as the largest multiple of a page.
-  const auto limit = file("memory.limit_in_bytes", "memory.max").number();
-  if (limit && *limit < INT64_MAX / 2) usage.memory_limit = Bytes(*limit);
+  usage.memory_limit = read_memory_limit(layout, cgroup);
 
   const ControlFile spent = file("cpuacct.usage", "cpu.stat");
   if (const auto count = v2 ? spent.field("usage_usec") : spent.number()) {
     usage.cpu = *count * (v2 ? 1000ns : 1ns);
   }
-  const auto quota = file("cpu.cfs_quota_us", "cpu.max").number().value_or(0);
-  const auto period = file("cpu.cfs_period_us", "cpu.max").number(v2 ? 1 : 0).value_or(0);
-  if (quota > 0 && period > 0) usage.cpu_limit = Millicpu(quota * 1000 / period);
+  usage.cpu_limit = read_cpu_limit(layout, cgroup);
   return usage;
 }
 
-Bytes shared_memory(const Layout& layout, const std::string& cgroup) {
-  const ControlFile stat(layout, cgroup, "memory.stat");
-  return Bytes(stat.field(layout.v2() ? "shmem" : "total_shmem").value_or(0));
+std::optional<Bytes> read_memory_limit(const Layout& layout, const std::string& cgroup) {
+  const auto read = [&](std::string_view name) {
+    return ControlFile(layout, cgroup, name).number().value_or(INT64_MAX);
+  };
+  const std::int64_t limit = layout.v2() ? std::min(read("memory.max"), read("memory.high"))
+                                         : read("memory.limit_in_bytes");
+  // v1 spells "no limit" as the largest multiple of a page.
+  return limit < INT64_MAX / 2 ? std::optional(Bytes(limit)) : std::nullopt;
+}
+
+std::optional<Millicpu> read_cpu_limit(const Layout& layout, const std::string& cgroup) {
+  const bool v2 = layout.v2();
+  const ControlFile file(layout, cgroup, v2 ? "cpu.max" : "cpu.cfs_quota_us");
+  const std::int64_t quota = file.number().value_or(0);
+  if (quota <= 0) return std::nullopt;
+  const auto period =
+      v2 ? file.number(1) : ControlFile(layout, cgroup, "cpu.cfs_period_us").number();
+  if (!period || *period <= 0) return std::nullopt;
+  return Millicpu(quota * 1000 / *period);
+}
+
+std::optional<Millicpu> least_cpu_limit(const Layout& layout, const std::string& cgroup) {
+  std::optional<Millicpu> least;
+  for (const std::string& each : with_ancestors(cgroup)) {
+    const auto limit = read_cpu_limit(layout, each);
+    if (limit && (!least || *limit < *least)) least = limit;
+  }
+  return least;
+}
+
+std::int64_t pid_capacity(const Layout& layout, const std::string& cgroup) {
+  std::int64_t least = 1 << 22;  // The most that Linux allows.
+  for (const char* file : {"/proc/sys/kernel/pid_max", "/proc/sys/kernel/threads-max"}) {
+    least = std::min(least, parse_integer(trim(read_file(file).value_or(""))).value_or(least));
+  }
+  for (const std::string& each : with_ancestors(cgroup)) {
+    least = std::min(least, ControlFile(layout, each, "pids.max").number().value_or(least));
+  }
+  return least;
 }
 
 std::int64_t count_oom_kills(const Layout& layout, const std::string& cgroup) {
@@ -96,13 +137,9 @@ std::int64_t count_oom_kills(const Layout& layout, const std::string& cgroup) {
 }
 
 bool exceeds_limit(const Layout& layout, const std::string& cgroup, Bytes limit) {
-  std::int64_t held = ControlFile(layout, cgroup, "memory.current").number().value_or(0);
-  if (held <= limit.count) return false;
-  const ControlFile stat(layout, cgroup, "memory.stat");
-  for (const std::string_view cache : {"active_file", "inactive_file", "slab_reclaimable"}) {
-    held -= stat.field(cache).value_or(0);
-  }
-  return held > limit.count;
+  if (ControlFile(layout, cgroup, "memory.current").number().value_or(0) <= limit.count)
+    return false;
+  return read_memory(layout, cgroup).value_or(MemoryUse()).resident > limit;
 }
 
 }  // namespace minion::cgroups

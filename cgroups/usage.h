@@ -20,7 +20,6 @@ struct Usage {
 Usage read_usage(const Layout& layout, const std::string& cgroup);
 
 struct MemoryUse {
-  Bytes charged;      // All that counts against its limit.
   Bytes working_set;  // All but the cache that is first to be dropped.
   Bytes resident;     // What the kernel cannot take back.
 };
@@ -30,8 +29,15 @@ std::optional<MemoryUse> read_memory(const Layout& layout, const std::string& cg
 // Its processes and threads.
 std::int64_t count_tasks(const Layout& layout, const std::string& cgroup);
 
-// The memory that the cgroup is charged for tmpfs files and shared memory.
-Bytes shared_memory(const Layout& layout, const std::string& cgroup);
+// On v2 the lower of memory.max and memory.high.
+std::optional<Bytes> read_memory_limit(const Layout& layout, const std::string& cgroup);
+std::optional<Millicpu> read_cpu_limit(const Layout& layout, const std::string& cgroup);
+
+// The least limit of the cgroup and its ancestors.
+std::optional<Millicpu> least_cpu_limit(const Layout& layout, const std::string& cgroup);
+
+// How many processes and threads the kernel allows, in the cgroup or on the whole host.
+std::int64_t pid_capacity(const Layout& layout, const std::string& cgroup);
 
 // How many of its processes the kernel has killed for want of memory.
 std::int64_t count_oom_kills(const Layout& layout, const std::string& cgroup);

@@ -23,6 +23,7 @@ struct ContainerConfig {
   std::vector<std::int64_t> supplemental_groups;
 
   ContainerLimits limits;
+  int position = 0;  // A small number that it keeps in each attempt, and no other in its pod has.
   bool uncounted = false;  // Mesos has not raised the limits of the executor's cgroup for it.
   int oom_score_adj = 0;
 

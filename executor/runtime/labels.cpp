@@ -25,6 +25,9 @@ constexpr const char* kRuntimeDir = "minion.runtime-dir";
 constexpr const char* kInheritedDir = "minion.pods-dir";
 constexpr const char* kCgroup = "minion.cgroup";
 constexpr const char* kCgroupMethod = "minion.placement";
+constexpr const char* kPodCgroup = "minion.pod-cgroup";
+constexpr const char* kOwnCgroup = "minion.container-cgroup";
+constexpr const char* kUncounted = "minion.uncounted";
 constexpr const char* kOverMemory = "minion.over-memory";
 constexpr const char* kAttempt = "minion.attempt";
 constexpr const char* kCrashes = "minion.crashes";
@@ -39,7 +42,7 @@ constexpr const char* kMemoryLimit = "minion.limit-bytes";
 }  // namespace key
 
 constexpr const char* kLabelVersion = "1";
-constexpr std::array<const char*, 3> kMethodNames{"none", "parent", "move"};
+constexpr std::array<const char*, 4> kMethodNames{"none", "parent", "move", "move-down"};
 
 class LabelReader {
  public:
@@ -71,6 +74,18 @@ CgroupPlan decode_cgroup_plan(const LabelReader& label) {
   return {static_cast<CgroupPlan::Method>(method - kMethodNames.begin()), label.text(key::kCgroup),
           label.text(key::kOverMemory) == "throttle" ? cgroups::OverMemory::kThrottle
                                                      : cgroups::OverMemory::kKill};
+}
+
+// A container of an earlier version lacks these labels, or has them from its image.
+Placement decode_placement(const LabelReader& label) {
+  const auto path_within = [&](const std::string& parent, const char* name) {
+    const std::string path = label.text(name);
+    const bool sound =
+        !parent.empty() && path.starts_with(parent + "/") && cgroups::clean_path(path) == path;
+    return sound ? path : "";
+  };
+  const std::string pod = path_within(label.text(key::kCgroup), key::kPodCgroup);
+  return {pod, path_within(pod, key::kOwnCgroup), label.text(key::kUncounted) == "true"};
 }
 
 ContainerIdentity decode_identity(const LabelReader& label) {
@@ -117,7 +132,7 @@ std::optional<Owner> decode_owner(const StringMap& labels) {
 
 // Every label is set, even if empty, since a container inherits the others from its image.
 StringMap encode_labels(const Labels& labels) {
-  const auto& [owner, identity, cgroup_plan, limits, image_digest] = labels;
+  const auto& [owner, identity, cgroup_plan, limits, image_digest, placement] = labels;
   StringMap encoded = encode_owner(owner);
   encoded.insert({
       {key::kPodUid, identity.pod_uid.str()},
@@ -132,6 +147,9 @@ StringMap encode_labels(const Labels& labels) {
       {key::kGrace, std::to_string(identity.grace.count())},
       {key::kStatic, identity.is_static ? "true" : "false"},
       {key::kCgroupMethod, kMethodNames.at(static_cast<std::size_t>(cgroup_plan.method))},
+      {key::kPodCgroup, placement.pod},
+      {key::kOwnCgroup, placement.own},
+      {key::kUncounted, placement.uncounted ? "true" : "false"},
       {key::kOverMemory,
        cgroup_plan.over_memory == cgroups::OverMemory::kKill ? "kill" : "throttle"},
       {key::kCpuRequest, std::to_string(limits.cpu_request.count)},
@@ -152,7 +170,8 @@ std::optional<Labels> decode_labels(const StringMap& encoded) {
       .limits = {.cpu_request = label.number<Millicpu>(key::kCpuRequest).value_or(Millicpu()),
                  .cpu = label.number<Millicpu>(key::kCpuLimit),
                  .memory = label.number<Bytes>(key::kMemoryLimit)},
-      .image_digest = label.text(key::kImageDigest)};
+      .image_digest = label.text(key::kImageDigest),
+      .placement = decode_placement(label)};
 }
 
 std::vector<std::string> select_instance(const Instance& instance) {

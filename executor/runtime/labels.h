@@ -7,7 +7,7 @@
 
 #include "common/base/json.h"
 #include "executor/instance/instance.h"
-#include "executor/runtime/containment/cgroup_plan.h"
+#include "executor/runtime/containment/placement.h"
 #include "executor/runtime/types.h"
 
 namespace minion::executor {
@@ -24,6 +24,7 @@ struct Labels {
   CgroupPlan cgroup_plan;
   ContainerLimits limits;
   std::string image_digest;
+  Placement placement;
 };
 
 StringMap encode_owner(const Owner& owner);

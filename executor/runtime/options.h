@@ -11,6 +11,7 @@ struct RuntimeOptions {
   std::string cgroup_root;
   std::string mesos_cgroup_prefix = "mesos";
   bool contain_pod_resources = true;
+  int pod_max_pids = 0;
 };
 
 void add_flags(FlagSet& flags, RuntimeOptions& options);

@@ -28,16 +28,17 @@ void* enter_and_open(void* argument) {
 
 }  // namespace
 
-bool runs_in(pid_t pid, const ContainerId& container) {
-  if (pid <= 0 || container.str().empty()) return false;
+bool runs_in(pid_t pid, const std::string& cgroup) {
+  if (pid <= 0 || cgroup.empty()) return false;
   const auto cgroups = read_file(fmt::format("/proc/{}/cgroup", pid));
-  return cgroups && cgroups->find(container.str()) != std::string::npos;
+  return cgroups && (cgroups->find(":" + cgroup + "\n") != std::string::npos ||
+                     cgroups->find(":" + cgroup + "/") != std::string::npos);
 }
 
-Result<Fd> open_socket_in(pid_t pid, const ContainerId& container, int family) {
+Result<Fd> open_socket_in(pid_t pid, const std::string& cgroup, int family) {
   const auto network = open_file(fmt::format("/proc/{}/ns/net", pid), O_RDONLY);
   if (!network) return fail(network.error());
-  if (!runs_in(pid, container)) return fail("the pod's processes cannot be seen from here");
+  if (!runs_in(pid, cgroup)) return fail("the pod's processes cannot be seen from here");
 
   // A short-lived thread enters the namespace, since the loop's thread might fail to leave it
   // again.

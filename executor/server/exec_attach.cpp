@@ -28,8 +28,8 @@ class RemoteCommand {
         exchange_(exchange),
         options_(std::move(options)),
         container_(std::move(container)),
-        container_pid_(context.runtime.locate(container_.id).pid),
-        sees_container_(runs_in(container_pid_, container_.id)),
+        location_(context.runtime.locate(container_.id)),
+        sees_container_(runs_in(location_.pid, location_.cgroup)),
         process_(std::move(process)),
         session_(loop_, std::move(connection)) {}
 
@@ -125,7 +125,7 @@ class RemoteCommand {
   // A runtime may never report the end of a command that died together with its container.
   Task<> until_container_is_gone() {
     for (bool gone = false; !gone || silent_since_ > loop_.now() - kTimeToReportAnExit;) {
-      gone = is_exec() && sees_container_ && !runs_in(container_pid_, container_.id);
+      gone = is_exec() && sees_container_ && !runs_in(location_.pid, location_.cgroup);
       co_await sleep(loop_, kTimeToReportAnExit);
     }
     exit_code_ = 128 + SIGKILL;
@@ -162,7 +162,7 @@ class RemoteCommand {
   http::Exchange& exchange_;
   RemoteCommandOptions options_;
   TargetContainer container_;
-  pid_t container_pid_;
+  Runtime::Location location_;
   bool sees_container_;
   std::unique_ptr<Process> process_;
   spdy::Session session_;

@@ -135,9 +135,9 @@ class PortForwarder {
       if (runs && container.identity.is_sandbox()) sandbox = container.id;
     }
     if (sandbox.str().empty()) co_return fail("the pod is not running");
-    const pid_t pid = context_.runtime.locate(sandbox).pid;
+    const Runtime::Location place = context_.runtime.locate(sandbox);
 
-    auto inside = open_socket_in(pid, sandbox, AF_INET);
+    auto inside = open_socket_in(place.pid, place.cgroup, AF_INET);
     if (!inside) {
       const int family = pod_ip_.find(':') == std::string::npos ? AF_INET : AF_INET6;
       Fd outside(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
@@ -146,7 +146,7 @@ class PortForwarder {
     }
     const auto over_ipv4 = co_await dial(context_.loop, std::move(*inside), "127.0.0.1", port);
     if (over_ipv4) co_return over_ipv4;
-    inside = open_socket_in(pid, sandbox, AF_INET6);
+    inside = open_socket_in(place.pid, place.cgroup, AF_INET6);
     if (!inside) co_return over_ipv4;
     const auto over_ipv6 = co_await dial(context_.loop, std::move(*inside), "::1", port);
     if (over_ipv6) co_return over_ipv6;

@@ -1,9 +1,10 @@
 """What the tests of containment share: pods that probe their limits, and the kernel's view."""
 
+import math
 import os
 import signal
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from cluster import (BUSYBOX_IMAGE, Cgroup, Json, Node, Process, cgroups, cgroups_of,
                      memory_cgroup_of, minion_status, wait_for)
@@ -46,18 +47,48 @@ def main_process(container: Json) -> Process:
     return process
 
 
+def pod_cgroup(container: Json) -> Cgroup:
+    return Cgroup(PurePosixPath(container["Config"]["Labels"]["minion.pod-cgroup"]))
+
+
 def held_in(container: Json, parent: Cgroup) -> bool:
-    """Whether it is directly beneath `parent` wherever Mesos counts and kills."""
+    """Whether it is in its pod's cgroup, and that directly beneath `parent`, wherever it counts."""
     found = cgroups_of(container["State"]["Pid"])
-    controllers = [""] if cgroups.is_v2() else ["cpu", "cpuacct", "memory", "freezer"]
-    return {found[name] for name in controllers} == {parent.path / container["Id"]}
+    controllers = [""] if cgroups.is_v2() else ["cpu", "cpuacct", "memory", "freezer", "pids"]
+    [own, *others] = {found[name] for name in controllers}
+    of_pod = pod_cgroup(container).path
+    return not others and of_pod in own.parents and of_pod.parent == parent.path
+
+
+def control_file(cgroup: Cgroup, name: str) -> Path:
+    hierarchy = cgroups.MOUNT if cgroups.is_v2() else cgroups.MOUNT / name.split(".")[0]
+    return cgroup.directory(hierarchy) / name
 
 
 def setting(container: Json, name: str) -> str:
     """One of the files of the cgroup that the container's main process is in."""
     cgroup = Cgroup(memory_cgroup_of(container["State"]["Pid"]))
-    hierarchy = cgroups.MOUNT if cgroups.is_v2() else cgroups.MOUNT / name.split(".")[0]
-    return (cgroup.directory(hierarchy) / name).read_text().strip()
+    return control_file(cgroup, name).read_text().strip()
+
+
+def memory_limit(cgroup: Cgroup) -> float:
+    names = ["memory.max", "memory.high"] if cgroups.is_v2() else ["memory.limit_in_bytes"]
+    least = min(float(control_file(cgroup, name).read_text().replace("max", "inf"))
+                for name in names)
+    return least if least < 1 << 62 else math.inf
+
+
+def memory_in_use(cgroup: Cgroup) -> int:
+    name = "memory.current" if cgroups.is_v2() else "memory.usage_in_bytes"
+    return int(control_file(cgroup, name).read_text())
+
+
+def limits_seen(node: Node, container: Json) -> tuple[int, int]:
+    """The CPU quota and the memory limit that a program finds at the top of /sys/fs/cgroup."""
+    files = ("cpu.max memory.max" if cgroups.is_v2()
+             else "cpu/cpu.cfs_quota_us memory/memory.limit_in_bytes")
+    _, output = node.docker.exec(container["Id"], "sh", "-c", f"cd /sys/fs/cgroup; cat {files}")
+    return int(output.split()[0]), int(output.split()[-1])
 
 
 def assert_limited(container: Json, *, throttled: bool = False) -> None:

@@ -73,7 +73,8 @@ def leftovers(cluster, kube, uids):
         agent = cluster.agents[node.name]
         found += [each["Names"] for each in node.docker.containers()]
         found += [
-            path for path in agent.cgroup.directories() if re.search("[0-9a-f]{64}", path.name)]
+            path for path in agent.cgroup.directories()
+            if re.search("[0-9a-f]{64}|^pod.", path.name)]
         found += [path for root in (node.runtime_dir, node.host_dir, *agent.sandboxes())
                   for path in root.rglob("*") if path.name in uids]
     return found

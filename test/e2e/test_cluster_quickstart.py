@@ -158,7 +158,7 @@ def test_it_runs_the_application_and_then_leaves_no_trace(quickstart, name, netw
         container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("docker://")
         pid = int(on(agent, "docker", "inspect", "--format={{.State.Pid}}", container))
         [sandbox] = cluster_directory(name).glob(f"{agent}/mesos/slaves/*-*/*/*/*/*/runs/*-*")
-        assert memory_cgroup_of(pid).parent.name == sandbox.name
+        assert sandbox.name in memory_cgroup_of(pid).parts
         assert f"on {agent}, under Mesos" in on(agent, "minion", "status")
         wait_for(f"the Service to answer a pod on {agent}",
                  lambda: on(agent, "docker", "exec", container, "wget", "-qO-", "frontend"),

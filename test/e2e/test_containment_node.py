@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from cluster import Cluster, binary, cgroups, minion_status, wait_for
-from containment import (DRIVERS, GROW_IN_ONE_CALL, IDLE, OPEN_A_DEVICE, assert_limited,
-                         executor_pid, held_in, main_process, pod, replace_executor, running)
+from cluster import Cluster, binary, cgroups, memory_cgroup_of, minion_status, wait_for
+from containment import (DRIVERS, GROW_IN_ONE_CALL, IDLE, LIMIT, OPEN_A_DEVICE, assert_limited,
+                         control_file, executor_pid, held_in, limits_seen, main_process, pod,
+                         pod_cgroup, replace_executor, running, setting)
 
 
 @pytest.fixture(scope="module", params=DRIVERS)
@@ -70,7 +71,8 @@ def test_a_container_is_held_from_its_first_instruction_to_its_stop(node, start)
     assert_limited(app)
     assert cgroup_mounts() == options
     private_view = app["HostConfig"]["CgroupnsMode"] == "private"
-    assert ("0::/\n" if private_view else f":{minion.cgroup}/{app['Id']}\n") in log
+    assert ("0::/\n" if private_view else f":{memory_cgroup_of(app['State']['Pid'])}\n") in log
+    assert limits_seen(node, app) == (50000, LIMIT)
     assert app["HostConfig"]["LogConfig"]["Config"] == {
         "max-file": "5", "max-size": "10485760", "compress": "false"}
 
@@ -83,7 +85,7 @@ def test_a_container_is_held_from_its_first_instruction_to_its_stop(node, start)
     (minion.manifests / "web").unlink()
     wait_for("the containers to go", node.docker.containers, until=lambda left: not left)
     wait_for("their cgroups to go", minion.cgroup.directories,
-             until=lambda left: not {path.name for path in left} & {app["Id"], sandbox["Id"]})
+             until=lambda left: pod_cgroup(app).path.name not in {path.name for path in left})
 
 
 def test_a_guaranteed_pod_is_spared_as_far_as_the_host_allows(node, start):
@@ -109,6 +111,12 @@ def test_the_executor_takes_all_the_descriptors_that_it_may(node, start):
 def test_the_kernel_kills_a_container_at_its_limit(node, start):
     start(pod("hog", {"hog": GROW_IN_ONE_CALL}))
     wait_for_pod(node, phase="Failed", reason="OOMKilled")
+
+
+@pytest.mark.parametrize("flag, expected", [("100", "100"), ("-1", "max")])
+def test_a_flag_sets_the_pid_limit(node, start, flag, expected):
+    start(pod("web", {"app": IDLE}), flags=[f"--pod-max-pids={flag}"])
+    assert control_file(pod_cgroup(running(node, "app")), "pids.max").read_text() == expected + "\n"
 
 
 def test_a_missing_command_ends_the_container_with_127(node, start):
@@ -167,7 +175,7 @@ if "systemd" in DRIVERS and cgroups.is_v2():
         minion = start(pod("web", {"app": f"echo working; {IDLE}"}))
         app = restart_without(minion)
         # From now on it can take no process.
-        (minion.cgroup / app["Id"]).enable_controllers()
+        (pod_cgroup(app) / "app.0").enable_controllers()
 
         minion.start()
         wait_for_pod(node, phase="Failed")
@@ -221,5 +229,6 @@ def test_where_containment_is_impossible_pods_run_only_if_it_is_turned_off(node,
 
     minion.start("--contain-pod-resources=false")
     app = running(node, "app")
-    assert not held_in(app, minion.cgroup)
+    assert not minion.cgroup.holds(app["State"]["Pid"])
+    assert setting(app, "pids.max") != "max"
     assert_limited(app)

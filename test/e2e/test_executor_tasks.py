@@ -11,7 +11,7 @@ import pytest
 
 from cluster import Cluster, minion_status, wait_for
 from manual_framework import ManualFramework, decoded
-from pods import (IGNORING_TERM, UNTIL_STOPPED, container, container_id, container_status,
+from pods import (IGNORING_TERM, container, container_id, container_status,
                   docker_containers, minion_process, pod, wait_until_ready)
 
 
@@ -177,16 +177,6 @@ def test_a_root_directory_that_is_used_again_brings_nothing_back(framework, node
         os.kill(instance["pid"], signal.SIGKILL)
         framework.wait_for_exit()
     start_the_next_minion(framework, kube)
-
-
-def test_files_in_shared_memory_come_off_a_restarted_containers_limit(framework, node, kube):
-    framework.run(kube, pod("test", container(
-        f"test -e /dev/shm/big || exec dd if=/dev/zero of=/dev/shm/big bs=1M count=40; "
-        f"{UNTIL_STOPPED}")))
-    seen = wait_for("a restart", lambda: kube.get("pods", "test"),
-                    until=lambda seen: container_status(seen)["restartCount"] == 1)
-    labels = node.docker.inspect(container_id(seen))["Config"]["Labels"]
-    assert int(labels["minion.limit-bytes"]) == (64 - 40) << 20
 
 
 def test_an_agent_restart_harms_no_pod_and_loses_no_update(cluster, framework, node, kube):

@@ -1,5 +1,7 @@
 #include "executor/pods/containers/configs.h"
 
+#include <algorithm>
+
 #include "common/base/background.h"
 #include "common/base/strings.h"
 #include "executor/pods/admission.h"
@@ -51,6 +53,18 @@ tl::unexpected<StartError> fail_config(const NodeContext& node, const kube::Pod&
   auto failure = fail_container(node, pod, spec.name, "CreateContainerConfigError", cause);
   failure.value().may_lack_input = true;
   return failure;
+}
+
+// The main containers come first, since a later position can mean a deeper cgroup.
+int position_of(const kube::PodSpec& pod, const std::string& name) {
+  const auto named = [&](const kube::Container& each) { return each.name == name; };
+  const auto found = std::find_if(pod.containers.rbegin(), pod.containers.rend(), named);
+  auto position = found - pod.containers.rbegin();
+  if (found == pod.containers.rend()) {
+    position +=
+        std::ranges::find_if(pod.ephemeral_containers, named) - pod.ephemeral_containers.begin();
+  }
+  return static_cast<int>(position);
 }
 
 }  // namespace
@@ -131,6 +145,7 @@ Task<StartResult<ContainerConfig>> prepare_container(const NodeContext& node, Po
       .seccomp_profile = *seccomp,
       .supplemental_groups = pod.spec.security.supplemental_groups,
       .limits = limits_of(pod.spec, spec, context.defaults),
+      .position = position_of(pod.spec, spec.name),
       .oom_score_adj = oom_score_adj(pod.spec, spec, context.node_capacity.memory),
       .open_stdin = spec.open_stdin,
       .stdin_once = spec.stdin_once,

@@ -12,9 +12,10 @@ namespace minion::executor {
 
 struct CgroupPlan {
   enum class Method {
-    kNone,    // Containers stay wherever the runtime puts them.
-    kParent,  // The runtime starts them beneath `cgroup`.
-    kMove,    // The runtime starts them in a systemd scope, and we move them beneath `cgroup`.
+    kNone,      // Containers stay wherever the runtime puts them, and a pod has no cgroup.
+    kParent,    // The runtime starts them in their pod's cgroup, which is a child of `cgroup`.
+    kMove,      // The runtime starts them in a systemd scope, and we move them there.
+    kMoveDown,  // The runtime starts them directly beneath `cgroup`, and we move them there.
   };
 
   Method method = Method::kNone;
@@ -22,8 +23,7 @@ struct CgroupPlan {
   cgroups::OverMemory over_memory = cgroups::OverMemory::kKill;
 
   bool contained() const { return method != Method::kNone; }
-  bool moves() const { return method == Method::kMove; }
-  std::string cgroup_of(const ContainerId& id) const { return cgroup + "/" + id.str(); }
+  bool moves() const { return method == Method::kMove || method == Method::kMoveDown; }
   bool operator==(const CgroupPlan&) const = default;
 };
 
@@ -57,7 +57,7 @@ Result<CgroupPlan> choose_cgroup_plan(const RuntimeOptions& options, const HostF
 // One sentence for an operator.
 std::string describe(const CgroupPlan& plan);
 
-// The limits that a container's cgroup gets under the plan.
+// The limits that a cgroup gets under the plan.
 cgroups::Limits cgroup_limits(const ContainerLimits& limits, const CgroupPlan& plan);
 
 }  // namespace minion::executor

@@ -1,12 +1,9 @@
 #include "executor/runtime/containment/containment.h"
 
-#include <sys/statvfs.h>
-
 #include <csignal>
 
 #include "cgroups/usage.h"
 #include "common/base/files.h"
-#include "common/contract/bounds.h"
 #include "executor/runtime/pause_program.h"
 
 namespace minion::executor {
@@ -15,20 +12,13 @@ namespace {
 // The kernel holds on to the victim of an OOM kill, and so to its cgroup, for two seconds.
 constexpr Duration kOomVictimHeld = 3s;
 
-ContainerLimits own_limits(const ContainerRecord& record) {
-  return record.container.identity.is_sandbox() ? ContainerLimits() : record.container.limits;
-}
-
-bool is_guarded(const ContainerRecord& record) {
-  const cgroups::Limits limits = cgroup_limits(own_limits(record), record.cgroup_plan);
-  return limits.memory && limits.over_memory == cgroups::OverMemory::kThrottle;
-}
-
 // Returns an empty string if the process has ended, even if its pid has passed to another.
 std::string cgroup_of_main_process(const cgroups::Layout& layout, const ContainerRecord& record) {
   const auto membership = cgroups::read_membership(record.pid);
   const std::string path = membership ? membership->path(layout, "memory") : "";
-  return path.find(record.container.id.str()) == std::string::npos ? "" : path;
+  const bool moved =
+      !record.placement.own.empty() && (path + "/").starts_with(record.placement.own + "/");
+  return moved || path.find(record.container.id.str()) != std::string::npos ? path : "";
 }
 
 }  // namespace
@@ -41,29 +31,36 @@ std::string gate_path(const Instance& instance) {
   return instance.root_dir + "/gate";
 }
 
-Containment::Containment(Loop& loop, Instance instance)
+Containment::Containment(Loop& loop, Instance instance, int pod_max_pids, RecordsOfPod records)
     : loop_(loop),
       instance_(std::move(instance)),
       tree_(cgroups::Tree::open()),
       notes_(instance_.root_dir + "/containers"),
+      records_(std::move(records)),
+      limiter_(tree_, notes_, records_, instance_.under_mesos(), pod_max_pids),
       next_exec_move_(loop) {
-  if (tree_) guard_.emplace(loop, tree_->layout(), [this](auto& cgroup) { kill_outgrown(cgroup); });
+  if (tree_) oom_killer_.emplace(loop, *tree_, [this](const ContainerId& id) { note_oom(id); });
 }
 
 Result<> Containment::establish(const CgroupPlan& plan) {
   if (!plan.contained()) return {};
   if (!tree_) return fail(tree_.error());
-  if (auto made = tree_->create(plan.cgroup); !made) return made;
+  if (!instance_.under_mesos()) {
+    if (auto made = tree_->create(plan.cgroup); !made) return made;
+  }
 
   if (tree_->layout().v2()) {
     if (tree_->has_processes(plan.cgroup)) {
       return fail("the cgroup {} holds processes, so on cgroup v2 it can hold no containers",
                   plan.cgroup);
     }
-    // A restarting agent takes each container for a nested one of its own, makes a cgroup for it
+    // A restarting agent takes each pod for a nested container of its own, makes a cgroup for it
     // in here, and exits if it cannot. It kills whatever it finds here, so this stays empty.
     if (instance_.under_mesos()) {
       if (auto made = tree_->create(plan.cgroup + "/mesos"); !made) return made;
+    }
+    if (plan.moves()) {
+      if (auto made = tree_->create(view_mount_point(plan)); !made) return made;
     }
   }
   if (!plan.moves() || read_file(gate_path(instance_)) == pause_program()) return {};
@@ -83,29 +80,93 @@ contract::CgroupReport Containment::report(const CgroupPlan& plan) const {
   return report;
 }
 
+Arrangement Containment::arrange(const CgroupPlan& plan, const SandboxConfig& config) const {
+  // It has no limits of its own. It needs a few pages, and its pod's cgroup counts them.
+  if (!tree_) return {};
+  return {place(plan, tree_->layout().version, instance_, config.identity, 0)};
+}
+
+Result<Arrangement> Containment::arrange(const CgroupPlan& plan, const ContainerConfig& config) {
+  const ContainerRecord* sandbox = limiter_.find_sandbox(config.identity);
+  if (sandbox == nullptr) return fail("the pod's sandbox has ended");
+  const ContainerLimits limits = within_pod(config.limits, limiter_.asked_for(*sandbox));
+  if (!plan.contained()) {
+    return Arrangement{{}, cgroup_limits(limits, plan), limiter_.pid_limit(plan)};
+  }
+  Placement placement =
+      place(plan, tree_->layout().version, instance_, config.identity, config.position);
+  placement.uncounted = config.uncounted;
+  // A sandbox that was made by an earlier version, or under another plan, has not made this cgroup.
+  if (sandbox->placement.pod != placement.pod) {
+    ContainerRecord under_plan = *sandbox;
+    under_plan.cgroup_plan = plan;
+    if (auto made = limiter_.limit_pod(under_plan, placement.pod); !made) return fail(made.error());
+  }
+  // The runtime refuses a mount whose source is missing.
+  if (plan.moves()) {
+    if (auto made = tree_->create(placement.own); !made) return fail(made.error());
+  }
+  std::vector<Mount> view =
+      cgroup_view(tree_->layout(), plan, placement, config.security.privileged);
+  std::erase_if(view, [](const Mount& mount) { return !path_exists(mount.host_path); });
+  return Arrangement{placement, limiter_.for_container(limits, plan, placement), {}, view};
+}
+
 Result<> Containment::prepare(const ContainerRecord& record) {
   if (!record.cgroup_plan.contained()) return {};
   if (!tree_) return fail(tree_.error());
-  // On v2 runc takes a cgroup that exists as it is, and has no option for some of our settings.
-  if (!record.cgroup_plan.moves() && !tree_->layout().v2()) return {};
+  // It gets a new cgroup, which has counted no OOM kill of an earlier attempt.
+  const std::string& own = record.placement.own;
+  if (!own.empty() && tree_->id_of(own) != notes_.get(record.container.id).cgroup_id &&
+      !tree_->remove_recursively(own)) {
+    return fail("processes of the container's last attempt are still in the cgroup {}", own);
+  }
+  note_cgroups(record);
+  auto applied = apply_limits(record);
+  note_cgroups(record);
+  return applied;
+}
 
-  const ContainerId& id = record.container.id;
-  Note note = notes_.get(id);
-  note.cgroup = record.cgroup_plan.cgroup_of(id);
-  notes_.put(id, note);
-  if (auto made = tree_->create(note.cgroup); !made) return made;
-  return tree_->set_limits(note.cgroup, cgroup_limits(own_limits(record), record.cgroup_plan));
+void Containment::note_cgroups(const ContainerRecord& record) {
+  Note note = notes_.get(record.container.id);
+  note.cgroup = record.cgroup();
+  note.cgroup_id = record.placement.own.empty() ? 0 : tree_->id_of(note.cgroup);
+  note.pod_cgroup = record.placement.pod;
+  notes_.put(record.container.id, note);
+}
+
+Result<> Containment::apply_limits(const ContainerRecord& record) {
+  const ContainerRecord* sandbox =
+      record.is_sandbox() ? &record : limiter_.find_sandbox(record.container.identity);
+  // An executor that starts may see a container first. It comes here again for the sandbox.
+  if (sandbox == nullptr) return {};
+  if (record.is_sandbox()) {
+    // The containers of a sandbox without a pod's cgroup may have one.
+    ContainerRecord pod = record;
+    for (const ContainerRecord* each : records_(record.container.identity.pod_uid)) {
+      if (!pod.placement.pod.empty() || each->placement.pod.empty()) continue;
+      pod.placement = each->placement;
+      pod.cgroup_plan = each->cgroup_plan;
+    }
+    if (auto limited = limiter_.limit_pod(pod, pod.placement.pod); !limited) return limited;
+  }
+  if (!record.cgroup_plan.contained() || record.container.state == Container::State::kExited) {
+    return {};
+  }
+  // On v2 runc takes a cgroup that exists as it is, and has no option for some of our settings. On
+  // v1 it makes the cgroup itself, and needs our help only after a resize.
+  if (!record.cgroup_plan.moves() && !tree_->layout().v2() &&
+      (record.is_sandbox() || !tree_->has_processes(record.cgroup()))) {
+    return {};
+  }
+  return limiter_.limit_container(record, limiter_.asked_for(*sandbox));
 }
 
 void Containment::observe(ContainerRecord& record) {
   Container& container = record.container;
-  container.limits = notes_.get(container.id).limits.value_or(container.limits);
-  if (container.state == Container::State::kRunning && !held_.contains(container.id)) {
-    if (const auto held = hold(record); held) {
-      held_[container.id] = {record.scope, record.cgroup_plan.cgroup_of(container.id)};
-    } else {
-      kill_uncontained(record, held.error());
-    }
+  container.limits = limiter_.asked_for(record);
+  if (record.runs() && record.cgroup_plan.contained() && !held_.contains(container.id)) {
+    if (const auto held = hold(record); !held) kill_uncontained(record, held.error());
   }
   if (container.state != Container::State::kExited) return;
   release(record);
@@ -114,67 +175,52 @@ void Containment::observe(ContainerRecord& record) {
   if (container.error.empty()) container.error = note.error;
 }
 
-Result<> Containment::set_limits(const ContainerRecord& record, const ContainerLimits& limits) {
-  const Container& container = record.container;
-  if (container.state == Container::State::kRunning && !container.identity.is_sandbox()) {
-    const std::string cgroup = cgroup_of(record);
-    const auto used = usage(cgroup);
-    if (!used) return fail("the container's cgroup cannot be found");
-    if (limits.memory && *limits.memory < used->working_set) {
-      return fail(Error{fmt::format("the memory limit {} is below the {} MiB in use",
-                                    *limits.memory, used->working_set.mebibytes_rounded_up()),
-                        code_of(RuntimeError::kMemoryInUse)});
-    }
-    if (auto set = tree_->set_limits(cgroup, cgroup_limits(limits, record.cgroup_plan)); !set)
-      return set;
-    held_.erase(container.id);
+Result<> Containment::hold(const ContainerRecord& record) {
+  if (!tree_) return fail(tree_.error());
+  const Held held{record.scope, record.cgroup(),
+                  record.cgroup_plan.method == CgroupPlan::Method::kMoveDown};
+  const bool waits = !held.scope.empty() && tree_->has_processes(held.scope);
+  // The container may have ended since, and its path may have passed to its next attempt.
+  if (!waits && !tree_->has_processes(held.cgroup) &&
+      cgroup_of_main_process(tree_->layout(), record).empty()) {
+    return {};
   }
-  Note note = notes_.get(container.id);
-  note.limits = limits;
-  notes_.put(container.id, note);
+  // One that is in its cgroup already has had its limits, so a failure is no reason to kill it.
+  if (auto applied = apply_limits(record); !applied) {
+    if (waits) return applied;
+    log::warning("container {:.12}: {}", record.container.id.str(), applied.error().message);
+  }
+  if (waits) {
+    if (auto made = tree_->create(held.cgroup); !made) return made;
+  }
+  note_cgroups(record);
+  oom_killer_->watch(record);
+
+  // The kernel would let it have no page at all, and memory.high would let each attempt add some.
+  if (waits && record.cgroup_plan.over_memory == cgroups::OverMemory::kThrottle &&
+      !record.is_sandbox() && !tree_->has_processes(held.cgroup) && !record.placement.pod.empty() &&
+      oom_killer_->is_over_limit(record.placement.pod)) {
+    note_oom(record.container.id);
+    tree_->kill_all(held.scope);
+    return {};
+  }
+  if (record.cgroup_plan.moves()) {
+    if (auto moved = empty_scope(held); !moved) return moved;
+    const std::string found = cgroup_of_main_process(tree_->layout(), record);
+    // A privileged container may have made cgroups of its own beneath ours.
+    if (!found.empty() && !found.starts_with(held.cgroup)) {
+      return fail("its process stays in the cgroup {}", found);
+    }
+  }
+  held_[record.container.id] = held;
   return {};
 }
 
-std::optional<ResourceUsage> Containment::usage(const std::string& cgroup) const {
-  if (!tree_ || cgroup.empty()) return std::nullopt;
-  const auto memory = cgroups::read_memory(tree_->layout(), cgroup);
-  if (!memory) return std::nullopt;
-  return ResourceUsage{memory->working_set, memory->resident,
-                       cgroups::count_tasks(tree_->layout(), cgroup)};
-}
-
-std::optional<ResourceUsage> Containment::usage(const CgroupPlan& plan,
-                                                const std::vector<Container>& containers) const {
-  std::optional<ResourceUsage> sum;
-  for (const Container& container : containers) {
-    const auto used = plan.contained() ? usage(plan.cgroup_of(container.id)) : std::nullopt;
-    if (!used) continue;
-    if (!sum) sum.emplace();
-    sum->working_set += used->working_set;
-    sum->resident += used->resident;
-    sum->processes += used->processes;
-  }
-  return sum;
-}
-
-Result<> Containment::hold(const ContainerRecord& record) {
-  if (!record.cgroup_plan.moves() && !is_guarded(record)) return {};
-  auto done = prepare(record);
-  if (done && is_guarded(record)) {
-    guard_->watch(record.cgroup_plan.cgroup_of(record.container.id),
-                  *cgroup_limits(own_limits(record), record.cgroup_plan).memory);
-  }
-  return done && record.cgroup_plan.moves() ? move(record) : done;
-}
-
-Result<> Containment::move(const ContainerRecord& record) {
-  const ContainerId& id = record.container.id;
-  const std::string cgroup = record.cgroup_plan.cgroup_of(id);
-  if (auto moved = tree_->move_all(record.scope, cgroup); !moved) return moved;
-  const std::string found = cgroup_of_main_process(tree_->layout(), record);
-  // A privileged container may have made cgroups of its own beneath ours.
-  if (found.empty() || found.starts_with(cgroup)) return {};
-  return fail("its process stays in the cgroup {}", found);
+// systemd removes an empty scope, and runc then starts commands where the main process is.
+Result<> Containment::empty_scope(const Held& held) const {
+  auto moved = tree_->move_all(held.scope, held.cgroup);
+  if (held.owns_scope) tree_->remove(held.scope);
+  return moved;
 }
 
 void Containment::kill_uncontained(const ContainerRecord& record, const Error& cause) {
@@ -188,24 +234,37 @@ void Containment::kill_uncontained(const ContainerRecord& record, const Error& c
   kill(record.pid, SIGKILL);
 }
 
-// An idle cgroup is not harmless: on v1 Mesos cannot lower the executor's quota below a child's.
+// An idle cgroup is not harmless: on v1 no quota above it can be lowered below its own.
 void Containment::release(const ContainerRecord& record) {
   const ContainerId& id = record.container.id;
   held_.erase(id);
   if (!record.cgroup_plan.contained() || !tree_) return;
-  const std::string cgroup = record.cgroup_plan.cgroup_of(id);
-  guard_->forget(cgroup);
+  oom_killer_->forget(id);
+  const std::string cgroup = record.cgroup();
+  if (!record.placement.own.empty() && tree_->id_of(cgroup) != notes_.get(id).cgroup_id) return;
   if (cgroups::count_oom_kills(tree_->layout(), cgroup) > 0) note_oom(id);
   // In a shared PID namespace the children outlive the main process, and the runtime looks for them
   // in the scope.
   if (record.cgroup_plan.moves()) tree_->kill_all(cgroup);
   tree_->lift_cpu_quota(cgroup);
   tree_->remove_recursively(cgroup);
+  if (!record.placement.own.empty()) tree_->sum_weights(record.placement.pod + "/mesos");
+}
+
+// A pod's cgroup outlasts its containers and its sandbox, and so goes on counting what they left.
+// If it cannot be removed yet, the note stays, and keep_only() tries again.
+void Containment::erase_note(const ContainerId& id) {
+  const std::string pod = notes_.get(id).pod_cgroup;
+  if (tree_ && base_name(pod).starts_with("pod") && notes_.count_in_pod(pod) == 1) {
+    tree_->lift_cpu_quota(pod);
+    if (!tree_->remove_recursively(pod)) return;
+  }
+  notes_.erase(id);
 }
 
 void Containment::forget(const ContainerRecord& record, bool was_last) {
   release(record);
-  notes_.erase(record.container.id);
+  erase_note(record.container.id);
   // The runtime makes the executor's cgroup in the hierarchies that Mesos does not use, and neither
   // of them removes it there. In the other hierarchies the executor is in it, so it stays.
   const CgroupPlan& plan = record.cgroup_plan;
@@ -215,36 +274,15 @@ void Containment::forget(const ContainerRecord& record, bool was_last) {
   }
 }
 
-// Files in /dev/shm outlive their writer, and stay charged to the executor. With its whole limit
-// each time, a container that keeps crashing could fill the executor's cgroup and end every pod.
-Result<> Containment::deduct_shared_memory(Bytes& limit, const CgroupPlan& plan, pid_t sandbox,
-                                           const std::vector<Container>& siblings) const {
-  struct statvfs shm {};
-  if (!instance_.under_mesos() || !plan.contained() || !tree_ ||
-      statvfs(fmt::format("/proc/{}/root/dev/shm", sandbox).c_str(), &shm) != 0) {
-    return {};
-  }
-  Bytes orphaned(static_cast<std::int64_t>((shm.f_blocks - shm.f_bfree) * shm.f_frsize));
-  for (const Container& sibling : siblings) {
-    orphaned -= cgroups::shared_memory(tree_->layout(), plan.cgroup_of(sibling.id));
-  }
-  if (orphaned <= Bytes()) return {};
-  limit -= orphaned;
-  if (limit >= contract::kLeastContainerMemory) return {};
-  return fail(
-      "files in /dev/shm hold {} MiB, which leaves no room in the container's memory limit; "
-      "replace the pod, and raise the limit",
-      orphaned.mebibytes_rounded_up());
-}
-
 std::string Containment::cgroup_of(const ContainerRecord& record) const {
-  if (record.cgroup_plan.contained()) return record.cgroup_plan.cgroup_of(record.container.id);
+  if (record.cgroup_plan.contained()) return record.cgroup();
   return tree_ ? cgroup_of_main_process(tree_->layout(), record) : "";
 }
 
 void Containment::kill_if_out_of_reach(const ContainerRecord& record) const {
-  if (tree_ && record.cgroup_plan.moves() && record.shares_pid_namespace) {
-    tree_->kill_all(record.cgroup_plan.cgroup_of(record.container.id));
+  if (held_.contains(record.container.id) && record.cgroup_plan.moves() &&
+      record.shares_pid_namespace) {
+    tree_->kill_all(record.cgroup());
   }
 }
 
@@ -253,11 +291,11 @@ void Containment::saw_oom_kill(const ContainerId& id) {
   last_oom_kill_ = loop_.now();
 }
 
-// A pod's task ends once its sandbox has gone, and Mesos then lowers the executor's CPU quota. On
-// cgroup v1 that fails while the kernel holds a removed cgroup with a larger quota, and Mesos then
-// ends the executor.
-Duration Containment::time_until_oom_victims_go() const {
-  if (!instance_.under_mesos() || (tree_ && tree_->layout().v2())) return 0s;
+// A pod's task ends once its sandbox has gone, and Mesos then lowers the executor's CPU quota, if
+// it has one. On cgroup v1 that fails while the kernel holds a removed cgroup with a larger quota,
+// and Mesos then ends the executor.
+Duration Containment::time_until_oom_victims_go(const CgroupPlan& plan) const {
+  if (!limiter_.cpu_limit_from_mesos(plan)) return 0s;
   return std::max<Duration>(last_oom_kill_ + kOomVictimHeld - loop_.now(), 0s);
 }
 
@@ -265,12 +303,6 @@ void Containment::note_oom(const ContainerId& id) {
   Note note = notes_.get(id);
   note.saw_oom = true;
   notes_.put(id, note);
-}
-
-void Containment::kill_outgrown(const std::string& cgroup) {
-  log::info("killing container {:.12}, which stays over its memory limit", base_name(cgroup));
-  note_oom(ContainerId(base_name(cgroup)));
-  tree_->kill_all(cgroup);
 }
 
 // The runtime reports a command before its process exists.
@@ -288,7 +320,7 @@ void Containment::move_exec_processes() {
   Result<> outcome;
   for (const auto& [id, held] : held_) {
     if (held.scope.empty()) continue;
-    if (auto moved = tree_->move_all(held.scope, held.cgroup); !moved) outcome = moved;
+    if (auto moved = empty_scope(held); !moved) outcome = moved;
   }
   outcome ? moving_execs_.clear() : moving_execs_.report(outcome.error().message);
 }
@@ -298,7 +330,7 @@ void Containment::keep_only(const std::function<bool(const ContainerId&)>& exist
     if (exists(id)) continue;
     const std::string cgroup = notes_.get(id).cgroup;
     if (tree_ && base_name(cgroup) == id.str()) tree_->remove_recursively(cgroup);
-    notes_.erase(id);
+    erase_note(id);
   }
 }
 

@@ -1,9 +1,10 @@
-// Keeps each container in the cgroup, and under the limits, that its labels name. A runtime calls:
+// Keeps each container in the cgroups, and under the limits, that its labels name. A runtime calls:
 //
-//   prepare()  before it starts one      makes its cgroup, unless the runtime does that
-//   observe()  whenever it inspects one  running: moves it, and guards its memory
+//   arrange()  before it creates one     chooses its cgroups, and what it sees of them
+//   prepare()  before it starts one      makes its pod's cgroup, and its own unless the runtime
+//   does observe()  whenever it inspects one  running: moves it, and guards its memory
 //                                        exited: records any OOM kill, and removes its cgroup
-//   forget()   once one is removed       removes what is left
+//   forget()   once one is removed       removes what is left, and with the last its pod's cgroup
 //
 // Each may be repeated, or come with none of the others before it. So an executor finishes what
 // the last one began merely by looking at every container.
@@ -14,25 +15,21 @@
 #include <optional>
 #include <vector>
 
-#include "cgroups/memory_guard.h"
 #include "cgroups/tree.h"
 #include "common/base/log.h"
 #include "common/contract/report.h"
-#include "executor/instance/instance.h"
-#include "executor/runtime/containment/cgroup_plan.h"
-#include "executor/runtime/containment/notes.h"
-#include "executor/runtime/storage.h"
+#include "executor/runtime/containers.h"
+#include "executor/runtime/containment/limiter.h"
+#include "executor/runtime/containment/oom_killer.h"
 
 namespace minion::executor {
 
-// A container of ours, as it was when the runtime was last asked.
-struct ContainerRecord {
-  Container container;
-  CgroupPlan cgroup_plan;  // The one that it was made under.
-  pid_t pid = 0;
-  bool shares_pid_namespace = false;
-  std::string scope;  // The cgroup in which the runtime starts it, if it is to be moved.
-  ContainerFiles files;
+// What a runtime needs to know to create a container or a sandbox.
+struct Arrangement {
+  Placement placement;
+  cgroups::Limits limits;
+  std::optional<std::int64_t> pid_limit;  // Only where there is no pod's cgroup to have it.
+  std::vector<Mount> cgroup_view;
 };
 
 // An OOM kill may strike a child or a neighbour. The container then ends in another way.
@@ -44,7 +41,7 @@ std::string gate_path(const Instance& instance);
 
 class Containment {
  public:
-  Containment(Loop& loop, Instance instance);
+  Containment(Loop& loop, Instance instance, int pod_max_pids, RecordsOfPod records);
 
   // Fails on a host without cgroups, where only uncontained containers can run.
   const Result<cgroups::Tree>& tree() const { return tree_; }
@@ -53,26 +50,28 @@ class Containment {
   Result<> establish(const CgroupPlan& plan);
   contract::CgroupReport report(const CgroupPlan& plan) const;
 
+  Arrangement arrange(const CgroupPlan& plan, const SandboxConfig& config) const;
+  Result<Arrangement> arrange(const CgroupPlan& plan, const ContainerConfig& config);
   Result<> prepare(const ContainerRecord& record);
   // Also adds to the record what the runtime does not know about the container's end.
   void observe(ContainerRecord& record);
   void forget(const ContainerRecord& record, bool was_last);
 
+  // Resizes a container, or a sandbox's pod. A runtime calls the first, then itself changes the
+  // limits of those that the second returns, which are not contained, and then calls the third.
+  Result<> check_room(const ContainerRecord& record, const ContainerLimits& limits) const;
+  std::map<ContainerId, cgroups::Limits> left_to_the_runtime(const ContainerRecord& record,
+                                                             const ContainerLimits& limits) const;
   Result<> set_limits(const ContainerRecord& record, const ContainerLimits& limits);
+
   std::optional<ResourceUsage> usage(const std::string& cgroup) const;
-  std::optional<ResourceUsage> usage(const CgroupPlan& plan,
-                                     const std::vector<Container>& containers) const;
+  std::optional<ResourceUsage> usage(const kube::Uid& pod) const;
 
   // Forgets the containers that were removed while no executor ran.
   void keep_only(const std::function<bool(const ContainerId&)>& exists);
 
   // Of a running container. Empty if it is not contained and its processes cannot be seen.
   std::string cgroup_of(const ContainerRecord& record) const;
-
-  // Lowers the memory limit of a new container by the files in the sandbox's /dev/shm that none of
-  // the pod's other containers is charged for.
-  Result<> deduct_shared_memory(Bytes& limit, const CgroupPlan& plan, pid_t sandbox,
-                                const std::vector<Container>& siblings) const;
 
   // Sends the SIGKILL that the runtime cannot. From version 1.2, runc kills a container that shares
   // a PID namespace by its cgroup, and a moved container has left that cgroup.
@@ -81,7 +80,7 @@ class Containment {
   // For the runtime's event about an OOM kill.
   void saw_oom_kill(const ContainerId& id);
   // How long the removal of a sandbox must wait for the kernel to let go of an OOM kill's victim.
-  Duration time_until_oom_victims_go() const;
+  Duration time_until_oom_victims_go(const CgroupPlan& plan) const;
 
   // The runtime may start a command in the scope that a container was moved out of. The first
   // moves such processes for the next seconds, and the second moves those that are there now.
@@ -90,25 +89,30 @@ class Containment {
 
  private:
   Result<> hold(const ContainerRecord& record);
-  Result<> move(const ContainerRecord& record);
   void kill_uncontained(const ContainerRecord& record, const Error& cause);
   void release(const ContainerRecord& record);
   void note_oom(const ContainerId& id);
-  void kill_outgrown(const std::string& cgroup);
+  void note_cgroups(const ContainerRecord& record);
+  void erase_note(const ContainerId& id);
+  Result<> apply_limits(const ContainerRecord& record);
   void keep_moving_exec_processes(Duration delay);
 
   // A running container that has been moved and guarded as its plan says.
   struct Held {
     std::string scope;  // Empty unless it was moved.
     std::string cgroup;
+    bool owns_scope = false;
   };
+  Result<> empty_scope(const Held& held) const;
 
   Loop& loop_;
   Instance instance_;
   Result<cgroups::Tree> tree_;
   Notes notes_;
+  RecordsOfPod records_;
+  Limiter limiter_;
   std::map<ContainerId, Held> held_;
-  std::optional<cgroups::MemoryGuard> guard_;
+  std::optional<OomKiller> oom_killer_;
   TimePoint last_oom_kill_;
   log::ThrottledWarning moving_execs_{"moving the processes of commands in containers"};
   Timer next_exec_move_;

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "common/base/files.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
@@ -37,8 +39,8 @@ Notes::Notes(std::string directory) : directory_(std::move(directory)) {
         log::error("{}/{} is damaged, and is passed over", directory_, name);
       continue;
     }
-    note = {json["cgroup"].string(), json["sawOom"].boolean(), json["error"].string(),
-            decode_limits(json["limits"])};
+    note = {json["cgroup"].string(),       json["sawOom"].boolean(),   json["error"].string(),
+            decode_limits(json["limits"]), json["cgroupId"].integer(), json["podCgroup"].string()};
   }
 }
 
@@ -53,10 +55,19 @@ std::vector<ContainerId> Notes::ids() const {
   return ids;
 }
 
+std::ptrdiff_t Notes::count_in_pod(const std::string& pod_cgroup) const {
+  return std::ranges::count_if(
+      notes_, [&](const auto& entry) { return entry.second.pod_cgroup == pod_cgroup; });
+}
+
 void Notes::put(const ContainerId& id, const Note& note) {
   if (std::exchange(notes_[id], note) == note) return;
-  Json json = Json::object(
-      {{"version", 1}, {"cgroup", note.cgroup}, {"sawOom", note.saw_oom}, {"error", note.error}});
+  Json json = Json::object({{"version", 1},
+                            {"cgroup", note.cgroup},
+                            {"sawOom", note.saw_oom},
+                            {"error", note.error},
+                            {"cgroupId", note.cgroup_id},
+                            {"podCgroup", note.pod_cgroup}});
   json.set_unless_empty("limits", encode_limits(note.limits));
   auto written = make_directories(directory_, 0700);
   if (written) written = replace_file(directory_ + "/" + id.str(), json.dump());

@@ -15,6 +15,8 @@ struct Note {
   bool saw_oom = false;
   std::string error;                      // Why we killed it.
   std::optional<ContainerLimits> limits;  // Set once they are no longer those in its labels.
+  std::int64_t cgroup_id = 0;             // The next attempt's cgroup may have the same path.
+  std::string pod_cgroup;                 // It is removed with the last note that names it.
 
   bool operator==(const Note&) const = default;
 };
@@ -26,6 +28,7 @@ class Notes {
 
   Note get(const ContainerId& id) const;
   std::vector<ContainerId> ids() const;
+  std::ptrdiff_t count_in_pod(const std::string& pod_cgroup) const;
 
   // If the file cannot be written, the note lasts as long as this process.
   void put(const ContainerId& id, const Note& note);

@@ -14,6 +14,12 @@ const ContainerRecord* ContainerCache::find(const ContainerId& id) const {
   return found == entries_.end() ? nullptr : &found->second.record;
 }
 
+std::vector<const ContainerRecord*> ContainerCache::records_of(const kube::Uid& pod) const {
+  std::vector<const ContainerRecord*> records;
+  for (const Container& container : index_.of(pod)) records.push_back(find(container.id));
+  return records;
+}
+
 std::shared_ptr<ContainerCache::Inspections> ContainerCache::inspections_of(const ContainerId& id) {
   std::erase_if(under_way_, [](const auto& entry) { return entry.second.expired(); });
   auto inspections = under_way_[id].lock();

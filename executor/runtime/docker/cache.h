@@ -23,6 +23,7 @@ class ContainerCache {
 
   const ContainerIndex& index() const { return index_; }
   const ContainerRecord* find(const ContainerId& id) const;
+  std::vector<const ContainerRecord*> records_of(const kube::Uid& pod) const;
 
   // Afterwards the cache knows the container as it was at the call, or later.
   Task<Result<>> refresh(ContainerId id);

@@ -5,9 +5,7 @@
 namespace minion::executor::docker {
 
 Task<Result<ContainerId>> DockerContainers::create(ContainerConfig config) {
-  const auto possible =
-      engine_.check_ready().and_then([&] { return deduct_shared_memory(config); });
-  if (!possible) co_return fail(possible.error());
+  if (const auto ready = engine_.check_ready(); !ready) co_return fail(ready.error());
 
   const auto image = co_await engine_.client.find_image(config.image_id);
   if (!image) co_return fail(image.error());
@@ -18,17 +16,11 @@ Task<Result<ContainerId>> DockerContainers::create(ContainerConfig config) {
   config.supplemental_groups.insert(config.supplemental_groups.end(), groups->begin(),
                                     groups->end());
 
-  auto request = container_request(config, engine_.host, **image);
+  const auto arrangement = engine_.containment.arrange(engine_.host.cgroup_plan, config);
+  if (!arrangement) co_return fail(arrangement.error());
+  auto request = container_request(config, engine_.host, *arrangement, **image);
   if (!request) co_return fail(request.error());
   co_return co_await engine_.create(config.identity, std::move(*request));
-}
-
-Result<> DockerContainers::deduct_shared_memory(ContainerConfig& config) const {
-  const ContainerRecord* sandbox = engine_.cache.find(config.identity.sandbox);
-  if (sandbox == nullptr || !config.limits.memory || config.namespaces.host_ipc) return {};
-  return engine_.containment.deduct_shared_memory(
-      *config.limits.memory, engine_.host.cgroup_plan, sandbox->pid,
-      engine_.cache.index().of(config.identity.pod_uid));
 }
 
 Task<Result<>> DockerContainers::start(ContainerId id) {

@@ -21,8 +21,6 @@ class DockerContainers final : public Containers {
   }
 
  private:
-  Result<> deduct_shared_memory(ContainerConfig& config) const;
-
   Engine& engine_;
   ImageGroups& image_groups_;
 };

@@ -63,25 +63,34 @@ Result<api::Info> ask_docker(const std::string& socket) {
 }  // namespace
 
 Result<CgroupPlan::Method> choose_method(const HostFacts& host, const api::Info& docker) {
-  if (docker.cgroup_driver == "cgroupfs") return CgroupPlan::Method::kParent;
+  using enum CgroupPlan::Method;
   constexpr std::string_view kUseCgroupfs =
       "start dockerd as root with --exec-opt native.cgroupdriver=cgroupfs";
-  if (docker.cgroup_driver != "systemd") {
+  const bool cgroupfs = docker.cgroup_driver == "cgroupfs";
+  if (!cgroupfs && docker.cgroup_driver != "systemd") {
     return fail("Docker's cgroup driver is \"{}\"; {}", docker.cgroup_driver, kUseCgroupfs);
   }
+  // Docker names a cgroup by its container's id. Inside a pod's cgroup, such a name would keep an
+  // agent on v2 from restarting.
+  const bool mesos_on_v2 = !host.mesos_container_id.empty() && host.layout && host.layout->v2();
+  if (cgroupfs && !mesos_on_v2) return kParent;
+
+  const std::string_view cause =
+      mesos_on_v2 ? "Mesos on cgroup v2" : "Docker's systemd cgroup driver";
+  const std::string other_remedy = mesos_on_v2 ? "" : fmt::format(", or {}", kUseCgroupfs);
   if (!host.sees_runtime_processes) {
     return fail(
-        "Docker's systemd cgroup driver makes Minion move processes that its PID namespace hides; "
-        "run it in the host's (no namespaces/pid in the agent's --isolation), or {}",
-        kUseCgroupfs);
+        "{} makes Minion move processes that its PID namespace hides; run it in the host's (no "
+        "namespaces/pid in the agent's --isolation){}",
+        cause, other_remedy);
   }
   if (!host.root_dir_executes) {
     return fail(
-        "Docker's systemd cgroup driver makes Minion start containers through a program in "
-        "--root-dir, which is mounted noexec; choose another directory, or {}",
-        kUseCgroupfs);
+        "{} makes Minion start containers through a program in --root-dir, which is mounted "
+        "noexec; choose another directory{}",
+        cause, other_remedy);
   }
-  return CgroupPlan::Method::kMove;
+  return cgroupfs ? kMoveDown : kMove;
 }
 
 std::string describe_outage(const RuntimeOptions& options, const Error& cause) {

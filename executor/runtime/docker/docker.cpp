@@ -28,7 +28,7 @@ class DockerRuntime final : public Runtime {
       : loop_(loop),
         options_(std::move(options)),
         handlers_(std::move(handlers)),
-        engine_(loop, std::move(socket), std::move(owner),
+        engine_(loop, std::move(socket), std::move(owner), options_.pod_max_pids,
                 [this](const kube::Uid& pod) { announce_later(pod); }),
         announcement_(loop),
         connection_(loop, stay_connected()) {}
@@ -48,7 +48,7 @@ class DockerRuntime final : public Runtime {
     return {record->pid, engine_.containment.cgroup_of(*record)};
   }
   std::optional<ResourceUsage> usage(const kube::Uid& pod) const override {
-    return engine_.containment.usage(engine_.host.cgroup_plan, observed().of(pod));
+    return engine_.containment.usage(pod);
   }
   std::optional<ResourceUsage> total_usage() const override {
     return engine_.containment.usage(engine_.host.cgroup_plan.cgroup);
@@ -89,7 +89,8 @@ class DockerRuntime final : public Runtime {
   DockerContainers containers_{engine_, image_groups_};
   DockerImages images_{engine_.client};
   DockerStorage storage_{engine_};
-  DockerStreams streams_{engine_.client};
+  DockerStreams streams_{
+      engine_.client, [this](const ContainerId& id, pid_t pid) { return engine_.holds(id, pid); }};
   DockerHostContainers host_containers_{engine_.client};
 
   bool state_changed_ = false;

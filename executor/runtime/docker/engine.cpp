@@ -1,6 +1,7 @@
 #include "executor/runtime/docker/engine.h"
 
 #include "common/base/strings.h"
+#include "executor/runtime/processes.h"
 
 namespace minion::executor::docker {
 namespace {
@@ -14,12 +15,13 @@ int least_oom_score_adj() {
 
 }  // namespace
 
-Engine::Engine(Loop& event_loop, std::string socket, Owner owner,
+Engine::Engine(Loop& event_loop, std::string socket, Owner owner, int pod_max_pids,
                std::function<void(const kube::Uid&)> on_change)
     : loop(event_loop),
       host{.owner = std::move(owner), .least_oom_score_adj = least_oom_score_adj()},
       client(loop, std::move(socket)),
-      containment(loop, host.owner.instance),
+      containment(loop, host.owner.instance, pod_max_pids,
+                  [this](const kube::Uid& pod) { return cache.records_of(pod); }),
       cache(client, host.owner.instance,
             {.inspected = [this](ContainerRecord& record) { containment.observe(record); },
              .removed =
@@ -81,16 +83,30 @@ Task<Result<>> Engine::remove(ContainerId id) {
 }
 
 Task<Result<>> Engine::set_limits(ContainerId id, ContainerLimits limits) {
+  const Error gone{"the container is gone", code_of(RuntimeError::kNotFound)};
   const ContainerRecord* record = cache.find(id);
-  if (record == nullptr) {
-    co_return fail(Error{"the container is gone", code_of(RuntimeError::kNotFound)});
+  if (record == nullptr) co_return fail(gone);
+  if (auto room = containment.check_room(*record, limits); !room) co_return room;
+
+  const auto uncontained = containment.left_to_the_runtime(*record, limits);
+  for (const auto& each : uncontained) {
+    const auto updated = co_await client.update(each.first.str(), resources_of(each.second));
+    if (!updated) co_return updated;
   }
+  record = cache.find(id);
+  if (record == nullptr) co_return fail(gone);
   const auto changed = containment.set_limits(*record, limits);
   co_return co_await then_refresh(id, changed);
 }
 
 void Engine::kill_if_out_of_reach(const ContainerId& id) const {
   if (const ContainerRecord* record = cache.find(id)) containment.kill_if_out_of_reach(*record);
+}
+
+bool Engine::holds(const ContainerId& id, pid_t pid) const {
+  const ContainerRecord* record = cache.find(id);
+  return record != nullptr &&
+         (runs_in(pid, containment.cgroup_of(*record)) || runs_in(pid, record->scope));
 }
 
 Task<Result<>> Engine::then_refresh(ContainerId id, Result<> outcome) {

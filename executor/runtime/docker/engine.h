@@ -8,7 +8,7 @@ namespace minion::executor::docker {
 
 struct Engine {
   // `on_change` is called from inside the cache, when one of that pod's containers has changed.
-  Engine(Loop& event_loop, std::string socket, Owner owner,
+  Engine(Loop& event_loop, std::string socket, Owner owner, int pod_max_pids,
          std::function<void(const kube::Uid&)> on_change);
 
   // Until Docker has been reached the cgroup plan is not known, and a container would be made
@@ -24,6 +24,7 @@ struct Engine {
   Task<Result<>> set_limits(ContainerId id, ContainerLimits limits);
 
   void kill_if_out_of_reach(const ContainerId& id) const;
+  bool holds(const ContainerId& id, pid_t pid) const;
 
   Loop& loop;
   HostSettings host;

@@ -88,10 +88,10 @@ Task<> end_exec(Loop& loop, cgroups::Tree tree, ContainerId container, std::stri
                 pid_t command) {
   // A command in a moved container may still be in the scope that the container left.
   const auto membership = cgroups::read_membership(command);
-  std::set<std::string> places{cgroup, membership ? membership->path(tree.layout(), "memory") : ""};
-  std::erase_if(places, [&](const std::string& path) {
-    return path.find(container.str()) == std::string::npos;
-  });
+  const std::string found = membership ? membership->path(tree.layout(), "memory") : "";
+  std::set<std::string> places;
+  if (!cgroup.empty()) places.insert(cgroup);
+  if (found.find(container.str()) != std::string::npos) places.insert(found);
   auto ending = in_background(loop, [processes = ExecProcesses(tree, places, command)]() mutable {
     processes.end();
     return Result<>();

@@ -16,7 +16,8 @@ Task<Result<>> DockerSandboxes::create_and_start(SandboxConfig config) {
   if (!config.namespaces.host_network) network = co_await networks_.find(config.network);
   if (!network) co_return fail(network.error());
 
-  const api::CreateRequest request = sandbox_request(config, engine_.host, *network);
+  const Arrangement arrangement = engine_.containment.arrange(engine_.host.cgroup_plan, config);
+  const api::CreateRequest request = sandbox_request(config, engine_.host, arrangement, *network);
   auto created = co_await engine_.create(config.identity, request);
   if (!created && created.error().is(api::Refusal::kNotFound)) {
     const auto provided = co_await pause_image_.provide();
@@ -28,7 +29,7 @@ Task<Result<>> DockerSandboxes::create_and_start(SandboxConfig config) {
 }
 
 Task<Result<>> DockerSandboxes::remove(ContainerId id) {
-  const Duration wait = engine_.containment.time_until_oom_victims_go();
+  const Duration wait = engine_.containment.time_until_oom_victims_go(engine_.host.cgroup_plan);
   if (wait > 0s) {
     engine_.kill_if_out_of_reach(id);
     co_await sleep(engine_.loop, wait);

@@ -1,7 +1,6 @@
 #include "executor/runtime/docker/storage.h"
 
 #include "common/base/strings.h"
-#include "executor/runtime/processes.h"
 
 namespace minion::executor::docker {
 namespace {
@@ -42,7 +41,7 @@ ContainerFiles DockerStorage::files_of(const ContainerId& id) const {
   if (record == nullptr) return {};
   ContainerFiles files = record->files;
   files.log = fmt::format("{}/containers/{}/local-logs", engine_.info.root_dir, id);
-  if (engine_.info.storage_driver == kContainerdSnapshotter && runs_in(record->pid, id)) {
+  if (engine_.info.storage_driver == kContainerdSnapshotter && engine_.holds(id, record->pid)) {
     files.writable_layer =
         upper_dir_of_root(read_file(fmt::format("/proc/{}/mountinfo", record->pid)).value_or(""));
   }

@@ -3,7 +3,6 @@
 #include <csignal>
 
 #include "executor/runtime/docker/api/streams.h"
-#include "executor/runtime/processes.h"
 
 namespace minion::executor::docker {
 namespace {
@@ -11,9 +10,11 @@ namespace {
 class DockerProcess final : public Process {
  public:
   // `exec_id` is empty for the container's main process.
-  DockerProcess(api::Client& client, ContainerId container, std::string exec_id, StdioOptions stdio)
+  DockerProcess(api::Client& client, DockerStreams::Holds holds, ContainerId container,
+                std::string exec_id, StdioOptions stdio)
       : loop_(client.loop()),
         calls_(client),
+        holds_(std::move(holds)),
         container_(std::move(container)),
         exec_id_(std::move(exec_id)),
         stdio_(stdio) {}
@@ -64,9 +65,9 @@ class DockerProcess final : public Process {
 
   // Docker keeps the terminal open, so a shell whose user has gone would wait for ever.
   Task<> hang_up() override {
-    if (!is_exec()) co_return;
+    if (!is_exec() || !holds_) co_return;
     const auto state = co_await calls_.inspect_command(exec_id_);
-    if (state && !state->exit_code && runs_in(state->pid, container_)) kill(state->pid, SIGHUP);
+    if (state && !state->exit_code && holds_(container_, state->pid)) kill(state->pid, SIGHUP);
   }
 
  private:
@@ -74,6 +75,7 @@ class DockerProcess final : public Process {
 
   Loop& loop_;
   api::StreamCalls calls_;
+  DockerStreams::Holds holds_;
   ContainerId container_;
   std::string exec_id_;
   StdioOptions stdio_;
@@ -108,11 +110,11 @@ Task<Result<std::unique_ptr<Process>>> DockerStreams::exec(ContainerId id,
   api::StreamCalls calls(client_);
   const auto exec_id = co_await calls.create_command(id.str(), std::move(command), stdio);
   if (!exec_id) co_return fail(exec_id.error());
-  co_return std::make_unique<DockerProcess>(client_, id, *exec_id, stdio);
+  co_return std::make_unique<DockerProcess>(client_, holds_, id, *exec_id, stdio);
 }
 
 Task<Result<std::unique_ptr<Process>>> DockerStreams::attach(ContainerId id, StdioOptions stdio) {
-  co_return std::make_unique<DockerProcess>(client_, std::move(id), "", stdio);
+  co_return std::make_unique<DockerProcess>(client_, holds_, std::move(id), "", stdio);
 }
 
 }  // namespace minion::executor::docker

@@ -1,6 +1,8 @@
 // Logs, exec and attach in Docker.
 #pragma once
 
+#include <functional>
+
 #include "executor/runtime/docker/api/client.h"
 #include "executor/runtime/streams.h"
 
@@ -9,7 +11,11 @@ namespace minion::executor::docker {
 // The client must outlive this, and what this returns.
 class DockerStreams final : public Streams {
  public:
-  explicit DockerStreams(api::Client& client) : client_(client) {}
+  // Whether a process is one of the container's. Without it no command is hung up on.
+  using Holds = std::function<bool(const ContainerId&, pid_t)>;
+
+  explicit DockerStreams(api::Client& client, Holds holds = nullptr)
+      : client_(client), holds_(std::move(holds)) {}
 
   Task<Result<std::unique_ptr<LogReader>>> logs(ContainerId id, LogQuery query, bool tty) override;
   Task<Result<std::unique_ptr<LogReader>>> whole_log(ContainerId id) override;
@@ -19,6 +25,7 @@ class DockerStreams final : public Streams {
 
  private:
   api::Client& client_;
+  Holds holds_;
 };
 
 }  // namespace minion::executor::docker

@@ -11,33 +11,36 @@
 namespace minion::executor::docker {
 namespace {
 
-constexpr const char* kCgroupMount = "/sys/fs/cgroup";
 constexpr std::string_view kGateInContainer = "/.minion-gate";
 constexpr std::string_view kScopeSlice = "system.slice";
 constexpr int kStartFailed = 128;
 constexpr int kSandboxOomScoreAdj = -998;
 
+std::string cgroup_parent(const CgroupPlan& plan, const Placement& placement) {
+  if (plan.method == CgroupPlan::Method::kMove) return std::string(kScopeSlice);
+  return plan.method == CgroupPlan::Method::kParent ? placement.pod : plan.cgroup;
+}
+
 // What the requests for a sandbox and for a container have in common.
-api::CreateRequest basic_request(const Labels& labels, const NamespaceOptions& namespaces,
-                                 int oom_score_adj, const HostSettings& host) {
+api::CreateRequest basic_request(Labels labels, const Arrangement& arrangement,
+                                 const NamespaceOptions& namespaces, int oom_score_adj,
+                                 const HostSettings& host) {
   const CgroupPlan& plan = host.cgroup_plan;
-  const cgroups::Limits limits =
-      cgroup_limits(labels.identity.is_sandbox() ? ContainerLimits() : labels.limits, plan);
+  labels.placement = arrangement.placement;
   api::CreateRequest request{.labels = encode_labels(labels),
                              .stop_timeout = labels.identity.grace,
                              .uts_mode = namespaces.host_network ? "host" : "",
-                             .cgroup_parent = plan.moves() ? std::string(kScopeSlice) : plan.cgroup,
-                             .cpu_shares = cgroups::cpu_shares(limits.cpu_request),
+                             .cgroup_parent = cgroup_parent(plan, labels.placement),
+                             .resources = resources_of(arrangement.limits),
                              .oom_score_adj = std::max(oom_score_adj, host.least_oom_score_adj),
                              .log_file_size = mebibytes(10),
                              .log_files = 5};
-  if (limits.cpu) {
-    request.cpu_quota = cgroups::cpu_quota(*limits.cpu);
-    request.cpu_period = cgroups::kCpuPeriod;
-  }
-  // A scope is outside the executor's cgroup, so Mesos does not hear of an OOM kill there.
-  if (limits.memory && (plan.moves() || limits.over_memory == cgroups::OverMemory::kKill)) {
-    request.memory = *limits.memory;
+  request.resources.pids = arrangement.pid_limit.value_or(0);
+  // Mesos would hear of an OOM kill anywhere but in a scope, which is outside the executor's
+  // cgroup.
+  if (plan.over_memory == cgroups::OverMemory::kThrottle &&
+      plan.method != CgroupPlan::Method::kMove) {
+    request.resources.memory = Bytes();
   }
   return request;
 }
@@ -69,7 +72,7 @@ void set_security(api::CreateRequest& request, const ContainerConfig& config,
 
 // Makes the container start through the gate, so that it runs nothing before it has been moved.
 Result<> insert_gate(api::CreateRequest& request, const HostSettings& host,
-                     const api::Image& image) {
+                     const Arrangement& arrangement, const api::Image& image) {
   std::vector<std::string> command = request.entrypoint;
   if (command.empty()) {
     command = image.entrypoint;
@@ -80,16 +83,25 @@ Result<> insert_gate(api::CreateRequest& request, const HostSettings& host,
 
   const bool v2 = host.cgroup_version == cgroups::Version::kV2;
   request.entrypoint = {std::string(kGateInContainer),
-                        fmt::format("{}:{}/", v2 ? "0:" : "memory", host.cgroup_plan.cgroup)};
+                        fmt::format("{}:{}", v2 ? "0:" : "memory", arrangement.placement.own)};
   request.command = std::move(command);
   request.mounts.push_back({gate_path(host.owner.instance), std::string(kGateInContainer), true});
   // A cgroup namespace of its own would be rooted in the scope that it leaves, and hide its limits.
   request.cgroupns_mode = "host";
-  // Left to itself runc would mount cgroup2 anew. In the host's cgroup namespace that clears the
-  // mount options of the whole host, memory_localevents and nsdelegate among them.
-  const auto is_cgroups = [](const auto& mount) { return mount.target == kCgroupMount; };
-  if (v2 && std::none_of(request.mounts.begin(), request.mounts.end(), is_cgroups)) {
-    request.mounts.push_back({kCgroupMount, kCgroupMount, !request.privileged});
+  // Left to itself runc would show the scope on v1, and on v2 mount cgroup2 anew. In the host's
+  // cgroup namespace that clears the mount options of the whole host, memory_localevents among
+  // them.
+  const auto is_mounted = [&](std::string_view target) {
+    return std::ranges::any_of(request.mounts,
+                               [&](const auto& each) { return each.target == target; });
+  };
+  if (is_mounted(kCgroupMount)) return {};
+  for (const Mount& mount : arrangement.cgroup_view) {
+    if (is_mounted(mount.container_path)) continue;
+    request.mounts.push_back({.source = mount.host_path,
+                              .target = mount.container_path,
+                              .read_only = mount.read_only,
+                              .recursive = false});
   }
   return {};
 }
@@ -115,12 +127,20 @@ std::string user_of(const kube::SecurityContext& security, const api::Image& ima
   return security.run_as_group ? fmt::format("{}:{}", user, *security.run_as_group) : user;
 }
 
+api::Resources resources_of(const cgroups::Limits& limits) {
+  api::Resources resources{.cpu_shares = cgroups::cpu_shares(limits.cpu_request),
+                           .memory = limits.memory.value_or(Bytes())};
+  if (limits.cpu) {
+    resources.cpu_quota = cgroups::cpu_quota(*limits.cpu);
+    resources.cpu_period = cgroups::kCpuPeriod;
+  }
+  return resources;
+}
+
 api::CreateRequest sandbox_request(const SandboxConfig& config, const HostSettings& host,
-                                   const std::string& network) {
-  // It has no limits. It needs a few pages, and the least limit that Docker takes is more than a
-  // task sets aside for it.
+                                   const Arrangement& arrangement, const std::string& network) {
   api::CreateRequest request =
-      basic_request({host.owner, config.identity, host.cgroup_plan, config.limits},
+      basic_request({host.owner, config.identity, host.cgroup_plan, config.limits}, arrangement,
                     config.namespaces, kSandboxOomScoreAdj, host);
   request.image = pause_image_name();
   request.entrypoint = {std::string(kPausePath)};
@@ -142,17 +162,12 @@ api::CreateRequest sandbox_request(const SandboxConfig& config, const HostSettin
 }
 
 Result<api::CreateRequest> container_request(const ContainerConfig& config,
-                                             const HostSettings& host, const api::Image& image) {
-  ContainerLimits limits = config.limits;
-  // On cgroup v1 Mesos cannot lower the executor's CPU quota below a container's, and ends the
-  // executor when it fails to.
-  if (config.uncounted && host.cgroup_plan.contained() &&
-      host.cgroup_version != cgroups::Version::kV2) {
-    limits.cpu.reset();
-  }
-  api::CreateRequest request =
-      basic_request({host.owner, config.identity, host.cgroup_plan, limits, config.image_digest},
-                    config.namespaces, config.oom_score_adj, host);
+                                             const HostSettings& host,
+                                             const Arrangement& arrangement,
+                                             const api::Image& image) {
+  api::CreateRequest request = basic_request(
+      {host.owner, config.identity, host.cgroup_plan, config.limits, config.image_digest},
+      arrangement, config.namespaces, config.oom_score_adj, host);
   request.image = config.image_id;
   request.entrypoint = config.command;
   request.command = config.args;
@@ -168,7 +183,8 @@ Result<api::CreateRequest> container_request(const ContainerConfig& config,
   set_namespaces(request, config);
   set_security(request, config, image);
   if (host.cgroup_plan.moves()) {
-    if (auto inserted = insert_gate(request, host, image); !inserted) return fail(inserted.error());
+    if (auto inserted = insert_gate(request, host, arrangement, image); !inserted)
+      return fail(inserted.error());
   }
   return request;
 }
@@ -201,11 +217,13 @@ std::optional<ContainerRecord> read_record(const api::ContainerDetails& details)
     container.finished = details.finished.value_or(std::max(container.created, container.started));
     container.oom_killed = ended_by_oom(container, details.oom_killed);
   }
-  ContainerRecord record{std::move(container), std::move(labels->cgroup_plan), details.pid,
-                         details.shares_pid_namespace};
+  ContainerRecord record{std::move(container), std::move(labels->cgroup_plan),
+                         std::move(labels->placement), details.pid, details.shares_pid_namespace};
   record.files = {details.upper_dir, details.volumes};
-  if (record.cgroup_plan.moves()) {
+  if (record.cgroup_plan.method == CgroupPlan::Method::kMove) {
     record.scope = fmt::format("/{}/docker-{}.scope", kScopeSlice, details.id);
+  } else if (record.cgroup_plan.moves()) {
+    record.scope = record.cgroup_plan.cgroup + "/" + details.id;
   }
   return record;
 }

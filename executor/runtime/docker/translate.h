@@ -27,11 +27,15 @@ std::string container_name(const Instance& instance, const ContainerIdentity& id
 // As Docker spells it: "USER", "USER:GROUP", or nothing for root.
 std::string user_of(const kube::SecurityContext& security, const api::Image& image);
 
+api::Resources resources_of(const cgroups::Limits& limits);
+
 // `network` is Docker's name for the one to join.
 api::CreateRequest sandbox_request(const SandboxConfig& config, const HostSettings& host,
-                                   const std::string& network);
+                                   const Arrangement& arrangement, const std::string& network);
 Result<api::CreateRequest> container_request(const ContainerConfig& config,
-                                             const HostSettings& host, const api::Image& image);
+                                             const HostSettings& host,
+                                             const Arrangement& arrangement,
+                                             const api::Image& image);
 
 // Each returns nothing for a container that no minion made.
 std::optional<Labels> labels_of(const api::ContainerSummary& container);

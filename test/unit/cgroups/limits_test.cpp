@@ -14,18 +14,18 @@ std::string written(Version version, OverMemory over_memory) {
   return text;
 }
 
-TEST(Limits, OnV1MemoryComesBeforeMemoryWithSwap) {
-  EXPECT_EQ(written(Version::kHybrid, OverMemory::kKill),
-            "cpu.shares=256;cpu.cfs_period_us=100000;cpu.cfs_quota_us=50000;"
-            "memory.limit_in_bytes=8192;memory.memsw.limit_in_bytes=8192;");
+TEST(Limits, OnV1MemoryIsNeverAboveMemoryWithSwap) {
+  EXPECT_EQ(
+      written(Version::kHybrid, OverMemory::kKill),
+      "memory.memsw.limit_in_bytes=-1;memory.limit_in_bytes=8192;memory.memsw.limit_in_bytes=8192;"
+      "cpu.shares=256;cpu.cfs_period_us=100000;cpu.cfs_quota_us=50000;");
 }
 
 TEST(Limits, OnV2AThrottledCgroupHasNoHardLimit) {
-  const std::string common = "cpu.weight=10;memory.oom.group=1;cpu.max=50000 100000;";
-  EXPECT_EQ(written(Version::kV2, OverMemory::kKill),
-            common + "memory.max=8192;memory.swap.max=0;");
-  EXPECT_EQ(written(Version::kV2, OverMemory::kThrottle),
-            common + "memory.high=8192;memory.swap.max=0;");
+  const std::string rest =
+      "memory.swap.max=0;memory.oom.group=1;cpu.weight=10;cpu.max=50000 100000;";
+  EXPECT_EQ(written(Version::kV2, OverMemory::kKill), "memory.max=8192;" + rest);
+  EXPECT_EQ(written(Version::kV2, OverMemory::kThrottle), "memory.high=8192;" + rest);
 }
 
 TEST(Limits, StayWithinWhatTheKernelTakes) {

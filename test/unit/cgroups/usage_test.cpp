@@ -52,6 +52,29 @@ TEST_F(CgroupFiles, UsageOnV2) {
   EXPECT_FALSE(read_usage(v2, "/gone").memory);
 }
 
+TEST_F(CgroupFiles, ResidentMemoryHasNoCache) {
+  root.write("a/memory.current", "1000\n");
+  root.write("a/memory.stat",
+             "inactive_file 300\nactive_file 200\nslab_reclaimable 50\nshmem 400\n");
+  EXPECT_EQ(read_memory(v2, "/a")->resident, Bytes(450));
+  root.write("b/memory.usage_in_bytes", "1000\n");
+  root.write("b/memory.kmem.usage_in_bytes", "100\n");
+  root.write("b/memory.stat", "total_inactive_file 300\ntotal_active_file 200\n");
+  EXPECT_EQ(read_memory(v1, "/b")->resident, Bytes(400));
+}
+
+TEST_F(CgroupFiles, TheLeastLimitOfTheAncestorsCounts) {
+  root.write("a/pids.max", "200\n");
+  root.write("a/b/pids.max", "max\n");
+  root.write("a/b/c/pids.max", "250\n");
+  EXPECT_EQ(pid_capacity(v2, "/a/b/c"), 200);
+  EXPECT_GT(pid_capacity(v2, "/elsewhere"), 250);
+  root.write("cpu.max", "50000 100000\n");
+  root.write("a/cpu.max", "max 100000\n");
+  root.write("a/b/cpu.max", "200000 100000\n");
+  EXPECT_EQ(least_cpu_limit(v2, "/a/b"), Millicpu(500));
+}
+
 TEST_F(CgroupFiles, TheGuardReportsOnlyMemoryThatCannotBeTakenBack) {
   Loop loop;
   std::vector<std::string> reported;

@@ -29,6 +29,10 @@ Result<CgroupPlan> plan_for(const RuntimeOptions& options, const HostFacts& host
 TEST(ChooseCgroupPlan, FollowsDockersDriver) {
   EXPECT_EQ(plan_for({}, agent(kV1Mounts), kCgroupfs), (CgroupPlan{Method::kParent, "/m/ID"}));
   EXPECT_EQ(plan_for({}, agent(kV1Mounts), kSystemd), (CgroupPlan{Method::kMove, "/m/ID"}));
+  EXPECT_EQ(plan_for({}, agent(kV2Mounts), kCgroupfs)->method, Method::kMoveDown);
+  EXPECT_EQ(
+      plan_for({.cgroup_root = "pods"}, {cgroups::parse_layout(kV2Mounts)}, kCgroupfs)->method,
+      Method::kParent);
 }
 
 TEST(ChooseCgroupPlan, ThrottlesOnlyWhereMesosWouldHearOfAnOom) {

@@ -152,7 +152,9 @@ TEST(DockerTypes, AReadOnlyMountLeavesThoseBeneathItAlone) {
 }
 
 TEST(DockerTypes, AMemoryLimitLeavesNoSwap) {
-  EXPECT_EQ(encode({.memory = mebibytes(8)})["HostConfig"]["MemorySwap"].integer(), 8 << 20);
+  EXPECT_EQ(encode(CreateRequest{.resources = {.memory = mebibytes(8)}})["HostConfig"]["MemorySwap"]
+                .integer(),
+            8 << 20);
   EXPECT_FALSE(encode(CreateRequest())["HostConfig"]["MemorySwap"]);
 }
 

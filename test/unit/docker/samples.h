@@ -16,12 +16,23 @@ inline ContainerConfig sample_config() {
           .limits = {Millicpu(250), Millicpu(500), mebibytes(32)}};
 }
 
+inline Arrangement sample_arrangement(const HostSettings& host) {
+  const ContainerConfig config = sample_config();
+  return {place(host.cgroup_plan, host.cgroup_version, host.owner.instance, config.identity, 0),
+          cgroup_limits(config.limits, host.cgroup_plan)};
+}
+
+inline Result<api::CreateRequest> request_for(const ContainerConfig& config,
+                                              const HostSettings& host, const api::Image& image) {
+  return container_request(config, host, sample_arrangement(host), image);
+}
+
 // A container as Docker would describe it once it has been made.
 inline api::ContainerDetails sample_details(const HostSettings& host) {
   api::ContainerDetails details;
   details.id = "c1";
   details.name = container_name(host.owner.instance, sample_config().identity);
-  details.labels = container_request(sample_config(), host, {.command = {"sh"}})->labels;
+  details.labels = request_for(sample_config(), host, {.command = {"sh"}})->labels;
   details.status = "created";
   return details;
 }

@@ -22,6 +22,19 @@ TEST(ContainerLabels, CarryAllThatTheNextExecutorNeeds) {
   EXPECT_EQ(record->cgroup_plan, host.cgroup_plan);
   EXPECT_EQ(record->container.limits.cpu, Millicpu(500));
   EXPECT_EQ(record->container.limits.memory, mebibytes(32));
+  EXPECT_EQ(record->placement, (Placement{"/mesos/ID/poduid", "/mesos/ID/poduid/leaf"}));
+}
+
+TEST(ContainerLabels, FromBeforePodsHadCgroupsNameAChildOfTheExecutors) {
+  auto details = sample_details(kMoveHost);
+  for (const char* key : {"minion.pod-cgroup", "minion.container-cgroup", "minion.uncounted"}) {
+    EXPECT_EQ(details.labels.erase(key), 1);
+  }
+  EXPECT_EQ(read_record(details)->cgroup(), "/mesos/ID/c1");
+  // Its image may have brought any label.
+  details.labels["minion.pod-cgroup"] = "/system.slice";
+  details.labels["minion.container-cgroup"] = "/system.slice/ssh.service";
+  EXPECT_EQ(read_record(details)->cgroup(), "/mesos/ID/c1");
 }
 
 TEST(ContainerLabels, ThatAreNotSurelyOursAreIgnored) {
@@ -44,19 +57,20 @@ TEST(ContainerName, NeverChanges) {
 }
 
 TEST(CreateRequest, StartsBeneathTheCgroupWithItsLimitsAndBoundedLogs) {
-  const auto config = container_request(sample_config(), kParentHost, {});
-  EXPECT_EQ(config->cgroup_parent, "/mesos/ID");
-  EXPECT_EQ(config->cpu_shares, 256);
-  EXPECT_EQ(config->cpu_quota, 50ms);
-  EXPECT_EQ(config->memory, mebibytes(32));
+  const auto config = request_for(sample_config(), kParentHost, {});
+  EXPECT_EQ(config->cgroup_parent, "/mesos/ID/poduid");
+  EXPECT_EQ(config->resources.cpu_shares, 256);
+  EXPECT_EQ(config->resources.cpu_quota, 50ms);
+  EXPECT_EQ(config->resources.memory, mebibytes(32));
   EXPECT_EQ(config->log_file_size.count * config->log_files, mebibytes(50).count);
   EXPECT_EQ(config->entrypoint, Words());
 }
 
 TEST(CreateRequest, HasNoHardLimitThatMesosWouldHearOf) {
-  HostSettings host = kParentHost;
+  HostSettings host = sample_host(CgroupPlan::Method::kMoveDown);
   host.cgroup_plan.over_memory = cgroups::OverMemory::kThrottle;
-  EXPECT_EQ(container_request(sample_config(), host, {})->memory, Bytes(0));
+  EXPECT_EQ(request_for(sample_config(), host, {.command = {"sh"}})->resources.memory, Bytes(0));
+  EXPECT_EQ(request_for(sample_config(), host, {.command = {"sh"}})->cgroup_parent, "/mesos/ID");
 }
 
 TEST(CreateRequest, TheGateRunsWhatKubernetesWould) {
@@ -64,27 +78,27 @@ TEST(CreateRequest, TheGateRunsWhatKubernetesWould) {
     ContainerConfig wanted = sample_config();
     wanted.command = std::move(command);
     wanted.args = std::move(args);
-    return *container_request(wanted, kMoveHost, {.entrypoint = {"entry"}, .command = {"cmd"}});
+    return *request_for(wanted, kMoveHost, {.entrypoint = {"entry"}, .command = {"cmd"}});
   };
-  EXPECT_EQ(gated({}, {}).entrypoint, (Words{"/.minion-gate", "0::/mesos/ID/"}));
+  EXPECT_EQ(gated({}, {}).entrypoint, (Words{"/.minion-gate", "0::/mesos/ID/poduid/leaf"}));
   EXPECT_EQ(gated({}, {}).command, (Words{"entry", "cmd"}));
   EXPECT_EQ(gated({}, {"arg"}).command, (Words{"entry", "arg"}));
   EXPECT_EQ(gated({"own"}, {}).command, (Words{"own"}));
   EXPECT_EQ(gated({"own"}, {"arg"}).command, (Words{"own", "arg"}));
-  EXPECT_TRUE(failed_with(container_request(sample_config(), kMoveHost, {}), "has a command"));
+  EXPECT_TRUE(failed_with(request_for(sample_config(), kMoveHost, {}), "has a command"));
 }
 
 TEST(CreateRequest, AGroupAloneKeepsTheImagesUser) {
   ContainerConfig wanted = sample_config();
   wanted.security.run_as_group = 5;
-  EXPECT_EQ(container_request(wanted, kParentHost, {.user = "www:staff"})->user, "www:5");
-  EXPECT_EQ(container_request(wanted, kParentHost, {})->user, "0:5");
+  EXPECT_EQ(request_for(wanted, kParentHost, {.user = "www:staff"})->user, "www:5");
+  EXPECT_EQ(request_for(wanted, kParentHost, {})->user, "0:5");
 }
 
 TEST(CreateRequest, RunsTheImageThatWasCheckedWhateverItsNameMeansNow) {
   ContainerConfig wanted = sample_config();
   wanted.image_id = "sha256:checked";
-  EXPECT_EQ(container_request(wanted, kParentHost, {})->image, "sha256:checked");
+  EXPECT_EQ(request_for(wanted, kParentHost, {})->image, "sha256:checked");
 }
 
 TEST(CreateRequest, HasNoOomScoreBelowWhatTheHostAllows) {
@@ -92,18 +106,18 @@ TEST(CreateRequest, HasNoOomScoreBelowWhatTheHostAllows) {
   container.oom_score_adj = -997;
   const SandboxConfig sandbox{{.name = std::string(kSandboxName)}};
   HostSettings host = kParentHost;
-  EXPECT_EQ(container_request(container, host, {})->oom_score_adj, 0);
-  EXPECT_EQ(sandbox_request(sandbox, host, "bridge").oom_score_adj, 0);
+  EXPECT_EQ(request_for(container, host, {})->oom_score_adj, 0);
+  EXPECT_EQ(sandbox_request(sandbox, host, {}, "bridge").oom_score_adj, 0);
   host.least_oom_score_adj = -999;
-  EXPECT_EQ(container_request(container, host, {})->oom_score_adj, -997);
-  EXPECT_EQ(sandbox_request(sandbox, host, "bridge").oom_score_adj, -998);
+  EXPECT_EQ(request_for(container, host, {})->oom_score_adj, -997);
+  EXPECT_EQ(sandbox_request(sandbox, host, {}, "bridge").oom_score_adj, -998);
 }
 
 TEST(CreateRequest, LeavesDockerNoChoiceOfCapabilities) {
   const auto lists = [](Words add, Words drop) {
     ContainerConfig wanted = sample_config();
     wanted.security = {.add_capabilities = std::move(add), .drop_capabilities = std::move(drop)};
-    const auto config = container_request(wanted, kParentHost, {});
+    const auto config = request_for(wanted, kParentHost, {});
     return std::pair(config->add_capabilities, config->drop_capabilities);
   };
   EXPECT_EQ(lists({"net_admin", "KILL", "CAP_SYS_ADMIN", "NOSUCH"}, {"all", "Kill"}),

@@ -251,6 +251,14 @@ Task<Result<>> Client::start(std::string container) {
   co_return without_value(json);
 }
 
+Task<Result<>> Client::update(std::string container, Resources resources) {
+  http::Request post = request("POST", container_path(container, "/update"));
+  post.headers.emplace_back("Content-Type", "application/json");
+  post.body = encode(resources).dump();
+  const auto json = co_await call(std::move(post));
+  co_return without_value(json);
+}
+
 Task<Result<>> Client::stop(std::string container, std::chrono::seconds grace) {
   http::Request post =
       request("POST", container_path(container, fmt::format("/stop?t={}", grace.count())));

@@ -67,6 +67,7 @@ class Client {
   Task<Result<>> start(std::string container);
   Task<Result<>> stop(std::string container, std::chrono::seconds grace);
   Task<Result<>> remove(std::string container);
+  Task<Result<>> update(std::string container, Resources resources);
 
   Task<Result<CommandResult>> run(std::string container, std::vector<std::string> command,
                                   Duration timeout);

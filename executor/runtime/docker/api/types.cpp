@@ -38,6 +38,7 @@ Json encode_mount(const BindMount& mount) {
                             {"ReadOnly", mount.read_only}});
   Json options;
   options.set_unless_empty("Propagation", mount.propagation);
+  if (!mount.recursive) options.set("NonRecursive", true);
   // In Kubernetes the mounts beneath a read-only one stay as they are. From API 1.44, the oldest
   // that Docker 29 speaks, Docker makes them read-only too unless it is told not to.
   if (mount.read_only) options.set("ReadOnlyNonRecursive", true);
@@ -56,9 +57,10 @@ Json encode_log_config(const CreateRequest& config) {
 
 Json encode_host_config(const CreateRequest& config) {
   // A daemon may be set to give every container an init, which would take the place of PID 1.
-  Json host = Json::object({{"Init", false},
-                            {"Privileged", config.privileged},
-                            {"ReadonlyRootfs", config.read_only_root}});
+  Json host = encode(config.resources);
+  host.set("Init", false)
+      .set("Privileged", config.privileged)
+      .set("ReadonlyRootfs", config.read_only_root);
   host.set_unless_empty("Mounts", Json::array_of(config.mounts, encode_mount))
       .set_unless_empty("PortBindings", encode_port_bindings(config.ports))
       .set_unless_empty("NetworkMode", config.network_mode)
@@ -73,11 +75,6 @@ Json encode_host_config(const CreateRequest& config) {
       .set_unless_empty("CapDrop", config.drop_capabilities)
       .set_unless_empty("SecurityOpt", config.security_options)
       .set_unless_empty("CgroupParent", config.cgroup_parent)
-      .set_unless_empty("CpuShares", unless_zero(config.cpu_shares))
-      .set_unless_empty("CpuQuota", unless_zero(config.cpu_quota.count()))
-      .set_unless_empty("CpuPeriod", unless_zero(config.cpu_period.count()))
-      .set_unless_empty("Memory", unless_zero(config.memory.count))
-      .set_unless_empty("MemorySwap", unless_zero(config.memory.count))
       .set_unless_empty("OomScoreAdj", unless_zero(config.oom_score_adj))
       .set_unless_empty("LogConfig", encode_log_config(config));
   return host;
@@ -107,6 +104,17 @@ Json encode(const CreateRequest& config) {
       .set_unless_empty("ExposedPorts", encode_exposed_ports(config.ports))
       .set("HostConfig", encode_host_config(config));
   return body;
+}
+
+Json encode(const Resources& resources) {
+  Json json = Json::object();
+  json.set_unless_empty("CpuShares", unless_zero(resources.cpu_shares))
+      .set_unless_empty("CpuQuota", unless_zero(resources.cpu_quota.count()))
+      .set_unless_empty("CpuPeriod", unless_zero(resources.cpu_period.count()))
+      .set_unless_empty("Memory", unless_zero(resources.memory.count))
+      .set_unless_empty("MemorySwap", unless_zero(resources.memory.count))
+      .set_unless_empty("PidsLimit", unless_zero(resources.pids));
+  return json;
 }
 
 Json encode(const Network& network) {

@@ -35,6 +35,7 @@ struct BindMount {
   std::string target;
   bool read_only = false;
   std::string propagation;  // "rslave"
+  bool recursive = true;
 };
 
 struct PortBinding {
@@ -42,6 +43,15 @@ struct PortBinding {
   std::string protocol;  // In lower case.
   std::string host_ip;
   int host_port = 0;
+};
+
+// Whatever is zero is left as it is.
+struct Resources {
+  std::int64_t cpu_shares = 0;
+  std::chrono::microseconds cpu_quota{};
+  std::chrono::microseconds cpu_period{};
+  Bytes memory;  // With no swap on top.
+  std::int64_t pids = 0;
 };
 
 // What to create. Whatever is empty or zero is left to the image or to the daemon.
@@ -77,10 +87,7 @@ struct CreateRequest {
   std::vector<std::string> security_options;
 
   std::string cgroup_parent;
-  std::int64_t cpu_shares = 0;
-  std::chrono::microseconds cpu_quota{};
-  std::chrono::microseconds cpu_period{};
-  Bytes memory;  // With no swap on top.
+  Resources resources;
   int oom_score_adj = 0;
 
   Bytes log_file_size;
@@ -127,6 +134,7 @@ struct Event {
 };
 
 Json encode(const CreateRequest& config);
+Json encode(const Resources& resources);
 Json encode(const Network& network);
 Network decode_network(JsonView json);
 Info decode_info(JsonView json);
