@@ -12,7 +12,7 @@ namespace {
 constexpr int kVersion = 1;
 
 constexpr std::string_view kTaskPrefix = "pod.";
-constexpr std::string_view kStartTaskPrefix = "minion.";
+constexpr std::string_view kMinionTaskPrefix = "minion.";
 constexpr std::array<std::string_view, 4> kEndings = {"pod-ended", "no-pod", "agent-unfit",
                                                       "port-taken"};
 
@@ -56,12 +56,12 @@ std::optional<kube::Uid> pod_of_task(const mesos::TaskId& task) {
   return kube::Uid(id.substr(kTaskPrefix.size(), end - kTaskPrefix.size()));
 }
 
-mesos::TaskId new_start_task_id(Random& random) {
-  return mesos::TaskId(fmt::format("{}{}", kStartTaskPrefix, random.hex(16)));
+mesos::TaskId new_minion_task_id(Random& random) {
+  return mesos::TaskId(fmt::format("{}{}", kMinionTaskPrefix, random.hex(16)));
 }
 
-bool is_start_task(const mesos::TaskId& task) {
-  return task.str().starts_with(kStartTaskPrefix);
+bool is_minion_task(const mesos::TaskId& task) {
+  return task.str().starts_with(kMinionTaskPrefix);
 }
 
 std::string port_annotation(const kube::ContainerPort& port) {

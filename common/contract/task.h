@@ -17,16 +17,16 @@ namespace minion::contract {
 mesos::TaskId new_task_id(const kube::Uid& pod, Random& random);
 std::optional<kube::Uid> pod_of_task(const mesos::TaskId& task);
 
-// "minion.RANDOM", for a task that has no pod and only makes Mesos start the executor.
-mesos::TaskId new_start_task_id(Random& random);
-bool is_start_task(const mesos::TaskId& task);
+// "minion.RANDOM", for the task that has no pod and lasts as long as the executor.
+mesos::TaskId new_minion_task_id(Random& random);
+bool is_minion_task(const mesos::TaskId& task);
 
 // The pod's annotation that holds the port's host port.
 std::string port_annotation(const kube::ContainerPort& port);
 
 // TaskInfo.data, which the executor sends back as the data of TASK_STARTING and TASK_RUNNING.
 struct Placement {
-  kube::Uid pod_uid;  // Empty for a start task.
+  kube::Uid pod_uid;  // Empty for the minion task.
   std::string pod_namespace;
   std::string pod_name;
   std::string node_name;

@@ -57,7 +57,7 @@ std::optional<TaskUpdate> follow_extension(const TaskRecord& record, const TaskF
 
 std::optional<TaskUpdate> next_update(const TaskRecord& record, const TaskFacts& facts) {
   if (record.ended()) return std::nullopt;
-  if (contract::is_start_task(record.task.id) && record.state == TaskState::kRunning) {
+  if (contract::is_minion_task(record.task.id) && record.state == TaskState::kRunning) {
     if (!record.killed && !facts.ready_to_exit) return std::nullopt;
     return TaskUpdate{TaskState::kKilled, record.killed ? "" : "The minion is stopping",
                       TaskEndReason::kNoPod};

@@ -171,7 +171,7 @@ std::optional<std::string> Promises::find_unsettled_in(const Host& host) const {
     return pod && !pod->finished();
   };
   for (const auto& [id, task] : host.agent().tasks()) {
-    if (contract::is_start_task(id) && task.latest == mesos::TaskState::kRunning) continue;
+    if (contract::is_minion_task(id) && task.latest == mesos::TaskState::kRunning) continue;
     if (const auto extension = contract::extension_of_task(id)) {
       const bool needed = extension->owner.empty() ? left_by_finished_pods(host) > mebibytes(64)
                                                    : is_live(extension->owner);

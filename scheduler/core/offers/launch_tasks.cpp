@@ -157,7 +157,7 @@ void TaskLauncher::start_executor(OpenOffer& offer) {
 void TaskLauncher::launch_minion_task(mesos::Resources resources, OpenOffer& offer) {
   agents_.set_wants_minion(*offer.agent, false);
   offer.agent->start_tasks.replacement_due = false;
-  launch({.id = contract::new_start_task_id(context_.random()),
+  launch({.id = contract::new_minion_task_id(context_.random()),
           .name = "minion",
           .resources = std::move(resources)},
          {}, offer);

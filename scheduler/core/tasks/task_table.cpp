@@ -42,7 +42,7 @@ contract::CpuAndMemory TaskTable::held_with_extensions(const TrackedTask& task) 
 TrackedTask& TaskTable::add(const mesos::TaskId& id, kube::Uid pod) {
   auto& [key, task] = *tasks_.try_emplace(id).first;
   task.id_ = &key;
-  if (contract::is_start_task(id)) task.kind_ = TrackedTask::Kind::kMinion;
+  if (contract::is_minion_task(id)) task.kind_ = TrackedTask::Kind::kMinion;
   if (auto extension = contract::extension_of_task(id)) {
     task.kind_ = TrackedTask::Kind::kExtension;
     task.extension_ = std::make_unique<const contract::Extension>(std::move(*extension));

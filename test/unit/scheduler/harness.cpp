@@ -132,7 +132,7 @@ void CoreHarness::decide() {
       executors[accept->agent] = accept->executor;
       for (const auto& task : accept->tasks) {
         in_use_[task.id] = {accept->agent, task.resources};
-        if (contract::is_start_task(task.id)) minion_tasks[accept->agent] = {accept->agent, task};
+        if (contract::is_minion_task(task.id)) minion_tasks[accept->agent] = {accept->agent, task};
       }
     }
     actions_.push_back(std::move(action));
@@ -221,7 +221,7 @@ void CoreHarness::event(const mesos::SchedulerEvent& event) {
 }
 
 void CoreHarness::update(const Launch& launch, mesos::TaskStatus status) {
-  if (!contract::is_start_task(launch.task.id)) {
+  if (!contract::is_minion_task(launch.task.id)) {
     follow_executor(launch.agent, status);
   } else if (status.state >= mesos::TaskState::kFinished) {
     minion_tasks.erase(launch.agent);
@@ -325,7 +325,7 @@ std::vector<Launch> CoreHarness::take_launches() {
   std::vector<Launch> launches;
   for (const mesos::call::Accept& accept : take<mesos::call::Accept>()) {
     for (const mesos::call::TaskInfo& task : accept.tasks) {
-      if (contract::is_start_task(task.id) && accept.tasks.size() > 1) continue;
+      if (contract::is_minion_task(task.id) && accept.tasks.size() > 1) continue;
       launches.push_back({accept.agent, task,
                           contract::decode_placement(task.data).value_or(contract::Placement())});
     }

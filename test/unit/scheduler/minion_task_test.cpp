@@ -24,7 +24,7 @@ TEST_F(MinionTask, ComesFirstWithANewExecutorAndIsPaidForOutOfItsResources) {
   harness_.put_pod(pod_json("one"));
   const mesos::call::Accept first = accepts().at(0);
   ASSERT_THAT(first.tasks, SizeIs(2));
-  EXPECT_TRUE(contract::is_start_task(first.tasks[0].id));
+  EXPECT_TRUE(contract::is_minion_task(first.tasks[0].id));
   EXPECT_TRUE(first.tasks[0].unlimited && first.tasks[1].unlimited);
   mesos::Amounts sum = first.executor.resources.total();
   sum += first.tasks[0].resources.total();
