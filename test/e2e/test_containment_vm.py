@@ -12,13 +12,14 @@ from cluster import REPOSITORY
 @pytest.mark.root
 @pytest.mark.parametrize("cgroups, arguments", [
     ("v2", ["test/e2e/test_containment_node.py"]),
-    ("v2", ["test/e2e/test_containment.py"]),
+    ("v2", ["--full", "test/e2e/test_containment.py"]),
     ("hybrid", ["test/e2e/test_containment_node.py", "-k", "systemd"]),
 ], ids=["v2", "v2-mesos", "hybrid"])
 def test_under_systemd(cgroups, arguments):
     result = subprocess.run(
         [REPOSITORY / "test/vm/run", "python3", "-m", "pytest", "--verbose", *arguments],
-        cwd=REPOSITORY, env={**os.environ, "MINION_VM_CGROUPS": cgroups},
+        cwd=REPOSITORY,
+        env={"MINION_VM_TIMEOUT": "7200", **os.environ, "MINION_VM_CGROUPS": cgroups},
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert result.returncode == 0, result.stdout
     assert "[systemd] PASSED" in result.stdout
