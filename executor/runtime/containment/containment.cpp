@@ -149,6 +149,8 @@ Result<> Containment::apply_limits(const ContainerRecord& record) {
       pod.cgroup_plan = each->cgroup_plan;
     }
     if (auto limited = limiter_.limit_pod(pod, pod.placement.pod); !limited) return limited;
+  } else if (sandbox->placement.pod != record.placement.pod) {
+    if (auto limited = apply_limits(*sandbox); !limited) return limited;
   }
   if (!record.cgroup_plan.contained() || record.container.state == Container::State::kExited) {
     return {};

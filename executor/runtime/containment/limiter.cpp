@@ -58,6 +58,14 @@ Result<> Limiter::limit_pod(const ContainerRecord& sandbox, const std::string& c
     // Where Mesos limits the executor's CPU, the containers' quotas are enough.
     cgroups::Limits limits = for_container(asked, plan, {.uncounted = true});
     limits.dies_as_one = false;
+    // A sandbox of an earlier version does not say what its pod requests.
+    for (const ContainerRecord* each : records_(sandbox.container.identity.pod_uid)) {
+      if (asked.cpu_request > Millicpu() || each->placement.pod != cgroup ||
+          each->container.state == Container::State::kExited) {
+        continue;
+      }
+      limits.cpu_request += each->container.limits.cpu_request;
+    }
     // On v1 a quota cannot be lowered below a child's.
     for (const ContainerRecord* each : running) tree_->lift_cpu_quota(each->cgroup());
     outcome = tree_->set_limits(cgroup, limits);
