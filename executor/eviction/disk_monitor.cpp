@@ -36,7 +36,8 @@ void DiskMonitor::watch() {
   const auto add = [&](const std::string& path, bool FileSystem::*role) {
     const auto found = path.empty() ? std::nullopt : gauges.identify(path);
     if (!found) return;
-    FileSystem& file_system = of_node_.try_emplace(found->device, found->path).first->second;
+    FileSystem& file_system =
+        of_node_.try_emplace(found->device, FileSystem{found->path}).first->second;
     file_system.*role = true;
     if (role == &FileSystem::is_imagefs) survey_.set_layers_device(found->device);
   };
@@ -83,7 +84,8 @@ void DiskMonitor::look() {
 void DiskMonitor::read_gauges() {
   const NodeContext& node = evictor_.node();
   std::map<dev_t, FileSystem> all = of_node_;
-  for (const auto& [device, path] : survey_.volume_file_systems()) all.try_emplace(device, path);
+  for (const auto& [device, path] : survey_.volume_file_systems())
+    all.try_emplace(device, FileSystem{path});
   std::erase_if(gauges_, [&](const auto& entry) { return !all.contains(entry.first.first); });
 
   for (const auto& entry : all) {

@@ -98,7 +98,7 @@ Result<> PulledImages::note_pull(const std::string& id, std::string_view name, b
                       {"id", id},
                       {"names", std::vector(image->names.begin(), image->names.end())},
                       {"pulled", format_time(image->pulled)}});
-    const auto saved = make_directories(directory_, 0700).and_then([&] {
+    auto saved = make_directories(directory_, 0700).and_then([&] {
       return replace_file(path_of(id), json.dump());
     });
     if (!saved) return saved;

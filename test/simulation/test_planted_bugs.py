@@ -29,7 +29,7 @@ BUGS = {
         "runs on . with no task"),
     "a worker ignores the request to stop its pod": (
         "executor/pods/pod_worker.cpp",
-        ".stop_request = files_.eviction() ? files_.eviction() : stop_request_,", "",
+        ".stop_request = eviction_ ? eviction_ : stop_request_,", "",
         "is still terminating|is left with|has come back"),
     "a new executor forgets which tasks have had their pods": (
         "executor/pods/pod_manager.cpp",

@@ -73,7 +73,7 @@ TEST(Resources, LeaveOutWhatAPodCannotUse) {
       {"name": "cpus", "scalar": {"value": 4}, "revocable": {}},
       {"name": "mem", "scalar": {"value": 99.9}},
       {"name": "disk", "scalar": {"value": 10}, "disk": {"persistence": {"id": "v"}}},
-      {"name": "gpus", "scalar": {"value": 1}}])"));
+      {"name": "zones", "set": {"item": ["a"]}}])"));
   EXPECT_EQ(resources.total(), (Amounts{Millicpu(300), mebibytes(99)}));
 }
 
