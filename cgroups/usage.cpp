@@ -57,15 +57,12 @@ std::optional<MemoryUse> read_memory(const Layout& layout, const std::string& cg
     return stat.field(v2 ? on_v2 : on_v1).value_or(0);
   };
   const std::int64_t working_set = *charged - field("total_inactive_file", "inactive_file");
-  // v1 does not say how much of the kernel's memory is cache, which after a walk over many files
-  // is nearly all of it. So there none of it counts.
-  const std::int64_t kernel_cache =
-      v2 ? stat.field("slab_reclaimable").value_or(0)
-         : ControlFile(layout, cgroup, "memory.kmem.usage_in_bytes").number().value_or(0);
-  const std::int64_t resident =
-      working_set - field("total_active_file", "active_file") - kernel_cache;
+  const std::int64_t unsorted =
+      v2 ? 0 : ControlFile(layout, cgroup, "memory.kmem.usage_in_bytes").number().value_or(0);
+  const std::int64_t resident = working_set - field("total_active_file", "active_file") -
+                                stat.field("slab_reclaimable").value_or(0) - unsorted;
   return MemoryUse{Bytes(std::max<std::int64_t>(working_set, 0)),
-                   Bytes(std::max<std::int64_t>(resident, 0))};
+                   Bytes(std::max<std::int64_t>(resident, 0)), Bytes(unsorted)};
 }
 
 std::int64_t count_tasks(const Layout& layout, const std::string& cgroup) {

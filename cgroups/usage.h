@@ -22,6 +22,9 @@ Usage read_usage(const Layout& layout, const std::string& cgroup);
 struct MemoryUse {
   Bytes working_set;  // All but the cache that is first to be dropped.
   Bytes resident;     // What the kernel cannot take back.
+  // On v1, the kernel's own memory. It is not in `resident`, since v1 does not say how much of it
+  // is cache. After a walk over many files nearly all is, and for the files of a tmpfs none.
+  Bytes unsorted;
 };
 
 std::optional<MemoryUse> read_memory(const Layout& layout, const std::string& cgroup);

@@ -25,13 +25,9 @@ std::optional<kube::PodSpec> spec_before_pending_resize(const kube::Pod& pod) {
   kube::PodSpec spec = pod.spec;
   for (kube::Container& container : spec.containers) {
     const kube::ContainerStatus* status = pod.status.find_container(container.name);
-    if (status == nullptr) continue;
-    if (status->resources) {
-      container.requests = status->resources->requests;
-      container.limits = status->resources->limits;
-    } else if (status->allocated != kube::ResourceList()) {
-      container.requests = status->allocated;
-    }
+    if (status == nullptr || !status->resources) continue;
+    container.requests = status->resources->requests;
+    container.limits = status->resources->limits;
   }
   return spec;
 }

@@ -238,7 +238,10 @@ void PodManager::admit(const DesiredPod& newcomer, Pressure pressure) {
     const bool counts = worker.desired().api_copy || !worker.desired().stop;
     if (counts && !kube::is_terminal(worker.status().phase)) admitted.push_back(&worker.desired());
   }
-  if (const auto refusal = refusal_under(pressure, newcomer.pod->spec); refusal && !rejection) {
+  // A pod that ran under an earlier minion is no new load, and a rejection would cost it its data.
+  const bool has_run = newcomer.pod->status.start_time.has_value();
+  if (const auto refusal = refusal_under(pressure, newcomer.pod->spec);
+      refusal && !rejection && !has_run) {
     rejection = Rejection{std::string(kEvicted), *refusal};
   }
   if (!rejection) rejection = find_conflict(newcomer, admitted, node_.machine.capacity);

@@ -9,7 +9,6 @@ namespace {
 
 // Growth takes two samples, which leaves Mesos 10 s of the 30 s that docs/resources.md promises.
 constexpr Duration kSampleInterval = 10s;
-constexpr Duration kReplacementPatience = 30s;
 // While the node's total stays within this, its pods are measured only once for each report.
 constexpr Bytes kSteadyTotal = mebibytes(1);
 
@@ -116,7 +115,6 @@ std::map<kube::Uid, OwnerFacts> ExtensionKeeper::gather(const Holdings& holdings
 }
 
 void ExtensionKeeper::decide(const kube::Uid& uid, OwnerFacts facts) {
-  using Purpose = ExtensionPlan::Request::Purpose;
   const TimePoint now = loop_.now();
   // An earlier executor may have seen it need all that it holds.
   const UsageHistory unknown(now, facts.extensions.empty() ? Bytes() : facts.held().memory);
@@ -128,8 +126,6 @@ void ExtensionKeeper::decide(const kube::Uid& uid, OwnerFacts facts) {
   facts.latest_use = owner.history.latest();
   facts.sustained_use = owner.history.sustained();
   facts.peak_use = owner.history.peak();
-  facts.replacement_overdue = owner.request && owner.request->purpose == Purpose::kReplacement &&
-                              now - owner.requested_at >= kReplacementPatience;
   const ExtensionPlan plan = plan_extensions(facts);
   for (const contract::Extension& extension : plan.give_back) {
     surplus_.insert(contract::task_id_of(extension));

@@ -66,12 +66,8 @@ Extensions choose_to_keep(Extensions extensions, CpuAndMemory needed) {
 }  // namespace
 
 ExtensionPlan plan_extensions(const OwnerFacts& owner) {
-  Extensions kept = choose_to_keep(owner.extensions, share_of_extensions(owner, right_size(owner)));
-  // A full agent has no room for a replacement until the surplus has gone. Memory that is in use is
-  // then asked for again, but what is promised is never let go.
-  if (owner.replacement_overdue && is_too_much(owner, owner.base + total_of(kept))) {
-    kept = choose_to_keep(owner.extensions, share_of_extensions(owner, owner.promised));
-  }
+  const Extensions kept =
+      choose_to_keep(owner.extensions, share_of_extensions(owner, right_size(owner)));
 
   ExtensionPlan plan{.give_back = owner.extensions};
   std::erase_if(plan.give_back, [&](const contract::Extension& extension) {

@@ -15,7 +15,6 @@ struct OwnerFacts {
   Bytes sustained_use;  // The lower of the last two samples.
   Bytes peak_use;       // Over UsageHistory::kWindow.
   std::optional<Bytes> memory_limit;
-  bool replacement_overdue = false;  // Mesos has not granted the last kReplacement for a while.
 
   contract::CpuAndMemory held() const { return base + total_of(extensions); }
 };

@@ -73,10 +73,10 @@ std::optional<std::string> find_miscounted(const Master& master, const Host& hos
   const CpuAndMemory own = size_of(task->info.resources);
   const CpuAndMemory size = larger(own, contract::task_size(pod.spec, {}));
   if (!held.covers(size)) return "has more than Mesos holds for it";
-  // What a resize was promised is given back only once a smaller task can take its place.
-  if (!free.covers(shortfall(larger(size, {{}, use + use}), own)) && size != own) {
+  // A task that is still needed in part goes only once a smaller one can take its place.
+  const bool needs_more = size != own || use > own.memory;
+  if (needs_more && !free.covers(shortfall(larger(size, {{}, use + use}), own)))
     return std::nullopt;
-  }
   const Bytes most = use > size.memory ? use + use : size.memory;
   if (held.cpu > size.cpu || held.memory > most) return "holds more than it needs";
   return std::nullopt;

@@ -41,7 +41,8 @@ BUGS = {
         "of CPU on ., and Mesos holds"),
     "an extension task outlives its pod's need": (
         "executor/resources/extension_plan.cpp",
-        "if (needed == CpuAndMemory()) return {};", "if (needed == CpuAndMemory()) return extensions;",
+        "if (needed == CpuAndMemory()) return {};",
+        "if (needed == CpuAndMemory()) return extensions;",
         "holds more than it needs"),
     "an unreachable task is taken for lost": (
         "scheduler/core/tasks/reconcile_tasks.cpp",

@@ -62,7 +62,7 @@ bool needs_restart(const kube::Container& before, const kube::Container& after) 
 kube::ResourceRequirements actual_resources(const PodFacts& facts,
                                             const ContainerHistory& container) {
   kube::ResourceRequirements actual{container.spec->requests, container.spec->limits};
-  if (facts.is_static) return actual;
+  if (facts.is_static || !container.running()) return actual;
   const ContainerLimits allocated = limits_of(facts.pod.spec, *container.spec, facts.defaults);
   const ContainerLimits& in_force = container.latest->limits;
   if (in_force.cpu_request != allocated.cpu_request) actual.requests.cpu = in_force.cpu_request;

@@ -68,7 +68,10 @@ class Describer {
     const bool is_plain_init = container.is(kube::Container::Role::kInit);
     kube::ContainerStatus status{
         .name = container.spec->name, .list = list_of(container), .image = container.spec->image};
-    if (!facts_.resize.awaits_room) status.allocated = container.spec->requests;
+    if (!facts_.resize.awaits_room && !container.is(kube::Container::Role::kEphemeral)) {
+      status.allocated = container.spec->requests;
+      status.resources = actual_resources(facts_, container);
+    }
     const std::optional<kube::ContainerState> waiting = why_waiting(container);
     if (const std::optional<Attempt>& run = container.latest) {
       status.state = waiting.value_or(run->state);
@@ -80,9 +83,6 @@ class Describer {
       status.image = run->image;
       status.image_id = run->image_id;
       status.container_id = status_id(facts_, run->id);
-      if (run->running() && !container.is(kube::Container::Role::kEphemeral)) {
-        status.resources = actual_resources(facts_, container);
-      }
     } else if (kube::is_terminal(status_.phase) && facts_.stop_request) {
       status.state = {.kind = kube::ContainerState::Kind::kTerminated,
                       .reason = "ContainerStatusUnknown",

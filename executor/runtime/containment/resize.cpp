@@ -10,7 +10,8 @@ std::optional<ResourceUsage> Containment::usage(const std::string& cgroup) const
   if (!tree_ || cgroup.empty()) return std::nullopt;
   const auto memory = cgroups::read_memory(tree_->layout(), cgroup);
   if (!memory) return std::nullopt;
-  return ResourceUsage{memory->working_set, memory->resident,
+  // To count some cache does less harm than to overlook a pod that fills the kernel's memory.
+  return ResourceUsage{memory->working_set, memory->resident + memory->unsorted,
                        cgroups::count_tasks(tree_->layout(), cgroup)};
 }
 

@@ -61,6 +61,7 @@ TEST_F(CgroupFiles, ResidentMemoryHasNoCache) {
   root.write("b/memory.kmem.usage_in_bytes", "100\n");
   root.write("b/memory.stat", "total_inactive_file 300\ntotal_active_file 200\n");
   EXPECT_EQ(read_memory(v1, "/b")->resident, Bytes(400));
+  EXPECT_EQ(read_memory(v1, "/b")->unsorted, Bytes(100));
 }
 
 TEST_F(CgroupFiles, TheLeastLimitOfTheAncestorsCounts) {

@@ -154,6 +154,21 @@ TEST_F(Eviction, OnePodGoesForMemoryAndTheConditionLastsForTheTransitionPeriod) 
   EXPECT_EQ(count_events("NodeHasSufficientMemory"), 1);
 }
 
+TEST_F(Eviction, APodThatRanUnderAnEarlierMinionIsNotRejected) {
+  run("a");
+  gauges_.machine_memory.available = mebibytes(50).count;
+  pass(3s);
+  ASSERT_TRUE(node_has("MemoryPressure"));
+  bind_pod("b");
+  Json pod = api_.find("pods", "b");
+  api_.put("pods", pod.set("status", Json::object({{"startTime", format_time(timeline_.wall())}})));
+  const contract::Placement placement{.pod_uid = uid_of("b"), .node_name = "n1"};
+  agent_.tell(
+      mesos::to_executor::Launch{{.id = task_of("b"), .data = encode_placement(placement)}});
+  pass(3s);
+  EXPECT_THAT(running(), ElementsAre("a/a", "b/a"));
+}
+
 TEST_F(Eviction, ASlowShortageOfDiskTakesOnePodInOrderAndFreesItsFiles) {
   for (const char* pod : {"a", "b", "c"}) run(pod, kWithEmptyDir);
   store("b", 4000);

@@ -74,16 +74,6 @@ TEST_F(PlanExtensions, ATaskThatIsTooLargeGoesOnlyOnceItsReplacementHasCome) {
   EXPECT_EQ(request(), std::nullopt);
 }
 
-TEST_F(PlanExtensions, OnAFullAgentASurplusGoesFirstButAPromiseNever) {
-  holds({size(0, 900)});
-  uses(200);
-  owner_.replacement_overdue = true;
-  EXPECT_EQ(given_back(), size(0, 900));
-  EXPECT_EQ(request(), (ExtensionPlan::Request{Purpose::kGrowth, size(0, 156)}));
-  owner_.promised = size(250, 300);
-  EXPECT_EQ(given_back(), size(0, 0));
-}
-
 TEST_F(PlanExtensions, ManySmallTasksAreReplacedByOne) {
   holds(std::vector(5, size(0, 40)));
   uses(280);

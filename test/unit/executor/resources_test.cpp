@@ -156,6 +156,17 @@ TEST_F(PodResources, ARequestIsRepeatedWhileTheSchedulerIsAway) {
   EXPECT_THAT(running(), ElementsAre("a/a"));
 }
 
+TEST_F(PodResources, MemoryInUseStaysCountedWhileTheSchedulerIsAway) {
+  run();
+  use(800);
+  pass_with_scheduler(30s);
+  use(200);
+  pass(1h);
+  EXPECT_EQ(extra().memory, mebibytes(1008 - 68));
+  pass_with_scheduler(3s);
+  EXPECT_EQ(extra().memory, mebibytes(256 - 68));
+}
+
 TEST_F(PodResources, WhatNoPodUsesIsCountedForTheMinion) {
   run();
   use(60);
@@ -206,11 +217,16 @@ TEST_F(PodResources, AResizeBeyondTheAgentIsInfeasibleAndAsksForNothing) {
 TEST_F(PodResources, APodWhoseResizeIsPendingComesBackWithItsOldSizeAfterItsMinionDies) {
   run(sized(500, 100));
   resize(sized(4000, 100));
+  for (int crash = 0; crash < 2; ++crash) {
+    engine_.exit(running_id("a"), 1);
+    pass(1s);
+  }
+  ASSERT_EQ(container().state.reason, "CrashLoopBackOff");
   executor_.reset();
   engine_.clear();
   ASSERT_TRUE(remove_tree(machine_.instance().journal_dir() + "/" + uid_of("a").str()));
   restart_executor();
-  pass(5s);
+  pass(15s);
   EXPECT_EQ(limits().cpu, Millicpu(500));
   EXPECT_EQ(condition(kube::kResizePending), "Infeasible");
 }
