@@ -20,6 +20,9 @@ STAND_IN = REPOSITORY / "test" / "standin" / "bin"
 # More than the machine has, so that 110 pods with the default limits fit on one agent.
 AGENT_RESOURCES = f"cpus:32;mem:16384;disk:16384;ports:[{MESOS_PORTS}]"
 
+# Of the ids of the tasks that tests run beside Minion's, and so of their executors.
+SECOND_FRAMEWORK_PREFIX = "second-"
+
 
 @dataclass(frozen=True)
 class MesosPrograms:
@@ -154,8 +157,9 @@ class Agent(Daemon):
         raise LookupError(f"the master has no active agent at {self.url}")
 
     def sandboxes(self) -> list[Path]:
-        """The sandbox of each executor run, oldest first. Each is named by its container's id."""
-        runs = self.work_dir.glob("slaves/*-*/frameworks/*/executors/*/runs/*-*")
+        """The sandbox of each minion's run, oldest first. Each is named by its container's id."""
+        runs = [run for run in self.work_dir.glob("slaves/*-*/frameworks/*/executors/*/runs/*-*")
+                if not run.parents[1].name.startswith(SECOND_FRAMEWORK_PREFIX)]
         # A sandbox's own time changes when a later minion sweeps it.
         return sorted(runs, key=lambda run: next(run.glob("stdout"), run).stat().st_mtime)
 

@@ -15,6 +15,7 @@ import threading
 from pathlib import Path
 
 from cluster import HttpError, Process, minion_status, wait_for
+from cluster.mesos import SECOND_FRAMEWORK_PREFIX
 from manual_framework import TERMINAL, scalars
 from pods import container, container_id, container_status, pod, wait_until_ready
 
@@ -66,7 +67,7 @@ class SecondFramework:
 
     def run(self, agent, script="exec sleep 86400", *, cpus=0.1, mem=32):
         """Returns the task's id once it runs. Mesos adds 0.1 cpus and 32 MB for its executor."""
-        task = f"second-{secrets.token_hex(4)}"
+        task = f"{SECOND_FRAMEWORK_PREFIX}{secrets.token_hex(4)}"
         self._wanted_agent = {"value": agent.id}
         self._call("REVIVE")
         offers = wait_for(f"offers of {cpus} cpus and {mem} MB", lambda: list(self._offers),

@@ -89,7 +89,7 @@ def test_teardown_ends_all_that_is_ours_and_a_new_framework_can_follow(cluster, 
     scheduler.stop()
     unconfirmed = wait_for("the master to notice", teardown,
                            until=lambda result: "replica" not in result.stderr)
-    assert unconfirmed.returncode == 1 and "(tasks: 1, Nodes: 1)" in unconfirmed.stderr
+    assert unconfirmed.returncode == 1 and "(tasks: 2, Nodes: 1)" in unconfirmed.stderr
     assert cluster.master.tasks()
     stranger = Master(cluster.hub, port=5060)
     cluster.hub.launch(stranger)
