@@ -21,7 +21,7 @@ namespace minion::executor {
 class PodWorker {
  public:
   // `on_progress` is called whenever progress(), has_files(), needs_inputs(), task_without_port()
-  // or resizer().in_progress() has changed.
+  // or the state of a resize has changed.
   PodWorker(const NodeContext& node, DesiredPod desired, Callback on_progress);
 
   // Once a pod has been told to stop, a desired state without a stop is ignored.

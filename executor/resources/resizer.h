@@ -20,13 +20,14 @@ class PodResizer {
 
   // Call it when the desired pod has changed. Returns true if it has allocated a resize.
   bool allocate();
-  // Call it at each sync. Returns true if in_progress() has changed.
+  // Call it at each sync. Returns true if a resize has begun or ended.
   bool carry_out(const Steps& steps, bool has_sandbox);
 
   // The desired pod, with its allocated resources.
   const PodPointer& pod() const { return pod_; }
   const ResizeState& state() const { return state_; }
-  bool in_progress() const { return in_progress_.value_or(true); }
+  // A container that is being started may have been made before the last resize.
+  bool in_progress() const { return in_progress_.value_or(true) || starting_; }
   // The pod's limits must be raised before a container starts within them.
   bool holds_up_starts() const { return state_.awaits_room || (calling_ && state_.error.empty()); }
 
@@ -49,6 +50,7 @@ class PodResizer {
   contract::CpuAndMemory promised_;
   ResizeState state_;
   std::optional<bool> in_progress_;  // Not known before the first sync.
+  bool starting_ = false;
   bool calling_ = false;
   Job applying_;
 };
