@@ -197,6 +197,21 @@ def test_a_killed_minion_leaves_no_process_and_the_next_clears_up(kube, node, ag
     assert node.docker.inspect(stranger)
 
 
+def test_a_process_that_the_runtime_has_forgotten_ends_with_its_pod(kube, run):
+    cgroup = pod_cgroup(run("forgetful"))
+    [directory] = [path for path in cgroup.directories()
+                   if path.name.startswith("pod") and (path / "memory.stat").exists()]
+    (directory / "forgotten").mkdir()
+    with subprocess.Popen(["sleep", "600"]) as forgotten:
+        try:
+            (directory / "forgotten/cgroup.procs").write_text(str(forgotten.pid))
+            kube.delete("pods", "forgetful")
+            assert wait_for("the process to be killed", forgotten.poll) == -9
+        finally:
+            forgotten.kill()
+    wait_for("the pod's cgroup to go", lambda: not cgroup.directories())
+
+
 def test_a_pods_own_limit_holds_its_containers_together(kube, node, create, find):
     create("pair", pods.container("dd if=/dev/zero bs=16M count=1 | sleep 9999", "small"),
            pods.container("until [ -e /tmp/grow ]; do sleep 0.2; done; "

@@ -21,6 +21,17 @@ std::string cgroup_of_main_process(const cgroups::Layout& layout, const Containe
   return moved || path.find(record.container.id.str()) != std::string::npos ? path : "";
 }
 
+// A runtime that is killed while it starts a container can forget that container's process. Call it
+// only for a pod that has no container left.
+void kill_forgotten_processes(const cgroups::Tree& tree, const std::string& pod) {
+  // On v2 this reaches the cgroups beneath too.
+  tree.kill_all(pod);
+  const auto names = list_directory(tree.layout().find("memory")->mount_point + pod);
+  for (const std::string& name : names.value_or(std::vector<std::string>())) {
+    if (name.find('.') == std::string::npos) tree.kill_all(pod + "/" + name);
+  }
+}
+
 }  // namespace
 
 bool ended_by_oom(const Container& container, bool saw_oom) {
@@ -259,7 +270,7 @@ void Containment::erase_note(const ContainerId& id) {
   const std::string pod = notes_.get(id).pod_cgroup;
   if (tree_ && base_name(pod).starts_with("pod") && notes_.count_in_pod(pod) == 1) {
     tree_->lift_cpu_quota(pod);
-    if (!tree_->remove_recursively(pod)) return;
+    if (!tree_->remove_recursively(pod)) return kill_forgotten_processes(*tree_, pod);
   }
   notes_.erase(id);
 }
