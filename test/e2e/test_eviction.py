@@ -258,12 +258,17 @@ def test_a_pod_that_takes_all_memory_is_evicted_before_the_kernel_kills(host, ku
 
 @pytest.mark.full
 def test_pods_that_take_all_pids_are_evicted(host, kube):
-    script = "for i in $(seq 700); do sleep 3600 & sleep 0.005; done; " + UNTIL_STOPPED
+    # No pod alone may have more than a fifth of them.
+    script = "for i in $(seq 120); do sleep 3600 & sleep 0.02; done; " + UNTIL_STOPPED
     with limited(host.node.cgroup, "pids", ("pids.max", "pids.max"),
                  lambda directory: int((directory / "pids.current").read_text()) + 700):
-        kube.create(pod("leaker", container(script)))
+        for number in range(5):
+            kube.create(pod(f"leaker-{number}", container(script)))
         host.wait_for_pressure("PIDPressure")
-        wait_for_eviction(kube, "leaker", "The node was low on resource: pids. ")
+        [first, *_] = wait_for("an eviction", lambda: [
+            each["metadata"]["name"] for each in kube.list("pods")
+            if each["status"].get("message", "").startswith("The node was low")])
+        wait_for_eviction(kube, first, "The node was low on resource: pids. ")
 
 
 def test_limits_of_ephemeral_storage_cover_the_layer_the_log_and_empty_dirs(host, kube):
