@@ -40,9 +40,19 @@ struct Nominate {
   std::string node;
 };
 
+// The shell logs this, and records it as an Event if the subject has a UID.
+struct RecordEvent {
+  std::string kind;  // "Pod", "Node", "Agent"
+  kube::Meta subject;
+  bool warning = true;
+  std::string reason;
+  std::string message;
+};
+
 // The shell tries this only once. Answered by Core::eviction_ended().
 struct Evict {
   PodPointer pod;
+  RecordEvent event;  // For when it has been made, by which time the pod may be gone.
 };
 
 // A write on behalf of that pod, such as one of its Preparation. Answered by Core::patch_ended().
@@ -60,15 +70,6 @@ struct FailPod {
 // Deletes the pod with no grace period, because none of its containers runs.
 struct DeletePod {
   PodPointer pod;
-};
-
-// The shell logs this, and records it as an Event if the subject has a UID.
-struct RecordEvent {
-  std::string kind;  // "Pod", "Node", "Agent"
-  kube::Meta subject;
-  bool warning = true;
-  std::string reason;
-  std::string message;
 };
 
 }  // namespace action

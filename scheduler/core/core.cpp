@@ -124,9 +124,12 @@ void Core::pod_read(const kube::Uid& uid, const PodPointer& fresh_or_null, TimeP
   pod_reconciler_.pod_read(uid, fresh_or_null);
 }
 
-void Core::eviction_ended(const kube::Uid& uid, const Result<>& outcome, TimePoint now) {
+void Core::eviction_ended(const action::Evict& eviction, const Result<>& outcome, TimePoint now) {
   context_.set_time(now);
-  if (TrackedPod* tracked = pods_.find(uid)) finish_eviction(context_, *tracked, outcome);
+  if (outcome) return context_.act(eviction.event);
+  if (TrackedPod* tracked = pods_.find(eviction.pod->meta.uid)) {
+    note_refused_eviction(context_, *tracked, outcome.error());
+  }
 }
 
 void Core::patch_ended(const action::Patch& patch, const Result<>& outcome, TimePoint now) {

@@ -65,7 +65,7 @@ class Core {
   // The answers to actions.
   void bind_ended(const mesos::TaskId& task, const Result<>& outcome, TimePoint now);
   void pod_read(const kube::Uid& uid, const PodPointer& fresh_or_null, TimePoint now);
-  void eviction_ended(const kube::Uid& uid, const Result<>& outcome, TimePoint now);
+  void eviction_ended(const action::Evict& eviction, const Result<>& outcome, TimePoint now);
   void patch_ended(const action::Patch& patch, const Result<>& outcome, TimePoint now);
 
   void reconcile_soon(TimePoint now) { task_reconciler_.reconcile_all_at(now); }

@@ -227,7 +227,7 @@ Task<> PodWriter::perform(action::Evict eviction) {
                     {"deleteOptions", Json::object({{"preconditions", preconditions}})}});
   const std::string path = kube::pod_path(meta) + "/eviction";
   const auto evicted = co_await client_.create(path, body);
-  handlers_.eviction_ended(meta.uid, evicted ? Result<>() : fail(evicted.error()));
+  handlers_.eviction_ended(eviction, evicted ? Result<>() : fail(evicted.error()));
 }
 
 Task<> PodWriter::perform(action::Patch patch) {

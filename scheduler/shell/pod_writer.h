@@ -13,7 +13,7 @@ class PodWriter {
   struct Handlers {
     std::function<void(const mesos::TaskId&, const Result<>&)> bind_ended;
     std::function<void(const kube::Uid&, const PodPointer& fresh_or_null)> pod_read;
-    std::function<void(const kube::Uid&, const Result<>&)> eviction_ended;
+    std::function<void(const action::Evict&, const Result<>&)> eviction_ended;
     std::function<void(const action::Patch&, const Result<>&)> patch_ended;
   };
 

@@ -58,8 +58,8 @@ Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& con
                                       decide_soon();
                                     },
                                 .eviction_ended =
-                                    [this](const kube::Uid& uid, const Result<>& outcome) {
-                                      core_.eviction_ended(uid, outcome, Clock::now());
+                                    [this](const action::Evict& eviction, const Result<>& outcome) {
+                                      core_.eviction_ended(eviction, outcome, Clock::now());
                                       decide_soon();
                                     },
                                 .patch_ended =

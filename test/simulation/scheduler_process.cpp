@@ -201,11 +201,11 @@ void SchedulerProcess::perform(const action::SetConditionFalse& change) {
 
 void SchedulerProcess::perform(const action::Evict& eviction) {
   cluster_.promises.evicting(*eviction.pod);
-  request([this, &cluster = cluster_, uid = eviction.pod->meta.uid]() -> Callback {
+  request([this, &cluster = cluster_, eviction]() -> Callback {
     Result<> outcome;
     if (cluster.world.strikes(Fault::kRefusedEviction, 3)) outcome = fail("its budget is spent");
-    if (outcome) cluster.api.delete_pod(cluster.api.name_of(uid), 10s);
-    return [this, uid, outcome] { core_.eviction_ended(uid, outcome, world_.now()); };
+    if (outcome) cluster.api.delete_pod(cluster.api.name_of(eviction.pod->meta.uid), 10s);
+    return [this, eviction, outcome] { core_.eviction_ended(eviction, outcome, world_.now()); };
   });
 }
 

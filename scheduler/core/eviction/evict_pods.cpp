@@ -23,9 +23,9 @@ Result<> DisruptionsAllowed::take(const TrackedPod& tracked) {
 }
 
 void evict(Context& context, TrackedPod& tracked, std::string reason, std::string message) {
-  tracked.eviction.event = {"Pod", tracked.pod()->meta, false, std::move(reason),
-                            std::move(message)};
-  context.act(action::Evict{tracked.pod()});
+  tracked.eviction.requested = true;
+  context.act(action::Evict{
+      tracked.pod(), {"Pod", tracked.pod()->meta, false, std::move(reason), std::move(message)}});
 }
 
 void evict_all_but_daemons(Context& context, const AgentAllocation& allocation,
@@ -41,12 +41,10 @@ void evict_all_but_daemons(Context& context, const AgentAllocation& allocation,
   }
 }
 
-void finish_eviction(Context& context, TrackedPod& tracked, const Result<>& outcome) {
-  if (!tracked.eviction.event) return;
-  if (outcome) return context.act(*tracked.eviction.event);
-  tracked.eviction.event.reset();
+void note_refused_eviction(Context& context, TrackedPod& tracked, const Error& refusal) {
+  if (!std::exchange(tracked.eviction.requested, false)) return;
   tracked.eviction.not_before = context.now() + kDelayAfterRefusedEviction;
-  report_blocked_eviction(context, tracked, outcome.error().message);
+  report_blocked_eviction(context, tracked, refusal.message);
 }
 
 void report_blocked_eviction(Context& context, TrackedPod& tracked, const std::string& why) {

@@ -25,8 +25,7 @@ void evict(Context& context, TrackedPod& tracked, std::string reason, std::strin
 void evict_all_but_daemons(Context& context, const AgentAllocation& allocation,
                            DisruptionsAllowed& disruptions, const std::string& reason,
                            const std::string& message);
-// The answer to an action::Evict.
-void finish_eviction(Context& context, TrackedPod& tracked, const Result<>& outcome);
+void note_refused_eviction(Context& context, TrackedPod& tracked, const Error& refusal);
 
 // Records an event on the pod, unless the last one gave the same cause.
 void report_blocked_eviction(Context& context, TrackedPod& tracked, const std::string& why);

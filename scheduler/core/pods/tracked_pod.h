@@ -15,10 +15,9 @@ class TrackedPod {
   enum class Recovery { kUnchecked, kReading, kNeedsTask, kSettled };
 
   struct Eviction {
-    // The event to record for an eviction that has been requested or made.
-    std::optional<action::RecordEvent> event;
-    std::string obstacle;  // What blocked the last attempt.
-    TimePoint not_before;  // Set when the API server refuses an eviction.
+    bool requested = false;  // And not refused.
+    std::string obstacle;    // What blocked the last attempt.
+    TimePoint not_before;    // Set when the API server refuses an eviction.
   };
 
   TrackedPod() = default;
@@ -42,7 +41,7 @@ class TrackedPod {
   std::vector<std::string> holds() const;
 
   Recovery recovery() const { return recovery_; }
-  bool is_leaving() const { return eviction.event || pod_->terminating() || pod_->finished(); }
+  bool is_leaving() const { return eviction.requested || pod_->terminating() || pod_->finished(); }
 
   // After a failed launch, the pod takes no offer until then.
   TimePoint backoff_until() const { return backoff_until_; }

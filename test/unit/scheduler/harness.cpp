@@ -201,8 +201,16 @@ std::vector<std::string> CoreHarness::evictions(Duration after) {
   pass(after);
   poll_master();
   std::vector<std::string> names;
-  for (const action::Evict& each : take<action::Evict>()) names.push_back(each.pod->meta.name);
+  for (const action::Evict& each : take<action::Evict>()) {
+    names.push_back(each.pod->meta.name);
+    evictions_.insert_or_assign(names.back(), each);
+  }
   return names;
+}
+
+void CoreHarness::answer_eviction(const std::string& name, const Result<>& outcome) {
+  core_->eviction_ended(evictions_.at(name), outcome, now_);
+  decide();
 }
 
 mesos::Resources CoreHarness::used_on(const mesos::AgentId& id) const {

@@ -58,6 +58,7 @@ class CoreHarness {
 
   // Waits out the time for offers, and then polls the master. Returns the pods that are evicted.
   std::vector<std::string> evictions(Duration after = 6s);
+  void answer_eviction(const std::string& name, const Result<>& outcome = {});
 
   // Offers every agent's resources that no launch has taken, to that role.
   void offer(const std::string& role = "*");
@@ -131,6 +132,7 @@ class CoreHarness {
   std::map<std::string, PodPointer> pods_;
   std::map<mesos::TaskId, std::pair<mesos::AgentId, mesos::Resources>> in_use_;
   std::vector<Action> actions_;
+  std::map<std::string, action::Evict> evictions_;  // By the name of the pod.
   std::map<std::string, std::string> warnings_;
 };
 

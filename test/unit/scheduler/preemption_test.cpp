@@ -47,7 +47,7 @@ TEST_F(Preemption, EvictsTheFewestAndLowestAndThePodTakesTheirPlace) {
   run("other", 3, "7", "b");
   EXPECT_THAT(victims_of(ranked("high", 9, "3")), ElementsAre("low"));
   EXPECT_THAT(nominations(), ElementsAre("a"));
-  harness_.core().eviction_ended(kube::Uid("low"), {}, harness_.now());
+  harness_.answer_eviction("low");
   EXPECT_THAT(harness_.evictions(1h), IsEmpty());
 
   harness_.end(low);
@@ -56,6 +56,19 @@ TEST_F(Preemption, EvictsTheFewestAndLowestAndThePodTakesTheirPlace) {
   EXPECT_THAT(nominations(), IsEmpty());
   harness_.offer();
   EXPECT_EQ(harness_.take_launches().at(0).placement.node_name, "a");
+}
+
+TEST_F(Preemption, RecordsItsEventEvenIfTheVictimIsGoneBeforeTheAnswerComes) {
+  const Launch low = run("low", 1, "7");
+  run("other", 3, "7", "b");
+  EXPECT_THAT(victims_of(ranked("high", 2, "3")), ElementsAre("low"));
+  harness_.end(low);
+  harness_.forget_actions();
+  harness_.answer_eviction("low");
+  const auto events = harness_.take<action::RecordEvent>();
+  ASSERT_EQ(events.size(), 1);
+  EXPECT_EQ(events[0].subject.name, "low");
+  EXPECT_EQ(events[0].reason, "Preempted");
 }
 
 TEST_F(Preemption, DoesNothingWhereItWouldNotHelpOrIsNotAllowed) {
@@ -167,7 +180,7 @@ TEST_F(Preemption, TurnsToAnotherVictimWhenTheApiServerRefuses) {
   run("middle", 2, "7", "b");
   EXPECT_THAT(victims_of(ranked("high", 9, "3")), ElementsAre("low"));
   harness_.pass(20s);
-  harness_.core().eviction_ended(kube::Uid("low"), fail("a webhook says no"), harness_.now());
+  harness_.answer_eviction("low", fail("a webhook says no"));
   EXPECT_THAT(harness_.evictions(), ElementsAre("middle"));
   EXPECT_TRUE(contains(harness_.last_warning("low"), "a webhook says no"));
   EXPECT_THAT(nominations(), ElementsAre("a", "b"));
