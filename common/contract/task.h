@@ -44,10 +44,11 @@ Result<Placement> decode_placement(std::string_view data);
 
 // The data of a terminal update from the executor. The status's message says it in words.
 enum class TaskEndReason {
-  kPodEnded,    // The pod has ended, and must not get another task.
-  kNoPod,       // The pod never ran under this task, which may be replaced.
-  kAgentUnfit,  // The same, and no pod can run on this agent until it is mended.
-  kPortTaken,   // Nothing of the pod ran, since a host port that was chosen for it is in use.
+  kPodEnded,     // The pod has ended, and must not get another task.
+  kNoPod,        // The pod never ran under this task, which may be replaced.
+  kAgentUnfit,   // The same, and no pod can run on this agent until it is mended.
+  kPortTaken,    // Nothing of the pod ran, since a host port that was chosen for it is in use.
+  kLeftNothing,  // Of the minion task. The minion is ending, and the agent has no pod's files.
 };
 
 std::string encode_end_reason(TaskEndReason ending);

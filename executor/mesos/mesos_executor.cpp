@@ -132,12 +132,15 @@ void MesosExecutor::update_tasks() {
   joiner_->try_to_join();
   const PodManager* pods = node_->pod_manager();
   const bool ready_to_exit = is_ready_to_exit();
+  const bool leaves_nothing =
+      shutting_down_ && ready_to_exit && pods != nullptr && !pods->has_directories();
   extensions_->update(shutting_down_ || ready_to_exit);
   bool waits = !joiner_->problem().empty();
   for (const auto& [id, record] : task_store_.records()) {
     TaskFacts facts{.fitness = check_fitness(),
                     .shutting_down = shutting_down_,
                     .ready_to_exit = ready_to_exit,
+                    .leaves_nothing = leaves_nothing,
                     .surplus = extensions_->is_surplus(id),
                     .launch_grace = node_->options().launch_grace,
                     .now = loop_.wall_time()};

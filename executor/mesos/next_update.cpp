@@ -60,7 +60,7 @@ std::optional<TaskUpdate> next_update(const TaskRecord& record, const TaskFacts&
   if (contract::is_minion_task(record.task.id) && record.state == TaskState::kRunning) {
     if (!record.killed && !facts.ready_to_exit) return std::nullopt;
     return TaskUpdate{TaskState::kKilled, record.killed ? "" : "The minion is stopping",
-                      TaskEndReason::kNoPod};
+                      facts.leaves_nothing ? TaskEndReason::kLeftNothing : TaskEndReason::kNoPod};
   }
   if (contract::extension_of_task(record.task.id)) return follow_extension(record, facts);
   if (facts.pod) return follow_pod(record, *facts.pod);

@@ -37,8 +37,9 @@ struct TaskFacts {
   std::optional<PodProgress> pod;  // Of the pod that runs under this task.
   bool superseded = false;         // Its pod now runs under another task of this executor.
   bool shutting_down = false;
-  bool ready_to_exit = false;  // The executor waits only for its tasks to end.
-  bool surplus = false;        // It is an extension task that its owner no longer needs.
+  bool ready_to_exit = false;   // The executor waits only for its tasks to end.
+  bool leaves_nothing = false;  // It is ready to exit, and no pod has a directory.
+  bool surplus = false;         // It is an extension task that its owner no longer needs.
   Duration launch_grace = 5min;
   WallTime now;
 

@@ -1,5 +1,6 @@
 #include "executor/pods/pod_manager.h"
 
+#include "executor/instance/pod_directories.h"
 #include "executor/pods/admission.h"
 #include "static-pods/node_pod.h"
 
@@ -112,6 +113,10 @@ Task<> PodManager::reclaim_logs() {
 const PodWorker* PodManager::find(const kube::Uid& pod) const {
   const auto worker = workers_.find(pod);
   return worker != workers_.end() ? &worker->second : nullptr;
+}
+
+bool PodManager::has_directories() const {
+  return !migration_.pods().empty() || !list_pod_directories(node_.instance.disk_dir()).empty();
 }
 
 void PodManager::follow_manifests() {

@@ -35,6 +35,8 @@ class PodManager {
   const NodeContext& node() const { return node_; }
   const Workers& workers() const { return workers_; }
   const PodWorker* find(const kube::Uid& pod) const;
+  // Whether any pod has a directory on disk, with or without a worker. It reads the disk.
+  bool has_directories() const;
 
  private:
   struct StaticPod {

@@ -74,7 +74,7 @@ void Core::handle(const mesos::event::Update& event) {
 
 void Core::handle(const mesos::event::Failure& event) {
   executors_.ended(event.agent, event.executor);
-  if (event.wait_status != 0) retirer_.executor_failed(event.agent);
+  if (event.wait_status != 0) minion_starter_.executor_failed(event.agent);
 }
 
 void Core::handle(const mesos::event::Message& event) {

@@ -75,7 +75,8 @@ void AgentHealth::task_ended(TrackedAgent& agent, const TrackedTask& task,
     agent.working_executor = task.executor;
   }
   if (task.kind() == TrackedTask::Kind::kMinion) {
-    agent.start_tasks.replacement_due = status.state != TaskState::kFinished;
+    agent.minion_launches.replacement_due = status.state != TaskState::kFinished;
+    agent.clear_ups.left_nothing = ending == contract::TaskEndReason::kLeftNothing;
   }
   if (never_came_up) executors_.ended(task.agent(), task.executor);
 }

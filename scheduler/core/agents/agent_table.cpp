@@ -231,7 +231,7 @@ void AgentTable::review_pods_and_tasks() {
 void AgentTable::set_launched_executor(TrackedAgent& agent, mesos::Executor executor) {
   agent.executor_ = std::move(executor);
   agent.working_executor = {};
-  agent.shutdowns.left_nothing = false;
+  agent.clear_ups.left_nothing = false;
   agent.drained_ = false;
   agent.executor_changed_at_ = context_.now();
 }

@@ -28,10 +28,6 @@ std::size_t tasks_to_wait_for(const AgentAllocation& allocation, bool upgrading)
 
 }  // namespace
 
-void ExecutorRetirer::executor_failed(const mesos::AgentId& agent_id) {
-  if (TrackedAgent* agent = agents_.find(agent_id)) agent->shutdowns.left_nothing = false;
-}
-
 bool ExecutorRetirer::has_work() const {
   return std::any_of(agents_.begin(), agents_.end(), [this](const auto& entry) {
     const TrackedAgent& agent = entry.second;
@@ -61,7 +57,6 @@ void ExecutorRetirer::review(const AgentAllocation& allocation, DisruptionsAllow
       agent.executor() && (drained || upgrading || is_past_idle_timeout(agent) ||
                            (has_open_request(agent) && agent.is_asked_to_end_if_idle()));
   agents_.set_retirement(agent, drained, retiring);
-  if (agent.executor() && !retiring) agent.shutdowns.left_nothing = false;
 
   if (!retiring || tasks_to_wait_for(allocation, upgrading) > 0 ||
       now < agent.shutdowns.last_sent + kBetweenShutdowns ||
@@ -69,9 +64,6 @@ void ExecutorRetirer::review(const AgentAllocation& allocation, DisruptionsAllow
     return;
   }
   agent.shutdowns.last_sent = now;
-  // A minion that has lost the API server does not know that its pods are gone.
-  agent.shutdowns.left_nothing =
-      node_pods_.on(agent).all == 0 && (!agent.node() || agent.node()->ready);
   context_.call(mesos::call::Shutdown{agent.executor()->id, agent.id()});
   // Mesos sends no event if the executor had ended already.
   context_.act(action::ListExecutors{});

@@ -18,7 +18,6 @@ class ExecutorRetirer {
       : context_(context), agents_(agents), node_pods_(node_pods) {}
 
   void subscribed() { subscribed_at_ = context_.now(); }
-  void executor_failed(const mesos::AgentId& agent_id);
 
   bool has_work() const;
   void run(const Allocations& allocations, DisruptionsAllowed& disruptions);

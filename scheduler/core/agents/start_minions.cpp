@@ -35,18 +35,18 @@ void MinionStarter::run() {
   const std::vector<const QueuedPod*> large_pods = pods_that_need_cgroup_v1();
   for (auto& [id, agent] : agents_) {
     if (agent.executor() && agent.executor_changed_at() + kHealthyMinion < now) {
-      agent.start_tasks.backoff.reset();
+      agent.minion_launches.backoff.reset();
     }
     update_clear_ups(agent);
     const bool clears_up = !agent.executor() && agent.clear_ups.not_before <= now &&
                            agent.may_have_files(agent.node());
-    const bool due = agent.start_tasks.not_before <= now &&
+    const bool due = agent.minion_launches.not_before <= now &&
                      (needs_minion(agent) || needs_cgroup_version(agent, large_pods));
     bool wanted =
         (due || clears_up) && !agents_.why_unavailable(agent) && !agent.is_in_maintenance();
     if (const Refusal refusal = wanted ? candidates_.as_idle(agent).refusal : std::nullopt) {
       wanted = false;
-      agent.start_tasks.not_before = agent.clear_ups.not_before = now + 1h;
+      agent.minion_launches.not_before = agent.clear_ups.not_before = now + 1h;
       context_.act(warning_about(agent, "MinionNotStarted", *refusal));
     }
     agents_.set_wants_minion(agent, wanted);
@@ -61,18 +61,24 @@ void MinionStarter::node_deleted(const Node& node) {
   deleted_with_files_.insert(node.meta.name);
 }
 
+void MinionStarter::executor_failed(const mesos::AgentId& agent_id) {
+  if (TrackedAgent* agent = agents_.find(agent_id)) agent->clear_ups.left_nothing = false;
+}
+
 // Each minion that is started to clear up delays the next, until one lasts or runs a pod.
 void MinionStarter::update_clear_ups(TrackedAgent& agent) {
   TrackedAgent::ClearUps& clear_ups = agent.clear_ups;
   const TimePoint now = context_.now();
-  if (agent.node() && deleted_with_files_.erase(agent.node_name()) > 0)
-    clear_ups.marked_before = true;
+  if (agent.node() && agent.node()->meta.annotations.contains(kFilesAnnotation)) {
+    deleted_with_files_.erase(agent.node_name());
+  }
+  clear_ups.marked_before = deleted_with_files_.contains(agent.node_name());
   // Only a launch takes wants_minion() back between two runs.
   if (clear_ups.wanted && !agent.wants_minion()) {
     clear_ups.not_before = now + clear_ups.backoff.next(context_.random());
   }
   if (!agent.has_working_executor()) return;
-  clear_ups.marked_before = false;
+  deleted_with_files_.erase(agent.node_name());
   const NodePods::Counts pods = node_pods_.on(agent);
   if (pods.all > pods.finished || agent.executor_changed_at() + kHealthyMinion < now) {
     clear_ups.backoff.reset();
@@ -84,7 +90,7 @@ void MinionStarter::update_clear_ups(TrackedAgent& agent) {
 bool MinionStarter::needs_minion(const TrackedAgent& agent) const {
   if (context_.settings().run_on_all_agents && !agent.executor()) return true;
   if (agents_.has_minion_task(agent)) return false;
-  if (agent.executor() && agent.start_tasks.replacement_due) return true;
+  if (agent.executor() && agent.minion_launches.replacement_due) return true;
   return agent.is_asked_to_upgrade() && !agent.has_working_executor();
 }
 

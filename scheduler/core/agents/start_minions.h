@@ -25,6 +25,7 @@ class MinionStarter {
   // Sets each agent's wants_minion().
   void run();
   void node_deleted(const Node& node);
+  void executor_failed(const mesos::AgentId& agent_id);
 
  private:
   void update_clear_ups(TrackedAgent& agent);
@@ -36,7 +37,8 @@ class MinionStarter {
   const NodePods& node_pods_;
   const SchedulingQueue& queue_;
   const CandidateBuilder& candidates_;
-  std::set<std::string> deleted_with_files_;  // The names of Nodes, until an agent has one again.
+  // The names of Nodes that had kFilesAnnotation, until a new Node of that name has it.
+  std::set<std::string> deleted_with_files_;
 };
 
 }  // namespace minion::scheduler

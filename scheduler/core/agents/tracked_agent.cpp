@@ -5,7 +5,7 @@
 namespace minion::scheduler {
 
 bool TrackedAgent::may_have_files(const NodePointer& node) const {
-  if (shutdowns.left_nothing && !executor_) return false;
+  if (clear_ups.left_nothing && !executor_) return false;
   return !working_executor.empty() || clear_ups.marked_before ||
          (node && node->meta.annotations.contains(kFilesAnnotation));
 }

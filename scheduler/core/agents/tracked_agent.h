@@ -20,11 +20,10 @@ class TrackedAgent {
   struct Shutdowns {
     bool request_met = false;  // The request in the Node's kRetireAnnotation.
     TimePoint last_sent;
-    bool left_nothing = false;  // The last minion had no pod when it was told to end, and did so.
-    TimePoint last_busy;        // When the agent was last known to have a task.
+    TimePoint last_busy;  // When the agent was last known to have a task.
   };
   // What MinionStarter remembers.
-  struct StartTasks {
+  struct MinionLaunches {
     TimePoint not_before;
     Backoff backoff{2s, 5min};
     // The last minion task was killed or lost, so an executor that still runs needs another.
@@ -34,6 +33,7 @@ class TrackedAgent {
   // What MinionStarter remembers about the minions that it starts only to clear up.
   struct ClearUps {
     bool marked_before = false;  // A Node of its name had kFilesAnnotation, and was deleted.
+    bool left_nothing = false;   // The last minion said so, and ended without a fault.
     bool wanted = false;
     TimePoint not_before;
     Backoff backoff{5s, 1h};
@@ -90,7 +90,7 @@ class TrackedAgent {
   mesos::PortSet suspect_ports;   // Those of tasks that found an offered port in use.
   DroppedLaunches dropped_launches;
   Shutdowns shutdowns;
-  StartTasks start_tasks;
+  MinionLaunches minion_launches;
   ClearUps clear_ups;
 
  private:

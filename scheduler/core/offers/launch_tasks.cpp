@@ -142,7 +142,8 @@ void TaskLauncher::start_minion_if_wanted(OpenOffer& offer) {
     if (taken.total() != minion_task_size() || left.cpu_room < minion_task_size().cpu) return;
     launch_minion_task(std::move(taken), offer);
   }
-  agent.start_tasks.not_before = context_.now() + agent.start_tasks.backoff.next(context_.random());
+  agent.minion_launches.not_before =
+      context_.now() + agent.minion_launches.backoff.next(context_.random());
 }
 
 // The minion task comes first in the ACCEPT, so the executor's cgroup never has a limit.
@@ -156,7 +157,7 @@ void TaskLauncher::start_executor(OpenOffer& offer) {
 
 void TaskLauncher::launch_minion_task(mesos::Resources resources, OpenOffer& offer) {
   agents_.set_wants_minion(*offer.agent, false);
-  offer.agent->start_tasks.replacement_due = false;
+  offer.agent->minion_launches.replacement_due = false;
   launch({.id = contract::new_minion_task_id(context_.random()),
           .name = "minion",
           .resources = std::move(resources)},

@@ -81,6 +81,37 @@ TEST_F(UnderMesos, TheMinionTaskDoesNotKeepAnExecutorThatHasBecomeUnfit) {
   EXPECT_EQ(exit_code_, kExitMisconfigured);
 }
 
+class AtAShutdown : public UnderMesos {
+ protected:
+  AtAShutdown() {
+    agent_.tell(mesos::to_executor::Launch{
+        {mesos::TaskId("minion.1"), "minion", mesos::AgentId("agent"),
+         contract::encode_placement({.node_name = "n1", .node_ip = "10.0.0.1"})}});
+    run_pod();
+  }
+
+  std::optional<contract::TaskEndReason> last_word() {
+    executor_->stop();
+    pass(1min);
+    for (const mesos::TaskStatus& update : agent_.updates) {
+      if (contract::is_minion_task(update.task) && update.state == kKilled) {
+        return contract::decode_end_reason(update.data);
+      }
+    }
+    return std::nullopt;
+  }
+};
+
+TEST_F(AtAShutdown, AMinionWhosePodsAreGoneSaysThatItLeftNothing) {
+  api_.remove("pods", "a");
+  pass(10s);
+  EXPECT_EQ(last_word(), contract::TaskEndReason::kLeftNothing);
+}
+
+TEST_F(AtAShutdown, AMinionThatKeepsAPodsLogsDoesNot) {
+  EXPECT_EQ(last_word(), contract::TaskEndReason::kNoPod);
+}
+
 TEST_F(UnderMesos, APodWithoutItsTaskDoesNotRunAndATaskWithoutItsPodFails) {
   launch("a");
   bind_pod("b");

@@ -4,6 +4,8 @@
 namespace minion::scheduler {
 namespace {
 
+using contract::TaskEndReason;
+
 class ClearingUp : public testing::Test {
  protected:
   void run_and_delete_a_pod() { harness_.end(harness_.settle(pod_json("web"))); }
@@ -14,7 +16,12 @@ class ClearingUp : public testing::Test {
     harness_.update(job, {.state = mesos::TaskState::kFinished});
   }
 
-  void end_minion(int wait_status) {
+  void end_minion(int wait_status, TaskEndReason last_word = TaskEndReason::kNoPod) {
+    if (const auto task = harness_.minion_tasks.find(agent_); task != harness_.minion_tasks.end()) {
+      harness_.update(Launch(task->second), {.state = mesos::TaskState::kKilled,
+                                             .source = "SOURCE_EXECUTOR",
+                                             .data = contract::encode_end_reason(last_word)});
+    }
     harness_.executors.clear();
     harness_.poll_master();
     harness_.event(mesos::event::Failure{agent_, mesos::ExecutorId("minion-1"), wait_status});
@@ -62,7 +69,7 @@ TEST_F(ClearingUp, AnIdleMinionThatEndsWellIsNotReplaced) {
   run_and_delete_a_pod();
   ASSERT_TRUE(is_shut_down_after(21min));
   EXPECT_TRUE(is_marked());
-  end_minion(0);
+  end_minion(0, TaskEndReason::kLeftNothing);
   EXPECT_FALSE(is_marked());
   EXPECT_FALSE(starts_minion_within(1min));
   harness_.restart();
@@ -72,7 +79,15 @@ TEST_F(ClearingUp, AnIdleMinionThatEndsWellIsNotReplaced) {
 TEST_F(ClearingUp, AnIdleMinionThatIsKilledAsItEndsIsReplaced) {
   run_and_delete_a_pod();
   ASSERT_TRUE(is_shut_down_after(21min));
-  end_minion(9);
+  end_minion(9, TaskEndReason::kLeftNothing);
+  EXPECT_TRUE(starts_minion_within(10s));
+}
+
+// It may not have heard that its last pod was deleted.
+TEST_F(ClearingUp, AnIdleMinionThatLeavesFilesIsReplaced) {
+  run_and_delete_a_pod();
+  ASSERT_TRUE(is_shut_down_after(21min));
+  end_minion(0);
   EXPECT_TRUE(starts_minion_within(10s));
 }
 
@@ -105,6 +120,23 @@ TEST_F(ClearingUp, AnAgentThatReturnsAfterItsNodeWasDeletedGetsAMinion) {
   const std::vector<mesos::Agent> agents = std::exchange(harness_.agents, {});
   end_minion(9);
   harness_.core().node_changed(harness_.nodes.extract("a").mapped(), nullptr, harness_.now());
+  harness_.agents = agents;
+  EXPECT_TRUE(starts_minion_within(10s));
+}
+
+TEST_F(ClearingUp, AnAgentThatComesBackWithANewIdAfterItsNodeWasDeletedGetsAMinion) {
+  run_and_delete_a_pod();
+  harness_.poll_master();
+  std::vector<mesos::Agent> agents = std::exchange(harness_.agents, {});
+  end_minion(9);
+  harness_.core().node_changed(harness_.nodes.extract("a").mapped(), nullptr, harness_.now());
+  // Its old id is listed for a moment, and then no longer answers.
+  harness_.agents = agents;
+  harness_.poll_master();
+  harness_.agents.front().connected = false;
+  harness_.poll_master();
+  harness_.poll_master();
+  agents.front().id = mesos::AgentId("a-again");
   harness_.agents = agents;
   EXPECT_TRUE(starts_minion_within(10s));
 }

@@ -251,9 +251,9 @@ TEST_F(LargeAgent, ANewSchedulerCountsATaskAsItWasLaunchedThoughItsPodHasShrunk)
 TEST_F(LargeAgent, GetsAMinionToTellWhetherAPodOfMoreThanAHundredCpusCanRun) {
   EXPECT_TRUE(contains(harness_.place(pod_json("giant", requests("120"))), "only 100 in all"));
   harness_.poll_master();
-  const Launch start_task = launches().at(0);
-  EXPECT_TRUE(start_task.placement.pod_uid.empty());
-  harness_.update(start_task, {.state = TaskState::kRunning});
+  const Launch minion_task = launches().at(0);
+  EXPECT_TRUE(minion_task.placement.pod_uid.empty());
+  harness_.update(minion_task, {.state = TaskState::kRunning});
   report_cgroup_version(harness_, "v1");
   EXPECT_EQ(launches().at(0).placement.pod_name, "giant");
 }

@@ -49,12 +49,12 @@ TEST_F(Retirement, AnUpgradeEvictsWithinBudgetsAndEndsOnceTheNewMinionWorks) {
   harness_.evictions();
   harness_.pass(1s);
   harness_.offer();
-  const std::vector<Launch> start_tasks = harness_.take_launches();
-  ASSERT_THAT(start_tasks, SizeIs(1));
-  EXPECT_EQ(harness_.executors.at(start_tasks[0].agent).id.str(), "minion-2");
+  const std::vector<Launch> minion_tasks = harness_.take_launches();
+  ASSERT_THAT(minion_tasks, SizeIs(1));
+  EXPECT_EQ(harness_.executors.at(minion_tasks[0].agent).id.str(), "minion-2");
   harness_.poll_master();
   EXPECT_TRUE(is_asked());
-  harness_.update(start_tasks[0], {.state = mesos::TaskState::kFinished});
+  harness_.update(minion_tasks[0], {.state = mesos::TaskState::kFinished});
   harness_.poll_master();
   EXPECT_FALSE(is_asked() || harness_.nodes["a"]->cordoned);
 }

@@ -15,7 +15,7 @@ class StartTasks : public testing::Test {
     return settings;
   }
 
-  std::vector<Launch> start_tasks(Duration after = 3s) {
+  std::vector<Launch> minion_tasks(Duration after = 3s) {
     harness_.pass(after);
     harness_.poll_master();
     harness_.offer();
@@ -26,7 +26,7 @@ class StartTasks : public testing::Test {
 };
 
 TEST_F(StartTasks, GoToEachAgentWithoutAMinionAndThenOffersAreSuppressed) {
-  const std::vector<Launch> first = start_tasks();
+  const std::vector<Launch> first = minion_tasks();
   ASSERT_THAT(first, SizeIs(2));
   EXPECT_THAT(harness_.take<mesos::call::Suppress>(), SizeIs(1));
   for (const Launch& each : first) {
@@ -34,16 +34,16 @@ TEST_F(StartTasks, GoToEachAgentWithoutAMinionAndThenOffersAreSuppressed) {
     harness_.update(each, {.state = mesos::TaskState::kRunning, .uuid = "u"});
   }
   EXPECT_THAT(harness_.take<mesos::call::Acknowledge>(), SizeIs(2));
-  EXPECT_THAT(start_tasks(1h), IsEmpty());
+  EXPECT_THAT(minion_tasks(1h), IsEmpty());
   EXPECT_THAT(harness_.take<mesos::call::Kill>(), IsEmpty());
   harness_.agents.push_back(agent("late"));
   harness_.poll_master();
-  EXPECT_EQ(start_tasks().at(0).placement.node_name, "late");
+  EXPECT_EQ(minion_tasks().at(0).placement.node_name, "late");
 }
 
 TEST_F(StartTasks, AreNotNeededWhereAPodGoes) {
   harness_.put_pod(pod_json("web"));
-  const std::vector<Launch> launches = start_tasks();
+  const std::vector<Launch> launches = minion_tasks();
   ASSERT_THAT(launches, SizeIs(2));
   EXPECT_EQ(launches[0].placement.pod_name, "web");
   EXPECT_NE(launches[1].agent, launches[0].agent);
@@ -52,7 +52,7 @@ TEST_F(StartTasks, AreNotNeededWhereAPodGoes) {
 TEST_F(StartTasks, ComeMoreAndMoreSlowlyForAMinionThatKeepsDying) {
   int count = 0;
   for (int polls = 0; polls < 200; ++polls) {
-    for (const Launch& each : start_tasks()) {
+    for (const Launch& each : minion_tasks()) {
       ++count;
       harness_.update(each, {.state = mesos::TaskState::kRunning});
       harness_.executors.erase(each.agent);
