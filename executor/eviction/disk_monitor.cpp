@@ -6,8 +6,6 @@
 namespace minion::executor::eviction {
 namespace {
 
-// How long before a threshold would be met the first sample is taken.
-constexpr Duration kLeadOfSamples = 500ms;
 // With less time than this until a file system is full, nothing is spared to save it.
 constexpr Duration kDiskHurry = 10s;
 constexpr Duration kTimeToEndPulls = 1min;
@@ -18,6 +16,12 @@ constexpr Duration kLongestClearing = 2min;
 // A file system may free blocks in the background, after the files have gone.
 constexpr Duration kAfterClearing = 1s;
 constexpr Duration kBetweenVainAttempts = 10s;
+
+// How long before a threshold would be met the first sample is taken. Only a walk of its files
+// shows that a pod is taking inodes, so it has to be found while it still has few.
+Duration lead_of_samples(Resource resource) {
+  return resource == Resource::kInodes ? Duration(10s) : 500ms;
+}
 
 }  // namespace
 
@@ -125,7 +129,7 @@ void DiskMonitor::follow_writers(const Key& key, Gauge& gauge) {
   Loop& loop = evictor_.node().loop;
   if (!seen.met()) gauge.samples_without_writer = 0;
   if (gauge.sampling.running()) return;
-  if (seen.threshold == 0 || seen.time_until(seen.threshold) > kLeadOfSamples) {
+  if (seen.threshold == 0 || seen.time_until(seen.threshold) > lead_of_samples(seen.resource)) {
     if (seen.available > seen.threshold + telling_fall(seen)) gauge.baseline.reset();
     if (!seen.met()) return;
   }
@@ -144,15 +148,20 @@ Task<> DiskMonitor::sample_and_stop_writers(Key key) {
   auto measuring = survey_.measure(evictable(), DiskSurvey::Purpose::kGrowth, allowed);
   sample.pods = co_await measuring;
   gauge.next_sample = loop.now() + (loop.now() - sample.time) * 20;
+  if (gauge.baseline)
+    sample.growers = find_growers(*gauge.baseline, sample, gauge.latest, key.first);
 
   // The threshold may have been met meanwhile.
   if (is_short(key) && gauge.baseline) {
     const Observation shortage = gauge.latest;
-    const auto writers = find_writers(*gauge.baseline, sample, shortage, key.first);
-    for (const kube::Uid& pod : writers) {
-      evict(pod, shortage, sample.pods.at(pod), Evictor::Cause::kEmergency);
+    if (!sample.growers.empty() && is_emergency(*gauge.baseline, sample, shortage)) {
+      for (const kube::Uid& pod : sample.growers) {
+        evict(pod, shortage, sample.pods.at(pod), Evictor::Cause::kEmergency);
+      }
+      gauge.samples_without_writer = 0;
+    } else {
+      ++gauge.samples_without_writer;
     }
-    gauge.samples_without_writer = writers.empty() ? gauge.samples_without_writer + 1 : 0;
   }
   gauge.available_after_sample = gauge.latest.available;
   // A sample of nothing would make all that the pods have look new.

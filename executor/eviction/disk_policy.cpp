@@ -58,8 +58,8 @@ std::int64_t in_deleted_files(const PodDiskUsage& usage, Resource resource, dev_
 
 struct Growth {
   std::int64_t seen = 0;
-  // What it wrote to any disk, if it has a place on this one that could not be measured in time.
-  std::int64_t suspected = 0;
+  std::int64_t to_any_disk = 0;  // The bytes that its processes wrote.
+  bool is_known = true;          // All its places on this disk were measured in time.
 };
 
 // Logs are left out, since they are rotated.
@@ -68,8 +68,9 @@ Growth growth_of(const PodDiskUsage& before, const PodDiskUsage& after, Resource
   const bool in_bytes = resource == Resource::kStorage;
   const std::int64_t to_disk = after.written_to_disk - before.written_to_disk;
   const std::int64_t written = std::max(after.written - before.written, to_disk);
-  Growth growth{in_deleted_files(after, resource, device) -
-                in_deleted_files(before, resource, device)};
+  Growth growth{
+      in_deleted_files(after, resource, device) - in_deleted_files(before, resource, device),
+      to_disk};
   for (const Place& place : after.places) {
     if (place.device != device || place.kind == Place::Kind::kLog) continue;
     const auto was = std::find_if(before.places.begin(), before.places.end(),
@@ -77,9 +78,7 @@ Growth growth_of(const PodDiskUsage& before, const PodDiskUsage& after, Resource
     const bool is_new = was == before.places.end();
     const bool is_hosts = place.kind == Place::Kind::kHostPath;
     const bool known_before = is_new ? !is_hosts : was->extent == Place::Extent::kWhole;
-    if (in_bytes && (!known_before || place.extent != Place::Extent::kWhole)) {
-      growth.suspected = to_disk;
-    }
+    if (!known_before || place.extent != Place::Extent::kWhole) growth.is_known = false;
     if (!known_before) continue;
     const std::int64_t more = amount_at(place, resource) - (is_new ? 0 : amount_at(*was, resource));
     // Somebody else may be writing to a path of the host's.
@@ -97,17 +96,17 @@ Growth growth_of(const PodDiskUsage& before, const PodDiskUsage& after, Resource
 }
 
 // The largest growers, if pods account for at least a quarter of the fall.
-std::vector<kube::Uid> largest_growers(const std::map<kube::Uid, std::int64_t>& growth,
-                                       std::int64_t fall) {
+std::set<kube::Uid> largest_growers(const std::map<kube::Uid, std::int64_t>& growth,
+                                    std::int64_t fall) {
   std::int64_t total = 0;
   std::int64_t most = 0;
   for (const auto& [pod, amount] : growth) {
     total += std::max<std::int64_t>(amount, 0);
     most = std::max(most, amount);
   }
-  std::vector<kube::Uid> pods;
+  std::set<kube::Uid> pods;
   for (const auto& [pod, amount] : growth) {
-    if (total * 4 >= fall && amount > 0 && amount * 2 >= most) pods.push_back(pod);
+    if (total * 4 >= fall && amount > 0 && amount * 2 >= most) pods.insert(pod);
   }
   return pods;
 }
@@ -184,32 +183,37 @@ std::int64_t telling_fall(const Observation& seen) {
   return std::max<std::int64_t>(seen.threshold / 20, 1);
 }
 
-std::vector<kube::Uid> find_writers(const DiskSample& before, const DiskSample& after,
-                                    const Observation& shortage, dev_t device) {
+std::set<kube::Uid> find_growers(const DiskSample& before, const DiskSample& after,
+                                 const Observation& seen, dev_t device) {
   const std::int64_t fall = before.available - after.available;
-  if (!shortage.met() || fall < telling_fall(shortage)) return {};
-  Observation lately = shortage;
-  lately.fall =
-      static_cast<double>(fall) /
-      std::chrono::duration<double>(std::max<Duration>(after.time - before.time, 1ms)).count();
-  if (lately.time_until(0) > kTimeToEvictInOrder && shortage.available > shortage.threshold / 2) {
-    return {};
-  }
-
+  if (fall < telling_fall(seen)) return {};
   const PodDiskUsage nothing;
-  std::map<kube::Uid, std::int64_t> seen;
+  std::map<kube::Uid, std::int64_t> measured;
   std::map<kube::Uid, std::int64_t> suspected;
   for (const auto& [pod, usage] : after.pods) {
     const auto was = before.pods.find(pod);
-    const Growth growth = growth_of(was != before.pods.end() ? was->second : nothing, usage,
-                                    shortage.resource, device);
-    seen[pod] = growth.seen;
-    // A pod that writes much more than the file system loses is overwriting, or writing elsewhere.
-    if (growth.suspected >= fall / 2 && growth.suspected <= fall * 2)
-      suspected[pod] = growth.suspected;
+    const Growth growth =
+        growth_of(was != before.pods.end() ? was->second : nothing, usage, seen.resource, device);
+    measured[pod] = growth.seen;
+    if (growth.is_known) continue;
+    if (seen.resource == Resource::kInodes) {
+      if (before.growers.contains(pod)) suspected[pod] = fall;
+    } else if (growth.to_any_disk >= fall / 2 && growth.to_any_disk <= fall * 2) {
+      // One that writes much more than the file system loses is overwriting, or writing elsewhere.
+      suspected[pod] = growth.to_any_disk;
+    }
   }
-  const std::vector<kube::Uid> writers = largest_growers(seen, fall);
-  return writers.empty() ? largest_growers(suspected, fall) : writers;
+  const std::set<kube::Uid> growers = largest_growers(measured, fall);
+  return growers.empty() ? largest_growers(suspected, fall) : growers;
+}
+
+bool is_emergency(const DiskSample& before, const DiskSample& after, const Observation& seen) {
+  Observation lately = seen;
+  lately.fall =
+      static_cast<double>(before.available - after.available) /
+      std::chrono::duration<double>(std::max<Duration>(after.time - before.time, 1ms)).count();
+  return seen.met() &&
+         (lately.time_until(0) <= kTimeToEvictInOrder || seen.available <= seen.threshold / 2);
 }
 
 }  // namespace minion::executor::eviction

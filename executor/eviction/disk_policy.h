@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "common/kube/pod_spec.h"
 #include "executor/eviction/disk_usage.h"
@@ -32,16 +33,20 @@ struct DiskSample {
   TimePoint time;
   std::int64_t available = 0;
   DiskUsage pods;
+  std::set<kube::Uid> growers;  // From find_growers().
 };
 
 // A pod's growth is judged only over a fall of at least this much, so that a few blocks prove
 // nothing.
 std::int64_t telling_fall(const Observation& seen);
 
-// The pods that must be stopped out of turn. They caused the fall between the samples, and either
-// they would fill the file system before an eviction in order had ended, or half of the threshold
-// has gone already.
-std::vector<kube::Uid> find_writers(const DiskSample& before, const DiskSample& after,
-                                    const Observation& shortage, dev_t device);
+// The pods that caused the fall between the samples. A pod that was taking inodes, and by now has
+// too many to count in time, is held to be still at it unless another pod explains the fall.
+std::set<kube::Uid> find_growers(const DiskSample& before, const DiskSample& after,
+                                 const Observation& seen, dev_t device);
+
+// Whether the growers must be stopped out of turn. Either they would fill the file system before an
+// eviction in order had ended, or half of the threshold has gone already.
+bool is_emergency(const DiskSample& before, const DiskSample& after, const Observation& seen);
 
 }  // namespace minion::executor::eviction

@@ -242,10 +242,38 @@ TEST(FastWriters, AreThoseThatCausedTheFall) {
                            each.available * kMi,
                            {{pod, each.pod.second}, {hoarder, hoard}}};
     const Observation shortage{Resource::kStorage, "", after.available, 1000 * kMi};
-    EXPECT_EQ(find_writers(before, after, shortage, 1),
-              std::vector<kube::Uid>(each.is_writer ? 1 : 0, pod))
+    const std::set<kube::Uid> growers = find_growers(before, after, shortage, 1);
+    EXPECT_FALSE(growers.contains(hoarder)) << each.what;
+    EXPECT_EQ(growers.contains(pod) && is_emergency(before, after, shortage), each.is_writer)
         << each.what;
   }
+}
+
+TEST(FastWriters, OfInodesAreRememberedOnceTheirFilesAreTooManyToCount) {
+  const kube::Uid maker("maker");
+  const kube::Uid hoarder("hoarder");
+  const kube::Uid other("other");
+  const auto with_files = [](std::int64_t count, Place::Extent extent = Place::Extent::kWhole) {
+    Place place = holding(Kind::kEmptyDir, "p", 0, true, extent);
+    place.inodes = count;
+    return PodDiskUsage{{place}};
+  };
+  const PodDiskUsage uncounted = with_files(256, Place::Extent::kPart);
+  DiskSample last{TimePoint(), 90'000, {{maker, with_files(1)}, {hoarder, uncounted}}};
+  const auto growers_at = [&](std::int64_t available, const PodDiskUsage& of_maker,
+                              std::int64_t of_other = 0) {
+    DiskSample next{last.time + 1s,
+                    available,
+                    {{maker, of_maker}, {hoarder, uncounted}, {other, with_files(of_other)}}};
+    next.growers = find_growers(last, next, {Resource::kInodes, "", available, 5000}, 1);
+    last = next;
+    return next.growers;
+  };
+  EXPECT_EQ(growers_at(80'000, with_files(10'000)), std::set{maker});
+  EXPECT_EQ(growers_at(50'000, uncounted), std::set{maker});
+  EXPECT_EQ(growers_at(20'000, uncounted), std::set{maker});
+  EXPECT_EQ(growers_at(10'000, uncounted, 10'000), std::set{other});
+  EXPECT_TRUE(growers_at(4000, uncounted, 10'000).empty());
 }
 
 TEST(ImageCollection, TakesOnlyMinionsOwnUnusedImagesOldestFirst) {
