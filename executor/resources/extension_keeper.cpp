@@ -61,17 +61,20 @@ void ExtensionKeeper::sample() {
   if (const auto minion = owners_.find(kube::Uid()); minion != owners_.end()) {
     minion->second.history.add(now, std::max(rest, Bytes()));
   }
-  node_.sync_soon();
+  const std::set<mesos::TaskId> before = surplus_;
+  update(shutting_down_);
+  if (surplus_ != before) node_.sync_soon();
 }
 
 void ExtensionKeeper::update(bool shutting_down) {
+  shutting_down_ = shutting_down;
   const Holdings holdings(task_store_.records());
   std::map<kube::Uid, OwnerFacts> all = gather(holdings);
   if (shutting_down) all.erase(kube::Uid());
   std::erase_if(owners_, [&](const auto& entry) { return !all.contains(entry.first); });
   surplus_.clear();
   for (auto& [uid, facts] : all) decide(uid, std::move(facts));
-  give_back_unowned(holdings, shutting_down);
+  give_back_unowned(holdings);
 
   const auto same = [](const auto& a, const auto& b) { return !differs_visibly(a, b); };
   if (requests() != reported_.requests) {
@@ -144,7 +147,7 @@ void ExtensionKeeper::decide(const kube::Uid& uid, OwnerFacts facts) {
 }
 
 // A pod's extensions last as long as its task, even while a new executor has not heard of the pod.
-void ExtensionKeeper::give_back_unowned(const Holdings& holdings, bool shutting_down) {
+void ExtensionKeeper::give_back_unowned(const Holdings& holdings) {
   const auto has_task = [this](const kube::Uid& pod) {
     return std::ranges::any_of(task_store_.records(), [&](const auto& entry) {
       return !entry.second.ended() && contract::pod_of_task(entry.first) == pod;
@@ -156,7 +159,7 @@ void ExtensionKeeper::give_back_unowned(const Holdings& holdings, bool shutting_
   const bool tasks_known = task_store_.damage().empty() || pods_known;
   for (const auto& [uid, extensions] : holdings.by_owner()) {
     if (owners_.contains(uid)) continue;
-    if (!shutting_down && (uid.empty() || !tasks_known)) continue;
+    if (!shutting_down_ && (uid.empty() || !tasks_known)) continue;
     if (has_task(uid)) continue;
     for (const contract::Extension& extension : extensions) {
       surplus_.insert(contract::task_id_of(extension));

@@ -39,7 +39,7 @@ class ExtensionKeeper {
   void sample();
   std::map<kube::Uid, OwnerFacts> gather(const Holdings& holdings) const;
   void decide(const kube::Uid& uid, OwnerFacts facts);
-  void give_back_unowned(const Holdings& holdings, bool shutting_down);
+  void give_back_unowned(const Holdings& holdings);
   std::vector<contract::ExtensionRequest> requests() const;
   void report();
 
@@ -49,6 +49,7 @@ class ExtensionKeeper {
   std::function<void(std::string_view message)> send_;
   Random random_;
   std::optional<contract::CpuAndMemory> executor_size_;
+  bool shutting_down_ = false;
   std::map<kube::Uid, Owner> owners_;  // The minion has an empty UID.
   std::set<mesos::TaskId> surplus_;
   contract::UsageReport reported_;
