@@ -37,6 +37,12 @@ Json encode_resource_list(const ResourceList& list) {
   return json;
 }
 
+Json encode_requirements(const ResourceRequirements& resources) {
+  return Json::object()
+      .set_unless_empty("limits", encode_resource_list(resources.limits))
+      .set_unless_empty("requests", encode_resource_list(resources.requests));
+}
+
 ResourceList decode_resource_list(Fields& parent, std::string_view key) {
   Fields list = parent.object(key);
   list.ignore({"cpu", "memory", kEphemeralStorage});

@@ -37,6 +37,7 @@ struct ResizePolicy {
 // It passes over a resource that is none of the above, such as huge pages.
 ResourceList decode_resource_list(JsonView list);
 Json encode_resource_list(const ResourceList& list);
+Json encode_requirements(const ResourceRequirements& resources);
 
 // For a spec, in which such a resource is refused.
 ResourceList decode_resource_list(Fields& parent, std::string_view key);

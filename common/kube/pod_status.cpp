@@ -61,12 +61,6 @@ std::optional<ResourceRequirements> decode_container_resources(JsonView json) {
                               decode_resource_list(json["limits"])};
 }
 
-Json encode_container_resources(const ResourceRequirements& resources) {
-  return Json::object()
-      .set_unless_empty("requests", encode_resource_list(resources.requests))
-      .set_unless_empty("limits", encode_resource_list(resources.limits));
-}
-
 Json encode_containers(const std::vector<ContainerStatus>& containers, std::size_t which) {
   Json list;
   for (const ContainerStatus& container : containers) {
@@ -79,8 +73,7 @@ Json encode_containers(const std::vector<ContainerStatus>& containers, std::size
                               {"image", container.image},
                               {"imageID", container.image_id}});
     if (container.last_state) json.set("lastState", encode_state(*container.last_state));
-    if (container.resources)
-      json.set("resources", encode_container_resources(*container.resources));
+    if (container.resources) json.set("resources", encode_requirements(*container.resources));
     json.set_unless_empty("allocatedResources", encode_resource_list(container.allocated));
     list.push(std::move(json.set_unless_empty("containerID", container.container_id)));
   }

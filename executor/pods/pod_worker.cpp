@@ -28,6 +28,7 @@ PodWorker::PodWorker(const NodeContext& node, DesiredPod desired, Callback on_pr
       probers_(node, journal_, syncing()),
       starter_(node, desired_, files_.volumes(), inputs_,
                {.context = [this] { return context(); },
+                .created = [this](const kube::Pod& from) { resizer_.container_created(from); },
                 .changed = syncing(),
                 .gave_up_on_port = on_progress_}),
       stopper_(node, journal_, probers_, syncing()),

@@ -10,8 +10,7 @@ constexpr Duration kResizeRetry = 5s;
 // As in a kubelet's event.
 std::string describe_sizes(const kube::PodSpec& pod) {
   const Json containers = Json::array_of(pod.containers, [](const kube::Container& container) {
-    const Json resources = Json::object({{"limits", encode_resource_list(container.limits)},
-                                         {"requests", encode_resource_list(container.requests)}});
+    const Json resources = kube::encode_requirements({container.requests, container.limits});
     return Json::object({{"name", container.name}, {"resources", resources}});
   });
   return Json::object({{"containers", containers}}).dump();
@@ -56,7 +55,8 @@ bool PodResizer::allocate() {
   }
   if (!before) return false;
 
-  restart_where_policy_says(*before);
+  // This comes first, so that an executor which is killed before the allocation repeats it.
+  restart_where_policy_says(*before, *desired_.pod);
   journal_.allocate(desired_.pod->spec);
   pod_ = desired_.pod;
   promised_ = size_ = wanted;
@@ -66,12 +66,11 @@ bool PodResizer::allocate() {
   return true;
 }
 
-// This comes before the allocation, so that an executor which is killed between them repeats it.
-void PodResizer::restart_where_policy_says(const kube::Pod& before) {
+void PodResizer::restart_where_policy_says(const kube::Pod& before, const kube::Pod& after) {
   for (const Container& container : node_.runtime.observed().of(before.meta.uid)) {
     const kube::Container* was = before.spec.find_container(container.identity.name);
     if (was == nullptr || container.state == Container::State::kExited) continue;
-    if (needs_restart(*was, *desired_.pod->spec.find_container(was->name))) {
+    if (needs_restart(*was, *after.spec.find_container(was->name))) {
       journal_.mark_failed(container.id, ProbeResults::kResize);
     }
   }

@@ -22,6 +22,8 @@ class PodResizer {
   bool allocate();
   // Call it at each sync. Returns true if a resize has begun or ended.
   bool carry_out(const Steps& steps, bool has_sandbox);
+  // A resize may have come while the container was being made from this version of the pod.
+  void container_created(const kube::Pod& from) { restart_where_policy_says(from, *pod_); }
 
   // The desired pod, with its allocated resources.
   const PodPointer& pod() const { return pod_; }
@@ -38,7 +40,7 @@ class PodResizer {
  private:
   contract::CpuAndMemory size_of(const kube::PodSpec& pod) const;
   void recover_allocation();
-  void restart_where_policy_says(const kube::Pod& before);
+  void restart_where_policy_says(const kube::Pod& before, const kube::Pod& after);
   Task<> set_limits(ResizeStep step);
 
   const NodeContext& node_;

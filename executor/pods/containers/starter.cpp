@@ -85,6 +85,7 @@ Task<StartResult<>> ContainerStarter::run_container(Steps::Start step) {
     const auto made = co_await runtime.containers().create(std::move(*config));
     if (!made) co_return fail_container(node_, pod, name, "CreateContainerError", made.error());
     node_.record_event(pod, name, "Created", "Created container: " + name);
+    handlers_.created(pod);
     step.made = *made;
   }
   // This is done before each container, and not once with the sandbox, since an executor may be

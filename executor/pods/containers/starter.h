@@ -14,8 +14,10 @@ class ContainerStarter {
  public:
   struct Handlers {
     std::function<PodContext()> context;  // Returns the pod as it is now.
-    Callback changed;                     // A start has ended, or one may now begin.
-    Callback gave_up_on_port;             // task_without_port() has been set.
+    // A container has been created from that version of the pod, which may no longer be current.
+    std::function<void(const kube::Pod&)> created;
+    Callback changed;          // A start has ended, or one may now begin.
+    Callback gave_up_on_port;  // task_without_port() has been set.
   };
 
   // The references must outlive it. `desired` is the worker's own, and so is always current.

@@ -47,9 +47,13 @@ class PodResources : public OnFakeMachine {
     pass(1s);
   }
 
-  void resize(const std::string& spec) {
+  void change_spec(const std::string& spec) {
     Json pod = api_.find("pods", "a");
     api_.put("pods", pod.set("spec", Json::parse(R"({"nodeName": "n1", )" + spec + "}").value()));
+  }
+
+  void resize(const std::string& spec) {
+    change_spec(spec);
     pass(1s);
   }
 
@@ -260,6 +264,19 @@ TEST_F(PodResources, ResizePolicyRestartsOnlyForItsResourceAndWithoutABackOff) {
   EXPECT_EQ(container().restart_count, 3);
   EXPECT_EQ(limits().memory, mebibytes(70));
   EXPECT_EQ(limits("POD").memory, mebibytes(74));
+}
+
+TEST_F(PodResources, ResizePolicyHoldsWhicheverMomentOfTheStartAResizeComesIn) {
+  const std::string policy =
+      R"("resizePolicy": [{"resourceName": "memory", "restartPolicy": "RestartContainer"}],)";
+  run(sized(500, 200, policy));
+  int memory = 200;
+  for (Duration delay = 0ms; delay < 100ms; delay += 5ms) {
+    change_spec(sized(500, --memory, policy));
+    pass(delay);
+    resize(sized(500, --memory, policy));
+    EXPECT_EQ(engine_.latest_config.at("a").limits.memory, mebibytes(memory));
+  }
 }
 
 TEST_F(PodResources, APodThatOutgrewItsTaskBeforeItStartedWaitsForRoom) {
