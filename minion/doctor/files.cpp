@@ -69,7 +69,8 @@ Findings check_disk(const RunOptions& options, const executor::RuntimeDiagnosis&
       check_directory({.name = "--runtime-dir",
                        .path = options.node().runtime_dir,
                        .wanted = mebibytes(16),
-                       .holds_secrets = true})};
+                       .holds_secrets = true}),
+      check_directory({"--host-dir", options.executor.host_dir, mebibytes(1024)})};
   if (runtime.storage) {
     findings.push_back(check_directory({.name = runtime.storage->description,
                                         .path = runtime.storage->path,

@@ -98,6 +98,15 @@ def test_disk(doctor, docker_node, tmp_path, options, expected):
         docker_node.run("umount", tmp_path)
 
 
+def test_the_directory_of_pods_files_is_checked_too(doctor, docker_node, tmp_path):
+    docker_node.run("mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", tmp_path)
+    try:
+        assert f"warning: --host-dir {tmp_path} has 8Mi free" in doctor(
+            "disk", f"--host-dir={tmp_path}")
+    finally:
+        docker_node.run("umount", tmp_path)
+
+
 def test_credentials(doctor, parts, control_plane, tmp_path):
     def examine(kubeconfig, *flags):
         return doctor("credentials", f"--kubeconfig={kubeconfig}", *flags)
