@@ -1,57 +1,22 @@
 """A Mesos framework that does only what a test tells it to, in place of minion-scheduler."""
 
 import base64
-import contextlib
-import http.client
 import json
 import secrets
-import socket
-import threading
 
 from cluster import binary, wait_for
-
-TERMINAL = {"TASK_FINISHED", "TASK_FAILED", "TASK_KILLED", "TASK_DROPPED", "TASK_GONE"}
-
-
-def scalars(cpus, mem):
-    return [{"name": name, "type": "SCALAR", "scalar": {"value": value}}
-            for name, value in (("cpus", cpus), ("mem", mem))]
+from framework_client import TERMINAL, FrameworkClient, scalars
 
 
 def decoded(status):
     return json.loads(base64.b64decode(status["data"]))
 
 
-class ManualFramework:
-    """Acknowledges every update, and keeps them."""
-
+class ManualFramework(FrameworkClient):
     def __init__(self, master, node):
-        self._master = master
+        super().__init__(master, {"name": "manual"})
         self._node = node
-        self._offers = []
-        self._updates = []
-        self.failures = []
         self.executor = None
-        self._connection = http.client.HTTPConnection(master.address)
-        address, port = master.address.split(":")
-        self._socket = self._connection.sock = master.host.connect(address, int(port))
-        self._socket.settimeout(None)
-        info = {"user": "root", "name": "manual", "checkpoint": True, "roles": ["*"],
-                "capabilities": [{"type": "MULTI_ROLE"}, {"type": "PARTITION_AWARE"}]}
-        self._connection.request(
-            "POST", "/api/v1/scheduler",
-            json.dumps({"type": "SUBSCRIBE", "subscribe": {"framework_info": info}}),
-            {"Content-Type": "application/json", "Accept": "application/json"})
-        self._stream = self._connection.getresponse()
-        self._id = self._next_event()["subscribed"]["framework_id"]
-        self._reader = threading.Thread(target=self._follow)
-        self._reader.start()
-
-    def close(self):
-        self._call("TEARDOWN")
-        self._socket.shutdown(socket.SHUT_RDWR)
-        self._reader.join()
-        self._connection.close()
 
     def offered_agents(self):
         return {offer["agent_id"]["value"] for offer in self._offers}
@@ -79,9 +44,7 @@ class ManualFramework:
         info = {"name": meta["name"], "task_id": {"value": task}, "agent_id": self._agent_id,
                 "resources": scalars(0.25, 68), "executor": self.executor,
                 "data": base64.b64encode(data).decode()}
-        self._call("ACCEPT", offer_ids=[offer["id"] for offer in offers],
-                   operations=[{"type": "LAUNCH", "launch": {"task_infos": [info]}}],
-                   filters={"refuse_seconds": 0})
+        self._launch(offers, info)
         return task
 
     def bind(self, kube, pod, task):
@@ -107,9 +70,6 @@ class ManualFramework:
     def shut_down(self):
         self._call("SHUTDOWN", executor_id=self.executor["executor_id"], agent_id=self._agent_id)
 
-    def updates(self, task):
-        return [status for status in self._updates if status["task_id"]["value"] == task]
-
     def wait_for(self, task, state):
         """Fails at once if the task ends in another state."""
         updates = wait_for(
@@ -124,33 +84,3 @@ class ManualFramework:
         return wait_for("the executor to end", lambda: [
             failure for failure in self.failures
             if failure.get("executor_id") == self.executor["executor_id"]])[0]["status"]
-
-    def _call(self, kind, **body):
-        self._master.host.http(
-            f"{self._master.url}/api/v1/scheduler", "POST",
-            {"type": kind, "framework_id": self._id, **({kind.lower(): body} if body else {})},
-            headers={"Mesos-Stream-Id": self._stream.headers["Mesos-Stream-Id"]})
-
-    def _next_event(self):
-        return json.loads(self._stream.read(int(self._stream.readline())))
-
-    def _follow(self):
-        # The end of the stream, or a call that races with it, raises one of these.
-        with contextlib.suppress(ValueError, OSError, http.client.HTTPException):
-            while True:
-                self._handle(self._next_event())
-
-    def _handle(self, event):
-        if event["type"] == "OFFERS":
-            self._offers += event["offers"]["offers"]
-        elif event["type"] == "RESCIND":
-            self._offers[:] = [offer for offer in self._offers
-                               if offer["id"] != event["rescind"]["offer_id"]]
-        elif event["type"] == "FAILURE":
-            self.failures.append(event["failure"])
-        elif event["type"] == "UPDATE":
-            status = event["update"]["status"]
-            if "uuid" in status:
-                self._call("ACKNOWLEDGE", **{key: status[key]
-                                             for key in ("agent_id", "task_id", "uuid")})
-            self._updates.append(status)

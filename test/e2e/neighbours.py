@@ -7,16 +7,12 @@ Leaving the block asserts that the neighbours kept their processes and still mak
 """
 
 import contextlib
-import http.client
-import json
 import secrets
-import socket
-import threading
 from pathlib import Path
 
 from cluster import HttpError, Process, minion_status, wait_for
 from cluster.mesos import SECOND_FRAMEWORK_PREFIX
-from manual_framework import TERMINAL, scalars
+from framework_client import TERMINAL, FrameworkClient, scalars
 from pods import container, container_id, container_status, pod, wait_until_ready
 
 # Each turn starts a process and writes a file, so it needs a pid and some memory but little CPU.
@@ -25,45 +21,13 @@ BUSY_POD = "trap 'exit 0' TERM; head -c 8m /dev/zero >/dev/shm/ballast; " + COUN
     file="/dev/shm/count")
 
 
-class SecondFramework:
+class SecondFramework(FrameworkClient):
     """Another tenant of Mesos, which runs commands. It takes offers only during `run`."""
 
     def __init__(self, master):
-        self._master = master
-        self._offers = []
-        self._states = {}
-        self._connection = http.client.HTTPConnection(master.address)
-        address, port = master.address.split(":")
-        self._socket = self._connection.sock = master.host.connect(address, int(port))
-        self._socket.settimeout(None)
-        info = {"user": "root", "name": "second", "checkpoint": True, "roles": ["*"],
-                "failover_timeout": 3600,
-                "capabilities": [{"type": "MULTI_ROLE"}, {"type": "PARTITION_AWARE"}]}
-        self._connection.request(
-            "POST", "/api/v1/scheduler",
-            json.dumps({"type": "SUBSCRIBE",
-                        "subscribe": {"framework_info": info, "suppressed_roles": ["*"]}}),
-            {"Content-Type": "application/json", "Accept": "application/json"})
-        self._stream = self._connection.getresponse()
-        self._id = self._next_event()["subscribed"]["framework_id"]
         self._wanted_agent = None
-        self._reader = threading.Thread(target=self._follow, daemon=True)
-        self._reader.start()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.close()
-
-    def close(self):
-        """Ends the framework and its tasks."""
-        with contextlib.suppress(OSError, HttpError):
-            self._master.call("TEARDOWN", teardown={"framework_id": self._id})
-        with contextlib.suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
-        self._reader.join()
-        self._connection.close()
+        super().__init__(master, {"name": "second", "failover_timeout": 3600},
+                         suppressed_roles=["*"])
 
     def run(self, agent, script="exec sleep 86400", *, cpus=0.1, mem=32):
         """Returns the task's id once it runs. Mesos adds 0.1 cpus and 32 MB for its executor."""
@@ -77,10 +41,8 @@ class SecondFramework:
                 "resources": scalars(cpus, mem), "command": {"shell": True, "value": script}}
         self._call("SUPPRESS")
         self._wanted_agent = None
-        self._call("ACCEPT", offer_ids=[offer["id"] for offer in offers],
-                   operations=[{"type": "LAUNCH", "launch": {"task_infos": [info]}}],
-                   filters={"refuse_seconds": 0})
-        state = wait_for(f"{task} to run", lambda: self._states[task],
+        self._launch(offers, info)
+        state = wait_for(f"{task} to run", lambda: self._state(task),
                          until=lambda state: state in TERMINAL | {"TASK_RUNNING", "TASK_ERROR"})
         assert state == "TASK_RUNNING"
         late, self._offers = [offer for offer in self._offers if offer not in offers], []
@@ -89,42 +51,20 @@ class SecondFramework:
 
     def kill(self, task):
         self._call("KILL", task_id={"value": task})
-        wait_for(f"{task} to end", lambda: self._states[task], until=TERMINAL.__contains__)
+        wait_for(f"{task} to end", lambda: self._state(task), until=TERMINAL.__contains__)
 
     def _decline(self, offers):
         if offers:
             self._call("DECLINE", offer_ids=[offer["id"] for offer in offers],
                        filters={"refuse_seconds": 5})
 
-    def _call(self, kind, **body):
-        self._master.host.http(
-            f"{self._master.url}/api/v1/scheduler", "POST",
-            {"type": kind, "framework_id": self._id, **({kind.lower(): body} if body else {})},
-            headers={"Mesos-Stream-Id": self._stream.headers["Mesos-Stream-Id"]})
+    def _state(self, task):
+        return self.updates(task)[-1]["state"]
 
-    def _next_event(self):
-        return json.loads(self._stream.read(int(self._stream.readline())))
-
-    def _follow(self):
-        # The end of the stream, or a call that races with it, raises one of these.
-        with contextlib.suppress(ValueError, OSError, http.client.HTTPException):
-            while True:
-                self._handle(self._next_event())
-
-    def _handle(self, event):
-        if event["type"] == "OFFERS":
-            offers, wanted = event["offers"]["offers"], self._wanted_agent
-            self._offers += [offer for offer in offers if offer["agent_id"] == wanted]
-            self._decline([offer for offer in offers if offer["agent_id"] != wanted])
-        elif event["type"] == "RESCIND":
-            self._offers[:] = [offer for offer in self._offers
-                               if offer["id"] != event["rescind"]["offer_id"]]
-        elif event["type"] == "UPDATE":
-            status = event["update"]["status"]
-            if "uuid" in status:
-                self._call("ACKNOWLEDGE", **{key: status[key]
-                                             for key in ("agent_id", "task_id", "uuid")})
-            self._states[status["task_id"]["value"]] = status["state"]
+    def _offered(self, offers):
+        wanted = self._wanted_agent
+        self._offers += [offer for offer in offers if offer["agent_id"] == wanted]
+        self._decline([offer for offer in offers if offer["agent_id"] != wanted])
 
 
 def total(holders, name):
