@@ -7,6 +7,9 @@ namespace minion {
 namespace {
 
 constexpr std::int64_t kBytesOfAValue = 64;
+constexpr std::size_t kDeepestKept = 128;
+// A client may write an object's managedFields, and Go's decoder lets it nest them 10,000 deep.
+constexpr std::size_t kDeepestSkipped = 10'100;
 
 struct AdoptedJson : Json {
   explicit AdoptedJson(boost::json::value value) {
@@ -37,9 +40,9 @@ class ValueBuilder {
     return true;
   }
 
-  bool on_object_begin(ErrorCode& /*error*/) { return open(false); }
-  bool on_array_begin(ErrorCode& /*error*/) {
-    return open(options_.on_item && levels_.size() == 1 && key_ == options_.array);
+  bool on_object_begin(ErrorCode& error) { return open(error, false); }
+  bool on_array_begin(ErrorCode& error) {
+    return open(error, options_.on_item && levels_.size() == 1 && key_ == options_.array);
   }
   bool on_object_end(std::size_t /*size*/, ErrorCode& error) {
     const std::size_t kept = close();
@@ -122,7 +125,11 @@ class ValueBuilder {
   bool in_the_items() const { return levels_.size() > 1 && levels_[1].has_the_items; }
   PartialValue& target() { return in_the_items() ? item_ : document_; }
 
-  bool open(bool has_the_items) {
+  bool open(ErrorCode& error, bool has_the_items) {
+    if (!skipped_at_ && levels_.size() == kDeepestKept) {
+      error = boost::json::error::too_deep;
+      return false;
+    }
     levels_.push_back({std::exchange(key_, {}), has_the_items});
     return true;
   }
@@ -168,7 +175,7 @@ class ValueBuilder {
 
 boost::json::parse_options stream_parse_options() {
   boost::json::parse_options options;
-  options.max_depth = 128;
+  options.max_depth = kDeepestSkipped;
   return options;
 }
 

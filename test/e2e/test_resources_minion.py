@@ -126,6 +126,24 @@ def test_200_annotated_services_at_a_restart_of_the_api_server(cluster):
         assert_small(cluster, executor=8, proxy=8, scheduler=24)
 
 
+def test_a_service_and_a_pod_whose_managed_fields_nest_deeply(cluster):
+    kube = cluster.control_plane.new_namespace()
+    fields = {}
+    for _ in range(300):
+        fields = {"f:a": fields}
+    entry = {"manager": "tenant", "operation": "Update", "apiVersion": "v1",
+             "fieldsType": "FieldsV1", "fieldsV1": fields}
+    small = SmallService(cluster)
+    for kind, made in (("services", service("deep")), ("pods", pod("deep"))):
+        kube.create(made)
+        stored = kube.patch(kind, "deep", {"metadata": {"managedFields": [entry]}})
+        assert stored["metadata"]["managedFields"][0]["fieldsV1"] == fields
+    small.assert_answers()
+    kube.create(pod("after"))
+    for name in ("deep", "after"):
+        wait_until_ready(kube, name)
+
+
 def large_pod(name, node, cpu):
     """It has 1 MB of variables, each of which is short enough for Linux."""
     variables = [{"name": f"V{number}", "value": "x" * 100_000} for number in range(10)]

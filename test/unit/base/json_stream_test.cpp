@@ -55,6 +55,19 @@ TEST(JsonStream, HoldsOneItemAtATimeAndNothingThatItSkips) {
   EXPECT_TRUE(test::failed_with(recorder.stream.feed('"' + std::string(3000, 'a')), "than 2Ki"));
 }
 
+TEST(JsonStream, OnlyWhatItSkipsMayNestAsDeepAsGoAllows) {
+  std::string deep;
+  for (int level = 0; level < 10'000; ++level) deep += R"({"a":)";
+  deep += "1" + std::string(10'000, '}');
+  const std::string text = R"({"items": [{"meta": {"junk": )" + deep + "}}, 2]}";
+  StreamRecorder recorder;
+  for (std::size_t at = 0; at < text.size(); at += 1000) {
+    ASSERT_TRUE(test::succeeded(recorder.stream.feed(text.substr(at, 1000))));
+  }
+  EXPECT_THAT(recorder.seen, ElementsAre(R"({"meta":{}})", "2", R"({"items":[]})"));
+  EXPECT_TRUE(test::failed_with(recorder.stream.feed(deep), "too deep"));
+}
+
 TEST(JsonStream, AFailureSticks) {
   StreamRecorder recorder;
   EXPECT_TRUE(test::succeeded(recorder.stream.feed(R"({"items": [1, )")));
