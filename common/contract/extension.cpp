@@ -58,8 +58,9 @@ OwnerUsage decode_owner_usage(JsonView json) {
 
 std::string encode_usage_report(const UsageReport& report) {
   const auto encode_request = [](const ExtensionRequest& request) {
-    return Json::object(
-        {{"task", task_id_of(request.extension).str()}, {"divisible", request.divisible}});
+    const auto id_of = [](const Extension& extension) { return task_id_of(extension).str(); };
+    return Json::object({{"task", id_of(request.extension)}, {"divisible", request.divisible}})
+        .set_unless_empty("expendable", Json::array_of(request.expendable, id_of));
   };
   return Json::object({{"version", kUsageReportVersion},
                        {"type", kUsageReportType},
@@ -75,8 +76,13 @@ std::optional<UsageReport> decode_usage_report(std::string_view data) {
   }
   UsageReport report{json["owners"].map(decode_owner_usage)};
   for (const JsonView request : json["requests"].items()) {
-    auto extension = extension_of_task(mesos::TaskId(request["task"].string()));
-    if (extension) report.requests.push_back({*extension, request["divisible"].boolean()});
+    const auto decode = [](JsonView id) { return extension_of_task(mesos::TaskId(id.string())); };
+    const auto extension = decode(request["task"]);
+    if (!extension) continue;
+    report.requests.push_back({*extension, request["divisible"].boolean()});
+    for (const JsonView id : request["expendable"].items()) {
+      if (const auto each = decode(id)) report.requests.back().expendable.push_back(*each);
+    }
   }
   return report;
 }

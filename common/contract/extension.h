@@ -34,6 +34,10 @@ struct ExtensionRequest {
   // It is for memory that is in use already, so a part of it is better than nothing. Otherwise it
   // is for a resize, which needs all of it.
   bool divisible = false;
+  // Tasks that this one is to replace, and that hold nothing which the owner was promised. If Mesos
+  // has no room for both, the scheduler ends these, and the executor asks anew for what is in use.
+  // The executor cannot decide that, since it cannot tell a full agent from an absent scheduler.
+  std::vector<Extension> expendable;
 
   bool operator==(const ExtensionRequest&) const = default;
 };

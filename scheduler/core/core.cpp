@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/contract/names.h"
 #include "scheduler/core/agents/maintenance.h"
 #include "scheduler/core/offers/decline_offers.h"
 
@@ -14,12 +15,15 @@ Core::Core(Settings settings, Random& random, std::vector<Plugin> plugins)
 void Core::pod_changed(const PodPointer& before, const PodPointer& after, TimePoint now) {
   context_.set_time(now);
   pods_.update(before, after);
+  const auto has_task = [](const PodPointer& pod) {
+    return pod && pod->bound() && pod->meta.annotations.contains(contract::kTaskIdAnnotation);
+  };
+  if (has_task(after) && !has_task(before)) agents_.note_files_on(after->spec.node_name);
 }
 
 void Core::node_changed(const NodePointer& before, const NodePointer& after, TimePoint now) {
   context_.set_time(now);
   agents_.update_node(before, after);
-  if (!after) minion_starter_.node_deleted(*before);
 }
 
 void Core::namespace_changed(const std::string& name, std::optional<StringMap> labels,
@@ -77,16 +81,12 @@ void Core::handle(const mesos::event::Failure& event) {
   if (event.wait_status != 0) minion_starter_.executor_failed(event.agent);
 }
 
-void Core::handle(const mesos::event::Message& event) {
-  if (auto report = contract::decode_usage_report(event.data)) {
-    usage_reported(event, std::move(*report), context_.now());
-  }
-}
-
-void Core::usage_reported(const mesos::event::Message& message, contract::UsageReport report,
-                          TimePoint now) {
+bool Core::usage_reported(const mesos::event::Message& message, TimePoint now) {
+  std::optional<contract::UsageReport> report = contract::decode_usage_report(message.data);
+  if (!report) return false;
   context_.set_time(now);
-  usage_.update(message.agent, message.executor, std::move(report));
+  usage_.update(message.agent, message.executor, std::move(*report));
+  return true;
 }
 
 void Core::mesos_lost(TimePoint now) {
@@ -107,7 +107,8 @@ void Core::master_polled(const MasterState& state, TimePoint now) {
   if (agents_.update(state.agents)) queue_.end_backoffs();
   if (state.executors) {
     agents_.mark_synced();
-    executors_.listed(*state.executors, state.asked_at);
+    // A master tells of the tasks of an agent that returns after its failover only when asked.
+    if (executors_.listed(*state.executors, state.asked_at)) task_reconciler_.reconcile_all_at(now);
   }
   if (agents_.is_synced()) agents_.refresh();
   follow_maintenance_schedule(context_, agents_, state.windows, state.wall_time);

@@ -56,9 +56,8 @@ class Core {
   void budget_changed(const BudgetPointer& before, const BudgetPointer& after, TimePoint now);
 
   void mesos_event(const mesos::SchedulerEvent& event, TimePoint now);
-  // For a message that the caller has decoded already.
-  void usage_reported(const mesos::event::Message& message, contract::UsageReport report,
-                      TimePoint now);
+  // Returns false for a message of another kind.
+  bool usage_reported(const mesos::event::Message& message, TimePoint now);
   void mesos_lost(TimePoint now);
   void master_polled(const MasterState& state, TimePoint now);
 
@@ -101,7 +100,7 @@ class Core {
   void handle(const mesos::event::Update& event);
   void handle(const mesos::event::Failure& event);
   // The shell handles messages other than usage reports, and errors, which end the subscription.
-  void handle(const mesos::event::Message& event);
+  void handle(const mesos::event::Message& event) { usage_reported(event, context_.now()); }
   void handle(const mesos::event::Error& /*event*/) {}
   void handle(const mesos::event::Other& /*event*/) {}
 
@@ -133,7 +132,7 @@ class Core {
   PreBinder pre_binder_{context_, agents_, pods_, queue_, candidates_};
   QueueScanner scanner_{context_, agents_, queue_, candidates_, pre_binder_};
   MinionStarter minion_starter_{context_, agents_, node_pods_, queue_, candidates_};
-  ExtensionLauncher extension_launcher_{context_, agents_, pods_, tasks_, usage_};
+  ExtensionLauncher extension_launcher_{context_, agents_, pods_, tasks_, queue_, usage_};
   TaskLauncher launcher_{context_, cache_,      agents_,    pods_,       tasks_,
                          queue_,   candidates_, executors_, pre_binder_, activity_};
   ExecutorRetirer retirer_{context_, agents_, node_pods_};

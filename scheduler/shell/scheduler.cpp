@@ -219,10 +219,9 @@ void Scheduler::decide() {
 
 void Scheduler::handle_event(const mesos::SchedulerEvent& event) {
   if (const auto* message = std::get_if<mesos::event::Message>(&event)) {
-    if (auto report = contract::decode_usage_report(message->data)) {
+    if (core_.usage_reported(*message, Clock::now())) {
       // Every executor reports once a minute, and most reports call for no decision.
-      if (!report->requests.empty()) decide_soon();
-      core_.usage_reported(*message, std::move(*report), Clock::now());
+      if (core_.usage().has_open_requests(message->agent)) decide_soon();
     } else if (issuer_) {
       issuer_->handle_message(*message);
     }

@@ -220,12 +220,6 @@ Json Report::largest_excesses() const {
   for (const auto& [uid, tracked] : core_.pods()) {
     const TrackedTask* task = core_.tasks().find(tracked.task());
     if (task == nullptr) continue;
-    // A pod that stays above its request has an extension task, or asks for one.
-    const AgentUsage* usage = core_.usage().find(task->agent());
-    if (core_.tasks().held_with_extensions(*task) == task->size() &&
-        (usage == nullptr || usage->request_of(uid) == nullptr)) {
-      continue;
-    }
     const Bytes excess = holding_of_pod(core_, *tracked.pod(), *task).memory_excess();
     if (excess > Bytes()) all.emplace_back(excess, &tracked);
   }

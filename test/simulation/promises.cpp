@@ -104,6 +104,10 @@ void Promises::finish_deletion(const kube::Uid& pod) {
   cluster_.api.delete_pod(present->meta.name, 0s);
 }
 
+void Promises::allow_leftovers(const Host& host) {
+  for (const kube::Uid& uid : host.pods_with_directories()) may_be_left_.insert(uid);
+}
+
 void Promises::check() {
   if (!std::exchange(changed_, false)) return;
   for (const auto& host : cluster_.hosts) {
@@ -196,7 +200,7 @@ std::optional<std::string> Promises::find_unsettled_in(const Host& host) const {
     if (!is_live(uid)) return "is left with the files of " + cluster_.api.name_of(uid);
   }
   for (const kube::Uid& uid : host.pods_with_directories()) {
-    if (!cluster_.api.find_pod(uid))
+    if (!cluster_.api.find_pod(uid) && (view->executor || !may_be_left_.contains(uid)))
       return "is left with the directory of " + cluster_.api.name_of(uid);
   }
   for (const kube::Uid& uid : host.pods_that_lost_data()) {

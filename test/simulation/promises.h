@@ -26,6 +26,9 @@ class Promises {
   // The host's executor may have had to end an extension task that was still needed.
   void note_damaged_record(const std::string& host) { with_damaged_records_.insert(host); }
 
+  // Only the scheduler's memory says that a host whose Node was deleted has pods' directories.
+  void allow_leftovers(const Host& host);
+
   void started(const Container& container);
   void stopping(const Engine::Containers& all, const ContainerId& id);
   void evicting(const Pod& pod);
@@ -52,6 +55,7 @@ class Promises {
   bool changed_ = false;
   std::set<std::string> with_damaged_records_;
   std::set<kube::Uid> may_fail_;
+  std::set<kube::Uid> may_be_left_;
   std::set<kube::Uid> have_run_;
   std::set<kube::Uid> over_;
   std::set<std::string> rolled_;

@@ -125,6 +125,9 @@ class Run {
   void restart_scheduler() {
     if (!scheduler_) return;
     scheduler_.reset();
+    for (const auto& host : hosts_) {
+      if (!api_.nodes.find(host->name)) promises_.allow_leftovers(*host);
+    }
     world_.after(outage(), [this] { start_scheduler(); });
   }
 

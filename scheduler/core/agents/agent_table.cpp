@@ -1,13 +1,18 @@
 #include "scheduler/core/agents/agent_table.h"
 
-#include <set>
-
 #include "common/base/strings.h"
 #include "common/contract/bounds.h"
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
 namespace {
+
+// Most deleted Nodes never come back.
+constexpr std::size_t kMostWithUnrecordedFiles = 10'000;
+
+bool records_files(const NodePointer& node) {
+  return node && node->meta.annotations.contains(kFilesAnnotation);
+}
 
 mesos::AgentId agent_named_by(const Node& node) {
   return mesos::AgentId(node.meta.annotation(contract::kAgentIdAnnotation));
@@ -43,6 +48,20 @@ Refusal AgentTable::why_unavailable(const TrackedAgent& agent) const {
   return std::nullopt;
 }
 
+bool AgentTable::may_have_files(const TrackedAgent& agent) const {
+  if (agent.clear_ups.left_nothing && !agent.executor_) return false;
+  return !agent.working_executor.empty() || has_unrecorded_files(agent.node_name_) ||
+         records_files(cache_.find_node(agent.node_name_));
+}
+
+void AgentTable::note_files_on(const std::string& node_name) {
+  if (records_files(cache_.find_node(node_name))) return;
+  unrecorded_files_.insert(node_name);
+  if (unrecorded_files_.size() > kMostWithUnrecordedFiles) {
+    unrecorded_files_.erase(unrecorded_files_.begin());
+  }
+}
+
 bool AgentTable::update(const std::vector<mesos::Agent>& listed) {
   std::set<mesos::AgentId> ids;
   bool joined = false;
@@ -76,6 +95,8 @@ bool AgentTable::update(const std::vector<mesos::Agent>& listed) {
 void AgentTable::update_node(const NodePointer& before, const NodePointer& after) {
   const std::string& name = (after ? after : before)->meta.name;
   cache_.update_node(name, after);
+  if (records_files(after)) unrecorded_files_.erase(name);
+  if (!after && records_files(before)) note_files_on(name);
   if (!before || !after || cache_.is_ours(*before) != cache_.is_ours(*after) ||
       agent_named_by(*before) != agent_named_by(*after)) {
     stale_ = true;

@@ -3,6 +3,8 @@
 // A mutator that may let a waiting pod fit requests a scan of the queue, and offers if it must.
 #pragma once
 
+#include <set>
+
 #include "scheduler/core/agents/tracked_agent.h"
 #include "scheduler/core/offers/offer_pool.h"
 #include "scheduler/core/tasks/task_table.h"
@@ -46,6 +48,13 @@ class AgentTable {
     return tasks_.totals_on(agent.id()).minion_tasks > 0;
   }
   bool any_wants_minion() const { return minions_wanted_ > 0; }
+  // Whether a minion's or a pod's files may be there.
+  bool may_have_files(const TrackedAgent& agent) const;
+  // Whether the Node of that name has yet to get kFilesAnnotation. It may have no agent, or not
+  // exist.
+  bool has_unrecorded_files(const std::string& node_name) const {
+    return unrecorded_files_.contains(node_name);
+  }
 
   // Whether the master has listed the agents and their executors under this subscription.
   bool is_synced() const { return synced_; }
@@ -57,6 +66,7 @@ class AgentTable {
   [[nodiscard]] bool update(const std::vector<mesos::Agent>& listed);
   // `before` is null for a new Node, and `after` for a deleted one.
   void update_node(const NodePointer& before, const NodePointer& after);
+  void note_files_on(const std::string& node_name);
   void mark_synced();
   void master_lost();
   // Matches agents and Nodes if is_stale(), and lets unfit agents be tried again when they are due.
@@ -96,6 +106,7 @@ class AgentTable {
   std::map<mesos::AgentId, TrackedAgent> agents_;
   std::map<std::string, mesos::AgentId> by_node_;
   std::map<std::string, MissingAgent> missing_agents_;
+  std::set<std::string> unrecorded_files_;
   DelayingQueue<mesos::AgentId> unfit_expiries_;
   std::int64_t minions_wanted_ = 0;
   bool synced_ = false;

@@ -19,11 +19,13 @@ mesos::Amounts executor_needs(const Settings& settings, const mesos::Agent& agen
   return needs;
 }
 
-void ExecutorTracker::listed(const mesos::AgentExecutors& executors, TimePoint asked_at) {
+bool ExecutorTracker::listed(const mesos::AgentExecutors& executors, TimePoint asked_at) {
   const std::set<mesos::AgentId> launching = agents_with_staging_tasks();
+  bool has_unknown_tasks = false;
   for (auto& [id, agent] : agents_) {
     if (!agent.info().connected || asked_at < agent.executor_changed_at()) continue;
     if (const mesos::Executor* executor = find_in(executors, id)) {
+      if (agent.is_executor_in_doubt() && !agents_.has_minion_task(agent)) has_unknown_tasks = true;
       agents_.set_listed_executor(agent, *executor);
     } else if (agent.is_executor_in_doubt() && launching.contains(id)) {
       context_.act(action::ListExecutors{});
@@ -33,6 +35,7 @@ void ExecutorTracker::listed(const mesos::AgentExecutors& executors, TimePoint a
     }
     agents_.set_executor_in_doubt(agent, false);
   }
+  return has_unknown_tasks;
 }
 
 void ExecutorTracker::offered(const mesos::Offer& offer) {

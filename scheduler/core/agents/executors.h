@@ -14,8 +14,9 @@ class ExecutorTracker {
   ExecutorTracker(Context& context, AgentTable& agents, const TaskTable& tasks)
       : context_(context), agents_(agents), tasks_(tasks) {}
 
-  // `executors` is a list that was requested at `asked_at`.
-  void listed(const mesos::AgentExecutors& executors, TimePoint asked_at);
+  // `executors` is a list that was requested at `asked_at`. Returns true if it shows an
+  // executor whose tasks may be unknown.
+  [[nodiscard]] bool listed(const mesos::AgentExecutors& executors, TimePoint asked_at);
   void offered(const mesos::Offer& offer);
   void ended(const mesos::AgentId& agent_id, const mesos::ExecutorId& executor);
   // An ACCEPT is about to start this scheduler's executor with these resources.

@@ -5,15 +5,12 @@
 #include "common/contract/bounds.h"
 #include "common/contract/names.h"
 #include "scheduler/core/agents/cpu_ceilings.h"
-#include "scheduler/model/names.h"
 
 namespace minion::scheduler {
 namespace {
 
 // A minion that has run for this long resets its agent's backoff.
 constexpr Duration kHealthyMinion = 10min;
-// Most deleted Nodes never come back.
-constexpr std::size_t kMostDeletedNodes = 10'000;
 
 // Whether one of the pods would fit there on cgroup v1. Only a minion can report the version.
 bool needs_cgroup_version(const TrackedAgent& agent, const std::vector<const QueuedPod*>& pods) {
@@ -38,8 +35,8 @@ void MinionStarter::run() {
       agent.minion_launches.backoff.reset();
     }
     update_clear_ups(agent);
-    const bool clears_up = !agent.executor() && agent.clear_ups.not_before <= now &&
-                           agent.may_have_files(agent.node());
+    const bool clears_up =
+        !agent.executor() && agent.clear_ups.not_before <= now && agents_.may_have_files(agent);
     const bool due = agent.minion_launches.not_before <= now &&
                      (needs_minion(agent) || needs_cgroup_version(agent, large_pods));
     bool wanted =
@@ -54,13 +51,6 @@ void MinionStarter::run() {
   }
 }
 
-void MinionStarter::node_deleted(const Node& node) {
-  if (!node.meta.annotations.contains(kFilesAnnotation)) return;
-  if (deleted_with_files_.size() >= kMostDeletedNodes)
-    deleted_with_files_.erase(deleted_with_files_.begin());
-  deleted_with_files_.insert(node.meta.name);
-}
-
 void MinionStarter::executor_failed(const mesos::AgentId& agent_id) {
   if (TrackedAgent* agent = agents_.find(agent_id)) agent->clear_ups.left_nothing = false;
 }
@@ -69,16 +59,11 @@ void MinionStarter::executor_failed(const mesos::AgentId& agent_id) {
 void MinionStarter::update_clear_ups(TrackedAgent& agent) {
   TrackedAgent::ClearUps& clear_ups = agent.clear_ups;
   const TimePoint now = context_.now();
-  if (agent.node() && agent.node()->meta.annotations.contains(kFilesAnnotation)) {
-    deleted_with_files_.erase(agent.node_name());
-  }
-  clear_ups.marked_before = deleted_with_files_.contains(agent.node_name());
   // Only a launch takes wants_minion() back between two runs.
   if (clear_ups.wanted && !agent.wants_minion()) {
     clear_ups.not_before = now + clear_ups.backoff.next(context_.random());
   }
   if (!agent.has_working_executor()) return;
-  deleted_with_files_.erase(agent.node_name());
   const NodePods::Counts pods = node_pods_.on(agent);
   if (pods.all > pods.finished || agent.executor_changed_at() + kHealthyMinion < now) {
     clear_ups.backoff.reset();

@@ -24,7 +24,6 @@ class MinionStarter {
 
   // Sets each agent's wants_minion().
   void run();
-  void node_deleted(const Node& node);
   void executor_failed(const mesos::AgentId& agent_id);
 
  private:
@@ -37,8 +36,6 @@ class MinionStarter {
   const NodePods& node_pods_;
   const SchedulingQueue& queue_;
   const CandidateBuilder& candidates_;
-  // The names of Nodes that had kFilesAnnotation, until a new Node of that name has it.
-  std::set<std::string> deleted_with_files_;
 };
 
 }  // namespace minion::scheduler

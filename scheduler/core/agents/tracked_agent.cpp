@@ -4,12 +4,6 @@
 
 namespace minion::scheduler {
 
-bool TrackedAgent::may_have_files(const NodePointer& node) const {
-  if (clear_ups.left_nothing && !executor_) return false;
-  return !working_executor.empty() || clear_ups.marked_before ||
-         (node && node->meta.annotations.contains(kFilesAnnotation));
-}
-
 bool TrackedAgent::is_asked_to_end_if_idle() const {
   return node_ && node_->meta.annotation(kRetireAnnotation) == kRetireIfIdle;
 }

@@ -32,8 +32,7 @@ class TrackedAgent {
 
   // What MinionStarter remembers about the minions that it starts only to clear up.
   struct ClearUps {
-    bool marked_before = false;  // A Node of its name had kFilesAnnotation, and was deleted.
-    bool left_nothing = false;   // The last minion said so, and ended without a fault.
+    bool left_nothing = false;  // The last minion said so, and ended without a fault.
     bool wanted = false;
     TimePoint not_before;
     Backoff backoff{5s, 1h};
@@ -68,9 +67,6 @@ class TrackedAgent {
   bool is_retiring() const { return retiring_; }
   // Whether it is to get a minion although no pod is going there.
   bool wants_minion() const { return wants_minion_; }
-
-  // Whether a minion's or a pod's files may be there. `node` is the Node of its name, or null.
-  bool may_have_files(const NodePointer& node) const;
 
   // These two read the Node's kRetireAnnotation.
   bool is_asked_to_end_if_idle() const;

@@ -26,6 +26,9 @@ constexpr std::int64_t kMostExtensionsOfAnOwner = 100;
 // A launch that reached the master after the executor's end would start it again.
 constexpr Duration kTimeToShutDown = 1min;
 
+// By then the agent's resources have been asked for and offered, even in a large cluster.
+constexpr Duration kWaitForReplacement = 1min;
+
 // The token goes into a task's id, and Mesos refuses some characters there.
 bool is_well_formed(const contract::Extension& extension) {
   const auto is_plain = [](unsigned char each) { return std::isalnum(each) != 0; };
@@ -106,8 +109,11 @@ void UsageTable::update(const mesos::AgentId& agent_id, const mesos::ExecutorId&
     const TrackedRequest* known = find_request(agent_id, request.extension);
     TrackedRequest& added =
         fresh.requests.emplace_back(known != nullptr ? *known : TrackedRequest());
-    added.extension = request.extension;
-    added.divisible = request.divisible;
+    // An offer that was too small, and has been declined, may now be enough.
+    if (!request.divisible && !request.extension.size.covers(added.extension.size)) {
+      revive_wanted_ = true;
+    }
+    static_cast<contract::ExtensionRequest&>(added) = request;
   }
   expiries_.cancel(agent_id);
   expiries_.add_at(fresh.received + (fresh.requests.empty() ? kUsageLifetime : kRequestLifetime),
@@ -130,12 +136,26 @@ TrackedRequest* UsageTable::find_request(const mesos::AgentId& agent,
 void UsageTable::review(const TrackedAgent& agent) {
   std::vector<std::string>& tokens = open_[agent.id()];
   const std::vector<std::string> before = std::exchange(tokens, {});
-  for (const TrackedRequest& request : reports_.at(agent.id()).requests) {
-    if (!is_open(agent, request)) continue;
+  for (TrackedRequest& request : reports_.at(agent.id()).requests) {
+    if (!is_open(agent, request)) {
+      request.open_since.reset();
+      continue;
+    }
+    if (!request.open_since) request.open_since = context_.now();
+    if (context_.now() >= *request.open_since + kWaitForReplacement) make_room_for(agent, request);
     tokens.push_back(request.extension.token);
     if (std::ranges::count(before, tokens.back()) == 0) revive_wanted_ = true;
   }
   if (tokens.empty()) open_.erase(agent.id());
+}
+
+void UsageTable::make_room_for(const TrackedAgent& agent, const TrackedRequest& request) {
+  for (const TrackedTask* task : tasks_.extensions_on(agent.id())) {
+    if (task->extension()->owner == request.extension.owner &&
+        std::ranges::count(request.expendable, *task->extension()) > 0) {
+      context_.call(mesos::call::Kill{task->id(), agent.id()});
+    }
+  }
 }
 
 void UsageTable::task_launched(const TrackedAgent& agent, const contract::Extension& extension) {

@@ -10,6 +10,7 @@ struct TrackedRequest : contract::ExtensionRequest {
   bool granted = false;  // Its task has reached the executor.
   TimePoint not_before;  // A launch that does not reach the executor is repeated then.
   Backoff retries{10s, 2min};
+  std::optional<TimePoint> open_since;
 };
 
 struct AgentUsage {
@@ -50,6 +51,7 @@ class UsageTable {
   const TrackedTask* task_of_owner(const TrackedAgent& agent, const kube::Uid& owner) const;
   TrackedRequest* find_request(const mesos::AgentId& agent, const contract::Extension& extension);
   void review(const TrackedAgent& agent);
+  void make_room_for(const TrackedAgent& agent, const TrackedRequest& request);
 
   Context& context_;
   const AgentTable& agents_;

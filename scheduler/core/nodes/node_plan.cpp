@@ -54,7 +54,7 @@ void plan_cordon(const Settings& settings, const TrackedAgent& agent, NodePlan& 
   }
 }
 
-NodePlan plan_node(const Settings& settings, const TrackedAgent& agent,
+NodePlan plan_node(const Settings& settings, const TrackedAgent& agent, bool may_have_files,
                    const NodePointer& present) {
   static const Node none;
   const mesos::Amounts total = agent.info().resources.total();
@@ -81,7 +81,7 @@ NodePlan plan_node(const Settings& settings, const TrackedAgent& agent,
   if (agent.executor()) {
     plan.annotations.emplace(contract::kExecutorIdAnnotation, agent.executor()->id.str());
   }
-  if (agent.may_have_files(present)) plan.annotations.emplace(kFilesAnnotation, "true");
+  if (may_have_files) plan.annotations.emplace(kFilesAnnotation, "true");
   if (agent.is_unfit()) plan.taints.emplace_back(kUnfitTaint);
   if (agent.info().deactivated) plan.taints.emplace_back(kDeactivatedTaint);
   if (!agent.is_admitted()) plan.taints.emplace_back(kExcludedTaint);
@@ -93,17 +93,22 @@ NodePlan plan_node(const Settings& settings, const TrackedAgent& agent,
   return plan;
 }
 
-// Adds the unreachable taint and clears Ready. All else about the Node stays as it is.
-NodePlan plan_unreachable(const NodePointer& node) {
+// For a Node of whose agent too little is known. If that is unreachable, the plan adds the taint
+// and clears Ready. All else stays as it is, except that files are recorded before they are
+// forgotten.
+NodePlan plan_in_doubt(const AgentTable& agents, const NodePointer& node, bool unreachable) {
   NodePlan plan{.name = node->meta.name,
                 .present = node,
                 .labels = node->meta.labels,
                 .annotations = node->meta.annotations,
                 .capacity = node->capacity,
                 .allocatable = node->allocatable,
-                .unreachable = true};
+                .unreachable = unreachable};
+  if (agents.has_unrecorded_files(plan.name)) plan.annotations.emplace(kFilesAnnotation, "true");
   for (const std::string_view key : kOurTaints) {
-    if (key == kUnreachableTaint || node->has_taint(key)) plan.taints.emplace_back(key);
+    if ((unreachable && key == kUnreachableTaint) || node->has_taint(key)) {
+      plan.taints.emplace_back(key);
+    }
   }
   return plan;
 }
@@ -115,18 +120,24 @@ std::vector<NodePlan> plan_nodes(const Context& context, const ClusterCache& cac
   std::vector<NodePlan> plans;
   if (agents.is_stale()) return plans;
   for (const auto& [id, agent] : agents) {
-    // The master knows too little about a disconnected agent, so its Node is left as it is.
-    if (agent.node_name().empty() || !agent.info().connected) continue;
-    // The same goes for an agent that has just returned, and may or may not run a minion.
-    if (agent.node() && !agent.executor() && agent.is_executor_in_doubt()) continue;
-    plans.push_back(plan_node(context.settings(), agent, cache.find_node(agent.node_name())));
+    if (agent.node_name().empty()) continue;
+    const NodePointer& node = cache.find_node(agent.node_name());
+    // An agent that has just returned may or may not run a minion.
+    const bool in_doubt = !agent.info().connected ||
+                          (agent.node() && !agent.executor() && agent.is_executor_in_doubt());
+    if (!in_doubt) {
+      plans.push_back(plan_node(context.settings(), agent, agents.may_have_files(agent), node));
+    } else if (node && agents.has_unrecorded_files(agent.node_name())) {
+      plans.push_back(plan_in_doubt(agents, node, false));
+    }
   }
   for (const auto& [name, missing] : agents.missing_agents()) {
     const Duration absence = context.now() - missing.since;
+    const bool unreachable = missing.was_listed || absence >= kTimeForAgentsToReturn;
     if (absence >= context.settings().lost_agent_timeout) {
       plans.push_back({.name = name, .present = cache.nodes().at(name), .remove = true});
-    } else if (missing.was_listed || absence >= kTimeForAgentsToReturn) {
-      plans.push_back(plan_unreachable(cache.nodes().at(name)));
+    } else if (unreachable || agents.has_unrecorded_files(name)) {
+      plans.push_back(plan_in_doubt(agents, cache.nodes().at(name), unreachable));
     }
   }
   return plans;

@@ -70,10 +70,7 @@ void TaskLauncher::keep_room_for_pods_being_read(const OfferChooser& chooser) {
   for (const kube::Uid& uid : pods_.being_read()) {
     const TrackedPod& tracked = pods_.at(uid);
     const Pod& pod = *tracked.pod();
-    if (tracked.has_task() || tracked.last_ending == contract::TaskEndReason::kPodEnded ||
-        !pod.has_run()) {
-      continue;
-    }
+    if (!tracked.has_lost_its_task()) continue;
     if (const auto demand = demand_of(pod, context_.settings())) {
       keep_room(*demand, chooser.offers_of(agents_.find_by_node(pod.spec.node_name)));
     }

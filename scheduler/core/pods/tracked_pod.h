@@ -42,6 +42,10 @@ class TrackedPod {
 
   Recovery recovery() const { return recovery_; }
   bool is_leaving() const { return eviction.requested || pod_->terminating() || pod_->finished(); }
+  // Whether it has run on its node, and may have to be given room there again.
+  bool has_lost_its_task() const {
+    return !has_task() && last_ending != contract::TaskEndReason::kPodEnded && pod_->has_run();
+  }
 
   // After a failed launch, the pod takes no offer until then.
   TimePoint backoff_until() const { return backoff_until_; }

@@ -35,7 +35,7 @@ void end_task(Context& context, AgentTable& agents, PodTable& pods, TaskTable& t
               const std::string& how) {
   if (TrackedAgent* agent = agents.find(task.agent())) {
     agent->task_ended_at = context.now();
-    if (task.extension() == nullptr) agent->shutdowns.last_busy = context.now();
+    if (task.kind() == TrackedTask::Kind::kPod) agent->shutdowns.last_busy = context.now();
   }
   TrackedPod* tracked = pods.find(task.pod());
   if (tracked != nullptr && tracked->task() == task.id()) {

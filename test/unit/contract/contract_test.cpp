@@ -53,7 +53,7 @@ TEST(Extensions, TheirIdsSayWhoseAndHowLargeTheyAre) {
 TEST(UsageReports, AreToldFromOtherMessages) {
   const CpuAndMemory size{Millicpu(250), mebibytes(68)};
   const UsageReport report{{{kube::Uid("u"), size, Bytes(5), size + size}},
-                           {{{kube::Uid("u"), "7f", size}, true}}};
+                           {{{kube::Uid("u"), "7f", size}, true, {{kube::Uid("u"), "6e", size}}}}};
   EXPECT_EQ(decode_usage_report(encode_usage_report(report)), report);
   EXPECT_EQ(decode_usage_report(R"({"version":1,"type":"application"})"), std::nullopt);
   EXPECT_EQ(decode_usage_report("usage"), std::nullopt);

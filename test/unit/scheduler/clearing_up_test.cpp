@@ -114,6 +114,14 @@ TEST_F(ClearingUp, MinionsThatKeepDyingAreReplacedEverMoreSlowly) {
   EXPECT_TRUE(starts_minion_within(10s));
 }
 
+TEST_F(ClearingUp, ANodeIsMarkedEvenIfItsAgentIsLostJustAfterItsFirstPodIsBound) {
+  const Launch web = harness_.run("web");
+  harness_.agents.clear();
+  harness_.show_bound(web);
+  harness_.poll_master();
+  EXPECT_TRUE(is_marked());
+}
+
 TEST_F(ClearingUp, AnAgentThatReturnsAfterItsNodeWasDeletedGetsAMinion) {
   run_and_delete_a_pod();
   harness_.poll_master();

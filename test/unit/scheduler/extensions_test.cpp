@@ -167,6 +167,57 @@ TEST_F(Extensions, ARequestWaitsForRoomUntilItIsNoLongerRepeated) {
   EXPECT_THAT(launches(), IsEmpty());
 }
 
+TEST_F(Extensions, AResizeThatIsLoweredAsksForOffersAgain) {
+  harness_.held_by_others[mesos::AgentId("a")].add(resource_group(7, 0));
+  report({resize("web", sized(2000, 0))});
+  EXPECT_THAT(launches(), IsEmpty());
+  harness_.pass(4s);
+  harness_.forget_actions();
+  report({resize("web", sized(100, 0))});
+  harness_.pass(2s);
+  EXPECT_THAT(harness_.take<mesos::call::Revive>(), SizeIs(1));
+}
+
+TEST_F(Extensions, AResizeLeavesTheRoomThatPreemptionHasMade) {
+  const Launch low = harness_.settle(pod_json("low", requests("7")));
+  harness_.place(pod_json("high", requests("6") + ", 'priority': 10"));
+  ASSERT_THAT(harness_.evictions(), ElementsAre("low"));
+  harness_.end(low);
+  report({resize("web", sized(4000, 0))});
+  const std::vector<Launch> tasks = launches();
+  ASSERT_THAT(tasks, SizeIs(1));
+  EXPECT_EQ(tasks[0].placement.pod_name, "high");
+}
+
+TEST_F(Extensions, OneThatIsTooLargeIsKilledIfItsReplacementFindsNoRoomForAMinute) {
+  const ExtensionRequest first = growth("web", 6000);
+  const Launch large = extend(first);
+  ExtensionRequest replacement = resize("web", sized(0, 3000), "t2");
+  replacement.expendable = {first.extension};
+  for (int reports = 0; reports < 12; ++reports) {
+    report({replacement});
+    EXPECT_THAT(launches(), IsEmpty());
+    harness_.pass(4s);
+  }
+  EXPECT_THAT(harness_.take<mesos::call::Kill>(), IsEmpty());
+  report({replacement});
+  const auto kills = harness_.take<mesos::call::Kill>();
+  ASSERT_THAT(kills, SizeIs(1));
+  EXPECT_EQ(kills[0].task, large.task.id);
+}
+
+TEST_F(Extensions, AreAskedAboutWhenTheirAgentReturnsAfterTheSchedulerHasStarted) {
+  extend(growth("web", 128));
+  const std::vector<mesos::Agent> agents = std::exchange(harness_.agents, {});
+  harness_.restart();
+  harness_.forget_actions();
+  harness_.agents = agents;
+  harness_.pass(2s);
+  harness_.poll_master();
+  EXPECT_THAT(harness_.take<mesos::call::Reconcile>(),
+              testing::Contains(testing::Field(&mesos::call::Reconcile::tasks, IsEmpty())));
+}
+
 TEST_F(Extensions, ComeFromTheOwnersRoles) {
   harness_.agents[0].resources.add(resource_group(1, 1024, "big"));
   Settings settings = test_settings();
@@ -221,10 +272,11 @@ TEST_F(Extensions, CountInWhatPreemptionFrees) {
 }
 
 TEST_F(Extensions, APodThatHasShrunkStillFreesItsWholeTask) {
-  const Launch task = harness_.run("large", requests("6"));
+  const Launch task = harness_.run("large", requests("6", "1Gi"));
   harness_.show_bound(task, requests("100m"));
   harness_.restart();
   reconcile({task, web_});
+  EXPECT_EQ(page().largest_excesses().items().at(0)["name"].text(), "large");
   harness_.place(pod_json("high", requests("5") + ", 'priority': 10"));
   EXPECT_THAT(harness_.evictions(), ElementsAre("large"));
 }

@@ -168,7 +168,7 @@ TEST_F(Tasks, OneThatAMasterWithoutARegistryDoesNotKnowIsAskedAfterWhenItsAgentC
   harness_.forget_actions();
   harness_.agents = agents;
   harness_.poll_master();
-  EXPECT_EQ(harness_.take<call::Reconcile>().at(0).tasks.at(0).first, task.task.id);
+  EXPECT_EQ(harness_.take<call::Reconcile>().back().tasks.at(0).first, task.task.id);
 }
 
 TEST_F(Tasks, OneThatReturnsAfterItWasReplacedIsKilledAndNeverBound) {
