@@ -14,6 +14,7 @@ constexpr Duration kAfterVainAttempt = 1s;
 // A look reads a dozen of the kernel's files, which is much of what an idle node does.
 constexpr Duration kLongestWithWideMargin = 5s;
 constexpr Duration kTimeForGracePeriod = 5s;
+constexpr const char* kMemResource = "the agent's mem resource";
 
 bool has_memory_volume(const kube::PodSpec& pod) {
   return std::any_of(pod.volumes.begin(), pod.volumes.end(), [](const kube::Volume& volume) {
@@ -84,7 +85,7 @@ std::vector<Observation> ProcessMonitor::observe() {
   if (allocatable_.count > 0 && allocatable_ < node.machine.capacity.memory) {
     const std::int64_t threshold = threshold_for(allocatable_.count);
     if (const auto used = gauges.resident_memory(pods_cgroup_)) {
-      add("the agent's mem resource", allocatable_.count + threshold - used->count, threshold);
+      add(kMemResource, allocatable_.count + threshold - used->count, threshold);
     }
   }
   return all;
@@ -93,7 +94,7 @@ std::vector<Observation> ProcessMonitor::observe() {
 // Cache does not count, since it counts as available.
 std::int64_t ProcessMonitor::usage_of(const kube::Uid& pod) const {
   const ResourceUsage usage = evictor_.node().runtime.usage(pod).value_or(ResourceUsage());
-  return resource_ == Resource::kMemory ? usage.resident.count : usage.processes;
+  return resource_ == Resource::kMemory ? usage.counted().count : usage.processes;
 }
 
 std::int64_t ProcessMonitor::about_to_be_freed() {
@@ -113,7 +114,11 @@ void ProcessMonitor::evict_one(const Observation& shortage) {
   const std::map<kube::Uid, PodPointer> pods = evictor_.evictable();
   std::vector<Candidate> candidates;
   for (const auto& [uid, pod] : pods) {
-    candidates.push_back(candidate_of(uid, pod->spec, resource_, usage_of(uid)));
+    const std::int64_t usage = usage_of(uid);
+    // The machine still has memory, and Mesos holds all that this pod uses.
+    const Bytes size = evictor_.pods().find(uid)->resizer().size().memory;
+    if (shortage.source == kMemResource && usage <= size.count) continue;
+    candidates.push_back(candidate_of(uid, pod->spec, resource_, usage));
   }
   const auto victim = choose_victim(std::move(candidates), shortage);
   const TimePoint now = evictor_.node().loop.now();

@@ -43,20 +43,23 @@ void ExtensionKeeper::sample() {
   const std::optional<ResourceUsage> total = runtime.total_usage();
   if (!total || runtime.state() != Runtime::State::kReady) return;
   const TimePoint now = loop_.now();
-  const auto [less, more] = std::minmax(total->resident, total_when_measured_);
+  const auto [less, more] = std::minmax({total->counted(), total_when_measured_.counted()});
   const bool steady = more - less < kSteadyTotal && now - measured_at_ < contract::kUsageInterval;
   if (!steady) {
-    total_when_measured_ = total->resident;
+    total_when_measured_ = *total;
     measured_at_ = now;
   }
 
-  Bytes rest = total_when_measured_;
+  // The minion's use leaves out what is unsorted, since that has the caches of every pod that has
+  // ended here.
+  Bytes rest = total_when_measured_.resident;
   for (auto& [uid, owner] : owners_) {
     if (uid.empty()) continue;
-    const bool known = steady && owner.history.latest() > Bytes();
-    owner.history.add(now, known ? owner.history.latest()
-                                 : runtime.usage(uid).value_or(ResourceUsage()).resident);
-    rest -= owner.history.latest();
+    if (!steady || owner.measured.resident == Bytes()) {
+      owner.measured = runtime.usage(uid).value_or(ResourceUsage());
+    }
+    owner.history.add(now, owner.measured.counted());
+    rest -= owner.measured.resident;
   }
   if (const auto minion = owners_.find(kube::Uid()); minion != owners_.end()) {
     minion->second.history.add(now, std::max(rest, Bytes()));
@@ -187,7 +190,8 @@ std::vector<contract::ExtensionRequest> ExtensionKeeper::requests() const {
   all.reserve(asking.size());
   for (const Owner* owner : asking) {
     all.push_back({{owner->usage.owner, owner->token, owner->request->size},
-                   owner->request->purpose == ExtensionPlan::Request::Purpose::kGrowth});
+                   owner->request->purpose == ExtensionPlan::Request::Purpose::kGrowth,
+                   owner->request->expendable});
   }
   return all;
 }

@@ -30,6 +30,7 @@ class ExtensionKeeper {
  private:
   struct Owner {
     UsageHistory history;
+    ResourceUsage measured;
     contract::OwnerUsage usage;
     std::optional<ExtensionPlan::Request> request;
     std::string token;
@@ -54,7 +55,7 @@ class ExtensionKeeper {
   std::set<mesos::TaskId> surplus_;
   contract::UsageReport reported_;
   TimePoint reported_at_;
-  Bytes total_when_measured_;
+  ResourceUsage total_when_measured_;
   TimePoint measured_at_;
   Timer next_sample_;
   Timer next_report_;

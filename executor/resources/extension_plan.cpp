@@ -63,24 +63,33 @@ Extensions choose_to_keep(Extensions extensions, CpuAndMemory needed) {
   return extensions;
 }
 
+Extensions without(Extensions all, const Extensions& some) {
+  std::erase_if(
+      all, [&](const contract::Extension& each) { return std::ranges::count(some, each) > 0; });
+  return all;
+}
+
 }  // namespace
 
 ExtensionPlan plan_extensions(const OwnerFacts& owner) {
   const Extensions kept =
       choose_to_keep(owner.extensions, share_of_extensions(owner, right_size(owner)));
 
-  ExtensionPlan plan{.give_back = owner.extensions};
-  std::erase_if(plan.give_back, [&](const contract::Extension& extension) {
-    return std::ranges::count(kept, extension) > 0;
-  });
+  ExtensionPlan plan{.give_back = without(owner.extensions, kept)};
   const CpuAndMemory held = owner.base + total_of(kept);
   if (owner.sustained_use > held.memory) {
+    // An owner has one request at a time, so this one also has the CPU that a resize waits for.
     plan.request = {Purpose::kGrowth,
-                    {{}, with_headroom(owner.latest_use, owner.memory_limit) - held.memory}};
+                    {shortfall(owner.promised, held).cpu,
+                     with_headroom(owner.latest_use, owner.memory_limit) - held.memory}};
   } else if (!held.covers(owner.promised)) {
     plan.request = {Purpose::kResize, shortfall(owner.promised, held)};
   } else if (is_too_much(owner, held) || kept.size() > kMostExtensions) {
     plan.request = {Purpose::kReplacement, shortfall(right_size(owner), owner.base)};
+    if (is_too_much(owner, held)) {
+      plan.request->expendable =
+          without(kept, choose_to_keep(kept, share_of_extensions(owner, owner.promised)));
+    }
   }
   return plan;
 }

@@ -28,6 +28,7 @@ struct ExtensionPlan {
     };
     Purpose purpose = Purpose::kGrowth;
     contract::CpuAndMemory size;
+    Extensions expendable;  // See contract::ExtensionRequest.
 
     bool operator==(const Request&) const = default;
   };

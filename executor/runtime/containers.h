@@ -52,7 +52,8 @@ class Containers {
   virtual Task<Result<>> stop(ContainerId id, Duration grace) = 0;
   // Kills the container if it runs.
   virtual Task<Result<>> remove(ContainerId id) = 0;
-  // Changes its limits without restarting it. It may fail with kMemoryInUse, and kills nothing.
+  // Changes its limits without restarting it. It fails, and kills nothing, if more memory is in
+  // use.
   virtual Task<Result<>> set_limits(ContainerId id, ContainerLimits limits) = 0;
 
   // Runs the command of a probe or a hook, and waits for it.

@@ -43,7 +43,7 @@ class Sandboxes {
   // Stops it too.
   virtual Task<Result<>> remove(ContainerId id) = 0;
   // Changes the limits of the sandbox's pod. Raise them before its containers', and lower them
-  // after. It may fail with kMemoryInUse, and kills nothing.
+  // after. It fails, and kills nothing, if more memory is in use.
   virtual Task<Result<>> set_limits(ContainerId sandbox, ContainerLimits limits) = 0;
 
   // The range from which sandboxes on the routed network get their addresses, if one has been set.

@@ -47,6 +47,12 @@ struct ResourceUsage {
   // What the kernel cannot take back: anonymous and shared memory, tmpfs files, and its own.
   Bytes resident;
   std::int64_t processes = 0;  // Each thread counts, since each takes a pid.
+  // On cgroup v1, the kernel's own memory is here and not in `resident`, since v1 does not tell it
+  // from the kernel's caches.
+  Bytes unsorted;
+
+  // To count some cache does less harm than to overlook a pod that fills the kernel's memory.
+  Bytes counted() const { return resident + unsorted; }
 
   bool operator==(const ResourceUsage&) const = default;
 };
@@ -83,7 +89,6 @@ enum class RuntimeError {
   kUnavailable,  // No answer came, so the call may or may not have been carried out.
   kNotFound,     // The container is gone, or is being removed.
   kInvalidImageName,
-  kMemoryInUse,  // A memory limit cannot be lowered that far now. Nothing has been changed.
 };
 
 }  // namespace minion::executor

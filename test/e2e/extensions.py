@@ -64,11 +64,14 @@ def agent_filled(cluster, node, leaving=0):
 
 
 class GrowingPod:
-    """Requests 32 MiB, has no limit, and uses `mebibytes` between `grow` and `shrink`."""
+    """Requests 32 MiB, has no limit, and uses `mebibytes` between `grow` and `shrink`.
 
-    def __init__(self, kube, node, name, mebibytes):
+    It uses `keeping` MiB more all the time.
+    """
+
+    def __init__(self, kube, node, name, mebibytes, keeping=0):
         self._kube, self.name = kube, name
-        script = _ON_COMMAND.format(
+        script = f"head -c {keeping}m /dev/zero >/dev/shm/kept; " + _ON_COMMAND.format(
             holding(mebibytes, until="while [ -e /tmp/up ]; do sleep 0.2; done"))
         self.manifest = kube.create(pod(
             name, container(script, resources={"requests": {"cpu": "100m", "memory": "32Mi"}}),

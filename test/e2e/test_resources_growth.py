@@ -119,6 +119,20 @@ def test_memory_goes_back_after_five_minutes_unless_use_returns(cluster, mesos_k
 
 
 @pytest.mark.full
+@pytest.mark.long
+def test_memory_goes_back_although_the_agent_has_no_room_for_a_smaller_task(
+        cluster, mesos_kube, agent):
+    app = GrowingPod(mesos_kube, agent, "app", 400, keeping=60)
+    app.grow()
+    wait_until_held(cluster, app.manifest, 460)
+    with agent_filled(cluster, agent, leaving=0):
+        app.shrink()
+        wait_for("Mesos to hold what it still uses", lambda: held_for(cluster, app.manifest)[1],
+                 until=lambda held: 60 <= held < 150, timeout=GIVE_BACK_SECONDS + 180)
+    app.assert_unharmed("freed")
+
+
+@pytest.mark.full
 def test_pods_grow_while_the_scheduler_is_away_and_mesos_catches_up(cluster, mesos_kube, agent):
     early, late = (GrowingPod(mesos_kube, agent, name, 150) for name in ("early", "late"))
     with Neighbours(cluster, agent):

@@ -115,7 +115,7 @@ Result<> ContainerEngine::set_limits_now(const ContainerId& id,
   const Bytes wanted = limits.memory.value_or(no_limit);
   if (container.state == State::kRunning && used != usage.end() &&
       wanted < std::min(used->second.working_set, container.limits.memory.value_or(no_limit))) {
-    return fail(Error{"the memory limit is below the memory in use", code_of(kMemoryInUse)});
+    return fail("the memory limit is below the memory in use");
   }
   container.limits = limits;
   resized.push_back(container.identity.name);

@@ -253,6 +253,7 @@ class FakeRuntime final : public Runtime {
       total.working_set += used.working_set;
       total.resident += used.resident;
       total.processes += used.processes;
+      total.unsorted += used.unsorted;
     }
     return total;
   }

@@ -46,8 +46,13 @@ std::optional<ResizeStep> next_resize_step(const PodFacts& facts, const PodHisto
 }
 
 bool is_resizing(const PodFacts& facts, const PodHistory& history) {
+  const auto has_old_limits = [&](const ContainerHistory& container) {
+    return !facts.is_static && container.running() &&
+           container.latest->limits != limits_of(facts.pod.spec, *container.spec, facts.defaults);
+  };
   return next_resize_step(facts, history) ||
-         std::ranges::any_of(history.containers, restarts_for_resize);
+         std::ranges::any_of(history.containers, restarts_for_resize) ||
+         std::ranges::any_of(history.containers, has_old_limits);
 }
 
 bool needs_restart(const kube::Container& before, const kube::Container& after) {

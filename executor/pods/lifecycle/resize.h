@@ -17,7 +17,7 @@ struct ResizeStep {
 
 std::optional<ResizeStep> next_resize_step(const PodFacts& facts, const PodHistory& history);
 
-// Whether there is a step left, or a container that has yet to stop for its restart.
+// Whether there is a step left, or a container that has yet to stop and so lose its old size.
 bool is_resizing(const PodFacts& facts, const PodHistory& history);
 
 // Applies the container's resizePolicy.

@@ -19,9 +19,9 @@ class Planner {
       return steps_;
     }
     if (const auto deadline = active_deadline(facts_)) sync_again_at(*deadline);
+    steps_.resizing = is_resizing(facts_, history_);
     if (history_.has_sandbox()) {
       steps_.resize = next_resize_step(facts_, history_);
-      steps_.resizing = is_resizing(facts_, history_);
       run_containers();
       run_ephemeral();
     } else if (stop_containers()) {

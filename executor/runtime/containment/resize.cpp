@@ -10,9 +10,8 @@ std::optional<ResourceUsage> Containment::usage(const std::string& cgroup) const
   if (!tree_ || cgroup.empty()) return std::nullopt;
   const auto memory = cgroups::read_memory(tree_->layout(), cgroup);
   if (!memory) return std::nullopt;
-  // To count some cache does less harm than to overlook a pod that fills the kernel's memory.
-  return ResourceUsage{memory->working_set, memory->resident + memory->unsorted,
-                       cgroups::count_tasks(tree_->layout(), cgroup)};
+  return ResourceUsage{memory->working_set, memory->resident,
+                       cgroups::count_tasks(tree_->layout(), cgroup), memory->unsorted};
 }
 
 std::optional<ResourceUsage> Containment::usage(const kube::Uid& pod) const {
@@ -32,6 +31,7 @@ std::optional<ResourceUsage> Containment::usage(const kube::Uid& pod) const {
     sum->working_set += used->working_set;
     sum->resident += used->resident;
     sum->processes += used->processes;
+    sum->unsorted += used->unsorted;
   }
   return sum;
 }
@@ -45,10 +45,9 @@ Result<> Containment::check_room(const ContainerRecord& record,
   const auto used =
       record.is_sandbox() ? usage(record.container.identity.pod_uid) : usage(cgroup_of(record));
   if (!used || used->working_set < *wanted) return {};
-  return fail(Error{fmt::format("cannot lower the {}'s memory limit to {}, since it uses {} MiB",
-                                record.is_sandbox() ? "pod" : "container", *wanted,
-                                used->working_set.mebibytes_rounded_up()),
-                    code_of(RuntimeError::kMemoryInUse)});
+  return fail("cannot lower the {}'s memory limit to {}, since it uses {} MiB",
+              record.is_sandbox() ? "pod" : "container", *wanted,
+              used->working_set.mebibytes_rounded_up());
 }
 
 std::map<ContainerId, cgroups::Limits> Containment::left_to_the_runtime(
@@ -91,7 +90,6 @@ Result<> Containment::set_limits(const ContainerRecord& record, const ContainerL
   auto changed = change_to(limits);
   if (changed) return changed;
   std::ignore = change_to(before);
-  if (changed.error().is_errno(EBUSY)) changed.error().code = code_of(RuntimeError::kMemoryInUse);
   return changed;
 }
 

@@ -68,10 +68,23 @@ TEST_F(PlanExtensions, ATaskThatIsTooLargeGoesOnlyOnceItsReplacementHasCome) {
   holds({size(0, 900)});
   uses(200);
   EXPECT_EQ(given_back(), size(0, 0));
-  EXPECT_EQ(request(), (ExtensionPlan::Request{Purpose::kReplacement, size(0, 156)}));
+  EXPECT_EQ(request(),
+            (ExtensionPlan::Request{Purpose::kReplacement, size(0, 156), owner_.extensions}));
   holds({size(0, 156)});
   EXPECT_EQ(given_back(), size(0, 900));
   EXPECT_EQ(request(), std::nullopt);
+}
+
+TEST_F(PlanExtensions, ATaskThatHoldsWhatWasPromisedIsNotExpendable) {
+  holds({size(0, 900)});
+  owner_.promised = size(250, 200);
+  EXPECT_EQ(request(), (ExtensionPlan::Request{Purpose::kReplacement, size(0, 100)}));
+}
+
+TEST_F(PlanExtensions, GrowthDoesNotHoldUpAResizeOfCpu) {
+  uses(200);
+  owner_.promised = size(1000, 100);
+  EXPECT_EQ(request(), (ExtensionPlan::Request{Purpose::kGrowth, size(750, 156)}));
 }
 
 TEST_F(PlanExtensions, ManySmallTasksAreReplacedByOne) {

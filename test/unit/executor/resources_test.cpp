@@ -171,6 +171,30 @@ TEST_F(PodResources, MemoryInUseStaysCountedWhileTheSchedulerIsAway) {
   EXPECT_EQ(extra().memory, mebibytes(256 - 68));
 }
 
+TEST_F(PodResources, WhatIsInUseIsTakenAgainAfterTheSchedulerHasKilledATaskThatWasTooLarge) {
+  run();
+  use(800);
+  pass_with_scheduler(30s);
+  use(200);
+  pass(6min);
+  agent_.tell(mesos::to_executor::Kill{task_id_of(report().requests.at(0).expendable.at(0))});
+  pass(100ms);
+  EXPECT_EQ(extra().memory, Bytes());
+  EXPECT_TRUE(report().requests.at(0).divisible);
+  pass_with_scheduler(1s);
+  EXPECT_EQ(extra().memory, mebibytes(256 - 68));
+}
+
+TEST_F(PodResources, TheKernelsCachesOnCgroupV1AreNotHeldForTheMinion) {
+  run();
+  engine_.minion_usage.unsorted = mebibytes(900);
+  pass_with_scheduler(2min);
+  EXPECT_EQ(extra().memory, Bytes());
+  engine_.usage[uid_of("a")].unsorted = mebibytes(200);
+  pass_with_scheduler(30s);
+  EXPECT_EQ(extra().memory, mebibytes(256 - 68));
+}
+
 TEST_F(PodResources, WhatNoPodUsesIsCountedForTheMinion) {
   run();
   use(60);
