@@ -6,21 +6,21 @@
 namespace minion::executor::eviction {
 namespace {
 
+// How long before a threshold would be met the first sample is taken.
+constexpr Duration kLeadOfSamples = 500ms;
 // With less time than this until a file system is full, nothing is spared to save it.
 constexpr Duration kDiskHurry = 10s;
 constexpr Duration kTimeToEndPulls = 1min;
 // A writer that has caused no new sample for this long has stopped.
 constexpr Duration kLongestStall = 500ms;
 constexpr int kSamplesToAcquit = 4;
-constexpr Duration kLongestClearing = 2min;
-// A file system may free blocks in the background, after the files have gone.
-constexpr Duration kAfterClearing = 1s;
 constexpr Duration kBetweenVainAttempts = 10s;
 
-// How long before a threshold would be met the first sample is taken. Only a walk of its files
-// shows that a pod is taking inodes, so it has to be found while it still has few.
-Duration lead_of_samples(Resource resource) {
-  return resource == Resource::kInodes ? Duration(10s) : 500ms;
+std::vector<kube::Uid> uids_of(const std::map<kube::Uid, PodPointer>& pods) {
+  std::vector<kube::Uid> uids;
+  uids.reserve(pods.size());
+  for (const auto& [uid, pod] : pods) uids.push_back(uid);
+  return uids;
 }
 
 }  // namespace
@@ -47,6 +47,7 @@ void DiskMonitor::watch() {
   };
   add(gauges.agent_dir(), &FileSystem::is_nodefs);
   add(node.instance.disk_dir(), &FileSystem::is_nodefs);
+  add(node.instance.disk_dir(), &FileSystem::has_pod_directories);
   store_dirs_ = node.runtime.storage().directories();
   for (const std::string& directory : store_dirs_) add(directory, &FileSystem::is_imagefs);
   look();
@@ -129,7 +130,7 @@ void DiskMonitor::follow_writers(const Key& key, Gauge& gauge) {
   Loop& loop = evictor_.node().loop;
   if (!seen.met()) gauge.samples_without_writer = 0;
   if (gauge.sampling.running()) return;
-  if (seen.threshold == 0 || seen.time_until(seen.threshold) > lead_of_samples(seen.resource)) {
+  if (seen.threshold == 0 || seen.time_until(seen.threshold) > kLeadOfSamples) {
     if (seen.available > seen.threshold + telling_fall(seen)) gauge.baseline.reset();
     if (!seen.met()) return;
   }
@@ -145,43 +146,37 @@ Task<> DiskMonitor::sample_and_stop_writers(Key key) {
   Gauge& gauge = gauges_.at(key);  // It owns this job.
   DiskSample sample{loop.now(), gauge.latest.available};
   const Duration allowed = std::clamp<Duration>(gauge.latest.time_until(0) / 16, 10ms, 1s);
-  auto measuring = survey_.measure(evictable(), DiskSurvey::Purpose::kGrowth, allowed);
-  sample.pods = co_await measuring;
+  std::set<kube::Uid> writers;
+  if (key.second == Resource::kInodes) {
+    auto counting = survey_.count_new_files(gauge.file_system.path, allowed);
+    writers = find_makers_of_files(co_await counting);
+  } else {
+    auto measuring =
+        survey_.measure(uids_of(evictor_.killable()), DiskSurvey::Purpose::kGrowth, allowed);
+    sample.pods = co_await measuring;
+    if (gauge.baseline) writers = find_writers(*gauge.baseline, sample, key.first);
+  }
   gauge.next_sample = loop.now() + (loop.now() - sample.time) * 20;
-  if (gauge.baseline)
-    sample.growers = find_growers(*gauge.baseline, sample, gauge.latest, key.first);
 
   // The threshold may have been met meanwhile.
   if (is_short(key) && gauge.baseline) {
     const Observation shortage = gauge.latest;
-    if (!sample.growers.empty() && is_emergency(*gauge.baseline, sample, shortage)) {
-      for (const kube::Uid& pod : sample.growers) {
-        evict(pod, shortage, sample.pods.at(pod), Evictor::Cause::kEmergency);
-      }
-      gauge.samples_without_writer = 0;
-    } else {
-      ++gauge.samples_without_writer;
+    if (!is_emergency(*gauge.baseline, sample, shortage)) writers.clear();
+    for (const kube::Uid& pod : writers) {
+      evict(pod, shortage, sample.pods[pod], Evictor::Cause::kEmergency);
     }
+    gauge.samples_without_writer = writers.empty() ? gauge.samples_without_writer + 1 : 0;
   }
   gauge.available_after_sample = gauge.latest.available;
-  // A sample of nothing would make all that the pods have look new.
   gauge.baseline = std::move(sample);
-  if (gauge.baseline->pods.empty() && !evictable().empty()) gauge.baseline.reset();
-  if (gauge.baseline) look_soon();
+  look_soon();
 }
 
 // An eviction in order waits until the last one has freed its pod's files. It also waits for the
 // verdict on a writer, or a pod that merely has much would go in that writer's place.
 bool DiskMonitor::may_evict_in_order(const Gauge& gauge) {
   const TimePoint now = evictor_.node().loop.now();
-  for (auto& [uid, until] : being_cleared_) {
-    const PodWorker* worker = evictor_.pods().find(uid);
-    const bool cleared = (worker == nullptr || !worker->has_files()) &&
-                         evictor_.node().runtime.observed().of(uid).empty();
-    if (cleared) until = std::min(until, now + kAfterClearing);
-  }
-  std::erase_if(being_cleared_, [&](const auto& entry) { return entry.second <= now; });
-  if (!being_cleared_.empty()) return false;
+  if (evictor_.is_clearing()) return false;
   if (gauge.samples_without_writer >= kSamplesToAcquit ||
       gauge.latest.available < telling_fall(gauge.latest))
     return true;
@@ -191,10 +186,11 @@ bool DiskMonitor::may_evict_in_order(const Gauge& gauge) {
 
 bool DiskMonitor::is_short(const Key& key) {
   Observation& seen = gauges_.at(key).latest;
-  if (const auto supply = evictor_.gauges().file_system(gauges_.at(key).file_system.path)) {
+  const FileSystem& file_system = gauges_.at(key).file_system;
+  if (const auto supply = evictor_.gauges().file_system(file_system.path)) {
     const std::int64_t now =
         (key.second == Resource::kInodes ? supply->inodes : supply->bytes).available;
-    if (key.second == Resource::kStorage && now < seen.available) {
+    if (key.second == Resource::kStorage && now < seen.available && file_system.is_nodes()) {
       limits_.note_growth(Bytes(seen.available - now));
     }
     seen.available = now;
@@ -213,7 +209,8 @@ Task<> DiskMonitor::relieve(Key key) {
   if (!is_short(key)) co_return;
 
   const Duration allowed = std::clamp<Duration>(gauge.latest.time_until(0) / 4, 200ms, 1min);
-  auto measuring = survey_.measure(evictable(), DiskSurvey::Purpose::kRanking, allowed);
+  auto measuring =
+      survey_.measure(uids_of(evictor_.evictable()), DiskSurvey::Purpose::kRanking, allowed);
   const DiskUsage usage = co_await measuring;
   if (!is_short(key) || !may_evict_in_order(gauge)) co_return;
 
@@ -237,11 +234,13 @@ Task<> DiskMonitor::relieve(Key key) {
 
 // Removes what no running pod needs: first unused images, then what finished pods have left.
 Task<> DiskMonitor::reclaim(Key key) {
-  if (gauges_.at(key).file_system.is_imagefs) {
+  const FileSystem file_system = gauges_.at(key).file_system;
+  if (file_system.is_imagefs) {
     const std::function<bool()> enough = [this, key] { return !is_short(key); };
     co_await images_.collect(enough);
   }
-  if (is_short(key)) co_await evictor_.pods().reclaim_logs();
+  const bool has_logs = file_system.is_imagefs || file_system.has_pod_directories;
+  if (has_logs && is_short(key)) co_await evictor_.pods().reclaim_logs();
 }
 
 void DiskMonitor::evict(const kube::Uid& pod, const Observation& shortage,
@@ -251,17 +250,10 @@ void DiskMonitor::evict(const kube::Uid& pod, const Observation& shortage,
   const std::string message =
       eviction_message(shortage, worker->desired().pod->spec, usage_by_container(usage));
   if (!evictor_.evict(pod, message, cause)) return;
-  being_cleared_[pod] = evictor_.node().loop.now() + kLongestClearing;
   // On a volume's file system this is the only cause of the condition. It keeps the pod's
   // replacement away, while a volume that is merely full does not close the node.
   evictor_.note_shortage(shortage.resource);
   evictor_.announce(shortage);
-}
-
-std::vector<kube::Uid> DiskMonitor::evictable() const {
-  std::vector<kube::Uid> pods;
-  for (const auto& [uid, pod] : evictor_.evictable()) pods.push_back(uid);
-  return pods;
 }
 
 }  // namespace minion::executor::eviction

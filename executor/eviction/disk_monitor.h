@@ -28,6 +28,7 @@ class DiskMonitor {
     std::string path;
     bool is_nodefs = false;
     bool is_imagefs = false;
+    bool has_pod_directories = false;
 
     // Otherwise only volumes lie on it, and no eviction frees any of it.
     bool is_nodes() const { return is_nodefs || is_imagefs; }
@@ -59,7 +60,6 @@ class DiskMonitor {
   bool is_short(const Key& key);
   void evict(const kube::Uid& pod, const Observation& shortage, const PodDiskUsage& usage,
              Evictor::Cause cause);
-  std::vector<kube::Uid> evictable() const;
 
   Evictor& evictor_;
   ImageCollector& images_;
@@ -67,7 +67,6 @@ class DiskMonitor {
   StorageLimits limits_;
   std::vector<std::string> store_dirs_;
   std::map<dev_t, FileSystem> of_node_;
-  std::map<kube::Uid, TimePoint> being_cleared_;  // Evicted pods, and how long to wait for each.
   Timer next_look_;
   std::map<Key, Gauge> gauges_;
 };

@@ -6,6 +6,7 @@ namespace minion::executor::eviction {
 namespace {
 
 constexpr Duration kTimeToEvictInOrder = 30s;
+constexpr std::int64_t kFewestTellingFiles = 20;
 constexpr std::int64_t kUnmeasurable = INT64_MAX / 2;
 
 Bytes storage_limit(const kube::Container& container) {
@@ -63,31 +64,29 @@ struct Growth {
 };
 
 // Logs are left out, since they are rotated.
-Growth growth_of(const PodDiskUsage& before, const PodDiskUsage& after, Resource resource,
-                 dev_t device) {
-  const bool in_bytes = resource == Resource::kStorage;
+Growth growth_of(const PodDiskUsage& before, const PodDiskUsage& after, dev_t device) {
   const std::int64_t to_disk = after.written_to_disk - before.written_to_disk;
-  const std::int64_t written = std::max(after.written - before.written, to_disk);
-  Growth growth{
-      in_deleted_files(after, resource, device) - in_deleted_files(before, resource, device),
-      to_disk};
+  Growth growth{in_deleted_files(after, Resource::kStorage, device) -
+                    in_deleted_files(before, Resource::kStorage, device),
+                to_disk};
   for (const Place& place : after.places) {
     if (place.device != device || place.kind == Place::Kind::kLog) continue;
-    const auto was = std::find_if(before.places.begin(), before.places.end(),
-                                  [&](const Place& each) { return each.path == place.path; });
+    const auto was = std::ranges::find(before.places, place.path, &Place::path);
     const bool is_new = was == before.places.end();
     const bool is_hosts = place.kind == Place::Kind::kHostPath;
     const bool known_before = is_new ? !is_hosts : was->extent == Place::Extent::kWhole;
     if (!known_before || place.extent != Place::Extent::kWhole) growth.is_known = false;
     if (!known_before) continue;
-    const std::int64_t more = amount_at(place, resource) - (is_new ? 0 : amount_at(*was, resource));
-    // Somebody else may be writing to a path of the host's.
-    growth.seen += is_hosts && in_bytes ? std::min(more, written) : more;
+    const std::int64_t more = place.bytes - (is_new ? 0 : was->bytes);
+    // Somebody else may be writing to a path of the host's. The count of all that a pod writes
+    // includes its sockets and pipes, so it serves only where there is no better one.
+    const std::int64_t written = place.counts_writes ? to_disk : after.written - before.written;
+    growth.seen += is_hosts ? std::min(more, written) : more;
   }
   std::int64_t in_open_files = 0;
   for (const auto& [inode, file] : after.open_files) {
     const auto was = before.open_files.find(inode);
-    if (in_bytes && file.device == device && was != before.open_files.end()) {
+    if (file.device == device && was != before.open_files.end()) {
       in_open_files += file.bytes - was->second.bytes;
     }
   }
@@ -183,28 +182,30 @@ std::int64_t telling_fall(const Observation& seen) {
   return std::max<std::int64_t>(seen.threshold / 20, 1);
 }
 
-std::set<kube::Uid> find_growers(const DiskSample& before, const DiskSample& after,
-                                 const Observation& seen, dev_t device) {
+std::set<kube::Uid> find_writers(const DiskSample& before, const DiskSample& after, dev_t device) {
   const std::int64_t fall = before.available - after.available;
-  if (fall < telling_fall(seen)) return {};
-  const PodDiskUsage nothing;
   std::map<kube::Uid, std::int64_t> measured;
   std::map<kube::Uid, std::int64_t> suspected;
   for (const auto& [pod, usage] : after.pods) {
+    // A pod that is new to this executor may have had its files for long.
     const auto was = before.pods.find(pod);
-    const Growth growth =
-        growth_of(was != before.pods.end() ? was->second : nothing, usage, seen.resource, device);
+    if (was == before.pods.end()) continue;
+    const Growth growth = growth_of(was->second, usage, device);
     measured[pod] = growth.seen;
-    if (growth.is_known) continue;
-    if (seen.resource == Resource::kInodes) {
-      if (before.growers.contains(pod)) suspected[pod] = fall;
-    } else if (growth.to_any_disk >= fall / 2 && growth.to_any_disk <= fall * 2) {
-      // One that writes much more than the file system loses is overwriting, or writing elsewhere.
+    // A pod that writes much more than the file system loses is overwriting, or writing elsewhere.
+    if (!growth.is_known && growth.to_any_disk >= fall / 2 && growth.to_any_disk <= fall * 2) {
       suspected[pod] = growth.to_any_disk;
     }
   }
-  const std::set<kube::Uid> growers = largest_growers(measured, fall);
-  return growers.empty() ? largest_growers(suspected, fall) : growers;
+  const std::set<kube::Uid> writers = largest_growers(measured, fall);
+  return writers.empty() ? largest_growers(suspected, fall) : writers;
+}
+
+std::set<kube::Uid> find_makers_of_files(std::map<kube::Uid, std::int64_t> new_files) {
+  std::int64_t total = 0;
+  for (const auto& [pod, count] : new_files) total += std::max<std::int64_t>(count, 0);
+  new_files.erase(kube::Uid());
+  return total < kFewestTellingFiles ? std::set<kube::Uid>() : largest_growers(new_files, total);
 }
 
 bool is_emergency(const DiskSample& before, const DiskSample& after, const Observation& seen) {
@@ -212,7 +213,7 @@ bool is_emergency(const DiskSample& before, const DiskSample& after, const Obser
   lately.fall =
       static_cast<double>(before.available - after.available) /
       std::chrono::duration<double>(std::max<Duration>(after.time - before.time, 1ms)).count();
-  return seen.met() &&
+  return seen.met() && before.available - after.available >= telling_fall(seen) &&
          (lately.time_until(0) <= kTimeToEvictInOrder || seen.available <= seen.threshold / 2);
 }
 

@@ -33,19 +33,19 @@ struct DiskSample {
   TimePoint time;
   std::int64_t available = 0;
   DiskUsage pods;
-  std::set<kube::Uid> growers;  // From find_growers().
 };
 
 // A pod's growth is judged only over a fall of at least this much, so that a few blocks prove
 // nothing.
 std::int64_t telling_fall(const Observation& seen);
 
-// The pods that caused the fall between the samples. A pod that was taking inodes, and by now has
-// too many to count in time, is held to be still at it unless another pod explains the fall.
-std::set<kube::Uid> find_growers(const DiskSample& before, const DiskSample& after,
-                                 const Observation& seen, dev_t device);
+// The pods that took the bytes which the file system lost between the samples.
+std::set<kube::Uid> find_writers(const DiskSample& before, const DiskSample& after, dev_t device);
 
-// Whether the growers must be stopped out of turn. Either they would fill the file system before an
+// The pods that are taking the inodes, by DiskSurvey::count_new_files().
+std::set<kube::Uid> find_makers_of_files(std::map<kube::Uid, std::int64_t> new_files);
+
+// Whether those pods must be stopped out of turn. Either they would fill the file system before an
 // eviction in order had ended, or half of the threshold has gone already.
 bool is_emergency(const DiskSample& before, const DiskSample& after, const Observation& seen);
 

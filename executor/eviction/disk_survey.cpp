@@ -20,7 +20,7 @@ bool is_mounted_writable(const kube::PodSpec& pod, const kube::Volume& volume) {
 
 // A pod's volumes are ready once it has a container.
 void DiskSurvey::sync() {
-  const std::map<kube::Uid, PodPointer> pods = evictor_.evictable();
+  const std::map<kube::Uid, PodPointer> pods = evictor_.killable();
   std::erase_if(host_paths_, [&](const auto& entry) { return !pods.contains(entry.first); });
   for (const auto& [uid, pod] : pods) {
     if (host_paths_.contains(uid) || evictor_.node().runtime.observed().of(uid).empty()) continue;
@@ -46,7 +46,7 @@ Task<> DiskSurvey::find_host_paths(PodPointer pod) {
     if (!identity || !*identity) continue;
     // A claim that has a whole file system to itself may fill it, since that harms nobody else.
     const FileSystemIdentity& found = **identity;
-    if (!found.is_local || found.path != path || (claim != nullptr && found.is_root)) continue;
+    if (!found.is_local || found.path != path || (claim != nullptr && found.is_whole)) continue;
     host_paths_.at(pod->meta.uid).found.push_back(found);
     on_found_();
   }
@@ -92,7 +92,8 @@ PodDiskUsage DiskSurvey::places_of(const kube::Uid& pod, Purpose purpose) const 
   if (const auto paths = host_paths_.find(pod);
       purpose == Purpose::kGrowth && paths != host_paths_.end()) {
     for (const FileSystemIdentity& each : paths->second.found) {
-      usage.places.push_back({Kind::kHostPath, "", each.path});
+      usage.places.push_back(
+          {.kind = Kind::kHostPath, .path = each.path, .counts_writes = each.counts_writes});
     }
   }
   return usage;
@@ -133,6 +134,29 @@ Task<DiskUsage> DiskSurvey::measure(std::vector<kube::Uid> pods, Purpose purpose
   auto measured = co_await waiting;
   if (!measured || !*measured) co_return DiskUsage();
   co_return std::move(**measured);
+}
+
+Task<std::map<kube::Uid, std::int64_t>> DiskSurvey::count_new_files(std::string path,
+                                                                    Duration allowed) {
+  auto listening = compute_in_background<FileCreations>(
+      evictor_.node().loop, [gauges = evictor_.shared_gauges(), path, allowed] {
+        return gauges->file_creations(path, allowed);
+      });
+  const Result<FileCreations> by_cgroup = co_await listening;
+  std::map<kube::Uid, std::int64_t> by_pod;
+  if (!by_cgroup) {
+    creations_problem_.report(by_cgroup.error().message +
+                              "; for want of inodes, pods are evicted only in the usual order");
+    co_return by_pod;
+  }
+  creations_problem_.clear();
+  std::map<std::string, kube::Uid> owners;
+  for (const auto& [pod, manifest] : evictor_.killable()) {
+    for (const auto& [name, cgroup] : evictor_.cgroups_of(pod)) owners[cgroup] = pod;
+  }
+  owners.erase("");
+  for (const auto& [cgroup, count] : *by_cgroup) by_pod[owners[cgroup]] += count;
+  co_return by_pod;
 }
 
 }  // namespace minion::executor::eviction

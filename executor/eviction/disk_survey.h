@@ -25,6 +25,9 @@ class DiskSurvey {
   };
   // It gives up, with no pods, if the host does not answer.
   Task<DiskUsage> measure(std::vector<kube::Uid> pods, Purpose purpose, Duration allowed);
+  // What each killable pod creates on the file system of `path` in a short while, less what it
+  // removes. The empty UID stands for everybody else.
+  Task<std::map<kube::Uid, std::int64_t>> count_new_files(std::string path, Duration allowed);
 
   void set_layers_device(dev_t device) { layers_device_ = device; }
 
@@ -42,6 +45,7 @@ class DiskSurvey {
   Callback on_found_;
   dev_t layers_device_ = 0;
   std::map<kube::Uid, HostPaths> host_paths_;
+  log::ThrottledWarning creations_problem_{"watching for new files"};
 };
 
 }  // namespace minion::executor::eviction

@@ -33,6 +33,7 @@ struct Place {
   std::int64_t bytes = 0;
   std::int64_t inodes = 0;
   Extent extent = Extent::kWhole;
+  bool counts_writes = true;  // See FileSystemIdentity.
 };
 
 constexpr std::size_t kMostLevelsMeasured = 128;

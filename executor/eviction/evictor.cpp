@@ -6,10 +6,13 @@ namespace {
 // A kubelet's.
 constexpr Duration kEvictionGrace = 1s;
 constexpr Duration kBetweenAnnouncements = 1min;
+constexpr Duration kLongestClearing = 2min;
+// A file system may free blocks in the background, after the files have gone.
+constexpr Duration kAfterClearing = 1s;
 
-bool is_evictable(const PodWorker& worker) {
+bool is_killable(const PodWorker& worker) {
   const DesiredPod& desired = worker.desired();
-  return !kube::is_terminal(worker.status().phase) && !worker.is_evicted() &&
+  return !kube::is_terminal(worker.status().phase) &&
          !is_critical(desired.pod->spec, desired.is_static);
 }
 
@@ -24,9 +27,15 @@ Evictor::Evictor(PodManager& pods, std::shared_ptr<HostGauges> gauges, std::stri
       transition_(node().loop) {}
 
 std::map<kube::Uid, PodPointer> Evictor::evictable() const {
+  std::map<kube::Uid, PodPointer> pods = killable();
+  std::erase_if(pods, [this](const auto& entry) { return pods_.find(entry.first)->is_evicted(); });
+  return pods;
+}
+
+std::map<kube::Uid, PodPointer> Evictor::killable() const {
   std::map<kube::Uid, PodPointer> pods;
   for (const auto& [uid, worker] : pods_.workers()) {
-    if (is_evictable(worker)) pods.emplace(uid, worker.resizer().pod());
+    if (is_killable(worker)) pods.emplace(uid, worker.resizer().pod());
   }
   return pods;
 }
@@ -42,18 +51,35 @@ std::map<std::string, std::string> Evictor::cgroups_of(const kube::Uid& pod) con
 
 bool Evictor::evict(const kube::Uid& pod, const std::string& message, Cause cause) {
   const PodWorker* worker = pods_.find(pod);
-  if (worker == nullptr || !is_evictable(*worker)) return false;
+  if (worker == nullptr || !is_killable(*worker)) return false;
   const bool at_once = cause == Cause::kEmergency;
   // The runtime is slow when memory or disk is short, so this does not go through it.
   if (at_once) {
     for (const auto& [name, cgroup] : cgroups_of(pod)) gauges_->kill_all(cgroup);
   }
+  if (worker->is_evicted()) return false;
+  const TimePoint now = node().loop.now();
+  std::erase_if(being_cleared_, [&](const auto& entry) { return entry.second <= now; });
+  being_cleared_[pod] = now + kLongestClearing;
   node().record_warning(*worker->desired().pod, "", kEvicted, message);
   pods_.evict(pod, {.deadline = node().loop.wall_time() + (at_once ? 0s : kEvictionGrace),
                     .reason = std::string(kEvicted),
                     .message = message,
                     .is_disruption = cause != Cause::kOwnLimit});
   return true;
+}
+
+bool Evictor::is_clearing() {
+  const TimePoint now = node().loop.now();
+  bool clearing = false;
+  for (auto& [uid, until] : being_cleared_) {
+    const PodWorker* worker = pods_.find(uid);
+    const bool cleared =
+        (worker == nullptr || !worker->has_files()) && node().runtime.observed().of(uid).empty();
+    if (cleared) until = std::min(until, now + kAfterClearing);
+    clearing = clearing || until > now;
+  }
+  return clearing;
 }
 
 void Evictor::note_shortage(Resource resource) {

@@ -23,6 +23,8 @@ class Evictor {
   // Those that have not ended, are not critical and are not being evicted, each with the resources
   // that it has been allocated.
   std::map<kube::Uid, PodPointer> evictable() const;
+  // Those, and the evicted pods that have yet to stop.
+  std::map<kube::Uid, PodPointer> killable() const;
   // Of the pod's running containers, by name. The sandbox is left out.
   std::map<std::string, std::string> cgroups_of(const kube::Uid& pod) const;
 
@@ -31,8 +33,10 @@ class Evictor {
     kPressure,
     kEmergency,  // Pressure that leaves no time for a grace period or a preStop hook.
   };
-  // Returns false, and does nothing, if the pod is no longer evictable.
+  // Returns false if the pod is no longer evictable. An emergency still ends its grace period.
   bool evict(const kube::Uid& pod, const std::string& message, Cause cause);
+  // Whether the files of an evicted pod are still being freed. It waits 2 minutes for each at most.
+  bool is_clearing();
 
   // The resource's condition holds from now until the transition period has passed.
   void note_shortage(Resource resource);
@@ -52,6 +56,7 @@ class Evictor {
   Callback on_pressure_;
   std::map<Resource, TimePoint> short_until_;
   std::map<Resource, TimePoint> quiet_until_;
+  std::map<kube::Uid, TimePoint> being_cleared_;  // Evicted pods, and how long to wait for each.
   Pressure pressure_;
   Timer transition_;
 };

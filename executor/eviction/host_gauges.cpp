@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "cgroups/tree.h"
 #include "cgroups/usage.h"
@@ -33,6 +34,18 @@ std::optional<std::int64_t> number_after(std::string_view text, std::string_view
 
 std::optional<std::int64_t> number_in(const std::string& path, std::string_view label = "") {
   return number_after(read_file(path).value_or(""), label);
+}
+
+// A bind mount may show only one directory of a file system.
+bool is_whole_file_system(const std::string& path) {
+  const std::unique_ptr<char, void (*)(void*)> real(::realpath(path.c_str(), nullptr), std::free);
+  if (!real) return false;
+  bool whole = false;
+  for (const std::string& line : split(read_file("/proc/self/mountinfo").value_or(""), '\n')) {
+    const std::vector<std::string> fields = split(line, ' ');
+    if (fields.size() > 4 && fields[4] == real.get()) whole = fields[3] == "/";
+  }
+  return whole;
 }
 
 class KernelGauges final : public HostGauges {
@@ -85,6 +98,14 @@ class KernelGauges final : public HostGauges {
         .inodes = {count(disk.f_files), count(disk.f_ffree)}};
   }
 
+  Result<FileCreations> file_creations(const std::string& path, Duration longest) const override {
+    if (!tree_) return fail(tree_.error());
+    return sample_file_creations(path, longest, [this](pid_t process) {
+      const auto membership = cgroups::read_membership(process);
+      return membership ? membership->path(tree_->layout(), "memory") : "";
+    });
+  }
+
   // Under the disk/xfs isolator, statvfs on the sandbox itself would give the sandbox's quota.
   std::string agent_dir() const override {
     const std::string sandbox = environment_variable("MESOS_DIRECTORY");
@@ -123,12 +144,11 @@ std::optional<FileSystemIdentity> identify_file_system(const std::string& path) 
   }
   struct statfs kind {};
   if (::statfs(identity.path.c_str(), &kind) != 0) return std::nullopt;
-  struct stat above {};
+  const auto type = static_cast<std::uint32_t>(kind.f_type);
   identity.device = info.st_dev;
-  identity.is_root =
-      ::stat((identity.path + "/..").c_str(), &above) == 0 && above.st_dev != info.st_dev;
-  identity.is_local = std::count(kLocalFileSystems.begin(), kLocalFileSystems.end(),
-                                 static_cast<std::uint32_t>(kind.f_type)) > 0;
+  identity.is_whole = is_whole_file_system(identity.path);
+  identity.is_local = std::ranges::count(kLocalFileSystems, type) > 0;
+  identity.counts_writes = type != TMPFS_MAGIC && type != kZfsMagic;
   return identity;
 }
 

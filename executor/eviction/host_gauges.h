@@ -1,5 +1,5 @@
 // What eviction reads from the host's kernel, and the one thing that it does there. Tests replace
-// it. Only identify() may block.
+// it. Only identify() and file_creations() may block.
 #pragma once
 
 #include <sys/types.h>
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "common/base/units.h"
+#include "executor/eviction/file_creations.h"
 
 namespace minion::executor::eviction {
 
@@ -25,9 +26,10 @@ struct FileSystemSupply {
 
 struct FileSystemIdentity {
   dev_t device = 0;
-  std::string path;      // The path that was asked about, or its nearest parent that exists.
-  bool is_root = false;  // That path is where the file system is mounted.
-  bool is_local = true;  // It is on a disk of this host or in its memory, so statvfs cannot hang.
+  std::string path;       // The path that was asked about, or its nearest parent that exists.
+  bool is_whole = false;  // All of the file system is mounted at that path.
+  bool is_local = true;   // It is on a disk of this host or in its memory, so statvfs cannot hang.
+  bool counts_writes = true;  // What a process writes there shows in its I/O to disks.
 };
 
 std::optional<FileSystemIdentity> identify_file_system(const std::string& path);
@@ -44,6 +46,8 @@ class HostGauges {
 
   virtual std::optional<FileSystemIdentity> identify(const std::string& path) const = 0;
   virtual std::optional<FileSystemSupply> file_system(const std::string& path) const = 0;
+  // On the file system of `path`, by cgroup. See sample_file_creations().
+  virtual Result<FileCreations> file_creations(const std::string& path, Duration longest) const = 0;
   // A directory of the Mesos agent's, or nothing.
   virtual std::string agent_dir() const = 0;
 

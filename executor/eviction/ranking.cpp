@@ -47,8 +47,10 @@ bool can_relieve(const std::vector<Candidate>& candidates, const Observation& sh
   Bytes total;  // For its sum, which cannot overflow.
   for (const Candidate& each : candidates) total += Bytes(each.usage);
   const std::int64_t threshold = shortage.threshold;
-  const std::int64_t enough =
-      std::min(threshold - shortage.available, std::max(shortage.available, threshold / 10));
+  // Less than nothing is left of an amount that the kernel does not enforce.
+  const std::int64_t overdrawn = std::max<std::int64_t>(-shortage.available, 0);
+  const std::int64_t enough = std::min(threshold - shortage.available,
+                                       overdrawn + std::max(shortage.available, threshold / 10));
   return total.count > 0 && total.count >= std::max(enough, threshold / 50);
 }
 

@@ -191,14 +191,30 @@ def test_a_pod_that_fills_a_host_path_is_stopped(host, kube, kind):
     host.node.path(directory / "data").unlink()
 
 
+TAKE_INODES = ("n=0; while mkdir /work/$n && cd /work/$n && seq 500 | xargs touch; do "
+               "n=$((n + 1)); done; echo the disk was full >/dev/termination-log; " + UNTIL_STOPPED)
+
+
 @pytest.mark.full
-def test_a_pod_that_takes_all_inodes_is_evicted(host, kube):
-    script = ("n=0; while mkdir /work/$n && cd /work/$n && seq 500 | xargs touch; do n=$((n + 1)); "
-              "done; echo the disk was full >/dev/termination-log; " + UNTIL_STOPPED)
+@pytest.mark.parametrize("script", [
+    pytest.param(TAKE_INODES, id="emptyDir"),
+    pytest.param("mkdir /new; " + TAKE_INODES.replace("/work", "/new"), id="layer")])
+def test_a_pod_that_takes_all_inodes_is_evicted(host, kube, script):
     kube.create(pod("maker", container(script, **WORK), volumes=EMPTY_DIR))
     wait_for_eviction(kube, "maker", "The node was low on resource: inodes. ")
     wait_for("its inodes to be freed", lambda: os.statvfs(host.node.path(host.disk)).f_ffree,
              until=lambda free: free > 90_000)
+
+
+@pytest.mark.full
+def test_a_pod_that_takes_the_inodes_of_a_shared_host_path_is_stopped(host, kube):
+    directory = host.mount("shared", 1024 * MIB, inodes=200_000)
+    volumes = [{"name": "work", "hostPath": {"path": str(directory)}}]
+    run_until_ready(kube, "sharer", "echo >/work/small", volumes=volumes)
+    kube.create(pod("maker", container(TAKE_INODES, **WORK), volumes=volumes))
+    wait_for_eviction(kube, "maker", "The node was low on resource: inodes. ")
+    assert os.statvfs(host.node.path(directory)).f_ffree > 0
+    assert_running(kube, "sharer")
 
 
 @pytest.mark.full

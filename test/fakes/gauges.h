@@ -34,6 +34,10 @@ class Gauges final : public executor::eviction::HostGauges {
   std::optional<FileSystemSupply> file_system(const std::string& /*path*/) const override {
     return disk();
   }
+  Result<executor::eviction::FileCreations> file_creations(const std::string& /*path*/,
+                                                           Duration /*longest*/) const override {
+    return {};
+  }
   std::string agent_dir() const override { return ""; }
 
   std::vector<pid_t> processes(const std::string& /*cgroup*/) const override { return {}; }

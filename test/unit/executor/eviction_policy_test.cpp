@@ -84,6 +84,8 @@ TEST(EvictionRanking, NoPodGoesInVain) {
            {"it is full, and the pods have little", 0, {20, 400}, ""},
            {"it is nearly full, and a pod would double what is left", 1500, {20, 2000}, "1"},
            {"many small pods", 9500, std::vector<std::int64_t>(10, 100), "0"},
+           {"it is overdrawn by more than the pods have", -5000, {2000, 2000}, ""},
+           {"it is overdrawn by a pod", -5000, {7000}, "0"},
            {"no pod", 0, {}, ""}}) {
     std::vector<Candidate> pods;
     for (const std::int64_t usage : each.usage) {
@@ -204,7 +206,13 @@ TEST(FastWriters, AreThoseThatCausedTheFall) {
   using Change = std::pair<PodDiskUsage, PodDiskUsage>;
   const auto grows = [](Kind kind, std::int64_t by, std::int64_t written = 0) {
     return Change{{{holding(kind, "p", 1)}},
-                  {.places = {holding(kind, "p", 1 + by)}, .written = written * kMi}};
+                  {.places = {holding(kind, "p", 1 + by)}, .written_to_disk = written * kMi}};
+  };
+  const auto sends = [&](bool counts_writes) {
+    Change change = grows(Kind::kHostPath, 100);
+    change.second.written = 100 * kMi;
+    change.second.places[0].counts_writes = counts_writes;
+    return change;
   };
   const Place vast = holding(Kind::kEmptyDir, "p", 1, true, Place::Extent::kPart);
   const auto open = [&](std::int64_t size, bool deleted) {
@@ -229,6 +237,8 @@ TEST(FastWriters, AreThoseThatCausedTheFall) {
            {"slow enough for the usual order", grows(Kind::kEmptyDir, 100), false, 1min},
            {"slow, but half has gone", grows(Kind::kHostPath, 100, 100), true, 1min, 400},
            {"somebody else in its hostPath", grows(Kind::kHostPath, 100), false},
+           {"somebody else, while it writes to a socket", sends(true), false},
+           {"its hostPath on a tmpfs", sends(false), true},
            {"an open file among very many", {open(1, false), open(101, false)}, true},
            {"a deleted file", {{{vast}}, open(100, true)}, true},
            {"small files among very many", to_disk(100), true},
@@ -242,38 +252,27 @@ TEST(FastWriters, AreThoseThatCausedTheFall) {
                            each.available * kMi,
                            {{pod, each.pod.second}, {hoarder, hoard}}};
     const Observation shortage{Resource::kStorage, "", after.available, 1000 * kMi};
-    const std::set<kube::Uid> growers = find_growers(before, after, shortage, 1);
-    EXPECT_FALSE(growers.contains(hoarder)) << each.what;
-    EXPECT_EQ(growers.contains(pod) && is_emergency(before, after, shortage), each.is_writer)
+    const std::set<kube::Uid> writers = find_writers(before, after, 1);
+    EXPECT_FALSE(writers.contains(hoarder)) << each.what;
+    EXPECT_EQ(writers.contains(pod) && is_emergency(before, after, shortage), each.is_writer)
         << each.what;
   }
 }
 
-TEST(FastWriters, OfInodesAreRememberedOnceTheirFilesAreTooManyToCount) {
+TEST(FastWriters, AreNotPodsThatTheLastSampleDidNotKnow) {
+  const DiskSample after{
+      TimePoint() + 1s, 400 * kMi, {{kube::Uid("old"), {{holding(Kind::kEmptyDir, "p", 5000)}}}}};
+  EXPECT_TRUE(find_writers({TimePoint(), 500 * kMi}, after, 1).empty());
+}
+
+TEST(FastWriters, OfInodesAreThoseThatMakeMostOfTheNewFiles) {
   const kube::Uid maker("maker");
-  const kube::Uid hoarder("hoarder");
   const kube::Uid other("other");
-  const auto with_files = [](std::int64_t count, Place::Extent extent = Place::Extent::kWhole) {
-    Place place = holding(Kind::kEmptyDir, "p", 0, true, extent);
-    place.inodes = count;
-    return PodDiskUsage{{place}};
-  };
-  const PodDiskUsage uncounted = with_files(256, Place::Extent::kPart);
-  DiskSample last{TimePoint(), 90'000, {{maker, with_files(1)}, {hoarder, uncounted}}};
-  const auto growers_at = [&](std::int64_t available, const PodDiskUsage& of_maker,
-                              std::int64_t of_other = 0) {
-    DiskSample next{last.time + 1s,
-                    available,
-                    {{maker, of_maker}, {hoarder, uncounted}, {other, with_files(of_other)}}};
-    next.growers = find_growers(last, next, {Resource::kInodes, "", available, 5000}, 1);
-    last = next;
-    return next.growers;
-  };
-  EXPECT_EQ(growers_at(80'000, with_files(10'000)), std::set{maker});
-  EXPECT_EQ(growers_at(50'000, uncounted), std::set{maker});
-  EXPECT_EQ(growers_at(20'000, uncounted), std::set{maker});
-  EXPECT_EQ(growers_at(10'000, uncounted, 10'000), std::set{other});
-  EXPECT_TRUE(growers_at(4000, uncounted, 10'000).empty());
+  const kube::Uid no_pod;
+  EXPECT_EQ(find_makers_of_files({{maker, 400}, {other, 30}, {no_pod, 70}}), std::set{maker});
+  EXPECT_EQ(find_makers_of_files({{maker, 200}, {other, -300}}), std::set{maker});
+  EXPECT_TRUE(find_makers_of_files({{other, 30}, {no_pod, 470}}).empty());
+  EXPECT_TRUE(find_makers_of_files({{other, 3}}).empty());
 }
 
 TEST(ImageCollection, TakesOnlyMinionsOwnUnusedImagesOldestFirst) {

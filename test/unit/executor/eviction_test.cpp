@@ -61,6 +61,12 @@ TEST(DiskUsage, FindsAFileThatIsOpenAndDeleted) {
   EXPECT_GE(freed_by_eviction(usage.at(pod), Resource::kStorage, info.st_dev), 1 << 20);
 }
 
+TEST(FileSystems, ADirectoryIsNotTheWholeOfOne) {
+  const test::TempDir root;
+  EXPECT_FALSE(identify_file_system(root.path()).value().is_whole);
+  EXPECT_TRUE(identify_file_system("/proc").value().is_whole);
+}
+
 TEST(PulledImages, AreRememberedUnlessTheyWereThereBefore) {
   const test::TempDir host;
   const WallTime now = WallTime() + 100h;
@@ -193,6 +199,21 @@ TEST_F(Eviction, AFastWriterGoesBeforeAPodThatHasMoreAndALowerPriority) {
   for (; size < 3000 && running().size() == 2; pass(10ms)) store("b", size += 20);
   EXPECT_LT(size, 2500U);
   pass(1min);
+  EXPECT_THAT(running(), ElementsAre("a/a"));
+}
+
+TEST_F(Eviction, NoOtherPodGoesWhileOneThatPassedItsLimitIsBeingCleared) {
+  engine_.containers_ignore_signals = true;
+  run("a", kWithEmptyDir);
+  run("b", R"("volumes": [{"name": "v", "emptyDir": {"sizeLimit": "64Ki"}}], "containers": [
+         {"name": "a", "image": "i:1", "volumeMounts": [{"name": "v", "mountPath": "/v"}]}])");
+  store("a", 4000);
+  store("b", 4000);
+  use_small_disk();
+  while (count_events("Evicted") == 0) pass(10ms);
+  engine_.hang(20s);
+  others_have_ = 1200;
+  pass(5min);
   EXPECT_THAT(running(), ElementsAre("a/a"));
 }
 
