@@ -56,9 +56,14 @@ TEST(JsonStream, HoldsOneItemAtATimeAndNothingThatItSkips) {
 }
 
 TEST(JsonStream, OnlyWhatItSkipsMayNestAsDeepAsGoAllows) {
+#ifdef __SANITIZE_ADDRESS__
+  constexpr int kDepth = 1000;  // The parser's frames are seven times as large.
+#else
+  constexpr int kDepth = 10'000;
+#endif
   std::string deep;
-  for (int level = 0; level < 10'000; ++level) deep += R"({"a":)";
-  deep += "1" + std::string(10'000, '}');
+  for (int level = 0; level < kDepth; ++level) deep += R"({"a":)";
+  deep += "1" + std::string(kDepth, '}');
   const std::string text = R"({"items": [{"meta": {"junk": )" + deep + "}}, 2]}";
   StreamRecorder recorder;
   for (std::size_t at = 0; at < text.size(); at += 1000) {
