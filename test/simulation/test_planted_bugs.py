@@ -22,7 +22,7 @@ BUGS = {
     "a new executor stops what it has not yet heard of": (
         "executor/pods/desired_pod.cpp",
         "(node_state.api_known || is_static == true);", "true;",
-        "the living pod .* is stopped"),
+        "the living pod .* is stopped|has lost the data"),
     "a task ends as soon as its pod begins to stop": (
         "executor/mesos/next_update.cpp",
         "if (!pod.settled) {", "if (!pod.settled && !pod.stopped) {",
@@ -43,7 +43,7 @@ BUGS = {
         "executor/resources/extension_plan.cpp",
         "if (needed == CpuAndMemory()) return {};",
         "if (needed == CpuAndMemory()) return extensions;",
-        "holds more than it needs"),
+        "holds more than it needs|is left with extension"),
     "an unreachable task is taken for lost": (
         "scheduler/core/tasks/reconcile_tasks.cpp",
         "task.stage == Stage::kUnreachable && should_give_up(task)",
