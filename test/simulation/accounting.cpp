@@ -53,7 +53,8 @@ bool lacks_room(const Master& master, const Host& host, const Pod& pod) {
          !most.covers(contract::task_size(pod.spec, {}));
 }
 
-std::optional<std::string> find_miscounted(const Master& master, const Host& host, const Pod& pod) {
+std::optional<std::string> find_miscounted(const Master& master, const Host& host, const Pod& pod,
+                                           bool had_damaged_records) {
   const CpuAndMemory held = held_for(host.agent(), pod.meta.uid);
   const CpuAndMemory free = offerable_on(master, host);
   const executor::ResourceUsage* usage = find_in(host.engine.usage, pod.meta.uid);
@@ -72,6 +73,7 @@ std::optional<std::string> find_miscounted(const Master& master, const Host& hos
   if (task == nullptr) return "has no task";
   const CpuAndMemory own = size_of(task->info.resources);
   const CpuAndMemory size = larger(own, contract::task_size(pod.spec, {}));
+  if (had_damaged_records && !free.covers(shortfall(size, held))) return std::nullopt;
   if (!held.covers(size)) return "has more than Mesos holds for it";
   // A task that is still needed in part goes only once a smaller one can take its place.
   const bool needs_more = size != own || use > own.memory;

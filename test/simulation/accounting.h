@@ -19,6 +19,8 @@ Bytes left_by_finished_pods(const Host& host);
 bool lacks_room(const Master& master, const Host& host, const Pod& pod);
 
 // Says how a running pod's size or Mesos's count of it is not yet as it must be, if it is not.
-std::optional<std::string> find_miscounted(const Master& master, const Host& host, const Pod& pod);
+// A pod that has lost an extension task to a damaged record gets it back only if there is room.
+std::optional<std::string> find_miscounted(const Master& master, const Host& host, const Pod& pod,
+                                           bool had_damaged_records);
 
 }  // namespace minion::simulation

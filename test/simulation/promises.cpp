@@ -151,7 +151,7 @@ std::optional<std::string> Promises::find_unsettled_in(const Pod& pod) const {
                                                     : std::optional<std::string>("does not run");
     }
     if (!pod.status.ready()) return "is not ready";
-    return find_miscounted(cluster_.master, host, pod);
+    return find_miscounted(cluster_.master, host, pod, with_damaged_records_.contains(host.name));
   }
   if (fits(pod)) return "fits, and waits";
   const kube::Condition* condition = pod.status.find_condition("PodScheduled");
