@@ -11,8 +11,9 @@ constexpr Duration kLeadOfSamples = 500ms;
 // With less time than this until a file system is full, nothing is spared to save it.
 constexpr Duration kDiskHurry = 10s;
 constexpr Duration kTimeToEndPulls = 1min;
-// A writer that has caused no new sample for this long has stopped.
-constexpr Duration kLongestStall = 500ms;
+// A writer that has caused no new sample for this long has stopped. The slowest that is still an
+// emergency causes one every 1.5 s.
+constexpr Duration kLongestStall = 2s;
 constexpr int kSamplesToAcquit = 4;
 constexpr Duration kBetweenVainAttempts = 10s;
 

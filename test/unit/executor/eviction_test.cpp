@@ -113,8 +113,10 @@ class Eviction : public OnFakeMachine {
   void use_small_disk() {
     gauges_.disk = [this] {
       std::int64_t left = kibibytes(10'000 - others_have_).count;
-      for (const char* pod : {"a", "b", "c"})
-        left -= std::ssize(read_file(file_of(pod)).value_or(""));
+      for (const char* pod : {"a", "b", "c"}) {
+        struct stat info {};
+        if (::stat(file_of(pod).c_str(), &info) == 0) left -= info.st_size;
+      }
       return FileSystemSupply{.bytes = {kibibytes(10'000).count, left}};
     };
   }
@@ -198,6 +200,20 @@ TEST_F(Eviction, AFastWriterGoesBeforeAPodThatHasMoreAndALowerPriority) {
   std::size_t size = 0;
   for (; size < 3000 && running().size() == 2; pass(10ms)) store("b", size += 20);
   EXPECT_LT(size, 2500U);
+  pass(1min);
+  EXPECT_THAT(running(), ElementsAre("a/a"));
+}
+
+TEST_F(Eviction, AWriterThatWouldFillTheDiskInTwentySecondsGoesFirstToo) {
+  run("a", kWithEmptyDir);
+  run("b", kWithEmptyDir);
+  store("a", 8000);
+  store("b", 800);
+  use_small_disk();
+  pass(10s);
+  for (std::size_t size = 800; size < 2000 && running().size() == 2; pass(100ms)) {
+    store("b", size += 5);
+  }
   pass(1min);
   EXPECT_THAT(running(), ElementsAre("a/a"));
 }
