@@ -59,7 +59,8 @@ std::optional<std::string> find_miscounted(const Master& master, const Host& hos
   const CpuAndMemory free = offerable_on(master, host);
   const executor::ResourceUsage* usage = find_in(host.engine.usage, pod.meta.uid);
   const Bytes use = usage != nullptr ? usage->resident : Bytes();
-  if (use > held.memory && free.memory > Bytes()) return "uses more than Mesos counts";
+  // The scheduler spends no task on less than 16 MiB.
+  if (use > held.memory && free.memory >= mebibytes(16)) return "uses more than Mesos counts";
   if (lacks_room(master, host, pod)) return std::nullopt;
 
   const kube::ResourceList& wanted = pod.spec.containers.front().requests;
