@@ -212,6 +212,24 @@ def test_a_process_that_the_runtime_has_forgotten_ends_with_its_pod(kube, run):
     wait_for("the pod's cgroup to go", lambda: not cgroup.directories())
 
 
+def test_a_process_that_outlives_its_container_ends_before_the_next_attempt(kube, create, find):
+    """Docker leaves one if it is killed just as it starts a container."""
+    create("twice", pods.container("until [ -e /tmp/end ]; do sleep 0.2; done"))
+    pid = find("twice")["State"]["Pid"]
+    cgroup = cgroups.memory_cgroup_of(pid).relative_to("/")
+    with subprocess.Popen(["sleep", "600"]) as forgotten:
+        try:
+            for hierarchy in [cgroups.MOUNT] if cgroups.is_v2() else [
+                    cgroups.MOUNT / name for name in ("memory", "cpu", "freezer", "pids")]:
+                (hierarchy / cgroup / "cgroup.procs").write_text(str(forgotten.pid))
+            Path(f"/proc/{pid}/root/tmp/end").touch()
+            wait_for("the next attempt", lambda: pods.container_status(kube.get("pods", "twice")),
+                     until=lambda status: status["restartCount"] == 1 and status["ready"])
+            assert forgotten.poll() == -9
+        finally:
+            forgotten.kill()
+
+
 def test_a_pods_own_limit_holds_its_containers_together(kube, node, create, find):
     create("pair", pods.container("dd if=/dev/zero bs=16M count=1 | sleep 9999", "small"),
            pods.container("until [ -e /tmp/grow ]; do sleep 0.2; done; "

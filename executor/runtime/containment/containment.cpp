@@ -257,8 +257,8 @@ void Containment::release(const ContainerRecord& record) {
   if (!record.placement.own.empty() && tree_->id_of(cgroup) != notes_.get(id).cgroup_id) return;
   if (cgroups::count_oom_kills(tree_->layout(), cgroup) > 0) note_oom(id);
   // In a shared PID namespace the children outlive the main process, and the runtime looks for them
-  // in the scope.
-  if (record.cgroup_plan.moves()) tree_->kill_all(cgroup);
+  // in the scope. A runtime that is killed in mid-start may even call a running container exited.
+  tree_->kill_all(cgroup);
   tree_->lift_cpu_quota(cgroup);
   tree_->remove_recursively(cgroup);
   if (!record.placement.own.empty()) tree_->sum_weights(record.placement.pod + "/mesos");
