@@ -113,6 +113,19 @@ def test_the_kernel_kills_a_container_at_its_limit(node, start):
     wait_for_pod(node, phase="Failed", reason="OOMKilled")
 
 
+@pytest.mark.skipif(cgroups.is_v2(), reason="on v2 only Docker hears of it, without Mesos")
+def test_an_oom_kill_that_docker_misses_is_reported(node, start):
+    node.docker.daemon.restart("--live-restore")
+    start(pod("hog", {"hog": f"until [ -e /tmp/go ]; do sleep 0.1; done; {GROW_IN_ONE_CALL}"}))
+    process = main_process(running(node, "hog"))
+    wait_for_pod(node, phase="Running")
+    node.docker.daemon.kill()
+    Path(f"/proc/{process.pid}/root/tmp/go").touch()
+    wait_for("the kill", lambda: not process.alive)
+    node.docker.daemon.start()
+    wait_for_pod(node, phase="Failed", reason="OOMKilled")
+
+
 @pytest.mark.parametrize("flag, expected", [("100", "100"), ("-1", "max")])
 def test_a_flag_sets_the_pid_limit(node, start, flag, expected):
     start(pod("web", {"app": IDLE}), flags=[f"--pod-max-pids={flag}"])

@@ -135,6 +135,7 @@ Result<> Containment::prepare(const ContainerRecord& record) {
   note_cgroups(record);
   auto applied = apply_limits(record);
   note_cgroups(record);
+  if (applied) listen_for_oom(record);
   return applied;
 }
 
@@ -208,6 +209,7 @@ Result<> Containment::hold(const ContainerRecord& record) {
   }
   note_cgroups(record);
   oom_killer_->watch(record);
+  listen_for_oom(record);
 
   // The kernel would let it have no page at all, and memory.high would let each attempt add some.
   if (waits && record.cgroup_plan.over_memory == cgroups::OverMemory::kThrottle &&
@@ -253,6 +255,9 @@ void Containment::release(const ContainerRecord& record) {
   held_.erase(id);
   if (!record.cgroup_plan.contained() || !tree_) return;
   oom_killer_->forget(id);
+  if (const auto listener = oom_listeners_.extract(id)) {
+    if (listener.mapped().has_heard_oom()) saw_oom_kill(id);
+  }
   const std::string cgroup = record.cgroup();
   if (!record.placement.own.empty() && tree_->id_of(cgroup) != notes_.get(id).cgroup_id) return;
   if (cgroups::count_oom_kills(tree_->layout(), cgroup) > 0) note_oom(id);
@@ -310,6 +315,20 @@ void Containment::saw_oom_kill(const ContainerId& id) {
 Duration Containment::time_until_oom_victims_go(const CgroupPlan& plan) const {
   if (!limiter_.cpu_limit_from_mesos(plan)) return 0s;
   return std::max<Duration>(last_oom_kill_ + kOomVictimHeld - loop_.now(), 0s);
+}
+
+// runc removes a cgroup that it made, and its count of OOM kills with it. The runtime's own event
+// is lost if the kill comes right after the start, or while the runtime is slow or away.
+void Containment::listen_for_oom(const ContainerRecord& record) {
+  const ContainerId& id = record.container.id;
+  if (tree_->layout().v2() || record.cgroup_plan.moves() || record.is_sandbox() ||
+      oom_listeners_.contains(id)) {
+    return;
+  }
+  auto listener = cgroups::OomListener::open(tree_->layout(), record.cgroup());
+  if (!listener) return listening_.report(listener.error().message);
+  listening_.clear();
+  oom_listeners_.emplace(id, std::move(*listener));
 }
 
 void Containment::note_oom(const ContainerId& id) {

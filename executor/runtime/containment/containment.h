@@ -1,8 +1,8 @@
 // Keeps each container in the cgroups, and under the limits, that its labels name. A runtime calls:
 //
 //   arrange()  before it creates one     chooses its cgroups, and what it sees of them
-//   prepare()  before it starts one      makes its pod's cgroup, and its own unless the runtime
-//   does observe()  whenever it inspects one  running: moves it, and guards its memory
+//   prepare()  before it starts one      makes the cgroups that the runtime does not make
+//   observe()  whenever it inspects one  running: moves it, and guards its memory
 //                                        exited: records any OOM kill, and removes its cgroup
 //   forget()   once one is removed       removes what is left, and with the last its pod's cgroup
 //
@@ -15,6 +15,7 @@
 #include <optional>
 #include <vector>
 
+#include "cgroups/oom_listener.h"
 #include "cgroups/tree.h"
 #include "common/base/log.h"
 #include "common/contract/report.h"
@@ -91,6 +92,7 @@ class Containment {
   Result<> hold(const ContainerRecord& record);
   void kill_uncontained(const ContainerRecord& record, const Error& cause);
   void release(const ContainerRecord& record);
+  void listen_for_oom(const ContainerRecord& record);
   void note_oom(const ContainerId& id);
   void note_cgroups(const ContainerRecord& record);
   void erase_note(const ContainerId& id);
@@ -113,7 +115,9 @@ class Containment {
   Limiter limiter_;
   std::map<ContainerId, Held> held_;
   std::optional<OomKiller> oom_killer_;
+  std::map<ContainerId, cgroups::OomListener> oom_listeners_;
   TimePoint last_oom_kill_;
+  log::ThrottledWarning listening_{"listening for OOM kills"};
   log::ThrottledWarning moving_execs_{"moving the processes of commands in containers"};
   Timer next_exec_move_;
 };
