@@ -53,11 +53,12 @@ std::optional<Rejection> find_conflict(const DesiredPod& newcomer,
   if (const auto allowed = check_sysctls(newcomer.pod->spec); !allowed) {
     return Rejection{"SysctlForbidden", allowed.error().message};
   }
+  // If a port that the scheduler chose is taken, the pod fails to start and gets another task.
+  const std::vector<kube::ContainerPort> ports = fixed_host_ports(*newcomer.pod);
   contract::CpuAndMemory used;
   for (const DesiredPod* other : admitted) {
     used = used + requests_of(*other);
-    if (std::find_first_of(newcomer.ports.begin(), newcomer.ports.end(), other->ports.begin(),
-                           other->ports.end(), clash) != newcomer.ports.end()) {
+    if (std::ranges::find_first_of(ports, other->ports, clash) != ports.end()) {
       return Rejection{"NodePorts",
                        "Predicate NodePorts failed: node(s) didn't have free ports for the "
                        "requested pod ports"};

@@ -10,15 +10,6 @@ namespace {
 // As on a kubelet, even a forced deletion leaves a container time to notice its signal.
 constexpr Duration kShortestGrace = 1s;
 
-std::vector<kube::ContainerPort> fixed_ports(const kube::Pod& pod) {
-  std::vector<kube::ContainerPort> ports;
-  for (const kube::Container& container : pod.spec.containers) {
-    std::copy_if(container.ports.begin(), container.ports.end(), std::back_inserter(ports),
-                 [](const kube::ContainerPort& port) { return port.host_port != 0; });
-  }
-  return ports;
-}
-
 // Of several demands, the first cause and the shortest grace period count.
 void demand_stop(DesiredPod& desired, Duration grace, std::string cause) {
   grace = std::max(grace, kShortestGrace);
@@ -46,14 +37,15 @@ DesiredPod desire_static(const PodSources& sources, const NodeState& node_state)
           .is_static = true,
           .uncounted = sources.uncounted,
           .api_copy = sources.in_api,
-          .ports = fixed_ports(*sources.in_manifests),
+          .ports = fixed_host_ports(*sources.in_manifests),
           .defaults = node_state.under_mesos ? node_state.static_defaults : contract::kNoDefaults,
           .held = sources.name_is_taken};
 }
 
 DesiredPod desire_bound(const PodSources& sources, const TaskRecord* task) {
   const kube::Pod& pod = *sources.in_api;
-  DesiredPod desired{.pod = sources.in_api, .api_copy = sources.in_api, .ports = fixed_ports(pod)};
+  DesiredPod desired{
+      .pod = sources.in_api, .api_copy = sources.in_api, .ports = fixed_host_ports(pod)};
   if (pod.meta.deletion_time) {
     demand_stop(desired, pod.meta.deletion_grace.value_or(0s), "The pod was deleted");
   }
@@ -162,6 +154,15 @@ std::optional<DesiredPod> desire_checkpointed(PodSources sources, const NodeStat
 }
 
 }  // namespace
+
+std::vector<kube::ContainerPort> fixed_host_ports(const kube::Pod& pod) {
+  std::vector<kube::ContainerPort> ports;
+  for (const kube::Container& container : pod.spec.containers) {
+    std::copy_if(container.ports.begin(), container.ports.end(), std::back_inserter(ports),
+                 [](const kube::ContainerPort& port) { return port.host_port != 0; });
+  }
+  return ports;
+}
 
 void note_tasks(const std::map<mesos::TaskId, TaskRecord>& tasks,
                 std::map<kube::Uid, PodSources>& all) {

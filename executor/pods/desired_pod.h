@@ -48,6 +48,9 @@ struct DesiredPod {
   bool operator==(const DesiredPod&) const = default;
 };
 
+// The ports for which the pod's author has named a host port.
+std::vector<kube::ContainerPort> fixed_host_ports(const kube::Pod& pod);
+
 // What each source of knowledge has about one pod.
 struct PodSources {
   kube::Uid uid;

@@ -130,12 +130,8 @@ void ContainerStarter::note_outcome(const ContainerIdentity& identity,
 
 // Another task would not help with a host port that the pod's author has fixed.
 bool ContainerStarter::was_chosen_by_scheduler(int host_port) const {
-  for (const kube::Container& container : desired_.pod->spec.containers) {
-    for (const kube::ContainerPort& port : container.ports) {
-      if (port.host_port == host_port) return false;
-    }
-  }
-  return true;
+  return std::ranges::count(fixed_host_ports(*desired_.pod), host_port,
+                            &kube::ContainerPort::host_port) == 0;
 }
 
 }  // namespace minion::executor

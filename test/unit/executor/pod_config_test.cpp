@@ -106,9 +106,11 @@ TEST(Admission, LeavesAffinityToTheSchedulerThatChoseTheNode) {
 
 TEST(Admission, RejectsWhatDoesNotFit) {
   const auto asking = [](const std::string& cpu, int port) {
-    return DesiredPod{.pod = std::make_shared<const kube::Pod>(sample::pod(
-                          R"("containers": [{"resources": {"requests": {"cpu": )" + cpu + "}}}]")),
-                      .ports = {{.host_port = port}}};
+    const auto pod = std::make_shared<const kube::Pod>(sample::pod(fmt::format(
+        R"("containers": [{{"resources": {{"requests": {{"cpu": {}}}}},
+                            "ports": [{{"containerPort": 80, "hostPort": {}}}]}}])",
+        cpu, port)));
+    return DesiredPod{.pod = pod, .ports = fixed_host_ports(*pod)};
   };
   const DesiredPod resident = asking("1", 80);
   const auto reason = [&](const DesiredPod& newcomer) {
@@ -121,6 +123,9 @@ TEST(Admission, RejectsWhatDoesNotFit) {
   EXPECT_EQ(reason(task), "OutOfcpu");
   task.task = mesos::TaskId("t");
   EXPECT_EQ(reason(task), "");
+  DesiredPod with_chosen_port = asking("0", 0);
+  with_chosen_port.ports = resident.ports;
+  EXPECT_EQ(reason(with_chosen_port), "");
 }
 
 TEST(Journal, ReadsVersionOneAndUndoesAResize) {
