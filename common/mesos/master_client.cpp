@@ -234,7 +234,7 @@ Task<Result<AgentExecutors>> MasterClient::get_executors(FrameworkId framework) 
   const AnswerSplitter::Take take = [&](std::string_view list, JsonView item) {
     const JsonView info = item["executor_info"];
     if (list != "executors" || decode_id<FrameworkId>(info["framework_id"]) != framework) return;
-    executors[decode_id<AgentId>(item["agent_id"])] = executor_decoder_.decode(info);
+    executors.emplace(decode_id<AgentId>(item["agent_id"]), executor_decoder_.decode(info));
   };
   const auto response = co_await call_operator_api("GET_EXECUTORS", take, kTimeToListExecutors);
   if (!response) co_return fail(response.error());

@@ -40,7 +40,7 @@ struct FrameworkState {
   std::size_t tasks = 0;
 };
 
-using AgentExecutors = std::map<AgentId, Executor>;
+using AgentExecutors = std::multimap<AgentId, Executor>;
 
 // An item of `agents`, in the answer to GET_AGENTS.
 Agent decode_registered_agent(JsonView json);

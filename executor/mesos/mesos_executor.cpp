@@ -1,6 +1,7 @@
 #include "executor/mesos/mesos_executor.h"
 
 #include "common/base/process.h"
+#include "common/contract/task_gone.h"
 #include "executor/mesos/node_joiner.h"
 #include "executor/mesos/run_file.h"
 #include "executor/resources/extension_keeper.h"
@@ -31,6 +32,7 @@ class MesosExecutor final : public Daemon {
   std::string certificate_problem() const;
   Fitness check_fitness() const;
   bool is_ready_to_exit() const;
+  void message_received(const std::string& data);
   void update_tasks();
   void send(const mesos::TaskId& task, const TaskUpdate& update);
 
@@ -73,13 +75,12 @@ Result<> MesosExecutor::open(Dependencies dependencies, Options options,
     node_->set_agent_capacity(
         shortfall({event.agent_resources.cpu, event.agent_resources.memory}, own));
   };
-  agent_.emplace(
-      loop_, std::move(self), std::move(transport), task_store_,
-      AgentConnection::Handlers{
-          .subscribed = subscribed,
-          .tasks_changed = [this] { node_->sync_soon(); },
-          .message = [this](const std::string& data) { joiner_->message_received(data); },
-          .shut_down = [this](std::string_view cause) { shut_down(cause); }});
+  agent_.emplace(loop_, std::move(self), std::move(transport), task_store_,
+                 AgentConnection::Handlers{
+                     .subscribed = subscribed,
+                     .tasks_changed = [this] { node_->sync_soon(); },
+                     .message = [this](const std::string& data) { message_received(data); },
+                     .shut_down = [this](std::string_view cause) { shut_down(cause); }});
   joiner_.emplace(*node_, task_store_, *agent_);
   extensions_.emplace(*node_, task_store_, [this](std::string_view message) {
     agent_->send_message(AgentConnection::Topic::kUsage, message);
@@ -125,6 +126,16 @@ bool MesosExecutor::is_ready_to_exit() const {
   return !unfit_because_.empty() && check_fitness().verdict != Fitness::Verdict::kFit &&
          std::ranges::none_of(task_store_.records(), is_pods) &&
          pods_with_files(node_->instance()).empty();
+}
+
+// A pod that already runs in a task that is gone goes on, until the scheduler gives it another.
+void MesosExecutor::message_received(const std::string& data) {
+  const auto gone = contract::decode_task_gone(data);
+  if (!gone) return joiner_->message_received(data);
+  const auto found = task_store_.records().find(*gone);
+  if (found == task_store_.records().end() || found->second.ended() || found->second.has_had_pod)
+    return;
+  send(*gone, {mesos::TaskState::kKilled, "The Mesos master does not know the task"});
 }
 
 // Runs after each sync of the node's pods.

@@ -6,6 +6,7 @@
 #include "scheduler/commands/commands.h"
 #include "scheduler/commands/operation.h"
 #include "scheduler/model/budget.h"
+#include "scheduler/model/executor_id.h"
 #include "scheduler/model/names.h"
 #include "scheduler/model/pod.h"
 
@@ -31,7 +32,7 @@ class Roll {
   Task<Result<>> run() {
     const auto leader = co_await operation_.wait_for_leader();
     if (!leader) co_return fail(leader.error());
-    current_ = leader->executor.str();
+    current_ = leader->executor;
     say(fmt::format("The scheduler at {} starts the executor {}.", leader->address, current_));
     for (;;) {
       const auto nodes = co_await operation_.our_nodes();
@@ -54,8 +55,8 @@ class Roll {
  private:
   // The label would say the same, but a new scheduler takes a while to set it.
   bool is_outdated(const Node& node) const {
-    const std::string executor = node.meta.annotation(contract::kExecutorIdAnnotation);
-    return !executor.empty() && executor != current_;
+    const mesos::ExecutorId executor(node.meta.annotation(contract::kExecutorIdAnnotation));
+    return !executor.empty() && template_of(executor) != current_;
   }
 
   // Nodes whose upgrade an earlier roll began go first, so that they count against
@@ -183,7 +184,7 @@ class Roll {
 
   Operation& operation_;
   RollOptions options_;
-  std::string current_;
+  mesos::ExecutorId current_;
   std::set<std::string> known_;
   std::deque<std::string> waiting_;
   std::vector<std::string> skipped_;

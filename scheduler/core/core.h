@@ -135,7 +135,7 @@ class Core {
   ExtensionLauncher extension_launcher_{context_, agents_, pods_, tasks_, queue_, usage_};
   TaskLauncher launcher_{context_, cache_,      agents_,    pods_,       tasks_,
                          queue_,   candidates_, executors_, pre_binder_, activity_};
-  ExecutorRetirer retirer_{context_, agents_, node_pods_};
+  ExecutorRetirer retirer_{context_, agents_, executors_, node_pods_};
   Preemptor preemptor_{context_, cache_, agents_, pods_, queue_, offers_, candidates_};
   Rebalancer rebalancer_{context_, pods_, queue_, candidates_};
 

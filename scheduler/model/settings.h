@@ -10,6 +10,10 @@
 
 namespace minion::scheduler {
 
+// How long an agent lets an executor take to shut down: a pod's default grace period of 30 s, and
+// 15 s for the minion to end in.
+constexpr Duration kShutdownGrace = 45s;
+
 // The executor that this scheduler starts on an agent that has none.
 struct ExecutorTemplate {
   mesos::ExecutorId id;

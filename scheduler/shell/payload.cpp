@@ -18,9 +18,6 @@
 namespace minion::scheduler {
 namespace {
 
-// A pod's default grace period of 30 s, and 15 s for the minion to end in.
-constexpr Duration kShutdownGrace = 45s;
-
 constexpr contract::CpuAndMemory kLargestAgent{Millicpu(100'000'000), Bytes(std::int64_t{1} << 53)};
 
 std::string minion_beside_this_program() {

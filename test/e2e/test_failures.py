@@ -3,11 +3,12 @@
 import contextlib
 import json
 import os
+import re
 import signal
 
 import pytest
 
-from cluster import Cluster, is_ready, wait_for
+from cluster import Cluster, Process, is_ready, minion_status, wait_for
 from pods import (container_id, container_status, docker_containers, minion_process, wait_for_event,
                   wait_until_ready)
 from scheduling import (HOSTNAME, PREFIX, controller, create_pod, node_spec, pod_spec, ready_nodes,
@@ -215,3 +216,55 @@ def test_a_docker_that_hangs_is_reported_and_harms_no_pod(node, kube, kept):
                     ready["status"] == "False" and "Docker" in ready["message"]))
         finally:
             node.docker.daemon.send_signal(signal.SIGCONT)
+
+
+@pytest.mark.real_mesos
+def test_no_pod_runs_in_a_launch_that_the_master_forgot_during_a_partition(cluster, node, kube,
+                                                                           kept):
+    """TCP delivers the launch when the partition ends, often after the agent has listed its tasks.
+    The stand-in's agent drops what was sent before it registered again."""
+    node.disconnect()
+    try:
+        uid = create_pod(kube, "late", WEB, nodeSelector=ON_FIRST)["metadata"]["uid"]
+        wait_for("the master to give up on the agent", cluster.scheduler.output,
+                 until=re.compile(f"{uid}.*TASK_UNREACHABLE").search)
+    finally:
+        node.reconnect()
+    late = wait_until_ready(kube, "late")
+    assert [task["task_id"]["value"] for task in tasks_of(cluster, late)] == [task_id(late)]
+    assert container_status(late)["restartCount"] == 0
+
+    def on_the_agent():
+        state = node.http(f"{cluster.agents[node.name].url}/state").json()
+        return {task["id"] for executor in state["frameworks"][0]["executors"]
+                for task in executor["tasks"] if task["id"].startswith("pod.")}
+
+    wait_for("the agent to hold no other task", on_the_agent,
+             until=lambda tasks: tasks == {task_id(late), task_id(kept)})
+
+
+@pytest.mark.real_mesos
+def test_an_agent_whose_minions_end_the_master_missed_runs_pods_again(new_cluster):
+    """The stand-in's agent has one link to its master, and registers again if that breaks."""
+    cluster = new_cluster
+    cluster.start_infrastructure(agents=1)
+    cluster.start_scheduler()
+    [node], kube = cluster.nodes, cluster.control_plane.new_namespace()
+    create_pod(kube, "web")
+    before = wait_until_ready(kube, "web")
+
+    node.run("nft", "add table ip cut;"
+             "add chain ip cut out { type filter hook output priority 0; };"
+             "add rule ip cut out tcp dport 5050 reject with tcp reset")
+    Process.find(minion_status(node)[0]["pid"]).kill()
+    wait_for("the agent to have tried to tell the master", cluster.agents[node.name].output,
+             until=lambda log: "Forwarding the update TASK_FAILED" in log)
+    node.run("nft", "delete table ip cut")
+
+    with timed("until the pod runs again"):
+        after = wait_for("a new task", lambda: kube.get("pods", "web"), timeout=180,
+                         until=lambda pod: container_id(pod) != container_id(before)
+                         and is_ready(pod))
+    executors = [each["metadata"]["annotations"][PREFIX + "executorId"] for each in (before, after)]
+    assert executors[1] == executors[0] + ".1"
+    assert PREFIX + "outdated" not in kube.get("nodes", node.name)["metadata"]["labels"]

@@ -32,6 +32,10 @@ Json encode_event(const events::Event& event) {
         {{"task_id", encode_id(acknowledged->task)}, {"uuid", base64_encode(acknowledged->uuid)}});
     return Json::object({{"type", "ACKNOWLEDGED"}, {"acknowledged", body}});
   }
+  if (const auto* message = std::get_if<events::Message>(&event)) {
+    return Json::object(
+        {{"type", "MESSAGE"}, {"message", Json().set("data", base64_encode(message->data))}});
+  }
   if (std::holds_alternative<events::Shutdown>(event)) return Json::object({{"type", "SHUTDOWN"}});
   const auto* subscribed = std::get_if<events::Subscribed>(&event);
   invariant(subscribed != nullptr, "the fake agent knows the event");

@@ -19,7 +19,7 @@ Bytes left_by_finished_pods(const Host& host);
 bool lacks_room(const Master& master, const Host& host, const Pod& pod);
 
 // Says how a running pod's size or Mesos's count of it is not yet as it must be, if it is not.
-// A pod that has lost an extension task to a damaged record gets it back only if there is room.
+// A pod that has lost an extension task in a fault gets it back only if there is room.
 std::optional<std::string> find_miscounted(const Master& master, const Host& host, const Pod& pod,
                                            bool had_damaged_records);
 

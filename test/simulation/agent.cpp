@@ -1,5 +1,7 @@
 #include "agent.h"
 
+#include "common/contract/extension.h"
+#include "common/contract/task_gone.h"
 #include "host.h"
 #include "promises.h"
 
@@ -49,6 +51,11 @@ void Agent::register_soon() {
     for (const auto& [id, task] : tasks_) {
       view.tasks[id] = {task.info.resources, task.latest, task.reported, task.reported_uuid};
     }
+    // TCP may deliver them just now, when the view is on its way.
+    if (const auto late = std::exchange(delayed_, {});
+        !late.empty() && world_.strikes(Fault::kDelayedLaunch, 1)) {
+      for (const auto& message : late) message(*this);
+    }
     registered_ = true;
     cluster_.master.admit(std::move(view));
     resend();
@@ -59,15 +66,19 @@ void Agent::hear(const std::function<void(Agent&)>& message) {
   if (host_.reaches_master()) from_master_.send([this, message] { message(*this); });
 }
 
+void Agent::hear_of_launch(const std::function<void(Agent&)>& message) {
+  host_.reaches_master() ? hear(message) : delayed_.push_back(message);
+}
+
 void Agent::launch(const mesos::call::TaskInfo& task, const mesos::Executor& executor,
                    bool is_new) {
   HeldTask& state = tasks_[task.id] = {.info = task, .queued = true};
   // The master and the agent disagree about an executor that has just ended, or is ending.
   if (is_new == run_.has_value() || (run_ && run_->terminating)) {
     world_.count("launches that raced with an executor's end");
-    end_task(task.id, mesos::TaskState::kDropped, "REASON_EXECUTOR_TERMINATED");
-    if (!run_) to_master_.send([this] { cluster_.master.note_exit(id()); });
-    return;
+    if (is_new) shut_down(run_->executor.id);
+    return end_task(task.id, mesos::TaskState::kDropped, "REASON_EXECUTOR_TERMINATED",
+                    run_ ? "" : "No executor is expected to launch and there is none running");
   }
   if (!is_new) return run_->has_subscribed ? deliver(state) : void();
   run_ = Run{executor};
@@ -89,6 +100,14 @@ void Agent::kill(const mesos::TaskId& id) {
   if (task->queued)
     return end_task(id, mesos::TaskState::kKilled, "REASON_TASK_KILLED_DURING_LAUNCH");
   tell(mesos::to_executor::Kill{id});
+}
+
+void Agent::pass_on(const mesos::call::Message& message) {
+  if (!run_ || run_->executor.id != message.executor) return;
+  if (contract::extension_of_task(*contract::decode_task_gone(message.data))) {
+    cluster_.promises.note_lost_extension(host_.name);
+  }
+  tell(mesos::to_executor::Message{message.data});
 }
 
 void Agent::shut_down(const mesos::ExecutorId& id) {
@@ -164,12 +183,15 @@ void Agent::take(const mesos::TaskStatus& update) {
   tell(mesos::to_executor::Acknowledged{update.task, update.uuid});
   mesos::TaskStatus sourced = update;
   sourced.source = "SOURCE_EXECUTOR";
+  sourced.executor = run_->executor.id;
   record(std::move(sourced));
 }
 
-void Agent::end_task(const mesos::TaskId& id, mesos::TaskState state, const char* reason) {
+void Agent::end_task(const mesos::TaskId& id, mesos::TaskState state, const char* reason,
+                     const char* message) {
   record({.task = id,
           .state = state,
+          .message = message,
           .source = "SOURCE_AGENT",
           .reason = reason,
           .uuid = world_.random().uuid_bytes()});

@@ -34,10 +34,12 @@ class Agent {
 
   // For the master.
   void hear(const std::function<void(Agent&)>& message);
+  void hear_of_launch(const std::function<void(Agent&)>& message);
   void launch(const mesos::call::TaskInfo& task, const mesos::Executor& executor, bool is_new);
   void kill(const mesos::TaskId& id);
   void acknowledge(const mesos::call::Acknowledge& acknowledgement);
   void shut_down(const mesos::ExecutorId& id);
+  void pass_on(const mesos::call::Message& message);
   void resend();
 
   // For the executor. What it is told between subscriptions is lost.
@@ -64,7 +66,8 @@ class Agent {
   void register_soon();
   void take(const mesos::TaskStatus& update);
   void record(mesos::TaskStatus update);
-  void end_task(const mesos::TaskId& id, mesos::TaskState state, const char* reason);
+  void end_task(const mesos::TaskId& id, mesos::TaskState state, const char* reason,
+                const char* message = "");
   void forward(const HeldTask& task);
   void tell(const mesos::to_executor::Event& event);
   void deliver(HeldTask& task);
@@ -77,6 +80,7 @@ class Agent {
   bool registered_ = false;
   std::map<mesos::TaskId, HeldTask> tasks_;
   std::optional<Run> run_;
+  std::vector<std::function<void(Agent&)>> delayed_;  // The launches of a partition.
   std::optional<Subscriber> subscriber_;
   Lifetime from_master_;
   Lifetime to_master_;

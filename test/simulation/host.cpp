@@ -115,7 +115,7 @@ void Host::damage_a_task_record() {
   const std::vector<std::string> names = list_directory(directory).value();
   if (names.empty() || !world_.strikes(Fault::kDamagedCheckpoint, 3)) return;
   const std::string path = directory + "/" + world_.pick(names);
-  if (base_name(path).starts_with("extension")) cluster_.promises.note_damaged_record(name);
+  if (base_name(path).starts_with("extension")) cluster_.promises.note_lost_extension(name);
   const std::string text = read_file(path).value();
   invariant(replace_file(path, text.substr(0, text.size() / 2)).has_value(), "it can be damaged");
 }

@@ -31,6 +31,7 @@ bool covers(const mesos::Amounts& whole, const mesos::Amounts& part) {
 
 mesos::Resources Master::AgentView::allocated() const {
   mesos::Resources sum = executor ? executor->resources : mesos::Resources();
+  for (const auto& [id, phantom] : phantoms) sum.add(phantom.resources);
   for (const auto& [id, task] : tasks) {
     if (!is_over(task.latest)) sum.add(task.resources);
   }
@@ -121,7 +122,9 @@ scheduler::MasterState Master::poll(bool with_executors) const {
     mesos::Agent& listed = state.agents.emplace_back(agent.info);
     listed.connected = agent.state == AgentState::kConnected;
     listed.allocated = agent.allocated();
-    if (with_executors && agent.executor) state.executors->emplace(id, *agent.executor);
+    if (!with_executors) continue;
+    if (agent.executor) state.executors->emplace(id, *agent.executor);
+    for (const auto& [phantom_id, phantom] : agent.phantoms) state.executors->emplace(id, phantom);
   }
   return state;
 }
@@ -147,6 +150,7 @@ void Master::allocate() {
     }
     mesos::Offer offer{mesos::OfferId(std::to_string(++offers_made_)), id, "*", free};
     if (agent.executor) offer.executors = {agent.executor->id};
+    for (const auto& [phantom_id, phantom] : agent.phantoms) offer.executors.push_back(phantom_id);
     batch.offers.push_back(offers_[offer.id] = offer);
   }
   if (!batch.offers.empty()) tell(batch);
@@ -185,9 +189,11 @@ void Master::obey(const mesos::call::Accept& accept) {
     AgentView& agent = agents_.at(accept.agent);
     world_.expect(spend(for_tasks, task.resources.total()), "{} takes more than was offered",
                   task.id);
-    const bool is_new = !agent.executor;
-    world_.expect(is_new || agent.executor->id == accept.executor.id, "{} gets a second executor",
-                  accept.agent);
+    const bool to_phantom = agent.phantoms.contains(accept.executor.id);
+    const bool is_new = !agent.executor && !to_phantom;
+    world_.expect(!agent.executor || agent.executor->id == accept.executor.id,
+                  "{} gets a second executor", accept.agent);
+    if (is_new && !agent.phantoms.empty()) world_.count("executors started beside a phantom");
     // The executor may have ended since the offer was made, and must then be paid for again.
     mesos::Amounts price = task.resources.total();
     if (is_new) price += accept.executor.resources.total();
@@ -203,7 +209,7 @@ void Master::obey(const mesos::call::Accept& accept) {
                                                     : "extensions of memory");
     }
     agent.tasks[task.id] = {task.resources};
-    agent.link->hear(
+    agent.link->hear_of_launch(
         [task, executor = accept.executor, is_new](Agent& a) { a.launch(task, executor, is_new); });
   }
 }
@@ -273,6 +279,13 @@ void Master::obey(const mesos::call::Shutdown& shutdown) {
   }
 }
 
+void Master::obey(const mesos::call::Message& message) {
+  world_.count("executors told that a task is gone");
+  if (AgentView* agent = connected(message.agent)) {
+    agent->link->hear([message](Agent& a) { a.pass_on(message); });
+  }
+}
+
 void Master::admit(AgentView agent) {
   const mesos::AgentId id = agent.info.id;
   world_.note("master: {} registers", id);
@@ -308,6 +321,7 @@ void Master::give_up_in(Duration patience, const mesos::AgentId& id) {
     world_.note("master: {} is unreachable", id);
     agent.state = AgentState::kUnreachable;
     agent.executor.reset();
+    agent.phantoms.clear();
     for (const auto& [task, view] : std::exchange(agent.tasks, {})) {
       report(task, id, TaskState::kUnreachable, "REASON_AGENT_REMOVED");
     }
@@ -330,7 +344,12 @@ void Master::forward(const mesos::event::Message& message) {
 }
 
 void Master::note_exit(const mesos::AgentId& id) {
-  if (const auto executor = std::exchange(agents_.at(id).executor, std::nullopt)) {
+  AgentView& agent = agents_.at(id);
+  const auto executor = std::exchange(agent.executor, std::nullopt);
+  if (!executor) return;
+  if (world_.strikes(Fault::kLostExit, 8)) {
+    agent.phantoms[executor->id] = *executor;
+  } else {
     tell(mesos::event::Failure{id, executor->id});
   }
 }

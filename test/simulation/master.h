@@ -24,6 +24,7 @@ class Master {
     mesos::Agent info;
     std::map<mesos::TaskId, TaskView> tasks;
     std::optional<mesos::Executor> executor;
+    std::map<mesos::ExecutorId, mesos::Executor> phantoms;  // Their exit was never heard of.
     State state = State::kConnected;
     TimePoint silent_since;
     std::vector<std::pair<mesos::Amounts, TimePoint>> filters;
@@ -68,9 +69,7 @@ class Master {
   void obey(const mesos::call::Acknowledge& acknowledgement);
   void obey(const mesos::call::Reconcile& reconcile_call);
   void obey(const mesos::call::Shutdown& shutdown);
-  void obey(const mesos::call::Message& /*message*/) {
-    world_.expect(false, "the core sends a message");
-  }
+  void obey(const mesos::call::Message& message);
 
   void allocate();
   void rescind_offers(const mesos::AgentId& id);

@@ -117,7 +117,7 @@ void Promises::check() {
                     "{} runs on {} with no task", id, host->name);
       const Millicpu held = held_for(host->agent(), container.identity.pod_uid).cpu;
       world_.expect(
-          container.limits.cpu_request <= held || with_damaged_records_.contains(host->name),
+          container.limits.cpu_request <= held || with_lost_extensions_.contains(host->name),
           "{} has {} of CPU on {}, and Mesos holds {}", id, container.limits.cpu_request,
           host->name, held);
     }
@@ -151,7 +151,7 @@ std::optional<std::string> Promises::find_unsettled_in(const Pod& pod) const {
                                                     : std::optional<std::string>("does not run");
     }
     if (!pod.status.ready()) return "is not ready";
-    return find_miscounted(cluster_.master, host, pod, with_damaged_records_.contains(host.name));
+    return find_miscounted(cluster_.master, host, pod, with_lost_extensions_.contains(host.name));
   }
   if (fits(pod)) return "fits, and waits";
   const kube::Condition* condition = pod.status.find_condition("PodScheduled");

@@ -23,8 +23,9 @@ class Promises {
   // An operator has asked for the node's pods to go.
   void allow_evictions(const std::string& node) { rolled_.insert(node); }
 
-  // The host's executor may have had to end an extension task that was still needed.
-  void note_damaged_record(const std::string& host) { with_damaged_records_.insert(host); }
+  // The host's executor may have had to end an extension task that was still needed, since its
+  // record was damaged or the master did not know it.
+  void note_lost_extension(const std::string& host) { with_lost_extensions_.insert(host); }
 
   // Only the scheduler's memory says that a host whose Node was deleted has pods' directories.
   void allow_leftovers(const Host& host);
@@ -53,7 +54,7 @@ class Promises {
   Cluster& cluster_;
   World& world_;
   bool changed_ = false;
-  std::set<std::string> with_damaged_records_;
+  std::set<std::string> with_lost_extensions_;
   std::set<kube::Uid> may_fail_;
   std::set<kube::Uid> may_be_left_;
   std::set<kube::Uid> have_run_;

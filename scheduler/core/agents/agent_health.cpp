@@ -50,7 +50,7 @@ void AgentHealth::task_ended(TrackedAgent& agent, const TrackedTask& task,
                                             printable(status.message)));
     }
   } else if ((never_came_up || died) && was_staging &&
-             task.executor == context_.settings().executor.id) {
+             template_of(task.executor) == context_.settings().executor.id) {
     // Only the current executor counts. An earlier one fails to start once no scheduler serves its
     // binary, which is not the agent's fault, and the next launch starts the current one.
     agents_.mark_unfit(agent,
@@ -69,6 +69,10 @@ void AgentHealth::task_ended(TrackedAgent& agent, const TrackedTask& task,
   if (was_staging && from_agent &&
       (status.state == TaskState::kDropped || status.state == TaskState::kError)) {
     launch_dropped(agent, task, status);
+    if (agent.dropped_launches.count >= kMostDroppedLaunches &&
+        status.message.starts_with("No executor is expected to launch")) {
+      executors_.suspect_phantom(agent, &task);
+    }
   }
   if (status.state == TaskState::kFinished) {
     if (was_staging) task_started(agent);

@@ -251,6 +251,7 @@ void AgentTable::review_pods_and_tasks() {
 
 void AgentTable::set_launched_executor(TrackedAgent& agent, mesos::Executor executor) {
   agent.executor_ = std::move(executor);
+  agent.shutdowns.unanswered = 0;
   agent.working_executor = {};
   agent.clear_ups.left_nothing = false;
   agent.drained_ = false;
@@ -268,6 +269,13 @@ void AgentTable::end_executor(TrackedAgent& agent, bool may_restart) {
     agent.executor_.reset();
   }
   agent.executor_changed_at_ = context_.now();
+}
+
+void AgentTable::write_off_executor(TrackedAgent& agent) {
+  agent.phantom_ = std::exchange(agent.executor_, std::nullopt);
+  agent.executor_changed_at_ = context_.now();
+  offers_.request_revive();
+  rescan_.request();
 }
 
 void AgentTable::set_executor_in_doubt(TrackedAgent& agent, bool in_doubt) {

@@ -80,6 +80,9 @@ class AgentTable {
   void clear_executor(TrackedAgent& agent) { agent.executor_.reset(); }
   // Clears the executor, or only puts it in doubt if a launch may be starting it again.
   void end_executor(TrackedAgent& agent, bool may_restart);
+  // Takes the executor for a phantom, so that the next launch starts another.
+  void write_off_executor(TrackedAgent& agent);
+  void clear_phantom(TrackedAgent& agent) { agent.phantom_.reset(); }
   void set_executor_in_doubt(TrackedAgent& agent, bool in_doubt);
 
   // Keeps pods away for 10 s, doubling up to 5 minutes until reset_unfit_backoff().

@@ -76,7 +76,7 @@ CandidateAgent CandidateBuilder::build(const TrackedAgent& agent, mesos::Resourc
   // What the minion takes, and the candidate's resources do not leave out already.
   mesos::Amounts needs;
   if (!executor) {
-    needs = executor_needs(settings, agent.info());
+    needs = executor_needs(settings, agent);
   } else if (!is_offer) {
     needs = executor->resources.total();
     if (agents_.has_minion_task(agent)) needs += minion_task_size();

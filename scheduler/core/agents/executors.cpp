@@ -1,18 +1,21 @@
 #include "scheduler/core/agents/executors.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "scheduler/core/agents/minion_task.h"
 
 namespace minion::scheduler {
 
-mesos::Amounts executor_needs(const Settings& settings, const mesos::Agent& agent) {
+mesos::Amounts executor_needs(const Settings& settings, const TrackedAgent& agent) {
   // Mesos cannot write the cgroup of an executor that is left with no CPU.
   const Millicpu least = minion_task_size().cpu + minion_task_size().cpu;
   contract::CpuAndMemory size = settings.executor.size;
-  if (!agent.has_task_limits) size = size + settings.executor.up_to_limits;
+  if (!agent.info().has_task_limits) size = size + settings.executor.up_to_limits;
   mesos::Amounts needs{std::max(size.cpu, least), size.memory};
-  const mesos::PortSet ports = agent.resources.available_to(settings.framework_roles).ports;
+  // A phantom holds the static pods' ports.
+  if (agent.phantom()) return needs;
+  const mesos::PortSet ports = agent.info().resources.available_to(settings.framework_roles).ports;
   for (const int port : settings.executor.static_ports) {
     if (ports.contains(port)) needs.ports.add(port);
   }
@@ -24,7 +27,7 @@ bool ExecutorTracker::listed(const mesos::AgentExecutors& executors, TimePoint a
   bool has_unknown_tasks = false;
   for (auto& [id, agent] : agents_) {
     if (!agent.info().connected || asked_at < agent.executor_changed_at()) continue;
-    if (const mesos::Executor* executor = find_in(executors, id)) {
+    if (const mesos::Executor* executor = find_live(agent, executors)) {
       if (agent.is_executor_in_doubt() && !agents_.has_minion_task(agent)) has_unknown_tasks = true;
       agents_.set_listed_executor(agent, *executor);
     } else if (agent.is_executor_in_doubt() && launching.contains(id)) {
@@ -38,10 +41,29 @@ bool ExecutorTracker::listed(const mesos::AgentExecutors& executors, TimePoint a
   return has_unknown_tasks;
 }
 
+// An earlier scheduler started a later generation only after it had found the others to be
+// phantoms.
+const mesos::Executor* ExecutorTracker::find_live(TrackedAgent& agent,
+                                                  const mesos::AgentExecutors& executors) {
+  const mesos::Executor* live = nullptr;
+  bool has_phantom = false;
+  const auto [first, last] = executors.equal_range(agent.id());
+  for (const auto& [id, executor] : std::ranges::subrange(first, last)) {
+    if (agent.is_phantom(executor.id)) {
+      has_phantom = true;
+    } else if (live == nullptr || generation_of(executor.id) > generation_of(live->id)) {
+      live = &executor;
+    }
+  }
+  if (!has_phantom) agents_.clear_phantom(agent);
+  return live;
+}
+
 void ExecutorTracker::offered(const mesos::Offer& offer) {
   TrackedAgent* agent = agents_.find(offer.agent);
   if (agent == nullptr) return;
-  if (offer.executors.empty()) {
+  const auto is_phantom = [&](const mesos::ExecutorId& id) { return agent->is_phantom(id); };
+  if (std::ranges::all_of(offer.executors, is_phantom)) {
     clear_unless_it_has_tasks(*agent);
   } else if (!agent->executor() ||
              std::ranges::count(offer.executors, agent->executor()->id) == 0) {
@@ -60,12 +82,24 @@ void ExecutorTracker::ended(const mesos::AgentId& agent_id, const mesos::Executo
   context_.act(action::ListExecutors{});
 }
 
+void ExecutorTracker::suspect_phantom(TrackedAgent& agent, const TrackedTask* ending) {
+  if (!agent.executor() || agent.is_executor_in_doubt()) return;
+  for (const auto& [id, task] : tasks_) {
+    if (task.agent() == agent.id() && &task != ending) return;
+  }
+  context_.act(warning_about(
+      agent, "PhantomExecutor",
+      fmt::format("the executor {} has ended, but Mesos lists it, and holds its resources until "
+                  "the agent registers again; the next minion gets another executor id",
+                  agent.executor()->id)));
+  agents_.write_off_executor(agent);
+}
+
 void ExecutorTracker::launched(TrackedAgent& agent, const mesos::Resources& resources) {
   const Settings& settings = context_.settings();
-  const mesos::PortSet reserved = resources.total().ports;
+  const mesos::Amounts ours = agent.info().resources.available_to(settings.framework_roles);
   for (const int port : settings.executor.static_ports) {
-    if (reserved.contains(port)) continue;
-    const mesos::Amounts ours = agent.info().resources.available_to(settings.framework_roles);
+    if (ours.ports.contains(port)) continue;
     context_.act(warning_about(
         agent, "StaticPodPortNotReserved",
         fmt::format("a static pod's hostPort {} is outside the agent's ports, {}; the pod "
@@ -73,7 +107,10 @@ void ExecutorTracker::launched(TrackedAgent& agent, const mesos::Resources& reso
                     port, ours.ports.str())));
   }
   agent.shutdowns.last_busy = context_.now();
-  agents_.set_launched_executor(agent, {settings.executor.id, settings.executor.info, resources});
+  const std::int64_t generation = agent.phantom() ? generation_of(agent.phantom()->id) + 1 : 0;
+  mesos::Executor executor = make_executor(settings.executor, generation);
+  executor.resources = resources;
+  agents_.set_launched_executor(agent, std::move(executor));
 }
 
 std::set<mesos::AgentId> ExecutorTracker::agents_with_staging_tasks() const {

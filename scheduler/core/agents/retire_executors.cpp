@@ -8,6 +8,8 @@ namespace minion::scheduler {
 namespace {
 
 constexpr Duration kBetweenShutdowns = 10s;
+// An agent that is asked this often has had twice the time after which it destroys an executor.
+constexpr int kMostUnansweredShutdowns = 2 * kShutdownGrace / kBetweenShutdowns;
 
 // The pods' annotations name every task except those that are about to be bound. A new scheduler
 // learns of those from reconciliation, which has no end marker, so it waits this long.
@@ -63,6 +65,10 @@ void ExecutorRetirer::review(const AgentAllocation& allocation, DisruptionsAllow
       (!drained && now < subscribed_at_ + kTimeToLearnOfTasks)) {
     return;
   }
+  int& unanswered = agent.shutdowns.unanswered;
+  unanswered = agents_.has_minion_task(agent) ? 0 : unanswered + 1;
+  if (unanswered > kMostUnansweredShutdowns) executors_.suspect_phantom(agent);
+  if (!agent.executor()) return;
   agent.shutdowns.last_sent = now;
   context_.call(mesos::call::Shutdown{agent.executor()->id, agent.id()});
   // Mesos sends no event if the executor had ended already.

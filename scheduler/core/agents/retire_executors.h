@@ -7,6 +7,7 @@
 //   no more launches -> evictions -> SHUTDOWN -> the new minion works -> the annotation is removed
 #pragma once
 
+#include "scheduler/core/agents/executors.h"
 #include "scheduler/core/agents/node_pods.h"
 #include "scheduler/core/eviction/evict_pods.h"
 
@@ -14,8 +15,9 @@ namespace minion::scheduler {
 
 class ExecutorRetirer {
  public:
-  ExecutorRetirer(Context& context, AgentTable& agents, const NodePods& node_pods)
-      : context_(context), agents_(agents), node_pods_(node_pods) {}
+  ExecutorRetirer(Context& context, AgentTable& agents, ExecutorTracker& executors,
+                  const NodePods& node_pods)
+      : context_(context), agents_(agents), executors_(executors), node_pods_(node_pods) {}
 
   void subscribed() { subscribed_at_ = context_.now(); }
 
@@ -31,6 +33,7 @@ class ExecutorRetirer {
 
   Context& context_;
   AgentTable& agents_;
+  ExecutorTracker& executors_;
   const NodePods& node_pods_;
   TimePoint subscribed_at_;
 };

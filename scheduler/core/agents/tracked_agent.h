@@ -4,6 +4,7 @@
 #include "common/base/backoff.h"
 #include "common/mesos/operator_api.h"
 #include "scheduler/core/actions.h"
+#include "scheduler/model/executor_id.h"
 
 namespace minion::scheduler {
 
@@ -20,6 +21,7 @@ class TrackedAgent {
   struct Shutdowns {
     bool request_met = false;  // The request in the Node's kRetireAnnotation.
     TimePoint last_sent;
+    int unanswered = 0;   // Those sent since the executor last had a task.
     TimePoint last_busy;  // When the agent was last known to have a task.
   };
   // What MinionStarter remembers.
@@ -56,6 +58,12 @@ class TrackedAgent {
   TimePoint executor_changed_at() const { return executor_changed_at_; }
   // Whether another executor, or none, may run there. The master's next list settles that.
   bool is_executor_in_doubt() const { return executor_in_doubt_; }
+  // An executor that Mesos lists there, although it has ended.
+  const std::optional<mesos::Executor>& phantom() const { return phantom_; }
+  // Whether it is that one, or an earlier phantom.
+  bool is_phantom(const mesos::ExecutorId& id) const {
+    return phantom_ && generation_of(id) <= generation_of(phantom_->id);
+  }
   // Whether the executor that runs there has started or finished a task.
   bool has_working_executor() const { return executor_ && working_executor == executor_->id; }
 
@@ -74,7 +82,7 @@ class TrackedAgent {
 
   // Whether it runs another executor than the one that this scheduler starts.
   bool is_outdated(const Settings& settings) const {
-    return executor_ && executor_->id != settings.executor.id;
+    return executor_ && template_of(executor_->id) != settings.executor.id;
   }
   bool is_being_upgraded(const Settings& settings) const {
     return is_outdated(settings) && is_asked_to_upgrade();
@@ -100,6 +108,7 @@ class TrackedAgent {
   NodePointer node_;
 
   std::optional<mesos::Executor> executor_;
+  std::optional<mesos::Executor> phantom_;
   TimePoint executor_changed_at_;
   bool executor_in_doubt_ = false;
 

@@ -30,6 +30,7 @@ void TaskReconciler::reconcile_all() {
   context_.call(mesos::call::Reconcile{});
   for (const auto& entry : tasks_) {
     TrackedTask& task = tasks_.modify(entry.first);
+    if (task.binding == Binding::kNone) task.awaits_master = true;
     task.retry_at = context_.now();
     task.retries.reset();
   }
@@ -49,12 +50,13 @@ void TaskReconciler::review(TrackedTask& task, mesos::call::Reconcile& reconcile
   if (!task.killing && task.binding == Binding::kNone &&
       (is_pods || task.stage != Stage::kStarted)) {
     tasks_.review_at(task.since() + kLaunchGrace, task);
-    if (task.stage == Stage::kStarted && task.placement()) binder_.bind(task);
+    if (task.stage == Stage::kStarted && task.placement() && !task.awaits_master)
+      binder_.bind(task);
   }
   if (!task.killing) binder_.restore_lost_annotations(task);
   // The update waits for the binding, so that Mesos repeats it if this scheduler dies before then.
-  if ((task.killing || !is_pods || task.binding == Binding::kWritten) &&
-      !task.unacknowledged.empty()) {
+  const bool is_taken_up = !task.awaits_master && (!is_pods || task.binding == Binding::kWritten);
+  if ((task.killing || is_taken_up) && !task.unacknowledged.empty()) {
     context_.call(
         mesos::call::Acknowledge{task.id(), task.agent(), std::exchange(task.unacknowledged, "")});
   }

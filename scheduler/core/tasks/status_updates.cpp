@@ -2,6 +2,7 @@
 
 #include "common/base/strings.h"
 #include "common/contract/names.h"
+#include "common/contract/task_gone.h"
 #include "scheduler/core/tasks/failed_launch.h"
 
 namespace minion::scheduler {
@@ -70,7 +71,10 @@ void StatusUpdateHandler::handle(const mesos::TaskStatus& status) {
   TrackedAgent* agent = agents_.find(task.agent());
   if (agent != nullptr && stage == Stage::kStarted) handle_start(*agent, task);
   if (task.killing && task.stage == Stage::kUnreachable) task.retry_at = context_.now();
-  if (!task.killing && stage != Stage::kStaging) task.retry_at = TimePoint::max();
+  if (status.source == "SOURCE_MASTER") task.awaits_master = false;
+  if (!task.killing && !task.awaits_master && stage != Stage::kStaging) {
+    task.retry_at = TimePoint::max();
+  }
   task.stage = *stage;
   task.offers.clear();
 }
@@ -78,6 +82,10 @@ void StatusUpdateHandler::handle(const mesos::TaskStatus& status) {
 // An earlier scheduler launched the task, or it has come back from an unreachable agent.
 TrackedTask& StatusUpdateHandler::add_unknown_task(const mesos::TaskStatus& status) {
   TrackedTask& task = tasks_.add_reported(status.task);
+  if (status.source == "SOURCE_EXECUTOR") {
+    task.awaits_master = true;
+    task.retry_at = context_.now();
+  }
   const TrackedPod* tracked = pods_.find(task.pod());
   if (tracked == nullptr || tracked->has_task()) return task;
   const Pod& pod = *tracked->pod();
@@ -133,6 +141,17 @@ void StatusUpdateHandler::handle_end(const mesos::TaskStatus& status) {
   }
 }
 
+// If both calls are lost, the agent repeats its update, and that leads here again.
+void StatusUpdateHandler::tell_executor_that_it_is_gone(const TrackedTask& task) {
+  if (!task.executor.empty()) {
+    context_.call(
+        mesos::call::Message{task.agent(), task.executor, contract::encode_task_gone(task.id())});
+  }
+  if (!task.unacknowledged.empty()) {
+    context_.call(mesos::call::Acknowledge{task.id(), task.agent(), task.unacknowledged});
+  }
+}
+
 void StatusUpdateHandler::end_known_task(const TrackedTask& task, const mesos::TaskStatus& status) {
   if (TrackedAgent* agent = agents_.find(task.agent())) health_.task_ended(*agent, task, status);
   const bool failed_launch = task.stage == Stage::kStaging && status.state != TaskState::kFinished;
@@ -143,6 +162,10 @@ void StatusUpdateHandler::end_known_task(const TrackedTask& task, const mesos::T
   // If the ACCEPT was lost, the master still holds its offers for this framework.
   if (status.reason == "REASON_RECONCILIATION" && !task.offers.empty()) {
     context_.call(mesos::call::Decline{task.offers});
+  }
+  if (status.state == TaskState::kGone && status.reason == "REASON_RECONCILIATION" &&
+      task.stage == Stage::kStarted) {
+    tell_executor_that_it_is_gone(task);
   }
   // If the executor did not end the task, the executor itself may have ended.
   if (status.source != "SOURCE_EXECUTOR") context_.act(action::ListExecutors{});

@@ -31,6 +31,7 @@ class StatusUpdateHandler {
   void handle_start(TrackedAgent& agent, TrackedTask& task);
   void record_extension(const TrackedAgent& agent, const TrackedTask& task);
   void handle_end(const mesos::TaskStatus& status);
+  void tell_executor_that_it_is_gone(const TrackedTask& task);
   void end_known_task(const TrackedTask& task, const mesos::TaskStatus& status);
 
   Context& context_;

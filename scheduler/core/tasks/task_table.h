@@ -50,6 +50,8 @@ class TrackedTask {
   std::optional<TimePoint> queued_at;  // When its pod was queued, if this scheduler launched it.
   bool annotated = false;              // The watch has shown its id on the pod.
   bool killing = false;
+  // The master may not know it (see contract/task_gone.h), so no pod is bound to it yet.
+  bool awaits_master = false;
   // When to send KILL or RECONCILE again. Mesos may drop either without saying so.
   TimePoint retry_at = TimePoint::max();
   Backoff retries{10s, 2min};

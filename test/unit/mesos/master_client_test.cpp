@@ -141,11 +141,11 @@ TEST_F(Masters, ExecutorsAreReadWhateverTheirSizeAndEqualOnesAreKeptOnce) {
   const auto executors = run_until_done(loop_, client.get_executors(FrameworkId("ours")));
   ASSERT_TRUE(test::succeeded(executors));
   EXPECT_EQ(executors->size(), 499U);
-  const Executor& first = executors->at(AgentId("S0"));
+  const Executor& first = executors->find(AgentId("S0"))->second;
   EXPECT_TRUE((*first.info)["data"].text() == data);
   EXPECT_EQ(first.info.use_count(), 498);
-  EXPECT_EQ(executors->at(AgentId("S1")).resources.total().memory, mebibytes(65));
-  EXPECT_TRUE((*executors->at(AgentId("S499")).info)["data"].text() == data + "AAAA");
+  EXPECT_EQ(executors->find(AgentId("S1"))->second.resources.total().memory, mebibytes(65));
+  EXPECT_TRUE((*executors->find(AgentId("S499"))->second.info)["data"].text() == data + "AAAA");
 }
 
 TEST_F(Masters, AFrameworkIsLookedUpWithoutTheExecutors) {

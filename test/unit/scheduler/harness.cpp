@@ -98,7 +98,9 @@ void CoreHarness::end_minion_tasks_without_executors() {
 void CoreHarness::poll_master() {
   end_minion_tasks_without_executors();
   for (mesos::Agent& each : agents) each.allocated = used_on(each.id);
-  core_->master_polled({now_, agents, executors, windows, WallTime() + 24h}, now_);
+  mesos::AgentExecutors listed = phantoms;
+  listed.insert(executors.begin(), executors.end());
+  core_->master_polled({now_, agents, listed, windows, WallTime() + 24h}, now_);
   decide();
   register_nodes();
 }
@@ -119,6 +121,10 @@ void CoreHarness::register_nodes() {
   decide();
 }
 
+bool CoreHarness::is_phantom(const mesos::ExecutorId& id) const {
+  return std::ranges::any_of(phantoms, [&](const auto& entry) { return entry.second.id == id; });
+}
+
 void CoreHarness::decide() {
   Decision decision = core_->decide(now_);
   next_ = decision.next;
@@ -129,7 +135,7 @@ void CoreHarness::decide() {
     }
     const auto* call = std::get_if<mesos::SchedulerCall>(&action);
     if (const auto* accept = call ? std::get_if<mesos::call::Accept>(call) : nullptr) {
-      executors[accept->agent] = accept->executor;
+      if (!is_phantom(accept->executor.id)) executors[accept->agent] = accept->executor;
       for (const auto& task : accept->tasks) {
         in_use_[task.id] = {accept->agent, task.resources};
         if (contract::is_minion_task(task.id)) minion_tasks[accept->agent] = {accept->agent, task};
@@ -219,6 +225,9 @@ mesos::Resources CoreHarness::used_on(const mesos::AgentId& id) const {
     if (use.first == id) used.add(use.second);
   }
   if (const mesos::Executor* executor = find_in(executors, id)) used.add(executor->resources);
+  for (const auto& [agent, phantom] : phantoms) {
+    if (agent == id) used.add(phantom.resources);
+  }
   if (const mesos::Resources* theirs = find_in(held_by_others, id)) used.add(*theirs);
   return used;
 }
@@ -255,6 +264,9 @@ void CoreHarness::offer(const std::string& role) {
     }
     if (const mesos::Executor* executor = find_in(executors, each.id))
       made.executors = {executor->id};
+    for (const auto& [agent, phantom] : phantoms) {
+      if (agent == each.id) made.executors.push_back(phantom.id);
+    }
     batch.offers.push_back(std::move(made));
   }
   event(batch);

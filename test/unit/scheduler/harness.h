@@ -111,7 +111,8 @@ class CoreHarness {
   NodePlan plan(const std::string& node) const;
 
   std::vector<mesos::Agent> agents;
-  mesos::AgentExecutors executors;
+  std::map<mesos::AgentId, mesos::Executor> executors;
+  mesos::AgentExecutors phantoms;                 // The master lists these too.
   std::map<mesos::AgentId, Launch> minion_tasks;  // Those that have not ended.
   std::map<std::string, NodePointer> nodes;
   std::map<mesos::AgentId, mesos::Resources> held_by_others;
@@ -121,6 +122,7 @@ class CoreHarness {
   void register_nodes();
   void follow_executor(const mesos::AgentId& id, const mesos::TaskStatus& cause);
   void end_minion_tasks_without_executors();
+  bool is_phantom(const mesos::ExecutorId& id) const;
   mesos::Resources used_on(const mesos::AgentId& id) const;
 
   std::vector<Plugin> plugins_;

@@ -92,7 +92,7 @@ TEST_F(Retirement, ALaunchThatMayReviveTheOldMinionKeepsTheNewOneAway) {
   harness_.end(harness_.settle(pod_json("first")));
   release();
   ASSERT_EQ(harness_.place(pod_json("racing")), "a");
-  const mesos::AgentExecutors old = std::exchange(harness_.executors, {});
+  const auto old = std::exchange(harness_.executors, {});
   harness_.event(mesos::event::Failure{old.begin()->first, old.begin()->second.id});
   harness_.poll_master();
   EXPECT_TRUE(contains(harness_.place(pod_json("next")), "which executor runs"));

@@ -1,3 +1,4 @@
+#include "common/contract/task_gone.h"
 #include "harness.h"
 
 namespace minion::scheduler {
@@ -298,6 +299,43 @@ TEST_F(Tasks, FailedLaunchesBackOffAsThePodsAnnotationsSay) {
     ASSERT_THAT(launches_after(longest / 2 - 1ms), IsEmpty());
     task = launches_after(longest / 2 + 1ms).at(0);
   }
+}
+
+class DelayedLaunch : public Tasks {
+ protected:
+  void SetUp() override {
+    harness_.update(task_, {.state = TaskState::kUnreachable});
+    harness_.forget_actions();
+    harness_.update(task_, {.state = TaskState::kStarting,
+                            .source = "SOURCE_EXECUTOR",
+                            .data = task_.task.data,
+                            .uuid = "u",
+                            .executor = mesos::ExecutorId("minion-1")});
+    ASSERT_THAT(harness_.take<action::Bind>(), IsEmpty());
+    ASSERT_THAT(harness_.take<call::Reconcile>(), SizeIs(1));
+  }
+
+  void master_says(TaskState state) {
+    harness_.update(task_,
+                    {.state = state, .source = "SOURCE_MASTER", .reason = "REASON_RECONCILIATION"});
+  }
+
+  const Launch task_ = launch();
+};
+
+TEST_F(DelayedLaunch, IsBoundOnceTheMasterHasSaidThatItKnowsTheTask) {
+  harness_.pass(10s);
+  EXPECT_THAT(harness_.take<call::Reconcile>(), SizeIs(1));
+  master_says(TaskState::kStarting);
+  EXPECT_THAT(harness_.take<action::Bind>(), SizeIs(1));
+}
+
+TEST_F(DelayedLaunch, IsEndedThroughItsExecutorIfTheMasterDoesNotKnowIt) {
+  master_says(TaskState::kGone);
+  EXPECT_THAT(harness_.take<action::Bind>(), IsEmpty());
+  EXPECT_EQ(contract::decode_task_gone(harness_.take<call::Message>().at(0).data), task_.task.id);
+  EXPECT_THAT(harness_.take<call::Acknowledge>(), SizeIs(1));
+  EXPECT_THAT(launches_after(1min), SizeIs(1));
 }
 
 TEST_F(Tasks, ANewAgentOrAChangeToThePodCutsItsBackoffShort) {

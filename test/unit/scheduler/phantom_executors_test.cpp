@@ -1,0 +1,108 @@
+// Executors that have ended, and that the master goes on listing.
+#include "harness.h"
+
+namespace minion::scheduler {
+namespace {
+
+using mesos::TaskState;
+using test::contains;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+Settings with_a_static_port() {
+  Settings settings = test_settings();
+  settings.executor.static_ports = {31000};
+  return settings;
+}
+
+class PhantomExecutors : public testing::Test {
+ protected:
+  PhantomExecutors() {
+    harness_.restart(with_a_static_port());
+    harness_.end(harness_.settle(pod_json("first")));
+  }
+
+  void lose_the_exit() { harness_.phantoms.insert(harness_.executors.extract(agent_)); }
+
+  // Launches a new pod, and answers as the agent would. Returns whether the task has started.
+  bool try_a_pod(const std::string& why_dropped = "No executor is expected to launch") {
+    harness_.pass(1min);
+    harness_.poll_master();
+    harness_.put_pod(pod_json(fmt::format("pod{}", ++count_)));
+    harness_.pass(1s);
+    harness_.offer();
+    const Launch task = harness_.take_launches().at(0);
+    const bool starts = harness_.executors.contains(agent_);
+    const mesos::TaskStatus dropped{.state = TaskState::kDropped,
+                                    .message = why_dropped,
+                                    .source = "SOURCE_AGENT",
+                                    .reason = "REASON_EXECUTOR_TERMINATED"};
+    harness_.update(task, starts ? mesos::TaskStatus{.state = TaskState::kStarting} : dropped);
+    harness_.end(task);
+    return starts;
+  }
+
+  void replace_the_executor() {
+    lose_the_exit();
+    for (int i = 0; i < 3; ++i) ASSERT_FALSE(try_a_pod());
+    ASSERT_TRUE(try_a_pod());
+  }
+
+  const mesos::Executor& executor() const { return harness_.executors.at(agent_); }
+
+  const mesos::AgentId agent_{"a"};
+  CoreHarness harness_;
+  int count_ = 0;
+};
+
+TEST_F(PhantomExecutors, AfterThreeDroppedLaunchesTheNextExecutorHasAnotherIdAndIsNotOutdated) {
+  replace_the_executor();
+  EXPECT_TRUE(contains(harness_.last_warning("a"), "the executor minion-1 has ended"));
+  EXPECT_EQ(executor().id.str(), "minion-1.1");
+  EXPECT_EQ((*executor().info)["executor_id"]["value"].string(), "minion-1.1");
+  EXPECT_FALSE(harness_.core().agents().find(agent_)->is_outdated(test_settings()));
+  replace_the_executor();
+  EXPECT_EQ(executor().id.str(), "minion-1.2");
+}
+
+TEST_F(PhantomExecutors, LaunchesThatAreDroppedForAnotherCauseProveNothing) {
+  lose_the_exit();
+  for (int i = 0; i < 5; ++i) EXPECT_FALSE(try_a_pod("Executor terminating"));
+}
+
+TEST_F(PhantomExecutors, ANewSchedulerTakesTheLatestGenerationForTheLiveOne) {
+  replace_the_executor();
+  harness_.restart(with_a_static_port());
+  EXPECT_TRUE(try_a_pod());
+  EXPECT_EQ(executor().id.str(), "minion-1.1");
+}
+
+TEST_F(PhantomExecutors, OnceTheMasterHasForgottenItAnExecutorHasTheUsualIdAndThePortsAgain) {
+  replace_the_executor();
+  EXPECT_FALSE(executor().resources.total().ports.contains(31000));
+  harness_.phantoms.clear();
+  harness_.executors.clear();
+  EXPECT_TRUE(try_a_pod());
+  EXPECT_EQ(executor().id.str(), "minion-1");
+  EXPECT_TRUE(executor().resources.total().ports.contains(31000));
+}
+
+TEST_F(PhantomExecutors, OneThatWasBeingShutDownKeepsItsAgentClosedForTwoMinutesAtMost) {
+  const auto shutdowns_in = [&](Duration time) {
+    for (; time > 0s; time -= 2s) {
+      harness_.pass(2s);
+      harness_.poll_master();
+    }
+    return harness_.take<mesos::call::Shutdown>();
+  };
+  harness_.pass(test_settings().idle_executor_timeout);
+  // As long as its minion task runs, only the calls can have been lost.
+  EXPECT_THAT(shutdowns_in(5min), SizeIs(30));
+  lose_the_exit();
+  EXPECT_THAT(shutdowns_in(2min), SizeIs(9));
+  EXPECT_THAT(shutdowns_in(1min), IsEmpty());
+  EXPECT_TRUE(try_a_pod());
+}
+
+}  // namespace
+}  // namespace minion::scheduler
