@@ -167,6 +167,7 @@ class Auditor:
             for node in self.cluster.nodes:
                 with contextlib.suppress(*NOT_YET):
                     self._audit(node)
+                    self._audit_the_master(node)
 
     def verdict(self, excused):
         found = list(self.complaints)
@@ -226,3 +227,18 @@ class Auditor:
                     f"at {time.strftime('%T', time.gmtime())} Mesos does not account for "
                     f"{self._name(uid)}, in {cgroup}; its task's container is {tasks.get(uid)}")
         self.audits += 1
+
+    def _audit_the_master(self, node):
+        """If the master knows a minion's agent, it must know the task of each pod that runs."""
+        def running():
+            return {each["Labels"][POD_UID] for each in node.docker.containers(stopped=False)
+                    if Process.find(node.docker.inspect(each["Id"])["State"]["Pid"])}
+
+        before = running()
+        agent = self.cluster.agents[node.name].id
+        tasks = [task["task_id"]["value"] for task in self.cluster.master.tasks(everything=True)
+                 if task["agent_id"]["value"] == agent]
+        unknown = before - {task.split(".")[1] for task in tasks} - self.interrupted.pods()
+        for uid in unknown & running() if tasks and unknown else ():
+            self.complaints.append(f"at {time.strftime('%T', time.gmtime())} the master has no "
+                                   f"task for {self._name(uid)}")
