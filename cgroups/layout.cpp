@@ -3,36 +3,11 @@
 #include <algorithm>
 #include <optional>
 
+#include "common/base/mountinfo.h"
 #include "common/base/strings.h"
 
 namespace minion::cgroups {
 namespace {
-
-// The kernel writes a space in a mount point as \040.
-std::string unescape_mount_point(std::string_view text) {
-  std::string plain;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '\\' || i + 3 >= text.size()) {
-      plain += text[i];
-      continue;
-    }
-    const auto digit = [&](std::size_t offset) { return text[i + offset] - '0'; };
-    plain += static_cast<char>(digit(1) * 64 + digit(2) * 8 + digit(3));
-    i += 3;
-  }
-  return plain;
-}
-
-// ID PARENT DEVICE ROOT MOUNT_POINT OPTIONS [TAG...] - TYPE SOURCE SUPER_OPTIONS
-std::optional<Hierarchy> parse_mount(std::string_view line) {
-  const std::vector<std::string> fields = split(line, ' ');
-  const auto dash = std::find(fields.begin(), fields.end(), "-");
-  if (dash - fields.begin() < 6 || fields.end() - dash < 4) return std::nullopt;
-  const std::string& type = dash[1];
-  // A mount of some subtree does not show the paths that Docker and Mesos use.
-  if ((type != "cgroup" && type != "cgroup2") || fields[3] != "/") return std::nullopt;
-  return Hierarchy{unescape_mount_point(fields[4]), type == "cgroup2", split(dash[3], ',')};
-}
 
 // `path` up to and including the part that is `name`, or nothing.
 std::string cut_after(const std::string& path, std::string_view name) {
@@ -64,8 +39,10 @@ bool Layout::ooms_reach_parents() const {
 
 Result<Layout> parse_layout(std::string_view mountinfo) {
   Layout layout;
-  for (const std::string& line : split(mountinfo, '\n')) {
-    if (auto hierarchy = parse_mount(line)) layout.hierarchies.push_back(std::move(*hierarchy));
+  for (const MountEntry& mount : parse_mountinfo(mountinfo)) {
+    // A mount of some subtree does not show the paths that Docker and Mesos use.
+    if ((mount.type != "cgroup" && mount.type != "cgroup2") || mount.root != "/") continue;
+    layout.hierarchies.push_back({mount.mount_point, mount.type == "cgroup2", mount.options});
   }
   // Other programs mount a hierarchy again in places of their own.
   std::stable_partition(layout.hierarchies.begin(), layout.hierarchies.end(), [](const auto& each) {

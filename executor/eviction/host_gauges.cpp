@@ -12,6 +12,7 @@
 #include "cgroups/tree.h"
 #include "cgroups/usage.h"
 #include "common/base/files.h"
+#include "common/base/mountinfo.h"
 #include "common/base/process.h"
 #include "common/base/strings.h"
 
@@ -41,9 +42,8 @@ bool is_whole_file_system(const std::string& path) {
   const std::unique_ptr<char, void (*)(void*)> real(::realpath(path.c_str(), nullptr), std::free);
   if (!real) return false;
   bool whole = false;
-  for (const std::string& line : split(read_file("/proc/self/mountinfo").value_or(""), '\n')) {
-    const std::vector<std::string> fields = split(line, ' ');
-    if (fields.size() > 4 && fields[4] == real.get()) whole = fields[3] == "/";
+  for (const MountEntry& mount : parse_mountinfo(read_file("/proc/self/mountinfo").value_or(""))) {
+    if (mount.mount_point == real.get()) whole = mount.root == "/";
   }
   return whole;
 }

@@ -1,6 +1,6 @@
 #include "executor/runtime/docker/storage.h"
 
-#include "common/base/strings.h"
+#include "common/base/mountinfo.h"
 
 namespace minion::executor::docker {
 namespace {
@@ -13,10 +13,9 @@ constexpr std::string_view kContainerdSnapshotter = "overlayfs";
 
 std::string upper_dir_of_root(std::string_view mountinfo) {
   constexpr std::string_view kOption = "upperdir=";
-  for (const std::string& line : split(mountinfo, '\n')) {
-    const std::vector<std::string> fields = split(line, ' ');
-    if (fields.size() < 10 || fields[4] != "/") continue;
-    for (const std::string& option : split(fields.back(), ',')) {
+  for (const MountEntry& mount : parse_mountinfo(mountinfo)) {
+    if (mount.mount_point != "/") continue;
+    for (const std::string& option : mount.options) {
       if (option.starts_with("upperdir=/")) return option.substr(kOption.size());
     }
   }
