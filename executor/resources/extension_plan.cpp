@@ -20,15 +20,21 @@ Bytes with_headroom(Bytes use, std::optional<Bytes> limit) {
   return mebibytes(std::max(*limit, use).mebibytes_rounded_up());
 }
 
+// A pod whose limit has been lowered cannot reach its earlier peak again.
+Bytes reachable_peak(const OwnerFacts& owner) {
+  if (!owner.memory_limit) return owner.peak_use;
+  return std::min(owner.peak_use, std::max(*owner.memory_limit, owner.latest_use));
+}
+
 bool has_outgrown_its_size(const OwnerFacts& owner) {
-  return owner.peak_use > std::max(owner.base.memory, owner.promised.memory);
+  return reachable_peak(owner) > std::max(owner.base.memory, owner.promised.memory);
 }
 
 // What the owner would best hold.
 CpuAndMemory right_size(const OwnerFacts& owner) {
   const CpuAndMemory size = larger(owner.base, owner.promised);
   if (!has_outgrown_its_size(owner)) return size;
-  return larger(size, {{}, with_headroom(owner.peak_use, owner.memory_limit)});
+  return larger(size, {{}, with_headroom(reachable_peak(owner), owner.memory_limit)});
 }
 
 // Use that wavers must change nothing, so for its sake a task is replaced only if a quarter of the

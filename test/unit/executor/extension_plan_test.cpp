@@ -44,6 +44,16 @@ TEST_F(PlanExtensions, OnlyUseThatStaysAboveWhatIsHeldAsksForMore) {
   EXPECT_EQ(request(), (ExtensionPlan::Request{Purpose::kGrowth, size(0, 104)}));
 }
 
+TEST_F(PlanExtensions, APeakAboveALoweredLimitHoldsNothing) {
+  uses(10);
+  holds({size(0, 128)});
+  owner_.peak_use = mebibytes(228);
+  EXPECT_EQ(given_back(), size(0, 0));
+  owner_.memory_limit = mebibytes(96);
+  EXPECT_EQ(given_back(), size(0, 128));
+  EXPECT_EQ(request(), std::nullopt);
+}
+
 TEST_F(PlanExtensions, APartThatCoversTheUseIsEnough) {
   uses(200);
   holds({size(0, 110)});
