@@ -136,6 +136,11 @@ void MesosExecutor::message_received(const std::string& data) {
   if (found == task_store_.records().end() || found->second.ended() || found->second.has_had_pod)
     return;
   send(*gone, {mesos::TaskState::kKilled, "The Mesos master does not know the task"});
+  // The master may not know this executor either, and then nothing else would end it.
+  if (std::ranges::all_of(task_store_.records(),
+                          [](const auto& entry) { return entry.second.ended(); })) {
+    shut_down("the Mesos master knows none of the minion's tasks");
+  }
 }
 
 // Runs after each sync of the node's pods.

@@ -140,7 +140,8 @@ void Master::allocate() {
       if (offer.agent == id) taken.add(offer.resources);
     }
     mesos::Resources free = agent.info.resources;
-    world_.expect(spend(free, taken.total()), "more is handed out on {} than it has", id);
+    // An agent that registers again may bring a task that the master had not counted.
+    if (!spend(free, taken.total())) continue;
     const mesos::Amounts amounts = free.total();
     std::erase_if(agent.filters, [&](const auto& filter) { return filter.second <= world_.now(); });
     const auto hides = [&](const auto& filter) { return covers(filter.first, amounts); };

@@ -272,7 +272,7 @@ void AgentTable::end_executor(TrackedAgent& agent, bool may_restart) {
 }
 
 void AgentTable::write_off_executor(TrackedAgent& agent) {
-  agent.phantom_ = std::exchange(agent.executor_, std::nullopt);
+  agent.phantoms_.push_back(*std::exchange(agent.executor_, std::nullopt));
   agent.executor_changed_at_ = context_.now();
   offers_.request_revive();
   rescan_.request();

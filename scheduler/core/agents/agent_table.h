@@ -82,7 +82,9 @@ class AgentTable {
   void end_executor(TrackedAgent& agent, bool may_restart);
   // Takes the executor for a phantom, so that the next launch starts another.
   void write_off_executor(TrackedAgent& agent);
-  void clear_phantom(TrackedAgent& agent) { agent.phantom_.reset(); }
+  void set_phantoms(TrackedAgent& agent, std::vector<mesos::Executor> phantoms) {
+    agent.phantoms_ = std::move(phantoms);
+  }
   void set_executor_in_doubt(TrackedAgent& agent, bool in_doubt);
 
   // Keeps pods away for 10 s, doubling up to 5 minutes until reset_unfit_backoff().

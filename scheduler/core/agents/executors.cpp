@@ -13,11 +13,13 @@ mesos::Amounts executor_needs(const Settings& settings, const TrackedAgent& agen
   contract::CpuAndMemory size = settings.executor.size;
   if (!agent.info().has_task_limits) size = size + settings.executor.up_to_limits;
   mesos::Amounts needs{std::max(size.cpu, least), size.memory};
-  // A phantom holds the static pods' ports.
-  if (agent.phantom()) return needs;
   const mesos::PortSet ports = agent.info().resources.available_to(settings.framework_roles).ports;
   for (const int port : settings.executor.static_ports) {
-    if (ports.contains(port)) needs.ports.add(port);
+    const auto holds_it = [&](const mesos::Executor& phantom) {
+      return phantom.resources.total().ports.contains(port);
+    };
+    if (ports.contains(port) && std::ranges::none_of(agent.phantoms(), holds_it))
+      needs.ports.add(port);
   }
   return needs;
 }
@@ -45,17 +47,19 @@ bool ExecutorTracker::listed(const mesos::AgentExecutors& executors, TimePoint a
 // phantoms.
 const mesos::Executor* ExecutorTracker::find_live(TrackedAgent& agent,
                                                   const mesos::AgentExecutors& executors) {
-  const mesos::Executor* live = nullptr;
-  bool has_phantom = false;
   const auto [first, last] = executors.equal_range(agent.id());
-  for (const auto& [id, executor] : std::ranges::subrange(first, last)) {
-    if (agent.is_phantom(executor.id)) {
-      has_phantom = true;
-    } else if (live == nullptr || generation_of(executor.id) > generation_of(live->id)) {
-      live = &executor;
-    }
+  const auto listed = std::ranges::subrange(first, last) | std::views::values;
+  const mesos::Executor* live = nullptr;
+  for (const mesos::Executor& executor : listed) {
+    if (live == nullptr || generation_of(executor.id) > generation_of(live->id)) live = &executor;
   }
-  if (!has_phantom) agents_.clear_phantom(agent);
+  if (live != nullptr && agent.is_phantom(live->id)) live = nullptr;
+  std::vector<mesos::Executor> phantoms;
+  for (const mesos::Executor& executor : listed) {
+    if (live == nullptr || generation_of(executor.id) < generation_of(live->id))
+      phantoms.push_back(executor);
+  }
+  agents_.set_phantoms(agent, std::move(phantoms));
   return live;
 }
 
@@ -107,7 +111,12 @@ void ExecutorTracker::launched(TrackedAgent& agent, const mesos::Resources& reso
                     port, ours.ports.str())));
   }
   agent.shutdowns.last_busy = context_.now();
-  const std::int64_t generation = agent.phantom() ? generation_of(agent.phantom()->id) + 1 : 0;
+  std::int64_t generation = 0;
+  for (const mesos::Executor& phantom : agent.phantoms()) {
+    generation = std::max(generation, generation_of(phantom.id) + 1);
+    // It may be alive after all, on an agent that ignored the master for a while.
+    context_.call(mesos::call::Shutdown{phantom.id, agent.id()});
+  }
   mesos::Executor executor = make_executor(settings.executor, generation);
   executor.resources = resources;
   agents_.set_launched_executor(agent, std::move(executor));

@@ -12,6 +12,9 @@ namespace {
 // A minion that has run for this long resets its agent's backoff.
 constexpr Duration kHealthyMinion = 10min;
 
+// Kubernetes puts this on a Node whose Lease has expired.
+constexpr std::string_view kSilentNodeTaint = "node.kubernetes.io/unreachable";
+
 // Whether one of the pods would fit there on cgroup v1. Only a minion can report the version.
 bool needs_cgroup_version(const TrackedAgent& agent, const std::vector<const QueuedPod*>& pods) {
   const NodePointer& node = agent.node();
@@ -76,6 +79,10 @@ bool MinionStarter::needs_minion(const TrackedAgent& agent) const {
   if (context_.settings().run_on_all_agents && !agent.executor()) return true;
   if (agents_.has_minion_task(agent)) return false;
   if (agent.executor() && agent.minion_launches.replacement_due) return true;
+  // Nothing reports on its Node, and only a launch can show whether the executor is a phantom.
+  const bool is_silent = agent.node() && agent.node()->has_taint(kSilentNodeTaint);
+  const NodePods::Counts pods = node_pods_.on(agent);
+  if (agent.executor() && is_silent && pods.all == pods.finished) return true;
   return agent.is_asked_to_upgrade() && !agent.has_working_executor();
 }
 

@@ -1,8 +1,14 @@
 #include "scheduler/core/agents/tracked_agent.h"
 
+#include <algorithm>
+
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
+
+bool TrackedAgent::is_phantom(const mesos::ExecutorId& id) const {
+  return std::ranges::count(phantoms_, id, &mesos::Executor::id) > 0;
+}
 
 bool TrackedAgent::is_asked_to_end_if_idle() const {
   return node_ && node_->meta.annotation(kRetireAnnotation) == kRetireIfIdle;

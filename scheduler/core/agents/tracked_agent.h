@@ -58,12 +58,9 @@ class TrackedAgent {
   TimePoint executor_changed_at() const { return executor_changed_at_; }
   // Whether another executor, or none, may run there. The master's next list settles that.
   bool is_executor_in_doubt() const { return executor_in_doubt_; }
-  // An executor that Mesos lists there, although it has ended.
-  const std::optional<mesos::Executor>& phantom() const { return phantom_; }
-  // Whether it is that one, or an earlier phantom.
-  bool is_phantom(const mesos::ExecutorId& id) const {
-    return phantom_ && generation_of(id) <= generation_of(phantom_->id);
-  }
+  // The executors that Mesos lists there, although they have ended.
+  const std::vector<mesos::Executor>& phantoms() const { return phantoms_; }
+  bool is_phantom(const mesos::ExecutorId& id) const;
   // Whether the executor that runs there has started or finished a task.
   bool has_working_executor() const { return executor_ && working_executor == executor_->id; }
 
@@ -108,7 +105,7 @@ class TrackedAgent {
   NodePointer node_;
 
   std::optional<mesos::Executor> executor_;
-  std::optional<mesos::Executor> phantom_;
+  std::vector<mesos::Executor> phantoms_;
   TimePoint executor_changed_at_;
   bool executor_in_doubt_ = false;
 

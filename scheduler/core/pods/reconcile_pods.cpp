@@ -1,5 +1,7 @@
 #include "scheduler/core/pods/reconcile_pods.h"
 
+#include <algorithm>
+
 #include "common/contract/names.h"
 
 namespace minion::scheduler {
@@ -114,7 +116,10 @@ void PodReconciler::delete_stale_mirror_pods(const mesos::AgentExecutors& execut
   for (auto& [uid, tracked] : pods_) {
     if (!tracked.pod()->is_mirror() || tracked.first_seen() > asked_at) continue;
     const TrackedAgent* agent = agents_.find_by_node(tracked.pod()->spec.node_name);
-    if (agent != nullptr && agent->info().connected && !executors.contains(agent->id())) {
+    if (agent == nullptr || !agent->info().connected) continue;
+    const auto [first, last] = executors.equal_range(agent->id());
+    if (std::all_of(first, last,
+                    [&](const auto& each) { return agent->is_phantom(each.second.id); })) {
       delete_pod(tracked);
     }
   }

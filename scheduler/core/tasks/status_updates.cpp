@@ -72,8 +72,8 @@ void StatusUpdateHandler::handle(const mesos::TaskStatus& status) {
   if (agent != nullptr && stage == Stage::kStarted) handle_start(*agent, task);
   if (task.killing && task.stage == Stage::kUnreachable) task.retry_at = context_.now();
   if (status.source == "SOURCE_MASTER") task.awaits_master = false;
-  if (!task.killing && !task.awaits_master && stage != Stage::kStaging) {
-    task.retry_at = TimePoint::max();
+  if (!task.killing && stage != Stage::kStaging) {
+    task.retry_at = task.awaits_master ? context_.now() : TimePoint::max();
   }
   task.stage = *stage;
   task.offers.clear();
@@ -82,10 +82,7 @@ void StatusUpdateHandler::handle(const mesos::TaskStatus& status) {
 // An earlier scheduler launched the task, or it has come back from an unreachable agent.
 TrackedTask& StatusUpdateHandler::add_unknown_task(const mesos::TaskStatus& status) {
   TrackedTask& task = tasks_.add_reported(status.task);
-  if (status.source == "SOURCE_EXECUTOR") {
-    task.awaits_master = true;
-    task.retry_at = context_.now();
-  }
+  task.awaits_master = status.source == "SOURCE_EXECUTOR";
   const TrackedPod* tracked = pods_.find(task.pod());
   if (tracked == nullptr || tracked->has_task()) return task;
   const Pod& pod = *tracked->pod();

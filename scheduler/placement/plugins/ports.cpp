@@ -1,4 +1,5 @@
 // Host ports: the fixed ones must be offered, and each other declared port is given a free one.
+#include <algorithm>
 #include <set>
 
 #include "common/base/strings.h"
@@ -10,7 +11,8 @@ namespace {
 
 class PortsRule : public Rule {
  public:
-  explicit PortsRule(const Demand& demand) : demand_(demand) {
+  PortsRule(const Demand& demand, const std::vector<int>& static_ports)
+      : demand_(demand), static_ports_(static_ports) {
     // Mesos's ports have no protocol, so TCP and UDP on one number take one port.
     for (const kube::ContainerPort& port : demand.ports) {
       if (port.host_port != 0) fixed_.insert(port.host_port);
@@ -75,7 +77,8 @@ class PortsRule : public Rule {
       const mesos::PortSet free = candidate.free.available_to({role}).ports;
       for (const auto [first, last] : free.ranges()) {
         for (int port = first; port <= last; ++port) {
-          if (suspects == nullptr || !suspects->contains(port)) return port;
+          const bool is_static = std::ranges::count(static_ports_, port) > 0;
+          if (!is_static && (suspects == nullptr || !suspects->contains(port))) return port;
           if (suspect == 0) suspect = port;
         }
       }
@@ -85,6 +88,8 @@ class PortsRule : public Rule {
   }
 
   const Demand& demand_;
+  // Mesos offers these once a phantom executor that held them has gone.
+  const std::vector<int>& static_ports_;
   std::set<int> fixed_;       // Host ports.
   std::set<int> unassigned_;  // Container ports.
 };
@@ -95,7 +100,8 @@ Plugin ports_plugin() {
   return {.order = 70,
           .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
             if (request.demand.ports.empty()) return nullptr;
-            return std::make_unique<PortsRule>(request.demand);
+            return std::make_unique<PortsRule>(request.demand,
+                                               request.settings.executor.static_ports);
           },
           .impersonal = true};
 }

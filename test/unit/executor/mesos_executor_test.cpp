@@ -2,6 +2,7 @@
 
 #include "common/base/process.h"
 #include "common/contract/task.h"
+#include "common/contract/task_gone.h"
 #include "fake_node.h"
 
 namespace minion::executor {
@@ -168,6 +169,25 @@ TEST_F(UnderMesos, ATakenHostPortEndsTheTaskAndLeavesThePod) {
   EXPECT_THAT(states(), ElementsAre(kStarting, kFailed));
   EXPECT_EQ(ending(), contract::TaskEndReason::kPortTaken);
   EXPECT_EQ(stored_status("a").phase, kube::Phase::kPending);
+}
+
+TEST_F(UnderMesos, ATaskThatIsGoneEndsUnlessItsPodRuns) {
+  run_pod();
+  launch("b");
+  for (const char* pod : {"a", "b"}) {
+    agent_.tell(mesos::to_executor::Message{contract::encode_task_gone(task_of(pod))});
+  }
+  pass(1min);
+  EXPECT_THAT(states(), ElementsAre(kStarting, kRunning, kStarting, kKilled));
+  EXPECT_EQ(agent_.updates.back().task, task_of("b"));
+  EXPECT_FALSE(exit_code_);
+}
+
+TEST_F(UnderMesos, AnExecutorWhoseEveryTaskIsGoneExits) {
+  launch("a");
+  agent_.tell(mesos::to_executor::Message{contract::encode_task_gone(task_of("a"))});
+  pass(10s);
+  EXPECT_EQ(exit_code_, 0);
 }
 
 TEST_F(UnderMesos, AnExecutorThatCanRunNothingSaysWhyAndExits) {

@@ -75,6 +75,38 @@ TEST_F(PhantomExecutors, ANewSchedulerTakesTheLatestGenerationForTheLiveOne) {
   harness_.restart(with_a_static_port());
   EXPECT_TRUE(try_a_pod());
   EXPECT_EQ(executor().id.str(), "minion-1.1");
+  harness_.executors.clear();
+  EXPECT_TRUE(try_a_pod());
+  EXPECT_EQ(executor().id.str(), "minion-1.1");
+}
+
+TEST_F(PhantomExecutors, ItIsAskedToShutDownBeforeAnotherStarts) {
+  replace_the_executor();
+  EXPECT_EQ(harness_.take<mesos::call::Shutdown>().at(0).executor.str(), "minion-1");
+}
+
+TEST_F(PhantomExecutors, OneWhoseNodeHasFallenSilentIsTriedWithAMinionTask) {
+  lose_the_exit();
+  harness_.poll_master();
+  harness_.restart(with_a_static_port());
+  const auto launches = [&] {
+    harness_.pass(1min);
+    harness_.poll_master();
+    harness_.offer();
+    return harness_.take_launches();
+  };
+  EXPECT_THAT(launches(), IsEmpty());
+  harness_.change_node("a", [](Node& node) {
+    node.taints.push_back({.key = "node.kubernetes.io/unreachable", .effect = "NoSchedule"});
+  });
+  EXPECT_THAT(launches(), SizeIs(1));
+}
+
+TEST_F(PhantomExecutors, NoPodIsGivenAStaticPodsPortThatOnlyAPhantomHeld) {
+  replace_the_executor();
+  harness_.phantoms.clear();
+  const Launch web = harness_.run("web", container("'ports': [{'containerPort': 80}]"));
+  EXPECT_EQ(web.placement.ports.at(0).host_port, 31001);
 }
 
 TEST_F(PhantomExecutors, OnceTheMasterHasForgottenItAnExecutorHasTheUsualIdAndThePortsAgain) {
