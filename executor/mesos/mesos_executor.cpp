@@ -46,6 +46,7 @@ class MesosExecutor final : public Daemon {
   OnExit on_exit_;
   std::string unfit_because_;  // Why a task has been refused, until the node is fit again.
   bool shutting_down_ = false;
+  bool may_be_unknown_to_master_ = false;  // Its minion task was, so nothing may ever end it.
   std::unique_ptr<Node> node_;
   std::optional<AgentConnection> agent_;
   std::optional<NodeJoiner> joiner_;
@@ -136,11 +137,7 @@ void MesosExecutor::message_received(const std::string& data) {
   if (found == task_store_.records().end() || found->second.ended() || found->second.has_had_pod)
     return;
   send(*gone, {mesos::TaskState::kKilled, "The Mesos master does not know the task"});
-  // The master may not know this executor either, and then nothing else would end it.
-  if (std::ranges::all_of(task_store_.records(),
-                          [](const auto& entry) { return entry.second.ended(); })) {
-    shut_down("the Mesos master knows none of the minion's tasks");
-  }
+  if (contract::is_minion_task(*gone)) may_be_unknown_to_master_ = true;
 }
 
 // Runs after each sync of the node's pods.
@@ -213,6 +210,8 @@ void MesosExecutor::exit_if_done() {
     // This executor holds resources for nothing, and the next will see the agent's settings anew.
     log::error("this agent cannot run pods: {}", unfit_because_);
     exit(kExitMisconfigured);
+  } else if (task_store_.is_surely_empty() && may_be_unknown_to_master_) {
+    shut_down("the Mesos master knew none of the minion's tasks");
   }
 }
 

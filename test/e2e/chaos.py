@@ -229,16 +229,18 @@ class Auditor:
         self.audits += 1
 
     def _audit_the_master(self, node):
-        """If the master knows a minion's agent, it must know the task of each pod that runs."""
+        """If the master lists an agent as active, it must know the task of each pod there."""
         def running():
             return {each["Labels"][POD_UID] for each in node.docker.containers(stopped=False)
                     if Process.find(node.docker.inspect(each["Id"])["State"]["Pid"])}
 
         before = running()
-        agent = self.cluster.agents[node.name].id
-        tasks = [task["task_id"]["value"] for task in self.cluster.master.tasks(everything=True)
-                 if task["agent_id"]["value"] == agent]
-        unknown = before - {task.split(".")[1] for task in tasks} - self.interrupted.pods()
-        for uid in unknown & running() if tasks and unknown else ():
+        state = self.cluster.master.call("GET_STATE")["get_state"]
+        if not any(each.get("active") and each["agent_info"]["hostname"] == node.name
+                   for each in state["get_agents"].get("agents", [])):
+            return
+        tasks = [task["task_id"]["value"] for task in state["get_tasks"].get("tasks", [])]
+        known = {task.split(".")[1] for task in tasks if task.startswith("pod.")}
+        for uid in (before - known - self.interrupted.pods()) & running():
             self.complaints.append(f"at {time.strftime('%T', time.gmtime())} the master has no "
                                    f"task for {self._name(uid)}")

@@ -54,6 +54,7 @@ void Agent::register_soon() {
     // TCP may deliver them just now, when the view is on its way.
     if (const auto late = std::exchange(delayed_, {});
         !late.empty() && world_.strikes(Fault::kDelayedLaunch, 1)) {
+      has_had_delayed_launches_ = true;
       for (const auto& message : late) message(*this);
     }
     registered_ = true;

@@ -51,6 +51,7 @@ class Agent {
   // The Mesos container has ended.
   void note_exit(const char* reason = "REASON_EXECUTOR_TERMINATED");
 
+  bool has_had_delayed_launches() const { return has_had_delayed_launches_; }
   const mesos::AgentId& id() const { return info_.id; }
   const std::map<mesos::TaskId, HeldTask>& tasks() const { return tasks_; }
 
@@ -78,6 +79,7 @@ class Agent {
   mesos::Agent info_;
   bool up_ = true;
   bool registered_ = false;
+  bool has_had_delayed_launches_ = false;
   std::map<mesos::TaskId, HeldTask> tasks_;
   std::optional<Run> run_;
   std::vector<std::function<void(Agent&)>> delayed_;  // The launches of a partition.

@@ -140,8 +140,10 @@ void Master::allocate() {
       if (offer.agent == id) taken.add(offer.resources);
     }
     mesos::Resources free = agent.info.resources;
-    // An agent that registers again may bring a task that the master had not counted.
-    if (!spend(free, taken.total())) continue;
+    const bool fits = spend(free, taken.total());
+    world_.expect(fits || agent.brought_uncounted_tasks, "more is handed out on {} than it has",
+                  id);
+    if (!fits) continue;
     const mesos::Amounts amounts = free.total();
     std::erase_if(agent.filters, [&](const auto& filter) { return filter.second <= world_.now(); });
     const auto hides = [&](const auto& filter) { return covers(filter.first, amounts); };
@@ -290,6 +292,8 @@ void Master::obey(const mesos::call::Message& message) {
 void Master::admit(AgentView agent) {
   const mesos::AgentId id = agent.info.id;
   world_.note("master: {} registers", id);
+  agent.brought_uncounted_tasks = agent.link->has_had_delayed_launches() &&
+                                  !covers(agent.info.resources.total(), agent.allocated().total());
   const AgentView before = std::exchange(agents_[id], agent);
   for (const auto& [task, view] : before.tasks) {
     if (!agent.tasks.contains(task)) {

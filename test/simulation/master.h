@@ -25,6 +25,7 @@ class Master {
     std::map<mesos::TaskId, TaskView> tasks;
     std::optional<mesos::Executor> executor;
     std::map<mesos::ExecutorId, mesos::Executor> phantoms;  // Their exit was never heard of.
+    bool brought_uncounted_tasks = false;  // When it registered, and they did not fit.
     State state = State::kConnected;
     TimePoint silent_since;
     std::vector<std::pair<mesos::Amounts, TimePoint>> filters;

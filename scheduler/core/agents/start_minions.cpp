@@ -14,6 +14,9 @@ constexpr Duration kHealthyMinion = 10min;
 
 // Kubernetes puts this on a Node whose Lease has expired.
 constexpr std::string_view kSilentNodeTaint = "node.kubernetes.io/unreachable";
+// By then a new scheduler has heard of the minion task of an executor that lives.
+constexpr Duration kBeforeFirstProbe = 30s;
+constexpr Duration kBetweenProbes = 10min;
 
 // Whether one of the pods would fit there on cgroup v1. Only a minion can report the version.
 bool needs_cgroup_version(const TrackedAgent& agent, const std::vector<const QueuedPod*>& pods) {
@@ -38,6 +41,7 @@ void MinionStarter::run() {
       agent.minion_launches.backoff.reset();
     }
     update_clear_ups(agent);
+    probe_if_silent(agent);
     const bool clears_up =
         !agent.executor() && agent.clear_ups.not_before <= now && agents_.may_have_files(agent);
     const bool due = agent.minion_launches.not_before <= now &&
@@ -74,15 +78,25 @@ void MinionStarter::update_clear_ups(TrackedAgent& agent) {
   }
 }
 
+// If nothing reports on an idle Node, only a launch can show whether its executor is a phantom.
+void MinionStarter::probe_if_silent(TrackedAgent& agent) {
+  std::optional<TimePoint>& next_probe = agent.minion_launches.next_probe;
+  const NodePods::Counts pods = node_pods_.on(agent);
+  if (!agent.executor() || pods.all > pods.finished || !agent.node() ||
+      !agent.node()->has_taint(kSilentNodeTaint)) {
+    return next_probe.reset();
+  }
+  if (!next_probe) next_probe = context_.now() + kBeforeFirstProbe;
+  if (context_.now() < *next_probe || agents_.has_minion_task(agent)) return;
+  next_probe = context_.now() + kBetweenProbes;
+  agent.minion_launches.replacement_due = true;
+}
+
 // An upgrade is over only when the new minion has shown that it works.
 bool MinionStarter::needs_minion(const TrackedAgent& agent) const {
   if (context_.settings().run_on_all_agents && !agent.executor()) return true;
   if (agents_.has_minion_task(agent)) return false;
   if (agent.executor() && agent.minion_launches.replacement_due) return true;
-  // Nothing reports on its Node, and only a launch can show whether the executor is a phantom.
-  const bool is_silent = agent.node() && agent.node()->has_taint(kSilentNodeTaint);
-  const NodePods::Counts pods = node_pods_.on(agent);
-  if (agent.executor() && is_silent && pods.all == pods.finished) return true;
   return agent.is_asked_to_upgrade() && !agent.has_working_executor();
 }
 

@@ -28,6 +28,7 @@ class MinionStarter {
 
  private:
   void update_clear_ups(TrackedAgent& agent);
+  void probe_if_silent(TrackedAgent& agent);
   bool needs_minion(const TrackedAgent& agent) const;
   std::vector<const QueuedPod*> pods_that_need_cgroup_v1() const;
 

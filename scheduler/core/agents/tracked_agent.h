@@ -30,6 +30,7 @@ class TrackedAgent {
     Backoff backoff{2s, 5min};
     // The last minion task was killed or lost, so an executor that still runs needs another.
     bool replacement_due = false;
+    std::optional<TimePoint> next_probe;  // While its Node is idle and silent.
   };
 
   // What MinionStarter remembers about the minions that it starts only to clear up.

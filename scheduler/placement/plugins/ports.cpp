@@ -1,5 +1,4 @@
 // Host ports: the fixed ones must be offered, and each other declared port is given a free one.
-#include <algorithm>
 #include <set>
 
 #include "common/base/strings.h"
@@ -21,7 +20,7 @@ class PortsRule : public Rule {
   }
 
   Refusal filter(const Candidate& candidate) const override {
-    const mesos::PortSet free = candidate.free.available_to(demand_.roles).ports;
+    const mesos::PortSet free = free_ports(candidate, demand_.roles);
     for (const int port : fixed_) {
       if (!free.contains(port)) return why_not_free(port, *candidate.agent);
     }
@@ -59,6 +58,13 @@ class PortsRule : public Rule {
   }
 
  private:
+  // Mesos offers the static pods' ports once a phantom executor that held them has gone.
+  mesos::PortSet free_ports(const Candidate& candidate, const mesos::Roles& roles) const {
+    mesos::PortSet free = candidate.free.available_to(roles).ports;
+    for (const int port : static_ports_) free.remove(port);
+    return free;
+  }
+
   std::string why_not_free(int port, const mesos::Agent& agent) const {
     const mesos::PortSet all = agent.resources.total().ports;
     if (!all.contains(port)) {
@@ -74,11 +80,10 @@ class PortsRule : public Rule {
     const mesos::PortSet* suspects = candidate.suspect_ports;
     int suspect = 0;
     for (const std::string& role : demand_.roles) {
-      const mesos::PortSet free = candidate.free.available_to({role}).ports;
+      const mesos::PortSet free = free_ports(candidate, {role});
       for (const auto [first, last] : free.ranges()) {
         for (int port = first; port <= last; ++port) {
-          const bool is_static = std::ranges::count(static_ports_, port) > 0;
-          if (!is_static && (suspects == nullptr || !suspects->contains(port))) return port;
+          if (suspects == nullptr || !suspects->contains(port)) return port;
           if (suspect == 0) suspect = port;
         }
       }
@@ -88,7 +93,6 @@ class PortsRule : public Rule {
   }
 
   const Demand& demand_;
-  // Mesos offers these once a phantom executor that held them has gone.
   const std::vector<int>& static_ports_;
   std::set<int> fixed_;       // Host ports.
   std::set<int> unassigned_;  // Container ports.

@@ -183,10 +183,16 @@ TEST_F(UnderMesos, ATaskThatIsGoneEndsUnlessItsPodRuns) {
   EXPECT_FALSE(exit_code_);
 }
 
-TEST_F(UnderMesos, AnExecutorWhoseEveryTaskIsGoneExits) {
+TEST_F(UnderMesos, AnExecutorWhoseMinionTaskIsGoneExitsOnceItHasNoOther) {
+  const mesos::TaskId minion("minion.1");
+  agent_.tell(mesos::to_executor::Launch{
+      {minion, "minion", mesos::AgentId("agent"),
+       contract::encode_placement({.node_name = "n1", .node_ip = "10.0.0.1"})}});
   launch("a");
-  agent_.tell(mesos::to_executor::Message{contract::encode_task_gone(task_of("a"))});
-  pass(10s);
+  agent_.tell(mesos::to_executor::Message{contract::encode_task_gone(minion)});
+  pass(1min);
+  EXPECT_FALSE(exit_code_);
+  pass(5min);
   EXPECT_EQ(exit_code_, 0);
 }
 

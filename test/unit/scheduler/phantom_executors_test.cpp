@@ -99,7 +99,11 @@ TEST_F(PhantomExecutors, OneWhoseNodeHasFallenSilentIsTriedWithAMinionTask) {
   harness_.change_node("a", [](Node& node) {
     node.taints.push_back({.key = "node.kubernetes.io/unreachable", .effect = "NoSchedule"});
   });
-  EXPECT_THAT(launches(), SizeIs(1));
+  EXPECT_THAT(launches(), IsEmpty());
+  const Launch probe = launches().at(0);
+  // A live minion of the last release finishes it at once, and is then left alone.
+  harness_.update(probe, {.state = TaskState::kFinished, .source = "SOURCE_EXECUTOR"});
+  EXPECT_THAT(launches(), IsEmpty());
 }
 
 TEST_F(PhantomExecutors, NoPodIsGivenAStaticPodsPortThatOnlyAPhantomHeld) {
