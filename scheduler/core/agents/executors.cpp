@@ -1,7 +1,6 @@
 #include "scheduler/core/agents/executors.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "scheduler/core/agents/minion_task.h"
 
@@ -48,14 +47,15 @@ bool ExecutorTracker::listed(const mesos::AgentExecutors& executors, TimePoint a
 const mesos::Executor* ExecutorTracker::find_live(TrackedAgent& agent,
                                                   const mesos::AgentExecutors& executors) {
   const auto [first, last] = executors.equal_range(agent.id());
-  const auto listed = std::ranges::subrange(first, last) | std::views::values;
   const mesos::Executor* live = nullptr;
-  for (const mesos::Executor& executor : listed) {
+  for (auto each = first; each != last; ++each) {
+    const mesos::Executor& executor = each->second;
     if (live == nullptr || generation_of(executor.id) > generation_of(live->id)) live = &executor;
   }
   if (live != nullptr && agent.is_phantom(live->id)) live = nullptr;
   std::vector<mesos::Executor> phantoms;
-  for (const mesos::Executor& executor : listed) {
+  for (auto each = first; each != last; ++each) {
+    const mesos::Executor& executor = each->second;
     if (live == nullptr || generation_of(executor.id) < generation_of(live->id))
       phantoms.push_back(executor);
   }
