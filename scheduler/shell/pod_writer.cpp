@@ -108,7 +108,7 @@ Task<> PodWriter::pause(Duration duration) {
 // find out.
 Task<Result<>> PodWriter::try_binding(const action::Bind& bind) {
   const std::string path = kube::pod_path(bind.pod->meta);
-  Error refusal{"the pod is no longer bound"};
+  Error refusal{"the pod is no longer bound", code_of(BindError::kPodUnavailable)};
   if (!bind.pod->bound()) {
     const Json binding = encode_binding(bind);
     const auto created = co_await client_.create(path + "/binding", binding);

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "common/kube/client.h"
+
 namespace minion::kube {
 namespace {
 
@@ -26,6 +28,11 @@ TEST(Reason, TellsTwoRefusalsApartByTheirCauses) {
   EXPECT_EQ(reason_with_cause(
                 403, R"({"reason": "NamespaceTerminating", "field": "metadata.namespace"})"),
             Reason::kNamespaceTerminating);
+}
+
+TEST(Reason, EvenTheFirstIsAnAnswerAndNoFailureOfTheConnection) {
+  EXPECT_FALSE(is_transient({"", code_of(Reason::kOther)}));
+  EXPECT_TRUE(is_connection_failure({"no answer"}));
 }
 
 TEST(Reason, IsNeverTakenForAnErrnoOfTheSameNumber) {
