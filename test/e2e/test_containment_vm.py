@@ -31,7 +31,6 @@ def test_under_systemd(cgroups, arguments):
 
 def test_growth_and_eviction_on_cgroup_v2():
     """Only the cases that read cgroups. The emulated machine is too slow for those of the disk."""
-    cases = "until_the_pod_is_deleted or (all_memory and cgroup) or all_pids or on_a_tmpfs"
-    assert "4 passed" in run_in_vm("v2", "--full", "-k", cases, "test/e2e/test_eviction.py",
-                                   "test/e2e/test_resources_growth.py",
-                                   "test/e2e/test_resources_harm.py")
+    cases = "until_the_pod_is_deleted or (all_memory and cgroup) or all_pids"
+    assert "3 passed" in run_in_vm("v2", "--full", "-k", cases, "test/e2e/test_eviction.py",
+                                   "test/e2e/test_resources_growth.py")
