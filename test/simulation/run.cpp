@@ -29,6 +29,7 @@ class Run {
     start_scheduler();
     act();
     disturb();
+    taint_silent_nodes();
   }
 
   ~Run() { log::set_sink(nullptr); }
@@ -156,6 +157,26 @@ class Run {
     Node node = *present;
     node.meta.annotations[std::string(scheduler::kRetireAnnotation)] = condition;
     api_.nodes.put(std::move(node));
+  }
+
+  // The controller manager does this when a Lease expires. Leases are not modelled, so only a Node
+  // that is left to a phantom executor counts as silent.
+  void taint_silent_nodes() {
+    world_.after(40s, [this] { taint_silent_nodes(); });
+    const std::string key = "node.kubernetes.io/unreachable";
+    for (const auto& host : hosts_) {
+      const NodePointer present = api_.nodes.find(host->name);
+      const Master::AgentView* view = find_in(master_.agents(), host->agent().id());
+      if (!present || !api_.up) continue;
+      const bool silent = view != nullptr && !view->executor && !view->phantoms.empty() &&
+                          present->meta.annotations.contains(contract::kExecutorIdAnnotation);
+      if (silent == present->has_taint(key)) continue;
+      world_.note("api: node {} is {}", host->name, silent ? "silent" : "heard again");
+      Node node = *present;
+      std::erase_if(node.taints, [&](const scheduler::Taint& taint) { return taint.key == key; });
+      if (silent) node.taints.push_back({.key = key, .effect = "NoSchedule"});
+      api_.nodes.put(std::move(node));
+    }
   }
 
   World world_;
