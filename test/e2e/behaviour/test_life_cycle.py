@@ -316,7 +316,9 @@ def test_a_lost_sandbox_starts_the_pod_afresh(case):
     pod.ready()
     # In a shared process namespace the sandbox is process 1.
     case.kube.kubectl("exec", "test", "-c", "main", "--", "kill", "1", check=False)
-    pod.running(restarts=1)
+    # A node that sees the container's end first tries it once more in the dead sandbox.
+    pod.reaches("to run again", lambda seen: any(
+        each["restartCount"] > 0 and each["ready"] for each in seen["status"]["containerStatuses"]))
     assert pod.run("cat /work/log") == "init\ninit\n"
     assert pod.event("SandboxChanged")["message"] == (
         "Pod sandbox changed, it will be killed and re-created.")
