@@ -27,7 +27,8 @@ requires std::is_enum_v<Enum> std::error_code code_of(Enum kind) {
     std::string message(int value) const override { return std::to_string(value); }
   };
   static const Category category;
-  return {static_cast<int>(kind), category};
+  // A code of 0 tests as no error.
+  return {static_cast<int>(kind) + 1, category};
 }
 
 inline std::error_code code_of(std::errc kind) {
@@ -51,8 +52,9 @@ struct Error {
   // Gives nothing if the code is not one of that enum's. An errno is a std::errc.
   template <class Enum>
   std::optional<Enum> as() const {
-    if (code.category() != code_of(Enum{}).category()) return std::nullopt;
-    return static_cast<Enum>(code.value());
+    const std::error_code first = code_of(Enum{});
+    if (code.category() != first.category()) return std::nullopt;
+    return static_cast<Enum>(code.value() - first.value());
   }
 
   bool operator==(const Error&) const = default;

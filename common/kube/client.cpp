@@ -67,9 +67,7 @@ bool is_transient(const Error& error) {
 }
 
 bool is_connection_failure(const Error& error) {
-  // The code of an enum's first value is false as a boolean, and yet is a code.
-  return error.code == std::error_code() || error.as<std::errc>() ||
-         error.is(Reason::kUnauthorized);
+  return !error.code || error.as<std::errc>() || error.is(Reason::kUnauthorized);
 }
 
 Client::Client(Loop& loop, Config config, const http::MakeTransport& make_transport)

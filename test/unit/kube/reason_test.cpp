@@ -41,6 +41,10 @@ TEST(Reason, IsNeverTakenForAnErrnoOfTheSameNumber) {
   EXPECT_FALSE(refusal.is_errno(static_cast<int>(Reason::kUnauthorized)));
   EXPECT_EQ((Error{"", errno_code(ENOENT)}).as<Reason>(), std::nullopt);
   EXPECT_EQ(Error().as<Reason>(), std::nullopt);
+  const Error first{"", code_of(Reason{})};
+  EXPECT_TRUE(first.code);
+  EXPECT_EQ(first.as<Reason>(), Reason{});
+  EXPECT_EQ((Error{"", errno_code(ENOENT)}).as<std::errc>(), std::errc::no_such_file_or_directory);
 }
 
 }  // namespace
