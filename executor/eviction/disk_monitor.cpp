@@ -6,15 +6,11 @@
 namespace minion::executor::eviction {
 namespace {
 
-// How long before a threshold would be met the first sample is taken.
-constexpr Duration kLeadOfSamples = 500ms;
 // With less time than this until a file system is full, nothing is spared to save it.
 constexpr Duration kDiskHurry = 10s;
+// From this long before a threshold would be met, samples follow each other without a rest.
+constexpr Duration kLeadOfHurry = 500ms;
 constexpr Duration kTimeToEndPulls = 1min;
-// A writer that has caused no new sample for this long has stopped. The slowest that is still an
-// emergency causes one every 1.5 s.
-constexpr Duration kLongestStall = 2s;
-constexpr int kSamplesToAcquit = 4;
 constexpr Duration kBetweenVainAttempts = 10s;
 
 std::vector<kube::Uid> uids_of(const std::map<kube::Uid, PodPointer>& pods) {
@@ -124,20 +120,13 @@ void DiskMonitor::read_gauges() {
   }
 }
 
-// Near the threshold, the pods are sampled each time that the file system has moved by a telling
-// amount. One that stands still costs nothing, however full it is.
 void DiskMonitor::follow_writers(const Key& key, Gauge& gauge) {
   const Observation& seen = gauge.latest;
   Loop& loop = evictor_.node().loop;
-  if (!seen.met()) gauge.samples_without_writer = 0;
-  if (gauge.sampling.running()) return;
-  if (seen.threshold == 0 || seen.time_until(seen.threshold) > kLeadOfSamples) {
-    if (seen.available > seen.threshold + telling_fall(seen)) gauge.baseline.reset();
-    if (!seen.met()) return;
-  }
-  const bool moved = !gauge.baseline ||
-                     std::abs(gauge.available_after_sample - seen.available) >= telling_fall(seen);
-  if (!moved || (loop.now() < gauge.next_sample && seen.time_until(0) > kDiskHurry)) return;
+  if (gauge.sampling.running() || !gauge.writers.observe(seen)) return;
+  const bool hurried =
+      seen.time_until(0) <= kDiskHurry && seen.time_until(seen.threshold) <= kLeadOfHurry;
+  if (loop.now() < gauge.next_sample && !hurried) return;
   gauge.next_relief = std::min(gauge.next_relief, loop.now() + kBetweenVainAttempts);
   gauge.sampling = Job(loop, sample_and_stop_writers(key));
 }
@@ -155,37 +144,28 @@ Task<> DiskMonitor::sample_and_stop_writers(Key key) {
     auto measuring =
         survey_.measure(uids_of(evictor_.killable()), DiskSurvey::Purpose::kGrowth, allowed);
     sample.pods = co_await measuring;
-    if (gauge.baseline) writers = find_writers(*gauge.baseline, sample, key.first);
+    const auto& baseline = gauge.writers.baseline();
+    if (baseline) writers = find_writers(*baseline, sample, key.first);
   }
-  gauge.next_sample = loop.now() + (loop.now() - sample.time) * 20;
+  // Time beyond what was allowed went in waiting, not in work.
+  gauge.next_sample = loop.now() + std::min<Duration>(loop.now() - sample.time, allowed) * 20;
 
   // The threshold may have been met meanwhile.
-  if (is_short(key) && gauge.baseline) {
-    const Observation shortage = gauge.latest;
-    if (!is_emergency(*gauge.baseline, sample, shortage)) writers.clear();
-    for (const kube::Uid& pod : writers) {
-      evict(pod, shortage, sample.pods[pod], Evictor::Cause::kEmergency);
-    }
-    gauge.samples_without_writer = writers.empty() ? gauge.samples_without_writer + 1 : 0;
+  const Observation seen = refresh(key);
+  for (const kube::Uid& pod : gauge.writers.judge(sample, writers, seen, loop.now())) {
+    evict(pod, seen, sample.pods[pod], Evictor::Cause::kEmergency);
   }
-  gauge.available_after_sample = gauge.latest.available;
-  gauge.baseline = std::move(sample);
   look_soon();
 }
 
 // An eviction in order waits until the last one has freed its pod's files. It also waits for the
 // verdict on a writer, or a pod that merely has much would go in that writer's place.
 bool DiskMonitor::may_evict_in_order(const Gauge& gauge) {
-  const TimePoint now = evictor_.node().loop.now();
-  if (evictor_.is_clearing()) return false;
-  if (gauge.samples_without_writer >= kSamplesToAcquit ||
-      gauge.latest.available < telling_fall(gauge.latest))
-    return true;
-  return !gauge.sampling.running() &&
-         (!gauge.baseline || now > gauge.baseline->time + kLongestStall);
+  return !evictor_.is_clearing() &&
+         gauge.writers.allows_eviction_in_order(gauge.latest, evictor_.node().loop.now());
 }
 
-bool DiskMonitor::is_short(const Key& key) {
+const Observation& DiskMonitor::refresh(const Key& key) {
   Observation& seen = gauges_.at(key).latest;
   const FileSystem& file_system = gauges_.at(key).file_system;
   if (const auto supply = evictor_.gauges().file_system(file_system.path)) {
@@ -196,7 +176,7 @@ bool DiskMonitor::is_short(const Key& key) {
     }
     seen.available = now;
   }
-  return seen.met();
+  return seen;
 }
 
 Task<> DiskMonitor::relieve(Key key) {

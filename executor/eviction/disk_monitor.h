@@ -2,15 +2,15 @@
 //
 // A shortage is relieved in a kubelet's way: first by removing what no pod needs, then by evicting
 // pods in order, one at a time. That takes seconds, in which a pod can write gigabytes. So while a
-// file system that is near its threshold loses space, the pods are also measured again and again,
-// and one that is filling it is killed as soon as the threshold is met.
+// file system loses space fast, the pods are also measured again and again, and one that is filling
+// it is killed as soon as the threshold is met.
 #pragma once
 
 #include <set>
 
-#include "executor/eviction/disk_policy.h"
 #include "executor/eviction/image_collector.h"
 #include "executor/eviction/storage_limits.h"
+#include "executor/eviction/writer_watch.h"
 
 namespace minion::executor::eviction {
 
@@ -40,9 +40,7 @@ class DiskMonitor {
     FileSystem file_system;
     Observation latest;
     Trend trend;
-    std::optional<DiskSample> baseline;
-    std::int64_t available_after_sample = 0;
-    int samples_without_writer = 0;  // In a row, while the threshold was met.
+    WriterWatch writers;
     TimePoint next_sample;
     TimePoint next_relief;
     Job sampling;
@@ -57,7 +55,9 @@ class DiskMonitor {
   bool may_evict_in_order(const Gauge& gauge);
   Task<> relieve(Key key);
   Task<> reclaim(Key key);
-  bool is_short(const Key& key);
+  // Reads what is left now.
+  const Observation& refresh(const Key& key);
+  bool is_short(const Key& key) { return refresh(key).met(); }
   void evict(const kube::Uid& pod, const Observation& shortage, const PodDiskUsage& usage,
              Evictor::Cause cause);
 

@@ -5,7 +5,6 @@
 namespace minion::executor::eviction {
 namespace {
 
-constexpr Duration kTimeToEvictInOrder = 30s;
 constexpr std::int64_t kFewestTellingFiles = 20;
 constexpr std::int64_t kUnmeasurable = INT64_MAX / 2;
 
@@ -206,15 +205,6 @@ std::set<kube::Uid> find_makers_of_files(std::map<kube::Uid, std::int64_t> new_f
   for (const auto& [pod, count] : new_files) total += std::max<std::int64_t>(count, 0);
   new_files.erase(kube::Uid());
   return total < kFewestTellingFiles ? std::set<kube::Uid>() : largest_growers(new_files, total);
-}
-
-bool is_emergency(const DiskSample& before, const DiskSample& after, const Observation& seen) {
-  Observation lately = seen;
-  lately.fall =
-      static_cast<double>(before.available - after.available) /
-      std::chrono::duration<double>(std::max<Duration>(after.time - before.time, 1ms)).count();
-  return seen.met() && before.available - after.available >= telling_fall(seen) &&
-         (lately.time_until(0) <= kTimeToEvictInOrder || seen.available <= seen.threshold / 2);
 }
 
 }  // namespace minion::executor::eviction

@@ -45,8 +45,4 @@ std::set<kube::Uid> find_writers(const DiskSample& before, const DiskSample& aft
 // The pods that are taking the inodes, by DiskSurvey::count_new_files().
 std::set<kube::Uid> find_makers_of_files(std::map<kube::Uid, std::int64_t> new_files);
 
-// Whether those pods must be stopped out of turn. Either they would fill the file system before an
-// eviction in order had ended, or half of the threshold has gone already.
-bool is_emergency(const DiskSample& before, const DiskSample& after, const Observation& seen);
-
 }  // namespace minion::executor::eviction

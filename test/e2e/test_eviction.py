@@ -169,6 +169,22 @@ def test_a_pod_that_writes_at_full_speed_is_stopped_before_the_agent_suffers(hos
 
 
 @pytest.mark.full
+def test_a_writer_that_is_held_up_at_the_threshold_still_goes_first(host, kube):
+    run_until_ready(kube, "hoarder", "fallocate -l 950M /work/data")
+    margin = (host.free() - host.capacity() * 15 // 100) // MIB
+    # The kernel slows a writer in this way once it has too many dirty pages.
+    script = (f"for i in $(seq {margin // 4 - 1}); do head -c 4m /dev/zero; sleep 0.01; done; "
+              "while head -c 1m /dev/zero; do sleep 0.3; done")
+    kube.create(pod("writer", container(f"({script}) >/work/data", **WORK), volumes=EMPTY_DIR))
+    wait_for("an eviction", lambda: [each for each in kube.list("pods")
+                                     if each["status"]["phase"] == "Failed"])
+    assert_running(kube, "hoarder")
+    wait_for_eviction(kube, "writer", "The node was low on resource: ephemeral-storage. ")
+    host.wait_for_pressure()
+    assert_running(kube, "hoarder")
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("kind", ["ext4", "tmpfs"])
 def test_a_pod_that_fills_a_host_path_is_stopped(host, kube, kind):
     if kind == "ext4":

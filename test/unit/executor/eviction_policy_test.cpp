@@ -225,17 +225,13 @@ TEST(FastWriters, AreThoseThatCausedTheFall) {
     const char* what;
     Change pod;
     bool is_writer;
-    Duration between = 100ms;      // The file system lost 100Mi meanwhile.
-    std::int64_t available = 900;  // The threshold is 1000Mi.
   };
   for (const Case& each : std::initializer_list<Case>{
            {"an emptyDir", grows(Kind::kEmptyDir, 100), true},
            {"a layer", grows(Kind::kLayer, 100), true},
            {"a log is rotated", grows(Kind::kLog, 100), false},
            {"somebody else", grows(Kind::kEmptyDir, 5), false},
-           {"above the threshold", grows(Kind::kEmptyDir, 100), false, 100ms, 1001},
-           {"slow enough for the usual order", grows(Kind::kEmptyDir, 100), false, 1min},
-           {"slow, but half has gone", grows(Kind::kHostPath, 100, 100), true, 1min, 400},
+           {"its hostPath", grows(Kind::kHostPath, 100, 100), true},
            {"somebody else in its hostPath", grows(Kind::kHostPath, 100), false},
            {"somebody else, while it writes to a socket", sends(true), false},
            {"its hostPath on a tmpfs", sends(false), true},
@@ -246,16 +242,11 @@ TEST(FastWriters, AreThoseThatCausedTheFall) {
     const PodDiskUsage hoard{{holding(Kind::kEmptyDir, "h", 5000)}};
     const kube::Uid pod("pod");
     const kube::Uid hoarder("hoarder");
-    const DiskSample before{
-        TimePoint(), (each.available + 100) * kMi, {{pod, each.pod.first}, {hoarder, hoard}}};
-    const DiskSample after{TimePoint() + each.between,
-                           each.available * kMi,
-                           {{pod, each.pod.second}, {hoarder, hoard}}};
-    const Observation shortage{Resource::kStorage, "", after.available, 1000 * kMi};
+    const DiskSample before{TimePoint(), 1000 * kMi, {{pod, each.pod.first}, {hoarder, hoard}}};
+    const DiskSample after{TimePoint() + 1s, 900 * kMi, {{pod, each.pod.second}, {hoarder, hoard}}};
     const std::set<kube::Uid> writers = find_writers(before, after, 1);
     EXPECT_FALSE(writers.contains(hoarder)) << each.what;
-    EXPECT_EQ(writers.contains(pod) && is_emergency(before, after, shortage), each.is_writer)
-        << each.what;
+    EXPECT_EQ(writers.contains(pod), each.is_writer) << each.what;
   }
 }
 
