@@ -6,7 +6,7 @@ import os
 import secrets
 import threading
 from collections.abc import Mapping, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from types import TracebackType
 from typing import ClassVar
 
@@ -145,9 +145,10 @@ class Cluster:
         node.launch(agent, wait=wait)
         return agent
 
-    def start_scheduler(self, *flags: Argument, port: int = 10251, wait: bool = True) -> Scheduler:
+    def start_scheduler(self, *flags: Argument, port: int = 10251, wait: bool = True,
+                        program: Path | None = None) -> Scheduler:
         self.scheduler = Scheduler(self.hub, self.master, self.credentials.scheduler_kubeconfig(),
-                                   flags, port=port)
+                                   flags, port=port, program=program)
         self.hub.launch(self.scheduler, wait=wait)
         return self.scheduler
 
@@ -160,11 +161,11 @@ class Cluster:
 
     def start_minion(self, node: Node, *flags: Argument, joined: bool = False, wait: bool = True,
                      env: Mapping[str, str] | None = None,
-                     wrapper: Sequence[Argument] = ()) -> Minion:
+                     wrapper: Sequence[Argument] = (), program: Path | None = None) -> Minion:
         """Runs `minion run` without Mesos. If `joined`, it has the node's kubeconfig."""
         if joined:
             flags = (f"--kubeconfig={self.credentials.node_kubeconfig(node.name)}", *flags)
-        minion = Minion(node, flags, env=env, wrapper=wrapper)
+        minion = Minion(node, flags, env=env, wrapper=wrapper, program=program)
         node.launch(minion, wait=wait)
         return minion
 

@@ -49,13 +49,14 @@ class Scheduler(Daemon):
     """Is ready once it listens and the master has an active framework."""
 
     def __init__(self, host: Host, master: Master, kubeconfig: Path,
-                 flags: Sequence[Argument] = (), *, port: int = 10251) -> None:
+                 flags: Sequence[Argument] = (), *, port: int = 10251,
+                 program: Path | None = None) -> None:
         self.host = host
         self.port = port
         self.url = f"http://{host.address}:{port}"
         self._master = master
         command = merge_flags([
-            binary("minion-scheduler"), f"--kubeconfig={kubeconfig}",
+            program or binary("minion-scheduler"), f"--kubeconfig={kubeconfig}",
             f"--mesos-master={master.address}", f"--address={host.address}",
             f"--port={port}", *(["--mesos-executor-mem=2Gi"] if is_sanitized() else [])], flags)
         super().__init__("minion-scheduler", command, host.new_log("minion-scheduler"),
@@ -77,14 +78,15 @@ class Minion(Daemon):
     """`minion run` without Mesos. Is ready once `minion status` reports an instance on the node."""
 
     def __init__(self, node: Node, flags: Sequence[Argument] = (), *,
-                 env: Mapping[str, str] | None = None, wrapper: Sequence[Argument] = ()) -> None:
+                 env: Mapping[str, str] | None = None, wrapper: Sequence[Argument] = (),
+                 program: Path | None = None) -> None:
         self.node = node
         self.root_dir = Path(tempfile.mkdtemp(prefix="minion-", dir=node.directory))
         self.cgroup = node.cgroup / "pods"
         self.cgroup.create()
         self.cgroup.enable_controllers()
         command = merge_flags([
-            binary("minion"), "run", f"--root-dir={self.root_dir}",
+            program or binary("minion"), "run", f"--root-dir={self.root_dir}",
             f"--runtime-dir={node.runtime_dir}", f"--docker-endpoint={node.docker_endpoint}",
             f"--hostname-override={node.name}", f"--node-ip={node.address}",
             f"--cgroup-root={self.cgroup}", f"--docker-config={node.docker_config}"], flags)
