@@ -1,19 +1,12 @@
-"""A pod finds the data that an earlier version kept in its Mesos sandbox.
-
-MINION_OLD_BIN_DIR may name the programs of such a version. Without it, the test moves the pod's
-directory to where they kept it.
-"""
-
-import os
-from pathlib import Path
+"""A pod finds the data that the last release kept in its Mesos sandbox."""
 
 import pytest
 
-from cluster import Process, wait_for
+from cluster import Process, binary, wait_for
+from cluster.release import released_binary
 from pod_files import diarist, directories_of, kill_minion, wait_for_new_task, wait_for_runs
 from pods import minion_process
 
-OLD_PROGRAMS = os.environ.get("MINION_OLD_BIN_DIR")
 ODD_FILES = ("cd /data; mkdir -m 2750 dir; chown 12:34 dir; ln -s /nowhere link; mkfifo fifo; "
              "echo x >dir/a; ln dir/a dir/b; truncate -s 1G holes")
 DESCRIBE = "cd /data; stat -c '%N %F %a %u:%g %h' dir dir/* link fifo holes; du -k holes"
@@ -36,11 +29,7 @@ def test_a_pod_finds_the_data_of_an_earlier_version(new_cluster, tmp_path, acros
     if across_file_systems:
         node.host_dir.mkdir()
         node.run("mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", node.host_dir)
-    scheduler = cluster.start_scheduler()
-    program = scheduler.command[0]
-    if OLD_PROGRAMS:
-        scheduler.command[0] = str(Path(OLD_PROGRAMS, "minion-scheduler"))
-        scheduler.restart()
+    scheduler = cluster.start_scheduler(program=released_binary("minion-scheduler"))
 
     kube = cluster.control_plane.new_namespace()
     for name in ("kept", "deleted"):
@@ -50,11 +39,9 @@ def test_a_pod_finds_the_data_of_an_earlier_version(new_cluster, tmp_path, acros
     scheduler.stop()
     kill_minion(node)
     old_pods = cluster.agents[node.name].sandboxes()[-1] / "pods"
-    if not OLD_PROGRAMS:
-        node.run("sh", "-ec", f"mkdir {old_pods}; mv {node.host_dir}/pods/*/* {old_pods}")
     assert len(list(old_pods.glob("*/volumes/data/diary"))) == 2
     kube.delete("pods", "deleted", grace=0)
-    scheduler.command[0] = program
+    scheduler.command[0] = str(binary("minion-scheduler"))
     scheduler.start()
 
     if across_file_systems:
