@@ -3,7 +3,10 @@
 
 add_custom_target(unit_tests)
 
-add_library(test_support STATIC EXCLUDE_FROM_ALL support/main.cpp support/temp_dir.cpp)
+add_library(test_support STATIC EXCLUDE_FROM_ALL
+  support/last_release.cpp support/main.cpp support/temp_dir.cpp)
+target_compile_definitions(test_support PRIVATE
+  MINION_LAST_RELEASE_DIR="${PROJECT_SOURCE_DIR}/test/released/d5f5827")
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC minion::base GTest::gmock)
 
