@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 
-from cluster import REPOSITORY, binary
+from cluster import REPOSITORY
 from cluster.commands import require_program, run
+from cluster.release import released_packages
 from installed import PROGRAMS, PrivateRoot, commands_in_manual, make_packages, run_main_job_from
 
 pytestmark = [pytest.mark.static_binary, pytest.mark.root]
@@ -77,6 +78,29 @@ def test_an_upgrade_keeps_the_settings_and_a_purge_only_the_pods_data(root):
     assert root.path("/var/lib/minion/volume").exists()
 
 
+@pytest.mark.full
+def test_an_upgrade_from_the_last_release_keeps_the_settings_and_leaves_none_of_its_files(root):
+    def installed_files():
+        listed = root.run("dpkg", "--listfiles", *PROGRAMS).stdout.split()
+        return {path: root.path(path).read_bytes() for path in listed if root.path(path).is_file()}
+
+    root.shell(INSTALL)
+    present = installed_files()
+    root.shell(f"{DPKG} --purge minion minion-scheduler; mkdir present; mv *.deb present")
+    root.receive(*released_packages())
+    root.shell(INSTALL)
+    assert installed_files()["/usr/bin/minion"] != present["/usr/bin/minion"]
+    settings = {"/etc/minion/node.yaml": b"log-level: debug\n",
+                "/etc/minion/scheduler.yaml": b"ha: true\n"}
+    for path, text in settings.items():
+        root.path(path).write_bytes(text)
+
+    # With no terminal, dpkg fails if it has to ask about a setting.
+    root.shell(f"cd present; {DPKG} --refuse-downgrade --skip-same-version --install *.deb")
+    upgraded, expected = installed_files(), {**present, **settings}
+    assert [path for path in upgraded | expected if upgraded.get(path) != expected.get(path)] == []
+
+
 def test_the_tarball_installs_as_the_manual_says(root):
     root.shell(commands_in_manual("tar --extract").splitlines()[0])
     root.shell(commands_in_manual("systemd-sysusers"))
@@ -102,7 +126,9 @@ def test_the_copyright_file_has_the_notice_of_each_linked_library(root):
 
 @pytest.mark.full
 def test_the_units_under_systemd(packages, tmp_path):
-    for file in (*packages.glob("*.deb"), *map(binary, PROGRAMS)):
+    # The packages hold the release build, whatever MINION_BIN_DIR says.
+    programs = (REPOSITORY / "build/release/bin" / name for name in PROGRAMS)
+    for file in (*packages.glob("*.deb"), *released_packages(), *programs):
         shutil.copy(file, tmp_path)
     result = subprocess.run(
         [REPOSITORY / "test/vm/run", "python3", "-m", "pytest", "test/e2e/installed_units.py"],
