@@ -2,6 +2,7 @@
 // with the real things, and tests and the simulation fill it with fakes.
 #pragma once
 
+#include "common/contract/handover.h"
 #include "common/http/transport.h"
 #include "executor/eviction/host_gauges.h"
 #include "executor/instance/instance.h"
@@ -18,6 +19,7 @@ struct Dependencies {
   std::function<Result<std::unique_ptr<Runtime>>(Runtime::Handlers)> open_runtime;
   http::MakeTransport make_transport;  // For the API server, the Mesos agent and HTTP probes.
   Fd instance_lock;                    // Held for as long as the executor lives.
+  std::optional<contract::Handover> handover;  // From a supervisor that can be upgraded in place.
 };
 
 }  // namespace minion::executor

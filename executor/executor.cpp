@@ -14,6 +14,8 @@ namespace {
 
 Result<Dependencies> real_dependencies(Loop& loop, const Options& options,
                                        OpenRuntime open_runtime) {
+  auto handover = contract::take_handover();
+  if (!handover) return fail(handover.error());
   auto instance = find_mesos_container_id().and_then([&](const std::string& container) {
     return identify_instance(options.node.root_dir, options.node.runtime_dir, container);
   });
@@ -41,7 +43,8 @@ Result<Dependencies> real_dependencies(Loop& loop, const Options& options,
       .gauges = eviction::open_host_gauges(),
       .open_runtime = std::bind_front(open_runtime, std::ref(loop), options.runtime, owner),
       .make_transport = http::client_maker(loop),
-      .instance_lock = std::move(*lock)};
+      .instance_lock = std::move(*lock),
+      .handover = std::move(*handover)};
 }
 
 }  // namespace

@@ -114,6 +114,10 @@ void add_executor_flags(FlagSet& flags, Options& options) {
             "Starts a minion, and so the static pods, even on agents that have no other pod.");
   flags.add("executor-suicide-timeout", options.settings.idle_executor_timeout,
             "How long a minion may be idle before it is shut down; 0s for ever.");
+  flags.add("upgrade-min-ready", options.settings.upgrade_min_ready,
+            "How long a minion that is upgraded in place must be healthy before it is accepted.");
+  flags.add("upgrade-timeout", options.settings.upgrade_timeout,
+            "How long each of its download, its wait for Mesos's offer and its trial may take.");
   flags.add("mesos-executor-cpus", options.executor_size.cpu, "The CPU of a minion itself.");
   flags.add("mesos-executor-mem", "SIZE", options.executor_size.memory.str(),
             parse_into(options.executor_size.memory, parse_memory),
@@ -236,6 +240,8 @@ Result<> check_durations(const Options& options) {
            {"executor-suicide-timeout", settings.idle_executor_timeout,
             settings.idle_executor_timeout == 0s ? 0s : 1s},
            {"bind-timeout", settings.bind_timeout, 1s},
+           {"upgrade-min-ready", settings.upgrade_min_ready, 0s},
+           {"upgrade-timeout", settings.upgrade_timeout, 1s},
            {"maintenance-lead-time", settings.maintenance_lead_time, 0s},
            {"rebalance-interval", settings.rebalance_interval,
             settings.rebalance_interval == 0s ? 0s : 1s},

@@ -9,6 +9,7 @@ constexpr int kUsageReportVersion = 1;
 constexpr std::string_view kUsageReportType = "usage";
 constexpr std::string_view kExtensionPrefix = "extension";
 constexpr std::string_view kMinionAsOwner = "minion";
+constexpr std::string_view kPortPrefix = "port";
 
 // The bound keeps sums over an executor's tasks from overflowing.
 std::optional<std::int64_t> count_before(std::string_view unit, std::string_view text) {
@@ -26,22 +27,27 @@ std::string new_extension_token(Random& random) {
 }
 
 mesos::TaskId task_id_of(const Extension& extension) {
-  const auto& [owner, token, size] = extension;
-  return mesos::TaskId(fmt::format("{}.{}.{}.{}m.{}Mi", kExtensionPrefix,
+  const auto& [owner, token, size, port] = extension;
+  const std::string suffix = port != 0 ? fmt::format(".{}{}", kPortPrefix, port) : "";
+  return mesos::TaskId(fmt::format("{}.{}.{}.{}m.{}Mi{}", kExtensionPrefix,
                                    owner.empty() ? kMinionAsOwner : owner.str(), token,
-                                   size.cpu.count, size.memory.mebibytes_rounded_up()));
+                                   size.cpu.count, size.memory.mebibytes_rounded_up(), suffix));
 }
 
 std::optional<Extension> extension_of_task(const mesos::TaskId& task) {
   if (!task.str().starts_with(kExtensionPrefix)) return std::nullopt;
   const std::vector<std::string> parts = split(task.str(), '.');
-  if (parts.size() != 5 || parts[0] != kExtensionPrefix) return std::nullopt;
+  const bool has_port = parts.size() == 6 && parts[5].starts_with(kPortPrefix);
+  if ((parts.size() != 5 && !has_port) || parts[0] != kExtensionPrefix) return std::nullopt;
+  const auto port = has_port ? parse_integer(parts[5].substr(kPortPrefix.size())).value_or(0) : 0;
+  if (has_port && (port < 1 || port > UINT16_MAX)) return std::nullopt;
   const auto cpu = count_before("m", parts[3]);
   const auto memory = count_before("Mi", parts[4]);
   if (!cpu || !memory) return std::nullopt;
   return Extension{kube::Uid(parts[1] == kMinionAsOwner ? "" : parts[1]),
                    parts[2],
-                   {Millicpu(*cpu), mebibytes(*memory)}};
+                   {Millicpu(*cpu), mebibytes(*memory)},
+                   static_cast<int>(port)};
 }
 
 Json encode_owner_usage(const OwnerUsage& usage) {

@@ -16,11 +16,12 @@
 namespace minion::contract {
 
 // An extension task has no data. Its id says all of this, since reconciliation tells a restarted
-// scheduler nothing else: "extension.OWNER.TOKEN.250m.128Mi".
+// scheduler nothing else: "extension.OWNER.TOKEN.250m.128Mi", or with ".port31000" at its end.
 struct Extension {
   kube::Uid owner;    // Empty for the minion.
   std::string token;  // The executor's name for its request. At most one live task has it.
   CpuAndMemory size;  // Memory in whole MiB. One of the two may be zero.
+  int port = 0;       // A static pod's host port. A task that holds one holds nothing else.
 
   bool operator==(const Extension&) const = default;
 };
@@ -60,7 +61,8 @@ OwnerUsage decode_owner_usage(JsonView json);
 // it: every kRequestInterval while it has a request, and otherwise every kUsageInterval.
 struct UsageReport {
   std::vector<OwnerUsage> owners;
-  std::vector<ExtensionRequest> requests;  // At most one for each owner, the most pressing first.
+  // At most one for each owner and for each port, the most pressing first.
+  std::vector<ExtensionRequest> requests;
 
   bool operator==(const UsageReport&) const = default;
 };

@@ -138,6 +138,20 @@ std::vector<NamedConnection> connections_of(const ExecutorReport& executor) {
           {kRuntimeKey, "Docker", executor.runtime.connection}};
 }
 
+std::vector<std::string> shortcomings_of(const DaemonReport& report) {
+  std::vector<std::string> all = report.problems;
+  const auto* executor = std::get_if<ExecutorReport>(&report.details);
+  if (executor == nullptr) return all;
+  for (const PodReport& pod : executor->pods) {
+    const bool is_fine = pod.phase == kube::Phase::kSucceeded ||
+                         (pod.ready_containers == pod.containers && pod.reason.empty());
+    if (!pod.is_static || is_fine) continue;
+    all.push_back(fmt::format("static pod {}/{} is not ready{}", pod.ns, pod.name,
+                              pod.reason.empty() ? "" : " (" + pod.reason + ")"));
+  }
+  return all;
+}
+
 Json encode(const ExecutorReport& report) {
   Json connections;
   for (const NamedConnection& connection : connections_of(report)) {
@@ -148,6 +162,8 @@ Json encode(const ExecutorReport& report) {
                             {"cgroup", encode_cgroup(report.runtime.cgroup)}});
   json.set("pods", Json::array_of(report.pods, encode_pod_report));
   json.set_unless_empty("usage", Json::array_of(report.usage, encode_owner_usage));
+  json.set_unless_empty("revision", report.revision);
+  json.set_unless_empty("upgrade", encode_upgrade_status(report.upgrade));
   if (report.certificate_expiry) {
     json.set("certificateExpiry", format_time(*report.certificate_expiry));
   }
@@ -167,7 +183,9 @@ Result<ExecutorReport> decode_executor_report(JsonView json) {
                         .api_server = *api_server,
                         .runtime = {*runtime, decode_cgroup(json["cgroup"])},
                         .certificate_expiry = parse_time(json["certificateExpiry"].text()),
-                        .usage = json["usage"].map(decode_owner_usage)};
+                        .usage = json["usage"].map(decode_owner_usage),
+                        .revision = json["revision"].string(),
+                        .upgrade = decode_upgrade_status(json["upgrade"])};
   for (const JsonView item : json["pods"].items()) {
     auto pod = decode_pod_report(item);
     if (!pod) return fail(pod.error());

@@ -12,6 +12,7 @@
 #include "common/base/time.h"
 #include "common/base/units.h"
 #include "common/contract/extension.h"
+#include "common/contract/upgrade.h"
 #include "common/kube/pod_status.h"
 #include "common/mesos/ids.h"
 
@@ -72,7 +73,9 @@ struct ExecutorReport {
   RuntimeReport runtime;
   std::vector<PodReport> pods;
   std::optional<WallTime> certificate_expiry;  // Of the certificate that the scheduler issued.
-  std::vector<OwnerUsage> usage;               // Only under Mesos.
+  std::vector<OwnerUsage> usage;               // Only under Mesos, as are the next two.
+  std::string revision;
+  std::optional<UpgradeStatus> upgrade;
 };
 
 // One of the executor's connections, with its names.
@@ -111,6 +114,10 @@ struct DaemonReport {
   std::vector<std::string> problems;  // Each says what is wrong, and the remedy.
   std::variant<ExecutorReport, ProxyReport> details;
 };
+
+// Its problems, and each static pod that should be ready and is not. A minion on trial may have no
+// more of these than the one before it had.
+std::vector<std::string> shortcomings_of(const DaemonReport& report);
 
 // As in `minion status --json`, where the executor's members are the instance's own.
 Json encode(const ExecutorReport& report);

@@ -50,7 +50,7 @@ struct SchedulerCallEncoder {
           .set("resources", encode_resources(task.resources))
           .set("executor", executor)
           .set("data", base64_encode(task.data));
-      if (task.unlimited) json.set("limits", infinite_limits(task.resources.total()));
+      if (task.unlimited) json.set_unless_empty("limits", infinite_limits(task.resources.total()));
       return json;
     });
     const Json launch =

@@ -32,7 +32,7 @@ class AgentConnection {
 
   // Sends a message to the scheduler. It may be lost, and it replaces any on the same topic that is
   // still on its way.
-  enum class Topic { kCertificates, kUsage };
+  enum class Topic { kCertificates, kUsage, kRevision };
   void send_message(Topic topic, std::string_view data);
 
  private:

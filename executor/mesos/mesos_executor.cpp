@@ -5,6 +5,7 @@
 #include "executor/mesos/node_joiner.h"
 #include "executor/mesos/run_file.h"
 #include "executor/resources/extension_keeper.h"
+#include "executor/upgrade/stager.h"
 
 namespace minion::executor {
 namespace {
@@ -29,6 +30,7 @@ class MesosExecutor final : public Daemon {
   void stop() override { shut_down("the minion is stopping"); }
 
  private:
+  void follow_upgrades();
   std::string certificate_problem() const;
   Fitness check_fitness() const;
   bool is_ready_to_exit() const;
@@ -51,6 +53,7 @@ class MesosExecutor final : public Daemon {
   std::optional<AgentConnection> agent_;
   std::optional<NodeJoiner> joiner_;
   std::optional<ExtensionKeeper> extensions_;
+  std::optional<UpgradeStager> upgrades_;
   Timer recheck_;
   Timer exit_deadline_;
   Timer acknowledgement_deadline_;
@@ -71,7 +74,8 @@ Result<> MesosExecutor::open(Dependencies dependencies, Options options,
     joiner_->agent_subscribed(event);
     node_->static_source().take_payload(event.executor_data);
     const contract::CpuAndMemory own{event.executor_resources.cpu, event.executor_resources.memory};
-    extensions_->subscribed(own);
+    extensions_->subscribed(event.executor_resources);
+    if (upgrades_) upgrades_->send_report();
     node_->set_agent_memory(event.agent_resources.memory);
     node_->set_agent_capacity(
         shortfall({event.agent_resources.cpu, event.agent_resources.memory}, own));
@@ -86,9 +90,22 @@ Result<> MesosExecutor::open(Dependencies dependencies, Options options,
   extensions_.emplace(*node_, task_store_, [this](std::string_view message) {
     agent_->send_message(AgentConnection::Topic::kUsage, message);
   });
+  if (node_->dependencies().handover) follow_upgrades();
   if (run_.shutdown_began) shut_down("an earlier executor was shutting down");
   node_->sync_soon();
   return {};
+}
+
+void MesosExecutor::follow_upgrades() {
+  const auto send_report = [this](std::string_view message) {
+    agent_->send_message(AgentConnection::Topic::kRevision, message);
+  };
+  // The next executor needs the credentials that exit() would remove.
+  const auto staged = [this] {
+    if (const OnExit on_exit = std::exchange(on_exit_, nullptr)) on_exit(contract::kExitStaged);
+  };
+  upgrades_.emplace(*node_, *extensions_, run_.sandbox,
+                    UpgradeStager::Handlers{send_report, staged});
 }
 
 contract::DaemonReport MesosExecutor::report() const {
@@ -96,6 +113,11 @@ contract::DaemonReport MesosExecutor::report() const {
       node_->report(&*agent_, {joiner_->problem(), task_store_.problem(), certificate_problem()});
   auto& details = std::get<contract::ExecutorReport>(report.details);
   details.usage = extensions_->usage();
+  if (upgrades_) {
+    contract::RevisionReport running = upgrades_->report();
+    details.revision = std::move(running.revision.id);
+    details.upgrade = std::move(running.upgrade);
+  }
   if (const CertificateManager* certificates = joiner_->certificates()) {
     details.certificate_expiry = certificates->expiry();
   }
@@ -131,6 +153,7 @@ bool MesosExecutor::is_ready_to_exit() const {
 
 // A pod that already runs in a task that is gone goes on, until the scheduler gives it another.
 void MesosExecutor::message_received(const std::string& data) {
+  if (upgrades_ && upgrades_->handle_message(Json::parse(data).value_or(Json()))) return;
   const auto gone = contract::decode_task_gone(data);
   if (!gone) return joiner_->message_received(data);
   const auto found = task_store_.records().find(*gone);
@@ -181,6 +204,7 @@ void MesosExecutor::send(const mesos::TaskId& task, const TaskUpdate& update) {
 
 void MesosExecutor::shut_down(std::string_view cause) {
   if (std::exchange(shutting_down_, true)) return;
+  if (upgrades_) upgrades_->stop();
   const ShutdownPlan plan = plan_shutdown(agent_->self().shutdown_grace);
   const WallTime now = loop_.wall_time();
   run_.shutdown_began = std::min(run_.shutdown_began.value_or(now), now);

@@ -8,7 +8,7 @@ Node::Node(Dependencies dependencies, Options options, TaskStore* task_store, Ca
       task_store_(task_store),
       on_synced_(std::move(on_synced)),
       next_sync_(dependencies_.loop),
-      static_source_(dependencies_.loop, options_, instance().under_mesos(),
+      static_source_(dependencies_.loop, options_, instance().under_mesos(), dependencies_.handover,
                      [this] { sync_soon(); }) {}
 
 Result<std::unique_ptr<Node>> Node::open(Dependencies dependencies, Options options,

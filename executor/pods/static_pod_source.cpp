@@ -9,11 +9,14 @@
 namespace minion::executor {
 
 StaticPodSource::StaticPodSource(Loop& loop, const Options& options, bool under_mesos,
+                                 const std::optional<contract::Handover>& handover,
                                  Callback on_change)
     : root_dir_(options.node.root_dir),
       on_change_(std::move(on_change)),
       under_mesos_(under_mesos) {
-  if (awaits_payload_) {
+  if (handover && (handover->on_trial || handover->accepted)) {
+    read_payload((handover->on_trial ? handover->on_trial : handover->accepted)->static_pods);
+  } else if (awaits_payload_) {
     // An empty file may have been cut off, so then too it waits for the agent to send the payload.
     const std::string saved = read_file(root_dir_ + kPayloadFile).value_or("");
     if (const auto reading = static_pods::read_payload(saved); !reading) {
@@ -60,9 +63,9 @@ void StaticPodSource::read_payload(const std::string& bytes) {
       if (problem.is_error()) payload_problems_.push_back("static pod " + problem.str());
     }
     from_payload_ = std::move(reading->manifests);
-    const auto unpacked = reading->files.empty()
-                              ? Result<>()
-                              : static_pods::unpack(reading->files, root_dir_ + "/static-pods");
+    const std::string copy = root_dir_ + "/static-pods";
+    const auto unpacked =
+        reading->files.empty() ? remove_tree(copy) : static_pods::unpack(reading->files, copy);
     if (!unpacked) log::warning("cannot unzip the static pods: {}", unpacked.error().message);
   }
   for (const std::string& problem : payload_problems_) log::error("{}", problem);

@@ -1,10 +1,12 @@
-// A node's static pods: those that Mesos brought in ExecutorInfo.data, then the local ones.
+// A node's static pods: those that Mesos brought, in ExecutorInfo.data or with an upgrade, then the
+// local ones.
 #pragma once
 
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "common/contract/handover.h"
 #include "executor/options.h"
 #include "static-pods/watcher.h"
 
@@ -17,10 +19,11 @@ class StaticPodSource {
   // ExecutorInfo.data as it came, for an executor that starts while its agent is away.
   static constexpr const char* kPayloadFile = "/static-pods.payload";
 
-  StaticPodSource(Loop& loop, const Options& options, bool under_mesos, Callback on_change);
+  StaticPodSource(Loop& loop, const Options& options, bool under_mesos,
+                  const std::optional<contract::Handover>& handover, Callback on_change);
 
   // Unzips it into ROOT/static-pods. An executor's data never changes, so only the first call
-  // counts.
+  // counts, and none does once an upgrade has brought other static pods.
   void take_payload(const std::string& bytes);
   void reload();
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/strings.h"
 #include "executor/resources/limits.h"
 
 namespace minion::executor {
@@ -33,8 +34,41 @@ ExtensionKeeper::ExtensionKeeper(Node& node, const TaskStore& task_store,
   next_sample_.after(kSampleInterval, [this] { sample(); });
 }
 
-void ExtensionKeeper::subscribed(contract::CpuAndMemory executor_size) {
-  executor_size_ = executor_size;
+void ExtensionKeeper::subscribed(const mesos::Amounts& executor_resources) {
+  executor_resources_ = executor_resources;
+}
+
+// What the executor and its minion task hold.
+contract::CpuAndMemory ExtensionKeeper::minion_base() const {
+  contract::CpuAndMemory base{executor_resources_->cpu, executor_resources_->memory};
+  for (const auto& [id, record] : task_store_.records()) {
+    if (!record.ended() && record.placement && record.placement->pod_uid.empty()) {
+      base = base + record.size();
+    }
+  }
+  return base;
+}
+
+std::set<int> ExtensionKeeper::ports_beyond_executors() const {
+  std::set<int> ports;
+  for (const int port : minion_needs_.ports) {
+    if (!executor_resources_->ports.contains(port)) ports.insert(port);
+  }
+  return ports;
+}
+
+std::string ExtensionKeeper::what_minion_lacks() const {
+  if (!executor_resources_) return "an answer from the agent";
+  const Holdings holdings(task_store_.records());
+  const auto [cpu, memory] =
+      shortfall(minion_needs_.size, minion_base() + total_of(holdings.of({})));
+  std::vector<std::string> parts;
+  if (cpu > Millicpu()) parts.push_back(fmt::format("{} more of CPU", cpu));
+  if (memory > Bytes()) parts.push_back(fmt::format("{} more of memory", memory));
+  std::set<int> ports = ports_beyond_executors();
+  for (const contract::Extension& extension : holdings.ports()) ports.erase(extension.port);
+  for (const int port : ports) parts.push_back(fmt::format("the port {}", port));
+  return join(parts, " and ");
 }
 
 void ExtensionKeeper::sample() {
@@ -78,6 +112,11 @@ void ExtensionKeeper::update(bool shutting_down) {
   surplus_.clear();
   for (auto& [uid, facts] : all) decide(uid, std::move(facts));
   give_back_unowned(holdings);
+  if (executor_resources_ || shutting_down) {
+    ports_.update(shutting_down ? std::set<int>() : ports_beyond_executors(), holdings.ports(),
+                  random_);
+    for (const contract::Extension& each : ports_.surplus()) surplus_.insert(task_id_of(each));
+  }
 
   const auto same = [](const auto& a, const auto& b) { return !differs_visibly(a, b); };
   if (requests() != reported_.requests) {
@@ -92,12 +131,10 @@ std::map<kube::Uid, OwnerFacts> ExtensionKeeper::gather(const Holdings& holdings
   std::map<kube::Uid, OwnerFacts> all;
   const PodManager* pods = node_.pod_manager();
   if (pods == nullptr) return all;
-  contract::CpuAndMemory minion = executor_size_.value_or(contract::CpuAndMemory());
   bool all_pods_known = true;
   for (const auto& [id, record] : task_store_.records()) {
     if (record.ended() || !record.placement) continue;
     const kube::Uid& uid = record.placement->pod_uid;
-    if (uid.empty()) minion = minion + record.size();
     const PodWorker* worker = pods->find(uid);
     if (worker == nullptr || worker->desired().task != id) {
       all_pods_known = all_pods_known && !record.has_had_pod;
@@ -114,8 +151,10 @@ std::map<kube::Uid, OwnerFacts> ExtensionKeeper::gather(const Holdings& holdings
     }
   }
   // The minion would be charged for a pod that is not known.
-  if (executor_size_ && all_pods_known) {
-    all[{}] = {.base = minion, .extensions = holdings.of({}), .promised = minion};
+  if (executor_resources_ && all_pods_known) {
+    const contract::CpuAndMemory base = minion_base();
+    all[{}] = {
+        .base = base, .extensions = holdings.of({}), .promised = larger(base, minion_needs_.size)};
   }
   return all;
 }
@@ -144,7 +183,7 @@ void ExtensionKeeper::decide(const kube::Uid& uid, OwnerFacts facts) {
 
   const PodWorker* worker = node_.pod_manager()->find(uid);
   owner.usage = {.owner = uid,
-                 .request = worker != nullptr ? worker->resizer().size() : facts.base,
+                 .request = worker != nullptr ? worker->resizer().size() : facts.promised,
                  .memory_use = facts.latest_use,
                  .held = facts.held()};
 }
@@ -193,6 +232,7 @@ std::vector<contract::ExtensionRequest> ExtensionKeeper::requests() const {
                    owner->request->purpose == ExtensionPlan::Request::Purpose::kGrowth,
                    owner->request->expendable});
   }
+  for (contract::ExtensionRequest& request : ports_.requests()) all.push_back(std::move(request));
   return all;
 }
 

@@ -8,6 +8,7 @@
 
 #include "executor/node/node.h"
 #include "executor/resources/extension_plan.h"
+#include "executor/resources/port_keeper.h"
 #include "executor/resources/usage_history.h"
 
 namespace minion::executor {
@@ -19,7 +20,12 @@ class ExtensionKeeper {
                   std::function<void(std::string_view message)> send);
 
   // No decision is made for the minion before this.
-  void subscribed(contract::CpuAndMemory executor_size);
+  void subscribed(const mesos::Amounts& executor_resources);
+
+  // For a revision that needs more than the ExecutorInfo has.
+  void set_minion_needs(contract::MinionNeeds needs) { minion_needs_ = std::move(needs); }
+  // What Mesos does not yet hold of those, in words. Empty if it holds all.
+  std::string what_minion_lacks() const;
 
   // Call it after each sync of the node's pods, and before is_surplus().
   void update(bool shutting_down);
@@ -38,6 +44,8 @@ class ExtensionKeeper {
   };
 
   void sample();
+  contract::CpuAndMemory minion_base() const;
+  std::set<int> ports_beyond_executors() const;
   std::map<kube::Uid, OwnerFacts> gather(const Holdings& holdings) const;
   void decide(const kube::Uid& uid, OwnerFacts facts);
   void give_back_unowned(const Holdings& holdings);
@@ -49,7 +57,9 @@ class ExtensionKeeper {
   const TaskStore& task_store_;
   std::function<void(std::string_view message)> send_;
   Random random_;
-  std::optional<contract::CpuAndMemory> executor_size_;
+  std::optional<mesos::Amounts> executor_resources_;
+  contract::MinionNeeds minion_needs_;
+  PortKeeper ports_;
   bool shutting_down_ = false;
   std::map<kube::Uid, Owner> owners_;  // The minion has an empty UID.
   std::set<mesos::TaskId> surplus_;

@@ -12,7 +12,7 @@ Holdings::Holdings(const std::map<mesos::TaskId, TaskRecord>& tasks) {
   for (const auto& [id, record] : tasks) {
     if (record.ended() || record.killed) continue;
     if (const auto extension = contract::extension_of_task(id)) {
-      by_owner_[extension->owner].push_back(*extension);
+      (extension->port != 0 ? ports_ : by_owner_[extension->owner]).push_back(*extension);
     }
   }
 }

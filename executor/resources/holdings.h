@@ -21,8 +21,11 @@ class Holdings {
 
   const std::map<kube::Uid, Extensions>& by_owner() const { return by_owner_; }
   const Extensions& of(const kube::Uid& owner) const;
+  // Those that hold a port. They count for no owner.
+  const Extensions& ports() const { return ports_; }
 
  private:
+  Extensions ports_;
   std::map<kube::Uid, Extensions> by_owner_;
 };
 

@@ -104,9 +104,10 @@ Instance describe(const SupervisorSnapshot& snapshot, TimePoint now) {
                     .root_dir = snapshot.root_dir,
                     .uptime = seconds_between(snapshot.started_at, now)};
   if (snapshot.stopping) instance.problems.emplace_back("the minion is stopping");
+  if (snapshot.suspended) instance.problems.emplace_back("the minion is starting a new revision");
   for (const ChildSnapshot& child : snapshot.children) {
     instance.processes.push_back(describe_process(child, now));
-    add_problems(child, now, instance.problems);
+    if (!snapshot.suspended) add_problems(child, now, instance.problems);
     if (!child.info.report) continue;
     const auto* info = &child.info.report->details;
     if (const auto* report = std::get_if<contract::ExecutorReport>(info)) {

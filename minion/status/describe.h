@@ -17,6 +17,7 @@ struct SupervisorSnapshot {
   bool under_mesos = false;
   TimePoint started_at;
   bool stopping = false;
+  bool suspended = false;  // For an upgrade.
   std::vector<ChildSnapshot> children;
 };
 

@@ -60,6 +60,15 @@ void add_cgroup_metrics(Metrics& metrics, const contract::CgroupReport& cgroup) 
   }
 }
 
+void add_revision_metrics(Metrics& metrics, const contract::ExecutorReport& executor) {
+  metrics.add("minion_revision_info", "Always 1.", 1, {{"revision", executor.revision}});
+  if (const auto& upgrade = executor.upgrade) {
+    metrics.add(
+        "minion_upgrade_info", "1 while an upgrade is under way, or if the last one failed.", 1,
+        {{"revision", upgrade->revision}, {"stage", std::string(to_string(upgrade->stage))}});
+  }
+}
+
 void add_executor_metrics(Metrics& metrics, const contract::ExecutorReport& executor) {
   for (const auto& [key, title, connection] : connections_of(executor)) {
     if (connection.state == contract::ConnectionState::kUnused) continue;
@@ -69,6 +78,7 @@ void add_executor_metrics(Metrics& metrics, const contract::ExecutorReport& exec
   }
   add_pod_metrics(metrics, executor.pods);
   add_cgroup_metrics(metrics, executor.runtime.cgroup);
+  if (!executor.revision.empty()) add_revision_metrics(metrics, executor);
   if (executor.certificate_expiry) {
     metrics.add("minion_executor_certificate_expiry_timestamp_seconds",
                 "When the certificate from the scheduler expires.",
@@ -110,7 +120,7 @@ Task<Result<std::string>> metrics_of_parent(Loop& loop, std::string runtime_dir)
     if (!instances) return fail(instances.error());
     for (const Json& answer : *instances) {
       const Instance instance = decode_instance(answer);
-      if (instance.pid != getppid()) continue;
+      if (std::ranges::count(instance.processes, getpid(), &Process::pid) == 0) continue;
       Metrics metrics;
       add_metrics(metrics, instance);
       *text = metrics.text();

@@ -30,6 +30,15 @@ std::string heading(const Instance& instance) {
                      printable(instance.root_dir, 4096));
 }
 
+std::string revision_lines(const contract::ExecutorReport& executor) {
+  if (executor.revision.empty()) return "";
+  std::string text = fmt::format("Revision: {}\n", printable(executor.revision));
+  if (const auto& upgrade = executor.upgrade) {
+    text += fmt::format("Upgrade to {}: {}\n", upgrade->revision, upgrade->str());
+  }
+  return text;
+}
+
 Row process_row(const Process& process) {
   const auto& exit = process.last_exit;
   return {std::string(to_string(process.role)),
@@ -140,6 +149,7 @@ std::string proxy_tables(const contract::ProxyReport& proxy) {
 
 std::string render(const Instance& instance) {
   std::string text = heading(instance);
+  if (instance.executor) text += revision_lines(*instance.executor);
   text += table({"PROCESS", "STATE", "PID", "UP", "RESTARTS", "LAST EXIT"},
                 show_each(instance.processes, process_row));
   if (const auto& executor = instance.executor) {

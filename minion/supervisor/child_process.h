@@ -45,6 +45,7 @@ class ChildProcess {
 
   pid_t pid() const { return info_.pid; }
   const std::string& exit_message() const { return info_.exit_message; }
+  const EncodedReport& last_report() const { return report_; }
   ChildInfo info() const;
 
  private:

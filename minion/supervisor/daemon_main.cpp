@@ -66,7 +66,9 @@ int run_daemon(Role role, const StartDaemon& start) {
   daemon = std::move(*started);
 
   std::optional<ReportSender> sender;
-  if (supervisor) sender.emplace(loop, Fd(kReportDescriptor), [&] { return daemon->report(); });
+  if (supervisor) {
+    sender.emplace(loop, Fd(kReportDescriptor), 1s, [&] { return encode(daemon->report()); });
+  }
   const StallDetector stalls(loop);
   HeapTrimmer trimmer(loop);
   while (!exit_code) loop.run();

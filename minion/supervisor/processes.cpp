@@ -13,6 +13,7 @@
 
 #include "common/base/log.h"
 #include "common/base/process.h"
+#include "common/contract/handover.h"
 #include "minion/supervisor/report_channel.h"
 
 namespace minion::supervisor {
@@ -20,15 +21,23 @@ namespace {
 
 constexpr int kExitCannotRun = 126;
 constexpr int kExitNotFound = 127;
+constexpr int kHandoverDescriptor = kReportDescriptor + 1;
 
-void arrange_descriptors(int output, int report_channel) {
+void arrange_descriptors(int output, int report_channel, int handover) {
+  // It may have one of the numbers that are about to be taken.
+  const int moved_handover = fcntl(handover, F_DUPFD, kHandoverDescriptor + 1);
   // An earlier child may have made the shared pipe non-blocking, and so lossy.
   fcntl(output, F_SETFL, 0);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
   dup2(report_channel, kReportDescriptor);
   fcntl(kReportDescriptor, F_SETFD, 0);
-  close_range(kReportDescriptor + 1, ~0U, 0);
+  close(kHandoverDescriptor);
+  if (moved_handover >= 0) {
+    dup2(moved_handover, kHandoverDescriptor);
+    setenv(contract::kHandoverVariable, std::to_string(kHandoverDescriptor).c_str(), 1);
+  }
+  close_range(kHandoverDescriptor + 1, ~0U, 0);
   close(STDIN_FILENO);
   if (open("/dev/null", O_RDONLY) < 0) open("/", O_RDONLY);
 }
@@ -48,16 +57,11 @@ void arrange_signals() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != supervisor) _exit(kExitFailure);
   arrange_signals();
-  arrange_descriptors(output, report_channel);
+  arrange_descriptors(output, report_channel, command.handover);
   setenv(kSupervisorPidVariable, std::to_string(supervisor).c_str(), 1);
+  if (!command.path.empty()) setenv("PATH", command.path.c_str(), 1);
 
-  Arguments words = command.arguments;
-  std::vector<char*> pointers;
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  execv(command.program.c_str(), pointers.data());
-
-  const Error error = fail_errno("cannot run {}", command.program).value();
+  const Error error = replace_process(command);
   log::error("{}", error.message);
   _exit(error.is_errno(ENOENT) ? kExitNotFound : kExitCannotRun);
 }
@@ -84,6 +88,20 @@ Result<Spawned> spawn(const Command& command, int output) {
   // Both sides do this, so that the group exists whichever of them runs first.
   setpgid(pid, pid);
   return Spawned{pid, std::move(ours)};
+}
+
+Error replace_process(const Command& command) {
+  Arguments words = command.arguments;
+  std::vector<char*> pointers;
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  execv(command.program.c_str(), pointers.data());
+  return fail_errno("cannot run {}", command.program).value();
+}
+
+bool has_children() {
+  siginfo_t unused{};
+  return waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 void reap(const std::function<void(pid_t, Exit)>& on_exit) {

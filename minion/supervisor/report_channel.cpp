@@ -9,8 +9,10 @@
 
 namespace minion::supervisor {
 
-ReportSender::ReportSender(Loop& loop, Fd socket, std::function<contract::DaemonReport()> report)
+ReportSender::ReportSender(Loop& loop, Fd socket, Duration longest_interval,
+                           std::function<Json()> report)
     : socket_(std::move(socket)),
+      longest_interval_(longest_interval),
       report_(std::move(report)),
       watch_(loop, socket_.get()),
       timer_(loop) {
@@ -19,10 +21,10 @@ ReportSender::ReportSender(Loop& loop, Fd socket, std::function<contract::Daemon
 
 void ReportSender::beat() {
   timer_.after(interval_, [this] { beat(); });
-  interval_ = std::min<Duration>(interval_ * 3 / 2, 1s);
+  interval_ = std::min<Duration>(interval_ * 3 / 2, longest_interval_);
   // Nothing piles up while the supervisor is not reading.
   if (!unsent_.empty()) return;
-  unsent_ = encode(report_()).dump() + "\n";
+  unsent_ = report_().dump() + "\n";
   send_some();
 }
 

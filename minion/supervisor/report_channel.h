@@ -1,5 +1,6 @@
 // The socket pair between the supervisor and a child. Once a second the child's loop sends its
-// report, as one line of JSON, and that is also its heartbeat. Both ends are the same binary.
+// report, as one line of JSON, and that is also its heartbeat. Both ends are the same
+// binary, unless the child is a supervisor on trial.
 #pragma once
 
 #include <functional>
@@ -21,14 +22,15 @@ constexpr std::size_t kLongestReport = 4 << 20;
 class ReportSender {
  public:
   // Sends the first report at once, and the next few early, since a new child changes quickly.
-  ReportSender(Loop& loop, Fd socket, std::function<contract::DaemonReport()> report);
+  ReportSender(Loop& loop, Fd socket, Duration longest_interval, std::function<Json()> report);
 
  private:
   void beat();
   void send_some();
 
   Fd socket_;
-  std::function<contract::DaemonReport()> report_;
+  Duration longest_interval_;
+  std::function<Json()> report_;
   std::string unsent_;
   Duration interval_ = 20ms;
   FdWatch watch_;

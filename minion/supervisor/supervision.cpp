@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "common/base/process.h"
+#include "common/contract/handover.h"
 
 namespace minion::supervisor {
 namespace {
@@ -59,6 +60,7 @@ Supervision::Supervision(const Timeouts& timeouts, bool with_proxy, Random& rand
 
 Actions Supervision::advance(TimePoint now) {
   Actions actions;
+  if (suspended_) return actions;
   for (Child& each : children_) {
     if (ending()) {
       wind_down(each, now, actions);
@@ -150,12 +152,19 @@ Actions Supervision::heartbeat(Role role, TimePoint now) {
 
 Actions Supervision::exited(Role role, Exit exit, TimePoint now) {
   Child& gone = children_.at(index_of(role));
+  const bool is_executor = role == Role::kExecutor;
+  if (suspended_ || (is_executor && exit.code == contract::kExitStaged && !ending())) {
+    // It has not failed, so its next start is no restart.
+    --gone.starts;
+    gone.state = State::kWaiting;
+    gone.deadline = now;
+    return suspend(now);
+  }
   exit.hung = gone.hung && exit.signal == SIGKILL;
   gone.last_exit = exit;
   gone.state = State::kStopped;
   gone.deadline = TimePoint::max();
 
-  const bool is_executor = role == Role::kExecutor;
   if (is_executor && exit.code == kExitUnfinished) {
     end(kExitFailure, ending() ? *ending_since_ : now);
   } else if (ending()) {
@@ -189,7 +198,7 @@ int Supervision::exit_code_on_stop(const Exit& exit) const {
 }
 
 Actions Supervision::reload(TimePoint now) {
-  if (ending()) return advance(now);
+  if (ending() || suspended_) return advance(now);
   Actions actions;
   for (Child& each : children_) {
     if (each.state == State::kStarting || each.state == State::kRunning) {
@@ -210,6 +219,20 @@ Actions Supervision::stop(TimePoint now) {
   return advance(now);
 }
 
+Actions Supervision::suspend(TimePoint now) {
+  suspended_ = true;
+  Actions actions;
+  for (Child& each : children_) {
+    if (each.alive() && each.state != State::kKilled) kill(each, now, actions);
+  }
+  return actions;
+}
+
+Actions Supervision::resume(TimePoint now) {
+  suspended_ = false;
+  return advance(now);
+}
+
 void Supervision::end(int exit_code, TimePoint now) {
   ending_since_ = now;
   exit_code_ = exit_code;
@@ -217,6 +240,7 @@ void Supervision::end(int exit_code, TimePoint now) {
 
 TimePoint Supervision::deadline() const {
   TimePoint earliest = TimePoint::max();
+  if (suspended_) return earliest;
   for (const Child& each : children_) earliest = std::min(earliest, each.deadline);
   return earliest;
 }

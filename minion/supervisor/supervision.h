@@ -11,6 +11,9 @@
 //
 // The executor's exit with 0 or 78 ends the minion with the same code. While an ending minion
 // has pods to stop, its proxy goes on serving them, and an executor that dies is still replaced.
+//
+// Its exit with 76 suspends the supervision for an upgrade. The proxy is killed, and no child
+// starts until resume(), even if the minion is told to end meanwhile.
 #pragma once
 
 #include <optional>
@@ -90,6 +93,10 @@ class Supervision {
   Actions exited(Role role, Exit exit, TimePoint now);
   Actions reload(TimePoint now);
   Actions stop(TimePoint now);
+  Actions suspend(TimePoint now);
+  Actions resume(TimePoint now);
+  // For a supervisor that replaces another. Pods run already, so it must never give up.
+  void note_that_executor_has_run() { executor_has_run_ = true; }
 
   // When advance() next has something to do. TimePoint::max() stands for never.
   TimePoint deadline() const;
@@ -97,6 +104,7 @@ class Supervision {
   const std::vector<Child>& children() const { return children_; }
   const Child& child(Role role) const { return children_.at(index_of(role)); }
   bool executor_has_run() const { return executor_has_run_; }  // It has sent a heartbeat.
+  bool suspended() const { return suspended_; }
   bool ending() const { return ending_since_.has_value(); }
 
   // The minion's own, once every child is gone.
@@ -117,6 +125,7 @@ class Supervision {
   Random& random_;
   std::vector<Child> children_;
   bool executor_has_run_ = false;
+  bool suspended_ = false;
   std::optional<TimePoint> ending_since_;
   int exit_code_ = 0;
 };

@@ -30,6 +30,7 @@ Result<std::unique_ptr<Supervisor>> Supervisor::open(Loop& loop, const Settings&
 Supervisor::Supervisor(Loop& loop, const Settings& settings, OnMilestone on_milestone)
     : loop_(loop),
       on_milestone_(std::move(on_milestone)),
+      on_trial_(settings.on_trial),
       supervision_(settings.timeouts, settings.proxy.has_value(), random_),
       timer_(loop),
       signals_(loop, {SIGCHLD, SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2},
@@ -37,6 +38,7 @@ Supervisor::Supervisor(Loop& loop, const Settings& settings, OnMilestone on_mile
   // If our parent left SIGCHLD ignored, the kernel would discard the children's exit codes.
   std::signal(SIGCHLD, SIG_DFL);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (settings.executor_has_run) supervision_.note_that_executor_has_run();
 }
 
 Result<> Supervisor::add_process(Role role, const Command& command, const Settings& settings) {
@@ -53,15 +55,20 @@ Result<> Supervisor::add_process(Role role, const Command& command, const Settin
 
 int Supervisor::run() {
   carry_out(supervision_.advance(Clock::now()));
-  while (!supervision_.exit_code()) loop_.run();
-  return *supervision_.exit_code();
+  while (!supervision_.exit_code() && !trial_is_over_) loop_.run();
+  return supervision_.exit_code().value_or(0);
 }
 
 void Supervisor::on_signal(int signal, pid_t sender) {
+  if (trial_is_over_) return;
   if (signal == SIGCHLD) {
     reap([this](pid_t pid, Exit exit) { on_exit(pid, exit); });
   } else if (signal == SIGUSR1 || signal == SIGUSR2) {
     for (const auto& each : processes_) each->signal(signal);
+  } else if (on_trial_ && signal != SIGHUP) {
+    trial_is_over_ = true;
+    for (const auto& each : processes_) each->signal_group(SIGKILL);
+    loop_.stop();
   } else if (supervision_.ending()) {
     return;
   } else if (signal == SIGHUP) {
@@ -82,13 +89,16 @@ void Supervisor::on_exit(pid_t pid, const Exit& exit) {
     process(child.role).clean_up(exit);
     return child_ended(child.role, exit);
   }
+  if (on_other_exit) on_other_exit(pid, exit);
 }
 
 void Supervisor::child_ended(Role role, const Exit& exit) {
   const Child before = supervision_.child(role);
+  const bool was_suspended = supervision_.suspended();
   const Actions actions = supervision_.exited(role, exit, Clock::now());
-  log_exit(before, supervision_.child(role));
+  if (!supervision_.suspended()) log_exit(before, supervision_.child(role));
   carry_out(actions);
+  if (supervision_.suspended() && !was_suspended) on_milestone_(Milestone::kSuspended);
 }
 
 void Supervisor::log_exit(const Child& before, const Child& after) const {

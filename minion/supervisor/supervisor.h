@@ -24,9 +24,12 @@ class Supervisor {
     std::optional<Command> proxy;
     Timeouts timeouts;
     logrotate::Policy logs;
+    // If so, being told to stop means only that the trial is over, and the pods are left running.
+    bool on_trial = false;
+    bool executor_has_run = false;  // Under the supervisor that this one replaces.
   };
 
-  enum class Milestone { kReady, kReloading, kReloaded, kStopping };
+  enum class Milestone { kReady, kReloading, kReloaded, kSuspended, kStopping };
   using OnMilestone = std::function<void(Milestone)>;
 
   // Opens the logs. No child starts before run().
@@ -36,6 +39,11 @@ class Supervisor {
 
   // Runs the loop until every child is gone for good, and gives the minion's exit code.
   int run();
+  // Starts the children again after kSuspended.
+  void resume() { carry_out(supervision_.resume(Clock::now())); }
+
+  // Hears of the other processes that it reaps.
+  std::function<void(pid_t, const Exit&)> on_other_exit;
 
   const Supervision& supervision() const { return supervision_; }
   ChildInfo info(Role role) const { return process(role).info(); }
@@ -54,6 +62,8 @@ class Supervisor {
 
   Loop& loop_;
   OnMilestone on_milestone_;
+  const bool on_trial_;
+  bool trial_is_over_ = false;
   Random random_ = Random::from_entropy();
   Supervision supervision_;
   std::vector<std::unique_ptr<ChildProcess>> processes_;

@@ -18,6 +18,10 @@ std::string kubectls_kubeconfig() {
   return path_exists(usual) ? usual : "";
 }
 
+Json new_renewal() {
+  return format_time(WallClock::now(), 3);
+}
+
 Failure no_scheduler(const std::string& name) {
   return fail("no scheduler named {} runs; start one, or check --scheduler-name", name);
 }
@@ -125,23 +129,53 @@ Task<Result<std::optional<Node>>> Operation::find_node(std::string name) {
   co_return fail(json.error());
 }
 
-Task<Result<Json>> Operation::annotate(const std::string& node, Json value) {
-  const Json annotations = Json::object({{kRetireAnnotation, std::move(value)}});
-  return client_.patch(kube::object_path("api/v1", "nodes", "", node), kube::PatchType::kMerge,
-                       Json::object({{"metadata", Json::object({{"annotations", annotations}})}}));
+Task<Result<Json>> Operation::annotate(const std::string& node, Json annotations) {
+  return client_.patch(
+      kube::object_path("api/v1", "nodes", "", node), kube::PatchType::kMerge,
+      Json::object({{"metadata", Json::object({{"annotations", std::move(annotations)}})}}));
 }
 
 Task<Result<>> Operation::ask_to_retire(std::string node, std::string_view condition) {
   asked_.insert(node);
-  const auto written = co_await annotate(node, condition);
+  const Json request = Json::object(
+      {{kRetireAnnotation, condition},
+       {kRetireRenewedAnnotation, asks_for_upgrade(condition) ? new_renewal() : Json()}});
+  const auto written = co_await annotate(node, request);
   if (written) co_return Result<>();
   if (!kube::is_transient(written.error())) asked_.erase(node);
   co_return fail(written.error(), "cannot annotate the Node {}", node);
 }
 
+// A failure is left to the next renewal.
+Task<> Operation::renew(std::string node) {
+  const Json renewal = Json::object({{kRetireRenewedAnnotation, new_renewal()}});
+  std::ignore = co_await annotate(node, renewal);
+}
+
+// The scheduler may write the Node at the same time, to lift the cordon too or for another reason.
+Task<> Operation::lift_cordon(Node node) {
+  for (int tries = 0; tries < 5 && node.meta.annotation(kCordonAnnotation) == kCordonForUpgrade;
+       ++tries) {
+    const Json metadata =
+        Json::object({{"resourceVersion", node.meta.resource_version},
+                      {"annotations", Json::object({{kCordonAnnotation, Json()}})}});
+    const Json patch =
+        Json::object({{"metadata", metadata}, {"spec", Json::object({{"unschedulable", false}})}});
+    const auto written = co_await client_.patch(
+        kube::object_path("api/v1", "nodes", "", node.meta.name), kube::PatchType::kMerge, patch);
+    if (written || !written.error().is(kube::Reason::kConflict)) co_return;
+    auto fresh = co_await find_node(node.meta.name);
+    if (!fresh || !*fresh) co_return;
+    node = std::move(**fresh);
+  }
+}
+
 Task<> Operation::withdraw(std::string node) {
-  const auto written = co_await annotate(node, Json());
+  const Json removal =
+      Json::object({{kRetireAnnotation, Json()}, {kRetireRenewedAnnotation, Json()}});
+  const auto written = co_await annotate(node, removal);
   asked_.erase(node);
+  if (written) co_await lift_cordon(decode_node(*written));
   if (written || written.error().is(kube::Reason::kNotFound)) co_return;
   say(fmt::format("{}: the request stands ({}); take it back with `kubectl annotate node {} {}-`",
                   node, written.error().message, node, kRetireAnnotation));

@@ -35,8 +35,10 @@ class Operation {
   Task<Result<std::optional<Node>>> find_node(std::string name);
 
   // Sets the Node's kRetireAnnotation. Unless settle() is called, the annotation is removed again
-  // when the command ends.
+  // when the command ends. A request to upgrade lapses unless it is renewed.
   Task<Result<>> ask_to_retire(std::string node, std::string_view condition);
+  Task<> renew(std::string node);
+  // Also lifts the cordon of an upgrade, since the scheduler may not be there to do that.
   Task<> withdraw(std::string node);
   void settle(const std::string& node) { asked_.erase(node); }
 
@@ -45,7 +47,8 @@ class Operation {
       : client_(loop, std::move(config)), scheduler_name_(std::move(scheduler_name)) {}
 
   Task<Result<>> carry_out(Task<Result<>> work);
-  Task<Result<Json>> annotate(const std::string& node, Json value);
+  Task<Result<Json>> annotate(const std::string& node, Json annotations);
+  Task<> lift_cordon(Node node);
 
   kube::Client client_;
   std::string scheduler_name_;

@@ -1,23 +1,22 @@
 // `minion-scheduler roll` chooses the nodes and their pace. The scheduler does the rest; see
-// core/agents/retire_executors.h.
+// core/agents/upgrade_minions.h.
 #include <deque>
 
 #include "common/base/strings.h"
 #include "scheduler/commands/commands.h"
-#include "scheduler/commands/operation.h"
+#include "scheduler/commands/outdated_node.h"
 #include "scheduler/model/budget.h"
-#include "scheduler/model/executor_id.h"
 #include "scheduler/model/names.h"
-#include "scheduler/model/pod.h"
 
 namespace minion::scheduler {
 namespace {
 
-struct RollOptions {
-  int max_unavailable = 1;
-  Duration timeout = 30min;
-  bool force = false;
-};
+constexpr Duration kBetweenRenewals = kRetireLifetime / 6;
+
+std::string_view request_for(const RollOptions& options) {
+  if (options.evict) return options.force ? kRetireByForcedEviction : kRetireByEviction;
+  return options.force ? kRetireByForce : kRetireIfOutdated;
+}
 
 bool is_rolling(const Node& node) {
   return asks_for_upgrade(node.meta.annotation(kRetireAnnotation));
@@ -53,17 +52,11 @@ class Roll {
   }
 
  private:
-  // The label would say the same, but a new scheduler takes a while to set it.
-  bool is_outdated(const Node& node) const {
-    const mesos::ExecutorId executor(node.meta.annotation(contract::kExecutorIdAnnotation));
-    return !executor.empty() && template_of(executor) != current_;
-  }
-
   // Nodes whose upgrade an earlier roll began go first, so that they count against
   // --max-unavailable.
   void queue_outdated(const std::vector<Node>& nodes) {
     for (const Node& node : nodes) {
-      if (!is_outdated(node) && !is_rolling(node)) continue;
+      if (!is_outdated(node, current_) && !is_rolling(node)) continue;
       if (!known_.insert(node.meta.name).second) continue;
       waiting_.insert(is_rolling(node) ? waiting_.begin() : waiting_.end(), node.meta.name);
     }
@@ -81,52 +74,54 @@ class Roll {
   }
 
   Task<Result<>> roll(std::string name) {
-    const auto pods = co_await pods_to_evict(name);
-    if (!pods) co_return fail(pods.error());
-    if (const auto why = reason_to_skip(*pods)) co_return co_await skip(name, *why);
-    const std::string_view request = options_.force ? kRetireByForce : kRetireIfOutdated;
-    const auto asked = co_await operation_.ask_to_retire(name, request);
+    const auto found = co_await operation_.find_node(name);
+    if (!found) co_return fail(found.error());
+    if (!*found) co_return conclude(name, *found);
+    const auto step = co_await look_at(**found);
+    if (!step) co_return fail(step.error());
+    if (step->reason_to_skip) co_return co_await skip(name, *step->reason_to_skip);
+    const auto asked = co_await operation_.ask_to_retire(name, request_for(options_));
     if (!asked) co_return asked;
+    const Job renewer(operation_.loop(), keep_renewing(name));
     co_return co_await follow(name);
   }
 
-  std::optional<std::string> reason_to_skip(const std::vector<Pod>& pods) const {
-    for (const Pod& pod : pods) {
-      if (options_.force || !pod.controller.empty() || pod.terminating()) continue;
-      return fmt::format(
-          "no controller would replace the pod {}; give --force to evict it all the same",
-          pod.meta.key());
+  Task<> keep_renewing(std::string name) {
+    for (;;) {
+      co_await sleep(operation_.loop(), kBetweenRenewals);
+      co_await operation_.renew(name);
     }
-    return std::nullopt;
   }
 
   Task<Result<>> follow(std::string name) {
     const TimePoint deadline = Clock::now() + options_.timeout;
-    for (std::string shown; Clock::now() < deadline;) {
+    std::string shown;
+    while (Clock::now() < deadline) {
       const auto found = co_await operation_.find_node(name);
       if (found && (!*found || !is_rolling(**found))) co_return conclude(name, *found);
-      Result<std::vector<Pod>> pods = co_await pods_to_evict(name);
-      std::optional<std::string> why;
-      if (found && pods && is_outdated(**found)) why = reason_to_skip(*pods);
-      if (found && (*found)->has_taint(kUnreachableTaint)) why = "its agent is unreachable";
-      if (why) co_return co_await skip(name, *why);
-      if (found && !is_outdated(**found) && (*found)->has_taint(kUnfitTaint)) {
+      if (found && !is_outdated(**found, current_) && (*found)->has_taint(kUnfitTaint)) {
         co_return fail("the new minion does not work; `kubectl describe node {}` says why", name);
       }
-      Result<std::string> stage;
-      if (!found || !pods) stage = fail(found ? pods.error() : found.error());
-      if (stage) stage = co_await stage_of(**found, std::move(*pods));
-      const std::string text = stage ? *stage : stage.error().message;
+      Result<Step> step;
+      if (!found) step = fail(found.error());
+      if (found) step = co_await look_at(**found);
+      if (step && step->reason_to_skip) co_return co_await skip(name, *step->reason_to_skip);
+      const std::string text = step ? step->progress : step.error().message;
       if (std::exchange(shown, text) != text) report(name, text);
-      co_await sleep(operation_.loop(), 500ms);
+      const Duration pause = step && !step->evicts ? 100ms : 500ms;
+      co_await sleep(operation_.loop(), pause);
     }
-    co_return fail("it is not done after {}; give a longer --timeout",
-                   format_duration(options_.timeout));
+    co_return fail("it is not done after {} ({}); give a longer --timeout",
+                   format_duration(options_.timeout), shown);
   }
 
   Result<> conclude(const std::string& name, const std::optional<Node>& node) {
     operation_.settle(name);
-    if (node && is_outdated(*node)) {
+    if (node && is_outdated(*node, current_)) {
+      const auto upgrade = upgrade_of(*node, current_);
+      if (upgrade && !upgrade->failure.empty()) {
+        return fail("{}; the old minion runs on", upgrade->failure);
+      }
       return fail("the request has been taken back, or the leader now starts another executor");
     }
     ++done_;
@@ -134,8 +129,30 @@ class Roll {
     return {};
   }
 
-  Task<Result<std::string>> stage_of(Node node, std::vector<Pod> pods) {
-    if (!is_outdated(node)) co_return "starting the new minion";
+  // Where a node stands.
+  struct Step {
+    std::string progress;
+    bool evicts = false;
+    std::optional<std::string> reason_to_skip;
+  };
+
+  Task<Result<Step>> look_at(Node node) {
+    if (node.has_taint(kUnreachableTaint))
+      co_return Step{.reason_to_skip = "its agent is unreachable"};
+    if (!is_outdated(node, current_)) co_return Step{"starting the new minion"};
+    if (!is_to_be_evicted(node, current_, options_)) {
+      const auto upgrade = upgrade_of(node, current_);
+      const bool has_begun = upgrade && !upgrade->progress.empty();
+      co_return Step{has_begun ? upgrade->progress : "waiting for the scheduler"};
+    }
+    const auto pods = co_await pods_to_evict(operation_, node.meta.name);
+    if (!pods) co_return fail(pods.error());
+    const auto progress = co_await progress_of_eviction(node, *pods);
+    if (!progress) co_return fail(progress.error());
+    co_return Step{*progress, true, reason_to_spare(*pods, options_)};
+  }
+
+  Task<Result<std::string>> progress_of_eviction(Node node, std::vector<Pod> pods) {
     if (!node.cordoned) co_return "waiting for the scheduler";
     if (pods.empty()) co_return "stopping the old minion";
     const std::string count =
@@ -154,19 +171,6 @@ class Roll {
     const auto listed = co_await listing;
     if (!listed) co_return fail(listed.error());
     co_return count + obstacle;
-  }
-
-  Task<Result<std::vector<Pod>>> pods_to_evict(std::string node) {
-    std::vector<Pod> pods;
-    const std::string query = "fieldSelector=" + http::escape("spec.nodeName=" + node) + "&";
-    auto listing = operation_.for_each("/api/v1/pods", query, [&](JsonView json) {
-      Pod pod = decode_pod(json);
-      const bool has_task = pod.meta.annotations.contains(contract::kTaskIdAnnotation);
-      if (has_task && !pod.finished() && !pod.is_daemon()) pods.push_back(std::move(pod));
-    });
-    const auto listed = co_await listing;
-    if (!listed) co_return fail(listed.error());
-    co_return pods;
   }
 
   // This withdraws the request even if this roll made none, since an earlier roll may have left
@@ -204,14 +208,19 @@ Task<Result<>> roll_outdated_nodes(Operation& operation, RollOptions options) {
 int roll_command(const Arguments& arguments) {
   RollOptions roll;
   Options options;
-  FlagSet flags("minion-scheduler roll", "",
-                "Gives each outdated node the current minion. Its pods are evicted first, as their "
-                "disruption budgets allow. It stops at the first node that fails.");
+  FlagSet flags(
+      "minion-scheduler roll", "",
+      "Gives each outdated node the current minion. That is done in place, under its running pods, "
+      "if they can follow the change. Otherwise they are evicted first, as their "
+      "disruption budgets allow. It stops at the first node that fails.");
   flags.add("max-unavailable", roll.max_unavailable, 1, 100, "How many nodes to upgrade at once.");
   flags.add("timeout", roll.timeout, "How long one node may take.");
   flags.add("force", roll.force, "Also evicts pods that no controller would replace.");
-  return Operation::run("roll", flags, options, arguments,
-                        [&](Operation& operation) { return roll_outdated_nodes(operation, roll); });
+  flags.add("evict", roll.evict, "Evicts the pods even where an upgrade in place is possible.");
+  flags.add("dry-run", roll.dry_run, "Only says which way each node would be upgraded, and why.");
+  return Operation::run("roll", flags, options, arguments, [&](Operation& operation) {
+    return roll.dry_run ? show_roll(operation, roll) : roll_outdated_nodes(operation, roll);
+  });
 }
 
 }  // namespace minion::scheduler

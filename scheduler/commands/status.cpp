@@ -132,6 +132,37 @@ std::string facts_text(const std::vector<std::pair<std::string_view, std::string
   return text;
 }
 
+std::string upgrades_text(JsonView totals) {
+  if (totals["underWay"].integer() == 0 && totals["failed"].integer() == 0) return "";
+  return fmt::format("{} under way, {} failed", cell(totals["underWay"]), cell(totals["failed"]));
+}
+
+Row agent_row(JsonView agent) {
+  const char* minion = agent["outdated"].boolean()        ? "outdated"
+                       : agent["executor"].text().empty() ? ""
+                                                          : "current";
+  return {cell(agent["hostname"]),
+          cell(agent["state"]),
+          cell(agent["pods"]),
+          bar_text(agent["millicpu"], cores_text),
+          bar_text(agent["memoryBytes"], memory_text),
+          minion,
+          cell(agent["version"]),
+          cell(agent["revision"])};
+}
+
+std::string upgrades_table(JsonView agents) {
+  std::vector<Row> rows;
+  for (const JsonView agent : agents.items()) {
+    const JsonView upgrade = agent["upgrade"];
+    if (!upgrade["progress"] && !upgrade["failure"]) continue;
+    rows.push_back(
+        {cell(agent["hostname"]), cell(upgrade["method"]),
+         upgrade["failure"] ? "failed: " + cell(upgrade["failure"]) : cell(upgrade["progress"])});
+  }
+  return table({"UPGRADE OF", "METHOD", "PROGRESS"}, rows);
+}
+
 std::string status_text(JsonView status) {
   std::string text = facts_text({{"Leader:", cell(status["leader"])},
                                  {"Framework:", cell(status["framework"])},
@@ -141,6 +172,7 @@ std::string status_text(JsonView status) {
     text += facts_text({{"Agents:", fmt::format("{}, of which {} outdated; {} more unreachable",
                                                 cell(totals["agents"]), cell(totals["outdated"]),
                                                 cell(totals["unreachable"]))},
+                        {"Upgrades:", upgrades_text(totals["upgrades"])},
                         {"Tasks:", cell(totals["tasks"])},
                         {"Extensions:", extensions_text(totals["extensions"])},
                         {"Pending:", cell(totals["pending"])},
@@ -149,18 +181,10 @@ std::string status_text(JsonView status) {
   for (const std::string& problem : status["problems"].strings()) {
     text += facts_text({{"Problem:", problem}});
   }
-  text += list_text(status["agents"], {"AGENT", "STATE", "PODS", "CPU", "MEMORY", "MINION"},
-                    [](JsonView agent) {
-                      const char* minion = agent["outdated"].boolean()        ? "outdated"
-                                           : agent["executor"].text().empty() ? ""
-                                                                              : "current";
-                      return Row{cell(agent["hostname"]),
-                                 cell(agent["state"]),
-                                 cell(agent["pods"]),
-                                 bar_text(agent["millicpu"], cores_text),
-                                 bar_text(agent["memoryBytes"], memory_text),
-                                 minion};
-                    });
+  text += list_text(status["agents"],
+                    {"AGENT", "STATE", "PODS", "CPU", "MEMORY", "MINION", "VERSION", "REVISION"},
+                    agent_row);
+  text += upgrades_table(status["agents"]["items"]);
   text += table({"ABOVE ITS REQUEST", "NODE", "MEMORY REQ/USED/HELD"},
                 status["aboveRequests"].map([](JsonView pod) {
                   return Row{pod_key(pod), cell(pod["node"]), memory_holding_text(pod)};

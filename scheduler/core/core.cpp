@@ -24,6 +24,7 @@ void Core::pod_changed(const PodPointer& before, const PodPointer& after, TimePo
 void Core::node_changed(const NodePointer& before, const NodePointer& after, TimePoint now) {
   context_.set_time(now);
   agents_.update_node(before, after);
+  if (after) upgrader_.node_changed(*after);
 }
 
 void Core::namespace_changed(const std::string& name, std::optional<StringMap> labels,
@@ -81,11 +82,23 @@ void Core::handle(const mesos::event::Failure& event) {
   if (event.wait_status != 0) minion_starter_.executor_failed(event.agent);
 }
 
+void Core::handle(const mesos::event::Message& event) {
+  if (!usage_reported(event, context_.now())) revision_reported(event, context_.now());
+}
+
 bool Core::usage_reported(const mesos::event::Message& message, TimePoint now) {
   std::optional<contract::UsageReport> report = contract::decode_usage_report(message.data);
   if (!report) return false;
   context_.set_time(now);
   usage_.update(message.agent, message.executor, std::move(*report));
+  return true;
+}
+
+bool Core::revision_reported(const mesos::event::Message& message, TimePoint now) {
+  const auto report = contract::decode_revision_report(Json::parse(message.data).value_or(Json()));
+  if (!report) return false;
+  context_.set_time(now);
+  upgrader_.reported(message, *report);
   return true;
 }
 
@@ -155,6 +168,7 @@ Decision Core::decide(TimePoint now) {
   agents_.refresh();
   task_reconciler_.run();
   pod_reconciler_.run();
+  upgrader_.run(newly_polled);
   scanner_.run();
   if (newly_polled) minion_starter_.run();
   usage_.refresh();

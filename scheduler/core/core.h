@@ -8,6 +8,7 @@
 
 #include "scheduler/core/agents/retire_executors.h"
 #include "scheduler/core/agents/start_minions.h"
+#include "scheduler/core/agents/upgrade_minions.h"
 #include "scheduler/core/eviction/preempt.h"
 #include "scheduler/core/eviction/rebalance.h"
 #include "scheduler/core/extensions/launch_extensions.h"
@@ -56,8 +57,9 @@ class Core {
   void budget_changed(const BudgetPointer& before, const BudgetPointer& after, TimePoint now);
 
   void mesos_event(const mesos::SchedulerEvent& event, TimePoint now);
-  // Returns false for a message of another kind.
+  // These two return false for a message of another kind.
   bool usage_reported(const mesos::event::Message& message, TimePoint now);
+  bool revision_reported(const mesos::event::Message& message, TimePoint now);
   void mesos_lost(TimePoint now);
   void master_polled(const MasterState& state, TimePoint now);
 
@@ -99,8 +101,8 @@ class Core {
   void handle(const mesos::event::Rescind& event) { offers_.rescind(event.offer); }
   void handle(const mesos::event::Update& event);
   void handle(const mesos::event::Failure& event);
-  // The shell handles messages other than usage reports, and errors, which end the subscription.
-  void handle(const mesos::event::Message& event) { usage_reported(event, context_.now()); }
+  // The shell handles messages other than reports, and errors, which end the subscription.
+  void handle(const mesos::event::Message& event);
   void handle(const mesos::event::Error& /*event*/) {}
   void handle(const mesos::event::Other& /*event*/) {}
 
@@ -135,6 +137,7 @@ class Core {
   ExtensionLauncher extension_launcher_{context_, agents_, pods_, tasks_, queue_, usage_};
   TaskLauncher launcher_{context_, cache_,      agents_,    pods_,       tasks_,
                          queue_,   candidates_, executors_, pre_binder_, activity_};
+  MinionUpgrader upgrader_{context_, agents_};
   ExecutorRetirer retirer_{context_, agents_, executors_, node_pods_};
   Preemptor preemptor_{context_, cache_, agents_, pods_, queue_, offers_, candidates_};
   Rebalancer rebalancer_{context_, pods_, queue_, candidates_};

@@ -1,6 +1,7 @@
 #include "scheduler/model/executor_id.h"
 
 #include "common/base/strings.h"
+#include "scheduler/model/names.h"
 
 namespace minion::scheduler {
 
@@ -11,6 +12,12 @@ mesos::ExecutorId template_of(const mesos::ExecutorId& id) {
 std::int64_t generation_of(const mesos::ExecutorId& id) {
   const std::size_t dot = id.str().find('.');
   return dot == std::string::npos ? 0 : parse_integer(id.str().substr(dot + 1)).value_or(0);
+}
+
+std::string recorded_revision(const Node& node, const mesos::ExecutorId& id) {
+  const std::string recorded = node.meta.annotation(kRevisionAnnotation);
+  const bool applies = node.meta.annotation(contract::kExecutorIdAnnotation) == id.str();
+  return applies && !recorded.empty() ? recorded : template_of(id).str();
 }
 
 mesos::Executor make_executor(const ExecutorTemplate& from, std::int64_t generation) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/time.h"
 #include "common/contract/names.h"
 #include "common/contract/task.h"
 
@@ -36,17 +37,36 @@ constexpr std::string_view kOutdatedLabel = "k8s.mesosphere.io/outdated";
 constexpr std::string_view kManagedResourcesAnnotation = "k8s.mesosphere.io/managedResources";
 // Why the scheduler cordoned the Node. It never lifts a cordon that lacks this annotation.
 constexpr std::string_view kCordonAnnotation = "k8s.mesosphere.io/cordonedFor";
+constexpr std::string_view kCordonForUpgrade = "upgrade";
 // A minion has run there, and may have left files that only another minion can remove.
 constexpr std::string_view kFilesAnnotation = "k8s.mesosphere.io/minionFiles";
-// An operator's request to end the node's minion, if that is idle or outdated as the value says.
+// An operator's request to end the node's minion if it is idle, or to upgrade it if it is outdated.
 // The scheduler removes the annotation once it has dealt with the request.
 constexpr std::string_view kRetireAnnotation = "k8s.mesosphere.io/retire";
 constexpr std::string_view kRetireIfIdle = "idle";
 constexpr std::string_view kRetireIfOutdated = "outdated";
 constexpr std::string_view kRetireByForce = "outdated-force";  // Even bare pods are evicted.
-constexpr bool asks_for_upgrade(std::string_view value) {
-  return value == kRetireIfOutdated || value == kRetireByForce;
+// These two are the same, but evict even where an upgrade in place is possible.
+constexpr std::string_view kRetireByEviction = "outdated-evict";
+constexpr std::string_view kRetireByForcedEviction = "outdated-evict-force";
+constexpr bool asks_for_eviction(std::string_view value) {
+  return value == kRetireByEviction || value == kRetireByForcedEviction;
 }
+constexpr bool asks_for_force(std::string_view value) {
+  return value == kRetireByForce || value == kRetireByForcedEviction;
+}
+constexpr bool asks_for_upgrade(std::string_view value) {
+  return value == kRetireIfOutdated || value == kRetireByForce || asks_for_eviction(value);
+}
+// `roll` keeps changing this while it waits for the node. A request that has it lapses once it has
+// stayed the same for kRetireLifetime, so a roll that is killed leaves no cordon.
+constexpr std::string_view kRetireRenewedAnnotation = "k8s.mesosphere.io/retireRenewed";
+constexpr Duration kRetireLifetime = 1min;
+// What the node's minion runs. An upgrade in place changes these, and not its executor's id.
+constexpr std::string_view kRevisionAnnotation = "k8s.mesosphere.io/revision";
+constexpr std::string_view kMinionVersionAnnotation = "k8s.mesosphere.io/minionVersion";
+// While that is outdated: a NodeUpgrade.
+constexpr std::string_view kUpgradeAnnotation = "k8s.mesosphere.io/upgrade";
 using contract::kUnreachableTaint;
 constexpr std::string_view kUnfitTaint = "k8s.mesosphere.io/unfit";
 constexpr std::string_view kDeactivatedTaint = "k8s.mesosphere.io/deactivated";

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "common/contract/resources.h"
+#include "common/contract/revision.h"
 #include "common/mesos/ids.h"
 #include "common/mesos/resources.h"
 #include "scheduler/model/selector.h"
@@ -22,6 +23,12 @@ struct ExecutorTemplate {
   std::vector<int> static_ports;
   // What the static pods' limits add to that on an agent without task limits.
   contract::CpuAndMemory up_to_limits;
+
+  // The same for a minion that is upgraded in place.
+  contract::Revision revision;
+  std::string program_url;
+  Bytes program_size;
+  std::string static_pods;  // Their zip.
 };
 
 enum class Strategy { kSpread, kPack };
@@ -49,6 +56,8 @@ struct Settings {
   Duration bound_pod_timeout = 5min;
   Duration lost_agent_timeout = 10min;
   Duration reconcile_interval = 5min;
+  Duration upgrade_min_ready = 2s;
+  Duration upgrade_timeout = 2min;
   ExecutorTemplate executor;
 };
 

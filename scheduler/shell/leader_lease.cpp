@@ -8,7 +8,8 @@ namespace {
 
 constexpr std::string_view kLeaderLeaseVersion = "1";
 constexpr std::string_view kLeaderLeasePrefix = "minion-leader.";
-constexpr Duration kLeaderLeaseRenewal = 5s;
+// A command waits for one renewal before it believes the Lease.
+constexpr Duration kLeaderLeaseRenewal = 2s;
 
 }  // namespace
 

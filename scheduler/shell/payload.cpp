@@ -10,6 +10,7 @@
 #include "common/base/encoding.h"
 #include "common/base/log.h"
 #include "common/base/strings.h"
+#include "common/contract/upgrade.h"
 #include "scheduler/model/demand.h"
 #include "scheduler/shell/check_minion_flags.h"
 #include "static-pods/archive.h"
@@ -29,7 +30,7 @@ std::string minion_beside_this_program() {
 Result<std::string> read_program(const Options& options) {
   const std::string path =
       options.minion_path.empty() ? minion_beside_this_program() : options.minion_path;
-  auto bytes = read_file(path, mebibytes(1024));
+  auto bytes = read_file(path, contract::kLargestProgram);
   if (!bytes) return fail("{}; give the minion program with --minion-path", bytes.error().message);
   if (!bytes->starts_with("\177ELF") && !bytes->starts_with("#!")) {
     return fail("{} is not a program; give the minion program with --minion-path", path);
@@ -103,6 +104,28 @@ std::vector<std::string> minion_arguments(const Options& options) {
   return arguments;
 }
 
+Json executor_info(const ExecutorTemplate& executor, const std::vector<std::string>& arguments,
+                   const std::string& user) {
+  const Json uri = Json::object(
+      {{"value", executor.program_url}, {"executable", true}, {"extract", false}, {"cache", true}});
+  const Json variable =
+      Json::object({{"name", contract::kRevisionVariable},
+                    {"value", encode_revision(executor.revision).erase("arguments").dump()}});
+  const Json command =
+      Json::object({{"shell", false},
+                    {"value", "./minion"},
+                    {"arguments", arguments},
+                    {"environment", Json::object({{"variables", Json::array({variable})}})},
+                    {"user", user},
+                    {"uris", Json::array({uri})}});
+  return Json::object(
+             {{"executor_id", mesos::encode_id(executor.id)},
+              {"name", "minion"},
+              {"command", command},
+              {"shutdown_grace_period", Json::object({{"nanoseconds", kShutdownGrace.count()}})}})
+      .set_unless_empty("data", base64_encode(executor.static_pods));
+}
+
 }  // namespace
 
 Result<Payload> load_payload(const Options& options, const std::string& authority) {
@@ -137,22 +160,13 @@ Result<Payload> load_payload(const Options& options, const std::string& authorit
       Json::array({program_hash, Json(arguments), sha256_hex(*zip), options.mesos_user,
                    executor.size.cpu.count, executor.size.memory.count});
   executor.id = mesos::ExecutorId("minion-" + sha256_hex(identity.dump()).substr(0, 16));
-
-  const Json uri = Json::object({{"value", options.url_at(authority) + payload.program_path},
-                                 {"executable", true},
-                                 {"extract", false},
-                                 {"cache", true}});
-  Json info = Json::object(
-      {{"executor_id", mesos::encode_id(executor.id)},
-       {"name", "minion"},
-       {"command", Json::object({{"shell", false},
-                                 {"value", "./minion"},
-                                 {"arguments", arguments},
-                                 {"user", options.mesos_user},
-                                 {"uris", Json::array({uri})}})},
-       {"shutdown_grace_period", Json::object({{"nanoseconds", kShutdownGrace.count()}})}});
-  info.set_unless_empty("data", base64_encode(*zip));
-  executor.info = std::make_shared<const Json>(std::move(info));
+  executor.revision = {executor.id.str(), program_hash, sha256_hex(*zip),
+                       std::vector(arguments.begin() + 2, arguments.end())};
+  executor.program_url = options.url_at(authority) + payload.program_path;
+  executor.program_size = Bytes(std::ssize(*program));
+  executor.static_pods = *zip;
+  executor.info =
+      std::make_shared<const Json>(executor_info(executor, arguments, options.mesos_user));
   return payload;
 }
 

@@ -222,6 +222,8 @@ void Scheduler::handle_event(const mesos::SchedulerEvent& event) {
     if (core_.usage_reported(*message, Clock::now())) {
       // Every executor reports once a minute, and most reports call for no decision.
       if (core_.usage().has_open_requests(message->agent)) decide_soon();
+    } else if (core_.revision_reported(*message, Clock::now())) {
+      decide_soon();
     } else if (issuer_) {
       issuer_->handle_message(*message);
     }

@@ -80,7 +80,10 @@ Holding holding_of_minion(const Core& core, const TrackedAgent& agent) {
   for (const TrackedTask* task : core.tasks().extensions_on(agent.id())) {
     if (task->extension()->owner.empty()) holding.held = holding.held + task->size();
   }
-  add_reported(core.usage().find(agent.id()), kube::Uid(), holding);
+  // An upgrade in place may have brought larger static pods.
+  if (const auto* usage = add_reported(core.usage().find(agent.id()), kube::Uid(), holding)) {
+    holding.request = contract::larger(usage->request, holding.request);
+  }
   return holding;
 }
 

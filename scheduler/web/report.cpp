@@ -5,6 +5,7 @@
 #include "common/base/strings.h"
 #include "common/http/url.h"
 #include "scheduler/web/holdings.h"
+#include "scheduler/web/revisions.h"
 
 namespace minion::scheduler {
 namespace {
@@ -122,6 +123,7 @@ Json Report::totals() const {
   return Json::object({{"agents", core_.agents().size()},
                        {"agentsByState", by_state},
                        {"outdated", sums.outdated},
+                       {"upgrades", encode_upgrade_totals(core_)},
                        {"unreachable", core_.agents().missing_agents().size()},
                        {"tasks", sums.pod_tasks},
                        {"extensions", encode_extension_totals(core_)},
@@ -148,7 +150,7 @@ Json Report::agents(const Selection& selection) const {
   std::vector<const TrackedAgent*> matching;
   for (const auto& [id, agent] : core_.agents()) {
     if (filter.admits({agent.info().hostname, agent.node_name(), id.str(),
-                       condition_of(core_, agent),
+                       condition_of(core_, agent), agent.revision(),
                        agent.is_outdated(core_.settings()) ? "outdated" : ""})) {
       matching.push_back(&agent);
     }
@@ -185,6 +187,9 @@ Json Report::describe_agent(const TrackedAgent& agent, const Share& ours) const 
        {"reason", core_.agents().why_unavailable(agent).value_or("")},
        {"executor", agent.executor() ? agent.executor()->id.str() : ""},
        {"outdated", agent.is_outdated(core_.settings())},
+       {"revision", agent.revision()},
+       {"version", version_on(agent)},
+       {"upgrade", encode_upgrade_on(core_, agent)},
        {"pods", ours.pods},
        {"millicpu", encode_gauge(ours.amounts.cpu.count, taken.cpu.count, all.cpu.count)},
        {"memoryBytes",
@@ -321,6 +326,7 @@ void Report::add_to(Metrics& metrics, bool names_namespaces) const {
     add("memory_bytes", "Memory in the framework's roles.", amounts.memory.count,
         {{"state", kind}});
   }
+  add_revisions(core_, metrics);
   add_holdings(core_, names_namespaces, metrics);
   add("subscriptions_total", "Subscriptions to Mesos.", activity.subscriptions);
   add("offers_total", "Offers received.", activity.offers);

@@ -134,8 +134,9 @@ void AgentTable::follow_retire_annotation(TrackedAgent& agent) {
   if (value == nullptr || agent.is_asked_to_end_if_idle() || agent.is_asked_to_upgrade()) return;
   context_.act(warning_about(
       agent, "InvalidAnnotation",
-      fmt::format("the annotation {} is \"{}\"; set it to {}, {} or {}", kRetireAnnotation,
-                  printable(*value, 100), kRetireIfIdle, kRetireIfOutdated, kRetireByForce)));
+      fmt::format("the annotation {} is \"{}\"; set it to {}, {}, {}, {} or {}", kRetireAnnotation,
+                  printable(*value, 100), kRetireIfIdle, kRetireIfOutdated, kRetireByForce,
+                  kRetireByEviction, kRetireByForcedEviction)));
 }
 
 void AgentTable::mark_synced() {
@@ -250,6 +251,8 @@ void AgentTable::review_pods_and_tasks() {
 }
 
 void AgentTable::set_launched_executor(TrackedAgent& agent, mesos::Executor executor) {
+  agent.minion_ = {.revision = template_of(executor.id).str()};
+  agent.upgrade.attempt.clear();
   agent.executor_ = std::move(executor);
   agent.shutdowns.unanswered = 0;
   agent.working_executor = {};
@@ -259,7 +262,23 @@ void AgentTable::set_launched_executor(TrackedAgent& agent, mesos::Executor exec
 }
 
 void AgentTable::set_listed_executor(TrackedAgent& agent, const mesos::Executor& executor) {
+  const bool is_same = agent.executor_ && agent.executor_->id == executor.id;
+  if (!reports_revision(executor)) {
+    agent.minion_ = {.revision = template_of(executor.id).str(),
+                     .plan = {UpgradeMethod::kEviction,
+                              "its minion is of a release that cannot be upgraded in place"}};
+  } else if (!is_same || agent.executor_in_doubt_) {
+    // Mesos may have started it again, as it first was.
+    agent.minion_.reset();
+    agent.upgrade.next_routine_query = context_.now();
+  }
   agent.executor_ = executor;
+}
+
+void AgentTable::set_minion(TrackedAgent& agent, KnownMinion minion) {
+  const bool was_closed = agent.is_being_upgraded(context_.settings());
+  agent.minion_ = std::move(minion);
+  if (was_closed != agent.is_being_upgraded(context_.settings())) rescan_.request();
 }
 
 void AgentTable::end_executor(TrackedAgent& agent, bool may_restart) {

@@ -77,6 +77,7 @@ class AgentTable {
   void set_launched_executor(TrackedAgent& agent, mesos::Executor executor);
   // The master lists this executor.
   void set_listed_executor(TrackedAgent& agent, const mesos::Executor& executor);
+  void set_minion(TrackedAgent& agent, KnownMinion minion);
   void clear_executor(TrackedAgent& agent) { agent.executor_.reset(); }
   // Clears the executor, or only puts it in doubt if a launch may be starting it again.
   void end_executor(TrackedAgent& agent, bool may_restart);

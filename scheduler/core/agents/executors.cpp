@@ -23,6 +23,19 @@ mesos::Amounts executor_needs(const Settings& settings, const TrackedAgent& agen
   return needs;
 }
 
+void warn_of_unreserved_ports(Context& context, const TrackedAgent& agent) {
+  const Settings& settings = context.settings();
+  const mesos::Amounts ours = agent.info().resources.available_to(settings.framework_roles);
+  for (const int port : settings.executor.static_ports) {
+    if (ours.ports.contains(port)) continue;
+    context.act(warning_about(
+        agent, "StaticPodPortNotReserved",
+        fmt::format("a static pod's hostPort {} is outside the agent's ports, {}; the pod "
+                    "runs, but Mesos does not keep the port for it",
+                    port, ours.ports.str())));
+  }
+}
+
 bool ExecutorTracker::listed(const mesos::AgentExecutors& executors, TimePoint asked_at) {
   const std::set<mesos::AgentId> launching = agents_with_staging_tasks();
   bool has_unknown_tasks = false;
@@ -81,7 +94,9 @@ void ExecutorTracker::ended(const mesos::AgentId& agent_id, const mesos::Executo
   if (agent != nullptr && agent->executor() && agent->executor()->id == executor) {
     // An ACCEPT that reaches the master after this starts the same executor again. If that is an
     // outdated one, the next launch must not start the current one beside it.
-    agents_.end_executor(*agent, agents_with_staging_tasks().contains(agent_id));
+    const bool may_restart = agents_with_staging_tasks().contains(agent_id);
+    agent->upgrade.due_unasked = may_restart && !agent->is_outdated(context_.settings());
+    agents_.end_executor(*agent, may_restart);
   }
   context_.act(action::ListExecutors{});
 }
@@ -101,15 +116,7 @@ void ExecutorTracker::suspect_phantom(TrackedAgent& agent, const TrackedTask* en
 
 void ExecutorTracker::launched(TrackedAgent& agent, const mesos::Resources& resources) {
   const Settings& settings = context_.settings();
-  const mesos::Amounts ours = agent.info().resources.available_to(settings.framework_roles);
-  for (const int port : settings.executor.static_ports) {
-    if (ours.ports.contains(port)) continue;
-    context_.act(warning_about(
-        agent, "StaticPodPortNotReserved",
-        fmt::format("a static pod's hostPort {} is outside the agent's ports, {}; the pod "
-                    "runs, but Mesos does not keep the port for it",
-                    port, ours.ports.str())));
-  }
+  warn_of_unreserved_ports(context_, agent);
   agent.shutdowns.last_busy = context_.now();
   std::int64_t generation = 0;
   for (const mesos::Executor& phantom : agent.phantoms()) {

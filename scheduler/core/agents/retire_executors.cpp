@@ -50,7 +50,7 @@ void ExecutorRetirer::review(const AgentAllocation& allocation, DisruptionsAllow
   TrackedAgent& agent = *allocation.agent;
   const TimePoint now = context_.now();
   if (has_open_request(agent)) agent.shutdowns.request_met = is_request_met(allocation);
-  const bool upgrading = agent.is_being_upgraded(context_.settings());
+  const bool upgrading = agent.is_being_replaced(context_.settings());
   if (upgrading) evict_for_upgrade(allocation, disruptions);
   // An agent goes on draining, and drops every launch, until its last executor has gone. That is so
   // even after the master has called it drained and an operator has reactivated it.
@@ -94,10 +94,9 @@ bool ExecutorRetirer::is_request_met(const AgentAllocation& allocation) const {
   if (agent.is_executor_in_doubt()) return false;
   if (agent.is_asked_to_end_if_idle())
     return !agent.executor() || allocation.tasks > 0 || serves_logs(agent);
-  if (!agent.executor()) {
-    return agent.is_in_maintenance() || agent.info().deactivated || !agent.is_admitted();
-  }
-  return !agent.is_outdated(context_.settings()) && agent.has_working_executor();
+  // While there is a minion, MinionUpgrader decides.
+  return !agent.executor() &&
+         (agent.is_in_maintenance() || agent.info().deactivated || !agent.is_admitted());
 }
 
 // The command `roll` checks for pods without a controller first, but one may have been launched
@@ -105,7 +104,7 @@ bool ExecutorRetirer::is_request_met(const AgentAllocation& allocation) const {
 void ExecutorRetirer::evict_for_upgrade(const AgentAllocation& allocation,
                                         DisruptionsAllowed& disruptions) {
   const TrackedAgent& agent = *allocation.agent;
-  if (agent.node()->meta.annotation(kRetireAnnotation) != kRetireByForce) {
+  if (!asks_for_force(agent.node()->meta.annotation(kRetireAnnotation))) {
     for (TrackedPod* tracked : allocation.pods) {
       if (!tracked->pod()->controller.empty() || tracked->is_leaving()) continue;
       return report_blocked_eviction(context_, *tracked, "no controller would replace it");

@@ -3,7 +3,8 @@
 // finished pod, since only a minion can serve such a pod's logs and remove them.
 //
 // The scheduler decides this, and not the executor, because only the scheduler can first stop
-// launching tasks there. An upgrade has these steps, and a new scheduler can resume at any of them:
+// launching tasks there. An upgrade by eviction has these steps, and a new scheduler can resume at
+// any of them:
 //   no more launches -> evictions -> SHUTDOWN -> the new minion works -> the annotation is removed
 #pragma once
 

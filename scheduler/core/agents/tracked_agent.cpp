@@ -18,6 +18,18 @@ bool TrackedAgent::is_asked_to_upgrade() const {
   return node_ && asks_for_upgrade(node_->meta.annotation(kRetireAnnotation));
 }
 
+std::string TrackedAgent::revision() const {
+  if (!executor_) return "";
+  if (minion_) return minion_->revision;
+  return node_ ? recorded_revision(*node_, executor_->id) : template_of(executor_->id).str();
+}
+
+bool TrackedAgent::is_being_replaced(const Settings& settings) const {
+  return is_being_upgraded(settings) &&
+         (asks_for_eviction(node_->meta.annotation(kRetireAnnotation)) ||
+          (minion_ && minion_->plan.method == UpgradeMethod::kEviction));
+}
+
 action::RecordEvent warning_about(const TrackedAgent& agent, std::string reason,
                                   std::string message) {
   const NodePointer& node = agent.node();

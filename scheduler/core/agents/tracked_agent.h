@@ -5,8 +5,18 @@
 #include "common/mesos/operator_api.h"
 #include "scheduler/core/actions.h"
 #include "scheduler/model/executor_id.h"
+#include "scheduler/model/upgrade_plan.h"
 
 namespace minion::scheduler {
+
+// What the minion on an agent runs.
+struct KnownMinion {
+  std::string revision;
+  std::string version;  // Empty until it has reported.
+  UpgradePlan plan;     // For getting it to the scheduler's revision.
+  std::optional<contract::UpgradeStatus> upgrade;
+  std::optional<TimePoint> reported_at;
+};
 
 // The private members decide which Node the agent has and whether it takes pods, so only AgentTable
 // changes them. Nothing is derived from the public ones.
@@ -23,6 +33,18 @@ class TrackedAgent {
     TimePoint last_sent;
     int unanswered = 0;   // Those sent since the executor last had a task.
     TimePoint last_busy;  // When the agent was last known to have a task.
+  };
+  // What MinionUpgrader remembers.
+  struct Upgrade {
+    std::string attempt;  // Empty unless an order is out.
+    TimePoint next_order;
+    // The minion was up to date, and Mesos may be starting it again as it first was.
+    bool due_unasked = false;
+    std::string renewal;  // The Node's kRetireRenewedAnnotation, and when that last changed.
+    TimePoint renewed_at;
+    TimePoint asked_at;
+    TimePoint next_routine_query;
+    Backoff unanswered_queries{1s, 5min};
   };
   // What MinionStarter remembers.
   struct MinionLaunches {
@@ -78,13 +100,21 @@ class TrackedAgent {
   bool is_asked_to_end_if_idle() const;
   bool is_asked_to_upgrade() const;
 
-  // Whether it runs another executor than the one that this scheduler starts.
+  // It means something only while there is an executor. It is empty until that has reported, if an
+  // earlier scheduler started it and may have upgraded it since.
+  const std::optional<KnownMinion>& minion() const { return minion_; }
+  // As far as is known. Empty if there is no executor.
+  std::string revision() const;
+
+  // Whether it runs another revision than the one that this scheduler starts.
   bool is_outdated(const Settings& settings) const {
-    return executor_ && template_of(executor_->id) != settings.executor.id;
+    return executor_ && revision() != settings.executor.id.str();
   }
   bool is_being_upgraded(const Settings& settings) const {
-    return is_outdated(settings) && is_asked_to_upgrade();
+    return is_asked_to_upgrade() && !shutdowns.request_met && is_outdated(settings);
   }
+  // Whether that upgrade is by eviction, and not in place.
+  bool is_being_replaced(const Settings& settings) const;
 
   mesos::ExecutorId working_executor;  // The last that has started or finished a task here.
   TimePoint task_ended_at;
@@ -92,6 +122,7 @@ class TrackedAgent {
   mesos::PortSet suspect_ports;   // Those of tasks that found an offered port in use.
   DroppedLaunches dropped_launches;
   Shutdowns shutdowns;
+  Upgrade upgrade;
   MinionLaunches minion_launches;
   ClearUps clear_ups;
 
@@ -106,6 +137,7 @@ class TrackedAgent {
   NodePointer node_;
 
   std::optional<mesos::Executor> executor_;
+  std::optional<KnownMinion> minion_;
   std::vector<mesos::Executor> phantoms_;
   TimePoint executor_changed_at_;
   bool executor_in_doubt_ = false;

@@ -63,6 +63,10 @@ void ExtensionLauncher::serve(const TrackedAgent& agent, const contract::Extensi
   for (auto each = offers.lower_bound({agent.id(), ""});
        each != offers.end() && each->first.first == agent.id(); ++each) {
     const mesos::Amounts free = each->second.resources.available_to(roles);
+    if (extension.port != 0) {
+      if (free.ports.contains(extension.port)) best = &each->second;
+      continue;
+    }
     const auto size = size_of_grant(
         request, {std::min(free.cpu, cpu_room_on(agent)) - kept.cpu, free.memory - kept.memory});
     if (!size || (best != nullptr && extension.size.covers(*size))) continue;
@@ -73,12 +77,13 @@ void ExtensionLauncher::serve(const TrackedAgent& agent, const contract::Extensi
 
   const kube::Meta* pod = owner != nullptr ? &owner->pod()->meta : nullptr;
   const mesos::TaskId id = contract::task_id_of(extension);
-  best->tasks.push_back(
-      {.id = id,
-       .name =
-           pod != nullptr ? fmt::format("{}.{}.extension", pod->name, pod->ns) : "minion.extension",
-       .resources = best->resources.take({extension.size.cpu, extension.size.memory}, roles),
-       .unlimited = agent.info().has_task_limits});
+  mesos::Amounts amounts{extension.size.cpu, extension.size.memory};
+  if (extension.port != 0) amounts.ports.add(extension.port);
+  best->tasks.push_back({.id = id,
+                         .name = pod != nullptr ? fmt::format("{}.{}.extension", pod->name, pod->ns)
+                                                : "minion.extension",
+                         .resources = best->resources.take(amounts, roles),
+                         .unlimited = agent.info().has_task_limits});
   TrackedTask& task = tasks_.add_launched(id, agent.id(), {});
   task.executor = agent.executor()->id;
   task.offers = best->ids;

@@ -32,9 +32,10 @@ constexpr Duration kWaitForReplacement = 1min;
 // The token goes into a task's id, and Mesos refuses some characters there.
 bool is_well_formed(const contract::Extension& extension) {
   const auto is_plain = [](unsigned char each) { return std::isalnum(each) != 0; };
+  const bool has_size = extension.size != contract::CpuAndMemory();
   return !extension.token.empty() && extension.token.size() <= 64 &&
          std::ranges::all_of(extension.token, is_plain) &&
-         extension.size != contract::CpuAndMemory();
+         (extension.port == 0 ? has_size : !has_size && extension.owner.empty());
 }
 
 bool is_same_request(const contract::Extension& one, const contract::Extension& other) {
@@ -48,9 +49,10 @@ const contract::OwnerUsage* AgentUsage::usage_of(const kube::Uid& owner) const {
   return found != owners.end() ? &*found : nullptr;
 }
 
-const TrackedRequest* AgentUsage::request_of(const kube::Uid& owner) const {
-  const auto found = std::ranges::find_if(
-      requests, [&](const TrackedRequest& each) { return each.extension.owner == owner; });
+const TrackedRequest* AgentUsage::request_of(const kube::Uid& owner, int port) const {
+  const auto found = std::ranges::find_if(requests, [&](const TrackedRequest& each) {
+    return each.extension.owner == owner && each.extension.port == port;
+  });
   return found != requests.end() ? &*found : nullptr;
 }
 
@@ -103,7 +105,7 @@ void UsageTable::update(const mesos::AgentId& agent_id, const mesos::ExecutorId&
   for (const contract::ExtensionRequest& request : report.requests) {
     const kube::Uid& owner = request.extension.owner;
     if (!is_well_formed(request.extension) || !is_here(owner) ||
-        fresh.request_of(owner) != nullptr) {
+        fresh.request_of(owner, request.extension.port) != nullptr) {
       continue;
     }
     const TrackedRequest* known = find_request(agent_id, request.extension);

@@ -20,7 +20,7 @@ struct AgentUsage {
 
   // For both, `owner` is empty for the minion, and the result is null if the report has none.
   const contract::OwnerUsage* usage_of(const kube::Uid& owner) const;
-  const TrackedRequest* request_of(const kube::Uid& owner) const;
+  const TrackedRequest* request_of(const kube::Uid& owner, int port = 0) const;
 };
 
 class UsageTable {

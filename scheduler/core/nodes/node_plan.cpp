@@ -1,5 +1,6 @@
 #include "scheduler/core/nodes/node_plan.h"
 
+#include "scheduler/core/agents/upgrade_minions.h"
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
@@ -44,13 +45,37 @@ void plan_cordon(const Settings& settings, const TrackedAgent& agent, NodePlan& 
   const bool by_us = plan.present && plan.present->meta.annotations.contains(kCordonAnnotation);
   const std::string_view cause = agent.info().draining               ? "drain"
                                  : agent.is_in_maintenance()         ? "maintenance"
-                                 : agent.is_being_upgraded(settings) ? "upgrade"
+                                 : agent.is_being_replaced(settings) ? kCordonForUpgrade
                                                                      : "";
   if (cause.empty()) {
     if (by_us) plan.cordon = false;
   } else if (by_us || !cordoned) {
     plan.cordon = true;
     plan.annotations.emplace(kCordonAnnotation, cause);
+  }
+}
+
+void plan_minion_annotations(const Settings& settings, const TrackedAgent& agent, NodePlan& plan) {
+  const std::string& executor = agent.executor()->id.str();
+  plan.annotations.emplace(contract::kExecutorIdAnnotation, executor);
+  plan.annotations.emplace(kRevisionAnnotation, agent.revision());
+  // A new scheduler must not rewrite every Node while it waits for the minions' reports.
+  const std::string version = agent.minion() ? agent.minion()->version
+                              : plan.present
+                                  ? plan.present->meta.annotation(kMinionVersionAnnotation)
+                                  : "";
+  if (!version.empty()) plan.annotations.emplace(kMinionVersionAnnotation, version);
+  if (const auto upgrade = describe_upgrade(settings, agent)) {
+    plan.annotations.emplace(kUpgradeAnnotation, encode_node_upgrade(*upgrade).dump());
+  }
+}
+
+void keep_open_request(const TrackedAgent& agent, NodePlan& plan) {
+  if (!plan.present || agent.shutdowns.request_met) return;
+  const StringMap& present = plan.present->meta.annotations;
+  if (!present.contains(kRetireAnnotation)) return;
+  for (const std::string_view key : {kRetireAnnotation, kRetireRenewedAnnotation}) {
+    if (const std::string* value = find_in(present, key)) plan.annotations.emplace(key, *value);
   }
 }
 
@@ -78,17 +103,12 @@ NodePlan plan_node(const Settings& settings, const TrackedAgent& agent, bool may
         agent.node() ? agent.node()->meta.annotation(kAgentIpAnnotation) : "";
     plan.annotations.emplace(kAgentIpAnnotation, recorded.empty() ? agent.info().ip : recorded);
   }
-  if (agent.executor()) {
-    plan.annotations.emplace(contract::kExecutorIdAnnotation, agent.executor()->id.str());
-  }
+  if (agent.executor()) plan_minion_annotations(settings, agent, plan);
   if (may_have_files) plan.annotations.emplace(kFilesAnnotation, "true");
   if (agent.is_unfit()) plan.taints.emplace_back(kUnfitTaint);
   if (agent.info().deactivated) plan.taints.emplace_back(kDeactivatedTaint);
   if (!agent.is_admitted()) plan.taints.emplace_back(kExcludedTaint);
-  if (plan.present && plan.present->meta.annotations.contains(kRetireAnnotation) &&
-      !agent.shutdowns.request_met) {
-    plan.annotations.emplace(kRetireAnnotation, plan.present->meta.annotation(kRetireAnnotation));
-  }
+  keep_open_request(agent, plan);
   plan_cordon(settings, agent, plan);
   return plan;
 }

@@ -121,7 +121,9 @@ Json encode_node_merge_patch(const NodePlan& plan) {
       patch_strings(node.meta.annotations, plan.annotations, [](std::string_view key) {
         return key == contract::kExecutorIdAnnotation || key == kCordonAnnotation ||
                key == kRetireAnnotation || key == kManagedResourcesAnnotation ||
-               key == kFilesAnnotation;
+               key == kFilesAnnotation || key == kRetireRenewedAnnotation ||
+               key == kRevisionAnnotation || key == kMinionVersionAnnotation ||
+               key == kUpgradeAnnotation;
       }));
   Json spec = Json::object();
   if (const std::vector<Taint> taints = planned_taints(plan); taints != node.taints) {

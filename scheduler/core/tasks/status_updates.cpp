@@ -119,7 +119,10 @@ void StatusUpdateHandler::record_extension(const TrackedAgent& agent, const Trac
     if (size.memory > Bytes()) parts.push_back(fmt::format("{} of memory", size.memory));
     return join(parts, " and ");
   };
-  const std::string taken = fmt::format("took another {} from Mesos", describe(task.size()));
+  const int port = task.extension()->port;
+  const std::string taken = port != 0
+                                ? fmt::format("took the port {} from Mesos", port)
+                                : fmt::format("took another {} from Mesos", describe(task.size()));
   const TrackedPod* owner = pods_.find(task.extension()->owner);
   if (const TrackedTask* own = owner != nullptr ? tasks_.find(owner->task()) : nullptr) {
     context_.act(action::RecordEvent{"Pod", owner->pod()->meta, false, "ResourcesExtended",

@@ -74,14 +74,21 @@ const memoryCells = ({memoryBytes: bytes}) =>
     [memory(bytes.requested), "used" in bytes ? memory(bytes.used) : "", held(bytes, memory)];
 const row = cells => element("tr", "", ...cells.map(cell => element("td", "", cell)));
 
+function upgradeCell({executor, outdated, upgrade}) {
+  if (!outdated) return element("span", "faint", executor ? "current" : "none");
+  if (upgrade?.failure) return withReason("upgrade failed", upgrade.failure, "bad");
+  if (upgrade?.progress) return withReason(`upgrading ${upgrade.method}`, upgrade.progress, "warning");
+  return element("span", "", element("strong", "warning", "outdated"),
+                 element("div", "faint", upgrade ? `to be upgraded ${upgrade.method}` : ""));
+}
+
 const CELLS = {
   pending: pod => [podName(pod), age(pod.waitingSeconds), pod.reason],
   agents: agent => [
     agent.hostname,
     withReason(agent.state, agent.reason, agent.state === "excluded" ? "faint" : "bad"),
     count(agent.pods), bar(agent.millicpu, cores), bar(agent.memoryBytes, memory),
-    agent.outdated ? element("strong", "warning", "outdated")
-                   : element("span", "faint", agent.executor ? "current" : "none")],
+    withReason(agent.version, agent.revision, ""), upgradeCell(agent)],
   pods: pod => [
     podName(pod), withReason(pod.phase, pod.ready ? "" : pod.reason, "warning"), pod.node,
     held(pod.resources.millicpu, cores), ...memoryCells(pod.resources),
@@ -145,7 +152,9 @@ function tiles(totals) {
   return [
     tile("Agents", count(totals.agents),
          `${count(totals.agentsByState.open)} open, ${count(totals.unreachable)} unreachable`),
-    tile("Outdated", count(totals.outdated), "minions to roll", totals.outdated ? "warning" : ""),
+    tile("Outdated", count(totals.outdated),
+         `${count(totals.upgrades.underWay)} upgrading, ${count(totals.upgrades.failed)} failed`,
+         totals.outdated ? "warning" : ""),
     tile("Tasks", count(totals.tasks), "one for each pod"),
     tile("Extensions", memory(totals.extensions.memoryBytes),
          `in ${count(totals.extensions.tasks)} tasks, ${count(totals.extensions.waiting)} waiting`,

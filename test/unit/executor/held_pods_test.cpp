@@ -42,7 +42,7 @@ class Held : public WithNodeContext {
   }
 
   Timer next_sync_{loop_};
-  StaticPodSource static_source_{loop_, machine_.options, false, [] {}};
+  StaticPodSource static_source_{loop_, machine_.options, false, std::nullopt, [] {}};
   std::optional<PodManager> manager_;
 };
 

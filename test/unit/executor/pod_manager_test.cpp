@@ -37,7 +37,7 @@ class Manager : public WithNodeContext {
 
   NodeState node_state_;
   Timer next_sync_{loop_};
-  StaticPodSource static_source_{loop_, machine_.options, false, [] {}};
+  StaticPodSource static_source_{loop_, machine_.options, false, std::nullopt, [] {}};
   std::optional<PodManager> manager_;
 };
 

@@ -1,0 +1,145 @@
+#include "executor/upgrade/stager.h"
+
+#include "common/base/within.h"
+#include "executor/upgrade/download.h"
+
+namespace minion::executor {
+
+using contract::UpgradeStage;
+
+UpgradeStager::UpgradeStager(Node& node, ExtensionKeeper& extensions, const std::string& sandbox,
+                             Handlers handlers)
+    : node_(node),
+      loop_(node.dependencies().loop),
+      extensions_(extensions),
+      handover_(*node.dependencies().handover),
+      area_(sandbox),
+      handlers_(std::move(handlers)),
+      status_(handover_.running.upgrade) {
+  const auto& trial = handover_.on_trial;
+  if (trial) {
+    status_ = {trial->attempt, trial->revision.id, UpgradeStage::kOnTrial};
+    hold_also(&*trial);
+  } else {
+    release();
+  }
+}
+
+bool UpgradeStager::handle_message(JsonView message) {
+  if (const auto query = contract::decode_query(message)) {
+    if (status_ && status_->attempt != query->wanted_attempt) cancel();
+  } else if (auto order = contract::decode_order(message)) {
+    const bool is_known = status_ && status_->attempt == order->attempt;
+    const bool runs_already = order->revision.id == handover_.running.revision.id;
+    if (takes_orders_ && !is_known && !runs_already) start(std::move(*order));
+  } else {
+    return false;
+  }
+  send_report();
+  return true;
+}
+
+contract::RevisionReport UpgradeStager::report() const {
+  contract::RevisionReport report = handover_.running;
+  report.upgrade = status_;
+  if (handover_.on_trial) {
+    const std::vector<std::string> all = contract::shortcomings_of(node_.report(nullptr, {}));
+    if (!all.empty()) report.upgrade->message = all.front();
+  }
+  return report;
+}
+
+void UpgradeStager::send_report() {
+  handlers_.send(contract::encode_revision_report(report()).dump());
+}
+
+void UpgradeStager::stop() {
+  takes_orders_ = false;
+  cancel();
+}
+
+// An attempt that has reached its trial has no job, and is the supervisor's to end.
+void UpgradeStager::cancel() {
+  if (!job_.running()) return;
+  log::info("the upgrade to {} is no longer wanted", status_->revision);
+  job_.cancel();
+  status_.reset();
+  release();
+}
+
+void UpgradeStager::start(contract::UpgradeOrder order) {
+  cancel();
+  log::info("upgrading to {}", order.revision.id);
+  status_ = {order.attempt, order.revision.id, UpgradeStage::kDownloading};
+  hold_also(&order);
+  job_ = Job(loop_, carry_out(std::move(order)));
+}
+
+Task<> UpgradeStager::carry_out(contract::UpgradeOrder order) {
+  Result<> staged = co_await download(order);
+  if (staged) staged = co_await wait_for_mesos(order);
+  if (staged) staged = replace_file(area_.order, contract::encode_order(order).dump());
+  if (staged) {
+    log::info("handing {} to the supervisor; pods are left running", order.revision.id);
+    co_return handlers_.staged();
+  }
+  release();
+  log::error("cannot upgrade to {}: {}", order.revision.id, staged.error().message);
+  move_to(UpgradeStage::kFailed, staged.error().message);
+}
+
+Task<Result<>> UpgradeStager::download(const contract::UpgradeOrder& order) {
+  std::optional<Result<>> outcome = make_directories(area_.directory, 0700);
+  if (*outcome) {
+    auto downloading =
+        within(loop_, order.timeout,
+               download_program(loop_, node_.dependencies().make_transport, order, area_.program));
+    outcome = co_await downloading;
+  }
+  if (!outcome) outcome = fail("it is not here after {}", format_duration(order.timeout));
+  if (*outcome) co_return Result<>();
+  co_return fail(outcome->error(), "cannot download {}", order.program_url);
+}
+
+Task<Result<>> UpgradeStager::wait_for_mesos(const contract::UpgradeOrder& order) {
+  for (const TimePoint deadline = loop_.now() + order.timeout;;) {
+    const std::string lacking = extensions_.what_minion_lacks();
+    if (lacking.empty()) co_return Result<>();
+    if (loop_.now() >= deadline) {
+      co_return fail(
+          "the minion and its static pods need {}, which Mesos has not offered within {}; make "
+          "room on the agent, or roll with --evict",
+          lacking, format_duration(order.timeout));
+    }
+    if (status_->message != lacking) move_to(UpgradeStage::kWaitingForMesos, lacking);
+    co_await sleep(loop_, 100ms);
+  }
+}
+
+void UpgradeStager::move_to(UpgradeStage stage, std::string message) {
+  status_->stage = stage;
+  status_->message = std::move(message);
+  send_report();
+}
+
+// Gives up whatever an attempt has taken, even one of an earlier executor's.
+void UpgradeStager::release() {
+  if (const auto removed = remove_tree(area_.directory); !removed) {
+    log::warning("{}", removed.error().message);
+  }
+  hold_also(nullptr);
+}
+
+// Until an order has been accepted, the running revision keeps all that it needs too.
+void UpgradeStager::hold_also(const contract::UpgradeOrder* order) {
+  contract::MinionNeeds needs;
+  if (handover_.accepted) needs = handover_.accepted->needs;
+  if (order != nullptr) {
+    needs.size = larger(needs.size, order->needs.size);
+    needs.ports.insert(needs.ports.end(), order->needs.ports.begin(), order->needs.ports.end());
+  }
+  extensions_.set_minion_needs(std::move(needs));
+  node_.sync_soon();
+}
+
+}  // namespace minion::executor
