@@ -13,7 +13,7 @@
 
 namespace minion::contract {
 
-// What Mesos must hold for a minion and its static pods.
+// What Mesos must hold for a minion and its static pods, besides the minion task.
 struct MinionNeeds {
   CpuAndMemory size;
   std::vector<int> ports;

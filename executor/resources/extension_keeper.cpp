@@ -38,15 +38,8 @@ void ExtensionKeeper::subscribed(const mesos::Amounts& executor_resources) {
   executor_resources_ = executor_resources;
 }
 
-// What the executor and its minion task hold.
-contract::CpuAndMemory ExtensionKeeper::minion_base() const {
-  contract::CpuAndMemory base{executor_resources_->cpu, executor_resources_->memory};
-  for (const auto& [id, record] : task_store_.records()) {
-    if (!record.ended() && record.placement && record.placement->pod_uid.empty()) {
-      base = base + record.size();
-    }
-  }
-  return base;
+contract::CpuAndMemory ExtensionKeeper::size_beyond_executors() const {
+  return shortfall(minion_needs_.size, {executor_resources_->cpu, executor_resources_->memory});
 }
 
 std::set<int> ExtensionKeeper::ports_beyond_executors() const {
@@ -60,8 +53,7 @@ std::set<int> ExtensionKeeper::ports_beyond_executors() const {
 std::string ExtensionKeeper::what_minion_lacks() const {
   if (!executor_resources_) return "an answer from the agent";
   const Holdings holdings(task_store_.records());
-  const auto [cpu, memory] =
-      shortfall(minion_needs_.size, minion_base() + total_of(holdings.of({})));
+  const auto [cpu, memory] = shortfall(size_beyond_executors(), total_of(holdings.of({})));
   std::vector<std::string> parts;
   if (cpu > Millicpu()) parts.push_back(fmt::format("{} more of CPU", cpu));
   if (memory > Bytes()) parts.push_back(fmt::format("{} more of memory", memory));
@@ -131,10 +123,13 @@ std::map<kube::Uid, OwnerFacts> ExtensionKeeper::gather(const Holdings& holdings
   std::map<kube::Uid, OwnerFacts> all;
   const PodManager* pods = node_.pod_manager();
   if (pods == nullptr) return all;
+  contract::CpuAndMemory minion;
+  if (executor_resources_) minion = {executor_resources_->cpu, executor_resources_->memory};
   bool all_pods_known = true;
   for (const auto& [id, record] : task_store_.records()) {
     if (record.ended() || !record.placement) continue;
     const kube::Uid& uid = record.placement->pod_uid;
+    if (uid.empty()) minion = minion + record.size();
     const PodWorker* worker = pods->find(uid);
     if (worker == nullptr || worker->desired().task != id) {
       all_pods_known = all_pods_known && !record.has_had_pod;
@@ -152,9 +147,9 @@ std::map<kube::Uid, OwnerFacts> ExtensionKeeper::gather(const Holdings& holdings
   }
   // The minion would be charged for a pod that is not known.
   if (executor_resources_ && all_pods_known) {
-    const contract::CpuAndMemory base = minion_base();
-    all[{}] = {
-        .base = base, .extensions = holdings.of({}), .promised = larger(base, minion_needs_.size)};
+    all[{}] = {.base = minion,
+               .extensions = holdings.of({}),
+               .promised = minion + size_beyond_executors()};
   }
   return all;
 }

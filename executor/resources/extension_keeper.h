@@ -44,7 +44,7 @@ class ExtensionKeeper {
   };
 
   void sample();
-  contract::CpuAndMemory minion_base() const;
+  contract::CpuAndMemory size_beyond_executors() const;
   std::set<int> ports_beyond_executors() const;
   std::map<kube::Uid, OwnerFacts> gather(const Holdings& holdings) const;
   void decide(const kube::Uid& uid, OwnerFacts facts);

@@ -16,7 +16,7 @@ from pathlib import Path
 from cluster import ClusterError, Json, find_mesos
 from cluster.teardown import remove_abandoned_clusters
 
-from . import (binding, churn, footprint, growth, large, logs, nftables, placement, starts,
+from . import (binding, churn, footprint, growth, large, logs, nftables, placement, roll, starts,
                userspace)
 from .chart import chart
 from .figures import Figure, table
@@ -25,7 +25,8 @@ BENCHMARKS: dict[str, Callable[[bool], Iterable[Figure]]] = {
     "footprint": footprint.footprint, "start": starts.one_pod, "burst": starts.burst,
     "takeback": starts.takeback, "logs": logs.logs, "userspace": userspace.userspace,
     "nftables": nftables.nftables, "binding": binding.binding, "placement": placement.placement,
-    "idle": large.idle, "executors": large.executors, "growth": growth.growth, "churn": churn.churn}
+    "idle": large.idle, "executors": large.executors, "growth": growth.growth, "churn": churn.churn,
+    "roll": roll.in_place}
 
 
 def machine() -> Json:

@@ -7,10 +7,16 @@ import threading
 import time
 from pathlib import Path
 
-from cluster import Process, is_ready, memory_cgroup_of, minion_status, wait_for
+from cluster import Process, binary, is_ready, memory_cgroup_of, minion_status, wait_for
+from cluster.upgrades import another_program, roll, write_program
 from cluster.waiting import NOT_YET
 
 POD_UID = "io.kubernetes.pod.uid"
+# Only a supervisor on trial is handed anything, so a minion that Mesos starts with this is sound.
+CRASHES_ON_TRIAL = """#!/bin/sh
+[ -z "$MINION_HANDOVER" ] || {{ sleep 1; kill -SEGV $$; }} &
+exec {minion} "$@"
+"""
 
 
 def is_exiting(pid):
@@ -64,6 +70,7 @@ class FaultInjector:
         # How many faults may have ended each pod's containers.
         self.excused = collections.Counter()
         self.interrupted = InterruptedStarts()
+        self._program = binary("minion")
 
     def rounds(self):
         """Yields after each round, in which every kind of fault strikes once."""
@@ -79,7 +86,9 @@ class FaultInjector:
             "etcd": lambda _: self._restart(plane.etcd),
             "controller manager": lambda _: self._restart_controller_manager(),
             "dockerd": self._restart_docker,
-            "partition": self._partition}
+            "partition": self._partition,
+            "upgrade": self._upgrade,
+            "failed upgrade": lambda _: self._fail_to_upgrade()}
         while True:
             for kind in self.chance.sample(list(kinds), len(kinds)):
                 node = self.chance.choice(self.cluster.nodes)
@@ -117,6 +126,30 @@ class FaultInjector:
         node.disconnect()
         self._outage(25)
         node.reconnect()
+
+    def _release(self, program):
+        for replica in self.replicas:
+            replica.restart(f"--minion-path={program}")
+
+    def _upgrade(self, node):
+        """Another fault strikes during the first roll, which may therefore stop."""
+        last, self._program = self._program, another_program(self.cluster.directory)
+        self._release(self._program)
+        if last != binary("minion"):
+            last.unlink()
+        first = self.cluster.hub.start("roll", *self.cluster.scheduler.command_line("roll"))
+        self._outage(5)
+        self._restart(self.chance.choice([self._leader(), self.cluster.agents[node.name]]))
+        self.done["roll stopped by another fault"] += first.wait(300) != 0
+        wait_for("a roll to succeed", lambda: roll(self.cluster),
+                 until=lambda outcome: outcome.returncode == 0, timeout=300)
+
+    def _fail_to_upgrade(self):
+        script = CRASHES_ON_TRIAL.format(minion=binary("minion"))
+        self._release(write_program(self.cluster.directory, script.encode()))
+        wait_for("a roll to stop", lambda: roll(self.cluster), timeout=300, until=lambda outcome: (
+            "killed by SIGSEGV" in outcome.stderr or outcome.returncode == 0))
+        self._release(self._program)
 
     def _restart_docker(self, node):
         """With live restore, Docker spares the containers that have finished starting."""

@@ -1,13 +1,15 @@
-"""`minion-scheduler roll` and `kamikaze`."""
+"""`minion-scheduler roll` where it evicts, and `kamikaze`."""
 
 import json
 import signal
 
 import pytest
 
-from cluster import Cluster, is_ready, wait_for
+from cluster import Cluster, Process, is_ready, minion_status, wait_for
+from cluster.upgrades import another_program, digest_of, running_programs
 from pods import wait_until_ready
-from scheduling import PREFIX, controller, create_pod, executor_on, pod_spec, ready_nodes
+from scheduling import (PREFIX, controller, create_pod, executor_on, pod_spec, ready_nodes,
+                        wait_for_event)
 
 NODES = ["agent-1", "agent-2"]
 
@@ -49,10 +51,14 @@ def run(cluster, *words):
     return cluster.hub.run(*as_operator(cluster, *words), check=False, timeout=300)
 
 
+def held_nodes(kube):
+    return [node["metadata"]["name"] for node in kube.list("nodes")
+            if node["spec"].get("unschedulable")
+            or PREFIX + "retire" in node["metadata"]["annotations"]]
+
+
 def wait_until_open(kube):
-    wait_for("no node to be held", lambda: kube.list("nodes"), until=lambda nodes: not any(
-        node["spec"].get("unschedulable") or PREFIX + "retire" in node["metadata"]["annotations"]
-        for node in nodes))
+    wait_for("no node to be held", lambda: held_nodes(kube), until=lambda held: not held)
 
 
 def spread_out(kube, pods):
@@ -78,15 +84,17 @@ def test_a_roll_keeps_to_the_budget_and_brings_the_new_static_pod(cluster, kube,
         (tmp_path / "new.json").write_text(json.dumps(
             {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "new"}, "spec": pod_spec()}))
         before = {pod["metadata"]["uid"] for pod in web()}
-        release(cluster, kube, f"--static-pods-config={tmp_path}")
+        release(cluster, kube, f"--static-pods-config={tmp_path}", "--cluster-domain=new.test")
 
         first = cluster.hub.start("roll", *as_operator(cluster, "roll"))
         wait_for("the budget to hold it up", first.output,
                  until=lambda text: "waits for the PodDisruptionBudget web" in text)
-        assert len([node for node in kube.list("nodes") if node["spec"].get("unschedulable")]) == 1
+        assert len(held_nodes(kube)) == 1
+        cluster.scheduler.stop()
         first.send_signal(signal.SIGINT)
         assert first.wait() == 1
-        wait_until_open(kube)
+        assert not held_nodes(kube)
+        cluster.scheduler.start()
         assert {pod["metadata"]["uid"] for pod in web()} == before
 
         kube.patch("poddisruptionbudgets", "web", {"spec": {"minAvailable": 1}})
@@ -122,8 +130,39 @@ def test_a_roll_believes_only_a_scheduler_that_runs(cluster, kube):
     cluster.scheduler.stop()
     alone = run(cluster, "roll")
     assert alone.returncode == 1 and "no scheduler named default-scheduler runs" in alone.stderr
-    cluster.scheduler.start("--minion-arg=--max-log-size=2Mi", wait=False)
+    cluster.scheduler.start("--cluster-domain=other.test", wait=False)
     assert "still outdated: agent-1" in run(cluster, "roll").stderr
+
+
+@pytest.mark.full
+def test_a_roll_that_times_out_or_is_killed_leaves_no_cordon(cluster, kube):
+    with controller(kube, "Deployment", "db", pod_spec(nodeName="agent-1")) as pods:
+        wait_for("the database", lambda: ready_nodes(pods()))
+        kube.create({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget",
+                     "metadata": {"name": "db"},
+                     "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "db"}}}})
+        release(cluster, kube, "--cluster-domain=blocked.test")
+        late = run(cluster, "roll", "--timeout=8s")
+        assert late.returncode == 1 and "waits for the PodDisruptionBudget db" in late.stderr
+        assert not held_nodes(kube)
+
+        killed = cluster.hub.start("roll", *as_operator(cluster, "roll"))
+        wait_for("a cordon", lambda: kube.get("nodes", "agent-1")["spec"]["unschedulable"])
+        killed.kill()
+        wait_until_open(kube)
+        assert "silent for 1m" in wait_for_event(cluster.control_plane.admin, "agent-1",
+                                                 "RollAbandoned")
+
+
+@pytest.mark.full
+def test_a_minion_that_mesos_starts_afresh_is_up_to_date(cluster, kube, tmp_path):
+    create_pod(kube, "bare", nodeName="agent-1")
+    wait_until_ready(kube, "bare")
+    node, program = cluster.nodes[0], another_program(tmp_path)
+    release(cluster, kube, f"--minion-path={program}")
+    Process.find(minion_status(node)[0]["pid"]).kill()
+    wait_for("the new program", lambda: running_programs(node) == {digest_of(program)})
+    wait_for("the label to go", lambda: node.name not in outdated(kube))
 
 
 def test_kamikaze_ends_only_the_idle_minions(cluster, kube):
@@ -146,16 +185,16 @@ def test_a_roll_spares_bare_pods_and_stops_at_a_minion_that_does_not_work(cluste
     kept = [wait_until_ready(kube, name) for name in NODES][1]
     release(cluster, kube, "--minion-arg=--kubeconfig=/absent")
 
-    spared = run(cluster, "roll")
+    spared = run(cluster, "roll", "--evict")
     assert spared.returncode == 1 and "still outdated: agent-1, agent-2" in spared.stderr
     assert f"no controller would replace the pod {kube.namespace}/agent-1" in spared.stdout
 
-    forced = run(cluster, "roll", "--force")
+    forced = run(cluster, "roll", "--evict", "--force")
     assert forced.returncode == 1
     assert "stopped at agent-1: the new minion does not work" in forced.stderr
     assert kube.get("pods", "agent-2")["status"] == kept["status"]
 
     release(cluster, kube, "--minion-arg=--max-log-size=1Mi")
-    assert run(cluster, "roll", "--force", "--max-unavailable=2").returncode == 0
+    assert run(cluster, "roll", "--evict", "--force", "--max-unavailable=2").returncode == 0
     create_pod(kube, "mended", nodeName="agent-1")
     wait_until_ready(kube, "mended")

@@ -7,15 +7,14 @@ namespace minion::fakes {
 
 Machine::Machine(const std::string& directory, ContainerEngine& engine, ApiServer& api,
                  AgentApi& agent)
-    : instance_{.id = "container",
+    : servers{{ApiServer::kUrl, &api}, {fmt::format("http://{}", AgentApi::kEndpoint), &agent}},
+      instance_{.id = "container",
                 .root_dir = directory + "/sandbox",
                 .runtime_dir = directory + "/run",
                 .mesos_container_id = "container",
                 .host_dir = directory + "/host",
                 .inherited_dir = directory + "/host/pods"},
-      engine_(engine),
-      api_(api),
-      agent_(agent) {
+      engine_(engine) {
   options.node.root_dir = instance_.root_dir;
   options.node.runtime_dir = instance_.runtime_dir;
   options.node.kubeconfig = directory + "/kubeconfig";
@@ -39,9 +38,8 @@ executor::Dependencies Machine::dependencies(Loop& loop) const {
           .machine = {.capacity = {Millicpu(4000), mebibytes(4096)}, .cgroup_version = "v2"},
           .gauges = gauges,
           .open_runtime = std::bind_front(open_runtime, std::ref(loop), std::ref(engine_)),
-          .make_transport =
-              connect_to(loop, {{ApiServer::kUrl, &api_},
-                                {fmt::format("http://{}", AgentApi::kEndpoint), &agent_}})};
+          .make_transport = connect_to(loop, servers),
+          .handover = handover};
 }
 
 std::unique_ptr<Daemon> Machine::start_executor(Loop& loop, Daemon::OnExit on_exit) const {

@@ -26,13 +26,13 @@ class Machine {
   std::unique_ptr<Daemon> start_executor(Loop& loop, Daemon::OnExit on_exit) const;
 
   executor::Options options;
+  std::optional<contract::Handover> handover;
+  std::map<std::string, HttpServer*> servers;  // By the start of their URLs.
   std::shared_ptr<Gauges> gauges = std::make_shared<Gauges>();
 
  private:
   executor::Instance instance_;
   ContainerEngine& engine_;
-  ApiServer& api_;
-  AgentApi& agent_;
 };
 
 }  // namespace minion::fakes

@@ -85,7 +85,7 @@ void Agent::launch(const mesos::call::TaskInfo& task, const mesos::Executor& exe
   run_ = Run{executor};
   run_timers_.after(world_.between(100ms, 2s), [this] {
     if (world_.strikes(Fault::kFailedFetch, 6)) return note_exit("REASON_CONTAINER_LAUNCH_FAILED");
-    host_.start_minion();
+    host_.start_minion(run_->executor);
   });
 }
 
@@ -105,8 +105,9 @@ void Agent::kill(const mesos::TaskId& id) {
 
 void Agent::pass_on(const mesos::call::Message& message) {
   if (!run_ || run_->executor.id != message.executor) return;
-  if (contract::extension_of_task(*contract::decode_task_gone(message.data))) {
-    cluster_.promises.note_lost_extension(host_.name);
+  if (const auto gone = contract::decode_task_gone(message.data)) {
+    world_.count("executors told that a task is gone");
+    if (contract::extension_of_task(*gone)) cluster_.promises.note_lost_extension(host_.name);
   }
   tell(mesos::to_executor::Message{message.data});
 }

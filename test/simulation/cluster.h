@@ -9,12 +9,14 @@ namespace minion::simulation {
 class Host;
 class Master;
 class Promises;
+class Releases;
 
 struct Cluster {
   World& world;
   ApiServer& api;
   Master& master;
   Promises& promises;
+  Releases& releases;
   std::vector<std::unique_ptr<Host>>& hosts;
 };
 

@@ -4,6 +4,7 @@
 #include "executor/mesos/task_store.h"
 #include "executor/volumes/pod_volumes.h"
 #include "promises.h"
+#include "releases.h"
 
 namespace minion::simulation {
 
@@ -14,13 +15,12 @@ Host::Host(Cluster& cluster, std::string host_name, std::string directory)
       world_(cluster.world),
       directory_(std::move(directory)),
       api_(cluster, *this),
-      agent_api_(world_, *this),
-      supervisor_(world_) {
+      agent_api_(world_, *this) {
   boot_new_agent();
 }
 
 Host::~Host() {
-  kill_executor();
+  supervisor_.reset();
   invariant(remove_tree(directory_).has_value(), "a host's files can be removed");
 }
 
@@ -35,33 +35,18 @@ void Host::boot_new_agent() {
   agents_.push_back(std::make_unique<Agent>(cluster_, *this, std::move(info)));
 }
 
-void Host::start_minion() {
+void Host::start_minion(const mesos::Executor& executor) {
   machine_.emplace(directory_, engine, api_, agent_api_);
+  machine_->servers[Releases::kUrl] = &cluster_.releases;
   pods_dir_ = machine_->instance().disk_dir();
-  run_executor();
-}
-
-void Host::run_executor() {
-  world_.note("executor on {}: starts", name);
-  loop_.emplace(world_, world_.random().next());
-  // Each exit code that an executor chooses makes the supervisor end the minion.
-  executor_ = machine_->start_executor(*loop_, [this](int code) {
-    world_.note("executor on {}: exits with {}", name, code);
-    supervisor_.after(0s, [this] { agent().note_exit(); });
-  });
-}
-
-void Host::kill_executor() {
-  executor_.reset();
-  loop_.reset();
+  supervisor_.emplace(world_, name, *machine_, executor, [this] { agent().note_exit(); });
 }
 
 void Host::destroy_minion() {
   for (const auto& [id, container] : engine.containers()) {
     cluster_.promises.stopping(engine.containers(), id);
   }
-  supervisor_.renew();
-  kill_executor();
+  supervisor_.reset();
   remove_files();
   engine.clear();
 }
@@ -104,10 +89,7 @@ void Host::restart_agent(Duration time) {
 }
 
 void Host::crash_executor() {
-  if (!executor_) return;
-  kill_executor();
-  damage_a_task_record();
-  supervisor_.after(world_.between(0s, 1s), [this] { run_executor(); });
+  if (supervisor_ && supervisor_->crash_executor()) damage_a_task_record();
 }
 
 void Host::damage_a_task_record() {

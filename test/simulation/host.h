@@ -1,5 +1,4 @@
-// A machine: its Mesos agent, its container engine, and the minion. The executor is the real one,
-// and this stands in for the supervisor that restarts it.
+// A machine: its Mesos agent, its container engine, and the minion.
 #pragma once
 
 #include <set>
@@ -7,7 +6,7 @@
 #include "agent.h"
 #include "engine.h"
 #include "host_endpoints.h"
-#include "test/fakes/machine.h"
+#include "supervisor.h"
 
 namespace minion::simulation {
 
@@ -17,7 +16,7 @@ class Host {
   Host(Cluster& cluster, std::string host_name, std::string directory);
   ~Host();
 
-  void start_minion();
+  void start_minion(const mesos::Executor& executor);
   void destroy_minion();
 
   // Faults. Each mends itself after the time that is given.
@@ -33,6 +32,7 @@ class Host {
   bool reaches_api() const { return cluster_.api.up && world_.now() >= api_cut_until_; }
   bool is_lost() const { return lost_; }
   Agent& agent() const { return *agents_.back(); }
+  const std::optional<Supervisor>& supervisor() const { return supervisor_; }
   std::vector<kube::Uid> pods_with_files() const;
   std::vector<kube::Uid> pods_with_directories() const;
   // Those that had a directory when a minion ended, and no longer have what was in it.
@@ -43,8 +43,6 @@ class Host {
 
  private:
   void boot_new_agent();
-  void run_executor();
-  void kill_executor();
   void remove_files();
   void damage_a_task_record();
 
@@ -55,11 +53,9 @@ class Host {
   ApiEndpoint api_;
   AgentEndpoint agent_api_;
   std::optional<fakes::Machine> machine_;  // There while a Mesos container is.
-  std::optional<fakes::SimulatedLoop> loop_;
-  std::unique_ptr<Daemon> executor_;
+  std::optional<Supervisor> supervisor_;
   std::string pods_dir_;
   std::set<kube::Uid> pods_with_data_;
-  Lifetime supervisor_;
   TimePoint master_cut_until_;
   TimePoint api_cut_until_;
   bool lost_ = false;

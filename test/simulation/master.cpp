@@ -283,7 +283,6 @@ void Master::obey(const mesos::call::Shutdown& shutdown) {
 }
 
 void Master::obey(const mesos::call::Message& message) {
-  world_.count("executors told that a task is gone");
   if (AgentView* agent = connected(message.agent)) {
     agent->link->hear([message](Agent& a) { a.pass_on(message); });
   }

@@ -3,6 +3,7 @@
 #include "accounting.h"
 #include "common/contract/extension.h"
 #include "host.h"
+#include "releases.h"
 #include "scheduler/model/names.h"
 
 namespace minion::simulation {
@@ -130,7 +131,7 @@ bool Promises::fits(const Pod& pod) const {
     if (agent.state != Master::AgentView::State::kConnected) continue;
     if (wanted_host != nullptr && *wanted_host != agent.info.hostname) continue;
     contract::CpuAndMemory needed = contract::task_size(pod.spec, {});
-    if (!agent.executor) needed = needed + contract::CpuAndMemory{Millicpu(250), mebibytes(64)};
+    if (!agent.executor) needed = needed + cluster_.releases.current().size;
     const mesos::Amounts all = agent.info.resources.total();
     const mesos::Amounts taken = agent.allocated().total();
     if (taken.cpu + needed.cpu <= all.cpu && taken.memory + needed.memory <= all.memory)
@@ -169,6 +170,16 @@ std::optional<std::string> Promises::find_unsettled_in(const Host& host) const {
   }
   if (node->cordoned || !node->taints.empty()) return "is cordoned or tainted";
   if (node->meta.annotations.contains(scheduler::kRetireAnnotation)) return "has a request open";
+  const std::optional<Supervisor>& minion = host.supervisor();
+  if (minion && minion->is_upgrading()) return "is still being upgraded";
+  if (minion && minion->revision() != node->meta.annotation(scheduler::kRevisionAnnotation)) {
+    return "runs another revision than its Node says";
+  }
+  if (minion && view->executor && !with_lost_extensions_.contains(host.name) &&
+      view->executor->resources.total().cpu + held_for(host.agent(), {}).cpu <
+          minion->cpu_needed()) {
+    return "has less CPU for its minion than that needs";
+  }
 
   const auto is_live = [&](const kube::Uid& uid) {
     const PodPointer pod = cluster_.api.find_pod(uid);
@@ -177,8 +188,10 @@ std::optional<std::string> Promises::find_unsettled_in(const Host& host) const {
   for (const auto& [id, task] : host.agent().tasks()) {
     if (contract::is_minion_task(id) && task.latest == mesos::TaskState::kRunning) continue;
     if (const auto extension = contract::extension_of_task(id)) {
-      const bool needed = extension->owner.empty() ? left_by_finished_pods(host) > mebibytes(64)
-                                                   : is_live(extension->owner);
+      const bool minion_needs_it = extension->size.cpu > Millicpu()
+                                       ? minion && minion->cpu_needed() > Millicpu(250)
+                                       : left_by_finished_pods(host) > mebibytes(64);
+      const bool needed = extension->owner.empty() ? minion_needs_it : is_live(extension->owner);
       if (!needed) return "is left with " + id.str();
       if (task.latest == mesos::TaskState::kRunning && task.updates.empty()) continue;
       return "has yet to settle " + id.str();

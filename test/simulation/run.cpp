@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "host.h"
 #include "promises.h"
+#include "releases.h"
 #include "scheduler/model/names.h"
 #include "scheduler_process.h"
 #include "workload.h"
@@ -38,6 +39,13 @@ class Run {
     run_until(faults_end_);
     world_.end_faults();
     run_until(last_fault_ends_);
+    settle();
+    if (releases_.has_changed()) roll_all();
+    return world_.violation();
+  }
+
+ private:
+  void settle() {
     const TimePoint deadline = world_.now() + kTimeToRecover;
     while (!world_.violation() && (promises_.find_unsettled() || !workload_.is_idle())) {
       if (world_.now() > deadline) {
@@ -46,10 +54,22 @@ class Run {
       }
       run_until(world_.now() + 5s);
     }
-    return world_.violation();
   }
 
- private:
+  // Once the faults have ended, only a full agent can keep a roll from succeeding.
+  void roll_all() {
+    for (const auto& host : hosts_) ask_to_retire(*host, scheduler::kRetireByForce);
+    settle();
+    for (const auto& host : hosts_) {
+      const NodePointer node = api_.nodes.find(host->name);
+      if (!node || !host->supervisor()) continue;
+      const std::string upgrade = node->meta.annotation(scheduler::kUpgradeAnnotation);
+      world_.expect(host->supervisor()->revision() == releases_.current().id.str() ||
+                        upgrade.find("Mesos has not offered") != std::string::npos,
+                    "host {} is outdated after a roll: {}", host->name, upgrade);
+    }
+  }
+
   void run_until(TimePoint end) {
     for (int steps = 0; world_.now() < end && !world_.violation(); ++steps) {
       world_.expect(steps < 1'000'000, "something never rests");
@@ -59,9 +79,8 @@ class Run {
   }
 
   void start_scheduler() {
-    settings_.executor = {.id = mesos::ExecutorId(fmt::format("minion-{}", release_)),
-                          .info = std::make_shared<const Json>(release_),
-                          .size = {Millicpu(250), mebibytes(64)}};
+    settings_.executor = releases_.current();
+    releases_.reachable = true;
     scheduler_.emplace(cluster_, settings_);
   }
 
@@ -126,6 +145,7 @@ class Run {
   void restart_scheduler() {
     if (!scheduler_) return;
     scheduler_.reset();
+    releases_.reachable = false;
     for (const auto& host : hosts_) {
       if (!api_.nodes.find(host->name)) promises_.allow_leftovers(*host);
     }
@@ -144,18 +164,35 @@ class Run {
   }
 
   void upgrade(const Host& host) {
-    if (release_ > 1 && !world_.one_in(3)) return ask_to_retire(host, scheduler::kRetireByForce);
-    ++release_;
+    if (releases_.has_changed() && !world_.one_in(3)) {
+      return ask_to_retire(
+          host, world_.one_in(6) ? scheduler::kRetireByForcedEviction : scheduler::kRetireByForce);
+    }
+    releases_.publish_next();
+    allow_evictions_if_needed();
     restart_scheduler();
+    // An operator often rolls as soon as the scheduler has been restarted.
+    if (world_.one_in(2)) ask_to_retire(host, scheduler::kRetireByForce);
+  }
+
+  void allow_evictions_if_needed() {
+    if (releases_.are_compatible()) return;
+    for (const std::string& name : rolled_) promises_.allow_evictions(name);
   }
 
   void ask_to_retire(const Host& host, std::string_view condition) {
     const NodePointer present = api_.nodes.find(host.name);
     if (!present || !api_.up) return;
     world_.note("api: node {} is to be retired if {}", host.name, condition);
-    if (condition == scheduler::kRetireByForce) promises_.allow_evictions(host.name);
+    if (scheduler::asks_for_eviction(condition)) promises_.allow_evictions(host.name);
+    if (scheduler::asks_for_upgrade(condition)) rolled_.insert(host.name);
+    allow_evictions_if_needed();
     Node node = *present;
     node.meta.annotations[std::string(scheduler::kRetireAnnotation)] = condition;
+    // It comes from a roll that is killed before it renews it.
+    if (world_.strikes(Fault::kAbandonedRoll, 3)) {
+      node.meta.annotations[std::string(scheduler::kRetireRenewedAnnotation)] = "once";
+    }
     api_.nodes.put(std::move(node));
   }
 
@@ -181,13 +218,14 @@ class Run {
 
   World world_;
   ApiServer api_{world_};
-  Cluster cluster_{world_, api_, master_, promises_, hosts_};
+  Releases releases_{world_};
+  Cluster cluster_{world_, api_, master_, promises_, releases_, hosts_};
   Master master_{cluster_};
   Promises promises_{cluster_};
   std::vector<std::unique_ptr<Host>> hosts_;
   Workload workload_{cluster_};
   scheduler::Settings settings_;
-  int release_ = 1;
+  std::set<std::string> rolled_;
   std::optional<SchedulerProcess> scheduler_;
   TimePoint faults_end_ = world_.now() + kTimeOfFaults;
   TimePoint last_fault_ends_;

@@ -2,6 +2,7 @@
 
 #include "common/base/strings.h"
 #include "scheduler/core/agents/executors.h"
+#include "scheduler/core/agents/minion_task.h"
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
@@ -150,14 +151,15 @@ void MinionUpgrader::order(TrackedAgent& agent) {
   const Settings& settings = context_.settings();
   const ExecutorTemplate& wanted = settings.executor;
   const mesos::Amounts needs = executor_needs(settings, agent);
-  contract::UpgradeOrder order{.attempt = agent.upgrade.attempt,
-                               .revision = wanted.revision,
-                               .program_url = wanted.program_url,
-                               .program_size = wanted.program_size,
-                               .static_pods = wanted.static_pods,
-                               .needs = {{needs.cpu, needs.memory}},
-                               .min_ready = settings.upgrade_min_ready,
-                               .timeout = settings.upgrade_timeout};
+  contract::UpgradeOrder order{
+      .attempt = agent.upgrade.attempt,
+      .revision = wanted.revision,
+      .program_url = wanted.program_url,
+      .program_size = wanted.program_size,
+      .static_pods = wanted.static_pods,
+      .needs = {{needs.cpu - minion_task_size().cpu, needs.memory - minion_task_size().memory}},
+      .min_ready = settings.upgrade_min_ready,
+      .timeout = settings.upgrade_timeout};
   std::ranges::copy_if(wanted.static_ports, std::back_inserter(order.needs.ports),
                        [&](int port) { return needs.ports.contains(port); });
   warn_of_unreserved_ports(context_, agent);

@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "common/base/process.h"
+#include "common/contract/handover.h"
 #include "minion/supervisor/exit_message.h"
 
 namespace minion::supervisor {
@@ -70,6 +71,30 @@ TEST(SupervisionTest, RestartsAtOnceAndThenBacksOffUntilARunIsHealthy) {
   minion.beat();
   EXPECT_EQ(minion.crash(kProxy), 0s);
   EXPECT_LE(minion.crash(kProxy), 250ms);
+}
+
+TEST(SupervisionTest, NoChildRunsWhileAnotherRevisionIsOnTrial) {
+  Supervised minion;
+  EXPECT_EQ(minion.core.exited(kExecutor, {contract::kExitStaged}, minion.now),
+            (Actions{{kKill, kProxy}}));
+  EXPECT_EQ(minion.core.exited(kProxy, kKilled, minion.now), Actions());
+  EXPECT_EQ(minion.core.reload(minion.now), Actions());
+  EXPECT_EQ(minion.core.deadline(), TimePoint::max());
+  EXPECT_EQ(minion.core.resume(minion.now), (Actions{{kStart, kExecutor}, {kStart, kProxy}}));
+  for (const Child& child : minion.core.children())
+    EXPECT_FALSE(child.restarts() > 0 || child.last_exit);
+}
+
+TEST(SupervisionTest, AMinionThatIsStoppedDuringATrialStillStopsItsPods) {
+  Supervised minion(Timeouts().under_mesos(45s));
+  minion.core.exited(kExecutor, {contract::kExitStaged}, minion.now);
+  minion.core.exited(kProxy, kKilled, minion.now);
+  EXPECT_EQ(minion.core.stop(minion.now), Actions());
+  EXPECT_EQ(minion.core.exit_code(), std::nullopt);
+  EXPECT_EQ(minion.core.resume(minion.now),
+            (Actions{{kStart, kExecutor}, {kTerminate, kExecutor}}));
+  minion.core.exited(kExecutor, {}, minion.now);
+  EXPECT_EQ(minion.core.exit_code(), 0);
 }
 
 TEST(SupervisionTest, MinionsDoNotRestartInStep) {
