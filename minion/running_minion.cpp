@@ -22,6 +22,10 @@ RunningMinion::RunningMinion(RunOptions options, Arguments flags,
 Result<> RunningMinion::open(Supervisor::Settings settings, Fd parent) {
   // During a trial, the lock, the pid file and the status socket stay the old supervisor's.
   if (is_on_trial()) {
+    const std::string& pid_file = options_.pid_file;
+    if (!pid_file.empty() && access(parent_path(absolute_path(pid_file)).c_str(), W_OK) != 0) {
+      return fail_errno("--pid-file: cannot write {}", pid_file);
+    }
     settings.on_trial = true;
     if (auto opened = open_supervisor(std::move(settings)); !opened) return opened;
     trial_reports_.emplace(
@@ -81,6 +85,7 @@ Result<> RunningMinion::open_supervisor(Supervisor::Settings settings) {
   upgrader_.emplace(
       loop_, *supervisor_, *std::exchange(handover_, std::nullopt),
       upgrade::Upgrader::Settings{environment_variable("MESOS_DIRECTORY"),
+                                  environment_variable("MESOS_AGENT_ENDPOINT"),
                                   supervisor::log_path(root_dir_, "upgrade"), options_.logs,
                                   lock_.get(), executors_handover_.get()});
   supervisor_->on_other_exit = std::bind_front(&upgrade::Upgrader::process_ended, &*upgrader_);
@@ -88,13 +93,13 @@ Result<> RunningMinion::open_supervisor(Supervisor::Settings settings) {
 }
 
 Result<> RunningMinion::open_to_operators() {
-  if (!options_.pid_file.empty()) {
-    if (auto written = pid_file_.write(options_.pid_file); !written) {
-      return fail(written.error(), "--pid-file");
-    }
-  }
-  return status::Server::open(loop_, options_.node().runtime_dir, [this] { return describe(); })
-      .map([this](auto server) { status_ = std::move(server); });
+  auto server =
+      status::Server::open(loop_, options_.node().runtime_dir, [this] { return describe(); });
+  if (!server) return fail(server.error());
+  status_ = std::move(*server);
+  if (options_.pid_file.empty()) return {};
+  const auto written = pid_file_.write(options_.pid_file);
+  return written ? written : fail(written.error(), "--pid-file");
 }
 
 void RunningMinion::on_milestone(Milestone milestone) {

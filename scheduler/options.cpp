@@ -116,8 +116,9 @@ void add_executor_flags(FlagSet& flags, Options& options) {
             "How long a minion may be idle before it is shut down; 0s for ever.");
   flags.add("upgrade-min-ready", options.settings.upgrade_min_ready,
             "How long a minion that is upgraded in place must be healthy before it is accepted.");
-  flags.add("upgrade-timeout", options.settings.upgrade_timeout,
-            "How long each of its download, its wait for Mesos's offer and its trial may take.");
+  flags.add(
+      "upgrade-timeout", options.settings.upgrade_timeout,
+      "How long each stage of an upgrade in place may take, such as the download or the trial.");
   flags.add("mesos-executor-cpus", options.executor_size.cpu, "The CPU of a minion itself.");
   flags.add("mesos-executor-mem", "SIZE", options.executor_size.memory.str(),
             parse_into(options.executor_size.memory, parse_memory),

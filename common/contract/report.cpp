@@ -138,18 +138,19 @@ std::vector<NamedConnection> connections_of(const ExecutorReport& executor) {
           {kRuntimeKey, "Docker", executor.runtime.connection}};
 }
 
-std::vector<std::string> shortcomings_of(const DaemonReport& report) {
-  std::vector<std::string> all = report.problems;
+void Shortcomings::add(const DaemonReport& report) {
+  problems.insert(problems.end(), report.problems.begin(), report.problems.end());
+  for (const std::string& type : report.pressures) by_subject[type] = "the node has " + type;
   const auto* executor = std::get_if<ExecutorReport>(&report.details);
-  if (executor == nullptr) return all;
+  if (executor == nullptr) return;
   for (const PodReport& pod : executor->pods) {
     const bool is_fine = pod.phase == kube::Phase::kSucceeded ||
                          (pod.ready_containers == pod.containers && pod.reason.empty());
     if (!pod.is_static || is_fine) continue;
-    all.push_back(fmt::format("static pod {}/{} is not ready{}", pod.ns, pod.name,
-                              pod.reason.empty() ? "" : " (" + pod.reason + ")"));
+    const std::string subject = fmt::format("static pod {}/{}", pod.ns, pod.name);
+    by_subject[subject] = fmt::format("{} is not ready{}", subject,
+                                      pod.reason.empty() ? "" : " (" + pod.reason + ")");
   }
-  return all;
 }
 
 Json encode(const ExecutorReport& report) {
@@ -216,14 +217,21 @@ Json encode(const DaemonReport& report) {
   Json json = Json::object({{"ready", report.ready}, {"problems", report.problems}});
   json.set(std::holds_alternative<ExecutorReport>(report.details) ? "executor" : "proxy",
            std::visit([](const auto& details) { return encode(details); }, report.details));
-  return json;
+  return json.set_unless_empty("pressures", report.pressures)
+      .set_unless_empty("unfinished", report.unfinished)
+      .set_unless_empty("withheld", report.withheld);
 }
 
 Result<DaemonReport> decode_daemon_report(JsonView json) {
   const std::optional<bool> ready = json["ready"].optional_boolean();
   if (!ready) return fail("it does not say whether the daemon is ready");
   const auto complete = [&](auto details) {
-    return DaemonReport{*ready, json["problems"].strings(), std::move(details)};
+    return DaemonReport{*ready,
+                        json["problems"].strings(),
+                        std::move(details),
+                        json["pressures"].strings(),
+                        json["unfinished"].string(),
+                        json["withheld"].string()};
   };
   if (json["proxy"]) return decode_proxy_report(json["proxy"]).map(complete);
   return decode_executor_report(json["executor"]).map(complete);

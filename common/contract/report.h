@@ -113,11 +113,20 @@ struct DaemonReport {
   bool ready = false;
   std::vector<std::string> problems;  // Each says what is wrong, and the remedy.
   std::variant<ExecutorReport, ProxyReport> details;
+
+  // These three are an executor's, and matter only in an upgrade.
+  std::vector<std::string> pressures;  // The types of the Node's pressure conditions that hold.
+  std::string unfinished;              // A hook or a stop that the next executor would repeat.
+  std::string withheld;  // A harm to a pod that it has not done, since it is on trial.
 };
 
-// Its problems, and each static pod that should be ready and is not. A minion on trial may have no
-// more of these than the one before it had.
-std::vector<std::string> shortcomings_of(const DaemonReport& report);
+// What counts against a minion on trial, unless the one before it had the same.
+struct Shortcomings {
+  std::vector<std::string> problems;
+  StringMap by_subject;  // A sentence for each static pod that is not ready, and for each pressure.
+
+  void add(const DaemonReport& report);
+};
 
 // As in `minion status --json`, where the executor's members are the instance's own.
 Json encode(const ExecutorReport& report);

@@ -65,7 +65,8 @@ std::optional<RevisionQuery> decode_query(JsonView json) {
 }
 
 std::string_view to_string(UpgradeStage stage) {
-  constexpr std::array kNames = {"downloading", "waiting for Mesos", "on trial", "failed"};
+  constexpr std::array kNames = {"downloading", "waiting for Mesos", "waiting for pods", "on trial",
+                                 "failed"};
   return kNames.at(static_cast<std::size_t>(stage));
 }
 

@@ -29,7 +29,7 @@ struct UpgradeOrder {
   std::string static_pods;  // Their zip, as in ExecutorInfo.data.
   MinionNeeds needs;
   Duration min_ready{};  // For how long the new minion must be healthy to be accepted.
-  Duration timeout{};    // For the download, for Mesos's offer, and for the trial, each.
+  Duration timeout{};    // For each stage.
 
   bool operator==(const UpgradeOrder&) const = default;
 };
@@ -50,7 +50,7 @@ struct RevisionQuery {
 Json encode_query(const RevisionQuery& query);
 std::optional<RevisionQuery> decode_query(JsonView json);
 
-enum class UpgradeStage { kDownloading, kWaitingForMesos, kOnTrial, kFailed };
+enum class UpgradeStage { kDownloading, kWaitingForMesos, kWaitingForPods, kOnTrial, kFailed };
 std::string_view to_string(UpgradeStage stage);
 
 struct UpgradeStatus {

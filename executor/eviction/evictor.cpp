@@ -52,6 +52,10 @@ std::map<std::string, std::string> Evictor::cgroups_of(const kube::Uid& pod) con
 bool Evictor::evict(const kube::Uid& pod, const std::string& message, Cause cause) {
   const PodWorker* worker = pods_.find(pod);
   if (worker == nullptr || !is_killable(*worker)) return false;
+  if (node().on_trial && cause != Cause::kOwnLimit) {
+    pods_.withhold(fmt::format("evict the pod {}: {}", worker->desired().pod->meta.key(), message));
+    return false;
+  }
   const bool at_once = cause == Cause::kEmergency;
   // The runtime is slow when memory or disk is short, so this does not go through it.
   if (at_once) {

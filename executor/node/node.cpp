@@ -57,7 +57,8 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
                       .api = api_.get(),
                       .host_ip = identity.ip,
                       // As on a kubelet, a probe checks no certificate.
-                      .probe_client = dependencies_.make_transport({.tls = {.insecure = true}})};
+                      .probe_client = dependencies_.make_transport({.tls = {.insecure = true}}),
+                      .on_trial = dependencies_.handover && dependencies_.handover->on_trial};
   pod_manager_ =
       std::make_unique<PodManager>(std::move(context), name_, static_source_, task_store_, changed);
   eviction_ = std::make_unique<eviction::EvictionManager>(
@@ -159,8 +160,27 @@ contract::DaemonReport Node::report(const AgentConnection* agent,
   if (network_) {
     for (std::string& problem : network_->problems()) other_problems.push_back(std::move(problem));
   }
-  return executor_report({*runtime_, static_source_, pod_manager_.get(), api_.get(), agent, name_,
-                          std::move(other_problems)});
+  contract::DaemonReport report =
+      executor_report({*runtime_, static_source_, pod_manager_.get(), api_.get(), agent, name_,
+                       std::move(other_problems)});
+  if (!pod_manager_) return report;
+  const Pressure& pressure = eviction_->pressure();
+  if (pressure.memory) report.pressures.emplace_back("MemoryPressure");
+  if (pressure.disk) report.pressures.emplace_back("DiskPressure");
+  if (pressure.pids) report.pressures.emplace_back("PIDPressure");
+  report.unfinished = unfinished_work();
+  report.withheld = pod_manager_->withheld();
+  return report;
+}
+
+std::string Node::unfinished_work() const {
+  if (!pod_manager_) return "";
+  for (const auto& [uid, worker] : pod_manager_->workers()) {
+    if (!worker.is_in_hook_or_stop()) continue;
+    return fmt::format("the pod {} runs a hook or stops a container",
+                       worker.desired().pod->meta.key());
+  }
+  return "";
 }
 
 }  // namespace minion::executor

@@ -31,6 +31,8 @@ class Node {
   // Stops and removes every pod. What still runs at the deadline is killed.
   void shut_down(WallTime deadline);
   bool is_empty() const;
+  // What a new executor would now do for the second time, in words. Empty if there is nothing.
+  std::string unfinished_work() const;
 
   // Compares all pods with their sources, on a later turn of the loop.
   void sync_soon();

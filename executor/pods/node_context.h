@@ -21,6 +21,7 @@ struct NodeContext {
   ApiConnection* api;  // Null on a node that has no API server.
   std::string host_ip;
   std::unique_ptr<http::Transport> probe_client;
+  bool on_trial = false;  // See contract::Handover.
   // Each log that is being saved takes a connection to the runtime, and some memory.
   std::unique_ptr<Semaphore> log_savers = std::make_unique<Semaphore>(4);
   // Ends the pulls that are under way.

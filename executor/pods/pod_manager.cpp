@@ -62,6 +62,7 @@ void PodManager::sync(const NodeState& node_state) {
     if (node_.api != nullptr && node_.api->held_pods.is_being_read(uid) && !node_state.shutdown_at)
       continue;
     std::optional<DesiredPod> desired = desired_pod(sources, node_state);
+    if (desired && spares_on_trial(sources, *desired, node_state)) continue;
     if (desired) desired->room = room_for(*desired, holdings, node_state);
     if (desired && is_newcomer(sources, *desired)) {
       newcomers.emplace(desired->pod->meta.created, *desired);
@@ -99,7 +100,7 @@ void PodManager::runtime_changed() {
 }
 
 Task<> PodManager::reclaim_logs() {
-  if (node_.api == nullptr || !node_.api->synced()) co_return;
+  if (node_.api == nullptr || !node_.api->synced() || node_.on_trial) co_return;
   for (const auto& [key, pod] : node_.api->pods.objects()) {
     if (kube::is_terminal(pod->status.phase) && !pod->is_mirror())
       directories_.reclaim(pod->meta.uid);
@@ -208,6 +209,25 @@ std::optional<Room> PodManager::room_for(const DesiredPod& desired, const Holdin
   // A new executor may not have met the others yet.
   const contract::CpuAndMemory capacity = node_.machine.capacity;
   return Room{own != nullptr ? shortfall(capacity, others) : contract::CpuAndMemory(), capacity};
+}
+
+// The new flags may name the API server of another cluster, which knows none of this node's pods.
+bool PodManager::spares_on_trial(const PodSources& sources, const DesiredPod& desired,
+                                 const NodeState& node_state) {
+  const bool has_been_seen =
+      sources.in_api || sources.summary || (sources.last && !sources.last->checkpointed);
+  if (!node_.on_trial || !node_state.api_known || node_state.shutdown_at || !desired.stop ||
+      desired.is_static || has_been_seen) {
+    return false;
+  }
+  const auto runs = [](const Container& each) { return each.state == Container::State::kRunning; };
+  const auto is_wanted = [](const TaskRecord* task) { return !task->killed; };
+  if (std::ranges::any_of(sources.containers, runs) &&
+      std::ranges::any_of(sources.tasks, is_wanted)) {
+    withhold(fmt::format("stop the pod {}, which its API server does not list",
+                         desired.pod->meta.key()));
+  }
+  return true;
 }
 
 void PodManager::apply(const kube::Uid& uid, std::optional<DesiredPod> desired) {

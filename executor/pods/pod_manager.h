@@ -32,6 +32,11 @@ class PodManager {
 
   void evict(const kube::Uid& pod, StopRequest why) { workers_.at(pod).evict(std::move(why)); }
 
+  // A minion on trial may be wrong, and going back cannot undo harm to a pod. So it only notes what
+  // it would do, and that ends its trial. `harm` completes "it would ...".
+  void withhold(std::string harm) { withheld_ = std::move(harm); }
+  const std::string& withheld() const { return withheld_; }
+
   const NodeContext& node() const { return node_; }
   const Workers& workers() const { return workers_; }
   const PodWorker* find(const kube::Uid& pod) const;
@@ -51,6 +56,8 @@ class PodManager {
   std::map<kube::Uid, PodSources> gather() const;
   std::optional<Room> room_for(const DesiredPod& desired, const Holdings& holdings,
                                const NodeState& node_state) const;
+  bool spares_on_trial(const PodSources& sources, const DesiredPod& desired,
+                       const NodeState& node_state);
   void apply(const kube::Uid& uid, std::optional<DesiredPod> desired);
   void admit(const DesiredPod& newcomer, Pressure pressure);
   void drop_unused_inputs(const NodeState& node_state);
@@ -64,6 +71,7 @@ class PodManager {
   StaticPodSource::Manifests manifests_;  // What static_pods_ was made from.
   std::map<kube::Uid, StaticPod> static_pods_;
   std::set<kube::Uid> inherited_files_;  // Left by an earlier executor, and with no worker yet.
+  std::string withheld_;
   DirectoryIndex directories_{node_.instance};
   Migration migration_{node_, on_progress_};
   Workers workers_;

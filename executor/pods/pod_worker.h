@@ -42,6 +42,10 @@ class PodWorker {
   const PodResizer& resizer() const { return resizer_; }
   bool needs_inputs() const { return inputs_.held(); }
   const mesos::TaskId& task_without_port() const { return starter_.task_without_port(); }
+  // Whether a new executor would now run a hook or send a signal for the second time.
+  bool is_in_hook_or_stop() const {
+    return stopper_.is_stopping() || probers_.any_post_start_runs();
+  }
   // Why a container of the pod does not start, or an empty string.
   std::string start_problem() const;
 

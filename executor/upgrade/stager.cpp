@@ -19,7 +19,7 @@ UpgradeStager::UpgradeStager(Node& node, ExtensionKeeper& extensions, const std:
   const auto& trial = handover_.on_trial;
   if (trial) {
     status_ = {trial->attempt, trial->revision.id, UpgradeStage::kOnTrial};
-    hold_also(&*trial);
+    set_needs(trial->needs);
   } else {
     release();
   }
@@ -43,8 +43,12 @@ contract::RevisionReport UpgradeStager::report() const {
   contract::RevisionReport report = handover_.running;
   report.upgrade = status_;
   if (handover_.on_trial) {
-    const std::vector<std::string> all = contract::shortcomings_of(node_.report(nullptr, {}));
-    if (!all.empty()) report.upgrade->message = all.front();
+    const contract::DaemonReport own = node_.report(nullptr, {});
+    contract::Shortcomings all;
+    all.add(own);
+    report.upgrade->message = !all.by_subject.empty() ? all.by_subject.begin()->second
+                              : !all.problems.empty() ? all.problems.front()
+                                                      : own.unfinished;
   }
   return report;
 }
@@ -71,13 +75,14 @@ void UpgradeStager::start(contract::UpgradeOrder order) {
   cancel();
   log::info("upgrading to {}", order.revision.id);
   status_ = {order.attempt, order.revision.id, UpgradeStage::kDownloading};
-  hold_also(&order);
+  set_needs(order.needs);
   job_ = Job(loop_, carry_out(std::move(order)));
 }
 
 Task<> UpgradeStager::carry_out(contract::UpgradeOrder order) {
   Result<> staged = co_await download(order);
   if (staged) staged = co_await wait_for_mesos(order);
+  if (staged) co_await wait_for_pods(order.timeout);
   if (staged) staged = replace_file(area_.order, contract::encode_order(order).dump());
   if (staged) {
     log::info("handing {} to the supervisor; pods are left running", order.revision.id);
@@ -89,16 +94,15 @@ Task<> UpgradeStager::carry_out(contract::UpgradeOrder order) {
 }
 
 Task<Result<>> UpgradeStager::download(const contract::UpgradeOrder& order) {
-  std::optional<Result<>> outcome = make_directories(area_.directory, 0700);
-  if (*outcome) {
-    auto downloading =
-        within(loop_, order.timeout,
-               download_program(loop_, node_.dependencies().make_transport, order, area_.program));
-    outcome = co_await downloading;
-  }
-  if (!outcome) outcome = fail("it is not here after {}", format_duration(order.timeout));
-  if (*outcome) co_return Result<>();
-  co_return fail(outcome->error(), "cannot download {}", order.program_url);
+  if (auto made = make_directories(area_.directory, 0700); !made) co_return made;
+  auto downloading =
+      within(loop_, order.timeout,
+             download_program(loop_, node_.dependencies().make_transport, order, area_.program));
+  const std::optional<Result<>> in_time = co_await downloading;
+  const Result<> outcome =
+      in_time.value_or(fail("it is not here after {}", format_duration(order.timeout)));
+  if (outcome) co_return outcome;
+  co_return fail(outcome.error(), "cannot download {}", order.program_url);
 }
 
 Task<Result<>> UpgradeStager::wait_for_mesos(const contract::UpgradeOrder& order) {
@@ -116,6 +120,16 @@ Task<Result<>> UpgradeStager::wait_for_mesos(const contract::UpgradeOrder& order
   }
 }
 
+// It gives up waiting and goes on, so that no tenant can hold an upgrade back for good.
+Task<> UpgradeStager::wait_for_pods(Duration longest) {
+  for (const TimePoint deadline = loop_.now() + longest; loop_.now() < deadline;) {
+    const std::string unfinished = node_.unfinished_work();
+    if (unfinished.empty()) break;
+    if (status_->message != unfinished) move_to(UpgradeStage::kWaitingForPods, unfinished);
+    co_await sleep(loop_, 100ms);
+  }
+}
+
 void UpgradeStager::move_to(UpgradeStage stage, std::string message) {
   status_->stage = stage;
   status_->message = std::move(message);
@@ -127,17 +141,15 @@ void UpgradeStager::release() {
   if (const auto removed = remove_tree(area_.directory); !removed) {
     log::warning("{}", removed.error().message);
   }
-  hold_also(nullptr);
+  set_needs({});
 }
 
 // Until an order has been accepted, the running revision keeps all that it needs too.
-void UpgradeStager::hold_also(const contract::UpgradeOrder* order) {
+void UpgradeStager::set_needs(const contract::MinionNeeds& of_order) {
   contract::MinionNeeds needs;
   if (handover_.accepted) needs = handover_.accepted->needs;
-  if (order != nullptr) {
-    needs.size = larger(needs.size, order->needs.size);
-    needs.ports.insert(needs.ports.end(), order->needs.ports.begin(), order->needs.ports.end());
-  }
+  needs.size = larger(needs.size, of_order.size);
+  needs.ports.insert(needs.ports.end(), of_order.ports.begin(), of_order.ports.end());
   extensions_.set_minion_needs(std::move(needs));
   node_.sync_soon();
 }

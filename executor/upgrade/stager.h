@@ -1,6 +1,6 @@
 // The executor's part in an upgrade. It tells the scheduler what the minion runs. For an order, it
-// downloads the program and has Mesos hold what the new static pods need. The supervisor does the
-// rest; see minion/upgrade/upgrader.h.
+// downloads the program, has Mesos hold what the new static pods need, and waits for pods' hooks
+// and stops to end. The supervisor does the rest; see minion/upgrade/upgrader.h.
 //
 // This work is not the supervisor's, since a fault in that process ends every pod.
 #pragma once
@@ -35,9 +35,10 @@ class UpgradeStager {
   Task<> carry_out(contract::UpgradeOrder order);
   Task<Result<>> download(const contract::UpgradeOrder& order);
   Task<Result<>> wait_for_mesos(const contract::UpgradeOrder& order);
+  Task<> wait_for_pods(Duration longest);
   void move_to(contract::UpgradeStage stage, std::string message = "");
   void release();
-  void hold_also(const contract::UpgradeOrder* order);
+  void set_needs(const contract::MinionNeeds& of_order);
 
   Node& node_;
   Loop& loop_;

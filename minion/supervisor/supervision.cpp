@@ -160,6 +160,9 @@ Actions Supervision::exited(Role role, Exit exit, TimePoint now) {
     gone.deadline = now;
     return suspend(now);
   }
+  const bool pods_need_another = is_executor && executor_has_run_ &&
+                                 gone.state == State::kStarting && timeouts_.stopping_ends_pods();
+  const bool is_misconfigured = exit.code == kExitMisconfigured && !pods_need_another;
   exit.hung = gone.hung && exit.signal == SIGKILL;
   gone.last_exit = exit;
   gone.state = State::kStopped;
@@ -173,9 +176,9 @@ Actions Supervision::exited(Role role, Exit exit, TimePoint now) {
       ++gone.failures;
       schedule_restart(gone, now);
     }
-  } else if (is_executor && (exit.code == 0 || exit.code == kExitMisconfigured)) {
+  } else if (is_executor && (exit.code == 0 || is_misconfigured)) {
     end(exit.code, now);
-  } else if (exit.code == kExitMisconfigured) {
+  } else if (is_misconfigured) {
     gone.state = State::kFailed;
   } else if (++gone.failures >= kMostFailuresAtStart && is_executor && !executor_has_run_) {
     end(kExitFailure, now);

@@ -9,8 +9,10 @@
 // | killed          | (if ending)  |           | waiting, or stopped  |         |                 |
 // | failed          |              |           |                      | start   | stopped         |
 //
-// The executor's exit with 0 or 78 ends the minion with the same code. While an ending minion
-// has pods to stop, its proxy goes on serving them, and an executor that dies is still replaced.
+// The executor's exit with 0 or 78 ends the minion with the same code. Under Mesos that ends the
+// pods, so once an executor has run, a 78 from one that is only starting is a mere failure. While
+// an ending minion has pods to stop, its proxy goes on serving them, and an executor that dies is
+// still replaced.
 //
 // Its exit with 76 suspends the supervision for an upgrade. The proxy is killed, and no child
 // starts until resume(), even if the minion is told to end meanwhile.
@@ -93,7 +95,6 @@ class Supervision {
   Actions exited(Role role, Exit exit, TimePoint now);
   Actions reload(TimePoint now);
   Actions stop(TimePoint now);
-  Actions suspend(TimePoint now);
   Actions resume(TimePoint now);
   // For a supervisor that replaces another. Pods run already, so it must never give up.
   void note_that_executor_has_run() { executor_has_run_ = true; }
@@ -111,6 +112,7 @@ class Supervision {
   std::optional<int> exit_code() const;
 
  private:
+  Actions suspend(TimePoint now);
   void advance_child(Child& child, TimePoint now, Actions& actions);
   void wind_down(Child& child, TimePoint now, Actions& actions);
   TimePoint pods_deadline() const { return *ending_since_ + timeouts_.pods_stop_within; }

@@ -107,7 +107,8 @@ void Supervisor::log_exit(const Child& before, const Child& after) const {
   const std::string& message = process(after.role).exit_message();
   const std::string what =
       fmt::format("the {} {}{}{}", name, exit.str(), message.empty() ? "" : ": ", message);
-  if (exit.code == kExitMisconfigured) {
+  if (exit.code == kExitMisconfigured &&
+      (after.state == State::kStopped || after.state == State::kFailed)) {
     log::error("the {} cannot run: {}", name, message.empty() ? "see its log" : message);
   } else if (after.state != State::kStopped) {
     // After 8 failures in a row, only those whose number is a power of two are logged, so that a

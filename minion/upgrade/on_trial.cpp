@@ -10,8 +10,9 @@ TrialReport describe_trial(const status::SupervisorSnapshot& snapshot, Arguments
   for (const auto& [child, info] : snapshot.children) {
     const std::string_view name = to_string(child.role);
     if (child.last_exit) {
-      report.crash = fmt::format("the new {} {}{}{}", name, child.last_exit->str(),
-                                 info.exit_message.empty() ? "" : ": ", info.exit_message);
+      report.crashes[std::string(name)] =
+          fmt::format("{}{}{}", child.last_exit->str(), info.exit_message.empty() ? "" : ": ",
+                      info.exit_message);
     } else if (info.report && now - child.heard_at < kLongestSilence) {
       report.add(name, *info.report);
     } else {

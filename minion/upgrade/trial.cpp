@@ -7,10 +7,15 @@
 namespace minion::upgrade {
 
 void TrialReport::add(std::string_view child, const contract::DaemonReport& report) {
-  const std::vector<std::string> own = contract::shortcomings_of(report);
-  shortcomings.insert(shortcomings.end(), own.begin(), own.end());
+  shortcomings.add(report);
+  const auto* executor = std::get_if<contract::ExecutorReport>(&report.details);
+  if (executor != nullptr) {
+    withheld = report.withheld;
+    unfinished = report.unfinished;
+    subscribed = executor->mesos.state == contract::ConnectionState::kConnected;
+  }
   if (!obstacle.empty()) return;
-  if (const auto* executor = std::get_if<contract::ExecutorReport>(&report.details)) {
+  if (executor != nullptr) {
     for (const auto& [key, title, connection] : connections_of(*executor)) {
       if (connection.state == contract::ConnectionState::kConnected) continue;
       obstacle = !connection.problem.empty() ? connection.problem
@@ -20,49 +25,82 @@ void TrialReport::add(std::string_view child, const contract::DaemonReport& repo
     }
   }
   if (report.ready) return;
-  obstacle = own.empty() ? fmt::format("the {} is not ready", child) : own.front();
+  obstacle =
+      report.problems.empty() ? fmt::format("the {} is not ready", child) : report.problems.front();
 }
 
 Json encode(const TrialReport& report) {
-  return Json::object({{"crash", report.crash},
+  return Json::object({{"crashes", report.crashes},
+                       {"withheld", report.withheld},
+                       {"unfinished", report.unfinished},
                        {"obstacle", report.obstacle},
-                       {"shortcomings", report.shortcomings},
+                       {"subscribed", report.subscribed},
+                       {"problems", report.shortcomings.problems},
+                       {"bySubject", report.shortcomings.by_subject},
                        {"flags", report.flags},
                        {"status", report.status}});
 }
 
 TrialReport decode_trial_report(JsonView json) {
-  return {.crash = json["crash"].string(),
+  return {.crashes = json["crashes"].string_map(),
+          .withheld = json["withheld"].string(),
+          .unfinished = json["unfinished"].string(),
           .obstacle = json["obstacle"].string("its report cannot be understood"),
-          .shortcomings = json["shortcomings"].strings(),
+          .subscribed = json["subscribed"].boolean(),
+          .shortcomings = {json["problems"].strings(), json["bySubject"].string_map()},
           .flags = json["flags"].strings(),
           .status = json["status"]};
 }
 
-Trial::Trial(const contract::UpgradeOrder& order, std::size_t shortcomings_before, TimePoint now)
+Trial::Trial(const contract::UpgradeOrder& order, contract::Shortcomings before, TimePoint now)
     : min_ready_(order.min_ready),
       timeout_(order.timeout),
-      shortcomings_allowed_(shortcomings_before),
+      before_(std::move(before)),
       began_at_(now),
-      worked_at_(now),
-      reported_at_(now) {}
+      worked_at_(now) {}
+
+// The words of a problem change from one report to the next, so those are only counted.
+std::vector<std::string> Trial::new_among(const contract::Shortcomings& all) const {
+  std::vector<std::string> found;
+  for (const auto& [subject, text] : all.by_subject) {
+    if (!before_.by_subject.contains(subject)) found.push_back(text);
+  }
+  if (all.problems.size() > before_.problems.size()) {
+    found.insert(found.end(), all.problems.begin(), all.problems.end());
+  }
+  return found;
+}
 
 void Trial::reported(const TrialReport& report, TimePoint now) {
-  reported_at_ = now;
-  if (crash_.empty()) crash_ = report.crash;
+  if (verdict_) return;
+  has_subscribed_ = has_subscribed_ || report.subscribed;
   obstacle_ = report.obstacle;
-  shortcomings_ = join(report.shortcomings, "; ");
+  shortcomings_ = join(new_among(report.shortcomings), "; ");
   if (obstacle_.empty()) worked_at_ = now;
-  if (!obstacle_.empty() || report.shortcomings.size() > shortcomings_allowed_) {
+  if (!obstacle_.empty() || !shortcomings_.empty()) {
     healthy_since_.reset();
   } else if (!healthy_since_) {
     healthy_since_ = now;
   }
+
+  if (healthy_since_ && now - *healthy_since_ >= min_ready_ &&
+      (report.unfinished.empty() || now >= began_at_ + timeout_)) {
+    verdict_ = Result<>();
+  }
+  if (!report.withheld.empty()) verdict_ = fail("the new minion would {}", report.withheld);
+  for (const auto& [child, how] : report.crashes) {
+    if (!before_.by_subject.contains(child)) verdict_ = fail("the new {} {}", child, how);
+  }
+}
+
+// A restarted agent destroys an executor that is not back within 2 s, and every pod with it.
+void Trial::agent_lost() {
+  if (has_subscribed_ || verdict_) return;
+  verdict_ = fail("the Mesos agent went down before the new minion had subscribed to it");
 }
 
 std::optional<Result<>> Trial::verdict(TimePoint now) const {
-  if (!crash_.empty()) return fail("{}", crash_);
-  if (healthy_since_ && reported_at_ - *healthy_since_ >= min_ready_) return Result<>();
+  if (verdict_) return verdict_;
   if (now >= worked_at_ + kLongestWithoutWorking) {
     return fail("the new minion has not worked for {}: {}", format_duration(kLongestWithoutWorking),
                 obstacle_.empty() ? "it has stopped reporting" : obstacle_);

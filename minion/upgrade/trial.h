@@ -1,14 +1,17 @@
 // Decides whether a new minion is accepted. No I/O.
 //
-// | The minion on trial                                         | Verdict  |
-// |-------------------------------------------------------------|----------|
-// | loses its executor or its proxy                             | refused  |
-// | does not work for 20 s on end                               | refused  |
-// | is healthy for the order's `min_ready` on end               | accepted |
-// | has not become healthy within the order's `timeout`         | refused  |
+// | The minion on trial                                     | Verdict  |
+// |---------------------------------------------------------|----------|
+// | loses its executor or its proxy                         | refused  |
+// | would evict a pod, or stop one that it cannot find      | refused  |
+// | has not subscribed when the Mesos agent restarts        | refused  |
+// | does not work for 20 s on end                           | refused  |
+// | is healthy for the order's `min_ready` on end           | accepted |
+// | has not become healthy within the order's `timeout`     | refused  |
 //
-// It works while both children run and reach all their peers. It is healthy if it also has no more
-// shortcomings than the old minion had, so a node that has a problem can still be upgraded.
+// It works while both children run and reach all their peers. It is healthy if it also has no
+// shortcoming that the old minion lacked, so a node that has a problem can still be upgraded. The
+// acceptance replaces the executor once more, so until the timeout it waits for hooks and stops.
 #pragma once
 
 #include "common/base/flags.h"
@@ -19,9 +22,12 @@ namespace minion::upgrade {
 // From a supervisor on trial to the one that tries it. They are of different releases, so a field
 // may be added but never changed.
 struct TrialReport {
-  std::string crash;     // How a child has ended, if one has.
-  std::string obstacle;  // Why the minion does not work yet, if it does not.
-  std::vector<std::string> shortcomings;
+  StringMap crashes;     // How each child has ended, by its name.
+  std::string withheld;  // As in a DaemonReport, and so is the next.
+  std::string unfinished;
+  std::string obstacle;     // Why the minion does not work yet, if it does not.
+  bool subscribed = false;  // To the Mesos agent.
+  contract::Shortcomings shortcomings;
   Arguments flags;  // With those from --config, which may be edited before the trial is over.
   Json status;      // As `minion status --json` shows a minion.
 
@@ -38,22 +44,27 @@ constexpr Duration kLongestWithoutWorking = 20s;
 
 class Trial {
  public:
-  Trial(const contract::UpgradeOrder& order, std::size_t shortcomings_before, TimePoint now);
+  // `before` is the old minion's. It has a child that could not run under that child's name.
+  Trial(const contract::UpgradeOrder& order, contract::Shortcomings before, TimePoint now);
 
   void reported(const TrialReport& report, TimePoint now);
-  // Nothing while the trial goes on. It changes only with a report, or at deadline().
+  void agent_lost();
+
+  // Nothing while the trial goes on. It changes only with those two calls, or at deadline().
   std::optional<Result<>> verdict(TimePoint now) const;
   TimePoint deadline() const;
 
  private:
+  std::vector<std::string> new_among(const contract::Shortcomings& all) const;
+
   Duration min_ready_;
   Duration timeout_;
-  std::size_t shortcomings_allowed_;
+  contract::Shortcomings before_;
   TimePoint began_at_;
   TimePoint worked_at_;
-  TimePoint reported_at_;
   std::optional<TimePoint> healthy_since_;
-  std::string crash_;
+  bool has_subscribed_ = false;
+  std::optional<Result<>> verdict_;
   std::string obstacle_ = "it has not reported";
   std::string shortcomings_;
 };

@@ -8,10 +8,12 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "minion/upgrade/agent_watch.h"
+
 namespace minion::upgrade {
 namespace {
 
-constexpr Duration kTimeToStepDown = 1s;
+constexpr Duration kTimeToStepDown = 250ms;
 // A process that has been killed may be stuck in the kernel.
 constexpr Duration kLongestWaitForChildren = 10s;
 
@@ -45,7 +47,9 @@ Task<> Upgrader::upgrade() {
   log::info("trying {} in place of {}", order->revision.id, handover_.running.revision.id);
   const Result<> verdict = co_await try_out(*order);
   co_await end_trial();
-  go_back(*order, verdict ? become(*order) : verdict.error());
+  if (!verdict) co_return go_back(*order, verdict.error());
+  const Error cause = become(*order);
+  go_back(*order, cause);
 }
 
 Task<Result<>> Upgrader::try_out(const contract::UpgradeOrder& order) {
@@ -60,7 +64,7 @@ Task<Result<>> Upgrader::try_out(const contract::UpgradeOrder& order) {
 
   supervisor::Command command = run_command_of(area_.program, order.revision.arguments);
   command.handover = handed->get();
-  trial_.emplace(order, count_shortcomings(), loop_.now());
+  trial_.emplace(order, own_shortcomings(), loop_.now());
   exit_.reset();
   process_.emplace(loop_, std::move(command), std::move(*output), std::move(*writer),
                    [this] { take_report(); });
@@ -69,6 +73,10 @@ Task<Result<>> Upgrader::try_out(const contract::UpgradeOrder& order) {
 }
 
 Task<Result<>> Upgrader::await_verdict() {
+  const AgentWatch agent(loop_, settings_.agent_endpoint, [this] {
+    trial_->agent_lost();
+    changed_.notify();
+  });
   for (;;) {
     if (supervisor_.supervision().ending()) co_return fail("the minion is stopping");
     if (exit_) {
@@ -116,21 +124,25 @@ void Upgrader::take_report() {
   changed_.notify();
 }
 
-std::size_t Upgrader::count_shortcomings() const {
-  std::size_t count = 0;
+contract::Shortcomings Upgrader::own_shortcomings() const {
+  contract::Shortcomings all;
   for (const supervisor::Child& child : supervisor_.supervision().children()) {
-    const auto report = supervisor_.info(child.role).report;
-    if (report) count += contract::shortcomings_of(*report).size();
+    if (child.state == supervisor::State::kFailed) {
+      all.by_subject.emplace(to_string(child.role), "it cannot run");
+    } else if (const auto report = supervisor_.info(child.role).report) {
+      all.add(*report);
+    }
   }
-  return count;
+  return all;
 }
 
 // It returns only if the program cannot be run. The lock stays held, since another minion on this
 // host would take this one for dead without it, and remove its containers.
 Error Upgrader::become(const contract::UpgradeOrder& order) {
   if (supervisor_.supervision().ending()) return {"the minion is stopping"};
-  const auto handed = contract::write_handover(
-      {.running = {.revision = order.revision}, .accepted = order, .root_lock = settings_.root_lock});
+  const auto handed = contract::write_handover({.running = {.revision = order.revision},
+                                                .accepted = order,
+                                                .root_lock = settings_.root_lock});
   if (!handed) return handed.error();
   const std::string program = settings_.sandbox + "/minion";
   if (std::rename(area_.program.c_str(), program.c_str()) != 0) {

@@ -20,6 +20,7 @@ class Upgrader {
  public:
   struct Settings {
     std::string sandbox;
+    std::string agent_endpoint;
     std::string log_path;  // For the output of a supervisor on trial.
     logrotate::Policy logs;
     int root_lock = -1;
@@ -47,7 +48,7 @@ class Upgrader {
   Task<> end_trial();
   Task<> wait_for_children_to_end();
   void take_report();
-  std::size_t count_shortcomings() const;
+  contract::Shortcomings own_shortcomings() const;
   Error become(const contract::UpgradeOrder& order);
   void go_back(const contract::UpgradeOrder& order, const Error& cause);
 

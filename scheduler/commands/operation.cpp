@@ -18,8 +18,9 @@ std::string kubectls_kubeconfig() {
   return path_exists(usual) ? usual : "";
 }
 
-Json new_renewal() {
-  return format_time(WallClock::now(), 3);
+Json new_renewal(const mesos::ExecutorId& revision) {
+  return revision.empty() ? Json()
+                          : Json(fmt::format("{} {}", revision, format_time(WallClock::now(), 3)));
 }
 
 Failure no_scheduler(const std::string& name) {
@@ -135,21 +136,19 @@ Task<Result<Json>> Operation::annotate(const std::string& node, Json annotations
       Json::object({{"metadata", Json::object({{"annotations", std::move(annotations)}})}}));
 }
 
-Task<Result<>> Operation::ask_to_retire(std::string node, std::string_view condition) {
+Task<Result<>> Operation::ask_to_retire(std::string node, std::string_view condition,
+                                        mesos::ExecutorId revision) {
   asked_.insert(node);
   const Json request = Json::object(
-      {{kRetireAnnotation, condition},
-       {kRetireRenewedAnnotation, asks_for_upgrade(condition) ? new_renewal() : Json()}});
+      {{kRetireAnnotation, condition}, {kRetireRenewedAnnotation, new_renewal(revision)}});
   const auto written = co_await annotate(node, request);
   if (written) co_return Result<>();
   if (!kube::is_transient(written.error())) asked_.erase(node);
   co_return fail(written.error(), "cannot annotate the Node {}", node);
 }
 
-// A failure is left to the next renewal.
-Task<> Operation::renew(std::string node) {
-  const Json renewal = Json::object({{kRetireRenewedAnnotation, new_renewal()}});
-  std::ignore = co_await annotate(node, renewal);
+Task<Result<Json>> Operation::renew(const std::string& node, const mesos::ExecutorId& revision) {
+  return annotate(node, Json::object({{kRetireRenewedAnnotation, new_renewal(revision)}}));
 }
 
 // The scheduler may write the Node at the same time, to lift the cordon too or for another reason.

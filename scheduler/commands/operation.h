@@ -35,9 +35,10 @@ class Operation {
   Task<Result<std::optional<Node>>> find_node(std::string name);
 
   // Sets the Node's kRetireAnnotation. Unless settle() is called, the annotation is removed again
-  // when the command ends. A request to upgrade lapses unless it is renewed.
-  Task<Result<>> ask_to_retire(std::string node, std::string_view condition);
-  Task<> renew(std::string node);
+  // when the command ends. A request that names a revision lapses unless it is renewed.
+  Task<Result<>> ask_to_retire(std::string node, std::string_view condition,
+                               mesos::ExecutorId revision = {});
+  Task<Result<Json>> renew(const std::string& node, const mesos::ExecutorId& revision);
   // Also lifts the cordon of an upgrade, since the scheduler may not be there to do that.
   Task<> withdraw(std::string node);
   void settle(const std::string& node) { asked_.erase(node); }

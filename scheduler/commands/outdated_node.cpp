@@ -5,10 +5,12 @@
 
 namespace minion::scheduler {
 
-// The label would say the same, but a new scheduler takes a while to set it.
+// The label would say the same, but a new scheduler takes a while to set it. A node that was on its
+// way to another revision may have got there since.
 bool is_outdated(const Node& node, const mesos::ExecutorId& current) {
   const mesos::ExecutorId executor(node.meta.annotation(contract::kExecutorIdAnnotation));
-  return !executor.empty() && recorded_revision(node, executor) != current.str();
+  return !executor.empty() && (recorded_revision(node, executor) != current.str() ||
+                               node.meta.annotations.contains(kUpgradeAnnotation));
 }
 
 std::optional<NodeUpgrade> upgrade_of(const Node& node, const mesos::ExecutorId& current) {

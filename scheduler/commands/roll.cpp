@@ -80,25 +80,64 @@ class Roll {
     const auto step = co_await look_at(**found);
     if (!step) co_return fail(step.error());
     if (step->reason_to_skip) co_return co_await skip(name, *step->reason_to_skip);
-    const auto asked = co_await operation_.ask_to_retire(name, request_for(options_));
+    Request request{name, (*found)->meta.annotation(contract::kExecutorIdAnnotation)};
+    const auto asked = co_await ask(request);
     if (!asked) co_return asked;
-    const Job renewer(operation_.loop(), keep_renewing(name));
-    co_return co_await follow(name);
+    const Job renewer(operation_.loop(), keep_renewing(request));
+    co_return co_await follow(request);
   }
 
-  Task<> keep_renewing(std::string name) {
+  struct Request {
+    std::string node;
+    std::string executor;  // The one that ran there when the request was made.
+    TimePoint renewed_at;
+    bool was_late = false;  // A renewal was, for example because the API server was away.
+
+    bool may_have_lapsed() const {
+      return was_late || Clock::now() > renewed_at + kRetireLifetime / 2;
+    }
+  };
+
+  Task<Result<>> ask(Request& request) {
+    request.renewed_at = Clock::now();
+    request.was_late = false;
+    return operation_.ask_to_retire(request.node, request_for(options_), current_);
+  }
+
+  Task<> keep_renewing(Request& request) {
     for (;;) {
       co_await sleep(operation_.loop(), kBetweenRenewals);
-      co_await operation_.renew(name);
+      const auto renewed = co_await operation_.renew(request.node, current_);
+      request.was_late = request.may_have_lapsed();
+      if (renewed) request.renewed_at = Clock::now();
     }
   }
 
-  Task<Result<>> follow(std::string name) {
+  // Otherwise a revision that passes its trial and then dies would end the pods of node after node,
+  // since Mesos starts each one's minion afresh, and so up to date.
+  static bool has_lost_its_minion(const Node& node, const Request& request) {
+    return node.meta.annotation(contract::kExecutorIdAnnotation) != request.executor;
+  }
+
+  Task<Result<>> follow(Request& request) {
+    const std::string& name = request.node;
     const TimePoint deadline = Clock::now() + options_.timeout;
     std::string shown;
-    while (Clock::now() < deadline) {
+    for (bool in_place = false; Clock::now() < deadline;) {
       const auto found = co_await operation_.find_node(name);
-      if (found && (!*found || !is_rolling(**found))) co_return conclude(name, *found);
+      if (found && !*found) co_return conclude(name, *found);
+      if (found && in_place && has_lost_its_minion(**found, request)) {
+        co_return fail(
+            "its minion has ended during the upgrade, and so have its pods; see stderr in its "
+            "sandbox");
+      }
+      if (found && !is_rolling(**found)) {
+        if (!request.may_have_lapsed() || !is_outdated(**found, current_) || failure_of(**found)) {
+          co_return conclude(name, *found);
+        }
+        const auto asked = co_await ask(request);
+        if (!asked) co_return asked;
+      }
       if (found && !is_outdated(**found, current_) && (*found)->has_taint(kUnfitTaint)) {
         co_return fail("the new minion does not work; `kubectl describe node {}` says why", name);
       }
@@ -106,22 +145,25 @@ class Roll {
       if (!found) step = fail(found.error());
       if (found) step = co_await look_at(**found);
       if (step && step->reason_to_skip) co_return co_await skip(name, *step->reason_to_skip);
+      if (step && step->method) in_place = step->method == UpgradeMethod::kInPlace;
       const std::string text = step ? step->progress : step.error().message;
       if (std::exchange(shown, text) != text) report(name, text);
-      const Duration pause = step && !step->evicts ? 100ms : 500ms;
+      const Duration pause = step && step->method != UpgradeMethod::kEviction ? 100ms : 500ms;
       co_await sleep(operation_.loop(), pause);
     }
     co_return fail("it is not done after {} ({}); give a longer --timeout",
                    format_duration(options_.timeout), shown);
   }
 
+  std::optional<std::string> failure_of(const Node& node) const {
+    const auto upgrade = upgrade_of(node, current_);
+    return upgrade && !upgrade->failure.empty() ? std::optional(upgrade->failure) : std::nullopt;
+  }
+
   Result<> conclude(const std::string& name, const std::optional<Node>& node) {
     operation_.settle(name);
     if (node && is_outdated(*node, current_)) {
-      const auto upgrade = upgrade_of(*node, current_);
-      if (upgrade && !upgrade->failure.empty()) {
-        return fail("{}; the old minion runs on", upgrade->failure);
-      }
+      if (const auto cause = failure_of(*node)) return fail("{}; the old minion runs on", *cause);
       return fail("the request has been taken back, or the leader now starts another executor");
     }
     ++done_;
@@ -132,7 +174,7 @@ class Roll {
   // Where a node stands.
   struct Step {
     std::string progress;
-    bool evicts = false;
+    std::optional<UpgradeMethod> method;  // Unset unless the upgrade is under way.
     std::optional<std::string> reason_to_skip;
   };
 
@@ -142,14 +184,14 @@ class Roll {
     if (!is_outdated(node, current_)) co_return Step{"starting the new minion"};
     if (!is_to_be_evicted(node, current_, options_)) {
       const auto upgrade = upgrade_of(node, current_);
-      const bool has_begun = upgrade && !upgrade->progress.empty();
-      co_return Step{has_begun ? upgrade->progress : "waiting for the scheduler"};
+      if (!upgrade || upgrade->progress.empty()) co_return Step{"waiting for the scheduler"};
+      co_return Step{upgrade->progress, UpgradeMethod::kInPlace};
     }
     const auto pods = co_await pods_to_evict(operation_, node.meta.name);
     if (!pods) co_return fail(pods.error());
     const auto progress = co_await progress_of_eviction(node, *pods);
     if (!progress) co_return fail(progress.error());
-    co_return Step{*progress, true, reason_to_spare(*pods, options_)};
+    co_return Step{*progress, UpgradeMethod::kEviction, reason_to_spare(*pods, options_)};
   }
 
   Task<Result<std::string>> progress_of_eviction(Node node, std::vector<Pod> pods) {

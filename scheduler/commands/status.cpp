@@ -133,8 +133,8 @@ std::string facts_text(const std::vector<std::pair<std::string_view, std::string
 }
 
 std::string upgrades_text(JsonView totals) {
-  if (totals["underWay"].integer() == 0 && totals["failed"].integer() == 0) return "";
-  return fmt::format("{} under way, {} failed", cell(totals["underWay"]), cell(totals["failed"]));
+  if (totals["upgrading"].integer() == 0 && totals["failed"].integer() == 0) return "";
+  return fmt::format("{} under way, {} failed", cell(totals["upgrading"]), cell(totals["failed"]));
 }
 
 Row agent_row(JsonView agent) {
@@ -151,16 +151,9 @@ Row agent_row(JsonView agent) {
           cell(agent["revision"])};
 }
 
-std::string upgrades_table(JsonView agents) {
-  std::vector<Row> rows;
-  for (const JsonView agent : agents.items()) {
-    const JsonView upgrade = agent["upgrade"];
-    if (!upgrade["progress"] && !upgrade["failure"]) continue;
-    rows.push_back(
-        {cell(agent["hostname"]), cell(upgrade["method"]),
-         upgrade["failure"] ? "failed: " + cell(upgrade["failure"]) : cell(upgrade["progress"])});
-  }
-  return table({"UPGRADE OF", "METHOD", "PROGRESS"}, rows);
+Row upgrade_row(JsonView upgrade) {
+  return {cell(upgrade["hostname"]),
+          upgrade["failure"] ? "failed: " + cell(upgrade["failure"]) : cell(upgrade["progress"])};
 }
 
 std::string status_text(JsonView status) {
@@ -184,7 +177,7 @@ std::string status_text(JsonView status) {
   text += list_text(status["agents"],
                     {"AGENT", "STATE", "PODS", "CPU", "MEMORY", "MINION", "VERSION", "REVISION"},
                     agent_row);
-  text += upgrades_table(status["agents"]["items"]);
+  text += table({"UPGRADE OF", "PROGRESS"}, status["upgrades"].map(upgrade_row));
   text += table({"ABOVE ITS REQUEST", "NODE", "MEMORY REQ/USED/HELD"},
                 status["aboveRequests"].map([](JsonView pod) {
                   return Row{pod_key(pod), cell(pod["node"]), memory_holding_text(pod)};

@@ -58,8 +58,9 @@ constexpr bool asks_for_force(std::string_view value) {
 constexpr bool asks_for_upgrade(std::string_view value) {
   return value == kRetireIfOutdated || value == kRetireByForce || asks_for_eviction(value);
 }
-// `roll` keeps changing this while it waits for the node. A request that has it lapses once it has
-// stayed the same for kRetireLifetime, so a roll that is killed leaves no cordon.
+// `roll` keeps writing "REVISION TIME" here while it waits for the node. A request that has this
+// lapses once it has stayed the same for kRetireLifetime, so a roll that is killed leaves no
+// cordon.
 constexpr std::string_view kRetireRenewedAnnotation = "k8s.mesosphere.io/retireRenewed";
 constexpr Duration kRetireLifetime = 1min;
 // What the node's minion runs. An upgrade in place changes these, and not its executor's id.

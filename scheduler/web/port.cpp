@@ -211,6 +211,7 @@ Port::Answer Port::status(const http::ServerRequest& request, Visibility visibil
       .set("history", report->history());
   if (!full) return json_reply(json);
   return json_reply(json.set("agents", report->agents(*selection))
+                        .set("upgrades", report->upgrades())
                         .set("pods", report->pods(*selection))
                         .set("aboveRequests", report->largest_excesses())
                         .set("pending", report->pending(*selection)));

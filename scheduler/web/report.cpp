@@ -150,7 +150,7 @@ Json Report::agents(const Selection& selection) const {
   std::vector<const TrackedAgent*> matching;
   for (const auto& [id, agent] : core_.agents()) {
     if (filter.admits({agent.info().hostname, agent.node_name(), id.str(),
-                       condition_of(core_, agent), agent.revision(),
+                       condition_of(core_, agent), agent.revision(), upgrade_state_of(core_, agent),
                        agent.is_outdated(core_.settings()) ? "outdated" : ""})) {
       matching.push_back(&agent);
     }
@@ -217,6 +217,10 @@ Json Report::pending(const Selection& selection) const {
   }
   return turn_to_page(matching, selection.pending_from, selection.limit, pod_comes_first)
       .set("items", Json::array_of(matching, [this](auto* each) { return describe_pod(*each); }));
+}
+
+Json Report::upgrades() const {
+  return encode_upgrades(core_);
 }
 
 Json Report::largest_excesses() const {

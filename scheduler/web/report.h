@@ -36,6 +36,9 @@ class Report {
   Json pods(const Selection& selection) const;
   Json pending(const Selection& selection) const;
 
+  // Those that are under way, and those that have failed.
+  Json upgrades() const;
+
   // The pods that hold or use the most memory above their requests, the largest first.
   Json largest_excesses() const;
 

@@ -1,6 +1,18 @@
 #include "scheduler/web/revisions.h"
 
 namespace minion::scheduler {
+namespace {
+
+constexpr std::string_view kUpgrading = "upgrading";
+constexpr std::string_view kUpgradeFailed = "failed";
+
+std::ptrdiff_t count_upgrades(const Core& core, std::string_view state) {
+  return std::ranges::count_if(core.agents(), [&](const auto& entry) {
+    return upgrade_state_of(core, entry.second) == state;
+  });
+}
+
+}  // namespace
 
 std::string version_on(const TrackedAgent& agent) {
   return agent.executor() && agent.minion() ? agent.minion()->version : "";
@@ -11,15 +23,25 @@ Json encode_upgrade_on(const Core& core, const TrackedAgent& agent) {
   return upgrade ? encode_node_upgrade(*upgrade) : Json();
 }
 
-Json encode_upgrade_totals(const Core& core) {
-  int under_way = 0;
-  int failed = 0;
+std::string_view upgrade_state_of(const Core& core, const TrackedAgent& agent) {
+  const auto upgrade = describe_upgrade(core.settings(), agent);
+  if (upgrade && !upgrade->progress.empty()) return kUpgrading;
+  return upgrade && !upgrade->failure.empty() ? kUpgradeFailed : "";
+}
+
+Json encode_upgrades(const Core& core) {
+  constexpr std::size_t kMostListed = 100;
+  Json list = Json::array();
   for (const auto& [id, agent] : core.agents()) {
-    const auto upgrade = describe_upgrade(core.settings(), agent);
-    if (upgrade && !upgrade->progress.empty()) ++under_way;
-    if (upgrade && !upgrade->failure.empty()) ++failed;
+    if (list.size() == kMostListed || upgrade_state_of(core, agent).empty()) continue;
+    list.push(encode_upgrade_on(core, agent).set("hostname", agent.info().hostname));
   }
-  return Json::object({{"underWay", under_way}, {"failed", failed}});
+  return list;
+}
+
+Json encode_upgrade_totals(const Core& core) {
+  return Json::object({{kUpgrading, count_upgrades(core, kUpgrading)},
+                       {kUpgradeFailed, count_upgrades(core, kUpgradeFailed)}});
 }
 
 void add_revisions(const Core& core, Metrics& metrics) {
@@ -31,11 +53,10 @@ void add_revisions(const Core& core, Metrics& metrics) {
     metrics.add("minion_scheduler_minions", "The running minions.", count,
                 {{"revision", kind.first}, {"version", kind.second}});
   }
-  const Json totals = encode_upgrade_totals(core);
-  for (const auto& [state, key] : {std::pair("under_way", "underWay"), {"failed", "failed"}}) {
+  for (const std::string_view state : {kUpgrading, kUpgradeFailed}) {
     metrics.add("minion_scheduler_upgrades",
                 "Outdated nodes that are being upgraded, or whose last attempt has failed.",
-                totals[key].number(), {{"state", state}});
+                static_cast<double>(count_upgrades(core, state)), {{"state", std::string(state)}});
   }
 }
 

@@ -10,6 +10,10 @@ namespace minion::scheduler {
 std::string version_on(const TrackedAgent& agent);
 // Null unless the agent is outdated.
 Json encode_upgrade_on(const Core& core, const TrackedAgent& agent);
+// "upgrading", "failed" or nothing, for the filter.
+std::string_view upgrade_state_of(const Core& core, const TrackedAgent& agent);
+// Of the first few agents that have such a state, wherever they are in the list of all.
+Json encode_upgrades(const Core& core);
 
 Json encode_upgrade_totals(const Core& core);
 void add_revisions(const Core& core, Metrics& metrics);

@@ -43,7 +43,7 @@ def digest_of(path: Path) -> str:
 
 def running_programs(node: Node) -> set[str]:
     """The digests of what the supervisor and its children run."""
-    [instance] = minion_status(node)
+    [instance] = wait_for(f"the minion of {node.name}", lambda: minion_status(node))
     return {digest_of(Path(f"/proc/{each['pid']}/exe"))
             for each in (instance, *instance["processes"])}
 

@@ -155,12 +155,20 @@ def test_a_roll_that_times_out_or_is_killed_leaves_no_cordon(cluster, kube):
 
 
 @pytest.mark.full
-def test_a_minion_that_mesos_starts_afresh_is_up_to_date(cluster, kube, tmp_path):
+def test_a_minion_that_dies_stops_the_roll_and_starts_afresh_up_to_date(cluster, kube, tmp_path):
     create_pod(kube, "bare", nodeName="agent-1")
     wait_until_ready(kube, "bare")
+    release(cluster, kube, "--cluster-domain=cluster.local")
+    assert run(cluster, "roll", "--force").returncode == 0
+    create_pod(kube, "second", nodeName="agent-1")
+    wait_until_ready(kube, "second")
     node, program = cluster.nodes[0], another_program(tmp_path)
-    release(cluster, kube, f"--minion-path={program}")
+    release(cluster, kube, f"--minion-path={program}", "--upgrade-min-ready=1h")
+    rolling = cluster.hub.start("roll", *as_operator(cluster, "roll"))
+    wait_for("a trial", rolling.output, until=lambda text: "agent-1: on trial" in text)
     Process.find(minion_status(node)[0]["pid"]).kill()
+    assert rolling.wait() == 1 and "its minion has ended during the upgrade" in rolling.output()
+    cluster.scheduler.restart("--upgrade-min-ready=2s")
     wait_for("the new program", lambda: running_programs(node) == {digest_of(program)})
     wait_for("the label to go", lambda: node.name not in outdated(kube))
 

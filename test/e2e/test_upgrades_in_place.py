@@ -16,7 +16,8 @@ from cluster import Cluster, Process, binary, minion_status, wait_for
 from cluster.upgrades import (another_program, digest_of, lasting_pids, release, roll,
                               running_programs, start_servers, steady_traffic, write_program)
 from extensions import MINION, extension_tasks
-from pods import container_id, minion_process, wait_until_ready
+from pods import (PRINT_LIMITS, container_id, container_status, minion_process, parse_limits,
+                  wait_until_ready)
 from scheduling import PREFIX, amounts, create_pod, pod_spec, wait_for_event, wait_for_refusal
 
 NODES = ["agent-1", "agent-2"]
@@ -198,7 +199,7 @@ def test_a_supervisor_that_crashes_is_replaced_by_the_old_one(cluster, kube, tmp
     release(cluster.scheduler, f"--minion-path={crashing}")
     assert_roll_fails(cluster, kube, "the new minion was killed by SIGSEGV: out of luck")
     assert "out of luck" in wait_for_event(kube, "agent-1", "MinionUpgradeFailed")
-    assert re.search("Upgrades: +0 under way, 1 failed\n(.*\n)*agent-1 +in place +failed: .*luck",
+    assert re.search("Upgrades: +0 under way, 1 failed\n(.*\n)*agent-1 +failed: .*luck",
                      status(cluster))
 
 
@@ -216,6 +217,8 @@ def test_a_minion_that_stays_unhealthy_is_replaced_by_the_old_one(cluster, kube,
     ('exec MINION "$@" --kubeconfig=/absent', "the new proxy exited with code 78: .*/absent"),
     ('exec MINION "$@" --mesos-tls', "has not worked for 20s: cannot reach the Mesos agent"),
     ('exec MINION "$@" --no-such-flag', "exited with code 2: .*unknown flag --no-such-flag"),
+    ('exec MINION "$@" --pid-file=/absent/pid', "exited with code 78: --pid-file"),
+    ('exec MINION "$@" "--eviction-hard=memory.available<100Ti"', "would evict the pod .*/server-"),
     ('MINION_HOST_DIR=/elsewhere exec MINION "$@"', "--host-dir changes .* roll with --evict")])
 def test_a_minion_that_does_not_work_is_replaced(cluster, kube, tmp_path, script, cause):
     script = script.replace(" MINION ", f" {binary('minion')} ")
@@ -300,7 +303,7 @@ def test_a_process_that_is_killed_on_trial_stops_the_roll(cluster, kube, tmp_pat
         rolling = start_roll(cluster)
         pids = wait_for_trial(cluster.nodes[0])
         wait_for("the progress", lambda: status(cluster),
-                 until=lambda text: re.search("agent-1 +in place +on trial", text))
+                 until=lambda text: re.search("agent-1 +on trial", text))
         os.kill(pids[victim], signal.SIGKILL)
         assert rolling.wait() == 1 and cause in rolling.output()
 
@@ -330,6 +333,53 @@ def test_a_roll_outlasts_restarts_of_the_scheduler_and_the_agent(cluster, kube, 
                 daemon.start()
     assert rolling.wait() == 0, rolling.output()
     assert [running_programs(node) for node in cluster.nodes] == [{digest_of(program)}] * 2
+
+
+@pytest.mark.full
+def test_an_agent_may_restart_while_a_minion_on_trial_hangs(cluster, kube, tmp_path):
+    hanging = write_program(tmp_path, f"#!/bin/sh\n>{tmp_path}/began\nexec sleep 3600\n".encode())
+    release(cluster.scheduler, f"--minion-path={hanging}")
+    with going_back(cluster, kube, "the Mesos agent went down before"):
+        rolling = start_roll(cluster)
+        wait_for("the trial", (tmp_path / "began").exists)
+        cluster.agents["agent-1"].kill()
+        cluster.agents["agent-1"].start()
+        assert rolling.wait() == 1
+
+
+@pytest.mark.full
+def test_a_roll_waits_for_a_hook_that_must_not_run_twice(cluster, kube, tmp_path):
+    hook = "mkdir /once && until [ -e /go ]; do sleep 0.1; done"
+    create_pod(kube, "hooked", {"lifecycle": {"postStart": {"exec": {"command": ["sh", "-c", hook]}}}},
+               nodeName="agent-1")
+    docker = cluster.nodes[0].docker
+    [main] = wait_for("the container", lambda: docker.containers(
+        "io.kubernetes.pod.name=hooked", "io.kubernetes.container.name=main", stopped=False))
+    release(cluster.scheduler, f"--minion-path={another_program(tmp_path)}")
+    rolling = start_roll(cluster)
+    wait_for("the wait", rolling.output, until=lambda text: "default/hooked runs a hook" in text)
+    docker.exec(main["Id"], "touch", "/go")
+    assert rolling.wait() == 0
+    assert container_status(wait_until_ready(kube, "hooked"))["restartCount"] == 0
+    kube.delete("pods", "hooked")
+
+
+@pytest.mark.full
+def test_a_running_static_pod_follows_a_new_default_limit(cluster, kube, tmp_path):
+    def limits():
+        return parse_limits(cluster.nodes[0].docker.exec(main, "sh", "-c", PRINT_LIMITS)[1])
+
+    flag = static_pods(tmp_path, plain={})
+    release(cluster.scheduler, flag)
+    assert_rolled(roll(cluster, "--max-unavailable=2"))
+    main = container_id(wait_until_ready(kube, "plain-agent-1"))
+    assert limits() == (None, None)
+    release(cluster.scheduler, flag, "--default-container-mem-limit=200Mi")
+    assert_rolled(roll(cluster, "--max-unavailable=2"))
+    wait_for("the limit", limits, until=lambda found: found == (None, 200))
+    release(cluster.scheduler, flag)
+    assert_rolled(roll(cluster, "--max-unavailable=2"))
+    wait_for("no limit", limits, until=lambda found: found == (None, None))
 
 
 def test_a_dry_run_names_the_change_that_takes_new_pods(cluster, servers):

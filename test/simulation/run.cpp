@@ -191,7 +191,8 @@ class Run {
     node.meta.annotations[std::string(scheduler::kRetireAnnotation)] = condition;
     // It comes from a roll that is killed before it renews it.
     if (world_.strikes(Fault::kAbandonedRoll, 3)) {
-      node.meta.annotations[std::string(scheduler::kRetireRenewedAnnotation)] = "once";
+      node.meta.annotations[std::string(scheduler::kRetireRenewedAnnotation)] =
+          releases_.current().id.str() + " once";
     }
     api_.nodes.put(std::move(node));
   }

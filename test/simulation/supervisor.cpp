@@ -75,7 +75,9 @@ void Supervisor::begin_trial() {
   world_.expect(report_of(order.revision).pod_flags == machine_.handover->running.pod_flags,
                 "{} changes the network under its pods", host_);
   world_.note("supervisor on {}: tries {}", host_, order.revision.id);
-  trial_.emplace(order, contract::shortcomings_of(executor_->report()).size(), world_.now());
+  contract::Shortcomings before;
+  before.add(executor_->report());
+  trial_.emplace(order, std::move(before), world_.now());
   machine_.handover->on_trial = std::move(order);
   kill_executor();
 

@@ -22,6 +22,7 @@ class ContainerStopper {
   // Call it at each sync, with all that should be stopping. A deadline only ever comes nearer.
   void carry_out(const kube::Pod& pod, const std::vector<Steps::Stop>& stops,
                  std::optional<WallTime> shutdown_at);
+  bool is_stopping() const { return !stopping_.empty(); }
 
  private:
   struct Stopping {

@@ -16,10 +16,10 @@ bool restarts_for_resize(const ContainerHistory& container) {
   return container.running() && container.latest->failed_check == ProbeResults::kResize;
 }
 
-// A static pod's spec never changes, and a pod that is known only by its labels has no spec.
+// A pod that is known only by its labels has no spec. A static pod's spec never changes, but an
+// upgrade in place may change the defaults that size it.
 bool can_be_resized(const PodFacts& facts, const PodHistory& history) {
-  return !facts.is_static && !facts.resize.awaits_room && history.has_sandbox() &&
-         !history.containers.empty();
+  return !facts.resize.awaits_room && history.has_sandbox() && !history.containers.empty();
 }
 
 }  // namespace

@@ -23,6 +23,11 @@ void PodProbers::begin_stop() {
   for (auto& [id, prober] : probers_) prober.begin_stop();
 }
 
+bool PodProbers::any_post_start_runs() const {
+  return std::ranges::any_of(probers_,
+                             [](const auto& entry) { return entry.second.post_start_runs(); });
+}
+
 Prober* PodProbers::find(const ContainerId& container) {
   const auto found = probers_.find(container);
   return found != probers_.end() ? &found->second : nullptr;

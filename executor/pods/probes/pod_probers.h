@@ -20,6 +20,7 @@ class PodProbers {
   void begin_stop();
 
   Prober* find(const ContainerId& container);
+  bool any_post_start_runs() const;
 
  private:
   const NodeContext& node_;

@@ -50,6 +50,11 @@ void Prober::begin_stop() {
   }
 }
 
+bool Prober::post_start_runs() const {
+  return checks_.post_start && start_up_.running() &&
+         !journal_.probe_results(target_.id).post_started;
+}
+
 Task<> Prober::start_up() {
   if (checks_.post_start && !journal_.probe_results(target_.id).post_started) {
     const bool succeeded = co_await run_hook(*checks_.post_start, "PostStart");

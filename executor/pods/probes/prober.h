@@ -19,6 +19,7 @@ class Prober {
   void begin_stop();
   bool has_pre_stop() const { return checks_.pre_stop.has_value(); }
   bool pre_stop_runs() const { return pre_stop_.running(); }
+  bool post_start_runs() const;
 
  private:
   Task<> start_up();

@@ -128,7 +128,7 @@ void AgentTable::update_node(const NodePointer& before, const NodePointer& after
 }
 
 void AgentTable::follow_retire_annotation(TrackedAgent& agent) {
-  agent.shutdowns.request_met = false;
+  agent.request_closed = false;
   rescan_.request();
   const std::string* value = find_in(agent.node_->meta.annotations, kRetireAnnotation);
   if (value == nullptr || agent.is_asked_to_end_if_idle() || agent.is_asked_to_upgrade()) return;
@@ -253,6 +253,7 @@ void AgentTable::review_pods_and_tasks() {
 void AgentTable::set_launched_executor(TrackedAgent& agent, mesos::Executor executor) {
   agent.minion_ = {.revision = template_of(executor.id).str()};
   agent.upgrade.attempt.clear();
+  agent.upgrade.is_unresponsive = false;
   agent.executor_ = std::move(executor);
   agent.shutdowns.unanswered = 0;
   agent.working_executor = {};

@@ -16,8 +16,7 @@ constexpr int kMostUnansweredShutdowns = 2 * kShutdownGrace / kBetweenShutdowns;
 constexpr Duration kTimeToLearnOfTasks = 10s;
 
 bool has_open_request(const TrackedAgent& agent) {
-  return !agent.shutdowns.request_met &&
-         (agent.is_asked_to_end_if_idle() || agent.is_asked_to_upgrade());
+  return !agent.request_closed && (agent.is_asked_to_end_if_idle() || agent.is_asked_to_upgrade());
 }
 
 // A DaemonSet would only replace an evicted pod, so in an upgrade its pod ends with the executor.
@@ -49,7 +48,7 @@ void ExecutorRetirer::run(const Allocations& allocations, DisruptionsAllowed& di
 void ExecutorRetirer::review(const AgentAllocation& allocation, DisruptionsAllowed& disruptions) {
   TrackedAgent& agent = *allocation.agent;
   const TimePoint now = context_.now();
-  if (has_open_request(agent)) agent.shutdowns.request_met = is_request_met(allocation);
+  if (has_open_request(agent)) agent.request_closed = is_request_met(allocation);
   const bool upgrading = agent.is_being_replaced(context_.settings());
   if (upgrading) evict_for_upgrade(allocation, disruptions);
   // An agent goes on draining, and drops every launch, until its last executor has gone. That is so

@@ -24,6 +24,13 @@ std::string TrackedAgent::revision() const {
   return node_ ? recorded_revision(*node_, executor_->id) : template_of(executor_->id).str();
 }
 
+bool TrackedAgent::is_outdated(const Settings& settings) const {
+  if (!executor_) return false;
+  const bool on_trial =
+      minion_ && minion_->upgrade && minion_->upgrade->stage == contract::UpgradeStage::kOnTrial;
+  return on_trial || revision() != settings.executor.id.str();
+}
+
 bool TrackedAgent::is_being_replaced(const Settings& settings) const {
   return is_being_upgraded(settings) &&
          (asks_for_eviction(node_->meta.annotation(kRetireAnnotation)) ||

@@ -29,7 +29,6 @@ class TrackedAgent {
   };
   // What ExecutorRetirer remembers.
   struct Shutdowns {
-    bool request_met = false;  // The request in the Node's kRetireAnnotation.
     TimePoint last_sent;
     int unanswered = 0;   // Those sent since the executor last had a task.
     TimePoint last_busy;  // When the agent was last known to have a task.
@@ -38,10 +37,14 @@ class TrackedAgent {
   struct Upgrade {
     std::string attempt;  // Empty unless an order is out.
     TimePoint next_order;
-    // The minion was up to date, and Mesos may be starting it again as it first was.
+    // A launch has raced with the end of a minion that was up to date. Mesos then starts it again
+    // from its ExecutorInfo, which may be of an earlier revision.
     bool due_unasked = false;
     std::string renewal;  // The Node's kRetireRenewedAnnotation, and when that last changed.
     TimePoint renewed_at;
+    bool lapsed = false;
+    int silent_polls = 0;  // Since its last report, while an operator waits for it.
+    bool is_unresponsive = false;
     TimePoint asked_at;
     TimePoint next_routine_query;
     Backoff unanswered_queries{1s, 5min};
@@ -106,16 +109,16 @@ class TrackedAgent {
   // As far as is known. Empty if there is no executor.
   std::string revision() const;
 
-  // Whether it runs another revision than the one that this scheduler starts.
-  bool is_outdated(const Settings& settings) const {
-    return executor_ && revision() != settings.executor.id.str();
-  }
+  // Whether it runs another revision than the one that this scheduler starts, or is trying one.
+  bool is_outdated(const Settings& settings) const;
   bool is_being_upgraded(const Settings& settings) const {
-    return is_asked_to_upgrade() && !shutdowns.request_met && is_outdated(settings);
+    return is_asked_to_upgrade() && !request_closed && is_outdated(settings);
   }
   // Whether that upgrade is by eviction, and not in place.
   bool is_being_replaced(const Settings& settings) const;
 
+  // The request in the Node's kRetireAnnotation has been met, has failed or has lapsed.
+  bool request_closed = false;
   mesos::ExecutorId working_executor;  // The last that has started or finished a task here.
   TimePoint task_ended_at;
   mesos::Resources last_offered;  // What was left of its last offer. It only explains a wait.

@@ -16,6 +16,9 @@ constexpr Duration kBetweenQueries = 1s;
 constexpr Duration kReportLifetime = 10min;
 // Launches must not queue behind a new scheduler's queries to thousands of minions.
 constexpr int kRoutineQueriesPerPoll = 100;
+// That is a minute. A minion on trial that hangs is replaced well within it.
+constexpr int kMostSilentPolls = 30;
+constexpr const char* kUnresponsive = "its minion does not answer the scheduler; roll with --evict";
 
 bool is_under_way(const std::optional<contract::UpgradeStatus>& status) {
   return status && status->stage != UpgradeStage::kFailed;
@@ -30,14 +33,18 @@ bool wants_upgrade_in_place(const Settings& settings, const TrackedAgent& agent)
 }  // namespace
 
 std::optional<NodeUpgrade> describe_upgrade(const Settings& settings, const TrackedAgent& agent) {
-  if (!agent.is_outdated(settings) || !agent.minion()) return std::nullopt;
+  if (!agent.is_outdated(settings)) return std::nullopt;
+  if (agent.upgrade.is_unresponsive && !agent.is_being_upgraded(settings)) {
+    return NodeUpgrade{settings.executor.id.str(),
+                       {UpgradeMethod::kInPlace, "nothing speaks against that"},
+                       "",
+                       kUnresponsive};
+  }
+  if (!agent.minion()) return std::nullopt;
   NodeUpgrade upgrade{settings.executor.id.str(), agent.minion()->plan};
   const std::optional<contract::UpgradeStatus>& status = agent.minion()->upgrade;
   if (agent.is_being_replaced(settings)) {
-    if (upgrade.plan.method == UpgradeMethod::kInPlace) {
-      upgrade.plan = {UpgradeMethod::kEviction, "an operator asks for that"};
-    }
-    upgrade.progress = "replacing the minion";
+    upgrade.progress = "evicting its pods and replacing its minion";
   } else if (is_under_way(status)) {
     upgrade.progress = status->str();
   } else if (agent.is_being_upgraded(settings)) {
@@ -62,6 +69,8 @@ void MinionUpgrader::reported(const mesos::event::Message& from,
                .upgrade = report.upgrade,
                .reported_at = context_.now()});
   agent->upgrade.unanswered_queries.reset();
+  agent->upgrade.silent_polls = 0;
+  agent->upgrade.is_unresponsive = false;
   changed_.insert(from.agent);
 }
 
@@ -77,7 +86,10 @@ void MinionUpgrader::run(bool newly_polled) {
   }
   if (!newly_polled) return;
   routine_queries_left_ = kRoutineQueriesPerPoll;
-  for (auto& [id, agent] : agents_) review(agent);
+  for (auto& [id, agent] : agents_) {
+    give_up_if_silent(agent);
+    review(agent);
+  }
 }
 
 void MinionUpgrader::review(TrackedAgent& agent) {
@@ -100,19 +112,39 @@ void MinionUpgrader::review(TrackedAgent& agent) {
   if (is_under_way(status)) ask(agent);
 }
 
-// The two clocks may differ, so only a change of the annotation counts, and not its value.
+// The two clocks may differ, so only a change of the annotation counts, and not the time in it.
 void MinionUpgrader::drop_request_if_lapsed(TrackedAgent& agent) {
   TrackedAgent::Upgrade& upgrade = agent.upgrade;
-  if (!agent.is_asked_to_upgrade()) return upgrade.renewal.clear();
-  const std::string renewal = agent.node()->meta.annotation(kRetireRenewedAnnotation);
-  if (std::exchange(upgrade.renewal, renewal) != renewal) upgrade.renewed_at = context_.now();
-  if (renewal.empty() || context_.now() < upgrade.renewed_at + kRetireLifetime) return;
-  if (std::exchange(agent.shutdowns.request_met, true)) return;
+  const std::string renewal =
+      agent.is_asked_to_upgrade() ? agent.node()->meta.annotation(kRetireRenewedAnnotation) : "";
+  if (std::exchange(upgrade.renewal, renewal) != renewal) {
+    upgrade.renewed_at = context_.now();
+    if (std::exchange(upgrade.lapsed, false)) agent.request_closed = false;
+  }
+  if (renewal.empty() || agent.request_closed) return;
+  // Its operator may have been told that no pod would be evicted for that other revision.
+  const bool is_for_another = !renewal.starts_with(context_.settings().executor.id.str() + " ");
+  if (!is_for_another && context_.now() < upgrade.renewed_at + kRetireLifetime) return;
+  agent.request_closed = upgrade.lapsed = true;
+  const std::string why = is_for_another
+                              ? "is for another revision than this scheduler's"
+                              : "has been silent for " + format_duration(kRetireLifetime);
   context_.act(warning_about(
       agent, "RollAbandoned",
-      fmt::format("the roll that asked to upgrade this node has been silent for {}; its request "
-                  "is dropped",
-                  format_duration(kRetireLifetime))));
+      fmt::format("the roll that asked to upgrade this node {}; its request is dropped", why)));
+}
+
+// It counts polls, since time without a master says nothing about the minion.
+void MinionUpgrader::give_up_if_silent(TrackedAgent& agent) {
+  const Settings& settings = context_.settings();
+  const bool is_awaited = agent.is_asked_to_upgrade() && !agent.request_closed &&
+                          agent.info().connected && agent.executor() &&
+                          !agent.is_being_replaced(settings) &&
+                          (!agent.minion() || agent.is_outdated(settings));
+  agent.upgrade.silent_polls = is_awaited ? agent.upgrade.silent_polls + 1 : 0;
+  if (agent.upgrade.silent_polls < kMostSilentPolls) return;
+  agent.request_closed = agent.upgrade.is_unresponsive = true;
+  context_.act(warning_about(agent, "MinionUpgradeFailed", kUnresponsive));
 }
 
 void MinionUpgrader::follow_attempt(TrackedAgent& agent) {
@@ -128,7 +160,7 @@ void MinionUpgrader::follow_attempt(TrackedAgent& agent) {
   context_.act(warning_about(agent, "MinionUpgradeFailed",
                              fmt::format("its minion stays at {}, since {} has failed: {}",
                                          agent.revision(), status->revision, status->message)));
-  if (agent.is_asked_to_upgrade()) agent.shutdowns.request_met = true;
+  if (agent.is_asked_to_upgrade()) agent.request_closed = true;
   upgrade.attempt.clear();
   upgrade.due_unasked = false;
 }
@@ -141,7 +173,7 @@ void MinionUpgrader::conclude(TrackedAgent& agent) {
                                      "its minion now runs " + agent.revision()});
   }
   if (agent.is_asked_to_upgrade() && agent.has_working_executor()) {
-    agent.shutdowns.request_met = true;
+    agent.request_closed = true;
   }
 }
 

@@ -31,6 +31,7 @@ class MinionUpgrader {
  private:
   void review(TrackedAgent& agent);
   void drop_request_if_lapsed(TrackedAgent& agent);
+  void give_up_if_silent(TrackedAgent& agent);
   void follow_attempt(TrackedAgent& agent);
   void conclude(TrackedAgent& agent);
   void order(TrackedAgent& agent);

@@ -59,19 +59,23 @@ void plan_minion_annotations(const Settings& settings, const TrackedAgent& agent
   const std::string& executor = agent.executor()->id.str();
   plan.annotations.emplace(contract::kExecutorIdAnnotation, executor);
   plan.annotations.emplace(kRevisionAnnotation, agent.revision());
-  // A new scheduler must not rewrite every Node while it waits for the minions' reports.
-  const std::string version = agent.minion() ? agent.minion()->version
-                              : plan.present
-                                  ? plan.present->meta.annotation(kMinionVersionAnnotation)
-                                  : "";
-  if (!version.empty()) plan.annotations.emplace(kMinionVersionAnnotation, version);
   if (const auto upgrade = describe_upgrade(settings, agent)) {
     plan.annotations.emplace(kUpgradeAnnotation, encode_node_upgrade(*upgrade).dump());
+  }
+  if (agent.minion() && !agent.minion()->version.empty()) {
+    plan.annotations.emplace(kMinionVersionAnnotation, agent.minion()->version);
+  }
+  // Until the minion has reported, the last scheduler's notes stand. They tell `roll` that an
+  // upgrade may be under way, and they spare a new scheduler two writes to every Node.
+  if (agent.minion() || !plan.present) return;
+  for (const std::string_view key : {kMinionVersionAnnotation, kUpgradeAnnotation}) {
+    if (const std::string* value = find_in(plan.present->meta.annotations, key))
+      plan.annotations.emplace(key, *value);
   }
 }
 
 void keep_open_request(const TrackedAgent& agent, NodePlan& plan) {
-  if (!plan.present || agent.shutdowns.request_met) return;
+  if (!plan.present || agent.request_closed) return;
   const StringMap& present = plan.present->meta.annotations;
   if (!present.contains(kRetireAnnotation)) return;
   for (const std::string_view key : {kRetireAnnotation, kRetireRenewedAnnotation}) {

@@ -146,7 +146,10 @@ std::optional<Urgency> urgency_of(const NodePlan& plan) {
   if (!plan.present || plan.remove) return Urgency::kExistence;
   const Json patch = encode_node_merge_patch(plan);
   const Json status = changed_status(plan, WallTime());
-  if (patch["spec"] || status["conditions"]) return Urgency::kSchedulability;
+  // An agent takes no pods while its Node has a request.
+  const bool ends_request = plan.present->meta.annotations.contains(kRetireAnnotation) &&
+                            !plan.annotations.contains(kRetireAnnotation);
+  if (patch["spec"] || status["conditions"] || ends_request) return Urgency::kSchedulability;
   if (patch || status.size() > 0) return Urgency::kDescription;
   return std::nullopt;
 }

@@ -77,7 +77,7 @@ const row = cells => element("tr", "", ...cells.map(cell => element("td", "", ce
 function upgradeCell({executor, outdated, upgrade}) {
   if (!outdated) return element("span", "faint", executor ? "current" : "none");
   if (upgrade?.failure) return withReason("upgrade failed", upgrade.failure, "bad");
-  if (upgrade?.progress) return withReason(`upgrading ${upgrade.method}`, upgrade.progress, "warning");
+  if (upgrade?.progress) return withReason("upgrading", upgrade.progress, "warning");
   return element("span", "", element("strong", "warning", "outdated"),
                  element("div", "faint", upgrade ? `to be upgraded ${upgrade.method}` : ""));
 }
@@ -153,7 +153,7 @@ function tiles(totals) {
     tile("Agents", count(totals.agents),
          `${count(totals.agentsByState.open)} open, ${count(totals.unreachable)} unreachable`),
     tile("Outdated", count(totals.outdated),
-         `${count(totals.upgrades.underWay)} upgrading, ${count(totals.upgrades.failed)} failed`,
+         `${count(totals.upgrades.upgrading)} upgrading, ${count(totals.upgrades.failed)} failed`,
          totals.outdated ? "warning" : ""),
     tile("Tasks", count(totals.tasks), "one for each pod"),
     tile("Extensions", memory(totals.extensions.memoryBytes),

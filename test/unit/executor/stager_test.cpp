@@ -43,6 +43,12 @@ class StagerTest : public OnFakeMachine {
     pass(1s);
   }
 
+  void run_pod() {
+    launch(task_of("a"), contract::encode_placement({.pod_uid = uid_of("a"), .node_name = "n1"}));
+    bind_pod("a");
+    pass(1s);
+  }
+
   void send(const Json& message) {
     agent_.tell(mesos::to_executor::Message{message.dump()});
     pass(1s);
@@ -132,6 +138,33 @@ TEST_F(StagerTest, MesosHoldsWhatTheStaticPodsNeedFromBeforeTheTrialUntilItFails
   machine_.handover->on_trial.reset();
   start();
   EXPECT_EQ(finished_tasks(), 2);
+}
+
+TEST_F(StagerTest, AContainerThatIsStoppingHoldsTheUpgradeBackForAWhile) {
+  run_pod();
+  engine_.stop_delay = 1h;
+  api_.delete_pod("a", 3600s);
+  send(encode_order(order_));
+  EXPECT_EQ(progress(), "waiting for pods: the pod ns/a runs a hook or stops a container");
+  pass(55s);
+  EXPECT_FALSE(exit_code_);
+  pass(5s);
+  EXPECT_EQ(exit_code_, contract::kExitStaged);
+}
+
+TEST_F(StagerTest, OnTrialNoPodIsStoppedForItsAbsenceFromTheApiServer) {
+  run_pod();
+  executor_.reset();
+  api_.delete_pod("a", 0s);
+  machine_.handover->on_trial = order_;
+  start();
+  pass(10s);
+  EXPECT_THAT(running(), testing::ElementsAre("a/a"));
+  EXPECT_EQ(executor_->report().withheld, "stop the pod ns/a, which its API server does not list");
+  machine_.handover->on_trial.reset();
+  start();
+  pass(10s);
+  EXPECT_TRUE(running().empty());
 }
 
 TEST_F(StagerTest, AnAttemptThatIsNoLongerWantedIsDropped) {

@@ -97,6 +97,16 @@ TEST(SupervisionTest, AMinionThatIsStoppedDuringATrialStillStopsItsPods) {
   EXPECT_EQ(minion.core.exit_code(), 0);
 }
 
+TEST(SupervisionTest, UnderMesosAnExecutorThatCannotStartAgainDoesNotEndThePods) {
+  Supervised minion(Timeouts().under_mesos(45s));
+  minion.core.exited(kExecutor, kCrash, minion.now);
+  minion.core.exited(kExecutor, kMisconfigured, minion.now);
+  EXPECT_EQ(minion.wait(), (Actions{{kStart, kExecutor}}));
+  minion.beat();
+  minion.core.exited(kExecutor, kMisconfigured, minion.now);
+  EXPECT_TRUE(minion.core.ending());
+}
+
 TEST(SupervisionTest, MinionsDoNotRestartInStep) {
   std::set<Duration> delays;
   for (std::uint64_t seed = 0; seed < 10; ++seed) {

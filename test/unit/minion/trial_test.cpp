@@ -1,5 +1,7 @@
 #include "minion/upgrade/trial.h"
 
+#include <gmock/gmock.h>
+
 #include "minion/upgrade/on_trial.h"
 #include "minion/upgrade/own_revision.h"
 #include "support/results.h"
@@ -25,12 +27,12 @@ class TrialTest : public testing::Test {
   const contract::UpgradeOrder order_{.min_ready = 2s, .timeout = 2min};
   const TrialReport healthy_;
   TimePoint now_ = TimePoint() + 1h;
-  Trial trial_{order_, 0, now_};
+  Trial trial_{order_, {}, now_};
 };
 
 TEST_F(TrialTest, AMinionIsAcceptedOnceItHasBeenHealthyWithoutABreak) {
   EXPECT_EQ(after(2s, healthy_), "");
-  EXPECT_EQ(after(100ms, TrialReport{.shortcomings = {"one"}}), "");
+  EXPECT_EQ(after(100ms, TrialReport{.shortcomings = {{"one"}}}), "");
   EXPECT_EQ(after(2s, healthy_), "");
   EXPECT_EQ(after(100ms, healthy_), "accepted");
 }
@@ -45,7 +47,7 @@ TEST_F(TrialTest, SilenceIsNoHealth) {
 
 TEST_F(TrialTest, OneCrashIsEnough) {
   EXPECT_EQ(after(1s, healthy_), "");
-  EXPECT_EQ(after(100ms, TrialReport{.crash = "the new proxy was killed"}),
+  EXPECT_EQ(after(100ms, TrialReport{.crashes = {{"proxy", "was killed"}}}),
             "the new proxy was killed");
 }
 
@@ -55,20 +57,45 @@ TEST_F(TrialTest, AMinionThatDoesNotWorkIsRefusedBeforeItsNodeIsTakenForDead) {
 }
 
 TEST_F(TrialTest, AMinionThatWorksHasUntilTheTimeoutToBecomeHealthy) {
-  const TrialReport pulling{.shortcomings = {"one", "two"}};
+  const TrialReport pulling{.shortcomings = {.by_subject = {{"1", "one"}, {"2", "two"}}}};
   EXPECT_EQ(after(119s, pulling), "");
   EXPECT_EQ(after(1s, pulling), "the new minion is not healthy after 2m: one; two");
 }
 
 TEST_F(TrialTest, TheTimeoutDoesNotCutAHealthyMinionShort) {
-  EXPECT_EQ(after(119s, TrialReport{.shortcomings = {"one"}}), "");
+  EXPECT_EQ(after(119s, TrialReport{.shortcomings = {{"one"}}}), "");
   EXPECT_EQ(after(3s, healthy_), "accepted");
 }
 
 TEST_F(TrialTest, ANodeThatHadAProblemCanBeUpgraded) {
-  trial_ = Trial(order_, 1, now_);
-  EXPECT_EQ(after(5s, TrialReport{.shortcomings = {"old", "new"}}), "");
-  EXPECT_EQ(after(3s, TrialReport{.shortcomings = {"old"}}), "accepted");
+  const StringMap subjects = {{"static pod a/old", "old"}, {"proxy", "it cannot run"}};
+  trial_ = Trial(order_, {{"one"}, subjects}, now_);
+  EXPECT_EQ(after(5s, TrialReport{.shortcomings = {.problems = {"one", "and another"}}}), "");
+  EXPECT_EQ(after(5s, TrialReport{.shortcomings = {.by_subject = {{"static pod a/new", "new"}}}}),
+            "");
+  EXPECT_EQ(
+      after(3s, TrialReport{.crashes = {{"proxy", "exited"}}, .shortcomings = {{"1"}, subjects}}),
+      "accepted");
+}
+
+TEST_F(TrialTest, AMinionThatWouldHarmAPodIsRefusedAtOnce) {
+  EXPECT_EQ(after(100ms, TrialReport{.withheld = "evict the pod a/b"}),
+            "the new minion would evict the pod a/b");
+}
+
+TEST_F(TrialTest, AHookHoldsTheAcceptanceBackUntilTheTimeout) {
+  EXPECT_EQ(after(119s, TrialReport{.unfinished = "a hook"}), "");
+  EXPECT_EQ(after(1s, TrialReport{.unfinished = "a hook"}), "accepted");
+}
+
+TEST_F(TrialTest, OnlyAMinionThatHasSubscribedIsTrustedToDoSoAgain) {
+  Trial untested = trial_;
+  untested.agent_lost();
+  EXPECT_THAT(untested.verdict(now_)->error().message, HasSubstr("the Mesos agent went down"));
+  EXPECT_EQ(after(1s, TrialReport{.subscribed = true}), "");
+  trial_.agent_lost();
+  EXPECT_EQ(after(5s, TrialReport{.obstacle = "no agent"}), "");
+  EXPECT_EQ(after(3s, healthy_), "accepted");
 }
 
 class TrialReportTest : public testing::Test {
@@ -89,8 +116,9 @@ class TrialReportTest : public testing::Test {
 
 TEST_F(TrialReportTest, AHealthyMinionHasNothingToConfess) {
   const TrialReport report = describe();
-  EXPECT_EQ(report.crash + report.obstacle, "");
-  EXPECT_THAT(report.shortcomings, ElementsAre());
+  EXPECT_EQ(report.obstacle, "");
+  EXPECT_TRUE(report.crashes.empty() && report.subscribed);
+  EXPECT_TRUE(report.shortcomings.problems.empty() && report.shortcomings.by_subject.empty());
   EXPECT_THAT(report.flags, ElementsAre("--port=1"));
   EXPECT_TRUE(report.status["healthy"].boolean());
 }
@@ -101,7 +129,7 @@ TEST_F(TrialReportTest, ItNamesWhatKeepsTheMinionFromWorking) {
   child_.heard_at -= 2s;
   EXPECT_EQ(describe().obstacle, "the executor does not report");
   child_.last_exit = {.code = 1};
-  EXPECT_EQ(describe().crash, "the new executor exited with code 1: out of luck");
+  EXPECT_EQ(describe().crashes.at("executor"), "exited with code 1: out of luck");
   EXPECT_THAT(decode_trial_report(Json()).obstacle, HasSubstr("cannot be understood"));
 }
 
@@ -115,7 +143,9 @@ TEST_F(TrialReportTest, OnlyStaticPodsCountAgainstAMinion) {
        .containers = 1,
        .is_static = true},
       {.ns = "a", .name = "bad", .reason = "ErrImagePull", .containers = 1, .is_static = true}};
-  EXPECT_THAT(describe().shortcomings, ElementsAre("static pod a/bad is not ready (ErrImagePull)"));
+  EXPECT_THAT(describe().shortcomings.by_subject,
+              ElementsAre(testing::Pair("static pod a/bad",
+                                        "static pod a/bad is not ready (ErrImagePull)")));
 }
 
 TEST(PodFlagsTest, EachIsAFlagWhoseValueIsReportedAsItIsGiven) {

@@ -137,7 +137,7 @@ TEST_F(Retirement, KamikazeHoldsLaunchesBackUntilTheIdleMinionHasEnded) {
 
 TEST_F(Retirement, AnUnknownRequestIsNamed) {
   ask("now");
-  EXPECT_TRUE(contains(harness_.last_warning("a"), "set it to idle, outdated or outdated-force"));
+  EXPECT_TRUE(contains(harness_.last_warning("a"), "set it to idle, outdated, outdated-force, "));
 }
 
 }  // namespace

@@ -198,7 +198,7 @@ TEST_F(UpgradeTest, AnOperatorCanAskForEviction) {
 
 TEST_F(UpgradeTest, ARequestLastsWhileItIsRenewed) {
   annotate(kRetireAnnotation, kRetireByEviction);
-  for (const char* renewal : {"1", "2", "3"}) {
+  for (const char* renewal : {"minion-2 1", "minion-2 2", "minion-2 3"}) {
     annotate(kRetireRenewedAnnotation, renewal);
     wait(50s);
     EXPECT_EQ(harness_.plan("a").cordon, true);
@@ -207,6 +207,46 @@ TEST_F(UpgradeTest, ARequestLastsWhileItIsRenewed) {
   EXPECT_EQ(
       planned(kRetireAnnotation) + planned(kRetireRenewedAnnotation) + planned(kCordonAnnotation),
       "");
+}
+
+TEST_F(UpgradeTest, ALapsedRequestThatIsRenewedInTimeStands) {
+  annotate(kRetireAnnotation, kRetireByEviction);
+  annotate(kRetireRenewedAnnotation, "minion-2 1");
+  wait(62s);
+  EXPECT_EQ(planned(kRetireAnnotation), "");
+  annotate(kRetireRenewedAnnotation, "minion-2 2");
+  EXPECT_EQ(planned(kRetireAnnotation), kRetireByEviction);
+}
+
+TEST_F(UpgradeTest, ARollToOneRevisionEvictsNothingForAnother) {
+  annotate(kRetireRenewedAnnotation, "minion-2 1");
+  annotate(kRetireAnnotation, kRetireByForce);
+  restart_as(settings_of_release(3, {"--pod-network=routed"}));
+  report(1);
+  EXPECT_TRUE(harness_.evictions().empty());
+  EXPECT_EQ(planned(kRetireAnnotation) + planned(kCordonAnnotation), "");
+}
+
+TEST_F(UpgradeTest, AMinionThatNeverAnswersEndsTheRequestWithItsCause) {
+  restart_as(settings_of_release(2));
+  annotate(kRetireAnnotation, kRetireByForce);
+  wait(58s);
+  EXPECT_EQ(planned(kRetireAnnotation), kRetireByForce);
+  wait(2s);
+  EXPECT_EQ(planned(kRetireAnnotation), "");
+  EXPECT_THAT(decode_node_upgrade(planned(kUpgradeAnnotation))->failure, HasSubstr("--evict"));
+  EXPECT_TRUE(harness_.take<action::Evict>().empty());
+}
+
+TEST_F(UpgradeTest, GoingBackWaitsForATrialThatIsUnderWay) {
+  annotate(kUpgradeAnnotation, "of the last scheduler");
+  restart_as(settings_of_release(1));
+  EXPECT_EQ(planned(kUpgradeAnnotation), "of the last scheduler");
+  annotate(kRetireAnnotation, kRetireIfOutdated);
+  report(1, {{"earlier", "minion-2", UpgradeStage::kOnTrial}});
+  EXPECT_EQ(planned(kRetireAnnotation), kRetireIfOutdated);
+  report(2);
+  EXPECT_EQ(orders().at(0).revision.id, "minion-1");
 }
 
 TEST_F(UpgradeTest, AnExecutorThatALaunchStartsAgainIsBroughtUpToDateUnasked) {
