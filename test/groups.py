@@ -11,8 +11,8 @@ import pytest
 LONGEST_FIRST = [
     "behaviour", "parts", "mesos_cluster", "test_certificates", "test_chaos", "proxy",
     "test_scheduler_recovery", "test_guestbook", "test_page", "test_executor_tasks",
-    "test_executor_kills", "test_upgrades", "test_cluster_quickstart", "test_offline",
-    "test_failures", "test_pod_networks", "test_containment", "test_etcd_restore",
+    "test_executor_kills", "test_upgrades", "test_upgrades_in_place", "test_cluster_quickstart",
+    "test_offline", "test_failures", "test_pod_networks", "test_containment", "test_etcd_restore",
 ]
 
 

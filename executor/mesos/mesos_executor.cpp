@@ -35,6 +35,7 @@ class MesosExecutor final : public Daemon {
   Fitness check_fitness() const;
   bool is_ready_to_exit() const;
   void message_received(const std::string& data);
+  void end_task_without_record(const mesos::TaskId& task);
   void update_tasks();
   void send(const mesos::TaskId& task, const TaskUpdate& update);
 
@@ -157,10 +158,22 @@ void MesosExecutor::message_received(const std::string& data) {
   const auto gone = contract::decode_task_gone(data);
   if (!gone) return joiner_->message_received(data);
   const auto found = task_store_.records().find(*gone);
-  if (found == task_store_.records().end() || found->second.ended() || found->second.has_had_pod)
-    return;
+  if (found == task_store_.records().end()) return end_task_without_record(*gone);
+  if (found->second.ended() || found->second.has_had_pod) return;
   send(*gone, {mesos::TaskState::kKilled, "The Mesos master does not know the task"});
   if (contract::is_minion_task(*gone)) may_be_unknown_to_master_ = true;
+}
+
+// If its record is damaged and its pod has been deleted, nothing else would ever end the task.
+void MesosExecutor::end_task_without_record(const mesos::TaskId& task) {
+  const auto pod = contract::pod_of_task(task);
+  const Runtime& runtime = node_->runtime();
+  if (!pod || task_store_.damage().empty() || runtime.state() != Runtime::State::kReady ||
+      !runtime.observed().of(*pod).empty()) {
+    return;
+  }
+  task_store_.kill(task, std::nullopt, loop_.wall_time());
+  node_->sync_soon();
 }
 
 // Runs after each sync of the node's pods.

@@ -57,8 +57,9 @@ def release(scheduler: Scheduler, *flags: Argument) -> None:
 
 
 def roll(cluster: Cluster, *flags: Argument) -> Result:
-    return cluster.hub.run(*cluster.scheduler.command_line("roll", *flags), check=False,
-                           timeout=300)
+    kubeconfig = f"--kubeconfig={cluster.control_plane.admin.kubeconfig}"
+    return cluster.hub.run(*cluster.scheduler.command_line("roll", kubeconfig, *flags),
+                           check=False, timeout=300)
 
 
 def lasting_pids(cluster: Cluster, *labels: str) -> dict[str, int]:

@@ -8,6 +8,7 @@ import pytest
 
 from cluster import Process, binary, is_ready, minion_status, wait_for
 from cluster.release import released_binary
+from cluster.upgrades import another_program, roll
 from pod_files import DATA, diarist, logs, wait_for_logs, wait_for_runs
 from pods import (UNTIL_STOPPED, container, container_id, container_status, pod,
                   wait_until_ready)
@@ -106,12 +107,6 @@ def on(node):
     return {"nodeSelector": {HOSTNAME: node}}
 
 
-def roll(cluster, *flags):
-    kubeconfig = f"--kubeconfig={cluster.control_plane.admin.kubeconfig}"
-    return cluster.hub.run(*cluster.scheduler.command_line("roll", kubeconfig, *flags),
-                           check=False, timeout=300)
-
-
 def test_under_mesos(new_cluster, tmp_path):
     cluster = new_cluster
     cluster.start_infrastructure(agents=1)
@@ -144,6 +139,16 @@ def test_under_mesos(new_cluster, tmp_path):
     wait_until_served(cluster.hub, f"http://{old.address}:{HOST_PORT}", "blue")
 
     roll_the_old_minion(cluster, kube, url)
+
+    # From now on its pods stay.
+    kube.create(web_server("later", **on(OLD)))
+    wait_until_ready(kube, "later")
+    wait_for("the replica to go", lambda: len(container_processes(old)) == 4)
+    processes, program = container_processes(old), another_program(cluster.directory)
+    cluster.scheduler.restart(f"--minion-path={program}")
+    assert roll(cluster).returncode == 0
+    assert_minion_is(old, program)
+    assert_still_run(old, processes)
 
 
 def replace_the_scheduler(cluster, kube):
@@ -207,6 +212,9 @@ def roll_the_old_minion(cluster, kube, url):
                     if is_ready(each) and "ownerReferences" in each["metadata"]]
 
         [first] = wait_for("a replica", ready_replicas)
+        assert roll(cluster, "--dry-run", "--force").stdout.splitlines()[1:] == [
+            f"{OLD}: by eviction, because its minion is of a release that cannot be upgraded in "
+            "place", f"{NEW}: up to date"]
         rolled = roll(cluster, "--force")
         assert rolled.returncode == 0, rolled.stdout + rolled.stderr
         assert rolled.stdout.splitlines()[-2:] == [f"[1/1] {OLD}: up to date",

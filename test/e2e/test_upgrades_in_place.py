@@ -218,13 +218,19 @@ def test_a_minion_that_stays_unhealthy_is_replaced_by_the_old_one(cluster, kube,
     ('exec MINION "$@" --mesos-tls', "has not worked for 20s: cannot reach the Mesos agent"),
     ('exec MINION "$@" --no-such-flag', "exited with code 2: .*unknown flag --no-such-flag"),
     ('exec MINION "$@" --pid-file=/absent/pid', "exited with code 78: --pid-file"),
-    ('exec MINION "$@" "--eviction-hard=memory.available<100Ti"', "would evict the pod .*/server-"),
     ('MINION_HOST_DIR=/elsewhere exec MINION "$@"', "--host-dir changes .* roll with --evict")])
 def test_a_minion_that_does_not_work_is_replaced(cluster, kube, tmp_path, script, cause):
     script = script.replace(" MINION ", f" {binary('minion')} ")
     program = write_program(tmp_path, f"#!/bin/sh\n{script}\n".encode())
     release(cluster.scheduler, f"--minion-path={program}")
     assert_roll_fails(cluster, kube, cause)
+
+
+@pytest.mark.full
+def test_a_mistyped_threshold_evicts_no_pod(cluster, kube):
+    release(cluster.scheduler, "--minion-arg=--eviction-hard=memory.available<100Ti",
+            "--upgrade-timeout=5s")
+    assert_roll_fails(cluster, kube, "the node has MemoryPressure")
 
 
 @contextlib.contextmanager
@@ -350,8 +356,8 @@ def test_an_agent_may_restart_while_a_minion_on_trial_hangs(cluster, kube, tmp_p
 @pytest.mark.full
 def test_a_roll_waits_for_a_hook_that_must_not_run_twice(cluster, kube, tmp_path):
     hook = "mkdir /once && until [ -e /go ]; do sleep 0.1; done"
-    create_pod(kube, "hooked", {"lifecycle": {"postStart": {"exec": {"command": ["sh", "-c", hook]}}}},
-               nodeName="agent-1")
+    lifecycle = {"postStart": {"exec": {"command": ["sh", "-c", hook]}}}
+    create_pod(kube, "hooked", {"lifecycle": lifecycle}, nodeName="agent-1")
     docker = cluster.nodes[0].docker
     [main] = wait_for("the container", lambda: docker.containers(
         "io.kubernetes.pod.name=hooked", "io.kubernetes.container.name=main", stopped=False))

@@ -53,6 +53,14 @@ BUGS = {
         "scheduler/core/tasks/status_updates.cpp",
         "context_.call(mesos::call::Decline{task.offers});", "",
         "holds an offer|fits, and waits"),
+    "a download is not checked": (
+        "executor/upgrade/download.cpp",
+        "if (digest == expected) return {};", "if (!digest.empty()) return {};",
+        "runs a program that the scheduler has not named"),
+    "a roll evicts pods that could have stayed": (
+        "scheduler/core/agents/tracked_agent.cpp",
+        "minion_->plan.method == UpgradeMethod::kEviction", "!minion_->revision.empty()",
+        "is evicted unasked|the living pod .* is stopped"),
 }
 
 

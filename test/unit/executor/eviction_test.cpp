@@ -132,6 +132,20 @@ class Eviction : public OnFakeMachine {
   std::unique_ptr<Daemon> executor_ = machine_.start_executor(loop_, [](int /*code*/) {});
 };
 
+TEST_F(Eviction, AMinionOnTrialOnlySaysWhichPodItWouldEvict) {
+  run("a");
+  executor_.reset();
+  machine_.handover = {.on_trial = contract::UpgradeOrder()};
+  engine_.usage[uid_of("a")] = {.resident = mebibytes(900)};
+  gauges_.machine_memory.available = mebibytes(50).count;
+  fakes::SimulatedLoop loop(timeline_, 2);
+  const auto on_trial = machine_.start_executor(loop, [](int /*code*/) {});
+  pass(10s);
+  EXPECT_THAT(running(), ElementsAre("a/a"));
+  EXPECT_THAT(on_trial->report().withheld, StartsWith("evict the pod ns/a: The node was low on"));
+  EXPECT_THAT(on_trial->report().pressures, ElementsAre("MemoryPressure"));
+}
+
 TEST_F(Eviction, OnePodGoesForMemoryAndTheConditionLastsForTheTransitionPeriod) {
   engine_.containers_ignore_signals = true;
   run("a", std::string(R"("priority": 2000001000, )") + kOneContainer);

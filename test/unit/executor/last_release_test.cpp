@@ -160,7 +160,7 @@ TEST_F(LastRelease, TheStaticPodsThatMesosBroughtKeepTheirUids) {
   ASSERT_TRUE(test::succeeded(remove_tree(root_.path("static-pods"))));
   Options options;
   options.node.root_dir = root_.path();
-  const StaticPodSource source(loop_, options, true, [] {});
+  const StaticPodSource source(loop_, options, true, std::nullopt, [] {});
   EXPECT_TRUE(source.complete());
   EXPECT_THAT(source.problems(), testing::IsEmpty());
   ASSERT_EQ(source.manifests().size(), 1);

@@ -142,7 +142,7 @@ TEST_F(StagerTest, MesosHoldsWhatTheStaticPodsNeedFromBeforeTheTrialUntilItFails
 
 TEST_F(StagerTest, AContainerThatIsStoppingHoldsTheUpgradeBackForAWhile) {
   run_pod();
-  engine_.stop_delay = 1h;
+  engine_.containers_ignore_signals = true;
   api_.delete_pod("a", 3600s);
   send(encode_order(order_));
   EXPECT_EQ(progress(), "waiting for pods: the pod ns/a runs a hook or stops a container");

@@ -59,7 +59,7 @@ TEST_F(TrialTest, AMinionThatDoesNotWorkIsRefusedBeforeItsNodeIsTakenForDead) {
 TEST_F(TrialTest, AMinionThatWorksHasUntilTheTimeoutToBecomeHealthy) {
   const TrialReport pulling{.shortcomings = {.by_subject = {{"1", "one"}, {"2", "two"}}}};
   EXPECT_EQ(after(119s, pulling), "");
-  EXPECT_EQ(after(1s, pulling), "the new minion is not healthy after 2m: one; two");
+  EXPECT_EQ(after(1s, pulling), "the new minion is not healthy after 2m0s: one; two");
 }
 
 TEST_F(TrialTest, TheTimeoutDoesNotCutAHealthyMinionShort) {

@@ -120,7 +120,7 @@ TEST_F(UpgradeTest, AnUpgradeInPlaceEvictsNothingAndCordonsNothing) {
   const contract::UpgradeOrder order = orders().at(0);
   EXPECT_EQ(order.revision.id, "minion-2");
   report(1, {{order.attempt, "minion-2", UpgradeStage::kOnTrial}});
-  wait(1min);
+  wait(30s);
   EXPECT_TRUE(orders().empty() && harness_.take<action::Evict>().empty() &&
               harness_.take<mesos::call::Shutdown>().empty());
   EXPECT_EQ(harness_.plan("a").cordon, std::nullopt);
@@ -172,7 +172,7 @@ TEST_F(UpgradeTest, ANewSchedulerBelievesTheMinionAndNotTheNode) {
   annotate(contract::kExecutorIdAnnotation, "minion-1");
   annotate(kRevisionAnnotation, "minion-2");
   restart_as(settings_of_release(2, {"--pod-network=routed"}));
-  wait(1min);
+  wait(30s);
   EXPECT_EQ(wanted_attempt(), "");
   EXPECT_EQ(planned(kRetireAnnotation), kRetireByForce);
   EXPECT_TRUE(harness_.take<action::Evict>().empty());
@@ -212,7 +212,8 @@ TEST_F(UpgradeTest, ARequestLastsWhileItIsRenewed) {
 TEST_F(UpgradeTest, ALapsedRequestThatIsRenewedInTimeStands) {
   annotate(kRetireAnnotation, kRetireByEviction);
   annotate(kRetireRenewedAnnotation, "minion-2 1");
-  wait(62s);
+  harness_.pass(62s);
+  annotate("another", "change");
   EXPECT_EQ(planned(kRetireAnnotation), "");
   annotate(kRetireRenewedAnnotation, "minion-2 2");
   EXPECT_EQ(planned(kRetireAnnotation), kRetireByEviction);
