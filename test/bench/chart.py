@@ -9,7 +9,7 @@ from cluster import Json
 _LEFT, _WIDTH, _TOP, _ROW = 470, 380, 50, 20
 _TICKS = (0.01, 0.03, 0.1, 0.3, 1, 3)
 # These have no peer.
-_LEFT_OUT = ("placement", "idle", "executors", "growth", "churn")
+_LEFT_OUT = ("placement", "idle", "executors", "growth", "churn", "roll")
 
 
 def _x(cost: float) -> int:

@@ -9,6 +9,7 @@ import pytest
 
 from cluster import Cluster, wait_for
 from cluster.browser import Browser
+from cluster.upgrades import roll, write_program
 from master_relay import master_relay
 from pods import holding, wait_until_ready
 from scheduling import (controller, create_pod, pod_spec, ready_nodes, scheduler_flags, task_id,
@@ -101,17 +102,21 @@ def test_a_pod_that_has_outgrown_its_request_is_listed(cluster, kube, browser):
              until=re.compile(r"ITS REQUEST.*\n\S+/cache +\S+ +68Mi/15\dMi/\d{3}Mi").search)
 
 
-def test_markup_stays_text_and_an_outage_and_an_upgrade_show(cluster, kube, browser):
+def test_markup_stays_text_and_an_outage_and_an_upgrade_show(cluster, kube, browser, tmp_path):
     create_pod(kube, "web")
     wait_until_ready(kube, "web")
     create_pod(kube, "odd", annotations={"k8s.mesosphere.io/maxBackoff": MARKUP})
     wait_for_refusal(kube, "odd", MARKUP)
-    with scheduler_flags(cluster, "--anonymous-access=full", "--minion-arg=--max-log-size=1Mi"):
+    failing = write_program(tmp_path, f"#!/bin/sh\necho '{MARKUP}'; exit 1\n".encode())
+    with scheduler_flags(cluster, "--anonymous-access=full", f"--minion-path={failing}"):
         browser.open(cluster.scheduler.url)
         wait_to_see(browser, MARKUP, "#pending")
+        assert "outdated" in wait_to_see(browser, "to be upgraded in place", "#agents")
+        assert roll(cluster).returncode == 1
+        wait_to_see(browser, f"upgrade failed\nthe new minion exited with code 1: {MARKUP}")
+        assert "0 upgrading, 1 failed" in browser.text("#tiles")
         assert browser.evaluate("[document.title, document.querySelector('img, b')]") == [
             "Minion", None]
-        wait_to_see(browser, "outdated", "#agents")
         cluster.scheduler.stop()
         wait_to_see(browser, "The scheduler does not answer")
 

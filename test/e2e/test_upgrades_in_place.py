@@ -3,7 +3,6 @@
 The pods are bare, so no roll here could evict them. Traffic flows throughout every test.
 """
 
-import contextlib
 import json
 import os
 import re
@@ -18,7 +17,9 @@ from cluster.upgrades import (another_program, digest_of, lasting_pids, release,
 from extensions import MINION, extension_tasks
 from pods import (PRINT_LIMITS, container_id, container_status, minion_process, parse_limits,
                   wait_until_ready)
-from scheduling import PREFIX, amounts, create_pod, pod_spec, wait_for_event, wait_for_refusal
+from rolls import (annotation, assert_roll_fails, assert_rolled, going_back, impostor, reply_with,
+                   start_roll, static_pods, status, wait_for_trial)
+from scheduling import PREFIX, amounts, create_pod, wait_for_event, wait_for_refusal
 
 NODES = ["agent-1", "agent-2"]
 # No trial ends by itself under this flag, so a test can act during one.
@@ -63,65 +64,6 @@ def no_harm(cluster, kube, servers):
     for node in kube.list("nodes"):
         assert not node["spec"].get("unschedulable")
         assert PREFIX + "retire" not in node["metadata"]["annotations"]
-
-
-def annotation(kube, node, name):
-    return kube.get("nodes", node)["metadata"]["annotations"].get(PREFIX + name)
-
-
-def static_pods(directory, **containers):
-    """The flag for a pod of each name, whose container has those fields."""
-    for old in directory.glob("*.json"):
-        old.unlink()
-    for name, fields in containers.items():
-        (directory / f"{name}.json").write_text(json.dumps(
-            {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name},
-             "spec": pod_spec(fields)}))
-    return f"--static-pods-config={directory}"
-
-
-def status(cluster, *words):
-    return cluster.hub.run(*cluster.scheduler.command_line("status", *words)).stdout
-
-
-def start_roll(cluster):
-    return cluster.hub.start("roll", *cluster.scheduler.command_line("roll"))
-
-
-def wait_for_trial(node):
-    """The pids of the executor and the proxy on trial, and of their supervisor."""
-    [instance] = wait_for("a trial", lambda: minion_status(node), until=lambda found: (
-        found[0]["upgrade"]["stage"] == "on trial" and found[0]["healthy"]))
-    pids = {each["name"]: each["pid"] for each in instance["processes"]}
-    with open(f"/proc/{pids['executor']}/stat") as stat:
-        return {**pids, "minion": int(stat.read().rpartition(")")[2].split()[1])}
-
-
-def assert_rolled(outcome):
-    assert outcome.returncode == 0, outcome.stdout + outcome.stderr
-    assert outcome.stdout.endswith("Every node is up to date.\n")
-
-
-@contextlib.contextmanager
-def going_back(cluster, kube, cause):
-    """The block must leave both nodes as they were, and the first one saying why."""
-    before = [(annotation(kube, node.name, "revision"), running_programs(node))
-              for node in cluster.nodes]
-    yield
-    node = cluster.nodes[0]
-    wait_for("the old minion to say why", lambda: minion_status(node)[0], until=lambda found: (
-        found["healthy"] and found["upgrade"]["stage"] == "failed"
-        and re.search(cause, found["upgrade"]["message"])))
-    assert before == [(annotation(kube, node.name, "revision"), running_programs(node))
-                      for node in cluster.nodes]
-    assert not list(cluster.agents[node.name].sandboxes()[-1].glob("upgrade/*"))
-
-
-def assert_roll_fails(cluster, kube, cause):
-    with going_back(cluster, kube, cause):
-        outcome = roll(cluster)
-    assert outcome.returncode == 1
-    assert re.search(f"stopped at agent-1: .*{cause}.*; the old minion runs on", outcome.stderr)
 
 
 def test_a_roll_brings_a_new_program_and_flags(cluster, kube, tmp_path):
@@ -231,33 +173,6 @@ def test_a_mistyped_threshold_evicts_no_pod(cluster, kube):
     release(cluster.scheduler, "--minion-arg=--eviction-hard=memory.available<100Ti",
             "--upgrade-timeout=5s")
     assert_roll_fails(cluster, kube, "the node has MemoryPressure")
-
-
-@contextlib.contextmanager
-def impostor(cluster, answer):
-    """A server in the scheduler's place. `answer` is given each connection."""
-    def serve():
-        with contextlib.suppress(OSError):
-            while True:
-                with listener.accept()[0] as client, contextlib.suppress(OSError):
-                    client.recv(4096)
-                    answer(client)
-
-    with cluster.hub.open_socket() as listener:
-        listener.bind((cluster.hub.address, 0))
-        listener.listen()
-        server = threading.Thread(target=serve)
-        server.start()
-        try:
-            yield f"--advertised-address={cluster.hub.address}:{listener.getsockname()[1]}"
-        finally:
-            listener.shutdown(2)
-            server.join()
-
-
-def reply_with(body, length=None):
-    head = f"HTTP/1.1 200 OK\r\nContent-Length: {length or len(body)}\r\n\r\n"
-    return lambda client: client.sendall(head.encode() + body)
 
 
 @pytest.mark.parametrize("fault, cause", [

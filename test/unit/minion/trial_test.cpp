@@ -25,7 +25,7 @@ class TrialTest : public testing::Test {
   }
 
   const contract::UpgradeOrder order_{.min_ready = 2s, .timeout = 2min};
-  const TrialReport healthy_;
+  const TrialReport healthy_{};
   TimePoint now_ = TimePoint() + 1h;
   Trial trial_{order_, {}, now_};
 };
