@@ -17,6 +17,7 @@ constexpr int kHandoverVersion = 1;
 Json encode_handover(const Handover& handover) {
   Json json = Json::object({{"version", kHandoverVersion},
                             {"running", encode_revision_report(handover.running)},
+                            {"apiServer", handover.api_server},
                             {"rootLock", handover.root_lock}});
   if (handover.accepted) json.set("accepted", encode_order(*handover.accepted));
   if (handover.on_trial) json.set("onTrial", encode_order(*handover.on_trial));
@@ -29,6 +30,7 @@ Result<Handover> decode_handover(JsonView json) {
     return fail("it is not of version {}", kHandoverVersion);
   }
   Handover handover{.running = std::move(*running),
+                    .api_server = json["apiServer"].string(),
                     .root_lock = static_cast<int>(json["rootLock"].integer(-1))};
   for (const auto& [key, order] :
        {std::pair("accepted", &handover.accepted), std::pair("onTrial", &handover.on_trial)}) {

@@ -19,6 +19,7 @@ struct Handover {
   // Set for a minion on trial. The running revision must still be able to take its place, so it
   // must store nothing in a form that the running revision cannot read.
   std::optional<UpgradeOrder> on_trial;
+  std::string api_server;  // For a minion on trial: the URL that the running revision uses.
   // The descriptor that holds ROOT/minion.lock, for a supervisor that replaces another.
   int root_lock = -1;
 

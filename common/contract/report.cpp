@@ -148,6 +148,8 @@ void Shortcomings::add(const DaemonReport& report) {
                          (pod.ready_containers == pod.containers && pod.reason.empty());
     if (!pod.is_static || is_fine) continue;
     const std::string subject = fmt::format("static pod {}/{}", pod.ns, pod.name);
+    // Its new version cannot start before the old one has gone.
+    if (by_subject.contains(subject) && pod.reason != "Terminating") continue;
     by_subject[subject] = fmt::format("{} is not ready{}", subject,
                                       pod.reason.empty() ? "" : " (" + pod.reason + ")");
   }
@@ -219,7 +221,7 @@ Json encode(const DaemonReport& report) {
            std::visit([](const auto& details) { return encode(details); }, report.details));
   return json.set_unless_empty("pressures", report.pressures)
       .set_unless_empty("unfinished", report.unfinished)
-      .set_unless_empty("withheld", report.withheld);
+      .set_unless_empty("objection", report.objection);
 }
 
 Result<DaemonReport> decode_daemon_report(JsonView json) {
@@ -231,7 +233,7 @@ Result<DaemonReport> decode_daemon_report(JsonView json) {
                         std::move(details),
                         json["pressures"].strings(),
                         json["unfinished"].string(),
-                        json["withheld"].string()};
+                        json["objection"].string()};
   };
   if (json["proxy"]) return decode_proxy_report(json["proxy"]).map(complete);
   return decode_executor_report(json["executor"]).map(complete);

@@ -117,7 +117,7 @@ struct DaemonReport {
   // These three are an executor's, and matter only in an upgrade.
   std::vector<std::string> pressures;  // The types of the Node's pressure conditions that hold.
   std::string unfinished;              // A hook or a stop that the next executor would repeat.
-  std::string withheld;  // A harm to a pod that it has not done, since it is on trial.
+  std::string objection;               // Why its trial must end now.
 };
 
 // What counts against a minion on trial, unless the one before it had the same.

@@ -56,12 +56,12 @@ Result<UpgradeOrder> decode_order(JsonView json) {
 }
 
 Json encode_query(const RevisionQuery& query) {
-  return upgrade_message(kQueryType).set("wantedAttempt", query.wanted_attempt);
+  return upgrade_message(kQueryType).set("calledOff", query.called_off);
 }
 
 std::optional<RevisionQuery> decode_query(JsonView json) {
   if (!is_upgrade_message(json, kQueryType)) return std::nullopt;
-  return RevisionQuery{json["wantedAttempt"].string()};
+  return RevisionQuery{json["calledOff"].string()};
 }
 
 std::string_view to_string(UpgradeStage stage) {

@@ -41,10 +41,9 @@ Json encode_order(const UpgradeOrder& order);
 // Fails for a message of another kind too.
 Result<UpgradeOrder> decode_order(JsonView json);
 
-// Asks for a RevisionReport. An attempt that has not reached its trial is dropped, unless it is the
-// one that is named.
+// Asks for a RevisionReport.
 struct RevisionQuery {
-  std::string wanted_attempt;
+  std::string called_off;  // An attempt that the minion is to drop, at whatever stage.
 };
 
 Json encode_query(const RevisionQuery& query);

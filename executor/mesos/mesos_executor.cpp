@@ -118,6 +118,7 @@ contract::DaemonReport MesosExecutor::report() const {
     contract::RevisionReport running = upgrades_->report();
     details.revision = std::move(running.revision.id);
     details.upgrade = std::move(running.upgrade);
+    if (report.objection.empty()) report.objection = upgrades_->objection();
   }
   if (const CertificateManager* certificates = joiner_->certificates()) {
     details.certificate_expiry = certificates->expiry();

@@ -48,6 +48,8 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
   }
   network_ = std::make_unique<PodNetwork>(runtime_->sandboxes(), options_.pod_network,
                                           api_ ? &api_->client : nullptr, name_);
+  const std::optional<contract::Handover>& handover = dependencies_.handover;
+  const bool on_trial = handover && handover->on_trial;
   NodeContext context{.loop = dependencies_.loop,
                       .options = options_,
                       .instance = instance(),
@@ -58,7 +60,9 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
                       .host_ip = identity.ip,
                       // As on a kubelet, a probe checks no certificate.
                       .probe_client = dependencies_.make_transport({.tls = {.insecure = true}}),
-                      .on_trial = dependencies_.handover && dependencies_.handover->on_trial};
+                      .on_trial = on_trial,
+                      .doubts_api_server =
+                          on_trial && api_ && api_->client.config().server != handover->api_server};
   pod_manager_ =
       std::make_unique<PodManager>(std::move(context), name_, static_source_, task_store_, changed);
   eviction_ = std::make_unique<eviction::EvictionManager>(
@@ -169,7 +173,8 @@ contract::DaemonReport Node::report(const AgentConnection* agent,
   if (pressure.disk) report.pressures.emplace_back("DiskPressure");
   if (pressure.pids) report.pressures.emplace_back("PIDPressure");
   report.unfinished = unfinished_work();
-  report.withheld = pod_manager_->withheld();
+  if (const std::string& harm = pod_manager_->withheld(); !harm.empty())
+    report.objection = "the new minion would " + harm;
   return report;
 }
 

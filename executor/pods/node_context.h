@@ -22,6 +22,8 @@ struct NodeContext {
   std::string host_ip;
   std::unique_ptr<http::Transport> probe_client;
   bool on_trial = false;  // See contract::Handover.
+  // It is on trial with another API server than the old minion had, perhaps of another cluster.
+  bool doubts_api_server = false;
   // Each log that is being saved takes a connection to the runtime, and some memory.
   std::unique_ptr<Semaphore> log_savers = std::make_unique<Semaphore>(4);
   // Ends the pulls that are under way.

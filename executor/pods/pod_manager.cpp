@@ -211,13 +211,13 @@ std::optional<Room> PodManager::room_for(const DesiredPod& desired, const Holdin
   return Room{own != nullptr ? shortfall(capacity, others) : contract::CpuAndMemory(), capacity};
 }
 
-// The new flags may name the API server of another cluster, which knows none of this node's pods.
+// The API server of another cluster knows none of this node's pods.
 bool PodManager::spares_on_trial(const PodSources& sources, const DesiredPod& desired,
                                  const NodeState& node_state) {
   const bool has_been_seen =
       sources.in_api || sources.summary || (sources.last && !sources.last->checkpointed);
-  if (!node_.on_trial || !node_state.api_known || node_state.shutdown_at || !desired.stop ||
-      desired.is_static || has_been_seen) {
+  if (!node_.doubts_api_server || !node_state.api_known || node_state.shutdown_at ||
+      !desired.stop || desired.is_static || has_been_seen) {
     return false;
   }
   const auto runs = [](const Container& each) { return each.state == Container::State::kRunning; };

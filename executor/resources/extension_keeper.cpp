@@ -156,8 +156,10 @@ std::map<kube::Uid, OwnerFacts> ExtensionKeeper::gather(const Holdings& holdings
 
 void ExtensionKeeper::decide(const kube::Uid& uid, OwnerFacts facts) {
   const TimePoint now = loop_.now();
-  // An earlier executor may have seen it need all that it holds.
-  const UsageHistory unknown(now, facts.extensions.empty() ? Bytes() : facts.held().memory);
+  // An earlier executor may have seen it need all that it holds. The minion may instead have held
+  // that for static pods which an upgrade has removed, so there a few samples settle it.
+  const TimePoint seen_at = uid.empty() ? now - UsageHistory::kWindow + 3 * kSampleInterval : now;
+  const UsageHistory unknown(seen_at, facts.extensions.empty() ? Bytes() : facts.held().memory);
   Owner& owner = owners_.try_emplace(uid, Owner{unknown}).first->second;
   const bool granted =
       std::ranges::count(facts.extensions, owner.token, &contract::Extension::token) > 0;

@@ -90,12 +90,12 @@ ExtensionPlan plan_extensions(const OwnerFacts& owner) {
                      with_headroom(owner.latest_use, owner.memory_limit) - held.memory}};
   } else if (!held.covers(owner.promised)) {
     plan.request = {Purpose::kResize, shortfall(owner.promised, held)};
-  } else if (is_too_much(owner, held) || kept.size() > kMostExtensions) {
+  } else if (is_too_much(owner, held)) {
+    plan.request = {Purpose::kReplacement, share_of_extensions(owner, right_size(owner))};
+    plan.request->expendable =
+        without(kept, choose_to_keep(kept, share_of_extensions(owner, owner.promised)));
+  } else if (kept.size() > kMostExtensions) {
     plan.request = {Purpose::kReplacement, shortfall(right_size(owner), owner.base)};
-    if (is_too_much(owner, held)) {
-      plan.request->expendable =
-          without(kept, choose_to_keep(kept, share_of_extensions(owner, owner.promised)));
-    }
   }
   return plan;
 }

@@ -27,7 +27,7 @@ UpgradeStager::UpgradeStager(Node& node, ExtensionKeeper& extensions, const std:
 
 bool UpgradeStager::handle_message(JsonView message) {
   if (const auto query = contract::decode_query(message)) {
-    if (status_ && status_->attempt != query->wanted_attempt) cancel();
+    if (status_ && status_->attempt == query->called_off) cancel();
   } else if (auto order = contract::decode_order(message)) {
     const bool is_known = status_ && status_->attempt == order->attempt;
     const bool runs_already = order->revision.id == handover_.running.revision.id;
@@ -59,11 +59,12 @@ void UpgradeStager::send_report() {
 
 void UpgradeStager::stop() {
   takes_orders_ = false;
-  cancel();
+  if (!handover_.on_trial) cancel();
 }
 
-// An attempt that has reached its trial has no job, and is the supervisor's to end.
+// An attempt that has reached its trial has no job, and only the supervisor can end it.
 void UpgradeStager::cancel() {
+  if (handover_.on_trial) objection_ = "the scheduler has called the upgrade off";
   if (!job_.running()) return;
   log::info("the upgrade to {} is no longer wanted", status_->revision);
   job_.cancel();

@@ -28,6 +28,8 @@ class UpgradeStager {
   void stop();
 
   contract::RevisionReport report() const;
+  // See contract::DaemonReport.
+  const std::string& objection() const { return objection_; }
 
  private:
   void start(contract::UpgradeOrder order);
@@ -47,6 +49,7 @@ class UpgradeStager {
   const contract::StagingArea area_;
   Handlers handlers_;
   std::optional<contract::UpgradeStatus> status_;
+  std::string objection_;
   bool takes_orders_ = !handover_.on_trial;
   Job job_;
 };

@@ -10,7 +10,7 @@ void TrialReport::add(std::string_view child, const contract::DaemonReport& repo
   shortcomings.add(report);
   const auto* executor = std::get_if<contract::ExecutorReport>(&report.details);
   if (executor != nullptr) {
-    withheld = report.withheld;
+    objection = report.objection;
     unfinished = report.unfinished;
     subscribed = executor->mesos.state == contract::ConnectionState::kConnected;
   }
@@ -31,7 +31,7 @@ void TrialReport::add(std::string_view child, const contract::DaemonReport& repo
 
 Json encode(const TrialReport& report) {
   return Json::object({{"crashes", report.crashes},
-                       {"withheld", report.withheld},
+                       {"objection", report.objection},
                        {"unfinished", report.unfinished},
                        {"obstacle", report.obstacle},
                        {"subscribed", report.subscribed},
@@ -43,7 +43,7 @@ Json encode(const TrialReport& report) {
 
 TrialReport decode_trial_report(JsonView json) {
   return {.crashes = json["crashes"].string_map(),
-          .withheld = json["withheld"].string(),
+          .objection = json["objection"].string(),
           .unfinished = json["unfinished"].string(),
           .obstacle = json["obstacle"].string("its report cannot be understood"),
           .subscribed = json["subscribed"].boolean(),
@@ -59,14 +59,10 @@ Trial::Trial(const contract::UpgradeOrder& order, contract::Shortcomings before,
       began_at_(now),
       worked_at_(now) {}
 
-// The words of a problem change from one report to the next, so those are only counted.
-std::vector<std::string> Trial::new_among(const contract::Shortcomings& all) const {
+std::vector<std::string> Trial::new_among(const StringMap& by_subject) const {
   std::vector<std::string> found;
-  for (const auto& [subject, text] : all.by_subject) {
+  for (const auto& [subject, text] : by_subject) {
     if (!before_.by_subject.contains(subject)) found.push_back(text);
-  }
-  if (all.problems.size() > before_.problems.size()) {
-    found.insert(found.end(), all.problems.begin(), all.problems.end());
   }
   return found;
 }
@@ -74,8 +70,12 @@ std::vector<std::string> Trial::new_among(const contract::Shortcomings& all) con
 void Trial::reported(const TrialReport& report, TimePoint now) {
   if (verdict_) return;
   has_subscribed_ = has_subscribed_ || report.subscribed;
+  // The words of a problem change from one report to the next, so those are only counted.
+  const std::vector<std::string>& problems = report.shortcomings.problems;
   obstacle_ = report.obstacle;
-  shortcomings_ = join(new_among(report.shortcomings), "; ");
+  if (obstacle_.empty() && problems.size() > before_.problems.size())
+    obstacle_ = join(problems, "; ");
+  shortcomings_ = join(new_among(report.shortcomings.by_subject), "; ");
   if (obstacle_.empty()) worked_at_ = now;
   if (!obstacle_.empty() || !shortcomings_.empty()) {
     healthy_since_.reset();
@@ -87,7 +87,7 @@ void Trial::reported(const TrialReport& report, TimePoint now) {
       (report.unfinished.empty() || now >= began_at_ + timeout_)) {
     verdict_ = Result<>();
   }
-  if (!report.withheld.empty()) verdict_ = fail("the new minion would {}", report.withheld);
+  if (!report.objection.empty()) verdict_ = fail("{}", report.objection);
   for (const auto& [child, how] : report.crashes) {
     if (!before_.by_subject.contains(child)) verdict_ = fail("the new {} {}", child, how);
   }

@@ -4,14 +4,16 @@
 // |---------------------------------------------------------|----------|
 // | loses its executor or its proxy                         | refused  |
 // | would evict a pod, or stop one that it cannot find      | refused  |
+// | is called off by the scheduler                          | refused  |
 // | has not subscribed when the Mesos agent restarts        | refused  |
 // | does not work for 20 s on end                           | refused  |
 // | is healthy for the order's `min_ready` on end           | accepted |
 // | has not become healthy within the order's `timeout`     | refused  |
 //
-// It works while both children run and reach all their peers. It is healthy if it also has no
-// shortcoming that the old minion lacked, so a node that has a problem can still be upgraded. The
-// acceptance replaces the executor once more, so until the timeout it waits for hooks and stops.
+// It works while both children run, reach all their peers, and have no more problems than the old
+// minion had. It is healthy if it also has no unready static pod and no pressure that the old one
+// lacked. So a node that has a problem can still be upgraded. The acceptance replaces the executor
+// once more, so until the timeout it waits for hooks and stops.
 #pragma once
 
 #include "common/base/flags.h"
@@ -22,8 +24,8 @@ namespace minion::upgrade {
 // From a supervisor on trial to the one that tries it. They are of different releases, so a field
 // may be added but never changed.
 struct TrialReport {
-  StringMap crashes;     // How each child has ended, by its name.
-  std::string withheld;  // As in a DaemonReport, and so is the next.
+  StringMap crashes;      // How each child has ended, by its name.
+  std::string objection;  // As in a DaemonReport, and so is the next.
   std::string unfinished;
   std::string obstacle;     // Why the minion does not work yet, if it does not.
   bool subscribed = false;  // To the Mesos agent.
@@ -55,7 +57,7 @@ class Trial {
   TimePoint deadline() const;
 
  private:
-  std::vector<std::string> new_among(const contract::Shortcomings& all) const;
+  std::vector<std::string> new_among(const StringMap& by_subject) const;
 
   Duration min_ready_;
   Duration timeout_;

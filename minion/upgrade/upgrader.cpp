@@ -55,6 +55,9 @@ Task<> Upgrader::upgrade() {
 Task<Result<>> Upgrader::try_out(const contract::UpgradeOrder& order) {
   contract::Handover on_trial = handover_;
   on_trial.on_trial = order;
+  if (const auto report = supervisor_.info(supervisor::Role::kExecutor).report) {
+    on_trial.api_server = std::get<contract::ExecutorReport>(report->details).api_server.address;
+  }
   const auto handed = contract::write_handover(on_trial);
   if (!handed) co_return fail(handed.error());
   auto writer = logrotate::Writer::open(settings_.log_path, settings_.logs);
@@ -118,7 +121,9 @@ void Upgrader::process_ended(pid_t pid, const supervisor::Exit& exit) {
   }
 }
 
+// The report that brought the verdict has the flags with which the new supervisor is started.
 void Upgrader::take_report() {
+  if (trial_->verdict(loop_.now())) return;
   last_report_ = decode_trial_report(Json::parse(process_->last_report().line).value_or(Json()));
   trial_->reported(last_report_, loop_.now());
   changed_.notify();
@@ -162,6 +167,8 @@ void Upgrader::go_back(const contract::UpgradeOrder& order, const Error& cause) 
   last_report_ = {};
   handover_.running.upgrade = {order.attempt, order.revision.id, contract::UpgradeStage::kFailed,
                                cause.message};
+  // The scheduler would tell its operator that the old minion runs on.
+  if (supervisor_.supervision().ending()) handover_.running.upgrade.reset();
   if (const auto handed = contract::write_handover(handover_)) {
     dup3(handed->get(), settings_.executors_handover, O_CLOEXEC);
   } else {

@@ -67,6 +67,9 @@ UpgradePlan plan_upgrade(const ExecutorTemplate& wanted, const mesos::Executor& 
   if ((*wanted.info)["command"]["user"] != (*executor.info)["command"]["user"]) {
     return {UpgradeMethod::kEviction, "--mesos-user changes"};
   }
+  if (wanted.revision.id == running.revision.id) {
+    return {UpgradeMethod::kInPlace, "it only has to end the trial of another revision"};
+  }
   std::vector<std::string> changes;
   if (wanted.revision.program_digest != running.revision.program_digest) {
     changes.emplace_back("the program");

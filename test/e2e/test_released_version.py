@@ -213,8 +213,8 @@ def roll_the_old_minion(cluster, kube, url):
 
         [first] = wait_for("a replica", ready_replicas)
         assert roll(cluster, "--dry-run", "--force").stdout.splitlines()[1:] == [
-            f"{OLD}: by eviction, because its minion is of a release that cannot be upgraded in "
-            "place", f"{NEW}: up to date"]
+            f"{OLD}: by eviction, because its minion is too old to be upgraded in place",
+            f"{NEW}: up to date"]
         rolled = roll(cluster, "--force")
         assert rolled.returncode == 0, rolled.stdout + rolled.stderr
         assert rolled.stdout.splitlines()[-2:] == [f"[1/1] {OLD}: up to date",

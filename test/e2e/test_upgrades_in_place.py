@@ -230,6 +230,16 @@ def test_a_process_that_is_killed_on_trial_stops_the_roll(cluster, kube, tmp_pat
 
 
 @pytest.mark.full
+def test_a_roll_that_is_interrupted_ends_its_trial(cluster, kube, tmp_path):
+    release(cluster.scheduler, f"--minion-path={another_program(tmp_path)}", ENDLESS_TRIAL)
+    with going_back(cluster, kube, "the scheduler has called the upgrade off"):
+        rolling = start_roll(cluster)
+        wait_for_trial(cluster.nodes[0])
+        rolling.send_signal(signal.SIGINT)
+        assert rolling.wait() == 1
+
+
+@pytest.mark.full
 def test_a_roll_outlasts_restarts_of_the_scheduler_and_the_agent(cluster, kube, tmp_path):
     program = another_program(tmp_path)
     asked = threading.Event()

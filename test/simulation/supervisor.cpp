@@ -78,6 +78,7 @@ void Supervisor::begin_trial() {
   contract::Shortcomings before;
   before.add(executor_->report());
   trial_.emplace(order, std::move(before), world_.now());
+  machine_.handover->api_server = fakes::ApiServer::kUrl;
   machine_.handover->on_trial = std::move(order);
   kill_executor();
 

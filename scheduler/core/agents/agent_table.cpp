@@ -265,9 +265,9 @@ void AgentTable::set_launched_executor(TrackedAgent& agent, mesos::Executor exec
 void AgentTable::set_listed_executor(TrackedAgent& agent, const mesos::Executor& executor) {
   const bool is_same = agent.executor_ && agent.executor_->id == executor.id;
   if (!reports_revision(executor)) {
-    agent.minion_ = {.revision = template_of(executor.id).str(),
-                     .plan = {UpgradeMethod::kEviction,
-                              "its minion is of a release that cannot be upgraded in place"}};
+    agent.minion_ = {
+        .revision = template_of(executor.id).str(),
+        .plan = {UpgradeMethod::kEviction, "its minion is too old to be upgraded in place"}};
   } else if (!is_same || agent.executor_in_doubt_) {
     // Mesos may have started it again, as it first was.
     agent.minion_.reset();

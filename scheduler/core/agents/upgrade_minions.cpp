@@ -101,15 +101,18 @@ void MinionUpgrader::review(TrackedAgent& agent) {
     return;
   }
   const std::optional<contract::UpgradeStatus>& status = agent.minion()->upgrade;
-  // Whoever gave the order, only the minion can end a trial.
+  const Settings& settings = context_.settings();
+  const bool is_wanted = wants_upgrade_in_place(settings, agent);
+  if (is_under_way(status) && (!is_wanted || status->revision != settings.executor.id.str())) {
+    return ask(agent, {.called_off = status->attempt});
+  }
+  // The order may have been an earlier scheduler's.
   if (status && status->stage == UpgradeStage::kOnTrial) return ask(agent);
-  if (wants_upgrade_in_place(context_.settings(), agent)) return follow_attempt(agent);
+  if (is_wanted) return follow_attempt(agent);
 
-  if (!agent.is_outdated(context_.settings())) conclude(agent);
+  if (!agent.is_outdated(settings)) conclude(agent);
   agent.upgrade.attempt.clear();
   agent.upgrade.due_unasked = false;
-  // A query that names no attempt has the minion drop the one that it has.
-  if (is_under_way(status)) ask(agent);
 }
 
 // The two clocks may differ, so only a change of the annotation counts, and not the time in it.
@@ -198,11 +201,10 @@ void MinionUpgrader::order(TrackedAgent& agent) {
   context_.call(mesos::call::Message{agent.id(), agent.executor()->id, encode_order(order).dump()});
 }
 
-void MinionUpgrader::ask(TrackedAgent& agent) {
+void MinionUpgrader::ask(TrackedAgent& agent, const contract::RevisionQuery& query) {
   if (context_.now() < agent.upgrade.asked_at + kBetweenQueries) return;
   agent.upgrade.asked_at = context_.now();
-  context_.call(mesos::call::Message{agent.id(), agent.executor()->id,
-                                     contract::encode_query({agent.upgrade.attempt}).dump()});
+  context_.call(mesos::call::Message{agent.id(), agent.executor()->id, encode_query(query).dump()});
 }
 
 void MinionUpgrader::ask_if_unheard(TrackedAgent& agent) {

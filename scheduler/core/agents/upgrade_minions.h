@@ -35,7 +35,7 @@ class MinionUpgrader {
   void follow_attempt(TrackedAgent& agent);
   void conclude(TrackedAgent& agent);
   void order(TrackedAgent& agent);
-  void ask(TrackedAgent& agent);
+  void ask(TrackedAgent& agent, const contract::RevisionQuery& query = {});
   void ask_if_unheard(TrackedAgent& agent);
 
   Context& context_;

@@ -47,15 +47,16 @@ TEST(UpgradeMessagesTest, EachHasItsFixedForm) {
   EXPECT_EQ(decode_revision_report(report), sample_revision_report());
 
   const Json query = encode_query({"7f"});
-  EXPECT_EQ(query.dump(), R"({"version":1,"type":"revisionQuery","wantedAttempt":"7f"})");
-  EXPECT_EQ(decode_query(query)->wanted_attempt, "7f");
+  EXPECT_EQ(query.dump(), R"({"version":1,"type":"revisionQuery","calledOff":"7f"})");
+  EXPECT_EQ(decode_query(query)->called_off, "7f");
   EXPECT_FALSE(decode_order(report) || decode_revision_report(query) || decode_query(order));
 }
 
 TEST(UpgradeMessagesTest, AHandoverHasItsFixedFormAndIsTakenOnce) {
-  const Handover handover{sample_revision_report(), sample_order(), sample_order(), 9};
+  const Handover handover{sample_revision_report(), sample_order(), sample_order(), "https://api",
+                          9};
   const std::string text = fmt::format(
-      R"({{"version": 1, "running": {0}, "rootLock": 9, "accepted": {1}, "onTrial": {1}}})",
+      R"({{"version": 1, "running": {0}, "apiServer": "https://api", "rootLock": 9, "accepted": {1}, "onTrial": {1}}})",
       kRevisionText, kOrderText);
   EXPECT_EQ(encode_handover(handover).dump(), Json::parse(text)->dump());
 

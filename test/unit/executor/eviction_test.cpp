@@ -142,7 +142,8 @@ TEST_F(Eviction, AMinionOnTrialOnlySaysWhichPodItWouldEvict) {
   const auto on_trial = machine_.start_executor(loop, [](int /*code*/) {});
   pass(10s);
   EXPECT_THAT(running(), ElementsAre("a/a"));
-  EXPECT_THAT(on_trial->report().withheld, StartsWith("evict the pod ns/a: The node was low on"));
+  EXPECT_THAT(on_trial->report().objection,
+              StartsWith("the new minion would evict the pod ns/a: The node was low on"));
   EXPECT_THAT(on_trial->report().pressures, ElementsAre("MemoryPressure"));
 }
 

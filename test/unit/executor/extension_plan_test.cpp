@@ -91,6 +91,13 @@ TEST_F(PlanExtensions, ATaskThatHoldsWhatWasPromisedIsNotExpendable) {
   EXPECT_EQ(request(), (ExtensionPlan::Request{Purpose::kReplacement, size(0, 100)}));
 }
 
+TEST_F(PlanExtensions, GivingBackCpuAsksForNoMoreMemory) {
+  holds({size(500, 200)});
+  owner_.peak_use = mebibytes(300);
+  EXPECT_EQ(request(),
+            (ExtensionPlan::Request{Purpose::kReplacement, size(0, 200), owner_.extensions}));
+}
+
 TEST_F(PlanExtensions, GrowthDoesNotHoldUpAResizeOfCpu) {
   uses(200);
   owner_.promised = size(1000, 100);

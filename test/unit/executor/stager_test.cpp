@@ -152,7 +152,7 @@ TEST_F(StagerTest, AContainerThatIsStoppingHoldsTheUpgradeBackForAWhile) {
   EXPECT_EQ(exit_code_, contract::kExitStaged);
 }
 
-TEST_F(StagerTest, OnTrialNoPodIsStoppedForItsAbsenceFromTheApiServer) {
+TEST_F(StagerTest, OnTrialNoPodIsStoppedForItsAbsenceFromAnotherApiServer) {
   run_pod();
   executor_.reset();
   api_.delete_pod("a", 0s);
@@ -160,22 +160,47 @@ TEST_F(StagerTest, OnTrialNoPodIsStoppedForItsAbsenceFromTheApiServer) {
   start();
   pass(10s);
   EXPECT_THAT(running(), testing::ElementsAre("a/a"));
-  EXPECT_EQ(executor_->report().withheld, "stop the pod ns/a, which its API server does not list");
-  machine_.handover->on_trial.reset();
+  EXPECT_EQ(executor_->report().objection,
+            "the new minion would stop the pod ns/a, which its API server does not list");
+  machine_.handover->api_server = fakes::ApiServer::kUrl;
   start();
   pass(10s);
   EXPECT_TRUE(running().empty());
+  EXPECT_EQ(executor_->report().objection, "");
 }
 
 TEST_F(StagerTest, AnAttemptThatIsNoLongerWantedIsDropped) {
   order_.needs.ports = {31000};
   send(encode_order(order_));
-  send(contract::encode_query({"1"}));
+  send(contract::encode_query({"another"}));
   EXPECT_EQ(requests().size(), 1);
-  send(contract::encode_query({}));
+  send(contract::encode_query({"1"}));
   EXPECT_EQ(progress(), "");
   EXPECT_TRUE(requests().empty());
   EXPECT_FALSE(path_exists(area_.directory));
+}
+
+TEST_F(StagerTest, ATrialThatIsCalledOffEnds) {
+  machine_.handover->on_trial = order_;
+  start();
+  send(contract::encode_query({}));
+  EXPECT_EQ(executor_->report().objection, "");
+  send(contract::encode_query({"1"}));
+  EXPECT_EQ(executor_->report().objection, "the scheduler has called the upgrade off");
+}
+
+TEST_F(StagerTest, WhatARemovedStaticPodNeededSoonGoesBack) {
+  const contract::Extension held{.token = "t", .size = {Millicpu(250), mebibytes(4096)}};
+  order_.needs.size = {Millicpu(500), mebibytes(4160)};
+  machine_.handover->accepted = order_;
+  start();
+  launch(task_id_of(held));
+  machine_.handover->accepted->needs = {};
+  start();
+  EXPECT_TRUE(held.size.covers(requests().at(0).extension.size));
+  pass(40s);
+  EXPECT_EQ(finished_tasks(), 1);
+  EXPECT_TRUE(requests().empty());
 }
 
 TEST_F(StagerTest, NoOrderIsTakenOnTrialOrForTheRunningRevision) {

@@ -62,8 +62,13 @@ TEST_F(TrialTest, AMinionThatWorksHasUntilTheTimeoutToBecomeHealthy) {
   EXPECT_EQ(after(1s, pulling), "the new minion is not healthy after 2m0s: one; two");
 }
 
+TEST_F(TrialTest, ANewProblemMayCostTrafficAndSoGetsNoMoreTimeThanAnOutage) {
+  EXPECT_EQ(after(20s, TrialReport{.shortcomings = {{"a node port is not served"}}}),
+            "the new minion has not worked for 20s: a node port is not served");
+}
+
 TEST_F(TrialTest, TheTimeoutDoesNotCutAHealthyMinionShort) {
-  EXPECT_EQ(after(119s, TrialReport{.shortcomings = {{"one"}}}), "");
+  EXPECT_EQ(after(119s, TrialReport{.shortcomings = {.by_subject = {{"1", "one"}}}}), "");
   EXPECT_EQ(after(3s, healthy_), "accepted");
 }
 
@@ -79,8 +84,7 @@ TEST_F(TrialTest, ANodeThatHadAProblemCanBeUpgraded) {
 }
 
 TEST_F(TrialTest, AMinionThatWouldHarmAPodIsRefusedAtOnce) {
-  EXPECT_EQ(after(100ms, TrialReport{.withheld = "evict the pod a/b"}),
-            "the new minion would evict the pod a/b");
+  EXPECT_EQ(after(100ms, TrialReport{.objection = "it would evict a/b"}), "it would evict a/b");
 }
 
 TEST_F(TrialTest, AHookHoldsTheAcceptanceBackUntilTheTimeout) {

@@ -90,9 +90,9 @@ class UpgradeTest : public testing::Test {
     }
     return all;
   }
-  std::string wanted_attempt() {
+  std::string called_off() {
     const auto messages = harness_.take<mesos::call::Message>();
-    return contract::decode_query(*Json::parse(messages.at(0).data)).value().wanted_attempt;
+    return contract::decode_query(*Json::parse(messages.at(0).data)).value().called_off;
   }
 
   std::string planned(std::string_view key) {
@@ -138,7 +138,7 @@ TEST_F(UpgradeTest, AnOrderIsRepeatedUntilTheMinionHasIt) {
   wait(6s);
   EXPECT_EQ(orders().at(0).attempt, attempt);
   report(1, {{attempt, "minion-2", UpgradeStage::kDownloading}});
-  EXPECT_EQ(wanted_attempt(), attempt);
+  EXPECT_EQ(called_off(), "");
   wait(20s);
   EXPECT_TRUE(orders().empty());
 }
@@ -158,13 +158,15 @@ TEST_F(UpgradeTest, AFailureEndsTheRequestAndAnotherRequestTriesAgain) {
   EXPECT_EQ(decode_node_upgrade(planned(kUpgradeAnnotation))->failure, "");
 }
 
-TEST_F(UpgradeTest, ARequestThatIsTakenBackCancelsTheDownload) {
-  report(1, {{ask(), "minion-2", UpgradeStage::kDownloading}});
-  harness_.forget_actions();
+TEST_F(UpgradeTest, ARequestThatIsTakenBackCallsTheAttemptOff) {
+  const std::string attempt = ask();
   harness_.change_node(
       "a", [](Node& node) { node.meta.annotations.erase(std::string(kRetireAnnotation)); });
-  wait(2s);
-  EXPECT_EQ(wanted_attempt(), "");
+  for (const UpgradeStage stage : {UpgradeStage::kDownloading, UpgradeStage::kOnTrial}) {
+    harness_.pass(1s);
+    report(1, {{attempt, "minion-2", stage}});
+    EXPECT_EQ(called_off(), attempt);
+  }
 }
 
 TEST_F(UpgradeTest, ANewSchedulerBelievesTheMinionAndNotTheNode) {
@@ -173,7 +175,7 @@ TEST_F(UpgradeTest, ANewSchedulerBelievesTheMinionAndNotTheNode) {
   annotate(kRevisionAnnotation, "minion-2");
   restart_as(settings_of_release(2, {"--pod-network=routed"}));
   wait(30s);
-  EXPECT_EQ(wanted_attempt(), "");
+  EXPECT_EQ(called_off(), "");
   EXPECT_EQ(planned(kRetireAnnotation), kRetireByForce);
   EXPECT_TRUE(harness_.take<action::Evict>().empty());
 
@@ -239,12 +241,16 @@ TEST_F(UpgradeTest, AMinionThatNeverAnswersEndsTheRequestWithItsCause) {
   EXPECT_TRUE(harness_.take<action::Evict>().empty());
 }
 
-TEST_F(UpgradeTest, GoingBackWaitsForATrialThatIsUnderWay) {
+TEST_F(UpgradeTest, GoingBackEndsATrialThatIsUnderWay) {
   annotate(kUpgradeAnnotation, "of the last scheduler");
   restart_as(settings_of_release(1));
   EXPECT_EQ(planned(kUpgradeAnnotation), "of the last scheduler");
   annotate(kRetireAnnotation, kRetireIfOutdated);
+  harness_.pass(1s);
+  harness_.forget_actions();
   report(1, {{"earlier", "minion-2", UpgradeStage::kOnTrial}});
+  EXPECT_EQ(called_off(), "earlier");
+  // It may be accepted before it hears that.
   EXPECT_EQ(planned(kRetireAnnotation), kRetireIfOutdated);
   report(2);
   EXPECT_EQ(orders().at(0).revision.id, "minion-1");
