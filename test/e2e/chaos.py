@@ -84,7 +84,7 @@ class FaultInjector:
             "agent": lambda node: self._restart(self.cluster.agents[node.name]),
             "API server": lambda _: self._restart(plane.api_server),
             "etcd": lambda _: self._restart(plane.etcd),
-            "controller manager": lambda _: self._restart_controller_manager(),
+            "controller manager": lambda _: self.restart_controller_manager(),
             "dockerd": self._restart_docker,
             "partition": self._partition,
             "upgrade": self._upgrade,
@@ -109,7 +109,7 @@ class FaultInjector:
         self._outage(5)
         daemon.start()
 
-    def _restart_controller_manager(self):
+    def restart_controller_manager(self):
         """It exits if the API server is away for the first 10 s of its run, and nothing here would
         start it again. So the next fault waits until it has set up a new namespace."""
         self._restart(self.cluster.control_plane.controller_manager)

@@ -125,6 +125,9 @@ def test_the_promises_hold_under_chaos(new_cluster, tmp_path, minutes):
                     break
             stop_churn.set()
             jobs[0].result()
+            # A ReplicaSet stalls if a pod of its own came and went while the controller's watch
+            # was down: https://github.com/kubernetes/kubernetes/issues/129795
+            injector.restart_controller_manager()
             wait_until_settled(cluster, kube)
             for each in steady:
                 assert misbehaves(each) or is_ready(kube.get("pods", each["metadata"]["name"]))
