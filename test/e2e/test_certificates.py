@@ -18,6 +18,8 @@ from scheduling import (HOSTNAME, create_pod, end_minion, executor_on, scheduler
 
 ISSUE = "--issue-node-certificates"
 GUARDED, OPEN = "agent-1", "agent-2"
+# A scheduler may send a minion this message at any moment.
+REVISION_QUERY = "revisionQuery"
 pytestmark = pytest.mark.mesos_ssl
 
 
@@ -93,7 +95,8 @@ def test_a_node_works_with_its_own_identity_and_no_secret_leaves_it(cluster, nod
 
         relay.intercept = lose_the_first_of_each_kind
         expect_a_working_node(node, kube, "web")
-        assert lost == {"challenge", "grant"} and len(signing_requests(cluster)) == 2
+        assert lost - {REVISION_QUERY} == {"challenge", "grant"}
+        assert len(signing_requests(cluster)) == 2
         public = [json.dumps([cluster.master.state(), cluster.master.call("GET_STATE"),
                               signing_requests(cluster), minion_status(node)]),
                   *(base64.b64decode(call["message"]["data"]).decode()
@@ -155,7 +158,8 @@ def test_an_executor_gets_no_identity_but_its_own(cluster, node, kube, tmp_path)
 
     def answers(to_bad_version):
         heard = (base64.b64decode(call["message"]["data"]) for call in relay.of_type("MESSAGE"))
-        return [json.loads(each) for each in heard if (b"not of version" in each) == to_bad_version]
+        return [json.loads(each) for each in heard if json.loads(each)["type"] != REVISION_QUERY
+                and (b"not of version" in each) == to_bad_version]
 
     def verdict(**fields):
         relay.calls.clear()
