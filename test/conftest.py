@@ -153,6 +153,29 @@ def control_plane(parts):
     return parts.start_control_plane()
 
 
+@pytest.fixture(autouse=True)
+def no_node_left(request):
+    """Deletes the Nodes that a test has added to `control_plane`, since one that is left stays
+    Ready for a minute and takes the next test's pods.
+
+    This ends after the test's other fixtures have stopped its minions, which would register again.
+    """
+    if "control_plane" not in request.fixturenames:
+        yield
+        return
+    admin = request.getfixturevalue("control_plane").admin
+
+    def names():
+        return {node["metadata"]["name"] for node in admin.list("nodes")}
+
+    kept = names()
+    if "start_minion" in request.fixturenames:  # The module's minion may not have registered yet.
+        kept.add(request.getfixturevalue("shared_docker_node").name)
+    yield
+    for name in names() - kept:
+        admin.delete("nodes", name)
+
+
 @pytest.fixture
 def kube(control_plane):
     client = control_plane.new_namespace()

@@ -184,7 +184,7 @@ class TestRoutedUnderMesos:
 
 
 @pytest.fixture
-def node(parts, control_plane):
+def node(parts):
     """A node of its own, since networks and routes outlast a minion."""
     node = parts.add_node(f"networks-{len(parts.nodes)}")
     node.start_docker()
@@ -193,8 +193,6 @@ def node(parts, control_plane):
         if daemon is node.docker.daemon:
             node.docker.remove_containers()
         daemon.stop()
-    if control_plane.admin.find("nodes", node.name):
-        control_plane.admin.delete("nodes", node.name)
 
 
 @pytest.mark.parametrize("network", ["own", pytest.param("bridge", marks=pytest.mark.full)])

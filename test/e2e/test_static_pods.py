@@ -217,30 +217,20 @@ def test_a_changed_pod_takes_over_its_host_port(host, tmp_path):
     answers("2")
 
 
-@pytest.fixture
-def joined_host(host, kube):
-    """Ends with no Node, which the next test's minion then registers afresh."""
-    yield host
-    if host.minion:
-        host.minion.stop()
-    if kube.find("nodes", host.node.name):
-        kube.delete("nodes", host.node.name)
-
-
 def ready_mirror(kube, name, other_than=None):
     return wait_for(f"the mirror {name} to be ready", lambda: kube.get("pods", name),
                     until=lambda pod: is_ready(pod) and pod["metadata"]["uid"] != other_than)
 
 
 @pytest.mark.smoke
-def test_a_mirror_pod_shows_the_static_pod_and_does_not_control_it(joined_host, kube, tmp_path):
+def test_a_mirror_pod_shows_the_static_pod_and_does_not_control_it(host, kube, tmp_path):
     def write(version):
         (tmp_path / "web.yaml").write_text(manifest(
             "web", version, metadata=f"namespace: {kube.namespace}, labels: {{k8s-app: web}}",
             spec="priorityClassName: system-node-critical\n  priority: 7",
             container="resources: {limits: {cpu: 0.5, memory: 129e6}}"))
 
-    host, name = joined_host, f"web-{joined_host.node.name}"
+    name = f"web-{host.node.name}"
     write("1")
     host.start(tmp_path, joined=True)
     mirror = ready_mirror(kube, name)
@@ -271,8 +261,8 @@ def test_a_mirror_pod_shows_the_static_pod_and_does_not_control_it(joined_host, 
     host.runs("copy=2")
 
 
-def test_a_pod_runs_while_its_mirror_is_refused(joined_host, kube, tmp_path):
-    host, later = joined_host, kube.in_namespace(f"{kube.namespace}-later")
+def test_a_pod_runs_while_its_mirror_is_refused(host, kube, tmp_path):
+    later = kube.in_namespace(f"{kube.namespace}-later")
     (tmp_path / "web.yaml").write_text(manifest("web", metadata=f"namespace: {later.namespace}"))
     host.start(tmp_path, joined=True)
     containers = host.runs("web=1")

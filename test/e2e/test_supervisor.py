@@ -83,7 +83,6 @@ def test_a_minion_without_mesos_keeps_off_an_agents_node(parts, docker_node, kub
              until=lambda screen: "--hostname-override" in screen and "Running" in screen)
     assert [pod["name"] for pod in minion_status(docker_node)[0]["pods"]] == ["clock-agent-9"]
     assert kube.get("nodes", "agent-9")["status"]["nodeInfo"] == node["status"]["nodeInfo"]
-    kube.delete("nodes", "agent-9")
 
 
 @pytest.mark.smoke

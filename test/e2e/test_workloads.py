@@ -122,7 +122,7 @@ def test_110_pods_run_on_one_node(new_cluster, record_property):
         until=lambda left: left == 0, timeout=600)
 
 
-def test_the_stock_scheduler_uses_a_minion_without_mesos(parts, control_plane, docker_node, kube):
+def test_the_stock_scheduler_uses_a_minion_without_mesos(parts, docker_node, kube):
     scheduler = parts.start_kube_scheduler()
     parts.start_minion(docker_node, "--run-proxy=false", joined=True)
     try:
@@ -133,4 +133,3 @@ def test_the_stock_scheduler_uses_a_minion_without_mesos(parts, control_plane, d
         assert "Insufficient cpu" in wait_for_event(kube, "large", "FailedScheduling")["message"]
     finally:
         scheduler.stop()
-        control_plane.admin.delete("nodes", docker_node.name)

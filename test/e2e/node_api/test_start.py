@@ -48,7 +48,6 @@ def test_a_taken_port_stops_no_pod_and_then_serves_as_the_flags_say(parts, kube,
             minion.stop()
             node.docker.remove_containers()
             node.docker.daemon.stop()
-            kube.delete("nodes", node.name)
 
 
 def test_a_certificate_that_cannot_be_used_stops_the_start(parts, shared_docker_node, tmp_path):
