@@ -6,14 +6,6 @@
 
 namespace minion::proxy {
 
-std::string Address::str() const {
-  return fmt::format("{}:{}", ip, port);
-}
-
-std::string_view to_string(Protocol protocol) {
-  return protocol == Protocol::kTcp ? "TCP" : "UDP";
-}
-
 std::string Frontend::str() const {
   return fmt::format("{}/{}", address, to_string(protocol));
 }

@@ -11,24 +11,9 @@
 
 #include "common/base/id.h"
 #include "common/base/result.h"
-#include "common/net/ipv4.h"
+#include "common/net/address.h"
 
 namespace minion::proxy {
-
-using Port = std::uint16_t;
-
-struct Address {
-  Ipv4 ip;
-  Port port = 0;
-
-  std::string str() const;
-  auto operator<=>(const Address&) const = default;
-};
-
-// The values are those of the IP header.
-enum class Protocol : std::uint8_t { kTcp = 6, kUdp = 17 };
-
-std::string_view to_string(Protocol protocol);  // "TCP"
 
 // What a client dials.
 struct Frontend {
@@ -54,7 +39,5 @@ class PortRanges {
 
 }  // namespace minion::proxy
 
-template <>
-struct fmt::formatter<minion::proxy::Address> : minion::FormatByStr {};
 template <>
 struct fmt::formatter<minion::proxy::Frontend> : minion::FormatByStr {};

@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-#include "proxy/sockets.h"
+#include "common/net/sockets.h"
 
 namespace minion::proxy {
 

@@ -89,7 +89,7 @@ Finding check_ephemeral_ports(proxy::PortRanges mesos_ports) {
   const std::string list = read_file("/proc/sys/net/ipv4/ip_local_reserved_ports").value_or("");
   const auto reserved = proxy::PortRanges::parse(trim(list)).value_or(proxy::PortRanges());
   for (int number = first; number <= last; ++number) {
-    const auto port = static_cast<proxy::Port>(number);
+    const auto port = static_cast<Port>(number);
     if (!mesos_ports.contains(port) || reserved.contains(port)) continue;
     return found(Verdict::kWarning,
                  "outgoing connections use ports {0}-{1}, and may take one that Mesos gives to a "

@@ -1,23 +1,21 @@
 #include "minion/upgrade/agent_watch.h"
 
-#include <arpa/inet.h>
 #include <sys/socket.h>
 
 #include <cerrno>
 
 #include "common/http/url.h"
+#include "common/net/sockets.h"
 
 namespace minion::upgrade {
 
 AgentWatch::AgentWatch(Loop& loop, std::string_view endpoint, Callback on_lost)
-    : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
+    : socket_(open_socket(Protocol::kTcp)) {
   const auto parsed = http::parse_host_port(endpoint);
-  sockaddr_in address{.sin_family = AF_INET};
-  if (!socket_ || !parsed || inet_pton(AF_INET, parsed->host.c_str(), &address.sin_addr) != 1)
-    return;
-  address.sin_port = htons(static_cast<std::uint16_t>(parsed->port.value_or(0)));
+  const std::optional<Ipv4> ip = parsed ? Ipv4::parse(parsed->host) : std::nullopt;
+  if (!socket_ || !ip) return;
   // A failure shows as the connection's end.
-  std::ignore = connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address);
+  begin_connect(socket_, {*ip, static_cast<Port>(parsed->port.value_or(0))});
   watch_.emplace(loop, socket_.get()).on_readable([this, on_lost = std::move(on_lost)] {
     char unused = 0;
     if (recv(socket_.get(), &unused, 1, 0) < 0 && errno == EAGAIN) return;

@@ -3,7 +3,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#include "proxy/sockets.h"
+#include "common/net/sockets.h"
 
 namespace minion::proxy {
 namespace {

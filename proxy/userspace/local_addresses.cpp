@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "proxy/sockets.h"
+#include "common/net/sockets.h"
 
 namespace minion::proxy {
 

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "common/base/descriptor_limit.h"
-#include "proxy/sockets.h"
+#include "common/net/sockets.h"
 #include "proxy/userspace/descriptors.h"
 
 namespace minion::proxy {

@@ -8,7 +8,7 @@
 #include <array>
 #include <cerrno>
 
-#include "proxy/sockets.h"
+#include "common/net/sockets.h"
 #include "proxy/userspace/descriptors.h"
 
 namespace minion::proxy {

@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "proxy/sockets.h"
+#include "common/net/sockets.h"
 #include "proxy/userspace/descriptors.h"
 
 namespace minion::proxy {

@@ -6,9 +6,9 @@
 #include <array>
 
 #include "common/base/files.h"
-#include "proxy/address.h"
+#include "common/net/address.h"
 
-namespace minion::proxy {
+namespace minion {
 
 // Holds any datagram.
 using DatagramBuffer = std::array<char, 65536>;
@@ -22,4 +22,4 @@ bool set_option(const Fd& socket, int level, int option, int value);
 bool bind_to(const Fd& socket, const Address& address);
 bool begin_connect(const Fd& socket, const Address& address);
 
-}  // namespace minion::proxy
+}  // namespace minion

@@ -1,10 +1,10 @@
-#include "proxy/sockets.h"
+#include "common/net/sockets.h"
 
 #include <sys/socket.h>
 
 #include <cerrno>
 
-namespace minion::proxy {
+namespace minion {
 
 sockaddr_in to_sockaddr(const Address& address) {
   return {AF_INET, htons(address.port), {htonl(address.ip.bits)}, {}};
@@ -34,4 +34,4 @@ bool begin_connect(const Fd& socket, const Address& address) {
          errno == EINPROGRESS;
 }
 
-}  // namespace minion::proxy
+}  // namespace minion
