@@ -6,10 +6,15 @@ namespace {
 constexpr std::string_view kUpgrading = "upgrading";
 constexpr std::string_view kUpgradeFailed = "failed";
 
-std::ptrdiff_t count_upgrades(const Core& core, std::string_view state) {
-  return std::ranges::count_if(core.agents(), [&](const auto& entry) {
-    return upgrade_state_of(core, entry.second) == state;
-  });
+using UpgradeCounts = std::map<std::string_view, std::int64_t>;
+
+UpgradeCounts count_upgrades(const Core& core) {
+  UpgradeCounts counts{{kUpgrading, 0}, {kUpgradeFailed, 0}};
+  for (const auto& [id, agent] : core.agents()) {
+    if (const std::string_view state = upgrade_state_of(core, agent); !state.empty())
+      ++counts[state];
+  }
+  return counts;
 }
 
 }  // namespace
@@ -40,8 +45,9 @@ Json encode_upgrades(const Core& core) {
 }
 
 Json encode_upgrade_totals(const Core& core) {
-  return Json::object({{kUpgrading, count_upgrades(core, kUpgrading)},
-                       {kUpgradeFailed, count_upgrades(core, kUpgradeFailed)}});
+  Json totals = Json::object();
+  for (const auto& [state, count] : count_upgrades(core)) totals.set(state, count);
+  return totals;
 }
 
 void add_revisions(const Core& core, Metrics& metrics) {
@@ -53,10 +59,10 @@ void add_revisions(const Core& core, Metrics& metrics) {
     metrics.add("minion_scheduler_minions", "The running minions.", count,
                 {{"revision", kind.first}, {"version", kind.second}});
   }
-  for (const std::string_view state : {kUpgrading, kUpgradeFailed}) {
+  for (const auto& [state, count] : count_upgrades(core)) {
     metrics.add("minion_scheduler_upgrades",
                 "Outdated nodes that are being upgraded, or whose last attempt has failed.",
-                static_cast<double>(count_upgrades(core, state)), {{"state", std::string(state)}});
+                static_cast<double>(count), {{"state", std::string(state)}});
   }
 }
 
