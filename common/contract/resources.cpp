@@ -102,6 +102,10 @@ CpuAndMemory larger(CpuAndMemory a, CpuAndMemory b) {
   return {std::max(a.cpu, b.cpu), std::max(a.memory, b.memory)};
 }
 
+CpuAndMemory smaller(CpuAndMemory a, CpuAndMemory b) {
+  return {std::min(a.cpu, b.cpu), std::min(a.memory, b.memory)};
+}
+
 CpuAndMemory shortfall(CpuAndMemory wanted, CpuAndMemory held) {
   return larger({wanted.cpu - held.cpu, wanted.memory - held.memory}, {});
 }

@@ -20,6 +20,7 @@ struct CpuAndMemory {
 };
 
 CpuAndMemory larger(CpuAndMemory a, CpuAndMemory b);
+CpuAndMemory smaller(CpuAndMemory a, CpuAndMemory b);
 // How much `held` lacks of `wanted`. Neither amount is negative.
 CpuAndMemory shortfall(CpuAndMemory wanted, CpuAndMemory held);
 

@@ -141,7 +141,7 @@ std::map<kube::Uid, OwnerFacts> ExtensionKeeper::gather(const Holdings& holdings
                 .promised = resizer.promised(),
                 .memory_limit = limits_of(resizer.pod()->spec, worker->desired().defaults).memory};
     // A pod that is shrinking or stopping may still use all that it had.
-    if (resizer.in_progress() || worker->desired().stop) {
+    if (resizer.may_exceed_size() || worker->desired().stop) {
       all[uid].promised = larger(resizer.promised(), all[uid].held());
     }
   }

@@ -47,9 +47,7 @@ bool is_too_much(const OwnerFacts& owner, CpuAndMemory held) {
 
 // What the extensions must go on holding for the owner to have `wanted`, as far as it has that now.
 CpuAndMemory share_of_extensions(const OwnerFacts& owner, CpuAndMemory wanted) {
-  const CpuAndMemory held = owner.held();
-  return shortfall({std::min(wanted.cpu, held.cpu), std::min(wanted.memory, held.memory)},
-                   owner.base);
+  return shortfall(smaller(wanted, owner.held()), owner.base);
 }
 
 // The smallest extension that is enough alone, or else those that cannot be spared.

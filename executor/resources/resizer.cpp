@@ -46,7 +46,10 @@ bool PodResizer::allocate() {
   if (state_.pending) {
     state_.awaits_room = is_new;
     if (is_new) size_ = {};
-    promised_ = state_.pending->infeasible ? size_ : larger(size_, wanted);
+    // If an extension task of the old size was lost, asking for that again could keep out a resize
+    // that fits.
+    const contract::CpuAndMemory held = smaller(size_, desired_.room->available);
+    promised_ = state_.pending->infeasible ? size_ : larger(held, wanted);
     if (!was_pending || was_pending->infeasible != state_.pending->infeasible) {
       node_.record_warning(*pod_, "", fmt::format("Resize{}", state_.pending->reason()),
                            state_.pending->message);
@@ -81,7 +84,7 @@ bool PodResizer::carry_out(const Steps& steps, bool has_sandbox) {
   if (runs && !state_.awaits_room && !journal_.has_allocation()) journal_.allocate(pod_->spec);
   if (steps.resize && !applying_.running()) applying_ = Job(node_.loop, set_limits(*steps.resize));
   if (!steps.resize) state_.error.clear();
-  starting_ = steps.start && !state_.awaits_room;
+  runtime_busy_ = (steps.start && !state_.awaits_room) || !steps.stop.empty() || calling_;
 
   const std::optional<bool> was_in_progress = std::exchange(in_progress_, steps.resizing);
   if (was_in_progress == steps.resizing) return false;

@@ -28,12 +28,13 @@ class PodResizer {
   // The desired pod, with its allocated resources.
   const PodPointer& pod() const { return pod_; }
   const ResizeState& state() const { return state_; }
-  // A container that is being started may have been made before the last resize.
-  bool in_progress() const { return in_progress_.value_or(true) || starting_; }
+  // Whether the runtime may be giving the pod more than size(). A container that is starting or
+  // stopping may have an earlier size, and a call that has not returned may be setting one.
+  bool may_exceed_size() const { return in_progress_.value_or(true) || runtime_busy_; }
   // The pod's limits must be raised before a container starts within them.
   bool holds_up_starts() const { return state_.awaits_room || (calling_ && state_.error.empty()); }
 
-  // What pod() takes of the node's room, and the same or more while a resize is deferred.
+  // What pod() takes of the node's room, and what it needs while a resize is deferred.
   contract::CpuAndMemory size() const { return size_; }
   contract::CpuAndMemory promised() const { return promised_; }
 
@@ -52,7 +53,7 @@ class PodResizer {
   contract::CpuAndMemory promised_;
   ResizeState state_;
   std::optional<bool> in_progress_;  // Not known before the first sync.
-  bool starting_ = false;
+  bool runtime_busy_ = false;
   bool calling_ = false;
   Job applying_;
 };

@@ -1,7 +1,5 @@
 #include "scheduler/core/extensions/grant.h"
 
-#include <algorithm>
-
 namespace minion::scheduler {
 namespace {
 
@@ -15,8 +13,7 @@ std::optional<contract::CpuAndMemory> size_of_grant(const contract::ExtensionReq
   const contract::CpuAndMemory wanted = request.extension.size;
   free = contract::larger(free, {});
   if (free.covers(wanted)) return wanted;
-  const contract::CpuAndMemory part{std::min(wanted.cpu, free.cpu),
-                                    std::min(wanted.memory, free.memory)};
+  const contract::CpuAndMemory part = contract::smaller(wanted, free);
   const bool worth_a_task = part.cpu >= kSmallestPart.cpu || part.memory >= kSmallestPart.memory;
   return request.divisible && worth_a_task ? std::optional(part) : std::nullopt;
 }

@@ -63,15 +63,19 @@ class PodResources : public OnFakeMachine {
     return contract::decode_usage_report(agent_.messages.back()).value();
   }
 
+  void grant_requests() {
+    for (const contract::ExtensionRequest& request : report().requests) {
+      const mesos::TaskId id = task_id_of(request.extension);
+      if (!granted_.insert(id).second) continue;
+      const contract::CpuAndMemory size = request.extension.size;
+      agent_.tell(mesos::to_executor::Launch{{.id = id, .resources = {size.cpu, size.memory}}});
+    }
+  }
+
   // Lets time pass, with each request granted within a second.
   void pass_with_scheduler(Duration time) {
     for (; time > 0s; time -= 1s) {
-      for (const contract::ExtensionRequest& request : report().requests) {
-        const mesos::TaskId id = task_id_of(request.extension);
-        if (!granted_.insert(id).second) continue;
-        const contract::CpuAndMemory size = request.extension.size;
-        agent_.tell(mesos::to_executor::Launch{{.id = id, .resources = {size.cpu, size.memory}}});
-      }
+      grant_requests();
       pass(1s);
     }
   }
@@ -276,6 +280,47 @@ TEST_F(PodResources, ALimitBelowTheUseWaitsAndMesosKeepsCountingTheOldOne) {
   EXPECT_EQ(condition(kube::kResizeInProgress), "absent");
   EXPECT_EQ(limits().memory, mebibytes(50));
   EXPECT_EQ(extra().cpu, Millicpu());
+}
+
+TEST_F(PodResources, MesosKeepsCountingAResizeThatIsUndoneWhileTheRuntimeAppliesIt) {
+  run(sized(500, 100));
+  for (Duration delay = 0ms; delay < 30ms; delay += 2ms) {
+    resize(sized(1000, 100));
+    grant_requests();
+    pass(delay);
+    change_spec(sized(500, 100));
+    for (int step = 0; step < 100; ++step) {
+      pass(1ms);
+      ASSERT_LE(limits("POD").cpu_request, Millicpu(500) + extra().cpu);
+    }
+    pass(15s);
+    ASSERT_EQ(extra().cpu, Millicpu());
+  }
+}
+
+TEST_F(PodResources, MesosKeepsCountingTheOldSizeOfAPodThatIsEnding) {
+  const std::string once = R"("restartPolicy": "Never", )";
+  run(once + sized(500, 100));
+  resize(once + sized(1000, 100));
+  pass_with_scheduler(3s);
+  engine_.containers_ignore_signals = true;
+  engine_.exit(running_id("POD"), 1);
+  resize(once + sized(500, 100));
+  pass_with_scheduler(15s);
+  EXPECT_EQ(limits().cpu, Millicpu(1000));
+  EXPECT_EQ(extra().cpu, Millicpu(500));
+  pass_with_scheduler(1min);
+  EXPECT_EQ(extra().cpu, Millicpu());
+}
+
+TEST_F(PodResources, AResizeAsksOnlyForItsOwnSizeAfterTheOldSizesTaskIsLost) {
+  run(sized(500, 100));
+  resize(sized(1500, 100));
+  pass_with_scheduler(3s);
+  agent_.tell(mesos::to_executor::Kill{*granted_.begin()});
+  resize(sized(1000, 200));
+  EXPECT_EQ(report().requests.at(0).extension.size,
+            (contract::CpuAndMemory{Millicpu(500), mebibytes(100)}));
 }
 
 TEST_F(PodResources, ResizePolicyRestartsOnlyForItsResourceAndWithoutABackOff) {
