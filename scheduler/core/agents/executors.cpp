@@ -44,7 +44,7 @@ bool ExecutorTracker::listed(const mesos::AgentExecutors& executors, TimePoint a
     if (const mesos::Executor* executor = find_live(agent, executors)) {
       if (agent.is_executor_in_doubt() && !agents_.has_minion_task(agent)) has_unknown_tasks = true;
       agents_.set_listed_executor(agent, *executor);
-    } else if (agent.is_executor_in_doubt() && launching.contains(id)) {
+    } else if (agent.is_executor_in_doubt() && (launching.contains(id) || runs_pods(agent))) {
       context_.act(action::ListExecutors{});
       continue;
     } else {
@@ -80,7 +80,9 @@ void ExecutorTracker::offered(const mesos::Offer& offer) {
   TrackedAgent* agent = agents_.find(offer.agent);
   if (agent == nullptr) return;
   const auto is_phantom = [&](const mesos::ExecutorId& id) { return agent->is_phantom(id); };
-  if (std::ranges::all_of(offer.executors, is_phantom)) {
+  // The news of one executor's end can make the master forget the next one, which has the same id.
+  // A launch would then make the agent shut that one down, with its pods.
+  if (std::ranges::all_of(offer.executors, is_phantom) && !runs_pods(*agent)) {
     clear_unless_it_has_tasks(*agent);
   } else if (!agent->executor() ||
              std::ranges::count(offer.executors, agent->executor()->id) == 0) {
@@ -135,6 +137,15 @@ std::set<mesos::AgentId> ExecutorTracker::agents_with_staging_tasks() const {
     if (task.stage == TrackedTask::Stage::kStaging) agents.insert(task.agent());
   }
   return agents;
+}
+
+bool ExecutorTracker::runs_pods(const TrackedAgent& agent) const {
+  return tasks_.totals_on(agent.id()).tasks > 0 &&
+         std::ranges::any_of(tasks_, [&](const auto& entry) {
+           const TrackedTask& task = entry.second;
+           return task.agent() == agent.id() && task.kind() == TrackedTask::Kind::kPod &&
+                  task.stage == TrackedTask::Stage::kStarted;
+         });
 }
 
 // A list or an offer that shows no executor may be older than the launch that started one.

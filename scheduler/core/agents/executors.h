@@ -35,6 +35,7 @@ class ExecutorTracker {
  private:
   const mesos::Executor* find_live(TrackedAgent& agent, const mesos::AgentExecutors& executors);
   std::set<mesos::AgentId> agents_with_staging_tasks() const;
+  bool runs_pods(const TrackedAgent& agent) const;
   void clear_unless_it_has_tasks(TrackedAgent& agent);
 
   Context& context_;

@@ -1,4 +1,4 @@
-// Executors that have ended, and that the master goes on listing.
+// Executors that have ended, and that the master goes on listing, and the reverse.
 #include "harness.h"
 
 namespace minion::scheduler {
@@ -138,6 +138,24 @@ TEST_F(PhantomExecutors, OneThatWasBeingShutDownKeepsItsAgentClosedForTwoMinutes
   EXPECT_THAT(shutdowns_in(2min), SizeIs(9));
   EXPECT_THAT(shutdowns_in(1min), IsEmpty());
   EXPECT_TRUE(try_a_pod());
+}
+
+TEST_F(PhantomExecutors, NothingIsLaunchedBesideAPodWhoseExecutorTheMasterHasForgotten) {
+  const Launch kept = harness_.settle(pod_json("kept"));
+  harness_.executors.clear();
+  harness_.put_pod(pod_json("web"));
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    harness_.pass(1min);
+    harness_.offer();
+    harness_.poll_master();
+    harness_.offer();
+    EXPECT_THAT(harness_.take_launches(), IsEmpty());
+  }
+  harness_.end(kept);
+  harness_.poll_master();
+  harness_.pass(1min);
+  harness_.offer();
+  EXPECT_THAT(harness_.take_launches(), SizeIs(1));
 }
 
 }  // namespace

@@ -204,7 +204,8 @@ TEST(Quantities, AnExecutorGetsNoMoreTasksThanItCanKeep) {
   const auto orphan = [](int number) {
     return Launch{mesos::AgentId("a"), {.id = mesos::TaskId(fmt::format("pod.gone{}.1", number))}};
   };
-  for (int number = 0; number < 1000; ++number) {
+  harness.run("first");  // With the minion task, that makes two.
+  for (int number = 0; number < 998; ++number) {
     harness.update(orphan(number), {.state = TaskState::kRunning});
   }
   EXPECT_TRUE(contains(harness.place(pod_json("web")), "too many tasks"));
