@@ -244,6 +244,33 @@ def test_no_pod_runs_in_a_launch_that_the_master_forgot_during_a_partition(clust
 
 
 @pytest.mark.real_mesos
+def test_a_pod_whose_port_was_taken_during_a_partition_is_tried_again(cluster, node, kube, kept):
+    """The master says that the task has failed before the agent can say that the pod never ran."""
+    with node.open_socket() as listener:
+        node.docker.daemon.send_signal(signal.SIGSTOP)
+        try:
+            create_pod(kube, "once", WEB, restartPolicy="Never", nodeSelector=ON_FIRST)
+            bound = wait_for("its binding", lambda: kube.get("pods", "once"), until=task_id)
+            listener.bind(("", int(bound["metadata"]["annotations"][PREFIX + "port_TCP_8080"])))
+            listener.listen()
+            node.run("nft", "add table ip cut;"
+                     "add chain ip cut out { type filter hook output priority 0; };"
+                     "add rule ip cut out tcp dport 5050 drop")
+        finally:
+            node.docker.daemon.send_signal(signal.SIGCONT)
+        try:
+            wait_for("the task to fail", cluster.agents[node.name].output,
+                     until=re.compile(f"TASK_FAILED.*{task_id(bound)}").search)
+            wait_for("the master to give up on the agent", cluster.scheduler.output,
+                     until=re.compile(f"{task_id(bound)}.*TASK_UNREACHABLE").search)
+        finally:
+            node.run("nft", "delete table ip cut")
+        after = wait_for("its next task", lambda: kube.get("pods", "once"),
+                         until=lambda pod: is_ready(pod) or pod["status"]["phase"] == "Failed")
+    assert after["status"]["phase"] == "Running" and task_id(after) != task_id(bound)
+
+
+@pytest.mark.real_mesos
 def test_an_agent_whose_minions_end_the_master_missed_runs_pods_again(new_cluster):
     """The stand-in's agent has one link to its master, and registers again if that breaks."""
     cluster = new_cluster

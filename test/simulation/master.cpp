@@ -305,7 +305,7 @@ void Master::admit(AgentView agent) {
   if (before.state != AgentState::kUnreachable) return;
   world_.count("agents back from unreachable");
   for (const auto& [task, view] : agent.tasks) {
-    report(task, id, view.reported, "REASON_AGENT_REREGISTERED");
+    report(task, id, view.latest, "REASON_AGENT_REREGISTERED");
   }
 }
 

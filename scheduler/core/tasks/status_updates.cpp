@@ -14,6 +14,17 @@ using mesos::TaskState;
 
 // A task that has run for this long resets its pod's backoff.
 constexpr Duration kHealthyRun = 10min;
+// An agent sends its updates again as soon as it or the scheduler is back.
+constexpr Duration kWaitForAgentsUpdate = 10s;
+
+// The master repeats the state of an update that the agent still holds, but not its data.
+bool only_announces_end(const mesos::TaskStatus& status) {
+  const bool is_executors_state = status.state == TaskState::kFinished ||
+                                  status.state == TaskState::kFailed ||
+                                  status.state == TaskState::kKilled;
+  return is_executors_state &&
+         (status.reason == "REASON_AGENT_REREGISTERED" || status.reason == "REASON_RECONCILIATION");
+}
 
 // Nothing for the terminal states.
 std::optional<Stage> stage_of(TaskState state) {
@@ -134,7 +145,19 @@ void StatusUpdateHandler::record_extension(const TrackedAgent& agent, const Trac
   }
 }
 
+// Only the data of the agent's update tells whether a bound pod has run.
+bool StatusUpdateHandler::wait_for_agents_update(const mesos::TaskStatus& status) {
+  const TrackedTask* known = tasks_.find(status.task);
+  if (known == nullptr || known->killing || known->binding != Binding::kWritten) return false;
+  if (!only_announces_end(status)) return false;
+  TrackedTask& task = tasks_.modify(status.task);
+  task.end_announced_at = task.end_announced_at.value_or(context_.now());
+  task.retry_at = *task.end_announced_at + kWaitForAgentsUpdate;
+  return context_.now() < task.retry_at;
+}
+
 void StatusUpdateHandler::handle_end(const mesos::TaskStatus& status) {
+  if (wait_for_agents_update(status)) return;
   if (const TrackedTask* task = tasks_.find(status.task)) end_known_task(*task, status);
   if (!status.uuid.empty()) {
     context_.call(mesos::call::Acknowledge{status.task, status.agent, status.uuid});

@@ -30,6 +30,7 @@ class StatusUpdateHandler {
   TrackedTask& add_unknown_task(const mesos::TaskStatus& status);
   void handle_start(TrackedAgent& agent, TrackedTask& task);
   void record_extension(const TrackedAgent& agent, const TrackedTask& task);
+  bool wait_for_agents_update(const mesos::TaskStatus& status);
   void handle_end(const mesos::TaskStatus& status);
   void tell_executor_that_it_is_gone(const TrackedTask& task);
   void end_known_task(const TrackedTask& task, const mesos::TaskStatus& status);

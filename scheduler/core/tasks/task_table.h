@@ -52,6 +52,8 @@ class TrackedTask {
   bool killing = false;
   // The master may not know it (see contract/task_gone.h), so no pod is bound to it yet.
   bool awaits_master = false;
+  // When the master first said that it has ended, ahead of the update that says why.
+  std::optional<TimePoint> end_announced_at;
   // When to send KILL or RECONCILE again. Mesos may drop either without saying so.
   TimePoint retry_at = TimePoint::max();
   Backoff retries{10s, 2min};
