@@ -139,11 +139,8 @@ std::map<kube::Uid, OwnerFacts> ExtensionKeeper::gather(const Holdings& holdings
     all[uid] = {.base = record.size(),
                 .extensions = holdings.of(uid),
                 .promised = resizer.promised(),
-                .memory_limit = limits_of(resizer.pod()->spec, worker->desired().defaults).memory};
-    // A pod that is shrinking or stopping may still use all that it had.
-    if (resizer.may_exceed_size() || worker->desired().stop) {
-      all[uid].promised = larger(resizer.promised(), all[uid].held());
-    }
+                .memory_limit = limits_of(resizer.pod()->spec, worker->desired().defaults).memory,
+                .keeps_all = resizer.may_exceed_size() || worker->desired().stop};
   }
   // The minion would be charged for a pod that is not known.
   if (executor_resources_ && all_pods_known) {

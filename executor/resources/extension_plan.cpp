@@ -76,8 +76,9 @@ Extensions without(Extensions all, const Extensions& some) {
 }  // namespace
 
 ExtensionPlan plan_extensions(const OwnerFacts& owner) {
+  const CpuAndMemory needed = share_of_extensions(owner, right_size(owner));
   const Extensions kept =
-      choose_to_keep(owner.extensions, share_of_extensions(owner, right_size(owner)));
+      owner.keeps_all ? owner.extensions : choose_to_keep(owner.extensions, needed);
 
   ExtensionPlan plan{.give_back = without(owner.extensions, kept)};
   const CpuAndMemory held = owner.base + total_of(kept);
@@ -88,8 +89,10 @@ ExtensionPlan plan_extensions(const OwnerFacts& owner) {
                      with_headroom(owner.latest_use, owner.memory_limit) - held.memory}};
   } else if (!held.covers(owner.promised)) {
     plan.request = {Purpose::kResize, shortfall(owner.promised, held)};
+  } else if (owner.keeps_all) {
+    return plan;
   } else if (is_too_much(owner, held)) {
-    plan.request = {Purpose::kReplacement, share_of_extensions(owner, right_size(owner))};
+    plan.request = {Purpose::kReplacement, needed};
     plan.request->expendable =
         without(kept, choose_to_keep(kept, share_of_extensions(owner, owner.promised)));
   } else if (kept.size() > kMostExtensions) {

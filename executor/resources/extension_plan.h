@@ -15,6 +15,7 @@ struct OwnerFacts {
   Bytes sustained_use;  // The lower of the last two samples.
   Bytes peak_use;       // Over UsageHistory::kWindow.
   std::optional<Bytes> memory_limit;
+  bool keeps_all = false;  // It is shrinking or stopping, and may still use all that it holds.
 
   contract::CpuAndMemory held() const { return base + total_of(extensions); }
 };

@@ -44,6 +44,14 @@ TEST_F(PlanExtensions, OnlyUseThatStaysAboveWhatIsHeldAsksForMore) {
   EXPECT_EQ(request(), (ExtensionPlan::Request{Purpose::kGrowth, size(0, 104)}));
 }
 
+TEST_F(PlanExtensions, APodThatIsShrinkingOrStoppingKeepsItsTasksAndAsksForNoReplacement) {
+  uses(10);
+  holds(std::vector(5, size(100, 16)));
+  owner_.keeps_all = true;
+  EXPECT_EQ(given_back(), size(0, 0));
+  EXPECT_EQ(request(), std::nullopt);
+}
+
 TEST_F(PlanExtensions, APeakAboveALoweredLimitHoldsNothing) {
   uses(10);
   holds({size(0, 128)});
