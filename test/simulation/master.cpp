@@ -293,6 +293,12 @@ void Master::admit(AgentView agent) {
   world_.note("master: {} registers", id);
   agent.brought_uncounted_tasks = agent.link->has_had_delayed_launches() &&
                                   !covers(agent.info.resources.total(), agent.allocated().total());
+  // The master learns of an executor only from an agent that it does not have.
+  if (const AgentView* known = find_in(agents_, id); known != nullptr && !known->executor) {
+    const bool has_it =
+        known->state == AgentState::kConnected || known->state == AgentState::kDisconnected;
+    if (has_it && known->phantoms.empty()) agent.executor.reset();
+  }
   const AgentView before = std::exchange(agents_[id], agent);
   for (const auto& [task, view] : before.tasks) {
     if (!agent.tasks.contains(task)) {

@@ -41,6 +41,10 @@ Refusal AgentTable::why_unavailable(const TrackedAgent& agent) const {
     return "the agent's minion is being shut down";
   }
   if (agent.is_unfit()) return "the agent is unfit: " + agent.unfit_reason_;
+  if (agent.has_pods_without_executor) {
+    return "the master lists no executor for the agent's pods; if that lasts, drain the node and "
+           "delete the pods that remain";
+  }
   if (agent.executor_in_doubt_) return "the master has not said which executor runs on the agent";
   if (tasks_.totals_on(agent.id()).tasks >= contract::kMostTasksOfAnExecutor) {
     return "the agent's minion has too many tasks of deleted pods to end";

@@ -5,6 +5,21 @@
 #include "scheduler/core/agents/minion_task.h"
 
 namespace minion::scheduler {
+namespace {
+
+bool is_staging(const TrackedTask& task) {
+  return task.stage == TrackedTask::Stage::kStaging;
+}
+
+bool is_confirmed(const TrackedTask& task) {
+  return task.stage != TrackedTask::Stage::kUnconfirmed;
+}
+
+bool runs_a_pod(const TrackedTask& task) {
+  return task.kind() == TrackedTask::Kind::kPod && task.stage == TrackedTask::Stage::kStarted;
+}
+
+}  // namespace
 
 mesos::Amounts executor_needs(const Settings& settings, const TrackedAgent& agent) {
   // Mesos cannot write the cgroup of an executor that is left with no CPU.
@@ -37,15 +52,22 @@ void warn_of_unreserved_ports(Context& context, const TrackedAgent& agent) {
 }
 
 bool ExecutorTracker::listed(const mesos::AgentExecutors& executors, TimePoint asked_at) {
-  const std::set<mesos::AgentId> launching = agents_with_staging_tasks();
+  const std::set<mesos::AgentId> launching = agents_with(is_staging);
+  const std::set<mesos::AgentId> with_pods = agents_with(runs_a_pod);
   bool has_unknown_tasks = false;
   for (auto& [id, agent] : agents_) {
     if (!agent.info().connected || asked_at < agent.executor_changed_at()) continue;
+    agent.has_pods_without_executor = false;
     if (const mesos::Executor* executor = find_live(agent, executors)) {
       if (agent.is_executor_in_doubt() && !agents_.has_minion_task(agent)) has_unknown_tasks = true;
       agents_.set_listed_executor(agent, *executor);
-    } else if (agent.is_executor_in_doubt() && (launching.contains(id) || runs_pods(agent))) {
+    } else if (agent.is_executor_in_doubt() && launching.contains(id)) {
       context_.act(action::ListExecutors{});
+      continue;
+    } else if (agent.is_executor_in_doubt() && with_pods.contains(id)) {
+      // The master may take one executor's end for that of the next, which has the same id. A
+      // launch would then make the agent shut that one down, with its pods.
+      agent.has_pods_without_executor = true;
       continue;
     } else {
       clear_unless_it_has_tasks(agent);
@@ -80,11 +102,11 @@ void ExecutorTracker::offered(const mesos::Offer& offer) {
   TrackedAgent* agent = agents_.find(offer.agent);
   if (agent == nullptr) return;
   const auto is_phantom = [&](const mesos::ExecutorId& id) { return agent->is_phantom(id); };
-  // The news of one executor's end can make the master forget the next one, which has the same id.
-  // A launch would then make the agent shut that one down, with its pods.
-  if (std::ranges::all_of(offer.executors, is_phantom) && !runs_pods(*agent)) {
+  const bool names_none = std::ranges::all_of(offer.executors, is_phantom);
+  if (names_none && agent->has_pods_without_executor) return;
+  if (names_none && !has_task(*agent, runs_a_pod)) {
     clear_unless_it_has_tasks(*agent);
-  } else if (!agent->executor() ||
+  } else if (!agent->executor() || agent->has_pods_without_executor ||
              std::ranges::count(offer.executors, agent->executor()->id) == 0) {
     agents_.set_executor_in_doubt(*agent, true);
     context_.act(action::ListExecutors{});
@@ -96,7 +118,7 @@ void ExecutorTracker::ended(const mesos::AgentId& agent_id, const mesos::Executo
   if (agent != nullptr && agent->executor() && agent->executor()->id == executor) {
     // An ACCEPT that reaches the master after this starts the same executor again. If that is an
     // outdated one, the next launch must not start the current one beside it.
-    const bool may_restart = agents_with_staging_tasks().contains(agent_id);
+    const bool may_restart = has_task(*agent, is_staging);
     agent->upgrade.due_unasked = may_restart && !agent->is_outdated(context_.settings());
     agents_.end_executor(*agent, may_restart);
   }
@@ -131,30 +153,24 @@ void ExecutorTracker::launched(TrackedAgent& agent, const mesos::Resources& reso
   agents_.set_launched_executor(agent, std::move(executor));
 }
 
-std::set<mesos::AgentId> ExecutorTracker::agents_with_staging_tasks() const {
+std::set<mesos::AgentId> ExecutorTracker::agents_with(TaskTest test) const {
   std::set<mesos::AgentId> agents;
   for (const auto& [id, task] : tasks_) {
-    if (task.stage == TrackedTask::Stage::kStaging) agents.insert(task.agent());
+    if (test(task)) agents.insert(task.agent());
   }
   return agents;
 }
 
-bool ExecutorTracker::runs_pods(const TrackedAgent& agent) const {
+bool ExecutorTracker::has_task(const TrackedAgent& agent, TaskTest test) const {
   return tasks_.totals_on(agent.id()).tasks > 0 &&
          std::ranges::any_of(tasks_, [&](const auto& entry) {
-           const TrackedTask& task = entry.second;
-           return task.agent() == agent.id() && task.kind() == TrackedTask::Kind::kPod &&
-                  task.stage == TrackedTask::Stage::kStarted;
+           return entry.second.agent() == agent.id() && test(entry.second);
          });
 }
 
 // A list or an offer that shows no executor may be older than the launch that started one.
 void ExecutorTracker::clear_unless_it_has_tasks(TrackedAgent& agent) {
-  if (!agent.executor()) return;
-  for (const auto& [id, task] : tasks_) {
-    if (task.agent() == agent.id() && task.stage != TrackedTask::Stage::kUnconfirmed) return;
-  }
-  agents_.clear_executor(agent);
+  if (agent.executor() && !has_task(agent, is_confirmed)) agents_.clear_executor(agent);
 }
 
 }  // namespace minion::scheduler

@@ -33,9 +33,11 @@ class ExecutorTracker {
   void launched(TrackedAgent& agent, const mesos::Resources& resources);
 
  private:
+  using TaskTest = bool (*)(const TrackedTask&);
+
   const mesos::Executor* find_live(TrackedAgent& agent, const mesos::AgentExecutors& executors);
-  std::set<mesos::AgentId> agents_with_staging_tasks() const;
-  bool runs_pods(const TrackedAgent& agent) const;
+  std::set<mesos::AgentId> agents_with(TaskTest test) const;
+  bool has_task(const TrackedAgent& agent, TaskTest test) const;
   void clear_unless_it_has_tasks(TrackedAgent& agent);
 
   Context& context_;

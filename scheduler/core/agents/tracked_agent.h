@@ -119,6 +119,8 @@ class TrackedAgent {
 
   // The request in the Node's kRetireAnnotation has been met, has failed or has lapsed.
   bool request_closed = false;
+  // The master's last list had no executor there, although pods' tasks had started.
+  bool has_pods_without_executor = false;
   mesos::ExecutorId working_executor;  // The last that has started or finished a task here.
   TimePoint task_ended_at;
   mesos::Resources last_offered;  // What was left of its last offer. It only explains a wait.

@@ -48,7 +48,8 @@ bool PodReconciler::review_bound_pod(TrackedPod& tracked) {
   if (!node || !cache_.is_ours(*node)) return false;
   if (pod.is_mirror()) {
     const TrackedAgent* agent = agents_.find_by_node(pod.spec.node_name);
-    if (agent != nullptr && agent->info().connected && !agent->executor() && !tracked.deleting) {
+    if (agent != nullptr && agent->info().connected && !agent->executor() &&
+        !agent->has_pods_without_executor && !tracked.deleting) {
       context_.act(action::ListExecutors{});
     }
     return false;
@@ -116,7 +117,7 @@ void PodReconciler::delete_stale_mirror_pods(const mesos::AgentExecutors& execut
   for (auto& [uid, tracked] : pods_) {
     if (!tracked.pod()->is_mirror() || tracked.first_seen() > asked_at) continue;
     const TrackedAgent* agent = agents_.find_by_node(tracked.pod()->spec.node_name);
-    if (agent == nullptr || !agent->info().connected) continue;
+    if (agent == nullptr || !agent->info().connected || agent->has_pods_without_executor) continue;
     const auto [first, last] = executors.equal_range(agent->id());
     if (std::all_of(first, last,
                     [&](const auto& each) { return agent->is_phantom(each.second.id); })) {

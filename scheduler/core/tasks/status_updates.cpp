@@ -14,8 +14,9 @@ using mesos::TaskState;
 
 // A task that has run for this long resets its pod's backoff.
 constexpr Duration kHealthyRun = 10min;
-// An agent sends its updates again as soon as it or the scheduler is back.
-constexpr Duration kWaitForAgentsUpdate = 10s;
+// An agent sends its updates again as soon as it or the scheduler is back, and once more after 10
+// s.
+constexpr Duration kWaitForAgentsUpdate = 15s;
 
 // The master repeats the state of an update that the agent still holds, but not its data.
 bool only_announces_end(const mesos::TaskStatus& status) {
@@ -48,6 +49,7 @@ void end_task(Context& context, AgentTable& agents, PodTable& pods, TaskTable& t
   if (TrackedAgent* agent = agents.find(task.agent())) {
     agent->task_ended_at = context.now();
     if (task.kind() == TrackedTask::Kind::kPod) agent->shutdowns.last_busy = context.now();
+    if (agent->has_pods_without_executor) context.act(action::ListExecutors{});
   }
   TrackedPod* tracked = pods.find(task.pod());
   if (tracked != nullptr && tracked->task() == task.id()) {
@@ -86,6 +88,7 @@ void StatusUpdateHandler::handle(const mesos::TaskStatus& status) {
   if (!task.killing && stage != Stage::kStaging) {
     task.retry_at = task.awaits_master ? context_.now() : TimePoint::max();
   }
+  if (stage == Stage::kUnreachable) task.end_announced_at.reset();
   task.stage = *stage;
   task.offers.clear();
 }

@@ -140,22 +140,41 @@ TEST_F(PhantomExecutors, OneThatWasBeingShutDownKeepsItsAgentClosedForTwoMinutes
   EXPECT_TRUE(try_a_pod());
 }
 
-TEST_F(PhantomExecutors, NothingIsLaunchedBesideAPodWhoseExecutorTheMasterHasForgotten) {
-  const Launch kept = harness_.settle(pod_json("kept"));
-  harness_.executors.clear();
-  harness_.put_pod(pod_json("web"));
-  for (int attempt = 0; attempt < 3; ++attempt) {
-    harness_.pass(1min);
+// The pod "kept" runs under an executor that the master does not list, and "web" waits.
+class ForgottenExecutor : public testing::Test {
+ protected:
+  ForgottenExecutor() {
+    harness_.put_pod(pod_json("web"));
     harness_.offer();
     harness_.poll_master();
-    harness_.offer();
-    EXPECT_THAT(harness_.take_launches(), IsEmpty());
   }
-  harness_.end(kept);
-  harness_.poll_master();
-  harness_.pass(1min);
+
+  std::vector<Launch> launches() {
+    if (!harness_.take<action::ListExecutors>().empty()) harness_.poll_master();
+    harness_.pass(1min);
+    harness_.offer();
+    return harness_.take_launches();
+  }
+
+  CoreHarness harness_;
+  const Launch kept_ = harness_.settle(pod_json("kept"));
+  std::map<mesos::AgentId, mesos::Executor> forgotten_ = std::exchange(harness_.executors, {});
+};
+
+TEST_F(ForgottenExecutor, NothingIsLaunchedUntilItsLastPodHasEnded) {
+  for (int attempt = 0; attempt < 3; ++attempt) EXPECT_THAT(launches(), IsEmpty());
+  EXPECT_THAT(harness_.take<action::ListExecutors>(), IsEmpty());
+  EXPECT_TRUE(contains(harness_.place(pod_json("other")), "drain the node"));
+  harness_.delete_pod("other");
+  harness_.update(kept_, {.state = TaskState::kFinished, .source = "SOURCE_EXECUTOR"});
+  EXPECT_THAT(launches(), SizeIs(1));
+}
+
+TEST_F(ForgottenExecutor, PodsAreLaunchedOnceAnOfferNamesItAgain) {
+  EXPECT_THAT(launches(), IsEmpty());
+  harness_.executors = forgotten_;
   harness_.offer();
-  EXPECT_THAT(harness_.take_launches(), SizeIs(1));
+  EXPECT_THAT(launches(), SizeIs(1));
 }
 
 }  // namespace

@@ -45,10 +45,18 @@ TEST_P(TaskEnds, APodThatNeverRanIsTriedAgain) {
 TEST_P(TaskEnds, WithoutTheExecutorsUpdateTheMasterIsAskedAgainAndBelieved) {
   hear_from_master();
   harness_.forget_actions();
-  harness_.pass(10s);
+  harness_.pass(15s);
   EXPECT_EQ(harness_.take<mesos::call::Reconcile>().at(0).tasks.at(0).first, task_.task.id);
   hear_from_master();
   EXPECT_EQ(harness_.take<action::FailPod>().at(0).reason, "MesosTaskLost");
+}
+
+TEST_P(TaskEnds, TheWaitBeginsAgainAfterAnotherPartition) {
+  hear_from_master();
+  harness_.update(task_, {.state = TaskState::kUnreachable, .source = "SOURCE_MASTER"});
+  harness_.pass(1min);
+  hear_from_master();
+  EXPECT_THAT(harness_.take<action::FailPod>(), IsEmpty());
 }
 
 INSTANTIATE_TEST_SUITE_P(Reasons, TaskEnds,

@@ -247,7 +247,7 @@ TEST_F(Tasks, ATerminatingPodIsDeletedOnlyOnceItsTaskIsGone) {
 }
 
 TEST_F(Tasks, AMirrorPodGetsNoneAndIsDeletedOnceTheMasterConfirmsItsExecutorGone) {
-  harness_.run("web");
+  const Launch task = harness_.run("web");
   harness_.put_pod(
       pod_json("mirror", "'nodeName': 'a'", "'annotations': {'kubernetes.io/config.mirror': 'x'}"));
   harness_.poll_master();
@@ -259,6 +259,9 @@ TEST_F(Tasks, AMirrorPodGetsNoneAndIsDeletedOnceTheMasterConfirmsItsExecutorGone
   harness_.poll_master();
   EXPECT_THAT(harness_.take<action::DeletePod>(), IsEmpty());
   harness_.agents[0].connected = true;
+  harness_.poll_master();
+  EXPECT_THAT(harness_.take<action::DeletePod>(), IsEmpty()) << "a pod's task still runs";
+  harness_.update(task, {.state = TaskState::kFailed, .reason = "REASON_EXECUTOR_TERMINATED"});
   harness_.poll_master();
   EXPECT_EQ(harness_.take<action::DeletePod>().at(0).pod->meta.name, "mirror");
 }
