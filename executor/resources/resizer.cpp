@@ -84,7 +84,8 @@ bool PodResizer::carry_out(const Steps& steps, bool has_sandbox) {
   if (runs && !state_.awaits_room && !journal_.has_allocation()) journal_.allocate(pod_->spec);
   if (steps.resize && !applying_.running()) applying_ = Job(node_.loop, set_limits(*steps.resize));
   if (!steps.resize) state_.error.clear();
-  runtime_busy_ = (steps.start && !state_.awaits_room) || !steps.stop.empty() || calling_;
+  runtime_busy_ =
+      (steps.start && !state_.awaits_room) || !steps.stop.empty() || steps.ending || calling_;
 
   const std::optional<bool> was_in_progress = std::exchange(in_progress_, steps.resizing);
   if (was_in_progress == steps.resizing) return false;

@@ -28,8 +28,9 @@ class PodResizer {
   // The desired pod, with its allocated resources.
   const PodPointer& pod() const { return pod_; }
   const ResizeState& state() const { return state_; }
-  // Whether the runtime may be giving the pod more than size(). A container that is starting or
-  // stopping may have an earlier size, and a call that has not returned may be setting one.
+  // Whether the runtime may be giving the pod more than size(). A container or sandbox that is
+  // starting or stopping may have an earlier size, and a call that has not returned may be setting
+  // one.
   bool may_exceed_size() const { return in_progress_.value_or(true) || runtime_busy_; }
   // The pod's limits must be raised before a container starts within them.
   bool holds_up_starts() const { return state_.awaits_room || (calling_ && state_.error.empty()); }

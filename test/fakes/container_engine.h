@@ -45,6 +45,7 @@ class ContainerEngine {
   std::set<int> ports_in_use;
   std::map<std::string, int> exit_code_of_command;  // By its first word. Any other succeeds.
   bool containers_ignore_signals = false;
+  Duration time_to_remove = 10ms;
   std::string log;  // Of every container.
   // No memory limit of the pod, or of one of its containers, can be lowered below its working set.
   std::map<kube::Uid, executor::ResourceUsage> usage;
@@ -58,7 +59,9 @@ class ContainerEngine {
 
  protected:
   enum class Operation { kCreate, kStart, kRemove };
-  virtual Duration time_for(Operation /*operation*/) { return 10ms; }
+  virtual Duration time_for(Operation operation) {
+    return operation == Operation::kRemove ? time_to_remove : 10ms;
+  }
   // How long a container takes to exit after its signal. Nothing if it has to be killed.
   virtual std::optional<Duration> time_to_obey();
 

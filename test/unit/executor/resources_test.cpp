@@ -313,6 +313,22 @@ TEST_F(PodResources, MesosKeepsCountingTheOldSizeOfAPodThatIsEnding) {
   EXPECT_EQ(extra().cpu, Millicpu());
 }
 
+TEST_F(PodResources, MesosKeepsCountingTheOldSizeUntilTheSandboxOfAFinishedPodIsGone) {
+  const std::string once = R"("restartPolicy": "Never", )";
+  run(once + sized(500, 100));
+  resize(once + sized(1000, 100));
+  pass_with_scheduler(3s);
+  const ContainerId sandbox = running_id("POD");
+  engine_.time_to_remove = 20s;
+  engine_.exit(running_id("a"), 0);
+  resize(once + sized(500, 100));
+  pass(15s);
+  EXPECT_TRUE(engine_.containers().contains(sandbox));
+  EXPECT_EQ(extra().cpu, Millicpu(500));
+  pass(30s);
+  EXPECT_EQ(extra().cpu, Millicpu());
+}
+
 TEST_F(PodResources, AResizeAsksOnlyForItsOwnSizeAfterTheOldSizesTaskIsLost) {
   run(sized(500, 100));
   resize(sized(1500, 100));
