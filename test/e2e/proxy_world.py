@@ -23,6 +23,9 @@ from cluster.kubelet import kube_proxy_command
 TCP, UDP = socket.SOCK_STREAM, socket.SOCK_DGRAM
 HOST_PORT_MANAGER = "k8s.mesosphere.io"
 SERVER_PORT = 8080
+# Some node ports lie in Mesos's ranges. They are the lowest, which Kubernetes gives only to a
+# Service that names them.
+MESOS_PORTS = "30000-30009,31000-32000"
 POD_RANGE = "10.78.0.0/16"
 DRAINING = {"ready": False, "serving": True, "terminating": True}
 # The outside host sends this range to the first node, as a router would.
@@ -194,7 +197,7 @@ class World:
             binary("minion"), "proxy", f"--hostname-override={node.name}",
             f"--kubeconfig={self.cluster.credentials.node_kubeconfig(node.name)}",
             f"--root-dir={node.directory}", f"--runtime-dir={node.runtime_dir}",
-            "--host-port-endpoints=true", "--mesos-ports=30990-32000"], flags)
+            "--host-port-endpoints=true", f"--mesos-ports={MESOS_PORTS}"], flags)
 
     @contextlib.contextmanager
     def serving(self, *flags: str) -> Iterator["World"]:
