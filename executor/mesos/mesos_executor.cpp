@@ -161,7 +161,8 @@ void MesosExecutor::message_received(const std::string& data) {
   const auto found = task_store_.records().find(*gone);
   if (found == task_store_.records().end()) return end_task_without_record(*gone);
   if (found->second.ended() || found->second.has_had_pod) return;
-  send(*gone, {mesos::TaskState::kKilled, "The Mesos master does not know the task"});
+  send(*gone, {mesos::TaskState::kKilled, "The Mesos master does not know the task",
+               contract::TaskEndReason::kNoPod});
   if (contract::is_minion_task(*gone)) may_be_unknown_to_master_ = true;
 }
 

@@ -180,6 +180,7 @@ TEST_F(UnderMesos, ATaskThatIsGoneEndsUnlessItsPodRuns) {
   pass(1min);
   EXPECT_THAT(states(), ElementsAre(kStarting, kRunning, kStarting, kKilled));
   EXPECT_EQ(agent_.updates.back().task, task_of("b"));
+  EXPECT_EQ(ending(), contract::TaskEndReason::kNoPod);
   EXPECT_FALSE(exit_code_);
 }
 
