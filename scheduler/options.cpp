@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "scheduler/model/find_in.h"
+#include "scheduler/model/minion_flags.h"
 #include "scheduler/model/node.h"
 
 namespace minion::scheduler {
@@ -54,6 +56,21 @@ Result<Visibility> parse_visibility(std::string_view text) {
   if (text == "summary") return Visibility::kSummary;
   if (text == "full") return Visibility::kFull;
   return fail("\"{}\" is not one of none, summary and full", printable(text));
+}
+
+Result<Subnet> parse_cluster_cidr(std::string_view text) {
+  const auto range = Subnet::parse(std::string(text));
+  if (!range) return fail("\"{}\" is not an IPv4 range, such as 10.224.0.0/11", printable(text));
+  if (range->length > kNodeRangeLength) {
+    return fail("{} is too small, since each node takes a /{}", *range, kNodeRangeLength);
+  }
+  // Whether an address is ordinary depends only on its first 16 bits.
+  for (std::uint32_t prefix = range->first.bits >> 16U; prefix <= range->last().bits >> 16U;
+       ++prefix) {
+    if (Ipv4{prefix << 16U}.is_ordinary()) continue;
+    return fail("{} holds loopback, link-local, multicast or reserved addresses", *range);
+  }
+  return *range;
 }
 
 void add_port_flags(FlagSet& flags, Options& options) {
@@ -126,11 +143,25 @@ void add_executor_flags(FlagSet& flags, Options& options) {
   flags.add("mesos-min-task-disk", "SIZE", options.settings.least_task_disk.str(),
             parse_into(options.settings.least_task_disk, parse_memory),
             "The least disk of a task that has any, so that the minion's files trip no quota.");
-  flags.add("pod-network", options.pod_network,
-            "The Docker network of pods, or routed for one that works across agents.");
   flags.add("cluster-dns", options.cluster_dns, "The DNS server's address, for pods.");
   flags.add("cluster-domain", options.cluster_domain, "The cluster's DNS domain, for pods.");
   flags.add("allow-privileged", options.allow_privileged, "Lets pods have privileged containers.");
+}
+
+void add_network_flags(FlagSet& flags, Options& options) {
+  Settings& settings = options.settings;
+  flags.add("pod-network", settings.pod_network,
+            "How pods are connected: overlay, routed, cni, bridge, or a Docker network's name.");
+  flags.add(
+      "cluster-cidr", "CIDR", settings.cluster_cidr.str(),
+      parse_into(settings.cluster_cidr, parse_cluster_cidr),
+      "The pods' addresses on the overlay. Each Node that has no podCIDR gets a /24 of them.");
+  flags.add("host-port-endpoints", options.host_port_endpoints,
+            "Gives each declared port a host port, and makes Services resolve to those. It is on "
+            "unless --pod-network is overlay or cni.");
+  flags.add("node-ports-on-all-agents", settings.node_ports_on_all_agents,
+            "Keeps a minion on every agent while some Service has a node port, so that every Ready "
+            "Node serves it.");
 }
 
 void add_placement_flags(FlagSet& flags, Settings& settings) {
@@ -154,8 +185,6 @@ void add_placement_flags(FlagSet& flags, Settings& settings) {
   flags.add("default-container-mem-limit", "SIZE", "",
             parse_into(defaults.limits.memory, parse_memory),
             "The memory limit of a container that names none. A bare number counts MiB.");
-  flags.add("host-port-endpoints", settings.host_port_endpoints,
-            "Gives each declared port a host port, and makes Services resolve to those.");
   flags.add("placement-strategy", "spread|pack", "spread",
             parse_into(settings.strategy, parse_strategy),
             "Whether the emptiest or the fullest agent is preferred.");
@@ -174,6 +203,16 @@ void add_placement_flags(FlagSet& flags, Settings& settings) {
             "How long a pod that has a nodeName may wait for a task before it is failed.");
   flags.add("lost-agent-timeout", settings.lost_agent_timeout,
             "How long the master may lack an agent before its Node is deleted.");
+}
+
+// A --minion-arg comes last on a minion's command line, and so wins.
+void settle_network(Options& options) {
+  std::string& network = options.settings.pod_network;
+  const StringMap handed_on = flags_in(options.minion_args);
+  if (const std::string* given = find_in(handed_on, "pod-network")) network = *given;
+  if (network.empty()) network = contract::kOverlayNetwork;
+  options.settings.host_port_endpoints = options.host_port_endpoints.value_or(
+      network != contract::kOverlayNetwork && network != contract::kCniNetwork);
 }
 
 Result<> check_roles(const Settings& settings) {
@@ -296,6 +335,7 @@ void add_flags(FlagSet& flags, Options& options) {
   add_port_flags(flags, options);
   add_issuer_flags(flags, options);
   add_executor_flags(flags, options);
+  add_network_flags(flags, options);
   add_placement_flags(flags, options.settings);
 }
 
@@ -326,6 +366,7 @@ Result<> check_options(Options& options) {
                   printable(options.advertised_address));
     }
   }
+  settle_network(options);
   return check_roles(options.settings)
       .and_then([&] { return check_sizes(options); })
       .and_then([&] { return check_durations(options); })

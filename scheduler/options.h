@@ -43,7 +43,7 @@ struct Options {
   std::vector<std::string> minion_args;
   std::string static_pods_config;
   contract::CpuAndMemory executor_size{Millicpu(250), mebibytes(64)};
-  std::string pod_network;
+  std::optional<bool> host_port_endpoints;  // As given. `settings` has the value that applies.
   std::string cluster_dns;
   std::string cluster_domain;
   std::optional<bool> allow_privileged;
@@ -59,7 +59,8 @@ void add_master_flags(FlagSet& flags, Options& options);
 
 void add_flags(FlagSet& flags, Options& options);
 
-// These make the checks that involve several flags. They also read the files for TLS to Mesos.
+// These make the checks that involve several flags. They also read the files for TLS to Mesos,
+// and settle the defaults that depend on other flags.
 Result<> check_cluster_options(Options& options);
 Result<> check_options(Options& options);
 

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "common/base/strings.h"
+#include "scheduler/commands/await_network.h"
 #include "scheduler/commands/commands.h"
 #include "scheduler/commands/outdated_node.h"
 #include "scheduler/model/budget.h"
@@ -38,6 +39,7 @@ class Roll {
       if (!nodes) co_return fail(nodes.error());
       queue_outdated(*nodes);
       if (waiting_.empty()) break;
+      if (auto sound = check_upgraded(*nodes); !sound) co_return sound;
       std::vector<Job> workers;
       for (; busy_workers_ < options_.max_unavailable; ++busy_workers_) {
         workers.emplace_back(operation_.loop(), take_nodes());
@@ -62,6 +64,15 @@ class Roll {
     }
   }
 
+  // Otherwise each new roll would get one node further than the last.
+  Result<> check_upgraded(const std::vector<Node>& nodes) const {
+    for (const Node& node : nodes) {
+      const auto failure = is_outdated(node, current_) ? std::nullopt : network_failure_of(node);
+      if (failure) return fail("stopped at {}: {}", node.meta.name, *failure);
+    }
+    return {};
+  }
+
   Task<> take_nodes() {
     while (!waiting_.empty() && !failure_) {
       const std::string name = waiting_.front();
@@ -76,15 +87,16 @@ class Roll {
   Task<Result<>> roll(std::string name) {
     const auto found = co_await operation_.find_node(name);
     if (!found) co_return fail(found.error());
-    if (!*found) co_return conclude(name, *found);
+    const TimePoint deadline = Clock::now() + options_.timeout;
+    if (!*found) co_return co_await conclude(name, *found, deadline);
     const auto step = co_await look_at(**found);
     if (!step) co_return fail(step.error());
     if (step->reason_to_skip) co_return co_await skip(name, *step->reason_to_skip);
     Request request{name, (*found)->meta.annotation(contract::kExecutorIdAnnotation)};
     const auto asked = co_await ask(request);
     if (!asked) co_return asked;
-    const Job renewer(operation_.loop(), keep_renewing(request));
-    co_return co_await follow(request);
+    request.renewer = Job(operation_.loop(), keep_renewing(request));
+    co_return co_await follow(request, deadline);
   }
 
   struct Request {
@@ -92,6 +104,7 @@ class Roll {
     std::string executor;  // The one that ran there when the request was made.
     TimePoint renewed_at;
     bool was_late = false;  // A renewal was, for example because the API server was away.
+    Job renewer;
 
     bool may_have_lapsed() const {
       return was_late || Clock::now() > renewed_at + kRetireLifetime / 2;
@@ -119,13 +132,12 @@ class Roll {
     return node.meta.annotation(contract::kExecutorIdAnnotation) != request.executor;
   }
 
-  Task<Result<>> follow(Request& request) {
+  Task<Result<>> follow(Request& request, TimePoint deadline) {
     const std::string& name = request.node;
-    const TimePoint deadline = Clock::now() + options_.timeout;
     std::string shown;
     for (bool in_place = false; Clock::now() < deadline;) {
       const auto found = co_await operation_.find_node(name);
-      if (found && !*found) co_return conclude(name, *found);
+      if (found && !*found) co_return co_await conclude(name, *found, deadline);
       if (found && in_place && has_lost_its_minion(**found, request)) {
         co_return fail(
             "its minion has ended during the upgrade, and so have its pods; see stderr in its "
@@ -133,7 +145,8 @@ class Roll {
       }
       if (found && !is_rolling(**found)) {
         if (!request.may_have_lapsed() || !is_outdated(**found, current_) || failure_of(**found)) {
-          co_return conclude(name, *found);
+          request.renewer.cancel();
+          co_return co_await conclude(name, *found, deadline);
         }
         const auto asked = co_await ask(request);
         if (!asked) co_return asked;
@@ -160,15 +173,22 @@ class Roll {
     return upgrade && !upgrade->failure.empty() ? std::optional(upgrade->failure) : std::nullopt;
   }
 
-  Result<> conclude(const std::string& name, const std::optional<Node>& node) {
+  Task<Result<>> conclude(std::string name, std::optional<Node> node, TimePoint deadline) {
     operation_.settle(name);
     if (node && is_outdated(*node, current_)) {
-      if (const auto cause = failure_of(*node)) return fail("{}; the old minion runs on", *cause);
-      return fail("the request has been taken back, or the leader now starts another executor");
+      if (const auto cause = failure_of(*node)) {
+        co_return fail("{}; the old minion runs on", *cause);
+      }
+      co_return fail("the request has been taken back, or the leader now starts another executor");
+    }
+    if (node) {
+      const Callback on_waiting = [this, name] { report(name, "waiting for its pod network"); };
+      const auto connected = co_await network_.wait(name, deadline, on_waiting);
+      if (!connected) co_return connected;
     }
     ++done_;
     report(name, node ? "up to date" : "its Node has been deleted");
-    return {};
+    co_return Result<>();
   }
 
   // Where a node stands.
@@ -230,6 +250,7 @@ class Roll {
 
   Operation& operation_;
   RollOptions options_;
+  NetworkWaiter network_{operation_};
   mesos::ExecutorId current_;
   std::set<std::string> known_;
   std::deque<std::string> waiting_;

@@ -102,6 +102,11 @@ void ClusterCache::update(const BudgetPointer& before, const BudgetPointer& afte
   replace_object(budgets_, before, after);
 }
 
+void ClusterCache::update(const ServicePointer& before, const ServicePointer& after) {
+  services_.update(before, after);
+  if (before && !before->node_ports.empty()) rescan_.request();
+}
+
 void ClusterCache::update_node(const std::string& name, const NodePointer& node_or_null) {
   if (node_or_null) {
     nodes_[name] = node_or_null;

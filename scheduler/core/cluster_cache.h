@@ -7,6 +7,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "scheduler/core/network/service_addresses.h"
 #include "scheduler/core/queue/rescan_timer.h"
 #include "scheduler/model/budget.h"
 
@@ -64,6 +65,7 @@ class ClusterCache {
   bool is_held_by_another(const std::string& hold, const kube::Uid& pod) const;
 
   std::vector<const Budget*> budgets_of(const Pod& pod) const;
+  const ServiceAddresses& services() const { return services_; }
 
   // Without labels, the namespace has been deleted.
   void update_namespace(const std::string& name, std::optional<StringMap> labels);
@@ -72,6 +74,7 @@ class ClusterCache {
   void update(const VolumePointer& before, const VolumePointer& after);
   void update(const ClassPointer& before, const ClassPointer& after);
   void update(const BudgetPointer& before, const BudgetPointer& after);
+  void update(const ServicePointer& before, const ServicePointer& after);
 
  private:
   friend class AgentTable;
@@ -102,6 +105,7 @@ class ClusterCache {
   std::map<std::string, StringMap> namespace_labels_;
   Storage storage_;
   std::map<std::string, BudgetPointer> budgets_;
+  ServiceAddresses services_;
 
   Cluster cluster_;
   std::unordered_map<std::string, NodePods> pods_by_node_;

@@ -4,6 +4,7 @@
 
 #include "common/contract/names.h"
 #include "scheduler/core/agents/maintenance.h"
+#include "scheduler/core/network/node_problems.h"
 #include "scheduler/core/offers/decline_offers.h"
 
 namespace minion::scheduler {
@@ -24,6 +25,7 @@ void Core::pod_changed(const PodPointer& before, const PodPointer& after, TimePo
 void Core::node_changed(const NodePointer& before, const NodePointer& after, TimePoint now) {
   context_.set_time(now);
   agents_.update_node(before, after);
+  ranges_.node_changed(before, after);
   if (after) upgrader_.node_changed(*after);
 }
 
@@ -51,6 +53,17 @@ void Core::class_changed(const ClassPointer& before, const ClassPointer& after, 
 void Core::budget_changed(const BudgetPointer& before, const BudgetPointer& after, TimePoint now) {
   context_.set_time(now);
   cache_.update(before, after);
+}
+
+void Core::service_changed(const ServicePointer& before, const ServicePointer& after,
+                           TimePoint now) {
+  context_.set_time(now);
+  cache_.update(before, after);
+}
+
+void Core::resume_mixed_networks(TimePoint now) {
+  context_.set_time(now);
+  mixed_networks_.resume();
 }
 
 void Core::mesos_event(const mesos::SchedulerEvent& event, TimePoint now) {
@@ -159,6 +172,12 @@ std::optional<Applicant> Core::identify(const mesos::AgentId& agent_id,
   return Applicant{agent->node()->meta, agent->info(), executor};
 }
 
+std::vector<std::string> Core::network_problems() const {
+  std::vector<std::string> problems = find_node_network_problems(agents_);
+  problems.insert(problems.end(), ranges_.problems().begin(), ranges_.problems().end());
+  return problems;
+}
+
 Decision Core::decide(TimePoint now) {
   context_.set_time(now);
   // Nothing is launched, killed or deleted on partial knowledge.
@@ -166,6 +185,9 @@ Decision Core::decide(TimePoint now) {
 
   const bool newly_polled = std::exchange(newly_polled_, false);
   agents_.refresh();
+  ranges_.run(newly_polled);
+  if (newly_polled) mixed_networks_.run();
+  queue_.follow_mixed_networks(mixed_networks_.are_mixed());
   task_reconciler_.run();
   pod_reconciler_.run();
   upgrader_.run(newly_polled);
@@ -178,7 +200,7 @@ Decision Core::decide(TimePoint now) {
   const TimePoint next_revive = revive_or_suppress();
   return {context_.take_actions(),
           std::min({next_revive, queue_.next_test(), agents_.next_refresh(), usage_.next_refresh(),
-                    task_reconciler_.next_run(), pods_.next_review()})};
+                    task_reconciler_.next_run(), pods_.next_review(), ranges_.next_run()})};
 }
 
 void Core::answer_offers() {

@@ -2,8 +2,8 @@
 // its time, and only changes what is known. decide() then compares that with what should be.
 //
 // Nothing here is stored. After a restart it is all rebuilt from the pods' annotations, from the
-// Nodes, and by asking the master. The core must be told of every pod and Node before it is first
-// told of a subscription.
+// Nodes, and by asking the master. The core must be told of every pod, Node and Service before it
+// is first told of a subscription.
 #pragma once
 
 #include "scheduler/core/agents/retire_executors.h"
@@ -12,6 +12,7 @@
 #include "scheduler/core/eviction/preempt.h"
 #include "scheduler/core/eviction/rebalance.h"
 #include "scheduler/core/extensions/launch_extensions.h"
+#include "scheduler/core/network/mixed_networks.h"
 #include "scheduler/core/nodes/node_plan.h"
 #include "scheduler/core/offers/launch_tasks.h"
 #include "scheduler/core/pods/reconcile_pods.h"
@@ -55,6 +56,9 @@ class Core {
   void volume_changed(const VolumePointer& before, const VolumePointer& after, TimePoint now);
   void class_changed(const ClassPointer& before, const ClassPointer& after, TimePoint now);
   void budget_changed(const BudgetPointer& before, const BudgetPointer& after, TimePoint now);
+  void service_changed(const ServicePointer& before, const ServicePointer& after, TimePoint now);
+  // The EndpointSlices show that a change of the network's mode may be under way.
+  void resume_mixed_networks(TimePoint now);
 
   void mesos_event(const mesos::SchedulerEvent& event, TimePoint now);
   // These two return false for a message of another kind.
@@ -80,10 +84,17 @@ class Core {
   std::optional<Applicant> identify(const mesos::AgentId& agent_id,
                                     const mesos::ExecutorId& executor) const;
 
-  // As of the last decision. There are none while agents().is_stale().
-  std::vector<NodePlan> node_plans() const { return plan_nodes(context_, cache_, agents_); }
+  // As of the last decision. There are none while has_stale_node_plans().
+  std::vector<NodePlan> node_plans() const {
+    return plan_nodes(context_, cache_, agents_, ranges_);
+  }
+  bool has_stale_node_plans() const { return agents_.is_stale() || ranges_.is_stale(); }
   // The Nodes on which no minion runs. The scheduler renews their Leases.
   std::vector<NodePointer> idle_nodes() const { return find_idle_nodes(cache_, agents_); }
+
+  bool has_mixed_networks() const { return mixed_networks_.are_mixed(); }
+  // A sentence for each thing that is wrong with the pod network.
+  std::vector<std::string> network_problems() const;
 
   const Settings& settings() const { return context_.settings(); }
   const ClusterCache& cache() const { return cache_; }
@@ -125,6 +136,8 @@ class Core {
 
   // These make the decisions.
   CandidateBuilder candidates_;
+  RangeAllocator ranges_{context_, cache_, agents_};
+  MixedNetworks mixed_networks_{context_, cache_, agents_};
   ExecutorTracker executors_{context_, agents_, tasks_};
   AgentHealth health_{context_, agents_, executors_};
   StatusUpdateHandler status_updates_{context_, agents_, pods_, tasks_, health_, activity_};
@@ -133,12 +146,12 @@ class Core {
   PodReconciler pod_reconciler_{context_, cache_, agents_, pods_, tasks_, queue_};
   PreBinder pre_binder_{context_, agents_, pods_, queue_, candidates_};
   QueueScanner scanner_{context_, agents_, queue_, candidates_, pre_binder_};
-  MinionStarter minion_starter_{context_, agents_, node_pods_, queue_, candidates_};
+  MinionStarter minion_starter_{context_, cache_, agents_, node_pods_, queue_, candidates_};
   ExtensionLauncher extension_launcher_{context_, agents_, pods_, tasks_, queue_, usage_};
   TaskLauncher launcher_{context_, cache_,      agents_,    pods_,       tasks_,
                          queue_,   candidates_, executors_, pre_binder_, activity_};
   MinionUpgrader upgrader_{context_, agents_};
-  ExecutorRetirer retirer_{context_, agents_, executors_, node_pods_};
+  ExecutorRetirer retirer_{context_, cache_, agents_, executors_, node_pods_};
   Preemptor preemptor_{context_, cache_, agents_, pods_, queue_, offers_, candidates_};
   Rebalancer rebalancer_{context_, pods_, queue_, candidates_};
 

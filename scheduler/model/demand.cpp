@@ -9,12 +9,12 @@
 namespace minion::scheduler {
 namespace {
 
-Result<std::vector<kube::ContainerPort>> ports_of(const Pod& pod, const Settings& settings) {
+Result<std::vector<kube::ContainerPort>> ports_of(const Pod& pod, bool assigns_by_default) {
   const std::string mapping = pod.meta.label(kPortMappingLabel);
   if (!mapping.empty() && mapping != "wildcard" && mapping != "fixed") {
     return fail("the label {} is \"{}\"; set it to wildcard or fixed", kPortMappingLabel, mapping);
   }
-  const bool assign = mapping.empty() ? settings.host_port_endpoints : mapping == "wildcard";
+  const bool assign = mapping.empty() ? assigns_by_default : mapping == "wildcard";
   std::vector<kube::ContainerPort> ports;
   for (const kube::Container& container : pod.spec.containers) {
     if (container.role == kube::Container::Role::kInit) continue;
@@ -85,14 +85,14 @@ mesos::Amounts Demand::amounts_on(const mesos::Agent& agent) const {
   return amounts;
 }
 
-Result<Demand> demand_of(const Pod& pod, const Settings& settings) {
+Result<Demand> demand_of(const Pod& pod, const Settings& settings, bool networks_are_mixed) {
   if (!pod.unhonoured_fields.empty()) {
     return fail("Minion cannot honour {}; create the pod without that",
                 join(pod.unhonoured_fields, ", "));
   }
   const auto roles = roles_of(pod, settings);
   if (!roles) return fail(roles.error());
-  const auto ports = ports_of(pod, settings);
+  const auto ports = ports_of(pod, settings.host_port_endpoints || networks_are_mixed);
   if (!ports) return fail(ports.error());
   const auto initial = backoff_of(pod, kInitialBackoffAnnotation, settings.initial_pod_backoff);
   if (!initial) return fail(initial.error());

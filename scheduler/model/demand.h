@@ -34,6 +34,6 @@ struct Demand {
 Result<mesos::Roles> roles_of(const Pod& pod, const Settings& settings);
 
 // Fails for a pod that cannot be placed anywhere as it is written.
-Result<Demand> demand_of(const Pod& pod, const Settings& settings);
+Result<Demand> demand_of(const Pod& pod, const Settings& settings, bool networks_are_mixed = false);
 
 }  // namespace minion::scheduler

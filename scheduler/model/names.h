@@ -72,8 +72,9 @@ using contract::kUnreachableTaint;
 constexpr std::string_view kUnfitTaint = "k8s.mesosphere.io/unfit";
 constexpr std::string_view kDeactivatedTaint = "k8s.mesosphere.io/deactivated";
 constexpr std::string_view kExcludedTaint = "k8s.mesosphere.io/excluded";
+constexpr std::string_view kNoPodNetworkTaint = "k8s.mesosphere.io/no-pod-network";
 constexpr std::string_view kOurTaints[] = {kUnfitTaint, kDeactivatedTaint, kExcludedTaint,
-                                           kUnreachableTaint};
+                                           kUnreachableTaint, kNoPodNetworkTaint};
 
 // Set on the Lease that names the leader. See shell/leader_lease.h.
 constexpr std::string_view kCertificateAnnotation = "k8s.mesosphere.io/certificate";

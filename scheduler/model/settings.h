@@ -3,10 +3,12 @@
 
 #include <memory>
 
+#include "common/contract/pod_network.h"
 #include "common/contract/resources.h"
 #include "common/contract/revision.h"
 #include "common/mesos/ids.h"
 #include "common/mesos/resources.h"
+#include "common/net/ipv4.h"
 #include "scheduler/model/selector.h"
 
 namespace minion::scheduler {
@@ -42,10 +44,13 @@ struct Settings {
   // Once a task has disk, an agent that enforces quotas holds the sandbox to the tasks' sum. This
   // is room for the program, and for its logs with their default limits.
   Bytes least_task_disk = mebibytes(160);
-  bool host_port_endpoints = true;
+  std::string pod_network{contract::kOverlayNetwork};
+  Subnet cluster_cidr{{10U << 24U | 224U << 16U}, 11};
+  bool host_port_endpoints = false;
   Strategy strategy = Strategy::kSpread;
   bool preemption = true;
   bool run_on_all_agents = false;
+  bool node_ports_on_all_agents = true;
   bool issues_certificates = false;
   Duration rebalance_interval = 0s;  // Zero for never.
   Duration maintenance_lead_time = 1h;

@@ -5,27 +5,10 @@
 
 #include "common/base/enums.h"
 #include "scheduler/model/find_in.h"
+#include "scheduler/model/minion_flags.h"
 
 namespace minion::scheduler {
 namespace {
-
-// The last value of each flag. The scheduler's own are all written --name=value, but a --minion-arg
-// may be a bare switch, or have its value in the next argument.
-StringMap flags_in(const std::vector<std::string>& arguments) {
-  StringMap flags;
-  std::string* awaits_value = nullptr;
-  for (const std::string& word : arguments) {
-    if (!word.starts_with("--")) {
-      if (awaits_value != nullptr) *std::exchange(awaits_value, nullptr) = word;
-      continue;
-    }
-    const std::size_t equals = word.find('=');
-    std::string& value = flags[word.substr(2, equals - 2)];
-    value = equals == std::string::npos ? "true" : word.substr(equals + 1);
-    awaits_value = equals == std::string::npos ? &value : nullptr;
-  }
-  return flags;
-}
 
 std::set<std::string> flags_that_differ(const StringMap& before, const StringMap& after) {
   std::vector<std::pair<std::string, std::string>> differences;

@@ -30,17 +30,14 @@ struct EndpointPublisher::Write {
 };
 
 EndpointPublisher::EndpointPublisher(kube::Client& client, kube::EventRecorder& events,
-                                     const kube::Informer<Pod>& pods, bool enabled)
+                                     const Core& core, const kube::Informer<Pod>& pods,
+                                     const kube::Informer<Service>& services,
+                                     Callback on_mixed_slices)
     : client_(client),
       events_(events),
-      enabled_(enabled),
-      services_(
-          client, {.path = "/api/v1/services"}, trimming(decode_service),
-          [this](const auto& before, const auto& after) {
-            index_.change(before, after);
-            mark((after ? after : before)->meta.key());
-          },
-          [this] { wakeup_.notify(); }),
+      core_(core),
+      services_(services),
+      on_mixed_slices_(std::move(on_mixed_slices)),
       slices_(
           client,
           {.path = kube::object_path(kDiscoveryGroup, "endpointslices", ""),
@@ -62,10 +59,10 @@ EndpointPublisher::EndpointPublisher(kube::Client& client, kube::EventRecorder& 
           [this] { wakeup_.notify(); }),
       job_(client.loop(), run()) {
   for (const auto& [key, pod] : pods.objects()) index_.change(nullptr, pod);
+  for (const auto& [key, service] : services.objects()) service_changed(nullptr, service);
 }
 
 std::string EndpointPublisher::problem() const {
-  if (!services_.problem().empty()) return services_.problem();
   return slices_.problem().empty() ? warning_.problem() : slices_.problem();
 }
 
@@ -82,8 +79,40 @@ void EndpointPublisher::pod_changed(const PodPointer& before, const PodPointer& 
   }
 }
 
+void EndpointPublisher::node_changed(const NodePointer& before, const NodePointer& after) {
+  if (!affects_slices(before.get(), after.get())) return;
+  for (const kube::Uid& uid : core_.cache().pods_on((after ? after : before)->meta.name)) {
+    for (const Service* service : index_.services_of(*core_.pods().at(uid).pod())) {
+      mark(service->meta.key());
+    }
+  }
+}
+
+void EndpointPublisher::service_changed(const ServicePointer& before, const ServicePointer& after) {
+  index_.change(before, after);
+  if (!after) warned_.erase(before->meta.key());
+  mark((after ? after : before)->meta.key());
+}
+
+void EndpointPublisher::follow_core() {
+  if (mixed_ == core_.has_mixed_networks() && (informed_ || !core_.is_informed())) return;
+  if (std::exchange(mixed_, core_.has_mixed_networks()) != mixed_) {
+    log::info("{}", mixed_ ? "the nodes' pod networks differ, so Services use host ports"
+                           : "the nodes' pod networks agree again");
+  }
+  informed_ = informed_ || core_.is_informed();
+  for (const auto& [key, service] : services_.objects()) mark(key);
+}
+
 Task<> EndpointPublisher::run() {
-  while (!services_.synced() || !slices_.synced()) co_await wakeup_.wait();
+  while (!slices_.synced()) co_await wakeup_.wait();
+  // The core stays mixed until it has heard what every node runs, so no slice goes before that.
+  const auto is_of_other_mode = [this](const auto& entry) {
+    return !core_.settings().host_port_endpoints ||
+           entry.second->meta.labels.contains(contract::kMixedNetworksLabel);
+  };
+  if (std::ranges::any_of(slices_.objects(), is_of_other_mode)) on_mixed_slices_();
+  follow_core();
   Random random = Random::from_entropy();
   Backoff backoff(250ms, 30s);
   for (std::set<std::string> failed;;) {
@@ -116,18 +145,31 @@ Task<> EndpointPublisher::run() {
 
 SlicePlan EndpointPublisher::plan(const std::string& service_key) {
   const auto service = services_.find(service_key);
-  SlicePlan result;
-  if (enabled_ && service && !service->meta.deletion_time) {
-    result = plan_slices(*service, index_.pods_of(*service));
-  }
-  const std::vector<std::string> warned_before =
-      std::exchange(warned_[service_key], result.warnings);
-  if (result.warnings.empty()) warned_.erase(service_key);
-  for (const std::string& warning : result.warnings) {
-    if (std::count(warned_before.begin(), warned_before.end(), warning) > 0) continue;
-    events_.warning({"Service", service->meta}, "NoHostPortEndpoints", warning);
-  }
+  if (!service || service->meta.deletion_time) return {};
+  const Settings& settings = core_.settings();
+  if (!settings.host_port_endpoints && !mixed_) return {};
+  SlicePlan result = plan_slices(
+      *service, index_.pods_of(*service),
+      {{settings.pod_network, settings.host_port_endpoints}, mixed_, core_.cache().nodes()});
+  warn(service_key, *service, result);
   return result;
+}
+
+void EndpointPublisher::warn(const std::string& service_key, const Service& service,
+                             const SlicePlan& plan) {
+  Warned& warned = warned_[service_key];
+  // Only with a Service's first slice, so that a new scheduler does not repeat it for all of them.
+  if (plan.double_listing && !std::exchange(warned.of_double_listing, true) &&
+      !slices_of_.contains(service_key)) {
+    events_.warning({"Service", service.meta}, "EndpointsListedTwice", *plan.double_listing);
+  }
+  // The networks may turn out to be mixed, and then fewer pods are left out.
+  if (!informed_) return;
+  const std::vector<std::string> before = std::exchange(warned.of_missing_endpoints, plan.warnings);
+  for (const std::string& warning : plan.warnings) {
+    if (std::ranges::count(before, warning) > 0) continue;
+    events_.warning({"Service", service.meta}, "NoHostPortEndpoints", warning);
+  }
 }
 
 // New slices are written before old ones go, so that the Service is never without a backend.

@@ -26,8 +26,8 @@ NodeWriter::NodeWriter(kube::Client& client, const Core& core)
 
 Task<> NodeWriter::run() {
   for (;;) {
-    // While the agents are stale the core has no plans, which does not mean that all is done.
-    while (core_.agents().is_stale()) co_await wakeup_.wait();
+    // While they are stale the core has no plans, which does not mean that all is done.
+    while (core_.has_stale_node_plans()) co_await wakeup_.wait();
     const TimePoint begun = Clock::now();
     review_plans();
     start_writes();

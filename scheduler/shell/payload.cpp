@@ -95,7 +95,7 @@ std::vector<std::string> minion_arguments(const Options& options) {
   pass("kubeconfig", options.minion_kubeconfig);
   pass("request-certificates", settings.issues_certificates ? "true" : "");
   pass("mesos-tls", options.masters.credentials.tls ? "true" : "");
-  pass("pod-network", options.pod_network);
+  pass("pod-network", settings.pod_network);
   pass("cluster-dns", options.cluster_dns);
   pass("cluster-domain", options.cluster_domain);
   if (options.allow_privileged)

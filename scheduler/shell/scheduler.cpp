@@ -19,7 +19,6 @@ Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& con
       scheduler_name_(options.settings.scheduler_name),
       serving_(std::move(serving)),
       executor_(options.settings.executor.id),
-      host_port_endpoints_(options.settings.host_port_endpoints),
       on_fatal_(std::move(on_fatal)),
       core_(options.settings, random_),
       timer_(loop),
@@ -82,13 +81,14 @@ std::vector<std::string> Scheduler::problems() const {
   std::vector<std::string> all = {pod_client_.connection().problem(), store_.problem(),
                                   may_lead_ ? mesos_.problem() : ""};
   if (pods_) {
-    all.insert(all.end(),
-               {pods_->problem(), nodes_->problem(), namespaces_->problem(), claims_->problem(),
-                volumes_->problem(), classes_->problem(), budgets_->problem()});
+    all.insert(all.end(), {pods_->problem(), nodes_->problem(), namespaces_->problem(),
+                           claims_->problem(), volumes_->problem(), classes_->problem(),
+                           budgets_->problem(), services_->problem()});
   }
   if (leading_) {
     all.insert(all.end(), {endpoints_->problem(), node_writer_->problem(),
                            lease_renewer_->problem(), leader_lease_->problem()});
+    std::ranges::copy(core_.network_problems(), std::back_inserter(all));
   }
   std::erase(all, "");
   std::sort(all.begin(), all.end());
@@ -129,7 +129,10 @@ Task<> Scheduler::run() {
   });
   node_writer_.emplace(node_client_, core_);
   lease_renewer_.emplace(lease_client_, core_);
-  endpoints_.emplace(endpoint_client_, events_, *pods_, host_port_endpoints_);
+  endpoints_.emplace(endpoint_client_, events_, core_, *pods_, *services_, [this] {
+    core_.resume_mixed_networks(Clock::now());
+    decide_soon();
+  });
   const Error error = co_await mesos_.run(*stored);
   on_fatal_(error);
 }
@@ -158,7 +161,11 @@ void Scheduler::watch(std::optional<kube::Informer<T>>& informer, std::string pa
 }
 
 void Scheduler::watch_cluster() {
-  watch(nodes_, "/api/v1/nodes", decode_node, &Core::node_changed);
+  watch(nodes_, "/api/v1/nodes", decode_node,
+        [this](Core& core, const NodePointer& before, const NodePointer& after, TimePoint now) {
+          core.node_changed(before, after, now);
+          if (endpoints_) endpoints_->node_changed(before, after);
+        });
   watch(pods_, "/api/v1/pods", decode_pod,
         [this](Core& core, const PodPointer& before, const PodPointer& after, TimePoint now) {
           core.pod_changed(before, after, now);
@@ -176,6 +183,11 @@ void Scheduler::watch_cluster() {
   watch(classes_, "/apis/storage.k8s.io/v1/storageclasses", decode_storage_class,
         &Core::class_changed);
   watch(budgets_, "/apis/policy/v1/poddisruptionbudgets", decode_budget, &Core::budget_changed);
+  watch(services_, "/api/v1/services", decode_service,
+        [this](Core& core, const auto& before, const auto& after, TimePoint now) {
+          core.service_changed(before, after, now);
+          if (endpoints_) endpoints_->service_changed(before, after);
+        });
 }
 
 // Both would place the same pods, and the stock one knows nothing of Mesos's offers.
@@ -212,6 +224,7 @@ void Scheduler::decide() {
   next_decision_not_before_ = Clock::now() + (Clock::now() - begun);
   for (Action& each : decision.actions) act(std::move(each));
   if (node_writer_) node_writer_->wake();
+  if (endpoints_) endpoints_->follow_core();
   if (decision.next != TimePoint::max()) {
     timer_.at(std::max(decision.next, next_decision_not_before_), [this] { decide(); });
   }

@@ -62,7 +62,6 @@ class Scheduler {
   std::string scheduler_name_;
   ServingInfo serving_;
   mesos::ExecutorId executor_;
-  bool host_port_endpoints_;
   std::function<void(const Error&)> on_fatal_;
   Random random_ = Random::from_entropy();
   Core core_;
@@ -97,6 +96,7 @@ class Scheduler {
   std::optional<kube::Informer<StorageVolume>> volumes_;
   std::optional<kube::Informer<StorageClass>> classes_;
   std::optional<kube::Informer<Budget>> budgets_;
+  std::optional<kube::Informer<Service>> services_;
   std::optional<LeaderLease> leader_lease_;
   std::optional<NodeWriter> node_writer_;
   std::optional<LeaseRenewer> lease_renewer_;

@@ -1,6 +1,7 @@
 #include "releases.h"
 
 #include "common/base/encoding.h"
+#include "scheduler/model/minion_flags.h"
 
 namespace minion::simulation {
 namespace {
@@ -28,6 +29,10 @@ void Releases::publish_next() {
   add(true);
 }
 
+std::string Releases::pod_network() const {
+  return scheduler::network_mode_in(scheduler::flags_in(current().revision.arguments)).network;
+}
+
 void Releases::add(bool reports_revision) {
   current_ = all_.size();
   const std::string id = fmt::format("minion-{}", all_.size() + 1);
@@ -38,7 +43,9 @@ void Releases::add(bool reports_revision) {
     variables.push(Json::object(
         {{"name", contract::kRevisionVariable}, {"value", encode_revision(revision).dump()}}));
   }
-  const Json command = Json().set("environment", Json().set("variables", variables));
+  const Json command = Json()
+                           .set("arguments", revision.arguments)
+                           .set("environment", Json().set("variables", variables));
   const bool is_larger = has_changed() && world_.one_in(3);
   all_.push_back(
       {.id = mesos::ExecutorId(id),

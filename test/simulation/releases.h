@@ -18,6 +18,8 @@ class Releases final : public fakes::HttpServer {
   void publish_next();
 
   const scheduler::ExecutorTemplate& current() const { return all_.at(current_); }
+  // The first release's is Docker's bridge, and the others are named networks.
+  std::string pod_network() const;
   bool has_changed() const { return all_.size() > 1; }
   // Whether every minion so far can reach every other revision in place.
   bool are_compatible() const { return compatible_; }

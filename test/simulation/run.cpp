@@ -27,6 +27,7 @@ class Run {
     settings_.idle_executor_timeout = world_.one_in(2) ? 10s : 20min;
     settings_.lost_agent_timeout = world_.one_in(4) ? 10min : 40s;
     settings_.bound_pod_timeout = 90s;
+    settings_.host_port_endpoints = true;
     start_scheduler();
     act();
     disturb();
@@ -80,6 +81,7 @@ class Run {
 
   void start_scheduler() {
     settings_.executor = releases_.current();
+    settings_.pod_network = releases_.pod_network();
     releases_.reachable = true;
     scheduler_.emplace(cluster_, settings_);
   }

@@ -18,6 +18,11 @@ mesos::AgentId agent_named_by(const Node& node) {
   return mesos::AgentId(node.meta.annotation(contract::kAgentIdAnnotation));
 }
 
+NetworkMode network_mode_of(const mesos::Executor& executor) {
+  const JsonView info = executor.info ? JsonView(*executor.info) : JsonView();
+  return network_mode_in(flags_in(info["command"]["arguments"].strings()));
+}
+
 }  // namespace
 
 TrackedAgent* AgentTable::find_by_node(const std::string& node_name) {
@@ -258,6 +263,7 @@ void AgentTable::set_launched_executor(TrackedAgent& agent, mesos::Executor exec
   agent.minion_ = {.revision = template_of(executor.id).str()};
   agent.upgrade.attempt.clear();
   agent.upgrade.is_unresponsive = false;
+  agent.network_mode_at_start_ = network_mode_of(executor);
   agent.executor_ = std::move(executor);
   agent.shutdowns.unanswered = 0;
   agent.working_executor = {};
@@ -277,6 +283,7 @@ void AgentTable::set_listed_executor(TrackedAgent& agent, const mesos::Executor&
     agent.minion_.reset();
     agent.upgrade.next_routine_query = context_.now();
   }
+  if (!is_same) agent.network_mode_at_start_ = network_mode_of(executor);
   agent.executor_ = executor;
 }
 

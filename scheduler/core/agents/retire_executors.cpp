@@ -81,7 +81,8 @@ bool ExecutorRetirer::serves_logs(const TrackedAgent& agent) const {
 
 bool ExecutorRetirer::is_past_idle_timeout(const TrackedAgent& agent) const {
   const Duration timeout = context_.settings().idle_executor_timeout;
-  const bool wanted_anyway = context_.settings().run_on_all_agents && agent.is_admitted();
+  const bool wanted_anyway =
+      agent.is_admitted() && wants_minions_everywhere(context_.settings(), cache_.services());
   return timeout > 0s && !wanted_anyway && !agent.is_asked_to_upgrade() &&
          std::max(agent.shutdowns.last_busy, subscribed_at_) + timeout <= context_.now() &&
          !serves_logs(agent);

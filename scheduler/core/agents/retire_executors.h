@@ -16,9 +16,13 @@ namespace minion::scheduler {
 
 class ExecutorRetirer {
  public:
-  ExecutorRetirer(Context& context, AgentTable& agents, ExecutorTracker& executors,
-                  const NodePods& node_pods)
-      : context_(context), agents_(agents), executors_(executors), node_pods_(node_pods) {}
+  ExecutorRetirer(Context& context, const ClusterCache& cache, AgentTable& agents,
+                  ExecutorTracker& executors, const NodePods& node_pods)
+      : context_(context),
+        cache_(cache),
+        agents_(agents),
+        executors_(executors),
+        node_pods_(node_pods) {}
 
   void subscribed() { subscribed_at_ = context_.now(); }
 
@@ -33,6 +37,7 @@ class ExecutorRetirer {
   void evict_for_upgrade(const AgentAllocation& allocation, DisruptionsAllowed& disruptions);
 
   Context& context_;
+  const ClusterCache& cache_;
   AgentTable& agents_;
   ExecutorTracker& executors_;
   const NodePods& node_pods_;

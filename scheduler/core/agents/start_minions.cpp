@@ -94,7 +94,8 @@ void MinionStarter::probe_if_silent(TrackedAgent& agent) {
 
 // An upgrade is over only when the new minion has shown that it works.
 bool MinionStarter::needs_minion(const TrackedAgent& agent) const {
-  if (context_.settings().run_on_all_agents && !agent.executor()) return true;
+  if (!agent.executor() && wants_minions_everywhere(context_.settings(), cache_.services()))
+    return true;
   if (agents_.has_minion_task(agent)) return false;
   if (agent.executor() && agent.minion_launches.replacement_due) return true;
   return agent.is_asked_to_upgrade() && !agent.has_working_executor();

@@ -1,6 +1,6 @@
 // Decides which agents get a minion although no pod is going there: all of them with
-// --run-on-all-agents, those that are being upgraded, those that only a minion can check, and those
-// where a minion has ended and left files.
+// --run-on-all-agents or for a node port, those that are being upgraded, those that only a minion
+// can check, and those where a minion has ended and left files.
 //
 // Mesos starts an executor only for a task, so the agent is sent the minion task alone. See
 // minion_task.h.
@@ -14,9 +14,11 @@ namespace minion::scheduler {
 
 class MinionStarter {
  public:
-  MinionStarter(Context& context, AgentTable& agents, const NodePods& node_pods,
-                const SchedulingQueue& queue, const CandidateBuilder& candidates)
+  MinionStarter(Context& context, const ClusterCache& cache, AgentTable& agents,
+                const NodePods& node_pods, const SchedulingQueue& queue,
+                const CandidateBuilder& candidates)
       : context_(context),
+        cache_(cache),
         agents_(agents),
         node_pods_(node_pods),
         queue_(queue),
@@ -33,6 +35,7 @@ class MinionStarter {
   std::vector<const QueuedPod*> pods_that_need_cgroup_v1() const;
 
   Context& context_;
+  const ClusterCache& cache_;
   AgentTable& agents_;
   const NodePods& node_pods_;
   const SchedulingQueue& queue_;

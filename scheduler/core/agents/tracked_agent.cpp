@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheduler/model/find_in.h"
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
@@ -22,6 +23,13 @@ std::string TrackedAgent::revision() const {
   if (!executor_) return "";
   if (minion_) return minion_->revision;
   return node_ ? recorded_revision(*node_, executor_->id) : template_of(executor_->id).str();
+}
+
+bool TrackedAgent::node_shows_earlier_minion() const {
+  const std::string* named =
+      node_ ? find_in(node_->meta.annotations, contract::kExecutorIdAnnotation) : nullptr;
+  return executor_ && named != nullptr &&
+         (*named != executor_->id.str() || recorded_revision(*node_, executor_->id) != revision());
 }
 
 bool TrackedAgent::is_outdated(const Settings& settings) const {

@@ -5,6 +5,7 @@
 #include "common/mesos/operator_api.h"
 #include "scheduler/core/actions.h"
 #include "scheduler/model/executor_id.h"
+#include "scheduler/model/minion_flags.h"
 #include "scheduler/model/upgrade_plan.h"
 
 namespace minion::scheduler {
@@ -16,6 +17,7 @@ struct KnownMinion {
   UpgradePlan plan;     // For getting it to the scheduler's revision.
   std::optional<contract::UpgradeStatus> upgrade;
   std::optional<TimePoint> reported_at;
+  std::optional<NetworkMode> network_mode;  // Empty until it has reported.
 };
 
 // The private members decide which Node the agent has and whether it takes pods, so only AgentTable
@@ -108,6 +110,12 @@ class TrackedAgent {
   const std::optional<KnownMinion>& minion() const { return minion_; }
   // As far as is known. Empty if there is no executor.
   std::string revision() const;
+  // It means something only while there is an executor. No upgrade in place changes it.
+  const NetworkMode& network_mode() const {
+    return minion_ && minion_->network_mode ? *minion_->network_mode : network_mode_at_start_;
+  }
+  // Whether its Node still names the minion before this one, which then wrote the Node's status.
+  bool node_shows_earlier_minion() const;
 
   // Whether it runs another revision than the one that this scheduler starts, or is trying one.
   bool is_outdated(const Settings& settings) const;
@@ -143,6 +151,7 @@ class TrackedAgent {
 
   std::optional<mesos::Executor> executor_;
   std::optional<KnownMinion> minion_;
+  NetworkMode network_mode_at_start_;  // By the executor's arguments.
   std::vector<mesos::Executor> phantoms_;
   TimePoint executor_changed_at_;
   bool executor_in_doubt_ = false;

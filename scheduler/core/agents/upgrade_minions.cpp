@@ -30,6 +30,12 @@ bool wants_upgrade_in_place(const Settings& settings, const TrackedAgent& agent)
          agent.minion()->plan.method == UpgradeMethod::kInPlace;
 }
 
+// The agent's environment may have set what the arguments leave out.
+std::optional<NetworkMode> reported_network_mode(const contract::RevisionReport& report) {
+  if (!report.pod_flags.contains("pod-network")) return std::nullopt;
+  return network_mode_in(report.pod_flags);
+}
+
 }  // namespace
 
 std::optional<NodeUpgrade> describe_upgrade(const Settings& settings, const TrackedAgent& agent) {
@@ -67,7 +73,8 @@ void MinionUpgrader::reported(const mesos::event::Message& from,
                .version = printable(report.version, 100),
                .plan = plan_upgrade(context_.settings().executor, *agent->executor(), report),
                .upgrade = report.upgrade,
-               .reported_at = context_.now()});
+               .reported_at = context_.now(),
+               .network_mode = reported_network_mode(report)});
   agent->upgrade.unanswered_queries.reset();
   agent->upgrade.silent_polls = 0;
   agent->upgrade.is_unresponsive = false;

@@ -1,92 +1,84 @@
 #include "scheduler/core/endpoints/plan_slices.h"
 
+#include <algorithm>
 #include <bit>
 #include <set>
 
 #include "common/base/encoding.h"
-#include "common/base/strings.h"
-#include "common/net/ipv4.h"
+#include "scheduler/core/endpoints/backend.h"
+#include "scheduler/model/find_in.h"
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
 namespace {
 
-constexpr std::size_t kEndpointsPerSlice = 100;  // The most on average. One slice may have more.
+// These are the most on average, and one slice may have more. The second keeps the annotations,
+// which describe each port of each endpoint, within the API server's 256 KiB.
+constexpr std::size_t kEndpointsPerSlice = 100;
+constexpr std::size_t kEndpointPortsPerSlice = 500;
 
-struct MappedPort {
-  const Service::Port* service_port;
-  int container_port;
-  int host_port;
-};
-
-struct Backend {
-  const Pod* pod;
-  std::vector<MappedPort> ports;
-};
-
-Result<MappedPort> map_port(const Service::Port& wanted, const Pod& pod) {
-  for (const kube::Container& container : pod.spec.containers) {
-    if (container.role == kube::Container::Role::kInit) continue;
-    for (const kube::ContainerPort& port : container.ports) {
-      const bool meant = wanted.target_name.empty() ? port.container_port == wanted.target_number
-                                                    : port.name == wanted.target_name;
-      if (!meant || port.protocol != wanted.protocol) continue;
-      const std::int64_t host_port =
-          port.host_port != 0
-              ? port.host_port
-              : parse_integer(pod.meta.annotation(port_annotation(port))).value_or(0);
-      if (host_port >= 1 && host_port <= 65535) {
-        return MappedPort{&wanted, port.container_port, static_cast<int>(host_port)};
-      }
-      return fail("port {}/{} has no host port in some of the pods; give it a hostPort",
-                  port.container_port, port.protocol);
-    }
+Json encode_hints(const Service& service, const std::string& node, const std::string& zone) {
+  const auto only = [](const std::string& name) {
+    return name.empty() ? Json() : Json::array({Json::object({{"name", name}})});
+  };
+  Json hints = Json::object();
+  if (service.distribution == Service::Distribution::kAnywhere) return hints;
+  hints.set_unless_empty("forZones", only(zone));
+  if (service.distribution == Service::Distribution::kSameNode) {
+    hints.set_unless_empty("forNodes", only(node));
   }
-  if (pod.spec.host_network && wanted.target_name.empty()) {
-    return MappedPort{&wanted, wanted.target_number, wanted.target_number};
-  }
-  return fail(
-      "targetPort {}/{} is not among the containers' ports in some of the pods, so it has no host "
-      "port; declare it there",
-      wanted.target_name.empty() ? std::to_string(wanted.target_number) : wanted.target_name,
-      wanted.protocol);
+  return hints;
 }
 
-Json encode_endpoint(const Service& service, const Pod& pod) {
+Json encode_endpoint(const Service& service, const Backend& backend) {
+  const Pod& pod = *backend.pod;
   const bool serving = pod.status.ready();
   const bool ready = service.publishes_not_ready || (serving && !pod.terminating());
-  return Json::object(
-      {{"addresses", Json::array({pod.status.host_ip})},
-       {"conditions",
-        Json::object({{"ready", ready}, {"serving", serving}, {"terminating", pod.terminating()}})},
-       {"nodeName", pod.spec.node_name},
-       {"targetRef", Json::object({{"kind", "Pod"},
-                                   {"namespace", pod.meta.ns},
-                                   {"name", pod.meta.name},
-                                   {"uid", pod.meta.uid.str()}})}});
+  return Json::object({{"addresses", Json::array({backend.address()})},
+                       {"conditions", Json::object({{"ready", ready},
+                                                    {"serving", serving},
+                                                    {"terminating", pod.terminating()}})},
+                       {"nodeName", pod.spec.node_name},
+                       {"targetRef", Json::object({{"kind", "Pod"},
+                                                   {"namespace", pod.meta.ns},
+                                                   {"name", pod.meta.name},
+                                                   {"uid", pod.meta.uid.str()}})}})
+      .set_unless_empty("zone", backend.zone)
+      .set_unless_empty("hints", encode_hints(service, pod.spec.node_name, backend.zone));
 }
 
-Json encode_slice_port(const MappedPort& port) {
+void annotate_host_ports(const Backend& backend, StringMap& annotations) {
+  const kube::PodStatus& status = backend.pod->status;
+  for (const Backend::Port& port : backend.ports) {
+    const std::string key =
+        fmt::format("{}_{}_{}", port.service_port->protocol, status.host_ip, port.number);
+    annotations[fmt::format("{}containerPort_{}", contract::kPrefix, key)] =
+        std::to_string(port.container_port);
+    if (backend.address_space.empty()) continue;
+    annotations[fmt::format("{}{}", contract::kPodAddressAnnotationPrefix, key)] =
+        fmt::format("{} {}:{}", backend.address_space, status.pod_ip, port.container_port);
+  }
+}
+
+Json encode_slice_port(const Backend::Port& port) {
   Json json = Json::object({{"name", port.service_port->name},
                             {"protocol", port.service_port->protocol},
-                            {"port", port.host_port}});
+                            {"port", port.number}});
   return json.set_unless_empty("appProtocol", port.service_port->app_protocol);
 }
 
 Json encode_slice(const Service& service, const std::string& name,
-                  const std::vector<Backend>& backends) {
+                  const std::vector<Backend>& backends, bool mixed) {
   StringMap labels = service.meta.labels;
   labels[std::string(contract::kServiceNameLabel)] = service.meta.name;
   labels[std::string(contract::kManagedByLabel)] = contract::kEndpointSliceManager;
+  labels.erase(std::string(contract::kMixedNetworksLabel));
+  if (mixed) labels.emplace(contract::kMixedNetworksLabel, "true");
   StringMap annotations;
   Json endpoints = Json::array();
-  for (const auto& [pod, ports] : backends) {
-    endpoints.push(encode_endpoint(service, *pod));
-    for (const MappedPort& port : ports) {
-      annotations[fmt::format("{}containerPort_{}_{}_{}", contract::kPrefix,
-                              port.service_port->protocol, pod->status.host_ip, port.host_port)] =
-          std::to_string(port.container_port);
-    }
+  for (const Backend& backend : backends) {
+    endpoints.push(encode_endpoint(service, backend));
+    if (!backend.at_pod_address) annotate_host_ports(backend, annotations);
   }
   const Json owner = Json::object({{"apiVersion", "v1"},
                                    {"kind", "Service"},
@@ -107,7 +99,9 @@ Json encode_slice(const Service& service, const std::string& name,
 
 // A hash of its UID assigns each pod to a slice, so a pod that comes or goes changes only one.
 std::map<std::size_t, std::vector<Backend>> cut_into_slices(std::vector<Backend> backends) {
-  const std::size_t count = std::bit_ceil((backends.size() - 1) / kEndpointsPerSlice + 1);
+  const std::size_t per_slice = std::clamp<std::size_t>(
+      kEndpointPortsPerSlice / backends.front().ports.size(), 1, kEndpointsPerSlice);
+  const std::size_t count = std::bit_ceil((backends.size() - 1) / per_slice + 1);
   std::map<std::size_t, std::vector<Backend>> slices;
   for (Backend& backend : backends) {
     const std::size_t number = std::hash<kube::Uid>()(backend.pod->meta.uid) % count;
@@ -116,24 +110,21 @@ std::map<std::size_t, std::vector<Backend>> cut_into_slices(std::vector<Backend>
   return slices;
 }
 
-}  // namespace
-
-Service decode_service(JsonView object) {
-  const JsonView spec = object["spec"];
-  Service service{.meta = kube::decode_meta(object),
-                  .headless = spec["clusterIP"].text() == "None",
-                  .publishes_not_ready = spec["publishNotReadyAddresses"].boolean()};
-  if (spec["type"].text() != "ExternalName") {
-    service.selector = selector_of(spec["selector"].string_map());
-  }
-  for (const JsonView port : spec["ports"].items()) {
-    service.ports.push_back({port["name"].string(), port["protocol"].string("TCP"),
-                             port["appProtocol"].string(),
-                             static_cast<int>(port["targetPort"].integer(port["port"].integer())),
-                             port["targetPort"].string()});
-  }
-  return service;
+// A named Docker network may or may not reach other agents.
+bool reaches_other_agents(std::string_view network) {
+  return contract::is_flat(network) || network == contract::kCniNetwork;
 }
+
+std::string describe_double_listing(std::string_view network) {
+  return fmt::format(
+      "with --host-port-endpoints each of its pods is in two EndpointSlices, at a host port and at "
+      "its own address{}; an ingress controller or Prometheus reads both, so point it at the "
+      "cluster IP, or give the scheduler {}",
+      reaches_other_agents(network) ? "" : ", which other agents may not reach",
+      reaches_other_agents(network) ? "--host-port-endpoints=false" : "--pod-network=overlay");
+}
+
+}  // namespace
 
 Slice decode_slice(JsonView object) {
   Slice slice{kube::decode_meta(object)};
@@ -147,18 +138,21 @@ Slice decode_slice(JsonView object) {
   }
   for (const JsonView endpoint : object["endpoints"].items()) {
     const JsonView conditions = endpoint["conditions"];
-    content.push(
-        Json::array({endpoint["addresses"], endpoint["nodeName"], endpoint["targetRef"]["uid"],
-                     conditions["ready"], conditions["serving"], conditions["terminating"]}));
+    content.push(Json::array({endpoint["addresses"], endpoint["nodeName"],
+                              endpoint["targetRef"]["uid"], conditions["ready"],
+                              conditions["serving"], conditions["terminating"], endpoint["zone"],
+                              endpoint["hints"]["forZones"], endpoint["hints"]["forNodes"]}));
   }
   slice.content = sha256_hex(content.dump());
   return slice;
 }
 
-SlicePlan plan_slices(const Service& service, const std::vector<const Pod*>& pods) {
+SlicePlan plan_slices(const Service& service, const std::vector<const Pod*>& pods,
+                      const SliceInputs& inputs) {
   SlicePlan plan;
   if (service.selector.requirements.empty()) return plan;
   if (service.headless) {
+    if (reaches_other_agents(inputs.mode.network)) return plan;
     plan.warnings.emplace_back(
         "a headless Service resolves to pod addresses, which only pods on the same agent can "
         "reach; give it a cluster IP");
@@ -170,37 +164,38 @@ SlicePlan plan_slices(const Service& service, const std::vector<const Pod*>& pod
   for (const Pod* pod : pods) {
     if (pod->finished() || pod->status.host_ip.empty()) continue;
     if (!service.selector.matches(pod->meta.labels)) continue;
-    // The API server would refuse the whole slice for such an address, and other nodes' pods share
-    // that slice.
-    if (const auto ip = Ipv4::parse(pod->status.host_ip); !ip || !ip->is_ordinary()) {
-      warnings.insert(
-          fmt::format("its pods on the host {} are left out; give that node an IPv4 address that "
-                      "the others can reach",
-                      pod->status.host_ip));
-      continue;
-    }
-    Backend backend{pod};
-    std::string key = service.meta.name;
-    for (const Service::Port& port : service.ports) {
-      if (const auto mapped = map_port(port, *pod)) {
-        backend.ports.push_back(*mapped);
-        key += fmt::format(" {}={}", port.name, mapped->host_port);
-      } else {
-        warnings.insert(mapped.error().message);
-      }
-    }
+    const NodePointer* node = find_in(inputs.nodes, pod->spec.node_name);
+    Backend backend =
+        backend_of(service, *pod, node != nullptr ? node->get() : nullptr, inputs.mixed, warnings);
     if (backend.ports.empty()) continue;
+    if (inputs.mode.host_port_endpoints && !plan.double_listing && !backend.at_pod_address &&
+        !pod->spec.host_network) {
+      plan.double_listing = describe_double_listing(inputs.mode.network);
+    }
+    std::string key = service.meta.name;
+    for (const Backend::Port& port : backend.ports) {
+      key += fmt::format(" {}={}", port.service_port->name, port.number);
+    }
     groups[key].push_back(std::move(backend));
   }
   for (auto& [key, group] : groups) {
     for (const auto& [number, backends] : cut_into_slices(std::move(group))) {
       const std::string hash = sha256_hex(fmt::format("{} {}", key, number)).substr(0, 10);
       const std::string name = fmt::format("{}-{}", service.meta.name, hash);
-      plan.slices[name] = encode_slice(service, name, backends);
+      plan.slices[name] = encode_slice(service, name, backends, inputs.mixed);
     }
   }
   plan.warnings.assign(warnings.begin(), warnings.end());
   return plan;
+}
+
+bool affects_slices(const Node* before, const Node* after) {
+  if (before == nullptr || after == nullptr) return true;
+  const auto what_matters = [](const Node& node) {
+    return std::tuple(node.meta.label(kZoneLabel), node.network(), node.pod_range(),
+                      is_false(node.network_condition));
+  };
+  return what_matters(*before) != what_matters(*after);
 }
 
 }  // namespace minion::scheduler

@@ -1,27 +1,11 @@
 // The EndpointSlices that make a Service resolve to its pods' host ports.
 #pragma once
 
+#include "scheduler/model/minion_flags.h"
 #include "scheduler/model/pod.h"
+#include "scheduler/model/service.h"
 
 namespace minion::scheduler {
-
-struct Service {
-  struct Port {
-    std::string name;
-    std::string protocol;
-    std::string app_protocol;
-    int target_number = 0;
-    std::string target_name;  // Set if the targetPort is a name.
-  };
-
-  kube::Meta meta;
-  Selector selector;  // Empty if this scheduler does not manage the Service's endpoints.
-  std::vector<Port> ports;
-  bool headless = false;
-  bool publishes_not_ready = false;
-};
-
-Service decode_service(JsonView object);
 
 struct Slice {
   kube::Meta meta;
@@ -32,11 +16,23 @@ Slice decode_slice(JsonView object);
 
 struct SlicePlan {
   std::map<std::string, Json> slices;  // By name.
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings;   // Of pods that are left out.
+  // Set if some pod has another address here than in Kubernetes' own slices, for good.
+  std::optional<std::string> double_listing;
+};
+
+struct SliceInputs {
+  NetworkMode mode;    // The scheduler's own.
+  bool mixed = false;  // See core/network/mixed_networks.h.
+  const std::map<std::string, NodePointer>& nodes;
 };
 
 // A slice has one set of ports for all its addresses, so pods share one only if their host ports
 // are the same. `pods` are of the Service's namespace, and include all that it selects.
-SlicePlan plan_slices(const Service& service, const std::vector<const Pod*>& pods);
+SlicePlan plan_slices(const Service& service, const std::vector<const Pod*>& pods,
+                      const SliceInputs& inputs);
+
+// Whether the change matters to the slices of the Node's pods. Either may be null.
+bool affects_slices(const Node* before, const Node* after);
 
 }  // namespace minion::scheduler

@@ -7,8 +7,6 @@
 
 namespace minion::scheduler {
 
-using ServicePointer = std::shared_ptr<const Service>;
-
 // Pods that have no host IP yet, and Services that have no selector, are not indexed.
 class ServiceIndex {
  public:

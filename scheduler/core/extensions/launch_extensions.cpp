@@ -20,6 +20,7 @@ void ExtensionLauncher::run(MergedOffers& offers) {
       serve(*agent, request,
             request.divisible ? contract::CpuAndMemory() : kept[agent->node_name()], offers);
     }
+    usage_.review(*agent);
   }
 }
 

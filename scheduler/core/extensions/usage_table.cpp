@@ -22,6 +22,8 @@ constexpr Duration kPauseAfterRevivePerAgent = 2ms;
 constexpr std::int64_t kMostTasksForAnExtension =
     contract::kMostTasksOfAnExecutor - 2 * kPodsPerNode;
 constexpr std::int64_t kMostExtensionsOfAnOwner = 100;
+// Those that hold a port are counted apart, since each node port may need one.
+constexpr std::int64_t kMostPortExtensions = 500;
 
 // A launch that reached the master after the executor's end would start it again.
 constexpr Duration kTimeToShutDown = 1min;
@@ -81,12 +83,14 @@ bool UsageTable::is_open(const TrackedAgent& agent, const TrackedRequest& reques
       return false;
     }
   }
-  std::int64_t owned = 0;
+  const bool is_for_port = request.extension.port != 0;
+  std::int64_t alike = 0;
   for (const TrackedTask* task : tasks_.extensions_on(agent.id())) {
-    if (is_same_request(*task->extension(), request.extension)) return false;
-    if (task->extension()->owner == owner) ++owned;
+    const contract::Extension& held = *task->extension();
+    if (is_same_request(held, request.extension)) return false;
+    if (held.owner == owner && (held.port != 0) == is_for_port) ++alike;
   }
-  return owned < kMostExtensionsOfAnOwner;
+  return alike < (is_for_port ? kMostPortExtensions : kMostExtensionsOfAnOwner);
 }
 
 void UsageTable::update(const mesos::AgentId& agent_id, const mesos::ExecutorId& executor,
@@ -163,7 +167,6 @@ void UsageTable::make_room_for(const TrackedAgent& agent, const TrackedRequest& 
 void UsageTable::task_launched(const TrackedAgent& agent, const contract::Extension& extension) {
   TrackedRequest& request = *find_request(agent.id(), extension);
   request.not_before = context_.now() + request.retries.next(context_.random());
-  review(agent);
 }
 
 void UsageTable::task_reported(const mesos::TaskStatus& status) {

@@ -41,6 +41,8 @@ class UsageTable {
   void update(const mesos::AgentId& agent_id, const mesos::ExecutorId& executor,
               contract::UsageReport report);
   void task_launched(const TrackedAgent& agent, const contract::Extension& extension);
+  // Works out which of its requests are open. Call it after launching tasks for them.
+  void review(const TrackedAgent& agent);
   void task_reported(const mesos::TaskStatus& status);
 
   // Drops what executors have stopped repeating, and asks for offers if that is due.
@@ -50,7 +52,6 @@ class UsageTable {
  private:
   const TrackedTask* task_of_owner(const TrackedAgent& agent, const kube::Uid& owner) const;
   TrackedRequest* find_request(const mesos::AgentId& agent, const contract::Extension& extension);
-  void review(const TrackedAgent& agent);
   void make_room_for(const TrackedAgent& agent, const TrackedRequest& request);
 
   Context& context_;

@@ -59,6 +59,7 @@ void plan_minion_annotations(const Settings& settings, const TrackedAgent& agent
   const std::string& executor = agent.executor()->id.str();
   plan.annotations.emplace(contract::kExecutorIdAnnotation, executor);
   plan.annotations.emplace(kRevisionAnnotation, agent.revision());
+  plan.annotations.emplace(contract::kPodNetworkAnnotation, agent.network_mode().network);
   if (const auto upgrade = describe_upgrade(settings, agent)) {
     plan.annotations.emplace(kUpgradeAnnotation, encode_node_upgrade(*upgrade).dump());
   }
@@ -80,6 +81,19 @@ void keep_open_request(const TrackedAgent& agent, NodePlan& plan) {
   if (!present.contains(kRetireAnnotation)) return;
   for (const std::string_view key : {kRetireAnnotation, kRetireRenewedAnnotation}) {
     if (const std::string* value = find_in(present, key)) plan.annotations.emplace(key, *value);
+  }
+}
+
+void plan_network(const TrackedAgent& agent, const RangeAllocator& ranges, NodePlan& plan) {
+  if (const auto range = ranges.range_for(plan.name)) {
+    plan.annotations.emplace(contract::kPodRangeAnnotation, range->str());
+  }
+  plan.clear_network_conditions = !agent.executor() || agent.node_shows_earlier_minion();
+  const bool setup_failed =
+      plan.present && !plan.clear_network_conditions && is_false(plan.present->network_condition) &&
+      plan.present->network_condition->reason == contract::kNetworkSetupFailed;
+  if (setup_failed || ranges.has_none_left_for(plan.name)) {
+    plan.taints.emplace_back(kNoPodNetworkTaint);
   }
 }
 
@@ -140,9 +154,9 @@ NodePlan plan_in_doubt(const AgentTable& agents, const NodePointer& node, bool u
 }  // namespace
 
 std::vector<NodePlan> plan_nodes(const Context& context, const ClusterCache& cache,
-                                 const AgentTable& agents) {
+                                 const AgentTable& agents, const RangeAllocator& ranges) {
   std::vector<NodePlan> plans;
-  if (agents.is_stale()) return plans;
+  if (agents.is_stale() || ranges.is_stale()) return plans;
   for (const auto& [id, agent] : agents) {
     if (agent.node_name().empty()) continue;
     const NodePointer& node = cache.find_node(agent.node_name());
@@ -151,6 +165,7 @@ std::vector<NodePlan> plan_nodes(const Context& context, const ClusterCache& cac
                           (agent.node() && !agent.executor() && agent.is_executor_in_doubt());
     if (!in_doubt) {
       plans.push_back(plan_node(context.settings(), agent, agents.may_have_files(agent), node));
+      plan_network(agent, ranges, plans.back());
     } else if (node && agents.has_unrecorded_files(agent.node_name())) {
       plans.push_back(plan_in_doubt(agents, node, false));
     }

@@ -1,7 +1,7 @@
 // What each of our Nodes should look like.
 #pragma once
 
-#include "scheduler/core/agents/agent_table.h"
+#include "scheduler/core/network/range_allocator.h"
 #include "scheduler/core/nodes/extended_status.h"
 
 namespace minion::scheduler {
@@ -23,12 +23,14 @@ struct NodePlan {
   std::string ip;
   // The agent is connected and runs no minion, so the scheduler keeps the Node Ready.
   bool keep_ready = false;
+  // The Node's conditions about the pod network are those of a minion that has gone.
+  bool clear_network_conditions = false;
   bool unreachable = false;
 };
 
-// There are no plans while agents.is_stale().
+// There are no plans while the agents or the ranges are stale.
 std::vector<NodePlan> plan_nodes(const Context& context, const ClusterCache& cache,
-                                 const AgentTable& agents);
+                                 const AgentTable& agents, const RangeAllocator& ranges);
 
 // The Nodes on which no minion runs. The scheduler renews their Leases.
 std::vector<NodePointer> find_idle_nodes(const ClusterCache& cache, const AgentTable& agents);

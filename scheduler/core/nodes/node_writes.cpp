@@ -91,6 +91,10 @@ Json changed_status(const NodePlan& plan, WallTime now) {
       conditions.push(Json::object({{"type", type}, {"$patch", "delete"}}));
     }
   }
+  for (const auto* condition : {&present.network_condition, &present.policy_condition}) {
+    if (!plan.clear_network_conditions || !*condition) continue;
+    conditions.push(Json::object({{"type", (*condition)->type}, {"$patch", "delete"}}));
+  }
   status.set_unless_empty("conditions", std::move(conditions));
   return status;
 }
@@ -123,7 +127,8 @@ Json encode_node_merge_patch(const NodePlan& plan) {
                key == kRetireAnnotation || key == kManagedResourcesAnnotation ||
                key == kFilesAnnotation || key == kRetireRenewedAnnotation ||
                key == kRevisionAnnotation || key == kMinionVersionAnnotation ||
-               key == kUpgradeAnnotation;
+               key == kUpgradeAnnotation || key == contract::kPodNetworkAnnotation ||
+               key == contract::kPodRangeAnnotation;
       }));
   Json spec = Json::object();
   if (const std::vector<Taint> taints = planned_taints(plan); taints != node.taints) {
@@ -149,7 +154,11 @@ std::optional<Urgency> urgency_of(const NodePlan& plan) {
   // An agent takes no pods while its Node has a request.
   const bool ends_request = plan.present->meta.annotations.contains(kRetireAnnotation) &&
                             !plan.annotations.contains(kRetireAnnotation);
-  if (patch["spec"] || status["conditions"] || ends_request) return Urgency::kSchedulability;
+  // A minion starts no pod until it has a range.
+  const bool connects =
+      !plan.keep_ready && patch["metadata"]["annotations"][contract::kPodRangeAnnotation];
+  if (patch["spec"] || status["conditions"] || ends_request || connects)
+    return Urgency::kSchedulability;
   if (patch || status.size() > 0) return Urgency::kDescription;
   return std::nullopt;
 }

@@ -56,7 +56,7 @@ void SchedulingQueue::add(TrackedPod& tracked) {
   QueuedPod& queued = entry->second;
   if (added) {
     const Pod& pod = queued.pod();
-    queued.demand_ = demand_of(pod, context_.settings());
+    queued.demand_ = demand_of(pod, context_.settings(), networks_are_mixed_);
     queued.since_ = context_.now();
     if (context_.settings().preemption && !pod.bound()) queued.nominated_node_ = pod.nominated_node;
     if (pod.has_run()) queued.previous_node_ = pod.spec.node_name;
@@ -85,6 +85,15 @@ void SchedulingQueue::clear() {
   while (!queue_.empty()) remove(queue_.begin()->second.uid());
 }
 
+void SchedulingQueue::follow_mixed_networks(bool are_mixed) {
+  if (std::exchange(networks_are_mixed_, are_mixed) == are_mixed || queue_.empty()) return;
+  for (auto& [uid, queued] : queue_) {
+    queued.demand_ = demand_of(queued.pod(), context_.settings(), are_mixed);
+  }
+  rescan_.request();
+  offers_.request_revive();
+}
+
 void SchedulingQueue::pod_updated(TrackedPod& tracked, const Pod* before) {
   QueuedPod* queued = find(tracked.uid());
   if (queued == nullptr) return;
@@ -93,7 +102,7 @@ void SchedulingQueue::pod_updated(TrackedPod& tracked, const Pod* before) {
   queued->nomination_sent_.clear();
   if (before == nullptr || !changes_own_placement(*before, queued->pod())) return;
 
-  queued->demand_ = demand_of(queued->pod(), context_.settings());
+  queued->demand_ = demand_of(queued->pod(), context_.settings(), networks_are_mixed_);
   queued->since_ = context_.now();
   tests_.add_now(queued->uid());
   store_feasible_agents(*queued, 0);

@@ -39,6 +39,8 @@ class SchedulingQueue final : private PodObserver {
   // Frees whatever was kept for the pod. The pod need not be in the queue.
   void remove(const kube::Uid& uid);
   void clear();
+  // While the networks are mixed, pods get host ports as with --host-port-endpoints.
+  void follow_mixed_networks(bool are_mixed);
 
   // Records the result of a test against the agents. `hash` is that of the feasible agents' ids, or
   // zero for none. A change asks for offers, since those agents' offers may have been declined.
@@ -92,6 +94,7 @@ class SchedulingQueue final : private PodObserver {
   std::unordered_map<kube::Uid, QueuedPod> queue_;
   DelayingQueue<kube::Uid> tests_;
   std::int64_t feasible_pods_ = 0;
+  bool networks_are_mixed_ = false;
 };
 
 }  // namespace minion::scheduler

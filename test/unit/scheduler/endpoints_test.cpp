@@ -27,6 +27,10 @@ Pod web_pod(const std::string& ip, int host_port, const std::string& metadata = 
                "'hostIP': '" + ip + "', 'conditions': [{'type': 'Ready', 'status': 'True'}]"));
 }
 
+SlicePlan plan_bridged(const Service& service, const std::vector<const Pod*>& pods) {
+  return plan_slices(service, pods, {{"bridge", true}, false, {}});
+}
+
 TEST(Endpoints, PodsShareASliceOnlyIfTheyShareTheirHostPorts) {
   const Pod first = web_pod("10.0.0.1", 31000);
   const Pod second = web_pod("10.0.0.2", 31000);
@@ -34,7 +38,7 @@ TEST(Endpoints, PodsShareASliceOnlyIfTheyShareTheirHostPorts) {
   for (const char* target : {"8080", "'http'"}) {
     std::map<std::int64_t, std::size_t> endpoints_by_port;
     for (const auto& [name, slice] :
-         plan_slices(web_service(target), {&first, &second, &third}).slices) {
+         plan_bridged(web_service(target), {&first, &second, &third}).slices) {
       endpoints_by_port[slice["ports"].items().at(0)["port"].integer()] = slice["endpoints"].size();
     }
     EXPECT_THAT(endpoints_by_port,
@@ -49,8 +53,8 @@ TEST(Endpoints, APodThatGoesChangesOneSliceOfALargeService) {
     const std::string ip = fmt::format("10.0.{}.{}", i / 200, 1 + i % 200);
     all.push_back(&pods.emplace_back(web_pod(ip, 31000)));
   }
-  const SlicePlan before = plan_slices(web_service("8080"), all);
-  const SlicePlan after = plan_slices(web_service("8080"), {all.begin() + 1, all.end()});
+  const SlicePlan before = plan_bridged(web_service("8080"), all);
+  const SlicePlan after = plan_bridged(web_service("8080"), {all.begin() + 1, all.end()});
   std::size_t endpoints = 0;
   int changed = 0;
   for (const auto& [name, slice] : after.slices) {
@@ -116,7 +120,7 @@ TEST(ServiceIndex, AgreesWithTheSelectorsThroughEveryChange) {
 
 TEST(Endpoints, ATerminatingPodServesButIsNotReady) {
   const Pod pod = web_pod("10.0.0.1", 31000, ", 'deletionTimestamp': '2026-01-01T00:00:00Z'");
-  const Json slice = plan_slices(web_service("8080"), {&pod}).slices.begin()->second;
+  const Json slice = plan_bridged(web_service("8080"), {&pod}).slices.begin()->second;
   EXPECT_EQ(slice["endpoints"].items().at(0)["conditions"],
             json("{'ready': false, 'serving': true, 'terminating': true}"));
   EXPECT_EQ(slice["metadata"]["annotations"],
@@ -128,21 +132,120 @@ TEST(Endpoints, FinishedAndUnselectedPodsAreLeftOut) {
   finished.status.phase = kube::Phase::kFailed;
   Pod other = web_pod("10.0.0.2", 31000);
   other.meta.labels.clear();
-  EXPECT_THAT(plan_slices(web_service("8080"), {&finished, &other}).slices, IsEmpty());
+  EXPECT_THAT(plan_bridged(web_service("8080"), {&finished, &other}).slices, IsEmpty());
 }
 
 TEST(Endpoints, WhatCannotWorkIsWarnedOf) {
   const Pod pod = web_pod("10.0.0.1", 31000);
   const Pod unmapped = web_pod("10.0.0.1", 70000);
   for (const auto& [plan, expected] : {
-           std::pair(plan_slices(web_service("9090"), {&pod}), "targetPort 9090/TCP"),
-           std::pair(plan_slices(web_service("8080"), {&unmapped}), "has no host port"),
-           std::pair(plan_slices(web_service("8080", ", 'clusterIP': 'None'"), {&pod}), "headless"),
+           std::pair(plan_bridged(web_service("9090"), {&pod}), "targetPort 9090/TCP"),
+           std::pair(plan_bridged(web_service("8080"), {&unmapped}), "has no host port"),
+           std::pair(plan_bridged(web_service("8080", ", 'clusterIP': 'None'"), {&pod}),
+                     "headless"),
        }) {
     EXPECT_THAT(plan.slices, IsEmpty());
     ASSERT_THAT(plan.warnings, SizeIs(1));
     EXPECT_TRUE(test::contains(plan.warnings[0], expected));
   }
+}
+
+TEST(Endpoints, SlicesOfManyPortsStayWithinTheLimitOnAnnotations) {
+  Service service = web_service("8080");
+  service.ports.resize(50, service.ports.front());
+  std::deque<Pod> pods;
+  std::vector<const Pod*> all;
+  for (int i = 1; i <= 80; ++i) {
+    all.push_back(&pods.emplace_back(web_pod(fmt::format("10.0.0.{}", i), 31000)));
+  }
+  EXPECT_THAT(plan_bridged(service, all).slices, SizeIs(8));
+}
+
+// One pod of the Service, at 10.224.1.5 on the node "a".
+class OneBackend : public testing::Test {
+ protected:
+  OneBackend() {
+    pod_.spec.node_name = "a";
+    pod_.status.pod_ip = "10.224.1.5";
+  }
+
+  void set_network(const std::string& name) {
+    node_.meta.annotations[std::string(contract::kPodNetworkAnnotation)] = name;
+  }
+  SlicePlan plan(bool mixed = true) const {
+    return plan_slices(service_, {&pod_}, {mode_, mixed, {{"a", std::make_shared<Node>(node_)}}});
+  }
+  Json slice() const { return plan().slices.begin()->second; }
+  Json endpoint() const { return Json(slice()["endpoints"].items().at(0)); }
+
+  // "ADDRESS:PORT", and then any other way to the pod. Or else the warning.
+  std::string listing() const {
+    if (plan().slices.empty()) return plan().warnings.empty() ? "" : plan().warnings.front();
+    EXPECT_THAT(plan().warnings, IsEmpty());
+    const Json made = slice();
+    return fmt::format(
+        "{}:{}{}", endpoint()["addresses"].strings().at(0),
+        made["ports"].items().at(0)["port"].integer(),
+        made["metadata"]["annotations"]["k8s.mesosphere.io/podAddress_TCP_10.0.0.1_31000"]
+            .string()
+            .insert(0, " "));
+  }
+
+  NetworkMode mode_{"overlay", false};
+  Service service_ = web_service("'http'");
+  Pod pod_ = web_pod("10.0.0.1", 31000);
+  Node node_;
+};
+
+TEST_F(OneBackend, IsAtItsHostPortWithItsOwnAddressForNodesThatReachThat) {
+  EXPECT_EQ(listing(), "10.0.0.1:31000 ");
+  EXPECT_EQ(slice()["metadata"]["labels"][contract::kMixedNetworksLabel].text(), "true");
+  node_.pod_cidr = Subnet::parse("10.224.1.0/24");
+  EXPECT_EQ(listing(), "10.0.0.1:31000 flat 10.224.1.5:8080");
+  set_network("cni");
+  EXPECT_EQ(listing(), "10.0.0.1:31000 cni 10.224.1.5:8080");
+  node_.network_condition = {.holds = false};
+  EXPECT_EQ(listing(), "10.0.0.1:31000 ");
+}
+
+TEST_F(OneBackend, IsAtItsOwnAddressIfItLacksAHostPort) {
+  pod_.meta.annotations.clear();
+  EXPECT_THAT(listing(), testing::HasSubstr("has no host port"));
+  set_network("overlay");
+  EXPECT_EQ(listing(), "10.224.1.5:8080 ");
+  service_ = web_service("9090");
+  EXPECT_EQ(listing(), "10.224.1.5:9090 ");
+  pod_.status.pod_ip.clear();
+  EXPECT_EQ(listing(), "");
+}
+
+TEST_F(OneBackend, IsOnlyAtItsHostPortUnlessTheNetworksAreMixed) {
+  set_network("routed");
+  service_.meta.labels.emplace(contract::kMixedNetworksLabel, "true");
+  const Json metadata(plan(false).slices.begin()->second["metadata"]);
+  EXPECT_FALSE(metadata["labels"][contract::kMixedNetworksLabel]);
+  EXPECT_EQ(metadata["annotations"].size(), 1U);
+}
+
+TEST_F(OneBackend, HasItsZoneAndTheHintsThatTheServiceAsksFor) {
+  node_.meta.labels.emplace(kZoneLabel, "east");
+  EXPECT_EQ(endpoint()["zone"].text(), "east");
+  EXPECT_FALSE(endpoint()["hints"]);
+  const std::string without_hints = decode_slice(slice()).content;
+  service_ = web_service("8080", ", 'trafficDistribution': 'PreferClose'");
+  EXPECT_EQ(endpoint()["hints"], json("{'forZones': [{'name': 'east'}]}"));
+  EXPECT_NE(decode_slice(slice()).content, without_hints);
+  service_ = web_service("8080", ", 'trafficDistribution': 'PreferSameNode'");
+  node_.meta.labels.clear();
+  EXPECT_EQ(endpoint()["hints"], json("{'forNodes': [{'name': 'a'}]}"));
+}
+
+TEST_F(OneBackend, IsListedTwiceForGoodOnlyWithHostPortEndpointsAndAnAddressOfItsOwn) {
+  EXPECT_FALSE(plan().double_listing);
+  mode_ = {"bridge", true};
+  EXPECT_THAT(plan(false).double_listing.value_or(""), testing::HasSubstr("may not reach"));
+  pod_.spec.host_network = true;
+  EXPECT_FALSE(plan(false).double_listing);
 }
 
 }  // namespace

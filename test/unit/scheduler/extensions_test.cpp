@@ -77,6 +77,21 @@ class Extensions : public testing::Test {
   Launch web_ = harness_.settle(pod_json("web"));
 };
 
+TEST_F(Extensions, HoldHundredsOfNodePortsAndLeaveTheMinionRoomToGrow) {
+  mesos::ResourceGroup more;
+  more.amounts.ports.add({31010, 32000});
+  harness_.agents[0].resources.add(more);
+  harness_.poll_master();
+  std::vector<ExtensionRequest> ports;
+  for (int port = 31000; port < 31300; ++port) {
+    ports.push_back({{.token = std::to_string(port), .port = port}});
+  }
+  report(ports);
+  EXPECT_THAT(launches(), SizeIs(300));
+  report({growth("", 64)});
+  EXPECT_THAT(launches(), SizeIs(1));
+}
+
 TEST_F(Extensions, ARequestRevivesOffersAndGetsOneTaskAndAnEvent) {
   report({growth("web", 128)});
   const std::vector<Launch> tasks = launches();

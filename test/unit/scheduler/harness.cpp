@@ -52,9 +52,22 @@ mesos::Agent agent(const std::string& name, StringMap attributes) {
 }
 
 Settings test_settings() {
-  return {.executor = {.id = mesos::ExecutorId("minion-1"),
+  return {.pod_network = "bridge",
+          .host_port_endpoints = true,
+          .executor = {.id = mesos::ExecutorId("minion-1"),
                        .info = std::make_shared<const Json>(json("{'name': 'one'}")),
                        .size = {Millicpu(250), mebibytes(64)}}};
+}
+
+Settings settings_for_network(const std::string& network, bool host_port_endpoints) {
+  Settings settings = test_settings();
+  settings.pod_network = network;
+  settings.host_port_endpoints = host_port_endpoints;
+  settings.executor.id = mesos::ExecutorId("minion-" + network);
+  settings.executor.info = std::make_shared<const Json>(json(fmt::format(
+      "{{'command': {{'arguments': ['--pod-network={}', '--host-port-endpoints={}']}}}}", network,
+      host_port_endpoints)));
+  return settings;
 }
 
 CoreHarness::CoreHarness(std::vector<mesos::Agent> cluster, Settings settings,
@@ -68,6 +81,7 @@ void CoreHarness::restart(Settings settings) {
   forget_actions();
   for (const auto& [name, known] : pods_) core_->pod_changed(nullptr, known, now_);
   for (const auto& [name, node] : nodes) core_->node_changed(nullptr, node, now_);
+  for (const auto& [name, service] : services_) core_->service_changed(nullptr, service, now_);
   subscribe();
 }
 
@@ -111,7 +125,9 @@ void CoreHarness::register_nodes() {
       continue;
     Node node = decode_node(encode_new_node(each, WallTime()));
     if (each.present) {
+      const std::optional<Subnet> range = node.allocated_range;
       node = *each.present;
+      node.allocated_range = range;
       node.meta.annotations = each.annotations;
       node.cordoned = each.cordon.value_or(node.cordoned);
     }
@@ -177,6 +193,14 @@ void CoreHarness::change_node(const std::string& name, const std::function<void(
   decide();
 }
 
+void CoreHarness::put_service(const std::string& name, const std::string& spec) {
+  const auto after = std::make_shared<const Service>(decode_service(json(fmt::format(
+      "{{'metadata': {{'namespace': 'default', 'name': '{0}', 'uid': '{0}'}}, 'spec': {{{1}}}}}",
+      name, spec))));
+  core_->service_changed(std::exchange(services_[name], after), after, now_);
+  decide();
+}
+
 void CoreHarness::put_claim(const Json& claim) {
   core_->claim_changed(nullptr, std::make_shared<StorageClaim>(decode_storage_claim(claim)), now_);
   decide();
@@ -230,6 +254,11 @@ mesos::Resources CoreHarness::used_on(const mesos::AgentId& id) const {
   }
   if (const mesos::Resources* theirs = find_in(held_by_others, id)) used.add(*theirs);
   return used;
+}
+
+void CoreHarness::delete_node(const std::string& name) {
+  core_->node_changed(nodes.extract(name).mapped(), nullptr, now_);
+  decide();
 }
 
 void CoreHarness::event(const mesos::SchedulerEvent& event) {

@@ -25,7 +25,9 @@ mesos::ResourceGroup resource_group(std::int64_t cpus, std::int64_t mebibytes_of
 // Its id and host name are `name`. It has 8 CPUs, 8 GiB, 1 GiB of disk and ports 31000-31009.
 mesos::Agent agent(const std::string& name, StringMap attributes = {});
 
+// As the first release had them by default: Docker's bridge, and host-port endpoints.
 Settings test_settings();
+Settings settings_for_network(const std::string& network, bool host_port_endpoints = false);
 
 struct Launch {
   mesos::AgentId agent;
@@ -44,6 +46,7 @@ class CoreHarness {
   void put_pod(const Json& pod);
   void delete_pod(const std::string& name);
   void change_node(const std::string& name, const std::function<void(Node&)>& change);
+  void delete_node(const std::string& name);
   void event(const mesos::SchedulerEvent& event);
   void update(const Launch& launch, mesos::TaskStatus status);
   void poll_master();
@@ -51,6 +54,7 @@ class CoreHarness {
   void decide();
 
   // Each adds the object, or replaces the one of its name.
+  void put_service(const std::string& name, const std::string& spec);
   void put_claim(const Json& claim);
   void put_volume(const Json& volume);
   void put_class(const Json& storage_class);
@@ -77,7 +81,7 @@ class CoreHarness {
   void show_bound(const Launch& launch, const std::string& spec = "",
                   const std::string& status = "");
 
-  // A new core, which is told of the pods and nodes and subscribes.
+  // A new core, which is told of the pods, Nodes and Services and subscribes.
   void restart(Settings settings = test_settings());
   void subscribe();
 
@@ -132,6 +136,7 @@ class CoreHarness {
   TimePoint next_;
   int serial_ = 0;
   std::map<std::string, PodPointer> pods_;
+  std::map<std::string, ServicePointer> services_;
   std::map<mesos::TaskId, std::pair<mesos::AgentId, mesos::Resources>> in_use_;
   std::vector<Action> actions_;
   std::map<std::string, action::Evict> evictions_;  // By the name of the pod.

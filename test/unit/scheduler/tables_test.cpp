@@ -20,7 +20,9 @@ class Tables : public testing::Test {
     (void)agents_.update({agent("a"), agent("b")});
     agents_.mark_synced();
     agents_.refresh();
-    for (const NodePlan& plan : plan_nodes(context_, cache_, agents_)) {
+    RangeAllocator ranges(context_, cache_, agents_);
+    ranges.run(true);
+    for (const NodePlan& plan : plan_nodes(context_, cache_, agents_, ranges)) {
       const Node node = decode_node(encode_new_node(plan, WallTime()));
       agents_.update_node(nullptr, std::make_shared<const Node>(node));
     }
