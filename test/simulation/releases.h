@@ -18,7 +18,7 @@ class Releases final : public fakes::HttpServer {
   void publish_next();
 
   const scheduler::ExecutorTemplate& current() const { return all_.at(current_); }
-  // The first release's is Docker's bridge, and the others are named networks.
+  // The first release's is the overlay, and the others are named networks.
   std::string pod_network() const;
   bool has_changed() const { return all_.size() > 1; }
   // Whether every minion so far can reach every other revision in place.
@@ -32,7 +32,7 @@ class Releases final : public fakes::HttpServer {
   World& world_;
   std::vector<scheduler::ExecutorTemplate> all_;
   std::size_t current_ = 0;
-  std::string pod_network_ = "bridge";
+  std::string pod_network_ = "overlay";
   bool compatible_ = true;
 };
 

@@ -34,11 +34,22 @@ void merge_strings(StringMap& strings, JsonView patch) {
   }
 }
 
+// Stores the Node as the scheduler's watch would decode it.
+void put_node(Cluster& cluster, Node node) {
+  node.allocated_range = Subnet::parse(node.meta.annotation(contract::kPodRangeAnnotation));
+  for (const auto& [name, other] : cluster.api.nodes.objects) {
+    if (!node.allocated_range || name == node.meta.name) continue;
+    cluster.world.expect(other->allocated_range != node.allocated_range,
+                         "the nodes {} and {} have one pod range", name, node.meta.name);
+  }
+  cluster.api.nodes.put(std::move(node));
+}
+
 void write_node(Cluster& cluster, const scheduler::NodePlan& plan, const Json& patch) {
   Store<Node>& nodes = cluster.api.nodes;
   const NodePointer present = nodes.find(plan.name);
   if (!plan.present && !present)
-    return nodes.put(scheduler::decode_node(encode_new_node(plan, {})));
+    return put_node(cluster, scheduler::decode_node(encode_new_node(plan, {})));
   if (!plan.present || !present) return;
   if (plan.remove) {
     cluster.world.note("api: node {} is deleted", plan.name);
@@ -52,7 +63,7 @@ void write_node(Cluster& cluster, const scheduler::NodePlan& plan, const Json& p
   merge_strings(node.meta.annotations, patch["metadata"]["annotations"]);
   if (patch["spec"]["taints"]) node.taints = scheduler::decode_node(patch).taints;
   node.cordoned = patch["spec"]["unschedulable"].boolean(node.cordoned);
-  nodes.put(std::move(node));
+  put_node(cluster, std::move(node));
 }
 
 }  // namespace

@@ -7,12 +7,14 @@
 namespace minion::scheduler {
 namespace {
 
+bool had_minion(const Node& node) {
+  return node.meta.annotations.contains(contract::kExecutorIdAnnotation);
+}
+
 // The kubeletVersion stays on another scheduler's Node after its minion has gone.
 bool runs_foreign_minion(const Node& node) {
-  const StringMap& annotations = node.meta.annotations;
   return node.ready && node.has_minion_version &&
-         (!annotations.contains(kSchedulerAnnotation) ||
-          annotations.contains(contract::kExecutorIdAnnotation));
+         (!node.meta.annotations.contains(kSchedulerAnnotation) || had_minion(node));
 }
 
 bool has_working_network(const Node& node) {
@@ -21,6 +23,7 @@ bool has_working_network(const Node& node) {
 
 bool is_proven(const TrackedAgent& agent) {
   if (agent.node_name().empty()) return true;
+  if (!agent.info().connected) return !agent.node() || !had_minion(*agent.node());
   // In a roll, the node is between its old minion and its new one.
   if (!agent.executor()) return !agent.is_executor_in_doubt() && !agent.is_asked_to_upgrade();
   return agent.node() && !agent.node_shows_earlier_minion() && has_working_network(*agent.node());
@@ -59,8 +62,7 @@ bool MixedNetworks::some_node_differs() const {
 bool MixedNetworks::some_node_is_unproven() const {
   // An agent that the master has lost may return with its minion.
   const auto may_return_with_minion = [&](const auto& entry) {
-    return cache_.find_node(entry.first)
-        ->meta.annotations.contains(contract::kExecutorIdAnnotation);
+    return had_minion(*cache_.find_node(entry.first));
   };
   return std::ranges::any_of(agents_, [](const auto& entry) { return !is_proven(entry.second); }) ||
          std::ranges::any_of(agents_.missing_agents(), may_return_with_minion);
