@@ -20,6 +20,7 @@ ClusterCache::ClusterCache(const Context& context, RescanTimer& rescan)
     : context_(context), rescan_(rescan) {
   cluster_.namespace_labels = &namespace_labels_;
   cluster_.storage = &storage_;
+  cluster_.node_ports = &services_.node_ports();
 }
 
 const NodePointer& ClusterCache::find_node(const std::string& name) const {
@@ -147,23 +148,30 @@ void ClusterCache::assign(Entry& entry, Assignment assignment) {
 }
 
 void ClusterCache::assume(Entry& entry, const PodPointer& pod, const NodePointer& node) {
-  if (!entry.visible_.pod) show(entry, {pod, node});
+  if (!entry.visible_.pod)
+    show(entry, {.pod = pod, .node = node, .ports = share(fixed_host_ports(*pod))});
 }
 
 void ClusterCache::restore(Entry& entry) {
   const Assignment& assignment = entry.assignment_;
   const NodePointer* node = assignment.pod ? find_in(nodes_, assignment.node_name) : nullptr;
   if (node == nullptr) return hide(entry);
-  show(entry, {assignment.pod, *node, assignment.holds, assignment.reserved});
+  show(entry, {assignment.pod, *node, assignment.holds, assignment.reserved, assignment.ports,
+               assignment.has_task});
 }
 
 void ClusterCache::show(Entry& entry, VisiblePod pod) {
   VisiblePod& visible = entry.visible_;
   if (pod == visible) return;
   if (visible.pod) cluster_.remove(*visible.pod);
+  if (visible.ports) cluster_.port_users.remove(visible.node->meta.name, *visible.pod);
   for (const std::string& hold : visible.holds) change_hold(hold, visible, false);
   visible = std::move(pod);
   if (visible.pod) cluster_.add({visible.pod.get(), visible.node.get()});
+  if (visible.ports) {
+    cluster_.port_users.add(visible.node->meta.name,
+                            {visible.pod.get(), visible.ports.get(), visible.has_task});
+  }
   for (const std::string& hold : visible.holds) change_hold(hold, visible, true);
 }
 

@@ -21,6 +21,8 @@ class ClusterCache {
     NodePointer node;
     std::vector<std::string> holds;
     bool reserved = false;
+    HostPortsPointer ports;
+    bool has_task = false;
 
     bool operator==(const VisiblePod&) const = default;
   };
@@ -33,6 +35,8 @@ class ClusterCache {
     bool counted = false;  // Whether it counts towards kPodsPerNode.
     std::vector<std::string> holds;
     bool reserved = false;  // Whether it only has a reservation there.
+    HostPortsPointer ports;
+    bool has_task = false;
   };
 
   // The cache's data about one pod. It is stored in the TrackedPod, which saves a look-up.

@@ -4,6 +4,7 @@
 
 #include "common/base/strings.h"
 #include "common/contract/task_size.h"
+#include "scheduler/model/host_ports.h"
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
@@ -20,7 +21,9 @@ Result<std::vector<kube::ContainerPort>> ports_of(const Pod& pod, bool assigns_b
     if (container.role == kube::Container::Role::kInit) continue;
     for (kube::ContainerPort port : container.ports) {
       if (pod.spec.host_network) port.host_port = port.container_port;
-      if (port.host_port != 0 || assign) ports.push_back(std::move(port));
+      // A pod that gets a new task keeps its ports, since Services may still go to them.
+      const bool had_one = host_port_of(pod, port) != 0 && pod.was_given_task();
+      if (port.host_port != 0 || assign || had_one) ports.push_back(std::move(port));
     }
   }
   return ports;

@@ -26,6 +26,10 @@ HostPorts host_ports_by(int (*number_of)(const kube::Pod&, const kube::Container
 
 }  // namespace
 
+HostPortsPointer share(HostPorts ports) {
+  return ports.empty() ? nullptr : std::make_shared<const HostPorts>(std::move(ports));
+}
+
 int host_port_of(const kube::Pod& pod, const kube::ContainerPort& port) {
   if (const int fixed = fixed_host_port_of(pod, port)) return fixed;
   const auto chosen = parse_integer(pod.meta.annotation(port_annotation(port))).value_or(0);

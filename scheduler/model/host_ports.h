@@ -6,6 +6,10 @@
 namespace minion::scheduler {
 
 using HostPorts = std::vector<kube::ContainerPort>;
+using HostPortsPointer = std::shared_ptr<const HostPorts>;
+
+// Null if there are none, as for most pods.
+HostPortsPointer share(HostPorts ports);
 
 // The port's hostPort, or the one that the pod's annotations give it, or zero.
 int host_port_of(const kube::Pod& pod, const kube::ContainerPort& port);

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "common/contract/names.h"
 #include "common/contract/resources.h"
+#include "common/contract/task.h"
 #include "common/kube/pod_scheduling.h"
 
 namespace minion::scheduler {
@@ -120,6 +122,11 @@ std::vector<std::string> Pod::claims() const {
     }
   }
   return names;
+}
+
+bool Pod::was_given_task() const {
+  const mesos::TaskId named(meta.annotation(contract::kTaskIdAnnotation));
+  return contract::pod_of_task(named) == meta.uid;
 }
 
 const std::string* Pod::pinned_node() const {

@@ -76,6 +76,9 @@ struct Pod : kube::Pod, NodeRules {
   bool finished() const { return kube::is_terminal(status.phase); }
   // If such a pod needs a task, that is to replace one which it has lost.
   bool has_run() const { return bound() && status.start_time; }
+  // Whether the scheduler's annotations are its own. A manifest that was copied from a running pod
+  // has those of that pod.
+  bool was_given_task() const;
   bool is_daemon() const { return controller_kind == "DaemonSet"; }
   std::vector<std::string> claims() const;  // The names of its PersistentVolumeClaims, each once.
   // The name of the only node that it can go to, as for a DaemonSet's pod; or nullptr.

@@ -20,9 +20,9 @@ constexpr Duration kShutdownGrace = 45s;
 // The executor that this scheduler starts on an agent that has none.
 struct ExecutorTemplate {
   mesos::ExecutorId id;
-  std::shared_ptr<const Json> info;  // As in mesos::Executor.
-  contract::CpuAndMemory size;       // Including the static pods' requests.
-  std::vector<int> static_ports;
+  std::shared_ptr<const Json> info;               // As in mesos::Executor.
+  contract::CpuAndMemory size;                    // Including the static pods' requests.
+  std::vector<kube::ContainerPort> static_ports;  // The static pods' host ports.
   // What the static pods' limits add to that on an agent without task limits.
   contract::CpuAndMemory up_to_limits;
 

@@ -2,9 +2,11 @@
 // as pods come and go, so that placing a pod takes no pass over the others.
 #pragma once
 
+#include <set>
 #include <unordered_set>
 
 #include "scheduler/model/storage.h"
+#include "scheduler/placement/port_users.h"
 #include "scheduler/placement/topology_counts.h"
 
 namespace minion::scheduler {
@@ -24,6 +26,8 @@ class Cluster {
   std::map<std::string, kube::Uid> holders;     // By hold; see Claim.
   const std::map<std::string, StringMap>* namespace_labels = nullptr;
   const Storage* storage = nullptr;
+  PortUsers port_users;
+  const std::multiset<int>* node_ports = nullptr;  // Those of Services.
 
   // The counts leave out `incoming`, which is the pod being placed. They are valid until the
   // cluster next changes.

@@ -67,10 +67,10 @@ StringMap Placer::bind(const Claim& claim) const {
 
 bool PodSignature::operator<(const PodSignature& other) const {
   const auto of_demand = [](const Demand& demand) {
-    std::vector<std::pair<int, int>> ports;
+    std::vector<std::tuple<int, int, std::string_view, std::string_view>> ports;
     ports.reserve(demand.ports.size());
     for (const kube::ContainerPort& port : demand.ports) {
-      ports.emplace_back(port.container_port, port.host_port);
+      ports.emplace_back(port.container_port, port.host_port, port.protocol, port.host_ip);
     }
     const auto& [requests, limits] = demand.size;
     return std::tuple(requests.cpu, requests.memory, limits.cpu, limits.memory, demand.disk,

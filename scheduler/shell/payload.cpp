@@ -3,15 +3,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
-#include <set>
 
 #include "common/base/encoding.h"
 #include "common/base/log.h"
 #include "common/base/strings.h"
 #include "common/contract/upgrade.h"
 #include "scheduler/model/demand.h"
+#include "scheduler/model/host_ports.h"
 #include "scheduler/shell/check_minion_flags.h"
 #include "static-pods/archive.h"
 #include "static-pods/source.h"
@@ -58,7 +59,6 @@ Result<static_pods::ManifestSet> read_static_pods(const std::string& path) {
 // A static pod has no task, so the executor holds what its task would.
 Result<> count_static_pods(const static_pods::ManifestSet& reading, const Settings& settings,
                            ExecutorTemplate& executor) {
-  std::set<int> ports;
   for (const static_pods::Manifest& manifest : reading.manifests) {
     const kube::Pod pod = manifest.pod();
     const auto [requests, limits] = task_sizes(pod.spec, settings.defaults);
@@ -70,13 +70,8 @@ Result<> count_static_pods(const static_pods::ManifestSet& reading, const Settin
     }
     executor.size = executor.size + requests;
     executor.up_to_limits = executor.up_to_limits + contract::shortfall(limits, requests);
-    for (const kube::Container& container : pod.spec.containers) {
-      for (const kube::ContainerPort& port : container.ports) {
-        if (port.host_port != 0) ports.insert(port.host_port);
-      }
-    }
+    std::ranges::copy(fixed_host_ports(pod), std::back_inserter(executor.static_ports));
   }
-  executor.static_ports.assign(ports.begin(), ports.end());
   return {};
 }
 

@@ -28,7 +28,8 @@ mesos::Amounts executor_needs(const Settings& settings, const TrackedAgent& agen
   if (!agent.info().has_task_limits) size = size + settings.executor.up_to_limits;
   mesos::Amounts needs{std::max(size.cpu, least), size.memory};
   const mesos::PortSet ports = agent.info().resources.available_to(settings.framework_roles).ports;
-  for (const int port : settings.executor.static_ports) {
+  for (const kube::ContainerPort& each : settings.executor.static_ports) {
+    const int port = each.host_port;
     const auto holds_it = [&](const mesos::Executor& phantom) {
       return phantom.resources.total().ports.contains(port);
     };
@@ -41,13 +42,14 @@ mesos::Amounts executor_needs(const Settings& settings, const TrackedAgent& agen
 void warn_of_unreserved_ports(Context& context, const TrackedAgent& agent) {
   const Settings& settings = context.settings();
   const mesos::Amounts ours = agent.info().resources.available_to(settings.framework_roles);
-  for (const int port : settings.executor.static_ports) {
-    if (ours.ports.contains(port)) continue;
+  const mesos::PortSet all = agent.info().resources.total().ports;
+  for (const kube::ContainerPort& port : settings.executor.static_ports) {
+    if (ours.ports.contains(port.host_port) || !all.contains(port.host_port)) continue;
     context.act(warning_about(
         agent, "StaticPodPortNotReserved",
-        fmt::format("a static pod's hostPort {} is outside the agent's ports, {}; the pod "
-                    "runs, but Mesos does not keep the port for it",
-                    port, ours.ports.str())));
+        fmt::format("a static pod's hostPort {} is reserved for another role on the agent; the pod "
+                    "runs, but Mesos may give the port to a task",
+                    port.host_port)));
   }
 }
 

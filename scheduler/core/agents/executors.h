@@ -13,7 +13,7 @@ namespace minion::scheduler {
 // What a new executor and its minion task take on that agent.
 mesos::Amounts executor_needs(const Settings& settings, const TrackedAgent& agent);
 
-// For each host port of a static pod that the agent does not offer.
+// For each host port of a static pod that the agent offers only to other frameworks.
 void warn_of_unreserved_ports(Context& context, const TrackedAgent& agent);
 
 class ExecutorTracker {

@@ -202,8 +202,9 @@ void MinionUpgrader::order(TrackedAgent& agent) {
       .needs = {{needs.cpu - minion_task_size().cpu, needs.memory - minion_task_size().memory}},
       .min_ready = settings.upgrade_min_ready,
       .timeout = settings.upgrade_timeout};
-  std::ranges::copy_if(wanted.static_ports, std::back_inserter(order.needs.ports),
-                       [&](int port) { return needs.ports.contains(port); });
+  for (const auto [first, last] : needs.ports.ranges()) {
+    for (int port = first; port <= last; ++port) order.needs.ports.push_back(port);
+  }
   warn_of_unreserved_ports(context_, agent);
   context_.call(mesos::call::Message{agent.id(), agent.executor()->id, encode_order(order).dump()});
 }

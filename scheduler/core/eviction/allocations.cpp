@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "common/base/strings.h"
-#include "scheduler/model/names.h"
-
 namespace minion::scheduler {
 namespace {
 
@@ -66,9 +63,8 @@ mesos::Resources PodShares::take(const TrackedPod& tracked) {
   const contract::CpuAndMemory held = allocation_.held_by(tracked);
   amounts.cpu = held.cpu;
   amounts.memory = held.memory;
-  for (const kube::ContainerPort& port : demand.ports) {
-    const auto assigned = parse_integer(pod.meta.annotation(port_annotation(port))).value_or(0);
-    if (assigned > 0 && assigned <= 65535) amounts.ports.add(static_cast<int>(assigned));
+  if (const HostPortsPointer ports = tracked.host_ports()) {
+    for (const kube::ContainerPort& port : *ports) amounts.ports.add(port.host_port);
   }
   return left_.take(amounts, demand.roles);
 }

@@ -86,7 +86,11 @@ void PodTable::set_task(TrackedPod& tracked, const mesos::TaskId& id,
   tracked.task_ = id;
   tracked.task_node_ = node_name;
   tracked.task_holds_.reset();
-  if (placement != nullptr) tracked.task_holds_ = holds_in(*placement);
+  tracked.task_ports_.reset();
+  if (placement != nullptr) {
+    tracked.task_holds_ = holds_in(*placement);
+    tracked.task_ports_ = share(placement->ports);
+  }
   update_cache(tracked);
 }
 
@@ -95,6 +99,7 @@ void PodTable::end_task(TrackedPod& tracked, bool was_bound) {
   if (past.size() == kPastTasksKept) past.erase(past.begin());
   past.push_back(std::exchange(tracked.task_, {}));
   tracked.task_holds_.reset();
+  tracked.task_ports_.reset();
   if (!was_bound) tracked.task_node_.clear();
   set_recovery(tracked, TrackedPod::Recovery::kUnchecked);
   update_cache(tracked);
@@ -123,7 +128,9 @@ void PodTable::update_cache(TrackedPod& tracked) {
                                        .node_name = node_name,
                                        .counted = tracked.has_task() || pod.is_mirror(),
                                        .holds = std::move(holds),
-                                       .reserved = reserved});
+                                       .reserved = reserved,
+                                       .ports = tracked.host_ports(),
+                                       .has_task = tracked.has_task()});
 }
 
 }  // namespace minion::scheduler

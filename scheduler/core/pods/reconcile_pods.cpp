@@ -64,6 +64,12 @@ bool PodReconciler::review_bound_pod(TrackedPod& tracked) {
     context_.act(action::ReadPod{tracked.pod()});
   }
   if (tracked.recovery() != Recovery::kNeedsTask) return false;
+  if (!pod.was_given_task() && has_port_conflict(pod)) {
+    fail_pod(tracked, tracked.pod(), "NodePorts",
+             "Pod was rejected: Predicate NodePorts failed: node(s) didn't have free ports for the "
+             "requested pod ports");
+    return false;
+  }
 
   const QueuedPod* queued = queue_.find(pod.meta.uid);
   const Duration timeout = context_.settings().bound_pod_timeout;
@@ -78,6 +84,19 @@ bool PodReconciler::review_bound_pod(TrackedPod& tracked) {
   return false;
 }
 
+// As on a kubelet, of two pods that name the node and the port, the one that came first gets it.
+bool PodReconciler::has_port_conflict(const Pod& pod) const {
+  const HostPorts ports = fixed_host_ports(pod);
+  const bool is_new = queue_.find(pod.meta.uid) == nullptr;
+  const auto is_in_the_way = [&](const PortUser& other) {
+    const bool waits_already = other.pod->bound() && queue_.find(other.pod->meta.uid) != nullptr;
+    return other.pod != &pod && (other.is_admitted() || (is_new && waits_already)) &&
+           conflict(ports, *other.ports);
+  };
+  return conflict(ports, context_.settings().executor.static_ports) ||
+         std::ranges::any_of(cache_.cluster().port_users.on(pod.spec.node_name), is_in_the_way);
+}
+
 void PodReconciler::pod_read(const kube::Uid& uid, const PodPointer& fresh) {
   TrackedPod* tracked = pods_.find(uid);
   if (tracked == nullptr || tracked->recovery() != Recovery::kReading) return;
@@ -88,8 +107,7 @@ void PodReconciler::pod_read(const kube::Uid& uid, const PodPointer& fresh) {
   tasks_.adopt_annotated_task(*tracked, *fresh);
   if (tracked->has_task()) return;
 
-  const mesos::TaskId named(fresh->meta.annotation(contract::kTaskIdAnnotation));
-  const bool had_task = contract::pod_of_task(named) == uid;
+  const bool had_task = fresh->was_given_task();
   // An executor that died may have started the containers without saying so.
   const bool may_have_run = fresh->status.start_time || (had_task && !tracked->last_ending);
   const std::string loss =

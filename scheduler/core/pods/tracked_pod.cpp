@@ -13,13 +13,14 @@ bool TrackedPod::had_task(const mesos::TaskId& id) const {
 
 std::vector<std::string> TrackedPod::holds() const {
   if (task_holds_) return *task_holds_;
-  const kube::Meta& meta = pod_->meta;
-  const std::string* list = find_in(meta.annotations, kHoldsAnnotation);
-  if (list == nullptr) return {};
-  // A manifest that was copied from a running pod lists the holds of that pod.
-  const mesos::TaskId named(meta.annotation(contract::kTaskIdAnnotation));
-  if (contract::pod_of_task(named) != meta.uid) return {};
+  const std::string* list = find_in(pod_->meta.annotations, kHoldsAnnotation);
+  if (list == nullptr || !pod_->was_given_task()) return {};
   return split(*list, ',');
+}
+
+HostPortsPointer TrackedPod::host_ports() const {
+  if (task_ports_) return *task_ports_;
+  return share(has_task() ? all_host_ports(*pod_) : fixed_host_ports(*pod_));
 }
 
 void TrackedPod::back_off(Context& context) {

@@ -39,6 +39,8 @@ class TrackedPod {
   const std::string& node_name() const { return pod_->bound() ? pod_->spec.node_name : task_node_; }
   // The holds that plugins have given it, if it has a task or is bound.
   std::vector<std::string> holds() const;
+  // Those of its task, or without one those that its spec names.
+  HostPortsPointer host_ports() const;
 
   Recovery recovery() const { return recovery_; }
   bool is_leaving() const { return eviction.requested || pod_->terminating() || pod_->finished(); }
@@ -70,6 +72,7 @@ class TrackedPod {
   mesos::TaskId task_;
   std::string task_node_;
   std::optional<std::vector<std::string>> task_holds_;  // Once the task's placement is known.
+  std::optional<HostPortsPointer> task_ports_;          // The same.
   std::vector<mesos::TaskId> past_tasks_;
   std::string reserved_node_;
   std::vector<std::string> reserved_holds_;

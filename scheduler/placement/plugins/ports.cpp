@@ -1,4 +1,7 @@
-// Host ports: the fixed ones must be offered, and each other declared port is given a free one.
+// Host ports. A fixed one must not conflict with another pod's, and each other declared port is
+// given a free one. Mesos knows only the numbers in its ranges, and no protocol or address. So a
+// task takes each of those numbers, unless the minion already has it for another pod.
+#include <algorithm>
 #include <set>
 
 #include "common/base/strings.h"
@@ -10,26 +13,36 @@ namespace {
 
 class PortsRule : public Rule {
  public:
-  PortsRule(const Demand& demand, const std::vector<int>& static_ports)
-      : demand_(demand), static_ports_(static_ports) {
-    // Mesos's ports have no protocol, so TCP and UDP on one number take one port.
-    for (const kube::ContainerPort& port : demand.ports) {
-      if (port.host_port != 0) fixed_.insert(port.host_port);
-      if (port.host_port == 0) unassigned_.insert(port.container_port);
+  explicit PortsRule(const Request& request)
+      : pod_(request.pod),
+        demand_(request.demand),
+        cluster_(request.cluster),
+        static_ports_(request.settings.executor.static_ports) {
+    for (const kube::ContainerPort& port : demand_.ports) {
+      if (port.host_port != 0) {
+        fixed_.insert(port.host_port);
+      } else {
+        earlier_.emplace(port.container_port, pod_.was_given_task() ? host_port_of(pod_, port) : 0);
+      }
     }
   }
 
   Refusal filter(const Candidate& candidate) const override {
-    const mesos::PortSet free = free_ports(candidate, demand_.roles);
-    for (const int port : fixed_) {
-      if (!free.contains(port)) return why_not_free(port, *candidate.agent);
+    for (const kube::ContainerPort& port : demand_.ports) {
+      if (port.host_port != 0 && has_conflict(port, candidate)) return taken(port.host_port);
     }
-    std::size_t count = 0;
-    for (const auto [first, last] : free.ranges()) count += static_cast<size_t>(last - first + 1);
-    const std::size_t wanted = fixed_.size() + unassigned_.size();
-    if (count >= wanted) return std::nullopt;
+    const mesos::PortSet free = candidate.free.available_to(demand_.roles).ports;
+    for (const int port : fixed_) {
+      if (free.contains(port) || minion_has(port, candidate)) continue;
+      const mesos::Resources& all = candidate.agent->resources;
+      if (all.available_to(demand_.roles).ports.contains(port)) return taken(port);
+      if (all.total().ports.contains(port)) {
+        return fmt::format("hostPort {} is not in role {}", port, join(demand_.roles, ","));
+      }
+    }
+    if (choose_ports(candidate, earlier_.size()).size() == earlier_.size()) return std::nullopt;
     return fmt::format("the pod needs {} of the agent's ports in role {}, and fewer are free",
-                       wanted, join(demand_.roles, ","));
+                       fixed_.size() + earlier_.size(), join(demand_.roles, ","));
   }
 
   void reserve(Candidate& candidate, Claim& claim) const override {
@@ -38,10 +51,16 @@ class PortsRule : public Rule {
       one.ports.add(port);
       claim.resources.add(candidate.free.take(one, demand_.roles));
     };
-    for (const int port : fixed_) take(port);
+    for (const int port : fixed_) {
+      if (!is_static(port)) take(port);
+    }
     std::map<int, int> assigned;
-    for (const int container_port : unassigned_) {
-      take(assigned[container_port] = first_free_port(candidate));
+    for (const auto& [container_port, earlier] : earlier_) {
+      if (may_keep(earlier, candidate)) take(assigned[container_port] = earlier);
+    }
+    for (const auto& [container_port, earlier] : earlier_) {
+      if (assigned.contains(container_port)) continue;
+      take(assigned[container_port] = choose_ports(candidate, 1).at(0));
     }
     claim.ports = demand_.ports;
     for (kube::ContainerPort& port : claim.ports) {
@@ -58,44 +77,77 @@ class PortsRule : public Rule {
   }
 
  private:
-  // Mesos offers the static pods' ports once a phantom executor that held them has gone.
-  mesos::PortSet free_ports(const Candidate& candidate, const mesos::Roles& roles) const {
-    mesos::PortSet free = candidate.free.available_to(roles).ports;
-    for (const int port : static_ports_) free.remove(port);
-    return free;
+  static std::string taken(int port) { return fmt::format("hostPort {} is taken", port); }
+
+  template <class Test>
+  bool any_other_user(const Candidate& candidate, Test test) const {
+    return std::ranges::any_of(
+        cluster_.port_users.on(candidate.node->meta.name),
+        [&](const PortUser& user) { return user.pod->meta.uid != pod_.meta.uid && test(user); });
   }
 
-  std::string why_not_free(int port, const mesos::Agent& agent) const {
-    const mesos::PortSet all = agent.resources.total().ports;
-    if (!all.contains(port)) {
-      return fmt::format("hostPort {} is outside the agent's ports, {}", port, all.str());
-    }
-    if (!agent.resources.available_to(demand_.roles).ports.contains(port)) {
-      return fmt::format("hostPort {} is not in role {}", port, join(demand_.roles, ","));
-    }
-    return fmt::format("hostPort {} is taken", port);
+  // Two pods that wait on their node must not wait for each other.
+  bool has_conflict(const kube::ContainerPort& port, const Candidate& candidate) const {
+    const HostPorts wanted = {port};
+    return conflict(wanted, static_ports_) || any_other_user(candidate, [&](const PortUser& user) {
+             return (user.is_admitted() || !pod_.bound()) && conflict(wanted, *user.ports);
+           });
   }
 
-  int first_free_port(const Candidate& candidate) const {
-    const mesos::PortSet* suspects = candidate.suspect_ports;
-    int suspect = 0;
-    for (const std::string& role : demand_.roles) {
-      const mesos::PortSet free = free_ports(candidate, {role});
-      for (const auto [first, last] : free.ranges()) {
-        for (int port = first; port <= last; ++port) {
-          if (suspects == nullptr || !suspects->contains(port)) return port;
-          if (suspect == 0) suspect = port;
+  // The executor takes these, though Mesos offers them once a phantom that held them has gone.
+  bool is_static(int port) const {
+    return std::ranges::count(static_ports_, port, &kube::ContainerPort::host_port) > 0;
+  }
+
+  // When the task that holds a shared port ends, the minion asks for an extension task to hold it.
+  bool minion_has(int port, const Candidate& candidate) const {
+    return is_static(port) || any_other_user(candidate, [&](const PortUser& user) {
+             return user.has_task && user.has_number(port);
+           });
+  }
+
+  // Mesos offers a node port, or a shared port, until the minion has taken it.
+  bool may_assign(int port, const Candidate& candidate) const {
+    return !fixed_.contains(port) && !is_static(port) && !cluster_.node_ports->contains(port) &&
+           !any_other_user(candidate, [&](const PortUser& user) { return user.has_number(port); });
+  }
+
+  static bool is_suspect(int port, const Candidate& candidate) {
+    return candidate.suspect_ports != nullptr && candidate.suspect_ports->contains(port);
+  }
+
+  bool may_keep(int port, const Candidate& candidate) const {
+    return port != 0 && candidate.free.available_to(demand_.roles).ports.contains(port) &&
+           may_assign(port, candidate) && !is_suspect(port, candidate);
+  }
+
+  // The best `count` of the free ports, or fewer if there are no more.
+  std::vector<int> choose_ports(const Candidate& candidate, std::size_t count) const {
+    std::vector<int> chosen;
+    if (count == 0) return chosen;
+    for (const bool suspects : {false, true}) {
+      for (const std::string& role : demand_.roles) {
+        const mesos::PortSet free = candidate.free.available_to({role}).ports;
+        for (const auto [first, last] : free.ranges()) {
+          for (int port = first; port <= last; ++port) {
+            if (is_suspect(port, candidate) != suspects || !may_assign(port, candidate)) continue;
+            chosen.push_back(port);
+            if (chosen.size() == count) return chosen;
+          }
         }
       }
     }
-    invariant(suspect != 0, "a candidate that passed the filter has a free port");
-    return suspect;
+    return chosen;
   }
 
+  const Pod& pod_;
   const Demand& demand_;
-  const std::vector<int>& static_ports_;
-  std::set<int> fixed_;       // Host ports.
-  std::set<int> unassigned_;  // Container ports.
+  const Cluster& cluster_;
+  const HostPorts& static_ports_;
+  std::set<int> fixed_;  // Host ports.
+  // The container ports that are to get a host port, each with the one that the pod's last task had
+  // for it, or zero. TCP and UDP on one number share one.
+  std::map<int, int> earlier_;
 };
 
 }  // namespace
@@ -104,8 +156,7 @@ Plugin ports_plugin() {
   return {.order = 70,
           .prepare = [](const Request& request) -> std::unique_ptr<Rule> {
             if (request.demand.ports.empty()) return nullptr;
-            return std::make_unique<PortsRule>(request.demand,
-                                               request.settings.executor.static_ports);
+            return std::make_unique<PortsRule>(request);
           },
           .impersonal = true};
 }

@@ -249,14 +249,18 @@ TEST(Executors, OneThatAnOfferNamesIsLookedUpBeforeAnythingIsLaunchedThere) {
   EXPECT_EQ(harness.take<call::Accept>().at(0).executor.id.str(), "unheard-of");
 }
 
-TEST(Executors, HoldTheStaticPortsInTheAgentsRangesAndWarnOfTheOthers) {
+TEST(Executors, HoldTheStaticPortsInTheAgentsRangesAndWarnOfAnotherRoles) {
   Settings settings = test_settings();
-  settings.executor.static_ports = {80, 31000};
-  CoreHarness harness({agent("a")}, settings);
+  settings.executor.static_ports = {{.host_port = 90}, {.host_port = 80}, {.host_port = 31000}};
+  mesos::Agent host = agent("a");
+  mesos::ResourceGroup theirs = resource_group(0, 0, "other");
+  theirs.amounts.ports.add(90);
+  host.resources.add(theirs);
+  CoreHarness harness({host}, settings);
   const Launch launch = harness.run("web", container("'ports': [{'containerPort': 8080}]"));
   EXPECT_EQ(harness.executors.begin()->second.resources.total().ports.str(), "31000");
   EXPECT_EQ(launch.placement.ports.at(0).host_port, 31001);
-  EXPECT_TRUE(contains(harness.last_warning("a"), "hostPort 80 is outside the agent's ports"));
+  EXPECT_TRUE(contains(harness.last_warning("a"), "hostPort 90 is reserved for another role"));
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ using testing::SizeIs;
 
 Settings with_a_static_port() {
   Settings settings = test_settings();
-  settings.executor.static_ports = {31000};
+  settings.executor.static_ports = {{.host_port = 31000}};
   return settings;
 }
 

@@ -131,8 +131,6 @@ TEST_F(PlacementRules, GivesNoPortToAPodWithFixedMapping) {
 }
 
 TEST_F(PlacementRules, SaysWhichPortIsMissing) {
-  EXPECT_TRUE(contains(place(container("'ports': [{'containerPort': 80, 'hostPort': 80}]")),
-                       "hostPort 80 is outside the agent's ports, 31000-31009 (3 agents)"));
   const std::string fixed = container("'ports': [{'containerPort': 80, 'hostPort': 31005}]");
   for (const char* node : {"a", "b", "c"}) EXPECT_EQ(place(fixed), node);
   EXPECT_TRUE(contains(place(fixed), "hostPort 31005 is taken (3 agents)"));
