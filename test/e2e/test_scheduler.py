@@ -12,6 +12,8 @@ from scheduling import (HOSTNAME, PREFIX, amounts, controller, create_pod, node_
                         ready_nodes, task_id, tasks_of, wait_for_event, wait_for_node_of,
                         wait_for_refusal)
 
+WITH_HOST_PORTS = {PREFIX + "portMapping": "wildcard"}
+
 
 def test_each_agent_has_a_ready_node_with_its_capacity(mesos_cluster, mesos_kube):
     for name, agent in mesos_cluster.agents.items():
@@ -23,15 +25,10 @@ def test_each_agent_has_a_ready_node_with_its_capacity(mesos_cluster, mesos_kube
 
 
 @pytest.mark.smoke
-def test_a_pod_is_one_task_with_its_resources_and_its_service_has_its_host_port(
-        mesos_cluster, mesos_kube):
+def test_a_pod_is_one_task_with_its_resources_and_its_host_port(mesos_cluster, mesos_kube):
     kube = mesos_kube
-    kube.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
-                 "spec": {"selector": {"app": "web"},
-                          "ports": [{"name": "www", "port": 80, "targetPort": "http"},
-                                    {"name": "typo", "port": 81, "targetPort": 9090}]}})
     create_pod(kube, "web", {"ports": [{"name": "http", "containerPort": 8080}],
-                             "resources": {"requests": {"cpu": "100m"}}}, labels={"app": "web"})
+                             "resources": {"requests": {"cpu": "100m"}}}, labels=WITH_HOST_PORTS)
     pod = wait_until_ready(kube, "web")
     port = int(pod["metadata"]["annotations"][PREFIX + "portName_TCP_http"])
     [task] = tasks_of(mesos_cluster, pod)
@@ -40,23 +37,9 @@ def test_a_pod_is_one_task_with_its_resources_and_its_service_has_its_host_port(
     assert amounts(task) == {"cpus": 0.1, "mem": 68, "ports": [port]}
     assert task["limits"] == {"cpus": {"value": "Infinity"}, "mem": {"value": "Infinity"}}
     assert task_id(pod) in wait_for_event(kube, "web", "Scheduled")
-
-    def slices():
-        return kube.list("endpointslices",
-                         labels="endpointslice.kubernetes.io/managed-by=k8s.mesosphere.io")
-
-    [published] = wait_for("a ready endpoint", slices,
-                           until=lambda found: found[0]["endpoints"][0]["conditions"]["ready"])
-    assert published["ports"] == [{"name": "www", "protocol": "TCP", "port": port}]
-    [address] = published["endpoints"][0]["addresses"]
-    reply = wait_for("a reply", lambda: mesos_cluster.hub.http(f"http://{address}:{port}/"))
-    assert reply.text == "hello\n"
-    assert "targetPort 9090/TCP" in wait_for_event(kube, "web", "NoHostPortEndpoints")
-
-    kube.delete("endpointslices", published["metadata"]["name"])
-    wait_for("the slice to be restored", slices)
+    url = f"http://{pod['status']['hostIP']}:{port}/"
+    assert wait_for("a reply", lambda: mesos_cluster.hub.http(url)).text == "hello\n"
     kube.delete("pods", "web")
-    wait_for("the slice to go", slices, until=lambda found: not found)
     wait_for("the task to end", lambda: tasks_of(mesos_cluster, pod), until=lambda left: not left)
 
 
@@ -64,14 +47,12 @@ def test_a_pod_is_one_task_with_its_resources_and_its_service_has_its_host_port(
 def test_a_pod_that_cannot_be_placed_says_why_and_stops_no_other(mesos_kube):
     kube = mesos_kube
     create_pod(kube, "huge", {"resources": {"requests": {"cpu": "64"}}})
-    create_pod(kube, "port", {"ports": [{"containerPort": 80, "hostPort": 80}]})
     create_pod(kube, "gpu", {"resources": {"limits": {"example.com/gpu": "1"}}})
     create_pod(kube, "role", annotations={PREFIX + "roles": "big"})
     wait_for_refusal(kube, "huge", "0/2 agents are available: the pod needs 64 of CPU")
-    wait_for_refusal(kube, "port", "hostPort 80 is outside the agent's ports, 31000-")
     wait_for_refusal(kube, "gpu", "the pod needs 1 of example.com/gpu, and the node has none")
     wait_for_refusal(kube, "role", "--mesos-framework-roles are *")
-    assert "hostPort 80" in wait_for_event(kube, "port", "FailedScheduling")
+    assert "64 of CPU" in wait_for_event(kube, "huge", "FailedScheduling")
 
     kube.patch("pods", "role", {"metadata": {"annotations": {PREFIX + "roles": None}}})
     assert wait_for_node_of(kube, "role")
@@ -160,12 +141,35 @@ def test_scaling_at_random_ends_with_exactly_the_wanted_pods_and_tasks(mesos_clu
                  until=lambda tasks: tasks == set(map(task_id, found)))
 
 
+def test_host_ports_conflict_by_protocol_and_need_not_be_mesoss(mesos_cluster, mesos_kube):
+    def create(name, protocol, **spec):
+        ports = [{"containerPort": 8080 + index, "hostPort": number, "protocol": protocol}
+                 for index, number in enumerate((80, 31050))]
+        create_pod(kube, name, {"ports": ports}, **spec)
+
+    kube, node = mesos_kube, mesos_cluster.nodes[0]
+    create("tcp", "TCP", nodeSelector={HOSTNAME: node.name})
+    [task] = tasks_of(mesos_cluster, wait_until_ready(kube, "tcp"))
+    assert amounts(task)["ports"] == [31050]
+    reply = wait_for("a reply", lambda: mesos_cluster.hub.http(f"http://{node.address}:80/"))
+    assert reply.text == "hello\n"
+
+    create("udp", "UDP", nodeSelector={HOSTNAME: node.name})
+    create("placed", "TCP", nodeSelector={HOSTNAME: node.name})
+    create("preset", "TCP", nodeName=node.name)
+    assert kube.wait_for_phase("preset", "Failed")["status"]["reason"] == "NodePorts"
+    wait_for_refusal(kube, "placed", "hostPort 80 is taken")
+    wait_until_ready(kube, "udp")
+    kube.delete("pods", "tcp", grace=1)
+    wait_until_ready(kube, "placed")
+
+
 @pytest.mark.parametrize("holder", ["a program", "Docker"])
 def test_a_pod_gets_another_host_port_if_the_offered_one_is_in_use(mesos_cluster, mesos_kube,
                                                                    holder):
     def run_with_port(name):
         create_pod(mesos_kube, name, {"ports": [{"containerPort": 8080}]}, restartPolicy="Never",
-                   nodeSelector={HOSTNAME: node.name})
+                   labels=WITH_HOST_PORTS, nodeSelector={HOSTNAME: node.name})
         pod = wait_until_ready(mesos_kube, name)
         port = int(pod["metadata"]["annotations"][PREFIX + "port_TCP_8080"])
         assert wait_for("its answer", lambda: node.http(f"http://{node.address}:{port}/"))

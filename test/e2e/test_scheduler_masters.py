@@ -75,7 +75,7 @@ def test_teardown_ends_all_that_is_ours_and_a_new_framework_can_follow(cluster, 
         return kube.list("endpointslices",
                          labels="endpointslice.kubernetes.io/managed-by=k8s.mesosphere.io")
 
-    scheduler = start()
+    scheduler = start("--pod-network=bridge")
     kube = cluster.control_plane.new_namespace()
     kube.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "stranger"}})
     create_pod(kube, "web", {"ports": [{"containerPort": 8080}]}, labels={"app": "web"})

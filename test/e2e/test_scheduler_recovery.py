@@ -11,8 +11,8 @@ from cluster import Cluster, in_parallel, is_ready, minion_status, wait_for
 from master_relay import master_relay
 from pods import wait_until_ready
 from scheduling import (NEVER_MOUNTED, PREFIX, amounts, create_pod, end_minion, executor_on,
-                        pod_spec, scheduler_flags, task_id, tasks_of, wait_for_event,
-                        wait_for_node_of, wait_for_refusal)
+                        pod_spec, scheduler_flags, task_id, tasks_of, wait_for_node_of,
+                        wait_for_refusal)
 
 AGENTS = {
     "plain": ["--attributes=rack:a;cores:8", "--resources=cpus:8;mem:8192;ports:[31000-31099];"
@@ -99,12 +99,12 @@ def test_the_selector_chooses_the_agents_and_attributes_become_labels(cluster, k
 
 @pytest.mark.static_binary
 def test_static_pods_count_in_the_executor_and_their_mirrors_go_with_it(cluster, kube):
-    create_pod(kube, "web", {"ports": [{"containerPort": 8080}]}, restartPolicy="Never")
+    create_pod(kube, "web", {"ports": [{"containerPort": 8080}]}, restartPolicy="Never",
+               labels={PREFIX + "portMapping": "wildcard"})
     pod = wait_until_ready(kube, "web")
     assert pod["metadata"]["annotations"][PREFIX + "port_TCP_8080"] == "31001"
     assert amounts(executor_on(cluster, "plain")) == {"cpus": 0.49, "mem": 131, "ports": [31000]}
     admin = cluster.control_plane.admin
-    assert "hostPort 8080 is outside" in wait_for_event(admin, "plain", "StaticPodPortNotReserved")
     static = wait_until_ready(admin, "static-plain")
 
     kill_minion(cluster, "plain")
