@@ -17,7 +17,7 @@ class DataPlane {
   // The first call has every route. Until then, what an earlier proxy left is not touched.
   virtual void apply(RouteChanges changes) = 0;
 
-  // A client behind one of these bridges counts as a pod.
+  // A client behind one of these bridges counts as a pod, as one on a pod's own link does.
   virtual void set_pod_bridges(PodBridges bridges) = 0;
 
   // Whether the first apply() has taken effect.

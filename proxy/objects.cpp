@@ -1,8 +1,11 @@
 #include "proxy/objects.h"
 
 #include <algorithm>
+#include <map>
 
+#include "common/base/strings.h"
 #include "common/contract/names.h"
+#include "common/contract/pod_network.h"
 
 namespace minion::proxy {
 namespace {
@@ -12,6 +15,9 @@ constexpr std::string_view kTooManyAddresses = "TooManyAddresses";
 
 // The API server does not check the names in a targetRef.
 constexpr std::size_t kLongestName = 253;
+
+// With the heap's overhead for its two lists.
+constexpr std::size_t kHintsCost = sizeof(Hints) + 48;
 
 // What is left of an object that is cut down.
 constexpr std::size_t kPortsKept = 8;
@@ -38,12 +44,18 @@ Port decode_port_number(JsonView number) {
   return value > 0 && value <= 65535 ? static_cast<Port>(value) : 0;
 }
 
+std::optional<Protocol> parse_protocol(std::string_view text) {
+  if (text == "TCP") return Protocol::kTcp;
+  if (text == "UDP") return Protocol::kUdp;
+  return std::nullopt;
+}
+
 std::optional<ServicePort> decode_port(JsonView json) {
-  const std::string protocol = json["protocol"].string("TCP");
+  const auto protocol = parse_protocol(json["protocol"].string("TCP"));
   const Port number = decode_port_number(json["port"]);
-  if (number == 0 || (protocol != "TCP" && protocol != "UDP")) return std::nullopt;
-  return ServicePort{json["name"].string(), protocol == "TCP" ? Protocol::kTcp : Protocol::kUdp,
-                     number, decode_port_number(json["nodePort"])};
+  if (number == 0 || !protocol) return std::nullopt;
+  return ServicePort{json["name"].string(), *protocol, number,
+                     decode_port_number(json["nodePort"])};
 }
 
 std::optional<Ipv4> accept_ip(const std::string& text, std::string_view field, Service& service) {
@@ -107,18 +119,66 @@ void add_ports(JsonView spec, Service& service) {
 
 void refuse_other_fields(JsonView object, Service& service) {
   const JsonView spec = object["spec"];
-  const JsonView annotations = object["metadata"]["annotations"];
   if (spec["healthCheckNodePort"].integer() != 0) {
     service.refusals.push_back({kUnsupported,
                                 "spec.healthCheckNodePort is not served; let the load balancer "
                                 "check a node port, which refuses where there is no backend"});
   }
-  if (spec["trafficDistribution"] || annotations["service.kubernetes.io/topology-mode"] ||
-      annotations["service.kubernetes.io/topology-aware-hints"]) {
-    service.refusals.push_back({kUnsupported,
-                                "spec.trafficDistribution and topology hints are not supported, so "
-                                "traffic goes to all zones; remove them"});
+}
+
+// Numbers the different hints of one slice's endpoints.
+class HintNumbers {
+ public:
+  explicit HintNumbers(std::vector<Hints>& list) : list_(list) {}
+
+  std::uint16_t add(JsonView json) {
+    const auto hash_of = [](JsonView each) { return hash_name(each["name"].text()); };
+    const Hints hints{json["forNodes"].map(hash_of), json["forZones"].map(hash_of)};
+    if (hints == Hints() || list_.size() == UINT16_MAX) return 0;
+    const auto [entry, is_new] = numbers_.try_emplace(hints, list_.size() + 1);
+    if (is_new) list_.push_back(hints);
+    return entry->second;
   }
+
+ private:
+  std::vector<Hints>& list_;
+  std::map<Hints, std::uint16_t> numbers_;
+};
+
+// The API server does not check annotations, as it does the addresses of endpoints.
+std::optional<Address> parse_ordinary_address(const std::string& ip_text,
+                                              std::string_view port_text) {
+  const auto ip = Ipv4::parse(ip_text);
+  const std::int64_t port = parse_integer(port_text).value_or(0);
+  if (!ip || !ip->is_ordinary() || port < 1 || port > UINT16_MAX) return std::nullopt;
+  return Address{*ip, static_cast<Port>(port)};
+}
+
+// `listed` is "TCP_10.0.0.7_31000", and `value` is "flat 10.244.1.5:8080".
+std::optional<PodAddress> parse_pod_address(std::string_view listed, std::string_view value) {
+  const std::vector<std::string> key = split(listed, '_');
+  const std::size_t gap = value.rfind(' ');
+  if (key.size() != 3 || gap == std::string_view::npos) return std::nullopt;
+  const std::vector<std::string> own = split(value.substr(gap + 1), ':');
+  if (own.size() != 2) return std::nullopt;
+  const auto protocol = parse_protocol(key[0]);
+  const auto host = parse_ordinary_address(key[1], key[2]);
+  const auto pod = parse_ordinary_address(own[0], own[1]);
+  if (!protocol || !host || !pod) return std::nullopt;
+  return PodAddress{{*host, *protocol}, *pod, hash_name(value.substr(0, gap))};
+}
+
+std::vector<PodAddress> decode_pod_addresses(JsonView annotations) {
+  constexpr std::string_view kPrefix = contract::kPodAddressAnnotationPrefix;
+  std::vector<PodAddress> all;
+  for (const auto& [key, value] : annotations.members()) {
+    if (!key.starts_with(kPrefix)) continue;
+    const auto address = parse_pod_address(key.substr(kPrefix.size()), value.text());
+    if (address) all.push_back(*address);
+  }
+  std::ranges::sort(all, {}, &PodAddress::listed);
+  all.shrink_to_fit();
+  return all;
 }
 
 }  // namespace
@@ -163,11 +223,16 @@ Slice decode_slice(JsonView object, std::string_view own_node) {
   Slice slice{
       .meta = decode_name(object["metadata"]),
       .host_ports = labels[contract::kManagedByLabel].text() == contract::kEndpointSliceManager,
+      .mixed = labels[contract::kMixedNetworksLabel].text() == "true",
       .ipv4 = object["addressType"].text() == "IPv4"};
   slice.service = fmt::format("{}/{}", slice.meta.ns, labels[contract::kServiceNameLabel].text());
   for (const JsonView json : object["ports"].items()) {
     if (auto port = decode_port(json)) slice.ports.push_back(std::move(*port));
   }
+  if (slice.host_ports) {
+    slice.pod_addresses = decode_pod_addresses(object["metadata"]["annotations"]);
+  }
+  HintNumbers hints(slice.hints);
   for (const JsonView json : object["endpoints"].items()) {
     const JsonView conditions = json["conditions"];
     const bool ready = conditions["ready"].boolean(true);
@@ -177,7 +242,8 @@ Slice decode_slice(JsonView object, std::string_view own_node) {
     const std::vector<std::string> addresses = json["addresses"].strings();
     const auto ip = addresses.empty() ? std::nullopt : Ipv4::parse(addresses.front());
     if (ip && (ready || draining)) {
-      slice.endpoints.push_back({*ip, ready, hash_node_name(json["nodeName"].text())});
+      slice.endpoints.push_back(
+          {*ip, ready, hints.add(json["hints"]), hash_name(json["nodeName"].text())});
     }
     const JsonView pod = json["targetRef"];
     if (ready && pod["uid"] && !own_node.empty() && json["nodeName"].text() == own_node) {
@@ -187,10 +253,16 @@ Slice decode_slice(JsonView object, std::string_view own_node) {
     }
   }
   slice.endpoints.shrink_to_fit();
+  slice.hints.shrink_to_fit();
   return slice;
 }
 
-NodeHash hash_node_name(std::string_view name) {
+const Hints& Slice::hints_of(const Endpoint& endpoint) const {
+  static const Hints kNone;
+  return endpoint.hints != 0 ? hints[endpoint.hints - 1U] : kNone;
+}
+
+NameHash hash_name(std::string_view name) {
   return name.empty() ? 0 : std::hash<std::string_view>()(name);
 }
 
@@ -201,7 +273,11 @@ Bytes held_size(const Service& service) {
 }
 
 Bytes held_size(const Slice& slice) {
-  std::size_t size = size_of_ports(slice.ports) + slice.endpoints.size() * sizeof(Endpoint);
+  std::size_t size = size_of_ports(slice.ports) + slice.endpoints.size() * sizeof(Endpoint) +
+                     slice.pod_addresses.size() * sizeof(PodAddress);
+  for (const Hints& hints : slice.hints) {
+    size += kHintsCost + (hints.nodes.size() + hints.zones.size()) * sizeof(NameHash);
+  }
   for (const std::string& pod : slice.local_pods) size += sizeof(std::string) + pod.size();
   return Bytes(static_cast<std::int64_t>(size));
 }
@@ -219,6 +295,8 @@ Slice cut_down(const Slice& slice) {
   rest.is_cut_down = true;
   rest.ports = first_of(slice.ports, kPortsKept);
   rest.endpoints = first_of(slice.endpoints, kAddressesKept);
+  rest.hints = first_of(slice.hints, kAddressesKept);
+  rest.pod_addresses = std::vector<PodAddress>();
   rest.local_pods = std::vector<std::string>();
   return rest;
 }

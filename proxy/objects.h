@@ -65,25 +65,46 @@ struct Service {
   std::vector<Refusal> refusals;       // What was left out of the above.
 };
 
-// A hash of a node's name, to save memory. It is zero for no name.
-using NodeHash = std::size_t;
-NodeHash hash_node_name(std::string_view name);
+// A hash of the name of a node, a zone or an address space, to save memory. It is zero for no name.
+using NameHash = std::size_t;
+NameHash hash_name(std::string_view name);
+
+// The clients that an endpoint is meant for, under its Service's trafficDistribution.
+struct Hints {
+  std::vector<NameHash> nodes;
+  std::vector<NameHash> zones;
+
+  auto operator<=>(const Hints&) const = default;
+};
 
 struct Endpoint {
   Ipv4 ip;
-  bool ready = false;  // Otherwise it is terminating, and still serves.
-  NodeHash node = 0;
+  bool ready = false;       // Otherwise it is terminating, and still serves.
+  std::uint16_t hints = 0;  // Their place in the slice's list, counted from 1.
+  NameHash node = 0;
+};
+
+// The pod behind a host port that a slice lists.
+struct PodAddress {
+  Frontend listed;
+  Address own;
+  NameHash space = 0;  // The address space in which `own` can be reached.
 };
 
 struct Slice {
   Name meta;
   std::string service;      // The key of its Service.
   bool host_ports = false;  // Written by Minion's scheduler.
+  bool mixed = false;       // And written because the nodes' networks differ.
   bool ipv4 = false;
   bool is_cut_down = false;
   std::vector<ServicePort> ports;
-  std::vector<Endpoint> endpoints;      // Those that can take traffic.
-  std::vector<std::string> local_pods;  // The ready ones on this node, as the log names them.
+  std::vector<Endpoint> endpoints;        // Those that can take traffic.
+  std::vector<Hints> hints;               // Without repeats, in the order of their first use.
+  std::vector<PodAddress> pod_addresses;  // Sorted by `listed`.
+  std::vector<std::string> local_pods;    // The ready ones on this node, as the log names them.
+
+  const Hints& hints_of(const Endpoint& endpoint) const;
 };
 
 Service decode_service(JsonView object);

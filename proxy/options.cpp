@@ -1,4 +1,5 @@
 #include "common/base/strings.h"
+#include "common/contract/pod_network.h"
 #include "proxy/proxy.h"
 
 namespace minion::proxy {
@@ -34,10 +35,14 @@ FlagSet::Setter store_parsed(T& variable, Result<T> (*parse)(std::string_view)) 
 
 }  // namespace
 
-Options::Options() {
-  if (!under_mesos()) return;
-  host_port_endpoints = true;
-  mesos_ports = *PortRanges::parse(kDefaultMesosPorts);
+Options::Options()
+    : pod_network(under_mesos() ? contract::kOverlayNetwork : contract::kBridgeNetwork) {
+  if (under_mesos()) mesos_ports = *PortRanges::parse(kDefaultMesosPorts);
+}
+
+std::optional<bool> Options::uses_host_ports() const {
+  if (host_port_endpoints || !under_mesos()) return host_port_endpoints;
+  return pod_network == contract::kBridgeNetwork;
 }
 
 void add_flags(FlagSet& flags, Options& options) {
@@ -46,9 +51,12 @@ void add_flags(FlagSet& flags, Options& options) {
             "How Services are served: nftables, userspace, or auto for the first that works.");
   flags.add("proxy-kubeconfig", options.kubeconfig,
             "How the proxy reaches the API server, in place of --kubeconfig.");
+  flags.add("pod-network", options.pod_network,
+            "The network of this node's pods, which says whose addresses the node can reach.");
   flags.add("host-port-endpoints", options.host_port_endpoints,
-            "Send Services to their pods' host ports, not to pod addresses. True under Mesos; "
-            "elsewhere, true of each Service for which the scheduler publishes host ports.");
+            "Send Services to their pods' host ports, not to pod addresses. Under Mesos, true "
+            "with --pod-network=bridge; elsewhere, true of each Service for which the scheduler "
+            "publishes host ports.");
   const auto set_mesos_ports = [&options](std::string_view text) {
     options.mesos_ports_given = true;
     return store_parsed(options.mesos_ports, PortRanges::parse)(text);

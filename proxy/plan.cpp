@@ -2,36 +2,11 @@
 
 #include <algorithm>
 
+#include "proxy/backends.h"
 #include "proxy/costs.h"
 
 namespace minion::proxy {
 namespace {
-
-// Endpoints that are draining serve only while none is ready.
-class Candidates {
- public:
-  // It takes several times as many as can be used, since some may be repeats.
-  explicit Candidates(std::size_t most_used) : most_(4 * most_used + 1) {}
-
-  bool is_full() const { return ready_.size() == most_; }
-
-  void add(const Endpoint& endpoint, Port port) {
-    Backends& list = endpoint.ready ? ready_ : draining_;
-    if (list.size() < most_) list.push_back({endpoint.ip, port});
-  }
-
-  Backends choose() const {
-    Backends chosen = ready_.empty() ? draining_ : ready_;
-    std::ranges::sort(chosen);
-    chosen.erase(std::unique(chosen.begin(), chosen.end()), chosen.end());
-    return chosen;
-  }
-
- private:
-  std::size_t most_;
-  Backends ready_;
-  Backends draining_;
-};
 
 std::size_t most_backends_of(const Service& service) {
   std::size_t frontends = 0;
@@ -47,8 +22,8 @@ class Planner {
       : service_(service),
         slices_(slices),
         host_(host),
-        own_node_(hash_node_name(host.name)),
         most_backends_(most_backends_of(service)),
+        finder_(service, slices, host, most_backends_),
         plan_{.refusals = service.refusals} {}
 
   Plan run() && {
@@ -69,9 +44,9 @@ class Planner {
 
  private:
   void add_port(const ServicePort& port) {
-    const Backends all = find_backends(port, false);
+    const Backends all = bounded(finder_.anywhere(port));
     const bool needs_local = service_.internal_local || service_.external_local;
-    const Backends local = needs_local ? find_backends(port, true) : Backends();
+    const Backends local = needs_local ? bounded(finder_.on_this_node(port)) : Backends();
     add_route({{*service_.cluster_ip, port.port}, port.protocol},
               {.backends = service_.internal_local ? local : all, .affinity = service_.affinity});
 
@@ -107,27 +82,7 @@ class Planner {
     }
   }
 
-  bool uses_host_ports() const {
-    const auto from_scheduler = [](const auto& slice) { return slice->host_ports; };
-    return service_.has_selector &&
-           host_.host_port_endpoints.value_or(std::ranges::any_of(slices_, from_scheduler));
-  }
-
-  Backends find_backends(const ServicePort& wanted, bool only_local) {
-    const bool host_ports = uses_host_ports();
-    Candidates candidates(most_backends_);
-    for (const auto& slice : slices_) {
-      if (candidates.is_full()) break;
-      if (slice->host_ports != host_ports) continue;
-      for (const ServicePort& port : slice->ports) {
-        if (port.name != wanted.name || port.protocol != wanted.protocol) continue;
-        for (const Endpoint& endpoint : slice->endpoints) {
-          const bool is_local = own_node_ != 0 && endpoint.node == own_node_;
-          if (is_local || !only_local) candidates.add(endpoint, port.port);
-        }
-      }
-    }
-    Backends backends = candidates.choose();
+  Backends bounded(Backends backends) {
     if (backends.size() > most_backends_) {
       backends.resize(most_backends_);
       refuse(
@@ -144,8 +99,8 @@ class Planner {
   const Service& service_;
   const Slices& slices_;
   const Host& host_;
-  const NodeHash own_node_;
   const std::size_t most_backends_;
+  const BackendFinder finder_;
   Plan plan_;
 };
 

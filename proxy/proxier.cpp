@@ -4,6 +4,7 @@
 
 #include "common/base/backoff.h"
 #include "common/contract/names.h"
+#include "common/contract/pod_network.h"
 #include "proxy/find_host.h"
 
 namespace minion::proxy {
@@ -23,7 +24,7 @@ kube::Query service_query() {
 kube::Query slice_query(const Options& options) {
   std::string selector =
       fmt::format("{},!service.kubernetes.io/headless", contract::kServiceNameLabel);
-  if (options.host_port_endpoints.value_or(false)) {
+  if (options.uses_host_ports().value_or(false)) {
     selector += fmt::format(",{}!=endpointslice-controller.k8s.io", contract::kManagedByLabel);
   }
   return {.path = "/apis/discovery.k8s.io/v1/endpointslices", .label_selector = selector};
@@ -61,6 +62,10 @@ contract::ServiceReport service_report(const Model::Served& served) {
 Proxier::Proxier(Loop& loop, const Options& options, kube::Config config,
                  std::unique_ptr<DataPlane> plane)
     : options_(options),
+      host_{.host_port_endpoints = options.uses_host_ports(),
+            .mesos_ports = options.mesos_ports,
+            .binds_ports = options.mode == Mode::kUserspace,
+            .address_space = std::string(contract::address_space_of(options.pod_network))},
       model_(options.services_memory),
       plane_(std::move(plane)),
       client_(loop, std::move(config)),
@@ -74,10 +79,11 @@ Proxier::Proxier(Loop& loop, const Options& options, kube::Config config,
           [this] { sync_soon(); }),
       slices_(
           client_, slice_query(options),
-          [this](JsonView json) { return decode_slice(json, node_name_); },
+          [this](JsonView json) { return decode_slice(json, host_.name); },
           [this](const auto& before, const auto& after) {
             log_local_pods(after.get(), before.get(), "now gets");
             log_local_pods(before.get(), after.get(), "no longer gets");
+            if (after && !after->hints.empty()) has_seen_hints_ = true;
             model_.change(before, after);
             sync_soon();
           },
@@ -87,23 +93,27 @@ Proxier::Proxier(Loop& loop, const Options& options, kube::Config config,
       sync_timer_(loop) {
   services_.bound(kMostOfLargeServices, held_size, cut_down);
   slices_.bound(kMostOfLargeSlices, held_size, cut_down);
-  find_host();
+  if (options.serves_node_ports) find_host();
   find_pod_bridges();
 }
 
 void Proxier::find_host() {
-  Host host{.host_port_endpoints = options_.host_port_endpoints,
-            .mesos_ports = options_.mesos_ports,
-            .binds_ports = options_.mode == Mode::kUserspace};
-  if (const auto found = find_node(options_, host); found) {
+  if (const auto found = find_node(options_, host_); found) {
     host_warning_.clear();
   } else {
     host_warning_.report(fmt::format("node ports are not served: {}", found.error().message));
   }
-  if (!host.ip) host_timer_.after(250ms, [this] { find_host(); });
-  node_name_ = host.name;
-  model_.set_host(std::move(host));
+  if (!host_.ip) host_timer_.after(250ms, [this] { find_host(); });
   sync_soon();
+}
+
+// Most clusters have no hints, and are spared a watch for each node.
+void Proxier::follow_zone_if_needed() {
+  if (zone_ || !has_seen_hints_ || host_.name.empty()) return;
+  zone_.emplace(client_, host_.name, [this] {
+    host_.zone = zone_->zone();
+    sync_soon();
+  });
 }
 
 void Proxier::find_pod_bridges() {
@@ -121,6 +131,8 @@ void Proxier::sync() {
   // Until both lists are complete, a sync would withdraw working routes that an earlier proxy left.
   if (!services_.synced() || !slices_.synced()) return;
   const TimePoint begun = Clock::now();
+  follow_zone_if_needed();
+  model_.set_host(host_);
   Model::Update update = model_.sync();
   route_changes_ += update.routes.size();
   plane_->apply(std::move(update.routes));
@@ -138,7 +150,8 @@ void Proxier::publish(const Model::Notice& notice) {
 std::vector<std::string> Proxier::problems() const {
   std::vector<std::string> list = plane_->problems();
   for (const std::string& problem :
-       {services_.problem(), slices_.problem(), host_warning_.problem()}) {
+       {services_.problem(), slices_.problem(), host_warning_.problem(),
+        zone_ ? zone_->problem() : std::string()}) {
     if (!problem.empty() && std::ranges::count(list, problem) == 0) list.push_back(problem);
   }
   for (const auto& notice : model_.notices(kMostNoticesListed)) list.push_back(describe(notice));

@@ -9,6 +9,7 @@
 #include "proxy/data_plane.h"
 #include "proxy/model.h"
 #include "proxy/proxy.h"
+#include "proxy/zone_watch.h"
 
 namespace minion::proxy {
 
@@ -25,13 +26,15 @@ class Proxier {
 
  private:
   void find_host();
+  void follow_zone_if_needed();
   void find_pod_bridges();
   void sync_soon();
   void sync();
   void publish(const Model::Notice& notice);
 
   const Options& options_;
-  std::string node_name_;
+  Host host_;
+  bool has_seen_hints_ = false;
   std::size_t route_changes_ = 0;
   Model model_;
   std::unique_ptr<DataPlane> plane_;
@@ -39,6 +42,7 @@ class Proxier {
   kube::EventRecorder events_;
   kube::Informer<Service> services_;
   kube::Informer<Slice> slices_;
+  std::optional<ZoneWatch> zone_;
   log::ThrottledWarning host_warning_{"finding this node's address"};
   Timer host_timer_;
   Timer bridge_timer_;

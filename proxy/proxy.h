@@ -21,11 +21,18 @@ struct Options {
   NodeOptions node;
   Mode mode = Mode::kAuto;
   std::string kubeconfig;  // In place of the node's.
+  std::string pod_network;
   std::optional<bool> host_port_endpoints;
   PortRanges mesos_ports;
   bool mesos_ports_given = false;  // Otherwise the agent's own replace them, once they are known.
   Duration idle_timeout = 60s;
   Bytes services_memory = kDefaultServicesMemory;
+  // False on a host that is no node. It then needs no address and no Node, and answers no health
+  // checks.
+  bool serves_node_ports = true;
+
+  // `host_port_endpoints`, or its default under Mesos.
+  std::optional<bool> uses_host_ports() const;
 };
 
 void add_flags(FlagSet& flags, Options& options);

@@ -1,5 +1,6 @@
 #include "proxy/nftables/rules.h"
 
+#include "common/contract/pod_network.h"
 #include "proxy/plan.h"
 
 namespace minion::proxy {
@@ -27,6 +28,10 @@ std::string add_chain(std::string_view name, std::string_view hook, int priority
 
 std::string has_mark(std::uint32_t mark) {
   return fmt::format("ct mark & {:#x} != 0", mark);
+}
+
+std::string not_from_a_pod() {
+  return fmt::format("iifname != @pod_bridges iifname != \"{}*\"", contract::kPodLinkPrefix);
 }
 
 // Calls `visit(kind, name, type)` for each of the bank's maps and sets.
@@ -76,7 +81,7 @@ class PickerWriter {
   void mark() {
     add(fmt::format("ct mark set ct mark | {:#x}", kServiceMark));
     if (picker_.source == TrafficSource::kAll) {
-      add(fmt::format("iifname != @pod_bridges ct mark set ct mark | {:#x}", kMasqueradeMark));
+      add(fmt::format("{} ct mark set ct mark | {:#x}", not_from_a_pod(), kMasqueradeMark));
     }
   }
 
@@ -223,10 +228,10 @@ std::string hook_chains(Bank bank) {
   constexpr int kAfterDocker = -90;
   constexpr int kSourceNat = 90;
   const std::string ours = has_mark(kServiceMark);
-  const std::string from_pod = "iifname @pod_bridges";
+  const std::string from_bridge = "iifname @pod_bridges";
   const std::string look_up =
       fmt::format("{} vmap @{}", kHeaderKey, MapNames(bank, TrafficSource::kAll).routes);
-  const std::string look_up_outside = fmt::format("iifname != @pod_bridges {} vmap @{}", kHeaderKey,
+  const std::string look_up_outside = fmt::format("{} {} vmap @{}", not_from_a_pod(), kHeaderKey,
                                                   MapNames(bank, TrafficSource::kOutside).routes);
   const std::vector<std::string> translate = {
       ours + " meta l4proto tcp dnat to ip daddr : tcp dport",
@@ -237,7 +242,7 @@ std::string hook_chains(Bank bank) {
       has_mark(kMasqueradeMark) + " oifname != \"lo\" masquerade fully-random",
       // Without br_netfilter, a pod's reply to another pod on its bridge would go directly, and not
       // be translated back.
-      fmt::format("{} {} oifname @pod_bridges masquerade fully-random", ours, from_pod),
+      fmt::format("{} {} oifname @pod_bridges masquerade fully-random", ours, from_bridge),
       // With br_netfilter, that happens only when a pod calls itself. nft can compare two fields
       // only through a set.
       bridged + " update @selves { ip saddr . ip saddr }",
@@ -246,7 +251,7 @@ std::string hook_chains(Bank bank) {
   // bridge's address, which conntrack does not expect, but it answers the host from the right
   // address. So a pod's datagrams get the host's address as their source.
   const std::string as_host =
-      fmt::format("{} {} meta l4proto udp snat to ip daddr", ours, from_pod);
+      fmt::format("{} {} meta l4proto udp snat to ip daddr", ours, from_bridge);
 
   return add_chain("prerouting", "prerouting", kBeforeDocker, {look_up_outside, look_up}) +
          add_chain("output", "output", kBeforeDocker, {look_up}) +

@@ -24,6 +24,7 @@ Result<Fd> open_listener(const Frontend& frontend) {
   // Only a transparent socket may answer from an external address, which is not this host's. On a
   // UDP socket SO_REUSEADDR would let two programs share the port.
   if (socket && set_option(socket, IPPROTO_IP, IP_TRANSPARENT, 1) &&
+      set_option(socket, IPPROTO_IP, IP_PKTINFO, 1) &&
       set_option(socket, SOL_SOCKET, SO_REUSEADDR, is_tcp ? 1 : 0) &&
       bind_to(socket, frontend.address) && (!is_tcp || listen(socket.get(), SOMAXCONN) == 0)) {
     return socket;
@@ -162,7 +163,7 @@ bool UserspacePlane::accept_client(const Frontend& frontend, Listener& listener)
   if (!client && (errno == EAGAIN || errno == ECONNABORTED)) return false;
   if (!client) return pause(std::strerror(errno));
 
-  const Caller caller = identify(frontend, from_sockaddr(peer).ip);
+  const Caller caller = identify(frontend, {from_sockaddr(peer), interface_of(client)});
   const auto place = connections_.emplace(connections_.end());
   const auto remember = [this, caller](const Address& backend) {
     balancer_.remember(caller, backend, Clock::now());
@@ -196,19 +197,15 @@ void UserspacePlane::pause_listener(const Frontend& frontend, Listener& listener
 
 void UserspacePlane::receive_datagram(const Frontend& frontend, const Listener& listener) {
   DatagramBuffer buffer;
-  sockaddr_in peer{};
-  socklen_t peer_size = sizeof peer;
-  const ssize_t size = recvfrom(listener.socket.get(), buffer.data(), buffer.size(), 0,
-                                reinterpret_cast<sockaddr*>(&peer), &peer_size);
-  if (size < 0) return;
-  const Address client = from_sockaddr(peer);
-  udp_.forward(listener.socket, identify(frontend, client.ip), client.port,
-               {buffer.data(), static_cast<std::size_t>(size)});
+  const std::optional<Datagram> datagram = read_datagram(listener.socket, buffer);
+  if (!datagram) return;
+  udp_.forward(listener.socket, identify(frontend, datagram->arrival),
+               datagram->arrival.client.port, datagram->bytes);
 }
 
-Caller UserspacePlane::identify(const Frontend& frontend, Ipv4 ip) {
+Caller UserspacePlane::identify(const Frontend& frontend, const Arrival& arrival) {
   const bool may_be_outside = frontends_.at(frontend) != FrontendKind::kClusterIp;
-  return {frontend, ip, may_be_outside && !local_addresses_.contains(ip)};
+  return {frontend, arrival.client.ip, may_be_outside && !local_clients_.contains(arrival)};
 }
 
 }  // namespace minion::proxy

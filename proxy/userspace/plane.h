@@ -8,7 +8,7 @@
 #include "common/base/log.h"
 #include "proxy/data_plane.h"
 #include "proxy/userspace/connection.h"
-#include "proxy/userspace/local_addresses.h"
+#include "proxy/userspace/local_clients.h"
 #include "proxy/userspace/local_routes.h"
 #include "proxy/userspace/udp_relay.h"
 
@@ -22,7 +22,7 @@ class UserspacePlane : public DataPlane {
 
   void apply(RouteChanges changes) override;
   void set_pod_bridges(PodBridges bridges) override {
-    local_addresses_.set_bridges(std::move(bridges));
+    local_clients_.set_bridges(std::move(bridges));
   }
   bool serving() const override { return serving_; }
   std::vector<std::string> problems() const override;
@@ -44,13 +44,13 @@ class UserspacePlane : public DataPlane {
   bool accept_client(const Frontend& frontend, Listener& listener);
   void pause_listener(const Frontend& frontend, Listener& listener, std::string_view cause);
   void receive_datagram(const Frontend& frontend, const Listener& listener);
-  Caller identify(const Frontend& frontend, Ipv4 ip);
+  Caller identify(const Frontend& frontend, const Arrival& arrival);
 
   Loop& loop_;
   const Duration idle_timeout_;
   bool serving_ = false;
   Balancer balancer_;
-  LocalAddresses local_addresses_;
+  LocalClients local_clients_;
   std::map<Frontend, FrontendKind> frontends_;
   std::map<Frontend, Listener> listeners_;
   std::map<Frontend, std::string> unbound_;  // With the reason.

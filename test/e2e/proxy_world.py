@@ -39,16 +39,20 @@ class Pod:
     """Greets with its name and the client's address. Over TCP it then echoes, and ends with bye."""
 
     def __init__(self, name: str, node: Node, host_port: int) -> None:
-        self.name = name
-        self.node = node
         self.host_port = host_port
-        self.datagrams: list[bytes] = []
         ports = [f"{SERVER_PORT}/tcp", f"{SERVER_PORT}/udp"]
-        details = node.docker.inspect(node.docker.start_container(
-            "sleep", "inf", ExposedPorts={port: {} for port in ports}, StopSignal="SIGKILL",
-            HostConfig={"PortBindings": {port: [{"HostPort": str(host_port)}] for port in ports}}))
+        details = self._start(
+            name, node, ExposedPorts={port: {} for port in ports},
+            HostConfig={"PortBindings": {port: [{"HostPort": str(host_port)}] for port in ports}})
         self.address: str = details["NetworkSettings"]["IPAddress"]
         self.endpoint: Address = (node.address, host_port)
+
+    def _start(self, name: str, node: Node, **config: Json) -> Json:
+        self.name = name
+        self.node = node
+        self.datagrams: list[bytes] = []
+        details = node.docker.inspect(
+            node.docker.start_container("sleep", "inf", StopSignal="SIGKILL", **config))
         process = Process.find(details["State"]["Pid"])
         assert process is not None
         self._process = process
@@ -58,6 +62,7 @@ class Pod:
             if kind == TCP:
                 server.listen(1024)
             threading.Thread(target=serve, args=[server], daemon=True).start()
+        return details
 
     def open_socket(self, kind: int = TCP) -> socket.socket:
         return open_socket_beside(self._process, self.name, kind)
@@ -78,6 +83,26 @@ class Pod:
             data, peer = server.recvfrom(1 << 16)
             self.datagrams.append(data)
             server.sendto(f"{self.name} {peer[0]}\n".encode(), peer)
+
+
+class LinkedPod(Pod):
+    """Has a routed link of its own to its node, as a pod on a flat network does."""
+
+    GATEWAY = "10.79.0.1"
+
+    def __init__(self, name: str, node: Node, number: int) -> None:
+        self._start(name, node, HostConfig={"NetworkMode": "none"})
+        self.address = f"10.79.0.{number + 1}"
+        self.endpoint = (self.address, SERVER_PORT)
+        link, pid = f"minion_{number:08x}", self._process.pid
+        node.run("ip", "-batch", "-", input=f"""
+            link add {link} up type veth peer name eth0 netns {pid}
+            address add {self.GATEWAY}/32 dev {link}
+            route add {self.address} dev {link}""")
+        node.run("nsenter", f"--target={pid}", "--net", "ip", "-batch", "-", input=f"""
+            link set eth0 up
+            address add {self.address}/32 dev eth0
+            route add default via {self.GATEWAY} dev eth0 onlink""")
 
 
 def dial(client: Client, address: Address, kind: int = TCP, timeout: float = 10) -> socket.socket:
@@ -149,7 +174,8 @@ class Service:
         self.kube.delete("endpointslices", f"{self.name}-{pod.name}")
 
     def write_slice(self, suffix: str, backend: Address, *, manager: str = HOST_PORT_MANAGER,
-                    ports: Sequence[str] = ("tcp", "udp"), **endpoint: Json) -> None:
+                    ports: Sequence[str] = ("tcp", "udp"), labels: Json = None,
+                    annotations: Json = None, **endpoint: Json) -> None:
         name = f"{self.name}-{suffix}"
         content = {"endpoints": [{"addresses": [backend[0]], **endpoint}],
                    "ports": [{"name": port, "protocol": "UDP" if port == "udp" else "TCP",
@@ -159,10 +185,10 @@ class Service:
             return
         self._slices.add(name)
         labels = {"kubernetes.io/service-name": self.name,
-                  "endpointslice.kubernetes.io/managed-by": manager}
+                  "endpointslice.kubernetes.io/managed-by": manager, **(labels or {})}
         self.kube.create({"apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice",
-                          "metadata": {"name": name, "labels": labels}, "addressType": "IPv4",
-                          **content})
+                          "metadata": {"name": name, "labels": labels, "annotations": annotations},
+                          "addressType": "IPv4", **content})
 
     def warnings(self) -> str:
         return "\n".join(event["message"] for event in self.kube.events(self.name)
@@ -191,6 +217,11 @@ class World:
         self.clients: tuple[Client, ...] = (self.one, self.two, self.a1, self.b1)
         self.kube = cluster.control_plane.new_namespace("proxy")
         self.proxies: list[Daemon] = []
+
+    @functools.cached_property
+    def linked_pods(self) -> list[LinkedPod]:
+        """Two more on the first node, which only that node reaches."""
+        return [LinkedPod(f"c{number}", self.one, number) for number in (1, 2)]
 
     def command(self, node: Node, *flags: str) -> list[str]:
         return merge_flags([

@@ -135,6 +135,31 @@ def test_without_host_port_endpoints_services_go_to_pod_addresses(world):
         assert answerers(world.a1, service.address) == {"a2"}
 
 
+@both_modes
+def test_while_networks_differ_each_backend_is_reached_in_the_nearest_way(world, mode):
+    def expect(pods):
+        wait_for(f"answers from {pods}", lambda: answerers(world.a1, service.address),
+                 until=lambda seen: seen == pods)
+
+    near = world.linked_pods[0]
+    service = Service(world.kube)
+    service.write_slice("stock", near.endpoint, manager="endpointslice-controller.k8s.io")
+    with running(world, f"--proxy-mode={mode}", "--pod-network=overlay",
+                 "--host-port-endpoints=false"):
+        assert wait_for_answer(world.a1, service.address) == "c1"
+        # Nothing listens on the first one's host port, so only its own address answers.
+        for pod, host_port, space in ((near, 31009, "flat"), (world.b1, world.b1.host_port, "")):
+            key = f"k8s.mesosphere.io/podAddress_TCP_{pod.node.address}_{host_port}"
+            service.write_slice(pod.name, (pod.node.address, host_port),
+                                labels={"k8s.mesosphere.io/mixedNetworks": "true"},
+                                annotations={key: f"{space} {pod.address}:{SERVER_PORT}"})
+        expect({"c1", "b1"})
+        service.remove(near)
+        expect({"b1"})
+        service.remove(world.b1)
+        expect({"c1"})
+
+
 def test_status_shows_a_service_with_its_backends_and_what_is_refused(world):
     service = Service(world.kube, world.a1, world.b1, ports=[
         {"name": "tcp", "port": 80}, {"name": "other", "port": 81, "protocol": "SCTP"}])

@@ -129,6 +129,49 @@ def test_outsiders_are_refused_where_a_local_policy_has_no_backend(world):
         ask(world.outside, service.node_port(world.one))
 
 
+@minion_only
+@both_protocols
+def test_a_client_on_a_pods_link_is_a_pod(world, setting, kind):
+    client, backend = world.linked_pods
+    service = world.service(type="NodePort", externalTrafficPolicy="Local")
+    service.write_slice("far", backend.endpoint, nodeName=world.two.name)
+    world.settle()
+    seen_as = client.address if setting == "nftables" else client.GATEWAY
+    for address in (service.address, service.node_port(world.one, kind)):
+        with dial(client, address, kind) as connection:
+            assert greeting(connection) == (backend.name, seen_as)
+
+
+@minion_only
+def test_hints_keep_traffic_on_the_node_or_in_its_zone(world):
+    def write_hints(for_nodes):
+        for pod, zone in ((world.a1, "east"), (world.b1, "west"), (world.b2, "west")):
+            nodes = [{"name": pod.node.name}] if for_nodes else []
+            service.write_slice(pod.name, pod.endpoint,
+                                hints={"forZones": [{"name": zone}], "forNodes": nodes})
+        world.settle()
+
+    def expect(pods):
+        wait_for(f"answers from {pods}", lambda: answerers(world.a2, service.address),
+                 until=lambda seen: seen == pods)
+
+    service = world.service(trafficDistribution="PreferClose")
+    write_hints(for_nodes=False)
+    expect({"a1", "b1", "b2"})
+    world.kube.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": world.one.name}})
+    try:
+        for zone, pods in (("east", {"a1"}), ("nowhere", {"a1", "b1", "b2"}),
+                           ("west", {"b1", "b2"})):
+            world.kube.patch("nodes", world.one.name,
+                             {"metadata": {"labels": {"topology.kubernetes.io/zone": zone}}})
+            expect(pods)
+        write_hints(for_nodes=True)
+        expect({"a1"})
+    finally:
+        world.kube.delete("nodes", world.one.name)
+    assert service.warnings() == ""
+
+
 @both_protocols
 def test_a_client_keeps_its_backend_until_that_goes(world, kind):
     pods = {pod.name: pod for pod in (world.a2, world.b1, world.b2)}

@@ -115,7 +115,6 @@ TEST(Plan, NamesWhatItRefusesAndServesTheRest) {
       {R"("ports": [{"port": 80}, {"port": 9, "protocol": "SCTP"}])", "9/SCTP is not served"},
       {R"("ports": [{"port": 80, "nodePort": 31000}])", "Mesos gives 31000-32000 to tasks"},
       {R"("healthCheckNodePort": 30001)", "spec.healthCheckNodePort"},
-      {R"("trafficDistribution": "PreferClose")", "spec.trafficDistribution"},
       {R"("type": "LoadBalancer", "loadBalancerSourceRanges": ["10.0.0.0/8"])",
        "spec.loadBalancerSourceRanges"}};
   for (const auto& [spec, message] : cases) {

@@ -46,17 +46,23 @@ struct SliceSample {
   std::string manager = "k8s.mesosphere.io";
   std::string ports = R"({"name": "http", "port": 31000, "protocol": "TCP"})";
   std::string type = "IPv4";
+  bool mixed = false;
+  std::string annotations;  // The members of the object.
 };
 
 inline Model::SlicePointer slice(const SliceSample& sample) {
-  const Json labels = Json::object({{"kubernetes.io/service-name", sample.service},
-                                    {"endpointslice.kubernetes.io/managed-by", sample.manager}});
-  return std::make_shared<const Slice>(decode_slice(Json::object(
-      {{"metadata",
-        Json::object({{"namespace", "shop"}, {"name", sample.name}, {"labels", labels}})},
-       {"addressType", sample.type},
-       {"ports", Json::parse("[" + sample.ports + "]").value()},
-       {"endpoints", Json::parse("[" + sample.endpoints + "]").value()}})));
+  Json labels = Json::object({{"kubernetes.io/service-name", sample.service},
+                              {"endpointslice.kubernetes.io/managed-by", sample.manager}});
+  if (sample.mixed) labels.set("k8s.mesosphere.io/mixedNetworks", "true");
+  const Json annotations = Json::parse("{" + sample.annotations + "}").value();
+  return std::make_shared<const Slice>(decode_slice(
+      Json::object({{"metadata", Json::object({{"namespace", "shop"},
+                                               {"name", sample.name},
+                                               {"labels", labels},
+                                               {"annotations", annotations}})},
+                    {"addressType", sample.type},
+                    {"ports", Json::parse("[" + sample.ports + "]").value()},
+                    {"endpoints", Json::parse("[" + sample.endpoints + "]").value()}})));
 }
 
 // On node-N, whose address is 10.0.0.N.
