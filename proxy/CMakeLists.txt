@@ -1,1 +1,1 @@
-minion_library(proxy USES minion::base minion::contract minion::kube minion::net)
+minion_library(proxy USES minion::base minion::contract minion::http minion::kube minion::net)

@@ -83,8 +83,16 @@ Backends BackendFinder::anywhere(const ServicePort& port) const {
 }
 
 Backends BackendFinder::on_this_node(const ServicePort& port) const {
-  Backends found = collect(preferred_, port, Scope::kOnThisNode);
-  if (found.empty()) found = collect(fallback_, port, Scope::kOnThisNode);
+  return find(port, Scope::kOnThisNode);
+}
+
+std::size_t BackendFinder::count_ready_on_this_node(const ServicePort& port) const {
+  return find(port, Scope::kReadyOnThisNode).size();
+}
+
+Backends BackendFinder::find(const ServicePort& port, Scope scope) const {
+  Backends found = collect(preferred_, port, scope);
+  if (found.empty()) found = collect(fallback_, port, scope);
   return found;
 }
 
@@ -116,9 +124,11 @@ bool BackendFinder::is_in(Scope scope, const Slice& slice, const Endpoint& endpo
   const auto has = [](const std::vector<NameHash>& names, NameHash name) {
     return name != 0 && std::ranges::count(names, name) > 0;
   };
+  const bool is_here = node_ != 0 && endpoint.node == node_;
   switch (scope) {
     case Scope::kAll: break;
-    case Scope::kOnThisNode: return node_ != 0 && endpoint.node == node_;
+    case Scope::kOnThisNode: return is_here;
+    case Scope::kReadyOnThisNode: return is_here && endpoint.ready;
     case Scope::kHintedForNode: return has(slice.hints_of(endpoint).nodes, node_);
     case Scope::kHintedForZone: return has(slice.hints_of(endpoint).zones, zone_);
   }

@@ -15,13 +15,15 @@ class BackendFinder {
   // Those on any node, or as near to this one as their hints ask.
   Backends anywhere(const ServicePort& port) const;
   Backends on_this_node(const ServicePort& port) const;
+  std::size_t count_ready_on_this_node(const ServicePort& port) const;
 
  private:
   using SliceList = std::vector<const Slice*>;
-  enum class Scope { kAll, kOnThisNode, kHintedForNode, kHintedForZone };
+  enum class Scope { kAll, kOnThisNode, kReadyOnThisNode, kHintedForNode, kHintedForZone };
 
   Scope hinted_scope(const SliceList& slices, const ServicePort& port) const;
   bool is_in(Scope scope, const Slice& slice, const Endpoint& endpoint) const;
+  Backends find(const ServicePort& port, Scope scope) const;
   Backends collect(const SliceList& slices, const ServicePort& port, Scope scope) const;
 
   std::size_t most_used_;

@@ -30,6 +30,10 @@ std::size_t outside_count(const ServiceRoute& route) {
   return route.outside_backends ? route.outside_backends->size() : 0;
 }
 
+std::size_t source_count(const ServiceRoute& route) {
+  return route.sources ? route.sources->size() : 0;
+}
+
 std::size_t nftables_cost(const Plan& plan) {
   std::size_t copies = 0;  // Of a backend, in the proxy's record of the kernel's maps.
   std::size_t elements = 0;
@@ -42,8 +46,9 @@ std::size_t nftables_cost(const Plan& plan) {
     const std::size_t unshared = (shared ? 1 : all) + outside_count(route);
     const std::size_t members = route.affinity > 0s ? all + outside_count(route) : 0;
     const std::size_t listed = shared && lists.insert(route.address_list).second ? all : 0;
-    copies += unshared + members + listed;
+    copies += unshared + members + listed + source_count(route);
     elements += (route.outside_backends ? 2 : 1) + 2 * unshared + members + listed;
+    if (route.sources) elements += 1 + route.sources->size();
 
     const bool odd_affinity = route.affinity > 0s && route.affinity != kDefaultAffinity;
     if (shared || odd_affinity)
@@ -84,7 +89,9 @@ void share_address_lists(const Service& service, Plan& plan) {
 Bytes cost_of(const Plan& plan, const Host& host) {
   std::size_t cost = host.binds_ports ? plan.routes.size() * kListenerCost : nftables_cost(plan);
   for (const auto& [frontend, route] : plan.routes) {
-    cost += kFrontendCost + (route.backends.size() + outside_count(route)) * sizeof(Address);
+    cost += kFrontendCost + (route.backends.size() + outside_count(route)) * sizeof(Address) +
+            source_count(route) * sizeof(Subnet);
+    if (route.kind == FrontendKind::kHealthCheck && !host.binds_ports) cost += kListenerCost;
   }
   return Bytes(static_cast<std::int64_t>(cost));
 }

@@ -22,6 +22,8 @@ class DataPlane {
 
   // Whether the first apply() has taken effect.
   virtual bool serving() const = 0;
+  // Whether load balancers should send traffic here.
+  virtual bool healthy() const { return serving(); }
 
   virtual std::vector<std::string> problems() const = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "common/base/strings.h"
 #include "common/contract/names.h"
@@ -69,11 +70,18 @@ std::optional<Ipv4> accept_ip(const std::string& text, std::string_view field, S
   return std::nullopt;
 }
 
-void add_external_ip(const std::string& text, std::string_view field, Service& service) {
-  const auto ip = accept_ip(text, field, service);
-  if (!ip || std::ranges::count(service.external_ips, *ip) > 0) return;
+void add_external_ip(const std::string& text, bool of_load_balancer, Service& service) {
+  const auto ip = accept_ip(
+      text, of_load_balancer ? "status.loadBalancer.ingress" : "spec.externalIPs", service);
+  if (!ip) return;
+  const auto known = std::ranges::find(service.external_ips, *ip, &ExternalIp::ip);
+  if (known != service.external_ips.end()) {
+    known->of_load_balancer = known->of_load_balancer || of_load_balancer;
+    return;
+  }
   const std::size_t most = kMostExternalFrontends / std::max<std::size_t>(service.ports.size(), 1);
-  if (service.external_ips.size() < most) return service.external_ips.push_back(*ip);
+  if (service.external_ips.size() < most)
+    return service.external_ips.push_back({*ip, of_load_balancer});
   add_refusal(
       service.refusals,
       {kTooManyAddresses,
@@ -82,19 +90,11 @@ void add_external_ip(const std::string& text, std::string_view field, Service& s
 }
 
 void add_load_balancer_ips(JsonView object, Service& service) {
-  if (object["spec"]["loadBalancerSourceRanges"].size() > 0 ||
-      object["metadata"]["annotations"]["service.beta.kubernetes.io/load-balancer-source-ranges"]) {
-    service.refusals.push_back(
-        {kUnsupported,
-         "spec.loadBalancerSourceRanges is not supported, so the nodes do not serve the load "
-         "balancer's address; let the load balancer filter clients and use the node ports"});
-    return;
-  }
   for (const JsonView ingress : object["status"]["loadBalancer"]["ingress"].items()) {
     // A load balancer whose ipMode is Proxy must get the cluster's own traffic too, so its address
     // is not served here.
     if (ingress["ip"] && ingress["ipMode"].text() != "Proxy") {
-      add_external_ip(ingress["ip"].string(), "status.loadBalancer.ingress", service);
+      add_external_ip(ingress["ip"].string(), true, service);
     }
   }
 }
@@ -117,13 +117,42 @@ void add_ports(JsonView spec, Service& service) {
   }
 }
 
-void refuse_other_fields(JsonView object, Service& service) {
-  const JsonView spec = object["spec"];
-  if (spec["healthCheckNodePort"].integer() != 0) {
-    service.refusals.push_back({kUnsupported,
-                                "spec.healthCheckNodePort is not served; let the load balancer "
-                                "check a node port, which refuses where there is no backend"});
+std::vector<std::string> listed_source_ranges(JsonView object) {
+  const JsonView field = object["spec"]["loadBalancerSourceRanges"];
+  if (field.size() > 0) return field.strings();
+  const JsonView annotations = object["metadata"]["annotations"];
+  return split(trim(annotations["service.beta.kubernetes.io/load-balancer-source-ranges"].text()),
+               ',');
+}
+
+// A range that cannot be used lets nobody in, so that no mistake opens the Service to all.
+void add_source_ranges(JsonView object, Service& service) {
+  const std::vector<std::string> listed = listed_source_ranges(object);
+  const auto addresses = static_cast<std::size_t>(
+      std::ranges::count_if(service.external_ips, &ExternalIp::of_load_balancer));
+  if (listed.empty() || addresses == 0 || service.ports.empty()) return;
+  const std::size_t most =
+      std::min(kMostSourceRanges, kMostSourceRangeCopies / (addresses * service.ports.size()));
+  std::set<Subnet> ranges;
+  for (const std::string& text : listed) {
+    const auto range = Subnet::parse(std::string(trim(text)));
+    if (range && range->length == 0) return;
+    if (range && (ranges.size() < most || ranges.contains(*range))) {
+      ranges.insert(*range);
+    } else if (range) {
+      add_refusal(service.refusals,
+                  {kTooManyAddresses,
+                   fmt::format("only the first {} of its loadBalancerSourceRanges are let in; "
+                               "list fewer and wider ones",
+                               most)});
+    } else if (text.find(':') == std::string::npos) {
+      add_refusal(service.refusals,
+                  {kUnsupported, fmt::format("spec.loadBalancerSourceRanges: {} lets nobody in; "
+                                             "write a range such as 192.0.2.0/24",
+                                             printable(text))});
+    }
   }
+  service.source_ranges.emplace(ranges.begin(), ranges.end());
 }
 
 // Numbers the different hints of one slice's endpoints.
@@ -206,15 +235,20 @@ Service decode_service(JsonView object) {
   if (!service.cluster_ip) return service;
   add_ports(spec, service);
   for (const std::string& text : spec["externalIPs"].strings()) {
-    add_external_ip(text, "spec.externalIPs", service);
+    add_external_ip(text, false, service);
   }
-  if (spec["type"].text() == "LoadBalancer") add_load_balancer_ips(object, service);
+  if (spec["type"].text() == "LoadBalancer") {
+    add_load_balancer_ips(object, service);
+    add_source_ranges(object, service);
+    if (service.external_local) {
+      service.health_check_port = decode_port_number(spec["healthCheckNodePort"]);
+    }
+  }
   if (spec["sessionAffinity"].text() == "ClientIP") {
     service.affinity =
         std::chrono::seconds(spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"].integer(
             kDefaultAffinity.count()));
   }
-  refuse_other_fields(object, service);
   return service;
 }
 
@@ -267,7 +301,9 @@ NameHash hash_name(std::string_view name) {
 }
 
 Bytes held_size(const Service& service) {
-  std::size_t size = size_of_ports(service.ports) + service.external_ips.size() * sizeof(Ipv4);
+  std::size_t size =
+      size_of_ports(service.ports) + service.external_ips.size() * sizeof(ExternalIp);
+  if (service.source_ranges) size += service.source_ranges->size() * sizeof(Subnet);
   for (const Refusal& refusal : service.refusals) size += sizeof refusal + refusal.message.size();
   return Bytes(static_cast<std::int64_t>(size));
 }
@@ -286,6 +322,7 @@ Service cut_down(const Service& service) {
   Service rest = service;
   rest.ports = first_of(service.ports, kPortsKept);
   rest.external_ips = first_of(service.external_ips, kAddressesKept);
+  if (service.source_ranges) rest.source_ranges = first_of(*service.source_ranges, kAddressesKept);
   rest.refusals = std::vector{cut_down_refusal()};
   return rest;
 }

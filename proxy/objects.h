@@ -8,7 +8,7 @@
 #include "common/base/json.h"
 #include "common/base/units.h"
 #include "common/kube/meta.h"
-#include "proxy/address.h"
+#include "proxy/route.h"
 
 namespace minion::proxy {
 
@@ -16,6 +16,9 @@ namespace minion::proxy {
 // every agent at once.
 constexpr std::size_t kMostPorts = 1000;
 constexpr std::size_t kMostExternalFrontends = 1000;
+constexpr std::size_t kMostSourceRanges = 1000;
+// Each port of each of a load balancer's addresses has a copy of the ranges. This bounds their sum.
+constexpr std::size_t kMostSourceRangeCopies = 10000;
 constexpr std::size_t kMostRefusals = 20;
 
 // For the large ones among the objects that the proxy holds, whether it serves them or not.
@@ -52,12 +55,19 @@ struct ServicePort {
   Port node_port = 0;
 };
 
+struct ExternalIp {
+  Ipv4 ip;
+  bool of_load_balancer = false;
+};
+
 struct Service {
   Name meta;
   WallTime created;
   std::optional<Ipv4> cluster_ip;
-  std::vector<Ipv4> external_ips;  // With its load balancer's.
+  std::vector<ExternalIp> external_ips;
+  std::optional<SourceRanges> source_ranges;  // The clients of its load balancer, if not all.
   std::vector<ServicePort> ports;
+  Port health_check_port = 0;
   bool has_selector = false;
   bool internal_local = false;  // The two traffic policies.
   bool external_local = false;

@@ -1,6 +1,9 @@
 #include "proxy/plan.h"
 
+#include <netinet/in.h>
+
 #include <algorithm>
+#include <set>
 
 #include "proxy/backends.h"
 #include "proxy/costs.h"
@@ -32,6 +35,7 @@ class Planner {
       add_refusal(plan_.refusals, cut_down_refusal());
     }
     for (const ServicePort& port : service_.ports) add_port(port);
+    add_health_check();
     share_address_lists(service_, plan_);
     const auto is_ipv4 = [](const auto& slice) { return slice->ipv4; };
     if (!service_.has_selector && !slices_.empty() && std::ranges::none_of(slices_, is_ipv4)) {
@@ -57,12 +61,35 @@ class Planner {
       add_route({{*host_.ip, port.node_port}, port.protocol}, external);
     }
     external.kind = FrontendKind::kExternalIp;
-    for (const Ipv4 ip : service_.external_ips) {
+    for (const auto& [ip, of_load_balancer] : service_.external_ips) {
+      external.sources = of_load_balancer ? sources_of(ip) : std::nullopt;
       // Until the node's address is known, this could be a port of Mesos's on it.
       if (host_.ip || !host_.mesos_ports.contains(port.port)) {
         add_route({{ip, port.port}, port.protocol}, external);
       }
     }
+  }
+
+  // If the node may call, so may the addresses that it may call from: the load balancer's, where
+  // that is one of the host's own, and loopback in the userspace mode.
+  std::optional<SourceRanges> sources_of(Ipv4 load_balancer) const {
+    const std::optional<SourceRanges>& listed = service_.source_ranges;
+    if (!listed || !host_.ip || !lets_in(*listed, *host_.ip)) return listed;
+    std::set<Subnet> ranges(listed->begin(), listed->end());
+    ranges.insert({load_balancer, 32});
+    if (host_.binds_ports) ranges.insert({{INADDR_LOOPBACK}, 32});
+    return SourceRanges(ranges.begin(), ranges.end());
+  }
+
+  void add_health_check() {
+    if (service_.health_check_port == 0 || !host_.ip) return;
+    // Pods' host ports all have the node's address, so it is not addresses that are counted.
+    std::size_t ready = 0;
+    for (const ServicePort& port : service_.ports) {
+      ready = std::max(ready, finder_.count_ready_on_this_node(port));
+    }
+    add_route({{*host_.ip, service_.health_check_port}, Protocol::kTcp},
+              {.kind = FrontendKind::kHealthCheck, .health_check = {service_.meta.key(), ready}});
   }
 
   void add_route(const Frontend& frontend, ServiceRoute route) {

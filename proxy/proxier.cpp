@@ -68,6 +68,7 @@ Proxier::Proxier(Loop& loop, const Options& options, kube::Config config,
             .address_space = std::string(contract::address_space_of(options.pod_network))},
       model_(options.services_memory),
       plane_(std::move(plane)),
+      health_(loop, [this] { return plane_->healthy(); }),
       client_(loop, std::move(config)),
       events_(client_, "minion-proxy", own_node_name(options.node)),
       services_(
@@ -135,6 +136,7 @@ void Proxier::sync() {
   model_.set_host(host_);
   Model::Update update = model_.sync();
   route_changes_ += update.routes.size();
+  health_.take_checks(update.routes);
   plane_->apply(std::move(update.routes));
   for (const Model::Notice& notice : update.notices) publish(notice);
   next_sync_at_ = next_pass_time(begun, Clock::now());
@@ -150,7 +152,7 @@ void Proxier::publish(const Model::Notice& notice) {
 std::vector<std::string> Proxier::problems() const {
   std::vector<std::string> list = plane_->problems();
   for (const std::string& problem :
-       {services_.problem(), slices_.problem(), host_warning_.problem(),
+       {services_.problem(), slices_.problem(), host_warning_.problem(), health_.problem(),
         zone_ ? zone_->problem() : std::string()}) {
     if (!problem.empty() && std::ranges::count(list, problem) == 0) list.push_back(problem);
   }
@@ -160,7 +162,9 @@ std::vector<std::string> Proxier::problems() const {
 
 std::vector<contract::ServiceReport> Proxier::list_services() const {
   std::vector<contract::ServiceReport> list;
-  for (const auto& served : model_.served(kMostListed)) list.push_back(service_report(served));
+  for (const auto& served : model_.served(kMostListed)) {
+    if (served.route->kind != FrontendKind::kHealthCheck) list.push_back(service_report(served));
+  }
   return list;
 }
 

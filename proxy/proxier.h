@@ -7,6 +7,7 @@
 #include "common/kube/events.h"
 #include "common/kube/informer.h"
 #include "proxy/data_plane.h"
+#include "proxy/health_server.h"
 #include "proxy/model.h"
 #include "proxy/proxy.h"
 #include "proxy/zone_watch.h"
@@ -38,6 +39,7 @@ class Proxier {
   std::size_t route_changes_ = 0;
   Model model_;
   std::unique_ptr<DataPlane> plane_;
+  HealthServer health_;
   kube::Client client_;
   kube::EventRecorder events_;
   kube::Informer<Service> services_;

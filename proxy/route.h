@@ -1,6 +1,7 @@
 // What should be reachable on this host: all that a data plane is told.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <memory>
@@ -17,7 +18,24 @@ namespace minion::proxy {
 using Backends = std::vector<Address>;
 
 // When several Services name one address, the kind that is listed first wins it.
-enum class FrontendKind : std::uint8_t { kClusterIp, kNodePort, kExternalIp };
+enum class FrontendKind : std::uint8_t { kClusterIp, kNodePort, kHealthCheck, kExternalIp };
+
+// Sorted, and without repeats. They may overlap.
+using SourceRanges = std::vector<Subnet>;
+
+inline bool lets_in(const SourceRanges& ranges, Ipv4 client) {
+  return std::ranges::any_of(ranges, [client](const Subnet& range) {
+    return range.overlaps({client, 32});
+  });
+}
+
+// What a load balancer learns from a Service's healthCheckNodePort.
+struct HealthCheck {
+  std::string service;  // "NAMESPACE/NAME"
+  std::size_t local_endpoints = 0;
+
+  bool operator==(const HealthCheck&) const = default;
+};
 
 struct ServiceRoute {
   FrontendKind kind = FrontendKind::kClusterIp;
@@ -28,6 +46,9 @@ struct ServiceRoute {
   // If this is set, `backends` all have one port, and every route with the same name here has the
   // same addresses in it. A data plane can then store those once.
   std::string address_list;
+  // If this is set, a client whose address is in none of the ranges is not served.
+  std::optional<SourceRanges> sources;
+  HealthCheck health_check;  // Only for that kind, which has no backends and no data plane sees.
 
   bool operator==(const ServiceRoute&) const = default;
 };

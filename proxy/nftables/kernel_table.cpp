@@ -13,7 +13,8 @@ Result<TableContents> read_table_contents() {
       found.chains.emplace(object.name());
     } else if (object.kind() == NftablesMessage::Kind::kNewSet) {
       found.maps.emplace(object.name());
-    } else if (object.mentions(bank_a.routes) || object.mentions(bank_a.addresses)) {
+    } else if (object.mentions(bank_a.routes) || object.mentions(bank_a.addresses) ||
+               object.mentions(GuardNames(Bank::kA).sources)) {
       // Any rule counts, and not only the hook chains' rules: if those were flushed, the pickers'
       // rules would still keep the bank's maps from being deleted.
       found.serving = Bank::kA;

@@ -16,6 +16,9 @@ constexpr std::size_t kElementsPerBatch = 4000;
 // again.
 constexpr Duration kPauseBetweenRebuilds = 1s;
 
+// Load balancers avoid a node whose rules have been stale for longer, as they do with kube-proxy.
+constexpr Duration kLongestHealthyFailure = 1min;
+
 // Applies the script as one transaction.
 Task<Result<>> run_nft(Loop& loop, std::string script) {
   return run_program(loop, {"nft", "--file", "-"}, std::move(script));
@@ -47,7 +50,8 @@ Result<> check_nftables() {
   for (const Protocol protocol : {Protocol::kTcp, Protocol::kUdp}) {
     sample.change({{{0xc0000201}, 1}, protocol}, &route);
   }
-  const ServiceRoute sharing{.backends = one, .address_list = "sample"};
+  const ServiceRoute sharing{
+      .backends = one, .address_list = "sample", .sources = SourceRanges{{{0xc0000200}, 24}}};
   sample.change({{{0xc0000201}, 2}, Protocol::kUdp}, &sharing);
   script += sample.take_batch();
   script += sample.activate(usual_pod_bridges());
@@ -96,6 +100,10 @@ void NftablesPlane::set_pod_bridges(PodBridges bridges) {
   forwarding_due_.notify();
 }
 
+bool NftablesPlane::healthy() const {
+  return serving_ && (!failing_since_ || Clock::now() < *failing_since_ + kLongestHealthyFailure);
+}
+
 std::vector<std::string> NftablesPlane::problems() const {
   return active_problems({&table_warning_, &flow_warning_, &forwarding_warning_});
 }
@@ -119,6 +127,7 @@ Task<> NftablesPlane::maintain_table() {
     if (outcome) outcome = co_await write_changes();
     if (!outcome) {
       in_sync_ = false;
+      if (!failing_since_) failing_since_ = Clock::now();
       table_warning_.report(
           fmt::format("cannot update the Services' rules: {}; the earlier rules stay, and if "
                       "this lasts, use --proxy-mode=userspace",
@@ -128,6 +137,7 @@ Task<> NftablesPlane::maintain_table() {
     }
     delete_stale_flows(rebuilding);
     serving_ = true;
+    failing_since_.reset();
     if (!in_sync_) continue;
     table_warning_.clear();
     backoff.reset();

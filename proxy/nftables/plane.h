@@ -25,6 +25,7 @@ class NftablesPlane : public DataPlane {
   void apply(RouteChanges changes) override;
   void set_pod_bridges(PodBridges bridges) override;
   bool serving() const override { return serving_; }
+  bool healthy() const override;
   std::vector<std::string> problems() const override;
 
  private:
@@ -45,6 +46,7 @@ class NftablesPlane : public DataPlane {
   std::optional<Ruleset> ruleset_;
   bool in_sync_ = false;  // The kernel holds what ruleset_ says.
   bool serving_ = false;
+  std::optional<TimePoint> failing_since_;
 
   log::ThrottledWarning table_warning_{"writing the nftables rules"};
   log::ThrottledWarning flow_warning_{"moving UDP flows"};

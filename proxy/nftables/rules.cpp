@@ -48,6 +48,20 @@ void for_each_map(Bank bank, Visit visit) {
   }
 }
 
+// One look-up for each length of prefix. A set of intervals would need only one, but takes far more
+// memory, and refuses ranges that overlap.
+std::string source_check_chain(Bank bank) {
+  std::string script = nft_command("add chain", "check_source");
+  for (std::uint8_t length = 32; length > 0; --length) {
+    const Ipv4 host_bits = Subnet{{}, length}.last();
+    script += nft_command(
+        "add rule",
+        fmt::format("check_source {} . ip saddr & {} . ip saddr | {} @{} return", kHeaderKey,
+                    Ipv4{~host_bits.bits}, host_bits, GuardNames(bank).sources));
+  }
+  return script + nft_command("add rule", "check_source drop");
+}
+
 class PickerWriter {
  public:
   PickerWriter(const Picker& picker, std::size_t slots, Bank bank)
@@ -157,6 +171,10 @@ MapNames::MapNames(Bank bank, TrafficSource source) {
   members = name("members");
 }
 
+GuardNames::GuardNames(Bank bank)
+    : filtered(fmt::format("filtered_{}", static_cast<char>(bank))),
+      sources(fmt::format("sources_{}", static_cast<char>(bank))) {}
+
 std::string shared_addresses_map(Bank bank) {
   return fmt::format("shared_addresses_{}", static_cast<char>(bank));
 }
@@ -201,6 +219,11 @@ std::string create_bank(Bank bank) {
   for_each_map(bank, [&](std::string_view kind, const std::string& name, const std::string& type) {
     script += nft_command(fmt::format("add {}", kind), fmt::format("{} {{ {}; }}", name, type));
   });
+  const GuardNames guards(bank);
+  script +=
+      nft_command("add set", fmt::format("{} {{ type {}; }}", guards.filtered, kFrontendType));
+  script += nft_command("add set", fmt::format("{} {{ type {} . ipv4_addr . ipv4_addr; }}",
+                                               guards.sources, kFrontendType));
   return script +
          nft_command("add map", fmt::format("{} {{ typeof numgen random mod 1 : ip daddr; }}",
                                             shared_addresses_map(bank)));
@@ -229,6 +252,8 @@ std::string hook_chains(Bank bank) {
   constexpr int kSourceNat = 90;
   const std::string ours = has_mark(kServiceMark);
   const std::string from_bridge = "iifname @pod_bridges";
+  const GuardNames guards(bank);
+  const std::string filter = fmt::format("{} @{} jump check_source", kHeaderKey, guards.filtered);
   const std::string look_up =
       fmt::format("{} vmap @{}", kHeaderKey, MapNames(bank, TrafficSource::kAll).routes);
   const std::string look_up_outside = fmt::format("{} {} vmap @{}", not_from_a_pod(), kHeaderKey,
@@ -253,8 +278,9 @@ std::string hook_chains(Bank bank) {
   const std::string as_host =
       fmt::format("{} {} meta l4proto udp snat to ip daddr", ours, from_bridge);
 
-  return add_chain("prerouting", "prerouting", kBeforeDocker, {look_up_outside, look_up}) +
-         add_chain("output", "output", kBeforeDocker, {look_up}) +
+  return source_check_chain(bank) +
+         add_chain("prerouting", "prerouting", kBeforeDocker, {filter, look_up_outside, look_up}) +
+         add_chain("output", "output", kBeforeDocker, {filter, look_up}) +
          add_chain("prerouting_late", "prerouting", kAfterDocker, translate) +
          add_chain("output_late", "output", kAfterDocker, translate) +
          add_chain("input", "input", kSourceNat, {as_host}) +

@@ -43,6 +43,14 @@ struct MapNames {
   std::string members;    // frontend . backend, for Services with affinity
 };
 
+// The sets that say whether a frontend is served at all. An earlier release's bank has none.
+struct GuardNames {
+  explicit GuardNames(Bank bank);
+
+  std::string filtered;  // frontend, if it has source ranges
+  std::string sources;   // frontend . the first address of a range . its last
+};
+
 // A long list of backends that have one port is stored once for all the frontends that use it. Its
 // addresses are a run of slots in this map, and each frontend has its port in slot 0 of `ports`.
 std::string shared_addresses_map(Bank bank);  // first_slot(list) + slot : a backend's address
@@ -75,7 +83,7 @@ std::string delete_table();
 
 // The table and the bank's maps, empty. The bank must not be in use.
 std::string create_bank(Bank bank);
-// It leaves the map of shared addresses, which a bank from an earlier release does not have.
+// It leaves the guards and the shared addresses, which an earlier release's bank does not have.
 std::string delete_bank(Bank bank);
 
 std::string fill_pod_bridges(const PodBridges& bridges);

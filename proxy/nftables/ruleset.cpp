@@ -10,14 +10,20 @@ Bank other_bank(Bank bank) {
   return bank == Bank::kA ? Bank::kB : Bank::kA;
 }
 
+std::string key_of(const Frontend& frontend) {
+  return fmt::format("{} . {} . {}", frontend.address.ip, nft_keyword(frontend.protocol),
+                     frontend.address.port);
+}
+
 Backends sorted(Backends backends) {
   std::ranges::sort(backends);
   return backends;
 }
 
 // Both are sorted.
-Backends without(const Backends& all, const Backends& unwanted) {
-  Backends rest;
+template <class T>
+std::vector<T> without(const std::vector<T>& all, const std::vector<T>& unwanted) {
+  std::vector<T> rest;
   std::ranges::set_difference(all, unwanted, std::back_inserter(rest));
   return rest;
 }
@@ -74,8 +80,13 @@ std::string Ruleset::open() const {
 
 std::string Ruleset::delete_found_bank(Bank bank) const {
   const std::string shared = shared_addresses_map(bank);
-  return (has_bank(found_, bank) ? delete_bank(bank) : "") +
-         (found_.maps.contains(shared) ? nft_command("delete map", shared) : "");
+  std::string script = has_bank(found_, bank) ? delete_bank(bank) : "";
+  if (found_.maps.contains(shared)) script += nft_command("delete map", shared);
+  const GuardNames guards(bank);
+  for (const std::string& set : {guards.filtered, guards.sources}) {
+    if (found_.maps.contains(set)) script += nft_command("delete set", set);
+  }
+  return script;
 }
 
 std::string Ruleset::activate(const PodBridges& bridges) {
@@ -100,6 +111,28 @@ void Ruleset::change(const Frontend& frontend, const ServiceRoute* route) {
   picker.source = TrafficSource::kOutside;
   change_list(frontend, picker,
               route != nullptr && route->outside_backends ? &*route->outside_backends : nullptr);
+  change_sources(frontend, route != nullptr && route->sources ? &*route->sources : nullptr);
+}
+
+void Ruleset::change_sources(const Frontend& frontend, const SourceRanges* ranges) {
+  const auto old = sources_.extract(frontend);
+  if (!old && ranges == nullptr) return;
+  const GuardNames sets(bank_);
+  const std::string key = key_of(frontend);
+  if (!old) append(additions_, sets.filtered, key);
+  if (ranges == nullptr) append(deletions_, sets.filtered, key);
+
+  const auto write = [&](ElementLists& lists, const SourceRanges& changed) {
+    for (const Subnet& range : changed) {
+      append(lists, sets.sources, fmt::format("{} . {} . {}", key, range.first, range.last()));
+    }
+  };
+  const SourceRanges none;
+  const SourceRanges& before = old ? old.mapped() : none;
+  const SourceRanges& after = ranges != nullptr ? *ranges : none;
+  write(deletions_, without(before, after));
+  write(additions_, without(after, before));
+  if (ranges != nullptr) sources_[frontend] = *ranges;
 }
 
 void Ruleset::change_list(const Frontend& frontend, const Picker& picker, const Backends* backends,
@@ -119,8 +152,7 @@ void Ruleset::change_list(const Frontend& frontend, const Picker& picker, const 
   if (!before.list.empty()) leave_shared_list(before.list);
 
   const MapNames maps(bank_, picker.source);
-  const std::string key = fmt::format("{} . {} . {}", frontend.address.ip,
-                                      nft_keyword(frontend.protocol), frontend.address.port);
+  const std::string key = key_of(frontend);
   const bool same_picker = old && backends != nullptr && before.picker == after.picker;
   if (old && !same_picker) {
     append(deletions_, maps.routes, key);

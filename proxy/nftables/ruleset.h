@@ -52,6 +52,7 @@ class Ruleset {
                    const std::string& list_name = "");
   void change_slots(const std::string& key, const MapNames& maps, const Installed& before,
                     const Installed& after);
+  void change_sources(const Frontend& frontend, const SourceRanges* ranges);
   std::size_t join_shared_list(const std::string& name, Backends backends);
   void leave_shared_list(const std::string& name);
   void change_shared_slots(SharedList& list, Backends after);
@@ -65,6 +66,7 @@ class Ruleset {
   Bank bank_;
   bool active_ = false;
   std::map<std::pair<Frontend, TrafficSource>, Installed> installed_;
+  std::map<Frontend, SourceRanges> sources_;
   std::map<Picker, std::size_t> picker_users_;
   std::map<std::string, SharedList> shared_lists_;  // By their routes' `address_list`.
   std::vector<std::size_t> list_lengths_{0};        // By number. A number with none is free.

@@ -6,6 +6,8 @@ namespace minion::proxy {
 namespace {
 
 const Backends& backends_for(const Caller& caller, const ServiceRoute& route) {
+  static const Backends kNone;
+  if (route.sources && !lets_in(*route.sources, caller.ip)) return kNone;
   return caller.outside && route.outside_backends ? *route.outside_backends : route.backends;
 }
 

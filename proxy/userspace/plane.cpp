@@ -7,7 +7,7 @@
 
 #include "common/base/descriptor_limit.h"
 #include "common/net/sockets.h"
-#include "proxy/userspace/descriptors.h"
+#include "proxy/descriptors.h"
 
 namespace minion::proxy {
 namespace {

@@ -9,7 +9,7 @@
 #include <cerrno>
 
 #include "common/net/sockets.h"
-#include "proxy/userspace/descriptors.h"
+#include "proxy/descriptors.h"
 
 namespace minion::proxy {
 namespace {

@@ -74,13 +74,96 @@ def test_a_service_with_a_selector_uses_only_host_ports(world):
 def test_node_ports_external_ips_and_load_balancers(world, kind):
     external, balancer = f"192.0.2.{kind}", f"192.0.2.{kind + 10}"
     service = world.service(world.a1, world.b1, type="LoadBalancer", externalIPs=[external])
-    world.kube.patch("services", f"{service.name}/status",
-                     {"status": {"loadBalancer": {"ingress": [{"ip": balancer}]}}})
-    world.settle()
+    set_load_balancer(world, service, balancer)
     for address in (service.node_port(world.one, kind), service.node_port(world.two, kind),
                     (external, 80), (balancer, 80)):
         for client in (world.outside, world.one, world.a1):
             assert answerers(client, address, kind) == {"a1", "b1"}, (client.name, address)
+
+
+def set_load_balancer(world, service, ip):
+    world.kube.patch("services", f"{service.name}/status",
+                     {"status": {"loadBalancer": {"ingress": [{"ip": ip}]}}})
+    world.settle()
+
+
+@both_protocols
+def test_source_ranges_filter_the_clients_of_the_load_balancers_address(world, kind):
+    def let_in():
+        names = set()
+        for client in (world.outside, world.one, world.a2):
+            with contextlib.suppress(OSError):
+                ask(client, (balancer, 80), kind, timeout=0.5)
+                names.add(client.name)
+        return names
+
+    def expect(*clients):
+        world.settle()
+        wait_for("the right clients", let_in,
+                 until=lambda names: names == {client.name for client in clients})
+
+    external, balancer = f"192.0.2.{kind + 20}", f"192.0.2.{kind + 30}"
+    service = world.service(world.b1, type="LoadBalancer", externalIPs=[external],
+                            loadBalancerSourceRanges=[f"{world.a2.address}/24", "10.78.0.0/15"])
+    set_load_balancer(world, service, balancer)
+    expect(world.a2)
+    for address in ((external, 80), service.node_port(world.one, kind)):
+        assert ask(world.outside, address, kind) == "b1"
+    for clients in ((world.outside,), (world.one, world.outside)):
+        ranges = [f"{client.address}/32" for client in clients]
+        world.kube.patch("services", service.name, {"spec": {"loadBalancerSourceRanges": ranges}})
+        expect(*clients)
+    world.kube.patch("services", service.name, {"spec": {"loadBalancerSourceRanges": None}})
+    expect(world.outside, world.one, world.a2)
+
+
+@minion_only
+def test_the_annotation_with_source_ranges_counts_too(world):
+    service = world.service(world.b1, type="LoadBalancer")
+    world.kube.patch("services", service.name, {"metadata": {"annotations": {
+        "service.beta.kubernetes.io/load-balancer-source-ranges":
+        f"198.51.100.0/24, {world.a2.address}/32"}}})
+    set_load_balancer(world, service, "192.0.2.40")
+    assert ask(world.a2, ("192.0.2.40", 80)) == "b1"
+    with pytest.raises(OSError):
+        ask(world.outside, ("192.0.2.40", 80), timeout=0.5)
+
+
+def check_health(world, node, service):
+    return world.outside.http(
+        f"http://{node.address}:{service.spec['healthCheckNodePort']}/healthz", check=False)
+
+
+def test_the_health_check_says_whether_the_node_has_a_ready_backend(world):
+    service = world.service(world.a1, world.a2, type="LoadBalancer", externalTrafficPolicy="Local")
+    service.add(world.b1, **DRAINING)
+    world.settle()
+    for node, status, count in ((world.one, 200, 2), (world.two, 503, 0)):
+        reply = wait_for("an answer", functools.partial(check_health, world, node, service))
+        assert (reply.status, reply.json()) == (status, {
+            "service": {"namespace": world.kube.namespace, "name": service.name},
+            "localEndpoints": count, "serviceProxyHealthy": True})
+        assert [reply.headers[name] for name in (
+            "Content-Type", "X-Content-Type-Options", "X-Load-Balancing-Endpoint-Weight")] == [
+            "application/json", "nosniff", str(count)]
+    service.delete()
+    world.settle()
+    with pytest.raises(ConnectionRefusedError):
+        check_health(world, world.one, service)
+
+
+@minion_only
+def test_idle_clients_keep_no_health_check_waiting(world):
+    service = world.service(world.a1, type="LoadBalancer", externalTrafficPolicy="Local")
+    address = (world.one.address, service.spec["healthCheckNodePort"])
+    wait_for("an answer", functools.partial(check_health, world, world.one, service))
+    descriptors = f"/proc/{world.proxies[0].pid}/fd"
+    before = len(os.listdir(descriptors))
+    with contextlib.ExitStack() as idle:
+        for _ in range(300):
+            idle.enter_context(dial(world.outside, address))
+        assert check_health(world, world.one, service).status == 200
+        assert len(os.listdir(descriptors)) < before + 140
 
 
 def test_an_external_ip_takes_only_its_own_port_of_that_address(world):

@@ -119,7 +119,7 @@ TEST_F(ModelTest, TheOldestClaimWinsAndTheNextInherits) {
 }
 
 TEST_F(ModelTest, ARefusalIsReportedOnceAndListedWhileItLasts) {
-  const auto odd = add(service(R"("healthCheckNodePort": 30001)"));
+  const auto odd = add(service(R"("externalIPs": ["2001:db8::1"])"));
   EXPECT_EQ(model_.sync().notices.size(), 1);
   add(slice({endpoint(1)}));
   EXPECT_THAT(model_.sync().notices, IsEmpty());

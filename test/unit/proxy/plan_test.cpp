@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "common/base/strings.h"
+#include "proxy/costs.h"
+#include "proxy/health_server.h"
 #include "samples.h"
 #include "support/results.h"
 
@@ -95,6 +97,78 @@ TEST(Plan, ServesEveryKindOfAddress) {
   EXPECT_THAT(plan.refusals, IsEmpty());
 }
 
+// The clients that are let in at each address of a load balancer's Service, or "all".
+std::vector<std::string> sources_with(const std::string& ranges, const Host& host = first_node()) {
+  const auto balanced =
+      service(fmt::format(R"({}, "type": "LoadBalancer", "externalIPs": ["192.0.2.1", "192.0.2.2"],
+                     "loadBalancerSourceRanges": [{}])",
+                          kNodePort, ranges),
+              "web", R"({"loadBalancer": {"ingress": [{"ip": "192.0.2.2"}]}})");
+  std::vector<std::string> list;
+  for (const auto& [frontend, route] : plan_service(*balanced, {}, host).routes) {
+    std::vector<std::string> let_in;
+    for (const Subnet& range : route.sources.value_or(SourceRanges())) {
+      let_in.push_back(range.str());
+    }
+    list.push_back(route.sources ? join(let_in, " ") : "all");
+  }
+  return list;
+}
+
+TEST(Plan, SourceRangesFilterOnlyTheLoadBalancersAddress) {
+  EXPECT_THAT(sources_with(R"(" 198.51.100.7/24 ", "198.51.100.0/24", "fd00::/8")"),
+              ElementsAre("all", "all", "all", "198.51.100.0/24"));
+  EXPECT_EQ(sources_with("").back(), "all");
+  EXPECT_EQ(sources_with(R"("198.51.100.0/24", "0.0.0.0/0")").back(), "all");
+}
+
+TEST(Plan, SourceRangesThatCannotBeUsedLetNobodyIn) {
+  EXPECT_EQ(sources_with(R"("fd00::/8")").back(), "");
+  EXPECT_EQ(sources_with(R"("10.0.0.0/8 }; flush ruleset")").back(), "");
+}
+
+TEST(Plan, ANodeThatIsLetInMayCallFromItsOtherAddresses) {
+  Host host = first_node();
+  EXPECT_EQ(sources_with(R"("10.0.0.0/8")", host).back(), "10.0.0.0/8 192.0.2.2/32");
+  host.binds_ports = true;
+  EXPECT_EQ(sources_with(R"("10.0.0.0/8")", host).back(), "10.0.0.0/8 127.0.0.1/32 192.0.2.2/32");
+}
+
+TEST(Plan, BoundsTheSourceRanges) {
+  std::vector<std::string> ranges;
+  for (std::uint32_t i = 0; i <= kMostSourceRanges; ++i) {
+    ranges.push_back(fmt::format(R"("{}/32")", Ipv4{2 << 24 | i}));
+  }
+  const auto wide = service(
+      fmt::format(R"("type": "LoadBalancer", "loadBalancerSourceRanges": [{}])", join(ranges, ",")),
+      "web", R"({"loadBalancer": {"ingress": [{"ip": "192.0.2.2"}]}})");
+  const Plan plan = plan_service(*wide, {}, first_node());
+  EXPECT_EQ(plan.routes.at(1).second.sources.value().size(), kMostSourceRanges);
+  EXPECT_EQ(plan.refusals.at(0).reason, "TooManyAddresses");
+  EXPECT_GT(cost_of(plan, first_node()), kSmallService);
+  EXPECT_GT(held_size(*wide), kibibytes(7));
+  EXPECT_EQ(cut_down(*wide).source_ranges.value().size(), 16);
+}
+
+TEST(Plan, AHealthCheckCountsTheReadyPodsOnThisNode) {
+  const auto balanced = service(
+      R"("type": "LoadBalancer", "externalTrafficPolicy": "Local", "healthCheckNodePort": 30001)");
+  const auto check_with = [&](const Slices& slices) {
+    const Plan plan = plan_service(*balanced, slices, first_node());
+    EXPECT_THAT(frontends(plan), ElementsAre("10.96.0.10:80/TCP", "10.0.0.1:30001/TCP"));
+    return plan.routes.back().second.health_check;
+  };
+  const auto second_pod =
+      slice({.endpoints = endpoint(1), .ports = R"({"name": "http", "port": 31001})"});
+  EXPECT_EQ(check_with({slice({endpoint(1) + "," + endpoint(2)}), second_pod}),
+            (HealthCheck{"shop/web", 2}));
+  EXPECT_EQ(check_with({slice({endpoint(1, kDraining) + "," + endpoint(2)})}).local_endpoints, 0);
+
+  EXPECT_EQ(health_reply({"shop/web", 2}, true).status, 200);
+  EXPECT_EQ(health_reply({"shop/web", 0}, true).status, 503);
+  EXPECT_EQ(health_reply({"shop/web", 2}, false).status, 503);
+}
+
 TEST(Plan, AnUnknownNodeServesWhatDoesNotDependOnIt) {
   Host unknown = first_node();
   unknown.name.clear();
@@ -113,10 +187,7 @@ TEST(Plan, NamesWhatItRefusesAndServesTheRest) {
       {R"("externalIPs": ["169.254.1.1"])", "not an ordinary IPv4 address"},
       {R"("externalIPs": ["192.0.2.1 }; flush ruleset"])", "not an ordinary IPv4 address"},
       {R"("ports": [{"port": 80}, {"port": 9, "protocol": "SCTP"}])", "9/SCTP is not served"},
-      {R"("ports": [{"port": 80, "nodePort": 31000}])", "Mesos gives 31000-32000 to tasks"},
-      {R"("healthCheckNodePort": 30001)", "spec.healthCheckNodePort"},
-      {R"("type": "LoadBalancer", "loadBalancerSourceRanges": ["10.0.0.0/8"])",
-       "spec.loadBalancerSourceRanges"}};
+      {R"("ports": [{"port": 80, "nodePort": 31000}])", "Mesos gives 31000-32000 to tasks"}};
   for (const auto& [spec, message] : cases) {
     SCOPED_TRACE(spec);
     const auto odd =

@@ -89,9 +89,11 @@ class KernelMaps {
 ServiceRoute random_route(Random& random) {
   ServiceRoute route{.affinity = std::chrono::seconds(random.below(2))};
   if (random.below(2) == 0) route.outside_backends.emplace();
+  if (random.below(2) == 0) route.sources.emplace();
   for (std::uint32_t i = 1; i < 8; ++i) {
     if (random.below(2) == 0) route.backends.push_back({{i / 2}, static_cast<Port>(i)});
     if (route.outside_backends && random.below(4) == 0) route.outside_backends->push_back({{i}, 1});
+    if (route.sources && random.below(2) == 0) route.sources->push_back({{i << 8}, 24});
   }
   return route;
 }

@@ -1,4 +1,4 @@
-#include "proxy/userspace/descriptors.h"
+#include "proxy/descriptors.h"
 
 #include <sys/resource.h>
 
