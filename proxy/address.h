@@ -6,11 +6,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "common/base/id.h"
 #include "common/base/result.h"
+#include "common/contract/port_ranges.h"
 #include "common/net/address.h"
 
 namespace minion::proxy {
@@ -24,18 +24,7 @@ struct Frontend {
   auto operator<=>(const Frontend&) const = default;
 };
 
-class PortRanges {
- public:
-  // "31000-32000,8080", with or without the brackets that Mesos writes.
-  static Result<PortRanges> parse(std::string_view text);
-
-  bool contains(Port port) const;
-  std::string str() const;
-  bool operator==(const PortRanges&) const = default;
-
- private:
-  std::vector<std::pair<Port, Port>> ranges_;
-};
+using contract::PortRanges;
 
 }  // namespace minion::proxy
 

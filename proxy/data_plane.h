@@ -20,8 +20,13 @@ class DataPlane {
   // A client behind one of these bridges counts as a pod, as one on a pod's own link does.
   virtual void set_pod_bridges(PodBridges bridges) = 0;
 
+  // For a data plane whose rules outlast the proxy. It may come before the first apply().
+  virtual void renew_borrowed_ports() {}
+
   // Whether the first apply() has taken effect.
   virtual bool serving() const = 0;
+  // Whether every apply() has, and there has been one.
+  virtual bool settled() const { return serving(); }
   // Whether load balancers should send traffic here.
   virtual bool healthy() const { return serving(); }
 

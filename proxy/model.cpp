@@ -118,11 +118,9 @@ void Model::record_refusals(const std::string& key, const ServicePointer& servic
   std::vector<Notice> earlier;
   if (auto node = refused_.extract(key)) earlier = std::move(node.mapped());
   for (Refusal& refusal : refusals) {
-    const bool told = std::ranges::any_of(earlier, [&](const Notice& notice) {
-      return notice.refusal == refusal && notice.service->meta.uid == service->meta.uid;
-    });
-    refused_[key].push_back({service, std::move(refusal)});
-    if (!told) update.notices.push_back(refused_[key].back());
+    const Notice& notice = refused_[key].emplace_back(Notice{service, std::move(refusal)});
+    const auto is_same = [&](const Notice& each) { return each.repeats(notice); };
+    if (std::ranges::none_of(earlier, is_same)) update.notices.push_back(notice);
   }
 }
 

@@ -19,6 +19,10 @@ class Model {
   struct Notice {
     ServicePointer service;
     Refusal refusal;
+
+    bool repeats(const Notice& other) const {
+      return refusal == other.refusal && service->meta.uid == other.service->meta.uid;
+    }
   };
   struct Update {
     RouteChanges routes;
@@ -43,6 +47,9 @@ class Model {
 
   // These describe the last sync().
   std::size_t service_count() const { return service_count_; }
+  ServicePointer owner_of(const Frontend& frontend) const {
+    return claims_.at(frontend).front().service;
+  }
   std::vector<Served> served(std::size_t most) const;
   std::vector<Notice> notices(std::size_t most) const;
 

@@ -62,8 +62,8 @@ void add_flags(FlagSet& flags, Options& options) {
     return store_parsed(options.mesos_ports, PortRanges::parse)(text);
   };
   flags.add("mesos-ports", "RANGES", "", set_mesos_ports,
-            "The ports that this agent gives to tasks, which no Service may take. Under Mesos, "
-            "those that the agent names.");
+            "The ports that this agent gives to tasks, which a Service gets only from Mesos. "
+            "Under Mesos, those that the agent names.");
   flags.add("proxy-idle-timeout", "DURATION", format_duration(options.idle_timeout),
             store_parsed(options.idle_timeout, parse_timeout),
             "How long the userspace mode keeps a silent UDP flow or half-closed connection.");

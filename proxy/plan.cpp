@@ -93,13 +93,18 @@ class Planner {
   }
 
   void add_route(const Frontend& frontend, ServiceRoute route) {
-    if (frontend.address.ip == host_.ip && host_.mesos_ports.contains(frontend.address.port)) {
+    const bool of_mesos = host_.mesos_ports.contains(frontend.address.port);
+    const bool is_node_port =
+        route.kind == FrontendKind::kNodePort || route.kind == FrontendKind::kHealthCheck;
+    if (of_mesos && is_node_port && host_.borrows_ports) {
+      route.borrows_port = true;
+      plan_.routes.emplace_back(frontend, std::move(route));
+    } else if (of_mesos && frontend.address.ip == host_.ip) {
       refuse("PortBelongsToMesos",
              fmt::format("port {} is not served on the node's address, since Mesos gives {} to "
-                         "tasks; choose another, and keep the API server's "
-                         "--service-node-port-range outside them",
+                         "tasks; choose another",
                          frontend.address.port, host_.mesos_ports.str()));
-    } else if (host_.binds_ports && host_.mesos_ports.contains(frontend.address.port)) {
+    } else if (of_mesos && host_.binds_ports) {
       refuse("PortBelongsToMesos",
              fmt::format("port {} is not served in the userspace mode, since Mesos gives {} to "
                          "tasks; choose another",

@@ -26,7 +26,8 @@ struct Host {
   PortRanges mesos_ports;
   // In the userspace mode a port that is served on any address is lost to the host's programs.
   bool binds_ports = false;
-  std::string address_space;  // Of its pod network.
+  bool borrows_ports = false;  // It has an executor, which can take node ports from Mesos.
+  std::string address_space;   // Of its pod network.
   std::string zone;
 
   bool operator==(const Host&) const = default;

@@ -65,6 +65,7 @@ Proxier::Proxier(Loop& loop, const Options& options, kube::Config config,
       host_{.host_port_endpoints = options.uses_host_ports(),
             .mesos_ports = options.mesos_ports,
             .binds_ports = options.mode == Mode::kUserspace,
+            .borrows_ports = under_mesos() && options.serves_node_ports,
             .address_space = std::string(contract::address_space_of(options.pod_network))},
       model_(options.services_memory),
       plane_(std::move(plane)),
@@ -94,6 +95,8 @@ Proxier::Proxier(Loop& loop, const Options& options, kube::Config config,
       sync_timer_(loop) {
   services_.bound(kMostOfLargeServices, held_size, cut_down);
   slices_.bound(kMostOfLargeSlices, held_size, cut_down);
+  if (host_.borrows_ports)
+    borrower_.emplace(loop, options.node.root_dir, *plane_, [this] { sync_soon(); });
   if (options.serves_node_ports) find_host();
   find_pod_bridges();
 }
@@ -135,6 +138,7 @@ void Proxier::sync() {
   follow_zone_if_needed();
   model_.set_host(host_);
   Model::Update update = model_.sync();
+  if (borrower_) borrower_->filter(update, model_, host_);
   route_changes_ += update.routes.size();
   health_.take_checks(update.routes);
   plane_->apply(std::move(update.routes));
@@ -157,12 +161,17 @@ std::vector<std::string> Proxier::problems() const {
     if (!problem.empty() && std::ranges::count(list, problem) == 0) list.push_back(problem);
   }
   for (const auto& notice : model_.notices(kMostNoticesListed)) list.push_back(describe(notice));
+  if (!borrower_) return list;
+  if (!borrower_->problem().empty()) list.push_back(borrower_->problem());
+  for (const auto& notice : borrower_->notices(kMostNoticesListed))
+    list.push_back(describe(notice));
   return list;
 }
 
 std::vector<contract::ServiceReport> Proxier::list_services() const {
   std::vector<contract::ServiceReport> list;
   for (const auto& served : model_.served(kMostListed)) {
+    if (served.route->borrows_port && !borrower_->serves(served.frontend.address.port)) continue;
     if (served.route->kind != FrontendKind::kHealthCheck) list.push_back(service_report(served));
   }
   return list;

@@ -9,6 +9,7 @@
 #include "proxy/data_plane.h"
 #include "proxy/health_server.h"
 #include "proxy/model.h"
+#include "proxy/port_borrower.h"
 #include "proxy/proxy.h"
 #include "proxy/zone_watch.h"
 
@@ -40,6 +41,7 @@ class Proxier {
   Model model_;
   std::unique_ptr<DataPlane> plane_;
   HealthServer health_;
+  std::optional<PortBorrower> borrower_;  // Only under Mesos.
   kube::Client client_;
   kube::EventRecorder events_;
   kube::Informer<Service> services_;

@@ -48,6 +48,8 @@ struct ServiceRoute {
   std::string address_list;
   // If this is set, a client whose address is in none of the ranges is not served.
   std::optional<SourceRanges> sources;
+  // Its port is one of Mesos's, and may be served only while the executor holds it.
+  bool borrows_port = false;
   HealthCheck health_check;  // Only for that kind, which has no backends and no data plane sees.
 
   bool operator==(const ServiceRoute&) const = default;
@@ -60,6 +62,10 @@ using RouteChanges = std::map<Frontend, ServiceRoutePointer>;
 
 // For all routes together, in the proxy and in the kernel.
 constexpr Bytes kDefaultServicesMemory = mebibytes(64);
+
+// A minion that is killed cannot withdraw its rules, and Mesos gives its ports to other tasks. So
+// the rules of borrowed ports lapse after this long, unless a proxy renews them.
+constexpr std::chrono::seconds kBorrowedPortsLease{90};
 
 // Clients beyond these are served without affinity.
 constexpr std::size_t kMostStickyClients = 65536;

@@ -21,7 +21,7 @@ struct Extension {
   kube::Uid owner;    // Empty for the minion.
   std::string token;  // The executor's name for its request. At most one live task has it.
   CpuAndMemory size;  // Memory in whole MiB. One of the two may be zero.
-  int port = 0;       // A static pod's host port. A task that holds one holds nothing else.
+  int port = 0;       // A host port or node port. A task that holds one holds nothing else.
 
   bool operator==(const Extension&) const = default;
 };

@@ -29,6 +29,7 @@ ExtensionKeeper::ExtensionKeeper(Node& node, const TaskStore& task_store,
       task_store_(task_store),
       send_(std::move(send)),
       random_(loop_.make_random()),
+      ports_(node, task_store),
       next_sample_(loop_),
       next_report_(loop_) {
   next_sample_.after(kSampleInterval, [this] { sample(); });
@@ -36,18 +37,16 @@ ExtensionKeeper::ExtensionKeeper(Node& node, const TaskStore& task_store,
 
 void ExtensionKeeper::subscribed(const mesos::Amounts& executor_resources) {
   executor_resources_ = executor_resources;
+  ports_.subscribed(executor_resources.ports);
+}
+
+void ExtensionKeeper::set_minion_needs(contract::MinionNeeds needs) {
+  minion_size_ = needs.size;
+  ports_.set_revisions_ports({needs.ports.begin(), needs.ports.end()});
 }
 
 contract::CpuAndMemory ExtensionKeeper::size_beyond_executors() const {
-  return shortfall(minion_needs_.size, {executor_resources_->cpu, executor_resources_->memory});
-}
-
-std::set<int> ExtensionKeeper::ports_beyond_executors() const {
-  std::set<int> ports;
-  for (const int port : minion_needs_.ports) {
-    if (!executor_resources_->ports.contains(port)) ports.insert(port);
-  }
-  return ports;
+  return shortfall(minion_size_, {executor_resources_->cpu, executor_resources_->memory});
 }
 
 std::string ExtensionKeeper::what_minion_lacks() const {
@@ -57,9 +56,9 @@ std::string ExtensionKeeper::what_minion_lacks() const {
   std::vector<std::string> parts;
   if (cpu > Millicpu()) parts.push_back(fmt::format("{} more of CPU", cpu));
   if (memory > Bytes()) parts.push_back(fmt::format("{} more of memory", memory));
-  std::set<int> ports = ports_beyond_executors();
-  for (const contract::Extension& extension : holdings.ports()) ports.erase(extension.port);
-  for (const int port : ports) parts.push_back(fmt::format("the port {}", port));
+  for (const int port : ports_.what_revision_lacks(holdings)) {
+    parts.push_back(fmt::format("the port {}", port));
+  }
   return join(parts, " and ");
 }
 
@@ -104,11 +103,8 @@ void ExtensionKeeper::update(bool shutting_down) {
   surplus_.clear();
   for (auto& [uid, facts] : all) decide(uid, std::move(facts));
   give_back_unowned(holdings);
-  if (executor_resources_ || shutting_down) {
-    ports_.update(shutting_down ? std::set<int>() : ports_beyond_executors(), holdings.ports(),
-                  random_);
-    for (const contract::Extension& each : ports_.surplus()) surplus_.insert(task_id_of(each));
-  }
+  ports_.update(holdings, shutting_down);
+  for (const contract::Extension& each : ports_.surplus()) surplus_.insert(task_id_of(each));
 
   const auto same = [](const auto& a, const auto& b) { return !differs_visibly(a, b); };
   if (requests() != reported_.requests) {

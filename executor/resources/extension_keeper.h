@@ -23,7 +23,7 @@ class ExtensionKeeper {
   void subscribed(const mesos::Amounts& executor_resources);
 
   // For a revision that needs more than the ExecutorInfo has.
-  void set_minion_needs(contract::MinionNeeds needs) { minion_needs_ = std::move(needs); }
+  void set_minion_needs(contract::MinionNeeds needs);
   // What Mesos does not yet hold of those, in words. Empty if it holds all.
   std::string what_minion_lacks() const;
 
@@ -45,7 +45,6 @@ class ExtensionKeeper {
 
   void sample();
   contract::CpuAndMemory size_beyond_executors() const;
-  std::set<int> ports_beyond_executors() const;
   std::map<kube::Uid, OwnerFacts> gather(const Holdings& holdings) const;
   void decide(const kube::Uid& uid, OwnerFacts facts);
   void give_back_unowned(const Holdings& holdings);
@@ -58,7 +57,7 @@ class ExtensionKeeper {
   std::function<void(std::string_view message)> send_;
   Random random_;
   std::optional<mesos::Amounts> executor_resources_;
-  contract::MinionNeeds minion_needs_;
+  contract::CpuAndMemory minion_size_;
   PortKeeper ports_;
   bool shutting_down_ = false;
   std::map<kube::Uid, Owner> owners_;  // The minion has an empty UID.

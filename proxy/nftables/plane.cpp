@@ -82,6 +82,7 @@ void NftablesPlane::apply(RouteChanges changes) {
       flows_to_check_.insert(frontend);
     }
     unwritten_.insert(frontend);
+    settled_ = false;
     if (route) {
       routes_[frontend] = std::move(route);
     } else {
@@ -98,6 +99,10 @@ void NftablesPlane::set_pod_bridges(PodBridges bridges) {
   in_sync_ = false;
   wakeup_.notify();
   forwarding_due_.notify();
+}
+
+void NftablesPlane::renew_borrowed_ports() {
+  if (!lease_job_.running()) lease_job_ = Job(loop_, write_lease());
 }
 
 bool NftablesPlane::healthy() const {
@@ -136,7 +141,7 @@ Task<> NftablesPlane::maintain_table() {
       continue;
     }
     delete_stale_flows(rebuilding);
-    serving_ = true;
+    serving_ = settled_ = true;
     failing_since_.reset();
     if (!in_sync_) continue;
     table_warning_.clear();
@@ -174,12 +179,21 @@ Task<Result<>> NftablesPlane::write_changes() {
 
 Task<Result<>> NftablesPlane::commit(std::string script) {
   if (script.empty()) co_return Result<>();
+  const auto permit = co_await transaction_.acquire();
   notice_other_writers(0);
   notifications_.on_readable(nullptr);
   const Result<> outcome = co_await run_nft(loop_, std::move(script));
   notice_other_writers(outcome ? 1 : 0);
   notifications_.on_readable([this] { notice_other_writers(0); });
   co_return outcome;
+}
+
+// A rebuild renews the lease too, and reports why it cannot.
+Task<> NftablesPlane::write_lease() {
+  const Result<> outcome = co_await commit(renew_lease());
+  if (outcome) co_return;
+  in_sync_ = false;
+  wakeup_.notify();
 }
 
 void NftablesPlane::notice_other_writers(int own_transactions) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "common/base/log.h"
+#include "common/base/semaphore.h"
 #include "common/base/task.h"
 #include "common/net/iptables.h"
 #include "proxy/data_plane.h"
@@ -24,7 +25,9 @@ class NftablesPlane : public DataPlane {
 
   void apply(RouteChanges changes) override;
   void set_pod_bridges(PodBridges bridges) override;
+  void renew_borrowed_ports() override;
   bool serving() const override { return serving_; }
+  bool settled() const override { return settled_; }
   bool healthy() const override;
   std::vector<std::string> problems() const override;
 
@@ -33,6 +36,7 @@ class NftablesPlane : public DataPlane {
   Task<Result<>> rebuild();
   Task<Result<>> write_changes();
   Task<Result<>> commit(std::string script);
+  Task<> write_lease();
   void notice_other_writers(int own_transactions);
   void delete_stale_flows(bool of_all_frontends);
   Task<> maintain_forwarding_rules();
@@ -46,6 +50,7 @@ class NftablesPlane : public DataPlane {
   std::optional<Ruleset> ruleset_;
   bool in_sync_ = false;  // The kernel holds what ruleset_ says.
   bool serving_ = false;
+  bool settled_ = false;
   std::optional<TimePoint> failing_since_;
 
   log::ThrottledWarning table_warning_{"writing the nftables rules"};
@@ -56,7 +61,9 @@ class NftablesPlane : public DataPlane {
   Wakeup wakeup_;
   Wakeup forwarding_due_;
   iptables::DockerDropWatch docker_drops_;
+  Semaphore transaction_{1};
   Job table_job_;
+  Job lease_job_;
   Job forwarding_job_;
 };
 

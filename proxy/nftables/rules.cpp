@@ -172,7 +172,8 @@ MapNames::MapNames(Bank bank, TrafficSource source) {
 }
 
 GuardNames::GuardNames(Bank bank)
-    : filtered(fmt::format("filtered_{}", static_cast<char>(bank))),
+    : borrowed(fmt::format("borrowed_{}", static_cast<char>(bank))),
+      filtered(fmt::format("filtered_{}", static_cast<char>(bank))),
       sources(fmt::format("sources_{}", static_cast<char>(bank))) {}
 
 std::string shared_addresses_map(Bank bank) {
@@ -212,6 +213,7 @@ std::string create_bank(Bank bank) {
         "add map", fmt::format("{} {{ type ipv4_addr . {} : {}; flags dynamic,timeout; size {}; }}",
                                name, kFrontendType, type, kMostStickyClients));
   }
+  script += nft_command("add set", "lease { type inet_proto; flags timeout; }");
   script += nft_command("add set", "pod_bridges { type ifname; }");
   script += nft_command(
       "add set",
@@ -220,8 +222,9 @@ std::string create_bank(Bank bank) {
     script += nft_command(fmt::format("add {}", kind), fmt::format("{} {{ {}; }}", name, type));
   });
   const GuardNames guards(bank);
-  script +=
-      nft_command("add set", fmt::format("{} {{ type {}; }}", guards.filtered, kFrontendType));
+  for (const std::string& name : {guards.borrowed, guards.filtered}) {
+    script += nft_command("add set", fmt::format("{} {{ type {}; }}", name, kFrontendType));
+  }
   script += nft_command("add set", fmt::format("{} {{ type {} . ipv4_addr . ipv4_addr; }}",
                                                guards.sources, kFrontendType));
   return script +
@@ -245,6 +248,12 @@ std::string fill_pod_bridges(const PodBridges& bridges) {
   return script;
 }
 
+std::string renew_lease() {
+  return nft_command("flush set", "lease") +
+         nft_command("add element", fmt::format("lease {{ tcp timeout {0}s, udp timeout {0}s }}",
+                                                kBorrowedPortsLease.count()));
+}
+
 std::string hook_chains(Bank bank) {
   // Docker's chains have the priorities -100 and 100.
   constexpr int kBeforeDocker = -110;
@@ -253,6 +262,8 @@ std::string hook_chains(Bank bank) {
   const std::string ours = has_mark(kServiceMark);
   const std::string from_bridge = "iifname @pod_bridges";
   const GuardNames guards(bank);
+  const std::string skip_lapsed =
+      fmt::format("{} @{} meta l4proto != @lease accept", kHeaderKey, guards.borrowed);
   const std::string filter = fmt::format("{} @{} jump check_source", kHeaderKey, guards.filtered);
   const std::string look_up =
       fmt::format("{} vmap @{}", kHeaderKey, MapNames(bank, TrafficSource::kAll).routes);
@@ -279,8 +290,9 @@ std::string hook_chains(Bank bank) {
       fmt::format("{} {} meta l4proto udp snat to ip daddr", ours, from_bridge);
 
   return source_check_chain(bank) +
-         add_chain("prerouting", "prerouting", kBeforeDocker, {filter, look_up_outside, look_up}) +
-         add_chain("output", "output", kBeforeDocker, {filter, look_up}) +
+         add_chain("prerouting", "prerouting", kBeforeDocker,
+                   {skip_lapsed, filter, look_up_outside, look_up}) +
+         add_chain("output", "output", kBeforeDocker, {skip_lapsed, filter, look_up}) +
          add_chain("prerouting_late", "prerouting", kAfterDocker, translate) +
          add_chain("output_late", "output", kAfterDocker, translate) +
          add_chain("input", "input", kSourceNat, {as_host}) +

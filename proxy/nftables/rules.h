@@ -47,6 +47,7 @@ struct MapNames {
 struct GuardNames {
   explicit GuardNames(Bank bank);
 
+  std::string borrowed;  // frontend, if its port is one of Mesos's
   std::string filtered;  // frontend, if it has source ranges
   std::string sources;   // frontend . the first address of a range . its last
 };
@@ -87,6 +88,9 @@ std::string create_bank(Bank bank);
 std::string delete_bank(Bank bank);
 
 std::string fill_pod_bridges(const PodBridges& bridges);
+
+// Lets the borrowed frontends be served for kBorrowedPortsLease from now.
+std::string renew_lease();
 
 // The chains that the kernel calls, with their rules.
 std::string hook_chains(Bank bank);

@@ -83,14 +83,15 @@ std::string Ruleset::delete_found_bank(Bank bank) const {
   std::string script = has_bank(found_, bank) ? delete_bank(bank) : "";
   if (found_.maps.contains(shared)) script += nft_command("delete map", shared);
   const GuardNames guards(bank);
-  for (const std::string& set : {guards.filtered, guards.sources}) {
+  for (const std::string& set : {guards.borrowed, guards.filtered, guards.sources}) {
     if (found_.maps.contains(set)) script += nft_command("delete set", set);
   }
   return script;
 }
 
 std::string Ruleset::activate(const PodBridges& bridges) {
-  std::string script = nft_command("flush table") + fill_pod_bridges(bridges) + hook_chains(bank_);
+  std::string script =
+      nft_command("flush table") + fill_pod_bridges(bridges) + renew_lease() + hook_chains(bank_);
   std::ranges::copy_if(found_.chains, std::inserter(unused_chains_, unused_chains_.end()),
                        is_picker_name);
   for (const auto& entry : picker_users_) {
@@ -112,6 +113,13 @@ void Ruleset::change(const Frontend& frontend, const ServiceRoute* route) {
   change_list(frontend, picker,
               route != nullptr && route->outside_backends ? &*route->outside_backends : nullptr);
   change_sources(frontend, route != nullptr && route->sources ? &*route->sources : nullptr);
+  change_borrowed(frontend, route != nullptr && route->borrows_port);
+}
+
+void Ruleset::change_borrowed(const Frontend& frontend, bool borrowed) {
+  if (borrowed ? borrowed_.insert(frontend).second : borrowed_.erase(frontend) > 0) {
+    append(borrowed ? additions_ : deletions_, GuardNames(bank_).borrowed, key_of(frontend));
+  }
 }
 
 void Ruleset::change_sources(const Frontend& frontend, const SourceRanges* ranges) {
@@ -260,6 +268,7 @@ std::string Ruleset::take_batch() {
   for (const Picker& picker : to_write) {
     script += nft_command("flush chain", picker.name()) + rules_of(picker);
   }
+  if (active_ && additions_.contains(GuardNames(bank_).borrowed)) script += renew_lease();
   for (const auto& [map, list] : std::exchange(deletions_, {})) {
     script += nft_command("delete element", fmt::format("{} {{\n{}}}", map, list));
   }

@@ -53,6 +53,7 @@ class Ruleset {
   void change_slots(const std::string& key, const MapNames& maps, const Installed& before,
                     const Installed& after);
   void change_sources(const Frontend& frontend, const SourceRanges* ranges);
+  void change_borrowed(const Frontend& frontend, bool borrowed);
   std::size_t join_shared_list(const std::string& name, Backends backends);
   void leave_shared_list(const std::string& name);
   void change_shared_slots(SharedList& list, Backends after);
@@ -67,6 +68,7 @@ class Ruleset {
   bool active_ = false;
   std::map<std::pair<Frontend, TrafficSource>, Installed> installed_;
   std::map<Frontend, SourceRanges> sources_;
+  std::set<Frontend> borrowed_;
   std::map<Picker, std::size_t> picker_users_;
   std::map<std::string, SharedList> shared_lists_;  // By their routes' `address_list`.
   std::vector<std::size_t> list_lengths_{0};        // By number. A number with none is free.

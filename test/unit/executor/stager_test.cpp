@@ -24,6 +24,7 @@ class StagerTest : public OnFakeMachine {
  protected:
   StagerTest() {
     machine_.handover = {{{"minion-1"}}};
+    agent_.subscribed.agent_resources.ports.add({31000, 32000});
     machine_.servers["http://scheduler"] = &server_;
     start();
     const contract::Placement placement{.node_name = "n1", .node_ip = "10.0.0.1"};

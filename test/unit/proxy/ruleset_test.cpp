@@ -90,6 +90,7 @@ ServiceRoute random_route(Random& random) {
   ServiceRoute route{.affinity = std::chrono::seconds(random.below(2))};
   if (random.below(2) == 0) route.outside_backends.emplace();
   if (random.below(2) == 0) route.sources.emplace();
+  route.borrows_port = random.below(2) == 0;
   for (std::uint32_t i = 1; i < 8; ++i) {
     if (random.below(2) == 0) route.backends.push_back({{i / 2}, static_cast<Port>(i)});
     if (route.outside_backends && random.below(4) == 0) route.outside_backends->push_back({{i}, 1});
