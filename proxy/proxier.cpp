@@ -95,8 +95,9 @@ Proxier::Proxier(Loop& loop, const Options& options, kube::Config config,
       sync_timer_(loop) {
   services_.bound(kMostOfLargeServices, held_size, cut_down);
   slices_.bound(kMostOfLargeSlices, held_size, cut_down);
-  if (host_.borrows_ports)
+  if (host_.borrows_ports) {
     borrower_.emplace(loop, options.node.root_dir, *plane_, [this] { sync_soon(); });
+  }
   if (options.serves_node_ports) find_host();
   find_pod_bridges();
 }
@@ -157,14 +158,16 @@ std::vector<std::string> Proxier::problems() const {
   std::vector<std::string> list = plane_->problems();
   for (const std::string& problem :
        {services_.problem(), slices_.problem(), host_warning_.problem(), health_.problem(),
-        zone_ ? zone_->problem() : std::string()}) {
+        zone_ ? zone_->problem() : std::string(),
+        borrower_ ? borrower_->problem() : std::string()}) {
     if (!problem.empty() && std::ranges::count(list, problem) == 0) list.push_back(problem);
   }
-  for (const auto& notice : model_.notices(kMostNoticesListed)) list.push_back(describe(notice));
-  if (!borrower_) return list;
-  if (!borrower_->problem().empty()) list.push_back(borrower_->problem());
-  for (const auto& notice : borrower_->notices(kMostNoticesListed))
-    list.push_back(describe(notice));
+  std::vector<Model::Notice> notices = model_.notices(kMostNoticesListed);
+  if (borrower_) {
+    std::ranges::move(borrower_->notices(kMostNoticesListed - notices.size()),
+                      std::back_inserter(notices));
+  }
+  for (const Model::Notice& notice : notices) list.push_back(describe(notice));
   return list;
 }
 

@@ -135,6 +135,20 @@ def test_without_host_port_endpoints_services_go_to_pod_addresses(world):
         assert answerers(world.a1, service.address) == {"a2"}
 
 
+@pytest.mark.parametrize("flags, backend", [([], "a2"), (["--pod-network=bridge"], "b1")])
+def test_under_mesos_only_dockers_bridge_has_host_port_endpoints_by_default(world, flags, backend):
+    service = Service(world.kube, world.b1)
+    service.write_slice("pods", (world.a2.address, SERVER_PORT), manager="someone")
+    command = [word for word in world.command(world.one, *flags)
+               if word != "--host-port-endpoints=true"]
+    proxy = world.one.start("proxy", *command,
+                            env={"MESOS_AGENT_ENDPOINT": f"{world.one.address}:5051"})
+    try:
+        assert wait_for_answer(world.a1, service.address) == backend
+    finally:
+        proxy.stop()
+
+
 @both_modes
 def test_while_networks_differ_each_backend_is_reached_in_the_nearest_way(world, mode):
     def expect(pods):
