@@ -41,6 +41,7 @@ function(install_program program unit_folder zsh_folder)
   install(CODE "file(REMOVE_RECURSE \"${made}\")" ${ARGN})
 
   if(program STREQUAL "minion")
+    install(FILES ${packaging}/minion-gateway.service DESTINATION ${unit_folder} ${ARGN})
     install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION share/doc/minion ${ARGN})
     install(DIRECTORY docs DESTINATION share/doc/minion ${ARGN})
     install(FILES ${packaging}/config/node.yaml ${packaging}/config/minion.default

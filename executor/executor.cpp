@@ -6,6 +6,7 @@
 #include "executor/instance/lock.h"
 #include "executor/instance/pod_directories.h"
 #include "executor/mesos/mesos_executor.h"
+#include "executor/network/host_network.h"
 #include "executor/runtime/sweep.h"
 #include "executor/standalone_executor.h"
 
@@ -42,6 +43,8 @@ Result<Dependencies> real_dependencies(Loop& loop, const Options& options,
       .machine = read_machine_info(instance->root_dir),
       .gauges = eviction::open_host_gauges(),
       .open_runtime = std::bind_front(open_runtime, std::ref(loop), options.runtime, owner),
+      .open_network =
+          std::bind_front(open_host_network, std::ref(loop), options.network, *instance),
       .make_transport = http::client_maker(loop),
       .instance_lock = std::move(*lock),
       .handover = std::move(*handover)};

@@ -19,16 +19,6 @@ Result<> set_dns_servers(std::string_view list, std::vector<std::string>& server
   return {};
 }
 
-Result<> set_pod_network(std::string_view name, std::string& chosen) {
-  if (name.empty() || name == "host" || name == "none" || name == "default" ||
-      name.starts_with("container:")) {
-    return fail("\"{}\" is no network for pods; give bridge, routed, or a Docker network's name",
-                printable(name));
-  }
-  chosen = name;
-  return {};
-}
-
 template <class T>
 FlagSet::Setter set_limit(std::optional<T>& limit, T (Quantity::*amount)() const) {
   return [&limit, amount](std::string_view text) -> Result<> {
@@ -51,11 +41,7 @@ void add_flags(FlagSet& flags, Options& options) {
             "A directory on disk, shared by a host's minions. Under Mesos it has the pods' files.");
   flags.add("static-pods-config", options.static_pods_config,
             "A directory, file or zip of pods to run on this node, watched for changes.");
-  flags.add(
-      "pod-network", "NAME", options.pod_network,
-      [&options](std::string_view name) { return set_pod_network(name, options.pod_network); },
-      "The Docker network of pods, or routed for one on the Node's podCIDR that other nodes "
-      "reach.");
+  add_flags(flags, options.network);
   flags.add(
       "cluster-dns", "IP,...", "",
       [&options](std::string_view list) { return set_dns_servers(list, options.cluster_dns); },

@@ -6,20 +6,20 @@
 #include "common/base/node_options.h"
 #include "common/contract/resources.h"
 #include "executor/eviction/options.h"
+#include "executor/network/options.h"
 #include "executor/runtime/options.h"
 #include "executor/server/options.h"
-#include "network/choice.h"
 
 namespace minion::executor {
 
 struct Options {
   NodeOptions node;
   RuntimeOptions runtime;
+  NetworkOptions network;
   server::Options server;
   eviction::Options eviction;
   std::string host_dir = "/var/lib/minion-host";
   std::string static_pods_config;
-  std::string pod_network{network::kDefaultNetwork};
   std::vector<std::string> cluster_dns;
   std::string cluster_domain = "cluster.local";
   std::string resolv_conf = "/etc/resolv.conf";

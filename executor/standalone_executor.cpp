@@ -2,6 +2,7 @@
 
 #include "common/base/host.h"
 #include "common/base/process.h"
+#include "common/contract/pod_network.h"
 #include "executor/node/node.h"
 
 namespace minion::executor {
@@ -19,8 +20,9 @@ class StandaloneExecutor final : public Daemon {
       api = std::move(*config);
     } else if (options.node.request_certificates) {
       return fail("--request-certificates works only under Mesos; give --kubeconfig");
-    } else if (options.pod_network == network::kRoutedNetwork) {
-      return fail("--pod-network=routed takes its addresses from the Node; give --kubeconfig");
+    } else if (contract::is_flat(options.network.name)) {
+      return fail("--pod-network={} takes its addresses from the Node; give --kubeconfig",
+                  options.network.name);
     }
     auto address = own_node_address(options.node);
     // Static pods can do without a network.

@@ -27,6 +27,7 @@ constexpr Subcommand kSubcommands[] = {
     {"logrotate", logrotate_command, "Copies standard input to a file, rotating it"},
     {"executor", executor_command, "Runs pods, with no supervisor"},
     {"proxy", proxy_command, "Serves Service addresses, with no supervisor"},
+    {"gateway", gateway_command, "Lets a host that runs no pod reach pods and Services"},
 };
 
 std::string usage() {

@@ -10,6 +10,7 @@ int dispatch(const Arguments& arguments);
 
 int run_command(const Arguments& arguments);
 int executor_command(const Arguments& arguments);
+int gateway_command(const Arguments& arguments);
 int proxy_command(const Arguments& arguments);
 int status_command(const Arguments& arguments);
 int metrics_command(const Arguments& arguments);

@@ -60,6 +60,7 @@ int doctor_command(const Arguments& arguments) {
       executor::docker::diagnose(options.executor.runtime, options.node().root_dir);
   for (const auto& check : runtime.checks) report.add(check.subject, {doctor::finding_of(check)});
   report.add("nftables", doctor::check_nftables(options));
+  report.add("network", doctor::check_pod_network(options));
   report.add("static-pods", doctor::check_static_pods(options));
   report.add("ports", doctor::check_ports(options));
   report.add("disk", doctor::check_disk(options, runtime));

@@ -1,1 +1,1 @@
-minion_library(network USES minion::kube minion::net)
+minion_library(network USES minion::contract minion::kube minion::net)

@@ -1,119 +1,198 @@
 #include "network/host_routes.h"
 
+#include <algorithm>
 #include <cerrno>
 
-#include "common/net/iptables.h"
+#include "common/base/host.h"
+#include "common/contract/pod_network.h"
+#include "common/net/netlink/addresses.h"
 #include "common/net/netlink/routing.h"
 #include "common/net/pod_bridges.h"
+#include "network/sysctl.h"
+#include "network/tunnel.h"
 
 namespace minion::network {
 namespace {
 
-// `ip route` shows it as "proto 78". The proxy's routes have 77.
-constexpr std::uint8_t kPodRouteProtocol = 78;
+using netlink::kPodRouteProtocol;
 
-constexpr const char* kSourceNatChain = "MINION-PODS";
+constexpr int kLoopback = 1;
+constexpr const char* kOwnAddressLabel = "lo:minion";
+
+bool is_minions(const netlink::Link& link) {
+  return link.name.starts_with(contract::kPodLinkPrefix) || link.name == kTunnelName ||
+         link.name == kRoutedBridge;
+}
+
+// The node's address may be on no link, if the network translates it, or on one that carries no
+// packets. The link of the default route then stands in.
+Result<Underlay> find_underlay(Ipv4 node_ip, const std::vector<netlink::Link>& links,
+                               const std::vector<netlink::LinkAddress>& addresses) {
+  const auto link_of = [&](Ipv4 ip) {
+    const auto address = std::ranges::find(addresses, ip, &netlink::LinkAddress::ip);
+    return address == addresses.end()
+               ? links.end()
+               : std::ranges::find(links, address->link, &netlink::Link::index);
+  };
+  Underlay underlay{.source = node_ip};
+  auto link = link_of(node_ip);
+  if (link == links.end() || link->index == kLoopback || link->kind == "dummy") {
+    const auto usual = Ipv4::parse(own_node_address({}).value_or(""));
+    if (usual && link == links.end()) underlay.source = *usual;
+    if (usual) link = link_of(*usual);
+  }
+  if (link == links.end()) return fail("no link of this host has its address {}", node_ip);
+  underlay.mtu = std::min(link->mtu, 65535);
+  for (const netlink::LinkAddress& address : addresses) {
+    const auto owner = std::ranges::find(links, address.link, &netlink::Link::index);
+    if (owner == links.end() || is_minions(*owner) || address.label == kOwnAddressLabel) continue;
+    underlay.networks.push_back(address.network);
+    if (owner == link) underlay.on_link.push_back(address.network);
+  }
+  return underlay;
+}
+
+// Peers ping this address, so the host has it even while it has no tunnel and no pod.
+Result<> set_own_address(netlink::Socket& socket, std::optional<Ipv4> wanted) {
+  const auto addresses = netlink::list_addresses(socket);
+  if (!addresses) return fail(addresses.error());
+  bool present = false;
+  for (const netlink::LinkAddress& address : *addresses) {
+    if (address.label != kOwnAddressLabel) continue;
+    if (address.ip == wanted) {
+      present = true;
+    } else if (auto deleted = netlink::delete_address(socket, address); !deleted) {
+      return fail(deleted.error(), "cannot remove the address {}", address.ip);
+    }
+  }
+  if (!wanted || present) return {};
+  const auto added =
+      netlink::add_address(socket, {kLoopback, *wanted, {*wanted, 32}, kOwnAddressLabel, true});
+  return added ? added : fail(added.error(), "cannot give this host the address {}", *wanted);
+}
 
 std::string why_no_route(const Error& cause) {
   if (cause.is_errno(EEXIST)) return "this host has another route there; remove that one";
   if (!cause.is_errno(ENETUNREACH)) return cause.message;
-  return "that node is not on a link of this host; put the nodes on one network, or route the "
-         "pods yourself and name their Docker network in --pod-network";
+  return "that node is not on a link of this host; use --pod-network=overlay on all nodes";
 }
 
-iptables::Rule jump_to_source_nat() {
-  return {"nat", "POSTROUTING", {"-j", kSourceNatChain}};
-}
+using KernelRoutes = std::map<Subnet, netlink::Route>;
 
-// In this table Docker has a DROP for each container's address, or for each published port.
-iptables::Rule accept_before_routing(const Subnet& own_range) {
-  return {"raw", "PREROUTING", {"-d", own_range.str(), "-j", "ACCEPT"}};
-}
-
-// Docker's own masquerading is off for this network, since it would hide pods from each other.
-Task<Result<>> fill_source_nat(Loop& loop, const Subnet& own_range, const Routes& routes) {
-  std::string script =
-      fmt::format("*nat\n:{0} - [0:0]\n-A {0} ! -s {1} -j RETURN\n-A {0} -o {2} -j RETURN\n",
-                  kSourceNatChain, own_range, kRoutedBridge);
-  for (const auto& route : routes) {
-    script += fmt::format("-A {} -d {} -j RETURN\n", kSourceNatChain, route.first);
+KernelRoutes kernel_routes(const HostPlan& plan, int tunnel) {
+  KernelRoutes routes;
+  // Otherwise a packet for an address that no pod has would follow the default route. The metric
+  // lets a bridge of another mode keep its own route to the range.
+  if (plan.own_range.length < 32) {
+    routes[plan.own_range] = {.destination = plan.own_range,
+                              .protocol = kPodRouteProtocol,
+                              .type = RTN_UNREACHABLE,
+                              .metric = 1000};
   }
-  script += fmt::format("-A {} -j MASQUERADE\nCOMMIT\n", kSourceNatChain);
-  return iptables::restore(loop, std::move(script));
+  for (const auto& [range, peer] : *plan.routes) {
+    const bool direct = peer.path == Path::kDirect;
+    routes[range] = {.destination = range,
+                     .protocol = kPodRouteProtocol,
+                     .gateway = direct ? peer.host : own_address_in(range),
+                     .interface = direct ? 0 : tunnel,
+                     .on_link = !direct};
+  }
+  return routes;
+}
+
+// One failure stops nothing else.
+Result<> write_routes(netlink::Socket& socket, KernelRoutes wanted) {
+  const auto present = netlink::list_routes(socket, kPodRouteProtocol);
+  if (!present) return fail(present.error());
+  Result<> outcome;
+  const auto add = [&](const netlink::Route& route, int flags) {
+    const auto added = netlink::add_route(socket, route, flags);
+    if (added || !outcome) return;
+    outcome = fail("cannot route the pods of {} to {}: {}", route.destination,
+                   route.gateway.value_or(Ipv4()), why_no_route(added.error()));
+  };
+  for (const netlink::Route& route : *present) {
+    if (route.table != RT_TABLE_MAIN) continue;
+    const auto same = wanted.find(route.destination);
+    if (same != wanted.end() && same->second.metric == route.metric) {
+      // It is replaced in one step, so that no packet is lost when a path changes.
+      if (same->second.gateway != route.gateway) add(same->second, NLM_F_REPLACE);
+      wanted.erase(same);
+    } else if (const auto removed = netlink::delete_route(socket, route); !removed && outcome) {
+      outcome = fail(removed.error(), "cannot remove the route to {}", route.destination);
+    }
+  }
+  for (const auto& [range, route] : wanted) add(route, NLM_F_EXCL);
+  return outcome;
+}
+
+// Pods on the first release's bridge ask it for every address in the range.
+Result<> answer_for_pods_on_routed_bridge() {
+  const auto set = set_net_sysctl(fmt::format("ipv4/conf/{}/proxy_arp", kRoutedBridge), "1");
+  return set || set.error().is_errno(ENOENT) ? Result<>() : set;
 }
 
 }  // namespace
 
-Result<> write_routes(Routes wanted) {
+int HostPlan::pod_mtu() const {
+  return underlay.mtu - (tunnel_port ? kTunnelOverhead : 0);
+}
+
+Result<HostSurvey> survey_host(Ipv4 node_ip) {
   auto socket = netlink::Socket::open(NETLINK_ROUTE);
   if (!socket) return fail(socket.error());
-  const auto present = netlink::list_routes(*socket, kPodRouteProtocol);
-  if (!present) return fail(present.error());
+  const auto links = netlink::list_links(*socket);
+  if (!links) return fail(links.error());
+  const auto addresses = netlink::list_addresses(*socket);
+  if (!addresses) return fail(addresses.error());
+  const auto routes = netlink::list_routes(*socket, kPodRouteProtocol);
+  if (!routes) return fail(routes.error());
+  const auto proxys_routes = netlink::list_routes(*socket, netlink::kProxyRouteProtocol);
+  if (!proxys_routes) return fail(proxys_routes.error());
+  const auto underlay = find_underlay(node_ip, *links, *addresses);
+  if (!underlay) return fail(underlay.error());
 
-  Result<> outcome;
-  for (const netlink::Route& route : *present) {
-    if (route.table != RT_TABLE_MAIN) continue;
-    const auto same = wanted.find(route.destination);
-    if (same != wanted.end() && same->second == route.gateway) {
-      wanted.erase(same);
-      continue;
-    }
-    const auto removed = netlink::delete_route(*socket, route);
-    if (!removed && outcome) {
-      outcome = fail(removed.error(), "cannot remove the route to {}", route.destination);
-    }
+  HostSurvey survey{.underlay = *underlay};
+  for (const netlink::Route& route : *routes) {
+    if (route.gateway && !route.on_link) survey.direct_routes.insert(route.destination);
   }
-  for (const auto& [range, node] : wanted) {
-    const auto added = netlink::add_route(
-        *socket, {.destination = range, .protocol = kPodRouteProtocol, .gateway = node},
-        NLM_F_EXCL);
-    if (added || !outcome) continue;
-    outcome =
-        fail("cannot route the pods of {} to {}: {}", range, node, why_no_route(added.error()));
-  }
-  return outcome;
+  survey.is_set_up =
+      std::ranges::count(*addresses, kOwnAddressLabel, &netlink::LinkAddress::label) > 0;
+  survey.has_pod_links = std::ranges::any_of(*links, [](const netlink::Link& link) {
+    return link.name.starts_with(contract::kPodLinkPrefix);
+  });
+  survey.has_userspace_proxy = !proxys_routes->empty();
+  const auto bridge = std::ranges::find(*addresses, kRoutedBridge, &netlink::LinkAddress::label);
+  if (bridge != addresses->end()) survey.range_of_routed_bridge = bridge->network;
+  return survey;
 }
 
-Task<Result<>> write_rules(Loop& loop, Subnet own_range, Routes routes) {
-  const iptables::Rule jump = jump_to_source_nat();
-  // Docker makes DROP the policy of this chain.
-  const iptables::Rule let_in = {
-      "filter", "FORWARD", {"-o", std::string(kRoutedBridge), "-j", "ACCEPT"}};
-  Result<> outcome = co_await fill_source_nat(loop, own_range, routes);
-  // At the chains' ends, so that the administrator's own rules come first.
-  if (outcome) outcome = co_await iptables::append(loop, let_in);
-  if (outcome) outcome = co_await iptables::append(loop, jump);
-  if (!outcome) co_return fail(outcome.error(), "cannot write the pod network's iptables rules");
-  co_return outcome;
+Result<std::string> write_host(const HostPlan& plan) {
+  auto socket = netlink::Socket::open(NETLINK_ROUTE);
+  if (!socket) return fail(socket.error());
+  const Ipv4 own_address = own_address_in(plan.own_range);
+  Result<> outcome = set_own_address(*socket, own_address);
+  if (outcome && plan.forwards) outcome = set_net_sysctl("ipv4/ip_forward", "1");
+  if (outcome) outcome = answer_for_pods_on_routed_bridge();
+  if (!outcome) return fail(outcome.error());
+  if (!plan.routes) return "";
+
+  const Result<int> tunnel =
+      plan.tunnel_port ? write_tunnel(*socket, plan.underlay, *plan.tunnel_port, own_address)
+                       : remove_tunnel(*socket).map([] { return 0; });
+  if (!tunnel) return fail(tunnel.error());
+  if (plan.tunnel_port) outcome = write_tunnel_peers(*socket, *tunnel, *plan.routes);
+  const Result<> routed = write_routes(*socket, kernel_routes(plan, *tunnel));
+  if (outcome) outcome = routed;
+  return outcome ? "" : outcome.error().message;
 }
 
-Task<Result<>> write_rules_unless_present(Loop& loop, Subnet own_range) {
-  const iptables::Rule jump = jump_to_source_nat();
-  const Routes none;
-  Result<> outcome = co_await iptables::check(loop, jump);
-  if (!outcome) outcome = co_await write_rules(loop, own_range, none);
-  co_return outcome;
-}
-
-Task<Result<>> allow_direct_routing(Loop& loop, Subnet own_range) {
-  const std::string bridge(kRoutedBridge);
-  const std::vector<std::string> everything;
-  const Result<bool> bypassed = co_await iptables::bypass_docker_drop(loop, bridge, everything);
-  Result<> outcome;
-  if (!bypassed) outcome = fail(bypassed.error());
-  const iptables::Rule accept = accept_before_routing(own_range);
-  if (bypassed && *bypassed) outcome = co_await iptables::prepend(loop, accept);
-  if (outcome) co_return outcome;
-  co_return fail(
-      "other nodes may not reach this node's pods: {}; drain the node and run `docker network rm "
-      "minion`",
-      outcome.error().message);
-}
-
-Task<> withdraw_direct_routing(Loop& loop, Subnet old_range) {
-  const iptables::Rule accept = accept_before_routing(old_range);
-  // A failure is ignored, since most hosts never had the rule.
-  std::ignore = co_await iptables::remove(loop, accept);
+Result<> clear_host() {
+  auto socket = netlink::Socket::open(NETLINK_ROUTE);
+  if (!socket) return fail(socket.error());
+  return write_routes(*socket, {}).and_then([&] { return remove_tunnel(*socket); }).and_then([&] {
+    return set_own_address(*socket, std::nullopt);
+  });
 }
 
 }  // namespace minion::network

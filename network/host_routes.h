@@ -1,26 +1,41 @@
-// The host's side of the routed network: routes to the other nodes' pods, and iptables rules.
-// They stay when the executor ends, as its pods may.
+// The host's side of the flat network: its own address there, the tunnel, and the routes to the
+// other hosts' pods. They stay when the process ends, as the pods may.
+//
+// These block for as long as another program holds the kernel's lock on links and routes.
 #pragma once
 
-#include "common/base/task.h"
+#include <set>
+
+#include "common/net/address.h"
 #include "network/route_plan.h"
 
 namespace minion::network {
 
+struct HostSurvey {
+  Underlay underlay;
+  std::set<Subnet> direct_routes;  // Among ours.
+  bool is_set_up = false;          // Some process has called write_host() since the host started.
+  bool has_pod_links = false;
+  bool has_userspace_proxy = false;
+  std::optional<Subnet> range_of_routed_bridge;
+};
+
+Result<HostSurvey> survey_host(Ipv4 node_ip);
+
+struct HostPlan {
+  Subnet own_range;
+  Underlay underlay;
+  std::optional<Port> tunnel_port;  // Without one there is no tunnel.
+  bool forwards = false;
+  std::optional<Routes> routes;  // If they are not known, those that the host has are left.
+
+  int pod_mtu() const;
+};
+
 // Adds what is missing, and removes the other routes that have our mark. It replaces nobody else's
-// route, and one failure stops nothing else.
-Result<> write_routes(Routes wanted);
+// route. It fails if no pod could use the network, and otherwise gives what is wrong with routes.
+Result<std::string> write_host(const HostPlan& plan);
 
-// Lets traffic in to this node's pods, and masquerades theirs unless it goes to one of `routes`.
-Task<Result<>> write_rules(Loop& loop, Subnet own_range, Routes routes);
-
-// Used while the other nodes are unknown. It keeps an earlier executor's rules, which do know them.
-Task<Result<>> write_rules_unless_present(Loop& loop, Subnet own_range);
-
-// Docker 28 drops what other hosts send to a container's address, unless the network has an option
-// that earlier versions do not know and that cannot be added later. This does that option's work
-// for a network that was made without it, and nothing for any other.
-Task<Result<>> allow_direct_routing(Loop& loop, Subnet own_range);
-Task<> withdraw_direct_routing(Loop& loop, Subnet old_range);
+Result<> clear_host();
 
 }  // namespace minion::network

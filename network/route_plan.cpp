@@ -8,42 +8,10 @@ namespace minion::network {
 namespace {
 
 constexpr std::string_view kChooseAnotherRange =
-    "give kube-controller-manager a --cluster-cidr that no host uses, and delete that Node";
+    "choose a --cluster-cidr that no host uses, and delete that Node";
 
-// Each node address, and since when a Node has it.
-using Hosts = std::map<Ipv4, WallTime>;
-
-// A node chooses its own range when it registers. The range must not contain a node's address, or
-// its route would capture that host's traffic.
-Result<Subnet> checked_range(const Peer& node, const Hosts& hosts) {
-  const Subnet range = *node.pods;
-  for (auto host = hosts.lower_bound(range.first);
-       host != hosts.end() && host->first <= range.last(); ++host) {
-    if (host->second > node.created) continue;
-    return fail("the podCIDR {} of the Node {} holds the node address {}; {}", range,
-                node.meta.name, host->first, kChooseAnotherRange);
-  }
-  if (!range.first.is_ordinary() || !range.last().is_ordinary()) {
-    return fail("the podCIDR {} of the Node {} is not of ordinary addresses; {}", range,
-                node.meta.name, kChooseAnotherRange);
-  }
-  return range;
-}
-
-Result<Subnet> range_of_self(const std::string& name, const Peer* self, const Hosts& hosts) {
-  if (self == nullptr) return fail("there is no Node {} yet, so it has no podCIDR", name);
-  if (self->pods) return checked_range(*self, hosts);
-  if (self->has_other_range) {
-    return fail(
-        "the Node {} has only an IPv6 podCIDR, and Minion has no IPv6; give "
-        "kube-controller-manager an IPv4 --cluster-cidr",
-        name);
-  }
-  return fail(
-      "the Node {} has no podCIDR; start kube-controller-manager with --allocate-node-cidrs and a "
-      "--cluster-cidr that has room",
-      name);
-}
+// A host needs one address for itself and one for a pod, besides the range's first and last.
+constexpr std::uint8_t kLongestPrefix = 30;
 
 // `taken` do not overlap each other, so only the two nearest can overlap `range`.
 bool overlaps_any(const std::set<Subnet>& taken, const Subnet& range) {
@@ -52,61 +20,127 @@ bool overlaps_any(const std::set<Subnet>& taken, const Subnet& range) {
          (next != taken.begin() && std::prev(next)->overlaps(range));
 }
 
+class RoutePlanner {
+ public:
+  RoutePlanner(const std::string& self, Role role, const Underlay& underlay,
+               std::vector<const Peer*> peers)
+      : name_(self), role_(role), underlay_(underlay), by_age_(std::move(peers)) {
+    std::ranges::stable_sort(by_age_, {}, &Peer::created);
+    for (const Peer* peer : by_age_) {
+      if (peer->meta.name == self) self_ = peer;
+      if (peer->ip) hosts_.try_emplace(*peer->ip, peer->created);
+    }
+    if (self_ != nullptr && self_->ip) hosts_[*self_->ip] = WallTime::min();
+  }
+
+  RoutePlan run() && {
+    plan_.own_range = own_range();
+    if (plan_.own_range) taken_.insert(*plan_.own_range);
+    for (const Peer* peer : by_age_) {
+      // Another Node on this same host needs no route.
+      const bool is_here = peer == self_ || (self_ != nullptr && peer->ip == self_->ip);
+      if (!is_here && peer->pods && peer->ip && is_needed(*peer)) add_route(*peer);
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  Result<Subnet> own_range() const {
+    if (self_ == nullptr) return fail("there is no Node {} yet, so it has no podCIDR", name_);
+    if (self_->pods) return checked_range(*self_, role_);
+    if (self_->has_other_range) {
+      return fail(
+          "the Node {} has only an IPv6 podCIDR, and Minion has no IPv6; give "
+          "kube-controller-manager an IPv4 --cluster-cidr",
+          name_);
+    }
+    return fail(
+        "the Node {} has no podCIDR, and no range from minion-scheduler; see the scheduler's "
+        "health, or start kube-controller-manager with --allocate-node-cidrs and a --cluster-cidr "
+        "that has room",
+        name_);
+  }
+
+  // A node chooses its own range when it registers. The range must not contain a host's address, or
+  // its route would capture that host's traffic.
+  Result<Subnet> checked_range(const Peer& peer, Role role) const {
+    const Subnet range = *peer.pods;
+    if (role == Role::kGateway) return range;
+    const auto refuse = [&](std::string_view fault) {
+      return fail("the podCIDR {} of the Node {} {}; {}", range, peer.meta.name, fault,
+                  kChooseAnotherRange);
+    };
+    for (auto host = hosts_.lower_bound(range.first);
+         host != hosts_.end() && host->first <= range.last(); ++host) {
+      if (host->second > peer.created) continue;
+      return refuse(fmt::format("holds the node address {}", host->first));
+    }
+    if (!range.first.is_ordinary() || !range.last().is_ordinary()) {
+      return refuse("is not of ordinary addresses");
+    }
+    if (range.length > kLongestPrefix) return refuse("is too small");
+    for (const Subnet& network : underlay_.networks) {
+      // Such a network is the bridge that another mode has made for this node's pods.
+      if (&peer == self_ && network == range) continue;
+      if (network.overlaps(range)) {
+        return refuse(fmt::format("overlaps this host's network {}", network));
+      }
+    }
+    return role == Role::kGuest ? Subnet{own_address_in(range), 32} : range;
+  }
+
+  bool is_on_link(const Peer& peer) const {
+    return std::ranges::any_of(underlay_.on_link,
+                               [&](const Subnet& network) { return network.contains(*peer.ip); });
+  }
+
+  // Idle agents get their routes beforehand, so that those are there even if this minion is down
+  // when the agent's first pod starts.
+  bool is_needed(const Peer& peer) const {
+    if (role_ == Role::kRouted) return peer.role != Role::kGateway;
+    if (role_ == Role::kOverlay) return peer.role != Role::kForeign || is_on_link(peer);
+    return is_flat(peer.role) || peer.role == Role::kBridge;
+  }
+
+  void add_route(const Peer& peer) {
+    const Result<Subnet> range = checked_range(peer, peer.role);
+    if (!range) return plan_.problems.push_back(range.error().message);
+    if (overlaps_any(taken_, {*peer.ip, 32})) {
+      return plan_.problems.push_back(fmt::format(
+          "the address {} of the Node {} is in an older Node's podCIDR; give it another", *peer.ip,
+          peer.meta.name));
+    }
+    if (overlaps_any(taken_, *range)) {
+      return plan_.problems.push_back(fmt::format(
+          "the podCIDR {} of the Node {} overlaps another node's; delete one of the two Nodes",
+          *range, peer.meta.name));
+    }
+    const bool has_tunnel =
+        role_ != Role::kRouted && peer.role != Role::kRouted && peer.role != Role::kForeign;
+    taken_.insert(*range);
+    plan_.routes[*range] = {
+        .name = peer.meta.name,
+        .host = *peer.ip,
+        .path = has_tunnel ? Path::kTunnel : Path::kDirect,
+        .may_be_direct = role_ == Role::kOverlay && peer.role == role_ && is_on_link(peer),
+        .checked = is_flat(peer.role) && peer.answers};
+  }
+
+  const std::string& name_;
+  const Role role_;
+  const Underlay& underlay_;
+  std::vector<const Peer*> by_age_;
+  const Peer* self_ = nullptr;
+  std::map<Ipv4, WallTime> hosts_;  // Each host's address, and since when a peer has it.
+  std::set<Subnet> taken_;
+  RoutePlan plan_;
+};
+
 }  // namespace
 
-Peer decode_peer(JsonView node) {
-  const JsonView metadata = node["metadata"];
-  Peer peer{.meta = {metadata["name"].string(), kube::Uid(metadata["uid"].string())},
-            .created = parse_time(metadata["creationTimestamp"].text()).value_or(WallTime())};
-  for (const JsonView address : node["status"]["addresses"].items()) {
-    if (peer.ip || address["type"].text() != "InternalIP") continue;
-    peer.ip = Ipv4::parse(address["address"].string());
-  }
-  for (const std::string& text : node["spec"]["podCIDRs"].strings()) {
-    if (const auto range = Subnet::parse(text)) {
-      peer.pods = range;
-    } else {
-      peer.has_other_range = true;
-    }
-  }
-  return peer;
-}
-
-RoutePlan plan_routes(const std::string& self, const std::vector<const Peer*>& nodes) {
-  const Peer* own = nullptr;
-  std::vector<const Peer*> by_age = nodes;
-  std::ranges::stable_sort(by_age, {}, &Peer::created);
-  Hosts hosts;
-  for (const Peer* node : by_age) {
-    if (node->meta.name == self) own = node;
-    if (node->ip) hosts.try_emplace(*node->ip, node->created);
-  }
-  if (own != nullptr && own->ip) hosts[*own->ip] = WallTime::min();
-  RoutePlan plan{.own_range = range_of_self(self, own, hosts)};
-  std::set<Subnet> taken;
-  if (plan.own_range) taken.insert(*plan.own_range);
-
-  for (const Peer* node : by_age) {
-    // Another Node on this same host needs no route.
-    if (node == own || !node->pods || !node->ip || (own != nullptr && node->ip == own->ip))
-      continue;
-    const Result<Subnet> range = checked_range(*node, hosts);
-    if (!range) {
-      plan.problems.push_back(range.error().message);
-    } else if (overlaps_any(taken, {*node->ip, 32})) {
-      plan.problems.push_back(fmt::format(
-          "the address {} of the Node {} is in an older Node's podCIDR; give it another", *node->ip,
-          node->meta.name));
-    } else if (overlaps_any(taken, *range)) {
-      plan.problems.push_back(fmt::format(
-          "the podCIDR {} of the Node {} overlaps another node's; delete one of the two Nodes",
-          *range, node->meta.name));
-    } else {
-      taken.insert(*range);
-      plan.routes[*range] = *node->ip;
-    }
-  }
-  return plan;
+RoutePlan plan_routes(const std::string& self, Role role, const Underlay& underlay,
+                      const std::vector<const Peer*>& peers) {
+  return RoutePlanner(self, role, underlay, peers).run();
 }
 
 }  // namespace minion::network

@@ -1,46 +1,44 @@
-// Which routes a node needs to reach the pods of the others. It does no I/O.
+// Which routes a host needs to reach the pods of the others. It does no I/O.
 #pragma once
 
 #include <map>
-#include <optional>
-#include <string>
 #include <vector>
 
-#include "common/kube/meta.h"
-#include "common/net/ipv4.h"
+#include "network/peers.h"
 
 namespace minion::network {
 
-// A Node, cut down to its addresses: every node holds all of them.
-struct Peer {
-  // The part of kube::Meta that an Informer needs.
-  struct Name {
-    std::string name;
-    kube::Uid uid;
-
-    const std::string& key() const { return name; }
-  };
-
-  Name meta;
-  WallTime created;
-  std::optional<Ipv4> ip;
-  std::optional<Subnet> pods;
-  bool has_other_range = false;  // One that is not IPv4.
+// The network between the hosts, as this host sees it.
+struct Underlay {
+  Ipv4 source;  // Of the tunnel's packets.
+  int mtu = 0;
+  std::vector<Subnet> on_link;   // Those of the link that has the source.
+  std::vector<Subnet> networks;  // Those of all links but Minion's own.
 };
 
-Peer decode_peer(JsonView node);
+enum class Path : std::uint8_t { kTunnel, kDirect };
 
-// Each range of pods, with the address of its node.
-using Routes = std::map<Subnet, Ipv4>;
+struct PeerRoute {
+  std::string name;
+  Ipv4 host;
+  Path path = Path::kTunnel;
+  bool may_be_direct = false;  // Once a check has shown that the link carries pods' addresses.
+  bool checked = false;        // The peer should answer.
+
+  bool operator==(const PeerRoute&) const = default;
+};
+
+using Routes = std::map<Subnet, PeerRoute>;
 
 struct RoutePlan {
   Result<Subnet> own_range;
   Routes routes;
-  std::vector<std::string> problems;  // One for each node that is left out for a fault.
+  std::vector<std::string> problems;  // One for each peer that is left out for a fault.
 };
 
 // Where one node's range holds another's range or address, the older Node wins, so that a newcomer
 // cuts off no running pods. But `self` keeps its range against other ranges, and its own address.
-RoutePlan plan_routes(const std::string& self, const std::vector<const Peer*>& nodes);
+RoutePlan plan_routes(const std::string& self, Role role, const Underlay& underlay,
+                      const std::vector<const Peer*>& peers);
 
 }  // namespace minion::network

@@ -2,7 +2,8 @@
 #
 # The scheduler is the user "minion-scheduler", or the service account of that name in kube-system.
 # A node is "system:node:NAME" in the group "system:nodes". The Node authorizer gives it all that
-# it needs except EndpointSlices, and the other Nodes.
+# it needs except EndpointSlices, and what the pod network needs. A gateway is the user
+# "minion-gateway".
 #
 # With another --scheduler-name, put that in place of default-scheduler below.
 apiVersion: v1
@@ -58,6 +59,10 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch, create, update, delete]
+  # It works out which pods the NetworkPolicies select.
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
   # It asks who the callers of its port are, and what they may do.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -150,7 +155,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: minion-p
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}
 ---
-# Only --pod-network=routed needs these two: each node keeps a route to every other.
+# Each node keeps a route to every other, and enforces the NetworkPolicies that select its pods.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -158,6 +163,9 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -167,6 +175,98 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: minion-routes}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}
+---
+# Its ConfigMaps are the addresses that NetworkPolicies select, and its Leases are the gateways.
+# Whoever may write here can get past every policy.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: minion-network
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: minion-scheduler
+  namespace: minion-network
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch, create, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: minion-scheduler
+  namespace: minion-network
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: minion-scheduler}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: minion-scheduler}
+  - {kind: ServiceAccount, name: minion-scheduler, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: minion-routes
+  namespace: minion-network
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: minion-routes
+  namespace: minion-network
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: minion-routes}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: minion-gateway
+  namespace: minion-network
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: minion-gateway
+  namespace: minion-network
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: minion-gateway}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: minion-gateway}
+---
+# A gateway keeps routes as a node does, and runs a proxy.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: minion-gateway
+rules:
+  - apiGroups: [""]
+    resources: [nodes, services]
+    verbs: [list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: minion-gateway
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: minion-gateway}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: minion-gateway}
 ---
 # For people: the whole page, `status`, `why` and /metrics.
 apiVersion: rbac.authorization.k8s.io/v1

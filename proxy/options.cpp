@@ -45,10 +45,21 @@ std::optional<bool> Options::uses_host_ports() const {
   return pod_network == contract::kBridgeNetwork;
 }
 
-void add_flags(FlagSet& flags, Options& options) {
-  add_flags(flags, options.node);
+void add_data_plane_flags(FlagSet& flags, Options& options) {
   flags.add("proxy-mode", "MODE", "auto", store_parsed(options.mode, parse_mode),
             "How Services are served: nftables, userspace, or auto for the first that works.");
+  flags.add("proxy-idle-timeout", "DURATION", format_duration(options.idle_timeout),
+            store_parsed(options.idle_timeout, parse_timeout),
+            "How long the userspace mode keeps a silent UDP flow or half-closed connection.");
+  flags.add("proxy-services-memory", "SIZE", options.services_memory.str(),
+            store_parsed(options.services_memory, parse_services_memory),
+            "The most memory that Services' rules may take, in the proxy and the kernel. Past it, "
+            "the Services of the namespaces that take the most are limited.");
+}
+
+void add_flags(FlagSet& flags, Options& options) {
+  add_flags(flags, options.node);
+  add_data_plane_flags(flags, options);
   flags.add("proxy-kubeconfig", options.kubeconfig,
             "How the proxy reaches the API server, in place of --kubeconfig.");
   flags.add("pod-network", options.pod_network,
@@ -64,13 +75,6 @@ void add_flags(FlagSet& flags, Options& options) {
   flags.add("mesos-ports", "RANGES", "", set_mesos_ports,
             "The ports that this agent gives to tasks, which a Service gets only from Mesos. "
             "Under Mesos, those that the agent names.");
-  flags.add("proxy-idle-timeout", "DURATION", format_duration(options.idle_timeout),
-            store_parsed(options.idle_timeout, parse_timeout),
-            "How long the userspace mode keeps a silent UDP flow or half-closed connection.");
-  flags.add("proxy-services-memory", "SIZE", options.services_memory.str(),
-            store_parsed(options.services_memory, parse_services_memory),
-            "The most memory that Services' rules may take, in the proxy and the kernel. Past it, "
-            "the Services of the namespaces that take the most are limited.");
 }
 
 }  // namespace minion::proxy

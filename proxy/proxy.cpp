@@ -4,7 +4,7 @@
 
 #include "common/base/process.h"
 #include "common/contract/node_file.h"
-#include "proxy/host_lock.h"
+#include "common/net/port_lock.h"
 #include "proxy/nftables/plane.h"
 #include "proxy/proxier.h"
 #include "proxy/userspace/plane.h"
@@ -48,7 +48,7 @@ class Proxy : public Daemon {
   Result<> serve_or_stand_by() {
     if (!config_) config_ = issued_config(options_.node);
     if (!config_) return try_again_in(kCredentialsInterval);
-    Result<Fd> lock = try_host_lock();
+    Result<Fd> lock = try_port_lock(kProxyLock);
     if (!lock) return fail(lock.error());
     if (*lock) {
       lock_ = std::move(*lock);
@@ -57,7 +57,7 @@ class Proxy : public Daemon {
       return {};
     }
     if (!std::exchange(stood_by_, true)) {
-      log::info("standing by, since another proxy holds the port {}", kHostLock);
+      log::info("standing by, since another proxy holds the port {}/UDP", kProxyLock);
     }
     return try_again_in(kLockInterval);
   }
@@ -102,9 +102,7 @@ class Proxy : public Daemon {
   // traffic.
   Result<> serve_with_nftables() {
     if (Result<> removed = set_local_routes({}); !removed) return removed;
-    auto watch = TableWatch::open();
-    if (!watch) return fail(watch.error());
-    serve(std::make_unique<NftablesPlane>(loop_, std::move(*watch)));
+    serve(std::make_unique<NftablesPlane>(loop_));
     return {};
   }
 

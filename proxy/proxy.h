@@ -36,6 +36,8 @@ struct Options {
 };
 
 void add_flags(FlagSet& flags, Options& options);
+// The part of them that a gateway has too.
+void add_data_plane_flags(FlagSet& flags, Options& options);
 
 // A failure means that the configuration or the host has to be mended.
 Result<std::unique_ptr<Daemon>> start(Loop& loop, Options options, Daemon::OnExit on_exit);

@@ -1,5 +1,6 @@
 minion_library(scheduler
-  USES minion::contract minion::kube minion::mesos minion::net minion::static_pods
+  USES minion::contract minion::kube minion::mesos minion::net minion::network
+       minion::static_pods
   PRIVATE ext::zookeeper)
 minion_program(minion-scheduler minion::scheduler)
 

@@ -13,6 +13,8 @@ In a parallel run each worker has a session of its own; groups.py says which tes
 | `node`          | the Node with Docker on which `minion` runs              | module        |
 | `mesos_cluster` | a whole Cluster: two agents and minion-scheduler         | session       |
 | `mesos_kube`    | a client in a new namespace of `mesos_cluster`           | test          |
+| `two_subnets`   | the same with DNS and a gateway, and a third agent afar  | session       |
+| `subnets_kube`  | a client in a new namespace of `two_subnets`             | test          |
 """
 
 import functools
@@ -22,6 +24,7 @@ import shutil
 import pytest
 
 from cluster import Cluster, ClusterError, binary, find_mesos, wait_for
+from cluster.dns import dns_flags, start_dns
 from cluster.logs import log_sizes, log_tails
 from cluster.stalls import STALLS
 from cluster.teardown import remove_abandoned_clusters
@@ -219,6 +222,25 @@ def mesos_cluster(cluster_host):
 def mesos_kube(mesos_cluster):
     """The next test starts only when this one's pods have been stopped by their nodes."""
     client = mesos_cluster.control_plane.new_namespace()
+    yield client
+    empty_namespace(client, grace=1)
+
+
+@pytest.fixture(scope="session")
+def two_subnets(cluster_host):
+    """agent-2 has no nft, and agent-3 is behind a router. The control plane gives no podCIDRs."""
+    with Cluster() as cluster:
+        cluster.start_infrastructure(agents=3, far_agents=1, pod_cidrs=False)
+        cluster.node("agent-2").hide_program("nft")
+        cluster.start_scheduler(*dns_flags())
+        cluster.gateway = cluster.start_gateway()
+        start_dns(cluster)
+        yield cluster
+
+
+@pytest.fixture
+def subnets_kube(two_subnets):
+    client = two_subnets.control_plane.new_namespace()
     yield client
     empty_namespace(client, grace=1)
 

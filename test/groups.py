@@ -9,7 +9,8 @@ import pytest
 # The longest groups start first, so that none of them is left to run alone at the end. A group that
 # is not listed starts after these. List one if it takes more than a minute.
 LONGEST_FIRST = [
-    "behaviour", "parts", "mesos_cluster", "test_certificates", "test_chaos", "proxy",
+    "behaviour", "parts", "mesos_cluster", "two_subnets", "test_certificates", "test_chaos",
+    "proxy", "test_network_modes",
     "test_scheduler_recovery", "test_guestbook", "test_page", "test_executor_tasks",
     "test_executor_kills", "test_upgrades", "test_upgrades_in_place", "test_cluster_quickstart",
     "test_offline", "test_failures", "test_pod_networks", "test_containment", "test_etcd_restore",
@@ -22,6 +23,8 @@ def group_of(item: pytest.Item) -> str:
         return "behaviour"
     if "mesos_cluster" in fixtures:
         return "mesos_cluster"
+    if "two_subnets" in fixtures:
+        return "two_subnets"
     if "parts" in fixtures:
         # With the proxy's tests, this group would outlast all the others.
         return "proxy" if item.path.name.startswith("test_proxy_") else "parts"

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -31,6 +32,7 @@ namespace {
 namespace process = boost::process;
 
 constexpr std::size_t kLongestOutput = 512;
+constexpr std::size_t kLongestKeptOutput = 1 << 20;
 
 Result<std::string> find_program(const std::string& name) {
   if (name.starts_with('/')) return name;
@@ -44,22 +46,41 @@ Result<std::string> find_program(const std::string& name) {
 
 // The input is a file. With a pipe, a caller that died while writing would leave the program half a
 // transaction to apply.
-Result<Fd> make_input(std::string_view text) {
-  Fd file(memfd_create("input", MFD_CLOEXEC));
+Result<Fd> make_memory_file(std::string_view text) {
+  Fd file(memfd_create("program", MFD_CLOEXEC));
   if (!file) return fail_errno("cannot make a file in memory");
   if (auto written = write_all(file.get(), text); !written) return fail(written.error());
   lseek(file.get(), 0, SEEK_SET);
   return file;
 }
 
+std::string start_of(const Fd& file) {
+  if (!file) return "";
+  std::string text(std::min<std::size_t>(kLongestKeptOutput, lseek(file.get(), 0, SEEK_END)), '\0');
+  text.resize(std::max<ssize_t>(pread(file.get(), text.data(), text.size(), 0), 0));
+  return text;
+}
+
+// It points into the invocation and into this process's own environment.
+std::vector<char*> environment_of(Invocation& invocation) {
+  std::vector<char*> all;
+  for (std::string& variable : invocation.variables) all.push_back(variable.data());
+  for (char** own = environ; invocation.inherits_environment && *own != nullptr; ++own) {
+    const std::string_view name(*own, std::string_view(*own).find('=') + 1);
+    const auto overrides = [&](const std::string& given) { return given.starts_with(name); };
+    if (std::ranges::none_of(invocation.variables, overrides)) all.push_back(*own);
+  }
+  all.push_back(nullptr);
+  return all;
+}
+
 // What Boost.Process has no option for.
 struct ChildSetup : process::extend::handler {
-  bool inherits_environment = true;
+  char** environment = nullptr;
 
   template <class Executor>
   void on_setup(Executor& executor) const {
-    static std::array<char*, 1> no_variables{};
-    if (!inherits_environment) executor.env = no_variables.data();
+    executor.env = environment;
   }
 
   // The loop blocks the signals that it reads, and the program would inherit that.
@@ -78,11 +99,12 @@ struct ChildSetup : process::extend::handler {
 // Shared by the loop, which may kill the program, and the thread that waits for it.
 class RunningProgram {
  public:
-  // Gives the pipe that carries all that the program prints.
-  Result<Fd> start(const Invocation& invocation) {
+  // Gives the pipe that carries what the program prints, apart from what goes to `output`, if that
+  // is open.
+  Result<Fd> start(Invocation& invocation, const Fd& output) {
     const auto path = find_program(invocation.command.front());
     if (!path) return fail(path.error());
-    const auto input = make_input(invocation.input);
+    const auto input = make_memory_file(invocation.input);
     if (!input) return fail(input.error());
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) return fail_errno("cannot make a pipe");
@@ -91,14 +113,15 @@ class RunningProgram {
     fcntl(reader.get(), F_SETFL, O_NONBLOCK);
 
     const std::vector arguments(invocation.command.begin() + 1, invocation.command.end());
+    std::vector<char*> environment = environment_of(invocation);
     std::error_code error;
     // A fork would copy the page tables of a large process, and stall the loop meanwhile.
     child_ =
         process::child(process::exe = *path, process::args = arguments, process::posix::use_vfork,
                        process::posix::fd.bind(STDIN_FILENO, input->get()),
-                       process::posix::fd.bind(STDOUT_FILENO, writer.get()),
+                       process::posix::fd.bind(STDOUT_FILENO, (output ? output : writer).get()),
                        process::posix::fd.bind(STDERR_FILENO, writer.get()),
-                       ChildSetup{.inherits_environment = invocation.inherits_environment}, error);
+                       ChildSetup{.environment = environment.data()}, error);
     if (!error) return reader;
     errno = error.value();
     return fail_errno("cannot run {}", *path);
@@ -174,7 +197,9 @@ class OutputReader {
 Task<Result<ProgramExit>> start_and_wait(Loop& loop, Invocation invocation) {
   const std::string name = invocation.command.front();
   const auto program = std::make_shared<RunningProgram>();
-  Result<Fd> pipe = program->start(invocation);
+  const Result<Fd> kept = invocation.keeps_output ? make_memory_file("") : Fd();
+  if (!kept) co_return fail(kept.error());
+  Result<Fd> pipe = program->start(invocation, *kept);
   if (!pipe) co_return fail(pipe.error());
   const KillOnCancel guard(*program);
   OutputReader output(loop, std::move(*pipe));
@@ -184,7 +209,7 @@ Task<Result<ProgramExit>> start_and_wait(Loop& loop, Invocation invocation) {
   if (!waited) co_return fail(waited.error(), "running {}", name);
   const int status = program->status();
   if (WIFSIGNALED(status)) co_return fail("{} was ended by signal {}", name, WTERMSIG(status));
-  co_return ProgramExit{WEXITSTATUS(status), output.first_line()};
+  co_return ProgramExit{WEXITSTATUS(status), output.first_line(), start_of(*kept)};
 }
 
 }  // namespace

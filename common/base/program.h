@@ -14,12 +14,16 @@ struct Invocation {
   std::vector<std::string> command;
   std::string input;
   bool inherits_environment = true;
+  std::vector<std::string> variables;  // Each is "NAME=VALUE", and wins over an inherited one.
+  bool keeps_output = false;
   Duration timeout = 2min;
 };
 
 struct ProgramExit {
   int code = 0;
   std::string first_line;  // Of what the program printed, made printable.
+  // With `keeps_output`, the first MiB of its standard output. `first_line` is then of its errors.
+  std::string output;
 };
 
 // Fails if the program cannot start, is ended by a signal, or runs out of time. If the program is

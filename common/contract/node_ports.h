@@ -17,9 +17,9 @@ namespace minion::contract {
 
 using Ports = std::set<int>;
 
-// Each takes a task. The scheduler gives a minion 100 extension tasks, and it needs some for its
-// memory and for pods' ports.
-constexpr std::size_t kMostBorrowedNodePorts = 64;
+// Each takes a task. The scheduler gives a minion 500 for ports, and it needs some of those for its
+// pods.
+constexpr std::size_t kMostBorrowedNodePorts = 300;
 
 // ROOT/node-ports.json, from the proxy.
 struct NodePortClaims {

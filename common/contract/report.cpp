@@ -59,6 +59,25 @@ CgroupReport decode_cgroup(JsonView json) {
   return cgroup;
 }
 
+Json encode_network_report(const NetworkReport& network) {
+  if (network.mode.empty()) return {};
+  return Json::object({{"mode", network.mode},
+                       {"range", network.range},
+                       {"mtu", network.mtu},
+                       {"peers", network.peers},
+                       {"directPeers", network.direct_peers},
+                       {"problems", network.problems}});
+}
+
+NetworkReport decode_network_report(JsonView json) {
+  return {.mode = json["mode"].string(),
+          .range = json["range"].string(),
+          .mtu = static_cast<int>(json["mtu"].integer()),
+          .peers = static_cast<int>(json["peers"].integer()),
+          .direct_peers = static_cast<int>(json["directPeers"].integer()),
+          .problems = json["problems"].strings()};
+}
+
 Json encode_port_report(const PortReport& port) {
   return Json::object({{"protocol", port.protocol},
                        {"containerPort", port.container_port},
@@ -165,6 +184,7 @@ Json encode(const ExecutorReport& report) {
                             {"cgroup", encode_cgroup(report.runtime.cgroup)}});
   json.set("pods", Json::array_of(report.pods, encode_pod_report));
   json.set_unless_empty("usage", Json::array_of(report.usage, encode_owner_usage));
+  json.set_unless_empty("network", encode_network_report(report.network));
   json.set_unless_empty("revision", report.revision);
   json.set_unless_empty("upgrade", encode_upgrade_status(report.upgrade));
   if (report.certificate_expiry) {
@@ -188,7 +208,8 @@ Result<ExecutorReport> decode_executor_report(JsonView json) {
                         .certificate_expiry = parse_time(json["certificateExpiry"].text()),
                         .usage = json["usage"].map(decode_owner_usage),
                         .revision = json["revision"].string(),
-                        .upgrade = decode_upgrade_status(json["upgrade"])};
+                        .upgrade = decode_upgrade_status(json["upgrade"]),
+                        .network = decode_network_report(json["network"])};
   for (const JsonView item : json["pods"].items()) {
     auto pod = decode_pod_report(item);
     if (!pod) return fail(pod.error());

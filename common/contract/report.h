@@ -45,6 +45,15 @@ struct RuntimeReport {
   CgroupReport cgroup;
 };
 
+struct NetworkReport {
+  std::string mode;   // Empty until the node has a name.
+  std::string range;  // Empty unless the host is on the flat network, as the next three are zero.
+  int mtu = 0;
+  int peers = 0;
+  int direct_peers = 0;               // Those that are reached without the tunnel.
+  std::vector<std::string> problems;  // They are among the daemon's too.
+};
+
 struct PortReport {
   std::string protocol;
   int container_port = 0;
@@ -76,6 +85,7 @@ struct ExecutorReport {
   std::vector<OwnerUsage> usage;               // Only under Mesos, as are the next two.
   std::string revision;
   std::optional<UpgradeStatus> upgrade;
+  NetworkReport network;
 };
 
 // One of the executor's connections, with its names.

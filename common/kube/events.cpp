@@ -103,7 +103,7 @@ Json EventRecorder::encode(const Event& event, const std::string& ns) const {
   const std::string name =
       fmt::format("{}.{:x}", object.name.substr(0, 200), event.first.time_since_epoch().count());
   return Json::object({{"metadata", Json::object({{"name", name}, {"namespace", ns}})},
-                       {"involvedObject", Json::object({{"apiVersion", "v1"},
+                       {"involvedObject", Json::object({{"apiVersion", object.api_version},
                                                         {"kind", object.kind},
                                                         {"namespace", object.ns},
                                                         {"name", object.name},

@@ -19,7 +19,8 @@ struct ObjectReference {
         uid(meta.uid),
         field_path(std::move(field)) {}
 
-  std::string kind;  // In the core API group: "Pod", "Node", "Service".
+  std::string kind;
+  std::string api_version = "v1";
   std::string ns;
   std::string name;
   Uid uid;

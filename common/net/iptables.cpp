@@ -25,12 +25,6 @@ Task<Result<>> run_iptables(Loop& loop, const char* action, const Rule& rule) {
       loop, joined({"iptables", "-w", "10", "-t", rule.table, action, rule.chain}, rule.words));
 }
 
-Task<Result<>> add_unless_present(Loop& loop, const char* action, Rule rule) {
-  Result<> outcome = co_await run_iptables(loop, "-C", rule);
-  if (!outcome) outcome = co_await run_iptables(loop, action, rule);
-  co_return outcome;
-}
-
 Rule rule_for_traffic_to(const std::string& bridge, Words match, const char* target) {
   const Words arriving = {"!", "-i", bridge, "-o", bridge};
   return {"filter", kDockerChain, joined(arriving, joined(std::move(match), {"-j", target}))};
@@ -43,20 +37,15 @@ bool adds_drop_to_docker_chain(const netlink::NftablesMessage& change) {
 
 }  // namespace
 
-Task<Result<>> check(Loop& loop, Rule rule) {
-  return run_iptables(loop, "-C", marked(std::move(rule)));
-}
-
 Task<Result<>> remove(Loop& loop, Rule rule) {
   return run_iptables(loop, "-D", marked(std::move(rule)));
 }
 
 Task<Result<>> append(Loop& loop, Rule rule) {
-  return add_unless_present(loop, "-A", marked(std::move(rule)));
-}
-
-Task<Result<>> prepend(Loop& loop, Rule rule) {
-  return add_unless_present(loop, "-I", marked(std::move(rule)));
+  rule = marked(std::move(rule));
+  Result<> outcome = co_await run_iptables(loop, "-C", rule);
+  if (!outcome) outcome = co_await run_iptables(loop, "-A", rule);
+  co_return outcome;
 }
 
 Task<Result<>> restore(Loop& loop, std::string script) {

@@ -18,12 +18,10 @@ struct Rule {
   std::vector<std::string> words;
 };
 
-Task<Result<>> check(Loop& loop, Rule rule);
 Task<Result<>> remove(Loop& loop, Rule rule);
 
-// These do nothing if the chain has the rule. They fail with ENOENT if iptables is not installed.
+// It does nothing if the chain has the rule. It fails with ENOENT if iptables is not installed.
 Task<Result<>> append(Loop& loop, Rule rule);
-Task<Result<>> prepend(Loop& loop, Rule rule);
 
 // Applies a script of iptables-restore as one transaction, and leaves other rules as they are.
 Task<Result<>> restore(Loop& loop, std::string script);

@@ -34,7 +34,11 @@ std::optional<Subnet> Subnet::parse(const std::string& text) {
   const auto ip = Ipv4::parse(parts[0]);
   const auto bits = parse_integer(parts[1]);
   if (!ip || !bits || *bits < 0 || *bits > 32) return std::nullopt;
-  return Subnet{{ip->bits & ~host_bits(*bits)}, static_cast<std::uint8_t>(*bits)};
+  return around(*ip, static_cast<std::uint8_t>(*bits));
+}
+
+Subnet Subnet::around(Ipv4 ip, std::uint8_t length) {
+  return {{ip.bits & ~host_bits(length)}, length};
 }
 
 Ipv4 Subnet::last() const {

@@ -28,7 +28,11 @@ struct Subnet {
   // "10.244.1.0/24". Bits beyond the length are dropped.
   static std::optional<Subnet> parse(const std::string& text);
 
+  // The subnet of that length which has the address.
+  static Subnet around(Ipv4 ip, std::uint8_t length);
+
   Ipv4 last() const;
+  bool contains(Ipv4 ip) const { return first <= ip && ip <= last(); }
   bool overlaps(const Subnet& other) const;
   std::string str() const;
   auto operator<=>(const Subnet&) const = default;

@@ -11,7 +11,8 @@
 
 namespace minion {
 
-// The bridge of --pod-network=routed.
+// The bridge on which the first release put the pods of --pod-network=routed. Without Mesos such
+// pods outlive an upgrade.
 constexpr std::string_view kRoutedBridge = "minion0";
 
 // Each name is safe between quotes in a rule.

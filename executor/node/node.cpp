@@ -29,6 +29,9 @@ Result<std::unique_ptr<Node>> Node::open(Dependencies dependencies, Options opti
                                        .containers_changed = containers_changed});
   if (!runtime) return fail(runtime.error());
   self.runtime_ = std::move(*runtime);
+  auto network = self.dependencies_.open_network();
+  if (!network) return fail(network.error());
+  self.network_ = std::move(*network);
   return node;
 }
 
@@ -41,13 +44,13 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
     const NodeFacts facts{.identity = identity,
                           .machine = dependencies_.machine,
                           .under_mesos = instance().under_mesos(),
-                          .api_port = options_.server.port};
+                          .api_port = options_.server.port,
+                          .pod_network = options_.network.name};
     api_ = std::make_unique<ApiConnection>(dependencies_.loop, std::move(*api),
                                            dependencies_.make_transport, facts,
                                            instance().memory_dir(), changed);
   }
-  network_ = std::make_unique<PodNetwork>(runtime_->sandboxes(), options_.pod_network,
-                                          api_ ? &api_->client : nullptr, name_);
+  join_network(identity);
   const std::optional<contract::Handover>& handover = dependencies_.handover;
   const bool on_trial = handover && handover->on_trial;
   NodeContext context{.loop = dependencies_.loop,
@@ -76,6 +79,26 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
         [this](const std::string& key) { return directory_of(key); });
   }
   runtime_changed();
+}
+
+void Node::join_network(const contract::NodeIdentity& identity) {
+  const auto status_changed = [this] {
+    if (api_) api_->reporter.set_network_conditions(network_->conditions());
+  };
+  network_->join(
+      {.node = identity,
+       .api = api_ ? &api_->client : nullptr,
+       .events = api_ ? &api_->events : nullptr,
+       .status_changed = status_changed,
+       .address_lost = [this](const kube::Uid& pod) { pod_manager_->containers_changed(pod); }});
+  status_changed();
+}
+
+void Node::update_network(bool pods_known) {
+  if (runtime_->state() != Runtime::State::kReady) return;
+  std::vector<PodPointer> pods;
+  for (const auto& [uid, worker] : pod_manager_->workers()) pods.push_back(worker.desired().pod);
+  network_->update(pods, runtime_->observed(), pods_known);
 }
 
 void Node::offer_serving_certificate(const std::string& file) {
@@ -134,14 +157,16 @@ void Node::sync_soon() {
 
 void Node::sync() {
   if (pod_manager_) {
+    const bool api_known = api_ ? api_->synced() : task_store_ == nullptr;
     pod_manager_->sync({.manifests_known = static_source_.complete(),
-                        .api_known = api_ ? api_->synced() : task_store_ == nullptr,
+                        .api_known = api_known,
                         .under_mesos = task_store_ != nullptr,
                         .static_defaults = static_defaults(),
                         .agent_capacity = agent_capacity_,
                         .shutdown_at = shutdown_at_,
                         .agent_unreachable = api_ && api_->reporter.agent_unreachable(),
                         .pressure = eviction_->pressure()});
+    update_network(api_known && static_source_.complete());
     eviction_->set_allocatable_memory(agent_memory_);
     eviction_->pods_changed();
   }
@@ -161,13 +186,14 @@ contract::Defaults Node::static_defaults() const {
 contract::DaemonReport Node::report(const AgentConnection* agent,
                                     std::vector<std::string> other_problems) const {
   if (server_) other_problems.push_back(server_->problem());
-  if (network_) {
-    for (std::string& problem : network_->problems()) other_problems.push_back(std::move(problem));
-  }
+  const contract::NetworkReport network =
+      pod_manager_ ? network_->report() : contract::NetworkReport();
+  other_problems.insert(other_problems.end(), network.problems.begin(), network.problems.end());
   contract::DaemonReport report =
       executor_report({*runtime_, static_source_, pod_manager_.get(), api_.get(), agent, name_,
                        std::move(other_problems)});
   if (!pod_manager_) return report;
+  std::get<contract::ExecutorReport>(report.details).network = network;
   const Pressure& pressure = eviction_->pressure();
   if (pressure.memory) report.pressures.emplace_back("MemoryPressure");
   if (pressure.disk) report.pressures.emplace_back("DiskPressure");

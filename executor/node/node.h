@@ -4,7 +4,7 @@
 
 #include "executor/dependencies.h"
 #include "executor/eviction/eviction_manager.h"
-#include "executor/node/pod_network.h"
+#include "executor/network/pod_network.h"
 #include "executor/report.h"
 #include "executor/server/server.h"
 
@@ -50,6 +50,8 @@ class Node {
 
  private:
   Node(Dependencies dependencies, Options options, TaskStore* task_store, Callback on_synced);
+  void join_network(const contract::NodeIdentity& identity);
+  void update_network(bool pods_known);
   void runtime_changed();
   void sync();
   contract::Defaults static_defaults() const;

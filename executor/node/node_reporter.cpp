@@ -48,6 +48,10 @@ void NodeReporter::set_pressure(Pressure pressure) {
   status_due_.notify();
 }
 
+void NodeReporter::set_network_conditions(std::vector<kube::Condition> conditions) {
+  if (std::exchange(facts_.network_conditions, conditions) != conditions) status_due_.notify();
+}
+
 void NodeReporter::check_owner() {
   const auto node = nodes_.find(facts_.identity.name);
   if (facts_.under_mesos || !node ||

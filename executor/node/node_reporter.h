@@ -14,6 +14,7 @@ class NodeReporter {
   // No status is written before the first call, so that a restart does not flap the node.
   void set_runtime(std::string version, std::string problem);
   void set_pressure(Pressure pressure);
+  void set_network_conditions(std::vector<kube::Condition> conditions);
 
   // Without Mesos, a minion must keep off the Node of a Mesos agent on the same host, or that
   // agent's pods would run twice. So this is false until the Node is known not to be an agent's.

@@ -5,6 +5,7 @@
 #include "common/base/process.h"
 #include "common/contract/bounds.h"
 #include "common/contract/names.h"
+#include "common/contract/pod_network.h"
 #include "executor/pods/admission.h"
 
 namespace minion::executor {
@@ -35,6 +36,9 @@ std::vector<kube::Condition> node_conditions(const NodeObject& node, const NodeF
       disk ? "minion has disk pressure" : "minion has no disk pressure");
   add("PIDPressure", pids, pids ? "KubeletHasInsufficientPID" : "KubeletHasSufficientPID",
       pids ? "minion has insufficient PID available" : "minion has sufficient PID available");
+  for (const kube::Condition& each : facts.network_conditions) {
+    add(each.type, each.holds, each.reason, each.message);
+  }
   if (node.unreachable) {
     add("Ready", false, contract::kUnreachableReason, contract::kUnreachableMessage);
     return conditions;
@@ -104,8 +108,9 @@ bool shows_node(const NodeObject& node, const NodeFacts& facts) {
     return std::count(node.conditions.begin(), node.conditions.end(), condition) > 0;
   };
   return std::all_of(wanted.begin(), wanted.end(), is_shown) &&
-         (!facts.under_mesos ||
-          node.meta.label(contract::kCgroupVersionLabel) == facts.machine.cgroup_version) &&
+         (facts.under_mesos
+              ? node.meta.label(contract::kCgroupVersionLabel) == facts.machine.cgroup_version
+              : node.meta.annotation(contract::kPodNetworkAnnotation) == facts.pod_network) &&
          node.kubelet_fields.size() == 0 && node.boot_id == facts.machine.boot_id &&
          node.kubelet_version == kubelet_version() &&
          node.runtime_version == facts.runtime_version && node.api_port == facts.api_port;
@@ -151,6 +156,9 @@ Json node_status_patch(const NodeObject& node, const NodeFacts& facts, WallTime 
   if (facts.under_mesos) {
     const Json labels = Json::object({{contract::kCgroupVersionLabel, machine.cgroup_version}});
     patch.set("metadata", Json::object({{"labels", labels}}));
+  } else {
+    const Json annotations = Json::object({{contract::kPodNetworkAnnotation, facts.pod_network}});
+    patch.set("metadata", Json::object({{"annotations", annotations}}));
   }
   return patch;
 }

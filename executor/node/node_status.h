@@ -32,6 +32,8 @@ struct NodeFacts {
   std::string runtime_version;
   std::string problem;  // Empty when the node is ready.
   int api_port = 0;
+  std::string pod_network;
+  std::vector<kube::Condition> network_conditions;
 };
 
 bool shows_node(const NodeObject& node, const NodeFacts& facts);

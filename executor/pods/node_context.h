@@ -4,8 +4,8 @@
 #include "common/base/condition.h"
 #include "common/base/semaphore.h"
 #include "executor/instance/instance.h"
+#include "executor/network/pod_network.h"
 #include "executor/node/api_connection.h"
-#include "executor/node/pod_network.h"
 #include "executor/options.h"
 #include "executor/runtime/runtime.h"
 

@@ -132,6 +132,9 @@ void PodWorker::sync() {
 PodFacts PodWorker::gather_facts(const kube::PodStatus& known,
                                  std::vector<Container> containers) const {
   const WallTime now = node_.loop.wall_time();
+  for (Container& each : containers) {
+    if (each.needs_link) each.ip = node_.network.address_of(each.id);
+  }
   return {.pod = *pod(),
           .known = known,
           .containers = std::move(containers),

@@ -49,8 +49,9 @@ class Runtime {
   virtual bool in_doubt(const kube::Uid& pod) const = 0;
 
   struct Location {
-    pid_t pid = 0;       // In the runtime's PID namespace.
-    std::string cgroup;  // Empty if it cannot be told.
+    pid_t pid = 0;                  // In the runtime's PID namespace.
+    std::string cgroup;             // Empty if it cannot be told.
+    std::string network_namespace;  // The path of a running sandbox's, if it needs a link.
   };
   virtual Location locate(const ContainerId& running) const = 0;
 

@@ -7,7 +7,6 @@
 
 #include "common/base/task.h"
 #include "common/kube/pod_spec.h"
-#include "common/net/ipv4.h"
 #include "executor/runtime/types.h"
 
 namespace minion::executor {
@@ -24,7 +23,8 @@ struct SandboxConfig {
   NamespaceOptions namespaces;
   std::string hostname;
   std::vector<kube::Sysctl> sysctls;
-  std::string network;                     // The value of --pod-network.
+  std::string
+      network;  // The runtime's network to join. With none, it gets no link and publishes no port.
   std::vector<kube::ContainerPort> ports;  // Those to publish. Each has a host port.
   ContainerLimits limits;                  // For all that the pod runs and leaves behind, together.
 };
@@ -34,22 +34,19 @@ struct SandboxError {
   std::optional<int> port_in_use;  // Set if the cause is that something else has this host port.
 };
 
+using SandboxResult = tl::expected<void, SandboxError>;
+
 class Sandboxes {
  public:
   virtual ~Sandboxes() = default;
 
   // Makes the sandbox and starts it, or finishes what an earlier call with this identity began.
-  virtual Task<tl::expected<void, SandboxError>> run(SandboxConfig config) = 0;
+  virtual Task<SandboxResult> run(SandboxConfig config) = 0;
   // Stops it too.
   virtual Task<Result<>> remove(ContainerId id) = 0;
   // Changes the limits of the sandbox's pod. Raise them before its containers', and lower them
   // after. It fails, and kills nothing, if more memory is in use.
   virtual Task<Result<>> set_limits(ContainerId sandbox, ContainerLimits limits) = 0;
-
-  // The range from which sandboxes on the routed network get their addresses, if one has been set.
-  // Setting another range stops the sandboxes that have an address in the old one.
-  virtual Task<Result<std::optional<Subnet>>> pod_cidr() = 0;
-  virtual Task<Result<>> set_pod_cidr(Subnet range) = 0;
 };
 
 }  // namespace minion::executor

@@ -70,8 +70,10 @@ struct Container {
   WallTime created;
   WallTime started;
   WallTime finished;
-  std::string image_id;    // The registry's digest, or else the runtime's id.
-  std::string ip;          // Of a running sandbox that is not on the host's network.
+  std::string image_id;  // The registry's digest, or else the runtime's id.
+  std::string ip;        // Of a running sandbox that is not on the host's network.
+  // The runtime has given this sandbox no link, so it has an address only once it is attached.
+  bool needs_link = false;
   ContainerLimits limits;  // Those in force, as last asked for. A sandbox has its pod's.
 
   bool operator==(const Container&) const = default;

@@ -72,6 +72,13 @@ std::string cgroup_table(const contract::CgroupReport& cgroup) {
       {{cgroup.path, cgroup.version, cgroup.driver, cgroup.contained ? "yes" : "no", memory, cpu}});
 }
 
+std::string network_table(const contract::NetworkReport& network) {
+  if (network.range.empty()) return "";
+  return table({"NETWORK", "RANGE", "MTU", "PEERS", "DIRECT"},
+               {{network.mode, network.range, std::to_string(network.mtu),
+                 std::to_string(network.peers), std::to_string(network.direct_peers)}});
+}
+
 std::string port_text(const contract::PortReport& port) {
   return fmt::format("{}{}/{}", port.host_port > 0 ? fmt::format("{}->", port.host_port) : "",
                      port.container_port, port.protocol);
@@ -156,6 +163,7 @@ std::string render(const Instance& instance) {
     text += table({"CONNECTION", "STATE", "ADDRESS"},
                   show_each(connections_of(*executor), connection_row));
     text += cgroup_table(executor->runtime.cgroup);
+    text += network_table(executor->network);
     text += pod_table(*executor);
     text += usage_table(*executor);
     text += stale_report_note(instance.processes);

@@ -29,7 +29,7 @@ StringMap pod_flags_of(const RunOptions& options) {
           {"host-dir", executor.host_dir},
           {"contain-pod-resources", word(executor.runtime.contain_pod_resources)},
           {"mesos-cgroup-prefix", executor.runtime.mesos_cgroup_prefix},
-          {"pod-network", executor.pod_network},
+          {"pod-network", executor.network.name},
           {"host-port-endpoints", word(options.proxy.host_port_endpoints.value_or(true))},
           {"node-ip", executor.node.node_ip},
           {"cluster-dns", join(executor.cluster_dns, ",")},

@@ -15,7 +15,7 @@ cluster_packages=(
 )
 test_packages=(libgmock-dev libgtest-dev)
 e2e_packages=(
-  e2fsprogs etcd-client python3-pytest python3-pytest-xdist python3-yaml
+  containernetworking-plugins e2fsprogs etcd-client python3-pytest python3-pytest-xdist python3-yaml
   fish man-db systemd zsh
 )
 # The server of the package "zookeeper", without its service and its graphical Java.

@@ -1,5 +1,7 @@
 #include "proxy/nftables/kernel_table.h"
 
+#include "common/net/netlink/nftables.h"
+
 namespace minion::proxy {
 
 using netlink::NftablesMessage;
@@ -22,26 +24,6 @@ Result<TableContents> read_table_contents() {
   });
   if (!listed) return fail(listed.error(), "cannot list the nftables table {}", kTableName);
   return found;
-}
-
-Result<TableWatch> TableWatch::open() {
-  auto changes = netlink::NftablesWatch::open(mebibytes(2));
-  if (!changes) return fail(changes.error());
-  return TableWatch(std::move(*changes));
-}
-
-std::optional<int> TableWatch::count_transactions() {
-  int count = 0;
-  const auto read = changes_.read_changes([&](const NftablesMessage& change) {
-    if (change.kind() == NftablesMessage::Kind::kGeneration) {
-      if (std::exchange(touched_, false)) ++count;
-    } else if (change.is_in_ipv4_table(kTableName)) {
-      touched_ = true;
-    }
-  });
-  if (read) return count;
-  touched_ = false;
-  return std::nullopt;
 }
 
 }  // namespace minion::proxy

@@ -3,7 +3,6 @@
 #include <cerrno>
 
 #include "common/base/backoff.h"
-#include "common/base/program.h"
 #include "proxy/nftables/udp_flows.h"
 
 namespace minion::proxy {
@@ -18,11 +17,6 @@ constexpr Duration kPauseBetweenRebuilds = 1s;
 
 // Load balancers avoid a node whose rules have been stale for longer, as they do with kube-proxy.
 constexpr Duration kLongestHealthyFailure = 1min;
-
-// Applies the script as one transaction.
-Task<Result<>> run_nft(Loop& loop, std::string script) {
-  return run_program(loop, {"nft", "--file", "-"}, std::move(script));
-}
 
 // Docker makes DROP the policy of iptables' FORWARD chain, which no other table can overrule. At
 // the chain's end our rule overrules only that, and none of the administrator's own.
@@ -56,21 +50,20 @@ Result<> check_nftables() {
   script += sample.take_batch();
   script += sample.activate(usual_pod_bridges());
   Loop loop;
-  return run_until_done(loop, run_program(loop, {"nft", "--check", "--file", "-"}, script));
+  return run_until_done(loop, nft::check(loop, script));
 }
 
 Task<Result<>> remove_nftables_table(Loop& loop) {
   // A kernel that cannot list tables has none.
   const auto found = read_table_contents();
   if (!found || found->chains.empty()) co_return Result<>();
-  Task<Result<>> deleting = run_nft(loop, delete_table());
+  Task<Result<>> deleting = nft::apply(loop, nft::delete_table(kTableName));
   co_return co_await deleting;
 }
 
-NftablesPlane::NftablesPlane(Loop& loop, TableWatch watch)
+NftablesPlane::NftablesPlane(Loop& loop)
     : loop_(loop),
-      watch_(std::move(watch)),
-      notifications_(loop, watch_.fd()),
+      writer_(loop, {std::string(kTableName)}, [this] { notice_other_writer(); }),
       docker_drops_(loop, [this] { forwarding_due_.notify(); }) {
   forwarding_job_ = Job(loop, maintain_forwarding_rules());
 }
@@ -151,7 +144,6 @@ Task<> NftablesPlane::maintain_table() {
 }
 
 Task<Result<>> NftablesPlane::rebuild() {
-  watch_.count_transactions();
   in_sync_ = true;
   auto found = read_table_contents();
   if (!found) co_return fail(found.error());
@@ -178,14 +170,8 @@ Task<Result<>> NftablesPlane::write_changes() {
 }
 
 Task<Result<>> NftablesPlane::commit(std::string script) {
-  if (script.empty()) co_return Result<>();
   const auto permit = co_await transaction_.acquire();
-  notice_other_writers(0);
-  notifications_.on_readable(nullptr);
-  const Result<> outcome = co_await run_nft(loop_, std::move(script));
-  notice_other_writers(outcome ? 1 : 0);
-  notifications_.on_readable([this] { notice_other_writers(0); });
-  co_return outcome;
+  co_return co_await writer_.commit(std::move(script));
 }
 
 // A rebuild renews the lease too, and reports why it cannot.
@@ -196,10 +182,8 @@ Task<> NftablesPlane::write_lease() {
   wakeup_.notify();
 }
 
-void NftablesPlane::notice_other_writers(int own_transactions) {
-  // Lost notifications count as one transaction. During a transaction of ours, it was ours that
-  // overflowed the buffer.
-  if (watch_.count_transactions().value_or(1) <= own_transactions || !in_sync_) return;
+void NftablesPlane::notice_other_writer() {
+  if (!in_sync_) return;
   in_sync_ = false;
   table_warning_.report(
       fmt::format("another program has changed the nftables table {}, which is being restored; "

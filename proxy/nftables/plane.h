@@ -8,6 +8,7 @@
 #include "common/base/semaphore.h"
 #include "common/base/task.h"
 #include "common/net/iptables.h"
+#include "common/net/nft.h"
 #include "proxy/data_plane.h"
 #include "proxy/nftables/kernel_table.h"
 
@@ -21,7 +22,7 @@ Task<Result<>> remove_nftables_table(Loop& loop);
 
 class NftablesPlane : public DataPlane {
  public:
-  NftablesPlane(Loop& loop, TableWatch watch);
+  explicit NftablesPlane(Loop& loop);
 
   void apply(RouteChanges changes) override;
   void set_pod_bridges(PodBridges bridges) override;
@@ -37,7 +38,7 @@ class NftablesPlane : public DataPlane {
   Task<Result<>> write_changes();
   Task<Result<>> commit(std::string script);
   Task<> write_lease();
-  void notice_other_writers(int own_transactions);
+  void notice_other_writer();
   void delete_stale_flows(bool of_all_frontends);
   Task<> maintain_forwarding_rules();
   const ServiceRoute* find_route(const Frontend& frontend) const;
@@ -56,8 +57,7 @@ class NftablesPlane : public DataPlane {
   log::ThrottledWarning table_warning_{"writing the nftables rules"};
   log::ThrottledWarning flow_warning_{"moving UDP flows"};
   log::ThrottledWarning forwarding_warning_{"forwarding to backends"};
-  TableWatch watch_;
-  FdWatch notifications_;
+  nft::Writer writer_;
   Wakeup wakeup_;
   Wakeup forwarding_due_;
   iptables::DockerDropWatch docker_drops_;

@@ -200,10 +200,6 @@ std::string nft_command(std::string_view verb, std::string_view rest) {
   return fmt::format("{} ip {} {}\n", verb, kTableName, rest);
 }
 
-std::string delete_table() {
-  return nft_command("add table") + nft_command("delete table");
-}
-
 std::string create_bank(Bank bank) {
   std::string script = nft_command("add table") + nft_command("add chain", kVersionChain);
   // These belong to neither bank, so that clients keep their backends when the proxy restarts.

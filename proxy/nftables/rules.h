@@ -79,9 +79,6 @@ std::string_view nft_keyword(Protocol protocol);
 // "VERB ip minion REST", as a line.
 std::string nft_command(std::string_view verb, std::string_view rest = "");
 
-// The script also succeeds if there is no table.
-std::string delete_table();
-
 // The table and the bank's maps, empty. The bank must not be in use.
 std::string create_bank(Bank bank);
 // It leaves the guards and the shared addresses, which an earlier release's bank does not have.

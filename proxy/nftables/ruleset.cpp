@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "common/net/nft.h"
+
 namespace minion::proxy {
 namespace {
 
@@ -73,7 +75,7 @@ Ruleset::Ruleset(TableContents found)
       bank_(other_bank(found_.serving)) {}
 
 std::string Ruleset::open() const {
-  if (found_.chains.empty()) return delete_table() + create_bank(bank_);
+  if (found_.chains.empty()) return nft::delete_table(kTableName) + create_bank(bank_);
   // A proxy that was killed may have left the spare bank half full.
   return delete_found_bank(bank_) + create_bank(bank_);
 }

@@ -3,12 +3,13 @@
 
 #include <set>
 
+#include "common/net/netlink/routing.h"
 #include "proxy/address.h"
 
 namespace minion::proxy {
 
 // Marks our routes and rules, and is the number of our routing table.
-constexpr int kRoutingMark = 77;
+constexpr int kRoutingMark = netlink::kProxyRouteProtocol;
 
 struct LocalRoutes {
   // Each becomes an address of this host, by a route in the local table.

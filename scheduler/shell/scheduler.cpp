@@ -28,6 +28,7 @@ Scheduler::Scheduler(Loop& loop, const Options& options, const kube::Config& con
       event_client_(loop, config),
       certificate_client_(loop, config),
       lease_client_(loop, config),
+      policy_client_(loop, config),
       events_(event_client_, scheduler_name_, "", kMostUnsentEvents),
       store_(pod_client_, scheduler_name_),
       mesos_(loop, options.masters,
@@ -88,6 +89,7 @@ std::vector<std::string> Scheduler::problems() const {
   if (leading_) {
     all.insert(all.end(), {endpoints_->problem(), node_writer_->problem(),
                            lease_renewer_->problem(), leader_lease_->problem()});
+    std::ranges::copy(policies_->problems(), std::back_inserter(all));
     std::ranges::copy(core_.network_problems(), std::back_inserter(all));
   }
   std::erase(all, "");
@@ -133,6 +135,10 @@ Task<> Scheduler::run() {
     core_.resume_mixed_networks(Clock::now());
     decide_soon();
   });
+  policies_.emplace(policy_client_, events_, *pods_, *nodes_);
+  for (const auto& [name, each] : namespaces_->objects()) {
+    policies_->namespace_changed(name, each->meta.labels);
+  }
   const Error error = co_await mesos_.run(*stored);
   on_fatal_(error);
 }
@@ -165,18 +171,22 @@ void Scheduler::watch_cluster() {
         [this](Core& core, const NodePointer& before, const NodePointer& after, TimePoint now) {
           core.node_changed(before, after, now);
           if (endpoints_) endpoints_->node_changed(before, after);
+          if (policies_) policies_->changed(before, after);
         });
   watch(pods_, "/api/v1/pods", decode_pod,
         [this](Core& core, const PodPointer& before, const PodPointer& after, TimePoint now) {
           core.pod_changed(before, after, now);
           if (endpoints_) endpoints_->pod_changed(before, after);
+          if (policies_) policies_->changed(before, after);
         });
   watch(
       namespaces_, "/api/v1/namespaces",
       +[](JsonView json) { return Namespace{kube::decode_meta(json)}; },
-      [](Core& core, const auto& before, const auto& after, TimePoint now) {
-        core.namespace_changed((after ? after : before)->meta.name,
-                               after ? std::optional(after->meta.labels) : std::nullopt, now);
+      [this](Core& core, const auto& before, const auto& after, TimePoint now) {
+        const std::string& name = (after ? after : before)->meta.name;
+        const auto labels = after ? std::optional(after->meta.labels) : std::nullopt;
+        core.namespace_changed(name, labels, now);
+        if (policies_) policies_->namespace_changed(name, labels);
       });
   watch(claims_, "/api/v1/persistentvolumeclaims", decode_storage_claim, &Core::claim_changed);
   watch(volumes_, "/api/v1/persistentvolumes", decode_storage_volume, &Core::volume_changed);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "scheduler/options.h"
+#include "scheduler/policies/policy_publisher.h"
 #include "scheduler/shell/address.h"
 #include "scheduler/shell/endpoint_publisher.h"
 #include "scheduler/shell/issuer.h"
@@ -77,6 +78,7 @@ class Scheduler {
   kube::Client certificate_client_;
   kube::Client lease_client_;  // The number of idle Nodes sets its rate.
 
+  kube::Client policy_client_;  // It makes one call at a time.
   kube::EventRecorder events_;
   FrameworkStore store_;
   MesosLink mesos_;
@@ -101,6 +103,7 @@ class Scheduler {
   std::optional<NodeWriter> node_writer_;
   std::optional<LeaseRenewer> lease_renewer_;
   std::optional<EndpointPublisher> endpoints_;
+  std::optional<PolicyPublisher> policies_;
   Job job_;
 };
 

@@ -19,7 +19,7 @@ from .errors import ClusterError
 from .host import Host
 from .logs import log_sizes, log_tails
 from .mesos import Agent, Master, MesosTls
-from .minion import WITHOUT_DISK_THRESHOLDS, Minion, Scheduler
+from .minion import WITHOUT_DISK_THRESHOLDS, Minion, Scheduler, binary
 from .node import Node
 from .processes import Process, has_become_sleep
 from .stalls import STALLS
@@ -50,6 +50,7 @@ class Cluster:
         self.directory = cluster_directory(name or secrets.token_hex(3))
         self.nodes: list[Node] = []
         self.agents: dict[str, Agent] = {}
+        self.router: Host | None = None
         self._hosts: list[Host] = []
         self._scope_keeper: Daemon | None = None
         self._lock = threading.Lock()
@@ -91,12 +92,18 @@ class Cluster:
         if self in Cluster.live:
             Cluster.live.remove(self)
 
-    def add_node(self, name: str | None = None) -> Node:
-        """A node with nothing running on it, called agent-1, agent-2 and so on by default."""
+    def add_node(self, name: str | None = None, *, far: bool = False) -> Node:
+        """A node with nothing running on it, called agent-1, agent-2 and so on by default.
+
+        A `far` one is on a second subnet, behind `router`.
+        """
         with self._lock:
             number = len(self.nodes) + 1
             name = name or f"agent-{number}"
-            node = Node(name, number, self.hub, self.directory / name, self.cgroup / name)
+            node = Node(name, number, self._find_router() if far else self.hub,
+                        self.directory / name, self.cgroup / name, far=far)
+            if self.router and not far:
+                network.route_to_far_subnet(node)
             self._record(node)
             self.nodes.append(node)
         return node
@@ -104,9 +111,10 @@ class Cluster:
     def node(self, name: str) -> Node:
         return {node.name: node for node in self.nodes}[name]
 
-    def start_control_plane(self, *, api_server_flags: Sequence[Argument] = ()) -> ControlPlane:
+    def start_control_plane(self, *, api_server_flags: Sequence[Argument] = (),
+                            pod_cidrs: bool = True) -> ControlPlane:
         self.control_plane = ControlPlane(self.hub, self.credentials,
-                                          api_server_flags=api_server_flags)
+                                          api_server_flags=api_server_flags, pod_cidrs=pod_cidrs)
         return self.control_plane
 
     def mesos_tls(self, host: Host, *, mutual: bool) -> MesosTls:
@@ -152,6 +160,15 @@ class Cluster:
         self.hub.launch(self.scheduler, wait=wait)
         return self.scheduler
 
+    def start_gateway(self) -> Daemon:
+        """Lets the hub, and so the API server, reach pods and Services."""
+        gateway: Daemon = self.hub.start(
+            "minion-gateway", binary("minion"), "gateway", f"--node-ip={self.hub.address}",
+            f"--kubeconfig={self.credentials.kubeconfig('minion-gateway')}", wait=False,
+            ready=lambda: "on the pod network" in gateway.output())
+        gateway.wait_ready()
+        return gateway
+
     def start_kube_scheduler(self) -> Daemon:
         """The stock scheduler, for nodes without Mesos."""
         return self.hub.start(
@@ -172,13 +189,16 @@ class Cluster:
     def start_infrastructure(self, agents: int = 2, *, cgroup_driver: str = "cgroupfs",
                              master_flags: Sequence[Argument] = (),
                              agent_flags: Sequence[Argument] = (), kubeconfigs: bool = True,
-                             environments: Mapping[str, Mapping[str, str]] | None = None) -> None:
+                             environments: Mapping[str, Mapping[str, str]] | None = None,
+                             far_agents: int = 0, pod_cidrs: bool = True) -> None:
         """Starts all but the scheduler: the control plane, a master, and agents with Docker.
 
-        `environments` has more variables for executors, by the name of their agent.
+        `environments` has more variables for executors, by the name of their agent. The last
+        `far_agents` are on a second subnet. Without `pod_cidrs` the controller manager gives Nodes
+        no ranges.
         """
         def start_nodes() -> None:
-            nodes = [self.add_node() for _ in range(agents)]
+            nodes = [self.add_node(far=number >= agents - far_agents) for number in range(agents)]
             in_parallel(functools.partial(start_mesos, nodes),
                         *(functools.partial(node.start_docker, cgroup_driver=cgroup_driver)
                           for node in nodes))
@@ -189,12 +209,22 @@ class Cluster:
                 self.start_agent, node, *agent_flags, kubeconfig=kubeconfigs,
                 executor_environment=(environments or {}).get(node.name)) for node in nodes))
 
-        in_parallel(self.start_control_plane, start_nodes)
+        in_parallel(functools.partial(self.start_control_plane, pod_cidrs=pod_cidrs), start_nodes)
 
     def import_image(self, name: str, archive: bytes) -> None:
         """Gives every node's Docker an image of that root file system."""
         in_parallel(*(functools.partial(node.docker.import_image, name, archive)
                       for node in self.nodes))
+
+    def _find_router(self) -> Host:
+        if not self.router:
+            self.router = Host("router", network.ROUTER_ADDRESS, self.directory / "router",
+                               self.cgroup / "router")
+            self._record(self.router)
+            network.make_router(self.hub, self.router)
+            for node in self.nodes:
+                network.route_to_far_subnet(node)
+        return self.router
 
     def _make_cgroup(self, lasting: bool) -> Cgroup:
         name = self.directory.name

@@ -45,7 +45,7 @@ class ControlPlane:
     """The constructor returns once pods can be created. `admin` is an administrator's client."""
 
     def __init__(self, hub: Host, credentials: Credentials, *,
-                 api_server_flags: Sequence[Argument] = ()) -> None:
+                 api_server_flags: Sequence[Argument] = (), pod_cidrs: bool = True) -> None:
         self.hub = hub
         self.credentials = credentials
         self.programs = find_kubernetes()
@@ -59,7 +59,7 @@ class ControlPlane:
             "kube-apiserver", *merge_flags(self._api_server_command(), api_server_flags),
             ready=lambda: self.admin.request("GET", "/readyz"))
         self.controller_manager = hub.start(
-            "kube-controller-manager", *self._controller_command(),
+            "kube-controller-manager", *self._controller_command(pod_cidrs),
             ready=lambda: self._namespace_is_usable("default"), wait=False)
         in_parallel(self.controller_manager.wait_ready, self._apply_rbac)
 
@@ -149,7 +149,7 @@ class ControlPlane:
             # Debian's etcd is too old to answer the progress requests that this feature makes.
             "--feature-gates=WatchList=false"]
 
-    def _controller_command(self) -> list[Argument]:
+    def _controller_command(self, pod_cidrs: bool) -> list[Argument]:
         authority = self.credentials.authority
         # An account for each controller would add several seconds to every start.
         kubeconfig = self.credentials.kubeconfig("kube-controller-manager", ["system:masters"])
@@ -159,6 +159,6 @@ class ControlPlane:
             f"--root-ca-file={authority.certificate}",
             f"--cluster-signing-cert-file={authority.certificate}",
             f"--cluster-signing-key-file={authority.key}",
-            "--allocate-node-cidrs=true", f"--cluster-cidr={network.ROUTED_POD_RANGE}",
+            *["--allocate-node-cidrs", f"--cluster-cidr={network.ROUTED_POD_RANGE}"] * pod_cidrs,
             "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400",
             f"--flex-volume-plugin-dir={self.hub.run_dir}/flex-volumes"]

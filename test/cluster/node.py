@@ -4,7 +4,7 @@ from pathlib import Path
 
 from . import network
 from .cgroups import Cgroup
-from .commands import Argument
+from .commands import Argument, require_program
 from .docker import SOCKET_NAME, Docker
 from .host import Host
 
@@ -22,16 +22,17 @@ class Node(Host):
 
     docker: Docker
 
-    def __init__(self, name: str, number: int, hub: Host, directory: Path, cgroup: Cgroup) -> None:
+    def __init__(self, name: str, number: int, switch: Host, directory: Path, cgroup: Cgroup, *,
+                 far: bool = False) -> None:
         self.host_dir = directory / "minion-host"  # Host's constructor runs commands here.
-        super().__init__(name, network.node_address(number), directory, cgroup)
+        super().__init__(name, network.node_address(number, far), directory, cgroup)
         self.runtime_dir = self.run_dir / "minion"
         self.docker_endpoint = f"unix://{self.run_dir / SOCKET_NAME}"
         self.docker_config = directory / "docker-config.json"
         self._number = number
-        self._hub = hub
-        self._port = f"node{number}"
-        network.plug_in(hub, self, self._port)
+        self.switch = switch
+        self.port = f"node{number}"
+        network.plug_in(switch, self, self.port)
 
     def wrapper(self) -> list[Argument]:
         """The nodes share the machine's /var/lib, so each has a --host-dir of its own."""
@@ -46,9 +47,13 @@ class Node(Host):
         """Gives this node an empty /var/log, and a /var/lib that holds only the cluster."""
         self.run("sh", "-ec", _HIDE_VAR, "sh", self.directory.parent)
 
+    def hide_program(self, name: str) -> None:
+        """As if the program were not installed on this node."""
+        self.run("mount", "--bind", "/dev/null", require_program(name, name).resolve())
+
     def disconnect(self) -> None:
         """Drops all traffic between this node and the other hosts, without telling either side."""
-        self._hub.run("ip", "link", "set", self._port, "nomaster")
+        self.switch.run("ip", "link", "set", self.port, "nomaster")
 
     def reconnect(self) -> None:
-        self._hub.run("ip", "link", "set", self._port, "master", "br0")
+        self.switch.run("ip", "link", "set", self.port, "master", "br0")

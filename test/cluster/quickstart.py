@@ -93,6 +93,7 @@ def up(name: str) -> None:
             scheduler = cluster.start_scheduler(
                 f"--static-pods-config={STATIC_PODS}", f"--issue-node-certificates={int(issuing)}",
                 "--anonymous-access=full", *dns_flags())
+            cluster.start_gateway()
             port = start_relay(cluster.hub, cluster.hub.address, scheduler.port)
             write_scheduler_script(cluster, name, kubeconfig, port)
         page = run_demo(cluster)

@@ -1,6 +1,7 @@
 #include "test/fakes/machine.h"
 
 #include "executor/mesos/mesos_executor.h"
+#include "test/fakes/network.h"
 #include "test/fakes/runtime.h"
 
 namespace minion::fakes {
@@ -33,13 +34,16 @@ Machine::Machine(const std::string& directory, ContainerEngine& engine, ApiServe
 }
 
 executor::Dependencies Machine::dependencies(Loop& loop) const {
-  return {.loop = loop,
-          .instance = instance_,
-          .machine = {.capacity = {Millicpu(4000), mebibytes(4096)}, .cgroup_version = "v2"},
-          .gauges = gauges,
-          .open_runtime = std::bind_front(open_runtime, std::ref(loop), std::ref(engine_)),
-          .make_transport = connect_to(loop, servers),
-          .handover = handover};
+  return {
+      .loop = loop,
+      .instance = instance_,
+      .machine = {.capacity = {Millicpu(4000), mebibytes(4096)}, .cgroup_version = "v2"},
+      .gauges = gauges,
+      .open_runtime = std::bind_front(open_runtime, std::ref(loop), std::ref(engine_)),
+      .open_network =
+          [] { return Result<std::unique_ptr<executor::PodNetwork>>(std::make_unique<Network>()); },
+      .make_transport = connect_to(loop, servers),
+      .handover = handover};
 }
 
 std::unique_ptr<Daemon> Machine::start_executor(Loop& loop, Daemon::OnExit on_exit) const {

@@ -116,7 +116,7 @@ class FakeContainers final : public executor::Containers {
 
 class FakeSandboxes final : public executor::Sandboxes {
  public:
-  using Outcome = tl::expected<void, executor::SandboxError>;
+  using Outcome = executor::SandboxResult;
 
   explicit FakeSandboxes(EngineView& view) : engine_(view.engine), containers_(view) {}
 
@@ -138,16 +138,9 @@ class FakeSandboxes final : public executor::Sandboxes {
     return containers_.set_limits(std::move(sandbox), limits);
   }
 
-  Task<Result<std::optional<Subnet>>> pod_cidr() override { co_return pod_cidr_; }
-  Task<Result<>> set_pod_cidr(Subnet range) override {
-    pod_cidr_ = range;
-    co_return Result<>();
-  }
-
  private:
   ContainerEngine& engine_;
   FakeContainers containers_;
-  std::optional<Subnet> pod_cidr_;
 };
 
 // Every image is present, except for those that cannot be pulled either.

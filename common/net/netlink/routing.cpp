@@ -22,10 +22,16 @@ Owned<rtnl_route> to_libnl(const Route& route) {
   if (route.preferred_source) {
     rtnl_route_set_pref_src(object.get(), to_nl_addr(*route.preferred_source).get());
   }
+  if (route.metric != 0) rtnl_route_set_priority(object.get(), route.metric);
+  if (route.type == RTN_UNREACHABLE) {
+    rtnl_route_set_scope(object.get(), RT_SCOPE_UNIVERSE);
+    return object;
+  }
   rtnl_nexthop* const hop = rtnl_route_nh_alloc();
   invariant(hop != nullptr, "there is memory for a route's next hop");
   rtnl_route_nh_set_ifindex(hop, route.interface);
   if (route.gateway) rtnl_route_nh_set_gateway(hop, to_nl_addr(*route.gateway).get());
+  if (route.on_link) rtnl_route_nh_set_flags(hop, RTNH_F_ONLINK);
   rtnl_route_add_nexthop(object.get(), hop);
   return object;
 }
@@ -35,10 +41,12 @@ Route from_libnl(rtnl_route* object) {
               .protocol = rtnl_route_get_protocol(object),
               .table = rtnl_route_get_table(object),
               .type = rtnl_route_get_type(object),
-              .preferred_source = optional_ip(rtnl_route_get_pref_src(object))};
+              .preferred_source = optional_ip(rtnl_route_get_pref_src(object)),
+              .metric = rtnl_route_get_priority(object)};
   if (rtnl_nexthop* hop = rtnl_route_nexthop_n(object, 0)) {
     route.gateway = optional_ip(rtnl_route_nh_get_gateway(hop));
     route.interface = rtnl_route_nh_get_ifindex(hop);
+    route.on_link = (rtnl_route_nh_get_flags(hop) & RTNH_F_ONLINK) != 0;
   }
   return route;
 }

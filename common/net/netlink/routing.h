@@ -11,6 +11,10 @@
 
 namespace minion::netlink {
 
+// `ip route` shows them as "proto 77" and "proto 78".
+constexpr std::uint8_t kProxyRouteProtocol = 77;
+constexpr std::uint8_t kPodRouteProtocol = 78;
+
 struct Route {
   Subnet destination;
   std::uint8_t protocol = 0;
@@ -19,6 +23,8 @@ struct Route {
   std::optional<Ipv4> gateway;
   int interface = 0;  // Zero lets the kernel choose.
   std::optional<Ipv4> preferred_source;
+  bool on_link = false;  // The gateway is on the interface, although no route says so.
+  std::uint32_t metric = 0;
 };
 
 // Has the traffic to one port of one address looked up in a table.
@@ -31,7 +37,7 @@ struct RoutingRule {
   std::uint32_t priority = 0;
 };
 
-// The socket is one of NETLINK_ROUTE. `flags` are NLM_F_EXCL or NLM_F_APPEND.
+// The socket is one of NETLINK_ROUTE. `flags` are NLM_F_EXCL, NLM_F_APPEND or NLM_F_REPLACE.
 Result<std::vector<Route>> list_routes(Socket& socket, std::uint8_t protocol);
 Result<> add_route(Socket& socket, const Route& route, int flags);
 Result<> delete_route(Socket& socket, const Route& route);

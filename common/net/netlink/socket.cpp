@@ -1,10 +1,13 @@
 #include "common/net/netlink/socket.h"
 
 #include <arpa/inet.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 #include <cerrno>
 #include <cstring>
+#include <optional>
+#include <thread>
 
 #include <netlink/msg.h>
 #include <netlink/netfilter/ct.h>
@@ -132,6 +135,17 @@ Result<Socket> Socket::open(int protocol) {
   // A table that changes during a dump is no failure, since every caller looks again later.
   nl_socket_modify_cb(socket.get(), NL_CB_DUMP_INTR, NL_CB_CUSTOM, carry_on, nullptr);
   return Socket(std::move(socket));
+}
+
+Result<Socket> Socket::open_in(int network_namespace, int protocol) {
+  std::optional<Result<Socket>> opened;
+  // setns moves only the calling thread, and this one ends at once.
+  std::thread([&] {
+    opened = setns(network_namespace, CLONE_NEWNET) == 0
+                 ? open(protocol)
+                 : fail_errno("cannot enter the network namespace");
+  }).join();
+  return std::move(*opened);
 }
 
 int Socket::fd() const {

@@ -61,6 +61,8 @@ class Socket {
   using Visitor = std::function<void(nl_msg* message)>;
 
   static Result<Socket> open(int protocol);
+  // One that sees another network namespace, of which that is a descriptor.
+  static Result<Socket> open_in(int network_namespace, int protocol);
 
   // An error has the kernel's errno and its text. The caller adds what it asked for.
   Result<> request(Owned<nl_msg> message, const Visitor& visit_reply = nullptr);

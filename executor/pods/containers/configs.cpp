@@ -91,9 +91,9 @@ Task<StartResult<SandboxConfig>> prepare_sandbox(const NodeContext& node, PodVol
   config.limits = limits_of(pod.spec, context.defaults);
   if (pod.spec.host_network) co_return config;
 
-  const auto prepared = co_await node.network.prepare();
-  if (!prepared) co_return fail_sandbox(node, pod, prepared.error());
-  config.network = node.options.pod_network;
+  const auto network = co_await node.network.prepare();
+  if (!network) co_return fail_sandbox(node, pod, network.error());
+  config.network = *network;
   config.ports = std::move(ports);
   co_return config;
 }

@@ -25,11 +25,17 @@ Task<> ContainerRemover::save(ContainerId id, ContainerIdentity identity) {
                identity.pod_name, identity.name, saved.error().message);
 }
 
+Task<Result<>> ContainerRemover::remove_sandbox(ContainerId id) {
+  const Result<> detached =
+      co_await node_.network.detach(id, node_.runtime.locate(id).network_namespace);
+  if (!detached) co_return detached;
+  co_return co_await node_.runtime.sandboxes().remove(id);
+}
+
 Task<> ContainerRemover::remove(ContainerId id, ContainerIdentity identity) {
   if (saves_logs_ && !identity.is_sandbox()) co_await save(id, identity);
-  Runtime& runtime = node_.runtime;
   auto removing =
-      identity.is_sandbox() ? runtime.sandboxes().remove(id) : runtime.containers().remove(id);
+      identity.is_sandbox() ? remove_sandbox(id) : node_.runtime.containers().remove(id);
   const auto removed = co_await removing;
   if (removed) {
     warning_.clear();

@@ -21,6 +21,7 @@ class ContainerRemover {
 
  private:
   Task<> save(ContainerId id, ContainerIdentity identity);
+  Task<Result<>> remove_sandbox(ContainerId id);
   Task<> remove(ContainerId id, ContainerIdentity identity);
 
   const NodeContext& node_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/contract/pod_network.h"
 #include "executor/pods/containers/configs.h"
 #include "executor/pods/containers/start_events.h"
 #include "executor/pods/cpu_throttle.h"
@@ -65,7 +66,15 @@ Task<StartResult<>> ContainerStarter::run_sandbox(ContainerIdentity identity) {
   const PodContext context = handlers_.context();
   auto config = co_await prepare_sandbox(node_, volumes_, context, identity, desired_.ports);
   if (!config) co_return tl::unexpected(config.error());
-  const auto running = co_await node_.runtime.sandboxes().run(std::move(*config));
+  SandboxResult running = co_await node_.runtime.sandboxes().run(*config);
+  const std::vector<Container>& all = node_.runtime.observed().of(identity.pod_uid);
+  const auto sandbox = std::ranges::find(all, identity, &Container::identity);
+  if (running && sandbox != all.end() && sandbox->needs_link) {
+    const PodNetwork::Attachment attachment{sandbox->id,
+                                            node_.runtime.locate(sandbox->id).network_namespace,
+                                            context.pod, config->ports};
+    running = co_await node_.network.attach(attachment);
+  }
   if (running) co_return StartResult<>();
   auto failure = fail_sandbox(node_, *context.pod, running.error().error);
   failure.value().port_in_use = running.error().port_in_use;
@@ -90,7 +99,7 @@ Task<StartResult<>> ContainerStarter::run_container(Steps::Start step) {
   }
   // This is done before each container, and not once with the sandbox, since an executor may be
   // killed just after it has started a sandbox.
-  if (!pod.spec.host_network) {
+  if (!pod.spec.host_network && !contract::is_flat(node_.options.network.name)) {
     const auto allowed = network::allow_hairpin(runtime.locate(step.identity.sandbox).pid);
     if (!allowed) {
       node_.record_warning(

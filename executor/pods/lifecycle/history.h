@@ -42,8 +42,10 @@ struct PodHistory {
   std::vector<ContainerHistory> containers;  // In the order of the spec.
   std::vector<ContainerHistory> ephemeral;
 
+  // One that containers can run in.
   bool has_sandbox() const {
-    return sandbox != nullptr && sandbox->state == Container::State::kRunning;
+    return sandbox != nullptr && sandbox->state == Container::State::kRunning &&
+           !(sandbox->needs_link && sandbox->ip.empty());
   }
 };
 

@@ -79,7 +79,10 @@ class Planner {
 
   void start_sandbox() {
     const Container* last = history_.sandbox;
-    if (last != nullptr && last->state == Container::State::kCreated) {
+    // One that runs lacks only its link. It is used again unless containers have seen it with one.
+    const auto is_inside = [&](const Container& each) { return each.identity.sandbox == last->id; };
+    if (last != nullptr && last->state != Container::State::kExited &&
+        std::ranges::none_of(facts_.containers, is_inside)) {
       start({last->identity, last->id});
     } else {
       start({identity_of(kSandboxName, last != nullptr ? last->identity.attempt + 1 : 0)});

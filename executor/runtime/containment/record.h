@@ -20,6 +20,7 @@ struct ContainerRecord {
   bool shares_pid_namespace = false;
   std::string scope;  // The cgroup in which the runtime starts it, if it is to be moved.
   ContainerFiles files;
+  std::string network_namespace;  // As in Runtime::Location.
 
   bool runs() const { return container.state == Container::State::kRunning; }
   bool is_sandbox() const { return container.identity.is_sandbox(); }

@@ -1,1 +1,1 @@
-minion_library(docker USES minion::http minion::network minion::runtime PRIVATE ext::archive)
+minion_library(docker USES minion::http minion::runtime PRIVATE ext::archive)

@@ -10,6 +10,7 @@
 #include "executor/runtime/docker/diagnosis.h"
 #include "executor/runtime/docker/host_containers.h"
 #include "executor/runtime/docker/images.h"
+#include "executor/runtime/docker/networks.h"
 #include "executor/runtime/docker/sandboxes.h"
 #include "executor/runtime/docker/storage.h"
 #include "executor/runtime/docker/streams.h"
@@ -45,7 +46,7 @@ class DockerRuntime final : public Runtime {
   Location locate(const ContainerId& running) const override {
     const ContainerRecord* record = engine_.cache.find(running);
     if (record == nullptr) return {};
-    return {record->pid, engine_.containment.cgroup_of(*record)};
+    return {record->pid, engine_.containment.cgroup_of(*record), record->network_namespace};
   }
   std::optional<ResourceUsage> usage(const kube::Uid& pod) const override {
     return engine_.containment.usage(pod);
@@ -155,6 +156,7 @@ Result<> DockerRuntime::plan_cgroups() {
               describe(*plan));
   }
   host.cgroup_plan = *plan;
+  host.sees_processes = facts.sees_runtime_processes;
   if (plan->contained()) host.owner.cgroup = plan->cgroup;
   if (facts.layout) host.cgroup_version = facts.layout->version;
   return {};
@@ -197,7 +199,12 @@ Task<Result<>> DockerRuntime::follow() {
 }
 
 Task<Result<>> DockerRuntime::sweep_host() {
-  return sweep(loop_, host_containers_, engine_.containment.tree(), instance());
+  const Result<> swept =
+      co_await sweep(loop_, host_containers_, engine_.containment.tree(), instance());
+  if (!swept) co_return swept;
+  const Result<> removed = co_await remove_unused_routed_network(engine_.client);
+  if (!removed) log::warning("clearing up Docker's networks: {}", removed.error().message);
+  co_return swept;
 }
 
 // A neighbour may have been dying when this minion started, and no other may start for weeks.

@@ -1,28 +1,15 @@
-// The Docker networks that sandboxes join. docs/pod-networks.md is their manual.
+// Docker's own networks, which pods join unless Minion or CNI gives them their links.
 #pragma once
 
 #include "executor/runtime/docker/engine.h"
 
 namespace minion::executor::docker {
 
-class Networks {
- public:
-  explicit Networks(Engine& engine) : engine_(engine) {}
+// Checks that Docker has the network, and tells the proxy of its bridge.
+Task<Result<>> announce_network(Engine& engine, std::string name);
 
-  // Returns Docker's name for a value of --pod-network, and tells the proxy of a named bridge.
-  Task<Result<std::string>> find(std::string choice);
-
-  // The routed network is one that Minion makes. Calls of the second must not overlap, since Docker
-  // would make two networks of the same name.
-  Task<Result<std::optional<Subnet>>> routed_range();
-  Task<Result<>> set_routed_range(Subnet range);
-
- private:
-  Task<Result<>> announce_named(std::string name);
-  Task<Result<std::optional<api::Network>>> find_routed();
-  Task<Result<>> remove_routed(api::Network old, Subnet new_range);
-
-  Engine& engine_;
-};
+// The first release made a network for --pod-network=routed. Its route would capture the range if
+// that passed to another node, so this removes it once the last pod has left it.
+Task<Result<>> remove_unused_routed_network(api::Client& docker);
 
 }  // namespace minion::executor::docker

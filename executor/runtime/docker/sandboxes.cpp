@@ -1,10 +1,12 @@
 #include "executor/runtime/docker/sandboxes.h"
 
+#include "executor/runtime/docker/networks.h"
+
 namespace minion::executor::docker {
 
-Task<tl::expected<void, SandboxError>> DockerSandboxes::run(SandboxConfig config) {
+Task<SandboxResult> DockerSandboxes::run(SandboxConfig config) {
   const auto started = co_await create_and_start(config);
-  if (started) co_return tl::expected<void, SandboxError>();
+  if (started) co_return SandboxResult();
   const SandboxError error{started.error(),
                            find_port_in_use(started.error().message, config.ports)};
   co_return tl::unexpected(error);
@@ -12,12 +14,12 @@ Task<tl::expected<void, SandboxError>> DockerSandboxes::run(SandboxConfig config
 
 Task<Result<>> DockerSandboxes::create_and_start(SandboxConfig config) {
   if (auto ready = engine_.check_ready(); !ready) co_return ready;
-  Result<std::string> network = "host";
-  if (!config.namespaces.host_network) network = co_await networks_.find(config.network);
-  if (!network) co_return fail(network.error());
-
+  if (!config.network.empty()) {
+    const Result<> announced = co_await announce_network(engine_, config.network);
+    if (!announced) co_return fail(announced.error(), "--pod-network={}", config.network);
+  }
   const Arrangement arrangement = engine_.containment.arrange(engine_.host.cgroup_plan, config);
-  const api::CreateRequest request = sandbox_request(config, engine_.host, arrangement, *network);
+  const api::CreateRequest request = sandbox_request(config, engine_.host, arrangement);
   auto created = co_await engine_.create(config.identity, request);
   if (!created && created.error().is(api::Refusal::kNotFound)) {
     const auto provided = co_await pause_image_.provide();

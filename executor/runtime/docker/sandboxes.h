@@ -3,20 +3,16 @@
 #pragma once
 
 #include "executor/runtime/docker/engine.h"
-#include "executor/runtime/docker/networks.h"
 #include "executor/runtime/docker/pause_image.h"
 
 namespace minion::executor::docker {
 
 class DockerSandboxes final : public Sandboxes {
  public:
-  explicit DockerSandboxes(Engine& engine)
-      : engine_(engine), pause_image_(engine.client), networks_(engine) {}
+  explicit DockerSandboxes(Engine& engine) : engine_(engine), pause_image_(engine.client) {}
 
-  Task<tl::expected<void, SandboxError>> run(SandboxConfig config) override;
+  Task<SandboxResult> run(SandboxConfig config) override;
   Task<Result<>> remove(ContainerId id) override;
-  Task<Result<std::optional<Subnet>>> pod_cidr() override { return networks_.routed_range(); }
-  Task<Result<>> set_pod_cidr(Subnet range) override { return networks_.set_routed_range(range); }
   Task<Result<>> set_limits(ContainerId sandbox, ContainerLimits limits) override {
     return engine_.set_limits(std::move(sandbox), limits);
   }
@@ -26,7 +22,6 @@ class DockerSandboxes final : public Sandboxes {
 
   Engine& engine_;
   PauseImage pause_image_;
-  Networks networks_;
 };
 
 // Docker reports a host port that is in use only in words, which differ between its versions.

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::string_view kGateInContainer = "/.minion-gate";
 constexpr std::string_view kScopeSlice = "system.slice";
+constexpr std::string_view kNoNetwork = "none";
 constexpr int kStartFailed = 128;
 constexpr int kSandboxOomScoreAdj = -998;
 
@@ -138,7 +139,7 @@ api::Resources resources_of(const cgroups::Limits& limits) {
 }
 
 api::CreateRequest sandbox_request(const SandboxConfig& config, const HostSettings& host,
-                                   const Arrangement& arrangement, const std::string& network) {
+                                   const Arrangement& arrangement) {
   api::CreateRequest request =
       basic_request({host.owner, config.identity, host.cgroup_plan, config.limits}, arrangement,
                     config.namespaces, kSandboxOomScoreAdj, host);
@@ -151,9 +152,16 @@ api::CreateRequest sandbox_request(const SandboxConfig& config, const HostSettin
   request.ipc_mode = config.namespaces.host_ipc ? "host" : "shareable";
   for (const kube::Sysctl& sysctl : config.sysctls) request.sysctls[sysctl.name] = sysctl.value;
   request.shm_size = mebibytes(64);
-  request.network_mode = network;
+  request.network_mode = config.namespaces.host_network ? "host" : config.network;
   if (config.namespaces.host_network) return request;
   request.hostname = config.hostname;
+  if (config.network.empty()) {
+    // This halves the time of a start. But Docker then keeps no path to the namespace, which can
+    // only be reached through the sandbox's process.
+    request.network_disabled = host.sees_processes;
+    request.network_mode = kNoNetwork;
+    return request;
+  }
   for (const kube::ContainerPort& port : config.ports) {
     request.ports.push_back(
         {port.container_port, to_lower(port.protocol), port.host_ip, port.host_port});
@@ -210,6 +218,7 @@ std::optional<ContainerRecord> read_record(const api::ContainerDetails& details)
                       .limits = labels->limits};
   if (!labels->image_digest.empty()) container.image_id = labels->image_digest;
   if (container.state == Container::State::kRunning) container.ip = details.ip;
+  container.needs_link = details.network_mode == kNoNetwork;
   if (container.state == Container::State::kExited) {
     container.error = details.error;
     container.exit_code = details.exit_code;
@@ -219,6 +228,11 @@ std::optional<ContainerRecord> read_record(const api::ContainerDetails& details)
   }
   ContainerRecord record{std::move(container), std::move(labels->cgroup_plan),
                          std::move(labels->placement), details.pid, details.shares_pid_namespace};
+  if (record.container.needs_link && record.runs()) {
+    record.network_namespace = details.network_disabled
+                                   ? fmt::format("/proc/{}/ns/net", details.pid)
+                                   : details.network_namespace;
+  }
   record.files = {details.upper_dir, details.volumes};
   if (record.cgroup_plan.method == CgroupPlan::Method::kMove) {
     record.scope = fmt::format("/{}/docker-{}.scope", kScopeSlice, details.id);

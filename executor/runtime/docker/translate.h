@@ -18,6 +18,7 @@ struct HostSettings {
   CgroupPlan cgroup_plan;
   cgroups::Version cgroup_version = cgroups::Version::kV1;
   int least_oom_score_adj = 0;
+  bool sees_processes = true;  // Those of containers, in its own PID namespace.
 };
 
 // An attempt always gets the same name, so a create that is repeated after a crash meets the
@@ -29,9 +30,8 @@ std::string user_of(const kube::SecurityContext& security, const api::Image& ima
 
 api::Resources resources_of(const cgroups::Limits& limits);
 
-// `network` is Docker's name for the one to join.
 api::CreateRequest sandbox_request(const SandboxConfig& config, const HostSettings& host,
-                                   const Arrangement& arrangement, const std::string& network);
+                                   const Arrangement& arrangement);
 Result<api::CreateRequest> container_request(const ContainerConfig& config,
                                              const HostSettings& host,
                                              const Arrangement& arrangement,

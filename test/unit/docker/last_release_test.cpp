@@ -84,17 +84,27 @@ TEST_F(LastRelease, TheRecordForSweeping) {
   expect_under_mesos(decode_owner(record.string_map()).value());
 }
 
-TEST_F(LastRelease, TheRoutedNetworkIsStillOurs) {
-  server_.handler = [](const std::string& /*request*/) {
-    return test::FakeDocker::Reply{200, released::text("docker/network.json")};
+TEST_F(LastRelease, TheRoutedNetworkIsRemovedOnceNoPodIsOnIt) {
+  Json network = released::json("docker/network.json");
+  int removals = 0;
+  server_.handler = [&](const std::string& request) {
+    if (request.starts_with("DELETE")) ++removals;
+    return test::FakeDocker::Reply{200, network.dump()};
   };
   const test::TempDir root;
   Engine engine(loop_, server_.socket(), {{.root_dir = root.path()}}, 0,
                 [](const kube::Uid& /*pod*/) {});
-  Networks networks(engine);
-  const auto range = run_until_done(loop_, networks.routed_range());
-  ASSERT_TRUE(test::succeeded(range));
-  EXPECT_EQ(range->value().str(), "10.244.0.0/24");
+  const auto removals_after_a_sweep = [&] {
+    EXPECT_TRUE(
+        test::succeeded(run_until_done(loop_, remove_unused_routed_network(engine.client))));
+    return removals;
+  };
+  network.set("Containers", Json().set("a-sandbox", Json::object()));
+  EXPECT_EQ(removals_after_a_sweep(), 0);
+  network.set("Containers", Json::object());
+  EXPECT_EQ(removals_after_a_sweep(), 1);
+  network.set("Labels", Json::object());
+  EXPECT_EQ(removals_after_a_sweep(), 1);
 }
 
 }  // namespace

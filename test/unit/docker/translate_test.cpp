@@ -107,10 +107,10 @@ TEST(CreateRequest, HasNoOomScoreBelowWhatTheHostAllows) {
   const SandboxConfig sandbox{{.name = std::string(kSandboxName)}};
   HostSettings host = kParentHost;
   EXPECT_EQ(request_for(container, host, {})->oom_score_adj, 0);
-  EXPECT_EQ(sandbox_request(sandbox, host, {}, "bridge").oom_score_adj, 0);
+  EXPECT_EQ(sandbox_request(sandbox, host, {}).oom_score_adj, 0);
   host.least_oom_score_adj = -999;
   EXPECT_EQ(request_for(container, host, {})->oom_score_adj, -997);
-  EXPECT_EQ(sandbox_request(sandbox, host, {}, "bridge").oom_score_adj, -998);
+  EXPECT_EQ(sandbox_request(sandbox, host, {}).oom_score_adj, -998);
 }
 
 TEST(CreateRequest, LeavesDockerNoChoiceOfCapabilities) {

@@ -7,6 +7,7 @@
 #include "executor/pods/node_context.h"
 #include "support/temp_dir.h"
 #include "test/fakes/machine.h"
+#include "test/fakes/network.h"
 
 namespace minion::executor {
 
@@ -118,7 +119,7 @@ class WithNodeContext : public OnFakeMachine {
                             {.identity = {"n1"}, .under_mesos = true},
                             dependencies_.instance.memory_dir(),
                             [this] { anything_changed(); }};
-  PodNetwork network_{runtime_->sandboxes(), network::kDefaultNetwork, nullptr, "n1"};
+  fakes::Network network_;
 };
 
 }  // namespace minion::executor

@@ -207,14 +207,6 @@ Task<Result<std::optional<Network>>> Client::find_network(std::string name) {
   co_return decode_network(*json);
 }
 
-Task<Result<>> Client::create_network(Network network) {
-  http::Request post = request("POST", "/networks/create");
-  post.headers.emplace_back("Content-Type", "application/json");
-  post.body = encode(network).dump();
-  const auto json = co_await call(std::move(post));
-  co_return without_value(json);
-}
-
 Task<Result<>> Client::remove_network(std::string id) {
   const auto json = co_await call(request("DELETE", "/networks/" + http::escape(id)));
   if (refused_with(json, Refusal::kNotFound)) co_return Result<>();

@@ -55,7 +55,6 @@ class Client {
   Task<Result<>> import_image(std::string name, std::string archive);
 
   Task<Result<std::optional<Network>>> find_network(std::string name);
-  Task<Result<>> create_network(Network network);
   Task<Result<>> remove_network(std::string id);
 
   Task<Result<std::vector<ContainerSummary>>> list(std::vector<std::string> labels);

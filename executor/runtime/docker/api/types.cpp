@@ -91,6 +91,7 @@ Json encode(const CreateRequest& config) {
                             {"OpenStdin", config.open_stdin},
                             {"StdinOnce", config.stdin_once},
                             {"Tty", config.tty},
+                            {"NetworkDisabled", config.network_disabled},
                             {"StopTimeout", config.stop_timeout.count()},
                             // Kubernetes has probes of its own, and ignores an image's.
                             {"Healthcheck", Json::object({{"Test", Json::array({"NONE"})}})}});
@@ -117,28 +118,13 @@ Json encode(const Resources& resources) {
   return json;
 }
 
-Json encode(const Network& network) {
-  const Json pool = Json::object({{"Subnet", network.subnet}});
-  return Json::object({{"Name", network.name},
-                       {"CheckDuplicate", true},
-                       {"Driver", network.driver},
-                       {"IPAM", Json::object({{"Config", Json::array({pool})}})},
-                       {"Options", network.options},
-                       {"Labels", network.labels}});
-}
-
 Network decode_network(JsonView json) {
-  Network network{.id = json["Id"].string(),
-                  .name = json["Name"].string(),
-                  .driver = json["Driver"].string(),
-                  .options = json["Options"].string_map(),
-                  .labels = json["Labels"].string_map()};
-  const std::vector<JsonView> pools = json["IPAM"]["Config"].items();
-  if (!pools.empty()) network.subnet = pools.front()["Subnet"].string();
-  for (const auto& member : json["Containers"].members()) {
-    network.containers.emplace_back(member.first);
-  }
-  return network;
+  return {.id = json["Id"].string(),
+          .name = json["Name"].string(),
+          .driver = json["Driver"].string(),
+          .options = json["Options"].string_map(),
+          .labels = json["Labels"].string_map(),
+          .has_containers = json["Containers"].size() > 0};
 }
 
 Info decode_info(JsonView json) {
@@ -188,6 +174,9 @@ ContainerDetails decode_details(JsonView json) {
   details.started = parse_time(state["StartedAt"].text());
   details.finished = parse_time(state["FinishedAt"].text());
   details.image_id = json["Image"].string();
+  details.network_mode = json["HostConfig"]["NetworkMode"].string();
+  details.network_disabled = json["Config"]["NetworkDisabled"].boolean();
+  details.network_namespace = json["NetworkSettings"]["SandboxKey"].string();
   details.upper_dir = json["GraphDriver"]["Data"]["UpperDir"].string();
   for (const JsonView mount : json["Mounts"].items()) {
     if (mount["Type"].text() == "volume") details.volumes.push_back(mount["Source"].string());

@@ -71,6 +71,7 @@ struct CreateRequest {
   std::string hostname;
   std::vector<PortBinding> ports;
   std::string network_mode;
+  bool network_disabled = false;
   std::string ipc_mode;
   std::string pid_mode;
   std::string uts_mode;
@@ -114,6 +115,9 @@ struct ContainerDetails : ContainerSummary {
   std::optional<WallTime> finished;
   std::string image_id;
   std::string ip;
+  std::string network_mode;
+  bool network_disabled = false;
+  std::string network_namespace;     // The path at which Docker keeps it, unless it is disabled.
   std::string upper_dir;             // Only the overlay2 driver gives it.
   std::vector<std::string> volumes;  // The directories of its Docker volumes.
 };
@@ -122,10 +126,9 @@ struct Network {
   std::string id;
   std::string name;
   std::string driver;
-  std::string subnet;  // The first, as "10.244.1.0/24".
   StringMap options;
   StringMap labels;
-  std::vector<std::string> containers;  // The ids of those that run on it.
+  bool has_containers = false;
 };
 
 struct Event {
@@ -135,7 +138,6 @@ struct Event {
 
 Json encode(const CreateRequest& config);
 Json encode(const Resources& resources);
-Json encode(const Network& network);
 Network decode_network(JsonView json);
 Info decode_info(JsonView json);
 Image decode_image(JsonView json);
