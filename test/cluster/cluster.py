@@ -162,6 +162,8 @@ class Cluster:
 
     def start_gateway(self) -> Daemon:
         """Lets the hub, and so the API server, reach pods and Services."""
+        # A real host's default route would do this.
+        self.hub.run("ip", "route", "replace", network.SERVICE_RANGE, "dev", "br0")
         gateway: Daemon = self.hub.start(
             "minion-gateway", binary("minion"), "gateway", f"--node-ip={self.hub.address}",
             f"--kubeconfig={self.credentials.kubeconfig('minion-gateway')}", wait=False,

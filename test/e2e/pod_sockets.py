@@ -45,7 +45,7 @@ def start_on(cluster, kube, name, node, labels=None, **fields):
 def listen(place, port, kind=TCP):
     server = place.open_socket(kind)
     server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    server.bind(("0.0.0.0", port))
+    server.bind((place.address, port))
     if kind == TCP:
         server.listen(128)
     server.setblocking(False)

@@ -20,8 +20,8 @@ SERVER = container(
     ports=[{"containerPort": 8080}], readinessProbe={"tcpSocket": {"port": 8080}, "periodSeconds": 1},
     lifecycle={"preStop": {"exec": {"command": ["sleep", "2"]}}})
 # Each node's client prints a line for each request. It begins once its new minion has a proxy.
-CLIENT = ("trap 'exit 0' TERM; until wget -qO- -T 1 {url}; do sleep 0.1; done 2>/dev/null; "
-          "while :; do echo got $(wget -qO- -T 5 {url} 2>&1 || echo FAILED) >>/out/$NODE; "
+CLIENT = ("trap 'exit 0' TERM; until timeout 1 wget -qO- {url}; do sleep 0.1; done 2>/dev/null; "
+          "while :; do echo got $(timeout 5 wget -qO- {url} 2>&1 || echo FAILED) >>/out/$NODE; "
           "sleep 0.05; done")
 
 
