@@ -171,7 +171,7 @@ Task<SandboxResult> HostNetwork::attach(Attachment attachment) {
     co_return co_await cni_.attach(std::move(attachment), std::move(*ports));
   }
   if (!mesh_ || !mesh_->home())
-    co_return tl::unexpected(SandboxError{{"the node's network has changed"}});
+    co_return tl::unexpected(SandboxError{{"the node has left the flat network"}});
   const FlatNetwork::Admit admit = [this, pod = attachment.pod](Ipv4 address) {
     return policies_->admit(as_policies_see(*pod, address));
   };

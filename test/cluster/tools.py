@@ -1,4 +1,4 @@
-"""Finding Kubernetes and CoreDNS: on PATH, from conda-forge, or from the upstream release."""
+"""Finding Kubernetes, CoreDNS and Traefik: on PATH, from conda-forge, or from upstream."""
 
 import contextlib
 import fcntl
@@ -41,8 +41,8 @@ class _Software:
     version: str
     oldest: tuple[int, ...]
     conda_packages: tuple[str, ...]
-    upstream: str
-    download: str  # Beneath the version's folder. Its checksum is beside it.
+    upstream: str = ""  # Empty if it has no download of the form below.
+    download: str = ""  # Beneath the version's folder. Its checksum is beside it.
 
     @property
     def mirror_variable(self) -> str:
@@ -59,7 +59,8 @@ _KUBERNETES = _Software("Kubernetes", VERSION, (1, 34), ("kubernetes-server", "k
 _COREDNS = _Software("CoreDNS", COREDNS_VERSION, (1, 8, 4), ("coredns",),
                      "https://github.com/coredns/coredns/releases/download",
                      "coredns_{version}_linux_{architecture}.tgz")
-_VERSION_ARGUMENTS = {"kubectl": ("version", "--client")}
+_TRAEFIK = _Software("Traefik", "3.7.1", (3, 1), ("traefik",))
+_VERSION_ARGUMENTS = {"kubectl": ("version", "--client"), "traefik": ("version",)}
 
 
 def cache_directory() -> Path:
@@ -77,6 +78,10 @@ def find_coredns() -> Programs:
     if found and not loads_libraries(found["coredns"]):
         return found
     return _from_cache(_COREDNS, ("coredns",))
+
+
+def find_traefik() -> Path:
+    return (_on_path(_TRAEFIK, ("traefik",)) or _from_cache(_TRAEFIK, ("traefik",)))["traefik"]
 
 
 def loads_libraries(program: Path) -> bool:
@@ -121,6 +126,8 @@ def _fill_cache(cache: Path, software: _Software, programs: tuple[str, ...]) -> 
     if complete.exists():
         return Programs("conda-forge", {name: prefix / "bin" / name for name in programs})
 
+    if not software.upstream:
+        raise ClusterError(f"install micromamba, or {software.other_way}")
     directory = cache / f"{stem}-upstream"
     directory.mkdir(exist_ok=True)
     for name in programs:

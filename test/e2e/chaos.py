@@ -70,6 +70,7 @@ class FaultInjector:
         # How many faults may have ended each pod's containers.
         self.excused = collections.Counter()
         self.interrupted = InterruptedStarts()
+        self.partition_changes = 0  # It is odd while a node is cut off.
         self._program = binary("minion")
 
     def rounds(self):
@@ -123,9 +124,11 @@ class FaultInjector:
         return self.replicas[0]
 
     def _partition(self, node):
+        self.partition_changes += 1
         node.disconnect()
         self._outage(25)
         node.reconnect()
+        self.partition_changes += 1
 
     def _release(self, program):
         for replica in self.replicas:

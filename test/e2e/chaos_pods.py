@@ -7,9 +7,11 @@ from cluster.waiting import NOT_YET
 from pods import container, holding, pod
 from scheduling import HOSTNAME
 
+OPEN_PORT, CLOSED_PORT = 8080, 8081  # As the run's NetworkPolicy has them.
 # Each run of a container appends a random id of its own to its pod's file every second. All nodes
 # share the directory, so the file shows whether the pod was restarted or ran twice at once.
-SIGN = ("trap 'exit 0' TERM; read run </proc/sys/kernel/random/uuid; httpd -p 8080 -h /www;{first}"
+SIGN = ("trap 'exit 0' TERM; read run </proc/sys/kernel/random/uuid; "
+        f"httpd -p {CLOSED_PORT} -h /www; httpd -p {OPEN_PORT} -h /www;{{first}}"
         "\nfor i in $(seq {beats}); do echo $run >>/runs/$POD; sleep 1 & wait $!; done")
 # In MiB. Both are above the default request. A pod that loses this memory ends, and so is noticed.
 GROWN = 100

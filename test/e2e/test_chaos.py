@@ -10,15 +10,18 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from chaos import Auditor, FaultInjector
-from chaos_pods import GROWN, churn, misbehaves, signing_pod, steady_pods
+from chaos_network import NetworkAuditor
+from chaos_pods import GROWN, OPEN_PORT, churn, misbehaves, signing_pod, steady_pods
 from cluster import is_ready, wait_for
 from extensions import MINION, POD_OVERHEAD, extension_tasks, held_for, owner_of, uid_of
+from networks import create_policy, ingress, pod_links
 from pods import container_status
 from scheduling import create_pod, task_id, wait_for_refusal
 
 
 def start(cluster):
-    cluster.start_infrastructure(agents=2, master_flags=["--agent_ping_timeout=2secs"])
+    cluster.start_infrastructure(agents=2, far_agents=1, pod_cidrs=False,
+                                 master_flags=["--agent_ping_timeout=2secs"])
     for node in cluster.nodes:
         node.docker.daemon.restart("--live-restore")
     return [cluster.start_scheduler("--ha", port=port) for port in (10251, 10252)]
@@ -62,6 +65,8 @@ def wait_until_settled(cluster, kube):
     for node in cluster.nodes:
         wait_for(f"the Service to answer on {node.name}",
                  lambda: all(node.http(url, timeout=2) for _ in range(20)))
+    addresses = [each["status"]["podIP"] for each in kube.list("pods") if is_ready(each)]
+    assert len(addresses) == len(set(addresses))
 
 
 def leftovers(cluster, kube, uids):
@@ -72,24 +77,14 @@ def leftovers(cluster, kube, uids):
     for node in cluster.nodes:
         agent = cluster.agents[node.name]
         found += [each["Names"] for each in node.docker.containers()]
+        found += [*pod_links(node), *node.host_dir.glob("network/ports/*"),
+                  *re.findall("minion-po(?:rts|licy).*", node.run("nft", "list", "tables").stdout)]
         found += [
             path for path in agent.cgroup.directories()
             if re.search("[0-9a-f]{64}|^pod.", path.name)]
         found += [path for root in (node.runtime_dir, node.host_dir, *agent.sandboxes())
                   for path in root.rglob("*") if path.name in uids]
     return found
-
-
-def wait_for_ports_to_close(node):
-    """A dockerd that is killed in mid-start keeps that container's ports until its next restart."""
-    def open_ports():
-        return re.findall(r":31\d{3}\b.*", node.run("ss", "-Hltnp").stdout)
-
-    if leaked := open_ports():
-        print(f"Docker on {node.name} has leaked {leaked}")
-        assert all("docker" in line for line in leaked)
-        node.docker.daemon.restart()
-    wait_for("the host ports to close", open_ports, until=lambda left: not left)
 
 
 @pytest.mark.parametrize("minutes",
@@ -108,20 +103,23 @@ def test_the_promises_hold_under_chaos(new_cluster, tmp_path, minutes):
                           "template": template}})
     kube.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
                  "spec": {"selector": labels, "ports": [{"port": 8080}]}})
+    create_policy(kube, ingress({}, {"ports": [{"port": OPEN_PORT}]},
+                                {"from": [{"podSelector": {}}]}))
     create_pod(kube, "huge", {"resources": {"requests": {"cpu": "1000"}}}, labels={"steady": ""})
     steady = [kube.create(each) for node in cluster.nodes for each in steady_pods(node, tmp_path)]
     wait_until_settled(cluster, kube)
 
     injector = FaultInjector(cluster, replicas, kube, random.Random(seed))
     auditor = Auditor(cluster, kube, tmp_path, injector.interrupted)
+    network = NetworkAuditor(cluster, kube, injector)
     stop_churn, stop_audit = threading.Event(), threading.Event()
     with ThreadPoolExecutor() as pool:
         jobs = [pool.submit(churn, kube, tmp_path, random.Random(seed + 1), stop_churn),
-                pool.submit(auditor.watch, stop_audit)]
+                pool.submit(auditor.watch, stop_audit), pool.submit(network.watch, stop_audit)]
         try:
             deadline = time.monotonic() + 60 * minutes
             for _ in injector.rounds():
-                if time.monotonic() > deadline or auditor.complaints:
+                if time.monotonic() > deadline or auditor.complaints or network.complaints:
                     break
             stop_churn.set()
             jobs[0].result()
@@ -134,17 +132,18 @@ def test_the_promises_hold_under_chaos(new_cluster, tmp_path, minutes):
             kube.delete("deployments", "web")
             wait_for("nothing to be left", lambda: leftovers(cluster, kube, auditor.pods),
                      until=lambda left: not left)
-            for node in cluster.nodes:
-                wait_for_ports_to_close(node)
         finally:
             stop_churn.set()
             stop_audit.set()
-        jobs[1].result()
+        for job in jobs[1:]:
+            job.result()
 
     ran = {path.name for path in tmp_path.iterdir()}
     print(f"faults: {dict(injector.done)}; {auditor.audits} audits; {len(ran)} pods ran, "
           f"{len(ran & injector.excused.keys())} of them through a fault that may end containers")
-    assert auditor.verdict(injector.excused) == []
+    print(f"{network.answers} calls from one subnet to a pod on the other were answered")
+    assert auditor.verdict(injector.excused) + network.complaints == []
+    assert network.answers > 0
     assert auditor.audits > 0 and len(ran) > 3 + sum(not misbehaves(each) for each in steady)
     assert auditor.out_of_memory <= {uid_of(each) for each in steady if misbehaves(each)}
     assert auditor.out_of_memory

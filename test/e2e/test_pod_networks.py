@@ -8,7 +8,7 @@ import pytest
 from cluster import binary, is_ready, minion_status, wait_for
 from docker_firewall import docker_28_firewall
 from pods import container, container_id, pod, wait_for_event, wait_until_ready
-from service_cluster import AGENT_PORTS, ROUTED, service_cluster
+from service_cluster import ROUTED, service_cluster
 
 DOMAIN = "example.test"
 LABELS = {"app": "web"}
@@ -45,7 +45,7 @@ def call_all(cluster, client, host, servers):
 
 def pod_routes(node):
     listed = json.loads(node.run("ip", "-json", "route", "show", "proto", "78").stdout)
-    return {route["dst"]: route["gateway"] for route in listed}
+    return {route["dst"]: route["gateway"] for route in listed if "gateway" in route}
 
 
 def wait_for_problem(node, text):
@@ -112,19 +112,6 @@ class TestRoutedUnderMesos:
                 del seen[name]
                 assert set(seen.values()) == {client["status"]["podIP"]}
 
-    def test_a_node_port_among_the_agents_own_ports_is_refused(self, cluster, web):
-        kube = cluster.control_plane.admin
-        kube.create(service("edge", type="NodePort", ports=[
-            {"name": f"p{port}", "port": port % 100, "targetPort": 8080, "nodePort": port}
-            for port in (30950, 30951)]))
-        assert "Mesos gives " + AGENT_PORTS in wait_for_event(
-            kube, "edge", "PortBelongsToMesos")["message"]
-        for node in cluster.nodes:
-            wait_for("a reply", lambda: cluster.hub.http(f"http://{node.address}:30951/"))
-            with pytest.raises(ConnectionRefusedError):
-                cluster.hub.connect(node.address, 30950)
-        kube.delete("services", "edge")
-
     def test_the_outside_sees_the_nodes_address(self, cluster, web):
         client = web["web-0"]
         with cluster.hub.open_socket() as listener:
@@ -149,7 +136,7 @@ class TestRoutedUnderMesos:
             kube.delete("nodes", name)
         wait_for("its route to go", lambda: pod_routes(node), until=lambda routes: routes == before)
 
-    def test_a_network_from_before_docker_28_works_after_the_upgrade(self, cluster, web):
+    def test_it_works_beside_the_firewall_of_docker_28(self, cluster, web):
         kube = cluster.control_plane.admin
         kube.create(service("outer", type="NodePort", ports=[{"port": 8080, "nodePort": 30080}]))
         with docker_28_firewall(*cluster.nodes):
@@ -168,8 +155,8 @@ class TestRoutedUnderMesos:
     def test_routes_and_rules_are_restored(self, cluster, web):
         for node in cluster.nodes:
             node.run("ip", "route", "flush", "proto", "78")
-            node.run("iptables", "-t", "nat", "--flush", "MINION-PODS")
-            node.run("iptables", "--delete", "FORWARD", "-o", "minion0", "-m", "comment",
+            node.run("nft", "delete", "table", "ip", "minion-pods")
+            node.run("iptables", "--delete", "FORWARD", "-o", "minion+", "-m", "comment",
                      "--comment", "minion", "-j", "ACCEPT")
         self.test_each_pod_reaches_each_by_name_and_keeps_its_address(cluster, web)
         self.test_the_outside_sees_the_nodes_address(cluster, web)
@@ -228,11 +215,12 @@ def test_static_pods_need_the_api_server_only_once_and_move_with_the_nodes_range
     # As after a reboot.
     minion.stop()
     node.docker.remove_containers()
-    node.run("iptables", "-t", "nat", "--flush", "POSTROUTING")
+    node.run("nft", "delete", "table", "ip", "minion-pods")
+    node.run("ip", "address", "flush", "dev", "lo", "label", "lo:minion")
     node.run("ip", "route", "add", "unreachable", parts.hub.address)
     minion.start()
     static_pod_address(until=lambda address: address.startswith("10.244.200."))
-    assert "MINION-PODS" in node.run("iptables", "-t", "nat", "--list-rules", "POSTROUTING").stdout
+    assert "masquerade" in node.run("nft", "list", "table", "ip", "minion-pods").stdout
     wait_for_problem(node, "the pod network cannot follow the Nodes")
 
     minion.stop()

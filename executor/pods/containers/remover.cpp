@@ -6,6 +6,13 @@
 
 namespace minion::executor {
 
+Task<Result<>> remove_sandbox(const NodeContext& node, ContainerId id) {
+  const Result<> detached =
+      co_await node.network.detach(id, node.runtime.locate(id).network_namespace);
+  if (!detached) co_return detached;
+  co_return co_await node.runtime.sandboxes().remove(id);
+}
+
 void ContainerRemover::carry_out(const std::vector<ContainerId>& unwanted,
                                  const std::vector<Container>& all) {
   for (const Container& container : all) {
@@ -25,17 +32,10 @@ Task<> ContainerRemover::save(ContainerId id, ContainerIdentity identity) {
                identity.pod_name, identity.name, saved.error().message);
 }
 
-Task<Result<>> ContainerRemover::remove_sandbox(ContainerId id) {
-  const Result<> detached =
-      co_await node_.network.detach(id, node_.runtime.locate(id).network_namespace);
-  if (!detached) co_return detached;
-  co_return co_await node_.runtime.sandboxes().remove(id);
-}
-
 Task<> ContainerRemover::remove(ContainerId id, ContainerIdentity identity) {
   if (saves_logs_ && !identity.is_sandbox()) co_await save(id, identity);
   auto removing =
-      identity.is_sandbox() ? remove_sandbox(id) : node_.runtime.containers().remove(id);
+      identity.is_sandbox() ? remove_sandbox(node_, id) : node_.runtime.containers().remove(id);
   const auto removed = co_await removing;
   if (removed) {
     warning_.clear();

@@ -7,6 +7,9 @@
 
 namespace minion::executor {
 
+// It takes the sandbox off the pod network first.
+Task<Result<>> remove_sandbox(const NodeContext& node, ContainerId id);
+
 class ContainerRemover {
  public:
   // `on_ended` is called after each removal. After one that failed it is called a second later.
@@ -21,7 +24,6 @@ class ContainerRemover {
 
  private:
   Task<> save(ContainerId id, ContainerIdentity identity);
-  Task<Result<>> remove_sandbox(ContainerId id);
   Task<> remove(ContainerId id, ContainerIdentity identity);
 
   const NodeContext& node_;

@@ -4,6 +4,7 @@
 
 #include "common/contract/pod_network.h"
 #include "executor/pods/containers/configs.h"
+#include "executor/pods/containers/remover.h"
 #include "executor/pods/containers/start_events.h"
 #include "executor/pods/cpu_throttle.h"
 #include "network/hairpin.h"
@@ -67,18 +68,24 @@ Task<StartResult<>> ContainerStarter::run_sandbox(ContainerIdentity identity) {
   auto config = co_await prepare_sandbox(node_, volumes_, context, identity, desired_.ports);
   if (!config) co_return tl::unexpected(config.error());
   SandboxResult running = co_await node_.runtime.sandboxes().run(*config);
-  const std::vector<Container>& all = node_.runtime.observed().of(identity.pod_uid);
-  const auto sandbox = std::ranges::find(all, identity, &Container::identity);
-  if (running && sandbox != all.end() && sandbox->needs_link) {
-    const PodNetwork::Attachment attachment{sandbox->id,
-                                            node_.runtime.locate(sandbox->id).network_namespace,
-                                            context.pod, config->ports};
-    running = co_await node_.network.attach(attachment);
-  }
+  if (running) running = co_await attach(*config, context.pod);
   if (running) co_return StartResult<>();
   auto failure = fail_sandbox(node_, *context.pod, running.error().error);
   failure.value().port_in_use = running.error().port_in_use;
   co_return failure;
+}
+
+Task<SandboxResult> ContainerStarter::attach(SandboxConfig config, PodPointer pod) {
+  const std::vector<Container>& all = node_.runtime.observed().of(pod->meta.uid);
+  const auto sandbox = std::ranges::find(all, config.identity, &Container::identity);
+  if (sandbox == all.end() || !sandbox->needs_link) co_return SandboxResult();
+  const PodNetwork::Attachment attachment{
+      sandbox->id, node_.runtime.locate(sandbox->id).network_namespace, pod, config.ports};
+  if (config.network.empty()) co_return co_await node_.network.attach(attachment);
+  // It was made before --pod-network was changed to one of the runtime's.
+  const Result<> removed = co_await remove_sandbox(node_, attachment.sandbox);
+  if (!removed) co_return tl::unexpected(SandboxError{removed.error()});
+  co_return SandboxResult();
 }
 
 Task<StartResult<>> ContainerStarter::run_container(Steps::Start step) {

@@ -40,6 +40,7 @@ class ContainerStarter {
  private:
   Task<> start(Steps::Start step);
   Task<StartResult<>> run_sandbox(ContainerIdentity identity);
+  Task<SandboxResult> attach(SandboxConfig config, PodPointer pod);
   Task<StartResult<>> run_container(Steps::Start step);
   void note_outcome(const ContainerIdentity& identity, const StartResult<>& outcome);
   bool was_chosen_by_scheduler(int host_port) const;

@@ -102,6 +102,22 @@ TEST_F(Lifecycle, ContainersStartInOrderAndStopInReverse) {
   EXPECT_EQ(status_.phase, kube::Phase::kSucceeded);
 }
 
+TEST_F(Lifecycle, ASandboxWithNoLinkIsFinishedIfItIsNewAndReplacedIfItHasLostIt) {
+  given(R"("containers": [{"name": "a"}])");
+  containers_.push_back({.id = ContainerId("first"),
+                         .identity = sync().start->identity,
+                         .state = Container::State::kRunning,
+                         .needs_link = true});
+  EXPECT_EQ(sync().start->identity, containers_.front().identity);
+
+  containers_.front().ip = "10.224.0.2";
+  EXPECT_EQ(settle(), Names{"a"});
+  containers_.front().ip.clear();
+  EXPECT_EQ(stopping(), Names{"a"});
+  exits("a", 0);
+  EXPECT_EQ(sync().start->identity.attempt, 1);
+}
+
 TEST_F(Lifecycle, AtTheDeadlineEverythingIsKilledTogether) {
   given(kWithSidecars);
   settle();
