@@ -10,6 +10,11 @@ static-pods-config: /etc/minion/pods
 #kubeconfig: /etc/minion/kubeconfig
 #cluster-dns: 10.96.0.10
 
+# To reach the other nodes' pods. It needs the kubeconfig, and a podCIDR on the Node.
+#pod-network: overlay
+# To enforce NetworkPolicies on that network. It needs minion-scheduler in the cluster.
+#network-policy: true
+
 #docker-endpoint: unix:///var/run/docker.sock
 #allow-privileged: true
 #log-level: debug

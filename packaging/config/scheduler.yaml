@@ -28,6 +28,11 @@ mesos-master: localhost:5050
 # rbac.yaml too.
 #scheduler-name: mesos
 
+# The default network needs UDP port 8478 open between the agents. Nodes that have no podCIDR get
+# their pods' addresses from cluster-cidr, which no host or Service may use.
+#pod-network: overlay
+#cluster-cidr: 10.224.0.0/11
+
 #agent-selector: rack in (a,b),!spot
 #mesos-framework-roles: kubernetes,*
 #mesos-default-pod-roles: kubernetes,*

@@ -23,8 +23,8 @@ spec:
       tolerations: [{operator: Exists}]
       priorityClassName: system-cluster-critical
       serviceAccountName: minion-scheduler
-      # Mesos agents fetch the minion from the leader, and are not on the pod network. Nor can the
-      # scheduler wait for that network, or for the cluster's DNS.
+      # Mesos agents fetch the minion from the leader, and reach no pod address before they have it.
+      # Nor can the scheduler wait for the pod network, or for the cluster's DNS.
       hostNetwork: true
       dnsPolicy: Default
       # A Service named "minion" would otherwise set MINION_PORT, which is the flag --port.

@@ -7,7 +7,6 @@ spec:
   type: NodePort
   selector: {app: guestbook, tier: frontend}
   ports:
-    # One that Kubernetes chose might be among the ports that Mesos gives to tasks.
     - {port: 80, targetPort: http, nodePort: 30080}
 ---
 apiVersion: apps/v1
