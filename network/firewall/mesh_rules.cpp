@@ -31,7 +31,17 @@ chain source_nat {{
 
 // VXLAN has no authentication but the source address. So a host must also not lend its own address
 // to a pod, a container or a Service's client that sends to the tunnel's port.
+//
+// The packets inside the tunnel are tracked. To track those around them too would cost speed, and
+// two more entries for each connection.
 constexpr const char* kTunnelChains = R"(
+chain guard {{
+  udp dport {port} ip daddr {host} ip saddr @hosts notrack
+}}
+chain from_host {{
+  type filter hook output priority raw;
+  udp dport {port} ip saddr {host} ip daddr @hosts notrack
+}}
 chain to_tunnel {{
   ct status dnat drop
   ip daddr {host} ip saddr @hosts accept

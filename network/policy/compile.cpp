@@ -36,9 +36,12 @@ class NamespaceRules {
     }
   }
 
-  std::int64_t cost(const std::function<GroupSize(const GroupId&)>& size_of) const {
+  // Namespaces that name the same group share its set.
+  std::int64_t cost(const std::function<GroupSize(const GroupId&)>& size_of,
+                    const std::set<GroupId>& paid_for = {}) const {
     std::int64_t sum = rule_count_ * kRuleCost;
     for (const GroupId& group : groups) {
+      if (paid_for.contains(group)) continue;
       sum += kGroupCost + static_cast<std::int64_t>(size_of(group).members) * kMemberCost;
     }
     return sum;
@@ -167,9 +170,10 @@ CompiledPolicies compile_policies(const Policies& policies, const std::vector<Lo
 
   CompiledPolicies compiled;
   std::int64_t spent = 0;
-  for (const auto& [cost, rules] : by_cost) {
-    spent += cost;
-    const bool is_cut_off = spent > memory.count;
+  for (const auto& [cost_alone, rules] : by_cost) {
+    const std::int64_t cost = rules->cost(size_of, compiled.groups);
+    const bool is_cut_off = spent + cost > memory.count;
+    if (!is_cut_off) spent += cost;
     // It keeps reading the groups, to see when they have become small enough.
     if (!rules->has_too_many_rules()) {
       compiled.wanted_groups.insert(rules->groups.begin(), rules->groups.end());

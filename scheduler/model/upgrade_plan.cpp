@@ -60,13 +60,17 @@ UpgradePlan plan_upgrade(const ExecutorTemplate& wanted, const mesos::Executor& 
   if (wanted.revision.static_pods_digest != running.revision.static_pods_digest) {
     changes.emplace_back("the static pods");
   }
+  std::vector<std::string> conflicts;
   const StringMap flags = flags_in(wanted.revision.arguments);
   for (const std::string& flag : flags_that_differ(flags_in(running.revision.arguments), flags)) {
     const auto conflict =
         conflict_with_pods(flag, find_in(running.pod_flags, flag), find_in(flags, flag));
-    if (conflict)
-      return {UpgradeMethod::kEviction, *conflict + ", which running pods cannot follow"};
+    if (conflict) conflicts.push_back(*conflict);
     changes.push_back("--" + flag);
+  }
+  if (!conflicts.empty()) {
+    return {UpgradeMethod::kEviction,
+            join(conflicts, " and ") + ", which running pods cannot follow"};
   }
   const std::string what = changes.empty() ? "the minion's size" : printable(join(changes, ", "));
   return {UpgradeMethod::kInPlace, "running pods can follow what changes: " + what};

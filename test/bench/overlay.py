@@ -9,7 +9,7 @@ from cluster.commands import Argument, require_program
 from . import objects
 from .figures import Figure, Series
 
-# A host that has no firewall and no connection tracking, with one namespace behind a veth pair.
+# A host with one namespace behind a veth pair.
 _BY_HAND = """\
 echo 1 >/proc/sys/net/ipv4/ip_forward
 ip link add vx type vxlan id 1 local {local} remote {remote} dstport 4789 dev eth0
@@ -49,27 +49,34 @@ def _pod_on(kube: Kube, node: Node) -> _End:
                 ["--net", f"--target={node.docker.inspect(container)['State']['Pid']}"])
 
 
-def _by_hand(cluster: Cluster) -> list[_End]:
-    nodes = {1: cluster.add_node("by-hand-1"), 2: cluster.add_node("by-hand-2", far=True)}
+def _by_hand(cluster: Cluster, name: str, docker: bool) -> list[_End]:
+    """An agent has Docker's firewall and connection tracking, with or without Minion."""
+    nodes = {1: cluster.add_node(f"{name}-1"), 2: cluster.add_node(f"{name}-2", far=True)}
     for own, node in nodes.items():
+        if docker:
+            node.start_docker()
+            for direction in ("-i", "-o"):
+                node.run("iptables", "-A", "FORWARD", direction, "outer", "-j", "ACCEPT")
         node.run("sh", "-ec", _BY_HAND.format(own=own, other=3 - own, local=node.address,
                                               remote=nodes[3 - own].address))
     return [_End(node, f"10.90.{own}.2", ["--net=/run/netns/pod"]) for own, node in nodes.items()]
 
 
 def throughput(quick: bool) -> Iterator[Figure]:
-    seconds, rounds = (1, 1) if quick else (3, 15)
+    seconds, rounds = (1, 1) if quick else (2, 15)
     with Cluster() as cluster:
         cluster.start_infrastructure(agents=2, far_agents=1)
         cluster.start_scheduler()
         kube = cluster.control_plane.new_namespace()
         pairs = {"Minion": [_pod_on(kube, node) for node in cluster.nodes],
-                 "VXLAN by hand": _by_hand(cluster)}
+                 "VXLAN by hand, beside Docker": _by_hand(cluster, "docker", docker=True),
+                 "VXLAN by hand, no firewall": _by_hand(cluster, "bare", docker=False)}
         samples: dict[str, list[float]] = {name: [] for name in pairs}
         for _, server in pairs.values():
             server.serve()
         for _ in range(rounds):
             for name, (client, server) in pairs.items():
                 samples[name].append(client.gigabits_to(server, seconds))
-    ours, peer = (Series(name, values) for name, values in samples.items())
-    yield Figure("One TCP stream between pods on two subnets", "Gbit/s", ours, peer, 0.9, True)
+    ours, *peers = (Series(name, values) for name, values in samples.items())
+    for peer in peers:
+        yield Figure("One TCP stream between pods on two subnets", "Gbit/s", ours, peer, 0.9, True)

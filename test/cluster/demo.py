@@ -109,9 +109,6 @@ def _task_table(cluster: Cluster) -> str:
             return sum(float(resource["scalar"]["value"]) for resource in task["resources"]
                        if resource["name"] == name)
 
-        ports = [str(port) for resource in task["resources"] if resource["name"] == "ports"
-                 for span in resource["ranges"]["range"]
-                 for port in range(span["begin"], span["end"] + 1)]
         rows.append([task["name"], task["state"], hosts[task["agent_id"]["value"]],
-                     f"{total('cpus'):g}", f"{total('mem'):g} MiB", ",".join(ports)])
-    return table([["NAME", "STATE", "AGENT", "CPUS", "MEMORY", "PORTS"], *sorted(rows)])
+                     f"{total('cpus'):g}", f"{total('mem'):g} MiB"])
+    return table([["NAME", "STATE", "AGENT", "CPUS", "MEMORY"], *sorted(rows)])

@@ -25,7 +25,8 @@ def cluster(cluster_host, tmp_path_factory):
         {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "static"}, "spec": pod_spec()}))
     with Cluster() as cluster:
         cluster.start_infrastructure(agents=2, master_flags=["--agent_ping_timeout=2secs"])
-        cluster.start_scheduler(f"--static-pods-config={static_pods}")
+        # Host ports and their slices are more that a failure could lose.
+        cluster.start_scheduler(f"--static-pods-config={static_pods}", "--host-port-endpoints")
         yield cluster
 
 

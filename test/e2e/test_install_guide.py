@@ -41,7 +41,7 @@ def test_the_patch_keeps_kube_proxy_off_the_agents(mesos_cluster):
         admin.request("DELETE", path + "/kube-proxy")
 
 
-def test_the_api_server_reaches_a_webhook_through_a_proxy_on_its_host(mesos_cluster, mesos_kube):
+def test_the_api_server_reaches_a_webhook_through_a_gateway_on_its_host(mesos_cluster, mesos_kube):
     """The pod answers, though not in TLS, and the API server says so."""
     hub, kube = mesos_cluster.hub, mesos_kube
     server = ["nc", "-ll", "-p", "8443", "-e", "sh", "-c", "echo plain; cat"]
@@ -66,12 +66,12 @@ def test_the_api_server_reaches_a_webhook_through_a_proxy_on_its_host(mesos_clus
     route = [service["spec"]["clusterIP"], "dev", "br0"]  # The hub has no default route.
     hub.run("ip", "route", "add", *route)
     assert "not look like a TLS" not in wait_for("the webhook to be called", refusal)
-    proxy = hub.start("proxy", binary("minion"), *command_of_guide("minion proxy"),
-                      f"--kubeconfig={mesos_cluster.credentials.node_kubeconfig('control-plane')}",
-                      f"--node-ip={hub.address}", f"--root-dir={hub.directory}")
+    gateway = hub.start("gateway", binary("minion"), *command_of_guide("minion gateway"),
+                        f"--kubeconfig={mesos_cluster.credentials.kubeconfig('minion-gateway')}",
+                        f"--node-ip={hub.address}")
     try:
         wait_for("the pod to answer", refusal, until=lambda text: "not look like a TLS" in text)
     finally:
-        proxy.stop()
+        gateway.stop()
         kube.request("DELETE", hooks + "/hook")
         hub.run("ip", "route", "del", *route)

@@ -38,7 +38,7 @@ def cluster(cluster_host):
             cluster.start_control_plane, api_server_flags=["--service-node-port-range=30000-32767"])
         cluster.start_infrastructure(
             environments={agent: {"MINION_PROXY_MODE": mode} for agent, mode in MODES.items()})
-        cluster.start_scheduler("--pod-network=bridge", "--host-port-endpoints=true")
+        cluster.start_scheduler()
         yield cluster
 
 

@@ -314,9 +314,10 @@ def test_a_running_static_pod_follows_a_new_default_limit(cluster, kube, tmp_pat
 
 
 def test_a_dry_run_names_the_change_that_takes_new_pods(cluster, servers):
-    release(cluster.scheduler, "--pod-network=routed")
+    release(cluster.scheduler, "--pod-network=bridge")
     lines = roll(cluster, "--dry-run").stdout.splitlines()
     assert lines[1] == (
-        'agent-1: by eviction, because --pod-network changes from "bridge" to "routed", which '
+        'agent-1: by eviction, because --host-port-endpoints changes from "false" to "true" and '
+        '--pod-network changes from "overlay" to "bridge", which '
         "running pods cannot follow; but it would be left as it is, since no controller would "
         f"replace the pod {servers[0]}/server-0; give --force to evict it all the same")

@@ -52,8 +52,7 @@ def test_a_deployment_runs_in_the_executors_cgroup_and_leaves_nothing(mesos_clus
             seen["metadata"]["annotations"][TASK_ID]],
             until=lambda task: task["state"] == "TASK_RUNNING")
         assert (task["resources"]["cpus"], task["resources"]["mem"]) == (0.3, 100)
-        port = seen["metadata"]["annotations"]["k8s.mesosphere.io/port_TCP_8080"]
-        assert task["resources"]["ports"] == f"[{port}-{port}]"
+        assert "ports" not in task["resources"]
 
         assert wait_for("a reply on the host", lambda: node.http(url, timeout=2)).text == "hello\n"
         wait_for("a reply in the pod", lambda: node.docker.exec(

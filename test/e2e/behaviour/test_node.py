@@ -41,7 +41,8 @@ def test_the_nodes_conditions(case):
     node = case.kube.get("nodes", case.node_name)
     assert {entry["type"]: verdict(node, entry["type"])[0]
             for entry in node["status"]["conditions"]} == {
-        "Ready": "True", "MemoryPressure": "False", "DiskPressure": "False", "PIDPressure": "False"}
+        "Ready": "True", "MemoryPressure": "False", "DiskPressure": "False", "PIDPressure": "False",
+        **({} if case.on_kubelet else {"PodNetworkReady": "True", "NetworkPolicyEnforced": "True"})}
 
 
 @pytest.mark.patient

@@ -175,6 +175,16 @@ TEST_F(Compiling, AGroupThatIsNotKnownIsReportedOnItsPolicy) {
               ElementsAre(testing::Pair("x/by-label", HasSubstr("because it is late"))));
 }
 
+TEST_F(Compiling, AGroupThatManyNamespacesNameCountsOnce) {
+  size_.members = 10'000;
+  for (int number = 0; number < 100; ++number) {
+    add(std::to_string(number), "from-all", ingress_from("{'namespaceSelector': {}}"));
+    add_pod(std::to_string(number));
+  }
+  EXPECT_THAT(compile().refusals, IsEmpty());
+  EXPECT_THAT(compile().groups, SizeIs(1));
+}
+
 PolicyTable table_with(std::uint32_t members, const std::string& chain) {
   Members addresses;
   for (std::uint32_t i = 0; i < members; ++i) addresses.push_back({{0x0ae00000 + i}});

@@ -81,12 +81,12 @@ TEST_F(Borrowing, APortIsReportedOnceAndOnlyAfterAWait) {
 }
 
 TEST_F(Borrowing, NoNamespaceTakesAllThePorts) {
-  for (int port = 31000; port < 31100; ++port) add("greedy", port, 2020);
+  for (int port = 31000; port < 31400; ++port) add("greedy", port, 2020);
   add("modest", 31900);
   const auto notices = sync({});
   EXPECT_EQ(ports_.claims().wanted.size(), contract::kMostBorrowedNodePorts);
   EXPECT_TRUE(ports_.claims().wanted.contains(31900));
-  ASSERT_EQ(notices.size(), 101 - contract::kMostBorrowedNodePorts);
+  ASSERT_EQ(notices.size(), 401 - contract::kMostBorrowedNodePorts);
   EXPECT_EQ(notices[0].refusal.reason, "TooManyNodePorts");
 }
 
