@@ -43,7 +43,8 @@ class _End:
 
 def _pod_on(kube: Kube, node: Node) -> _End:
     kube.create(objects.pod(node.name, nodeSelector={"kubernetes.io/hostname": node.name}))
-    status = wait_for("a pod", lambda: kube.get("pods", node.name), until=is_ready)["status"]
+    seen = wait_for("a pod", lambda: kube.get("pods", node.name), until=is_ready)
+    status = seen["status"]
     container = status["containerStatuses"][0]["containerID"].removeprefix("docker://")
     return _End(node, status["podIP"],
                 ["--net", f"--target={node.docker.inspect(container)['State']['Pid']}"])

@@ -29,7 +29,8 @@ _BOUND_MEBIBYTES = 32
 
 
 def _policy(name: str, peer: Json, port: int) -> Json:
-    return {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": name},
+    return {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy",
+            "metadata": {"name": name},
             "spec": {"podSelector": {"matchLabels": _SERVER}, "ingress": [
                 {"from": [peer], "ports": [{"protocol": "UDP", "port": port}]}]}}
 
@@ -51,7 +52,8 @@ def _create_absent_pods(kube: Kube, count: int, numbers: Iterator[int]) -> None:
                     schedulerName="nobody") for each in range(count)))
     objects.write_all(kube, "PATCH", [
         (kube.path("pods", each["metadata"]["name"]) + "/status",
-         {"status": {"podIP": "10.200.{}.{}".format(*divmod(next(numbers), 250))}}) for each in made])
+         {"status": {"podIP": "10.200.{}.{}".format(*divmod(next(numbers), 250))}})
+        for each in made])
 
 
 def _open_socket_in(node: Node, kube: Kube, name: str) -> Callable[[], socket.socket]:
@@ -115,7 +117,8 @@ def policies(quick: bool) -> Iterator[Figure]:
         before = _mebibytes_held(node)
         for each in reversed(kubes):
             objects.create_all(each, _policies())
-        wait_for("all groups", lambda: node.run("nft", "--terse", "list", "sets").stdout.count("set pods"),
+        wait_for("all groups",
+                 lambda: node.run("nft", "--terse", "list", "sets").stdout.count("set pods"),
                  until=lambda count: count == namespaces * (_POLICIES_OF_A_NAMESPACE - 1) + 1)
         wait_for("the client to be kept out", lambda: not is_allowed())
         times: dict[str, list[float]] = {"A pod's label": [], "A policy's selector": []}
@@ -129,7 +132,8 @@ def policies(quick: bool) -> Iterator[Figure]:
                                              seconds_until(False, edit(_labelled(app="1")))]
         held = _mebibytes_held(node) - before
 
-    scale = f"{namespaces * _POLICIES_OF_A_NAMESPACE:,} policies, {namespaces * pods_of_each:,} pods"
+    scale = (f"{namespaces * _POLICIES_OF_A_NAMESPACE:,} policies, "
+             f"{namespaces * pods_of_each:,} pods")
     for what, seconds in times.items():
         yield Figure(f"{what} changes, the slowest, {scale}", "s", Series("Minion", seconds, max),
                      Series("limit", [1]), 1.0)

@@ -16,10 +16,12 @@ AGENT = "agent-1"
 def write_config(cluster, *plugins):
     bridge = {"type": "bridge", "bridge": "cni0", "isGateway": True, "ipMasq": True,
               "ipam": {"type": "host-local", "subnet": "10.88.0.0/24",
-                       "routes": [{"dst": "0.0.0.0/0"}], "dataDir": str(cluster.directory / "ipam")}}
+                       "routes": [{"dst": "0.0.0.0/0"}],
+                       "dataDir": str(cluster.directory / "ipam")}}
     # As an editor on Windows saves it.
     (cluster.directory / "net.d" / "10-pods.conflist").write_text(
-        json.dumps({"cniVersion": "1.0.0", "name": "pods", "plugins": [bridge, *plugins]}, indent=1),
+        json.dumps({"cniVersion": "1.0.0", "name": "pods", "plugins": [bridge, *plugins]},
+                   indent=1),
         encoding="utf-8-sig", newline="\r\n")
 
 
@@ -64,7 +66,8 @@ def test_pods_services_and_host_ports_work_and_outlast_the_executor(cluster, kub
         wait_until_seen_as("10.88.0.1", server, listener, (service, 8080))
         wait_until_seen_as(cluster.hub.address, cluster.hub, listener, (node.address, 80))
     now = kube.get("pods", "server")
-    assert (now["status"]["podIP"], container_id(now)) == (server.address, container_id(server.seen))
+    assert now["status"]["podIP"] == server.address
+    assert container_id(now) == container_id(server.seen)
 
     create_policy(kube, ingress({}), "deny-all")
     assert "--cni-enforces-policies" in wait_for_event(kube, "deny-all", "NotEnforced")["message"]
@@ -81,7 +84,8 @@ def test_the_next_minion_gives_back_the_addresses_of_one_that_was_killed(cluster
 
 @pytest.mark.parametrize("plugins, complaint", [
     ([{"type": "missing"}], "the CNI plugin missing: it is not in /opt/cni/bin:/usr/lib/cni"),
-    ([{"type": "tuning", "sysctl": {"net.no.such": "1"}}], "the CNI plugin tuning: it exited with 1"),
+    ([{"type": "tuning", "sysctl": {"net.no.such": "1"}}],
+     "the CNI plugin tuning: it exited with 1"),
     ([{"type": "../../bin/sh"}], "10-pods.conflist: the type \"../../bin/sh\" is not the name")])
 def test_a_pod_says_what_is_wrong_leaks_nothing_and_starts_once_that_is_mended(
         cluster, kube, plugins, complaint):

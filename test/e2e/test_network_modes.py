@@ -17,7 +17,8 @@ ADDRESSES = {"bridge": "10.78.", "flat": "10.244."}
 # As in the guestbook, a pod serves on while the proxies learn that it is terminating.
 SERVER = container(
     "echo $HOSTNAME >/www/index.html; trap 'exit 0' TERM; httpd -f -p 8080 -h /www & wait",
-    ports=[{"containerPort": 8080}], readinessProbe={"tcpSocket": {"port": 8080}, "periodSeconds": 1},
+    ports=[{"containerPort": 8080}],
+    readinessProbe={"tcpSocket": {"port": 8080}, "periodSeconds": 1},
     lifecycle={"preStop": {"exec": {"command": ["sleep", "2"]}}})
 # Each node's client prints a line for each request. It begins once its new minion has a proxy.
 CLIENT = ("trap 'exit 0' TERM; until timeout 1 wget -qO- {url}; do sleep 0.1; done 2>/dev/null; "
@@ -122,7 +123,8 @@ def test_from_the_bridge_to_the_overlay_and_back(new_cluster, tmp_path):
     # It lets in only the clients, and has been ignored so far.
     create_policy(site.kube, ingress({"matchLabels": LABELS}, {
         "from": [{"podSelector": {"matchLabels": {"app": "client"}}}]}), "only-clients")
-    assert "--pod-network=bridge" in wait_for_event(site.kube, "only-clients", "NotEnforced")["message"]
+    warning = wait_for_event(site.kube, "only-clients", "NotEnforced")
+    assert "--pod-network=bridge" in warning["message"]
 
     site.switch()
     site.roll_one("agent-1")
@@ -149,7 +151,8 @@ def test_a_blocked_tunnel_port_stops_the_roll_and_breaks_nothing(new_cluster, tm
         assert outcome.returncode == 1 and f"{TUNNEL_PORT}/UDP" in outcome.stderr, outcome
         site.move_a_server_to("agent-2")
         site.assert_no_request_failed()
-    wait_for("the roll to go on", lambda: roll(new_cluster), until=lambda done: done.returncode == 0)
+    wait_for("the roll to go on", lambda: roll(new_cluster),
+             until=lambda done: done.returncode == 0)
     site.wait_until_settled("flat", host_ports=False)
 
 

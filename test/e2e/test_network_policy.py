@@ -71,7 +71,8 @@ CASES = {
         [ingress({}, {"ports": [{"port": "web"}]})],
         lambda c, s, p: s[0] != "x" or p == web_port(s)),
     "a named port for egress": (
-        [egress({}, {"ports": [{"port": "web"}]})], lambda c, s, p: c[0] != "x" or p == web_port(s)),
+        [egress({}, {"ports": [{"port": "web"}]})],
+        lambda c, s, p: c[0] != "x" or p == web_port(s)),
     "a named port of chosen pods": (
         [egress({}, {"to": [{"namespaceSelector": team("y")}], "ports": [{"port": "web"}]})],
         lambda c, s, p: c[0] != "x" or (s[0] == "y" and p == web_port(s))),
@@ -216,7 +217,8 @@ def test_the_verdicts_follow_the_labels_of_pods_and_namespaces(world):
 
     chosen = {"matchLabels": {"chosen": "yes"}}
     x, y = world.kubes.values()
-    world.create([ingress(chosen, {"from": [{"podSelector": chosen}, {"namespaceSelector": chosen}]})])
+    world.create([ingress(chosen,
+                          {"from": [{"podSelector": chosen}, {"namespaceSelector": chosen}]})])
     label(x, "pods", "xa", "yes")
     world.wait_for_verdicts(lambda c, s, p: s != "xa")
     label(x, "pods", "xc", "yes")
@@ -240,7 +242,8 @@ def test_a_node_holds_only_the_addresses_that_it_needs_and_nothing_is_left(world
     world.kubes["x"].delete("networkpolicies")
     published = cluster.control_plane.admin.in_namespace("minion-network")
     wait_for("the table and the group to go", lambda: [
-        *policy_tables(far), *published.list("configmaps", labels="k8s.mesosphere.io/addressGroup")],
+        *policy_tables(far),
+        *published.list("configmaps", labels="k8s.mesosphere.io/addressGroup")],
         until=lambda left: not left)
 
 
@@ -274,7 +277,8 @@ def test_the_rules_hold_while_minion_restarts_and_come_back_after_a_flush(world)
 
 def test_a_new_pod_has_its_policy_from_its_first_packet_and_passes_its_probes(two_subnets, kube):
     outside = two_subnets.router
-    first_words = (f"nc -w 1 {outside.address} 8001 </dev/null; nc {outside.address} 8002 </dev/null; "
+    first_words = (f"nc -w 1 {outside.address} 8001 </dev/null; "
+                   f"nc {outside.address} 8002 </dev/null; "
                    f"exec {' '.join(WEB_SERVER)}")
     with listen(outside, 8001) as denied, listen(outside, 8002) as allowed:
         for number in range(3):
@@ -309,7 +313,8 @@ def test_a_client_from_outside_is_judged_by_its_own_address(two_subnets, kube):
 def test_a_policy_that_a_node_cannot_enforce_gets_a_warning_and_shows_in_health(two_subnets, kube):
     def screens():
         return [str(minion_status(two_subnets.node(NO_NFT))[0]["problems"]),
-                two_subnets.hub.run(*two_subnets.scheduler.command_line("status"), check=False).stdout]
+                two_subnets.hub.run(*two_subnets.scheduler.command_line("status"),
+                                    check=False).stdout]
 
     create_policy(kube, ingress({}), "deny-all")
     start_on(two_subnets, kube, "exposed", NO_NFT)
@@ -329,7 +334,8 @@ def test_a_policy_that_is_too_large_isolates_its_own_pods_and_harms_no_other(wor
     cluster = world.cluster
     greedy = start_on(cluster, kube, "greedy", NEAR)
     create_policy(kube, ingress({}, {"from": [
-        {"ipBlock": {"cidr": f"172.{16 + number // 10000}.{number // 100 % 100}.{number % 100 * 2}/32"}}
+        {"ipBlock": {
+            "cidr": f"172.{16 + number // 10000}.{number // 100 % 100}.{number % 100 * 2}/32"}}
         for number in range(17000)]}, {"from": [{"namespaceSelector": {}}]}), "huge")
     assert "it allows nothing" in wait_for_event(kube, "huge", "NotEnforced")["message"]
     with listen(greedy, 80) as listener:

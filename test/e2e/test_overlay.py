@@ -179,7 +179,8 @@ def test_tunnel_packets_count_only_from_our_hosts(cluster, pods, victim):
     wait_until_all_reach_all(pods)
     # The last is the only one that may arrive. It shows that the others were well formed.
     for sender, text in ((cluster.router, b"stranger"), (far, b"far pod"),
-                         (pods[1 - victim], b"near pod"), (target, b"own pod"), (far.node, b"peer")):
+                         (pods[1 - victim], b"near pod"), (target, b"own pod"),
+                         (far.node, b"peer")):
         with sender.open_socket(UDP) as out:
             out.sendto(tunnel_packet(far.address, target.address,
                                      range_of(cluster, target.node.name), text),
@@ -251,7 +252,8 @@ def test_the_rule_of_a_dead_pod_takes_no_traffic_even_with_no_minion_to_remove_i
     executor = minion_process(node, "executor")["pid"]
     os.kill(executor, signal.SIGSTOP)
     try:
-        for each in node.docker.containers(f"io.kubernetes.pod.uid={server.seen['metadata']['uid']}"):
+        uid = server.seen["metadata"]["uid"]
+        for each in node.docker.containers(f"io.kubernetes.pod.uid={uid}"):
             node.docker.request("POST", f"/containers/{each['Id']}/kill")
         with listen(node, 31500) as successor:
             for client in (cluster.router, node):

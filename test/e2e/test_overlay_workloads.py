@@ -111,7 +111,8 @@ def test_etcd_forms_a_cluster_behind_a_headless_service(cluster, kube):
         assert len({each["spec"]["nodeName"] for each in found}) == 3
         kube.kubectl("exec", "etcd-0", "--", "etcdctl", "put", "colour", "red")
         for name in members:
-            assert kube.kubectl("exec", "etcd-1", "--", "etcdctl", f"--endpoints={name}.{domain}:2379",
+            assert kube.kubectl("exec", "etcd-1", "--", "etcdctl",
+                                f"--endpoints={name}.{domain}:2379",
                                 "get", "colour", "--print-value-only").stdout == "red\n"
 
 
@@ -120,8 +121,10 @@ def test_traefik_spreads_requests_over_pods_on_both_subnets(cluster, kube):
     let_pods_read_the_cluster(kube)
     servers = start_web_servers(cluster, kube)
     create_service(kube, "web", {"app": "web"}, 8080)
-    kube.create({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": "web"},
-                 "spec": {"defaultBackend": {"service": {"name": "web", "port": {"number": 8080}}}}})
+    kube.create({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress",
+                 "metadata": {"name": "web"},
+                 "spec": {"defaultBackend": {"service": {"name": "web",
+                                                         "port": {"number": 8080}}}}})
     create_on(kube, "traefik", NEAR, image=image, ports=[{"containerPort": 8000, "hostPort": 80}],
               script="exec traefik --entrypoints.web.address=:8000 --global.checknewversion=false "
                      f"--providers.kubernetesingress.namespaces={kube.namespace}")
@@ -143,7 +146,8 @@ def test_prometheus_finds_and_scrapes_pods_on_both_subnets(cluster, kube):
         "job_name": "web", "scrape_interval": "1s", "metrics_path": "/metrics.txt",
         "kubernetes_sd_configs": [{"role": "pod", "namespaces": {"names": [kube.namespace]},
                                    "selectors": [{"role": "pod", "label": "app=web"}]}]}]}
-    create_on(kube, "prometheus", FAR, image=image, env=[{"name": "CONFIG", "value": json.dumps(config)}],
+    create_on(kube, "prometheus", FAR, image=image,
+              env=[{"name": "CONFIG", "value": json.dumps(config)}],
               script='echo "$CONFIG" >/tmp/config; '
                      "exec prometheus --config.file=/tmp/config --storage.tsdb.path=/tmp/data")
     path = f"{kube.path('pods', 'prometheus')}:9090/proxy/api/v1/query"
@@ -165,10 +169,12 @@ def test_the_api_server_calls_a_webhook_on_the_other_subnet(cluster, kube):
     authority = cluster.credentials.authority
     identity = authority.issue("webhook", serves=[f"DNS:webhook.{kube.namespace}.svc"])
     kube.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "tls"},
-                 "data": {"tls.crt": encoded(identity.certificate), "tls.key": encoded(identity.key)}})
+                 "data": {"tls.crt": encoded(identity.certificate),
+                          "tls.key": encoded(identity.key)}})
     kube.create(pod("webhook", container(
         image=PYTHON.name, command=["python3", "-c", WEBHOOK],
-        volumeMounts=[{"name": "tls", "mountPath": "/tls"}]), metadata={"labels": {"app": "webhook"}},
+        volumeMounts=[{"name": "tls", "mountPath": "/tls"}]),
+        metadata={"labels": {"app": "webhook"}},
         volumes=[{"name": "tls", "secret": {"secretName": "tls"}}], nodeSelector={HOSTNAME: FAR}))
     create_service(kube, "webhook", {"app": "webhook"}, {"port": 443, "targetPort": 8443})
     kube.create({
@@ -181,7 +187,8 @@ def test_the_api_server_calls_a_webhook_on_the_other_subnet(cluster, kube):
             "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"],
                        "resources": ["configmaps"]}]}]})
     numbers = iter(range(10000))
-    wait_for("the webhook's change", lambda: create_config_map(f"try-{next(numbers)}")["data"]["seen"])
+    wait_for("the webhook's change",
+             lambda: create_config_map(f"try-{next(numbers)}")["data"]["seen"])
     with pytest.raises(HttpError, match="the webhook says no"):
         create_config_map("forbidden")
     kube.delete("mutatingwebhookconfigurations", kube.namespace)

@@ -66,7 +66,7 @@ TEST_F(Program, ItInheritsNoBlockedSignalAndNoDescriptor) {
   sigprocmask(SIG_SETMASK, &before, nullptr);
   EXPECT_TRUE(test::contains(mask.value().first_line, "0000000000000000"));
   // Only standard input is the file of input, so the descriptor that it came from is closed.
-  EXPECT_TRUE(test::failed_with(run("ls -l /proc/$$/fd | grep -c 'memfd:input'; exit 1"), ": 1"));
+  EXPECT_TRUE(test::failed_with(run("ls -l /proc/$$/fd | grep -c 'memfd:program'; exit 1"), ": 1"));
 }
 
 TEST_F(Program, ItCanHaveNoEnvironmentAndADeadline) {
