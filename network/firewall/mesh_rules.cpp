@@ -66,27 +66,27 @@ chain through_host {{
 }}
 )";
 
-struct Members {
+struct MeshAddresses {
   std::vector<std::string> ranges;
   std::vector<std::string> hosts;
 };
 
-Members members_of(const HostPlan& plan) {
+MeshAddresses addresses_of(const HostPlan& plan) {
   std::set<Ipv4> hosts = {plan.underlay.source};
-  Members members{.ranges = {plan.own_range.str()}};
+  MeshAddresses mesh{.ranges = {plan.own_range.str()}};
   for (const auto& [range, route] : plan.routes.value_or(Routes())) {
-    members.ranges.push_back(range.str());
+    mesh.ranges.push_back(range.str());
     hosts.insert(route.host);
   }
-  for (const Ipv4 host : hosts) members.hosts.push_back(host.str());
-  return members;
+  for (const Ipv4 host : hosts) mesh.hosts.push_back(host.str());
+  return mesh;
 }
 
-std::string nftables_rules(const HostPlan& plan, const Members& members) {
+std::string nftables_rules(const HostPlan& plan, const MeshAddresses& mesh) {
   std::string rules = fmt::format(
       "set ranges {{ type ipv4_addr; flags interval; elements = {{ {} }} }}\n"
       "set hosts {{ type ipv4_addr; elements = {{ {} }} }}\n",
-      join(members.ranges, ",\n"), join(members.hosts, ",\n"));
+      join(mesh.ranges, ",\n"), join(mesh.hosts, ",\n"));
   rules += fmt::format(kPodChains, fmt::arg("link", contract::kPodLinkPrefix),
                        fmt::arg("tunnel", kTunnelName), fmt::arg("own", plan.own_range));
   if (!plan.tunnel_port) return rules;
@@ -109,7 +109,7 @@ std::vector<std::string> operator+(std::vector<std::string> first,
 }
 
 // iptables has no sets, so these walk a list. Only the first packet of a flow gets that far.
-std::vector<IptablesChain> iptables_rules(const HostPlan& plan, const Members& members) {
+std::vector<IptablesChain> iptables_rules(const HostPlan& plan, const MeshAddresses& mesh) {
   using Rules = std::vector<std::string>;
   const std::string pods = fmt::format("{}+", contract::kPodLinkPrefix);
   const Subnet& own = plan.own_range;
@@ -118,7 +118,7 @@ std::vector<IptablesChain> iptables_rules(const HostPlan& plan, const Members& m
             fmt::format("-o {} -s 127.0.0.0/8 -j MASQUERADE", pods),
             fmt::format("! -s {} -j RETURN", own),
             fmt::format("-o {} -m conntrack --ctstate DNAT -j MASQUERADE", pods)} +
-      rule_for_each(members.ranges, "-d {} -j RETURN") + Rules{"-j MASQUERADE"};
+      rule_for_each(mesh.ranges, "-d {} -j RETURN") + Rules{"-j MASQUERADE"};
   const Rules guard = {fmt::format("-i {} -m rpfilter --invert -j DROP", pods),
                        fmt::format("-i {} -d 127.0.0.0/8 -j DROP", pods)};
   Rules filter;
@@ -127,11 +127,11 @@ std::vector<IptablesChain> iptables_rules(const HostPlan& plan, const Members& m
     filter = Rules{"-m conntrack --ctstatus CONFIRMED -j RETURN",
                    to_tunnel + " -m conntrack --ctstate DNAT -j DROP",
                    fmt::format("{} ! -d {} -j DROP", to_tunnel, plan.underlay.source)} +
-             rule_for_each(members.hosts, "-s {} -j RETURN") +
+             rule_for_each(mesh.hosts, "-s {} -j RETURN") +
              Rules{to_tunnel + " -j DROP", "-m conntrack --ctstate DNAT -j RETURN",
                    "-i minion+ -j RETURN", "-i docker0 -j RETURN", "-i br-+ -j RETURN"} +
-             rule_for_each(members.ranges, "-s {} -j RETURN") +
-             rule_for_each(members.ranges, "! -i lo -d {} -j DROP");
+             rule_for_each(mesh.ranges, "-s {} -j RETURN") +
+             rule_for_each(mesh.ranges, "! -i lo -d {} -j DROP");
   }
   return {{"nat", "MINION-PODS", {"POSTROUTING"}, source_nat},
           {"raw", "MINION-GUARD", {"PREROUTING"}, guard},
@@ -141,8 +141,8 @@ std::vector<IptablesChain> iptables_rules(const HostPlan& plan, const Members& m
 }  // namespace
 
 FirewallRules mesh_rules(const HostPlan& plan) {
-  const Members members = members_of(plan);
-  return {nftables_rules(plan, members), iptables_rules(plan, members)};
+  const MeshAddresses mesh = addresses_of(plan);
+  return {nftables_rules(plan, mesh), iptables_rules(plan, mesh)};
 }
 
 }  // namespace minion::network

@@ -47,7 +47,7 @@ void GroupWatch::want(const std::set<GroupId>& groups) {
   }
   parts_ = std::move(kept);
   if (unwatched.empty() || parts_.size() > kMostWatches) return;
-  watch(parts_.size() < kMostWatches ? std::move(unwatched) : groups);
+  watch(parts_.size() < kMostWatches ? unwatched : groups);
 }
 
 void GroupWatch::watch(std::set<GroupId> groups) {

@@ -22,7 +22,7 @@ void add_named_ports(const Pod& pod, const network::NamedPort& wanted, Ipv4 addr
     if (container.role == kube::Container::Role::kInit) continue;
     for (const kube::ContainerPort& port : container.ports) {
       if (port.name != wanted.name || port.protocol != wanted.protocol) continue;
-      members.push_back({address, static_cast<Port>(port.container_port)});
+      members.push_back({address, static_cast<minion::Port>(port.container_port)});
     }
   }
 }

@@ -1,4 +1,4 @@
-"""Finding Kubernetes, CoreDNS and Traefik: on PATH, from conda-forge, or from upstream."""
+"""Finding Kubernetes and programs that run on it: on PATH, from conda-forge, or from upstream."""
 
 import contextlib
 import fcntl
@@ -60,6 +60,7 @@ _COREDNS = _Software("CoreDNS", COREDNS_VERSION, (1, 8, 4), ("coredns",),
                      "https://github.com/coredns/coredns/releases/download",
                      "coredns_{version}_linux_{architecture}.tgz")
 _TRAEFIK = _Software("Traefik", "3.7.1", (3, 1), ("traefik",))
+_PROMETHEUS = _Software("Prometheus", "2.34.0", (2, 34), ("prometheus",))
 _VERSION_ARGUMENTS = {"kubectl": ("version", "--client"), "traefik": ("version",)}
 
 
@@ -82,6 +83,11 @@ def find_coredns() -> Programs:
 
 def find_traefik() -> Path:
     return (_on_path(_TRAEFIK, ("traefik",)) or _from_cache(_TRAEFIK, ("traefik",)))["traefik"]
+
+
+def find_prometheus() -> Path:
+    """Never the one on PATH, since Debian's is built without discovery through Kubernetes."""
+    return _from_cache(_PROMETHEUS, ("prometheus",))["prometheus"]
 
 
 def loads_libraries(program: Path) -> bool:

@@ -64,6 +64,8 @@ def test_pods_services_and_host_ports_work_and_outlast_the_executor(cluster, kub
             for target in (server.address, service):
                 wait_until_seen_as(each.address, each, listener, (target, 8080))
         wait_until_seen_as("10.88.0.1", server, listener, (service, 8080))
+        # Docker has FORWARD drop by default, and the firewall plugin lets only replies in.
+        node.run("iptables", "-A", "CNI-ADMIN", "-m", "conntrack", "--ctstate=DNAT", "-j", "ACCEPT")
         wait_until_seen_as(cluster.hub.address, cluster.hub, listener, (node.address, 80))
     now = kube.get("pods", "server")
     assert now["status"]["podIP"] == server.address

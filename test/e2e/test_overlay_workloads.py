@@ -11,7 +11,7 @@ from cluster import HttpError, is_ready, wait_for
 from cluster.commands import require_program, run
 from cluster.debian_images import PYTHON
 from cluster.image import layered_image
-from cluster.tools import find_traefik
+from cluster.tools import find_prometheus, find_traefik
 from pod_sockets import Place, create_on, create_service
 from pods import container, pod
 from scheduling import HOSTNAME, controller
@@ -59,7 +59,8 @@ def load_image_of(cluster, *programs):
     """Busybox with those programs of this machine, and the libraries that they load."""
     name = f"minion.test/{programs[0].name}:1"
     files = {f"bin/{program.name}": program.read_bytes() for program in programs}
-    for program in programs:
+    # ldd does not name the loader of a program that needs no library, but does name the shell's.
+    for program in (*programs, "/bin/sh"):
         for library in re.findall(r"(/\S+) \(0x", run("/usr/bin/ldd", program, check=False).stdout):
             path = library if "ld-linux" in library else f"/usr/lib/{Path(library).name}"
             files[path.lstrip("/")] = Path(library).read_bytes()
@@ -139,7 +140,7 @@ def test_traefik_spreads_requests_over_pods_on_both_subnets(cluster, kube):
 
 
 def test_prometheus_finds_and_scrapes_pods_on_both_subnets(cluster, kube):
-    image = load_image_of(cluster, require_program("prometheus", "prometheus"))
+    image = load_image_of(cluster, find_prometheus())
     let_pods_read_the_cluster(kube)
     servers = start_web_servers(cluster, kube)
     config = {"scrape_configs": [{

@@ -1,7 +1,7 @@
 #include "common/net/netlink/links.h"
 
-#include <linux/if.h>
 #include <linux/veth.h>
+#include <net/if.h>
 
 #include <netlink/route/link.h>
 #include <netlink/route/link/bridge.h>
