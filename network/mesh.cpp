@@ -194,6 +194,7 @@ Task<Result<>> Mesh::join(HostSurvey survey) {
   }
   checks_.set_peers(planned.routes, survey.direct_routes, loop_.now());
   checks_.choose_paths(planned.routes);
+  cut_off_ = planned.cut_off;
   peer_count_ = static_cast<int>(planned.routes.size());
   direct_count_ = static_cast<int>(std::ranges::count_if(
       planned.routes, [](const auto& entry) { return entry.second.path == Path::kDirect; }));

@@ -49,6 +49,7 @@ class Mesh {
   // Each is empty if there is no such problem.
   const std::string& setup_problem() const { return setup_warning_.problem(); }
   const std::string& peers_problem() const { return peers_warning_.problem(); }
+  const std::string& route_problem() const { return cut_off_; }
   void add_to(contract::NetworkReport& report) const;
 
  private:
@@ -79,6 +80,7 @@ class Mesh {
   std::optional<TimePoint> failing_since_;
   bool conclusive_ = false;
   bool has_userspace_proxy_ = false;
+  std::string cut_off_;  // As in RoutePlan.
   int peer_count_ = 0;
   int direct_count_ = 0;
   TimePoint forwarding_due_;

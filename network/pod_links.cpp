@@ -161,6 +161,10 @@ Result<Ipv4> add_pod_link(const LinkRequest& request) {
   return LinkMaker(request, *space, std::move(*host), std::move(*pod)).make();
 }
 
+std::uint32_t first_try_after(Ipv4 given, const Subnet& range) {
+  return given.bits - own_address_in(range).bits;
+}
+
 Result<> claim_pod_link(const PodLink& link) {
   auto socket = netlink::Socket::open(NETLINK_ROUTE);
   if (!socket) return fail(socket.error());

@@ -38,6 +38,7 @@ struct LinkRequest {
 
 // Replaces the link that an earlier call has given the namespace.
 Result<Ipv4> add_pod_link(const LinkRequest& request);
+std::uint32_t first_try_after(Ipv4 given, const Subnet& range);
 // The last step. Until then the link counts as unfinished.
 Result<> claim_pod_link(const PodLink& link);
 // It leaves a link that has since been given to another sandbox.

@@ -8,7 +8,9 @@ namespace minion::network {
 namespace {
 
 constexpr std::string_view kChooseAnotherRange =
-    "choose a --cluster-cidr that no host uses, and delete that Node";
+    "choose a --cluster-cidr that no host uses, and drain that node; then delete the Node if it "
+    "has "
+    "a podCIDR, and otherwise end its minion with `minion-scheduler kamikaze`";
 
 // A host needs one address for itself and one for a pod, besides the range's first and last.
 constexpr std::uint8_t kLongestPrefix = 30;
@@ -102,18 +104,28 @@ class RoutePlanner {
     return is_flat(peer.role) || peer.role == Role::kBridge;
   }
 
+  void leave_out(const Peer& peer, std::string why) {
+    if (plan_.cut_off.empty() && is_flat(role_) && is_flat(peer.role) && peer.answers) {
+      plan_.cut_off = why;
+    }
+    plan_.problems.push_back(std::move(why));
+  }
+
   void add_route(const Peer& peer) {
     const Result<Subnet> range = checked_range(peer, peer.role);
-    if (!range) return plan_.problems.push_back(range.error().message);
+    if (!range) return leave_out(peer, range.error().message);
     if (overlaps_any(taken_, {*peer.ip, 32})) {
-      return plan_.problems.push_back(fmt::format(
-          "the address {} of the Node {} is in an older Node's podCIDR; give it another", *peer.ip,
-          peer.meta.name));
+      return leave_out(
+          peer, fmt::format(
+                    "the address {} of the Node {} is in an older Node's podCIDR; give it another",
+                    *peer.ip, peer.meta.name));
     }
     if (overlaps_any(taken_, *range)) {
-      return plan_.problems.push_back(fmt::format(
-          "the podCIDR {} of the Node {} overlaps another node's; delete one of the two Nodes",
-          *range, peer.meta.name));
+      return leave_out(
+          peer,
+          fmt::format(
+              "the podCIDR {} of the Node {} overlaps another node's; delete one of the two Nodes",
+              *range, peer.meta.name));
     }
     const bool has_tunnel =
         role_ != Role::kRouted && peer.role != Role::kRouted && peer.role != Role::kForeign;

@@ -34,6 +34,7 @@ struct RoutePlan {
   Result<Subnet> own_range;
   Routes routes;
   std::vector<std::string> problems;  // One for each peer that is left out for a fault.
+  std::string cut_off;  // The first of them that concerns a peer with pods on the flat network.
 };
 
 // Where one node's range holds another's range or address, the older Node wins, so that a newcomer

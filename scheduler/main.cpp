@@ -31,6 +31,7 @@ Result<> run(Options options) {
   if (auto usable = check_api_for_nodes(options, *config); !usable) return usable;
   const auto addresses = choose_addresses(options);
   if (!addresses) return fail(addresses.error());
+  options.settings.control_hosts = look_up_control_hosts(options, *addresses, config->server);
   const auto payload = load_payload(options, addresses->advertised);
   if (!payload) return fail(payload.error());
   options.settings.executor = payload->executor;

@@ -33,6 +33,17 @@ Result<> write_ports(const std::string& path, const std::vector<HostPort>& ports
   });
 }
 
+// Policies judge only a flow's first packet, so a pod must not inherit its address's earlier flows.
+Task<> forget_flows_of(Loop& loop, Ipv4 address) {
+  const auto is_stale = [address](const netlink::ConntrackEntry& flow) {
+    return flow.client == address || flow.reply_source == address;
+  };
+  auto deleting = in_background(
+      loop, [is_stale] { return netlink::delete_conntrack_entries(std::nullopt, is_stale); });
+  const Result<> deleted = co_await deleting;
+  if (!deleted) log::warning("{} may keep old flows: {}", address, deleted.error().message);
+}
+
 }  // namespace
 
 FlatNetwork::FlatNetwork(Loop& loop, std::string directory,
@@ -136,11 +147,13 @@ Task<Result<>> FlatNetwork::connect(ContainerId id, network::LinkRequest request
   auto adding = compute_in_background<Ipv4>(loop_, [request] { return add_pod_link(request); });
   const Result<Ipv4> address = co_await adding;
   if (!address) co_return fail(address.error());
+  next_address_ = network::first_try_after(*address, request.range);
   if (!sandboxes_.contains(id)) co_return fail(removed);
   sandboxes_.at(id).link.address = *address;
   const Sandbox sandbox = sandboxes_.at(id);
 
   Result<> outcome = co_await admit(*address);
+  if (outcome) co_await forget_flows_of(loop_, *address);
   if (outcome && !sandbox.ports.empty()) {
     outcome = write_ports(record_path(id), sandbox.ports);
     if (outcome) outcome = co_await publish_ports();

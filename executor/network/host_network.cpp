@@ -5,12 +5,14 @@
 #include "common/contract/pod_network.h"
 #include "executor/network/cni_network.h"
 #include "executor/network/flat_network.h"
+#include "network/cni/config.h"
 #include "network/policy/enforcer.h"
 
 namespace minion::executor {
 namespace {
 
 constexpr int kRangeVersion = 1;
+constexpr Duration kBetweenCniChecks = 5s;
 
 network::LocalPod as_policies_see(const kube::Pod& pod, Ipv4 address) {
   network::LocalPod local{pod.meta.uid, pod.meta.ns, pod.meta.labels, {}, address};
@@ -63,6 +65,7 @@ class HostNetwork final : public PodNetwork {
   std::string why_policies_fail() const;
   std::optional<Subnet> read_last_range() const;
   void mesh_changed();
+  Task<> check_cni_config();
   kube::Condition network_condition() const;
 
   Loop& loop_;
@@ -77,6 +80,8 @@ class HostNetwork final : public PodNetwork {
   CniNetwork cni_;
   std::optional<network::Mesh> mesh_;
   std::optional<network::PolicyEnforcer> policies_;
+  std::string cni_problem_;
+  Job cni_job_;
 };
 
 void HostNetwork::join(Membership membership) {
@@ -87,6 +92,7 @@ void HostNetwork::join(Membership membership) {
   } else {
     node_ip_ = fail("the node's address {} is not IPv4; choose another --pod-network", node.ip);
   }
+  if (options_.name == contract::kCniNetwork) cni_job_ = Job(loop_, check_cni_config());
   if (membership_.api == nullptr) return;
   // Without Mesos no scheduler changes the mode, so a node joins only if its own pods need it.
   if (node_ip_ && (is_flat() || instance_.under_mesos() || !flat_.is_empty())) {
@@ -104,6 +110,15 @@ void HostNetwork::join(Membership membership) {
                         .checkpoint = directory_ + "/policies.json",
                         .owns_tables = [this] { return mesh_ && mesh_->has_lock(); }},
                     membership_.status_changed);
+}
+
+Task<> HostNetwork::check_cni_config() {
+  for (;;) {
+    const Result<Json> config = network::cni::load_config(options_.cni_conf_dir);
+    const std::string problem = config ? "" : "no CNI network is ready: " + config.error().message;
+    if (std::exchange(cni_problem_, problem) != problem) membership_.status_changed();
+    co_await sleep(loop_, kBetweenCniChecks);
+  }
 }
 
 std::string HostNetwork::why_policies_fail() const {
@@ -216,10 +231,14 @@ kube::Condition HostNetwork::network_condition() const {
   };
   if (is_flat() && !node_ip_)
     return unready(contract::kNetworkSetupFailed, node_ip_.error().message);
+  if (!cni_problem_.empty()) return unready(contract::kNetworkSetupFailed, cni_problem_);
   if (mesh_ && !mesh_->setup_problem().empty()) {
     const bool has_no_addresses = is_flat() && !mesh_->home();
     return unready(has_no_addresses ? contract::kNetworkSetupFailed : contract::kPeersUnreachable,
                    mesh_->setup_problem());
+  }
+  if (mesh_ && !mesh_->route_problem().empty()) {
+    return unready(contract::kPeersUnreachable, mesh_->route_problem());
   }
   if (mesh_ && !mesh_->peers_problem().empty()) {
     return unready(contract::kPeersUnreachable, mesh_->peers_problem());
@@ -247,6 +266,7 @@ contract::NetworkReport HostNetwork::report() const {
   if (is_flat() && !node_ip_) report.problems.push_back(node_ip_.error().message);
   if (mesh_) mesh_->add_to(report);
   report.problems.push_back(flat_.problem());
+  report.problems.push_back(cni_problem_);
   if (policies_) {
     const std::string policy = policies_->policy_with_problem();
     report.problems.push_back(policies_->problem().value_or("") +

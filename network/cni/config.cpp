@@ -35,6 +35,7 @@ Result<Json> load_config(const std::string& directory) {
   const auto names = list_directory(directory);
   if (!names) return fail(names.error());
   const auto first = std::ranges::find_if(*names, [](const std::string& name) {
+    if (name.starts_with('.')) return false;  // An editor's or an archiver's leftover.
     return name.ends_with(".conflist") || name.ends_with(".conf") || name.ends_with(".json");
   });
   if (first == names->end()) return fail("{} has no .conflist, .conf or .json file", directory);

@@ -18,13 +18,24 @@ std::string_view keyword_of(std::string_view protocol) {
   return "";
 }
 
+// The API server accepts leading zeros, as in 010.0.0.0/08, and means decimal numbers by them.
+std::optional<Subnet> parse_block(std::string_view text) {
+  std::string plain;
+  for (const char next : text) {
+    const bool after_leading_zero = plain == "0" || plain.ends_with(".0") || plain.ends_with("/0");
+    if (after_leading_zero && next >= '0' && next <= '9') plain.pop_back();
+    plain += next;
+  }
+  return Subnet::parse(plain);
+}
+
 // Pods have no IPv6 address, so such a block holds none of their peers.
 void add_block(JsonView block, std::vector<AddressRange>& ranges) {
-  const auto whole = Subnet::parse(block["cidr"].string());
+  const auto whole = parse_block(block["cidr"].text());
   if (!whole) return;
   std::vector<Subnet> holes;
   for (const std::string& text : block["except"].strings()) {
-    const auto hole = Subnet::parse(text);
+    const auto hole = parse_block(text);
     if (!hole) return;
     if (hole->overlaps(*whole)) holes.push_back(*hole);
   }

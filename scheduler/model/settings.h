@@ -1,6 +1,7 @@
 // The flags that affect the scheduler's decisions.
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "common/contract/pod_network.h"
@@ -46,6 +47,8 @@ struct Settings {
   Bytes least_task_disk = mebibytes(160);
   std::string pod_network{contract::kOverlayNetwork};
   Subnet cluster_cidr{{10U << 24U | 224U << 16U}, 11};
+  // The hosts that every agent must go on reaching, each with what it is, such as "the API server".
+  std::map<Ipv4, std::string> control_hosts;
   bool host_port_endpoints = false;
   Strategy strategy = Strategy::kSpread;
   bool preemption = true;

@@ -57,6 +57,18 @@ Result<std::string> local_ip_towards_any(const std::vector<mesos::MasterAddress>
   }
 }
 
+std::vector<Ipv4> look_up(const std::string& host) {
+  const addrinfo hints{.ai_family = AF_INET, .ai_socktype = SOCK_DGRAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) return {};
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  std::vector<Ipv4> addresses;
+  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
+    addresses.push_back({ntohl(reinterpret_cast<sockaddr_in*>(each->ai_addr)->sin_addr.s_addr)});
+  }
+  return addresses;
+}
+
 }  // namespace
 
 std::string Addresses::host() const {
@@ -84,6 +96,21 @@ Result<Addresses> choose_addresses(const Options& options) {
     addresses.advertised += fmt::format(":{}", options.port);
   }
   return addresses;
+}
+
+std::map<Ipv4, std::string> look_up_control_hosts(const Options& options, const Addresses& own,
+                                                  const std::string& api_server_url) {
+  std::map<Ipv4, std::string> hosts;
+  const auto add = [&hosts](const std::string& host, const char* what) {
+    for (const Ipv4 address : look_up(host)) hosts.emplace(address, what);
+  };
+  if (const auto server = http::parse_url(api_server_url)) add(server->host, "the API server");
+  const MasterLocation& masters = options.masters.location;
+  for (const mesos::MasterAddress& master : masters.hosts) {
+    add(master.host, masters.zookeeper_path.empty() ? "a Mesos master" : "a ZooKeeper server");
+  }
+  add(own.host(), "the scheduler");
+  return hosts;
 }
 
 }  // namespace minion::scheduler

@@ -20,4 +20,8 @@ struct Addresses {
 // It may block on DNS, so call it only at start-up. It sends no packet to a master.
 Result<Addresses> choose_addresses(const Options& options);
 
+// For Settings::control_hosts. It too may block, and leaves out the names that DNS does not know.
+std::map<Ipv4, std::string> look_up_control_hosts(const Options& options, const Addresses& own,
+                                                  const std::string& api_server_url);
+
 }  // namespace minion::scheduler

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from cluster import Cluster, Kube, Node, is_ready, wait_for
 from cluster.commands import Argument, require_program
@@ -43,8 +44,7 @@ class _End:
 
 def _pod_on(kube: Kube, node: Node) -> _End:
     kube.create(objects.pod(node.name, nodeSelector={"kubernetes.io/hostname": node.name}))
-    seen = wait_for("a pod", lambda: kube.get("pods", node.name), until=is_ready)
-    status = seen["status"]
+    status = wait_for("a pod", partial(kube.get, "pods", node.name), until=is_ready)["status"]
     container = status["containerStatuses"][0]["containerID"].removeprefix("docker://")
     return _End(node, status["podIP"],
                 ["--net", f"--target={node.docker.inspect(container)['State']['Pid']}"])

@@ -87,8 +87,7 @@ def test_the_next_minion_gives_back_the_addresses_of_one_that_was_killed(cluster
 @pytest.mark.parametrize("plugins, complaint", [
     ([{"type": "missing"}], "the CNI plugin missing: it is not in /opt/cni/bin:/usr/lib/cni"),
     ([{"type": "tuning", "sysctl": {"net.no.such": "1"}}],
-     "the CNI plugin tuning: it exited with 1"),
-    ([{"type": "../../bin/sh"}], "10-pods.conflist: the type \"../../bin/sh\" is not the name")])
+     "the CNI plugin tuning: it exited with 1")])
 def test_a_pod_says_what_is_wrong_leaks_nothing_and_starts_once_that_is_mended(
         cluster, kube, plugins, complaint):
     write_config(cluster, *plugins)
@@ -96,6 +95,19 @@ def test_a_pod_says_what_is_wrong_leaks_nothing_and_starts_once_that_is_mended(
     assert complaint in wait_for_event(kube, "waiting", "FailedCreatePodSandBox")["message"]
     write_config(cluster)
     assert {Place(cluster, kube, "waiting").address} == leases(cluster)
+
+
+def test_a_node_with_a_bad_configuration_says_so_and_gets_no_pod(cluster, kube):
+    start_on(cluster, kube, "first", AGENT)
+    write_config(cluster, {"type": "../../bin/sh"})
+    wait_for("the taint", lambda: str(kube.get("nodes", AGENT)["spec"]),
+             until=lambda spec: "no-pod-network" in spec)
+    assert '10-pods.conflist: the type "../../bin/sh" is not the name' in " ".join(
+        minion_status(cluster.nodes[0])[0]["problems"])
+    create_on(kube, "waiting", AGENT)
+    wait_for_event(kube, "waiting", "FailedScheduling")
+    write_config(cluster)
+    Place(cluster, kube, "waiting")
 
 
 def test_a_host_port_is_refused_if_no_plugin_would_serve_it(cluster, kube):

@@ -368,3 +368,35 @@ def test_a_pod_that_gets_a_new_sandbox_without_the_api_server_is_still_isolated(
         two_subnets.control_plane.api_server.start()
     wait_for("the held pod's own rules", lambda: policy_tables(node),
              until=lambda tables: tables and not any("hold" in each for each in tables))
+
+
+def test_addresses_come_round_in_turn_and_bring_no_flow_of_their_last_pod(new_cluster):
+    def replace(earlier):
+        kube.delete("pods", earlier.name, grace=1)
+        kube.wait_until_gone("pods", earlier.name)
+        return start_on(new_cluster, kube, earlier.name + "-next", NEAR, {"role": "isolated"})
+
+    new_cluster.start_infrastructure(agents=1, pod_cidrs=False)
+    new_cluster.start_scheduler()
+    kube = new_cluster.control_plane.new_namespace()
+    # Of its five addresses, three lasting pods leave two.
+    wait_for("the Node", lambda: kube.patch("nodes", NEAR, {"spec": {"podCIDR": "10.244.9.0/29"}}))
+    wait_for("it to have no other range", lambda: str(kube.get("nodes", NEAR)["metadata"]),
+             until=lambda metadata: "mesosphere.io/podCIDR" not in metadata)
+    create_policy(kube, ingress(role("isolated")))
+    *_, client, first = (start_on(new_cluster, kube, f"pod-{each}", NEAR) for each in range(4))
+
+    with client.open_socket(UDP) as dialler:
+        dialler.settimeout(scaled(120))
+        with listen(first, 80, UDP) as server:
+            dialler.sendto(b"?", (first.address, 80))
+            assert select.select([server], [], [], scaled(120))[0]
+            server.sendto(b"!", server.recvfrom(1)[1])
+            assert dialler.recv(1) == b"!"
+        second = replace(first)
+        third = replace(second)
+        assert second.address != first.address == third.address
+        with listen(third, 80, UDP) as server:
+            dialler.sendto(b"?", (third.address, 80))
+            assert not select.select([server], [], [], scaled(1))[0]
+    assert replace(third).address == second.address

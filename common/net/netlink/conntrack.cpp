@@ -29,7 +29,8 @@ bool has_protocol(nl_msg* entry, std::uint8_t ip_protocol) {
 ConntrackEntry from_libnl(const nfnl_ct* entry) {
   constexpr int kOriginal = 0;
   constexpr int kReply = 1;
-  return {.original_destination = to_subnet(nfnl_ct_get_dst(entry, kOriginal)).first,
+  return {.client = to_subnet(nfnl_ct_get_src(entry, kOriginal)).first,
+          .original_destination = to_subnet(nfnl_ct_get_dst(entry, kOriginal)).first,
           .original_port = nfnl_ct_get_dst_port(entry, kOriginal),
           .reply_source = to_subnet(nfnl_ct_get_src(entry, kReply)).first,
           .reply_port = nfnl_ct_get_src_port(entry, kReply),
@@ -48,7 +49,7 @@ Owned<nl_msg> deletion_of(nl_msg* entry) {
 
 }  // namespace
 
-Result<> delete_conntrack_entries(std::uint8_t ip_protocol,
+Result<> delete_conntrack_entries(std::optional<std::uint8_t> ip_protocol,
                                   const std::function<bool(const ConntrackEntry&)>& should_delete) {
   auto lister = Socket::open(NETLINK_NETFILTER);
   if (!lister) return fail(lister.error());
@@ -57,7 +58,7 @@ Result<> delete_conntrack_entries(std::uint8_t ip_protocol,
 
   Result<> outcome;
   const auto listed = lister->dump(conntrack_message(IPCTNL_MSG_CT_GET), [&](nl_msg* message) {
-    if (!has_protocol(message, ip_protocol)) return;
+    if (ip_protocol && !has_protocol(message, *ip_protocol)) return;
     nfnl_ct* entry = nullptr;
     if (nfnlmsg_ct_parse(nlmsg_hdr(message), &entry) != 0) return;
     if (!should_delete(from_libnl(own(entry).get()))) return;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 #include "common/base/result.h"
 #include "common/net/ipv4.h"
@@ -10,6 +11,7 @@
 namespace minion::netlink {
 
 struct ConntrackEntry {
+  Ipv4 client;
   // Where the client sent its first packet.
   Ipv4 original_destination;
   std::uint16_t original_port = 0;
@@ -19,8 +21,9 @@ struct ConntrackEntry {
   std::uint32_t mark = 0;
 };
 
-// Looks at each IPv4 entry of one protocol, such as IPPROTO_UDP. One failure stops nothing else.
-Result<> delete_conntrack_entries(std::uint8_t ip_protocol,
+// Looks at each IPv4 entry of one protocol, such as IPPROTO_UDP, or else of all. One failure stops
+// nothing else.
+Result<> delete_conntrack_entries(std::optional<std::uint8_t> ip_protocol,
                                   const std::function<bool(const ConntrackEntry&)>& should_delete);
 
 }  // namespace minion::netlink

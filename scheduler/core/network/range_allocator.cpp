@@ -174,12 +174,15 @@ std::optional<Subnet> RangeAllocator::next_free_range(const Survey& survey) {
   return std::nullopt;
 }
 
-// Names an agent's or a Service's address in the range.
+// Names a host's or a Service's address in the range.
 std::optional<std::string> RangeAllocator::address_in(const Subnet& range,
                                                       const Survey& survey) const {
   const auto host = survey.hosts.lower_bound(range.first);
   if (host != survey.hosts.end() && host->first <= range.last()) {
     return fmt::format("the address of the agent {}", node_name_for(std::string(host->second)));
+  }
+  for (const auto& [address, what] : context_.settings().control_hosts) {
+    if (range.contains(address)) return "the address of " + what;
   }
   const Service* service = cache_.services().find_in_range(range);
   if (service == nullptr) return std::nullopt;

@@ -13,6 +13,7 @@ Json parsed(const char* text) {
 TEST(CniConfig, IsTheFirstFileByNameAndOnePluginIsAListOfOne) {
   const test::TempDir directory;
   directory.write("00-notes.txt", "not this one");
+  directory.write("._10-first.conf", "nor this one");
   directory.write("20-later.conflist", R"({"name": "later", "plugins": [{"type": "ptp"}]})");
   directory.write("10-first.conf", R"({"cniVersion": "0.4.0", "name": "first", "type": "bridge"})");
   const Json config = load_config(directory.path()).value();

@@ -72,7 +72,9 @@ TEST(Policy, ABlockIsWhatItsExceptionsLeave) {
               IsEmpty());
   EXPECT_THAT(ranges("'cidr': '::/0'"), IsEmpty());
   // An exception that cannot be read must not be taken for none.
-  EXPECT_THAT(ranges("'cidr': '10.0.0.0/8', 'except': ['10.01.0.0/16']"), IsEmpty());
+  EXPECT_THAT(ranges("'cidr': '10.0.0.0/8', 'except': ['10.x.0.0/16']"), IsEmpty());
+  EXPECT_THAT(ranges("'cidr': '010.0.00.0/08', 'except': ['10.0128.0.0/9']"),
+              ElementsAre("10.0.0.0-10.127.255.255"));
 }
 
 TEST(Policy, APeerOfAnUnknownKindAllowsNobody) {

@@ -162,6 +162,16 @@ TEST(RoutePlan, NoRangeTakesAddressesFromOneOfTheHostsNetworks) {
   EXPECT_TRUE(plan_for_self(nodes, Role::kOverlay, "10.244.1.0/24").own_range);
 }
 
+TEST(RoutePlan, OnlyAPeerThatShouldAnswerCountsAsCutOff) {
+  std::vector<Peer> nodes = {this_node(), node("other", "10.0.0.2", "10.244.2.0/24")};
+  nodes[1].role = Role::kOverlay;
+  nodes[1].answers = false;
+  EXPECT_EQ(plan_for_self(nodes, Role::kOverlay, "10.244.2.0/25").cut_off, "");
+  nodes[1].answers = true;
+  EXPECT_THAT(plan_for_self(nodes, Role::kOverlay, "10.244.2.0/25").cut_off,
+              HasSubstr("of the Node other overlaps this host's network 10.244.2.0/25"));
+}
+
 TEST(Peer, TheSchedulersRangeWinsAndOnlyAReadyNodeThatIsSetUpShouldAnswer) {
   const auto peer = [](const char* ready, const char* reason) {
     return decode_node_peer(Json::parse(fmt::format(R"({{

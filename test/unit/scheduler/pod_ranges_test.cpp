@@ -123,6 +123,18 @@ TEST_F(PodRanges, LeaveOutWhatAgentsServicesAndOtherNodesHave) {
                                       HasSubstr("10.224.0.0/22 holds the address of the agent b")));
 }
 
+TEST(PodRangesOfASmallCluster, LeaveOutTheControlPlanesAddress) {
+  Settings settings = overlay_in("10.224.0.0/23");
+  settings.control_hosts = {{Ipv4::parse("10.224.0.1").value(), "the API server"}};
+  CoreHarness harness({agent("a")}, settings);
+  harness.pass(10s);
+  harness.poll_master();
+  EXPECT_EQ(harness.plan("a").annotations.at(std::string(contract::kPodRangeAnnotation)),
+            "10.224.1.0/24");
+  EXPECT_THAT(harness.core().network_problems(),
+              ElementsAre(HasSubstr("10.224.0.0/23 holds the address of the API server")));
+}
+
 TEST_F(PodRanges, ThatCollideLaterChangeOnlyWhereNoMinionRuns) {
   settle();
   run_minion_on("a");
