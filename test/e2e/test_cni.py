@@ -102,8 +102,8 @@ def test_a_node_with_a_bad_configuration_says_so_and_gets_no_pod(cluster, kube):
     write_config(cluster, {"type": "../../bin/sh"})
     wait_for("the taint", lambda: str(kube.get("nodes", AGENT)["spec"]),
              until=lambda spec: "no-pod-network" in spec)
-    assert '10-pods.conflist: the type "../../bin/sh" is not the name' in " ".join(
-        minion_status(cluster.nodes[0])[0]["problems"])
+    wait_for("the cause", lambda: " ".join(minion_status(cluster.nodes[0])[0]["problems"]),
+             until=lambda text: '10-pods.conflist: the type "../../bin/sh" is not the name' in text)
     create_on(kube, "waiting", AGENT)
     wait_for_event(kube, "waiting", "FailedScheduling")
     write_config(cluster)
