@@ -5,14 +5,24 @@ import time
 
 from chaos_pods import CLOSED_PORT, OPEN_PORT
 from cluster import Process
-from cluster.waiting import NOT_YET
+from cluster.waiting import NOT_YET, WaitTimeout, wait_for
 from pods import container_id
 
 
-def connects(host, address, port, timeout):
-    with contextlib.suppress(OSError), host.connect(address, port, timeout=timeout):
-        return True
-    return False
+def failure_to_connect(host, address, port, timeout):
+    try:
+        host.connect(address, port, timeout=timeout).close()
+    except OSError as error:
+        return error
+    return None
+
+
+def was_ending(process, failure):
+    """A container that is being killed loses its server a moment before its first process."""
+    if isinstance(failure, ConnectionRefusedError):
+        with contextlib.suppress(WaitTimeout):
+            wait_for("the container to end", lambda: not process.alive, timeout=30)
+    return not process.alive
 
 
 class NetworkAuditor:
@@ -37,13 +47,14 @@ class NetworkAuditor:
         known = self._servers.pop(node.name, None)
         address, process = known or self._find_server(node)
         partitions = self.injector.partition_changes
-        if connects(other, address, OPEN_PORT, timeout=5):
+        failure = failure_to_connect(other, address, OPEN_PORT, timeout=5)
+        if not failure:
             self.answers += 1
             self._servers[node.name] = address, process
-        elif known and process.alive and (
-                partitions == self.injector.partition_changes and partitions % 2 == 0):
-            self._complain(f"{address} on {node.name} does not answer")
-        if connects(other, address, CLOSED_PORT, timeout=0.1):
+        elif (known and partitions == self.injector.partition_changes and partitions % 2 == 0
+              and not was_ending(process, failure)):
+            self._complain(f"{address} on {node.name} does not answer: {failure!r}")
+        if not failure_to_connect(other, address, CLOSED_PORT, timeout=0.1):
             self._complain(f"{address} on {node.name} is open against its policy")
 
     def _find_server(self, node):
@@ -54,3 +65,4 @@ class NetworkAuditor:
 
     def _complain(self, text):
         self.complaints.append(f"at {time.strftime('%T', time.gmtime())} {text}")
+        print(self.complaints[-1], flush=True)

@@ -191,8 +191,10 @@ class Service:
                           "addressType": "IPv4", **content})
 
     def warnings(self) -> str:
+        """Leaves out the API server's own, which it gives when its check races a new Service."""
         return "\n".join(event["message"] for event in self.kube.events(self.name)
-                         if event["type"] == "Warning")
+                         if event["type"] == "Warning"
+                         and event["reason"] != "ClusterIPNotAllocated")
 
     def delete(self) -> None:
         self.kube.delete("services", self.name)

@@ -1,6 +1,7 @@
 """NetworkPolicies, between pods on one node and on two subnets, with default flags."""
 
 import contextlib
+import itertools
 import select
 
 import pytest
@@ -96,6 +97,8 @@ class World:
 
     def __init__(self, cluster, opened):
         self.cluster = cluster
+        # A port that the kernel picks may be that of a flow which an earlier policy has let in.
+        self._udp_ports = itertools.cycle(range(1024, 65536))
         self.kubes = {name: cluster.control_plane.new_namespace(name) for name in "xy"}
         for name, kube in self.kubes.items():
             kube.patch("namespaces", kube.namespace, {"metadata": {"labels": {"team": name}}})
@@ -126,6 +129,8 @@ class World:
                 client, _, (port, kind), address = attempt
                 dialler = opened.enter_context(self.pods[client].open_socket(kind))
                 dialler.setblocking(False)
+                if kind == UDP:
+                    dialler.bind(("", next(self._udp_ports)))
                 if dialler.connect_ex((address, port)) == 0 and kind == UDP:
                     dialler.send(b"?")
                 waiting[dialler] = attempt
@@ -262,8 +267,8 @@ def test_the_rules_hold_while_minion_restarts_and_come_back_after_a_flush(world)
             Process.find(minion_process(node, "executor")["pid"]).kill()
 
         def have_switched():
-            if world.reached() != expected:
-                pytest.fail("a verdict changed while the executors restarted")
+            if changed := world.reached() ^ expected:
+                pytest.fail(f"verdicts changed while the executors restarted: {changed}")
             return all(policy_tables(node) != old for node, old in zip(nodes, before))
 
         wait_for("the new executors' tables", have_switched)

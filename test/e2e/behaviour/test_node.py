@@ -38,11 +38,12 @@ def test_the_node_has_its_capacity_addresses_and_labels(case):
 
 
 def test_the_nodes_conditions(case):
+    # On a stock node, such conditions are the network plugin's to add.
+    of_network = ("PodNetworkReady", "NetworkPolicyEnforced")
     node = case.kube.get("nodes", case.node_name)
     assert {entry["type"]: verdict(node, entry["type"])[0]
-            for entry in node["status"]["conditions"]} == {
-        "Ready": "True", "MemoryPressure": "False", "DiskPressure": "False", "PIDPressure": "False",
-        **({} if case.on_kubelet else {"PodNetworkReady": "True", "NetworkPolicyEnforced": "True"})}
+            for entry in node["status"]["conditions"] if entry["type"] not in of_network} == {
+        "Ready": "True", "MemoryPressure": "False", "DiskPressure": "False", "PIDPressure": "False"}
 
 
 @pytest.mark.patient
