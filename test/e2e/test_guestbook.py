@@ -92,7 +92,7 @@ def update_under_load(cluster, guide):
 
 
 @pytest.mark.parametrize("flags", [
-    pytest.param((), id="host-ports"), pytest.param(ROUTED, id="routed", marks=pytest.mark.full)])
+    pytest.param((), id="overlay"), pytest.param(ROUTED, id="routed", marks=pytest.mark.full)])
 def test_the_walkthrough_works_and_its_update_fails_no_request_in_either_mode(cluster_host, flags):
     with service_cluster(*flags) as cluster:
         kube, guide = cluster.control_plane.admin, Walkthrough(cluster)

@@ -66,7 +66,10 @@ def test_the_api_server_reaches_a_webhook_through_a_gateway_on_its_host(mesos_cl
     route = [service["spec"]["clusterIP"], "dev", "br0"]  # The hub has no default route.
     hub.run("ip", "route", "add", *route)
     assert "not look like a TLS" not in wait_for("the webhook to be called", refusal)
-    gateway = hub.start("gateway", binary("minion"), *command_of_guide("minion gateway"),
+    unit = (REPOSITORY / "packaging" / "minion-gateway.service").read_text()
+    allowed = ",".join("+" + name.lower() for name in re.findall(r"CAP_(\w+)", unit))
+    gateway = hub.start("gateway", "setpriv", f"--bounding-set=-all,{allowed}", binary("minion"),
+                        *command_of_guide("minion gateway"),
                         f"--kubeconfig={mesos_cluster.credentials.kubeconfig('minion-gateway')}",
                         f"--node-ip={hub.address}")
     try:

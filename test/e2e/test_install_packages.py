@@ -37,7 +37,8 @@ def root(new_cluster, packages):
 def assert_usable(root, prefix):
     require_program("systemd-analyze", "systemd")
     require_program("man", "man-db")
-    verified = root.run("systemd-analyze", "verify", "--recursive-errors=no", *UNITS)
+    verified = root.run("systemd-analyze", "verify", "--recursive-errors=no", *UNITS,
+                        "minion-gateway.service")
     assert verified.stdout + verified.stderr == ""
     zsh_folders = root.run("zsh", "-fc", "print -l $fpath").stdout.split()
     for program in PROGRAMS:
