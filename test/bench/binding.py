@@ -25,11 +25,12 @@ def start_bare_control_plane(cluster: Cluster) -> Kube:
     return plane.admin
 
 
-def start_minion_scheduler(cluster: Cluster, master: hollow.HollowMaster, agents: int) -> Daemon:
+def start_minion_scheduler(cluster: Cluster, master: hollow.HollowMaster, agents: int,
+                           *flags: str) -> Daemon:
     scheduler = cluster.hub.start(
         "minion-scheduler", binary("minion-scheduler"), f"--mesos-master={master.address}",
         f"--kubeconfig={cluster.credentials.scheduler_kubeconfig()}", f"--kube-api-qps={_QPS}",
-        f"--kube-api-burst={_QPS}")
+        f"--kube-api-burst={_QPS}", *flags)
     wait_for("a Node for each agent",
              lambda: sum(map(is_ready, cluster.control_plane.admin.list("nodes"))) == agents)
     return scheduler

@@ -95,7 +95,8 @@ def _publishing(usual: int) -> Costs:
             kube = start_bare_control_plane(cluster)
             agents = max(count // 10, 1)
             master = HollowMaster(cluster.hub, agents)
-            scheduler = [start_minion_scheduler(cluster, master, agents).pid]
+            scheduler = [start_minion_scheduler(cluster, master, agents,
+                                                "--host-port-endpoints").pid]
             kube.create(objects.service("wide", selector={"app": "web"}))
             names = [f"web-{number}" for number in range(count)]
             announced = objects.Arrivals(kube, "events", lambda each: each["reason"] == "Scheduled")
