@@ -8,8 +8,8 @@ from cluster import Json
 
 _LEFT, _WIDTH, _TOP, _ROW = 470, 380, 50, 20
 _TICKS = (0.01, 0.03, 0.1, 0.3, 1, 3)
-# These have no peer.
-_LEFT_OUT = ("placement", "idle", "executors", "growth", "churn", "roll")
+# These have no stock program for a peer.
+_LEFT_OUT = ("placement", "idle", "executors", "growth", "churn", "roll", "overlay", "policies")
 
 
 def _x(cost: float) -> int:
