@@ -19,12 +19,19 @@ from scheduling import HOSTNAME, controller
 pytestmark = pytest.mark.full
 
 NEAR, FAR = "agent-1", "agent-3"
+API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 WEB = ("echo $HOSTNAME >/www/index.html; echo greetings_total 1 >/www/metrics.txt; "
        "trap 'exit 0' TERM; httpd -f -p 8080 -h /www & wait")
 WEBHOOK = """
 import base64, http.server, json, ssl
 
 class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"kind": "APIResourceList", "resources": [],
+                                     "groupVersion": "greetings.example.test/v1"}).encode())
+
     def do_POST(self):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = review.pop("request")
@@ -158,7 +165,7 @@ def test_prometheus_finds_and_scrapes_pods_on_both_subnets(cluster, kube):
         until=lambda scraped: scraped == {f"{each.address}:8080" for each in servers})
 
 
-def test_the_api_server_calls_a_webhook_on_the_other_subnet(cluster, kube):
+def test_the_api_server_calls_a_webhook_and_an_aggregated_api_on_the_other_subnet(cluster, kube):
     def encoded(path):
         return base64.b64encode(path.read_bytes()).decode()
 
@@ -193,3 +200,14 @@ def test_the_api_server_calls_a_webhook_on_the_other_subnet(cluster, kube):
     with pytest.raises(HttpError, match="the webhook says no"):
         create_config_map("forbidden")
     kube.delete("mutatingwebhookconfigurations", kube.namespace)
+
+    kube.request("POST", API_SERVICES, {"metadata": {"name": "v1.greetings.example.test"}, "spec": {
+        "group": "greetings.example.test", "version": "v1", "groupPriorityMinimum": 100,
+        "versionPriority": 100, "caBundle": encoded(authority.certificate),
+        "service": {"namespace": kube.namespace, "name": "webhook"}}})
+    try:
+        wait_for("the aggregated API's answer",
+                 lambda: kube.request("GET", "/apis/greetings.example.test/v1").json(),
+                 until=lambda answer: answer["groupVersion"] == "greetings.example.test/v1")
+    finally:
+        kube.request("DELETE", f"{API_SERVICES}/v1.greetings.example.test")
