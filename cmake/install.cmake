@@ -18,7 +18,9 @@ endforeach()
 find_file(MINION_FMT_HEADER fmt/core.h REQUIRED)
 find_file(MINION_EXPECTED_HEADER tl/expected.hpp REQUIRED)
 find_file(MINION_RAPIDJSON_HEADER rapidjson/encodedstream.h REQUIRED)
-list(APPEND libraries ${MINION_FMT_HEADER} ${MINION_EXPECTED_HEADER} ${MINION_RAPIDJSON_HEADER})
+find_file(MINION_PROTOZERO_HEADER protozero/pbf_reader.hpp REQUIRED)
+list(APPEND libraries ${MINION_FMT_HEADER} ${MINION_EXPECTED_HEADER} ${MINION_RAPIDJSON_HEADER}
+  ${MINION_PROTOZERO_HEADER})
 
 set(copyright ${PROJECT_BINARY_DIR}/copyright)
 add_custom_command(OUTPUT ${copyright} ${copyright}.debian

@@ -1,3 +1,3 @@
-foreach(folder base net http kube mesos contract)
+foreach(folder base net http grpc kube mesos contract)
   add_subdirectory(${folder})
 endforeach()

@@ -13,8 +13,8 @@ constexpr int kVersion = 1;
 
 constexpr std::string_view kTaskPrefix = "pod.";
 constexpr std::string_view kMinionTaskPrefix = "minion.";
-constexpr std::array<std::string_view, 5> kEndings = {"pod-ended", "no-pod", "agent-unfit",
-                                                      "port-taken", "left-nothing"};
+constexpr std::array<std::string_view, 6> kEndings = {"pod-ended",  "no-pod",  "agent-unfit",
+                                                      "port-taken", "refused", "left-nothing"};
 
 Result<Json> parse_versioned(std::string_view data) {
   auto json = Json::parse(data);

@@ -48,6 +48,7 @@ enum class TaskEndReason {
   kNoPod,        // The pod never ran under this task, which may be replaced.
   kAgentUnfit,   // The same, and no pod can run on this agent until it is mended.
   kPortTaken,    // Nothing of the pod ran, since a host port that was chosen for it is in use.
+  kRefused,      // The minion does not support the pod, which waits for another revision.
   kLeftNothing,  // Of the minion task. The minion is ending, and the agent has no pod's files.
 };
 

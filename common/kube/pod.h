@@ -18,7 +18,14 @@ struct Pod {
 };
 
 inline Pod decode_pod(JsonView pod) {
-  return {decode_meta(pod), decode_pod_spec(pod["spec"]), decode_pod_status(pod["status"])};
+  Pod decoded{decode_meta(pod), decode_pod_spec(pod["spec"]), decode_pod_status(pod["status"])};
+  for (Container& container : decoded.spec.containers) {
+    if (SecurityProfile& profile = container.security.app_armor;
+        profile.type == SecurityProfile::Type::kUnset) {
+      profile = decode_app_armor_annotation(decoded.meta.annotations, container.name);
+    }
+  }
+  return decoded;
 }
 
 inline std::string pod_path(const Meta& pod) {

@@ -35,11 +35,14 @@ std::optional<Action> decode_hook(Fields fields) {
 }
 
 std::optional<Probe> decode_probe(Fields fields) {
-  fields.expect_kind({"exec", "httpGet", "tcpSocket"});
+  fields.expect_kind({"exec", "grpc", "httpGet", "tcpSocket"});
   std::optional<Action> action = decode_action(fields);
   if (fields.has("tcpSocket")) {
     Fields socket = fields.object("tcpSocket");
     action = decode_target(socket);
+  }
+  if (const JsonView grpc = fields.record("grpc", {"port", "service"})) {
+    action = GrpcAction{{.port = grpc["port"].dump()}, grpc["service"].string()};
   }
   // Zero means the default, as in the API server.
   const auto number = [&](std::string_view key, int usual) {

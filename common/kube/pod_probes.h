@@ -24,10 +24,14 @@ struct HttpAction {
   std::string path;
   std::vector<std::pair<std::string, std::string>> headers;
 };
+struct GrpcAction {
+  TcpAction target;
+  std::string service;
+};
 struct SleepAction {
   std::chrono::seconds duration{};
 };
-using Action = std::variant<ExecAction, TcpAction, HttpAction, SleepAction>;
+using Action = std::variant<ExecAction, TcpAction, HttpAction, GrpcAction, SleepAction>;
 
 struct Probe {
   Action action;

@@ -1,22 +1,20 @@
 #include "common/kube/pod_security.h"
 
-#include "common/base/paths.h"
 #include "common/kube/fields.h"
 
 namespace minion::kube {
 namespace {
 
-void decode_seccomp(Fields fields, Seccomp& seccomp) {
-  const std::string_view type = fields["type"].text();
-  if (type == "RuntimeDefault") {
-    seccomp = {Seccomp::Type::kRuntimeDefault};
-  } else if (type == "Unconfined") {
-    seccomp = {Seccomp::Type::kUnconfined};
-  } else if (type == "Localhost") {
-    seccomp = {Seccomp::Type::kLocalhost, clean_path(fields["localhostProfile"].text())};
-  } else if (!type.empty()) {
-    fields.refuse("type");
-  }
+using ProfileType = SecurityProfile::Type;
+
+void decode_profile(Fields fields, SecurityProfile& profile) {
+  const auto type =
+      fields.choice<ProfileType>("type", {{"", ProfileType::kUnset},
+                                          {"RuntimeDefault", ProfileType::kRuntimeDefault},
+                                          {"Unconfined", ProfileType::kUnconfined},
+                                          {"Localhost", ProfileType::kLocalhost}});
+  if (type == ProfileType::kUnset) return;
+  profile = {type, type == ProfileType::kLocalhost ? fields["localhostProfile"].string() : ""};
 }
 
 // If the first separator in a name is a slash, Kubernetes swaps the meanings of slashes and dots.
@@ -33,7 +31,12 @@ void decode_identity(Fields& fields, SecurityContext& security) {
   if (const auto user = fields["runAsUser"].optional_integer()) security.run_as_user = user;
   if (const auto group = fields["runAsGroup"].optional_integer()) security.run_as_group = group;
   security.run_as_non_root = fields["runAsNonRoot"].boolean(security.run_as_non_root);
-  decode_seccomp(fields.object("seccompProfile"), security.seccomp);
+  decode_profile(fields.object("seccompProfile"), security.seccomp);
+  decode_profile(fields.object("appArmorProfile"), security.app_armor);
+  if (const JsonView label = fields.record("seLinuxOptions", {"level", "role", "type", "user"})) {
+    security.selinux = label.string_map();
+    std::erase_if(security.selinux, [](const auto& part) { return part.second.empty(); });
+  }
   fields.ignore({"windowsOptions"});
 }
 
@@ -46,7 +49,10 @@ PodSecurity decode_pod_security(Fields& spec) {
   decode_identity(fields, security.inherited);
   security.supplemental_groups =
       fields["supplementalGroups"].map([](JsonView group) { return group.integer(); });
-  fields.expect("supplementalGroupsPolicy", "Merge");
+  security.strict_groups =
+      fields.choice<bool>("supplementalGroupsPolicy", {{"Merge", false}, {"Strict", true}});
+  // It chooses how the volume of a CSI driver gets its label. All others are labelled file by file.
+  fields.word("seLinuxChangePolicy", {"MountOption", "Recursive"});
   security.fs_group = fields["fsGroup"].optional_integer();
   security.trust_volume_root =
       fields.choice<bool>("fsGroupChangePolicy", {{"Always", false}, {"OnRootMismatch", true}});
@@ -69,6 +75,18 @@ SecurityContext decode_container_security(Fields& container, const PodSecurity& 
   security.drop_capabilities = capabilities["drop"].strings();
   fields.expect("procMount", "Default");
   return security;
+}
+
+SecurityProfile decode_app_armor_annotation(const StringMap& annotations,
+                                            std::string_view container) {
+  constexpr std::string_view kLocal = "localhost/";
+  const auto found =
+      annotations.find(fmt::format("container.apparmor.security.beta.kubernetes.io/{}", container));
+  if (found == annotations.end()) return {};
+  const std::string& value = found->second;
+  if (value.starts_with(kLocal)) return {ProfileType::kLocalhost, value.substr(kLocal.size())};
+  if (value == "unconfined") return {ProfileType::kUnconfined};
+  return {value == "runtime/default" ? ProfileType::kRuntimeDefault : ProfileType::kUnset};
 }
 
 }  // namespace minion::kube

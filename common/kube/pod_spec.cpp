@@ -121,6 +121,7 @@ Container decode_container(Fields& fields, Container::Role role, const PodSpec& 
 
 void decode_names(Fields& fields, PodSpec& spec) {
   spec.hostname = fields["hostname"].string();
+  spec.hostname_override = fields["hostnameOverride"].string();
   spec.subdomain = fields["subdomain"].string();
   spec.hostname_is_fqdn = fields["setHostnameAsFQDN"].boolean();
   spec.host_aliases = fields.records("hostAliases", {"hostnames", "ip"}).map([](JsonView alias) {
@@ -179,6 +180,7 @@ PodSpec decode_pod_spec(JsonView json) {
     spec.node_name = fields["nodeName"].string();
     spec.scheduler_name = fields["schedulerName"].string("default-scheduler");
     spec.service_account = fields["serviceAccountName"].string(fields["serviceAccount"].text());
+    spec.runtime_class = fields["runtimeClassName"].string();
     spec.priority_class = fields["priorityClassName"].string();
     spec.priority = fields["priority"].integer();
     spec.tolerates_memory_pressure = tolerates_memory_pressure(json["tolerations"]);

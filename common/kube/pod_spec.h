@@ -86,6 +86,7 @@ struct PodSpec {
   std::string node_name;
   std::string scheduler_name;
   std::string service_account;
+  std::string runtime_class;   // Its name.
   std::string priority_class;  // Its name.
   std::int64_t priority = 0;
   bool tolerates_memory_pressure = false;
@@ -101,6 +102,7 @@ struct PodSpec {
   bool host_network = false;
   bool enable_service_links = true;
   std::string hostname;
+  std::string hostname_override;
   std::string subdomain;
   bool hostname_is_fqdn = false;
   std::vector<HostAlias> host_aliases;
@@ -132,7 +134,7 @@ T peak(const PodSpec& pod, Amount amount) {
 }
 
 // Applies the defaults that the API server would, so that it reads a static pod too. The paths of
-// mounts, files and profiles come out clean, and those within a container absolute.
+// mounts and files come out clean, and those within a container absolute.
 PodSpec decode_pod_spec(JsonView json);
 
 }  // namespace minion::kube

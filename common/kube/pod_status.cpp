@@ -61,6 +61,29 @@ std::optional<ResourceRequirements> decode_container_resources(JsonView json) {
                               decode_resource_list(json["limits"])};
 }
 
+VolumeMountStatus decode_mount_status(JsonView json) {
+  return {json["name"].string(), json["mountPath"].string(), json["readOnly"].boolean(),
+          json["recursiveReadOnly"].text() == "Enabled"};
+}
+
+Json encode_mount_status(const VolumeMountStatus& mount) {
+  Json json = Json::object({{"name", mount.name}, {"mountPath", mount.mount_path}});
+  if (!mount.read_only) return json;
+  json.set("readOnly", true).set("recursiveReadOnly", mount.recursively ? "Enabled" : "Disabled");
+  return json;
+}
+
+std::optional<ContainerUser> decode_user(JsonView json) {
+  if (!json) return std::nullopt;
+  return ContainerUser{json["uid"].integer(), json["gid"].integer(),
+                       json["supplementalGroups"].map([](JsonView id) { return id.integer(); })};
+}
+
+Json encode_user(const ContainerUser& user) {
+  const Json groups = Json::array_of(user.groups, [](std::int64_t id) { return Json(id); });
+  return Json::object({{"uid", user.uid}, {"gid", user.gid}, {"supplementalGroups", groups}});
+}
+
 Json encode_containers(const std::vector<ContainerStatus>& containers, std::size_t which) {
   Json list;
   for (const ContainerStatus& container : containers) {
@@ -75,6 +98,8 @@ Json encode_containers(const std::vector<ContainerStatus>& containers, std::size
     if (container.last_state) json.set("lastState", encode_state(*container.last_state));
     if (container.resources) json.set("resources", encode_requirements(*container.resources));
     json.set_unless_empty("allocatedResources", encode_resource_list(container.allocated));
+    json.set_unless_empty("volumeMounts", Json::array_of(container.mounts, encode_mount_status));
+    if (container.user) json.set("user", Json::object({{"linux", encode_user(*container.user)}}));
     list.push(std::move(json.set_unless_empty("containerID", container.container_id)));
   }
   return list;
@@ -111,6 +136,11 @@ bool PodStatus::ready() const {
   return condition != nullptr && condition->holds;
 }
 
+bool PodStatus::refused_outright() const {
+  const auto was_made = [](const ContainerStatus& each) { return !each.container_id.empty(); };
+  return reason == kUnsupported && std::ranges::none_of(containers, was_made);
+}
+
 PodStatus decode_pod_status(JsonView json) {
   PodStatus status{.reason = json["reason"].string(),
                    .message = json["message"].string(),
@@ -142,7 +172,9 @@ PodStatus decode_pod_status(JsonView json) {
            .image_id = item["imageID"].string(),
            .container_id = item["containerID"].string(),
            .resources = decode_container_resources(item["resources"]),
-           .allocated = decode_resource_list(item["allocatedResources"])});
+           .allocated = decode_resource_list(item["allocatedResources"]),
+           .mounts = item["volumeMounts"].map(decode_mount_status),
+           .user = decode_user(item["user"]["linux"])});
     }
   }
   return status;

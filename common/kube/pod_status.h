@@ -21,6 +21,9 @@ inline bool is_terminal(Phase phase) {
 constexpr std::string_view kResizePending = "PodResizePending";
 constexpr std::string_view kResizeInProgress = "PodResizeInProgress";
 
+// The reason of a pod, and of its containers, that its node refuses to run.
+constexpr std::string_view kUnsupported = "Unsupported";
+
 struct Condition {
   std::string type;
   bool holds = false;
@@ -45,6 +48,15 @@ struct ContainerState {
   bool operator==(const ContainerState&) const = default;
 };
 
+struct VolumeMountStatus {
+  std::string name;
+  std::string mount_path;
+  bool read_only = false;
+  bool recursively = false;
+
+  bool operator==(const VolumeMountStatus&) const = default;
+};
+
 struct ContainerStatus {
   std::string name;
   enum class List { kInit, kMain, kEphemeral };  // A sidecar is with the init containers.
@@ -60,6 +72,8 @@ struct ContainerStatus {
   // What a running container has, whatever its spec has been changed to.
   std::optional<ResourceRequirements> resources;
   ResourceList allocated;  // The requests that the node has made room for.
+  std::vector<VolumeMountStatus> mounts;
+  std::optional<ContainerUser> user;
 
   bool operator==(const ContainerStatus&) const = default;
 };
@@ -78,6 +92,8 @@ struct PodStatus {
   const Condition* find_condition(std::string_view type) const;
   const ContainerStatus* find_container(std::string_view name) const;
   bool ready() const;
+  // Whether its node refuses it, and none of its containers has ever been made.
+  bool refused_outright() const;
   bool operator==(const PodStatus&) const = default;
 };
 

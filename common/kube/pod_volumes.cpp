@@ -92,13 +92,20 @@ Volume decode_volume(Fields& fields) {
 }
 
 VolumeMount decode_volume_mount(Fields& fields) {
-  fields.expect("recursiveReadOnly", "Disabled");
+  using Recursive = VolumeMount::RecursiveReadOnly;
   VolumeMount mount{.name = fields["name"].string(),
                     .mount_path = clean_path("/" + fields["mountPath"].string()),
                     .read_only = fields["readOnly"].boolean(),
+                    .recursive_read_only = fields.choice<Recursive>(
+                        "recursiveReadOnly", {{"Disabled", Recursive::kDisabled},
+                                              {"IfPossible", Recursive::kIfPossible},
+                                              {"Enabled", Recursive::kEnabled}}),
                     .sub_path = fields["subPath"].string(),
                     .follows_host = fields.choice<bool>(
                         "mountPropagation", {{"None", false}, {"HostToContainer", true}})};
+  if (const std::string_view path = fields["mountPath"].text(); path != mount.mount_path) {
+    mount.spelled_path = path;
+  }
   if (const std::string_view expression = fields["subPathExpr"].text(); !expression.empty()) {
     mount.sub_path = expression;
     mount.expand_sub_path = true;

@@ -10,12 +10,20 @@
 namespace minion::kube {
 
 struct VolumeMount {
+  enum class RecursiveReadOnly { kDisabled, kIfPossible, kEnabled };
+
   std::string name;
   std::string mount_path;
+  std::string spelled_path;  // As the spec has it, if that is not `mount_path`.
   bool read_only = false;
+  RecursiveReadOnly recursive_read_only = RecursiveReadOnly::kDisabled;
   std::string sub_path;
   bool expand_sub_path = false;  // It is a subPathExpr.
   bool follows_host = false;     // What the host mounts beneath it later is seen too.
+
+  bool wants_recursive_read_only() const {
+    return read_only && recursive_read_only != RecursiveReadOnly::kDisabled;
+  }
 };
 
 // The parts of a projected volume. A configMap, secret or downwardAPI volume is one with one part.

@@ -49,14 +49,9 @@ bool change_propagation(const std::string& point, unsigned long kind) {
   return ::mount(nullptr, point.c_str(), nullptr, kind, nullptr) == 0;
 }
 
-// Removing the mount point also frees the copies of the mount that other namespaces have.
-Result<> remove_mount_point(const std::string& point) {
-  if (base_name(point) == kStagingName) change_propagation(point, MS_PRIVATE | MS_REC);
-  while (::umount2(point.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) continue;
-  if (std::remove(point.c_str()) != 0 && errno != ENOENT) {
-    return fail_errno("cannot remove {}", point);
-  }
-  return {};
+bool make_all_read_only(const std::string& point) {
+  mount_attr change{.attr_set = MOUNT_ATTR_RDONLY};
+  return ::mount_setattr(AT_FDCWD, point.c_str(), AT_RECURSIVE, &change, sizeof(change)) == 0;
 }
 
 Result<> make_mount_point(const std::string& point, bool for_directory) {
@@ -68,7 +63,7 @@ Result<> make_mount_point(const std::string& point, bool for_directory) {
 // what appears beneath one would unmount the same on the host. On a private staging mount it has no
 // copies, and can become a slave, which only follows, before it is moved into place.
 Result<> bind_through_staging(const std::string& staging, const Fd& source,
-                              const std::string& point) {
+                              const std::string& point, BindMode mode) {
   struct stat info {};
   if (::fstat(source.get(), &info) != 0 ||
       ::mount("tmpfs", staging.c_str(), "tmpfs", 0, "mode=700") != 0 ||
@@ -80,8 +75,10 @@ Result<> bind_through_staging(const std::string& staging, const Fd& source,
     if (auto made = make_mount_point(each, S_ISDIR(info.st_mode)); !made) return made;
   }
   const std::string path = fmt::format("/proc/self/fd/{}", source.get());
-  if (::mount(path.c_str(), draft.c_str(), nullptr, MS_BIND, nullptr) != 0 ||
-      !change_propagation(draft, MS_SLAVE | MS_REC) ||
+  const bool recursive = mode == BindMode::kRecursiveReadOnly;
+  if (::mount(path.c_str(), draft.c_str(), nullptr, recursive ? MS_BIND | MS_REC : MS_BIND,
+              nullptr) != 0 ||
+      !change_propagation(draft, MS_SLAVE | MS_REC) || (recursive && !make_all_read_only(draft)) ||
       ::mount(draft.c_str(), point.c_str(), nullptr, MS_MOVE, nullptr) != 0) {
     return fail_errno("cannot mount {}", point);
   }
@@ -129,15 +126,32 @@ Result<> mount_tmpfs(const std::string& point, Bytes size, std::optional<std::in
   return {};
 }
 
-Result<> mount_open_file(const Fd& source, const std::string& point) {
+Result<> mount_open_file(const Fd& source, const std::string& point, BindMode mode) {
   const std::string staging = fmt::format("{}/{}", parent_path(point), kStagingName);
   const Result<> bound =
       remove_mount_point(point)
           .and_then([&] { return remove_mount_point(staging); })
           .and_then([&] { return make_directories(staging); })
-          .and_then([&] { return bind_through_staging(staging, source, point); });
+          .and_then([&] { return bind_through_staging(staging, source, point, mode); });
   const Result<> cleared = remove_mount_point(staging);
   return bound ? cleared : bound;
+}
+
+// The call came with Linux 5.12. It checks the caller's rights first, and then finds nothing to
+// change.
+bool can_mount_recursively_read_only() {
+  mount_attr no_change{};
+  return ::mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &no_change, sizeof(no_change)) == 0;
+}
+
+// Removing the mount point also frees the copies of the mount that other namespaces have.
+Result<> remove_mount_point(const std::string& point) {
+  if (base_name(point) == kStagingName) change_propagation(point, MS_PRIVATE | MS_REC);
+  while (::umount2(point.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) continue;
+  if (std::remove(point.c_str()) != 0 && errno != ENOENT) {
+    return fail_errno("cannot remove {}", point);
+  }
+  return {};
 }
 
 Result<> release_mounts(const std::string& socket, const std::string& pod_dir) {

@@ -31,6 +31,7 @@ std::optional<TaskUpdate> admit_task(const TaskRecord& record, const TaskFacts& 
 }
 
 std::optional<TaskUpdate> follow_pod(const TaskRecord& record, const PodProgress& pod) {
+  if (pod.refused) return TaskUpdate{TaskState::kFailed, pod.message, TaskEndReason::kRefused};
   if (!pod.settled) {
     if (record.state == TaskState::kRunning || pod.phase == kube::Phase::kPending ||
         pod.port_taken) {

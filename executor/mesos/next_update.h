@@ -27,6 +27,8 @@ struct PodProgress {
   bool stopped = false;   // It was told to stop, and did not end by itself.
   bool disowned = false;  // The pod names another task.
   bool port_taken = false;
+  bool refused =
+      false;  // The node will not run it, nothing of it is here, and its status says why.
   bool settled = false;  // Nothing of it runs, and the API server knows how it ended.
 
   bool operator==(const PodProgress&) const = default;

@@ -8,6 +8,7 @@
 
 #include "common/base/files.h"
 #include "common/base/strings.h"
+#include "executor/instance/host_mounts.h"
 
 namespace minion::executor {
 namespace {
@@ -49,7 +50,8 @@ MachineInfo read_machine_info(const std::string& root_dir) {
                                                   : hardware,
           .machine_id = first_line("/etc/machine-id"),
           .boot_id = first_line("/proc/sys/kernel/random/boot_id"),
-          .cgroup_version = is_v1 ? "v1" : "v2"};
+          .cgroup_version = is_v1 ? "v1" : "v2",
+          .has_recursive_read_only = can_mount_recursively_read_only()};
 }
 
 }  // namespace minion::executor

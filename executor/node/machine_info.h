@@ -16,6 +16,7 @@ struct MachineInfo {
   std::string machine_id;
   std::string boot_id;
   std::string cgroup_version;  // "v1" or "v2". To Mesos a hybrid host has v1.
+  bool has_recursive_read_only = false;
 };
 
 // The disk is the one that holds `root_dir`.

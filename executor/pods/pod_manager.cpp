@@ -2,6 +2,7 @@
 
 #include "executor/instance/pod_directories.h"
 #include "executor/pods/admission.h"
+#include "executor/pods/config/security.h"
 #include "static-pods/node_pod.h"
 
 namespace minion::executor {
@@ -268,6 +269,11 @@ void PodManager::admit(const DesiredPod& newcomer, Pressure pressure) {
   if (const auto refusal = refusal_under(pressure, newcomer.pod->spec);
       refusal && !rejection && !has_run) {
     rejection = Rejection{std::string(kEvicted), *refusal};
+  }
+  const bool has_app_armor = node_.runtime.containers().features().app_armor;
+  if (const auto enforced = check_app_armor(newcomer.pod->spec, has_app_armor);
+      !enforced && !rejection) {
+    rejection = Rejection{"AppArmor", enforced.error().message};
   }
   if (!rejection) rejection = find_conflict(newcomer, admitted, node_.machine.capacity);
   const kube::Uid& uid = newcomer.pod->meta.uid;

@@ -150,7 +150,8 @@ PodFacts PodWorker::gather_facts(const kube::PodStatus& known,
           .termination_messages = termination_messages_.messages(),
           .defaults = desired_.defaults,
           .resize = resizer_.state(),
-          .ephemeral_refusals = unsupported_.of_ephemeral_containers()};
+          .ephemeral_refusals = unsupported_.of_ephemeral_containers(),
+          .has_recursive_read_only = node_.machine.has_recursive_read_only};
 }
 
 void PodWorker::carry_out(const Steps& steps, const PodFacts& facts) {
@@ -180,7 +181,8 @@ PodContext PodWorker::context() const {
           .pod_ip = status().pod_ip,
           .defaults = desired_.defaults,
           .node_capacity = node_.machine.capacity,
-          .node_disk = node_.machine.disk};
+          .node_disk = node_.machine.disk,
+          .has_recursive_read_only = node_.machine.has_recursive_read_only};
 }
 
 }  // namespace minion::executor

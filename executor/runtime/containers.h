@@ -21,6 +21,7 @@ struct ContainerConfig {
   kube::SecurityContext security;
   std::string seccomp_profile;  // JSON, or "unconfined". Empty for the runtime's default.
   std::vector<std::int64_t> supplemental_groups;
+  bool strict_groups = false;  // The image's /etc/group adds none to those.
 
   ContainerLimits limits;
   int position = 0;  // A small number that it keeps in each attempt, and no other in its pod has.
@@ -43,6 +44,9 @@ class Containers {
   static constexpr Duration kLongestGrace = 365 * 24h;
 
   virtual ~Containers() = default;
+
+  // It is known once the runtime has been ready.
+  virtual RuntimeFeatures features() const = 0;
 
   // If there is a container with this identity already, it returns that one.
   virtual Task<Result<ContainerId>> create(ContainerConfig config) = 0;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/format.h>
+
 #include "common/base/strings.h"
 #include "executor/instance/lock.h"
 
@@ -34,6 +36,7 @@ constexpr const char* kCrashes = "minion.crashes";
 constexpr const char* kSandbox = "minion.infra";
 constexpr const char* kImage = "minion.image";
 constexpr const char* kImageDigest = "minion.image-digest";
+constexpr const char* kUser = "minion.user";
 constexpr const char* kGrace = "minion.grace-seconds";
 constexpr const char* kStatic = "minion.static";
 constexpr const char* kCpuRequest = "minion.request-millicpu";
@@ -88,6 +91,16 @@ Placement decode_placement(const LabelReader& label) {
   return {pod, path_within(pod, key::kOwnCgroup), label.text(key::kUncounted) == "true"};
 }
 
+// "UID,GID,GROUP,GROUP..."
+std::optional<kube::ContainerUser> decode_user(const std::string& text) {
+  std::vector<std::int64_t> ids;
+  for (const std::string& part : split(text, ',')) {
+    if (const auto id = parse_integer(part)) ids.push_back(*id);
+  }
+  if (ids.size() < 3) return std::nullopt;
+  return kube::ContainerUser{ids[0], ids[1], {ids.begin() + 2, ids.end()}};
+}
+
 ContainerIdentity decode_identity(const LabelReader& label) {
   return {.pod_uid = kube::Uid(label.text(key::kPodUid)),
           .pod_namespace = label.text(key::kPodNamespace),
@@ -132,7 +145,7 @@ std::optional<Owner> decode_owner(const StringMap& labels) {
 
 // Every label is set, even if empty, since a container inherits the others from its image.
 StringMap encode_labels(const Labels& labels) {
-  const auto& [owner, identity, cgroup_plan, limits, image_digest, placement] = labels;
+  const auto& [owner, identity, cgroup_plan, limits, image_digest, placement, user] = labels;
   StringMap encoded = encode_owner(owner);
   encoded.insert({
       {key::kPodUid, identity.pod_uid.str()},
@@ -144,6 +157,8 @@ StringMap encode_labels(const Labels& labels) {
       {key::kSandbox, identity.sandbox.str()},
       {key::kImage, identity.image},
       {key::kImageDigest, image_digest},
+      {key::kUser,
+       user ? fmt::format("{},{},{}", user->uid, user->gid, fmt::join(user->groups, ",")) : ""},
       {key::kGrace, std::to_string(identity.grace.count())},
       {key::kStatic, identity.is_static ? "true" : "false"},
       {key::kCgroupMethod, kMethodNames.at(static_cast<std::size_t>(cgroup_plan.method))},
@@ -171,7 +186,8 @@ std::optional<Labels> decode_labels(const StringMap& encoded) {
                  .cpu = label.number<Millicpu>(key::kCpuLimit),
                  .memory = label.number<Bytes>(key::kMemoryLimit)},
       .image_digest = label.text(key::kImageDigest),
-      .placement = decode_placement(label)};
+      .placement = decode_placement(label),
+      .user = decode_user(label.text(key::kUser))};
 }
 
 std::vector<std::string> select_instance(const Instance& instance) {

@@ -25,6 +25,7 @@ struct Labels {
   ContainerLimits limits;
   std::string image_digest;
   Placement placement;
+  std::optional<kube::ContainerUser> user;
 };
 
 StringMap encode_owner(const Owner& owner);

@@ -27,6 +27,8 @@ struct SandboxConfig {
       network;  // The runtime's network to join. With none, it gets no link and publishes no port.
   std::vector<kube::ContainerPort> ports;  // Those to publish. Each has a host port.
   ContainerLimits limits;                  // For all that the pod runs and leaves behind, together.
+  std::string runtime_handler;             // Empty for the runtime's default.
+  StringMap selinux;                       // As in kube::SecurityContext.
 };
 
 struct SandboxError {

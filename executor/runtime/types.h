@@ -7,6 +7,7 @@
 #include "common/base/id.h"
 #include "common/base/units.h"
 #include "common/kube/meta.h"
+#include "common/kube/pod_security.h"
 
 namespace minion::executor {
 
@@ -74,7 +75,9 @@ struct Container {
   std::string ip;        // Of a running sandbox that is not on the host's network.
   // The runtime has given this sandbox no link, so it has an address only once it is attached.
   bool needs_link = false;
-  ContainerLimits limits;  // Those in force, as last asked for. A sandbox has its pod's.
+  ContainerLimits limits;       // Those in force, as last asked for. A sandbox has its pod's.
+  std::string runtime_handler;  // Of a sandbox. It runs the containers in that sandbox too.
+  std::optional<kube::ContainerUser> user;
 
   bool operator==(const Container&) const = default;
 };
@@ -84,6 +87,13 @@ struct Mount {
   std::string container_path;
   bool read_only = false;
   bool follows_host = false;  // The HostToContainer propagation.
+  bool relabel = false;  // Under SELinux its files are the pod's alone, and get the pod's label.
+};
+
+// What a runtime can do on its host.
+struct RuntimeFeatures {
+  bool app_armor = false;
+  std::vector<std::string> handlers;  // Those that a RuntimeClass may name.
 };
 
 // The code of an Error from a runtime, where a caller has reason to act on it.

@@ -1,5 +1,7 @@
 #include "executor/volumes/pod_volumes.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <mutex>
 
@@ -43,6 +45,15 @@ bool is_read_only(const kube::Volume& volume) {
   const auto* claim = std::get_if<kube::ClaimVolume>(&volume.source);
   return claim != nullptr ? claim->read_only
                           : std::holds_alternative<kube::ProjectedVolume>(volume.source);
+}
+
+// A subPath has no mounts beneath it, so it is recursively read-only as it is.
+bool needs_read_only_tree(const kube::VolumeMount& mount) {
+  return mount.wants_recursive_read_only() && mount.sub_path.empty();
+}
+
+std::string mount_label(const kube::Container& container, const kube::VolumeMount& mount) {
+  return fmt::format("{}.{}", container.name, &mount - container.mounts.data());
 }
 
 // A resolver on the host's loopback, such as systemd's, cannot be reached from a pod's network.
@@ -209,9 +220,9 @@ Task<Result<std::vector<Mount>>> PodVolumes::mounts(const PodContext& context,
   mounts->push_back({disk_dir_ + "/hosts", "/etc/hosts"});
   mounts->push_back(
       {disk_dir_ + "/resolv.conf", "/etc/resolv.conf", container.security.read_only_root});
-  int index = 0;
+  for (Mount& each : *mounts) each.relabel = true;
   for (const kube::VolumeMount& wanted : container.mounts) {
-    const std::string label = fmt::format("{}.{}", container.name, index++);
+    const std::string label = mount_label(container, wanted);
     auto mount = co_await prepare_mount(context, wanted, label, variables);
     if (!mount) {
       co_return fail(mount.error(), "failed to prepare {}volumeMount \"{}\" of container \"{}\"",
@@ -231,7 +242,7 @@ Task<Result<std::vector<Mount>>> PodVolumes::mounts(const PodContext& context,
                        message_path = container.termination_message_path]() -> Result<> {
     const auto message = make_message_file(directory, name, attempt);
     if (!message) return fail(message.error());
-    mounts->push_back({*message, message_path});
+    mounts->push_back({.host_path = *message, .container_path = message_path, .relabel = true});
     *mounts = uncovered_mounts(*mounts);
     return make_nested_mount_points(*mounts, projected);
   };
@@ -257,7 +268,18 @@ Task<Result<Mount>> PodVolumes::prepare_mount(const PodContext& context,
   if (!done) co_return fail(done.error());
 
   Mount mount{path, wanted.mount_path, wanted.read_only || is_read_only(*volume),
-              wanted.follows_host};
+              wanted.follows_host, is_pods_own(*volume)};
+  if (wanted.recursive_read_only == kube::VolumeMount::RecursiveReadOnly::kEnabled &&
+      !context.has_recursive_read_only) {
+    co_return fail("recursiveReadOnly needs Linux 5.12, and a minion that runs as root");
+  }
+  if (needs_read_only_tree(wanted) && context.has_recursive_read_only) {
+    mount.host_path = mount_points_of(memory_dir_) + "/" + label;
+    auto pinning = pin_read_only_tree(path, mount.host_path);
+    done = co_await pinning;
+    if (!done) co_return fail(done.error());
+    co_return mount;
+  }
   const auto sub_path = sub_path_of(wanted, variables);
   if (!sub_path) co_return fail(sub_path.error());
   if (sub_path->empty()) co_return mount;
@@ -286,9 +308,35 @@ Task<Result<>> PodVolumes::pin_sub_path(const std::string& volume, const std::st
                                         const std::string& point) {
   return run_in_runtime_namespace([volume, sub_path, point] {
     return open_sub_path(volume, sub_path).and_then([&](const Fd& source) {
-      return mount_open_file(source, point);
+      return mount_open_file(source, point, BindMode::kPlain);
     });
   });
+}
+
+Task<Result<>> PodVolumes::pin_read_only_tree(const std::string& volume, const std::string& point) {
+  return run_in_runtime_namespace([volume, point] {
+    return open_file(volume, O_PATH).and_then([&](const Fd& source) {
+      return mount_open_file(source, point, BindMode::kRecursiveReadOnly);
+    });
+  });
+}
+
+Task<Result<>> PodVolumes::unpin_read_only_trees(const kube::Container& container) {
+  for (const kube::VolumeMount& mount : container.mounts) {
+    const std::string point = mount_points_of(memory_dir_) + "/" + mount_label(container, mount);
+    if (!needs_read_only_tree(mount) || !path_exists(point)) continue;
+    auto removing = run_in_runtime_namespace([point] { return remove_mount_point(point); });
+    const Result<> removed = co_await removing;
+    if (!removed) co_return removed;
+  }
+  co_return Result<>();
+}
+
+// As on a kubelet, what may be somebody else's too is never given the pod's SELinux label.
+bool PodVolumes::is_pods_own(const kube::Volume& volume) const {
+  const auto claimed = claimed_.find(volume.name);
+  if (claimed != claimed_.end()) return claimed->second.is_local && !is_read_only(volume);
+  return !std::holds_alternative<kube::HostPathVolume>(volume.source);
 }
 
 std::string PodVolumes::termination_message(std::string_view container, int attempt) const {

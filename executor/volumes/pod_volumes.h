@@ -33,6 +33,10 @@ class PodVolumes {
                                           const kube::Container& container, int attempt,
                                           const StringMap& variables);
 
+  // Call it once the runtime has started the container, or has failed to. The host's copy of a tree
+  // that is recursively read-only would gain every mount that is later made in that tree.
+  Task<Result<>> unpin_read_only_trees(const kube::Container& container);
+
   // The last 4 KiB of that file. It is kept for a container's two latest attempts.
   std::string termination_message(std::string_view container, int attempt) const;
 
@@ -53,6 +57,8 @@ class PodVolumes {
   Task<Result<>> look_for(const kube::Volume& volume);
   Task<Result<>> pin_sub_path(const std::string& volume, const std::string& sub_path,
                               const std::string& point);
+  Task<Result<>> pin_read_only_tree(const std::string& volume, const std::string& point);
+  bool is_pods_own(const kube::Volume& volume) const;
 
   // Each runs the work in the background, under a lock, so that one piece of the pod's runs at a
   // time.

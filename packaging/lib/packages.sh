@@ -6,7 +6,8 @@ build_packages=(
   libboost1.81-dev libboost-container1.81-dev libboost-json1.81-dev
   libboost-program-options1.81-dev
   libarchive-dev libcgroup-dev libexpected-dev libfmt-dev libssl-dev libyaml-dev
-  libnl-3-dev libnl-nf-3-dev libnl-route-3-dev libzookeeper-st-dev rapidjson-dev
+  libnghttp2-dev libnl-3-dev libnl-nf-3-dev libnl-route-3-dev libprotozero-dev
+  libzookeeper-st-dev rapidjson-dev
   libacl1-dev libbz2-dev liblz4-dev liblzma-dev libzstd-dev nettle-dev zlib1g-dev
 )
 cluster_packages=(
@@ -16,7 +17,7 @@ cluster_packages=(
 test_packages=(libgmock-dev libgtest-dev)
 e2e_packages=(
   containernetworking-plugins e2fsprogs etcd-client python3-pytest python3-pytest-xdist python3-yaml
-  fish man-db systemd zsh
+  python3-grpcio python3-kubernetes python3-websocket fish man-db systemd zsh
 )
 # The server of the package "zookeeper", without its service and its graphical Java.
 server_packages=(

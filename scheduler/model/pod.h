@@ -75,7 +75,7 @@ struct Pod : kube::Pod, NodeRules {
   bool terminating() const { return meta.deletion_time.has_value(); }
   bool finished() const { return kube::is_terminal(status.phase); }
   // If such a pod needs a task, that is to replace one which it has lost.
-  bool has_run() const { return bound() && status.start_time; }
+  bool has_run() const { return bound() && status.start_time && !status.refused_outright(); }
   // Whether the scheduler's annotations are its own. A manifest that was copied from a running pod
   // has those of that pod.
   bool was_given_task() const;

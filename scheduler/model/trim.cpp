@@ -29,6 +29,7 @@ void drop_bulk(Pod& pod) {
   for (kube::Container& each : spec.containers) {
     release_all(each.command, each.args, each.env, each.env_from, each.mounts, each.checks);
   }
+  for (kube::ContainerStatus& each : pod.status.containers) release_all(each.mounts, each.user);
   for (kube::Volume& volume : spec.volumes) {
     if (auto* files = std::get_if<kube::ProjectedVolume>(&volume.source)) release_all(files->parts);
   }

@@ -121,8 +121,8 @@ def test_the_copyright_file_has_the_notice_of_each_linked_library(root):
         text = root.path(f"/usr/share/doc/{program}/copyright").read_text()
         assert "Its notice was not found" not in text
         assert set(re.findall(r"^Library: (\S+)", text, re.M)) >= {
-            "curl", "fmtlib", "glibc", "libarchive", "libcgroup", "libnl3", "openssl",
-            "rapidjson", "zookeeper"}
+            "curl", "fmtlib", "glibc", "libarchive", "libcgroup", "libnl3", "nghttp2", "openssl",
+            "protozero", "rapidjson", "zookeeper"}
 
 
 @pytest.mark.full

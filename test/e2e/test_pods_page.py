@@ -45,11 +45,9 @@ spec:
   securityContext: {fsGroup: 1, fsGroupChangePolicy: OnRootMismatch, runAsGroup: 1, runAsUser: 1,
                     runAsNonRoot: true, seccompProfile: {type: RuntimeDefault},
                     supplementalGroups: [1], sysctls: [{name: kernel.shm_rmid_forced, value: "1"}],
-                    windowsOptions: {runAsUserName: a}}
-  securityContext.appArmorProfile: {appArmorProfile: {type: Unconfined}}
-  securityContext.seLinuxChangePolicy: {seLinuxChangePolicy: Recursive}
-  securityContext.seLinuxOptions: {seLinuxOptions: {type: a}}
-  securityContext.supplementalGroupsPolicy: {supplementalGroupsPolicy: Strict}
+                    windowsOptions: {runAsUserName: a}, appArmorProfile: {type: Unconfined},
+                    seLinuxChangePolicy: Recursive, seLinuxOptions: {type: a},
+                    supplementalGroupsPolicy: Strict}
   setHostnameAsFQDN: true
   shareProcessNamespace: true
   subdomain: a
@@ -60,6 +58,8 @@ spec:
             {name: c, downwardAPI: {}}, {name: d, projected: {}},
             {name: e, emptyDir: {sizeLimit: 1Mi}}]
   volumes.nfs: [{name: a, nfs: {server: a, path: /a}}]
+  volumes.image: [{name: a, image: {reference: a}}]
+  volumes.iscsi: [{name: a, iscsi: {targetPortal: a, iqn: a, lun: 0}}]
   volumes.emptyDir.medium: [{name: a, emptyDir: {medium: HugePages}}]
 container:
   args: [a]
@@ -70,12 +70,10 @@ container:
   imagePullPolicy: Never
   lifecycle: {postStart: {httpGet: {port: 1}}, preStop: {sleep: {seconds: 1}}}
   lifecycle.stopSignal: {stopSignal: SIGINT}
-  livenessProbe: {exec: {command: [a]}}
-  livenessProbe.grpc: {grpc: {port: 1}}
+  livenessProbe: {grpc: {port: 1}}
   name: a
   ports: [{containerPort: 1, hostPort: 1, hostIP: 10.0.0.1, name: a, protocol: UDP}]
   readinessProbe: {httpGet: {port: 1}}
-  readinessProbe.grpc: {grpc: {port: 1}}
   resizePolicy: [{resourceName: cpu, restartPolicy: RestartContainer}]
   resources: {limits: {cpu: 1, memory: 1Gi, ephemeral-storage: 1Gi, example.com/seat: 1}}
   resources.limits.hugepages-2Mi: {limits: {cpu: 1, hugepages-2Mi: 2Mi}}
@@ -83,22 +81,19 @@ container:
   restartPolicyRules: [{action: Restart, exitCodes: {operator: In, values: [1]}}]
   securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, runAsGroup: 1,
                     readOnlyRootFilesystem: true, runAsNonRoot: true, runAsUser: 1,
-                    seccompProfile: {type: Localhost, localhostProfile: a}}
-  securityContext.appArmorProfile: {appArmorProfile: {type: Unconfined}}
+                    seccompProfile: {type: Localhost, localhostProfile: a},
+                    appArmorProfile: {type: Unconfined}, seLinuxOptions: {type: a}}
   securityContext.procMount: {procMount: Unmasked}
-  securityContext.seLinuxOptions: {seLinuxOptions: {type: a}}
   startupProbe: {tcpSocket: {port: 1}}
-  startupProbe.grpc: {grpc: {port: 1}}
   stdin: true
   stdinOnce: true
   terminationMessagePath: /a
   terminationMessagePolicy: FallbackToLogsOnError
   tty: true
   volumeMounts: [{name: v, mountPath: /a, readOnly: true, subPath: a,
-                  mountPropagation: HostToContainer}]
+                  mountPropagation: HostToContainer},
+                 {name: v, mountPath: /b, readOnly: true, recursiveReadOnly: Enabled}]
   volumeMounts.mountPropagation: [{name: v, mountPath: /a, mountPropagation: Bidirectional}]
-  volumeMounts.recursiveReadOnly: [{name: v, mountPath: /a, readOnly: true,
-                                    recursiveReadOnly: Enabled}]
   workingDir: /a
 """)
 # `minion check` reads static pods, which can have none of these.
@@ -117,6 +112,10 @@ def test_the_table_has_every_field_of_the_api_servers_schema(control_plane):
 def test_partly_marks_the_fields_that_have_exceptions():
     assert {name for name, support in SUPPORT.items() if support == "partly"} == {
         ".".join(name.split(".")[:2]) for name in SUPPORT if name.count(".") > 1}
+
+
+def test_each_refusal_has_its_reason():
+    assert re.findall(r"^\| `(\S+)` \| no \|[^|]{0,30}\|$", PAGE, re.M) == []
 
 
 def refused_by_check(row):

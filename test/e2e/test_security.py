@@ -79,3 +79,28 @@ def test_a_privileged_container_has_the_hosts_devices_and_is_still_contained(min
     assert shell(minion, mighty, script).split() == ["mounted", "read"]
     assert shell(minion, plain, script).split() == ["tmpfs"]
     assert held_in(mighty, minion.cgroup)
+
+
+@pytest.mark.vm
+def test_an_app_armor_profile_of_the_node_confines_a_container(minion, tmp_path):
+    profile = tmp_path / "profile"
+    profile.write_text("profile no-tmp flags=(attach_disconnected) "
+                       "{ file, capability, network, signal, deny /tmp/** w, }")
+    minion.node.run("apparmor_parser", "--replace", profile)
+    kinds = {"usual": {"type": "RuntimeDefault"}, "free": {"type": "Unconfined"},
+             "local": {"type": "Localhost", "localhostProfile": "no-tmp"}}
+    started = start(minion, "armoured", *(container(name=name, securityContext={
+        "appArmorProfile": kind}) for name, kind in kinds.items()))
+    script = "cat /proc/1/attr/current; touch /tmp/new 2>/dev/null && echo wrote"
+    assert [shell(minion, each, script).splitlines() for each in started] == [
+        ["docker-default (enforce)", "wrote"], ["unconfined", "wrote"], ["no-tmp (enforce)"]]
+
+
+def test_a_hostname_override_and_a_read_only_tree_that_leaves_no_mount_on_the_host(minion):
+    [started] = start(minion, "tree", container(name="tree", volumeMounts=[
+        {"name": "dev", "mountPath": "/d", "readOnly": True, "recursiveReadOnly": "Enabled"}]),
+        volumes=[{"name": "dev", "hostPath": {"path": "/dev"}}], hostnameOverride="a.b.test")
+    assert shell(minion, started, "hostname; touch /d/shm/minion-test").splitlines() == [
+        "a.b.test", "touch: /d/shm/minion-test: Read-only file system"]
+    wait_for("the host's copy to go", lambda: minion.node.run("cat", "/proc/mounts").stdout,
+             until=lambda mounts: "/mounts/tree." not in mounts)

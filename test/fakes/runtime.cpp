@@ -70,6 +70,8 @@ class FakeContainers final : public executor::Containers {
  public:
   explicit FakeContainers(EngineView& view) : view_(view), engine_(view.engine) {}
 
+  executor::RuntimeFeatures features() const override { return {.handlers = {"runc"}}; }
+
   Task<Result<ContainerId>> create(executor::ContainerConfig config) override {
     const executor::ContainerIdentity identity = config.identity;
     const executor::ContainerLimits limits = config.limits;

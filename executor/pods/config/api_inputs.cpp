@@ -62,6 +62,15 @@ Task<Result<Token>> ApiInputs::request_token(std::shared_ptr<const kube::Pod> po
                   loop().wall_time() + std::min<std::chrono::seconds>(granted * 4 / 5, 24h)};
 }
 
+Task<Result<std::string>> ApiInputs::find_runtime_handler(std::string runtime_class) {
+  const std::string path =
+      kube::object_path("apis/node.k8s.io/v1", "runtimeclasses", "", runtime_class);
+  const auto object = co_await reader_.ask(path);
+  if (!object)
+    co_return fail(object.error(), "reading RuntimeClass \"{}\"", printable(runtime_class));
+  co_return (*object)["handler"].string();
+}
+
 Task<Result<kube::PersistentVolume>> ApiInputs::find_claimed_volume(
     std::shared_ptr<const kube::Pod> pod, std::string claim_name) {
   const std::string path =

@@ -27,6 +27,8 @@ class ApiInputs {
   Task<Result<kube::PersistentVolume>> find_claimed_volume(std::shared_ptr<const kube::Pod> pod,
                                                            std::string claim_name);
 
+  Task<Result<std::string>> find_runtime_handler(std::string runtime_class);
+
   StringMap service_variables(const kube::Pod& pod) const { return services_.variables(pod); }
 
   Loop& loop() const { return config_.loop(); }

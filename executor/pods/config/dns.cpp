@@ -51,6 +51,7 @@ std::string full_hostname(const kube::Pod& pod, const std::string& cluster_domai
 }  // namespace
 
 std::string pod_hostname(const kube::Pod& pod) {
+  if (!pod.spec.hostname_override.empty()) return pod.spec.hostname_override;
   std::string name = pod.spec.hostname.empty() ? pod.meta.name : pod.spec.hostname;
   name.resize(std::min(name.size(), kLongestHostname));
   name.erase(name.find_last_not_of("-.") + 1);
@@ -73,8 +74,9 @@ std::string hosts_file(const kube::Pod& pod, const std::string& pod_ip, const Cl
     text = "# Kubernetes-managed hosts file (host network).\n" + host_file;
   } else {
     const std::string name = pod_hostname(pod);
-    const std::string full =
-        pod.spec.subdomain.empty() ? "" : full_hostname(pod, cluster.domain) + "\t";
+    const std::string full = pod.spec.subdomain.empty() || !pod.spec.hostname_override.empty()
+                                 ? ""
+                                 : full_hostname(pod, cluster.domain) + "\t";
     text = fmt::format(
         "# Kubernetes-managed hosts file.\n127.0.0.1\tlocalhost\n"
         "::1\tlocalhost ip6-localhost ip6-loopback\nfe00::0\tip6-localnet\n"

@@ -18,6 +18,7 @@ struct PodContext {
   contract::Defaults defaults = contract::kNoDefaults;
   contract::CpuAndMemory node_capacity;  // What a container without limits is told.
   Bytes node_disk;
+  bool has_recursive_read_only = false;  // The host can make such mounts.
 };
 
 Result<std::string> resolve(const PodContext& context, const kube::FieldRef& ref);

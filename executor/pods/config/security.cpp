@@ -4,6 +4,7 @@
 #include <array>
 
 #include "common/base/files.h"
+#include "common/base/paths.h"
 #include "common/base/strings.h"
 
 namespace minion::executor {
@@ -38,17 +39,25 @@ Result<std::string> read_seccomp_profile(const std::string& root, const std::str
 
 }  // namespace
 
-Result<std::string> seccomp_profile(const kube::Seccomp& seccomp, bool confine_by_default,
+Result<std::string> seccomp_profile(const kube::SecurityProfile& seccomp, bool confine_by_default,
                                     const std::string& profile_root) {
-  using Type = kube::Seccomp::Type;
+  using Type = kube::SecurityProfile::Type;
   if (seccomp.type != Type::kLocalhost) {
     const bool confined = seccomp.type == Type::kRuntimeDefault ||
                           (seccomp.type == Type::kUnset && confine_by_default);
     return confined ? "" : "unconfined";
   }
-  auto profile = read_seccomp_profile(profile_root, seccomp.profile);
+  auto profile = read_seccomp_profile(profile_root, clean_path(seccomp.name));
   if (profile) return profile;
-  return fail(profile.error(), "cannot load seccomp profile \"{}\"", printable(seccomp.profile));
+  return fail(profile.error(), "cannot load seccomp profile \"{}\"", printable(seccomp.name));
+}
+
+Result<> check_app_armor(const kube::PodSpec& pod, bool host_has_it) {
+  const auto needs_it = [](const kube::Container& each) {
+    return each.security.app_armor.confines();
+  };
+  if (host_has_it || std::ranges::none_of(pod.containers, needs_it)) return {};
+  return fail("Cannot enforce AppArmor: AppArmor is not enabled on the host");
 }
 
 Result<> check_sysctls(const kube::PodSpec& pod) {

@@ -19,12 +19,13 @@ NamespaceOptions namespaces_of(const kube::PodSpec& pod) {
   return {pod.host_network, pod.security.host_ipc, pod.security.pid_scope};
 }
 
-Task<Result<std::string>> load_seccomp_profile(const NodeContext& node, kube::Seccomp seccomp) {
+Task<Result<std::string>> load_seccomp_profile(const NodeContext& node,
+                                               kube::SecurityProfile seccomp) {
   const auto load = [seccomp, by_default = node.options.seccomp_default,
                      root = node.options.seccomp_profile_root] {
     return seccomp_profile(seccomp, by_default, root);
   };
-  if (seccomp.type != kube::Seccomp::Type::kLocalhost) co_return load();
+  if (seccomp.type != kube::SecurityProfile::Type::kLocalhost) co_return load();
   auto loading = compute_in_background<std::string>(node.loop, load);
   co_return co_await loading;
 }
@@ -55,6 +56,23 @@ tl::unexpected<StartError> fail_config(const NodeContext& node, const kube::Pod&
   return failure;
 }
 
+// A class cannot change its handler, so a pod that has had a sandbox here needs neither the class
+// nor the API server again.
+Task<Result<std::string>> find_runtime_handler(const NodeContext& node, const kube::Pod& pod) {
+  if (pod.spec.runtime_class.empty()) co_return std::string();
+  for (const Container& each : node.runtime.observed().of(pod.meta.uid)) {
+    if (!each.runtime_handler.empty()) co_return each.runtime_handler;
+  }
+  if (node.api == nullptr) {
+    co_return fail("its RuntimeClass needs an API server, and this node has no --kubeconfig");
+  }
+  auto handler = co_await node.api->inputs.find_runtime_handler(pod.spec.runtime_class);
+  const std::vector<std::string> known = node.runtime.containers().features().handlers;
+  if (!handler || std::ranges::count(known, *handler) > 0) co_return handler;
+  co_return fail("no runtime for \"{}\" is configured; the container runtime has {}",
+                 printable(*handler), join(known, ", "));
+}
+
 // The main containers come first, since a later position can mean a deeper cgroup.
 int position_of(const kube::PodSpec& pod, const std::string& name) {
   const auto named = [&](const kube::Container& each) { return each.name == name; };
@@ -82,13 +100,20 @@ Task<StartResult<SandboxConfig>> prepare_sandbox(const NodeContext& node, PodVol
     co_return tl::unexpected(StartError{
         .message = mounted.error().message, .first_wait = 500ms, .may_lack_input = true});
   }
-  // Admission checks the sysctls too, but a pod that an earlier executor left is not admitted
-  // again.
-  const auto hostname = check_sysctls(pod.spec).and_then(
-      [&] { return kernel_hostname(pod, node.options.cluster_domain); });
+  const auto handler = co_await find_runtime_handler(node, pod);
+  if (!handler) co_return fail_sandbox(node, pod, handler.error());
+  // Admission checks these too, but neither a static pod nor one that an earlier executor left is
+  // admitted.
+  const bool has_app_armor = node.runtime.containers().features().app_armor;
+  const auto hostname =
+      check_sysctls(pod.spec)
+          .and_then([&] { return check_app_armor(pod.spec, has_app_armor); })
+          .and_then([&] { return kernel_hostname(pod, node.options.cluster_domain); });
   if (!hostname) co_return fail_sandbox(node, pod, hostname.error());
   SandboxConfig config{identity, namespaces_of(pod.spec), *hostname, pod.spec.security.sysctls};
   config.limits = limits_of(pod.spec, context.defaults);
+  config.runtime_handler = *handler;
+  config.selinux = pod.spec.security.inherited.selinux;
   if (pod.spec.host_network) co_return config;
 
   const auto network = co_await node.network.prepare();
@@ -144,6 +169,7 @@ Task<StartResult<ContainerConfig>> prepare_container(const NodeContext& node, Po
       .security = spec.security,
       .seccomp_profile = *seccomp,
       .supplemental_groups = pod.spec.security.supplemental_groups,
+      .strict_groups = pod.spec.security.strict_groups,
       .limits = limits_of(pod.spec, spec, context.defaults),
       .position = position_of(pod.spec, spec.name),
       .oom_score_adj = oom_score_adj(pod.spec, spec, context.node_capacity.memory),

@@ -117,8 +117,13 @@ Task<StartResult<>> ContainerStarter::run_container(Steps::Start step) {
   awaits_runtime_ = true;
   const auto started = co_await runtime.containers().start(step.made);
   awaits_runtime_ = false;
+  if (started) node_.record_event(pod, name, "Started", "Started container " + name);
+  // If the runtime did not answer, the start is tried again with the same mounts.
+  if (started || !started.error().is(RuntimeError::kUnavailable)) {
+    const auto unpinned = co_await volumes_.unpin_read_only_trees(*pod.spec.find_container(name));
+    if (!unpinned) log::warning("pod {}: {}", pod.meta.key(), unpinned.error().message);
+  }
   if (!started) co_return fail_container(node_, pod, name, "RunContainerError", started.error());
-  node_.record_event(pod, name, "Started", "Started container " + name);
   co_return StartResult<>();
 }
 

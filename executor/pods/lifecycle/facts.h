@@ -76,7 +76,8 @@ struct PodFacts {
   std::map<ContainerId, std::string> termination_messages;
   contract::Defaults defaults = contract::kNoDefaults;
   ResizeState resize;
-  StringMap ephemeral_refusals;  // By container name.
+  StringMap ephemeral_refusals;          // By container name.
+  bool has_recursive_read_only = false;  // The host can make such mounts.
 };
 
 }  // namespace minion::executor

@@ -90,7 +90,8 @@ ContainerHistory history_of(const kube::Container& spec, const PodFacts& facts,
                                .image = identity.image,
                                .image_id = container->image_id,
                                .state = state_of(*container, facts),
-                               .limits = container->limits};
+                               .limits = container->limits,
+                               .user = container->user};
       apply_probe_results(spec.checks, facts, *history.latest);
     } else if (!history.before) {
       history.before = state_of(*container, facts);
@@ -109,7 +110,8 @@ ContainerHistory history_of(const kube::Container& spec, const PodFacts& facts,
         .in_sandbox = sandbox != nullptr && ending.started >= whole_seconds(sandbox->created),
         .image = known->image,
         .image_id = known->image_id,
-        .state = ending};
+        .state = ending,
+        .user = known->user};
   }
   if (!history.before) {
     if (history.latest->attempt > known->restart_count) {

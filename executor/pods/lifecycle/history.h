@@ -19,6 +19,7 @@ struct Attempt {
   bool ready = false;
   std::string failed_check;
   ContainerLimits limits;  // Those in force.
+  std::optional<kube::ContainerUser> user;
 
   bool running() const { return state.kind == kube::ContainerState::Kind::kRunning; }
   bool succeeded() const { return !running() && state.exit_code == 0; }

@@ -16,6 +16,11 @@ kube::ContainerStatus::List list_of(const ContainerHistory& container) {
   return container.is(kube::Container::Role::kMain) ? List::kMain : List::kInit;
 }
 
+kube::VolumeMountStatus mount_status(const kube::VolumeMount& mount, bool can_be_recursive) {
+  return {mount.name, mount.spelled_path.empty() ? mount.mount_path : mount.spelled_path,
+          mount.read_only, mount.wants_recursive_read_only() && can_be_recursive};
+}
+
 class Describer {
  public:
   explicit Describer(const PodFacts& facts)
@@ -52,7 +57,7 @@ class Describer {
       return;
     }
     if (!facts_.refusal.empty()) {
-      status_.reason = "Unsupported";
+      status_.reason = kube::kUnsupported;
       status_.message = facts_.refusal;
     }
     if (std::all_of(history_.containers.begin(), history_.containers.end(),
@@ -72,6 +77,10 @@ class Describer {
       status.allocated = container.spec->requests;
       status.resources = actual_resources(facts_, container);
     }
+    status.mounts.reserve(container.spec->mounts.size());
+    for (const kube::VolumeMount& mount : container.spec->mounts) {
+      status.mounts.push_back(mount_status(mount, facts_.has_recursive_read_only));
+    }
     const std::optional<kube::ContainerState> waiting = why_waiting(container);
     if (const std::optional<Attempt>& run = container.latest) {
       status.state = waiting.value_or(run->state);
@@ -82,6 +91,7 @@ class Describer {
       status.restart_count = run->attempt;
       status.image = run->image;
       status.image_id = run->image_id;
+      status.user = run->user;
       status.container_id = status_id(facts_, run->id);
     } else if (kube::is_terminal(status_.phase) && facts_.stop_request) {
       status.state = {.kind = kube::ContainerState::Kind::kTerminated,
@@ -105,7 +115,7 @@ class Describer {
     const std::optional<Restart> restart = decide_restart(facts_, container);
     const std::string refusal = refusal_for(facts_, container.spec->name);
     if (!refusal.empty() && (restart || !container.latest)) {
-      return kube::ContainerState{.reason = "Unsupported", .message = refusal};
+      return kube::ContainerState{.reason = std::string(kube::kUnsupported), .message = refusal};
     }
     const auto failed_start = facts_.failed_starts.find(container.spec->name);
     if (failed_start != facts_.failed_starts.end() && !failed_start->second.reason.empty()) {

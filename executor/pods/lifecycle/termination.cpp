@@ -56,6 +56,7 @@ PodProgress Termination::progress(bool recorded) const {
           .stopped = stop.has_value(),
           .disowned = desired.disowned,
           .port_taken = desired.port_taken,
+          .refused = status.reason == kube::kUnsupported && recorded && containers.empty() && !stop,
           .settled = has_ended() && recorded && files_removed >= files_to_remove(recorded) &&
                      (containers.empty() || !stop)};
 }

@@ -1,14 +1,12 @@
 #include "executor/pods/probes/handlers.h"
 
-#include <netdb.h>
-#include <sys/socket.h>
-
 #include <cerrno>
-#include <cstring>
 
-#include "common/base/background.h"
 #include "common/base/strings.h"
 #include "common/base/within.h"
+#include "common/grpc/call.h"
+#include "common/grpc/health.h"
+#include "executor/pods/probes/endpoint.h"
 #include "executor/pods/probes/http_request.h"
 
 namespace minion::executor {
@@ -17,18 +15,7 @@ namespace {
 using ResultKind = HandlerResult::Kind;
 
 constexpr int kMostRequests = 10;
-
-struct Endpoint {
-  std::string host;
-  int port = 0;
-
-  std::string url_host() const {
-    const bool is_ipv6 = host.find(':') != std::string::npos &&
-                         host.find_first_not_of("0123456789abcdefABCDEF:.") == std::string::npos;
-    return is_ipv6 ? "[" + host + "]" : http::escape(host);
-  }
-  std::string str() const { return fmt::format("{}:{}", url_host(), port); }
-};
+constexpr const char* kProbeAgent = "kube-probe/1.34";
 
 Result<Endpoint> find_endpoint(const HandlerTarget& target, const kube::TcpAction& action) {
   auto port = parse_integer(action.port);
@@ -69,8 +56,7 @@ Task<HandlerResult> get(const NodeContext& node, Endpoint endpoint, const kube::
   const bool is_hook = purpose == HandlerPurpose::kHook;
   const http::Url url{action.tls ? "https" : "http", endpoint.url_host(),
                       std::to_string(endpoint.port), request_target(action.path)};
-  auto request =
-      first_request(url, action.headers, is_hook ? "kube-lifecycle/1.34" : "kube-probe/1.34");
+  auto request = first_request(url, action.headers, is_hook ? "kube-lifecycle/1.34" : kProbeAgent);
   if (!request) co_return HandlerResult{ResultKind::kFailure, request.error().message};
   const HandlerResult result = co_await fetch_page(node, *request);
   if (!is_hook || !result.answered_without_tls) co_return result;
@@ -81,52 +67,53 @@ Task<HandlerResult> get(const NodeContext& node, Endpoint endpoint, const kube::
   co_return co_await fetch_page(node, *request);
 }
 
-using Addresses = std::shared_ptr<addrinfo>;
-
-Result<> look_up(const Endpoint& endpoint, int flags, Addresses& addresses) {
-  const addrinfo hints{.ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  const int error =
-      getaddrinfo(endpoint.host.c_str(), std::to_string(endpoint.port).c_str(), &hints, &found);
-  if (error != 0) return fail("lookup {}: {}", endpoint.host, gai_strerror(error));
-  addresses.reset(found, freeaddrinfo);
-  return {};
+ResultKind kind_of_failure(const Error& error) {
+  const bool ours = error.is_errno(EMFILE) || error.is_errno(ENFILE) || error.is_errno(ENOMEM);
+  return ours ? ResultKind::kUnknown : ResultKind::kFailure;
 }
 
-// Gives the errno, or zero.
-Task<int> try_connection(Loop& loop, const addrinfo& address) {
-  const Fd socket(::socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!socket) co_return errno;
-  if (connect(socket.get(), address.ai_addr, address.ai_addrlen) == 0) co_return 0;
-  if (errno != EINPROGRESS) co_return errno;
-  Wakeup writable;
-  FdWatch watch(loop, socket.get());
-  watch.on_writable([&] { writable.notify(); });
-  // The watch may call back early, and then connect() says that it is still under way.
-  for (;;) {
-    co_await writable.wait();
-    if (connect(socket.get(), address.ai_addr, address.ai_addrlen) == 0) co_return 0;
-    if (errno != EALREADY) co_return errno == EISCONN ? 0 : errno;
-  }
+Task<HandlerResult> check_port(Loop& loop, Endpoint endpoint) {
+  const auto connection = co_await dial(loop, endpoint);
+  if (connection) co_return HandlerResult();
+  co_return HandlerResult{kind_of_failure(connection.error()), connection.error().message};
 }
 
-Task<HandlerResult> dial(Loop& loop, Endpoint endpoint) {
-  const auto addresses = std::make_shared<Addresses>();
-  auto found = look_up(endpoint, AI_NUMERICHOST, *addresses);
-  if (!found) {
-    auto slowly = in_background(loop, [=] { return look_up(endpoint, 0, *addresses); });
-    found = co_await slowly;
+// In a kubelet's words.
+std::string judge_health(const Result<grpc::Reply>& reply) {
+  if (!reply) return "error: health rpc probe failed: " + reply.error().message;
+  const std::string description = printable(reply->description);
+  if (reply->code == grpc::kUnimplemented) {
+    return "error: this server does not implement the grpc health protocol "
+           "(grpc.health.v1.Health): " +
+           description;
   }
-  if (!found) co_return HandlerResult{ResultKind::kFailure, "dial tcp: " + found.error().message};
-  int error = 0;
-  for (const addrinfo* address = addresses->get(); address != nullptr; address = address->ai_next) {
-    error = co_await try_connection(loop, *address);
-    if (error == 0) co_return HandlerResult();
+  if (reply->code != grpc::kOk) {
+    return fmt::format("error: health rpc probe failed: rpc error: code = {} desc = {}",
+                       grpc::code_name(reply->code), description);
   }
-  const bool ours = error == EMFILE || error == ENFILE || error == ENOMEM;
-  co_return HandlerResult{
-      ours ? ResultKind::kUnknown : ResultKind::kFailure,
-      fmt::format("dial tcp {}: connect: {}", endpoint.str(), to_lower(std::strerror(error)))};
+  const auto status = grpc::decode_health_response(reply->message);
+  if (!status) return "error: health rpc probe failed: " + status.error().message;
+  return *status == grpc::kServing
+             ? ""
+             : fmt::format("service unhealthy (responded with \"{}\")", *status);
+}
+
+Task<HandlerResult> check_health(Loop& loop, Endpoint endpoint, std::string service) {
+  const auto connection = co_await dial(loop, endpoint);
+  if (!connection) {
+    co_return HandlerResult{kind_of_failure(connection.error()),
+                            fmt::format("failed to connect service \"{}\": {}", endpoint.str(),
+                                        connection.error().message)};
+  }
+  const grpc::Request request{.authority = endpoint.str(),
+                              .method = std::string(grpc::kHealthCheck),
+                              .user_agent = kProbeAgent,
+                              .message = grpc::encode_health_request(service),
+                              .longest_reply = kibibytes(10)};
+  const auto reply = co_await grpc::call(**connection, request);
+  std::string problem = judge_health(reply);
+  if (problem.empty()) co_return HandlerResult();
+  co_return HandlerResult{ResultKind::kFailure, std::move(problem)};
 }
 
 Task<HandlerResult> execute(const NodeContext& node, const HandlerTarget& target,
@@ -155,12 +142,15 @@ Task<HandlerResult> run_handler(const NodeContext& node, const HandlerTarget& ta
     co_return co_await execute(node, target, exec->command, timeout);
   }
   const auto* web = std::get_if<kube::HttpAction>(&action);
-  const auto endpoint =
-      find_endpoint(target, web != nullptr ? web->target : std::get<kube::TcpAction>(action));
+  const auto* rpc = std::get_if<kube::GrpcAction>(&action);
+  const auto endpoint = find_endpoint(target, web != nullptr   ? web->target
+                                              : rpc != nullptr ? rpc->target
+                                                               : std::get<kube::TcpAction>(action));
   if (!endpoint) co_return HandlerResult{ResultKind::kUnknown, endpoint.error().message};
-  auto attempt =
-      within(node.loop, timeout,
-             web != nullptr ? get(node, *endpoint, *web, purpose) : dial(node.loop, *endpoint));
+  auto attempt = within(node.loop, timeout,
+                        web != nullptr   ? get(node, *endpoint, *web, purpose)
+                        : rpc != nullptr ? check_health(node.loop, *endpoint, rpc->service)
+                                         : check_port(node.loop, *endpoint));
   const std::optional<HandlerResult> result = co_await attempt;
   co_return result.value_or(HandlerResult{
       ResultKind::kFailure,

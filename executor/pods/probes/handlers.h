@@ -1,4 +1,5 @@
-// Runs the handler of a probe or a hook: a command, an HTTP request, a TCP connection or a sleep.
+// Runs the handler of a probe or a hook: a command, an HTTP request, a TCP connection, a gRPC call
+// or a sleep.
 #pragma once
 
 #include "executor/pods/node_context.h"

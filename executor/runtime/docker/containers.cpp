@@ -4,21 +4,36 @@
 
 namespace minion::executor::docker {
 
+RuntimeFeatures DockerContainers::features() const {
+  RuntimeFeatures features{engine_.info.has_app_armor, engine_.info.runtimes};
+  // A handler is a DNS label, which names such as "io.containerd.runc.v2" are not.
+  std::erase_if(features.handlers,
+                [](const std::string& name) { return name.find('.') != std::string::npos; });
+  return features;
+}
+
 Task<Result<ContainerId>> DockerContainers::create(ContainerConfig config) {
   if (const auto ready = engine_.check_ready(); !ready) co_return fail(ready.error());
 
   const auto image = co_await engine_.client.find_image(config.image_id);
   if (!image) co_return fail(image.error());
   if (!*image) co_return fail("the image {} is no longer here", config.identity.image);
-  const auto groups =
-      co_await image_groups_.find(config.image_id, user_of(config.security, **image));
-  if (!groups) co_return fail(groups.error(), "reading the groups of {}", config.identity.image);
-  config.supplemental_groups.insert(config.supplemental_groups.end(), groups->begin(),
-                                    groups->end());
+  const std::string user = user_of(config.security, **image);
+  const auto account = co_await image_groups_.find(config.image_id, user);
+  ContainerSettings settings{.selinux = engine_.info.has_selinux};
+  if (account) {
+    settings.user = with_groups(*account, config.supplemental_groups, config.strict_groups);
+  } else if (config.strict_groups || user.find(':') != std::string::npos) {
+    // In any other case Docker finds the same groups, and only the status lacks the user.
+    co_return fail(account.error(), "reading the user of {}", config.identity.image);
+  }
+  if (const ContainerRecord* sandbox = engine_.cache.find(config.identity.sandbox)) {
+    settings.runtime = sandbox->container.runtime_handler;
+  }
 
   const auto arrangement = engine_.containment.arrange(engine_.host.cgroup_plan, config);
   if (!arrangement) co_return fail(arrangement.error());
-  auto request = container_request(config, engine_.host, *arrangement, **image);
+  auto request = container_request(config, engine_.host, *arrangement, **image, settings);
   if (!request) co_return fail(request.error());
   co_return co_await engine_.create(config.identity, std::move(*request));
 }

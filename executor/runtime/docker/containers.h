@@ -10,6 +10,7 @@ class DockerContainers final : public Containers {
  public:
   DockerContainers(Engine& engine, ImageGroups& groups) : engine_(engine), image_groups_(groups) {}
 
+  RuntimeFeatures features() const override;
   Task<Result<ContainerId>> create(ContainerConfig config) override;
   Task<Result<>> start(ContainerId id) override;
   Task<Result<>> stop(ContainerId id, Duration grace) override;

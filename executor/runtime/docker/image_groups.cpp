@@ -13,37 +13,7 @@ namespace {
 
 // A tenant chooses the image, and all pods share the executor's memory, so these are bounded.
 constexpr Bytes kLargestAccountFile = mebibytes(1);
-constexpr std::size_t kMostImageGroups = 1024;
-constexpr std::size_t kMostGroupLookups = 256;
-
-// Cuts off what precedes the next separator, and the separator.
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view front = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(text.size(), front.size() + 1));
-  return front;
-}
-
-// "NAME:PASSWORD:ID:REST", in either file.
-struct AccountLine {
-  explicit AccountLine(std::string_view line) : rest(trim(line)) {
-    name = take_until(rest, ':');
-    take_until(rest, ':');
-    if (!name.starts_with('#')) id = parse_integer(take_until(rest, ':'));
-  }
-
-  std::string_view name;
-  std::optional<std::int64_t> id;
-  std::string_view rest;
-};
-
-std::string_view name_of_user(std::string_view user, std::string_view passwd) {
-  const auto number = parse_integer(user);
-  if (!number) return user;
-  while (!passwd.empty()) {
-    if (const AccountLine line(take_until(passwd, '\n')); line.id == number) return line.name;
-  }
-  return "";
-}
+constexpr std::size_t kMostAccountLookups = 256;
 
 Result<std::string> first_file_in(const std::string& tar) {
   const std::unique_ptr<archive, int (*)(archive*)> reader(archive_read_new(), archive_read_free);
@@ -62,40 +32,26 @@ Result<std::string> first_file_in(const std::string& tar) {
 
 }  // namespace
 
-Result<GroupIds> groups_of_user(std::string_view user, std::string_view passwd,
-                                std::string_view group) {
-  const std::string_view name = name_of_user(user, passwd);
-  GroupIds found;
-  while (!group.empty() && !name.empty()) {
-    AccountLine line(take_until(group, '\n'));
-    // As in containerd, the user's own group is no supplementary one.
-    if (!line.id || line.name == name) continue;
-    bool is_member = false;
-    while (!line.rest.empty() && !is_member) is_member = take_until(line.rest, ',') == name;
-    if (is_member) found.push_back(*line.id);
-    if (found.size() > kMostImageGroups) {
-      return fail("/etc/group puts {} in more than {} groups", printable(name), kMostImageGroups);
-    }
-  }
-  return found;
-}
-
-Task<Result<GroupIds>> ImageGroups::find(std::string image_id, std::string user) {
+Task<Result<Account>> ImageGroups::find(std::string image_id, std::string user) {
+  // A group's number changes nothing else of the answer, so it is no part of the question.
   const std::size_t colon = user.find(':');
-  if (colon == std::string::npos) co_return GroupIds();
-  const auto key = std::pair(image_id, colon == 0 ? "0" : user.substr(0, colon));
-  const bool crowded = lookups_.size() >= kMostGroupLookups;
+  const auto gid =
+      colon != std::string::npos ? parse_integer(user.substr(colon + 1)) : std::nullopt;
+  const auto key = std::pair(image_id, gid ? user.substr(0, colon) : user);
+  const bool crowded = lookups_.size() >= kMostAccountLookups;
   std::erase_if(lookups_, [&](const auto& entry) {
-    const auto& groups = entry.second->groups;
-    return groups && (crowded || !*groups);
+    const auto& account = entry.second->account;
+    return account && (crowded || !*account);
   });
   std::shared_ptr<Lookup> lookup = lookups_[key];
   if (!lookup) {
     lookup = lookups_[key] = std::make_shared<Lookup>();
     lookup->job = Job(docker_.loop(), look_up(*lookup, key.first, key.second));
   }
-  if (!lookup->groups) co_await lookup->finished.wait();
-  co_return *lookup->groups;
+  if (!lookup->account) co_await lookup->finished.wait();
+  Result<Account> account = *lookup->account;
+  if (account && gid) account->gid = *gid;
+  co_return account;
 }
 
 Task<> ImageGroups::look_up(Lookup& lookup, std::string image_id, std::string user) {
@@ -109,24 +65,24 @@ Task<> ImageGroups::look_up(Lookup& lookup, std::string image_id, std::string us
                                   .entrypoint = {"/never-started"},
                                   .network_mode = "none"};
   const auto made = co_await docker_.create(name, config);
-  Result<GroupIds> groups;
+  Result<Account> account;
   if (made) {
-    groups = co_await read_groups(name, user);
+    account = co_await read_account(name, user);
   } else {
-    groups = fail(made.error());
+    account = fail(made.error());
   }
   const auto removed = co_await docker_.remove(name);
   if (!removed) log::warning("cannot remove the container {}: {}", name, removed.error().message);
-  lookup.groups = std::move(groups);
+  lookup.account = std::move(account);
   lookup.finished.notify_all();
 }
 
-Task<Result<GroupIds>> ImageGroups::read_groups(std::string container, std::string user) {
+Task<Result<Account>> ImageGroups::read_account(std::string container, std::string user) {
   const auto group = co_await read_text(container, "/etc/group");
   if (!group) co_return fail(group.error(), "/etc/group");
   const auto passwd = co_await read_text(container, "/etc/passwd");
   if (!passwd) co_return fail(passwd.error(), "/etc/passwd");
-  co_return groups_of_user(user, *passwd, *group);
+  co_return find_account(user, *passwd, *group);
 }
 
 Task<Result<std::string>> ImageGroups::read_text(std::string container, std::string path) {

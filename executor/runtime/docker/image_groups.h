@@ -1,7 +1,8 @@
-// The supplementary groups that an image's /etc/group gives a user.
+// Who a container runs as, by its image's /etc/passwd and /etc/group.
 //
-// Kubernetes always grants them, but Docker does so only when it is told no primary group. It shows
-// an image's files only through a container, so one is made for the purpose and never started.
+// Docker does not say which ids it has given a container, and it grants the image's groups if and
+// only if it is told no primary group. So Minion works them out. Docker shows an image's files only
+// through a container, so one is made for the purpose and never started.
 #pragma once
 
 #include <map>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "common/base/condition.h"
+#include "executor/runtime/accounts.h"
 #include "executor/runtime/docker/api/client.h"
 #include "executor/runtime/labels.h"
 
@@ -19,18 +21,12 @@ namespace minion::executor::docker {
 // The name of that container, which belongs to no pod. No Kubernetes container can have it.
 constexpr std::string_view kImageReaderName = "IMAGE";
 
-using GroupIds = std::vector<std::int64_t>;
-
-// `user` is a name or a number. The others are the texts of /etc/passwd and /etc/group.
-Result<GroupIds> groups_of_user(std::string_view user, std::string_view passwd,
-                                std::string_view group);
-
 class ImageGroups {
  public:
   ImageGroups(api::Client& docker, const Owner& owner) : docker_(docker), owner_(owner) {}
 
-  // Those that Docker would leave out for `user`, which is as user_of() gives it.
-  Task<Result<GroupIds>> find(std::string image_id, std::string user);
+  // `user` is as user_of() gives it.
+  Task<Result<Account>> find(std::string image_id, std::string user);
 
   // Removes the containers that an earlier executor was reading when it was killed. It must not
   // overlap find().
@@ -39,13 +35,13 @@ class ImageGroups {
  private:
   // All callers with the same question share one, which finishes even if they are all cancelled.
   struct Lookup {
-    std::optional<Result<GroupIds>> groups;
+    std::optional<Result<Account>> account;
     Condition finished;
     Job job;
   };
 
   Task<> look_up(Lookup& lookup, std::string image_id, std::string user);
-  Task<Result<GroupIds>> read_groups(std::string container, std::string user);
+  Task<Result<Account>> read_account(std::string container, std::string user);
   Task<Result<std::string>> read_text(std::string container, std::string path);
 
   api::Client& docker_;

@@ -55,11 +55,25 @@ void set_namespaces(api::CreateRequest& request, const ContainerConfig& config) 
   if (!config.pid_target.empty()) request.pid_mode = "container:" + config.pid_target.str();
 }
 
-void set_security(api::CreateRequest& request, const ContainerConfig& config,
-                  const api::Image& image) {
+// Docker ignores these where it has no SELinux. A container with none takes its sandbox's label.
+void set_selinux_label(api::CreateRequest& request, const StringMap& parts) {
+  for (const auto& [part, value] : parts) {
+    request.security_options.push_back(fmt::format("label={}:{}", part, value));
+  }
+}
+
+// Docker adds the image's groups only if it is told no primary group.
+void set_user(api::CreateRequest& request, const ContainerConfig& config, const api::Image& image,
+              const std::optional<kube::ContainerUser>& user) {
+  request.user =
+      user ? fmt::format("{}:{}", user->uid, user->gid) : user_of(config.security, image);
+  for (const auto id : user ? user->groups : config.supplemental_groups) {
+    request.groups.push_back(std::to_string(id));
+  }
+}
+
+void set_security(api::CreateRequest& request, const ContainerConfig& config) {
   const kube::SecurityContext& security = config.security;
-  request.user = user_of(security, image);
-  for (const auto id : config.supplemental_groups) request.groups.push_back(std::to_string(id));
   request.privileged = security.privileged;
   request.read_only_root = security.read_only_root;
   Capabilities capabilities = resolve_capabilities(security);
@@ -69,6 +83,13 @@ void set_security(api::CreateRequest& request, const ContainerConfig& config,
   if (!config.seccomp_profile.empty()) {
     request.security_options.push_back("seccomp=" + config.seccomp_profile);
   }
+  if (const auto& [type, name] = security.app_armor;
+      type == kube::SecurityProfile::Type::kLocalhost) {
+    request.security_options.push_back("apparmor=" + name);
+  } else if (type == kube::SecurityProfile::Type::kUnconfined) {
+    request.security_options.emplace_back("apparmor=unconfined");
+  }
+  set_selinux_label(request, security.selinux);
 }
 
 // Makes the container start through the gate, so that it runs nothing before it has been moved.
@@ -149,6 +170,8 @@ api::CreateRequest sandbox_request(const SandboxConfig& config, const HostSettin
   request.read_only_root = true;
   request.drop_capabilities = {"ALL"};
   request.security_options = {"no-new-privileges"};
+  set_selinux_label(request, config.selinux);
+  request.runtime = config.runtime_handler;
   request.ipc_mode = config.namespaces.host_ipc ? "host" : "shareable";
   for (const kube::Sysctl& sysctl : config.sysctls) request.sysctls[sysctl.name] = sysctl.value;
   request.shm_size = mebibytes(64);
@@ -172,24 +195,42 @@ api::CreateRequest sandbox_request(const SandboxConfig& config, const HostSettin
 Result<api::CreateRequest> container_request(const ContainerConfig& config,
                                              const HostSettings& host,
                                              const Arrangement& arrangement,
-                                             const api::Image& image) {
-  api::CreateRequest request = basic_request(
-      {host.owner, config.identity, host.cgroup_plan, config.limits, config.image_digest},
-      arrangement, config.namespaces, config.oom_score_adj, host);
+                                             const api::Image& image,
+                                             const ContainerSettings& settings) {
+  api::CreateRequest request =
+      basic_request({host.owner,
+                     config.identity,
+                     host.cgroup_plan,
+                     config.limits,
+                     config.image_digest,
+                     {},
+                     settings.user},
+                    arrangement, config.namespaces, config.oom_score_adj, host);
   request.image = config.image_id;
   request.entrypoint = config.command;
   request.command = config.args;
   request.working_dir = config.working_dir;
   request.env = config.env;
   for (const Mount& mount : config.mounts) {
-    request.mounts.push_back({mount.host_path, mount.container_path, mount.read_only,
-                              mount.follows_host ? "rslave" : ""});
+    const bool relabel = mount.relabel && settings.selinux;
+    if (relabel && (mount.host_path + mount.container_path).find(':') != std::string::npos) {
+      return fail(
+          "Docker cannot give the mount at \"{}\" its SELinux label, since a path has a colon",
+          printable(mount.container_path));
+    }
+    request.mounts.push_back({.source = mount.host_path,
+                              .target = mount.container_path,
+                              .read_only = mount.read_only,
+                              .propagation = mount.follows_host ? "rslave" : "",
+                              .relabel = relabel});
   }
   request.open_stdin = config.open_stdin;
   request.stdin_once = config.stdin_once;
   request.tty = config.tty;
   set_namespaces(request, config);
-  set_security(request, config, image);
+  set_user(request, config, image, settings.user);
+  set_security(request, config);
+  request.runtime = settings.runtime;
   if (host.cgroup_plan.moves()) {
     if (auto inserted = insert_gate(request, host, arrangement, image); !inserted)
       return fail(inserted.error());
@@ -215,7 +256,9 @@ std::optional<ContainerRecord> read_record(const api::ContainerDetails& details)
                       .created = details.created.value_or(WallTime()),
                       .started = details.started.value_or(WallTime()),
                       .image_id = details.image_id,
-                      .limits = labels->limits};
+                      .limits = labels->limits,
+                      .user = std::move(labels->user)};
+  if (container.identity.is_sandbox()) container.runtime_handler = details.runtime;
   if (!labels->image_digest.empty()) container.image_id = labels->image_digest;
   if (container.state == Container::State::kRunning) container.ip = details.ip;
   container.needs_link = details.network_mode == kNoNetwork;

@@ -21,6 +21,13 @@ struct HostSettings {
   bool sees_processes = true;  // Those of containers, in its own PID namespace.
 };
 
+// What only Docker can tell about a container that is to be made.
+struct ContainerSettings {
+  std::optional<kube::ContainerUser> user;  // Without one, Docker works out the user itself.
+  std::string runtime;                      // Its sandbox's.
+  bool selinux = false;
+};
+
 // An attempt always gets the same name, so a create that is repeated after a crash meets the
 // container that the first one made.
 std::string container_name(const Instance& instance, const ContainerIdentity& identity);
@@ -35,7 +42,8 @@ api::CreateRequest sandbox_request(const SandboxConfig& config, const HostSettin
 Result<api::CreateRequest> container_request(const ContainerConfig& config,
                                              const HostSettings& host,
                                              const Arrangement& arrangement,
-                                             const api::Image& image);
+                                             const api::Image& image,
+                                             const ContainerSettings& settings = {});
 
 // Each returns nothing for a container that no minion made.
 std::optional<Labels> labels_of(const api::ContainerSummary& container);

@@ -25,6 +25,10 @@ std::string TrackedAgent::revision() const {
   return node_ ? recorded_revision(*node_, executor_->id) : template_of(executor_->id).str();
 }
 
+std::string TrackedAgent::revision_for_pods(const Settings& settings) const {
+  return executor_ ? revision() : settings.executor.id.str();
+}
+
 bool TrackedAgent::node_shows_earlier_minion() const {
   const std::string* named =
       node_ ? find_in(node_->meta.annotations, contract::kExecutorIdAnnotation) : nullptr;

@@ -110,6 +110,8 @@ class TrackedAgent {
   const std::optional<KnownMinion>& minion() const { return minion_; }
   // As far as is known. Empty if there is no executor.
   std::string revision() const;
+  // The same, but with no executor it is the revision that a pod would start there.
+  std::string revision_for_pods(const Settings& settings) const;
   // It means something only while there is an executor. No upgrade in place changes it.
   const NetworkMode& network_mode() const {
     return minion_ && minion_->network_mode ? *minion_->network_mode : network_mode_at_start_;

@@ -9,6 +9,8 @@ namespace {
 
 using Recovery = TrackedPod::Recovery;
 
+constexpr Duration kBetweenReviewsOfRefusals = 10s;
+
 }  // namespace
 
 void PodReconciler::run() {
@@ -64,6 +66,10 @@ bool PodReconciler::review_bound_pod(TrackedPod& tracked) {
     context_.act(action::ReadPod{tracked.pod()});
   }
   if (tracked.recovery() != Recovery::kNeedsTask) return false;
+  if (is_still_refused(tracked)) {
+    pods_.review_at(context_.now() + kBetweenReviewsOfRefusals, pod.meta.uid);
+    return false;
+  }
   if (!pod.was_given_task() && has_port_conflict(pod)) {
     fail_pod(tracked, tracked.pod(), "NodePorts",
              "Pod was rejected: Predicate NodePorts failed: node(s) didn't have free ports for the "
@@ -82,6 +88,18 @@ bool PodReconciler::review_bound_pod(TrackedPod& tracked) {
            fmt::format("the pod got no Mesos task on {} within {}: {}", pod.spec.node_name,
                        format_duration(timeout), queued->reason()));
   return false;
+}
+
+// A pod that can never run holds no task. It gets another when its node has another revision, which
+// may accept it, and when its deadline has passed, so that the node can fail it.
+bool PodReconciler::is_still_refused(const TrackedPod& tracked) const {
+  if (!tracked.refusal) return false;
+  const kube::PodSpec& spec = tracked.pod()->spec;
+  if (spec.active_deadline && context_.now() >= tracked.refusal->at + *spec.active_deadline)
+    return false;
+  const TrackedAgent* agent = agents_.find_by_node(spec.node_name);
+  return agent == nullptr ||
+         agent->revision_for_pods(context_.settings()) == tracked.refusal->revision;
 }
 
 // As on a kubelet, of two pods that name the node and the port, the one that came first gets it.
@@ -115,12 +133,13 @@ void PodReconciler::pod_read(const kube::Uid& uid, const PodPointer& fresh) {
   if (tracked->last_ending == contract::TaskEndReason::kPodEnded) {
     return fail_pod(*tracked, fresh, "MesosTaskEnded", "the pod is over: " + loss);
   }
+  if (fresh->status.refused_outright()) return pods_.set_recovery(*tracked, Recovery::kNeedsTask);
   const bool never_ran = tracked->last_ending == contract::TaskEndReason::kPortTaken;
   if (may_have_run && !never_ran && fresh->spec.restart_policy == kube::RestartPolicy::kNever) {
     return fail_pod(*tracked, fresh, "MesosTaskLost",
                     fmt::format("the pod's restartPolicy is Never, and {}", loss));
   }
-  if (had_task) {
+  if (had_task && !tracked->refusal) {
     const std::string message = fmt::format("the pod will start again, because {}", loss);
     context_.warn(*fresh, "MesosTaskLost", message);
     if (fresh->status.ready()) {

@@ -29,6 +29,7 @@ class PodReconciler {
   // Both return whether the pod belongs in the queue.
   bool review_unbound_pod(const TrackedPod& tracked) const;
   bool review_bound_pod(TrackedPod& tracked);
+  bool is_still_refused(const TrackedPod& tracked) const;
   bool has_port_conflict(const Pod& pod) const;
 
   void mark_not_ready_if_unreachable(const PodPointer& pod);

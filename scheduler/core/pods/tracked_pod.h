@@ -20,6 +20,11 @@ class TrackedPod {
     TimePoint not_before;    // Set when the API server refuses an eviction.
   };
 
+  struct Refusal {
+    std::string revision;  // Of the minion.
+    TimePoint at;
+  };
+
   TrackedPod() = default;
   TrackedPod(const TrackedPod&) = delete;
   TrackedPod& operator=(const TrackedPod&) = delete;
@@ -59,8 +64,9 @@ class TrackedPod {
 
   std::optional<contract::TaskEndReason> last_ending;  // Of the last task that it was bound to.
   std::string last_failure;
-  int ended_minions = 0;  // See tasks/failed_launch.h.
-  bool deleting = false;  // The scheduler has asked the API server to delete it.
+  std::optional<Refusal> refusal;  // If that task ended with kRefused.
+  int ended_minions = 0;           // See tasks/failed_launch.h.
+  bool deleting = false;           // The scheduler has asked the API server to delete it.
   Eviction eviction;
 
  private:

@@ -46,7 +46,8 @@ std::optional<Stage> stage_of(TaskState state) {
 void end_task(Context& context, AgentTable& agents, PodTable& pods, TaskTable& tasks,
               const TrackedTask& task, std::optional<contract::TaskEndReason> ending,
               const std::string& how) {
-  if (TrackedAgent* agent = agents.find(task.agent())) {
+  TrackedAgent* agent = agents.find(task.agent());
+  if (agent != nullptr) {
     agent->task_ended_at = context.now();
     if (task.kind() == TrackedTask::Kind::kPod) agent->shutdowns.last_busy = context.now();
     if (agent->has_pods_without_executor) context.act(action::ListExecutors{});
@@ -56,6 +57,10 @@ void end_task(Context& context, AgentTable& agents, PodTable& pods, TaskTable& t
     if (task.binding != Binding::kRefused) tracked->last_failure = "its task ended with " + how;
     if (task.binding == Binding::kWritten || task.binding == Binding::kWriting) {
       tracked->last_ending = ending;
+      tracked->refusal.reset();
+      if (agent != nullptr && ending == contract::TaskEndReason::kRefused) {
+        tracked->refusal = {agent->revision_for_pods(context.settings()), context.now()};
+      }
     }
     if (context.now() > task.since() + kHealthyRun) {
       tracked->reset_backoff();

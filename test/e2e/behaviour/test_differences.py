@@ -16,14 +16,6 @@ def assert_refused(pod, field):
     assert "containerID" not in container_status(pod.now())
 
 
-def test_a_grpc_probe(case):
-    pod = case.start(container(readinessProbe={"grpc": {"port": 9000}, "periodSeconds": 1}))
-    if case.on_kubelet:
-        pod.warning("Unhealthy", "Readiness probe")
-    else:
-        assert_refused(pod, "spec.containers[0].readinessProbe.grpc")
-
-
 def test_a_csi_volume(case):
     pod = case.start(container(**mounted("v")), volumes=[volume("v", csi={"driver": "csi.test"})])
     if case.on_kubelet:

@@ -66,6 +66,26 @@ TEST(CreateRequest, StartsBeneathTheCgroupWithItsLimitsAndBoundedLogs) {
   EXPECT_EQ(config->entrypoint, Words());
 }
 
+TEST(CreateRequest, CarriesAppArmorAndSeLinuxAndRelabelsOnlyUnderSeLinux) {
+  ContainerConfig config = sample_config();
+  config.security.app_armor = {kube::SecurityProfile::Type::kLocalhost, "web"};
+  config.security.selinux = {{"level", "s0:c1,c2"}};
+  config.mounts = {
+      {.host_path = "/own", .container_path = "/a", .read_only = true, .relabel = true},
+      {.host_path = "/host", .container_path = "/b"}};
+  const auto host_config = [&](bool selinux) {
+    const auto request = container_request(config, kParentHost, {}, {}, {.selinux = selinux});
+    return request ? Json(encode(*request)["HostConfig"]) : Json(request.error().message);
+  };
+  const Json labelled = host_config(true);
+  EXPECT_EQ(labelled["SecurityOpt"].strings(), (Words{"apparmor=web", "label=level:s0:c1,c2"}));
+  EXPECT_EQ(labelled["Binds"].strings(), Words{"/own:/a:Z,ro,rprivate"});
+  EXPECT_EQ(labelled["Mounts"].size(), 1);
+  EXPECT_EQ(host_config(false)["Mounts"].size(), 2);
+  config.mounts[0].container_path = "/a:rw";
+  EXPECT_TRUE(contains(host_config(true).dump(), "has a colon"));
+}
+
 TEST(CreateRequest, HasNoHardLimitThatMesosWouldHearOf) {
   HostSettings host = sample_host(CgroupPlan::Method::kMoveDown);
   host.cgroup_plan.over_memory = cgroups::OverMemory::kThrottle;

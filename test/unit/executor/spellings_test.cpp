@@ -23,7 +23,7 @@ TEST(CleanPath, GivesTheShortestSpelling) {
 TEST(SeccompProfile, IsFoundUnderItsCleanName) {
   const kube::Pod pod = sample::pod(
       R"("securityContext": {"seccompProfile": {"type": "Localhost", "localhostProfile": "./a/"}})");
-  EXPECT_EQ(pod.spec.security.inherited.seccomp.profile, "a");
+  EXPECT_EQ(pod.spec.security.inherited.seccomp.name, "a");
 }
 
 TEST(HostPath, ThatIsRelativeIsNotMade) {

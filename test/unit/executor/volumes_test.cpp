@@ -265,7 +265,7 @@ TEST(MessageFile, GivesItsEndAndIsKeptForTwoAttempts) {
 }
 
 TEST(Seccomp, ConfinesOnlyWhenAskedAndNeverFallsBack) {
-  using Type = kube::Seccomp::Type;
+  using Type = kube::SecurityProfile::Type;
   const test::TempDir root;
   EXPECT_EQ(seccomp_profile({}, false, ""), "unconfined");
   EXPECT_EQ(seccomp_profile({}, true, ""), "");

@@ -3,8 +3,8 @@
 
 #include <gmock/gmock.h>
 
+#include "common/kube/pod.h"
 #include "common/kube/pod_scheduling.h"
-#include "common/kube/pod_spec.h"
 
 namespace minion::kube {
 namespace {
@@ -17,7 +17,10 @@ constexpr std::string_view kFullSpec = R"({
   "dnsConfig": {"nameservers": ["a"], "searches": ["a"], "options": [{"name": "a", "value": "1"}]},
   "hostAliases": [{"ip": "a", "hostnames": ["a"]}], "imagePullSecrets": [{"name": "a"}],
   "readinessGates": [{"conditionType": "a"}], "schedulingGates": [{"name": "a"}],
-  "securityContext": {"fsGroupChangePolicy": "Always", "supplementalGroupsPolicy": "Merge",
+  "securityContext": {"fsGroupChangePolicy": "Always", "supplementalGroupsPolicy": "Strict",
+    "appArmorProfile": {"type": "Localhost", "localhostProfile": "a"},
+    "seLinuxOptions": {"level": "a", "role": "a", "type": "a", "user": "a"},
+    "seLinuxChangePolicy": "Recursive",
     "seccompProfile": {"type": "RuntimeDefault"}, "sysctls": [{"name": "a", "value": "1"}]},
   "tolerations": [{"key": "a", "operator": "Equal", "value": "a", "effect": "NoExecute",
     "tolerationSeconds": 1}],
@@ -37,7 +40,8 @@ constexpr std::string_view kFullSpec = R"({
       "namespaceSelector": {}}]},
     "podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1,
       "podAffinityTerm": {"topologyKey": "a"}}]}},
-  "initContainers": [{"name": "a", "restartPolicy": "Always"}],
+  "initContainers": [{"name": "a", "restartPolicy": "Always",
+    "readinessProbe": {"grpc": {"port": 1, "service": "a"}}}],
   "ephemeralContainers": [{"name": "b", "targetContainerName": "c"}],
   "containers": [{
     "name": "c", "image": "a", "imagePullPolicy": "IfNotPresent", "terminationMessagePolicy": "File",
@@ -55,7 +59,7 @@ constexpr std::string_view kFullSpec = R"({
     "securityContext": {"capabilities": {"add": ["a"], "drop": ["a"]}, "procMount": "Default",
       "seccompProfile": {"type": "Localhost", "localhostProfile": "a"}},
     "volumeMounts": [{"name": "a", "mountPath": "/a", "mountPropagation": "None", "readOnly": true,
-      "recursiveReadOnly": "Disabled", "subPath": "a"}],
+      "recursiveReadOnly": "IfPossible", "subPath": "a"}],
     "startupProbe": {"exec": {"command": ["a"]}, "terminationGracePeriodSeconds": 1},
     "livenessProbe": {"tcpSocket": {"host": "a", "port": "a"}, "failureThreshold": 3,
       "initialDelaySeconds": 1, "periodSeconds": 10, "successThreshold": 1, "timeoutSeconds": 1},
@@ -164,6 +168,23 @@ TEST(PodFields, ThatAreEmptyAskForNothing) {
       "volumes": [{"name": "a"}, {"hostPath": {"path": "/a", "type": "", "future": []}},
         {"emptyDir": {"medium": "", "future": null}, "future": {}}]})"),
             Paths());
+}
+
+TEST(PodFields, AContainersSecurityProfileOrLabelReplacesThePodsWhole) {
+  const Pod pod = decode_pod(Json::parse(R"({
+      "metadata": {"annotations": {
+        "container.apparmor.security.beta.kubernetes.io/old": "localhost/a/b"}},
+      "spec": {"securityContext": {"seLinuxOptions": {"level": "s0:c1", "type": "pod_t"}},
+        "containers": [{"name": "old"}, {"name": "own", "securityContext": {
+          "seLinuxOptions": {"type": "own_t", "role": ""},
+          "appArmorProfile": {"type": "Unconfined"}}}]}})")
+                                 .value());
+  const SecurityContext& old = pod.spec.containers.at(0).security;
+  const SecurityContext& own = pod.spec.containers.at(1).security;
+  EXPECT_EQ(old.selinux, (StringMap{{"level", "s0:c1"}, {"type", "pod_t"}}));
+  EXPECT_EQ(old.app_armor.name, "a/b");
+  EXPECT_EQ(own.selinux, (StringMap{{"type", "own_t"}}));
+  EXPECT_EQ(own.app_armor.type, SecurityProfile::Type::kUnconfined);
 }
 
 TEST(PodFields, ANodeLeavesPlacementToTheScheduler) {

@@ -46,6 +46,22 @@ Json encode_mount(const BindMount& mount) {
   return json;
 }
 
+// Only "Binds" can ask for a new label.
+void add_mounts(Json& host, const std::vector<BindMount>& all) {
+  Json mounts;
+  Json binds;
+  for (const BindMount& mount : all) {
+    if (!mount.relabel) {
+      mounts.push(encode_mount(mount));
+      continue;
+    }
+    binds.push(fmt::format("{}:{}:Z,{},{}", mount.source, mount.target,
+                           mount.read_only ? "ro" : "rw",
+                           mount.propagation.empty() ? "rprivate" : mount.propagation));
+  }
+  host.set_unless_empty("Mounts", std::move(mounts)).set_unless_empty("Binds", std::move(binds));
+}
+
 // Docker's default driver, json-file, replaces every byte that it does not take for UTF-8.
 Json encode_log_config(const CreateRequest& config) {
   if (config.log_files == 0) return {};
@@ -61,7 +77,8 @@ Json encode_host_config(const CreateRequest& config) {
   host.set("Init", false)
       .set("Privileged", config.privileged)
       .set("ReadonlyRootfs", config.read_only_root);
-  host.set_unless_empty("Mounts", Json::array_of(config.mounts, encode_mount))
+  add_mounts(host, config.mounts);
+  host.set_unless_empty("Runtime", config.runtime)
       .set_unless_empty("PortBindings", encode_port_bindings(config.ports))
       .set_unless_empty("NetworkMode", config.network_mode)
       .set_unless_empty("IpcMode", config.ipc_mode)
@@ -128,12 +145,18 @@ Network decode_network(JsonView json) {
 }
 
 Info decode_info(JsonView json) {
-  return {.version = json["ServerVersion"].string(),
-          .cgroup_driver = json["CgroupDriver"].string(),
-          .storage_driver = json["Driver"].string(),
-          .root_dir = json["DockerRootDir"].string(),
-          .limits_memory = json["MemoryLimit"].boolean(),
-          .limits_cpu = json["CpuCfsQuota"].boolean()};
+  Info info{.version = json["ServerVersion"].string(),
+            .cgroup_driver = json["CgroupDriver"].string(),
+            .storage_driver = json["Driver"].string(),
+            .root_dir = json["DockerRootDir"].string(),
+            .limits_memory = json["MemoryLimit"].boolean(),
+            .limits_cpu = json["CpuCfsQuota"].boolean()};
+  for (const std::string& option : json["SecurityOptions"].strings()) {
+    info.has_app_armor |= option.starts_with("name=apparmor");
+    info.has_selinux |= option.starts_with("name=selinux");
+  }
+  for (const auto& [name, runtime] : json["Runtimes"].members()) info.runtimes.emplace_back(name);
+  return info;
 }
 
 Image decode_image(JsonView json) {
@@ -174,6 +197,7 @@ ContainerDetails decode_details(JsonView json) {
   details.started = parse_time(state["StartedAt"].text());
   details.finished = parse_time(state["FinishedAt"].text());
   details.image_id = json["Image"].string();
+  details.runtime = json["HostConfig"]["Runtime"].string();
   details.network_mode = json["HostConfig"]["NetworkMode"].string();
   details.network_disabled = json["Config"]["NetworkDisabled"].boolean();
   details.network_namespace = json["NetworkSettings"]["SandboxKey"].string();

@@ -20,6 +20,9 @@ struct Info {
   std::string root_dir;
   bool limits_memory = false;  // Without the kernel's support Docker drops a limit silently.
   bool limits_cpu = false;
+  bool has_app_armor = false;
+  bool has_selinux = false;
+  std::vector<std::string> runtimes;
 };
 
 struct Image {
@@ -36,6 +39,7 @@ struct BindMount {
   bool read_only = false;
   std::string propagation;  // "rslave"
   bool recursive = true;
+  bool relabel = false;  // For SELinux. Neither path may then have a colon.
 };
 
 struct PortBinding {
@@ -87,6 +91,7 @@ struct CreateRequest {
   std::vector<std::string> drop_capabilities;
   std::vector<std::string> security_options;
 
+  std::string runtime;
   std::string cgroup_parent;
   Resources resources;
   int oom_score_adj = 0;
@@ -114,6 +119,7 @@ struct ContainerDetails : ContainerSummary {
   std::optional<WallTime> started;
   std::optional<WallTime> finished;
   std::string image_id;
+  std::string runtime;
   std::string ip;
   std::string network_mode;
   bool network_disabled = false;

@@ -1,0 +1,1 @@
+minion_library(grpc USES minion::http PRIVATE ext::nghttp2)
