@@ -8,6 +8,7 @@ from cluster import wait_for
 from pods import IGNORING_TERM, container, container_status
 
 from .case import KEPT, mounted, seconds_between, shell, volume
+from .testbed import GROUPS_IMAGE, NAMED_USER_IMAGE
 
 
 def assert_refused(pod, field):
@@ -99,3 +100,40 @@ def test_dropping_a_capability_with_the_prefix(case):
     [line] = case.output(container("grep ^CapEff: /proc/self/status", securityContext={
         "capabilities": {"drop": ["CAP_CHOWN"]}}))
     assert int(line.split()[1], 16) == (0xa80425fb if case.on_kubelet else 0xa80425fa)
+
+
+def test_the_user_in_a_status(case):
+    pod = case.start(container(image=GROUPS_IMAGE, securityContext={"runAsUser": 1000}),
+                     container(name="named", image=NAMED_USER_IMAGE),
+                     securityContext={"supplementalGroups": [4000]})
+    assert [pod.running(name).get("user", {}).get("linux") for name in ("main", "named")] == (
+        [None, None] if case.on_kubelet else
+        [{"uid": 1000, "gid": 1000, "supplementalGroups": [1000, 44, 4000]},
+         {"uid": 65534, "gid": 65534, "supplementalGroups": [65534, 4000]}])
+    assert pod.run("id -G") == "1000 44 4000\n"
+
+
+def test_strict_supplemental_groups(case):
+    pod = case.once(container("id -G", image=GROUPS_IMAGE), securityContext={
+        "runAsUser": 1000, "supplementalGroups": [4000], "supplementalGroupsPolicy": "Strict"})
+    if case.on_kubelet:
+        assert pod.phase("Failed")["status"]["reason"] == "SupplementalGroupsPolicyNotSupported"
+    else:
+        assert pod.output() == ["1000 4000"]
+        assert container_status(pod.now())["user"]["linux"]["supplementalGroups"] == [1000, 4000]
+
+
+def test_a_recursively_read_only_mount(case):
+    # The node's /dev has other mounts beneath it, of which /dev/shm is writable.
+    plain = {"name": "dev", "mountPath": "/plain", "readOnly": True}
+    deep = {**plain, "mountPath": "/deep/", "recursiveReadOnly": "IfPossible"}
+    work = {"name": "work", "mountPath": "/work"}
+    pod = case.once(
+        container("awk '$2 ~ /^.(plain|deep).shm$/ {print $2, substr($4, 1, 2)}' /proc/mounts | "
+                  "sort -u", volumeMounts=[work, plain, deep]),
+        volumes=[volume("dev", hostPath={"path": "/dev"}), volume("work")],
+        automountServiceAccountToken=False)
+    mode, shown = ("rw", "Disabled") if case.on_kubelet else ("ro", "Enabled")
+    assert pod.output() == [f"/deep/shm {mode}", "/plain/shm rw"]
+    assert container_status(pod.now())["volumeMounts"] == [
+        work, {**plain, "recursiveReadOnly": "Disabled"}, {**deep, "recursiveReadOnly": shown}]

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from pods import container, container_status
+from pods import container
 
 from .testbed import GROUPS_IMAGE, LINKED_GROUPS_IMAGE, NAMED_USER_IMAGE, NUMBERED_USER_IMAGE
 
@@ -54,21 +54,6 @@ def test_a_user_keeps_the_groups_that_the_image_gives_it(case):
         securityContext={"supplementalGroups": [4000]})
     assert pod.output() + pod.output("stranger") + pod.output("linked") == [
         "44 2000 4000", "2000 4000", "44 1000 4000"]
-
-
-@pytest.mark.parametrize("policy, groups", [("Merge", [1000, 44, 4000]), ("Strict", [1000, 4000])])
-def test_the_policy_says_whether_the_images_groups_count_and_the_status_shows_them(
-        case, policy, groups):
-    pod = case.once(container("id -G", image=GROUPS_IMAGE), securityContext={
-        "runAsUser": 1000, "supplementalGroups": [4000], "supplementalGroupsPolicy": policy})
-    assert pod.output() == [" ".join(map(str, groups))]
-    assert container_status(pod.now())["user"] == {
-        "linux": {"uid": 1000, "gid": 1000, "supplementalGroups": groups}}
-
-
-def test_the_status_shows_the_ids_of_a_named_user(case):
-    assert case.start(container(image=NAMED_USER_IMAGE)).running()["user"] == {
-        "linux": {"uid": 65534, "gid": 65534, "supplementalGroups": [65534]}}
 
 
 def test_a_pod_with_an_selinux_label_runs(case):

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from pods import container, container_status
+from pods import container
 
 from .case import idle_after, mounted, shell, volume
 
@@ -304,19 +304,3 @@ def test_the_containers_of_a_pod_share_dev_shm(case):
                     container("until cat /dev/shm/note 2>/dev/null; do sleep 0.5; done"))
     pod.terminated()
     assert pod.logs() == "shared\n"
-
-
-def test_recursive_read_only_covers_the_mounts_beneath_and_the_status_says_so(case):
-    # The node's /dev has other mounts beneath it, of which /dev/shm is writable.
-    modes = {"/plain": None, "/possible/": "IfPossible", "/enabled": "Enabled"}
-    pod = case.once(
-        container("awk '$2 ~ /^.(plain|possible|enabled).shm$/ {print $2, substr($4, 1, 2)}' "
-                  "/proc/mounts | sort -u", volumeMounts=[
-                      at("/work", "work"), *(at(path, readOnly=True, recursiveReadOnly=mode)
-                                             for path, mode in modes.items())]),
-        volumes=[volume("v", **host_path("/dev", "Directory")), volume("work")],
-        automountServiceAccountToken=False)
-    assert pod.output() == ["/enabled/shm ro", "/plain/shm rw", "/possible/shm ro"]
-    assert container_status(pod.now())["volumeMounts"] == [at("/work", "work"), *(
-        at(path, readOnly=True, recursiveReadOnly="Enabled" if mode else "Disabled")
-        for path, mode in modes.items())]

@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "common/base/json.h"
 #include "common/grpc/health.h"
 #include "support/results.h"
 
