@@ -44,7 +44,7 @@ void PortBorrower::poll() {
   }
   const bool busy = granted_ != before || ports_.is_waiting() ||
                     (plane_.serving() && published_.served != ports_.claims().served);
-  next_poll_.after(busy ? kBusyGrantPollInterval : kGrantPollInterval, [this] { poll(); });
+  next_poll_.at_next(busy ? kBusyGrantPollInterval : kGrantPollInterval, [this] { poll(); });
 }
 
 void PortBorrower::publish(contract::Ports served) {

@@ -123,7 +123,7 @@ void Proxier::follow_zone_if_needed() {
 
 void Proxier::find_pod_bridges() {
   plane_->set_pod_bridges(read_pod_bridges(options_.node.runtime_dir));
-  bridge_timer_.after(1s, [this] { find_pod_bridges(); });
+  bridge_timer_.at_next(1s, [this] { find_pod_bridges(); });
 }
 
 // Changes that arrive together are applied in one sync.

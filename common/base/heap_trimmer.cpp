@@ -9,7 +9,7 @@ HeapTrimmer::HeapTrimmer(Loop& loop, Duration period) : period_(period), timer_(
 }
 
 void HeapTrimmer::schedule() {
-  timer_.after(period_, [this] {
+  timer_.at_next(period_, [this] {
     malloc_trim(0);
     schedule();
   });

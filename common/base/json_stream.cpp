@@ -42,7 +42,8 @@ class ValueBuilder {
 
   bool on_object_begin(ErrorCode& error) { return open(error, false); }
   bool on_array_begin(ErrorCode& error) {
-    return open(error, options_.on_item && levels_.size() == 1 && key_ == options_.array);
+    return open(error,
+                options_.on_item && levels_.size() == array_level() && key_ == options_.array);
   }
   bool on_object_end(std::size_t /*size*/, ErrorCode& error) {
     const std::size_t kept = close();
@@ -122,7 +123,10 @@ class ValueBuilder {
     std::size_t kept = 0;
   };
 
-  bool in_the_items() const { return levels_.size() > 1 && levels_[1].has_the_items; }
+  std::size_t array_level() const { return options_.array.empty() ? 0 : 1; }
+  bool in_the_items() const {
+    return levels_.size() > array_level() && levels_[array_level()].has_the_items;
+  }
   PartialValue& target() { return in_the_items() ? item_ : document_; }
 
   bool open(ErrorCode& error, bool has_the_items) {
@@ -150,7 +154,7 @@ class ValueBuilder {
     }
     push(target().stack());
     if (!charge(text_size + kBytesOfAValue, error)) return false;
-    if (in_the_items() && levels_.size() == 2) {
+    if (in_the_items() && levels_.size() == array_level() + 1) {
       options_.on_item(item_.take());
     } else if (!levels_.empty()) {
       ++levels_.back().kept;

@@ -13,7 +13,8 @@ class JsonStream {
   struct Options {
     // Gets each document of the stream, without the items that `on_item` has had.
     std::function<void(Json document)> on_document;
-    // If it is set, this gets each item of the array that is a document's member `array`.
+    // If it is set, this gets each item of the array that is a document's member `array`. With no
+    // such name, the document is itself the array.
     std::string array;
     std::function<void(JsonView item)> on_item;
     // Whether to leave out the member `key` of an object that is itself the member `parent`.

@@ -62,6 +62,10 @@ class Loop {
   std::unique_ptr<boost::asio::io_context> context_;
 };
 
+inline TimePoint next_multiple(Duration period, TimePoint after) {
+  return after + period - after.time_since_epoch() % period;
+}
+
 class Timer {
  public:
   explicit Timer(Loop& loop);
@@ -71,6 +75,11 @@ class Timer {
   // Each calls back once, and replaces whatever was pending.
   void after(Duration delay, Callback callback) { at(loop_.now() + delay, std::move(callback)); }
   void at(TimePoint deadline, Callback callback);
+  // At the clock's next multiple of `period`. To wake up is most of what an idle process costs, so
+  // work that is repeated for ever shares its wake-ups this way.
+  void at_next(Duration period, Callback callback) {
+    at(next_multiple(period, loop_.now()), std::move(callback));
+  }
 
   void cancel();
   bool pending() const;

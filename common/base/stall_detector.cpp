@@ -1,7 +1,6 @@
 #include "common/base/stall_detector.h"
 
 #include <pthread.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -10,32 +9,34 @@
 #include <system_error>
 #include <thread>
 
+#include "common/base/files.h"
 #include "common/base/log.h"
 
 namespace minion {
 
 struct StallDetector::Watchdog {
-  explicit Watchdog(Duration first) : first_warning(first), tick(first / 4) {
+  explicit Watchdog(Duration first) : first_warning(first), period(first / 2), tick(first / 4) {
     pthread_getcpuclockid(pthread_self(), &cpu_clock);
   }
 
+  // It looks a little after each time at which the loop should have shown a sign of life.
   void run() {
     while (!stopped) {
-      answered = false;
-      eventfd_write(question.get(), 1);
-      await_answer();
+      std::this_thread::sleep_until(next_multiple(period, Clock::now()) + period / 10);
+      if (!alive) await_sign_of_life();
+      alive = false;
     }
   }
 
   // This adds up ticks and reads no clock, so a stop of the whole process counts as one tick at
   // most.
-  void await_answer() const {
+  void await_sign_of_life() const {
     Duration computing{};
     Duration blocked{};
     Duration next_warning = first_warning;
     for (Duration used = cpu_time();;) {
       std::this_thread::sleep_for(tick);
-      if (answered || stopped) return;
+      if (alive || stopped) return;
       const Duration before = std::exchange(used, cpu_time());
       computing += used - before;
       // A tick in which the thread both ran and waited for the disk does not count. Many short
@@ -63,25 +64,17 @@ struct StallDetector::Watchdog {
   }
 
   const Duration first_warning;
+  const Duration period;
   const Duration tick;
   const std::string stat_path = fmt::format("/proc/self/task/{}/stat", gettid());
   clockid_t cpu_clock{};
-  const Fd question{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-  std::atomic<bool> answered = false;
+  std::atomic<bool> alive = false;
   std::atomic<bool> stopped = false;
 };
 
 StallDetector::StallDetector(Loop& loop, Duration first_warning)
-    : watchdog_(std::make_shared<Watchdog>(first_warning)) {
-  if (!watchdog_->question) {
-    log::warning("{}", fail_errno("cannot watch the event loop for stalls").value().message);
-    return;
-  }
-  watch_.emplace(loop, watchdog_->question.get());
-  watch_->on_readable([this] {
-    eventfd_t count = 0;
-    if (eventfd_read(watchdog_->question.get(), &count) == 0) watchdog_->answered = true;
-  });
+    : watchdog_(std::make_shared<Watchdog>(first_warning)), timer_(loop) {
+  show_sign_of_life();
 
   // The thread inherits this mask, so that it takes no signal that is meant for a SignalWatch.
   sigset_t all;
@@ -95,6 +88,11 @@ StallDetector::StallDetector(Loop& loop, Duration first_warning)
     log::warning("cannot watch the event loop for stalls: {}", error.what());
   }
   pthread_sigmask(SIG_SETMASK, &usual, nullptr);
+}
+
+void StallDetector::show_sign_of_life() {
+  watchdog_->alive = true;
+  timer_.at_next(watchdog_->period, [this] { show_sign_of_life(); });
 }
 
 StallDetector::~StallDetector() {

@@ -1,4 +1,5 @@
-// Logs a warning when a loop has not had a turn for 2 s, and again each time that doubles.
+// Logs a warning when a loop has not had a turn for 2 s, and again each time that doubles. The
+// count may begin up to a second late.
 //
 // A thread of its own does the watching, so a loop that never returns is reported too. It counts
 // only the time for which the loop's thread computes or is blocked. Time spent waiting for a CPU,
@@ -6,7 +7,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "common/base/loop.h"
 
@@ -20,8 +20,11 @@ class StallDetector {
 
  private:
   struct Watchdog;
+
+  void show_sign_of_life();
+
   std::shared_ptr<Watchdog> watchdog_;
-  std::optional<FdWatch> watch_;
+  Timer timer_;
 };
 
 }  // namespace minion

@@ -101,8 +101,8 @@ void PortKeeper::poll() {
       leaving_since_ && !claims_.served.empty() &&
       node_.dependencies().loop.now() < *leaving_since_ + 2 * kLongestWaitForProxy;
   if (claims_ != claims || grants_lost || granting_.active() || waits_for_proxy) node_.sync_soon();
-  next_poll_.after(waits_for_proxy ? kClaimsPollIntervalWhenLeaving : kClaimsPollInterval,
-                   [this] { poll(); });
+  next_poll_.at_next(waits_for_proxy ? kClaimsPollIntervalWhenLeaving : kClaimsPollInterval,
+                     [this] { poll(); });
 }
 
 }  // namespace minion::executor

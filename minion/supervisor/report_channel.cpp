@@ -20,7 +20,7 @@ ReportSender::ReportSender(Loop& loop, Fd socket, Duration longest_interval,
 }
 
 void ReportSender::beat() {
-  timer_.after(interval_, [this] { beat(); });
+  timer_.at_next(interval_, [this] { beat(); });
   interval_ = std::min<Duration>(interval_ * 3 / 2, longest_interval_);
   // Nothing piles up while the supervisor is not reading.
   if (!unsent_.empty()) return;

@@ -1,6 +1,7 @@
 #include "executor/runtime/docker/cache.h"
 
 #include <algorithm>
+#include <set>
 
 #include "common/base/within.h"
 
@@ -43,20 +44,24 @@ Task<Result<>> ContainerCache::refresh(ContainerId id) {
 }
 
 Task<Result<>> ContainerCache::synchronise(Depth depth, Duration timeout) {
-  const auto listed = co_await docker_.list(select_instance(instance_));
+  std::set<ContainerId> unchanged;
+  const api::Client::IsWanted is_new = [&](std::string_view id, std::string_view status) {
+    const auto known = entries_.find(ContainerId(std::string(id)));
+    if (known == entries_.end()) return true;
+    if (depth == Depth::kDifferences && status == known->second.status)
+      unchanged.insert(known->first);
+    return false;
+  };
+  const auto listed = co_await docker_.list(select_instance(instance_), is_new);
   if (!listed) co_return fail(listed.error(), "listing containers");
 
   std::map<ContainerId, kube::Uid> doubtful = unanswered_;
-  for (const auto& [id, entry] : entries_) doubtful[id] = entry.record.container.identity.pod_uid;
+  for (const auto& [id, entry] : entries_) {
+    if (!unchanged.contains(id)) doubtful[id] = entry.record.container.identity.pod_uid;
+  }
   for (const api::ContainerSummary& summary : *listed) {
-    const ContainerId id(summary.id);
-    const auto known = entries_.find(id);
-    if (known == entries_.end()) {
-      if (const auto labels = labels_of(summary)) doubtful[id] = labels->identity.pod_uid;
-    } else if (depth == Depth::kDifferences && summary.status == known->second.status &&
-               !in_doubt(id)) {
-      doubtful.erase(id);
-    }
+    if (const auto labels = labels_of(summary))
+      doubtful[ContainerId(summary.id)] = labels->identity.pod_uid;
   }
   for (const auto& [id, pod] : doubtful) {
     auto asking = within(docker_.loop(), timeout, refresh(id));

@@ -73,6 +73,14 @@ TEST(JsonStream, OnlyWhatItSkipsMayNestAsDeepAsGoAllows) {
   EXPECT_TRUE(test::failed_with(recorder.stream.feed(deep), "too deep"));
 }
 
+TEST(JsonStream, TheDocumentMayItselfBeTheArray) {
+  std::vector<std::string> seen;
+  const auto record = [&](JsonView value) { seen.push_back(value.dump()); };
+  JsonStream stream({.on_document = record, .on_item = record});
+  EXPECT_TRUE(test::succeeded(stream.feed(R"([{"": [1]}, [2], 3])")));
+  EXPECT_THAT(seen, ElementsAre(R"({"":[1]})", "[2]", "3", "[]"));
+}
+
 TEST(JsonStream, AFailureSticks) {
   StreamRecorder recorder;
   EXPECT_TRUE(test::succeeded(recorder.stream.feed(R"({"items": [1, )")));

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/base/encoding.h"
+#include "common/base/json_stream.h"
 #include "common/base/strings.h"
 #include "common/base/within.h"
 #include "executor/runtime/docker/api/pull_progress.h"
@@ -213,13 +214,30 @@ Task<Result<>> Client::remove_network(std::string id) {
   co_return without_value(json);
 }
 
-Task<Result<std::vector<ContainerSummary>>> Client::list(std::vector<std::string> labels) {
+Task<Result<std::vector<ContainerSummary>>> Client::list(std::vector<std::string> labels,
+                                                         IsWanted is_wanted) {
   const std::string filters = http::escape(Json().set("label", labels).dump());
   http::Request get = request("GET", "/containers/json?all=1&filters=" + filters);
   get.timeout = 30s;  // A list waits for no container, so silence means that Docker hangs.
-  const auto json = co_await call(std::move(get));
-  if (!json) co_return fail(json.error());
-  co_return json->map(decode_summary);
+  auto stream = co_await open(std::move(get));
+  if (!stream) co_return fail(stream.error());
+  std::vector<ContainerSummary> listed;
+  bool complete = false;
+  const auto on_document = [&](JsonView) { complete = true; };
+  const auto on_item = [&](JsonView item) {
+    if (!is_wanted || is_wanted(item["Id"].text(), item["State"].text()))
+      listed.push_back(decode_summary(item));
+  };
+  JsonStream decoder({.on_document = on_document, .on_item = on_item});
+  for (;;) {
+    const auto bytes = co_await stream->read();
+    if (!bytes) co_return fail(bytes.error());
+    if (bytes->empty()) break;
+    if (const auto fed = decoder.feed(*bytes); !fed)
+      co_return fail(fed.error(), "reading Docker's answer");
+  }
+  if (!complete) co_return fail("reading Docker's answer: it is cut short");
+  co_return listed;
 }
 
 Task<Result<std::optional<ContainerDetails>>> Client::inspect(std::string container) {

@@ -57,7 +57,10 @@ class Client {
   Task<Result<std::optional<Network>>> find_network(std::string name);
   Task<Result<>> remove_network(std::string id);
 
-  Task<Result<std::vector<ContainerSummary>>> list(std::vector<std::string> labels);
+  // The answer is decoded as it arrives, so a container that is not wanted takes no memory.
+  using IsWanted = std::function<bool(std::string_view id, std::string_view status)>;
+  Task<Result<std::vector<ContainerSummary>>> list(std::vector<std::string> labels,
+                                                   IsWanted is_wanted = nullptr);
   Task<Result<std::optional<ContainerDetails>>> inspect(std::string container);
   Task<Result<std::string>> create(std::string name, CreateRequest config);  // Gives its id.
 
