@@ -60,7 +60,7 @@ class Process {
   virtual Task<Result<>> resize(TerminalSize size) = 0;
   // For when the output has ended. It is zero for a container's main process.
   virtual Task<Result<int>> exit_code() = 0;
-  // Tells a command on a terminal that its user has left.
+  // Tells a command on a terminal that its user has left. The caller must limit the wait.
   virtual Task<> hang_up() = 0;
 };
 

@@ -7,13 +7,12 @@
 #include "executor/server/handlers.h"
 #include "executor/server/pod_lookup.h"
 #include "executor/server/remote_command.h"
-#include "executor/server/spdy_session.h"
+#include "executor/server/session.h"
 
 namespace minion::executor::server {
 namespace {
 
 constexpr Duration kTimeToOpenStreams = 30s;
-constexpr Duration kTimeToTakeLastOutput = 10min;
 constexpr Duration kTimeToHangUp = 10s;
 constexpr Duration kTimeToReportAnExit = 5s;
 
@@ -21,17 +20,18 @@ constexpr Duration kTimeToReportAnExit = 5s;
 // process.
 class RemoteCommand {
  public:
-  RemoteCommand(const HandlerContext& context, http::Exchange& exchange,
-                http::UpgradedConnection connection, RemoteCommandOptions options,
-                TargetContainer container, std::unique_ptr<Process> process)
+  RemoteCommand(const HandlerContext& context, http::Exchange& exchange, Session& session,
+                Protocol protocol, RemoteCommandOptions options, TargetContainer container,
+                std::unique_ptr<Process> process)
       : loop_(context.loop),
         exchange_(exchange),
+        session_(session),
+        protocol_(protocol),
         options_(std::move(options)),
         container_(std::move(container)),
         location_(context.runtime.locate(container_.id)),
         sees_container_(runs_in(location_.pid, location_.cgroup)),
-        process_(std::move(process)),
-        session_(loop_, std::move(connection)) {}
+        process_(std::move(process)) {}
 
   Task<Result<>> run() {
     exchange_.set_deadline(kTimeToOpenStreams);
@@ -41,7 +41,7 @@ class RemoteCommand {
 
     const auto connected = co_await process_->connect();
     if (connected) {
-      Task<> client = race(loop_, copy_input(), session_.until_broken());
+      Task<> client = race(loop_, copy_input(), until_broken(loop_, session_));
       Task<> output = race(loop_, copy_output(), until_container_is_gone());
       co_await race(loop_, std::move(client), std::move(output));
       process_->disconnect();
@@ -61,16 +61,16 @@ class RemoteCommand {
   bool is_exec() const { return !options_.command.empty(); }
 
   Task<Result<>> accept_streams() {
-    while (!streams_.complete(options_)) {
-      const auto frame = co_await session_.receive();
-      if (!frame) co_return fail(frame.error());
-      if (frame->type == spdy::Frame::Type::kOpen) {
-        if (auto added = streams_.add(*frame, options_); !added) co_return added;
-        co_await session_.accept(frame->stream);
-      } else if (!frame->data.empty()) {
+    for (auto awaited = command_channels(options_, protocol_); !awaited.empty();) {
+      const auto event = co_await session_.receive();
+      if (!event) co_return fail(event.error());
+      if (event->type == StreamEvent::Type::kOpen) {
+        if (auto added = streams_.add(*event, awaited); !added) co_return added;
+        co_await session_.accept(event->stream);
+      } else if (!event->data.empty()) {
         co_return fail("data came before all streams were open");
       }
-      if (frame->last && frame->stream == streams_.input) input_ended_early_ = true;
+      if (event->last && event->stream == streams_.input) input_ended_early_ = true;
     }
     co_return Result<>();
   }
@@ -79,17 +79,17 @@ class RemoteCommand {
   Task<> copy_input() {
     if (input_ended_early_) finish_input();
     for (SizeReader sizes;;) {
-      auto frame = co_await session_.receive();
-      if (!frame) co_return;
-      if (frame->type == spdy::Frame::Type::kOpen) {
-        co_await session_.refuse(frame->stream);
-      } else if (options_.input && frame->stream == streams_.input) {
+      auto event = co_await session_.receive();
+      if (!event) co_return;
+      if (event->type == StreamEvent::Type::kOpen) {
+        co_await session_.refuse(event->stream);
+      } else if (options_.input && event->stream == streams_.input) {
         // A failed write is ignored: a process need not read all of its input, and copy_output()
         // notices when it has ended.
-        if (takes_input()) std::ignore = co_await process_->write(std::move(frame->data));
-        if (frame->last || frame->type == spdy::Frame::Type::kReset) finish_input();
-      } else if (options_.tty && frame->stream == streams_.resize) {
-        if (const auto size = sizes.feed(frame->data)) co_await resize(*size);
+        if (takes_input()) std::ignore = co_await process_->write(std::move(event->data));
+        if (event->last || event->type == StreamEvent::Type::kReset) finish_input();
+      } else if (options_.tty && event->stream == streams_.resize) {
+        if (const auto size = sizes.feed(event->data)) co_await resize(*size);
       }
     }
   }
@@ -131,12 +131,12 @@ class RemoteCommand {
     exit_code_ = 128 + SIGKILL;
   }
 
-  std::vector<std::pair<spdy::StreamId, std::string>> by_stream(
+  std::vector<std::pair<StreamId, std::string>> by_stream(
       const std::vector<ProcessOutput>& pieces) const {
-    std::vector<std::pair<spdy::StreamId, std::string>> runs;
+    std::vector<std::pair<StreamId, std::string>> runs;
     for (const ProcessOutput& piece : pieces) {
       const bool is_error = piece.is_stderr && !options_.tty;
-      const spdy::StreamId stream = is_error ? streams_.errors : streams_.output;
+      const StreamId stream = is_error ? streams_.errors : streams_.output;
       if (stream == 0) continue;
       if (runs.empty() || runs.back().first != stream) runs.emplace_back(stream, "");
       runs.back().second += piece.bytes;
@@ -144,28 +144,27 @@ class RemoteCommand {
     return runs;
   }
 
-  // It leaves closing the connection to the client. If the node closed it, the API server would
-  // drop the output that is still on its way.
   Task<> send_final_status() {
     exchange_.set_deadline(kTimeToTakeLastOutput);
-    if (streams_.output != 0) co_await session_.finish(streams_.output);
-    if (streams_.errors != 0) co_await session_.finish(streams_.errors);
-    const std::string status = final_status(*exit_code_);
+    if (streams_.output != 0) co_await session_.finish(streams_.output, "");
+    if (streams_.errors != 0) co_await session_.finish(streams_.errors, "");
+    const std::string status = final_status(*exit_code_, protocol_);
     co_await session_.finish(streams_.status, status);
     for (bool open = true; open;) {
-      const auto frame = co_await session_.receive();
-      open = frame.has_value();
+      const auto event = co_await session_.receive();
+      open = event.has_value();
     }
   }
 
   Loop& loop_;
   http::Exchange& exchange_;
+  Session& session_;
+  Protocol protocol_;
   RemoteCommandOptions options_;
   TargetContainer container_;
   Runtime::Location location_;
   bool sees_container_;
   std::unique_ptr<Process> process_;
-  spdy::Session session_;
   CommandStreams streams_;
   bool input_ended_early_ = false;
   TimePoint silent_since_ = loop_.now();  // TimePoint::max() while a slow client holds output up.
@@ -199,13 +198,14 @@ Task<http::OrRefusal<>> serve_exec_or_attach(const HandlerContext& context,
     co_return http::refuse(http::kInternalServerError, "cannot run the command: {}",
                            process.error().message);
   }
-  auto connection = co_await spdy::upgrade(exchange, *protocol);
-  if (connection) {
-    RemoteCommand remote(context, exchange, std::move(*connection), *options, *container,
-                         std::move(*process));
-    const auto ran = co_await remote.run();
-    if (!ran) log_broken_reply(ran.error());
-  }
+  std::vector<Channel> channels = command_channels(*options, *protocol);
+  const auto session =
+      co_await open_session(context.loop, exchange, *protocol, std::move(channels));
+  if (!session) co_return http::refuse(session.error());
+  RemoteCommand remote(context, exchange, **session, *protocol, *options, *container,
+                       std::move(*process));
+  const auto ran = co_await remote.run();
+  if (!ran) log_broken_reply(ran.error());
   co_return http::OrRefusal<>();
 }
 

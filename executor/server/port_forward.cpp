@@ -1,5 +1,5 @@
 // kubectl port-forward. For each connection the client opens a stream for errors and then one for
-// data, both with the same requestID.
+// data, both with the same requestID. A WebSocket has one connection for each port in its query.
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -11,7 +11,7 @@
 #include "executor/runtime/processes.h"
 #include "executor/server/handlers.h"
 #include "executor/server/pod_lookup.h"
-#include "executor/server/spdy_session.h"
+#include "executor/server/session.h"
 #include "executor/server/stream_options.h"
 
 namespace minion::executor::server {
@@ -44,23 +44,39 @@ Task<Result<SharedSocket>> dial(Loop& loop, Fd fd, std::string ip, std::int64_t 
   co_return socket;
 }
 
+// Each channel begins with its port, in little-endian order.
+std::vector<Channel> port_channels(const std::vector<int>& ports) {
+  std::vector<Channel> channels;
+  for (const int port : ports) {
+    const auto data = static_cast<int>(channels.size());
+    const std::string greeting{static_cast<char>(port), static_cast<char>(port >> 8)};
+    for (const auto& [number, type] : {std::pair(data + 1, "error"), std::pair(data, "data")}) {
+      const http::Headers headers{{"streamType", type},
+                                  {"requestID", std::to_string(data)},
+                                  {"port", std::to_string(port)}};
+      channels.push_back({number, headers, true, greeting});
+    }
+  }
+  return channels;
+}
+
 class PortForwarder {
  public:
-  PortForwarder(const HandlerContext& context, http::Exchange& exchange,
-                http::UpgradedConnection connection, const NodePod& pod)
+  PortForwarder(const HandlerContext& context, http::Exchange& exchange, Session& session,
+                const NodePod& pod)
       : context_(context),
         exchange_(exchange),
         owner_{pod.pod->meta.ns, pod.pod->meta.name},
         pod_(pod.pod->meta.uid),
         pod_ip_(pod.status.pod_ip),
-        session_(context.loop, std::move(connection)) {}
+        session_(session) {}
 
-  Task<> run() { return race(context_.loop, dispatch(), session_.until_broken()); }
+  Task<> run() { return race(context_.loop, dispatch(), until_broken(context_.loop, session_)); }
 
  private:
   struct Tunnel {
     RequestLimiter::Permit permit;
-    spdy::StreamId errors = 0;
+    StreamId errors = 0;
     SharedSocket socket;
     Job replies;
   };
@@ -68,61 +84,61 @@ class PortForwarder {
   // With no flow control, a connection that takes no data holds up the others of this session.
   Task<> dispatch() {
     for (;;) {
-      auto frame = co_await session_.receive();
-      if (!frame) co_return;
-      if (frame->type == spdy::Frame::Type::kOpen) {
-        co_await open(*frame);
-      } else if (frame->type == spdy::Frame::Type::kReset) {
-        co_await reset(frame->stream);
-      } else if (const SharedSocket socket = socket_of(frame->stream)) {
+      auto event = co_await session_.receive();
+      if (!event) co_return;
+      if (event->type == StreamEvent::Type::kOpen) {
+        co_await open(*event);
+      } else if (event->type == StreamEvent::Type::kReset) {
+        co_await reset(event->stream);
+      } else if (const SharedSocket socket = socket_of(event->stream)) {
         // If the pod has closed it, copy_replies() finds out.
-        std::ignore = co_await socket->write(std::move(frame->data));
-        if (frame->last) socket->finish_writing();
+        std::ignore = co_await socket->write(std::move(event->data));
+        if (event->last) socket->finish_writing();
       }
     }
   }
 
-  SharedSocket socket_of(spdy::StreamId data) const {
+  SharedSocket socket_of(StreamId data) const {
     const auto found = tunnels_.find(data);
     return found != tunnels_.end() ? found->second.socket : nullptr;
   }
 
-  Task<> open(const spdy::Frame& frame) {
-    const std::string type = http::find_header(frame.headers, "streamType");
-    const std::string request_id = http::find_header(frame.headers, "requestID");
+  Task<> open(const StreamEvent& opening) {
+    const std::string type = http::find_header(opening.headers, "streamType");
+    const std::string request_id = http::find_header(opening.headers, "requestID");
     if (type == "error" && half_open_.size() < kMostHalfOpen &&
         request_id.size() <= kLongestRequestId &&
-        half_open_.emplace(request_id, frame.stream).second) {
-      co_return co_await session_.accept(frame.stream);
+        half_open_.emplace(request_id, opening.stream).second) {
+      co_return co_await session_.accept(opening.stream);
     }
-    if (type != "data" || !half_open_.contains(request_id) || tunnels_.contains(frame.stream)) {
-      co_return co_await session_.refuse(frame.stream);
+    if (type != "data" || !half_open_.contains(request_id) || tunnels_.contains(opening.stream)) {
+      co_return co_await session_.refuse(opening.stream);
     }
-    const spdy::StreamId errors = half_open_.extract(request_id).mapped();
-    co_await session_.accept(frame.stream);
-    const std::string port = http::find_header(frame.headers, "port");
-    const auto opened = co_await open_tunnel(frame, errors, port);
+    const StreamId errors = half_open_.extract(request_id).mapped();
+    co_await session_.accept(opening.stream);
+    const std::string port = http::find_header(opening.headers, "port");
+    const auto opened = co_await open_tunnel(opening, errors, port);
     if (opened) co_return;
     const std::string message = fmt::format("error forwarding port {} to pod {}: {}",
                                             printable(port), pod_, opened.error().message);
     co_await session_.finish(errors, message);
-    co_await session_.finish(frame.stream);
+    co_await session_.finish(opening.stream, "");
   }
 
   http::OrRefusal<RequestLimiter::Permit> acquire_slots() {
     return context_.limiter.acquire(owner_, kSlotsPerTunnel, [this] { exchange_.abort(); });
   }
 
-  Task<Result<>> open_tunnel(const spdy::Frame& frame, spdy::StreamId errors, std::string port) {
+  Task<Result<>> open_tunnel(const StreamEvent& opening, StreamId errors, std::string port) {
     const std::int64_t number = parse_integer(port).value_or(0);
     if (number < 1 || number > UINT16_MAX) co_return fail("that is not a port");
     const auto permit = acquire_slots();
     if (!permit) co_return fail("{}", permit.error().message);
     const auto socket = co_await connect(number);
     if (!socket) co_return fail(socket.error());
-    if (frame.last) (*socket)->finish_writing();
-    Job replies(context_.loop, copy_replies(frame.stream, errors, *socket));
-    tunnels_[frame.stream] = {*permit, errors, *socket, std::move(replies)};
+    if (opening.last) (*socket)->finish_writing();
+    Job replies(context_.loop, copy_replies(opening.stream, errors, *socket));
+    tunnels_[opening.stream] = {*permit, errors, *socket, std::move(replies)};
     co_return Result<>();
   }
 
@@ -155,23 +171,23 @@ class PortForwarder {
 
   // The client is told that a broken connection was closed, since after any error kubectl drops all
   // of its other connections.
-  Task<> copy_replies(spdy::StreamId data, spdy::StreamId errors, SharedSocket socket) {
+  Task<> copy_replies(StreamId data, StreamId errors, SharedSocket socket) {
     for (;;) {
       auto bytes = co_await socket->read();
       if (!bytes || bytes->empty()) break;
       co_await session_.send(data, std::move(*bytes));
     }
     socket->abort();
-    co_await session_.finish(data);
-    co_await session_.finish(errors);
+    co_await session_.finish(data, "");
+    co_await session_.finish(errors, "");
     tunnels_.erase(data);
   }
 
-  Task<> reset(spdy::StreamId stream) {
+  Task<> reset(StreamId stream) {
     std::erase_if(half_open_, [stream](const auto& entry) { return entry.second == stream; });
     if (!tunnels_.contains(stream)) co_return;
-    const spdy::StreamId errors = tunnels_.extract(stream).mapped().errors;
-    co_await session_.finish(errors);
+    const StreamId errors = tunnels_.extract(stream).mapped().errors;
+    co_await session_.finish(errors, "");
   }
 
   const HandlerContext& context_;
@@ -179,9 +195,9 @@ class PortForwarder {
   RequestLimiter::Owner owner_;
   kube::Uid pod_;
   std::string pod_ip_;
-  spdy::Session session_;
-  std::map<std::string, spdy::StreamId> half_open_;  // Error streams, by requestID.
-  std::map<spdy::StreamId, Tunnel> tunnels_;         // By data stream.
+  Session& session_;
+  std::map<std::string, StreamId> half_open_;  // Error streams, by requestID.
+  std::map<StreamId, Tunnel> tunnels_;         // By data stream.
 };
 
 }  // namespace
@@ -192,12 +208,14 @@ Task<http::OrRefusal<>> serve_port_forward(const HandlerContext& context, http::
   if (!protocol) co_return http::refuse(protocol.error());
   const auto pod = find_pod(context.pods(), request.params);
   if (!pod) co_return http::refuse(pod.error());
-  auto connection = co_await spdy::upgrade(exchange, *protocol);
-  if (connection) {
-    exchange.clear_deadline();
-    PortForwarder forwarder(context, exchange, std::move(*connection), *pod);
-    co_await forwarder.run();
-  }
+  http::OrRefusal<std::vector<Channel>> channels;
+  if (protocol->is_websocket()) channels = parse_forwarded_ports(request).map(port_channels);
+  if (!channels) co_return http::refuse(channels.error());
+  const auto session = co_await open_session(context.loop, exchange, *protocol, *channels);
+  if (!session) co_return http::refuse(session.error());
+  exchange.clear_deadline();
+  PortForwarder forwarder(context, exchange, **session, *pod);
+  co_await forwarder.run();
   co_return http::OrRefusal<>();
 }
 

@@ -1,31 +1,58 @@
 #include "executor/server/remote_command.h"
 
+#include <algorithm>
+
 #include "common/base/json.h"
 #include "common/base/strings.h"
 
 namespace minion::executor::server {
+namespace {
 
-Result<> CommandStreams::add(const spdy::Frame& open, const RemoteCommandOptions& options) {
-  const std::string type = http::find_header(open.headers, "streamType");
-  spdy::StreamId* slot = nullptr;
-  if (type == "error") slot = &status;
-  if (type == "stdin" && options.input) slot = &input;
-  if (type == "stdout" && options.output) slot = &output;
-  if (type == "stderr" && options.errors) slot = &errors;
-  if (type == "resize" && options.tty) slot = &resize;
-  if (slot == nullptr || *slot != 0 || open.stream == 0) {
+std::string type_of_stream(const http::Headers& headers) {
+  return http::find_header(headers, "streamType");
+}
+
+std::string describe_exit(int code) {
+  return fmt::format("command terminated with non-zero exit code {}", code);
+}
+
+}  // namespace
+
+std::vector<Channel> command_channels(const RemoteCommandOptions& options,
+                                      const Protocol& protocol) {
+  std::vector<Channel> channels;
+  const auto add = [&](int number, const char* type, bool has_output) {
+    channels.push_back({number, {{"streamType", type}}, has_output});
+  };
+  if (options.input) add(0, "stdin", false);
+  if (options.output) add(1, "stdout", true);
+  if (options.errors) add(2, "stderr", true);
+  add(3, "error", true);
+  if (options.tty && (protocol.is_websocket() || protocol.version >= 3)) add(4, "resize", false);
+  // An empty message tells a WebSocket's client that the connection is ready.
+  std::ranges::find(channels, true, &Channel::has_output)->greeting = "";
+  return channels;
+}
+
+Result<> CommandStreams::add(const StreamEvent& opening, std::vector<Channel>& awaited) {
+  const std::string type = type_of_stream(opening.headers);
+  const auto is_it = [&](const Channel& each) { return type_of_stream(each.headers) == type; };
+  if (opening.stream == 0 || std::erase_if(awaited, is_it) == 0) {
     return fail("a stream of type \"{}\" was not expected", printable(type));
   }
-  *slot = open.stream;
+  if (type == "error") status = opening.stream;
+  if (type == "stdin") input = opening.stream;
+  if (type == "stdout") output = opening.stream;
+  if (type == "stderr") errors = opening.stream;
+  if (type == "resize") resize = opening.stream;
   return {};
 }
 
-bool CommandStreams::complete(const RemoteCommandOptions& options) const {
-  return status != 0 && (input != 0) == options.input && (output != 0) == options.output &&
-         (errors != 0) == options.errors && (resize != 0) == options.tty;
-}
-
-std::string final_status(const Result<int>& exit_code) {
+std::string final_status(const Result<int>& exit_code, const Protocol& protocol) {
+  if (protocol.version < 4) {
+    if (!exit_code) return exit_code.error().message;
+    return *exit_code == 0 ? "" : describe_exit(*exit_code);
+  }
   Json status = Json::object({{"metadata", Json::object()}, {"status", "Failure"}});
   if (!exit_code) {
     status.set("reason", "InternalError")
@@ -37,7 +64,7 @@ std::string final_status(const Result<int>& exit_code) {
     const Json cause =
         Json::object({{"reason", "ExitCode"}, {"message", std::to_string(*exit_code)}});
     status.set("reason", "NonZeroExitCode")
-        .set("message", fmt::format("command terminated with non-zero exit code {}", *exit_code))
+        .set("message", describe_exit(*exit_code))
         .set("details", Json().set("causes", Json().push(cause)));
   }
   return status.dump();

@@ -1,27 +1,29 @@
-// The messages of Kubernetes' protocol for exec and attach, v4.channel.k8s.io. No I/O.
+// The messages of Kubernetes' protocols for exec and attach. No I/O.
 #pragma once
 
-#include "executor/server/spdy_frames.h"
+#include "executor/server/protocols.h"
 #include "executor/server/stream_options.h"
 
 namespace minion::executor::server {
 
-// The client opens a stream for the status, and one for each of the others that its request asked
-// for. An id is zero until then.
-struct CommandStreams {
-  spdy::StreamId status = 0;
-  spdy::StreamId input = 0;
-  spdy::StreamId output = 0;
-  spdy::StreamId errors = 0;
-  spdy::StreamId resize = 0;
+// The streams of a request: one for the status, and one for each of the others that it asks for.
+std::vector<Channel> command_channels(const RemoteCommandOptions& options,
+                                      const Protocol& protocol);
 
-  // Fails for a stream that was not asked for, or that is there already.
-  Result<> add(const spdy::Frame& open, const RemoteCommandOptions& options);
-  bool complete(const RemoteCommandOptions& options) const;
+// An id is zero until the client has opened the stream.
+struct CommandStreams {
+  StreamId status = 0;
+  StreamId input = 0;
+  StreamId output = 0;
+  StreamId errors = 0;
+  StreamId resize = 0;
+
+  // Takes the stream out of `awaited`, and fails if it is not there.
+  Result<> add(const StreamEvent& opening, std::vector<Channel>& awaited);
 };
 
-// The Status that the server sends on the status stream when the command has ended.
-std::string final_status(const Result<int>& exit_code);
+// What the server sends on the status stream when the command has ended.
+std::string final_status(const Result<int>& exit_code, const Protocol& protocol);
 
 // The resize stream is a series of {"Width":80,"Height":24}.
 class SizeReader {

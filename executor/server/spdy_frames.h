@@ -5,11 +5,10 @@
 
 #include <optional>
 
+#include "executor/server/protocols.h"
 #include "executor/server/spdy_headers.h"
 
 namespace minion::executor::server::spdy {
-
-using StreamId = std::uint32_t;
 
 struct Frame {
   enum class Type { kData, kOpen, kReply, kReset, kPing, kGoAway };

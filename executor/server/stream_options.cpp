@@ -7,6 +7,9 @@
 namespace minion::executor::server {
 namespace {
 
+// Each has two channels, and in base64 a channel's number must be a character of ASCII.
+constexpr std::size_t kMostForwardedPorts = 40;
+
 bool is_set(const RoutedRequest& request, std::string_view name) {
   const std::string value = to_lower(http::find_parameter(request.query, name));
   return !value.empty() && value != "0" && value != "false";
@@ -69,28 +72,23 @@ http::OrRefusal<RemoteCommandOptions> parse_remote_command_options(const RoutedR
   return options;
 }
 
-http::OrRefusal<std::string> choose_protocol(Route route, const http::Headers& headers) {
-  const std::string upgrade = to_lower(http::find_header(headers, "Upgrade"));
-  if (upgrade == "websocket") {
-    return http::refuse(
-        http::kNotImplemented,
-        "Minion speaks SPDY/3.1 and no WebSocket; use kubectl, or a client that asks "
-        "the API server for v5.channel.k8s.io, which it translates");
-  }
-  if (upgrade != "spdy/3.1")
-    return http::refuse(http::kBadRequest, "this request must upgrade to SPDY/3.1");
-  // Over SPDY version 5 is the same as 4, since what it adds concerns only WebSocket.
-  std::vector<std::string> spoken{"v4.channel.k8s.io", "v5.channel.k8s.io"};
-  if (route == Route::kPortForward) spoken = {"portforward.k8s.io"};
-  for (const auto& [name, value] : headers) {
-    if (to_lower(name) != "x-stream-protocol-version") continue;
-    for (const std::string& offer : split(value, ',')) {
-      const auto found = std::find(spoken.begin(), spoken.end(), trim(offer));
-      if (found != spoken.end()) return *found;
+http::OrRefusal<std::vector<int>> parse_forwarded_ports(const RoutedRequest& request) {
+  std::vector<int> ports;
+  for (const auto& [name, value] : request.query) {
+    if (name != "port") continue;
+    for (const std::string& text : split(value, ',')) {
+      const std::int64_t port = parse_integer(text).value_or(0);
+      if (port < 1 || port > UINT16_MAX) {
+        return http::refuse(http::kBadRequest, "port: \"{}\" is not a port", printable(text));
+      }
+      ports.push_back(static_cast<int>(port));
     }
   }
-  return http::refuse(http::kBadRequest, "X-Stream-Protocol-Version must offer {}",
-                      join(spoken, " or "));
+  if (ports.empty() || ports.size() > kMostForwardedPorts) {
+    return http::refuse(http::kBadRequest, "a WebSocket must name from 1 to {} ports in its query",
+                        kMostForwardedPorts);
+  }
+  return ports;
 }
 
 }  // namespace minion::executor::server

@@ -1,4 +1,4 @@
-// What the query and the headers of a log, exec, attach or port-forward ask for. No I/O.
+// What the query of a log, exec, attach or port-forward asks for. No I/O.
 #pragma once
 
 #include <optional>
@@ -29,7 +29,7 @@ struct RemoteCommandOptions {
 
 http::OrRefusal<RemoteCommandOptions> parse_remote_command_options(const RoutedRequest& request);
 
-// Checks that the request upgrades to SPDY, and chooses the protocol that is spoken over it.
-http::OrRefusal<std::string> choose_protocol(Route route, const http::Headers& headers);
+// For a port-forward over WebSocket. Over SPDY each stream names its own port.
+http::OrRefusal<std::vector<int>> parse_forwarded_ports(const RoutedRequest& request);
 
 }  // namespace minion::executor::server

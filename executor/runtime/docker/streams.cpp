@@ -66,8 +66,16 @@ class DockerProcess final : public Process {
   // Docker keeps the terminal open, so a shell whose user has gone would wait for ever.
   Task<> hang_up() override {
     if (!is_exec() || !holds_) co_return;
-    const auto state = co_await calls_.inspect_command(exec_id_);
-    if (state && !state->exit_code && holds_(container_, state->pid)) kill(state->pid, SIGHUP);
+    // A user may leave before Docker has started the command.
+    for (;;) {
+      const auto state = co_await calls_.inspect_command(exec_id_);
+      if (!state || state->exit_code) co_return;
+      if (holds_(container_, state->pid)) {
+        kill(state->pid, SIGHUP);
+        co_return;
+      }
+      co_await sleep(loop_, 100ms);
+    }
   }
 
  private:

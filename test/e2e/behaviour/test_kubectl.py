@@ -224,15 +224,35 @@ def test_stdin_once_ends_with_the_first_attachment(case):
     assert pod.output() == ["2"]
 
 
+def run(case, name, script, *flags, input=""):
+    overrides = json.dumps({"spec": {"nodeName": case.node_name}})
+    return case.kube.kubectl("run", name, f"--image={BUSYBOX_IMAGE}", f"--overrides={overrides}",
+                             *flags, "--", "sh", "-c", script, input=input, check=False)
+
+
+@pytest.mark.parametrize("flags, text, left", [
+    (["--restart=OnFailure"], "one\ntwo", 1), (["--restart=Never", "--rm"], "", 0)])
+def test_run_passes_its_input_and_loses_no_output(case, flags, text, left):
+    result = run(case, "test", "cat; echo closed", "--stdin", "--quiet", *flags, input=text)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout == text + "closed\n"
+    wait_for("the pods that are left", lambda: len(case.kube.list("pods")) == left)
+
+
+def test_run_ends_with_its_input_if_the_containers_stays_open(case):
+    result = run(case, "test", "cat; echo closed", "--stdin", "--leave-stdin-open",
+                 "--restart=OnFailure", input="word\n")
+    assert result.returncode == 0, result.stderr
+    assert wait_for("its output", lambda: logs(case)) == "word\n"
+    assert case.kube.get("pods", "test")["status"]["phase"] == "Running"
+
+
 @pytest.mark.full
 @pytest.mark.patient
 def test_run_ends_although_its_container_exits_as_kubectl_attaches(case):
-    overrides = json.dumps({"spec": {"nodeName": case.node_name}})
     for number in range(30):
-        result = case.kube.kubectl(
-            "run", f"brief-{number}", "-i", "--restart=Never", f"--image={BUSYBOX_IMAGE}",
-            f"--overrides={overrides}", "--", "sh", "-c", f"sleep 0.{number:02}; exit 3",
-            input="", check=False)
+        result = run(case, f"brief-{number}", f"sleep 0.{number:02}; exit 3", "--stdin",
+                     "--restart=Never")
         assert result.returncode == 3, result.stderr
 
 

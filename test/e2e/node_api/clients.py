@@ -10,9 +10,11 @@ import ssl
 import struct
 import subprocess
 import termios
+from pathlib import Path
 
 from cluster import wait_for
 from cluster.commands import clean_environment
+from pods import minion_process
 
 PORT = 10250
 
@@ -25,6 +27,11 @@ def tls_of(identity=None):
     if identity:
         context.load_cert_chain(identity.certificate, identity.key)
     return context
+
+
+def executor_memory(node):
+    status = Path(f"/proc/{minion_process(node, 'executor')['pid']}/status").read_text()
+    return int(re.search(r"RssAnon:\s+(\d+) kB", status)[1]) << 10
 
 
 class RunningKubectl:

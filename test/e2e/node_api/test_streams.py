@@ -1,14 +1,21 @@
 """kubectl logs, exec, attach, debug, cp and port-forward."""
 
+import contextlib
 import functools
+import json
 import random
 import re
 import socket
+import struct
+
+import pytest
+import websocket
 
 from cluster import BUSYBOX_IMAGE, in_parallel, wait_for
 from pods import container_status, wait_until_ready
+from stream_clients import STATUS, STDIN, STDOUT, Channels, target
 
-from .clients import forwarded_port
+from .clients import PORT, executor_memory, forwarded_port, tls_of
 
 
 def test_logs_with_tail_limit_timestamps_and_since(kubectl):
@@ -108,6 +115,14 @@ def test_attach_feeds_a_container_whose_log_is_followed(start, kube):
     assert (attached.exit_code(), log.exit_code()) == (0, 0)
 
 
+def test_run_prints_all_of_a_large_last_output(minion, kubectl):
+    result = kubectl("run", "counter", "--stdin", "--quiet", "--rm", "--restart=Never",
+                     f"--image={BUSYBOX_IMAGE}",
+                     f"--overrides={json.dumps({'spec': {'nodeName': minion.node.name}})}",
+                     "--", "sh", "-c", "cat; seq 200000")
+    assert result.stdout == "".join(f"{number + 1}\n" for number in range(200000))
+
+
 def test_attach_to_a_terminal_leaves_the_container_running(start, kube, kubectl):
     wait_until_ready(kube, "shell")
     shell = start("attach", "-it", "shell", size=(33, 111))
@@ -163,3 +178,65 @@ def test_a_static_pod_is_reached_through_its_mirror(minion, kube, kubectl, start
     assert kubectl("exec", name, "--", "echo", "inside").stdout == "inside\n"
     port = forwarded_port(start("port-forward", name, ":8080"))
     assert parts.hub.http(f"http://127.0.0.1:{port}/").text == "hello\n"
+
+
+@pytest.fixture
+def channels(minion, parts, kube):
+    """Opens a WebSocket to the node itself, for the pod "box"."""
+    with contextlib.ExitStack() as stack:
+        def open_channels(route, subprotocol, identity=parts.credentials.admin, **query):
+            connection = stack.enter_context(
+                parts.hub.connect(minion.node.address, PORT, tls=tls_of(identity)))
+            path = f"/{route}/{kube.namespace}/box" + ("/main" if route == "exec" else "")
+            return Channels(connection, target(path, **query), subprotocol)
+
+        yield open_channels
+
+
+def test_version_5_over_websocket_can_end_the_input(channels):
+    remote = channels("exec", "v5.channel.k8s.io", command=["wc", "-c"], input=1, output=1)
+    remote.send(STDIN, b"12345")
+    remote.send(255, bytes([STDIN]))
+    received = remote.receive_rest()
+    assert (received[STDOUT], json.loads(received[STATUS])["status"]) == (b"5\n", "Success")
+
+
+def test_a_websocket_is_refused_for_bad_ports_or_without_the_verb_create(channels, parts, kube):
+    role = kube.create({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole",
+        "metadata": {"name": kube.namespace},
+        "rules": [{"apiGroups": [""], "resources": ["nodes/proxy"], "verbs": ["get"]}]})
+    kube.kubectl("create", "clusterrolebinding", kube.namespace, "--user=onlooker",
+                 f"--clusterrole={role['metadata']['name']}")
+    onlooker = parts.credentials.authority.issue("onlooker")
+    for status, route, query in [
+            (403, "exec", {"identity": onlooker, "command": "id", "output": 1}),
+            (400, "portForward", {}), (400, "portForward", {"port": "80,0"}),
+            (400, "portForward", {"port": list(range(1, 42))})]:
+        with pytest.raises(websocket.WebSocketBadStatusException) as refusal:
+            channels(route, None, **query)
+        assert refusal.value.status_code == status
+
+
+def test_a_websocket_that_breaks_the_protocol_is_closed_and_its_terminal_hung_up(channels, kubectl):
+    for offence in (lambda client: client.send("0not base64"),
+                    lambda client: client.sock.sendall(b"\xff" * 100)):
+        remote = channels("exec", "base64.channel.k8s.io", input=1, output=1, tty=1,
+                          command=["sh", "-c", "echo up; exec sleep 8765"])
+        remote.receive_until(STDOUT, b"up\r\n")
+        offence(remote.socket)
+        while remote.socket.sock.recv(4096):
+            pass
+        assert "8765" not in kubectl("exec", "box", "--", "ps").stdout
+
+
+def test_a_websocket_is_held_up_in_both_directions_and_costs_no_memory(channels, minion):
+    before = executor_memory(minion.node)
+    connection = channels("portForward", None, port=7000).socket.sock
+    # One message of a terabyte, whose echo is never read.
+    connection.sendall(struct.pack("!BBQI", 0x82, 0xff, 1 << 40, 0))
+    connection.settimeout(2)
+    with pytest.raises(TimeoutError):
+        for _ in range(100):
+            connection.sendall(bytes(1 << 20))
+    assert executor_memory(minion.node) - before < 16 << 20

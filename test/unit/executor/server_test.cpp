@@ -1,6 +1,7 @@
 #include "executor/server/pod_lookup.h"
 #include "executor/server/remote_command.h"
 #include "executor/server/stats.h"
+#include "executor/server/websocket_channels.h"
 #include "samples.h"
 #include "support/results.h"
 
@@ -64,10 +65,21 @@ TEST(NodeApiRequests, LogOptionsAreChecked) {
 
 TEST(NodeApiRequests, TheClientsFirstProtocolThatWeSpeakIsChosen) {
   const http::Headers offer{{"upgrade", "SPDY/3.1"},
-                            {"X-Stream-Protocol-Version", "v9.channel.k8s.io"},
-                            {"X-Stream-Protocol-Version", "channel.k8s.io, v4.channel.k8s.io"}};
-  EXPECT_EQ(choose_protocol(Route::kExec, offer), "v4.channel.k8s.io");
+                            {"X-Stream-Protocol-Version", "v4.base64.channel.k8s.io"},
+                            {"X-Stream-Protocol-Version", "v9.channel.k8s.io, v2.channel.k8s.io"},
+                            {"X-Stream-Protocol-Version", "v4.channel.k8s.io"}};
+  EXPECT_EQ(choose_protocol(Route::kExec, offer)->name, "v2.channel.k8s.io");
   EXPECT_TRUE(failed_with(choose_protocol(Route::kPortForward, offer), "portforward.k8s.io"));
+  EXPECT_EQ(choose_protocol(Route::kExec, {{"Upgrade", "SPDY/3.1"}}).error().status, 400);
+  EXPECT_EQ(choose_protocol(Route::kExec, {{"Upgrade", "WebSocket"}})->name, "");
+}
+
+TEST(NodeApiRequests, PortsMayBeListedOrRepeated) {
+  EXPECT_EQ(parse_forwarded_ports(*routed("/portForward/n/w", "port=80%2C65535&port=1")),
+            (std::vector{80, 65535, 1}));
+  for (const char* query : {"", "port=", "port=80,", "port=65536", "port=http", "ports=80"}) {
+    EXPECT_FALSE(parse_forwarded_ports(*routed("/portForward/n/w", query))) << query;
+  }
 }
 
 TEST(NodeApiPodLookup, OfPodsWithOneNameTheApiServersIsMeant) {
@@ -92,16 +104,35 @@ TEST(NodeApiPodLookup, ACrashLoopShowsItsLastRun) {
 }
 
 TEST(NodeApiCommands, OnlyTheStreamsThatWereAskedForAreTakenAndEachOnce) {
-  const RemoteCommandOptions options{.output = true};
+  std::vector<Channel> awaited = command_channels({.output = true}, {});
   CommandStreams streams;
-  const auto add = [&](spdy::StreamId id, const char* type) {
-    return streams.add({spdy::Frame::Type::kOpen, id, false, "", {{"streamtype", type}}}, options);
+  const auto add = [&](StreamId id, const char* type) {
+    return streams.add({StreamEvent::Type::kOpen, id, false, "", {{"streamtype", type}}}, awaited);
   };
   EXPECT_TRUE(add(1, "error"));
   EXPECT_FALSE(add(3, "error") || add(3, "stdin") || add(3, "other") || add(0, "stdout"));
-  EXPECT_FALSE(streams.complete(options));
+  EXPECT_FALSE(awaited.empty());
   EXPECT_TRUE(add(3, "stdout"));
-  EXPECT_TRUE(streams.complete(options));
+  EXPECT_TRUE(awaited.empty());
+}
+
+TEST(NodeApiChannels, AMessageMayBeCutAnywhere) {
+  ChannelDecoder text({.transport = Protocol::Transport::kBase64WebSocket});
+  EXPECT_EQ(text.feed("", true), std::nullopt);
+  EXPECT_EQ(text.feed("2aG", false), std::nullopt);
+  EXPECT_EQ(text.feed("Vs\r\nbG8", false), (StreamEvent{.stream = 3, .data = "hel"}));
+  EXPECT_EQ(text.feed("=", true), (StreamEvent{.stream = 3, .data = "lo"}));
+  EXPECT_EQ(text.feed("0YQ==", false), (StreamEvent{.stream = 1, .data = "a"}));
+  EXPECT_TRUE(failed_with(text.feed("YQ==", true), "base64"));
+}
+
+TEST(NodeApiChannels, OnlyVersion5FinishesAStream) {
+  ChannelDecoder fifth({.transport = Protocol::Transport::kWebSocket, .version = 5});
+  EXPECT_EQ(fifth.feed("\xff", false), std::nullopt);
+  EXPECT_EQ(fifth.feed("\x04", true), (StreamEvent{.stream = 5, .last = true}));
+  EXPECT_TRUE(failed_with(fifth.feed("\xff\x01\x02", false), "one channel"));
+  ChannelDecoder fourth({.transport = Protocol::Transport::kWebSocket, .version = 4});
+  EXPECT_FALSE(fourth.feed("\xff\x04", true).value()->last);
 }
 
 TEST(NodeApiCommands, SizesMayBeCutJoinedOrNonsense) {
