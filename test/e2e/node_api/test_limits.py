@@ -2,22 +2,15 @@
 
 import contextlib
 import functools
-import re
-from pathlib import Path
 
 import pytest
 
 from cluster import is_ready, wait_for
 from cluster.minion import is_sanitized
-from pods import UNTIL_STOPPED, container, minion_process, pod
+from pods import UNTIL_STOPPED, container, pod
 
-from .clients import PORT, tls_of
+from .clients import PORT, executor_memory, tls_of
 from .manifests import PODS
-
-
-def executor_memory(node):
-    status = Path(f"/proc/{minion_process(node, 'executor')['pid']}/status").read_text()
-    return int(re.search(r"RssAnon:\s+(\d+) kB", status)[1]) << 10
 
 
 def test_a_reader_that_stops_holds_up_the_writer_and_costs_no_memory(minion, start, kubectl):

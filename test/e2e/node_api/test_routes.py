@@ -83,7 +83,7 @@ def test_bad_requests_get_their_reason(ask, kube):
             (f"/containerLogs/{kube.namespace}/box/POD", {}, 404, "there is no container"),
             (f"/containerLogs/{box}?tailLines=many", {}, 400, "tailLines"),
             (f"/exec/{box}?command=id&output=1", {}, 400, "must upgrade"),
-            (f"/exec/{box}?command=id&output=1", {"Upgrade": "websocket"}, 501, "no WebSocket"),
+            (f"/exec/{box}?command=id&output=1", {"Upgrade": "websocket"}, 400, "Connection field"),
             ("/pods", {"X-Filler": "x" * 70_000}, 431, "over 64Ki")]:
         reply = ask(path, headers=headers)
         assert reply.status == status and words in reply.text
