@@ -54,11 +54,16 @@ Result<Fd> make_memory_file(std::string_view text) {
   return file;
 }
 
-std::string start_of(const Fd& file) {
-  if (!file) return "";
-  std::string text(std::min<std::size_t>(kLongestKeptOutput, lseek(file.get(), 0, SEEK_END)), '\0');
-  text.resize(std::max<ssize_t>(pread(file.get(), text.data(), text.size(), 0), 0));
-  return text;
+struct Pipe {
+  Fd reader;  // It does not block.
+  Fd writer;
+};
+
+Result<Pipe> make_output_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return fail_errno("cannot make a pipe");
+  fcntl(ends[0], F_SETFL, O_NONBLOCK);
+  return Pipe{Fd(ends[0]), Fd(ends[1])};
 }
 
 // It points into the invocation and into this process's own environment.
@@ -106,11 +111,9 @@ class RunningProgram {
     if (!path) return fail(path.error());
     const auto input = make_memory_file(invocation.input);
     if (!input) return fail(input.error());
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) return fail_errno("cannot make a pipe");
-    Fd reader(ends[0]);
-    const Fd writer(ends[1]);
-    fcntl(reader.get(), F_SETFL, O_NONBLOCK);
+    auto pipe = make_output_pipe();
+    if (!pipe) return fail(pipe.error());
+    const Fd& writer = pipe->writer;
 
     const std::vector arguments(invocation.command.begin() + 1, invocation.command.end());
     std::vector<char*> environment = environment_of(invocation);
@@ -122,7 +125,7 @@ class RunningProgram {
                        process::posix::fd.bind(STDOUT_FILENO, (output ? output : writer).get()),
                        process::posix::fd.bind(STDERR_FILENO, writer.get()),
                        ChildSetup{.environment = environment.data()}, error);
-    if (!error) return reader;
+    if (!error) return std::move(pipe->reader);
     errno = error.value();
     return fail_errno("cannot run {}", *path);
   }
@@ -168,27 +171,30 @@ class KillOnCancel {
 // Keeps the beginning of what comes through a pipe, and discards the rest.
 class OutputReader {
  public:
-  OutputReader(Loop& loop, Fd pipe) : pipe_(std::move(pipe)), watch_(loop, pipe_.get()) {
+  OutputReader(Loop& loop, Fd pipe, std::size_t longest)
+      : pipe_(std::move(pipe)), watch_(loop, pipe_.get()), longest_(longest) {
     watch_.on_readable([this] { read_some(); });
   }
 
-  std::string first_line() {
-    read_some();
-    return printable(text_.substr(0, text_.find('\n')), kLongestOutput);
+  // For when the program has ended.
+  std::string take() {
+    for (bool more = true; more && text_.size() < longest_;) more = read_some();
+    return std::move(text_);
   }
 
  private:
-  void read_some() {
+  bool read_some() {
     std::array<char, 4096> buffer{};
     const ssize_t size = read(pipe_.get(), buffer.data(), buffer.size());
     if (size == 0) watch_.on_readable(nullptr);
-    if (size > 0 && text_.size() < kLongestOutput) {
-      text_.append(buffer.data(), static_cast<std::size_t>(size));
-    }
+    if (size <= 0) return false;
+    text_.append(buffer.data(), std::min(static_cast<std::size_t>(size), longest_ - text_.size()));
+    return true;
   }
 
   Fd pipe_;
   FdWatch watch_;
+  std::size_t longest_;
   std::string text_;
 };
 
@@ -197,19 +203,24 @@ class OutputReader {
 Task<Result<ProgramExit>> start_and_wait(Loop& loop, Invocation invocation) {
   const std::string name = invocation.command.front();
   const auto program = std::make_shared<RunningProgram>();
-  const Result<Fd> kept = invocation.keeps_output ? make_memory_file("") : Fd();
+  Result<Pipe> kept = invocation.keeps_output ? make_output_pipe() : Pipe();
   if (!kept) co_return fail(kept.error());
-  Result<Fd> pipe = program->start(invocation, *kept);
+  Result<Fd> pipe = program->start(invocation, kept->writer);
   if (!pipe) co_return fail(pipe.error());
   const KillOnCancel guard(*program);
-  OutputReader output(loop, std::move(*pipe));
+  OutputReader messages(loop, std::move(*pipe), kLongestOutput);
+  std::optional<OutputReader> output;
+  if (kept->reader) output.emplace(loop, std::move(kept->reader), kLongestKeptOutput);
 
   auto waiting = in_background(loop, [program] { return program->wait(); });
   const Result<> waited = co_await waiting;
   if (!waited) co_return fail(waited.error(), "running {}", name);
   const int status = program->status();
   if (WIFSIGNALED(status)) co_return fail("{} was ended by signal {}", name, WTERMSIG(status));
-  co_return ProgramExit{WEXITSTATUS(status), output.first_line(), start_of(*kept)};
+  const std::string said = messages.take();
+  ProgramExit exit{WEXITSTATUS(status), printable(said.substr(0, said.find('\n')), kLongestOutput)};
+  if (output) exit.output = output->take();
+  co_return exit;
 }
 
 }  // namespace

@@ -78,6 +78,15 @@ TEST_F(Program, ItCanHaveNoEnvironmentAndADeadline) {
       "did not end within 10ms"));
 }
 
+TEST_F(Program, OnlyTheStartOfItsOutputIsKeptAnywhere) {
+  const Invocation flooding{
+      .command = {"sh", "-c", "head -c 3000000 /dev/zero; test -p /dev/stdout && echo piped >&2"},
+      .keeps_output = true};
+  const ProgramExit exit = run_until_done(loop_, run_to_exit(loop_, flooding)).value();
+  EXPECT_EQ(exit.output.size(), 1U << 20);
+  EXPECT_EQ(exit.first_line, "piped");
+}
+
 TEST_F(Program, OneThatCannotStartIsAnError) {
   EXPECT_TRUE(run_until_done(loop_, run_program(loop_, {"no-such"})).error().is_errno(ENOENT));
   EXPECT_TRUE(run_until_done(loop_, run_program(loop_, {"/dev/null"})).error().is_errno(EACCES));
