@@ -55,6 +55,10 @@ void add_flags(FlagSet& flags, Options& options) {
             "The directory of Localhost seccomp profiles.");
   flags.add("docker-config", options.registry_config,
             "A Docker config.json whose registry logins every pod may use.");
+  flags.add("image-credential-provider-config", options.credential_provider_config,
+            "A kubelet's CredentialProviderConfig, or a directory of them, read at each pull.");
+  flags.add("image-credential-provider-bin-dir", options.credential_provider_bin_dir,
+            "The directory of the credential providers' programs.");
   flags.add("default-container-cpu-request", options.defaults.requests.cpu,
             "Under Mesos, the CPU request of a static pod's container that names none.");
   flags.add("default-container-mem-request", options.defaults.requests.memory,

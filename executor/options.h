@@ -27,6 +27,8 @@ struct Options {
   bool seccomp_default = false;
   std::string seccomp_profile_root = "/var/lib/kubelet/seccomp";
   std::string registry_config = "/root/.docker/config.json";
+  std::string credential_provider_config;
+  std::string credential_provider_bin_dir;
   contract::Defaults defaults;
   Duration launch_grace = 5min;
   bool mesos_tls = false;

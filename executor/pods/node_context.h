@@ -3,6 +3,7 @@
 
 #include "common/base/condition.h"
 #include "common/base/semaphore.h"
+#include "executor/images/provider_set.h"
 #include "executor/instance/instance.h"
 #include "executor/network/pod_network.h"
 #include "executor/node/api_connection.h"
@@ -28,6 +29,8 @@ struct NodeContext {
   std::unique_ptr<Semaphore> log_savers = std::make_unique<Semaphore>(4);
   // Ends the pulls that are under way.
   std::unique_ptr<Condition> image_disk_is_filling = std::make_unique<Condition>();
+  std::unique_ptr<images::ProviderSet> credential_providers =
+      std::make_unique<images::ProviderSet>();
 
   // Each logs the message, and records it as an event of the pod. `container` may be empty.
   void record_event(const kube::Pod& pod, std::string_view container, std::string_view reason,

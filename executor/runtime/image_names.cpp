@@ -9,11 +9,6 @@ namespace {
 
 constexpr std::string_view kDockerHub = "docker.io";
 
-std::string full_repository(std::string_view image) {
-  const RegistryPath place = registry_path_of_image(image.substr(0, image.find('@')));
-  return place.host + place.port + "/" + place.path.substr(0, place.path.find(':'));
-}
-
 }  // namespace
 
 RegistryPath parse_registry_path(std::string_view text) {
@@ -40,6 +35,11 @@ RegistryPath registry_path_of_image(std::string_view image) {
     place.path.insert(0, "library/");
   }
   return place;
+}
+
+std::string full_repository(std::string_view image) {
+  const RegistryPath place = registry_path_of_image(image.substr(0, image.find('@')));
+  return place.host + place.port + "/" + place.path.substr(0, place.path.find(':'));
 }
 
 std::string registry_digest(std::string_view image, const std::vector<std::string>& digests) {

@@ -50,6 +50,7 @@ void for_each_config_key(const kube::Pod& pod, const std::function<void(const Co
 // The resourceVersion is left out, since a restored etcd gives old versions to new contents.
 Json essentials_of(JsonView object) {
   return Json::object({{"immutable", object["immutable"].boolean()},
+                       {"uid", object["metadata"]["uid"]},
                        {"data", object["data"]},
                        {"binaryData", object["binaryData"]}});
 }

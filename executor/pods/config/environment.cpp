@@ -94,6 +94,7 @@ std::string_view kind_name(const kube::ConfigRef& ref) {
 Result<ConfigObject> decode_config_object(kube::ConfigRef::Kind kind, JsonView object) {
   const bool secret = kind == kube::ConfigRef::Kind::kSecret;
   ConfigObject decoded{secret ? StringMap() : object["data"].string_map()};
+  decoded.uid = kube::Uid(object["uid"].string());
   for (const auto& [key, value] : object[secret ? "data" : "binaryData"].members()) {
     auto bytes = base64_decode(value.text());
     if (!bytes) return fail(bytes.error(), "key {}", key);

@@ -14,6 +14,7 @@ namespace minion::executor {
 struct ConfigObject {
   StringMap values;
   std::set<std::string> binary_keys;  // A ConfigMap's binaryData, which only volumes take.
+  kube::Uid uid;
 };
 
 Result<ConfigObject> decode_config_object(kube::ConfigRef::Kind kind, JsonView object);
