@@ -1,6 +1,7 @@
 #include "executor/eviction/image_collector.h"
 
 #include "common/base/background.h"
+#include "executor/images/pull_records.h"
 
 namespace minion::executor::eviction {
 namespace {
@@ -57,9 +58,12 @@ Task<> ImageCollector::keep_within_thresholds() {
 
 // A container's start counts as a use, and so must the days for which it then runs.
 Task<> ImageCollector::keep_noting_use() {
+  images::PullRecords records(node_.loop, node_.runtime.images(), node_.instance.host_dir);
   for (;;) {
     co_await sleep(node_.loop, kBetweenCollections);
     std::ignore = co_await find_removable();
+    const auto tidied = co_await records.tidy();
+    if (!tidied) log::warning("cannot tidy the records of pulls: {}", tidied.error().message);
   }
 }
 

@@ -1,15 +1,13 @@
 #include "executor/eviction/pulled_images.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "common/base/encoding.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
+#include "executor/images/file_times.h"
 #include "executor/runtime/image_names.h"
 
 namespace minion::executor::eviction {
@@ -36,15 +34,13 @@ std::string comparable_name(const std::string& name) {
 
 std::optional<PulledImage> read_pulled_image(const std::string& path) {
   const Json json = read_file(path).and_then(Json::parse).value_or(Json());
-  struct stat info {};
-  if (json["version"].integer() != kPulledImageVersion || ::stat(path.c_str(), &info) != 0) {
-    return std::nullopt;
-  }
+  const std::optional<WallTime> last_used = images::modified_time(path);
+  if (json["version"].integer() != kPulledImageVersion || !last_used) return std::nullopt;
   const std::vector<std::string> names = json["names"].strings();
   return PulledImage{json["id"].string(),
                      {names.begin(), names.end()},
                      parse_time(json["pulled"].text()).value_or(WallTime()),
-                     WallTime(info.st_mtim.tv_sec * 1s + info.st_mtim.tv_nsec * 1ns)};
+                     *last_used};
 }
 
 }  // namespace
@@ -108,9 +104,7 @@ Result<> PulledImages::note_pull(const std::string& id, std::string_view name, b
 }
 
 void PulledImages::note_use(const std::string& id, WallTime now) const {
-  const Duration since_epoch = now.time_since_epoch();
-  const timespec time{since_epoch / 1s, (since_epoch % 1s).count()};
-  ::utimensat(AT_FDCWD, path_of(id).c_str(), std::array{time, time}.data(), 0);
+  images::set_modified_time(path_of(id), now);
 }
 
 void PulledImages::forget(const std::string& id) const {

@@ -22,13 +22,17 @@ struct StoredImage {
   std::vector<std::string> names;  // Its tags, and then each "REPOSITORY@sha256:...".
 };
 
+// The code of a pull's Error if the runtime has given the pull up. After any other failure it may
+// still finish it.
+enum class PullError { kRefused };
+
 class Images {
  public:
   virtual ~Images() = default;
 
   // Returns nothing for an image that is not here. It may fail with kInvalidImageName.
   virtual Task<Result<std::optional<Image>>> find(std::string name) = 0;
-  // No error quotes the credential.
+  // No error quotes the credential. Cancelling the task need not stop the pull at once.
   virtual Task<Result<>> pull(std::string name, RegistryCredential credential) = 0;
 
   // These two cover the whole store, whoever made an image or a container.

@@ -67,14 +67,18 @@ Result<std::vector<RegistryCredential>> parse_credentials(std::string_view text)
   return all;
 }
 
+bool matches_image(std::string_view pattern, std::string_view image) {
+  const RegistryPath wanted = registry_path_of_image(image);
+  const RegistryPath place = registry_path_of_server(pattern);
+  return host_matches(place.host, wanted.host) && place.port == wanted.port &&
+         wanted.path.starts_with(place.path);
+}
+
 std::vector<RegistryCredential> credentials_for(std::string_view image,
                                                 std::vector<RegistryCredential> all) {
   const RegistryPath wanted = registry_path_of_image(image);
-  std::erase_if(all, [&](const RegistryCredential& credential) {
-    const RegistryPath place = registry_path_of_server(credential.server);
-    return !host_matches(place.host, wanted.host) || place.port != wanted.port ||
-           !wanted.path.starts_with(place.path);
-  });
+  std::erase_if(all,
+                [&](const RegistryCredential& each) { return !matches_image(each.server, image); });
   const auto rank = [&](const RegistryCredential& credential) {
     const RegistryPath place = registry_path_of_server(credential.server);
     return std::pair(place.host == wanted.host, place.path.size());

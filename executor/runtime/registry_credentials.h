@@ -19,6 +19,9 @@ struct RegistryCredential {
 // Reads {"auths": {SERVER: ...}}, or the older form that lacks "auths". No error quotes a secret.
 Result<std::vector<RegistryCredential>> parse_credentials(std::string_view text);
 
+// Whether a pattern such as "*.example.com:5000/team" covers the image.
+bool matches_image(std::string_view pattern, std::string_view image);
+
 // Those that are meant for the image, the most specific first.
 std::vector<RegistryCredential> credentials_for(std::string_view image,
                                                 std::vector<RegistryCredential> all);

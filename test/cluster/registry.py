@@ -1,8 +1,10 @@
-"""Debian's docker-registry on the hub, behind a password."""
+"""Debian's docker-registry on the hub, behind a password, and providers of that password."""
 
 import base64
 import json
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 
 from .commands import require_program
 from .host import Host
@@ -12,6 +14,7 @@ from .web import Json, Response
 USER = "reader"
 PASSWORD = "open sesame"
 _HASH = "$2b$04$2viQU46aw/1XjFtCJiAhiOje9LiE0aZD7Sg7JiB.wnTmeZk0bI9XK"  # bcrypt
+PROVIDER_API = "credentialprovider.kubelet.k8s.io/v1"
 _TYPES = "application/vnd.oci.image"
 
 
@@ -30,8 +33,7 @@ class Registry:
     def __init__(self, hub: Host) -> None:
         self.address = f"{hub.address}:5000"
         self._hub = hub
-        directory = hub.directory / "registry"
-        directory.mkdir()
+        directory = Path(tempfile.mkdtemp(prefix="registry-", dir=hub.directory))
         (directory / "users").write_text(f"{USER}:{_HASH}\n")
         (directory / "config.json").write_text(json.dumps({
             "version": "0.1", "http": {"addr": self.address},
@@ -63,3 +65,40 @@ class Registry:
                  kind: str = "application/octet-stream") -> Response:
         return self._hub.http(f"http://{self.address}{path}", method, body, headers={
             "Authorization": f"Basic {_basic(PASSWORD)}", "Content-Type": kind})
+
+
+class CredentialProviders:
+    """Shell scripts as a node's image credential providers, and their configuration."""
+
+    def __init__(self, directory: Path) -> None:
+        self.config = directory / "config"
+        self.programs = directory / "bin"
+        for each in (self.config, self.programs):
+            each.mkdir(parents=True)
+        self.flags = [f"--image-credential-provider-config={self.config}",
+                      f"--image-credential-provider-bin-dir={self.programs}"]
+
+    def add(self, name: str, pattern: str, script: str, **fields: Json) -> None:
+        """The script runs after its request has been noted, and has that in $request."""
+        program = self.programs / name
+        program.write_text(f'#!/bin/sh\nrequest=$(cat)\necho "$request" >>"$0.log"\n{script}\n')
+        program.chmod(0o755)
+        program.with_suffix(".log").touch()
+        draft = self.config / "draft"
+        draft.write_text(json.dumps({
+            "apiVersion": "kubelet.config.k8s.io/v1", "kind": "CredentialProviderConfig",
+            "providers": [{"name": name, "matchImages": [pattern], "apiVersion": PROVIDER_API,
+                           "defaultCacheDuration": "1h", **fields}]}))
+        draft.rename(self.config / f"{name}.json")
+
+    def requests(self, name: str) -> list[Json]:
+        lines = (self.programs / f"{name}.log").read_text().splitlines()
+        return [json.loads(line) for line in lines]
+
+
+def answering(server: str, user: str = USER, password: str = PASSWORD, **fields: Json) -> str:
+    """A provider's script. The shell expands variables in the answer."""
+    answer = {"apiVersion": PROVIDER_API, "kind": "CredentialProviderResponse",
+              "cacheKeyType": "Image", "auth": {server: {"username": user, "password": password}},
+              **fields}
+    return f"cat <<END\n{json.dumps(answer)}\nEND"

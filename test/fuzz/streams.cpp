@@ -8,6 +8,7 @@
 #include "executor/runtime/docker/api/log_decoder.h"
 #include "executor/runtime/docker/translate.h"
 #include "executor/server/spdy_frames.h"
+#include "executor/server/websocket_channels.h"
 #include "targets.h"
 
 namespace minion::fuzz {
@@ -15,7 +16,8 @@ namespace {
 
 namespace docker = executor::docker;
 
-namespace spdy = executor::server::spdy;
+namespace server = executor::server;
+namespace spdy = server::spdy;
 
 template <class Item>
 struct Decoded {
@@ -182,6 +184,41 @@ bool run_spdy(std::string_view input) {
   return !frames.items.empty();
 }
 
+// The pieces are those of one WebSocket message.
+Decoded<server::StreamEvent> decode_message(const server::Protocol& protocol,
+                                            const std::vector<std::string_view>& pieces) {
+  server::ChannelDecoder decoder(protocol);
+  Decoded<server::StreamEvent> decoded;
+  for (const std::string_view& piece : pieces) {
+    const auto event = decoder.feed(piece, &piece == &pieces.back());
+    if (!event) return {.failed = true};
+    if (!*event) continue;
+    if (decoded.items.empty()) {
+      decoded.items.push_back(**event);
+    } else {
+      invariant((*event)->stream == decoded.items[0].stream, "a message is for one channel");
+      decoded.items[0].data += (*event)->data;
+    }
+  }
+  return decoded;
+}
+
+bool run_channels(std::string_view input) {
+  using Transport = server::Protocol::Transport;
+  bool accepted = false;
+  for (const server::Protocol protocol : {server::Protocol{Transport::kWebSocket, "", 5},
+                                          server::Protocol{Transport::kBase64WebSocket, "", 4}}) {
+    const auto message = decode_both_ways(input, std::bind_front(decode_message, protocol));
+    accepted = accepted || !message.items.empty();
+    if (message.items.empty() || message.items[0].last) continue;
+    const server::StreamEvent& event = message.items[0];
+    const std::string again = encode_channel_message(protocol, event.stream, event.data);
+    invariant(decode_message(protocol, {again}).items == message.items,
+              "a message comes back as it was sent");
+  }
+  return accepted;
+}
+
 std::string as_record(std::string_view json) {
   return fmt::format("{}\n{}", json.size(), json);
 }
@@ -243,6 +280,10 @@ Target spdy_target() {
                           {.type = Type::kPing, .stream = 7},
                           {.type = Type::kReset, .stream = 1},
                           {.type = Type::kGoAway}})}};
+}
+
+Target channels_target() {
+  return {"channels", run_channels, {"\x04{\"Width\":1}", "0aGVs\r\nbG8=", "\xff\x01"}};
 }
 
 }  // namespace minion::fuzz

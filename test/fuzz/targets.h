@@ -19,9 +19,11 @@ Target recordio_target();
 Target docker_target();
 Target http_target();
 Target spdy_target();
+Target channels_target();
 Target quantities_target();
 Target manifests_target();
 Target checkpoints_target();
+Target images_target();
 
 std::vector<Target> all_targets();
 

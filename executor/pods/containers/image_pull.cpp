@@ -1,135 +1,138 @@
 #include "executor/pods/containers/image_pull.h"
 
 #include <algorithm>
-#include <set>
 
-#include "common/base/background.h"
 #include "common/base/race.h"
 #include "common/base/strings.h"
 #include "executor/eviction/pulled_images.h"
+#include "executor/images/pod_logins.h"
+#include "executor/images/pull_records.h"
 #include "executor/pods/containers/start_events.h"
 #include "executor/pods/lifecycle/facts.h"
+#include "executor/runtime/image_names.h"
 
 namespace minion::executor {
 namespace {
 
-// Each costs a request, at a rate that all of the node's pods share.
-constexpr std::size_t kMostPullSecrets = 64;
+// One container's image. The references must outlive this, and this its tasks.
+class ImageRequest {
+ public:
+  ImageRequest(const NodeContext& node, const kube::Pod& pod, std::string name)
+      : node_(node),
+        pod_(pod),
+        name_(std::move(name)),
+        logins_(node, pod, name_),
+        records_(node.loop, node.runtime.images(), node.instance.host_dir) {}
 
-using Logins = std::vector<RegistryCredential>;
+  // Whether the pod may run an image that is already here, without asking the registry.
+  Task<bool> may_run(Image image) {
+    if (has_run(image)) co_return true;
+    const auto access = co_await records_.access_to(image.id);
+    if (!access) {
+      log::warning("cannot tell whose the image {} is: {}", name_, access.error().message);
+      co_return false;
+    }
+    if (!*access || (*access)->allows(repository_, {})) co_return true;
+    images::Proofs proofs = co_await logins_.proofs_in_secrets();
+    if ((*access)->allows(repository_, proofs)) co_return true;
+    proofs = co_await logins_.proofs_of_service_account();
+    if ((*access)->allows(repository_, proofs)) co_return true;
+    log::info("pod {} has none of the logins that pulled {}", pod_.meta.key(), name_);
+    co_return false;
+  }
 
-Task<Result<Logins>> read_pull_secret(const NodeContext& node, std::string ns, std::string name) {
-  if (node.api == nullptr) co_return fail("this node has no --kubeconfig");
-  const kube::ConfigRef ref{kube::ConfigRef::Kind::kSecret, std::move(name)};
-  const std::vector<kube::ConfigRef> refs(1, ref);
-  const auto data = co_await node.api->inputs.fetch(ns, refs);
-  if (!data) co_return fail(data.error());
-  const auto secret = find_config(*data, ref);
-  if (!secret) co_return fail(secret.error());
-  for (const char* key : {".dockerconfigjson", ".dockercfg"}) {
-    if (const auto text = (*secret)->find(key); text != (*secret)->end()) {
-      co_return parse_credentials(text->second);
+  // No eviction would stop an image that is larger than the room on the disk.
+  Task<Result<Image>> pull_while_there_is_room() {
+    Result<Image> outcome = fail("the pull was stopped, since the node's disk is nearly full");
+    auto racing = race(node_.loop, pull(outcome), node_.image_disk_is_filling->wait());
+    co_await racing;
+    co_return outcome;
+  }
+
+ private:
+  // So a container can restart although its pod's login has since been lost or cannot be read.
+  bool has_run(const Image& image) const {
+    const std::string& id = image.digest.empty() ? image.id : image.digest;
+    return std::ranges::count(node_.runtime.observed().of(pod_.meta.uid), id,
+                              &Container::image_id) != 0;
+  }
+
+  Task<> pull(Result<Image>& outcome) {
+    Result<Image> pulled = co_await try_each_login();
+    if (intent_ && !keeps_intent_) {
+      const auto ended = co_await records_.end_pull(intent_);
+      if (!ended) log::warning("recording the pull of {}: {}", name_, ended.error().message);
+    }
+    outcome = std::move(pulled);
+  }
+
+  Task<Result<Image>> try_each_login() {
+    auto stored = co_await node_.runtime.images().list();
+    if (!stored) co_return fail(stored.error(), "listing the node's images");
+    before_ = std::move(*stored);
+    std::vector<std::string> causes;
+    for (;;) {
+      const std::optional<images::Login> login = co_await logins_.next();
+      if (!login) co_return fail("{}", printable(join(causes, "; "), 4096));
+      if (!login->proofs.empty() && !intent_) {
+        const auto begun = co_await records_.begin_pull(repository_, before_);
+        if (!begun) co_return fail(begun.error(), "recording a private image's pull in --host-dir");
+        intent_ = *begun;
+      }
+      const auto pulled = co_await node_.runtime.images().pull(name_, login->credential);
+      if (pulled) co_return co_await note_pull(login->proofs);
+      if (!pulled.error().is(PullError::kRefused)) keeps_intent_ = true;
+      const std::string& cause = pulled.error().message;
+      if (std::ranges::count(causes, cause) == 0) causes.push_back(cause);
     }
   }
-  co_return fail("it has no key .dockerconfigjson");
-}
 
-// A home directory may be on a network file system that hangs.
-Task<Result<Logins>> read_host_credentials(Loop& loop, const std::string& path) {
-  return compute_in_background<Logins>(loop, [path]() -> Result<Logins> {
-    if (!path_exists(path)) return {};
-    return read_file(path, mebibytes(1)).and_then(parse_credentials);
-  });
-}
-
-Task<Logins> gather_logins(const NodeContext& node, const kube::Pod& pod, std::string image) {
-  Logins logins;
-  std::set<std::string> read;
-  for (const std::string& name : pod.spec.pull_secrets) {
-    if (name.empty() || !read.insert(name).second) continue;
-    if (read.size() > kMostPullSecrets) {
-      node.record_warning(
-          pod, "", "FailedToRetrieveImagePullSecret",
-          fmt::format("Only the first {} image pull secrets are used", kMostPullSecrets));
-      break;
-    }
-    const auto found = co_await read_pull_secret(node, pod.meta.ns, name);
-    if (!found) {
-      node.record_warning(
-          pod, "", "FailedToRetrieveImagePullSecret",
-          fmt::format("Unable to retrieve some image pull secrets ({}); attempting to pull "
-                      "the image may not succeed: {}",
-                      name, found.error().message));
-      continue;
-    }
-    const Logins matching = credentials_for(image, *found);
-    logins.insert(logins.end(), matching.begin(), matching.end());
+  Task<Result<Image>> note_pull(images::Proofs proofs) {
+    const auto found = co_await node_.runtime.images().find(name_);
+    if (!found) co_return fail(found.error());
+    if (!*found) co_return fail("it was removed after the pull");
+    const Image& image = **found;
+    const bool was_there = std::ranges::count(before_, image.id, &StoredImage::id) != 0;
+    auto noted = eviction::PulledImages(node_.instance.host_dir)
+                     .note_pull(image.id, name_, was_there, node_.loop.wall_time());
+    if (!noted)
+      log::warning("the image {} will never be removed: {}", name_, noted.error().message);
+    noted = co_await records_.note_pull(image.id, repository_, std::move(proofs), before_);
+    if (!noted) log::warning("recording the pull of {}: {}", name_, noted.error().message);
+    co_return image;
   }
-  const auto of_host = co_await read_host_credentials(node.loop, node.options.registry_config);
-  if (of_host) {
-    const Logins matching = credentials_for(image, *of_host);
-    logins.insert(logins.end(), matching.begin(), matching.end());
-  } else {
-    node.record_warning(pod, "", "FailedToReadDockerConfig",
-                        fmt::format("--docker-config {} is not used: {}",
-                                    node.options.registry_config, of_host.error().message));
-  }
-  co_return logins;
-}
 
-Task<Result<>> pull_for_pod(const NodeContext& node, const kube::Pod& pod, std::string image) {
-  Logins logins = co_await gather_logins(node, pod, image);
-  if (logins.empty()) logins.emplace_back();
-  std::vector<std::string> causes;
-  for (const RegistryCredential& login : logins) {
-    const auto pulled = co_await node.runtime.images().pull(image, login);
-    if (pulled) co_return pulled;
-    const std::string& cause = pulled.error().message;
-    if (std::find(causes.begin(), causes.end(), cause) == causes.end()) causes.push_back(cause);
-  }
-  co_return fail("{}", printable(join(causes, "; "), 4096));
-}
-
-Task<> store_outcome(Task<Result<>> pulling, Result<>& outcome) {
-  outcome = co_await pulling;
-}
-
-// No eviction would stop an image that is larger than the room on the disk.
-Task<Result<>> pull_while_there_is_room(const NodeContext& node, const kube::Pod& pod,
-                                        std::string image) {
-  Result<> outcome = fail("the pull was stopped, since the node's disk is nearly full");
-  auto racing = race(node.loop, store_outcome(pull_for_pod(node, pod, std::move(image)), outcome),
-                     node.image_disk_is_filling->wait());
-  co_await racing;
-  co_return outcome;
-}
-
-// If the store could not be listed, the image may have been there.
-void note_pull(const NodeContext& node, const Image& image, const std::string& name,
-               const Result<std::vector<StoredImage>>& before) {
-  const auto is_it = [&](const StoredImage& each) { return each.id == image.id; };
-  const bool was_there = !before || std::any_of(before->begin(), before->end(), is_it);
-  const auto noted = eviction::PulledImages(node.instance.host_dir)
-                         .note_pull(image.id, name, was_there, node.loop.wall_time());
-  if (!noted) log::warning("the image {} will never be removed: {}", name, noted.error().message);
-}
+  const NodeContext& node_;
+  const kube::Pod& pod_;
+  std::string name_;
+  std::string repository_ = full_repository(name_);
+  images::PodLogins logins_;
+  images::PullRecords records_;
+  std::vector<StoredImage> before_;
+  images::PullRecords::Intent intent_;
+  bool keeps_intent_ = false;  // The runtime may still be pulling.
+};
 
 }  // namespace
 
 Task<StartResult<Image>> provide_image(const NodeContext& node, const kube::Pod& pod,
                                        const kube::Container& spec) {
-  auto image = co_await node.runtime.images().find(spec.image);
+  const auto image = co_await node.runtime.images().find(spec.image);
   if (!image) {
     const bool invalid = image.error().is(RuntimeError::kInvalidImageName);
     const char* reason = invalid ? "InvalidImageName" : "ImageInspectError";
     co_return fail_container(node, pod, spec.name, reason, image.error());
   }
-  if (*image && spec.pull_policy != kube::PullPolicy::kAlways) {
+  ImageRequest request(node, pod, spec.image);
+  bool is_usable = *image && spec.pull_policy != kube::PullPolicy::kAlways;
+  if (is_usable) is_usable = co_await request.may_run(**image);
+  if (is_usable) {
     eviction::PulledImages(node.instance.host_dir).note_use((*image)->id, node.loop.wall_time());
     node.record_event(pod, spec.name, "Pulled",
                       fmt::format("Container image \"{}\" already present on machine", spec.image));
     co_return **image;
   }
+  // As on a kubelet, the words do not reveal that another pod's private image is here.
   if (spec.pull_policy == kube::PullPolicy::kNever) {
     const std::string message =
         fmt::format("Container image \"{}\" is not present with pull policy of Never", spec.image);
@@ -139,20 +142,15 @@ Task<StartResult<Image>> provide_image(const NodeContext& node, const kube::Pod&
 
   node.record_event(pod, spec.name, "Pulling", fmt::format("Pulling image \"{}\"", spec.image));
   const TimePoint begun = node.loop.now();
-  const auto before = co_await node.runtime.images().list();
-  const auto pulled = co_await pull_while_there_is_room(node, pod, spec.image);
-  if (pulled) image = co_await node.runtime.images().find(spec.image);
-  if (pulled && image && *image) {
-    note_pull(node, **image, spec.image, before);
+  const auto pulled = co_await request.pull_while_there_is_room();
+  if (pulled) {
     const auto took = std::chrono::ceil<std::chrono::milliseconds>(node.loop.now() - begun);
     node.record_event(
         pod, spec.name, "Pulled",
         fmt::format("Successfully pulled image \"{}\" in {}", spec.image, format_duration(took)));
-    co_return **image;
+    co_return *pulled;
   }
-  const std::string cause = !pulled  ? pulled.error().message
-                            : !image ? image.error().message
-                                     : "it was removed after the pull";
+  const std::string& cause = pulled.error().message;
   node.record_warning(pod, spec.name, "Failed",
                       fmt::format("Failed to pull image \"{}\": {}", spec.image, cause));
   node.record_warning(pod, spec.name, "Failed", fmt::format("Error: {}", kImagePullFailed));

@@ -6,9 +6,8 @@
 
 namespace minion::executor {
 
-// A pull tries the matching logins in the pod's imagePullSecrets and then the host's, or else no
-// login. A source of logins that cannot be read is only a warning, since the image may not need it.
-// The references must outlive the task.
+// An image that only other pods' logins have pulled counts as absent. The references must outlive
+// the task.
 Task<StartResult<Image>> provide_image(const NodeContext& node, const kube::Pod& pod,
                                        const kube::Container& spec);
 

@@ -16,6 +16,14 @@ Task<Result<std::optional<Image>>> DockerImages::find(std::string name) {
   co_return Image{image.id, image.user, registry_digest(name, image.digests)};
 }
 
+Task<Result<>> DockerImages::pull(std::string name, RegistryCredential credential) {
+  auto pulled = co_await client_.pull_image(std::move(name), std::move(credential));
+  if (!pulled && pulled.error().as<api::Refusal>()) {
+    pulled.error().code = code_of(PullError::kRefused);
+  }
+  co_return pulled;
+}
+
 Task<Result<std::vector<StoredImage>>> DockerImages::list() {
   const auto listed = co_await calls_.list_images();
   if (!listed) co_return fail(listed.error());

@@ -11,9 +11,7 @@ class DockerImages final : public Images {
   explicit DockerImages(api::Client& client) : client_(client) {}
 
   Task<Result<std::optional<Image>>> find(std::string name) override;
-  Task<Result<>> pull(std::string name, RegistryCredential credential) override {
-    return client_.pull_image(std::move(name), std::move(credential));
-  }
+  Task<Result<>> pull(std::string name, RegistryCredential credential) override;
 
   Task<Result<std::vector<StoredImage>>> list() override;
   Task<Result<std::set<std::string>>> ids_in_use() override;
