@@ -62,6 +62,7 @@ int doctor_command(const Arguments& arguments) {
   report.add("nftables", doctor::check_nftables(options));
   report.add("network", doctor::check_pod_network(options));
   report.add("static-pods", doctor::check_static_pods(options));
+  report.add("image-logins", doctor::check_image_credentials(options));
   report.add("ports", doctor::check_ports(options));
   report.add("disk", doctor::check_disk(options, runtime));
   report.add("credentials", doctor::check_credentials(options));

@@ -7,6 +7,7 @@
 #include "common/base/log.h"
 #include "common/base/process.h"
 #include "common/mesos/executor_api.h"
+#include "executor/images/provider_config.h"
 #include "minion/commands.h"
 #include "minion/running_minion.h"
 #include "minion/upgrade/own_revision.h"
@@ -82,6 +83,12 @@ int run_command(const Arguments& arguments) {
   if (!settings) return cannot_run(settings.error());
   auto handover = upgrade::find_own_revision(options, arguments);
   if (!handover) return cannot_run(handover.error());
+  // A supervisor that replaces another has pods, which must not end over a file that has changed.
+  if (!*handover || (*handover)->root_lock < 0) {
+    const auto providers = executor::images::read_provider_config(
+        options.executor.credential_provider_config, options.executor.credential_provider_bin_dir);
+    if (!providers) return cannot_run(providers.error());
+  }
   auto parent = options.daemonize ? supervisor::fork_daemon() : Fd();
   if (!parent) return cannot_run(parent.error());
 

@@ -27,6 +27,7 @@ Finding finding_of(const executor::RuntimeDiagnosis::Check& check);
 Findings check_nftables(const RunOptions& options);
 Findings check_pod_network(const RunOptions& options);
 Findings check_static_pods(const RunOptions& options);
+Findings check_image_credentials(const RunOptions& options);
 Findings check_ports(const RunOptions& options);
 Findings check_disk(const RunOptions& options, const executor::RuntimeDiagnosis& runtime);
 Findings check_credentials(const RunOptions& options);

@@ -6,6 +6,8 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
+#include "common/base/strings.h"
+#include "executor/images/provider_config.h"
 #include "minion/doctor/checks.h"
 #include "static-pods/source.h"
 
@@ -92,6 +94,22 @@ Findings check_static_pods(const RunOptions& options) {
   if (!reading->has_errors()) {
     const std::size_t count = reading->manifests.size();
     findings.push_back(found(Verdict::kOk, "{} has {} pod{}", path, count, count == 1 ? "" : "s"));
+  }
+  return findings;
+}
+
+Findings check_image_credentials(const RunOptions& options) {
+  const auto providers = executor::images::read_provider_config(
+      options.executor.credential_provider_config, options.executor.credential_provider_bin_dir);
+  if (!providers) return {{Verdict::kError, providers.error().message}};
+  if (providers->empty()) {
+    return {{Verdict::kSkipped, "there is no --image-credential-provider-config"}};
+  }
+  Findings findings;
+  for (const auto& each : *providers) {
+    findings.push_back(found(Verdict::kOk, "{} serves {}, and is cached for {} by default",
+                             each.name, join(each.match_images, ", "),
+                             format_duration(each.default_cache_duration)));
   }
   return findings;
 }
