@@ -46,7 +46,7 @@ class Kubelet:
     """Takes over a node that has no Docker. `settings` are fields of KubeletConfiguration."""
 
     def __init__(self, node: Node, credentials: Credentials, *, insecure_registries: Sequence[str],
-                 **settings: Json) -> None:
+                 flags: Sequence[str] = (), **settings: Json) -> None:
         if not (_PLUGINS / "bridge").exists():
             raise ClusterError(f"{_PLUGINS} has no CNI plugins; install Debian's "
                                "containernetworking-plugins package")
@@ -66,7 +66,7 @@ class Kubelet:
             "kubelet", find_kubernetes(("kubelet",))["kubelet"], f"--config={config}",
             f"--kubeconfig={credentials.node_kubeconfig(node.name)}",
             f"--root-dir={self._directory}/root", f"--cert-dir={self._directory}/pki",
-            f"--hostname-override={node.name}", f"--node-ip={node.address}",
+            f"--hostname-override={node.name}", f"--node-ip={node.address}", *flags,
             ready=lambda: node.http("http://127.0.0.1:10248/healthz"))
 
     def load_image(self, archive: bytes) -> None:

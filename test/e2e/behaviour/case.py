@@ -178,6 +178,7 @@ class Case:
         self.node_address = testbed.node.address
         self.host_dir = str(testbed.node.directory / "host-paths" / self.namespace)
         self.registry = testbed.registry
+        self.providers = testbed.providers
         self.hub = testbed.cluster.hub
         self.control_plane = testbed.control_plane
         self._history = testbed.history

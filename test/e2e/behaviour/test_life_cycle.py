@@ -54,7 +54,9 @@ def test_a_start_and_a_stop_have_their_events(case):
             "Created": "Created container: main", "Started": "Started container main",
             "Killing": "Stopping container main"}.items():
         event = pod.event(reason)
-        assert (event["type"], event["message"]) == ("Normal", message)
+        # A kubelet says more when it checks pods' access to images.
+        said = event["message"].removesuffix(" and can be accessed by the pod")
+        assert (event["type"], said) == ("Normal", message)
         assert event["involvedObject"]["fieldPath"] == "spec.containers{main}"
         assert event["source"]["host"] == case.node_name
 

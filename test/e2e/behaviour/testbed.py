@@ -3,7 +3,7 @@
 from cluster import BUSYBOX_IMAGE, in_parallel, is_ready, wait_for
 from cluster.image import layered_image
 from cluster.kubelet import Kubelet
-from cluster.registry import Registry, docker_config
+from cluster.registry import PASSWORD, USER, CredentialProviders, Registry, answering, docker_config
 
 from .history import History
 
@@ -33,6 +33,7 @@ ACCOUNTS = {"passwd": b"app:x:1000:1000::/home/app:/bin/sh\n",
 # The node's own Docker credentials open the registry under this name alone.
 TRUSTED_REGISTRY = "hub:5000"
 STALLING_REGISTRY = "10.77.0.1:5001"
+TOKEN_AUDIENCE = "registry.minion.test"
 
 
 class Testbed:
@@ -47,6 +48,7 @@ class Testbed:
             cluster.start_control_plane, lambda: Registry(cluster.hub),
             lambda: self.on_kubelet or self.node.start_docker("--insecure-registry=10.77.0.0/24"))
         self.history = History(self.control_plane.admin)
+        self.providers = self._add_credential_providers()
 
         runtime = self._start_kubelet() if self.on_kubelet else self._start_minion()
         for name, settings in IMAGES.items():
@@ -59,11 +61,25 @@ class Testbed:
         wait_for("the node to be ready", lambda: self.control_plane.admin.get(
             "nodes", self.node.name), until=is_ready)
 
+    def _add_credential_providers(self):
+        """Each serves the repositories beneath its own name."""
+        providers = CredentialProviders(self.node.directory / "providers")
+        address = self.registry.address
+        providers.add("by-node", f"{address}/by-node/", answering(address, "$1", "$SECRET"),
+                      args=[USER], env=[{"name": "SECRET", "value": PASSWORD}])
+        providers.add("by-account", f"{address}/by-account/", answering(address), tokenAttributes={
+            "serviceAccountTokenAudience": TOKEN_AUDIENCE, "cacheType": "ServiceAccount",
+            "requireServiceAccount": True,
+            "requiredServiceAccountAnnotationKeys": ["minion.test/role"],
+            "optionalServiceAccountAnnotationKeys": ["minion.test/region", "minion.test/zone"]})
+        return providers
+
     def _start_kubelet(self):
         # By default a kubelet syncs an unchanged pod, and so its volumes, only once a minute.
         kubelet = Kubelet(
             self.node, self.cluster.credentials, syncFrequency="10s",
             insecure_registries=[self.registry.address, TRUSTED_REGISTRY, STALLING_REGISTRY],
+            flags=self.providers.flags, featureGates={"KubeletEnsureSecretPulledImages": True},
             clusterDNS=[CLUSTER_DNS], clusterDomain="cluster.local",
             resolvConf=str(self._resolv_conf))
         kubelet.load_image(layered_image([BUSYBOX_IMAGE], Cmd=["sh"]))
@@ -72,5 +88,5 @@ class Testbed:
     def _start_minion(self):
         self.cluster.start_minion(
             self.node, "--run-proxy=false", f"--cluster-dns={CLUSTER_DNS}",
-            f"--resolv-conf={self._resolv_conf}", joined=True)
+            f"--resolv-conf={self._resolv_conf}", *self.providers.flags, joined=True)
         return self.node.docker
