@@ -7,19 +7,20 @@ import threading
 import pytest
 
 from cluster import wait_for
-from cluster.registry import docker_config
+from cluster.registry import PROVIDER_API, docker_config
 from pods import container, container_status
 
-from .testbed import STALLING_REGISTRY, TRUSTED_REGISTRY
+from .testbed import STALLING_REGISTRY, TOKEN_AUDIENCE, TRUSTED_REGISTRY
 
 SECRETS = {"imagePullSecrets": [{"name": "login"}]}
 
 
-def publish(case, version="1", tag="stable"):
+def publish(case, version="1", tag="stable", beneath=""):
     """An image that prints its version. Returns its name and digest."""
-    digest = case.registry.push(case.namespace, tag, Cmd=["echo", version],
+    repository = beneath + case.namespace
+    digest = case.registry.push(repository, tag, Cmd=["echo", version],
                                 Labels={"case": case.namespace})
-    return f"{case.registry.address}/{case.namespace}:{tag}", digest
+    return f"{case.registry.address}/{repository}:{tag}", digest
 
 
 def log_in(case, name="login", **password):
@@ -76,6 +77,75 @@ def test_never_pulls_nothing(case):
     pod = case.start(using(image, imagePullPolicy="Never"), **SECRETS)
     message = f'Container image "{image}" is not present with pull policy of Never'
     assert pod.waiting("ErrImageNeverPull") == pod.warning("ErrImageNeverPull") == message
+
+
+def is_kept_from(case, image, **spec):
+    refused = case.start(using(image, imagePullPolicy="IfNotPresent"), name="refused", **spec)
+    never = case.start(using(image, imagePullPolicy="Never"), name="never", **spec)
+    return refused.waiting("ErrImagePull") and never.waiting("ErrImageNeverPull")
+
+
+def runs_without_a_pull(case, image, name, **spec):
+    return case.output(using(image, imagePullPolicy="Never"), name=name, **spec) == ["1"]
+
+
+def test_a_private_image_that_is_present_needs_the_login_or_its_secret(case):
+    image, _ = publish(case)
+    log_in(case)
+    assert case.output(using(image), **SECRETS) == ["1"]
+    log_in(case, "guess", password="wrong")
+    assert is_kept_from(case, image, imagePullSecrets=[{"name": "guess"}])
+    log_in(case, "copy")
+    assert runs_without_a_pull(case, image, "copy", imagePullSecrets=[{"name": "copy"}])
+    case.kube.patch("secrets", "login", {"stringData": {
+        ".dockerconfigjson": docker_config(case.registry.address, "rotated")}})
+    assert runs_without_a_pull(case, image, "rotated", **SECRETS)
+
+
+def requests_for(case, provider, image):
+    return [request for request in case.providers.requests(provider)
+            if request["image"] == image.removesuffix(":stable")]
+
+
+def test_a_credential_provider_is_asked_once_and_serves_every_pod(case):
+    image, _ = publish(case, beneath="by-node/")
+    for name in ("first", "second"):
+        assert case.output(using(image, imagePullPolicy="Always"), name=name) == ["1"]
+    assert requests_for(case, "by-node", image) == [{
+        "apiVersion": PROVIDER_API, "kind": "CredentialProviderRequest",
+        "image": image.removesuffix(":stable")}]
+    assert runs_without_a_pull(case, image, "third")
+
+
+def let_nodes_request_tokens(case):
+    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": "tokens"}}
+    case.kube.create({**rbac, "kind": "Role", "rules": [{
+        "apiGroups": [""], "resources": [TOKEN_AUDIENCE],
+        "verbs": ["request-serviceaccounts-token-audience"]}]})
+    case.kube.create({**rbac, "kind": "RoleBinding", "roleRef": {"kind": "Role", "name": "tokens"},
+                      "subjects": [{"kind": "Group", "name": "system:nodes"}]})
+
+
+def test_a_credential_provider_with_a_token_serves_only_that_service_account(case):
+    image, _ = publish(case, beneath="by-account/")
+    let_nodes_request_tokens(case)
+    wanted = {"minion.test/role": "reader", "minion.test/zone": "a"}
+    case.kube.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {
+        "name": "puller", "annotations": {**wanted, "minion.test/other": "private"}}})
+    for name in ("first", "second"):
+        assert case.output(using(image, imagePullPolicy="Always"), name=name,
+                           serviceAccountName="puller") == ["1"]
+    assert is_kept_from(case, image)
+    assert runs_without_a_pull(case, image, "third", serviceAccountName="puller")
+
+    [request] = requests_for(case, "by-account", image)
+    assert request["serviceAccountAnnotations"] == wanted
+    review = case.kube.create({
+        "apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "metadata": {}, "spec": {
+            "token": request["serviceAccountToken"], "audiences": [TOKEN_AUDIENCE]}})
+    user = review["status"]["user"]
+    assert user["username"] == f"system:serviceaccount:{case.namespace}:puller"
+    assert user["extra"]["authentication.kubernetes.io/pod-name"] == ["first"]
 
 
 @pytest.mark.patient
