@@ -94,6 +94,14 @@ Result<> PullFiles::keep_records_of(const std::vector<StoredImage>& images, Wall
   if (!paths) return fail(paths.error());
   std::set<std::string> kept;
   for (const StoredImage& image : images) kept.insert(record_path(image.id));
+  // A pull may bring back an image that has gone since it began, and its intent does not cover
+  // that.
+  const auto intents = read_intents();
+  if (!intents) return fail(intents.error());
+  std::set<std::string> ids;
+  for (const PullIntent& each : *intents)
+    ids.insert(each.ids_before.begin(), each.ids_before.end());
+  for (const std::string& id : ids) kept.insert(record_path(id));
   for (const std::string& path : *paths) {
     if (!kept.contains(path) && modified_time(path) < listed) ::unlink(path.c_str());
   }

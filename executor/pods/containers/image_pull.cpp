@@ -67,24 +67,30 @@ class ImageRequest {
   }
 
   Task<Result<Image>> try_each_login() {
-    auto stored = co_await node_.runtime.images().list();
-    if (!stored) co_return fail(stored.error(), "listing the node's images");
-    before_ = std::move(*stored);
     std::vector<std::string> causes;
     for (;;) {
       const std::optional<images::Login> login = co_await logins_.next();
       if (!login) co_return fail("{}", printable(join(causes, "; "), 4096));
-      if (!login->proofs.empty() && !intent_) {
-        const auto begun = co_await records_.begin_pull(repository_, before_);
-        if (!begun) co_return fail(begun.error(), "recording a private image's pull in --host-dir");
-        intent_ = *begun;
-      }
+      const auto prepared = co_await prepare_for(*login);
+      if (!prepared) co_return fail(prepared.error());
       const auto pulled = co_await node_.runtime.images().pull(name_, login->credential);
       if (pulled) co_return co_await note_pull(login->proofs);
       if (!pulled.error().is(PullError::kRefused)) keeps_intent_ = true;
       const std::string& cause = pulled.error().message;
       if (std::ranges::count(causes, cause) == 0) causes.push_back(cause);
     }
+  }
+
+  Task<Result<>> prepare_for(const images::Login& login) {
+    if (intent_) co_return Result<>();
+    auto stored = co_await node_.runtime.images().list();
+    if (!stored) co_return fail(stored.error(), "listing the node's images");
+    before_ = std::move(*stored);
+    if (login.proofs.empty()) co_return Result<>();
+    const auto begun = co_await records_.begin_pull(repository_, before_);
+    if (!begun) co_return fail(begun.error(), "recording a private image's pull in --host-dir");
+    intent_ = *begun;
+    co_return Result<>();
   }
 
   Task<Result<Image>> note_pull(images::Proofs proofs) {

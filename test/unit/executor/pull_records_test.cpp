@@ -127,6 +127,17 @@ TEST_F(Pulls, AnAbandonedPullIsSettledOnlyWhenItCannotFinishAnyMore) {
   EXPECT_TRUE(allows("the operator's"));
 }
 
+TEST_F(Pulls, AnImageThatGoesAndComesBackDuringAPullStaysPrivate) {
+  const auto before = stored_;
+  arrive("new");
+  note("new", {"login"}, before);
+  const auto intent = begin();
+  stored_ = before;
+  tidy_after(5min);
+  arrive("new");
+  EXPECT_FALSE(allows("new"));
+}
+
 TEST_F(Pulls, ARecordLastsAsLongAsItsImageAndAllowsNobodyIfItIsDamaged) {
   const auto before = stored_;
   arrive("new");
