@@ -227,7 +227,7 @@ def test_a_websocket_that_breaks_the_protocol_is_closed_and_its_terminal_hung_up
         offence(remote.socket)
         while remote.socket.sock.recv(4096):
             pass
-        assert "8765" not in kubectl("exec", "box", "--", "ps").stdout
+        wait_for("its end", lambda: "8765" not in kubectl("exec", "box", "--", "ps").stdout)
 
 
 def test_a_websocket_is_held_up_in_both_directions_and_costs_no_memory(channels, minion):
