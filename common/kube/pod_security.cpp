@@ -1,5 +1,6 @@
 #include "common/kube/pod_security.h"
 
+#include "common/base/paths.h"
 #include "common/kube/fields.h"
 
 namespace minion::kube {
@@ -32,6 +33,7 @@ void decode_identity(Fields& fields, SecurityContext& security) {
   if (const auto group = fields["runAsGroup"].optional_integer()) security.run_as_group = group;
   security.run_as_non_root = fields["runAsNonRoot"].boolean(security.run_as_non_root);
   decode_profile(fields.object("seccompProfile"), security.seccomp);
+  security.seccomp.name = clean_path(security.seccomp.name);
   decode_profile(fields.object("appArmorProfile"), security.app_armor);
   if (const JsonView label = fields.record("seLinuxOptions", {"level", "role", "type", "user"})) {
     security.selinux = label.string_map();

@@ -134,7 +134,7 @@ T peak(const PodSpec& pod, Amount amount) {
 }
 
 // Applies the defaults that the API server would, so that it reads a static pod too. The paths of
-// mounts and files come out clean, and those within a container absolute.
+// mounts, files and profiles come out clean, and those within a container absolute.
 PodSpec decode_pod_spec(JsonView json);
 
 }  // namespace minion::kube

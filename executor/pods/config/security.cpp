@@ -4,7 +4,6 @@
 #include <array>
 
 #include "common/base/files.h"
-#include "common/base/paths.h"
 #include "common/base/strings.h"
 
 namespace minion::executor {
@@ -47,7 +46,7 @@ Result<std::string> seccomp_profile(const kube::SecurityProfile& seccomp, bool c
                           (seccomp.type == Type::kUnset && confine_by_default);
     return confined ? "" : "unconfined";
   }
-  auto profile = read_seccomp_profile(profile_root, clean_path(seccomp.name));
+  auto profile = read_seccomp_profile(profile_root, seccomp.name);
   if (profile) return profile;
   return fail(profile.error(), "cannot load seccomp profile \"{}\"", printable(seccomp.name));
 }
