@@ -61,7 +61,9 @@ _COREDNS = _Software("CoreDNS", COREDNS_VERSION, (1, 8, 4), ("coredns",),
                      "coredns_{version}_linux_{architecture}.tgz")
 _TRAEFIK = _Software("Traefik", "3.7.1", (3, 1), ("traefik",))
 _PROMETHEUS = _Software("Prometheus", "2.34.0", (2, 34), ("prometheus",))
-_VERSION_ARGUMENTS = {"kubectl": ("version", "--client"), "traefik": ("version",)}
+_HELM = _Software("Helm", "4.2.0", (3, 14), ("kubernetes-helm",))
+_VERSION_ARGUMENTS = {"kubectl": ("version", "--client"), "traefik": ("version",),
+                      "helm": ("version",)}
 
 
 def cache_directory() -> Path:
@@ -88,6 +90,10 @@ def find_traefik() -> Path:
 def find_prometheus() -> Path:
     """Never the one on PATH, since Debian's is built without discovery through Kubernetes."""
     return _from_cache(_PROMETHEUS, ("prometheus",))["prometheus"]
+
+
+def find_helm() -> Path:
+    return (_on_path(_HELM, ("helm",)) or _from_cache(_HELM, ("helm",)))["helm"]
 
 
 def loads_libraries(program: Path) -> bool:
