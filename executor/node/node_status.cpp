@@ -99,7 +99,8 @@ NodeObject decode_node_object(JsonView node) {
           info["containerRuntimeVersion"].string(),
           node["status"]["daemonEndpoints"]["kubeletEndpoint"]["Port"].integer(),
           remove_kubelet_fields(node["status"]),
-          std::any_of(taints.begin(), taints.end(), says_unreachable)};
+          std::any_of(taints.begin(), taints.end(), says_unreachable),
+          node["spec"]["unschedulable"].boolean()};
 }
 
 bool shows_node(const NodeObject& node, const NodeFacts& facts) {

@@ -20,6 +20,7 @@ struct NodeObject {
   std::int64_t api_port = 0;
   Json kubelet_fields;       // A patch of the status that removes what only a kubelet reports.
   bool unreachable = false;  // The scheduler says that the master has lost its agent.
+  bool cordoned = false;
 };
 
 NodeObject decode_node_object(JsonView node);
