@@ -7,6 +7,9 @@ namespace {
 // so before that pod's containers are restarted.
 constexpr Duration kFirstListTimeout = 5s;
 
+// Tools select a node's events by this name.
+constexpr const char* kEventSource = "kubelet";
+
 }  // namespace
 
 ApiConnection::ApiConnection(Loop& loop, kube::Config config,
@@ -23,9 +26,9 @@ ApiConnection::ApiConnection(Loop& loop, kube::Config config,
           },
           on_change),
       inputs(client, memory_dir, on_change),
-      events(client, "minion", node.identity.name),
+      events(client, kEventSource, node.identity.name),
       held_pods(client, pods, checkpoints, events, on_change),
-      reporter(client, node, on_change),
+      reporter(client, events, node, on_change),
       mirrors(client, pods, node.identity.name),
       first_list_timeout_(loop) {
   first_list_timeout_.after(kFirstListTimeout, [this, name = node.identity.name, on_change] {

@@ -2,6 +2,7 @@
 
 #include "common/contract/names.h"
 #include "common/kube/node_lease.h"
+#include "executor/node/node_events.h"
 
 namespace minion::executor {
 namespace {
@@ -12,8 +13,10 @@ constexpr Duration kBetweenHeartbeats = 5min;
 
 }  // namespace
 
-NodeReporter::NodeReporter(kube::Client& client, NodeFacts facts, const Callback& on_node)
+NodeReporter::NodeReporter(kube::Client& client, kube::EventRecorder& events, NodeFacts facts,
+                           const Callback& on_node)
     : client_(client),
+      events_(events),
       facts_(std::move(facts)),
       nodes_(
           client,
@@ -22,6 +25,7 @@ NodeReporter::NodeReporter(kube::Client& client, NodeFacts facts, const Callback
           [this, on_node](const auto& before, const auto& after) {
             check_owner();
             if (after) agent_unreachable_ = after->unreachable;
+            if (after && !taken_.active()) record_events(before.get(), *after);
             status_due_.notify();
             on_node();
             if (before && after) return;
@@ -62,6 +66,18 @@ void NodeReporter::check_owner() {
       "the Node {} is a Mesos agent's, so this minion runs only its static pods; give it another "
       "--hostname-override, or --proxy-kubeconfig in place of --kubeconfig",
       node->meta.name));
+}
+
+// A kubelet gives the node's name as its UID, and `kubectl describe node` looks for that.
+void NodeReporter::record_events(const NodeObject* before, const NodeObject& after) {
+  const std::string& name = after.meta.name;
+  const kube::ObjectReference node("Node", {.name = name, .uid = kube::Uid(name)});
+  if (!std::exchange(start_recorded_, true)) events_.normal(node, "Starting", "Starting minion.");
+  if (before == nullptr) return;
+  for (const NodeEvent& event : node_events(*before, after)) {
+    event.warning ? events_.warning(node, event.reason, event.message)
+                  : events_.normal(node, event.reason, event.message);
+  }
 }
 
 bool NodeReporter::node_is_ours() const {

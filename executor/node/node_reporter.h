@@ -1,6 +1,7 @@
-// Keeps this node's object current, and renews its Lease.
+// Keeps this node's object current, records its events, and renews its Lease.
 #pragma once
 
+#include "common/kube/events.h"
 #include "common/kube/informer.h"
 #include "executor/node/node_status.h"
 
@@ -9,7 +10,8 @@ namespace minion::executor {
 class NodeReporter {
  public:
   // `on_node` is called when the Node appears, goes or changes.
-  NodeReporter(kube::Client& client, NodeFacts facts, const Callback& on_node);
+  NodeReporter(kube::Client& client, kube::EventRecorder& events, NodeFacts facts,
+               const Callback& on_node);
 
   // No status is written before the first call, so that a restart does not flap the node.
   void set_runtime(std::string version, std::string problem);
@@ -31,6 +33,7 @@ class NodeReporter {
 
  private:
   void check_owner();
+  void record_events(const NodeObject* before, const NodeObject& after);
   Task<> keep_status();
   Task<Result<Json>> write_status();
   Task<> keep_lease();
@@ -38,7 +41,9 @@ class NodeReporter {
                    const Result<Json>& answer);
 
   kube::Client& client_;
+  kube::EventRecorder& events_;
   NodeFacts facts_;
+  bool start_recorded_ = false;
   bool runtime_known_ = false;
   bool agent_unreachable_ = false;
   TimePoint heartbeat_due_;

@@ -9,11 +9,16 @@ constexpr Duration kResizeRetry = 5s;
 
 // As in a kubelet's event.
 std::string describe_sizes(const kube::PodSpec& pod) {
-  const Json containers = Json::array_of(pod.containers, [](const kube::Container& container) {
+  Json init = Json::array();
+  Json main = Json::array();
+  for (const kube::Container& container : pod.containers) {
     const Json resources = kube::encode_requirements({container.requests, container.limits});
-    return Json::object({{"name", container.name}, {"resources", resources}});
-  });
-  return Json::object({{"containers", containers}}).dump();
+    (container.role == kube::Container::Role::kMain ? main : init)
+        .push(Json::object({{"name", container.name}, {"resources", resources}}));
+  }
+  Json sizes = Json::object();
+  sizes.set_unless_empty("initContainers", std::move(init)).set("containers", std::move(main));
+  return sizes.dump();
 }
 
 }  // namespace

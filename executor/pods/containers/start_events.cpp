@@ -16,4 +16,12 @@ tl::unexpected<StartError> fail_container(const NodeContext& node, const kube::P
   return tl::unexpected(StartError{std::move(reason), cause.message});
 }
 
+tl::unexpected<StartError> fail_image(const NodeContext& node, const kube::Pod& pod,
+                                      std::string_view container, std::string_view event_reason,
+                                      StartError error) {
+  node.record_warning(pod, container, event_reason, error.message);
+  node.record_warning(pod, container, "Failed", "Error: " + error.reason);
+  return tl::unexpected(std::move(error));
+}
+
 }  // namespace minion::executor

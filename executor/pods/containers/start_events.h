@@ -11,5 +11,9 @@ tl::unexpected<StartError> fail_sandbox(const NodeContext& node, const kube::Pod
 tl::unexpected<StartError> fail_container(const NodeContext& node, const kube::Pod& pod,
                                           std::string_view container, std::string reason,
                                           const Error& cause);
+// Records two events: the error's message under `event_reason`, and then the error's reason.
+tl::unexpected<StartError> fail_image(const NodeContext& node, const kube::Pod& pod,
+                                      std::string_view container, std::string_view event_reason,
+                                      StartError error);
 
 }  // namespace minion::executor

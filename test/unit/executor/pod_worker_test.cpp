@@ -62,7 +62,7 @@ TEST_F(Worker, RunsThePodAndStoresItsStatus) {
   EXPECT_TRUE(stored_status("a").ready());
   EXPECT_EQ(stored_container().container_id, "fake://" + running_id("a").str());
   EXPECT_EQ(worker.progress().phase, kube::Phase::kRunning);
-  EXPECT_THAT(api_.event_reasons, ElementsAre("Pulled", "Created", "Started"));
+  EXPECT_THAT(api_.event_reasons, ElementsAre("Starting", "Pulled", "Created", "Started"));
   EXPECT_EQ(engine_.latest_config.at("a").limits.memory, std::nullopt);
 }
 
