@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/task.h"
+#include "common/base/units.h"
 #include "executor/runtime/registry_credentials.h"
 
 namespace minion::executor {
@@ -15,6 +16,7 @@ struct Image {
   std::string id;
   std::string user;    // "", "1000", "nobody:nogroup"
   std::string digest;  // "REPOSITORY@sha256:...", if it came from a registry.
+  Bytes size;
 };
 
 struct StoredImage {

@@ -126,8 +126,11 @@ Task<StartResult<Image>> provide_image(const NodeContext& node, const kube::Pod&
   const auto image = co_await node.runtime.images().find(spec.image);
   if (!image) {
     const bool invalid = image.error().is(RuntimeError::kInvalidImageName);
-    const char* reason = invalid ? "InvalidImageName" : "ImageInspectError";
-    co_return fail_container(node, pod, spec.name, reason, image.error());
+    StartError error{invalid ? "InvalidImageName" : "ImageInspectError",
+                     fmt::format("Failed to {} \"{}\": {}",
+                                 invalid ? "apply default image tag" : "inspect image", spec.image,
+                                 image.error().message)};
+    co_return fail_image(node, pod, spec.name, "InspectFailed", std::move(error));
   }
   ImageRequest request(node, pod, spec.image);
   bool is_usable = *image && spec.pull_policy != kube::PullPolicy::kAlways;
@@ -142,8 +145,7 @@ Task<StartResult<Image>> provide_image(const NodeContext& node, const kube::Pod&
   if (spec.pull_policy == kube::PullPolicy::kNever) {
     const std::string message =
         fmt::format("Container image \"{}\" is not present with pull policy of Never", spec.image);
-    node.record_warning(pod, spec.name, "ErrImageNeverPull", message);
-    co_return tl::unexpected(StartError{"ErrImageNeverPull", message});
+    co_return fail_image(node, pod, spec.name, "ErrImageNeverPull", {"ErrImageNeverPull", message});
   }
 
   node.record_event(pod, spec.name, "Pulling", fmt::format("Pulling image \"{}\"", spec.image));
@@ -151,9 +153,10 @@ Task<StartResult<Image>> provide_image(const NodeContext& node, const kube::Pod&
   const auto pulled = co_await request.pull_while_there_is_room();
   if (pulled) {
     const auto took = std::chrono::ceil<std::chrono::milliseconds>(node.loop.now() - begun);
-    node.record_event(
-        pod, spec.name, "Pulled",
-        fmt::format("Successfully pulled image \"{}\" in {}", spec.image, format_duration(took)));
+    node.record_event(pod, spec.name, "Pulled",
+                      fmt::format("Successfully pulled image \"{0}\" in {1} ({1} including "
+                                  "waiting). Image size: {2} bytes.",
+                                  spec.image, format_duration(took), pulled->size.count));
     co_return *pulled;
   }
   const std::string& cause = pulled.error().message;

@@ -55,6 +55,7 @@ void StatusTracker::record_changes(const kube::Pod& pod, const kube::PodStatus& 
     } else if (container.state.reason == kImagePullBackOff) {
       node_.record_event(pod, container.name, "BackOff",
                          fmt::format("Back-off pulling image \"{}\"", container.image));
+      node_.record_warning(pod, container.name, "Failed", "Error: " + container.state.reason);
     }
   }
   if (next.reason != status_.reason && next.reason == kDeadlineExceeded) {

@@ -13,7 +13,7 @@ Task<Result<std::optional<Image>>> DockerImages::find(std::string name) {
   if (!found) co_return fail(found.error());
   if (!*found) co_return std::nullopt;
   const api::Image& image = **found;
-  co_return Image{image.id, image.user, registry_digest(name, image.digests)};
+  co_return Image{image.id, image.user, registry_digest(name, image.digests), image.size};
 }
 
 Task<Result<>> DockerImages::pull(std::string name, RegistryCredential credential) {

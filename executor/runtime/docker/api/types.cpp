@@ -165,7 +165,8 @@ Image decode_image(JsonView json) {
           .user = config["User"].string(),
           .entrypoint = config["Entrypoint"].strings(),
           .command = config["Cmd"].strings(),
-          .digests = json["RepoDigests"].strings()};
+          .digests = json["RepoDigests"].strings(),
+          .size = Bytes(json["Size"].integer())};
 }
 
 ContainerSummary decode_summary(JsonView json) {

@@ -31,6 +31,7 @@ struct Image {
   std::vector<std::string> entrypoint;
   std::vector<std::string> command;
   std::vector<std::string> digests;  // "REPOSITORY@sha256:...", for each that it was pulled from.
+  Bytes size;
 };
 
 struct BindMount {
