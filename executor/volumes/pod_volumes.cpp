@@ -200,16 +200,17 @@ Task<Result<>> PodVolumes::write_projected(const PodContext& context, const kube
   co_return co_await writing;
 }
 
-Result<> PodVolumes::write_name_files(const PodContext& context, const ClusterDns& cluster,
-                                      const std::string& node_resolv_conf) {
+Result<std::vector<std::string>> PodVolumes::write_name_files(const PodContext& context,
+                                                              const ClusterDns& cluster,
+                                                              const std::string& node_resolv_conf) {
   const kube::Pod& pod = *context.pod;
   const std::string node_hosts = pod.spec.host_network ? read_file("/etc/hosts").value_or("") : "";
-  const kube::DnsConfig node = node_resolver(node_resolv_conf, pod.spec.host_network);
+  const ResolvConf resolver =
+      resolv_conf(pod, cluster, node_resolver(node_resolv_conf, pod.spec.host_network));
   return replace_file(disk_dir_ + "/hosts", hosts_file(pod, context.pod_ip, cluster, node_hosts),
                       0644)
-      .and_then([&] {
-        return replace_file(disk_dir_ + "/resolv.conf", resolv_conf(pod, cluster, node), 0644);
-      });
+      .and_then([&] { return replace_file(disk_dir_ + "/resolv.conf", resolver.text, 0644); })
+      .map([&] { return resolver.omissions; });
 }
 
 Task<Result<std::vector<Mount>>> PodVolumes::mounts(const PodContext& context,

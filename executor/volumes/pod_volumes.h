@@ -24,8 +24,10 @@ class PodVolumes {
   // When refresh() must next be called for a token's sake.
   WallTime next_renewal() const { return projector_.next_renewal(); }
 
-  Result<> write_name_files(const PodContext& context, const ClusterDns& cluster,
-                            const std::string& node_resolv_conf);
+  // Returns what has been left out of resolv.conf.
+  Result<std::vector<std::string>> write_name_files(const PodContext& context,
+                                                    const ClusterDns& cluster,
+                                                    const std::string& node_resolv_conf);
 
   // What one attempt of a container mounts, an empty file for its termination message included.
   // `variables` are its environment. The arguments must outlive the task.

@@ -113,8 +113,8 @@ kube::DnsConfig parse_resolv_conf(std::string_view text) {
   return config;
 }
 
-std::string resolv_conf(const kube::Pod& pod, const ClusterDns& cluster,
-                        const kube::DnsConfig& node) {
+ResolvConf resolv_conf(const kube::Pod& pod, const ClusterDns& cluster,
+                       const kube::DnsConfig& node) {
   const kube::DnsPolicy policy = pod.spec.dns_policy;
   const bool wants_cluster = policy == kube::DnsPolicy::kClusterFirstWithHostNet ||
                              (policy == kube::DnsPolicy::kClusterFirst && !pod.spec.host_network);
@@ -130,14 +130,28 @@ std::string resolv_conf(const kube::Pod& pod, const ClusterDns& cluster,
   append_new(config.nameservers, pod.spec.dns_config.nameservers);
   append_new(config.searches, pod.spec.dns_config.searches);
   for (const std::string& option : pod.spec.dns_config.options) set_option(config.options, option);
-  config.nameservers.resize(std::min(config.nameservers.size(), kMostNameservers));
+  std::vector<std::string> omissions;
+  if (config.nameservers.size() > kMostNameservers) {
+    config.nameservers.resize(kMostNameservers);
+    omissions.push_back(
+        "Nameserver limits were exceeded, some nameservers have been omitted, the applied "
+        "nameserver line is: " +
+        join(config.nameservers, " "));
+  }
+  const std::size_t searches = config.searches.size();
   fit_searches(config.searches);
+  if (config.searches.size() < searches) {
+    omissions.push_back(
+        "Search Line limits were exceeded, some search paths have been omitted, the applied search "
+        "line is: " +
+        join(config.searches, " "));
+  }
 
   std::string text;
   if (!config.searches.empty()) text += "search " + join(config.searches, " ") + "\n";
   for (const std::string& server : config.nameservers) text += "nameserver " + server + "\n";
   if (!config.options.empty()) text += "options " + join(config.options, " ") + "\n";
-  return text;
+  return {std::move(text), std::move(omissions)};
 }
 
 }  // namespace minion::executor

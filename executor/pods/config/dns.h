@@ -24,8 +24,13 @@ std::string hosts_file(const kube::Pod& pod, const std::string& pod_ip, const Cl
 
 kube::DnsConfig parse_resolv_conf(std::string_view text);
 
+struct ResolvConf {
+  std::string text;
+  std::vector<std::string> omissions;  // What resolvers would not take, in a kubelet's words.
+};
+
 // Without cluster servers, the ClusterFirst policies fall back to the node's resolver.
-std::string resolv_conf(const kube::Pod& pod, const ClusterDns& cluster,
-                        const kube::DnsConfig& node);
+ResolvConf resolv_conf(const kube::Pod& pod, const ClusterDns& cluster,
+                       const kube::DnsConfig& node);
 
 }  // namespace minion::executor

@@ -133,11 +133,12 @@ Task<StartResult<ContainerConfig>> prepare_container(const NodeContext& node, Po
   if (!image) co_return tl::unexpected(image.error());
   const auto variables = co_await gather_environment(node, context, spec);
   if (!variables) co_return fail_config(node, pod, spec, variables.error());
-  const auto ready = check_user(spec.security, *image).and_then([&] {
+  const auto omissions = check_user(spec.security, *image).and_then([&] {
     return volumes.write_name_files(context, {options.cluster_dns, options.cluster_domain},
                                     options.resolv_conf);
   });
-  if (!ready) co_return fail_config(node, pod, spec, ready.error());
+  if (!omissions) co_return fail_config(node, pod, spec, omissions.error());
+  for (const std::string& each : *omissions) node.record_warning(pod, "", "DNSConfigForming", each);
   const auto command = expand_words(spec.command, *variables);
   const auto args = command ? expand_words(spec.args, *variables) : command;
   if (!args) co_return fail_config(node, pod, spec, args.error());

@@ -40,14 +40,15 @@ TEST(Variables, CannotBlowUpACommand) {
 TEST(Names, FollowTheDnsPolicy) {
   const kube::DnsConfig node = parse_resolv_conf("# c\r\nnameserver 9.9.9.9\r\nsearch\tlan\r\n");
   const ClusterDns cluster{{"10.96.0.10"}, "cluster.local"};
-  EXPECT_EQ(resolv_conf(sample::pod(), cluster, node),
+  EXPECT_EQ(resolv_conf(sample::pod(), cluster, node).text,
             "search ns.svc.cluster.local svc.cluster.local cluster.local lan\n"
             "nameserver 10.96.0.10\noptions ndots:5\n");
-  EXPECT_EQ(resolv_conf(sample::pod(R"("hostNetwork": true)"), cluster, node),
+  EXPECT_EQ(resolv_conf(sample::pod(R"("hostNetwork": true)"), cluster, node).text,
             "search lan\nnameserver 9.9.9.9\n");
   EXPECT_EQ(
       resolv_conf(sample::pod(R"("dnsPolicy": "None", "dnsConfig": {"nameservers": ["::1"]})"),
-                  cluster, node),
+                  cluster, node)
+          .text,
       "nameserver ::1\n");
 }
 

@@ -44,7 +44,7 @@ TEST(HostPath, ThatIsRelativeIsNotMade) {
 TEST(NodeResolver, LosesItsTrailingDotsAndRepeats) {
   const kube::DnsConfig node = parse_resolv_conf(
       "nameserver 10.0.0.1\nnameserver 10.0.0.1\nsearch lan. . lan " + std::string(254, 'x'));
-  EXPECT_EQ(resolv_conf(sample::pod(), {}, node), "search lan\nnameserver 10.0.0.1\n");
+  EXPECT_EQ(resolv_conf(sample::pod(), {}, node).text, "search lan\nnameserver 10.0.0.1\n");
 }
 
 TEST(MountPoints, AreNotMadeAmongTheGenerationsOrWithoutBound) {
