@@ -45,9 +45,8 @@ Result<> Containment::check_room(const ContainerRecord& record,
   const auto used =
       record.is_sandbox() ? usage(record.container.identity.pod_uid) : usage(cgroup_of(record));
   if (!used || used->working_set < *wanted) return {};
-  return fail("cannot lower the {}'s memory limit to {}, since it uses {} MiB",
-              record.is_sandbox() ? "pod" : "container", *wanted,
-              used->working_set.mebibytes_rounded_up());
+  return fail("attempting to set {} memory limit ({}) below current usage ({})",
+              record.is_sandbox() ? "pod" : "container", wanted->count, used->working_set.count);
 }
 
 std::map<ContainerId, cgroups::Limits> Containment::left_to_the_runtime(
