@@ -6,8 +6,9 @@ namespace minion::executor {
 
 ContainerLimits limits_of(const kube::PodSpec& pod, const kube::Container& container,
                           const contract::Defaults& defaults) {
-  const auto [requests, limits] = contract::container_resources(pod, container, defaults);
-  return {requests.cpu, limits.cpu, limits.memory};
+  const auto limits = contract::container_resources(pod, container, defaults).limits;
+  // A default request adds to the pod's weight. Within the pod, only what a container asks counts.
+  return {container.requests.cpu.value_or(Millicpu()), limits.cpu, limits.memory};
 }
 
 ContainerLimits limits_of(const kube::PodSpec& pod, const contract::Defaults& defaults) {

@@ -70,7 +70,10 @@ kube::ResourceRequirements actual_resources(const PodFacts& facts,
   if (facts.is_static || !container.running()) return actual;
   const ContainerLimits allocated = limits_of(facts.pod.spec, *container.spec, facts.defaults);
   const ContainerLimits& in_force = container.latest->limits;
-  if (in_force.cpu_request != allocated.cpu_request) actual.requests.cpu = in_force.cpu_request;
+  if (in_force.cpu_request != allocated.cpu_request) {
+    actual.requests.cpu = in_force.cpu_request;
+    if (in_force.cpu_request == Millicpu()) actual.requests.cpu.reset();
+  }
   if (in_force.cpu != allocated.cpu) actual.limits.cpu = in_force.cpu;
   if (in_force.memory != allocated.memory) actual.limits.memory = in_force.memory;
 

@@ -110,7 +110,8 @@ class PodResources : public OnFakeMachine {
 
 TEST_F(PodResources, ADefaultLimitIsNamedInAnEvent) {
   run(kOneContainer, {.limits = {.memory = mebibytes(200)}});
-  EXPECT_EQ(limits(), (ContainerLimits{Millicpu(250), std::nullopt, mebibytes(200)}));
+  EXPECT_EQ(limits(), (ContainerLimits{Millicpu(), std::nullopt, mebibytes(200)}));
+  EXPECT_EQ(limits("POD").cpu_request, Millicpu(250));
   EXPECT_EQ(limits("POD").memory, mebibytes(204));
   EXPECT_EQ(count_events("DefaultLimit"), 1);
 }
