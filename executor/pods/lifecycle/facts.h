@@ -24,7 +24,7 @@ struct StopRequest {
   WallTime deadline;   // Whatever still runs then is killed.
   std::string reason;  // With one, the pod fails whatever its containers' exit codes.
   std::string message;
-  bool is_disruption = false;  // The node is short of something, through no fault of the pod's.
+  bool is_disruption = false;  // The node or Mesos ends it, through no fault of the pod's.
 };
 
 // The reasons in a status that the executor itself acts on.

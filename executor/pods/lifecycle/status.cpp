@@ -212,7 +212,8 @@ class Describer {
     // A Job's podFailurePolicy uses this condition to tell the node's fault from the pod's.
     const bool disrupted = facts_.stop_request && facts_.stop_request->is_disruption;
     if (outcome_ && (outcome_->reason == kNodeShutDown || disrupted)) {
-      add_condition("DisruptionTarget", true, "TerminationByKubelet", outcome_->message);
+      add_condition("DisruptionTarget", true, "TerminationByKubelet",
+                    disrupted ? facts_.stop_request->message : outcome_->message);
     }
     if (!outcome_) add_resize_conditions();
   }

@@ -13,6 +13,13 @@ StopRequest stop_request_for(const DesiredPod& desired, const std::optional<Stop
   if (stop.shutdown_at && !desired.delete_from_api) {
     stop_request.reason = kNodeShutDown;
     stop_request.message = stop.cause;
+  } else if (earlier && earlier->is_disruption) {
+    stop_request.is_disruption = true;
+    stop_request.message = earlier->message;
+  } else if (desired.delete_from_api && !desired.pod->meta.deletion_time) {
+    // Mesos has killed the task of a pod that nobody had deleted, as when it drains the agent.
+    stop_request.is_disruption = true;
+    stop_request.message = stop.cause;
   }
   return stop_request;
 }

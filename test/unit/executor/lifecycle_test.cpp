@@ -317,7 +317,7 @@ TEST_F(Lifecycle, ARefusedEphemeralContainerHoldsUpNoOther) {
   EXPECT_EQ(status_.reason, "");
 }
 
-TEST_F(Lifecycle, OnlyTheNodesShutdownIsADisruption) {
+TEST_F(Lifecycle, TheNodesShutdownIsADisruptionAndADeletionIsNot) {
   settle();
   stop_request_ = StopRequest{now_};
   sync();
