@@ -53,6 +53,12 @@ struct RecordEvent {
 struct Evict {
   PodPointer pod;
   RecordEvent event;  // For when it has been made, by which time the pod may be gone.
+
+  struct Preemption {
+    std::string message;  // Of the pod's DisruptionTarget condition.
+    bool has_budget = false;
+  };
+  std::optional<Preemption> preemption;
 };
 
 // A write on behalf of that pod, such as one of its Preparation. Answered by Core::patch_ended().
@@ -60,6 +66,9 @@ struct Patch {
   kube::Uid pod;
   Write write;
 };
+
+// The reason of a pod whose task has ended through no fault of the pod's.
+constexpr const char* kMesosTaskLost = "MesosTaskLost";
 
 struct FailPod {
   PodPointer pod;

@@ -136,14 +136,14 @@ void PodReconciler::pod_read(const kube::Uid& uid, const PodPointer& fresh) {
   if (fresh->status.refused_outright()) return pods_.set_recovery(*tracked, Recovery::kNeedsTask);
   const bool never_ran = tracked->last_ending == contract::TaskEndReason::kPortTaken;
   if (may_have_run && !never_ran && fresh->spec.restart_policy == kube::RestartPolicy::kNever) {
-    return fail_pod(*tracked, fresh, "MesosTaskLost",
+    return fail_pod(*tracked, fresh, action::kMesosTaskLost,
                     fmt::format("the pod's restartPolicy is Never, and {}", loss));
   }
   if (had_task && !tracked->refusal) {
     const std::string message = fmt::format("the pod will start again, because {}", loss);
-    context_.warn(*fresh, "MesosTaskLost", message);
+    context_.warn(*fresh, action::kMesosTaskLost, message);
     if (fresh->status.ready()) {
-      context_.act(action::SetConditionFalse{fresh, "Ready", "MesosTaskLost", message});
+      context_.act(action::SetConditionFalse{fresh, "Ready", action::kMesosTaskLost, message});
     }
   }
   pods_.set_recovery(*tracked, Recovery::kNeedsTask);
