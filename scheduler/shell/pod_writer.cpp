@@ -7,6 +7,7 @@ namespace minion::scheduler {
 namespace {
 
 constexpr std::size_t kWritesAtOnce = 16;
+constexpr const char* kDisruptionTarget = "DisruptionTarget";
 
 enum class BindError { kPodUnavailable };  // Trying the binding again cannot help.
 
@@ -24,6 +25,24 @@ Json encode_binding(const action::Bind& bind) {
                        {"target", Json::object({{"kind", "Node"}, {"name", bind.node}})}});
 }
 
+Json encode_eviction(const kube::Meta& pod, const Json& delete_options) {
+  return Json::object({{"apiVersion", "policy/v1"},
+                       {"kind", "Eviction"},
+                       {"metadata", Json::object({{"namespace", pod.ns}, {"name", pod.name}})},
+                       {"deleteOptions", delete_options}});
+}
+
+Json encode_preempted(const kube::Meta& pod, const std::string& message) {
+  const Json condition = Json::object({{"type", kDisruptionTarget},
+                                       {"status", "True"},
+                                       {"reason", "PreemptionByScheduler"},
+                                       {"message", message},
+                                       {"lastTransitionTime", format_time(WallClock::now())},
+                                       {"observedGeneration", pod.generation}});
+  return Json::object({{"metadata", Json::object({{"uid", pod.uid.str()}})},
+                       {"status", Json::object({{"conditions", Json::array({condition})}})}});
+}
+
 kube::PodStatus failed_status(const action::FailPod& failure, WallTime now) {
   kube::PodStatus status = failure.pod->status;
   status.phase = kube::Phase::kFailed;
@@ -31,6 +50,12 @@ kube::PodStatus failed_status(const action::FailPod& failure, WallTime now) {
   status.message = failure.message;
   status.conditions = {{.type = "Ready", .reason = "PodFailed", .since = now},
                        {.type = "ContainersReady", .reason = "PodFailed", .since = now}};
+  // A Job's podFailurePolicy uses this condition to tell the node's fault from the pod's.
+  const kube::Condition* disrupted = failure.pod->status.find_condition(kDisruptionTarget);
+  if (failure.reason == action::kMesosTaskLost && (disrupted == nullptr || !disrupted->holds)) {
+    status.conditions.push_back(
+        {kDisruptionTarget, true, "TerminationByKubelet", failure.message, now});
+  }
   for (kube::ContainerStatus& container : status.containers) {
     container.ready = container.started = false;
     if (container.state.kind != kube::ContainerState::Kind::kRunning) continue;
@@ -191,7 +216,8 @@ Task<> PodWriter::perform(action::SetConditionFalse change) {
   Json condition = Json::object({{"type", change.type},
                                  {"status", "False"},
                                  {"reason", change.reason},
-                                 {"message", change.message}});
+                                 {"message", change.message},
+                                 {"observedGeneration", meta.generation}});
   const kube::Condition* earlier = change.pod->status.find_condition(change.type);
   if (earlier == nullptr || earlier->holds) {
     condition.set("lastTransitionTime", format_time(WallClock::now()));
@@ -216,18 +242,32 @@ Task<> PodWriter::perform(action::Nominate nomination) {
   (void)co_await retry_until_done("nominate a node for pod " + meta.key(), attempt);
 }
 
+// An eviction writes its own reason into the pod's DisruptionTarget condition. So a victim of
+// preemption gets its reason and is then deleted, as by kube-scheduler, once a dry run has shown
+// that it may be evicted. But only a real eviction is counted against a budget at once, so a victim
+// that has one is evicted, and its reason is corrected afterwards.
+Task<Result<>> PodWriter::try_eviction(const action::Evict& eviction) {
+  const kube::Meta& meta = eviction.pod->meta;
+  const std::string path = kube::pod_path(meta);
+  const bool deletes = eviction.preemption && !eviction.preemption->has_budget;
+  const Json options = Json::object({{"preconditions", Json::object({{"uid", meta.uid.str()}})}});
+  const Json body = encode_eviction(meta, options);
+  const std::string eviction_path = path + (deletes ? "/eviction?dryRun=All" : "/eviction");
+  auto outcome = co_await client_.create(eviction_path, body);
+  if (outcome && eviction.preemption) {
+    const Json patch = encode_preempted(meta, eviction.preemption->message);
+    outcome = co_await client_.patch(path + "/status", kube::PatchType::kStrategic, patch);
+    if (!deletes) co_return Result<>();  // It has been evicted, and may be gone already.
+    if (outcome) outcome = co_await client_.remove(path, options);
+  }
+  if (!outcome) co_return fail(outcome.error());
+  co_return Result<>();
+}
+
 // The core plans again after a refusal, by which time the pod may no longer have to go.
 Task<> PodWriter::perform(action::Evict eviction) {
-  const kube::Meta& meta = eviction.pod->meta;
-  const Json preconditions = Json::object({{"uid", meta.uid.str()}});
-  const Json body =
-      Json::object({{"apiVersion", "policy/v1"},
-                    {"kind", "Eviction"},
-                    {"metadata", Json::object({{"namespace", meta.ns}, {"name", meta.name}})},
-                    {"deleteOptions", Json::object({{"preconditions", preconditions}})}});
-  const std::string path = kube::pod_path(meta) + "/eviction";
-  const auto evicted = co_await client_.create(path, body);
-  handlers_.eviction_ended(eviction, evicted ? Result<>() : fail(evicted.error()));
+  const Result<> outcome = co_await try_eviction(eviction);
+  handlers_.eviction_ended(eviction, outcome);
 }
 
 Task<> PodWriter::perform(action::Patch patch) {

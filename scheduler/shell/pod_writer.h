@@ -39,6 +39,7 @@ class PodWriter {
   Task<> perform(action::Nominate nomination);
   Task<> perform(action::Evict eviction);
   Task<> perform(action::Patch patch);
+  Task<Result<>> try_eviction(const action::Evict& eviction);
   Task<Result<>> try_binding(const action::Bind& bind);
 
   using Attempt = std::function<Task<Result<Json>>()>;

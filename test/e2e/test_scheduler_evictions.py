@@ -24,7 +24,7 @@ def create_budget(kube, app, min_available):
                  "spec": {"minAvailable": min_available,
                           "selector": {"matchLabels": {"app": app}}}})
     wait_for("the budget to be summed up", lambda: kube.get("poddisruptionbudgets", app)["status"],
-             until=lambda status: status["currentHealthy"] >= min_available)
+             until=lambda status: status["currentHealthy"] >= max(min_available, 1))
 
 
 def stopping_script(directory, wait=""):
@@ -34,6 +34,12 @@ def stopping_script(directory, wait=""):
              "volumeMounts": [{"name": "out", "mountPath": "/out"}]},
             {"volumes": [{"name": "out", "hostPath": {"path": str(directory)}}],
              "terminationGracePeriodSeconds": 600})
+
+
+def disruption_of(kube, name):
+    return wait_for(f"{name} to be a target of disruption", lambda: [
+        each["reason"] for each in kube.get("pods", name)["status"]["conditions"]
+        if (each["type"], each["status"]) == ("DisruptionTarget", "True")])[0]
 
 
 def wait_for_cordon(kube, cause):
@@ -61,8 +67,10 @@ def test_a_higher_priority_preempts_within_budgets_and_is_nominated(mesos_kube, 
     kube.create({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass",
                  "metadata": {"name": kube.namespace}, "value": 1000})
     main, spec = stopping_script(tmp_path, "until [ -e /out/go ]; do sleep 0.1; done;")
-    create_pod(kube, "victim", {**main, **cpus(14)}, nodeSelector=ON_SECOND, **spec)
+    create_pod(kube, "victim", {**main, **cpus(14)}, labels={"app": "victim"},
+               nodeSelector=ON_SECOND, **spec)
     wait_until_ready(kube, "victim")
+    create_budget(kube, "victim", 0)
     # Of the two, it is the one that has run for less time, and so would be the first to go.
     create_pod(kube, "guarded", cpus(14), labels={"app": "guarded"}, nodeSelector=ON_SECOND)
     wait_until_ready(kube, "guarded")
@@ -72,6 +80,7 @@ def test_a_higher_priority_preempts_within_budgets_and_is_nominated(mesos_kube, 
     wait_for("a nomination", lambda: kube.get("pods", "urgent")["status"]["nominatedNodeName"],
              until=lambda node: node == "agent-2")
     assert "on node agent-2" in wait_for_event(kube, "victim", "Preempted")
+    assert disruption_of(kube, "victim") == "PreemptionByScheduler"
     create_pod(kube, "opportunist", cpus(14), nodeSelector=ON_SECOND)
     wait_for_refusal(kube, "opportunist", "the room on the node is kept for another pod")
     (tmp_path / "go").touch()
@@ -124,6 +133,7 @@ def test_a_drain_ends_pods_gracefully_and_the_agent_works_once_reactivated(
         wait_for_cordon(kube, "drain")
         wait_for("the pod to be asked to stop", (tmp_path / "term").exists)
         assert executor_on(mesos_cluster, "agent-2")
+        assert disruption_of(kube, "web") == "TerminationByKubelet"
     finally:
         (tmp_path / "go").touch()
         kube.wait_until_gone("pods", "web")

@@ -108,7 +108,10 @@ def test_static_pods_count_in_the_executor_and_their_mirrors_go_with_it(cluster,
     static = wait_until_ready(admin, "static-plain")
 
     kill_minion(cluster, "plain")
-    assert kube.wait_for_phase("web", "Failed")["status"]["reason"] == "MesosTaskLost"
+    lost = kube.wait_for_phase("web", "Failed")["status"]
+    assert lost["reason"] == "MesosTaskLost"
+    assert [(each["status"], each["reason"]) for each in lost["conditions"]
+            if each["type"] == "DisruptionTarget"] == [("True", "TerminationByKubelet")]
     wait_for("the next minion's static pod", lambda: admin.get("pods", "static-plain"),
              until=lambda seen: is_ready(seen) and container_of(seen) != container_of(static))
     end_minion(cluster, "plain")

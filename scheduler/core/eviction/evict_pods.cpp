@@ -22,10 +22,13 @@ Result<> DisruptionsAllowed::take(const TrackedPod& tracked) {
   return {};
 }
 
-void evict(Context& context, TrackedPod& tracked, std::string reason, std::string message) {
+void evict(Context& context, TrackedPod& tracked, std::string reason, std::string message,
+           std::optional<action::Evict::Preemption> preemption) {
   tracked.eviction.requested = true;
-  context.act(action::Evict{
-      tracked.pod(), {"Pod", tracked.pod()->meta, false, std::move(reason), std::move(message)}});
+  context.act(
+      action::Evict{tracked.pod(),
+                    {"Pod", tracked.pod()->meta, false, std::move(reason), std::move(message)},
+                    std::move(preemption)});
 }
 
 void evict_all_but_daemons(Context& context, const AgentAllocation& allocation,

@@ -21,7 +21,8 @@ class DisruptionsAllowed {
 };
 
 // `reason` and `message` are those of the pod's event.
-void evict(Context& context, TrackedPod& tracked, std::string reason, std::string message);
+void evict(Context& context, TrackedPod& tracked, std::string reason, std::string message,
+           std::optional<action::Evict::Preemption> preemption = std::nullopt);
 void evict_all_but_daemons(Context& context, const AgentAllocation& allocation,
                            DisruptionsAllowed& disruptions, const std::string& reason,
                            const std::string& message);

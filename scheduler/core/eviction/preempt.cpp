@@ -146,7 +146,10 @@ void Preemptor::make_room_for(QueuedPod& queued, Round& round) {
   for (TrackedPod* victim : plan->victims) {
     (void)round.disruptions.take(*victim);
     evict(context_, *victim, "Preempted",
-          fmt::format("preempted by pod {} on node {}", queued.uid(), plan->agent->node_name()));
+          fmt::format("Preempted by pod {} on node {}", queued.uid(), plan->agent->node_name()),
+          action::Evict::Preemption{context_.settings().scheduler_name +
+                                        ": preempting to accommodate a higher priority pod",
+                                    !cache_.budgets_of(*victim->pod()).empty()});
   }
   nominate(queued, plan->agent->node_name(), round);
 }

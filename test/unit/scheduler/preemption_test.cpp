@@ -175,6 +175,20 @@ TEST_F(Preemption, NeverBreaksABudget) {
   EXPECT_THAT(harness_.evictions(), ElementsAre("web"));
 }
 
+TEST_F(Preemption, SaysWhichVictimsHaveABudgetToBeCountedAgainst) {
+  run("db", 1, "3");
+  run("web", 1, "3");
+  harness_.put_budget("db", "db", 1);
+  harness_.place(ranked("high", 9, "7", on("a")));
+  harness_.pass(6s);
+  harness_.poll_master();
+  std::map<std::string, bool> has_budget;
+  for (const action::Evict& each : harness_.take<action::Evict>()) {
+    has_budget[each.pod->meta.name] = each.preemption.value().has_budget;
+  }
+  EXPECT_EQ(has_budget, (std::map<std::string, bool>{{"db", true}, {"web", false}}));
+}
+
 TEST_F(Preemption, TurnsToAnotherVictimWhenTheApiServerRefuses) {
   run("low", 1, "7");
   run("middle", 2, "7", "b");
