@@ -94,7 +94,8 @@ void set_aside(const Demand& demand, Candidate& candidate) {
 }
 
 std::string RefusalCounts::str() const {
-  if (counts_.empty()) return "Mesos has no agent for this pod";
+  if (counts_.empty())
+    return "no nodes available to schedule pods (Mesos has no agent for this pod)";
   constexpr std::size_t kMostReasons = 6;
   std::vector<std::pair<int, std::string>> commonest;
   int agents = 0;
@@ -109,9 +110,12 @@ std::string RefusalCounts::str() const {
       parts.push_back(fmt::format("and {} rarer reasons", commonest.size() - kMostReasons));
       break;
     }
-    parts.push_back(fmt::format("{} ({} agent{})", refusal, -negated, negated == -1 ? "" : "s"));
+    const bool is_stock = refusal.starts_with("node(s) ") || refusal.starts_with("Insufficient ") ||
+                          refusal.starts_with("Too many pods");
+    parts.push_back(is_stock ? fmt::format("{} {}", -negated, refusal)
+                             : fmt::format("{} node(s) were ruled out ({})", -negated, refusal));
   }
-  return fmt::format("0/{} agents are available: {}", agents, join(parts, "; "));
+  return fmt::format("0/{} nodes are available: {}.", agents, join(parts, ", "));
 }
 
 }  // namespace minion::scheduler

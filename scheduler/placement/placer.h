@@ -53,7 +53,7 @@ class RefusalCounts {
  public:
   void add(const std::string& refusal) { ++counts_[refusal]; }
 
-  // "0/3 agents are available: the node is cordoned (2 agents); ... (1 agent)"
+  // As kube-scheduler says it: "0/3 nodes are available: 2 node(s) were unschedulable, 1 ..."
   std::string str() const;
 
  private:

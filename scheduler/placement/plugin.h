@@ -75,7 +75,8 @@ struct Preparation {
 };
 
 // Why a pod cannot go to an agent, in words for the pod's owner. Agents that are refused in the
-// same words are counted together.
+// same words are counted together. Tools look for kube-scheduler's phrases, so where it has one,
+// begin with that and add any detail in parentheses. Anything else should be a whole clause.
 using Refusal = std::optional<std::string>;
 
 class Rule {

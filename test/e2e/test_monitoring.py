@@ -71,7 +71,7 @@ def test_status_shows_the_leader_the_agents_and_the_pods(cluster, kube, viewer):
     for line in (r"Leader: +10\.77\.0\.1:10251", r"Bound: +1 in the last 30 minutes, after",
                  rf"agent-1 +open +1 +\[#\.{{9}}\] 0\.5/32 +{memory}/16\.0Gi +current",
                  rf"{kube.namespace}/web +Running +agent-1 +0\.25/0\.25 +68Mi/\S+/68Mi +{task}",
-                 rf"{kube.namespace}/huge +\d+\S+ +0/1 agents are available"):
+                 rf"{kube.namespace}/huge +\d+\S+ +0/1 nodes are available"):
         assert re.search(line, shown.stdout), shown.stdout
 
     status = json.loads(viewer("status", "--json", "--filter=HUGE").stdout)

@@ -75,7 +75,7 @@ def test_mesos_links_to_a_page_that_follows_the_cluster(cluster, kube, browser):
 
     with controller(kube, "Deployment", "web", pod_spec(), replicas=4) as web:
         create_pod(kube, "report", {"resources": {"requests": {"cpu": "6"}}})
-        wait_to_see(browser, "0/2 agents are available", "#pending")
+        wait_to_see(browser, "0/2 nodes are available", "#pending")
         wait_for("the web servers", lambda: len(ready_nodes(web())) == 4)
         wait_for("the page to show them", lambda: browser.text("#pods").count("Running") == 5)
         if path := os.environ.get("MINION_SCREENSHOT"):

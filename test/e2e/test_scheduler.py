@@ -19,6 +19,8 @@ def test_each_agent_has_a_ready_node_with_its_capacity(mesos_cluster, mesos_kube
     for name, agent in mesos_cluster.agents.items():
         node = wait_for(f"node {name}", lambda: mesos_kube.get("nodes", name), until=is_ready)
         assert node["metadata"]["annotations"][PREFIX + "slaveId"] == agent.id
+        wait_for(f"{name} to have no taint", lambda: mesos_kube.get("nodes", name)["spec"],
+                 until=lambda spec: not spec.get("taints"))
         assert node["status"]["allocatable"] == {
             "cpu": "32", "memory": "16Gi", "ephemeral-storage": "16Gi", "pods": "110"}
         assert {"type": "InternalIP", "address": agent.host.address} in node["status"]["addresses"]
@@ -36,7 +38,6 @@ def test_a_pod_is_one_task_with_its_resources_and_its_host_port(mesos_cluster, m
     assert task["name"] == f"web.{kube.namespace}.pod"
     assert amounts(task) == {"cpus": 0.1, "mem": 68, "ports": [port]}
     assert task["limits"] == {"cpus": {"value": "Infinity"}, "mem": {"value": "Infinity"}}
-    assert task_id(pod) in wait_for_event(kube, "web", "Scheduled")
     url = f"http://{pod['status']['hostIP']}:{port}/"
     assert wait_for("a reply", lambda: mesos_cluster.hub.http(url)).text == "hello\n"
     kube.delete("pods", "web")
@@ -49,7 +50,7 @@ def test_a_pod_that_cannot_be_placed_says_why_and_stops_no_other(mesos_kube):
     create_pod(kube, "huge", {"resources": {"requests": {"cpu": "64"}}})
     create_pod(kube, "gpu", {"resources": {"limits": {"example.com/gpu": "1"}}})
     create_pod(kube, "role", annotations={PREFIX + "roles": "big"})
-    wait_for_refusal(kube, "huge", "0/2 agents are available: the pod needs 64 of CPU")
+    wait_for_refusal(kube, "huge", "0/2 nodes are available: 2 Insufficient cpu (the pod needs 64 ")
     wait_for_refusal(kube, "gpu", "the pod needs 1 of example.com/gpu, and the node has none")
     wait_for_refusal(kube, "role", "--mesos-framework-roles are *")
     assert "64 of CPU" in wait_for_event(kube, "huge", "FailedScheduling")
@@ -64,7 +65,7 @@ def test_a_pod_waits_for_resources_and_takes_them_when_they_are_freed(mesos_kube
         create_pod(kube, name, {"resources": {"requests": {"cpu": "20"}}},
                    nodeSelector={HOSTNAME: "agent-2"})
         assert name == "second" or wait_for_node_of(kube, name) == "agent-2"
-    wait_for_refusal(kube, "second", "needs 20 of CPU in role *, and Mesos offers less (1 agent)")
+    wait_for_refusal(kube, "second", "needs 20 of CPU in role *, and Mesos offers less)")
     kube.delete("pods", "first")
     assert wait_for_node_of(kube, "second") == "agent-2"
 
@@ -98,8 +99,8 @@ def test_taints_cordons_and_gates_hold_a_pod_back_but_not_one_with_a_node_name(
             assert task["agent_id"]["value"] == mesos_cluster.agents["agent-2"].id
             create_pod(kube, "plain")
             create_pod(kube, "tolerant", tolerations=[taint])
-            wait_for_refusal(kube, "plain", "the node is cordoned (1 agent); the pod does not "
-                                            "tolerate the taint team=red:NoSchedule (1 agent)")
+            wait_for_refusal(kube, "plain", "1 node(s) had untolerated taint(s) (team=red:"
+                                            "NoSchedule), 1 node(s) were unschedulable")
             assert wait_for_node_of(kube, "tolerant") == "agent-1"
         assert wait_for_node_of(kube, "plain") == "agent-2"
 
@@ -122,7 +123,7 @@ def test_anti_affinity_keeps_replicas_apart_and_the_one_too_many_says_so(mesos_k
         found = wait_for("a pod on each agent", pods,
                          until=lambda found: ready_nodes(found) == ["agent-1", "agent-2"])
         [spare] = [pod["metadata"]["name"] for pod in found if "nodeName" not in pod["spec"]]
-        wait_for_refusal(mesos_kube, spare, "anti-affinity rules the node out (2 agents)")
+        wait_for_refusal(mesos_kube, spare, "2 node(s) didn't match pod anti-affinity rules")
 
 
 @pytest.mark.full

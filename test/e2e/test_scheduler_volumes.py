@@ -68,7 +68,7 @@ def test_three_pods_share_out_two_local_volumes(storage, mesos_kube):
         [name] = wait_for(f"a pod to write on {node}", lambda: storage.files_on(node))
         assert wait_for_node_of(mesos_kube, name) == node
         names.remove(name)
-    wait_for_refusal(mesos_kube, names.pop(), "no free volume for persistentvolumeclaim")
+    wait_for_refusal(mesos_kube, names.pop(), "didn't find available persistent volumes to bind")
 
 
 def test_a_pod_waits_for_its_provisioner_and_holds_up_nobody(storage, mesos_cluster, mesos_kube):

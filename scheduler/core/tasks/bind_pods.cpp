@@ -52,9 +52,9 @@ void Binder::bind_ended(const mesos::TaskId& id, const Result<>& outcome) {
       activity_.record_binding(context_.now(), context_.now() - *queued);
     }
     const kube::Meta& meta = tracked->pod()->meta;
-    context_.act(action::RecordEvent{"Pod", meta, false, "Scheduled",
-                                     fmt::format("Successfully assigned {} to {}, as task {}",
-                                                 meta.key(), task.placement()->node_name, id)});
+    context_.act(action::RecordEvent{
+        "Pod", meta, false, "Scheduled",
+        fmt::format("Successfully assigned {} to {}", meta.key(), task.placement()->node_name)});
   } else if (task.binding != TrackedTask::Binding::kWritten) {
     task.binding = TrackedTask::Binding::kRefused;
     tracked->last_failure = "it could not be bound: " + outcome.error().message;

@@ -15,7 +15,8 @@ class ExtendedRule : public Rule {
       const std::string* own = find_mesos_name(candidate.agent->resources, name);
       const Refusal lack = own != nullptr ? lack_in_mesos(candidate, *own, count)
                                           : lack_on_node(candidate, name, count);
-      if (lack) return fmt::format("the pod needs {} of {}{}", count, name, *lack);
+      if (lack)
+        return fmt::format("Insufficient {1} (the pod needs {0} of {1}{2})", count, name, *lack);
     }
     return std::nullopt;
   }

@@ -10,9 +10,7 @@ class NodeAffinityRule : public Rule {
 
   Refusal filter(const Candidate& candidate) const override {
     if (pod_.matches_node_affinity(*candidate.node)) return std::nullopt;
-    return pod_.node_selector.matches(candidate.node->meta.labels)
-               ? "the node does not match the pod's node affinity"
-               : "the node does not match the pod's nodeSelector";
+    return "node(s) didn't match Pod's node affinity/selector";
   }
 
   std::int64_t score(const Candidate& candidate) const override {

@@ -34,15 +34,15 @@ class PodAffinityRule : public Rule {
     const Node& node = *candidate.node;
     for (const auto& [key, counts] : required_affinity_) {
       if (!node.meta.labels.contains(key) || (!first_of_its_kind_ && counts->at(node) == 0)) {
-        return "the node does not meet the pod's affinity to other pods";
+        return "node(s) didn't match pod affinity rules";
       }
     }
     const auto is_there = [&](const TopologyCountsPointer& counts) { return counts->at(node) > 0; };
     if (std::any_of(own_anti_affinity_.begin(), own_anti_affinity_.end(), is_there)) {
-      return "the pod's anti-affinity rules the node out";
+      return "node(s) didn't match pod anti-affinity rules";
     }
     if (std::any_of(others_anti_affinity_.begin(), others_anti_affinity_.end(), is_there)) {
-      return "another pod's anti-affinity rules the node out";
+      return "node(s) didn't satisfy existing pods anti-affinity rules";
     }
     return std::nullopt;
   }

@@ -77,7 +77,10 @@ class PortsRule : public Rule {
   }
 
  private:
-  static std::string taken(int port) { return fmt::format("hostPort {} is taken", port); }
+  static std::string taken(int port) {
+    return fmt::format(
+        "node(s) didn't have free ports for the requested pod ports (hostPort {} is taken)", port);
+  }
 
   template <class Test>
   bool any_other_user(const Candidate& candidate, Test test) const {

@@ -27,17 +27,25 @@ class ResourcesRule : public Rule {
       : demand_(request.demand), strategy_(request.settings.strategy) {}
 
   Refusal filter(const Candidate& candidate) const override {
-    if (candidate.pods >= kPodsPerNode) return fmt::format("the node has {} pods", kPodsPerNode);
+    if (candidate.pods >= kPodsPerNode)
+      return fmt::format("Too many pods (the node has {} pods)", kPodsPerNode);
     const mesos::Amounts free = scalars_of(
         candidate.free, [this](const mesos::ResourceGroup& group) { return is_usable(group); });
     const mesos::Amounts wanted = wanted_on(candidate);
-    if (free.cpu < wanted.cpu) return shortage(candidate, "CPU", &mesos::Amounts::cpu);
-    if (free.memory < wanted.memory) return shortage(candidate, "memory", &mesos::Amounts::memory);
-    if (free.disk < wanted.disk) return shortage(candidate, "disk", &mesos::Amounts::disk);
+    if (free.cpu < wanted.cpu) {
+      return insufficient("cpu", shortage(candidate, "CPU", &mesos::Amounts::cpu));
+    }
+    if (free.memory < wanted.memory) {
+      return insufficient("memory", shortage(candidate, "memory", &mesos::Amounts::memory));
+    }
+    if (free.disk < wanted.disk) {
+      return insufficient("ephemeral-storage", shortage(candidate, "disk", &mesos::Amounts::disk));
+    }
     if (candidate.cpu_room < wanted.cpu) {
       return fmt::format(
-          "the pod needs {} of CPU, and Mesos can give a minion and its pods only {} in all, "
-          "unless the node's label {} is v1",
+          "Insufficient cpu (the pod needs {} of CPU, and Mesos can give a minion and its pods "
+          "only {} in all, "
+          "unless the node's label {} is v1)",
           wanted.cpu, contract::kMostCpuRequestsOnV2, contract::kCgroupVersionLabel);
     }
     return std::nullopt;
@@ -59,6 +67,10 @@ class ResourcesRule : public Rule {
   }
 
  private:
+  static std::string insufficient(std::string_view resource, const std::string& detail) {
+    return fmt::format("Insufficient {} ({})", resource, detail);
+  }
+
   static std::int64_t millionths(std::int64_t part, std::int64_t whole) {
     return whole > 0 ? part * 1'000'000 / whole : 0;
   }

@@ -14,10 +14,11 @@ class TaintsRule : public Rule {
             {.key = "node.kubernetes.io/unschedulable", .effect = std::string(kNoSchedule)})) {}
 
   Refusal filter(const Candidate& candidate) const override {
-    if (candidate.node->cordoned && !tolerates_cordon_) return "the node is cordoned";
+    if (candidate.node->cordoned && !tolerates_cordon_)
+      return "node(s) were unschedulable (cordoned)";
     const Taint* taint = pod_.first_untolerated_taint(*candidate.node);
     if (taint == nullptr) return std::nullopt;
-    return fmt::format("the pod does not tolerate the taint {}", taint->str());
+    return fmt::format("node(s) had untolerated taint(s) ({})", taint->str());
   }
 
   std::int64_t score(const Candidate& candidate) const override {

@@ -42,7 +42,8 @@ class TopologySpreadRule : public Rule {
       const int itself = constraint.pods && constraint.pods->matches(pod.meta.labels) ? 1 : 0;
       limits_.push_back({{&constraint, counts},
                          (all_have_pods ? counts->fewest() : 0) + constraint.max_skew - itself,
-                         fmt::format("the spread over {} would exceed maxSkew {}",
+                         fmt::format("node(s) didn't match pod topology spread constraints (the "
+                                     "spread over {} would exceed maxSkew {})",
                                      constraint.topology_key, constraint.max_skew)});
     }
   }
@@ -51,8 +52,9 @@ class TopologySpreadRule : public Rule {
     for (const Limit& limit : limits_) {
       const std::int64_t pods = limit.counts->at(*candidate.node);
       if (pods == 0 && !limit.applies_to(*candidate.node)) {
-        return fmt::format("the node has no label {} to spread over",
-                           limit.constraint->topology_key);
+        return fmt::format(
+            "node(s) didn't match pod topology spread constraints (missing required label) ({})",
+            limit.constraint->topology_key);
       }
       if (pods > limit.most_pods) return limit.refusal;
     }

@@ -148,12 +148,14 @@ Result<VolumeChoice> choose_volume(const VolumeNeed& need, const Node& node,
   if (const auto* volume = need.volumes.best_on(node, is_left)) return VolumeChoice{&need, volume};
   const std::string& name = need.claim->meta.name;
   if (need.settled) {
-    return fail("the node does not match the node affinity of persistentvolume \"{}\"",
+    return fail("node(s) didn't match PersistentVolume's node affinity (persistentvolume \"{}\")",
                 need.volumes.front().meta.name);
   }
   if (need.provisioner == nullptr) {
-    return fail("the node has no free volume for persistentvolumeclaim \"{}\" ({} of class {})",
-                name, need.claim->size, need.claim->storage_class);
+    return fail(
+        "node(s) didn't find available persistent volumes to bind (persistentvolumeclaim \"{}\" "
+        "needs {} of class {})",
+        name, need.claim->size, need.claim->storage_class);
   }
   if (need.provisioner->allows(node.meta.labels)) return VolumeChoice{&need};
   return fail("the node is outside the allowedTopologies of class {}", need.claim->storage_class);

@@ -56,7 +56,8 @@ TEST(Extended, OfANodeAreSharedOutWithinOneOfferAndWakeWaitingPods) {
   CoreHarness harness({agent("a"), agent("b")});
   const std::string one = needs("example.com/dongle", "1");
   EXPECT_TRUE(contains(harness.place(pod_json("p0", one)),
-                       "the pod needs 1 of example.com/dongle, and the node has none (2 agents)"));
+                       "2 Insufficient example.com/dongle (the pod needs 1 of example.com/dongle, "
+                       "and the node has none)"));
   harness.put_pod(pod_json("p1", one));
   harness.put_pod(pod_json("p2", one));
   give_dongles(harness, 2);

@@ -26,8 +26,9 @@ TEST(Offers, TwentyPodsGoOutInOneAcceptThatPaysForTheExecutorOnce) {
 TEST(Offers, AreSpentToTheLastThousandthAndNoFurther) {
   CoreHarness harness;
   EXPECT_EQ(harness.place(pod_json("large", requests("7740m"))), "a");
-  EXPECT_TRUE(contains(harness.place(pod_json("over", requests("11m"))),
-                       "the pod needs 11m of CPU in role *, and Mesos offers less (1 agent)"));
+  EXPECT_TRUE(
+      contains(harness.place(pod_json("over", requests("11m"))),
+               "1 Insufficient cpu (the pod needs 11m of CPU in role *, and Mesos offers less)"));
   EXPECT_EQ(harness.place(pod_json("exact", requests("10m"))), "a");
 }
 

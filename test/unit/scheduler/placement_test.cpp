@@ -63,9 +63,9 @@ TEST_F(PlacementRules, FollowsNodeSelectorsAndNodeAffinity) {
                 "[{'key': 'zone', 'operator': 'NotIn', 'values': ['east']}]}}]"),
        "c"},
       {"'nodeSelector': {'zone': 'north'}",
-       "0/3 agents are available: the node does not match the pod's nodeSelector (3 agents)"},
+       "0/3 nodes are available: 3 node(s) didn't match Pod's node affinity/selector."},
       {required_nodes("{}"),
-       "0/3 agents are available: the node does not match the pod's node affinity (3 agents)"},
+       "0/3 nodes are available: 3 node(s) didn't match Pod's node affinity/selector."},
   };
   for (const auto& [spec, expected] : cases) EXPECT_EQ(place(spec), expected) << spec;
 }
@@ -75,8 +75,8 @@ TEST_F(PlacementRules, RespectsTaintsAndCordonsAndCountsTheAgentsByReason) {
   taint("b", "NoSchedule");
   harness_.change_node("c", [](Node& node) { node.cordoned = true; });
   EXPECT_EQ(place(""),
-            "0/3 agents are available: the pod does not tolerate the taint team=red:NoSchedule "
-            "(2 agents); the node is cordoned (1 agent)");
+            "0/3 nodes are available: 2 node(s) had untolerated taint(s) (team=red:NoSchedule), "
+            "1 node(s) were unschedulable (cordoned).");
   EXPECT_TRUE(contains(place("'tolerations': [{'key': 'team', 'value': 'blue'}]"), "0/3"));
   EXPECT_TRUE(contains(
       place("'tolerations': [{'key': 'team', 'operator': 'Exists', 'effect': 'NoExecute'}]"),
@@ -133,7 +133,9 @@ TEST_F(PlacementRules, GivesNoPortToAPodWithFixedMapping) {
 TEST_F(PlacementRules, SaysWhichPortIsMissing) {
   const std::string fixed = container("'ports': [{'containerPort': 80, 'hostPort': 31005}]");
   for (const char* node : {"a", "b", "c"}) EXPECT_EQ(place(fixed), node);
-  EXPECT_TRUE(contains(place(fixed), "hostPort 31005 is taken (3 agents)"));
+  EXPECT_TRUE(contains(
+      place(fixed),
+      "3 node(s) didn't have free ports for the requested pod ports (hostPort 31005 is taken)"));
 }
 
 TEST_F(PlacementRules, TakesEphemeralStorageFromDisk) {
@@ -187,15 +189,16 @@ TEST_F(PlacementRules, KeepsAntiAffinityWithinOneBatchOfOffers) {
   ASSERT_THAT(launches, SizeIs(2));
   EXPECT_EQ(launches[1].placement.node_name, "c");
   harness_.pass(1s);
-  EXPECT_TRUE(contains(harness_.last_warning("w3"), "anti-affinity rules the node out (3 agents)"));
-  EXPECT_TRUE(contains(place("", web_), "another pod's anti-affinity"));
+  EXPECT_TRUE(
+      contains(harness_.last_warning("w3"), "3 node(s) didn't match pod anti-affinity rules"));
+  EXPECT_TRUE(contains(place("", web_), "existing pods anti-affinity"));
   EXPECT_EQ(place("", web_ + ", 'namespace': 'other'"), "b");
 }
 
 TEST_F(PlacementRules, LetsTheFirstOfAGroupWithAffinityGoAnywhereAndTheRestFollow) {
   const std::string together =
       affinity("podAffinity", kRequired, "[" + web_term("kubernetes.io/hostname") + "]");
-  EXPECT_TRUE(contains(place(together), "affinity to other pods (3 agents)"));
+  EXPECT_TRUE(contains(place(together), "3 node(s) didn't match pod affinity rules"));
   EXPECT_EQ(place(together + ", 'nodeSelector': {'zone': 'west'}", web_), "c");
   EXPECT_EQ(place(together, web_), "c");
 }
@@ -228,7 +231,8 @@ TEST_F(PlacementRules, KeepsTheSkewWithinItsBound) {
 
 TEST_F(PlacementRules, CountsTooFewDomainsAsAnEmptyOne) {
   for (const char* node : {"a", "c"}) EXPECT_EQ(place(spread(", 'minDomains': 3"), web_), node);
-  EXPECT_TRUE(contains(place(spread(", 'minDomains': 3"), web_), "maxSkew 1 (3 agents)"));
+  EXPECT_TRUE(contains(place(spread(", 'minDomains': 3"), web_),
+                       "3 node(s) didn't match pod topology spread constraints"));
 }
 
 TEST(Selector, ReadsKubectlsSyntax) {

@@ -59,7 +59,7 @@ TEST(LargeCluster, TellsEachOfManyUnschedulablePodsItsOwnReason) {
   for (int i = 0; i < 200; ++i) {
     const std::string reason = harness.last_warning(fmt::format("p{}", i));
     EXPECT_TRUE(contains(reason, fmt::format("needs {} of CPU", Millicpu((9 + i) * 1000))));
-    EXPECT_TRUE(contains(reason, "(349 agents); the node is cordoned (1 agent)"));
+    EXPECT_TRUE(contains(reason, "), 1 node(s) were unschedulable (cordoned)."));
   }
 }
 
@@ -106,7 +106,8 @@ TEST(LargeCluster, APodThatNamesItsNodeIsTestedOnlyThere) {
                     "{'requiredDuringSchedulingIgnoredDuringExecution': {'nodeSelectorTerms': "
                     "[{'matchFields': [{'key': 'metadata.name', 'operator': 'In', "
                     "'values': ['n200']}]}]}}}"));
-  EXPECT_TRUE(contains(reason, "0/1 agents are available: the pod needs 9 of CPU"));
+  EXPECT_TRUE(
+      contains(reason, "0/1 nodes are available: 1 Insufficient cpu (the pod needs 9 of CPU"));
 }
 
 TEST(LargeCluster, APodThatFindsNoRoomHoldsUpOnlyItsReplicas) {

@@ -128,9 +128,9 @@ TEST_F(Claims, OnlyAVolumeThatIsAllTheClaimAsksForWillDo) {
         "'accessModes': ['ReadOnlyMany']", "'volumeMode': 'Block'",
         "'volumeAttributesClassName': 'fast'", "'claimRef': {'name': 'another'}"}) {
     put_volume("disk", "a", spec);
-    EXPECT_TRUE(
-        contains(harness_.place(user("db", {"data"})),
-                 "no free volume for persistentvolumeclaim \"data\" (2Gi of class late) (3"))
+    EXPECT_TRUE(contains(harness_.place(user("db", {"data"})),
+                         "3 node(s) didn't find available persistent volumes to bind "
+                         "(persistentvolumeclaim \"data\" needs 2Gi of class late)"))
         << spec;
   }
   put_volume("disk", "a", "'x': 0", "Released");
@@ -173,7 +173,7 @@ TEST_F(Claims, TwoPodsNeverTakeOneVolumeAndADeletedPodFreesIts) {
   EXPECT_THAT(writes(), ElementsAre("disk=one"));
   offer_after(1s);
   EXPECT_THAT(writes(), IsEmpty());
-  EXPECT_TRUE(contains(harness_.last_warning("two"), "no free volume"));
+  EXPECT_TRUE(contains(harness_.last_warning("two"), "didn't find available persistent volumes"));
   harness_.delete_pod("one");
   offer_after(1s);
   EXPECT_THAT(writes(), ElementsAre("disk=two"));
