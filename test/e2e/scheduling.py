@@ -1,10 +1,13 @@
 """What the scheduler's tests share: manifests, waits, and look-ups in Mesos."""
 
 import contextlib
+import json
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from cluster import BUSYBOX_IMAGE, Cluster, Json, Kube, is_ready, wait_for
+from cluster.tools import find_kubernetes
 
 PREFIX = "k8s.mesosphere.io/"
 HOSTNAME = "kubernetes.io/hostname"
@@ -60,6 +63,23 @@ def scheduler_flags(cluster: Cluster, *flags: str) -> Iterator[None]:
         cluster.scheduler.stop()
         cluster.scheduler.command = usual
         cluster.scheduler.start()
+
+
+@contextlib.contextmanager
+def stock_scheduler_in(cluster: Cluster, directory: Path) -> Iterator[None]:
+    """Runs kube-scheduler beside Minion's, for the pods whose schedulerName is "stock"."""
+    config = directory / "scheduler.json"
+    config.write_text(json.dumps({
+        "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
+        "clientConnection": {"kubeconfig": str(cluster.control_plane.admin.kubeconfig)},
+        "leaderElection": {"leaderElect": False}, "profiles": [{"schedulerName": "stock"}]}))
+    daemon = cluster.hub.start(
+        "kube-scheduler", find_kubernetes(("kube-scheduler",))["kube-scheduler"],
+        f"--config={config}", "--secure-port=0")
+    try:
+        yield
+    finally:
+        daemon.stop()
 
 
 @contextlib.contextmanager

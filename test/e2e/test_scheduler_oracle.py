@@ -1,12 +1,9 @@
 """Minion's verdicts on placement rules, beside the stock kube-scheduler's on the same nodes."""
 
-import json
-
 import pytest
 
 from cluster import wait_for
-from cluster.tools import find_kubernetes
-from scheduling import HOSTNAME, NEVER_MOUNTED, create_pod, tasks_of
+from scheduling import HOSTNAME, NEVER_MOUNTED, create_pod, stock_scheduler_in, tasks_of
 
 pytestmark = pytest.mark.full
 
@@ -58,21 +55,13 @@ CASES = {
 @pytest.fixture
 def stock_scheduler(mesos_cluster, tmp_path):
     admin = mesos_cluster.control_plane.admin
-    config = tmp_path / "scheduler.json"
-    config.write_text(json.dumps({
-        "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
-        "clientConnection": {"kubeconfig": str(admin.kubeconfig)},
-        "leaderElection": {"leaderElect": False}, "profiles": [{"schedulerName": "stock"}]}))
     for name, node in NODES.items():
         wait_for(f"node {name} to be usable", lambda: admin.get("nodes", name),
                  until=lambda found: not found["spec"].get("taints"))
         admin.patch("nodes", name, {"metadata": {"labels": node["labels"]},
                                     "spec": {"taints": node["taints"]}}, style="merge")
-    daemon = mesos_cluster.hub.start(
-        "kube-scheduler", find_kubernetes(("kube-scheduler",))["kube-scheduler"],
-        f"--config={config}", "--secure-port=0")
-    yield "stock"
-    daemon.stop()
+    with stock_scheduler_in(mesos_cluster, tmp_path):
+        yield "stock"
     for name, node in NODES.items():
         admin.patch("nodes", name, {"metadata": {"labels": dict.fromkeys(node["labels"])},
                                     "spec": {"taints": None}}, style="merge")
