@@ -126,11 +126,13 @@ class Pod:
         status = self.container("terminated", lambda status: status["state"]["terminated"], name)
         return status["state"]["terminated"]
 
+    def event_where(self, description, holds):
+        return self._history.wait(self.uid, f"an event about {self.name}: {description}",
+                                  lambda: next(filter(holds, self.events), None), TIMEOUT)
+
     def event(self, reason, containing=""):
-        return self._history.wait(
-            self.uid, f"a {reason} event about {self.name} with {containing!r}",
-            lambda: next((event for event in self.events if event["reason"] == reason
-                          and containing in event["message"]), None), TIMEOUT)
+        return self.event_where(f"{reason} with {containing!r}", lambda event: (
+            event["reason"] == reason and containing in event["message"]))
 
     def warning(self, reason, containing=""):
         """Returns the message."""

@@ -82,6 +82,17 @@ def test_env_from_in_order_with_prefixes(case):
         "map", "secret", "env", "secret", "map"]
 
 
+def test_a_prefix_may_have_any_printable_character(case):
+    case.config_map("settings", **{"from-map": "map"})
+    case.secret("keys", **{"from-secret": "secret"})
+    prefixes = ["1-", "$_-", "#@!", "a b", "$(A)", "'\"\\"]
+    seen = environment(case, envFrom=[
+        {"prefix": prefix, kind: {"name": name}} for prefix in prefixes
+        for kind, name in (("configMapRef", "settings"), ("secretRef", "keys"))])
+    assert {name: value for name, value in seen.items() if "from-" in name} == {
+        f"{prefix}from-{value}": value for prefix in prefixes for value in ("map", "secret")}
+
+
 def test_variables_never_come_from_binary_data(case):
     case.create("ConfigMap", "mixed", data={"MODE": "fast"},
                 binaryData={"ICON": "AAEC", "TEXT": "dGV4dA=="})

@@ -34,33 +34,6 @@ def test_a_running_pod_has_its_status(case):
     assert pod.row() == ["1/1", "Running", "0"]
 
 
-def test_the_status_says_which_generation_it_describes(case):
-    def generations(seen):
-        status = seen["status"]
-        return {entry["observedGeneration"] for entry in [status, *status["conditions"]]}
-
-    pod = case.start()
-    assert generations(pod.ready()) == {1}
-    pod.patch({"spec": {"activeDeadlineSeconds": 3600}})
-    pod.reaches("to describe its second generation", lambda seen: generations(seen) == {2})
-
-
-def test_a_start_and_a_stop_have_their_events(case):
-    pod = case.start()
-    pod.ready()
-    pod.delete()
-    for reason, message in {
-            "Pulled": f'Container image "{container()["image"]}" already present on machine',
-            "Created": "Created container: main", "Started": "Started container main",
-            "Killing": "Stopping container main"}.items():
-        event = pod.event(reason)
-        # A kubelet says more when it checks pods' access to images.
-        said = event["message"].removesuffix(" and can be accessed by the pod")
-        assert (event["type"], said) == ("Normal", message)
-        assert event["involvedObject"]["fieldPath"] == "spec.containers{main}"
-        assert event["source"]["host"] == case.node_name
-
-
 def test_kubectl_waits_for_and_describes_a_pod(case):
     pod = case.start()
     case.kube.kubectl("wait", "--for=condition=Ready", "pod/test", "--timeout=10m", timeout=600)

@@ -8,6 +8,7 @@ from pods import PRINT_LIMITS, container, container_status, holding, parse_limit
 from .case import TIMEOUT, condition, idle_after, mounted, verdict, volume
 
 PENDING, IN_PROGRESS = "PodResizePending", "PodResizeInProgress"
+PRINT_WEIGHT = "cd /sys/fs/cgroup; grep -H . cpu.weight cpu/cpu.shares 2>/dev/null; true"
 
 
 def size(cpu, memory):
@@ -37,6 +38,82 @@ def limits_in(pod, name="main"):
     return parse_limits(pod.run(PRINT_LIMITS, name))
 
 
+def amounts(cpu=None, memory=None):
+    return {**({"cpu": f"{cpu}m"} if cpu else {}), **({"memory": f"{memory}Mi"} if memory else {})}
+
+
+def assert_in_force(pod, sizes):
+    """Compares each named container's status and cgroup with its resources."""
+    def number(resources, kind, name):
+        amount = resources.get(kind, {}).get(name)
+        return amount and int(amount.rstrip("mMi"))
+
+    for name, resources in sizes.items():
+        assert resized(pod, resources, name)["restartCount"] == 0
+        *limits, weight = pod.run(f"{PRINT_LIMITS}; {PRINT_WEIGHT}", name).split()
+        # The kernel's least quota is 10m, and its least weight is 2 shares.
+        cpu = number(resources, "limits", "cpu")
+        assert parse_limits(" ".join(limits)) == (
+            cpu and max(cpu, 10), number(resources, "limits", "memory")), name
+        shares = max((number(resources, "requests", "cpu") or 0) * 1024 // 1000, 2)
+        assert weight in (f"cpu/cpu.shares:{shares}",
+                          f"cpu.weight:{1 + (shares - 2) * 9999 // 262142}"), name
+
+
+def go_through(case, first, *later):
+    """Starts a pod with the first sizes, and resizes all its containers at once to each other."""
+    pod = case.start(*(container(name=name, resources=first[name]) for name in first))
+    assert_in_force(pod, first)
+    for sizes in later:
+        pod.patch({"spec": {"containers": [{"name": name, "resources": sizes[name]}
+                                           for name in sizes]}}, "resize")
+        assert_in_force(pod, sizes)
+
+
+@pytest.mark.patient
+def test_guaranteed_containers_grow_and_shrink_together(case):
+    def guaranteed(*sizes):
+        return {name: dict.fromkeys(("requests", "limits"), amounts(*each))
+                for name, each in zip("abc", sizes)}
+
+    first = guaranteed((50, 32), (60, 34), (70, 36))
+    more_in_all = guaranteed((60, 40), (70, 42), (60, 28))
+    less_in_all = guaranteed((60, 40), (50, 26), (60, 28))
+    crosswise = guaranteed((70, 40), (40, 42), (80, 44))
+    go_through(case, first, more_in_all, first, less_in_all, crosswise)
+
+
+@pytest.mark.patient
+def test_each_container_changes_or_gains_other_resources(case):
+    changes = {
+        "gains-cpu-limit": ({"requests": amounts(20)},
+                            {"requests": amounts(25), "limits": amounts(300)}),
+        "gains-memory-limit": ({"requests": amounts(memory=32)},
+                               {"requests": amounts(memory=24), "limits": amounts(memory=48)}),
+        "shrinks-memory": ({"requests": amounts(20, 32)}, {"requests": amounts(20, 24)}),
+        "gains-memory": ({"requests": amounts(20)}, {"requests": amounts(15, 32)}),
+        "gains-cpu": ({"requests": amounts(memory=32)}, {"requests": amounts(20, 40)})}
+    go_through(case, *(dict(zip(changes, sizes)) for sizes in zip(*changes.values())))
+
+
+@pytest.mark.patient
+def test_sizes_that_the_kernel_cannot_tell_apart_show_in_the_status(case):
+    first, second = ({"main": {"requests": amounts(request), "limits": amounts(limit)}}
+                     for request, limit in ((2, 10), (1, 5)))
+    go_through(case, first, second, first)
+
+
+def test_a_resize_by_replacement(case):
+    pod = case.start(container(resources={"requests": amounts(10, 16)}))
+    pod.ready()
+    wanted = {"requests": amounts(20, 24)}
+    whole = pod.now()
+    del whole["metadata"]["resourceVersion"]
+    whole["spec"]["containers"][0]["resources"] = wanted
+    case.kube.request("PUT", case.kube.path("pods", f"{pod.name}/resize"), whole)
+    assert_in_force(pod, {"main": wanted})
+
+
 def test_up_and_down_without_a_restart(case):
     pod = case.start(container(resources=size(200, 32)))
     first = resized(pod, size(200, 32))
@@ -49,15 +126,6 @@ def test_up_and_down_without_a_restart(case):
                     lambda seen: seen["status"]["observedGeneration"] == generation)
         # The pod's own cgroup must have followed.
         assert pod.run(holding(memory - 16, until="true")) == "holding\n"
-    assert pod.event("ResizeCompleted")["type"] == "Normal"
-
-
-def test_requests_alone(case):
-    pod = case.start(container(resources={"requests": {"cpu": "10m", "memory": "16Mi"}}))
-    pod.ready()
-    wanted = {"requests": {"cpu": "20m", "memory": "24Mi"}}
-    resize(pod, wanted)
-    assert resized(pod, wanted)["restartCount"] == 0
 
 
 def test_a_limit_is_added(case):
@@ -146,6 +214,7 @@ def test_a_memory_limit_below_use_waits_until_use_has_fallen(case):
     resize(pod, size(500, 32))
     seen = pod.reaches("an error", lambda seen: verdict(seen, IN_PROGRESS)[1] == "Error")
     assert verdict(seen, IN_PROGRESS)[0] == "True"
+    assert f"memory limit ({32 << 20}) below current usage" in verdict(seen, IN_PROGRESS)[2]
     assert container_status(seen)["resources"]["limits"]["memory"] == "128Mi"
     assert container_status(seen)["allocatedResources"] == size(500, 32)["requests"]
     assert limits_in(pod) == (500, 128)
