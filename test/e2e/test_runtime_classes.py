@@ -3,19 +3,35 @@
 import shutil
 
 from cluster import is_ready, wait_for
-from pods import container_status, docker_containers, pod, wait_until_ready
+from pods import container, container_status, docker_containers, pod, wait_until_ready
+
+
+def start_node_with_class(cluster, directory, script):
+    """The class "special" has a handler that runs the script, and then runc."""
+    wrapper = directory / "wrapped"
+    wrapper.write_text(f'#!/bin/sh\n{script}\nexec {shutil.which("runc")} "$@"\n')
+    wrapper.chmod(0o755)
+    kube = cluster.start_control_plane().new_namespace()
+    node = cluster.add_node()
+    node.start_docker(f"--add-runtime=wrapped={wrapper}")
+    cluster.start_minion(node, "--run-proxy=false", joined=True)
+    kube.create({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "handler": "wrapped",
+                 "metadata": {"name": "special"}})
+    return node, kube
+
+
+def test_an_exec_probes_timeout_leaves_out_the_runtimes_delay(new_cluster, tmp_path):
+    node, kube = start_node_with_class(new_cluster, tmp_path,
+                                       'case "$*" in *" exec "*) sleep 5;; esac')
+    kube.create(pod("probed", container(readinessProbe={
+        "exec": {"command": ["sleep", "0.5"]}, "timeoutSeconds": 3}),
+        nodeName=node.name, runtimeClassName="special"))
+    wait_until_ready(kube, "probed")
 
 
 def test_the_whole_pod_runs_with_the_handler_even_after_its_class_is_deleted(new_cluster, tmp_path):
-    calls, wrapper = tmp_path / "calls", tmp_path / "marked"
-    wrapper.write_text(f'#!/bin/sh\necho "$@" >>{calls}\nexec {shutil.which("runc")} "$@"\n')
-    wrapper.chmod(0o755)
-    kube = new_cluster.start_control_plane().new_namespace()
-    node = new_cluster.add_node()
-    node.start_docker(f"--add-runtime=marked={wrapper}")
-    new_cluster.start_minion(node, "--run-proxy=false", joined=True)
-    kube.create({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "handler": "marked",
-                 "metadata": {"name": "special"}})
+    calls = tmp_path / "calls"
+    node, kube = start_node_with_class(new_cluster, tmp_path, f'echo "$@" >>{calls}')
 
     def ran_by_wrapper(seen):
         return [each["Id"] in calls.read_text()

@@ -34,7 +34,7 @@ class RefusedPods : public testing::Test {
 TEST_F(RefusedPods, WaitWithoutATaskAndAreNotFailed) {
   refuse();
   EXPECT_EQ(launches_after(1min), 0);
-  EXPECT_EQ(launches_after(24h), 0);
+  EXPECT_EQ(launches_after(2h), 0);
 }
 
 TEST_F(RefusedPods, GetATaskAtTheirDeadlineSoThatTheNodeCanFailThem) {

@@ -90,6 +90,7 @@ class Client {
   Task<Result<http::Stream>> open(http::Request request);
   Task<Result<http::ClientConnection>> open_connection(http::Request request);
   Task<Result<>> follow_progress(http::Request request);
+  Task<> time_exec(std::string path, Duration timeout);
 
   Loop& loop_;
   std::string socket_;

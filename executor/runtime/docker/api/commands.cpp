@@ -1,5 +1,5 @@
 // Client::run(), whose answer is what a process has written.
-#include "common/base/within.h"
+#include "common/base/race.h"
 #include "executor/runtime/docker/api/client.h"
 #include "executor/runtime/docker/api/frames.h"
 
@@ -7,6 +7,8 @@ namespace minion::executor::docker::api {
 namespace {
 
 constexpr std::size_t kMostCommandOutput = 10 << 10;
+constexpr Duration kBetweenLooksAtAStart = 250ms;
+constexpr Duration kLongestCommandStart = 1min;
 
 Task<Result<std::string>> read_last_output(http::Stream stream, std::size_t most) {
   OutputDecoder decoder(Framing::kMultiplexed);
@@ -21,6 +23,10 @@ Task<Result<std::string>> read_last_output(http::Stream stream, std::size_t most
   }
 }
 
+Task<> keep_last_output(http::Stream stream, std::optional<Result<std::string>>& output) {
+  output = co_await read_last_output(std::move(stream), kMostCommandOutput);
+}
+
 http::Request with_json(http::Request request, const Json& body) {
   request.headers.emplace_back("Content-Type", "application/json");
   request.body = body.dump();
@@ -28,6 +34,18 @@ http::Request with_json(http::Request request, const Json& body) {
 }
 
 }  // namespace
+
+// Docker answers before it has the command started, which on a busy host takes seconds. That time
+// is not the command's, and containerd does not count it either.
+Task<> Client::time_exec(std::string path, Duration timeout) {
+  const TimePoint deadline = loop_.now() + kLongestCommandStart;
+  for (bool started = false; !started && loop_.now() < deadline;) {
+    co_await sleep(loop_, kBetweenLooksAtAStart);
+    const auto state = co_await call(request("GET", path + "/json"));
+    started = !state || (*state)["Pid"].integer() != 0;
+  }
+  co_await sleep(loop_, timeout);
+}
 
 Task<Result<CommandResult>> Client::run(std::string container, std::vector<std::string> command,
                                         Duration timeout) {
@@ -40,11 +58,13 @@ Task<Result<CommandResult>> Client::run(std::string container, std::vector<std::
 
   const Json attached = Json::object({{"Detach", false}});
   http::Request start = with_json(request("POST", path + "/start"), attached);
-  start.timeout += timeout;
+  start.timeout += kLongestCommandStart + timeout;
   auto stream = co_await open(std::move(start));
   if (!stream) co_return fail(stream.error());
-  auto reading = within(loop_, timeout, read_last_output(std::move(*stream), kMostCommandOutput));
-  const auto output = co_await reading;
+  std::optional<Result<std::string>> output;
+  auto reading =
+      race(loop_, keep_last_output(std::move(*stream), output), time_exec(path, timeout));
+  co_await reading;
   if (output && !*output) co_return fail(output->error());
 
   // The output may end a moment before Docker has the exit code, and a command that is slow to
