@@ -101,7 +101,13 @@ Result<Tree> Tree::open() {
 }
 
 std::vector<std::string> Tree::controllers() const {
-  if (layout_.v2()) return {"cpu", "memory", "pids"};
+  if (layout_.v2()) {
+    std::vector<std::string> wanted{"cpu", "memory", "pids"};
+    // Minion sets nothing with io, but only a cgroup that has it counts its block I/O.
+    const std::string offered = read_file(directory("io", "/cgroup.controllers")).value_or("");
+    if (std::ranges::count(split(trim(offered), ' '), "io") > 0) wanted.emplace_back("io");
+    return wanted;
+  }
   std::vector<std::string> mounted;
   for (const std::string_view name : kV1Controllers) {
     if (layout_.find(name) != nullptr) mounted.emplace_back(name);
@@ -122,7 +128,7 @@ Result<> Tree::create(const std::string& cgroup) const {
       made = Description(cgroup, controller).create();
     }
     // Pods can do without a pid limit, and set_pid_limit() says if they must.
-    if (made || controller == "pids") continue;
+    if (made || controller == "pids" || controller == "io") continue;
     return fail(made.error(), "cannot make the {} cgroup {}", controller, cgroup);
   }
   return {};
