@@ -52,6 +52,7 @@ class Runtime {
     pid_t pid = 0;                  // In the runtime's PID namespace.
     std::string cgroup;             // Empty if it cannot be told.
     std::string network_namespace;  // The path of a running sandbox's, if it needs a link.
+    std::string pod_cgroup;         // The cgroup above, if its pod has one.
   };
   virtual Location locate(const ContainerId& running) const = 0;
 

@@ -26,6 +26,8 @@ class Storage {
   virtual ContainerFiles files_of(const ContainerId& id) const = 0;
   // For a layer that has no directory. It may be slow.
   virtual Task<Result<Bytes>> measure_writable_layer(ContainerId id) = 0;
+  // The sum of the sizes of all images, whoever pulled them.
+  virtual Task<Result<Bytes>> measure_images() = 0;
 };
 
 }  // namespace minion::executor

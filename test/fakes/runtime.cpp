@@ -174,6 +174,7 @@ class FakeStorage final : public executor::Storage {
   std::vector<std::string> directories() const override { return {}; }
   executor::ContainerFiles files_of(const ContainerId& /*id*/) const override { return {}; }
   Task<Result<Bytes>> measure_writable_layer(ContainerId /*id*/) override { co_return Bytes(); }
+  Task<Result<Bytes>> measure_images() override { co_return Bytes(); }
 };
 
 // There are logs, but no processes to connect to.

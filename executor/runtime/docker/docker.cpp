@@ -46,7 +46,8 @@ class DockerRuntime final : public Runtime {
   Location locate(const ContainerId& running) const override {
     const ContainerRecord* record = engine_.cache.find(running);
     if (record == nullptr) return {};
-    return {record->pid, engine_.containment.cgroup_of(*record), record->network_namespace};
+    return {record->pid, engine_.containment.cgroup_of(*record), record->network_namespace,
+            record->placement.pod};
   }
   std::optional<ResourceUsage> usage(const kube::Uid& pod) const override {
     return engine_.containment.usage(pod);

@@ -18,6 +18,7 @@ class DockerStorage final : public Storage {
   Task<Result<Bytes>> measure_writable_layer(ContainerId id) override {
     return calls_.size_of_writable_layer(id.str());
   }
+  Task<Result<Bytes>> measure_images() override { return calls_.size_of_images(); }
 
  private:
   Engine& engine_;

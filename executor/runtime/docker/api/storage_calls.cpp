@@ -43,4 +43,13 @@ Task<Result<Bytes>> StorageCalls::size_of_writable_layer(std::string container) 
   co_return Bytes((*json)["SizeRw"].integer());
 }
 
+// /system/df would count a shared layer once, but before API 1.42 it also walks every container.
+Task<Result<Bytes>> StorageCalls::size_of_images() {
+  const auto json = co_await client_.call(client_.request("GET", "/images/json"));
+  if (!json) co_return fail(json.error());
+  Bytes sum;
+  for (const JsonView image : json->items()) sum += Bytes(image["Size"].integer());
+  co_return sum;
+}
+
 }  // namespace minion::executor::docker::api

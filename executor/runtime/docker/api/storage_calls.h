@@ -24,6 +24,7 @@ class StorageCalls {
   Task<Result<>> remove_image(std::string name);
 
   Task<Result<Bytes>> size_of_writable_layer(std::string container);
+  Task<Result<Bytes>> size_of_images();
 
  private:
   Client& client_;
