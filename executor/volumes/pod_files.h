@@ -16,6 +16,7 @@ class PodFiles {
   PodFiles(const NodeContext& node, const kube::Meta& pod, Handlers handlers);
 
   PodVolumes& volumes() { return volumes_; }
+  const PodVolumes& volumes() const { return volumes_; }
 
   // Begins to refresh the volumes, unless it is doing so already.
   void maintain();

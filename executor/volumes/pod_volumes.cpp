@@ -24,17 +24,6 @@ namespace {
 // checkpoints and watches come out of the executor's own memory.
 constexpr Bytes kMostSecretBytes = mebibytes(3);
 
-bool is_mounted(const kube::PodSpec& pod, const kube::Volume& volume) {
-  for (const auto* list : {&pod.containers, &pod.ephemeral_containers}) {
-    for (const kube::Container& container : *list) {
-      for (const kube::VolumeMount& mount : container.mounts) {
-        if (mount.name == volume.name) return true;
-      }
-    }
-  }
-  return false;
-}
-
 bool is_in_memory(const kube::Volume& volume) {
   const auto* empty = std::get_if<kube::EmptyDirVolume>(&volume.source);
   return empty != nullptr && empty->in_memory;
@@ -355,6 +344,17 @@ Task<Result<>> PodVolumes::tear_down(Removal removal) {
         .and_then([&] { return remove_tree(memory); })
         .and_then([&] { return remove_from_disk(disk, removal); });
   });
+}
+
+bool is_mounted(const kube::PodSpec& pod, const kube::Volume& volume) {
+  for (const auto* list : {&pod.containers, &pod.ephemeral_containers}) {
+    for (const kube::Container& container : *list) {
+      for (const kube::VolumeMount& mount : container.mounts) {
+        if (mount.name == volume.name) return true;
+      }
+    }
+  }
+  return false;
 }
 
 std::vector<kube::Uid> pods_with_files(const Instance& instance) {

@@ -39,6 +39,8 @@ class PodVolumes {
   // that is recursively read-only would gain every mount that is later made in that tree.
   Task<Result<>> unpin_read_only_trees(const kube::Container& container);
 
+  std::string path_of(const kube::Volume& volume) const;
+
   // The last 4 KiB of that file. It is kept for a container's two latest attempts.
   std::string termination_message(std::string_view container, int attempt) const;
 
@@ -49,7 +51,6 @@ class PodVolumes {
   using Work = std::function<Result<>()>;
   struct BackgroundState;
 
-  std::string path_of(const kube::Volume& volume) const;
   Task<Result<>> provide_each(PodContext context, bool all);
   Task<Result<>> look_up_claim(const PodContext& context, const kube::Volume& volume);
   Task<Result<>> provide(const PodContext& context, const kube::Volume& volume);
@@ -79,6 +80,9 @@ class PodVolumes {
   std::map<std::string, kube::PersistentVolume> claimed_;
   std::map<std::string, Bytes> secret_sizes_;
 };
+
+// Whether any container mounts it. No other volume is made.
+bool is_mounted(const kube::PodSpec& pod, const kube::Volume& volume);
 
 // The pods that have secrets, mounts or checkpoints in this minion's memory directory.
 std::vector<kube::Uid> pods_with_files(const Instance& instance);
