@@ -26,6 +26,7 @@ class Credentials:
     def __init__(self, directory: Path) -> None:
         self.authority = Authority(directory)
         self.admin = self.authority.issue("admin", ["system:masters"])
+        self.front_proxy = Authority(directory / "front-proxy").issue("front-proxy-client")
         self._lock = threading.Lock()
 
     def kubeconfig(self, user: str, groups: Sequence[str] = ()) -> Path:
@@ -130,6 +131,7 @@ class ControlPlane:
             "DNS:localhost", "DNS:kubernetes", "DNS:kubernetes.default",
             "DNS:kubernetes.default.svc", "DNS:kubernetes.default.svc.cluster.local"])
         to_nodes = authority.issue("kube-apiserver-kubelet-client", ["system:masters"])
+        front_proxy = self.credentials.front_proxy
         return [
             self.programs["kube-apiserver"], f"--etcd-servers={_ETCD}",
             f"--advertise-address={network.HUB_ADDRESS}", f"--secure-port={API_PORT}",
@@ -144,6 +146,13 @@ class ControlPlane:
             f"--kubelet-client-certificate={to_nodes.certificate}",
             f"--kubelet-client-key={to_nodes.key}", "--kubelet-preferred-address-types=InternalIP",
             "--allow-privileged=true",
+            # An aggregated API, such as metrics-server's, learns from these who the caller is.
+            f"--proxy-client-cert-file={front_proxy.certificate}",
+            f"--proxy-client-key-file={front_proxy.key}",
+            f"--requestheader-client-ca-file={front_proxy.authority}",
+            "--requestheader-username-headers=X-Remote-User",
+            "--requestheader-group-headers=X-Remote-Group",
+            "--requestheader-extra-headers-prefix=X-Remote-Extra-",
             # Otherwise open watches hold up a graceful stop for a minute.
             "--shutdown-send-retry-after=true",
             # Debian's etcd is too old to answer the progress requests that this feature makes.
