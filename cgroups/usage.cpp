@@ -2,39 +2,13 @@
 
 #include <algorithm>
 
+#include "cgroups/control_file.h"
+#include "cgroups/stats.h"
 #include "common/base/files.h"
 #include "common/base/strings.h"
 
 namespace minion::cgroups {
 namespace {
-
-// The text of one of a cgroup's files, whose name begins with its controller's.
-class ControlFile {
- public:
-  ControlFile(const Layout& layout, const std::string& cgroup, std::string_view name) {
-    if (const Hierarchy* hierarchy = layout.find(name.substr(0, name.find('.')))) {
-      text_ = read_file(fmt::format("{}{}/{}", hierarchy->mount_point, cgroup, name)).value_or("");
-    }
-  }
-
-  // Gives nothing for "max".
-  std::optional<std::int64_t> number(std::size_t index = 0) const {
-    const auto words = split(trim(text_), ' ');
-    return index < words.size() ? parse_integer(words[index]) : std::nullopt;
-  }
-
-  // For a file of "KEY NUMBER" lines.
-  std::optional<std::int64_t> field(std::string_view key) const {
-    for (const std::string& line : split(text_, '\n')) {
-      const auto words = split(line, ' ');
-      if (words.size() == 2 && words[0] == key) return parse_integer(words[1]);
-    }
-    return std::nullopt;
-  }
-
- private:
-  std::string text_;
-};
 
 // The last is "", the root, which has limits if it is that of a cgroup namespace.
 std::vector<std::string> with_ancestors(std::string cgroup) {
@@ -70,19 +44,10 @@ std::int64_t count_tasks(const Layout& layout, const std::string& cgroup) {
 }
 
 Usage read_usage(const Layout& layout, const std::string& cgroup) {
-  const bool v2 = layout.v2();
-  const auto file = [&](std::string_view on_v1, std::string_view on_v2) {
-    return ControlFile(layout, cgroup, v2 ? on_v2 : on_v1);
-  };
   Usage usage;
-
   if (const auto memory = read_memory(layout, cgroup)) usage.memory = memory->working_set;
   usage.memory_limit = read_memory_limit(layout, cgroup);
-
-  const ControlFile spent = file("cpuacct.usage", "cpu.stat");
-  if (const auto count = v2 ? spent.field("usage_usec") : spent.number()) {
-    usage.cpu = *count * (v2 ? 1000ns : 1ns);
-  }
+  if (const auto cpu = read_cpu_stats(layout, cgroup)) usage.cpu = cpu->total;
   usage.cpu_limit = read_cpu_limit(layout, cgroup);
   return usage;
 }
