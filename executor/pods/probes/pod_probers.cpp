@@ -13,7 +13,8 @@ void PodProbers::update(const PodPointer& pod, const std::vector<Container>& con
       continue;
     }
     probed.insert(container.id);
-    probers_.try_emplace(container.id, node_, journal_, pod, container, pod_ip, on_change_);
+    probers_.try_emplace(container.id, node_, journal_, counts_, pod, container, pod_ip,
+                         on_change_);
   }
   std::erase_if(probers_, [&](const auto& entry) { return !probed.contains(entry.first); });
   journal_.forget_all_but(containers);

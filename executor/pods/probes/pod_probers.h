@@ -21,11 +21,14 @@ class PodProbers {
 
   Prober* find(const ContainerId& container);
   bool any_post_start_runs() const;
+  // They cover all attempts of a container that this executor has probed.
+  const ProbeCounts& counts() const { return counts_; }
 
  private:
   const NodeContext& node_;
   Journal& journal_;
   Callback on_change_;
+  ProbeCounts counts_;
   std::map<ContainerId, Prober> probers_;
 };
 

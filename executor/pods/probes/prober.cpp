@@ -27,12 +27,24 @@ Result<kube::Action> with_variables(kube::Action action, const kube::Container& 
   return action;
 }
 
+// As on a kubelet, a probe that fails is not timed.
+void count_result(ProbeCount& count, HandlerResult::Kind kind, Duration taken) {
+  if (kind == HandlerResult::Kind::kSuccess || kind == HandlerResult::Kind::kUnknown) {
+    ++(kind == HandlerResult::Kind::kSuccess ? count.successful : count.unknown);
+    count.add_duration(taken);
+  } else {
+    ++count.failed;
+  }
+}
+
 }  // namespace
 
-Prober::Prober(const NodeContext& node, Journal& journal, std::shared_ptr<const kube::Pod> pod,
-               const Container& container, std::string pod_ip, Callback on_change)
+Prober::Prober(const NodeContext& node, Journal& journal, ProbeCounts& counts,
+               std::shared_ptr<const kube::Pod> pod, const Container& container, std::string pod_ip,
+               Callback on_change)
     : node_(node),
       journal_(journal),
+      counts_(counts),
       pod_(std::move(pod)),
       target_{*pod_->spec.find_container(container.identity.name), container.id, std::move(pod_ip)},
       checks_(target_.spec.checks),
@@ -124,6 +136,7 @@ Task<bool> Prober::probe_until_changed(const kube::Probe& probe, std::string_vie
     HandlerResult result{HandlerResult::Kind::kUnknown, action ? "" : action.error().message};
     if (action)
       result = co_await run_handler(node_, target_, *action, HandlerPurpose::kProbe, probe.timeout);
+    count_result(counts_[{target_.spec.name, name}], result.kind, node_.loop.now() - begun);
     const bool unknown = result.kind == HandlerResult::Kind::kUnknown;
     if (result.kind == HandlerResult::Kind::kSuccess) {
       failures = 0;

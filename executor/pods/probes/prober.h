@@ -7,13 +7,15 @@
 
 #include "executor/pods/journal.h"
 #include "executor/pods/probes/handlers.h"
+#include "executor/pods/probes/probe_counts.h"
 
 namespace minion::executor {
 
 class Prober {
  public:
-  Prober(const NodeContext& node, Journal& journal, std::shared_ptr<const kube::Pod> pod,
-         const Container& container, std::string pod_ip, Callback on_change);
+  Prober(const NodeContext& node, Journal& journal, ProbeCounts& counts,
+         std::shared_ptr<const kube::Pod> pod, const Container& container, std::string pod_ip,
+         Callback on_change);
 
   // Begins the preStop hook, and ends all probes but the readiness probe.
   void begin_stop();
@@ -35,6 +37,7 @@ class Prober {
 
   const NodeContext& node_;
   Journal& journal_;
+  ProbeCounts& counts_;
   std::shared_ptr<const kube::Pod> pod_;
   HandlerTarget target_;
   const kube::Checks& checks_;
