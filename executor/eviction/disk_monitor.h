@@ -23,6 +23,10 @@ class DiskMonitor {
   // Follows the pods that come and go.
   void sync();
 
+  DiskSurvey& survey() { return survey_; }
+  // Whether the survey's figures of the pod stay recent without anybody's asking.
+  bool measures_regularly(const kube::Uid& pod) const { return limits_.watches(pod); }
+
  private:
   struct FileSystem {
     std::string path;

@@ -117,6 +117,11 @@ bool has_storage_limits(const kube::PodSpec& pod) {
                      [](const kube::Volume& each) { return size_limit_on_disk(each).count > 0; });
 }
 
+// The layer of an attempt that has ended is kept only for the sake of its log.
+bool is_ephemeral_storage(const Place& place) {
+  return place.kind == Place::Kind::kLayer ? place.running : place.kind != Place::Kind::kHostPath;
+}
+
 LimitVerdict check_storage_limits(const kube::PodSpec& pod, const PodDiskUsage& usage) {
   LimitVerdict verdict;
   const auto check = [&](Tally used, Bytes limit, std::string_view subject, std::string breach) {
@@ -138,10 +143,7 @@ LimitVerdict check_storage_limits(const kube::PodSpec& pod, const PodDiskUsage& 
     check(used, limit, subject, fmt::format("{} exceeds the limit \"{}\". ", subject, limit));
   }
 
-  // The layer of an attempt that has ended is kept only for the sake of its log.
-  const Tally all = tally(usage, [](const Place& place) {
-    return place.kind == Place::Kind::kLayer ? place.running : place.kind != Place::Kind::kHostPath;
-  });
+  const Tally all = tally(usage, is_ephemeral_storage);
   verdict.total = all.bytes;
   constexpr std::string_view kOfPod = "Pod ephemeral local storage usage";
   check(

@@ -14,6 +14,9 @@ namespace minion::executor::eviction {
 // Whether it has a limit of ephemeral storage, or an emptyDir on disk with a sizeLimit.
 bool has_storage_limits(const kube::PodSpec& pod);
 
+// Whether the place counts towards its pod's ephemeral storage.
+bool is_ephemeral_storage(const Place& place);
+
 struct LimitVerdict {
   std::optional<std::string> breach;  // In a kubelet's words.
   Bytes headroom{INT64_MAX};          // What the pod can add before it may pass a limit.

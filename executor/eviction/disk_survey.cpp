@@ -22,6 +22,8 @@ bool is_mounted_writable(const kube::PodSpec& pod, const kube::Volume& volume) {
 void DiskSurvey::sync() {
   const std::map<kube::Uid, PodPointer> pods = evictor_.killable();
   std::erase_if(host_paths_, [&](const auto& entry) { return !pods.contains(entry.first); });
+  std::erase_if(latest_,
+                [&](const auto& entry) { return evictor_.pods().find(entry.first) == nullptr; });
   for (const auto& [uid, pod] : pods) {
     if (host_paths_.contains(uid) || evictor_.node().runtime.observed().of(uid).empty()) continue;
     host_paths_[uid].finding = Job(evictor_.node().loop, find_host_paths(pod));
@@ -118,6 +120,7 @@ Task<> DiskSurvey::ask_runtime(kube::Uid pod, PodDiskUsage& usage) {
 Task<DiskUsage> DiskSurvey::measure(std::vector<kube::Uid> pods, Purpose purpose,
                                     Duration allowed) {
   Loop& loop = evictor_.node().loop;
+  const WallTime began = loop.wall_time();
   DiskUsage usage;
   for (const kube::Uid& pod : pods) usage[pod] = places_of(pod, purpose);
   for (auto& [pod, of_pod] : usage) {
@@ -133,7 +136,20 @@ Task<DiskUsage> DiskSurvey::measure(std::vector<kube::Uid> pods, Purpose purpose
   auto waiting = within(loop, allowed + kLongestOverrun, std::move(measuring));
   auto measured = co_await waiting;
   if (!measured || !*measured) co_return DiskUsage();
+  if (purpose == Purpose::kLimits) remember(**measured, began);
   co_return std::move(**measured);
+}
+
+void DiskSurvey::remember(const DiskUsage& usage, WallTime at) {
+  for (const auto& [pod, of_pod] : usage) {
+    Measurement& kept = latest_[pod] = {at, of_pod.places};
+    for (Place& place : kept.places) std::string().swap(place.path);
+  }
+}
+
+const Measurement* DiskSurvey::latest(const kube::Uid& pod) const {
+  const auto found = latest_.find(pod);
+  return found != latest_.end() ? &found->second : nullptr;
 }
 
 Task<std::map<kube::Uid, std::int64_t>> DiskSurvey::count_new_files(std::string path,

@@ -6,6 +6,12 @@
 
 namespace minion::executor::eviction {
 
+// What a pod had on disk when it was last measured. The places have no paths.
+struct Measurement {
+  WallTime at;
+  std::vector<Place> places;
+};
+
 class DiskSurvey {
  public:
   // `on_found` is called when volume_file_systems() has grown.
@@ -25,6 +31,8 @@ class DiskSurvey {
   };
   // It gives up, with no pods, if the host does not answer.
   Task<DiskUsage> measure(std::vector<kube::Uid> pods, Purpose purpose, Duration allowed);
+  // What measure() last found for the purpose kLimits, or null.
+  const Measurement* latest(const kube::Uid& pod) const;
   // What each killable pod creates on the file system of `path` in a short while, less what it
   // removes. The empty UID stands for everybody else.
   Task<std::map<kube::Uid, std::int64_t>> count_new_files(std::string path, Duration allowed);
@@ -40,11 +48,13 @@ class DiskSurvey {
   Task<> find_host_paths(PodPointer pod);
   PodDiskUsage places_of(const kube::Uid& pod, Purpose purpose) const;
   Task<> ask_runtime(kube::Uid pod, PodDiskUsage& usage);
+  void remember(const DiskUsage& usage, WallTime at);
 
   Evictor& evictor_;
   Callback on_found_;
   dev_t layers_device_ = 0;
   std::map<kube::Uid, HostPaths> host_paths_;
+  std::map<kube::Uid, Measurement> latest_;
   log::ThrottledWarning creations_problem_{"watching for new files"};
 };
 

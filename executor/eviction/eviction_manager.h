@@ -29,6 +29,7 @@ class EvictionManager {
   void set_allocatable_memory(Bytes memory) { memory_.set_allocatable(memory); }
 
   const Pressure& pressure() const { return evictor_.pressure(); }
+  DiskMonitor& disks() { return disks_; }
 
  private:
   Evictor evictor_;

@@ -95,7 +95,8 @@ class KernelGauges final : public HostGauges {
     };
     return FileSystemSupply{
         .bytes = {count(disk.f_blocks * disk.f_frsize), count(disk.f_bavail * disk.f_frsize)},
-        .inodes = {count(disk.f_files), count(disk.f_ffree)}};
+        .inodes = {count(disk.f_files), count(disk.f_ffree)},
+        .used_bytes = count((disk.f_blocks - disk.f_bfree) * disk.f_frsize)};
   }
 
   Result<FileCreations> file_creations(const std::string& path, Duration longest) const override {

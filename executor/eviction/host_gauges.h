@@ -21,7 +21,8 @@ struct Supply {
 
 struct FileSystemSupply {
   Supply bytes;
-  Supply inodes;  // Its capacity is zero where there is no fixed number.
+  Supply inodes;                // Its capacity is zero where there is no fixed number.
+  std::int64_t used_bytes = 0;  // What is kept free for root is neither used nor available.
 };
 
 struct FileSystemIdentity {

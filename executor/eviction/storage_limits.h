@@ -14,6 +14,7 @@ class StorageLimits {
   // Says that the node's file systems have lost that much. A pod is measured early once they have
   // lost enough for it to have passed a limit.
   void note_growth(Bytes growth);
+  bool watches(const kube::Uid& pod) const { return watches_.contains(pod); }
 
  private:
   struct Watch {
