@@ -5,21 +5,10 @@
 #include <algorithm>
 
 #include "common/base/files.h"
+#include "common/base/metric_text.h"
 #include "common/base/strings.h"
 
 namespace minion {
-namespace {
-
-std::string quoted_label(std::string_view value) {
-  std::string text = "\"";
-  for (const char each : printable(value)) {
-    if (each == '"' || each == '\\') text += '\\';
-    text += each;
-  }
-  return text + '"';
-}
-
-}  // namespace
 
 void DurationHistogram::add(Duration duration) {
   const double seconds = std::chrono::duration<double>(duration).count();
@@ -31,20 +20,18 @@ void DurationHistogram::add(Duration duration) {
 std::string& Metrics::family(const std::string& name, std::string_view type,
                              std::string_view help) {
   std::string& text = families_[name];
-  if (text.empty()) text = fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
+  if (text.empty()) text = metric_heading(name, type, help);
   return text;
 }
 
 std::string Metrics::sample(std::string_view name, StringMap labels, double value) const {
   labels.insert(common_.begin(), common_.end());
-  std::vector<std::string> pairs;
-  for (const auto& [key, text] : labels) pairs.push_back(key + "=" + quoted_label(text));
-  return fmt::format("{}{} {}\n", name, pairs.empty() ? "" : "{" + join(pairs, ",") + "}", value);
+  return fmt::format("{}{} {}\n", name, labels.empty() ? "" : "{" + format_labels(labels) + "}",
+                     value);
 }
 
 void Metrics::add(const std::string& name, std::string_view help, double value, StringMap labels) {
-  family(name, name.ends_with("_total") ? "counter" : "gauge", help) +=
-      sample(name, std::move(labels), value);
+  family(name, usual_metric_type(name), help) += sample(name, std::move(labels), value);
 }
 
 void Metrics::add(const std::string& name, std::string_view help,

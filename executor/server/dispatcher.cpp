@@ -15,6 +15,8 @@ int slots_for(Route route) {
     case Route::kPods:
     case Route::kMinionMetrics:
     case Route::kResourceMetrics:
+    case Route::kCadvisorMetrics:
+    case Route::kProbeMetrics:
     case Route::kStatsSummary: return 8;
     case Route::kHealth:
     case Route::kExec:
@@ -41,13 +43,18 @@ http::Reply refusal_reply(const http::Refusal& refusal, const http::Headers& req
 }  // namespace
 
 Dispatcher::Dispatcher(const Options& options, std::string node_name, kube::Client& api,
-                       Runtime& runtime, ListPods pods, FindPodDirectory pod_directory)
+                       Runtime& runtime, ListPods pods, FindPodDirectory pod_directory,
+                       stats::Collector& stats)
     : options_(options),
       access_(api),
       limiter_([this] { return unfinished_pods(); }),
-      context_{api.loop(),      runtime,  std::move(node_name),
-               std::move(pods), limiter_, std::move(pod_directory)},
-      stats_(context_) {}
+      context_{api.loop(),
+               runtime,
+               std::move(node_name),
+               std::move(pods),
+               limiter_,
+               std::move(pod_directory),
+               stats} {}
 
 Task<> Dispatcher::serve(http::Exchange& exchange) {
   RequestLimiter::Permit permit;
@@ -126,7 +133,8 @@ Task<http::OrRefusal<>> Dispatcher::call_handler(http::Exchange& exchange,
   if (route == Route::kExec || route == Route::kAttach) {
     co_return co_await serve_exec_or_attach(context_, exchange, request);
   }
-  co_return co_await serve_stats(stats_, exchange, route);
+  if (route == Route::kProbeMetrics) co_return co_await serve_probe_metrics(context_, exchange);
+  co_return co_await serve_stats(context_, exchange, request);
 }
 
 std::set<RequestLimiter::Owner> Dispatcher::unfinished_pods() const {

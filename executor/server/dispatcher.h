@@ -4,7 +4,6 @@
 
 #include "common/kube/access.h"
 #include "executor/server/handlers.h"
-#include "executor/server/stats_provider.h"
 
 namespace minion::executor::server {
 
@@ -15,7 +14,7 @@ class Dispatcher {
 
   // The references must outlive it, and it must outlive the tasks that it gives.
   Dispatcher(const Options& options, std::string node_name, kube::Client& api, Runtime& runtime,
-             ListPods pods, FindPodDirectory pod_directory);
+             ListPods pods, FindPodDirectory pod_directory, stats::Collector& stats);
 
   // The request must have come over TLS.
   Task<> serve(http::Exchange& exchange);
@@ -31,7 +30,6 @@ class Dispatcher {
   kube::Access access_;
   RequestLimiter limiter_;
   HandlerContext context_;
-  StatsProvider stats_;
 };
 
 }  // namespace minion::executor::server

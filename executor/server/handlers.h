@@ -11,6 +11,10 @@
 #include "executor/server/request_limiter.h"
 #include "executor/server/routes.h"
 
+namespace minion::executor::stats {
+class Collector;
+}  // namespace minion::executor::stats
+
 namespace minion::executor::server {
 
 struct HandlerContext {
@@ -20,9 +24,8 @@ struct HandlerContext {
   ListPods pods;
   RequestLimiter& limiter;
   FindPodDirectory pod_directory;
+  stats::Collector& stats;
 };
-
-class StatsProvider;
 
 // About one pod.
 Task<http::OrRefusal<>> serve_logs(const HandlerContext& context, http::Exchange& exchange,
@@ -35,7 +38,10 @@ Task<http::OrRefusal<>> serve_port_forward(const HandlerContext& context, http::
 
 // About the whole node.
 Task<http::OrRefusal<>> serve_pods(const HandlerContext& context, http::Exchange& exchange);
-Task<http::OrRefusal<>> serve_stats(StatsProvider& stats, http::Exchange& exchange, Route route);
+Task<http::OrRefusal<>> serve_stats(const HandlerContext& context, http::Exchange& exchange,
+                                    const RoutedRequest& request);
+Task<http::OrRefusal<>> serve_probe_metrics(const HandlerContext& context,
+                                            http::Exchange& exchange);
 Task<http::OrRefusal<>> serve_minion_metrics(const HandlerContext& context, const Options& options,
                                              http::Exchange& exchange);
 

@@ -14,11 +14,13 @@ struct RoutePattern {
   bool upgrades = false;  // Such a route also takes POST, and a UID after the pod.
 };
 
-constexpr std::array<RoutePattern, 9> kRoutes{{
+constexpr std::array<RoutePattern, 11> kRoutes{{
     {Route::kHealth, "/healthz"},
     {Route::kPods, "/pods"},
     {Route::kMinionMetrics, "/metrics"},
     {Route::kResourceMetrics, "/metrics/resource"},
+    {Route::kCadvisorMetrics, "/metrics/cadvisor"},
+    {Route::kProbeMetrics, "/metrics/probes"},
     {Route::kStatsSummary, "/stats/summary"},
     {Route::kLogs, "/containerLogs", 3},
     {Route::kExec, "/exec", 3, true},
@@ -57,11 +59,18 @@ http::OrRefusal<RoutedRequest> route_request(const http::ServerRequest& request)
   return http::refuse(http::kNotFound, "Minion does not serve {}", printable(request.path));
 }
 
+bool is_set(const RoutedRequest& request, std::string_view name) {
+  const std::string value = to_lower(http::find_parameter(request.query, name));
+  return !value.empty() && value != "0" && value != "false";
+}
+
 Permission permission_for(Route route) {
   switch (route) {
     case Route::kPods: return {"get", {"pods", "proxy"}};
     case Route::kMinionMetrics:
-    case Route::kResourceMetrics: return {"get", {"metrics"}};
+    case Route::kResourceMetrics:
+    case Route::kCadvisorMetrics:
+    case Route::kProbeMetrics: return {"get", {"metrics"}};
     case Route::kStatsSummary: return {"get", {"stats"}};
     case Route::kHealth:
     case Route::kLogs: return {"get", {"proxy"}};

@@ -14,6 +14,8 @@ enum class Route {
   kPods,
   kMinionMetrics,
   kResourceMetrics,
+  kCadvisorMetrics,
+  kProbeMetrics,
   kStatsSummary,
   kLogs,
   kExec,
@@ -36,6 +38,9 @@ struct RoutedRequest {
 };
 
 http::OrRefusal<RoutedRequest> route_request(const http::ServerRequest& request);
+
+// Whether the query has that parameter, with a value other than 0 or false.
+bool is_set(const RoutedRequest& request, std::string_view name);
 
 // A verb on subresources of this Node. Any one of the subresources is enough.
 struct Permission {
