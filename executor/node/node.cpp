@@ -74,9 +74,11 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
       });
   // Without an API server no caller of the node's API could be authorized.
   if (api_ && options_.server.port != 0) {
+    stats_ = std::make_unique<stats::Collector>(name_, *pod_manager_, eviction_->disks(),
+                                                dependencies_.gauges);
     server_ = server::Server::start(
         options_.server, identity, api_->client, *runtime_, [this] { return pods_to_serve(); },
-        [this](const std::string& key) { return directory_of(key); });
+        [this](const std::string& key) { return directory_of(key); }, *stats_);
   }
   runtime_changed();
 }

@@ -73,6 +73,7 @@ class Node {
   std::unique_ptr<PodNetwork> network_;
   std::unique_ptr<PodManager> pod_manager_;
   std::unique_ptr<eviction::EvictionManager> eviction_;
+  std::unique_ptr<stats::Collector> stats_;
   std::unique_ptr<server::Server> server_;
 };
 

@@ -40,6 +40,8 @@ class PodWorker {
   bool has_files() const { return !files_.cleared(); }
   bool has_directory() const { return files_.removed() != Removal::kEverything; }
   const PodResizer& resizer() const { return resizer_; }
+  const PodVolumes& volumes() const { return files_.volumes(); }
+  const ProbeCounts& probe_counts() const { return probers_.counts(); }
   bool needs_inputs() const { return inputs_.held(); }
   const mesos::TaskId& task_without_port() const { return starter_.task_without_port(); }
   // Whether a new executor would now run a hook or send a signal for the second time.

@@ -30,12 +30,14 @@ std::string listen_address(const Options& options, const contract::NodeIdentity&
 class HttpsServer final : public Server {
  public:
   HttpsServer(const Options& options, const contract::NodeIdentity& node, kube::Client& api,
-              Runtime& runtime, ListPods pods, FindPodDirectory pod_directory)
+              Runtime& runtime, ListPods pods, FindPodDirectory pod_directory,
+              stats::Collector& stats)
       : address_(listen_address(options, node)),
         port_(options.port),
         api_(api),
         certificates_(options.files, {node.name, node.ip}, "the node's API"),
-        dispatcher_(options, node.name, api, runtime, std::move(pods), std::move(pod_directory)),
+        dispatcher_(options, node.name, api, runtime, std::move(pods), std::move(pod_directory),
+                    stats),
         next_refresh_(api.loop()) {
     refresh();
   }
@@ -83,9 +85,9 @@ class HttpsServer final : public Server {
 
 std::unique_ptr<Server> Server::start(const Options& options, const contract::NodeIdentity& node,
                                       kube::Client& api, Runtime& runtime, ListPods pods,
-                                      FindPodDirectory pod_directory) {
+                                      FindPodDirectory pod_directory, stats::Collector& stats) {
   return std::make_unique<HttpsServer>(options, node, api, runtime, std::move(pods),
-                                       std::move(pod_directory));
+                                       std::move(pod_directory), stats);
 }
 
 }  // namespace minion::executor::server

@@ -9,6 +9,7 @@
 #include "executor/runtime/runtime.h"
 #include "executor/server/node_pod.h"
 #include "executor/server/options.h"
+#include "executor/stats/collector.h"
 
 namespace minion::executor::server {
 
@@ -18,7 +19,7 @@ class Server {
   // server tries again every 5 s. The references must outlive it.
   static std::unique_ptr<Server> start(const Options& options, const contract::NodeIdentity& node,
                                        kube::Client& api, Runtime& runtime, ListPods pods,
-                                       FindPodDirectory pod_directory);
+                                       FindPodDirectory pod_directory, stats::Collector& stats);
   virtual ~Server() = default;
 
   virtual std::string problem() const = 0;

@@ -10,11 +10,6 @@ namespace {
 // Each has two channels, and in base64 a channel's number must be a character of ASCII.
 constexpr std::size_t kMostForwardedPorts = 40;
 
-bool is_set(const RoutedRequest& request, std::string_view name) {
-  const std::string value = to_lower(http::find_parameter(request.query, name));
-  return !value.empty() && value != "0" && value != "false";
-}
-
 http::OrRefusal<std::optional<std::int64_t>> parse_at_least(std::int64_t lowest,
                                                             const RoutedRequest& request,
                                                             std::string_view name) {

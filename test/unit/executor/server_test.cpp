@@ -1,6 +1,5 @@
 #include "executor/server/pod_lookup.h"
 #include "executor/server/remote_command.h"
-#include "executor/server/stats.h"
 #include "executor/server/websocket_channels.h"
 #include "samples.h"
 #include "support/results.h"
@@ -141,43 +140,6 @@ TEST(NodeApiCommands, SizesMayBeCutJoinedOrNonsense) {
   EXPECT_EQ(sizes.feed("\"Height\":24}\n"), (TerminalSize{80, 24}));
   EXPECT_FALSE(sizes.feed(std::string(10000, '[') + R"(}{"Width":-1,"Height":99999})"));
   EXPECT_EQ(sizes.feed(R"({"Width":1,"Height":2}{"Width":3,"Height":4})"), (TerminalSize{3, 4}));
-}
-
-TEST(NodeApiStats, TheMachineIsReadFromProc) {
-  const auto machine = sample_machine(
-      "cpu  100 20 30 9000 500 4 6 0\ncpu0 1 1 1 1 1 1 1 0\nbtime 1000\n",
-      "MemTotal:   1000 kB\nMemFree:   300 kB\nInactive(file):  200 kB\n", 10ms, sample::kNoon);
-  EXPECT_EQ(machine->cpu, 1600ms);
-  EXPECT_EQ(machine->working_set, kibibytes(500));
-  EXPECT_EQ(machine->started, WallTime(1000s));
-  EXPECT_FALSE(sample_machine("", "", 10ms, sample::kNoon));
-}
-
-TEST(NodeApiStats, ARateSpansASecondAtLeast) {
-  Sample first{.at = sample::kNoon, .started = sample::kNoon - 10s, .cpu = 5s};
-  const Sample base = measure_rate(first, std::nullopt);
-  EXPECT_EQ(first.nanocores, 500'000'000);
-  Sample soon{.at = sample::kNoon + 1ms, .cpu = 5s + 10ms};
-  EXPECT_EQ(measure_rate(soon, base).at, base.at);
-  EXPECT_EQ(soon.nanocores, 500'000'000);
-  Sample later{.at = sample::kNoon + 2s, .cpu = 9s};
-  measure_rate(later, base);
-  EXPECT_EQ(later.nanocores, 2'000'000'000);
-}
-
-TEST(NodeApiStats, MetricsHaveTheKubeletsNamesLabelsAndTimes) {
-  const Sample used{WallTime(20s), WallTime(10s), 1500ms, kibibytes(1)};
-  PodStats pod{sample::pod().meta, {{"a", used}}};
-  pod.add(used);
-  pod.add(used);
-  const std::string text = resource_metrics({"n1", used, {pod}, false});
-  for (const char* line :
-       {R"(container_cpu_usage_seconds_total{container="a",namespace="ns",pod="web"} 1.5 20000)",
-        R"(container_start_time_seconds{container="a",namespace="ns",pod="web"} 10 20000)",
-        R"(pod_memory_working_set_bytes{namespace="ns",pod="web"} 2048 20000)",
-        "node_memory_working_set_bytes 1024 20000", "resource_scrape_error 1"}) {
-    EXPECT_TRUE(contains(text, fmt::format("\n{}\n", line)));
-  }
 }
 
 }  // namespace
