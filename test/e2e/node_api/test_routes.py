@@ -1,11 +1,15 @@
 """What the node reports about itself and its pods, and who may call each route."""
 
 import functools
+import os
+import subprocess
 
 import pytest
 
 from cluster import wait_for
 from cluster.pki import Authority
+from pods import container, minion_process, pod, wait_until_ready
+from usage import Scrape, create_local_claim, summary_of
 
 
 def test_pods_and_usage(minion, kube):
@@ -40,10 +44,42 @@ def test_pods_and_usage(minion, kube):
     assert metrics["resource_scrape_error"] == 0
 
 
+def test_a_volume_that_hangs_loses_only_its_own_figures(minion, kube):
+    node, names = minion.node, ["hung", "well"]
+    for name in names:
+        (node.directory / name).mkdir()
+        create_local_claim(kube, name, node.name, node.directory / name)
+    kube.create(pod("claimant", container(volumeMounts=[
+        {"name": name, "mountPath": f"/{name}", "readOnly": True} for name in names]), volumes=[
+        {"name": name, "persistentVolumeClaim": {"claimName": name}} for name in names],
+        nodeName=node.name))
+    wait_until_ready(kube, "claimant")
+
+    def measured():
+        return [labels["persistentvolumeclaim"] for labels, _ in Scrape(
+            kube, node.name, "metrics").find("kubelet_volume_stats_used_bytes")]
+
+    assert measured() == names
+    # Nobody serves this file system, so whoever asks it waits until the device is closed.
+    with open("/dev/fuse", "r+b", buffering=0) as device:
+        subprocess.run([*node.wrapper(), "mount", "-i", "-t", "fuse", "-o",
+                        "fd=0,rootmode=40000,user_id=0,group_id=0", "silent",
+                        node.directory / "hung"], stdin=device, check=True)
+        for _ in range(10):
+            assert measured() == ["well"]
+        volumes = summary_of(kube, node.name)[1]["claimant"]["volume"]
+        assert [each["name"] for each in volumes if "pvcRef" in each] == ["well"]
+        assert len(os.listdir(f"/proc/{minion_process(node, 'executor')['pid']}/task")) < 10
+    node.run("umount", "--lazy", node.directory / "hung")
+    wait_for("its figures to return", measured, until=lambda seen: seen == names)
+    kube.delete("pods", "claimant")
+
+
 def test_only_health_is_open_to_strangers(ask, kube, parts, tmp_path):
     assert ask("/healthz", identity=None).text == "ok"
     box = f"{kube.namespace}/box"
-    for path in ("/pods", "/metrics/resource", "/stats/summary", f"/containerLogs/{box}/main",
+    for path in ("/pods", "/metrics/resource", "/metrics/cadvisor", "/metrics/probes",
+                 "/stats/summary", f"/containerLogs/{box}/main",
                  f"/exec/{box}/main?command=id&output=1", f"/attach/{box}/main?output=1",
                  f"/portForward/{box}", "/healthz/../pods", "/other"):
         assert ask(path, identity=None).status == 401
@@ -67,7 +103,8 @@ def test_each_route_takes_its_own_permission(ask, kube, parts, request):
     as_watcher = functools.partial(ask, identity=None, headers={"Authorization": f"Bearer {token}"})
     wait_for("the role to apply", lambda: as_watcher("/metrics/resource").status == 200)
     assert as_watcher(f"/containerLogs/{kube.namespace}/box/main").text == "one\ntwo\nthree\n"
-    assert as_watcher("/pods").status == 200
+    for path in ("/pods", "/metrics/cadvisor", "/metrics/probes"):
+        assert as_watcher(path).status == 200
     assert "may not get nodes/stats" in as_watcher("/stats/summary").text
     for method in ("GET", "POST"):
         reply = as_watcher(f"/exec/{kube.namespace}/box/main?command=id&output=1", method)

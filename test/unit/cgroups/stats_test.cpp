@@ -1,7 +1,8 @@
 #include "cgroups/stats.h"
 
-#include <gmock/gmock.h>
 #include <sys/sysmacros.h>
+
+#include <gmock/gmock.h>
 
 #include "support/temp_dir.h"
 

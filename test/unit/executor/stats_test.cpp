@@ -1,13 +1,14 @@
-#include <gmock/gmock.h>
 #include <sys/sysmacros.h>
 
+#include <gmock/gmock.h>
+
 #include "executor/stats/formats.h"
-#include "executor/stats/slow_measurement.h"
 #include "executor/stats/kernel_figures.h"
 #include "executor/stats/proc_files.h"
+#include "executor/stats/slow_measurement.h"
+#include "samples.h"
 #include "support/temp_dir.h"
 #include "test/fakes/timeline.h"
-#include "samples.h"
 
 namespace minion::executor::stats {
 namespace {
@@ -142,12 +143,13 @@ TEST(UsageFigures, AFullNodeIsWrittenInSmallPieces) {
 
 TEST(UsageFigures, AProbesHistogramCountsEachBucketsOwnBoundAndAllBelow) {
   ProbeCount count{.successful = 3, .failed = 2};
-  for (const Duration each : {Duration(1ms), Duration(1s), Duration(1min)}) count.add_duration(each);
-  const std::vector<PodProbeStats> pods{{{"ns", "web", kube::Uid("u1")}, {{{"a", "Startup"}, count}}}};
+  for (const Duration each : {Duration(1ms), Duration(1s), Duration(1min)})
+    count.add_duration(each);
+  const std::vector<PodProbeStats> pods{
+      {{"ns", "web", kube::Uid("u1")}, {{{"a", "Startup"}, count}}}};
   const std::string text = whole_text(probe_metrics(pods));
-  for (const char* end :
-       {R"(,le="0.005"} 1)", R"(,le="0.5"} 1)", R"(,le="1"} 2)", R"(,le="+Inf"} 3)", "} 61.001",
-        R"(,pod_uid="u1",result="failed"} 2)"}) {
+  for (const char* end : {R"(,le="0.005"} 1)", R"(,le="0.5"} 1)", R"(,le="1"} 2)",
+                          R"(,le="+Inf"} 3)", "} 61.001", R"(,pod_uid="u1",result="failed"} 2)"}) {
     EXPECT_THAT(text, HasSubstr(fmt::format("probe_type=\"Startup\"{}\n", end)));
   }
 }
