@@ -15,6 +15,7 @@ from containment import (DRIVERS, FILL_THE_CACHE, GROW_IN_ONE_CALL, GROW_SLOWLY,
                          main_process, memory_in_use, memory_limit, ooms_reach_parents, pod,
                          pod_cgroup, replace_executor, running)
 from neighbours import Neighbours
+from usage import MIB, Scrape, summary_of, writing
 
 # The mount option changes the whole machine, so only in the VM do the tests set it.
 MAY_REMOUNT = "MINION_IN_VM" in os.environ and cgroups.is_v2()
@@ -379,3 +380,45 @@ def test_an_agent_without_isolation_runs_no_pod_and_says_why(cluster, kube):
              until=lambda messages: "--isolation=cgroups/cpu,cgroups/mem" in str(messages))
     assert "nodeName" not in kube.get("pods", "app")["spec"]
     assert not node.docker.containers()
+
+
+def test_a_pods_usage_figures_outlast_an_oom_kill(kube, node, create, find):
+    create("app", pods.container(
+        f"until [ -e /tmp/go ]; do sleep 1; done; {GROW_IN_ONE_CALL}", resources=limited("32Mi"),
+        volumeMounts=[{"name": "memory", "mountPath": "/memory"}]),
+        volumes=[{"name": "memory", "emptyDir": {"medium": "Memory"}}])
+    first = find("app")
+    kube.kubectl("exec", "app", "--", "sh", "-c", f"{writing('/memory/a', 8)}; "
+                 f"{writing('/tmp/a', 4)}; head -c 20m /dev/zero | sha256sum")
+    ours = {"namespace": kube.namespace, "pod": "app"}
+    of_pod, of_first = {"id": str(pod_cgroup(first)), "image": "", **ours}, {"name": first["Id"]}
+
+    before = Scrape(kube, node.name, "metrics/cadvisor")
+    used = before.value("container_cpu_usage_seconds_total", **of_first)
+    assert 0 < used <= before.value("container_cpu_usage_seconds_total", **of_pod)
+    assert before.value("container_spec_memory_limit_bytes", **of_first) == 32 * MIB
+    assert before.value("container_spec_cpu_quota", **of_first) == 50000
+    assert before.value("container_cpu_cfs_periods_total", **of_first) > 0
+    assert before.value("container_memory_cache", **of_first) >= 8 * MIB
+    [(series, kills)] = before.find("container_oom_events_total", **of_first)
+    assert kills == 0
+    if cgroups.is_v2():  # On v1 it depends on the kernel whether anything is counted.
+        for row in (of_first, of_pod):
+            written = before.find("container_fs_writes_bytes_total", **row)
+            assert sum(count for _, count in written) >= 4 * MIB
+
+    kube.kubectl("exec", "app", "--", "touch", "/tmp/go", check=False)
+    wait_for("its restart", lambda: pods.container_status(kube.get("pods", "app")),
+             until=lambda status: status["restartCount"] == 1 and status["state"]["running"])
+    after = Scrape(kube, node.name, "metrics/cadvisor")
+    assert after.value("container_oom_events_total", **series) == 1
+    assert not after.find("container_cpu_usage_seconds_total", **of_first)
+    entry = summary_of(kube, node.name)[1]["app"]
+    resource = Scrape(kube, node.name, "metrics/resource")
+    totals = [after.value("container_cpu_usage_seconds_total", **of_pod),
+              resource.value("pod_cpu_usage_seconds_total", **ours),
+              entry["cpu"]["usageCoreNanoSeconds"] / 1e9]
+    assert min(totals) > used
+    assert entry["memory"]["workingSetBytes"] > 8 * MIB > (
+        entry["containers"][0]["memory"]["workingSetBytes"])
+    assert {each["name"]: each["usedBytes"] for each in entry["volume"]}["memory"] == 8 * MIB
