@@ -64,8 +64,8 @@ Json summarise_pod(const PodStats& stats) {
   Json containers = Json::array();
   std::optional<std::int64_t> processes;
   for (const ContainerStats& each : stats.containers) {
-    if (each.sample.limits) processes = processes.value_or(0) + each.sample.limits->processes;
     if (each.is_sandbox()) continue;
+    if (each.sample.limits) processes = processes.value_or(0) + each.sample.limits->processes;
     containers.push(with_sample(Json().set("name", each.name), each.sample)
                         .set_unless_empty("rootfs", encode_fs(each.rootfs))
                         .set_unless_empty("logs", encode_fs(each.logs)));

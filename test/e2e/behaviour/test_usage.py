@@ -114,7 +114,7 @@ def test_the_summary_has_disks_volumes_and_networks(case):
             main["rootfs"], volumes["disk"], volumes["memory"])] == [2, 3, 4]
         assert main["logs"]["usedBytes"] > 100_000
         assert set(volumes) == {"disk", "memory", "claim", "config"}
-        assert pods["test"]["process_stats"]["process_count"] >= 3 and pods["test"]["network"]
+        assert pods["test"]["process_stats"]["process_count"] == 2 and pods["test"]["network"]
         return node, pods["test"], main, volumes
 
     node, pod, main, volumes = wait_for("its files to show", read, timeout=TIMEOUT)
