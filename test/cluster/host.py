@@ -51,10 +51,10 @@ def open_socket_beside(process: Process, name: str, kind: int = socket.SOCK_STRE
 
 
 class Host:
-    """Shares the machine's files and pids, but has its own /run, /etc/hosts and /etc/resolv.conf.
+    """Shares the machine's files and pids, but has its own /run, /var/log, hosts and resolv.conf.
 
-    Its /run is a tmpfs that everyone sees at `run_dir`. Mounts made inside stay inside; `path`
-    shows them.
+    Its /run is a tmpfs that everyone sees at `run_dir`, and its /var/log is `var_log`. Mounts made
+    inside stay inside; `path` shows them.
     """
 
     def __init__(self, name: str, address: str, directory: Path, cgroup: Cgroup) -> None:
@@ -62,10 +62,11 @@ class Host:
         self.address = address
         self.directory = directory
         self.run_dir = directory / "run"
+        self.var_log = directory / "var-log"
         self.cgroup = cgroup
         self.daemons: list[Daemon] = []
 
-        for path in (self.run_dir, directory / "logs"):
+        for path in (self.run_dir, self.var_log, directory / "logs"):
             path.mkdir(parents=True)
         cgroup.create()
         cgroup.enable_controllers()
@@ -168,6 +169,7 @@ class Host:
                     (self.run_dir / name).mkdir()
                     self.run("mount", "--bind", Path("/run", name), self.run_dir / name)
         self.run("mount", "--rbind", self.run_dir, "/run")
+        self.run("mount", "--bind", self.var_log, "/var/log")
         for name in ("hosts", "resolv.conf"):
             target = Path("/etc", name).resolve()
             if target.is_relative_to("/run") and not self.path(target).exists():

@@ -10,7 +10,6 @@ from .host import Host
 
 _HIDE_VAR = """
 cd "$1"
-mount -t tmpfs tmpfs /var/log
 mount -t tmpfs tmpfs /var/lib
 mkdir "$1"
 mount --no-canonicalize --rbind . "$1"
@@ -44,7 +43,7 @@ class Node(Host):
         return self.docker
 
     def hide_var(self) -> None:
-        """Gives this node an empty /var/log, and a /var/lib that holds only the cluster."""
+        """Gives this node a /var/lib that holds only the cluster."""
         self.run("sh", "-ec", _HIDE_VAR, "sh", self.directory.parent)
 
     def hide_program(self, name: str) -> None:
