@@ -1,5 +1,6 @@
 #include "common/base/process.h"
 
+#include <malloc.h>
 #include <nss.h>
 
 #include <cerrno>
@@ -22,6 +23,9 @@ void prepare_process() {
   __nss_configure_lookup("hosts", "files dns");
   // A peer that goes away is an error from write(), not the end of the process.
   std::signal(SIGPIPE, SIG_IGN);
+  // malloc_trim() does not shrink the arena of a thread, so work in the background would leave it
+  // at its largest.
+  mallopt(M_ARENA_MAX, 1);
 }
 
 std::string_view version() {
