@@ -63,6 +63,7 @@ std::vector<std::string> list_problems(const ReportSources& sources,
                                        const std::vector<const PodWorker*>& workers) {
   std::vector<std::string> problems = sources.other_problems;
   problems.push_back(sources.runtime.problem());
+  problems.push_back(sources.runtime.log_problem());
   if (sources.agent != nullptr) problems.push_back(sources.agent->problem());
   if (const ApiConnection* api = sources.api) {
     problems.insert(problems.end(), {api->problem(), api->reporter.problem(),

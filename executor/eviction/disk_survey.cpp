@@ -2,6 +2,7 @@
 
 #include "common/base/background.h"
 #include "common/base/within.h"
+#include "executor/runtime/logs/pod_logs.h"
 
 namespace minion::executor::eviction {
 namespace {
@@ -86,6 +87,13 @@ PodDiskUsage DiskSurvey::places_of(const kube::Uid& pod, Purpose purpose) const 
     if (!files.log.empty()) usage.places.push_back({Kind::kLog, name, files.log, running});
   }
   if (purpose == Purpose::kLimits) return usage;
+
+  // A limit counts a log once, as on a kubelet, but an eviction frees both of its copies.
+  const std::vector<Container>& containers = node.runtime.observed().of(pod);
+  if (const PodLogOptions& logs = node.options.runtime.logs;
+      !logs.dir.empty() && !containers.empty()) {
+    usage.places.push_back({Kind::kLog, "", pod_logs_dir_of(logs, containers.front().identity)});
+  }
 
   for (const auto& [name, cgroup] : evictor_.cgroups_of(pod)) {
     const std::vector<pid_t> processes = evictor_.gauges().processes(cgroup);

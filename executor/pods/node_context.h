@@ -2,7 +2,6 @@
 #pragma once
 
 #include "common/base/condition.h"
-#include "common/base/semaphore.h"
 #include "executor/images/provider_set.h"
 #include "executor/instance/instance.h"
 #include "executor/network/pod_network.h"
@@ -25,8 +24,6 @@ struct NodeContext {
   bool on_trial = false;  // See contract::Handover.
   // It is on trial with another API server than the old minion had, perhaps of another cluster.
   bool doubts_api_server = false;
-  // Each log that is being saved takes a connection to the runtime, and some memory.
-  std::unique_ptr<Semaphore> log_savers = std::make_unique<Semaphore>(4);
   // Ends the pulls that are under way.
   std::unique_ptr<Condition> image_disk_is_filling = std::make_unique<Condition>();
   std::unique_ptr<images::ProviderSet> credential_providers =

@@ -26,7 +26,7 @@ class PodManager {
   void containers_changed(const kube::Uid& pod);
   void runtime_changed();
 
-  // Removes the containers, saved logs and files of the pods that have finished, to free the disk.
+  // Removes the containers, logs and files of the pods that have finished, to free the disk.
   // It waits for that for 10 s at most.
   Task<> reclaim_logs();
 

@@ -118,11 +118,12 @@ void PodWorker::sync() {
   const bool may_clear = termination.may_be_cleared(recorded);
   const Removal removal = termination.files_to_remove(recorded);
   if (may_clear && (desired_.stop || status().reason == kEvicted)) {
-    remover_.set_saves_logs(removal != Removal::kEverything && status().reason != kEvicted);
+    remover_.set_keeps_logs(status().reason != kEvicted);
     for (const Container& container : facts.containers) steps.remove.push_back(container.id);
   }
   carry_out(steps, facts);
-  if (may_clear) files_.remove(removal);
+  // A container's log may still be written to until the container is gone.
+  if (may_clear) files_.remove(containers.empty() ? removal : std::min(removal, Removal::kVolumes));
 
   const PodProgress progress = termination.progress(recorded);
   if (std::exchange(progress_, progress) != progress) on_progress_();

@@ -1,5 +1,6 @@
 minion_library(runtime
   USES minion::cgroups minion::contract minion::instance minion::net
+  PRIVATE minion::logrotate
   EXCLUDE docker/ pause/)
 add_subdirectory(docker)
 

@@ -40,6 +40,8 @@ class Runtime {
   virtual const std::string& socket() const = 0;
   virtual State state() const = 0;
   virtual std::string problem() const = 0;  // With its remedy. Empty when ready.
+  // Why logs are not being written to their files, which stops no pod. Empty if they are.
+  virtual std::string log_problem() const { return ""; }
   virtual contract::RuntimeReport report() const = 0;
 
   // The containers and sandboxes that there are. A call that changes one has updated this by the

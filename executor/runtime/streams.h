@@ -71,8 +71,6 @@ class Streams {
   // It may fail with kNotFound. `tty` must be as the container was made.
   virtual Task<Result<std::unique_ptr<LogReader>>> logs(ContainerId id, LogQuery query,
                                                         bool tty) = 0;
-  // All of it, with timestamps, for a caller that does not have the container's spec.
-  virtual Task<Result<std::unique_ptr<LogReader>>> whole_log(ContainerId id) = 0;
 
   // Neither does anything to the container before Process::connect().
   virtual Task<Result<std::unique_ptr<Process>>> exec(ContainerId id,

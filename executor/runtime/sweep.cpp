@@ -9,14 +9,14 @@
 #include "common/base/log.h"
 #include "executor/instance/host_mounts.h"
 #include "executor/instance/lock.h"
-#include "executor/runtime/saved_logs.h"
+#include "executor/runtime/logs/pod_logs.h"
 
 namespace minion::executor {
 namespace {
 
 struct Leftovers {
   Owner owner;
-  std::map<ContainerId, ContainerIdentity> containers;
+  std::vector<HostContainers::Entry> containers;
 };
 
 std::string registration_path(const Instance& instance) {
@@ -26,10 +26,10 @@ std::string registration_path(const Instance& instance) {
 std::map<std::string, Leftovers> find_other_instances(
     const std::vector<HostContainers::Entry>& containers, const Instance& self) {
   std::map<std::string, Leftovers> found;
-  for (const auto& [id, owner, identity] : containers) {
-    Leftovers& leftovers = found[owner.instance.id];
-    leftovers.owner = owner;
-    leftovers.containers.emplace(id, identity);
+  for (const HostContainers::Entry& container : containers) {
+    Leftovers& leftovers = found[container.owner.instance.id];
+    leftovers.owner = container.owner;
+    leftovers.containers.push_back(container);
   }
   const std::string directory = parent_path(registration_path(self));
   for (const auto& name : list_directory(directory).value_or(std::vector<std::string>())) {
@@ -73,30 +73,22 @@ Result<> remove_secrets_and_mounts(const std::string& socket, const Instance& in
   return remove_tree(directory);
 }
 
-// A log that cannot be saved is given up, since a full disk is no reason to leave more on it.
-Task<> save_log_of(Loop& loop, HostContainers& runtime, const Instance& instance, ContainerId id,
-                   ContainerIdentity identity) {
-  // A static pod's next run knows nothing of this one.
-  if (identity.is_static || !is_instance_id(identity.pod_uid.str())) co_return;
-  const std::string pod_dir = instance.disk_dir() + "/" + identity.pod_uid.str();
-  const auto saved = co_await save_log(loop, runtime.streams(), pod_dir, id, identity);
-  if (!saved) log::warning("saving the log of the container {}: {}", id, saved.error().message);
-}
-
 // Logs what the runtime refuses to remove, and fails only if it does not answer.
 Task<Result<>> sweep_one(Loop& loop, HostContainers& runtime, const Result<cgroups::Tree>& tree,
                          const Leftovers& leftovers) {
   const Instance& instance = leftovers.owner.instance;
   log::info("removing {} containers, and the secrets and mounts, of the dead instance {}",
             leftovers.containers.size(), instance.id);
-  // These go first, since logs may take long to save.
+  // These go first, since logs may take long to copy.
   auto removing = in_background(loop, [socket = runtime.socket(), dead = instance] {
     return remove_secrets_and_mounts(socket, dead);
   });
   Result<> outcome = co_await removing;
   for (const auto& container : leftovers.containers) {
-    co_await save_log_of(loop, runtime, instance, container.first, container.second);
-    const auto removed = co_await runtime.remove(container.first);
+    if (!container.identity.is_sandbox() && is_instance_id(container.identity.pod_uid.str())) {
+      co_await runtime.finish_log(container);
+    }
+    const auto removed = co_await runtime.remove(container.id);
     if (!removed && removed.error().is(RuntimeError::kUnavailable)) co_return removed;
     if (!removed) outcome = removed;
   }
@@ -122,12 +114,15 @@ Result<> register_for_sweeping(const Owner& owner) {
 }
 
 Task<Result<>> sweep(Loop& loop, HostContainers& runtime, const Result<cgroups::Tree>& tree,
-                     Instance self) {
+                     Instance self, PodLogOptions logs) {
   const auto containers = co_await runtime.list_under_mesos();
   if (!containers) co_return fail(containers.error(), "listing containers");
   // The others' directories may be on a disk that has stopped answering.
-  auto looking = compute_in_background<std::vector<Leftovers>>(
-      loop, [listed = *containers, tree, self] { return find_dead_instances(listed, tree, self); });
+  auto looking =
+      compute_in_background<std::vector<Leftovers>>(loop, [listed = *containers, tree, self, logs] {
+        remove_orphaned_logs(logs, self.disk_dir());
+        return find_dead_instances(listed, tree, self);
+      });
   const auto dead = co_await looking;
   if (!dead) {
     log::warning("looking for dead instances: {}", dead.error().message);

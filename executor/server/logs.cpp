@@ -1,6 +1,8 @@
 // kubectl logs.
+#include <cerrno>
+
 #include "common/base/race.h"
-#include "executor/runtime/saved_logs.h"
+#include "executor/runtime/logs/reader.h"
 #include "executor/server/handlers.h"
 #include "executor/server/pod_lookup.h"
 #include "executor/server/stream_options.h"
@@ -24,13 +26,20 @@ Task<> copy_log(LogReader& source, std::size_t bytes_left, http::Exchange& excha
 
 using OpenedLog = http::OrRefusal<std::unique_ptr<LogReader>>;
 
-Task<OpenedLog> open_saved(Loop& loop, std::string path, LogQuery query) {
-  auto log = co_await open_saved_log(loop, path, query);
-  if (!log) co_return http::refuse(http::kInternalServerError, "{}", log.error().message);
+OpenedLog refuse_log(const Runtime& runtime, const ContainerId& id, const Error& cause) {
+  const bool removed = cause.is(RuntimeError::kNotFound) || cause.is_errno(ENOENT);
+  return http::refuse(removed ? http::kBadRequest : http::kInternalServerError,
+                      "unable to retrieve container logs for {}://{}: {}", runtime.name(), id,
+                      cause.message);
+}
+
+Task<OpenedLog> open_files(const HandlerContext& context, ContainerLog files, LogQuery query) {
+  auto log = co_await open_container_log(context.loop, files, query);
+  if (!log) co_return refuse_log(context.runtime, files.id, log.error());
   co_return std::move(*log);
 }
 
-// A pod that has outlasted its containers may have their logs in its directory.
+// A pod that has outlasted its containers still has their logs' files.
 Task<OpenedLog> open_log(const HandlerContext& context, const PathParams& params,
                          const LogOptions& options) {
   const std::string directory = context.pod_directory(params.pod_namespace + "/" + params.pod);
@@ -38,25 +47,23 @@ Task<OpenedLog> open_log(const HandlerContext& context, const PathParams& params
     return find_log_container(pod, params.container, options.previous);
   });
   if (!container) {
-    std::optional<std::string> saved;
+    std::vector<ContainerLog> attempts;
     if (!directory.empty() && container.error().status == http::kNotFound) {
-      saved = find_latest_saved_log(directory, params.container, options.previous);
+      attempts = list_container_logs(directory, params.container);
     }
-    if (!saved) co_return http::refuse(container.error());
-    co_return co_await open_saved(context.loop, *saved, options.query);
+    if (options.previous && !attempts.empty()) attempts.pop_back();
+    if (attempts.empty()) co_return http::refuse(container.error());
+    co_return co_await open_files(context, attempts.back(), options.query);
   }
 
   Runtime& runtime = context.runtime;
   auto log = co_await runtime.streams().logs(container->id, options.query, container->tty);
   if (log) co_return std::move(*log);
-  if (!directory.empty()) {
-    const auto saved = find_saved_log(directory, params.container, container->id);
-    if (saved) co_return co_await open_saved(context.loop, *saved, options.query);
+  if (!directory.empty() && log.error().is(RuntimeError::kNotFound)) {
+    const auto files = find_container_log(directory, container->id);
+    if (files) co_return co_await open_files(context, *files, options.query);
   }
-  const bool removed = log.error().is(RuntimeError::kNotFound);
-  co_return http::refuse(removed ? http::kBadRequest : http::kInternalServerError,
-                         "unable to retrieve container logs for {}://{}: {}", runtime.name(),
-                         container->id, log.error().message);
+  co_return refuse_log(runtime, container->id, log.error());
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include "common/base/strings.h"
 #include "executor/instance/host_mounts.h"
 #include "executor/instance/pod_directories.h"
-#include "executor/runtime/saved_logs.h"
+#include "executor/runtime/logs/pod_logs.h"
 #include "executor/volumes/empty_dir.h"
 #include "executor/volumes/host_path.h"
 #include "executor/volumes/mount_points.h"
@@ -55,12 +55,15 @@ kube::DnsConfig node_resolver(const std::string& path, bool host_network) {
 }
 
 Result<> remove_from_disk(const std::string& pod_dir, Removal removal) {
-  if (removal == Removal::kEverything) return remove_tree(pod_dir);
+  if (removal == Removal::kEverything) {
+    remove_pod_logs(pod_dir);
+    return remove_tree(pod_dir);
+  }
   if (removal < Removal::kVolumes || !path_exists(pod_dir)) return {};
   const auto names = list_directory(pod_dir);
   if (!names) return fail(names.error());
   for (const std::string& name : *names) {
-    if (name == kSavedLogsName) continue;
+    if (name == kLogRecordsName) continue;
     if (auto removed = remove_tree(fmt::format("{}/{}", pod_dir, name)); !removed) return removed;
   }
   return {};

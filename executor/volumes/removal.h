@@ -6,7 +6,7 @@ namespace minion::executor {
 enum class Removal {
   kNothing,
   kMemory,      // Its secrets and mounts. The pod may run again, and must then find the rest.
-  kVolumes,     // All but its saved logs. The API server knows that the pod has finished.
+  kVolumes,     // All but its logs. The API server knows that the pod has finished.
   kEverything,  // The pod is deleted.
 };
 

@@ -16,8 +16,8 @@ from pathlib import Path
 from cluster import ClusterError, Json, find_mesos
 from cluster.teardown import remove_abandoned_clusters
 
-from . import (binding, churn, footprint, growth, large, logs, nftables, overlay, placement,
-               policies, roll, starts, userspace)
+from . import (binding, churn, container_logs, footprint, growth, large, logs, nftables, overlay,
+               placement, policies, roll, starts, userspace)
 from .chart import chart
 from .figures import Figure, table
 
@@ -26,7 +26,8 @@ BENCHMARKS: dict[str, Callable[[bool], Iterable[Figure]]] = {
     "takeback": starts.takeback, "logs": logs.logs, "userspace": userspace.userspace,
     "nftables": nftables.nftables, "binding": binding.binding, "placement": placement.placement,
     "idle": large.idle, "executors": large.executors, "growth": growth.growth, "churn": churn.churn,
-    "roll": roll.in_place, "overlay": overlay.throughput, "policies": policies.policies}
+    "roll": roll.in_place, "overlay": overlay.throughput, "policies": policies.policies,
+    "container-logs": container_logs.container_logs}
 
 
 def machine() -> Json:

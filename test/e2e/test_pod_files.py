@@ -1,16 +1,20 @@
 """Under Mesos a pod's files and logs last until the pod is deleted, and nothing else stays."""
 
 import os
+import re
 import shutil
 import signal
 
 import pytest
 
-from cluster import Cluster, find_mesos, minion_status, wait_for
+from cluster import Cluster, Process, find_mesos, in_parallel, minion_status, wait_for
+from cluster.upgrades import another_program, roll
+from container_logs import ROTATED, LogFiles, cached_bytes, print_numbered
 from neighbours import Neighbours
 from pod_files import (DATA, diarist, directories_of, kill_minion, logs, wait_for_logs,
                        wait_for_new_task, wait_for_runs)
-from pods import UNTIL_STOPPED, container, container_status, pod, wait_until_ready
+from pods import (UNTIL_STOPPED, container, container_id, container_status, minion_process, pod,
+                  wait_until_ready)
 from scheduling import PREFIX, executor_on, scheduler_flags
 
 QUOTAS = ["--isolation=cgroups/cpu,cgroups/mem,disk/du", "--enforce_container_disk_quota",
@@ -35,7 +39,8 @@ def kube(cluster, node):
     client = cluster.control_plane.new_namespace()
     yield client
     wait_for("the pods and their files to go",
-             lambda: [*client.delete("pods")["items"], *node.host_dir.glob("pods/*/*")],
+             lambda: [*client.delete("pods")["items"], *node.host_dir.glob("pods/*/*"),
+                      *node.var_log.glob("*/*")],
              until=lambda left: not left)
 
 
@@ -102,9 +107,95 @@ def test_a_dead_minion_is_cleared_up_though_no_pod_needs_another(cluster, node, 
 
     kube.wait_for_phase("lost", "Failed")
     wait_for_logs(kube, "lost", "last words\n")
-    assert logs(kube, "done").split() == ["one", "two"]
-    assert logs(kube, "done", "--tail=1").split() == ["two"]
+    path = kube.path("pods", "done/log")
+    assert kube.request("GET", path).body == b"one\r\ntwo\r\n"
+    assert kube.request("GET", path, query={"tailLines": 1}).body == b"two\r\n"
     assert directories_of(node, lost)
+
+
+def print_in(node, manifest, script):
+    assert node.docker.exec(container_id(manifest), "sh", "-c",
+                            f"{script} >/proc/1/fd/1") == (0, "")
+
+
+def running_executor(node):
+    return wait_for("an executor", lambda: Process.find(minion_process(node, "executor")["pid"]))
+
+
+def test_no_line_is_lost_or_doubled_while_the_executor_is_killed(node, kube):
+    kube.create(pod("counter", restartPolicy="Never"))
+    counter = wait_until_ready(kube, "counter")
+    files = LogFiles(node, counter)
+
+    def kill_when_copying(first):
+        executor = running_executor(node)
+        wait_for("the copy to get there", files.last_number, until=first.__le__)
+        executor.kill()
+        wait_for("the executor to die", lambda: not executor.alive)
+
+    for first in range(0, 42_000, 7000):
+        in_parallel(lambda: print_in(node, counter, print_numbered(first, 7000)),
+                    lambda: kill_when_copying(first))
+
+    # The last lines are written, and the container ends, while no executor is looking.
+    executor = running_executor(node)
+    os.kill(executor.pid, signal.SIGSTOP)
+    print_in(node, counter, print_numbered(42_000, 1000))
+    node.docker.request("POST", f"/containers/{container_id(counter)}/stop")
+    executor.kill()
+    wait_for("the last line", files.last_number, until=(42_999).__eq__)
+    assert files.numbers() == list(range(43_000))
+    assert re.fullmatch(rf"0\.log( {ROTATED}\.gz){{3}} {ROTATED}", " ".join(files.names()))
+
+
+def test_the_next_minion_completes_the_logs_of_a_dead_one(cluster, node, kube):
+    lost = run_with_secret_and_tmpfs(kube, "lost")
+    instance = current_instance(cluster, node)
+    os.kill(running_executor(node).pid, signal.SIGSTOP)
+    print_in(node, lost, "echo unseen")
+    kill_minion(node)
+    wait_until_cleared(cluster, node, instance)
+    assert LogFiles(node, lost).lines() == ["last words", "unseen"]
+
+
+@pytest.mark.full
+def test_no_line_is_lost_or_doubled_in_an_upgrade_in_place(cluster, node, kube, tmp_path):
+    script = (f"n=0; until [ -e /tmp/enough ]; do {print_numbered('n', 200)}; n=$((n + 200)); "
+              "sleep 0.5; done")
+    kube.create(pod("counter", container(script), restartPolicy="Never"))
+    counter = wait_until_ready(kube, "counter")
+    files = LogFiles(node, counter)
+    with scheduler_flags(cluster, f"--minion-path={another_program(tmp_path)}"):
+        wait_for("a rotation to be near", files.last_number, until=(8000).__le__)
+        executor = running_executor(node)
+        assert roll(cluster).returncode == 0 and not executor.alive
+        node.docker.exec(container_id(counter), "touch", "/tmp/enough")
+        kube.wait_for_phase("counter", "Succeeded")
+        count = int(logs(kube, "counter", "--tail=1").split()[0])
+        wait_for("all the lines", files.numbers, until=list(range(count + 1)).__eq__)
+    assert roll(cluster).returncode == 0
+
+
+@pytest.mark.full
+def test_a_flood_harms_no_neighbour_and_its_files_are_bounded(cluster, node, kube):
+    with Neighbours(cluster, node):
+        kube.create(pod("flood", container("yes $(printf %1000s x)"),
+                        terminationGracePeriodSeconds=1))
+        flood = LogFiles(node, wait_until_ready(kube, "flood"))
+        wait_for("five files", flood.names, until=lambda names: len(names) == 5)
+        oldest = flood.names()[1]
+        quiet = LogFiles(node, finish(kube, "quiet"))
+        wait_for("the quiet pod's log", quiet.lines, until=["one", "two"].__eq__)
+        wait_for("the oldest file to go", flood.names, until=lambda names: oldest not in names)
+        assert len(flood.names()) <= 5
+        os.kill((executor := running_executor(node)).pid, signal.SIGSTOP)
+        try:
+            sizes = {path: path.stat().st_size for path in flood.directory.iterdir()}
+            assert max(sizes.values()) < (10 << 20) + 2000
+            # The executor wrote them, so their page cache is charged to its cgroup.
+            assert sum(cached_bytes(path) for path, size in sizes.items() if size) < 4 << 20
+        finally:
+            os.kill(executor.pid, signal.SIGCONT)
 
 
 @pytest.mark.full
@@ -174,8 +265,7 @@ def test_a_finished_pods_log_outlasts_the_idle_timeout_and_a_roll(cluster, node,
         assert executor_on(cluster, node.name)["executor_id"] == old
         assert logs(kube, "done") == "one\ntwo\n"
 
-        cluster.hub.run(*cluster.scheduler.command_line(
-            "roll", f"--kubeconfig={kube.kubeconfig}"), timeout=300)
+        assert roll(cluster, "--evict").returncode == 0
         assert executor_on(cluster, node.name)["executor_id"] != old
         assert not node.docker.containers()
         wait_for_logs(kube, "done", "one\ntwo\n")

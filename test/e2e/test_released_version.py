@@ -9,6 +9,7 @@ import pytest
 from cluster import Process, binary, is_ready, minion_status, wait_for
 from cluster.release import released_binary
 from cluster.upgrades import another_program, roll
+from container_logs import LogFiles
 from pod_files import DATA, diarist, logs, wait_for_logs, wait_for_runs
 from pods import (UNTIL_STOPPED, container, container_id, container_status, pod,
                   wait_until_ready)
@@ -301,6 +302,8 @@ def test_without_mesos(new_cluster, tmp_path):
     assert container_processes(node) == processes
     assert calls() == [(0, "hook\nprobe\n" * 2)] * 2
     assert (logs(kube, "finished"), logs(kube, "diarist")) == ("done\n", "init\nmain\n")
+    wait_for("the old container's log to be copied",
+             LogFiles(node, kube.get("pods", "diarist")).lines, until=["init", "main"].__eq__)
 
     # The new minion counts on from the old one's restarts, and mounts the same volumes.
     for name, each in patients.items():

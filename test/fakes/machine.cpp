@@ -21,6 +21,7 @@ Machine::Machine(const std::string& directory, ContainerEngine& engine, ApiServe
   options.node.kubeconfig = directory + "/kubeconfig";
   options.resolv_conf = "/dev/null";
   options.registry_config = directory + "/no-logins";
+  options.runtime.logs = {directory + "/log/pods", directory + "/log/containers"};
   options.server.port = 0;
   const std::string kubeconfig = fmt::format(
       "clusters: [{{name: c, cluster: {{server: '{}'}}}}]\n"

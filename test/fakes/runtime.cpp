@@ -189,9 +189,6 @@ class FakeStreams final : public executor::Streams {
                                                           bool /*tty*/) override {
     co_return std::make_unique<Log>(engine_.log);
   }
-  Task<Result<std::unique_ptr<executor::LogReader>>> whole_log(ContainerId id) override {
-    return logs(std::move(id), {}, false);
-  }
   Task<ProcessResult> exec(ContainerId id, std::vector<std::string> /*command*/,
                            executor::StdioOptions stdio) override {
     return attach(std::move(id), stdio);

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "executor/runtime/saved_logs.h"
+#include "common/base/background.h"
+#include "executor/runtime/logs/pod_logs.h"
 
 namespace minion::executor {
 
@@ -22,23 +23,22 @@ void ContainerRemover::carry_out(const std::vector<ContainerId>& unwanted,
   }
 }
 
-// A log that cannot be saved is given up, since a full disk is no reason to leave more on it.
-Task<> ContainerRemover::save(ContainerId id, ContainerIdentity identity) {
-  const auto permit = co_await node_.log_savers->acquire();
-  const std::string pod_dir = node_.instance.disk_dir() + "/" + identity.pod_uid.str();
-  const auto saved = co_await save_log(node_.loop, node_.runtime.streams(), pod_dir, id, identity);
-  if (saved || !saves_logs_) co_return;
-  log::warning("pod {}/{}: the log of container {} is lost: {}", identity.pod_namespace,
-               identity.pod_name, identity.name, saved.error().message);
+Task<> ContainerRemover::remove_log(ContainerId id, kube::Uid pod) {
+  auto removing =
+      in_background(node_.loop, [pod_dir = node_.instance.disk_dir() + "/" + pod.str(), id] {
+        if (const auto log = find_container_log(pod_dir, id)) remove_container_log(*log);
+        return Result<>();
+      });
+  (void)co_await removing;
 }
 
 Task<> ContainerRemover::remove(ContainerId id, ContainerIdentity identity) {
-  if (saves_logs_ && !identity.is_sandbox()) co_await save(id, identity);
   auto removing =
       identity.is_sandbox() ? remove_sandbox(node_, id) : node_.runtime.containers().remove(id);
   const auto removed = co_await removing;
   if (removed) {
     warning_.clear();
+    if (!keeps_logs_ && !identity.is_sandbox()) co_await remove_log(id, identity.pod_uid);
   } else {
     warning_.report(fmt::format("cannot remove a container of pod {}/{}: {}",
                                 identity.pod_namespace, identity.pod_name,

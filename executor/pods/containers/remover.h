@@ -19,16 +19,16 @@ class ContainerRemover {
   // Begins to remove those of the pod's containers that `unwanted` names, unless it has already.
   void carry_out(const std::vector<ContainerId>& unwanted, const std::vector<Container>& all);
 
-  // For a pod that outlasts its containers.
-  void set_saves_logs(bool saves) { saves_logs_ = saves; }
+  // For a pod that outlasts its containers. Otherwise a log goes with its container.
+  void set_keeps_logs(bool keeps) { keeps_logs_ = keeps; }
 
  private:
-  Task<> save(ContainerId id, ContainerIdentity identity);
+  Task<> remove_log(ContainerId id, kube::Uid pod);
   Task<> remove(ContainerId id, ContainerIdentity identity);
 
   const NodeContext& node_;
   Callback on_ended_;
-  bool saves_logs_ = false;
+  bool keeps_logs_ = false;
   log::ThrottledWarning warning_{"removing containers"};
   std::map<ContainerId, Job> removals_;
 };

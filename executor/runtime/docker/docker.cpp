@@ -32,13 +32,16 @@ class DockerRuntime final : public Runtime {
         engine_(loop, std::move(socket), std::move(owner), options_.pod_max_pids,
                 [this](const kube::Uid& pod) { announce_later(pod); }),
         announcement_(loop),
-        connection_(loop, stay_connected()) {}
+        connection_(loop, stay_connected()) {
+    engine_.host.logs = options_.logs;
+  }
 
   std::string_view name() const override { return "docker"; }
   std::string version() const override { return engine_.info.version; }
   const std::string& socket() const override { return engine_.client.socket(); }
   State state() const override { return engine_.state; }
   std::string problem() const override { return engine_.warning.problem(); }
+  std::string log_problem() const override { return engine_.logs.problem(); }
   contract::RuntimeReport report() const override;
 
   const ContainerIndex& observed() const override { return engine_.cache.index(); }
@@ -93,7 +96,7 @@ class DockerRuntime final : public Runtime {
   DockerStorage storage_{engine_};
   DockerStreams streams_{
       engine_.client, [this](const ContainerId& id, pid_t pid) { return engine_.holds(id, pid); }};
-  DockerHostContainers host_containers_{engine_.client};
+  DockerHostContainers host_containers_{engine_};
 
   bool state_changed_ = false;
   std::set<kube::Uid> changed_pods_;
@@ -192,6 +195,7 @@ Task<Result<>> DockerRuntime::follow() {
     engine_.containment.keep_only(
         [&](const ContainerId& id) { return cache.find(id) != nullptr || cache.in_doubt(id); });
     engine_.containment.move_exec_processes();
+    engine_.logs.start();
     enter(State::kReady, "");
     co_await list_again_.wait_at_most(loop_, kBetweenLists);
     if (!end_of_events_) backoff_.reset();
@@ -200,8 +204,8 @@ Task<Result<>> DockerRuntime::follow() {
 }
 
 Task<Result<>> DockerRuntime::sweep_host() {
-  const Result<> swept =
-      co_await sweep(loop_, host_containers_, engine_.containment.tree(), instance());
+  const Result<> swept = co_await sweep(loop_, host_containers_, engine_.containment.tree(),
+                                        instance(), options_.logs);
   if (!swept) co_return swept;
   const Result<> removed = co_await remove_unused_routed_network(engine_.client);
   if (!removed) log::warning("clearing up Docker's networks: {}", removed.error().message);

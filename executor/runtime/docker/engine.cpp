@@ -23,10 +23,15 @@ Engine::Engine(Loop& event_loop, std::string socket, Owner owner, int pod_max_pi
       containment(loop, host.owner.instance, pod_max_pids,
                   [this](const kube::Uid& pod) { return cache.records_of(pod); }),
       cache(client, host.owner.instance,
-            {.inspected = [this](ContainerRecord& record) { containment.observe(record); },
+            {.inspected =
+                 [this](ContainerRecord& record) {
+                   containment.observe(record);
+                   logs.follow(record);
+                 },
              .removed =
                  [this](const ContainerRecord& record) {
                    containment.forget(record, cache.index().pods().empty());
+                   logs.forget(record.container.id);
                  },
              .changed = std::move(on_change)}) {}
 
@@ -78,6 +83,7 @@ Task<Result<>> Engine::stop(ContainerId id, std::chrono::seconds grace) {
 
 Task<Result<>> Engine::remove(ContainerId id) {
   kill_if_out_of_reach(id);
+  co_await logs.finish(id);
   const auto removed = co_await client.remove(id.str());
   co_return co_await then_refresh(id, removed);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "executor/runtime/docker/cache.h"
+#include "executor/runtime/docker/logs/copier.h"
 #include "executor/runtime/runtime.h"
 
 namespace minion::executor::docker {
@@ -34,6 +35,7 @@ struct Engine {
   ContainerCache cache;
   Runtime::State state = Runtime::State::kStarting;
   log::ThrottledWarning warning{"running containers"};
+  LogCopier logs{loop, cache, host, info};
 
  private:
   Task<Result<>> then_refresh(ContainerId id, Result<> outcome);

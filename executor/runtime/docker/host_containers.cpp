@@ -10,10 +10,17 @@ Task<Result<std::vector<HostContainers::Entry>>> DockerHostContainers::list_unde
   std::vector<Entry> entries;
   for (const api::ContainerSummary& container : *listed) {
     if (const auto labels = labels_of(container)) {
-      entries.push_back({ContainerId(container.id), labels->owner, labels->identity});
+      entries.push_back({ContainerId(container.id), labels->owner, labels->identity,
+                         container.status == "running"});
     }
   }
   co_return entries;
+}
+
+Task<> DockerHostContainers::finish_log(Entry container) {
+  // If this fails, so does the removal, which reports it.
+  if (container.runs) (void)co_await client_.stop(container.id.str(), 0s);
+  co_await logs_.finish_for_dead_minion(container);
 }
 
 Task<Result<>> DockerHostContainers::remove(ContainerId id) {

@@ -104,14 +104,6 @@ Task<Result<std::unique_ptr<LogReader>>> DockerStreams::logs(ContainerId id, Log
   co_return fail(error);
 }
 
-Task<Result<std::unique_ptr<LogReader>>> DockerStreams::whole_log(ContainerId id) {
-  const auto details = co_await client_.inspect(id.str());
-  if (!details) co_return fail(details.error());
-  const LogQuery query{.timestamps = true};
-  const bool tty = *details && (*details)->tty;
-  co_return co_await logs(id, query, tty);
-}
-
 Task<Result<std::unique_ptr<Process>>> DockerStreams::exec(ContainerId id,
                                                            std::vector<std::string> command,
                                                            StdioOptions stdio) {

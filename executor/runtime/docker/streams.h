@@ -18,7 +18,6 @@ class DockerStreams final : public Streams {
       : client_(client), holds_(std::move(holds)) {}
 
   Task<Result<std::unique_ptr<LogReader>>> logs(ContainerId id, LogQuery query, bool tty) override;
-  Task<Result<std::unique_ptr<LogReader>>> whole_log(ContainerId id) override;
   Task<Result<std::unique_ptr<Process>>> exec(ContainerId id, std::vector<std::string> command,
                                               StdioOptions stdio) override;
   Task<Result<std::unique_ptr<Process>>> attach(ContainerId id, StdioOptions stdio) override;

@@ -34,8 +34,8 @@ api::CreateRequest basic_request(Labels labels, const Arrangement& arrangement,
                              .cgroup_parent = cgroup_parent(plan, labels.placement),
                              .resources = resources_of(arrangement.limits),
                              .oom_score_adj = std::max(oom_score_adj, host.least_oom_score_adj),
-                             .log_file_size = mebibytes(10),
-                             .log_files = 5};
+                             .log_file_size = host.logs.max_size,
+                             .log_files = host.logs.max_files};
   request.resources.pids = arrangement.pid_limit.value_or(0);
   // Mesos would hear of an OOM kill anywhere but in a scope, which is outside the executor's
   // cgroup.

@@ -9,6 +9,7 @@
 #include "executor/runtime/containment/containment.h"
 #include "executor/runtime/docker/api/types.h"
 #include "executor/runtime/labels.h"
+#include "executor/runtime/options.h"
 
 namespace minion::executor::docker {
 
@@ -19,6 +20,7 @@ struct HostSettings {
   cgroups::Version cgroup_version = cgroups::Version::kV1;
   int least_oom_score_adj = 0;
   bool sees_processes = true;  // Those of containers, in its own PID namespace.
+  PodLogOptions logs;
 };
 
 // What only Docker can tell about a container that is to be made.

@@ -40,16 +40,17 @@ class Sweep : public testing::Test {
       removed += base_name(request.substr(0, request.find('?')));
       return {removal_status};
     };
-    EXPECT_TRUE(
-        succeeded(run_until_done(loop, sweep(loop, runtime, no_tree, instance("self", "self")))));
+    EXPECT_TRUE(succeeded(
+        run_until_done(loop, sweep(loop, runtime, no_tree, instance("self", "self"), logs))));
     return removed;
   }
 
   TempDir host;
   Loop loop;
   FakeDocker server{loop};
-  api::Client client{loop, server.socket()};
-  DockerHostContainers runtime{client};
+  Engine engine{loop, server.socket(), {{.root_dir = host.path()}}, 0, [](const kube::Uid&) {}};
+  DockerHostContainers runtime{engine};
+  const PodLogOptions logs{host.path("log/pods"), host.path("log/containers")};
   const Result<cgroups::Tree> no_tree = fail("there are no cgroups");
   Json containers = Json::array();
 };

@@ -206,6 +206,19 @@ TEST_F(Eviction, ASlowShortageOfDiskTakesOnePodInOrderAndFreesItsFiles) {
   EXPECT_TRUE(node_has("DiskPressure"));
 }
 
+TEST_F(Eviction, APodsLogFilesCountInTheOrderAndGoWithIt) {
+  for (const char* pod : {"a", "b"}) run(pod, kWithEmptyDir);
+  const std::string log = write_log("a");
+  ASSERT_TRUE(replace_file(log, std::string(5000 << 10, 'x')));
+  store("a", 3000);
+  store("b", 4000);
+  others_have_ = 2100;
+  use_small_disk();
+  pass(1min);
+  EXPECT_THAT(running(), ElementsAre("b/a"));
+  EXPECT_FALSE(path_exists(log));
+}
+
 TEST_F(Eviction, AFastWriterGoesBeforeAPodThatHasMoreAndALowerPriority) {
   run("a", kWithEmptyDir);
   run("b", std::string(R"("priority": 10, )") + kWithEmptyDir);

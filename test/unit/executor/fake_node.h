@@ -5,6 +5,7 @@
 
 #include "common/contract/names.h"
 #include "executor/pods/node_context.h"
+#include "executor/runtime/logs/pod_logs.h"
 #include "support/temp_dir.h"
 #include "test/fakes/machine.h"
 #include "test/fakes/network.h"
@@ -49,6 +50,22 @@ class OnFakeMachine : public testing::Test {
   bool has_files(const std::string& pod) const {
     const auto names = list_directory(machine_.instance().disk_dir() + "/" + uid_of(pod).str());
     return names && !names->empty();
+  }
+  // Gives the pod's running container a log, as a runtime would, and returns its path.
+  std::string write_log(const std::string& pod) const {
+    const PodLogOptions& options = machine_.options.runtime.logs;
+    for (const auto& [id, container] : engine_.containers()) {
+      const ContainerIdentity& identity = container.identity;
+      if (container.state != Container::State::kRunning || identity.is_sandbox() ||
+          identity.pod_name != pod)
+        continue;
+      const ContainerLog log =
+          name_container_log(options, machine_.instance(), id, identity).value();
+      EXPECT_TRUE(record_container_log(log));
+      make_log_directory(log).value().create_file(log.file_name()).value();
+      return log.path();
+    }
+    return "";
   }
   std::ptrdiff_t count_events(const std::string& reason) const {
     return std::count(api_.event_reasons.begin(), api_.event_reasons.end(), reason);

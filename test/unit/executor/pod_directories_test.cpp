@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "common/contract/task.h"
-#include "executor/runtime/saved_logs.h"
 #include "fake_node.h"
 #include "support/results.h"
 
@@ -152,10 +151,12 @@ TEST_F(AcrossMinions, AShutdownThatTheApiServerMissesKeepsTheDataButNoSecret) {
 }
 
 TEST_F(AcrossMinions, AShutdownLeavesOnlyLogsWhichGoWithTheirPods) {
-  engine_.log = "last words";
+  std::map<std::string, std::string> logs;
   run_pod("a", "Never");
+  logs["a"] = write_log("a");
   engine_.exit(running_id("a"), 0);
   run_pod("b");
+  logs["b"] = write_log("b");
   executor_->stop();
   pass(10s);
   EXPECT_EQ(exit_code_, 0);
@@ -163,9 +164,10 @@ TEST_F(AcrossMinions, AShutdownLeavesOnlyLogsWhichGoWithTheirPods) {
   start_minion_for_another_pod();
   for (const char* pod : {"a", "b"}) {
     EXPECT_THAT(list_directory(dir_of(pod)).value(), ElementsAre("logs"));
-    EXPECT_EQ(read_file(find_latest_saved_log(dir_of(pod), "a", false).value()), "last words");
+    EXPECT_TRUE(path_exists(logs[pod]));
     api_.remove("pods", pod);
     pass(1s);
+    EXPECT_FALSE(path_exists(logs[pod]));
     EXPECT_FALSE(path_exists(dir_of(pod)));
   }
 }

@@ -1,6 +1,5 @@
 #include "executor/pods/pod_manager.h"
 
-#include "executor/runtime/saved_logs.h"
 #include "fake_node.h"
 
 namespace minion::executor {
@@ -101,11 +100,11 @@ TEST_F(Manager, RemovesOrphanedFilesOnlyOnceTheApiServerHasAnswered) {
 }
 
 TEST_F(Manager, SavesTheLogsOfOlderFinishedPodsUntilTheDiskNeedsTheirSpace) {
-  engine_.log = "done";
   const std::string never = std::string(R"("restartPolicy": "Never", )") + kOneContainer;
   bind_pod("a", never);
   Json model = Json::parse(api_.find("pods", "a").dump()).value();
   pass(1s);
+  const std::string log = write_log("a");
   engine_.exit(running_id("a"), 0);
   for (std::size_t i = 0; i < kFinishedPodsKept; ++i) {
     const std::string uid = fmt::format("{:032}", i);
@@ -118,12 +117,12 @@ TEST_F(Manager, SavesTheLogsOfOlderFinishedPodsUntilTheDiskNeedsTheirSpace) {
   pass(1s);
   EXPECT_EQ(manager_->find(uid_of("a")), nullptr);
   const std::string all = machine_.instance().disk_dir();
-  EXPECT_EQ(read_file(find_latest_saved_log(all + "/" + uid_of("a").str(), "a", false).value()),
-            "done");
+  EXPECT_TRUE(path_exists(log));
 
   const Job reclaiming(loop_, manager_->reclaim_logs());
   pass(5s);
   EXPECT_FALSE(reclaiming.running());
+  EXPECT_FALSE(path_exists(log));
   EXPECT_THAT(list_directory(all).value(), ElementsAre(uid_of("b").str()));
   EXPECT_EQ(engine_.containers().size(), 2);
   EXPECT_TRUE(exists("a"));

@@ -186,7 +186,6 @@ ContainerDetails decode_details(JsonView json) {
   details.id = json["Id"].string();
   details.name = without_slash(json["Name"].text());
   details.labels = json["Config"]["Labels"].string_map();
-  details.tty = json["Config"]["Tty"].boolean();
   details.running = state["Running"].boolean();
   details.status = state["Status"].string();
   details.pid = static_cast<pid_t>(state["Pid"].integer());

@@ -112,7 +112,6 @@ struct ContainerDetails : ContainerSummary {
   bool running = false;  // Also while it is paused.
   pid_t pid = 0;
   bool shares_pid_namespace = false;
-  bool tty = false;
   int exit_code = 0;
   bool oom_killed = false;  // Also when the victim was not its main process.
   std::string error;        // Why it did not start.
