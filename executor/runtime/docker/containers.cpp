@@ -19,7 +19,7 @@ Task<Result<ContainerId>> DockerContainers::create(ContainerConfig config) {
   if (!image) co_return fail(image.error());
   if (!*image) co_return fail("the image {} is no longer here", config.identity.image);
   const std::string user = user_of(config.security, **image);
-  const auto account = co_await image_groups_.find(config.image_id, user);
+  const auto account = co_await image_accounts_.find(config.image_id, user);
   ContainerSettings settings{.selinux = engine_.info.has_selinux};
   if (account) {
     settings.user = with_groups(*account, config.supplemental_groups, config.strict_groups);

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "executor/runtime/docker/engine.h"
-#include "executor/runtime/docker/image_groups.h"
+#include "executor/runtime/docker/image_accounts.h"
 
 namespace minion::executor::docker {
 
 class DockerContainers final : public Containers {
  public:
-  DockerContainers(Engine& engine, ImageGroups& groups) : engine_(engine), image_groups_(groups) {}
+  DockerContainers(Engine& engine, ImageAccounts& accounts)
+      : engine_(engine), image_accounts_(accounts) {}
 
   RuntimeFeatures features() const override;
   Task<Result<ContainerId>> create(ContainerConfig config) override;
@@ -23,7 +24,7 @@ class DockerContainers final : public Containers {
 
  private:
   Engine& engine_;
-  ImageGroups& image_groups_;
+  ImageAccounts& image_accounts_;
 };
 
 }  // namespace minion::executor::docker

@@ -89,9 +89,9 @@ class DockerRuntime final : public Runtime {
   RuntimeOptions options_;
   Handlers handlers_;
   Engine engine_;
-  ImageGroups image_groups_{engine_.client, engine_.host.owner};
+  ImageAccounts image_accounts_{engine_.client, engine_.host.owner};
   DockerSandboxes sandboxes_{engine_};
-  DockerContainers containers_{engine_, image_groups_};
+  DockerContainers containers_{engine_, image_accounts_};
   DockerImages images_{engine_.client};
   DockerStorage storage_{engine_};
   DockerStreams streams_{
@@ -175,7 +175,7 @@ Task<Result<>> DockerRuntime::follow() {
     const auto swept = co_await sweeping;
     if (swept && !*swept) co_return *swept;
     sweep_unfinished_ = !swept;
-    auto clearing = within(loop_, kLongestFirstSweep, image_groups_.remove_leftovers());
+    auto clearing = within(loop_, kLongestFirstSweep, image_accounts_.remove_leftovers());
     co_await clearing;
     swept_ = true;
   }

@@ -5,7 +5,7 @@
 #include "common/base/encoding.h"
 #include "common/base/strings.h"
 #include "executor/runtime/capabilities.h"
-#include "executor/runtime/docker/image_groups.h"
+#include "executor/runtime/docker/image_accounts.h"
 #include "executor/runtime/docker/pause_image.h"
 
 namespace minion::executor::docker {

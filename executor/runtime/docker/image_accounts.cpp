@@ -1,4 +1,4 @@
-#include "executor/runtime/docker/image_groups.h"
+#include "executor/runtime/docker/image_accounts.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -32,7 +32,7 @@ Result<std::string> first_file_in(const std::string& tar) {
 
 }  // namespace
 
-Task<Result<Account>> ImageGroups::find(std::string image_id, std::string user) {
+Task<Result<Account>> ImageAccounts::find(std::string image_id, std::string user) {
   // A group's number changes nothing else of the answer, so it is no part of the question.
   const std::size_t colon = user.find(':');
   const auto gid =
@@ -54,7 +54,7 @@ Task<Result<Account>> ImageGroups::find(std::string image_id, std::string user) 
   co_return account;
 }
 
-Task<> ImageGroups::look_up(Lookup& lookup, std::string image_id, std::string user) {
+Task<> ImageAccounts::look_up(Lookup& lookup, std::string image_id, std::string user) {
   // With the labels and the name of a pod's container, it is swept up if this minion dies.
   const Labels labels{.owner = owner_,
                       .identity = {.pod_name = sha256_hex(image_id + user).substr(0, 12),
@@ -77,7 +77,7 @@ Task<> ImageGroups::look_up(Lookup& lookup, std::string image_id, std::string us
   lookup.finished.notify_all();
 }
 
-Task<Result<Account>> ImageGroups::read_account(std::string container, std::string user) {
+Task<Result<Account>> ImageAccounts::read_account(std::string container, std::string user) {
   const auto group = co_await read_text(container, "/etc/group");
   if (!group) co_return fail(group.error(), "/etc/group");
   const auto passwd = co_await read_text(container, "/etc/passwd");
@@ -85,14 +85,14 @@ Task<Result<Account>> ImageGroups::read_account(std::string container, std::stri
   co_return find_account(user, *passwd, *group);
 }
 
-Task<Result<std::string>> ImageGroups::read_text(std::string container, std::string path) {
+Task<Result<std::string>> ImageAccounts::read_text(std::string container, std::string path) {
   const auto tar = co_await docker_.archive(container, path, kLargestAccountFile);
   if (!tar) co_return fail(tar.error());
   if (!*tar) co_return std::string();
   co_return first_file_in(**tar);
 }
 
-Task<Result<>> ImageGroups::remove_leftovers() {
+Task<Result<>> ImageAccounts::remove_leftovers() {
   const auto listed = co_await docker_.list(select_instance(owner_.instance));
   if (!listed) co_return fail(listed.error());
   for (const api::ContainerSummary& container : *listed) {

@@ -21,9 +21,9 @@ namespace minion::executor::docker {
 // The name of that container, which belongs to no pod. No Kubernetes container can have it.
 constexpr std::string_view kImageReaderName = "IMAGE";
 
-class ImageGroups {
+class ImageAccounts {
  public:
-  ImageGroups(api::Client& docker, const Owner& owner) : docker_(docker), owner_(owner) {}
+  ImageAccounts(api::Client& docker, const Owner& owner) : docker_(docker), owner_(owner) {}
 
   // `user` is as user_of() gives it.
   Task<Result<Account>> find(std::string image_id, std::string user);
