@@ -29,8 +29,9 @@ Result<> RunningMinion::open(Supervisor::Settings settings, Fd parent) {
     settings.on_trial = true;
     if (auto opened = open_supervisor(std::move(settings)); !opened) return opened;
     trial_reports_.emplace(
-        loop_, Fd(supervisor::kReportDescriptor), upgrade::kBetweenTrialReports,
-        [this] { return encode(upgrade::describe_trial(snapshot(), flags_, Clock::now())); });
+        loop_, Fd(supervisor::kReportDescriptor), upgrade::kBetweenTrialReports, [this] {
+          return encode(upgrade::describe_trial(snapshot(), flags_, Clock::now())).dump();
+        });
     return {};
   }
   const bool replaces_another = handover_ && handover_->accepted;

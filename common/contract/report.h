@@ -25,6 +25,8 @@ struct ConnectionReport {
   ConnectionState state = ConnectionState::kConnecting;
   std::string address;
   std::string problem;
+
+  bool operator==(const ConnectionReport&) const = default;
 };
 
 // The cgroup that holds the pods. An amount is absent if it cannot be read or has no limit.
@@ -37,12 +39,16 @@ struct CgroupReport {
   std::optional<Bytes> memory_limit;
   std::optional<std::chrono::duration<double>> cpu_time;
   std::optional<Millicpu> cpu_limit;
+
+  bool operator==(const CgroupReport&) const = default;
 };
 
 // The container runtime's part of the executor's report.
 struct RuntimeReport {
   ConnectionReport connection;
   CgroupReport cgroup;
+
+  bool operator==(const RuntimeReport&) const = default;
 };
 
 struct NetworkReport {
@@ -52,12 +58,16 @@ struct NetworkReport {
   int peers = 0;
   int direct_peers = 0;               // Those that are reached without the tunnel.
   std::vector<std::string> problems;  // They are among the daemon's too.
+
+  bool operator==(const NetworkReport&) const = default;
 };
 
 struct PortReport {
   std::string protocol;
   int container_port = 0;
   int host_port = 0;  // Zero for none.
+
+  bool operator==(const PortReport&) const = default;
 };
 
 struct PodReport {
@@ -73,6 +83,8 @@ struct PodReport {
   mesos::TaskId task;
   std::string ip;
   std::vector<PortReport> ports;
+
+  bool operator==(const PodReport&) const = default;
 };
 
 struct ExecutorReport {
@@ -86,6 +98,8 @@ struct ExecutorReport {
   std::string revision;
   std::optional<UpgradeStatus> upgrade;
   NetworkReport network;
+
+  bool operator==(const ExecutorReport&) const = default;
 };
 
 // One of the executor's connections, with its names.
@@ -104,6 +118,8 @@ struct ServiceReport {
   std::string protocol;
   std::vector<std::string> backends;  // Only the first few.
   std::int64_t backend_count = 0;
+
+  bool operator==(const ServiceReport&) const = default;
 };
 
 enum class ProxyState { kStandby, kStarting, kServing };
@@ -115,6 +131,8 @@ struct ProxyReport {
   std::vector<ServiceReport> services;  // Only the first few hundred.
   std::int64_t service_count = 0;
   std::int64_t route_changes = 0;
+
+  bool operator==(const ProxyReport&) const = default;
 };
 
 struct DaemonReport {
@@ -128,6 +146,8 @@ struct DaemonReport {
   std::vector<std::string> pressures;  // The types of the Node's pressure conditions that hold.
   std::string unfinished;              // A hook or a stop that the next executor would repeat.
   std::string objection;               // Why its trial must end now.
+
+  bool operator==(const DaemonReport&) const = default;
 };
 
 // What counts against a minion on trial, unless the one before it had the same.

@@ -29,6 +29,26 @@ std::optional<pid_t> claim_report_channel() {
   return getppid();
 }
 
+// An idle daemon's report seldom changes, and to encode it would be much of what the daemon does.
+class ReportEncoder {
+ public:
+  explicit ReportEncoder(const Daemon& daemon) : daemon_(daemon) {}
+
+  std::string operator()() {
+    contract::DaemonReport report = daemon_.report();
+    if (report != last_) {
+      encoded_ = encode(report).dump();
+      last_ = std::move(report);
+    }
+    return encoded_;
+  }
+
+ private:
+  const Daemon& daemon_;
+  std::optional<contract::DaemonReport> last_;
+  std::string encoded_;
+};
+
 }  // namespace
 
 int run_daemon(Role role, const StartDaemon& start) {
@@ -66,9 +86,7 @@ int run_daemon(Role role, const StartDaemon& start) {
   daemon = std::move(*started);
 
   std::optional<ReportSender> sender;
-  if (supervisor) {
-    sender.emplace(loop, Fd(kReportDescriptor), 1s, [&] { return encode(daemon->report()); });
-  }
+  if (supervisor) sender.emplace(loop, Fd(kReportDescriptor), 1s, ReportEncoder(*daemon));
   const StallDetector stalls(loop);
   HeapTrimmer trimmer(loop);
   while (!exit_code) loop.run();

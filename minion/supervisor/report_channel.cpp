@@ -10,7 +10,7 @@
 namespace minion::supervisor {
 
 ReportSender::ReportSender(Loop& loop, Fd socket, Duration longest_interval,
-                           std::function<Json()> report)
+                           std::function<std::string()> report)
     : socket_(std::move(socket)),
       longest_interval_(longest_interval),
       report_(std::move(report)),
@@ -24,7 +24,7 @@ void ReportSender::beat() {
   interval_ = std::min<Duration>(interval_ * 3 / 2, longest_interval_);
   // Nothing piles up while the supervisor is not reading.
   if (!unsent_.empty()) return;
-  unsent_ = report_().dump() + "\n";
+  unsent_ = report_() + "\n";
   send_some();
 }
 

@@ -21,8 +21,10 @@ constexpr std::size_t kLongestReport = 4 << 20;
 // The child's end.
 class ReportSender {
  public:
-  // Sends the first report at once, and the next few early, since a new child changes quickly.
-  ReportSender(Loop& loop, Fd socket, Duration longest_interval, std::function<Json()> report);
+  // `report` gives JSON. This sends the first report at once, and the next few early, since a new
+  // child changes quickly.
+  ReportSender(Loop& loop, Fd socket, Duration longest_interval,
+               std::function<std::string()> report);
 
  private:
   void beat();
@@ -30,7 +32,7 @@ class ReportSender {
 
   Fd socket_;
   Duration longest_interval_;
-  std::function<Json()> report_;
+  std::function<std::string()> report_;
   std::string unsent_;
   Duration interval_ = 20ms;
   FdWatch watch_;

@@ -148,7 +148,9 @@ Task<bool> Prober::probe_until_changed(const kube::Probe& probe, std::string_vie
         last_failure_event_ = begun;
         node_.record_warning(
             *pod_, target_.spec.name, "Unhealthy",
-            fmt::format("{} probe {}: {}", name, unknown ? "errored" : "failed", result.message));
+            fmt::format("{} probe {}: {}", name,
+                        unknown ? "errored and resulted in unknown state" : "failed",
+                        result.message));
       }
       if (!unknown) successes = 0;
       if (!unknown && ++failures >= probe.failures_needed && current != false) co_return false;

@@ -2,13 +2,13 @@
 
 #include <csignal>
 
-#include "cgroups/usage.h"
 #include "common/base/files.h"
 #include "executor/runtime/pause_program.h"
 
 namespace minion::executor {
 namespace {
 
+constexpr Duration kBetweenUsageReadings = 5s;
 // The kernel holds on to the victim of an OOM kill, and so to its cgroup, for two seconds.
 constexpr Duration kOomVictimHeld = 3s;
 
@@ -83,7 +83,11 @@ contract::CgroupReport Containment::report(const CgroupPlan& plan) const {
   if (!tree_) return report;
   report.version = to_string(tree_->layout().version);
   if (!plan.contained()) return report;
-  const cgroups::Usage usage = read_usage(tree_->layout(), plan.cgroup);
+  if (loop_.now() >= reported_usage_.due) {
+    reported_usage_ = {read_usage(tree_->layout(), plan.cgroup),
+                       next_multiple(kBetweenUsageReadings, loop_.now())};
+  }
+  const cgroups::Usage& usage = reported_usage_.usage;
   report.memory = usage.memory;
   report.memory_limit = usage.memory_limit;
   report.cpu_time = usage.cpu;

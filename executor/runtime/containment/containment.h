@@ -17,6 +17,7 @@
 
 #include "cgroups/oom_listener.h"
 #include "cgroups/tree.h"
+#include "cgroups/usage.h"
 #include "common/base/log.h"
 #include "common/contract/report.h"
 #include "executor/runtime/containers.h"
@@ -117,6 +118,11 @@ class Containment {
   std::optional<OomKiller> oom_killer_;
   std::map<ContainerId, cgroups::OomListener> oom_listeners_;
   TimePoint last_oom_kill_;
+  // A report is made every second, and these figures would make each differ from the last.
+  mutable struct {
+    cgroups::Usage usage;
+    TimePoint due;
+  } reported_usage_;
   log::ThrottledWarning listening_{"listening for OOM kills"};
   log::ThrottledWarning moving_execs_{"moving the processes of commands in containers"};
   Timer next_exec_move_;

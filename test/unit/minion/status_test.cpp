@@ -225,7 +225,8 @@ TEST(ReportChannelTest, AReportOfAnySizeIsAHeartbeat) {
     contract::DaemonReport report{.ready = true, .problems = {std::string(size, 'x')}};
     Result<contract::DaemonReport> received;
     Loop loop;
-    const supervisor::ReportSender sender(loop, Fd(ends[0]), 1s, [&] { return encode(report); });
+    const supervisor::ReportSender sender(loop, Fd(ends[0]), 1s,
+                                          [&] { return encode(report).dump(); });
     const supervisor::ReportReceiver receiver(loop, Fd(ends[1]), [&](const auto& encoded) {
       received = encoded.decode();
       loop.stop();
