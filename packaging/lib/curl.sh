@@ -10,9 +10,9 @@ debian_source_lines() {
     'Origin: Debian' 'Component: main' 'Identifier: Packages' | sort -u
 }
 
-# fetch_curl_source DIR: unpacks into DIR/source, leaving the host's apt state alone.
-fetch_curl_source() {
-  local work=$1
+# fetch_debian_source PACKAGE DIR: unpacks into DIR/source, leaving the host's apt state alone.
+fetch_debian_source() {
+  local package=$1 work=$2
   mkdir -p "$work/lists/partial" "$work/cache"
   debian_source_lines >"$work/sources.list"
   if [[ ! -s $work/sources.list ]] && ((EUID == 0)); then
@@ -27,8 +27,8 @@ fetch_curl_source() {
     apt-get -q -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=-
     -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache" -o "APT::Sandbox::User=$(id -un)"
   )
-  (cd "$work" && "${apt[@]}" update && "${apt[@]}" source --download-only curl &&
-    dpkg-source --extract curl_*.dsc source)
+  (cd "$work" && "${apt[@]}" update && "${apt[@]}" source --download-only "$package" &&
+    dpkg-source --extract "$package"_*.dsc source)
 }
 
 compile_curl() {
@@ -48,7 +48,8 @@ build_curl() {
   [[ -f $prefix/lib/libcurl.a && -f $prefix/include/curl/curl.h ]] && return 0
   echo "Building a static libcurl from Debian's source package"
   work=$(mktemp -d)
-  { fetch_curl_source "$work" && compile_curl "$work" "$prefix"; } >"$work/log" 2>&1 || status=$?
+  { fetch_debian_source curl "$work" && compile_curl "$work" "$prefix"; } >"$work/log" 2>&1 ||
+    status=$?
   if ((status != 0)); then
     tail -n 30 "$work/log" >&2
     echo "cannot build libcurl; the end of its log is above" >&2

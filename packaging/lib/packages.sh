@@ -28,6 +28,7 @@ packaging_packages=(lintian)
 fuzz_packages=(clang libclang-rt-dev)
 vm_packages=(e2fsprogs mmdebstrap qemu-system-x86)
 kubelet_packages=(containernetworking-plugins)
+conformance_packages=(docker-registry dpkg-dev gcc libc6-dev mmdebstrap xz-utils)
 bench_packages=(haproxy iperf3 runit s6 wrk)
 lint_packages=(clang-format clang-tidy flake8 mypy python3 python3-pytest shellcheck)
 
