@@ -59,6 +59,7 @@ _KUBERNETES = _Software("Kubernetes", VERSION, (1, 34), ("kubernetes-server", "k
 _COREDNS = _Software("CoreDNS", COREDNS_VERSION, (1, 8, 4), ("coredns",),
                      "https://github.com/coredns/coredns/releases/download",
                      "coredns_{version}_linux_{architecture}.tgz")
+_GO = _Software("Go", "1.16.10", (1, 15), ("go-nocgo",))
 _TRAEFIK = _Software("Traefik", "3.7.1", (3, 1), ("traefik",))
 _PROMETHEUS = _Software("Prometheus", "2.34.0", (2, 34), ("prometheus",))
 _HELM = _Software("Helm", "4.2.0", (3, 14), ("kubernetes-helm",))
@@ -81,6 +82,14 @@ def find_coredns() -> Programs:
     if found and not loads_libraries(found["coredns"]):
         return found
     return _from_cache(_COREDNS, ("coredns",))
+
+
+def find_old_go() -> Path:
+    """For Kubernetes 1.20, whose JSON library reads internals that Go changed in 1.18."""
+    found = shutil.which("go")
+    if found and re.search(r" go1\.1[5-7]\b", run(found, "version", check=False).stdout):
+        return Path(found).absolute()
+    return _from_cache(_GO, ("go",))["go"]
 
 
 def find_traefik() -> Path:
