@@ -41,6 +41,7 @@ data:
         errors
         ready :8181
         kubernetes cluster.local in-addr.arpa {
+            pods insecure
             fallthrough in-addr.arpa
         }
         forward . /etc/resolv.conf
