@@ -192,7 +192,8 @@ class Cluster:
                              master_flags: Sequence[Argument] = (),
                              agent_flags: Sequence[Argument] = (), kubeconfigs: bool = True,
                              environments: Mapping[str, Mapping[str, str]] | None = None,
-                             far_agents: int = 0, pod_cidrs: bool = True) -> None:
+                             far_agents: int = 0, pod_cidrs: bool = True,
+                             docker_flags: Sequence[Argument] = ()) -> None:
         """Starts all but the scheduler: the control plane, a master, and agents with Docker.
 
         `environments` has more variables for executors, by the name of their agent. The last
@@ -202,8 +203,8 @@ class Cluster:
         def start_nodes() -> None:
             nodes = [self.add_node(far=number >= agents - far_agents) for number in range(agents)]
             in_parallel(functools.partial(start_mesos, nodes),
-                        *(functools.partial(node.start_docker, cgroup_driver=cgroup_driver)
-                          for node in nodes))
+                        *(functools.partial(node.start_docker, *docker_flags,
+                                            cgroup_driver=cgroup_driver) for node in nodes))
 
         def start_mesos(nodes: list[Node]) -> None:
             self.start_master(*master_flags)

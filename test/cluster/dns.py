@@ -2,7 +2,7 @@
 
 from .cluster import Cluster
 from .commands import REPOSITORY
-from .image import archive_of
+from .image import archive_of, layered_image
 from .tools import find_coredns
 
 # These are the values in docs/examples/coredns.yaml.
@@ -17,8 +17,18 @@ def dns_flags(domain: str = DOMAIN) -> list[str]:
     return [f"--cluster-dns={DNS_ADDRESS}", f"--cluster-domain={domain}"]
 
 
-def start_dns(cluster: Cluster, domain: str = DOMAIN) -> None:
+def dns_image() -> bytes:
+    """For the node of a stock kubelet, which has no Docker."""
+    return layered_image([_IMAGE], _files())
+
+
+def start_dns(cluster: Cluster, domain: str = DOMAIN, *, on_docker: bool = True) -> None:
     """Does not wait for the pod, so that others can start beside it."""
-    cluster.import_image(_IMAGE, archive_of({"coredns": find_coredns()["coredns"].read_bytes()}))
+    if on_docker:
+        cluster.import_image(_IMAGE, archive_of(_files()))
     cluster.control_plane.admin.kubectl("apply", "--filename=-",
                                         input=_MANIFEST.read_text().replace(DOMAIN, domain))
+
+
+def _files() -> dict[str, bytes]:
+    return {"coredns": find_coredns()["coredns"].read_bytes()}

@@ -13,8 +13,8 @@ from .node import Node
 from .tools import find_kubernetes
 from .web import Json
 
+CNI_PLUGINS = Path("/usr/lib/cni")
 _PAUSE_IMAGE = "minion.test/pause:1"
-_PLUGINS = Path("/usr/lib/cni")
 _SOCKET = "/run/containerd/containerd.sock"
 
 # A kubelet sets these for the whole machine. To stop that, files with these values are bind-mounted
@@ -46,15 +46,16 @@ class Kubelet:
     """Takes over a node that has no Docker. `settings` are fields of KubeletConfiguration."""
 
     def __init__(self, node: Node, credentials: Credentials, *, insecure_registries: Sequence[str],
-                 flags: Sequence[str] = (), **settings: Json) -> None:
-        if not (_PLUGINS / "bridge").exists():
-            raise ClusterError(f"{_PLUGINS} has no CNI plugins; install Debian's "
+                 flags: Sequence[str] = (), pod_range: str = "10.79.0.0/22",
+                 **settings: Json) -> None:
+        if not (CNI_PLUGINS / "bridge").exists():
+            raise ClusterError(f"{CNI_PLUGINS} has no CNI plugins; install Debian's "
                                "containernetworking-plugins package")
         self._node = node
         self._directory = node.directory / "kubelet"
         self._directory.mkdir()
         self._shield_the_machine()
-        self._start_containerd(insecure_registries)
+        self._start_containerd(insecure_registries, pod_range)
         self.load_image(layered_image(
             [_PAUSE_IMAGE], Entrypoint=["sh", "-c", "trap exit TERM; sleep 1000d & wait"]))
 
@@ -84,17 +85,17 @@ class Kubelet:
         # The kubelet and CNI have fixed paths there.
         self._node.hide_var()
 
-    def _start_containerd(self, registries: Sequence[str]) -> None:
+    def _start_containerd(self, registries: Sequence[str], pod_range: str) -> None:
         plugins: Sequence[Json] = [
             {"type": "bridge", "bridge": "cni0", "isDefaultGateway": True, "ipMasq": True,
-             "hairpinMode": True, "ipam": {"type": "host-local", "subnet": "10.79.0.0/22"}},
+             "hairpinMode": True, "ipam": {"type": "host-local", "subnet": pod_range}},
             {"type": "portmap", "capabilities": {"portMappings": True}}]
         (self._directory / "cni").mkdir()
         (self._directory / "cni" / "pods.conflist").write_text(
             json.dumps({"cniVersion": "1.0.0", "name": "pods", "plugins": plugins}))
         config = self._directory / "containerd.toml"
         config.write_text(_CONTAINERD_CONFIG.format(
-            directory=self._directory, pause=_PAUSE_IMAGE, plugins=_PLUGINS) + "".join(
+            directory=self._directory, pause=_PAUSE_IMAGE, plugins=CNI_PLUGINS) + "".join(
             f'registry.mirrors."{name}".endpoint = ["http://{name}"]\n' for name in registries))
         self._node.start("containerd", require_program("containerd", "containerd"),
                          f"--config={config}", "--log-level=warn",
