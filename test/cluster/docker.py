@@ -62,17 +62,17 @@ class Docker:
         reply = self.request("POST", "/images/create", archive,
                              query={"fromSrc": "-", "repo": name, "changes": changes},
                              headers={"Content-Type": "application/x-tar"})
-        for line in reply.text.splitlines():
-            if error := json.loads(line).get("error"):
-                raise ClusterError(f"Docker on {self._host.name} cannot import {name}: {error}")
+        self._check_progress(reply, f"import {name}")
 
     def load_image(self, archive: bytes) -> None:
         """Loads an archive that `layered_image` has made."""
         reply = self.request("POST", "/images/load", archive, query={"quiet": 1},
                              headers={"Content-Type": "application/x-tar"})
-        for line in reply.text.splitlines():
-            if error := json.loads(line).get("error"):
-                raise ClusterError(f"Docker on {self._host.name} cannot load an image: {error}")
+        self._check_progress(reply, "load an image")
+
+    def pull_image(self, name: str) -> None:
+        reply = self.request("POST", "/images/create", query={"fromImage": name})
+        self._check_progress(reply, f"pull {name}")
 
     def containers(self, *labels: str, stopped: bool = True) -> list[Json]:
         """The containers that have all the labels, each given as "key" or "key=value"."""
@@ -112,6 +112,11 @@ class Docker:
             return found
 
         wait_for(f"the containers on {self._host.name} to go", remove, until=lambda left: not left)
+
+    def _check_progress(self, reply: Response, action: str) -> None:
+        for line in reply.text.splitlines():
+            if error := json.loads(line).get("error"):
+                raise ClusterError(f"Docker on {self._host.name} cannot {action}: {error}")
 
     def _command(self, bridge: str, cgroup_driver: str) -> list[Argument]:
         dockerd = require_program("dockerd", "docker.io")

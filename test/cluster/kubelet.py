@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from . import cgroups
-from .commands import require_program
+from .commands import Argument, require_program
 from .control_plane import Credentials
 from .errors import ClusterError
 from .image import layered_image
@@ -74,8 +74,14 @@ class Kubelet:
         """Loads an archive that `layered_image` has made."""
         path = self._directory / "image.tar"
         path.write_bytes(archive)
+        self._images("import", path)
+
+    def pull_image(self, name: str) -> None:
+        self._images("pull", "--plain-http", name)
+
+    def _images(self, *arguments: Argument) -> None:
         self._node.run(require_program("ctr", "containerd"), f"--address={_SOCKET}",
-                       "--namespace=k8s.io", "images", "import", path)
+                       "--namespace=k8s.io", "images", *arguments)
 
     def _shield_the_machine(self) -> None:
         for name, value in _SYSCTLS.items():

@@ -23,6 +23,10 @@ from .suite import Suite
 from .testbed import Testbed, keep_logs
 from .vm import is_vm, run_in_vm
 
+# A whole cluster has the weight of one process. On a busy machine that is too little for many tests
+# at once, whose deadlines are fixed.
+_CPU_WEIGHT = 5
+
 
 def choose(suite: Suite, options: Options) -> tuple[list[str], int]:
     """Returns the tests to run, and how many more are left out."""
@@ -49,6 +53,8 @@ def run_here(suite: Suite, names: Sequence[str], images: Sequence[Image], option
     with contextlib.ExitStack() as stack:
         clusters = [stack.enter_context(Cluster()) for _ in lanes]
         for lane, cluster in zip(lanes, clusters):
+            if lane == "parallel":
+                cluster.cgroup.scale_cpu_weight(_CPU_WEIGHT)
             stack.callback(keep_logs, cluster, options.logs / f"{lane}-cluster")
         with step("Starting the clusters" if len(clusters) > 1 else "Starting the cluster"):
             testbeds = in_parallel(*(functools.partial(
@@ -97,7 +103,7 @@ def run_all(options: Options) -> int:
     suite, build = find_suite(options)
     names, left_out = choose(suite, options)
     if not names:
-        raise ClusterError(f"no test is chosen, and {left_out} are left out; --list shows the names")
+        raise ClusterError(f"no test is chosen ({left_out} left out); --list shows the names")
     if options.list:
         print("\n".join(names))
         return 0

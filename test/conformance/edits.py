@@ -35,7 +35,8 @@ EDITS = (
          r'\t"net/http"\n|\tginkgo\.BeforeEach\(func\(\) \{\n[^}]*http\.Get\(.*?\n\t\}\)\n', ""),
     # The manifests are read from --repo-root. Compiling them in would need a code generator.
     Edit("test/e2e/e2e_test.go",
-         r'\t"[^"\n]*/e2e/generated"\n|\ttestfiles\.AddFileSource\(testfiles\.Bindata.*?\}\)\n', ""),
+         r'\t"[^"\n]*/e2e/generated"\n|'
+         r'\ttestfiles\.AddFileSource\(testfiles\.Bindata.*?\}\)\n', ""),
     # These packages have none of the chosen tests, and would only lengthen the build.
     Edit("test/e2e/e2e_test.go",
          r'\t_ "[^"\n]*/e2e/(apimachinery|autoscaling|cloud|instrumentation|lifecycle|ui|windows)'

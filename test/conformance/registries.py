@@ -23,6 +23,10 @@ _REDIRECTIONS = {
 _TYPES = "application/vnd.oci.image"
 
 
+def public_name(image: Image) -> str:
+    return f"{_PUBLIC}/{image.name}"
+
+
 class Registries:
     """`repo_list` and `login` are the files that lead the suite to them."""
 

@@ -32,7 +32,7 @@ class Result:
 def read_results(directory: Path) -> list[Result]:
     path = directory / _FILE_NAME
     try:
-        return [Result(**{**fields, "state": State(fields["state"])})
+        return [Result(state=State(fields.pop("state")), **fields)
                 for fields in map(json.loads, path.read_text().splitlines())]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ClusterError(f"cannot read the results of a run from {path}: {error}") from None

@@ -9,7 +9,7 @@ from pathlib import Path
 CHOSEN = (r"\[NodeConformance\]|\[Feature:NetworkPolicy\]|(NetworkPolicy|Netpol) API"
           r"|^\[(k8s\.io|sig-(node|storage|apps|network|scheduling|cli))\].*\[Conformance\]")
 
-_EXCEPTIONS = tomllib.loads(Path(__file__).with_name("exceptions.toml").read_text())
+EXCEPTIONS = tomllib.loads(Path(__file__).with_name("exceptions.toml").read_text())
 
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:
@@ -35,4 +35,4 @@ def slow_first(names: Iterable[str]) -> list[str]:
 
 
 def _is_listed(table: str, name: str) -> bool:
-    return any(entry["test"] in name for entry in _EXCEPTIONS.get(table, ()))
+    return any(entry["test"] in name for entry in EXCEPTIONS.get(table, ()))

@@ -34,24 +34,24 @@ class Suite:
         self.program = program
         self._files = files
         shown = run(program, "--help", check=False)
-        self._flags = set(re.findall(r"(?m)^ +--?([\w.-]+)", shown.stdout + shown.stderr))
-        if "ginkgo.focus" not in self._flags:
-            raise ClusterError(f"{program} is not an e2e.test: its --help has no --ginkgo.focus")
+        without_colours = re.sub(r"\x1b\[[\d;]*m", "", shown.stdout + shown.stderr)
+        self._flags = set(re.findall(r"(?m)^ +--?([\w.-]+)", without_colours))
+        if not self._flags & {"ginkgo.dry-run", "ginkgo.dryRun"}:
+            raise ClusterError(f"{program} is not an e2e.test: its --help lacks Ginkgo's flags")
 
     def names(self) -> list[str]:
-        dry_run = "ginkgo.dry-run" if "ginkgo.dry-run" in self._flags else "ginkgo.dryRun"
         with tempfile.TemporaryDirectory() as reports:
-            run(*self._command({dry_run: True, "ginkgo.focus": ".", "report-dir": reports}))
+            run(*self._command({"ginkgo.dry-run": True, "ginkgo.dryRun": True, "ginkgo.focus": ".",
+                                "report-dir": reports}))
             return sorted({_name_of(case) for case in _cases(Path(reports))})
 
     def run(self, name: str, testbed: Testbed, log: Path) -> Result:
         started = time.monotonic()
         with tempfile.TemporaryDirectory(dir=testbed.hub.directory) as scratch:
-            login = testbed.registries.login
             command = self._command({
                 "ginkgo.focus": pattern_of([name]), "ginkgo.v": True, "report-dir": scratch,
                 "kubeconfig": testbed.kubeconfig, "kubectl-path": testbed.kubectl,
-                "docker-config-file": login, "e2e-docker-config-file": login})
+                "docker-config-file": testbed.registries.login})
             process = Daemon("the test", command, log, wrapper=testbed.hub.wrapper(), env={
                 "HOME": str(testbed.hub.directory), "TMPDIR": scratch,
                 "KUBE_TEST_REPO_LIST": str(testbed.registries.repo_list)})
@@ -76,7 +76,7 @@ def verdict(name: str, exit_code: int, reports: Path) -> tuple[State, str]:
     cases = _cases(reports, with_setup=True)
     for case in cases:
         for problem in (*case.findall("failure"), *case.findall("error")):
-            return State.FAILED, (problem.text or problem.get("message", "")).strip()
+            return State.FAILED, (problem.text or problem.get("message") or "").strip()
     own = [case for case in cases if _name_of(case) == name]
     if exit_code != 0 or not own:
         return State.FAILED, f"e2e.test exited with {exit_code}, and its report has no verdict"

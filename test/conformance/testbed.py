@@ -11,20 +11,25 @@ from cluster.kubelet import Kubelet, kube_proxy_command
 from cluster.logs import log_sizes
 
 from .images import Image
-from .registries import ADDRESSES, Registries
+from .registries import ADDRESSES, Registries, public_name
 
 
 class Testbed:
-    """The constructor returns once the cluster's DNS pod is ready."""
+    """The constructor returns once the cluster's DNS pod is ready.
+
+    The nodes have pulled the public images by then, so that no test's deadline passes while ten
+    pods wait for one image.
+    """
 
     def __init__(self, cluster: Cluster, images: Sequence[Image], *, stock: bool, nodes: int,
                  privileged: bool) -> None:
         self.hub = cluster.hub
         self.registries = Registries(cluster.hub, images)
+        names = [public_name(image) for image in images]
         if stock:
-            _start_stock(cluster, nodes)
+            _start_stock(cluster, nodes, names)
         else:
-            _start_minion(cluster, nodes, ["--allow-privileged"] * privileged)
+            _start_minion(cluster, nodes, names, ["--allow-privileged"] * privileged)
         self.kubeconfig = cluster.control_plane.admin.kubeconfig
         self.kubectl = cluster.control_plane.programs["kubectl"]
 
@@ -42,19 +47,24 @@ def keep_logs(cluster: Cluster, directory: Path) -> None:
         shutil.copyfile(log, copy)
 
 
-def _start_minion(cluster: Cluster, nodes: int, flags: Sequence[str]) -> None:
+def _start_minion(cluster: Cluster, nodes: int, images: Sequence[str],
+                  flags: Sequence[str]) -> None:
     cluster.start_infrastructure(
         nodes, docker_flags=[f"--insecure-registry={address}" for address in ADDRESSES])
+    for image in images:
+        in_parallel(*(functools.partial(node.docker.pull_image, image) for node in cluster.nodes))
     cluster.start_scheduler(*dns_flags(), *flags)
     cluster.start_gateway()
     start_dns(cluster)
 
 
-def _start_stock(cluster: Cluster, nodes: int) -> None:
+def _start_stock(cluster: Cluster, nodes: int, images: Sequence[str]) -> None:
     def start_node(node: Node, pod_range: str) -> None:
         kubelet = Kubelet(node, cluster.credentials, insecure_registries=ADDRESSES,
                           pod_range=pod_range, clusterDNS=[DNS_ADDRESS], clusterDomain=DOMAIN)
         kubelet.load_image(dns_image())
+        for image in images:
+            kubelet.pull_image(image)
         node.start("kube-proxy", *kube_proxy_command(node, cluster.credentials))
         # The hub is the nodes' router, and the API server's host.
         cluster.hub.run("ip", "route", "add", pod_range, "via", node.address)
