@@ -17,7 +17,7 @@ from cluster.commands import run
 from .results import Result, State
 from .testbed import Testbed
 
-_TEST_SECONDS = 1800
+_TEST_SECONDS = 3600  # The test of the longest restart backoff takes half an hour.
 # Ginkgo 2 puts this before the name of a test, to tell it from the suite's set-up.
 _TEST_PREFIX = "[It] "
 
