@@ -23,9 +23,9 @@ from .suite import Suite
 from .testbed import Testbed, keep_logs
 from .vm import is_vm, run_in_vm
 
-# A whole cluster has the weight of one process. On a busy machine that is too little for many tests
-# at once, whose deadlines are fixed.
-_CPU_WEIGHT = 5
+# A whole cluster has the weight of one process. On a busy machine that is too little for tests whose
+# deadlines are fixed.
+_CPU_WEIGHTS = {"parallel": 5, "serial": 3}
 
 
 def choose(suite: Suite, options: Options) -> tuple[list[str], int]:
@@ -53,8 +53,7 @@ def run_here(suite: Suite, names: Sequence[str], images: Sequence[Image], option
     with contextlib.ExitStack() as stack:
         clusters = [stack.enter_context(Cluster()) for _ in lanes]
         for lane, cluster in zip(lanes, clusters):
-            if lane == "parallel":
-                cluster.cgroup.scale_cpu_weight(_CPU_WEIGHT)
+            cluster.cgroup.scale_cpu_weight(_CPU_WEIGHTS[lane])
             stack.callback(keep_logs, cluster, options.logs / f"{lane}-cluster")
         with step("Starting the clusters" if len(clusters) > 1 else "Starting the cluster"):
             testbeds = in_parallel(*(functools.partial(

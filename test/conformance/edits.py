@@ -30,6 +30,9 @@ EDITS = (
            'Version: "v1"') for group in ("batch", "discovery", "policy")),
     # A service account no longer gets a token Secret, so it is ready as soon as it exists.
     Edit("test/e2e/framework/util.go", r"len\(t\.Secrets\) > 0", "t != nil"),
+    # A DaemonSet's revision is compared byte for byte, and the server no longer writes this null.
+    Edit("pkg/controller/daemon/update.go", r"bytes\.Equal\(patch, ",
+         'bytes.Equal(bytes.Replace(patch, []byte(`"creationTimestamp":null,`), nil, 1), '),
     # Each test of this group would first fetch a page from the Internet, and then not use it.
     Edit("test/e2e/network/networking.go",
          r'\t"net/http"\n|\tginkgo\.BeforeEach\(func\(\) \{\n[^}]*http\.Get\(.*?\n\t\}\)\n', ""),
