@@ -23,8 +23,8 @@ from .suite import Suite
 from .testbed import Testbed, keep_logs
 from .vm import is_vm, run_in_vm
 
-# A whole cluster has the weight of one process. On a busy machine that is too little for tests whose
-# deadlines are fixed.
+# A whole cluster has the weight of one process. On a busy machine that is too little for tests
+# whose deadlines are fixed.
 _CPU_WEIGHTS = {"parallel": 5, "serial": 3}
 
 
