@@ -65,7 +65,7 @@ def run_here(suite: Suite, names: Sequence[str], images: Sequence[Image], option
             pool = ThreadPoolExecutor(1 if lane == "serial" or is_vm() else options.jobs)
             # Removing the cluster ends the tests that are running.
             stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-            for name in selection.slow_first(tests):
+            for name in selection.in_order(tests):
                 words = "-".join(re.findall(r"\w+", re.sub(r"\[.*?\]", "", name)))[:80]
                 log = options.logs / "tests" / f"{len(running) + 1:03}-{words}.log"
                 running.append(pool.submit(suite.run, name, testbed, log))

@@ -29,9 +29,10 @@ def is_serial(name: str) -> bool:
     return "[Serial]" in name or "[Disruptive]" in name
 
 
-def slow_first(names: Iterable[str]) -> list[str]:
-    """So that no slow test is left to run alone at the end."""
-    return sorted(names, key=lambda name: not re.search(r"\[Slow\]|Probing container", name))
+def in_order(names: Iterable[str]) -> list[str]:
+    """The slow tests come first, so that none runs alone at the end. The disruptive come last."""
+    return sorted(names, key=lambda name: ("[Disruptive]" in name,
+                                           not re.search(r"\[Slow\]|Probing container", name)))
 
 
 def _is_listed(table: str, name: str) -> bool:
