@@ -36,7 +36,7 @@ def in_namespaces(name: str, holder: Process) -> list[Argument]:
 
 
 def open_socket_beside(process: Process, name: str, kind: int = socket.SOCK_STREAM,
-                       family: int = socket.AF_INET) -> socket.socket:
+                       family: int = socket.AF_INET, protocol: int = 0) -> socket.socket:
     """A new socket in the network of a process, such as a container's. `name` is for errors."""
     def enter_and_open() -> socket.socket:
         with open(f"/proc/{process.pid}/ns/net", "rb") as namespace:
@@ -44,7 +44,7 @@ def open_socket_beside(process: Process, name: str, kind: int = socket.SOCK_STRE
                 raise ClusterError(f"the host {name} is no longer running")
             if _LIBC.setns(namespace.fileno(), _CLONE_NEWNET) != 0:
                 raise OSError(ctypes.get_errno(), f"cannot enter the network of {name}")
-        return socket.socket(family, kind)
+        return socket.socket(family, kind, protocol)
 
     # setns moves only the calling thread, and this one ends at once.
     return in_parallel(enter_and_open)[0]
