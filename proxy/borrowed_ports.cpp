@@ -27,7 +27,7 @@ Refusal port_not_granted(int port, const Host& host) {
                   port, host.name, format_duration(kLongestWaitForPort), host.mesos_ports.str())};
 }
 
-// A port's frontends for TCP and UDP come one after the other, and share a notice.
+// A port's frontends for its protocols come one after the other, and share a notice.
 void add_notice(std::vector<Model::Notice>& list, const Model::Notice& notice) {
   if (list.empty() || !list.back().repeats(notice)) list.push_back(notice);
 }

@@ -48,6 +48,7 @@ Port decode_port_number(JsonView number) {
 std::optional<Protocol> parse_protocol(std::string_view text) {
   if (text == "TCP") return Protocol::kTcp;
   if (text == "UDP") return Protocol::kUdp;
+  if (text == "SCTP") return Protocol::kSctp;
   return std::nullopt;
 }
 
@@ -110,9 +111,10 @@ void add_ports(JsonView spec, Service& service) {
     if (auto port = decode_port(json)) {
       service.ports.push_back(std::move(*port));
     } else {
-      add_refusal(service.refusals,
-                  {kUnsupported, fmt::format("spec.ports: {}/{} is not served; use TCP or UDP",
-                                             json["port"].integer(), json["protocol"].text())});
+      add_refusal(
+          service.refusals,
+          {kUnsupported, fmt::format("spec.ports: {}/{} is not served; use TCP, UDP or SCTP",
+                                     json["port"].integer(), json["protocol"].text())});
     }
   }
 }

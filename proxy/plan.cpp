@@ -48,6 +48,12 @@ class Planner {
 
  private:
   void add_port(const ServicePort& port) {
+    if (port.protocol == Protocol::kSctp && host_.binds_ports) {
+      return refuse("UnsupportedField",
+                    fmt::format("spec.ports: {}/SCTP is not served in the userspace mode; use "
+                                "--proxy-mode=nftables",
+                                port.port));
+    }
     const Backends all = bounded(finder_.anywhere(port));
     const bool needs_local = service_.internal_local || service_.external_local;
     const Backends local = needs_local ? bounded(finder_.on_this_node(port)) : Backends();

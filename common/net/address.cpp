@@ -7,6 +7,7 @@ std::string Address::str() const {
 }
 
 std::string_view to_string(Protocol protocol) {
+  if (protocol == Protocol::kSctp) return "SCTP";
   return protocol == Protocol::kTcp ? "TCP" : "UDP";
 }
 

@@ -21,7 +21,7 @@ struct Address {
 };
 
 // The values are those of the IP header.
-enum class Protocol : std::uint8_t { kTcp = 6, kUdp = 17 };
+enum class Protocol : std::uint8_t { kTcp = 6, kUdp = 17, kSctp = 132 };
 
 std::string_view to_string(Protocol protocol);  // "TCP"
 

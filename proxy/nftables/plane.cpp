@@ -41,7 +41,7 @@ Result<> check_nftables() {
   const ServiceRoute route{.backends = one, .outside_backends = Backends(), .affinity = 1s};
   Ruleset sample({});
   std::string script = sample.open();
-  for (const Protocol protocol : {Protocol::kTcp, Protocol::kUdp}) {
+  for (const Protocol protocol : {Protocol::kTcp, Protocol::kUdp, Protocol::kSctp}) {
     sample.change({{{0xc0000201}, 1}, protocol}, &route);
   }
   const ServiceRoute sharing{

@@ -122,6 +122,9 @@ class PickerWriter {
     const std::string set_port = fmt::format("{} dport set {} map @{}", protocol_, key, ports);
     if (picker_.protocol == Protocol::kTcp) {
       add(set_port);
+    } else if (picker_.protocol == Protocol::kSctp) {
+      // `th` leaves the checksum alone. The translation that follows computes it anew.
+      add(fmt::format("th dport set {} map @{}", key, ports));
     } else {
       // Zero means that there is no checksum, but nft adjusts it like any other.
       add(fmt::format("udp checksum != 0 {}", set_port));
@@ -193,6 +196,7 @@ bool is_picker_name(std::string_view chain) {
 }
 
 std::string_view nft_keyword(Protocol protocol) {
+  if (protocol == Protocol::kSctp) return "sctp";
   return protocol == Protocol::kTcp ? "tcp" : "udp";
 }
 
@@ -246,8 +250,10 @@ std::string fill_pod_bridges(const PodBridges& bridges) {
 
 std::string renew_lease() {
   return nft_command("flush set", "lease") +
-         nft_command("add element", fmt::format("lease {{ tcp timeout {0}s, udp timeout {0}s }}",
-                                                kBorrowedPortsLease.count()));
+         nft_command(
+             "add element",
+             fmt::format("lease {{ tcp timeout {0}s, udp timeout {0}s, sctp timeout {0}s }}",
+                         kBorrowedPortsLease.count()));
 }
 
 std::string hook_chains(Bank bank) {
@@ -267,7 +273,8 @@ std::string hook_chains(Bank bank) {
                                                   MapNames(bank, TrafficSource::kOutside).routes);
   const std::vector<std::string> translate = {
       ours + " meta l4proto tcp dnat to ip daddr : tcp dport",
-      ours + " meta l4proto udp dnat to ip daddr : udp dport"};
+      ours + " meta l4proto udp dnat to ip daddr : udp dport",
+      ours + " meta l4proto sctp dnat to ip daddr : sctp dport"};
   // A packet that br_netfilter has bridged comes from no interface.
   const std::string bridged = ours + " iif 0 oifname @pod_bridges";
   const std::vector<std::string> masquerade = {

@@ -64,8 +64,8 @@ class Pod:
             threading.Thread(target=serve, args=[server], daemon=True).start()
         return details
 
-    def open_socket(self, kind: int = TCP) -> socket.socket:
-        return open_socket_beside(self._process, self.name, kind)
+    def open_socket(self, kind: int = TCP, protocol: int = 0) -> socket.socket:
+        return open_socket_beside(self._process, self.name, kind, protocol=protocol)
 
     def _accept(self, server: socket.socket) -> None:
         while True:
@@ -178,8 +178,9 @@ class Service:
                     annotations: Json = None, **endpoint: Json) -> None:
         name = f"{self.name}-{suffix}"
         content = {"endpoints": [{"addresses": [backend[0]], **endpoint}],
-                   "ports": [{"name": port, "protocol": "UDP" if port == "udp" else "TCP",
-                              "port": backend[1]} for port in ports]}
+                   "ports": [{"name": port, "port": backend[1],
+                              "protocol": port.upper() if port in ("udp", "sctp") else "TCP"}
+                             for port in ports]}
         if name in self._slices:
             self.kube.patch("endpointslices", name, content, style="merge")
             return

@@ -6,8 +6,9 @@ import pytest
 
 from cluster import wait_for
 from docker_firewall import docker_28_firewall
-from proxy_world import UDP, Service, world_in
+from proxy_world import SERVER_PORT, UDP, Service, world_in
 from proxy_world import answerers, ask, dial, echoes, greeting, wait_for_answer
+from sctp import INIT, INIT_ACK, SctpPeer
 
 SO_NO_CHECK = 11
 
@@ -21,6 +22,20 @@ def world(parts, control_plane):
 def test_the_proxy_names_its_mode_and_has_a_table(world):
     assert "in nftables mode" in world.proxies[0].output()
     assert "table ip minion" in world.one.run("nft", "list", "tables").stdout
+
+
+@pytest.mark.parametrize("affinity, port", [("None", 5000), ("ClientIP", 5001)])
+def test_sctp_is_translated_in_both_directions(world, affinity, port):
+    client, server = world.linked_pods
+    service = Service(world.kube, sessionAffinity=affinity,
+                      ports=[{"name": "sctp", "protocol": "SCTP", "port": 80}])
+    service.write_slice(server.name, server.endpoint, ports=["sctp"])
+    world.settle()
+    with SctpPeer(client, port) as caller, SctpPeer(server, SERVER_PORT) as listener:
+        caller.send(INIT, service.address)
+        assert listener.receive() == (client.address, port)
+        listener.send(INIT_ACK, (client.address, port))
+        assert caller.receive() == service.address
 
 
 def test_killing_the_proxy_breaks_nothing(world):

@@ -175,8 +175,7 @@ def test_while_networks_differ_each_backend_is_reached_in_the_nearest_way(world,
 
 
 def test_status_shows_a_service_with_its_backends_and_what_is_refused(world):
-    service = Service(world.kube, world.a1, world.b1, ports=[
-        {"name": "tcp", "port": 80}, {"name": "other", "port": 81, "protocol": "SCTP"}])
+    service = Service(world.kube, world.a1, world.b1, externalIPs=["2001:db8::1"])
     node = world.two
     minion = world.cluster.start_minion(
         node, f"--proxy-kubeconfig={world.cluster.credentials.node_kubeconfig(node.name)}")
@@ -191,7 +190,7 @@ def test_status_shows_a_service_with_its_backends_and_what_is_refused(world):
     row = next(line for line in screen.splitlines() if f"{service.address[0]}:80/TCP" in line)
     for part in (service.name, f"{world.one.address}:31001", f"{world.two.address}:31001"):
         assert part in row
-    assert "81/SCTP is not served" in " ".join(screen.split())
+    assert "2001:db8::1 is not served" in " ".join(screen.split())
 
 
 @pytest.mark.parametrize("flags, exit_code, message", [

@@ -358,12 +358,13 @@ def test_a_long_stream_and_the_reply_to_a_half_close_arrive_whole(world):
 
 
 @minion_only
-def test_what_is_refused_is_named_and_stops_nothing_else(world):
+def test_what_is_refused_is_named_and_stops_nothing_else(world, setting):
     service = world.service(world.b1, type="NodePort", externalIPs=["2001:db8::1"], ports=[
         {"name": "tcp", "port": 80, "nodePort": 30005},
         {"name": "other", "port": 81, "protocol": "SCTP"}])
     thief = world.service(world.a2, externalIPs=[service.address[0]])
-    for part in ("81/SCTP is not served", "2001:db8::1 is not served", "Mesos gives 30000-30009"):
+    sctp = ["81/SCTP is not served"] * (setting == "userspace")
+    for part in (*sctp, "2001:db8::1 is not served", "Mesos gives 30000-30009"):
         wait_for(f"an event with {part}", service.warnings, until=lambda text: part in text)
     wait_for("an event about the taken address", thief.warnings,
              until=lambda text: f"{service.name} has it" in text)

@@ -186,7 +186,7 @@ TEST(Plan, NamesWhatItRefusesAndServesTheRest) {
       {R"("externalIPs": ["2001:db8::1"])", "Minion has no IPv6"},
       {R"("externalIPs": ["169.254.1.1"])", "not an ordinary IPv4 address"},
       {R"("externalIPs": ["192.0.2.1 }; flush ruleset"])", "not an ordinary IPv4 address"},
-      {R"("ports": [{"port": 80}, {"port": 9, "protocol": "SCTP"}])", "9/SCTP is not served"},
+      {R"("ports": [{"port": 80}, {"port": 9, "protocol": "QUIC"}])", "9/QUIC is not served"},
       {R"("ports": [{"port": 80, "nodePort": 31000}])", "Mesos gives 31000-32000 to tasks"}};
   for (const auto& [spec, message] : cases) {
     SCOPED_TRACE(spec);
@@ -197,6 +197,19 @@ TEST(Plan, NamesWhatItRefusesAndServesTheRest) {
     ASSERT_EQ(plan.refusals.size(), 1);
     EXPECT_TRUE(test::contains(plan.refusals[0].message, message));
   }
+}
+
+TEST(Plan, OnlyTheKernelServesSctp) {
+  const auto mixed = service(R"("ports": [{"port": 80}, {"port": 80, "protocol": "SCTP"}])");
+  Host host = first_node();
+  const Plan in_kernel = plan_service(*mixed, {}, host);
+  EXPECT_THAT(frontends(in_kernel), ElementsAre("10.96.0.10:80/TCP", "10.96.0.10:80/SCTP"));
+  EXPECT_THAT(in_kernel.refusals, IsEmpty());
+
+  host.binds_ports = true;
+  const Plan in_userspace = plan_service(*mixed, {}, host);
+  EXPECT_THAT(frontends(in_userspace), ElementsAre("10.96.0.10:80/TCP"));
+  EXPECT_TRUE(test::contains(in_userspace.refusals.at(0).message, "80/SCTP is not served"));
 }
 
 TEST(Plan, AnExternalIpCannotTakeAPortOfMesos) {
