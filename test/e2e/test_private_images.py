@@ -86,6 +86,11 @@ def test_no_name_and_no_restart_opens_a_private_image(run, publish, minion, regi
              image_id.removeprefix("sha256:")[:12]]
     for number, name in enumerate(names):
         wait_until_waiting(kube, run(f"stranger-{number}", name, "Never"), "ErrImageNeverPull")
+    for policy in ("IfNotPresent", "Always"):
+        wait_for_event(kube, run(policy.lower(), names[1], policy), "Failed")
+        assert "containerID" not in container_status(kube.get("pods", policy.lower()))
+        kube.delete("pods", policy.lower(), grace=0)
+    wait_until_ready(kube, run("pinned", names[1], "Always", login=True))
 
     with frozen(registry.daemon.pid):
         for number, restart in enumerate([lambda: replace_executor(node), minion.restart]):

@@ -189,7 +189,15 @@ Task<Result<>> Client::pull_image(std::string name, RegistryCredential credentia
   http::Request post = request("POST", "/images/create?fromImage=" + http::escape(with_tag(name)));
   if (!credential.server.empty())
     post.headers.emplace_back("X-Registry-Auth", auth_header(credential));
-  auto pulled = co_await follow_progress(std::move(post));
+  Result<> pulled;
+  // Docker pulls a digest that it knows without asking the registry, and so with any login.
+  if (name.find('@') != std::string::npos) {
+    http::Request get = request("GET", "/distribution/" + http::escape(name) + "/json");
+    get.headers = post.headers;
+    const auto manifest = co_await call(std::move(get));
+    if (!manifest) pulled = fail(manifest.error());
+  }
+  if (pulled) pulled = co_await follow_progress(std::move(post));
   if (!pulled) pulled.error().message = without_secrets(pulled.error().message, credential);
   co_return pulled;
 }
