@@ -18,6 +18,7 @@ namespace minion::executor {
 namespace {
 
 constexpr std::string_view kStagingName = ".workbench";
+constexpr std::string_view kTreeHolderSuffix = ".tree";
 
 // With socket activation this is systemd, whose mounts the runtime sees too.
 Result<pid_t> find_listener(const std::string& socket) {
@@ -49,40 +50,51 @@ bool change_propagation(const std::string& point, unsigned long kind) {
   return ::mount(nullptr, point.c_str(), nullptr, kind, nullptr) == 0;
 }
 
-bool make_all_read_only(const std::string& point) {
-  mount_attr change{.attr_set = MOUNT_ATTR_RDONLY};
-  return ::mount_setattr(AT_FDCWD, point.c_str(), AT_RECURSIVE, &change, sizeof(change)) == 0;
+// Removing the mount point also frees the copies of the mount that other namespaces have.
+Result<> remove_mount_point(const std::string& point) {
+  if (base_name(point) == kStagingName || point.ends_with(kTreeHolderSuffix))
+    change_propagation(point, MS_PRIVATE | MS_REC);
+  while (::umount2(point.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) continue;
+  if (std::remove(point.c_str()) != 0 && errno != ENOENT) {
+    return fail_errno("cannot remove {}", point);
+  }
+  return {};
 }
 
-Result<> make_mount_point(const std::string& point, bool for_directory) {
-  if (for_directory) return make_directories(point);
-  return replace_file(point, "");
+Result<> make_mount_point(const std::string& point, const Fd& source) {
+  struct stat info {};
+  if (::fstat(source.get(), &info) != 0)
+    return fail_errno("cannot examine the source of {}", point);
+  return S_ISDIR(info.st_mode) ? make_directories(point) : replace_file(point, "");
 }
 
 // A new bind mount is a peer of its source, as is each copy of it that propagates, so unmounting
-// what appears beneath one would unmount the same on the host. On a private staging mount it has no
-// copies, and can become a slave, which only follows, before it is moved into place.
-Result<> bind_through_staging(const std::string& staging, const Fd& source,
-                              const std::string& point, BindMode mode) {
-  struct stat info {};
-  if (::fstat(source.get(), &info) != 0 ||
-      ::mount("tmpfs", staging.c_str(), "tmpfs", 0, "mode=700") != 0 ||
-      !change_propagation(staging, MS_PRIVATE)) {
-    return fail_errno("cannot mount {}", staging);
+// what appears beneath one would unmount the same on the host. On a private holder it has no
+// copies, and can become a slave, which only follows. The holder is unbindable too, so no recursive
+// bind of a directory above it takes it along. Gives the path of the new mount.
+Result<std::string> bind_in_holder(const std::string& holder, const Fd& source,
+                                   unsigned long flags) {
+  if (auto made = remove_mount_point(holder).and_then([&] { return make_directories(holder); });
+      !made) {
+    return fail(made.error());
   }
-  const std::string draft = staging + "/draft";
-  for (const std::string& each : {draft, point}) {
-    if (auto made = make_mount_point(each, S_ISDIR(info.st_mode)); !made) return made;
+  if (::mount("tmpfs", holder.c_str(), "tmpfs", 0, "mode=700") != 0 ||
+      !change_propagation(holder, MS_UNBINDABLE)) {
+    return fail_errno("cannot mount {}", holder);
   }
+  std::string point = holder + "/source";
+  if (auto made = make_mount_point(point, source); !made) return fail(made.error());
   const std::string path = fmt::format("/proc/self/fd/{}", source.get());
-  const bool recursive = mode == BindMode::kRecursiveReadOnly;
-  if (::mount(path.c_str(), draft.c_str(), nullptr, recursive ? MS_BIND | MS_REC : MS_BIND,
-              nullptr) != 0 ||
-      !change_propagation(draft, MS_SLAVE | MS_REC) || (recursive && !make_all_read_only(draft)) ||
-      ::mount(draft.c_str(), point.c_str(), nullptr, MS_MOVE, nullptr) != 0) {
+  if (::mount(path.c_str(), point.c_str(), nullptr, MS_BIND | flags, nullptr) != 0 ||
+      !change_propagation(point, MS_SLAVE | MS_REC)) {
     return fail_errno("cannot mount {}", point);
   }
-  return {};
+  return point;
+}
+
+Result<> move_mount_to(const std::string& point, const std::string& from) {
+  if (::mount(from.c_str(), point.c_str(), nullptr, MS_MOVE, nullptr) == 0) return {};
+  return fail_errno("cannot mount {}", point);
 }
 
 }  // namespace
@@ -126,15 +138,29 @@ Result<> mount_tmpfs(const std::string& point, Bytes size, std::optional<std::in
   return {};
 }
 
-Result<> mount_open_file(const Fd& source, const std::string& point, BindMode mode) {
+Result<> mount_open_file(const Fd& source, const std::string& point) {
   const std::string staging = fmt::format("{}/{}", parent_path(point), kStagingName);
   const Result<> bound =
       remove_mount_point(point)
-          .and_then([&] { return remove_mount_point(staging); })
-          .and_then([&] { return make_directories(staging); })
-          .and_then([&] { return bind_through_staging(staging, source, point, mode); });
+          .and_then([&] { return make_mount_point(point, source); })
+          .and_then([&] { return bind_in_holder(staging, source, 0); })
+          .and_then([&](const std::string& draft) { return move_mount_to(point, draft); });
   const Result<> cleared = remove_mount_point(staging);
   return bound ? cleared : bound;
+}
+
+Result<std::string> mount_read_only_tree(const Fd& source, const std::string& stem) {
+  auto point = bind_in_holder(stem + std::string(kTreeHolderSuffix), source, MS_REC);
+  mount_attr change{.attr_set = MOUNT_ATTR_RDONLY};
+  if (point &&
+      ::mount_setattr(AT_FDCWD, point->c_str(), AT_RECURSIVE, &change, sizeof(change)) != 0) {
+    return fail_errno("cannot make {} read-only", *point);
+  }
+  return point;
+}
+
+Result<> unmount_read_only_tree(const std::string& stem) {
+  return remove_mount_point(stem + std::string(kTreeHolderSuffix));
 }
 
 // The call came with Linux 5.12. It checks the caller's rights first, and then finds nothing to
@@ -142,16 +168,6 @@ Result<> mount_open_file(const Fd& source, const std::string& point, BindMode mo
 bool can_mount_recursively_read_only() {
   mount_attr no_change{};
   return ::mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &no_change, sizeof(no_change)) == 0;
-}
-
-// Removing the mount point also frees the copies of the mount that other namespaces have.
-Result<> remove_mount_point(const std::string& point) {
-  if (base_name(point) == kStagingName) change_propagation(point, MS_PRIVATE | MS_REC);
-  while (::umount2(point.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) continue;
-  if (std::remove(point.c_str()) != 0 && errno != ENOENT) {
-    return fail_errno("cannot remove {}", point);
-  }
-  return {};
 }
 
 Result<> release_mounts(const std::string& socket, const std::string& pod_dir) {

@@ -22,14 +22,14 @@ std::string mount_points_of(const std::string& pod_dir);
 // Leaves a tmpfs that is already there as it is.
 Result<> mount_tmpfs(const std::string& point, Bytes size, std::optional<std::int64_t> group);
 
-// Mounts the very file or directory that is open, in place of whatever was mounted there. Only
-// kRecursiveReadOnly takes the mounts beneath it along.
-enum class BindMode { kPlain, kRecursiveReadOnly };
-Result<> mount_open_file(const Fd& source, const std::string& point, BindMode mode);
-bool can_mount_recursively_read_only();
+// Mounts the very file or directory that is open, in place of whatever was mounted there.
+Result<> mount_open_file(const Fd& source, const std::string& point);
 
-// Unmounts it, and removes it if it is there.
-Result<> remove_mount_point(const std::string& point);
+// Mounts a read-only copy of it and of the mounts beneath it, at a path that begins with `stem`.
+// Gives that path.
+Result<std::string> mount_read_only_tree(const Fd& source, const std::string& stem);
+Result<> unmount_read_only_tree(const std::string& stem);
+bool can_mount_recursively_read_only();
 
 // Undoes all of a pod's mounts, at whatever step their maker was killed.
 Result<> release_mounts(const std::string& socket, const std::string& pod_dir);

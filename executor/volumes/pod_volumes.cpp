@@ -36,9 +36,9 @@ bool is_read_only(const kube::Volume& volume) {
                           : std::holds_alternative<kube::ProjectedVolume>(volume.source);
 }
 
-// A subPath has no mounts beneath it, so it is recursively read-only as it is.
-bool needs_read_only_tree(const kube::VolumeMount& mount) {
-  return mount.wants_recursive_read_only() && mount.sub_path.empty();
+bool is_foreign(const kube::Volume& volume) {
+  return std::holds_alternative<kube::HostPathVolume>(volume.source) ||
+         std::holds_alternative<kube::ClaimVolume>(volume.source);
 }
 
 std::string mount_label(const kube::Container& container, const kube::VolumeMount& mount) {
@@ -266,11 +266,14 @@ Task<Result<Mount>> PodVolumes::prepare_mount(const PodContext& context,
       !context.has_recursive_read_only) {
     co_return fail("recursiveReadOnly needs Linux 5.12, and a minion that runs as root");
   }
-  if (needs_read_only_tree(wanted) && context.has_recursive_read_only) {
-    mount.host_path = mount_points_of(memory_dir_) + "/" + label;
-    auto pinning = pin_read_only_tree(path, mount.host_path);
+  // Neither a subPath nor a volume of the pod's own has mounts beneath it.
+  if (wanted.wants_recursive_read_only() && context.has_recursive_read_only &&
+      wanted.sub_path.empty() && is_foreign(*volume)) {
+    const auto copy = std::make_shared<std::string>();
+    auto pinning = pin_read_only_tree(path, mount_points_of(memory_dir_) + "/" + label, copy);
     done = co_await pinning;
     if (!done) co_return fail(done.error());
+    mount.host_path = *copy;
     co_return mount;
   }
   const auto sub_path = sub_path_of(wanted, variables);
@@ -290,9 +293,7 @@ Task<Result<>> PodVolumes::look_for(const kube::Volume& volume) {
     return path_exists(path) ? Result<>() : fail("there is no {}", path);
   };
   // A path of the host's may be on a network file system that has stopped answering.
-  const bool foreign = std::holds_alternative<kube::HostPathVolume>(volume.source) ||
-                       std::holds_alternative<kube::ClaimVolume>(volume.source);
-  if (!foreign) co_return look();
+  if (!is_foreign(volume)) co_return look();
   auto looking = run_locked(std::move(look));
   co_return co_await looking;
 }
@@ -301,24 +302,25 @@ Task<Result<>> PodVolumes::pin_sub_path(const std::string& volume, const std::st
                                         const std::string& point) {
   return run_in_runtime_namespace([volume, sub_path, point] {
     return open_sub_path(volume, sub_path).and_then([&](const Fd& source) {
-      return mount_open_file(source, point, BindMode::kPlain);
+      return mount_open_file(source, point);
     });
   });
 }
 
-Task<Result<>> PodVolumes::pin_read_only_tree(const std::string& volume, const std::string& point) {
-  return run_in_runtime_namespace([volume, point] {
-    return open_file(volume, O_PATH).and_then([&](const Fd& source) {
-      return mount_open_file(source, point, BindMode::kRecursiveReadOnly);
-    });
+Task<Result<>> PodVolumes::pin_read_only_tree(const std::string& volume, const std::string& stem,
+                                              const std::shared_ptr<std::string>& copy) {
+  return run_in_runtime_namespace([volume, stem, copy] {
+    return open_file(volume, O_PATH)
+        .and_then([&](const Fd& source) { return mount_read_only_tree(source, stem); })
+        .map([&](std::string point) { *copy = std::move(point); });
   });
 }
 
 Task<Result<>> PodVolumes::unpin_read_only_trees(const kube::Container& container) {
   for (const kube::VolumeMount& mount : container.mounts) {
-    const std::string point = mount_points_of(memory_dir_) + "/" + mount_label(container, mount);
-    if (!needs_read_only_tree(mount) || !path_exists(point)) continue;
-    auto removing = run_in_runtime_namespace([point] { return remove_mount_point(point); });
+    if (!mount.wants_recursive_read_only() || !path_exists(mount_points_of(memory_dir_))) continue;
+    const std::string stem = mount_points_of(memory_dir_) + "/" + mount_label(container, mount);
+    auto removing = run_in_runtime_namespace([stem] { return unmount_read_only_tree(stem); });
     const Result<> removed = co_await removing;
     if (!removed) co_return removed;
   }

@@ -60,7 +60,8 @@ class PodVolumes {
   Task<Result<>> look_for(const kube::Volume& volume);
   Task<Result<>> pin_sub_path(const std::string& volume, const std::string& sub_path,
                               const std::string& point);
-  Task<Result<>> pin_read_only_tree(const std::string& volume, const std::string& point);
+  Task<Result<>> pin_read_only_tree(const std::string& volume, const std::string& stem,
+                                    const std::shared_ptr<std::string>& copy);
   bool is_pods_own(const kube::Volume& volume) const;
 
   // Each runs the work in the background, under a lock, so that one piece of the pod's runs at a

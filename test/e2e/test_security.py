@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cluster import Cluster, Process, wait_for
+from cluster import Cluster, Process, minion_status, wait_for
 from containment import DRIVERS, held_in, running
 from pods import UNTIL_STOPPED, container, pod
 
@@ -104,3 +104,24 @@ def test_a_hostname_override_and_a_read_only_tree_that_leaves_no_mount_on_the_ho
         "a.b.test", "touch: /d/shm/minion-test: Read-only file system"]
     wait_for("the host's copy to go", lambda: minion.node.run("cat", "/proc/mounts").stdout,
              until=lambda mounts: "/mounts/tree." not in mounts)
+
+
+def test_read_only_trees_do_not_multiply_or_stay_when_a_container_cannot_be_made(minion):
+    def tree(path, name="runtime", **fields):
+        return {"name": name, "mountPath": path, "readOnly": True, "recursiveReadOnly": "Enabled",
+                **fields}
+
+    volumes = [{"name": "runtime", "hostPath": {"path": str(minion.node.runtime_dir)}},
+               {"name": "facts", "downwardAPI": {}}, {"name": "work"}]
+    (minion.manifests / "unmade.json").write_text(json.dumps(pod("unmade", container(
+        name="unmade", volumeMounts=[tree("/a"), tree("/b", subPathExpr="$(UNSET)")]),
+        volumes=volumes)))
+    # Each copy is of the directory that holds the copies.
+    [started] = start(minion, "trees", container(name="trees", volumeMounts=[
+        tree("/a"), tree("/b"), tree("/facts", "facts"),
+        {"name": "work", "mountPath": "/facts/work"}]), volumes=volumes)
+    assert shell(minion, started, "grep -c tree/source /proc/mounts; touch /facts/work/a") == "0\n"
+    wait_for("the other to have failed", lambda: str(minion_status(minion.node)),
+             until=lambda status: "CreateContainerConfigError" in status)
+    wait_for("the host's copies to go", lambda: minion.node.run("cat", "/proc/mounts").stdout,
+             until=lambda mounts: ".tree" not in mounts)

@@ -50,6 +50,7 @@ Task<> ContainerStarter::start(Steps::Start step) {
   auto starting = step.identity.is_sandbox() ? run_sandbox(step.identity) : run_container(step);
   const StartResult<> outcome = co_await starting;
   note_outcome(step.identity, outcome);
+  if (!step.identity.is_sandbox()) co_await release_start_mounts(step.identity);
   handlers_.changed();
   if (outcome || !outcome.error().may_lack_input) co_return;
   // Each change of an input cuts the back-off short, so a pod could make the executor try without
@@ -117,14 +118,23 @@ Task<StartResult<>> ContainerStarter::run_container(Steps::Start step) {
   awaits_runtime_ = true;
   const auto started = co_await runtime.containers().start(step.made);
   awaits_runtime_ = false;
-  if (started) node_.record_event(pod, name, "Started", "Started container " + name);
-  // If the runtime did not answer, the start is tried again with the same mounts.
-  if (started || !started.error().is(RuntimeError::kUnavailable)) {
-    const auto unpinned = co_await volumes_.unpin_read_only_trees(*pod.spec.find_container(name));
-    if (!unpinned) log::warning("pod {}: {}", pod.meta.key(), unpinned.error().message);
-  }
   if (!started) co_return fail_container(node_, pod, name, "RunContainerError", started.error());
+  node_.record_event(pod, name, "Started", "Started container " + name);
   co_return StartResult<>();
+}
+
+// A container that has been made, or may have been, is later started with the same mounts.
+Task<> ContainerStarter::release_start_mounts(ContainerIdentity identity) {
+  const PodPointer pod = desired_.pod;
+  const std::vector<Container>& all = node_.runtime.observed().of(identity.pod_uid);
+  const auto made = std::ranges::find(all, identity, &Container::identity);
+  const kube::Container* spec = pod->spec.find_container(identity.name);
+  if (spec == nullptr || node_.runtime.state() != Runtime::State::kReady ||
+      (made != all.end() && made->state == Container::State::kCreated)) {
+    co_return;
+  }
+  const auto released = co_await volumes_.unpin_read_only_trees(*spec);
+  if (!released) log::warning("pod {}: {}", pod->meta.key(), released.error().message);
 }
 
 void ContainerStarter::note_outcome(const ContainerIdentity& identity,

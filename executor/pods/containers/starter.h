@@ -42,6 +42,7 @@ class ContainerStarter {
   Task<StartResult<>> run_sandbox(ContainerIdentity identity);
   Task<SandboxResult> attach(SandboxConfig config, PodPointer pod);
   Task<StartResult<>> run_container(Steps::Start step);
+  Task<> release_start_mounts(ContainerIdentity identity);
   void note_outcome(const ContainerIdentity& identity, const StartResult<>& outcome);
   bool was_chosen_by_scheduler(int host_port) const;
 
