@@ -181,7 +181,9 @@ Pod decode_pod(JsonView object) {
   const JsonView spec = object["spec"];
   Pod pod{kube::decode_pod(object)};
   pod.priority = spec["priority"].integer();
-  pod.may_preempt = spec["preemptionPolicy"].text() != "Never";
+  // No pod makes way for one that every node refuses.
+  pod.may_preempt =
+      spec["preemptionPolicy"].text() != "Never" && pod.spec.unsupported_fields.empty();
   pod.nominated_node = object["status"]["nominatedNodeName"].string();
   for (const JsonView owner : object["metadata"]["ownerReferences"].items()) {
     if (!owner["controller"].boolean()) continue;

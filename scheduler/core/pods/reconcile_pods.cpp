@@ -77,6 +77,8 @@ bool PodReconciler::review_bound_pod(TrackedPod& tracked) {
     return false;
   }
 
+  // It has given its room to others, and may wait for it again for as long as it takes.
+  if (pod.status.refused_outright()) return true;
   const QueuedPod* queued = queue_.find(pod.meta.uid);
   const Duration timeout = context_.settings().bound_pod_timeout;
   const TimePoint deadline = (queued != nullptr ? queued->since() : context_.now()) + timeout;

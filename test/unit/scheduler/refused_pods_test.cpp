@@ -43,5 +43,19 @@ TEST_F(RefusedPods, GetATaskAtTheirDeadlineSoThatTheNodeCanFailThem) {
   EXPECT_EQ(launches_after(1min), 1);
 }
 
+TEST_F(RefusedPods, AreNotFailedWhileTheyWaitForRoomToBeTriedAgain) {
+  refuse(", 'activeDeadlineSeconds': 10");
+  harness_.held_by_others[harness_.agents.at(0).id] = harness_.agents.at(0).total;
+  EXPECT_EQ(launches_after(1min), 0);
+  EXPECT_EQ(launches_after(10min), 0);
+  harness_.held_by_others.clear();
+  EXPECT_EQ(launches_after(1min), 1);
+}
+
+TEST_F(RefusedPods, PreemptNoOther) {
+  EXPECT_TRUE(decode_pod(pod_json("a")).may_preempt);
+  EXPECT_FALSE(decode_pod(pod_json("a", "'hostUsers': false")).may_preempt);
+}
+
 }  // namespace
 }  // namespace minion::scheduler
