@@ -270,7 +270,7 @@ void PodManager::admit(const DesiredPod& newcomer, Pressure pressure) {
       refusal && !rejection && !has_run) {
     rejection = Rejection{std::string(kEvicted), *refusal};
   }
-  const bool has_app_armor = node_.runtime.containers().features().app_armor;
+  const bool has_app_armor = node_.runtime.containers().has_app_armor();
   if (const auto enforced = check_app_armor(newcomer.pod->spec, has_app_armor);
       !enforced && !rejection) {
     rejection = Rejection{"AppArmor", enforced.error().message};

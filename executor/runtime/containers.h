@@ -46,7 +46,7 @@ class Containers {
   virtual ~Containers() = default;
 
   // It is known once the runtime has been ready.
-  virtual RuntimeFeatures features() const = 0;
+  virtual bool has_app_armor() const = 0;
 
   // If there is a container with this identity already, it returns that one.
   virtual Task<Result<ContainerId>> create(ContainerConfig config) = 0;

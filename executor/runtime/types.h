@@ -90,12 +90,6 @@ struct Mount {
   bool relabel = false;  // Under SELinux its files are the pod's alone, and get the pod's label.
 };
 
-// What a runtime can do on its host.
-struct RuntimeFeatures {
-  bool app_armor = false;
-  std::vector<std::string> handlers;  // Those that a RuntimeClass may name.
-};
-
 // The code of an Error from a runtime, where a caller has reason to act on it.
 enum class RuntimeError {
   kUnavailable,  // No answer came, so the call may or may not have been carried out.

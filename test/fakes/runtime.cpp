@@ -70,7 +70,7 @@ class FakeContainers final : public executor::Containers {
  public:
   explicit FakeContainers(EngineView& view) : view_(view), engine_(view.engine) {}
 
-  executor::RuntimeFeatures features() const override { return {.handlers = {"runc"}}; }
+  bool has_app_armor() const override { return false; }
 
   Task<Result<ContainerId>> create(executor::ContainerConfig config) override {
     const executor::ContainerIdentity identity = config.identity;

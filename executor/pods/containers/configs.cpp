@@ -66,11 +66,7 @@ Task<Result<std::string>> find_runtime_handler(const NodeContext& node, const ku
   if (node.api == nullptr) {
     co_return fail("its RuntimeClass needs an API server, and this node has no --kubeconfig");
   }
-  auto handler = co_await node.api->inputs.find_runtime_handler(pod.spec.runtime_class);
-  const std::vector<std::string> known = node.runtime.containers().features().handlers;
-  if (!handler || std::ranges::count(known, *handler) > 0) co_return handler;
-  co_return fail("no runtime for \"{}\" is configured; the container runtime has {}",
-                 printable(*handler), join(known, ", "));
+  co_return co_await node.api->inputs.find_runtime_handler(pod.spec.runtime_class);
 }
 
 // The main containers come first, since a later position can mean a deeper cgroup.
@@ -104,7 +100,7 @@ Task<StartResult<SandboxConfig>> prepare_sandbox(const NodeContext& node, PodVol
   if (!handler) co_return fail_sandbox(node, pod, handler.error());
   // Admission checks these too, but neither a static pod nor one that an earlier executor left is
   // admitted.
-  const bool has_app_armor = node.runtime.containers().features().app_armor;
+  const bool has_app_armor = node.runtime.containers().has_app_armor();
   const auto hostname =
       check_sysctls(pod.spec)
           .and_then([&] { return check_app_armor(pod.spec, has_app_armor); })

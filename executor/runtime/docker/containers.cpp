@@ -4,14 +4,6 @@
 
 namespace minion::executor::docker {
 
-RuntimeFeatures DockerContainers::features() const {
-  RuntimeFeatures features{engine_.info.has_app_armor, engine_.info.runtimes};
-  // A handler is a DNS label, which names such as "io.containerd.runc.v2" are not.
-  std::erase_if(features.handlers,
-                [](const std::string& name) { return name.find('.') != std::string::npos; });
-  return features;
-}
-
 Task<Result<ContainerId>> DockerContainers::create(ContainerConfig config) {
   if (const auto ready = engine_.check_ready(); !ready) co_return fail(ready.error());
 

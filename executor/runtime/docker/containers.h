@@ -11,7 +11,7 @@ class DockerContainers final : public Containers {
   DockerContainers(Engine& engine, ImageAccounts& accounts)
       : engine_(engine), image_accounts_(accounts) {}
 
-  RuntimeFeatures features() const override;
+  bool has_app_armor() const override { return engine_.info.has_app_armor; }
   Task<Result<ContainerId>> create(ContainerConfig config) override;
   Task<Result<>> start(ContainerId id) override;
   Task<Result<>> stop(ContainerId id, Duration grace) override;

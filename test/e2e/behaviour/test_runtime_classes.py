@@ -26,5 +26,5 @@ def test_a_pod_runs_with_a_handler_that_the_runtime_has_and_with_its_overhead(ca
 def test_a_pod_waits_for_a_handler_that_the_runtime_lacks(case):
     with runtime_class(case, "absent") as name:
         pod = case.start(runtimeClassName=name)
-        pod.warning("FailedCreatePodSandBox", 'no runtime for "absent" is configured')
+        assert "runtime" in pod.warning("FailedCreatePodSandBox", "absent")
     pod.waiting("ContainerCreating")

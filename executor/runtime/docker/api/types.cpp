@@ -155,7 +155,6 @@ Info decode_info(JsonView json) {
     info.has_app_armor |= option.starts_with("name=apparmor");
     info.has_selinux |= option.starts_with("name=selinux");
   }
-  for (const auto& [name, runtime] : json["Runtimes"].members()) info.runtimes.emplace_back(name);
   return info;
 }
 

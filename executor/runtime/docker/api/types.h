@@ -22,7 +22,6 @@ struct Info {
   bool limits_cpu = false;
   bool has_app_armor = false;
   bool has_selinux = false;
-  std::vector<std::string> runtimes;
 };
 
 struct Image {
