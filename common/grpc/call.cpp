@@ -73,7 +73,7 @@ class Exchange {
   void say_goodbye() { nghttp2_session_terminate_session(session_, NGHTTP2_NO_ERROR); }
 
   Result<Reply> reply() const {
-    if (http_status_.empty()) return fail("the server did not answer in HTTP/2");
+    if (http_status_.empty()) return fail("the server ended the call with no answer in HTTP/2");
     if (!code_)
       return fail("the server's answer, with the HTTP status {}, has no gRPC status", http_status_);
     Reply reply{static_cast<int>(*code_), http::unescape(description_).value_or(description_)};

@@ -69,7 +69,7 @@ TEST(GrpcCall, FailsOnAnythingElse) {
   std::string flood = kHead;
   for (int i = 0; i < 80; ++i) flood += frame(kData, 0, std::string(1000, 'x'));
   for (const auto& [bytes, words] :
-       StringMap{{"", "did not answer in HTTP/2"},
+       StringMap{{"", "no answer in HTTP/2"},
                  {"HTTP/1.1 400 Bad Request\r\n\r\n", "HTTP/2"},
                  {kHead, "no gRPC status"},
                  {kHead + frame(kReset, 0, "\0\0\0\2"s), "no gRPC status"},
