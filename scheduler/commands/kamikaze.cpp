@@ -17,7 +17,7 @@ Task<Result<std::vector<std::string>>> find_idle_nodes(Operation& operation) {
   std::set<std::string> busy;
   auto listing = operation.for_each("/api/v1/pods", "", [&](JsonView json) {
     const Pod pod = decode_pod(json);
-    if (!pod.is_mirror()) busy.insert(pod.spec.node_name);
+    if (!pod.is_mirror() && !pod.status.refused_outright()) busy.insert(pod.spec.node_name);
   });
   const auto listed = co_await listing;
   if (!listed) co_return fail(listed.error());

@@ -1,6 +1,6 @@
 """A pod that its node refuses holds no Mesos task, and starts once the node accepts it."""
 
-from cluster import wait_for
+from cluster import minion_status, wait_for
 from cluster.upgrades import release, roll
 from pods import container, pod, wait_for_event, wait_until_ready, wait_until_waiting
 
@@ -37,5 +37,12 @@ def test_a_refused_pod_gives_its_task_back_until_a_roll_lets_it_run(new_cluster)
              until=lambda tasks: [name for name, _ in tasks] == ["fine", "mighty"])
     status = kube.get("pods", "remote")["status"]
     assert (status["phase"], status["reason"]) == ("Pending", "Unsupported")
+    for name in ("fine", "mighty"):
+        kube.delete("pods", name, grace=1)
+        kube.wait_until_gone("pods", name)
+    cluster.hub.run(*cluster.scheduler.command_line(
+        "kamikaze", f"--kubeconfig={cluster.control_plane.admin.kubeconfig}"))
+    wait_for("the minion to end", lambda: minion_status(cluster.nodes[0]),
+             until=lambda minions: not minions)
     kube.delete("pods", "remote")
     kube.wait_until_gone("pods", "remote")

@@ -45,7 +45,7 @@ TEST_F(RefusedPods, GetATaskAtTheirDeadlineSoThatTheNodeCanFailThem) {
 
 TEST_F(RefusedPods, AreNotFailedWhileTheyWaitForRoomToBeTriedAgain) {
   refuse(", 'activeDeadlineSeconds': 10");
-  harness_.held_by_others[harness_.agents.at(0).id] = harness_.agents.at(0).total;
+  harness_.held_by_others[harness_.agents.at(0).id] = harness_.agents.at(0).resources;
   EXPECT_EQ(launches_after(1min), 0);
   EXPECT_EQ(launches_after(10min), 0);
   harness_.held_by_others.clear();
