@@ -18,6 +18,7 @@ def in_vm(*command, **variables):
 @pytest.mark.parametrize("command, variables, complaint", [
     ([], {}, "Usage: "),
     (["true"], {"MINION_VM_TIMEOUT": "1h"}, "MINION_VM_TIMEOUT is '1h'; give whole seconds"),
+    (["true"], {"MINION_VM_INPUTS": "/etc:docs"}, "cannot share 'docs'"),
 ])
 def test_mistakes_are_named(command, variables, complaint):
     result = in_vm(*command, **variables)
