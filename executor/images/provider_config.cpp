@@ -184,7 +184,7 @@ bool is_of_type(const std::string& path, mode_t type) {
 Result<Words> list_provider_files(const std::string& path) {
   if (!is_of_type(path, S_IFDIR)) return Words{path};
   const auto names = list_directory(path);
-  if (!names) return names;
+  if (!names) return fail(names.error());
   Words files;
   for (const std::string& name : *names) {
     const bool is_config =

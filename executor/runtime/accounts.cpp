@@ -3,19 +3,13 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "executor/runtime/take_until.h"
 
 namespace minion::executor {
 namespace {
 
 // A tenant chooses the image, and all pods share the executor's memory.
 constexpr std::size_t kMostImageGroups = 1024;
-
-// Cuts off what precedes the next separator, and the separator.
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view front = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(text.size(), front.size() + 1));
-  return front;
-}
 
 // "NAME:PASSWORD:ID:REST", in either file.
 struct AccountLine {

@@ -2,17 +2,12 @@
 
 #include <charconv>
 
+#include "executor/runtime/take_until.h"
+
 namespace minion::executor {
 namespace {
 
 constexpr std::string_view kZoneAfterCarriageReturn = "+00:00";
-
-// Gives what comes before the first separator, and removes both.
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view front = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(front.size() + 1, text.size()));
-  return front;
-}
 
 }  // namespace
 

@@ -79,7 +79,7 @@ Result<> compress_log(const LogDirectory& directory, const std::string& file) {
   if (!plain) return fail(plain.error());
   const auto draft = directory.create_file(draft_name);
   if (!draft) return fail(draft.error());
-  const Result<> done =
+  Result<> done =
       write_compressed(*plain, *draft, fmt::format("{}/{}", directory.path(), draft_name))
           .and_then([&] { return directory.rename(draft_name, file + std::string(kCompressed)); });
   return directory.remove(done ? file : draft_name).and_then([&] { return done; });

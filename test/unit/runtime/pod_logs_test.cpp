@@ -53,14 +53,14 @@ class PodLogs : public testing::Test {
   }
 
   ContainerLog begin_log(const Instance& writer, const std::string& id) const {
-    const ContainerLog log = name_container_log(options, writer, ContainerId(id), identity).value();
+    ContainerLog log = name_container_log(options, writer, ContainerId(id), identity).value();
     EXPECT_TRUE(succeeded(make_directories(log.pod_dir)));
     EXPECT_TRUE(succeeded(record_container_log(log)));
     return log;
   }
 
   ContainerLog make_log(const std::string& id, const std::vector<LogEntry>& entries = {}) const {
-    const ContainerLog log = begin_log(self, id);
+    ContainerLog log = begin_log(self, id);
     const Fd file = make_log_directory(log).value().create_file(log.file_name()).value();
     EXPECT_TRUE(succeeded(write_all(file.get(), encode_entries(entries))));
     EXPECT_TRUE(succeeded(link_container_log(log)));

@@ -13,7 +13,7 @@ using testing::UnorderedElementsAre;
 class Preemption : public testing::Test {
  protected:
   static Json ranked(const std::string& name, int priority, const std::string& cpu,
-                     const std::string& spec = "'x': 0") {
+                     const std::string& spec = "'hostname': 'a'") {
     return pod_json(name, fmt::format("'priority': {}, {}, {}", priority, requests(cpu), spec),
                     "'labels': {'app': '" + name.substr(0, name.find('-')) + "'}");
   }
