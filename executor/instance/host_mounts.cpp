@@ -65,7 +65,8 @@ Result<> make_mount_point(const std::string& point, const Fd& source) {
   struct stat info {};
   if (::fstat(source.get(), &info) != 0)
     return fail_errno("cannot examine the source of {}", point);
-  return S_ISDIR(info.st_mode) ? make_directories(point) : replace_file(point, "");
+  if (S_ISDIR(info.st_mode)) return make_directories(point);
+  return make_directories(parent_path(point)).and_then([&] { return replace_file(point, ""); });
 }
 
 // A new bind mount is a peer of its source, as is each copy of it that propagates, so unmounting
