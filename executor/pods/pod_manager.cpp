@@ -1,5 +1,7 @@
 #include "executor/pods/pod_manager.h"
 
+#include <list>
+
 #include "executor/instance/pod_directories.h"
 #include "executor/pods/admission.h"
 #include "executor/pods/config/security.h"
@@ -258,11 +260,15 @@ void PodManager::admit(const DesiredPod& newcomer, Pressure pressure) {
     if (!node_object) return;  // Its arrival brings another sync.
     rejection = check_affinity(newcomer.pod->spec, node_object->meta);
   }
+  std::list<DesiredPod> as_allocated;
   std::vector<const DesiredPod*> admitted;
   for (const auto& [uid, worker] : workers_) {
     // A pod that was deleted by force does not count. Its successor can wait for what it holds.
     const bool counts = worker.desired().api_copy || !worker.desired().stop;
-    if (counts && !kube::is_terminal(worker.status().phase)) admitted.push_back(&worker.desired());
+    if (!counts || kube::is_terminal(worker.status().phase)) continue;
+    // A resize that has not been granted takes no room.
+    as_allocated.emplace_back(worker.desired()).pod = worker.resizer().pod();
+    admitted.push_back(&as_allocated.back());
   }
   // A pod that ran under an earlier minion is no new load, and a rejection would cost it its data.
   const bool has_run = newcomer.pod->status.start_time.has_value();

@@ -198,6 +198,7 @@ def test_more_than_the_node_has_is_infeasible(case, resource, amount):
     assert condition(seen, PENDING)["observedGeneration"] == generation
     status = container_status(seen)
     assert status["resources"] == size(200, 32)
+    case.start(container(resources=size(100, 32)), name="neighbour").phase("Running")
     assert status["allocatedResources"] == size(200, 32)["requests"]
     assert limits_in(pod) == (200, 32)
 
