@@ -1,5 +1,6 @@
 """TLS to Mesos, and on the scheduler's port."""
 
+import shutil
 import ssl
 
 import pytest
@@ -19,8 +20,9 @@ def cluster(cluster_host):
             cluster.start_master(tls=cluster.mesos_tls(cluster.hub, mutual=True))
             for node, mutual in ((cluster.add_node(), False), (cluster.add_node(), True)):
                 node.start_docker()
-                node.run("mount", "--bind", cluster.credentials.authority.certificate,
-                         "/etc/ssl/certs/ca-certificates.crt")
+                # A copy, since whatever keeps the host's authorities may add to it.
+                trusted = shutil.copy(cluster.credentials.authority.certificate, node.directory)
+                node.run("mount", "--bind", trusted, "/etc/ssl/certs/ca-certificates.crt")
                 tls = cluster.mesos_tls(node, mutual=mutual)
                 cluster.start_agent(node, *cluster.token_flags(), kubeconfig=False, tls=tls,
                                     executor_environment=tls.variables() if mutual else {})

@@ -70,7 +70,6 @@ def go_through(case, first, *later):
         assert_in_force(pod, sizes)
 
 
-@pytest.mark.patient
 def test_guaranteed_containers_grow_and_shrink_together(case):
     def guaranteed(*sizes):
         return {name: dict.fromkeys(("requests", "limits"), amounts(*each))
@@ -83,7 +82,6 @@ def test_guaranteed_containers_grow_and_shrink_together(case):
     go_through(case, first, more_in_all, first, less_in_all, crosswise)
 
 
-@pytest.mark.patient
 def test_each_container_changes_or_gains_other_resources(case):
     changes = {
         "gains-cpu-limit": ({"requests": amounts(20)},
@@ -96,7 +94,6 @@ def test_each_container_changes_or_gains_other_resources(case):
     go_through(case, *(dict(zip(changes, sizes)) for sizes in zip(*changes.values())))
 
 
-@pytest.mark.patient
 def test_sizes_that_the_kernel_cannot_tell_apart_show_in_the_status(case):
     first, second = ({"main": {"requests": amounts(request), "limits": amounts(limit)}}
                      for request, limit in ((2, 10), (1, 5)))

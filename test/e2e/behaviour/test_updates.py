@@ -1,7 +1,5 @@
 """Changes to a running pod, and the generations that count them."""
 
-import pytest
-
 from cluster import is_ready
 from pods import container, container_status
 
@@ -32,7 +30,6 @@ def test_the_status_follows_each_generation(case):
     assert container_status(pod.now(), "init")["restartCount"] == 0
 
 
-@pytest.mark.patient
 def test_the_status_catches_up_with_500_generations(case):
     pod = case.start(activeDeadlineSeconds=5000)
     pod.ready()
