@@ -22,6 +22,7 @@ struct Dependencies {
   http::MakeTransport make_transport;  // For the API server, the Mesos agent and HTTP probes.
   Fd instance_lock;                    // Held for as long as the executor lives.
   std::optional<contract::Handover> handover;  // From a supervisor that can be upgraded in place.
+  std::string kubelet_dir = instance.root_dir + "/kubelet";  // The host's /var/lib/kubelet.
 };
 
 }  // namespace minion::executor

@@ -9,6 +9,7 @@
 #include "executor/network/host_network.h"
 #include "executor/runtime/sweep.h"
 #include "executor/standalone_executor.h"
+#include "executor/volumes/csi/kubelet_dir.h"
 
 namespace minion::executor {
 namespace {
@@ -47,7 +48,8 @@ Result<Dependencies> real_dependencies(Loop& loop, const Options& options,
           std::bind_front(open_host_network, std::ref(loop), options.network, *instance),
       .make_transport = http::client_maker(loop),
       .instance_lock = std::move(*lock),
-      .handover = std::move(*handover)};
+      .handover = std::move(*handover),
+      .kubelet_dir = std::string(csi::kKubeletDir)};
 }
 
 }  // namespace

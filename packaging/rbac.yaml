@@ -50,7 +50,7 @@ rules:
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [list, watch, patch]
   - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
+    resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
   # It publishes host-port endpoints.
   - apiGroups: [""]

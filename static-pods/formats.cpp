@@ -7,79 +7,13 @@
 
 #include "common/base/result.h"
 #include "common/base/strings.h"
+#include "common/kube/names.h"
 #include "static-pods/diagnostics.h"
 
 namespace minion::static_pods {
 namespace {
 
 using Text = std::string_view;
-
-bool is_lower(char letter) {
-  return letter >= 'a' && letter <= 'z';
-}
-
-bool is_lower_or_digit(char letter) {
-  return is_lower(letter) || (letter >= '0' && letter <= '9');
-}
-
-bool is_alphanumeric(char letter) {
-  return is_lower_or_digit(letter) || (letter >= 'A' && letter <= 'Z');
-}
-
-bool is_made_of(Text text, bool (*ordinary)(char), Text others) {
-  return std::all_of(text.begin(), text.end(), [&](char letter) {
-    return ordinary(letter) || others.find(letter) != Text::npos;
-  });
-}
-
-// The characters in `others` are allowed only inside the word, and not at its ends.
-bool is_word(Text text, std::size_t longest, bool (*ordinary)(char), Text others) {
-  return !text.empty() && text.size() <= longest && ordinary(text.front()) &&
-         ordinary(text.back()) && is_made_of(text, ordinary, others);
-}
-
-bool is_label(Text text) {
-  return is_word(text, 63, is_lower_or_digit, "-");
-}
-
-bool is_subdomain(Text text) {
-  return is_word(text, 253, is_lower_or_digit, "-.") && text.find("..") == Text::npos &&
-         text.find(".-") == Text::npos && text.find("-.") == Text::npos;
-}
-
-bool is_search_domain(Text text) {
-  return text.size() <= 254 && is_made_of(text, is_lower_or_digit, "-._") &&
-         text.find("..") == Text::npos;
-}
-
-bool is_sysctl_name(Text text) {
-  return is_word(text, 253, is_lower_or_digit, "-_./");
-}
-
-bool is_label_value(Text text) {
-  return text.empty() || is_word(text, 63, is_alphanumeric, "-_.");
-}
-
-bool is_qualified_name(Text text) {
-  const auto slash = text.find('/');
-  const Text name = text.substr(slash + 1);
-  return !name.empty() && is_label_value(name) &&
-         (slash == Text::npos || is_subdomain(text.substr(0, slash)));
-}
-
-bool is_port_name(Text text) {
-  return is_word(text, 15, is_lower_or_digit, "-") && text.find("--") == Text::npos &&
-         std::any_of(text.begin(), text.end(), is_lower);
-}
-
-bool is_env_name(Text text) {
-  return is_made_of(
-      text, [](char letter) { return letter >= ' ' && letter <= '~' && letter != '='; }, "");
-}
-
-bool is_header_name(Text text) {
-  return is_made_of(text, is_alphanumeric, "-");
-}
 
 bool is_image(Text text) {
   return trim(text) == text;
@@ -111,22 +45,22 @@ struct Format {
 };
 
 constexpr std::array<Format, 14> kFormats{{
-    {"label", is_label,
+    {"label", kube::is_label,
      "must be up to 63 lower-case letters, digits and '-', with no '-' at either end"},
-    {"subdomain", is_subdomain,
+    {"subdomain", kube::is_subdomain,
      "must be up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at either "
      "end and round each '.'"},
-    {"searchDomain", is_search_domain, "must be a domain name in lower case"},
-    {"sysctlName", is_sysctl_name, "must be a name such as net.core.somaxconn"},
-    {"labelValue", is_label_value,
+    {"searchDomain", kube::is_search_domain, "must be a domain name in lower case"},
+    {"sysctlName", kube::is_sysctl_name, "must be a name such as net.core.somaxconn"},
+    {"labelValue", kube::is_label_value,
      "must be up to 63 letters, digits, '-', '_' and '.', with a letter or digit at either end"},
-    {"qualifiedName", is_qualified_name,
+    {"qualifiedName", kube::is_qualified_name,
      "must be up to 63 letters, digits, '-', '_' and '.', with a letter or digit at either end, "
      "and may follow a domain and a '/'"},
-    {"portName", is_port_name,
+    {"portName", kube::is_port_name,
      "must be up to 15 lower-case letters and digits, one a letter, with single '-' between them"},
-    {"envName", is_env_name, "must be printable ASCII with no '='"},
-    {"headerName", is_header_name, "must be letters, digits and '-'"},
+    {"envName", kube::is_env_name, "must be printable ASCII with no '='"},
+    {"headerName", kube::is_header_name, "must be letters, digits and '-'"},
     {"image", is_image, "must have no white space at either end"},
     {"ip", is_ip, "must be an IP address"},
     {"hostPath", never_climbs, "must not contain '..'"},

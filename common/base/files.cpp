@@ -9,6 +9,7 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <cstdlib>
 #include <memory>
 
 namespace minion {
@@ -28,12 +29,6 @@ Result<std::vector<std::string>> list_open_directory(int directory, const std::s
   return names;
 }
 
-bool is_mount_point(int directory) {
-  struct statx status {};
-  return statx(directory, "", AT_EMPTY_PATH, 0, &status) == 0 &&
-         (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
-}
-
 // Works through descriptors, so that whoever owns the tree cannot swap a link in under us, and in
 // bounded memory, however wide or deep they have made it.
 class TreeRemover {
@@ -42,12 +37,15 @@ class TreeRemover {
     constexpr int kDeepest = 64;
     if (unlinkat(parent, name.c_str(), 0) == 0 || errno == ENOENT) return {};
     if (errno != EISDIR) return fail_errno("cannot remove {}", path);
+    // Every kernel says EBUSY for a mount point, and asks nothing of the file system on it.
+    if (unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0) return {};
+    if (errno == EBUSY) return fail("cannot remove {}: it is a mount point", path);
+    if (errno != ENOTEMPTY && errno != EEXIST) return fail_errno("cannot remove {}", path);
     if (depth > kDeepest) return lift_to_top(parent, name, path);
 
     const Fd directory(
         openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     if (!directory) return fail_errno("cannot remove {}", path);
-    if (is_mount_point(directory.get())) return fail("cannot remove {}: it is a mount point", path);
     if (depth == 0) top_ = directory.get();
     // Some file systems skip names when others are removed during the listing.
     for (bool again = true; again;) {
@@ -165,6 +163,13 @@ Result<std::vector<std::string>> list_directory(const std::string& path) {
 
 Result<> remove_tree(const std::string& path) {
   return TreeRemover().remove(AT_FDCWD, path, path, 0);
+}
+
+Result<std::string> real_path(const std::string& path) {
+  std::array<char, PATH_MAX> resolved{};
+  if (realpath(path.c_str(), resolved.data()) == nullptr)
+    return fail_errno("cannot resolve {}", path);
+  return resolved.data();
 }
 
 bool path_exists(const std::string& path) {

@@ -54,6 +54,9 @@ Result<std::vector<std::string>> list_directory(const std::string& path);
 // Follows no link and enters no other mount. A missing path is no error.
 Result<> remove_tree(const std::string& path);
 
+// Absolute, and with no symbolic link. The path must exist.
+Result<std::string> real_path(const std::string& path);
+
 bool path_exists(const std::string& path);
 std::string parent_path(std::string_view path);
 std::string base_name(std::string_view path);

@@ -34,8 +34,9 @@ std::vector<MountEntry> parse_mountinfo(std::string_view text) {
     if (dash - fields.begin() < 6 || fields.end() - dash < 4) continue;
     std::vector<std::string> options = split(dash[3], ',');
     for (std::string& option : options) option = unescape_octal(option);
-    entries.push_back(
-        {unescape_octal(fields[3]), unescape_octal(fields[4]), dash[1], std::move(options)});
+    const auto says_shared = [](const std::string& tag) { return tag.starts_with("shared:"); };
+    entries.push_back({unescape_octal(fields[3]), unescape_octal(fields[4]), dash[1],
+                       std::move(options), std::any_of(fields.begin() + 6, dash, says_shared)});
   }
   return entries;
 }

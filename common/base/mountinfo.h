@@ -12,6 +12,7 @@ struct MountEntry {
   std::string mount_point;
   std::string type;
   std::vector<std::string> options;  // Of the file system, and not of this mount.
+  bool is_shared = false;            // Mounts beneath it pass to its peers, and theirs to it.
 };
 
 // Of several on one mount point, the last is the one that is seen.

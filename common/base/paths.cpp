@@ -18,4 +18,9 @@ std::string clean_path(std::string_view path) {
   return (absolute ? "/" : "") + join(names, "/");
 }
 
+bool is_within(std::string_view path, std::string_view directory) {
+  return path.starts_with(directory) &&
+         (directory == "/" || path.size() == directory.size() || path[directory.size()] == '/');
+}
+
 }  // namespace minion

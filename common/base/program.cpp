@@ -3,6 +3,7 @@
 #include "common/base/program.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -82,6 +83,7 @@ std::vector<char*> environment_of(Invocation& invocation) {
 // What Boost.Process has no option for.
 struct ChildSetup : process::extend::handler {
   char** environment = nullptr;
+  const Fd* mount_namespace = nullptr;
 
   template <class Executor>
   void on_setup(Executor& executor) const {
@@ -90,7 +92,7 @@ struct ChildSetup : process::extend::handler {
 
   // The loop blocks the signals that it reads, and the program would inherit that.
   template <class Executor>
-  void on_exec_setup(Executor& /*executor*/) const {
+  void on_exec_setup(Executor& executor) const {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -98,6 +100,10 @@ struct ChildSetup : process::extend::handler {
     const Fd score(open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC));
     char sign = 0;
     if (read(score.get(), &sign, 1) == 1 && sign == '-') std::ignore = write(score.get(), "0", 1);
+    if (mount_namespace != nullptr && setns(mount_namespace->get(), CLONE_NEWNS) != 0) {
+      executor.set_error(std::error_code(errno, std::system_category()), "setns");
+      _exit(EXIT_FAILURE);
+    }
   }
 };
 
@@ -124,7 +130,9 @@ class RunningProgram {
                        process::posix::fd.bind(STDIN_FILENO, input->get()),
                        process::posix::fd.bind(STDOUT_FILENO, (output ? output : writer).get()),
                        process::posix::fd.bind(STDERR_FILENO, writer.get()),
-                       ChildSetup{.environment = environment.data()}, error);
+                       ChildSetup{.environment = environment.data(),
+                                  .mount_namespace = invocation.mount_namespace.get()},
+                       error);
     if (!error) return std::move(pipe->reader);
     errno = error.value();
     return fail_errno("cannot run {}", *path);

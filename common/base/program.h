@@ -17,6 +17,8 @@ struct Invocation {
   std::vector<std::string> variables;  // Each is "NAME=VALUE", and wins over an inherited one.
   bool keeps_output = false;
   Duration timeout = 2min;
+  // A mount namespace to run in. The program is still looked for in this process's own.
+  std::shared_ptr<const Fd> mount_namespace;
 };
 
 struct ProgramExit {

@@ -9,7 +9,19 @@
 namespace minion::grpc {
 
 // The status codes that Minion acts on. A server may send any number.
-enum Code : int { kOk = 0, kUnknown = 2, kUnimplemented = 12 };
+enum Code : int {
+  kOk = 0,
+  kCanceled = 1,
+  kUnknown = 2,
+  kInvalidArgument = 3,
+  kDeadlineExceeded = 4,
+  kNotFound = 5,
+  kResourceExhausted = 8,
+  kAborted = 10,
+  kOutOfRange = 11,
+  kUnimplemented = 12,
+  kUnavailable = 14,
+};
 
 std::string code_name(int code);  // As Go spells it: "NotFound".
 

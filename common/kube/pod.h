@@ -25,6 +25,10 @@ inline Pod decode_pod(JsonView pod) {
       profile = decode_app_armor_annotation(decoded.meta.annotations, container.name);
     }
   }
+  for (Volume& volume : decoded.spec.volumes) {
+    auto* claim = std::get_if<ClaimVolume>(&volume.source);
+    if (claim != nullptr && claim->ephemeral) claim->claim = decoded.meta.name + "-" + volume.name;
+  }
   return decoded;
 }
 

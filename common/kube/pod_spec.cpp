@@ -109,6 +109,8 @@ Container decode_container(Fields& fields, Container::Role role, const PodSpec& 
   });
   fields.each("volumeMounts",
               [&](Fields& item) { container.mounts.push_back(decode_volume_mount(item)); });
+  fields.each("volumeDevices",
+              [&](Fields& item) { container.devices.push_back(decode_volume_device(item)); });
   if (const std::string_view path = fields["terminationMessagePath"].text(); !path.empty()) {
     container.termination_message_path = clean_path(fmt::format("/{}", path));
   }
@@ -162,6 +164,25 @@ bool tolerates_memory_pressure(JsonView tolerations) {
 }
 
 }  // namespace
+
+bool PodSpec::uses(const Volume& volume) const {
+  const auto has_it = [&](const Container& container) {
+    return std::ranges::count(container.mounts, volume.name, &VolumeMount::name) > 0 ||
+           std::ranges::count(container.devices, volume.name, &VolumeDevice::name) > 0;
+  };
+  return std::ranges::any_of(containers, has_it) ||
+         std::ranges::any_of(ephemeral_containers, has_it);
+}
+
+bool PodSpec::shares_mounts_in(const Volume& volume) const {
+  const auto shares = [&](const Container& container) {
+    return std::ranges::any_of(container.mounts, [&](const VolumeMount& mount) {
+      return mount.name == volume.name && mount.propagation == MountPropagation::kBidirectional;
+    });
+  };
+  return std::ranges::any_of(containers, shares) ||
+         std::ranges::any_of(ephemeral_containers, shares);
+}
 
 const Container* PodSpec::find_container(std::string_view name) const {
   for (const auto* list : {&containers, &ephemeral_containers}) {

@@ -56,6 +56,7 @@ struct Container {
   ResourceList limits;
   ResizePolicy resize_policy;
   std::vector<VolumeMount> mounts;
+  std::vector<VolumeDevice> devices;
   SecurityContext security;
   std::string termination_message_path = "/dev/termination-log";
   bool message_from_log = false;  // Used if it fails without writing a termination message.
@@ -118,6 +119,10 @@ struct PodSpec {
   std::vector<std::string> unsupported_fields;
 
   const Container* find_container(std::string_view name) const;
+  // Whether any container has the volume, as a mount or as a device. A node sets up no other.
+  bool uses(const Volume& volume) const;
+  // Whether any container mounts it with Bidirectional propagation.
+  bool shares_mounts_in(const Volume& volume) const;
 };
 
 // The most that the containers need at once of what `amount` gives for each.

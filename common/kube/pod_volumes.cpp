@@ -76,14 +76,43 @@ HostPathVolume decode_host_path(Fields fields) {
 
 }  // namespace
 
+NfsVolume decode_nfs_volume(JsonView source) {
+  return {source["server"].string(), source["path"].string(), source["readOnly"].boolean()};
+}
+
+CsiVolume decode_csi_volume(JsonView source) {
+  const auto secret = [&](std::string_view key) {
+    return CsiVolume::SecretRef{source[key]["namespace"].string(), source[key]["name"].string()};
+  };
+  return {.driver = source["driver"].string(),
+          .handle = source["volumeHandle"].string(),
+          .fs_type = source["fsType"].string(),
+          .read_only = source["readOnly"].boolean(),
+          .attributes = source["volumeAttributes"].string_map(),
+          .stage_secret = secret("nodeStageSecretRef"),
+          .publish_secret = secret("nodePublishSecretRef"),
+          .expand_secret = secret("nodeExpandSecretRef")};
+}
+
 Volume decode_volume(Fields& fields) {
   Volume volume{fields["name"].string()};
-  fields.expect_kind({"configMap", "downwardAPI", "emptyDir", "hostPath", "persistentVolumeClaim",
-                      "projected", "secret"});
+  fields.expect_kind({"configMap", "csi", "downwardAPI", "emptyDir", "ephemeral", "hostPath", "nfs",
+                      "persistentVolumeClaim", "projected", "secret"});
   if (fields.has("emptyDir")) volume.source = decode_empty_dir(fields.object("emptyDir"));
   if (fields.has("hostPath")) volume.source = decode_host_path(fields.object("hostPath"));
   if (const JsonView claim = fields.record("persistentVolumeClaim", {"claimName", "readOnly"})) {
     volume.source = ClaimVolume{claim["claimName"].string(), claim["readOnly"].boolean()};
+  }
+  // The template is for the controller that makes the claim.
+  if (fields.record("ephemeral", {"volumeClaimTemplate"})) {
+    volume.source = ClaimVolume{.ephemeral = true};
+  }
+  if (const JsonView nfs = fields.record("nfs", {"path", "readOnly", "server"})) {
+    volume.source = decode_nfs_volume(nfs);
+  }
+  if (const JsonView csi = fields.record(
+          "csi", {"driver", "fsType", "nodePublishSecretRef", "readOnly", "volumeAttributes"})) {
+    volume.source = std::make_shared<const CsiVolume>(decode_csi_volume(csi));
   }
   for (const std::string_view kind : {"configMap", "downwardAPI", "projected", "secret"}) {
     if (fields.has(kind)) volume.source = decode_projected(fields.object(kind), kind);
@@ -93,16 +122,19 @@ Volume decode_volume(Fields& fields) {
 
 VolumeMount decode_volume_mount(Fields& fields) {
   using Recursive = VolumeMount::RecursiveReadOnly;
-  VolumeMount mount{.name = fields["name"].string(),
-                    .mount_path = clean_path("/" + fields["mountPath"].string()),
-                    .read_only = fields["readOnly"].boolean(),
-                    .recursive_read_only = fields.choice<Recursive>(
-                        "recursiveReadOnly", {{"Disabled", Recursive::kDisabled},
-                                              {"IfPossible", Recursive::kIfPossible},
-                                              {"Enabled", Recursive::kEnabled}}),
-                    .sub_path = fields["subPath"].string(),
-                    .follows_host = fields.choice<bool>(
-                        "mountPropagation", {{"None", false}, {"HostToContainer", true}})};
+  VolumeMount mount{
+      .name = fields["name"].string(),
+      .mount_path = clean_path("/" + fields["mountPath"].string()),
+      .read_only = fields["readOnly"].boolean(),
+      .recursive_read_only =
+          fields.choice<Recursive>("recursiveReadOnly", {{"Disabled", Recursive::kDisabled},
+                                                         {"IfPossible", Recursive::kIfPossible},
+                                                         {"Enabled", Recursive::kEnabled}}),
+      .sub_path = fields["subPath"].string(),
+      .propagation = fields.choice<MountPropagation>(
+          "mountPropagation", {{"None", MountPropagation::kNone},
+                               {"HostToContainer", MountPropagation::kHostToContainer},
+                               {"Bidirectional", MountPropagation::kBidirectional}})};
   if (const std::string_view path = fields["mountPath"].text(); path != mount.mount_path) {
     mount.spelled_path = path;
   }
@@ -111,6 +143,10 @@ VolumeMount decode_volume_mount(Fields& fields) {
     mount.expand_sub_path = true;
   }
   return mount;
+}
+
+VolumeDevice decode_volume_device(Fields& fields) {
+  return {fields["name"].string(), clean_path("/" + fields["devicePath"].string())};
 }
 
 }  // namespace minion::kube

@@ -1,6 +1,7 @@
 // A pod's volumes, and where its containers mount them.
 #pragma once
 
+#include <memory>
 #include <variant>
 #include <vector>
 
@@ -8,6 +9,9 @@
 #include "common/kube/pod_refs.h"
 
 namespace minion::kube {
+
+// Which way later mounts beneath a volume pass between the host and the container.
+enum class MountPropagation { kNone, kHostToContainer, kBidirectional };
 
 struct VolumeMount {
   enum class RecursiveReadOnly { kDisabled, kIfPossible, kEnabled };
@@ -19,11 +23,17 @@ struct VolumeMount {
   RecursiveReadOnly recursive_read_only = RecursiveReadOnly::kDisabled;
   std::string sub_path;
   bool expand_sub_path = false;  // It is a subPathExpr.
-  bool follows_host = false;     // What the host mounts beneath it later is seen too.
+  MountPropagation propagation = MountPropagation::kNone;
 
   bool wants_recursive_read_only() const {
     return read_only && recursive_read_only != RecursiveReadOnly::kDisabled;
   }
+};
+
+// Where a container finds a claim's raw block device.
+struct VolumeDevice {
+  std::string name;
+  std::string device_path;
 };
 
 // The parts of a projected volume. A configMap, secret or downwardAPI volume is one with one part.
@@ -58,19 +68,49 @@ struct EmptyDirVolume {
 struct ClaimVolume {
   std::string claim;
   bool read_only = false;
+  bool ephemeral = false;  // Kubernetes makes the claim for the pod, and decode_pod() names it.
 };
 struct HostPathVolume {
   std::string path;
   std::string type;
 };
+struct NfsVolume {
+  std::string server;
+  std::string path;
+  bool read_only = false;
+};
+
+// The source of a PersistentVolume, or one that is inline in a pod.
+struct CsiVolume {
+  struct SecretRef {
+    std::string ns;    // Empty for the pod's.
+    std::string name;  // Empty if there is none.
+  };
+  std::string driver;
+  std::string handle;  // An inline volume has none.
+  std::string fs_type;
+  bool read_only = false;
+  StringMap attributes;
+  SecretRef stage_secret;
+  SecretRef publish_secret;
+  SecretRef expand_secret;
+};
+// It is held by pointer, since its size would otherwise be that of every volume of every pod.
+using InlineCsiVolume = std::shared_ptr<const CsiVolume>;
 
 struct Volume {
   std::string name;
-  std::variant<EmptyDirVolume, HostPathVolume, ProjectedVolume, ClaimVolume> source;
+  std::variant<EmptyDirVolume, HostPathVolume, ProjectedVolume, ClaimVolume, NfsVolume,
+               InlineCsiVolume>
+      source;
 };
+
+NfsVolume decode_nfs_volume(JsonView source);
+CsiVolume decode_csi_volume(JsonView source);
 
 class Fields;
 Volume decode_volume(Fields& fields);
 VolumeMount decode_volume_mount(Fields& fields);
+VolumeDevice decode_volume_device(Fields& fields);
 
 }  // namespace minion::kube

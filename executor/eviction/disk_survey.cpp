@@ -39,8 +39,8 @@ Task<> DiskSurvey::find_host_paths(PodPointer pod) {
     if (const auto* host = std::get_if<kube::HostPathVolume>(&volume.source)) path = host->path;
     const auto* claim = std::get_if<kube::ClaimVolume>(&volume.source);
     if (claim != nullptr && !claim->read_only && node.api != nullptr) {
-      const auto claimed = co_await node.api->inputs.find_claimed_volume(pod, claim->claim);
-      if (claimed) path = claimed->directory.path;
+      const auto claimed = co_await node.api->inputs.find_claimed_volume(pod, *claim);
+      if (claimed) path = claimed->host_path();
     }
     if (path.empty()) continue;
     auto identifying = compute_in_background<std::optional<FileSystemIdentity>>(

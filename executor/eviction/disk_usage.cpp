@@ -30,7 +30,11 @@ Listing open_listing(int parent, const char* name, int flags = O_NOFOLLOW) {
   return listing;
 }
 
-// Goes from one open directory to the next, follows no link and enters no other file system.
+dev_t device_of(const struct statx& info) {
+  return makedev(info.stx_dev_major, info.stx_dev_minor);
+}
+
+// Goes from one open directory to the next, follows no link and enters no other mount.
 class TreeCounter {
  public:
   TreeCounter(Place& place, std::int64_t most_entries, TimePoint deadline)
@@ -39,18 +43,25 @@ class TreeCounter {
   void count() {
     place_.bytes = place_.inodes = 0;
     place_.extent = Place::Extent::kWhole;
-    struct stat info {};
-    if (::stat(place_.path.c_str(), &info) != 0) return;
-    place_.device = info.st_dev;
+    struct statx info {};
+    if (!examine(AT_FDCWD, place_.path.c_str(), 0, info)) return;
+    place_.device = device_of(info);
     add(info);
     if (const Listing root = open_listing(AT_FDCWD, place_.path.c_str(), 0)) descend(root.get(), 0);
   }
 
  private:
-  void add(const struct stat& info) {
+  // A container may mount a network file system in its emptyDir, and the server may be dead.
+  static bool examine(int directory, const char* name, int flags, struct statx& info) {
+    return ::statx(directory, name, flags | AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, STATX_BASIC_STATS,
+                   &info) == 0;
+  }
+
+  void add(const struct statx& info) {
     // Each hard link counts for its share of the file, so that no inode has to be remembered.
-    const auto names = S_ISDIR(info.st_mode) ? 1 : std::max<nlink_t>(info.st_nlink, 1);
-    place_.bytes += info.st_blocks * 512 / static_cast<std::int64_t>(names);
+    const auto names = S_ISDIR(info.stx_mode) ? 1 : std::max<nlink_t>(info.stx_nlink, 1);
+    place_.bytes +=
+        static_cast<std::int64_t>(info.stx_blocks) * 512 / static_cast<std::int64_t>(names);
     ++place_.inodes;
   }
 
@@ -64,13 +75,13 @@ class TreeCounter {
         place_.extent = Place::Extent::kPart;
         return;
       }
-      struct stat info {};
-      if (::fstatat(::dirfd(listing), item->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
-          info.st_dev != place_.device) {
+      struct statx info {};
+      if (!examine(::dirfd(listing), item->d_name, AT_SYMLINK_NOFOLLOW, info) ||
+          device_of(info) != place_.device || (info.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0) {
         continue;
       }
       add(info);
-      if (!S_ISDIR(info.st_mode)) continue;
+      if (!S_ISDIR(info.stx_mode)) continue;
       // Each level holds a descriptor and a buffer of 32 KiB.
       if (level == kMostLevelsMeasured) {
         place_.extent = Place::Extent::kTooDeep;
@@ -112,7 +123,7 @@ void add_open_files(PodDiskUsage& pod, pid_t process, dev_t layers, int& descrip
         !S_ISREG(file.stx_mode)) {
       continue;
     }
-    const dev_t device = makedev(file.stx_dev_major, file.stx_dev_minor);
+    const dev_t device = device_of(file);
     pod.open_files[{device, file.stx_ino}] = {device == root.st_dev ? layers : device,
                                               static_cast<std::int64_t>(file.stx_blocks) * 512,
                                               file.stx_nlink == 0};

@@ -39,11 +39,11 @@ std::optional<std::int64_t> number_in(const std::string& path, std::string_view 
 
 // A bind mount may show only one directory of a file system.
 bool is_whole_file_system(const std::string& path) {
-  const std::unique_ptr<char, void (*)(void*)> real(::realpath(path.c_str(), nullptr), std::free);
+  const Result<std::string> real = real_path(path);
   if (!real) return false;
   bool whole = false;
   for (const MountEntry& mount : parse_mountinfo(read_file("/proc/self/mountinfo").value_or(""))) {
-    if (mount.mount_point == real.get()) whole = mount.root == "/";
+    if (mount.mount_point == *real) whole = mount.root == "/";
   }
   return whole;
 }

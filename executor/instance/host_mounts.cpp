@@ -11,8 +11,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <mutex>
 #include <system_error>
 #include <thread>
+
+#include "common/base/paths.h"
 
 namespace minion::executor {
 namespace {
@@ -37,28 +40,28 @@ Result<pid_t> find_listener(const std::string& socket) {
 }
 
 // The calling thread stays there for good.
-Result<> enter_namespace_of(pid_t process) {
-  const auto space = open_file(fmt::format("/proc/{}/ns/mnt", process), O_RDONLY);
-  if (!space) return fail(space.error());
-  if (::unshare(CLONE_FS) != 0 || ::setns(space->get(), CLONE_NEWNS) != 0) {
+Result<> enter_namespace(const Fd& space) {
+  if (::unshare(CLONE_FS) != 0 || ::setns(space.get(), CLONE_NEWNS) != 0) {
     return fail_errno("it takes CAP_SYS_ADMIN and CAP_SYS_CHROOT");
   }
   return {};
 }
 
-bool change_propagation(const std::string& point, unsigned long kind) {
-  return ::mount(nullptr, point.c_str(), nullptr, kind, nullptr) == 0;
+// Those at the path, above it and beneath it, in the order in which they were made.
+Result<std::vector<MountEntry>> mounts_round(const std::string& path) {
+  // A busy host's list takes megabytes, and many pods' threads may want it at once.
+  static std::mutex reading;
+  const std::lock_guard lock(reading);
+  return read_file("/proc/thread-self/mountinfo").map(parse_mountinfo).map([&](auto mounts) {
+    std::erase_if(mounts, [&](const MountEntry& each) {
+      return !is_within(each.mount_point, path) && !is_within(path, each.mount_point);
+    });
+    return mounts;
+  });
 }
 
-// Removing the mount point also frees the copies of the mount that other namespaces have.
-Result<> remove_mount_point(const std::string& point) {
-  if (base_name(point) == kStagingName || point.ends_with(kTreeHolderSuffix))
-    change_propagation(point, MS_PRIVATE | MS_REC);
-  while (::umount2(point.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) continue;
-  if (std::remove(point.c_str()) != 0 && errno != ENOENT) {
-    return fail_errno("cannot remove {}", point);
-  }
-  return {};
+bool change_propagation(const std::string& point, unsigned long kind) {
+  return ::mount(nullptr, point.c_str(), nullptr, kind, nullptr) == 0;
 }
 
 Result<> make_mount_point(const std::string& point, const Fd& source) {
@@ -100,11 +103,16 @@ Result<> move_mount_to(const std::string& point, const std::string& from) {
 
 }  // namespace
 
+Result<Fd> open_runtime_namespace(const std::string& socket) {
+  return find_listener(socket).and_then(
+      [](pid_t runtime) { return open_file(fmt::format("/proc/{}/ns/mnt", runtime), O_RDONLY); });
+}
+
 Result<> in_runtime_namespace(const std::string& socket, const std::function<Result<>()>& work) {
   Result<> outcome;
   try {
     std::thread([&] {
-      const Result<> entered = find_listener(socket).and_then(enter_namespace_of);
+      const Result<> entered = open_runtime_namespace(socket).and_then(enter_namespace);
       outcome = entered ? work()
                         : fail(entered.error(), "entering the container runtime's mount namespace");
     }).join();
@@ -169,6 +177,58 @@ Result<> unmount_read_only_tree(const std::string& stem) {
 bool can_mount_recursively_read_only() {
   mount_attr no_change{};
   return ::mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &no_change, sizeof(no_change)) == 0;
+}
+
+Result<std::optional<MountEntry>> find_mount(const std::string& point) {
+  return mounts_round(point).map([&](const std::vector<MountEntry>& mounts) {
+    const auto last =
+        std::ranges::find(mounts.rbegin(), mounts.rend(), point, &MountEntry::mount_point);
+    return last != mounts.rend() ? std::optional(*last) : std::nullopt;
+  });
+}
+
+Result<> make_shared_mount(const std::string& directory) {
+  const auto mounts = mounts_round(directory);
+  if (!mounts) return fail(mounts.error());
+  const MountEntry* holder = nullptr;
+  for (const MountEntry& each : *mounts) {
+    const bool is_nearer = holder == nullptr || is_within(each.mount_point, holder->mount_point);
+    if (is_within(directory, each.mount_point) && is_nearer) holder = &each;
+  }
+  if (holder != nullptr && holder->is_shared) return {};
+  // Only a mount can be shared, and the one that holds the directory is not ours to change.
+  const bool is_mount = holder != nullptr && holder->mount_point == directory;
+  const char* path = directory.c_str();
+  if ((!is_mount && ::mount(path, path, nullptr, MS_BIND | MS_REC, nullptr) != 0) ||
+      !change_propagation(directory, MS_SHARED | MS_REC)) {
+    return fail_errno("cannot make {} a shared mount", directory);
+  }
+  return {};
+}
+
+Result<> remove_mount_point(const std::string& point) {
+  if (base_name(point) == kStagingName || point.ends_with(kTreeHolderSuffix))
+    change_propagation(point, MS_PRIVATE | MS_REC);
+  while (::umount2(point.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) continue;
+  if (std::remove(point.c_str()) != 0 && errno != ENOENT) {
+    return fail_errno("cannot remove {}", point);
+  }
+  return {};
+}
+
+Result<> unmount_beneath(const std::string& directory) {
+  const Result<std::string> top = real_path(directory);
+  if (!top) return top.error().is_errno(ENOENT) ? Result<>() : fail(top.error());
+  const auto mounts = mounts_round(*top);
+  if (!mounts) return fail(mounts.error());
+  for (const MountEntry& each : *mounts) {
+    if (is_within(*top, each.mount_point)) continue;
+    // It may be a peer of a mount of the host's, beneath which nothing may be unmounted.
+    if (change_propagation(each.mount_point, MS_PRIVATE | MS_REC)) {
+      ::umount2(each.mount_point.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW);
+    }
+  }
+  return {};
 }
 
 Result<> release_mounts(const std::string& socket, const std::string& pod_dir) {

@@ -8,12 +8,16 @@
 #include <string>
 
 #include "common/base/files.h"
+#include "common/base/mountinfo.h"
 
 namespace minion::executor {
 
 // Runs the work in the mount namespace of the process that listens on the runtime's socket, and
 // waits for it. The mount_ functions are for use in there.
 Result<> in_runtime_namespace(const std::string& socket, const std::function<Result<>()>& work);
+
+// That namespace, for a program to run in.
+Result<Fd> open_runtime_namespace(const std::string& socket);
 
 // Where a pod's mount points are. It holds nothing else, and is never removed recursively, since
 // what is mounted there may be somebody's data.
@@ -30,6 +34,20 @@ Result<> mount_open_file(const Fd& source, const std::string& point);
 Result<std::string> mount_read_only_tree(const Fd& source, const std::string& stem);
 Result<> unmount_read_only_tree(const std::string& stem);
 bool can_mount_recursively_read_only();
+
+// What is mounted at a path that has no symbolic link. It asks nothing of that file system, which
+// may be dead.
+Result<std::optional<MountEntry>> find_mount(const std::string& point);
+
+// Lets mounts beneath the directory pass to and from containers, as under systemd they do anyway.
+Result<> make_shared_mount(const std::string& directory);
+
+// Unmounts all that is there, and removes the mount point, which must then be empty. Removing it
+// also frees the copies of the mount that other namespaces have.
+Result<> remove_mount_point(const std::string& point);
+
+// Unmounts what a container has mounted beneath the directory, and leaves the files as they are.
+Result<> unmount_beneath(const std::string& directory);
 
 // Undoes all of a pod's mounts, at whatever step their maker was killed.
 Result<> release_mounts(const std::string& socket, const std::string& pod_dir);

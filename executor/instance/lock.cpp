@@ -10,8 +10,6 @@
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
-#include <cstdlib>
-#include <memory>
 
 #include "common/base/encoding.h"
 #include "common/base/json.h"
@@ -85,12 +83,12 @@ Result<std::string> find_mesos_container_id() {
 Result<Instance> identify_instance(const std::string& root_dir, const std::string& runtime_dir,
                                    std::string mesos_container_id) {
   if (auto made = make_directories(root_dir); !made) return fail(made.error(), "--root-dir");
-  const std::unique_ptr<char, void (*)(void*)> real(realpath(root_dir.c_str(), nullptr), std::free);
-  if (!real) return fail_errno("--root-dir: cannot resolve {}", root_dir);
+  const auto real = real_path(root_dir);
+  if (!real) return fail(real.error(), "--root-dir");
   std::string id = mesos_container_id;
-  if (id.empty()) id = "local-" + sha256_hex(real.get()).substr(0, 16);
+  if (id.empty()) id = "local-" + sha256_hex(*real).substr(0, 16);
   return Instance{.id = std::move(id),
-                  .root_dir = real.get(),
+                  .root_dir = *real,
                   .runtime_dir = absolute_path(runtime_dir),
                   .mesos_container_id = std::move(mesos_container_id)};
 }

@@ -228,7 +228,7 @@ void MesosExecutor::shut_down(std::string_view cause) {
   }
   const WallTime deadline = *run_.shutdown_began + plan.kill_after;
   log::info("{}; stopping all pods by {}", cause, format_time(deadline));
-  node_->shut_down(deadline);
+  node_->shut_down(deadline, plan.extra_time_for_drivers());
   exit_deadline_.after(*run_.shutdown_began + plan.exit_after - now, [this] {
     if (node_->is_empty()) return exit(0);
     log::error("the grace period is over before all pods have been stopped and recorded");

@@ -19,6 +19,9 @@ Result<std::unique_ptr<Daemon>> start_under_mesos(Dependencies dependencies, Opt
 struct ShutdownPlan {
   Duration kill_after;  // Containers that still run are killed.
   Duration exit_after;  // The executor exits, done or not, so that the supervisor can too.
+
+  // The drivers unmount the volumes of the containers that were killed, and are then killed too.
+  Duration extra_time_for_drivers() const { return (exit_after - kill_after) * 2 / 3; }
 };
 
 ShutdownPlan plan_shutdown(Duration grace);

@@ -66,8 +66,8 @@ void Node::take_identity(const contract::NodeIdentity& identity, std::optional<k
                       .on_trial = on_trial,
                       .doubts_api_server =
                           on_trial && api_ && api_->client.config().server != handover->api_server};
-  pod_manager_ =
-      std::make_unique<PodManager>(std::move(context), name_, static_source_, task_store_, changed);
+  pod_manager_ = std::make_unique<PodManager>(std::move(context), name_, static_source_,
+                                              task_store_, dependencies_.kubelet_dir, changed);
   eviction_ = std::make_unique<eviction::EvictionManager>(
       *pod_manager_, dependencies_.gauges, name_, [this] {
         if (api_) api_->reporter.set_pressure(eviction_->pressure());
@@ -129,8 +129,9 @@ void Node::set_agent_capacity(contract::CpuAndMemory capacity) {
   sync_soon();
 }
 
-void Node::shut_down(WallTime deadline) {
+void Node::shut_down(WallTime deadline, Duration extra_time_for_drivers) {
   shutdown_at_ = deadline;
+  extra_time_for_drivers_ = extra_time_for_drivers;
   sync_soon();
 }
 
@@ -138,7 +139,7 @@ bool Node::is_empty() const {
   if (!pod_manager_) return true;
   const auto& workers = pod_manager_->workers();
   return runtime_->state() == Runtime::State::kReady && runtime_->observed().pods().empty() &&
-         (!api_ || !api_->mirrors.busy()) &&
+         (!api_ || !api_->mirrors.busy()) && pod_manager_->volume_manager().is_at_rest() &&
          std::all_of(workers.begin(), workers.end(),
                      [](const auto& entry) { return entry.second.progress().settled; });
 }
@@ -166,11 +167,13 @@ void Node::sync() {
                         .static_defaults = static_defaults(),
                         .agent_capacity = agent_capacity_,
                         .shutdown_at = shutdown_at_,
+                        .extra_time_for_drivers = extra_time_for_drivers_,
                         .agent_unreachable = api_ && api_->reporter.agent_unreachable(),
                         .pressure = eviction_->pressure()});
     update_network(api_known && static_source_.complete());
     eviction_->set_allocatable_memory(agent_memory_);
     eviction_->pods_changed();
+    if (shutdown_at_ && is_empty()) pod_manager_->volume_manager().give_up_kubelet_dir();
   }
   on_synced_();
 }

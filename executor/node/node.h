@@ -28,8 +28,9 @@ class Node {
   // The agent's whole mem resource. Pods are evicted while they and the minion use more.
   void set_agent_memory(Bytes memory) { agent_memory_ = memory; }
 
-  // Stops and removes every pod. What still runs at the deadline is killed.
-  void shut_down(WallTime deadline);
+  // Stops and removes every pod. What still runs at the deadline is killed. The pods of CSI
+  // drivers stop last, and have that much longer.
+  void shut_down(WallTime deadline, Duration extra_time_for_drivers);
   bool is_empty() const;
   // What a new executor would now do for the second time, in words. Empty if there is nothing.
   std::string unfinished_work() const;
@@ -66,6 +67,7 @@ class Node {
   std::optional<contract::CpuAndMemory> agent_capacity_;
   Bytes agent_memory_;
   std::optional<WallTime> shutdown_at_;
+  Duration extra_time_for_drivers_{};
   Timer next_sync_;
   std::unique_ptr<Runtime> runtime_;
   StaticPodSource static_source_;

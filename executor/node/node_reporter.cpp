@@ -14,28 +14,29 @@ constexpr Duration kBetweenHeartbeats = 5min;
 }  // namespace
 
 NodeReporter::NodeReporter(kube::Client& client, kube::EventRecorder& events, NodeFacts facts,
-                           const Callback& on_node)
+                           Callback on_node)
     : client_(client),
       events_(events),
       facts_(std::move(facts)),
+      on_node_(std::move(on_node)),
       nodes_(
           client,
           {.path = "/api/v1/nodes", .field_selector = "metadata.name=" + facts_.identity.name},
           decode_node_object,
-          [this, on_node](const auto& before, const auto& after) {
+          [this](const auto& before, const auto& after) {
             check_owner();
             if (after) agent_unreachable_ = after->unreachable;
             if (after && !taken_.active()) record_events(before.get(), *after);
             status_due_.notify();
-            on_node();
+            on_node_();
             if (before && after) return;
             heartbeat_due_ = {};
             lease_due_.notify();
           },
-          [this, on_node] {
+          [this] {
             status_due_.notify();
             lease_due_.notify();
-            on_node();
+            on_node_();
           }),
       status_job_(client.loop(), keep_status()),
       lease_job_(client.loop(), keep_lease()) {}
@@ -54,6 +55,10 @@ void NodeReporter::set_pressure(Pressure pressure) {
 
 void NodeReporter::set_network_conditions(std::vector<kube::Condition> conditions) {
   if (std::exchange(facts_.network_conditions, conditions) != conditions) status_due_.notify();
+}
+
+void NodeReporter::set_volumes_in_use(VolumeNames volumes) {
+  if (std::exchange(facts_.volumes_in_use, volumes) != volumes) status_due_.notify();
 }
 
 void NodeReporter::check_owner() {
@@ -123,11 +128,18 @@ Task<Result<Json>> NodeReporter::write_status() {
     if (!created && created.error().is(kube::Reason::kConflict)) co_return Json();
     co_return created;
   }
-  if (shows_node(*node, facts_) && client_.loop().now() < heartbeat_due_) co_return Json();
+  if (shows_node(*node, facts_) && has_reported_volumes() && client_.loop().now() < heartbeat_due_)
+    co_return Json();
+  const VolumeNames in_use = facts_.volumes_in_use;
+  writing_volumes_ = !has_reported_volumes();
+  std::erase_if(reported_, [&](const std::string& volume) { return !in_use.contains(volume); });
   const Json patch = node_status_patch(*node, facts_, client_.loop().wall_time());
   const std::string path = kube::object_path("api/v1", "nodes", "", node->meta.name) + "/status";
   auto answer = co_await client_.patch(path, kube::PatchType::kStrategic, patch);
-  if (answer) heartbeat_due_ = client_.loop().now() + kBetweenHeartbeats;
+  if (!answer) co_return answer;
+  heartbeat_due_ = client_.loop().now() + kBetweenHeartbeats;
+  reported_ = in_use;
+  if (std::exchange(writing_volumes_, false)) on_node_();
   co_return answer;
 }
 

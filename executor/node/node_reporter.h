@@ -9,14 +9,23 @@ namespace minion::executor {
 
 class NodeReporter {
  public:
-  // `on_node` is called when the Node appears, goes or changes.
+  // `on_node` is called when the Node appears, goes or changes, and when its volumes in use have
+  // been stored.
   NodeReporter(kube::Client& client, kube::EventRecorder& events, NodeFacts facts,
-               const Callback& on_node);
+               Callback on_node);
 
   // No status is written before the first call, so that a restart does not flap the node.
   void set_runtime(std::string version, std::string problem);
   void set_pressure(Pressure pressure);
   void set_network_conditions(std::vector<kube::Condition> conditions);
+  void set_volumes_in_use(VolumeNames volumes);
+
+  // Whether the API server surely has the volume as in use. The watch cannot tell, since it may
+  // have yet to show a write that took the volume off the list.
+  bool has_reported_in_use(const std::string& volume) const { return reported_.contains(volume); }
+  bool has_reported_volumes() const {
+    return reported_ == facts_.volumes_in_use && !writing_volumes_;
+  }
 
   // Without Mesos, a minion must keep off the Node of a Mesos agent on the same host, or that
   // agent's pods would run twice. So this is false until the Node is known not to be an agent's.
@@ -43,6 +52,9 @@ class NodeReporter {
   kube::Client& client_;
   kube::EventRecorder& events_;
   NodeFacts facts_;
+  Callback on_node_;
+  VolumeNames reported_;          // Those that no write since their own has left out.
+  bool writing_volumes_ = false;  // The last write that changed them may not have been stored.
   bool start_recorded_ = false;
   bool runtime_known_ = false;
   bool agent_unreachable_ = false;

@@ -6,6 +6,7 @@
 #include "common/contract/bounds.h"
 #include "common/contract/names.h"
 #include "common/contract/pod_network.h"
+#include "common/kube/claims.h"
 #include "executor/pods/admission.h"
 
 namespace minion::executor {
@@ -50,12 +51,12 @@ std::vector<kube::Condition> node_conditions(const NodeObject& node, const NodeF
 }
 
 // A kubelet that once had this name leaves these fields. Schedulers and admission would go on
-// trusting its features, images and huge pages, and its volumes would never be detached. Extended
+// trusting its features, images and huge pages. Extended
 // resources stay, since an administrator may have advertised them.
 Json remove_kubelet_fields(JsonView status) {
   Json patch = Json::object();
   for (const char* field :
-       {"config", "declaredFeatures", "features", "images", "runtimeHandlers", "volumesInUse"}) {
+       {"config", "declaredFeatures", "features", "images", "runtimeHandlers"}) {
     if (status[field]) patch.set(field, Json());
   }
   if (status["nodeInfo"]["swap"]) patch.set("nodeInfo", Json().set("swap", Json()));
@@ -92,6 +93,9 @@ NodeObject decode_node_object(JsonView node) {
   const auto says_unreachable = [](JsonView taint) {
     return taint["key"].text() == contract::kUnreachableTaint;
   };
+  const std::vector<std::string> in_use = node["status"]["volumesInUse"].strings();
+  const std::vector<std::string> attached =
+      node["status"]["volumesAttached"].map([](JsonView each) { return each["name"].string(); });
   return {kube::decode_meta(node),
           kube::decode_pod_status(node["status"]).conditions,
           info["bootID"].string(),
@@ -100,7 +104,9 @@ NodeObject decode_node_object(JsonView node) {
           node["status"]["daemonEndpoints"]["kubeletEndpoint"]["Port"].integer(),
           remove_kubelet_fields(node["status"]),
           std::any_of(taints.begin(), taints.end(), says_unreachable),
-          node["spec"]["unschedulable"].boolean()};
+          node["spec"]["unschedulable"].boolean(),
+          {in_use.begin(), in_use.end()},
+          {attached.begin(), attached.end()}};
 }
 
 bool shows_node(const NodeObject& node, const NodeFacts& facts) {
@@ -114,15 +120,19 @@ bool shows_node(const NodeObject& node, const NodeFacts& facts) {
               : node.meta.annotation(contract::kPodNetworkAnnotation) == facts.pod_network) &&
          node.kubelet_fields.size() == 0 && node.boot_id == facts.machine.boot_id &&
          node.kubelet_version == kubelet_version() &&
-         node.runtime_version == facts.runtime_version && node.api_port == facts.api_port;
+         node.runtime_version == facts.runtime_version && node.api_port == facts.api_port &&
+         node.volumes_in_use == facts.volumes_in_use &&
+         node.meta.annotations.contains(kube::kControllerAttachesAnnotation);
 }
 
 Json node_registration(const NodeFacts& facts) {
   const Json labels = Json::object({{"kubernetes.io/hostname", facts.identity.name},
                                     {"kubernetes.io/os", "linux"},
                                     {"kubernetes.io/arch", facts.machine.architecture}});
-  return Json::object(
-      {{"metadata", Json::object({{"name", facts.identity.name}, {"labels", labels}})}});
+  const Json annotations = Json::object({{kube::kControllerAttachesAnnotation, "true"}});
+  return Json::object({{"metadata", Json::object({{"name", facts.identity.name},
+                                                  {"labels", labels},
+                                                  {"annotations", annotations}})}});
 }
 
 Json node_status_patch(const NodeObject& node, const NodeFacts& facts, WallTime now) {
@@ -153,15 +163,17 @@ Json node_status_patch(const NodeObject& node, const NodeFacts& facts, WallTime 
   if (!facts.under_mesos) {
     status.set("capacity", capacity_of(machine)).set("allocatable", capacity_of(machine));
   }
-  Json patch = Json::object({{"status", combine_patches(std::move(status), node.kubelet_fields)}});
+  const std::vector in_use(facts.volumes_in_use.begin(), facts.volumes_in_use.end());
+  status.set("volumesInUse", in_use.empty() ? Json() : Json(in_use));
+  Json metadata;
+  Json annotations = Json::object({{kube::kControllerAttachesAnnotation, "true"}});
   if (facts.under_mesos) {
-    const Json labels = Json::object({{contract::kCgroupVersionLabel, machine.cgroup_version}});
-    patch.set("metadata", Json::object({{"labels", labels}}));
+    metadata.set("labels", Json::object({{contract::kCgroupVersionLabel, machine.cgroup_version}}));
   } else {
-    const Json annotations = Json::object({{contract::kPodNetworkAnnotation, facts.pod_network}});
-    patch.set("metadata", Json::object({{"annotations", annotations}}));
+    annotations.set(contract::kPodNetworkAnnotation, facts.pod_network);
   }
-  return patch;
+  return Json::object({{"status", combine_patches(std::move(status), node.kubelet_fields)},
+                       {"metadata", metadata.set("annotations", annotations)}});
 }
 
 }  // namespace minion::executor

@@ -1,6 +1,7 @@
 // What a node says about itself, as the objects and patches that it sends. No I/O.
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "common/contract/node_file.h"
@@ -9,6 +10,9 @@
 #include "executor/node/machine_info.h"
 
 namespace minion::executor {
+
+// Each is the attach/detach controller's name for a volume.
+using VolumeNames = std::set<std::string>;
 
 // The part of a Node's status that tells whether ours has been overwritten.
 struct NodeObject {
@@ -21,6 +25,8 @@ struct NodeObject {
   Json kubelet_fields;       // A patch of the status that removes what only a kubelet reports.
   bool unreachable = false;  // The scheduler says that the master has lost its agent.
   bool cordoned = false;
+  VolumeNames volumes_in_use;
+  VolumeNames volumes_attached;
 };
 
 NodeObject decode_node_object(JsonView node);
@@ -35,6 +41,7 @@ struct NodeFacts {
   int api_port = 0;
   std::string pod_network;
   std::vector<kube::Condition> network_conditions;
+  VolumeNames volumes_in_use;
 };
 
 bool shows_node(const NodeObject& node, const NodeFacts& facts);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/contract/names.h"
+#include "executor/volumes/csi/kubelet_dir.h"
 
 namespace minion::executor {
 namespace {
@@ -200,6 +201,9 @@ std::optional<DesiredPod> desired_pod(const PodSources& sources, const NodeState
     demand_stop(*desired, desired->pod->spec.termination_grace,
                 "The pod was terminated because its Mesos executor shut down");
     desired->stop->shutdown_at = node_state.shutdown_at;
+    if (csi::is_driver_pod(desired->pod->spec)) {
+      *desired->stop->shutdown_at += node_state.extra_time_for_drivers;
+    }
   }
   return desired;
 }

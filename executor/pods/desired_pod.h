@@ -83,7 +83,8 @@ struct NodeState {
   contract::Defaults static_defaults;
   std::optional<contract::CpuAndMemory> agent_capacity;  // What the executor leaves of the agent.
   std::optional<WallTime> shutdown_at;
-  bool agent_unreachable = false;  // The Mesos master has lost this agent.
+  Duration extra_time_for_drivers{};  // In a shutdown, for the pods of CSI drivers.
+  bool agent_unreachable = false;     // The Mesos master has lost this agent.
   Pressure pressure;
 };
 

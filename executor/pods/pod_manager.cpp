@@ -40,12 +40,20 @@ bool is_newcomer(const PodSources& sources, const DesiredPod& desired) {
 
 PodManager::PodManager(NodeContext node, std::string node_name,
                        const StaticPodSource& static_source, TaskStore* task_store,
-                       Callback on_progress)
+                       std::string hosts_kubelet_dir, Callback on_progress)
     : node_(std::move(node)),
       node_name_(std::move(node_name)),
       static_source_(static_source),
       task_store_(task_store),
-      on_progress_(std::move(on_progress)) {
+      on_progress_(std::move(on_progress)),
+      volume_manager_({node_.loop, node_.instance, node_.runtime.socket(), node_.api},
+                      std::move(hosts_kubelet_dir),
+                      {.pod_changed =
+                           [this](const kube::Uid& pod) {
+                             if (const auto worker = workers_.find(pod); worker != workers_.end())
+                               worker->second.mounts_changed();
+                           },
+                       .changed = on_progress_}) {
   for (const kube::Uid& uid : pods_with_files(node_.instance)) {
     inherited_files_.insert(uid);
   }
@@ -55,17 +63,25 @@ PodManager::PodManager(NodeContext node, std::string node_name,
 
 void PodManager::sync(const NodeState& node_state) {
   name_needed_pods();
+  if (node_state.shutdown_at) volume_manager_.shut_down();
+  volume_manager_.follow_node();
   if (node_.runtime.state() != Runtime::State::kReady) return;
   follow_manifests();
   repair_task_records();
   const Holdings holdings = task_store_ != nullptr ? Holdings(task_store_->records()) : Holdings();
   std::multimap<WallTime, DesiredPod> newcomers;
+  const DriverDemand demand = driver_demand();
+  bool holds_back_stop = false;
   for (const auto& [uid, sources] : gather()) {
     if (node_.runtime.in_doubt(uid) || migration_.holds_back(sources, node_state)) continue;
     if (node_.api != nullptr && node_.api->held_pods.is_being_read(uid) && !node_state.shutdown_at)
       continue;
     std::optional<DesiredPod> desired = desired_pod(sources, node_state);
     if (desired && spares_on_trial(sources, *desired, node_state)) continue;
+    if (desired && stop_order_.holds_back(sources, *desired, demand, node_.loop.wall_time())) {
+      holds_back_stop = true;
+      continue;
+    }
     if (desired) desired->room = room_for(*desired, holdings, node_state);
     if (desired && is_newcomer(sources, *desired)) {
       newcomers.emplace(desired->pod->meta.created, *desired);
@@ -74,6 +90,8 @@ void PodManager::sync(const NodeState& node_state) {
     }
   }
   for (const auto& [created, desired] : newcomers) admit(desired, node_state.pressure);
+  holds_back_stop ? next_review_of_stops_.after(1s, on_progress_) : stop_order_.reset();
+  sync_mounts(node_state);
   sync_mirror_pods(node_state);
   drop_unused_inputs(node_state);
   name_needed_pods();
@@ -120,7 +138,8 @@ const PodWorker* PodManager::find(const kube::Uid& pod) const {
 }
 
 bool PodManager::has_directories() const {
-  return !migration_.pods().empty() || !list_pod_directories(node_.instance.disk_dir()).empty();
+  return volume_manager_.has_mounts() || !migration_.pods().empty() ||
+         !list_pod_directories(node_.instance.disk_dir()).empty();
 }
 
 void PodManager::follow_manifests() {
@@ -245,7 +264,8 @@ void PodManager::apply(const kube::Uid& uid, std::optional<DesiredPod> desired) 
   if (!desired) return;
   inherited_files_.erase(uid);
   directories_.add(uid);
-  PodWorker& worker = workers_.try_emplace(uid, node_, *desired, on_progress_).first->second;
+  PodWorker& worker =
+      workers_.try_emplace(uid, node_, volume_manager_, *desired, on_progress_).first->second;
   worker.set_desired(std::move(*desired));
   // The worker acts on a later turn of the loop, so this is on disk before any container is made.
   if (task_store_ != nullptr) task_store_->note_pod(worker.desired().task, worker.resizer().size());
@@ -285,6 +305,42 @@ void PodManager::admit(const DesiredPod& newcomer, Pressure pressure) {
   const kube::Uid& uid = newcomer.pod->meta.uid;
   apply(uid, newcomer);
   if (rejection) workers_.at(uid).reject(rejection->reason, rejection->message);
+}
+
+DriverDemand PodManager::driver_demand() const {
+  DriverDemand demand{.is_releasing = volume_manager_.is_releasing()};
+  for (const MountRecord& mount : volume_manager_.holders()) {
+    const PodWorker* worker = find(mount.pod);
+    // A driver that has a volume must not wait for itself.
+    if (!volume_manager_.needs_driver(mount.pod) ||
+        (worker != nullptr && csi::is_driver_pod(worker->desired().pod->spec))) {
+      continue;
+    }
+    demand.has_users = true;
+    if (worker != nullptr && worker->desired().stop) demand.has_stopping_users = true;
+  }
+  return demand;
+}
+
+// A worker releases its own pod's mounts. These are of pods that an earlier minion ran.
+void PodManager::sync_mounts(const NodeState& node_state) {
+  const bool all_known = node_state.api_known && node_state.manifests_known && !node_.on_trial;
+  for (const MountRecord& mount : volume_manager_.holders()) {
+    if (workers_.contains(mount.pod) || node_.runtime.in_doubt(mount.pod) ||
+        !node_.runtime.observed().of(mount.pod).empty()) {
+      continue;
+    }
+    const PodPointer pod = node_.api != nullptr
+                               ? node_.api->pods.find(mount.pod_namespace + "/" + mount.pod_name)
+                               : nullptr;
+    const bool may_run = pod && pod->meta.uid == mount.pod && !pod->meta.deletion_time &&
+                         !kube::is_terminal(pod->status.phase);
+    if (all_known && !may_run) {
+      volume_manager_.release(mount.pod, Removal::kEverything);
+    } else if (node_state.shutdown_at) {
+      volume_manager_.release(mount.pod, Removal::kMemory);
+    }
+  }
 }
 
 // Until every pod is known, any checkpoint may be that of a pod which has no worker yet.

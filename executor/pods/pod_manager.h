@@ -9,6 +9,7 @@
 #include "executor/pods/directory_index.h"
 #include "executor/pods/pod_worker.h"
 #include "executor/pods/static_pod_source.h"
+#include "executor/pods/stop_order.h"
 #include "executor/resources/holdings.h"
 #include "executor/volumes/migration.h"
 
@@ -20,7 +21,7 @@ class PodManager {
 
   // `task_store` is null without Mesos. `on_progress` asks for another sync().
   PodManager(NodeContext node, std::string node_name, const StaticPodSource& static_source,
-             TaskStore* task_store, Callback on_progress);
+             TaskStore* task_store, std::string hosts_kubelet_dir, Callback on_progress);
 
   void sync(const NodeState& node_state);
   void containers_changed(const kube::Uid& pod);
@@ -38,9 +39,11 @@ class PodManager {
   const std::string& withheld() const { return withheld_; }
 
   const NodeContext& node() const { return node_; }
+  const VolumeManager& volume_manager() const { return volume_manager_; }
   const Workers& workers() const { return workers_; }
   const PodWorker* find(const kube::Uid& pod) const;
-  // Whether any pod has a directory on disk, with or without a worker. It reads the disk.
+  // Whether any pod has a directory on disk or a mount, with or without a worker. It reads the
+  // disk.
   bool has_directories() const;
 
  private:
@@ -60,6 +63,8 @@ class PodManager {
                        const NodeState& node_state);
   void apply(const kube::Uid& uid, std::optional<DesiredPod> desired);
   void admit(const DesiredPod& newcomer, Pressure pressure);
+  DriverDemand driver_demand() const;
+  void sync_mounts(const NodeState& node_state);
   void drop_unused_inputs(const NodeState& node_state);
   void sync_mirror_pods(const NodeState& node_state);
 
@@ -74,6 +79,9 @@ class PodManager {
   std::string withheld_;
   DirectoryIndex directories_{node_.instance};
   Migration migration_{node_, on_progress_};
+  StopOrder stop_order_;
+  Timer next_review_of_stops_{node_.loop};
+  VolumeManager volume_manager_;
   Workers workers_;
 };
 

@@ -7,8 +7,10 @@
 
 namespace minion::executor {
 
-PodWorker::PodWorker(const NodeContext& node, DesiredPod desired, Callback on_progress)
+PodWorker::PodWorker(const NodeContext& node, VolumeManager& volume_manager, DesiredPod desired,
+                     Callback on_progress)
     : node_(node),
+      volume_manager_(volume_manager),
       desired_(std::move(desired)),
       on_progress_(std::move(on_progress)),
       next_sync_(node.loop),
@@ -17,7 +19,7 @@ PodWorker::PodWorker(const NodeContext& node, DesiredPod desired, Callback on_pr
       unsupported_(node),
       status_(node, desired_, syncing()),
       inputs_(node.api, desired_.pod->meta.uid, [this] { inputs_changed(); }),
-      files_(node, desired_.pod->meta,
+      files_(node, volume_manager, desired_.pod->meta,
              {.context = [this] { return context(); },
               .removal_ended =
                   [this] {
@@ -80,6 +82,11 @@ void PodWorker::inputs_changed() {
   if (starter_.backoff().retry_those_that_lack_inputs()) sync_soon();
 }
 
+void PodWorker::mounts_changed() {
+  starter_.backoff().retry_those_that_lack_inputs();
+  sync_soon();
+}
+
 void PodWorker::reject(const std::string& reason, const std::string& message) {
   status_.reject(*pod(), reason, message);
   hold_or_release_inputs();
@@ -109,7 +116,8 @@ void PodWorker::sync() {
   const PodFacts facts = gather_facts(known, containers);
   status_.update(facts);
   if (inputs_.held() && status_.is_terminal()) hold_or_release_inputs();
-  const Termination termination{desired_, status(), facts.containers, files_.removed()};
+  const Termination termination{desired_, status(), facts.containers, files_.removed(),
+                                volume_manager_.has_mounts(pod()->meta.uid)};
   if (termination.has_ended()) status_.make_final();
   status_.write(termination.wanted_in_api());
 

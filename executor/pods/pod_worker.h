@@ -2,7 +2,8 @@
 // status and next steps, and hands each step to the part whose job it is.
 //
 // A pod that ends goes through these in order, and a new executor may pick up at any of them:
-//   containers stop -> final status -> containers and files removed -> object deleted -> settled
+//   containers stop -> final status -> containers, files and mounts gone -> object deleted ->
+//   settled
 #pragma once
 
 #include "executor/mesos/next_update.h"
@@ -22,11 +23,14 @@ class PodWorker {
  public:
   // `on_progress` is called whenever progress(), has_files(), needs_inputs(), task_without_port()
   // or the state of a resize has changed.
-  PodWorker(const NodeContext& node, DesiredPod desired, Callback on_progress);
+  PodWorker(const NodeContext& node, VolumeManager& volume_manager, DesiredPod desired,
+            Callback on_progress);
 
   // Once a pod has been told to stop, a desired state without a stop is ignored.
   void set_desired(DesiredPod desired);
   void sync_soon();
+  // One of its CSI or NFS volumes has been mounted or unmounted, or fails in a new way.
+  void mounts_changed();
 
   // Fails the pod before anything of it has run.
   void reject(const std::string& reason, const std::string& message);
@@ -69,6 +73,7 @@ class PodWorker {
   }
 
   const NodeContext& node_;
+  const VolumeManager& volume_manager_;
   DesiredPod desired_;
   Callback on_progress_;
   std::optional<StopRequest> stop_request_;

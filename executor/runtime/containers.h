@@ -17,6 +17,7 @@ struct ContainerConfig {
   std::string working_dir;
   std::vector<std::string> env;  // "NAME=VALUE"
   std::vector<Mount> mounts;     // /etc/hosts and /etc/resolv.conf are among them.
+  std::vector<Device> devices;
 
   kube::SecurityContext security;
   std::string seccomp_profile;  // JSON, or "unconfined". Empty for the runtime's default.

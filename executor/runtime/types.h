@@ -8,6 +8,7 @@
 #include "common/base/units.h"
 #include "common/kube/meta.h"
 #include "common/kube/pod_security.h"
+#include "common/kube/pod_volumes.h"
 
 namespace minion::executor {
 
@@ -86,8 +87,14 @@ struct Mount {
   std::string host_path;
   std::string container_path;
   bool read_only = false;
-  bool follows_host = false;  // The HostToContainer propagation.
+  kube::MountPropagation propagation = kube::MountPropagation::kNone;
   bool relabel = false;  // Under SELinux its files are the pod's alone, and get the pod's label.
+};
+
+struct Device {
+  std::string host_path;
+  std::string container_path;
+  bool read_only = false;
 };
 
 // The code of an Error from a runtime, where a caller has reason to act on it.

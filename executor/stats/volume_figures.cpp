@@ -1,7 +1,6 @@
 #include "executor/stats/volume_figures.h"
 
 #include "common/base/background.h"
-#include "common/base/within.h"
 #include "executor/instance/host_mounts.h"
 #include "executor/stats/disk_figures.h"
 
@@ -10,6 +9,23 @@ namespace {
 
 // A projected volume has a few small files, as a rule.
 constexpr Duration kLongestProjectedWalk = 200ms;
+
+constexpr Duration kLongestAgeOfLateFigures = 5min;
+
+Task<Result<std::optional<FsStats>>> as_fs_stats(const Loop& loop,
+                                                 Task<Result<Mounter::Usage>> asking) {
+  const Result<Mounter::Usage> usage = co_await asking;
+  if (!usage) co_return fail(usage.error());
+  if (!*usage) co_return std::nullopt;
+  const auto& [bytes, inodes] = **usage;
+  co_return FsStats{.at = loop.wall_time(),
+                    .capacity = Bytes(bytes.total),
+                    .available = Bytes(bytes.available),
+                    .used = Bytes(bytes.used),
+                    .inodes = inodes.total,
+                    .inodes_free = inodes.available,
+                    .inodes_used = inodes.used};
+}
 
 // A volume that the node itself has made.
 struct OwnVolume {
@@ -54,16 +70,10 @@ void read_tmpfs(const eviction::HostGauges& gauges, const std::string& runtime_s
 
 Task<> VolumeFigures::add_to(NodeStats& node) {
   co_await add_own_volumes(node);
-  const ClaimStats claims = co_await read_claims();
+  const std::vector<UsedVolume> volumes = co_await read_external_volumes();
   for (PodStats& each : node.pods) {
-    const PodWorker* worker = pods_.find(each.pod.uid);
-    if (worker == nullptr) continue;
-    for (const kube::Volume& volume : worker->desired().pod->spec.volumes) {
-      const auto* source = std::get_if<kube::ClaimVolume>(&volume.source);
-      const auto found =
-          source != nullptr ? claims.find({each.pod.ns, source->claim}) : claims.end();
-      if (found == claims.end()) continue;
-      each.volumes.push_back({volume.name, source->claim, found->second});
+    for (const UsedVolume& volume : volumes) {
+      if (volume.pod.uid == each.pod.uid) each.volumes.push_back(volume.stats);
     }
   }
 }
@@ -95,51 +105,76 @@ Task<> VolumeFigures::add_own_volumes(NodeStats& node) {
 }
 
 Task<ClaimStats> VolumeFigures::read_claims() {
-  const NodeContext& node = pods_.node();
-  const auto permit = co_await reading_claims_.acquire();
-  std::map<ClaimStats::key_type, PodPointer> users;
-  for (const auto& [uid, worker] : pods_.workers()) {
-    // A pod's volumes are ready once it has a sandbox.
-    if (kube::is_terminal(worker.status().phase) || node.runtime.observed().of(uid).empty())
-      continue;
-    const PodPointer& pod = worker.desired().pod;
-    for (const kube::Volume& volume : pod->spec.volumes) {
-      const auto* source = std::get_if<kube::ClaimVolume>(&volume.source);
-      if (source == nullptr || node.api == nullptr || !is_mounted(pod->spec, volume)) continue;
-      users[{pod->meta.ns, source->claim}] = pod;
-    }
-  }
+  const std::vector<UsedVolume> volumes = co_await read_external_volumes();
   ClaimStats claims;
-  for (const auto& [claim, pod] : users) {
-    auto reading = within(node.loop, SlowMeasurement::kPatience, read_claim(pod, claim.second));
-    const auto fs = co_await reading;
-    if (!fs) {
-      log::warning("the claim {}/{} has no usage figures until its volume answers", claim.first,
-                   claim.second);
-    } else if (*fs) {
-      claims[claim] = **fs;
-    }
+  for (const auto& [pod, stats] : volumes) {
+    if (!stats.claim.empty()) claims[{pod.ns, stats.claim}] = stats.fs;
   }
   co_return claims;
 }
 
-Task<std::optional<FsStats>> VolumeFigures::read_claim(PodPointer pod, std::string claim) {
+// All are read at once, so that those which do not answer delay a request only once.
+Task<std::vector<VolumeFigures::UsedVolume>> VolumeFigures::read_external_volumes() {
   const NodeContext& node = pods_.node();
-  const auto volume = co_await node.api->inputs.find_claimed_volume(pod, claim);
-  if (!volume || !volume->is_local) co_return std::nullopt;
-  const std::string& path = volume->directory.path;
-  std::erase_if(answered_, [](const auto& entry) { return entry.second->load(); });
-  const auto answered = std::make_shared<std::atomic<bool>>(false);
-  if (!answered_.emplace(path, answered).second) co_return std::nullopt;
-  auto reading =
-      compute_in_background<std::optional<FsStats>>(node.loop, [gauges = gauges_, path, answered] {
-        const std::optional<FsStats> fs = read_file_system(*gauges, path);
-        *answered = true;
-        return fs;
-      });
-  const auto read = co_await reading;
-  answered_.erase(path);
-  co_return read.value_or(std::nullopt);
+  std::multimap<std::string, UsedVolume> wanted;  // Pods that share a claim share its reading.
+  for (const auto& [uid, worker] : pods_.workers()) {
+    // A pod's volumes are ready once it has a sandbox.
+    if (kube::is_terminal(worker.status().phase) || node.runtime.observed().of(uid).empty())
+      continue;
+    const kube::Pod& pod = *worker.desired().pod;
+    for (const kube::Volume& volume : pod.spec.volumes) {
+      const ExternalVolumes::Found* found = worker.volumes().external().find(volume.name);
+      if (found == nullptr || (found->host_path && (!found->is_local || found->is_block))) continue;
+      const bool is_shared = !found->claim.empty() && !found->is_local;
+      const std::string key = is_shared ? found->mount_name : found->path;
+      begin_reading(uid, *found, key);
+      wanted.emplace(key,
+                     UsedVolume{{pod.meta.ns, pod.meta.name, uid}, {volume.name, found->claim}});
+    }
+  }
+  std::erase_if(readings_, [&](const auto& entry) {
+    return !wanted.contains(entry.first) && !entry.second.job.running();
+  });
+  const TimePoint deadline = node.loop.now() + SlowMeasurement::kPatience;
+  const auto is_awaited = [&](const auto& entry) {
+    return entry.second.job.running() &&
+           node.loop.now() < entry.second.began + SlowMeasurement::kPatience;
+  };
+  while (node.loop.now() < deadline && std::ranges::any_of(readings_, is_awaited)) {
+    co_await sleep(node.loop, 10ms);
+  }
+  std::vector<UsedVolume> answered;
+  for (auto& [key, volume] : wanted) {
+    const auto reading = readings_.find(key);
+    if (reading == readings_.end() || !reading->second.fs) continue;
+    volume.stats.fs = *reading->second.fs;
+    if (node.loop.wall_time() < volume.stats.fs.at + kLongestAgeOfLateFigures)
+      answered.push_back(std::move(volume));
+  }
+  co_return answered;
+}
+
+void VolumeFigures::begin_reading(const kube::Uid& pod, const ExternalVolumes::Found& volume,
+                                  const std::string& key) {
+  Loop& loop = pods_.node().loop;
+  Reading& reading = readings_[key];
+  if (reading.job.running()) return;
+  if (!reading.was_late) reading.fs.reset();
+  reading.began = loop.now();
+  const auto examine = [gauges = gauges_, path = volume.path] {
+    return read_file_system(*gauges, path);
+  };
+  auto measuring = volume.is_local
+                       ? compute_in_background<std::optional<FsStats>>(loop, examine)
+                       : as_fs_stats(loop, pods_.volume_manager().usage(pod, volume.mount_name));
+  reading.job = Job(loop, read(std::move(measuring), reading));
+}
+
+Task<> VolumeFigures::read(Task<Result<std::optional<FsStats>>> measuring, Reading& reading) {
+  const auto fs = co_await measuring;
+  if (!fs) log::debug("measuring a volume: {}", fs.error().message);
+  reading.fs = fs.value_or(std::nullopt);
+  reading.was_late = pods_.node().loop.now() >= reading.began + SlowMeasurement::kPatience;
 }
 
 }  // namespace minion::executor::stats

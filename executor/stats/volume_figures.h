@@ -1,8 +1,7 @@
-// The figures of the volumes that eviction does not measure: claims, emptyDirs in memory, and
-// projected volumes. As on a kubelet, a hostPath has none, even behind a claim.
+// The figures of the volumes that eviction does not measure: claims, inline CSI and NFS volumes,
+// emptyDirs in memory, and projected volumes. As on a kubelet, a hostPath has none, even behind a
+// claim.
 #pragma once
-
-#include <atomic>
 
 #include "executor/eviction/host_gauges.h"
 #include "executor/pods/pod_manager.h"
@@ -21,15 +20,28 @@ class VolumeFigures {
   Task<ClaimStats> read_claims();
 
  private:
-  Task<std::optional<FsStats>> read_claim(PodPointer pod, std::string claim);
+  // Of one external volume. Nothing can end a thread that waits for a dead server, so a volume has
+  // one reading at a time, which goes on when the request has ended.
+  struct Reading {
+    std::optional<FsStats> fs;
+    TimePoint began;
+    bool was_late = false;  // Its figures came too late for their request, and serve the next.
+    Job job;
+  };
+  struct UsedVolume {
+    PodReference pod;
+    VolumeStats stats;
+  };
+
+  Task<std::vector<UsedVolume>> read_external_volumes();
+  void begin_reading(const kube::Uid& pod, const ExternalVolumes::Found& volume,
+                     const std::string& key);
+  Task<> read(Task<Result<std::optional<FsStats>>> measuring, Reading& reading);
   Task<> add_own_volumes(NodeStats& node);
 
   const PodManager& pods_;
   std::shared_ptr<eviction::HostGauges> gauges_;
-  Semaphore reading_claims_{1};
-  // The paths about which a thread is asking. Nothing can end a thread that waits for a dead
-  // server, so a path gets no second one.
-  std::map<std::string, std::shared_ptr<std::atomic<bool>>> answered_;
+  std::map<std::string, Reading> readings_;
 };
 
 }  // namespace minion::executor::stats

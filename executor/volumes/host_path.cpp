@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "common/base/files.h"
 #include "common/base/strings.h"
-#include "executor/volumes/volume_tree.h"
 
 namespace minion::executor {
 
@@ -31,13 +31,6 @@ Result<> prepare_host_path(const kube::HostPathVolume& volume) {
   struct stat info {};
   if (::stat(volume.path.c_str(), &info) == 0 && (info.st_mode & S_IFMT) == wanted) return {};
   return fail("hostPath type check failed: {} is not a {}", volume.path, noun);
-}
-
-Result<> prepare_claimed_path(const kube::PersistentVolume& volume,
-                              const kube::PodSecurity& security, bool read_only) {
-  if (auto prepared = prepare_host_path(volume.directory); !prepared) return prepared;
-  if (!volume.is_local || !security.fs_group || read_only) return {};
-  return give_to_group(volume.directory.path, *security.fs_group, 0660, security.trust_volume_root);
 }
 
 }  // namespace minion::executor

@@ -2,11 +2,12 @@
 
 namespace minion::executor {
 
-PodFiles::PodFiles(const NodeContext& node, const kube::Meta& pod, Handlers handlers)
+PodFiles::PodFiles(const NodeContext& node, VolumeManager& manager, const kube::Meta& pod,
+                   Handlers handlers)
     : node_(node),
       pod_key_(pod.key()),
       handlers_(std::move(handlers)),
-      volumes_(node.loop, node.instance, node.runtime.socket(), pod.uid,
+      volumes_(node.loop, node.instance, node.runtime.socket(), pod.uid, manager,
                node.api != nullptr ? &node.api->inputs : nullptr),
       warning_("removing the files of pod " + pod_key_) {}
 

@@ -13,7 +13,8 @@ class PodFiles {
     Callback removal_ended;               // Whether or not it succeeded.
   };
 
-  PodFiles(const NodeContext& node, const kube::Meta& pod, Handlers handlers);
+  PodFiles(const NodeContext& node, VolumeManager& manager, const kube::Meta& pod,
+           Handlers handlers);
 
   PodVolumes& volumes() { return volumes_; }
   const PodVolumes& volumes() const { return volumes_; }

@@ -3,15 +3,12 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <mutex>
 
-#include "common/base/background.h"
 #include "common/base/strings.h"
 #include "executor/instance/host_mounts.h"
 #include "executor/instance/pod_directories.h"
 #include "executor/runtime/logs/pod_logs.h"
 #include "executor/volumes/empty_dir.h"
-#include "executor/volumes/host_path.h"
 #include "executor/volumes/mount_points.h"
 #include "executor/volumes/sub_path.h"
 #include "executor/volumes/termination_message_file.h"
@@ -24,21 +21,16 @@ namespace {
 // checkpoints and watches come out of the executor's own memory.
 constexpr Bytes kMostSecretBytes = mebibytes(3);
 
+// In the directory of a pod whose containers may have mounted something in its own volumes.
+constexpr const char* kSharesMountsMark = "/shares-mounts";
+
+Failure fail_set_up(const Error& cause, const kube::Volume& volume) {
+  return fail(cause, "MountVolume.SetUp failed for volume \"{}\" ", volume.name);
+}
+
 bool is_in_memory(const kube::Volume& volume) {
   const auto* empty = std::get_if<kube::EmptyDirVolume>(&volume.source);
   return empty != nullptr && empty->in_memory;
-}
-
-// A container that could write to a projected volume could plant links for us to follow.
-bool is_read_only(const kube::Volume& volume) {
-  const auto* claim = std::get_if<kube::ClaimVolume>(&volume.source);
-  return claim != nullptr ? claim->read_only
-                          : std::holds_alternative<kube::ProjectedVolume>(volume.source);
-}
-
-bool is_foreign(const kube::Volume& volume) {
-  return std::holds_alternative<kube::HostPathVolume>(volume.source) ||
-         std::holds_alternative<kube::ClaimVolume>(volume.source);
 }
 
 std::string mount_label(const kube::Container& container, const kube::VolumeMount& mount) {
@@ -71,44 +63,23 @@ Result<> remove_from_disk(const std::string& pod_dir, Removal removal) {
 
 }  // namespace
 
-// Cancelling does not stop work in the background, which must not go on after the tear-down.
-struct PodVolumes::BackgroundState {
-  std::mutex mutex;
-  bool torn_down = false;
-  std::map<std::string, TimePoint> projected_at;  // When each directory's files were gathered.
-};
-
 PodVolumes::PodVolumes(Loop& loop, const Instance& instance, std::string runtime_socket,
-                       const kube::Uid& pod, ApiInputs* api)
+                       const kube::Uid& pod, VolumeManager& manager, ApiInputs* api)
     : loop_(loop),
+      pod_(pod),
       disk_dir_(instance.disk_dir() + "/" + pod.str()),
       memory_dir_(instance.memory_dir() + "/" + pod.str()),
-      runtime_socket_(std::move(runtime_socket)),
       bounded_(instance.under_mesos()),
-      api_(api),
+      manager_(manager),
+      lock_(loop, std::move(runtime_socket), memory_dir_),
       projector_(api),
-      shared_(std::make_shared<BackgroundState>()) {}
+      external_(lock_, manager, api),
+      projected_at_(std::make_shared<std::map<std::string, TimePoint>>()) {}
 
-Task<Result<>> PodVolumes::run_locked(Work work) {
-  return in_background(loop_, [shared = shared_, work = std::move(work)] {
-    const std::lock_guard lock(shared->mutex);
-    return shared->torn_down ? fail("the pod has ended") : work();
-  });
-}
-
-Task<Result<>> PodVolumes::run_in_runtime_namespace(Work work) {
-  return run_locked([socket = runtime_socket_, directory = memory_dir_, work = std::move(work)] {
-    return make_directories(directory, 0700).and_then([&] {
-      return in_runtime_namespace(socket, work);
-    });
-  });
-}
-
-// The path of a claim's volume is known only once the claim has been looked up.
 std::string PodVolumes::path_of(const kube::Volume& volume) const {
-  if (const auto* host = std::get_if<kube::HostPathVolume>(&volume.source)) return host->path;
-  if (const auto claimed = claimed_.find(volume.name); claimed != claimed_.end()) {
-    return claimed->second.directory.path;
+  if (is_external(volume)) {
+    const ExternalVolumes::Found* found = external_.find(volume.name);
+    return found != nullptr ? found->path : "";
   }
   if (is_in_memory(volume)) return mount_points_of(memory_dir_) + "/" + volume.name;
   const auto* projected = std::get_if<kube::ProjectedVolume>(&volume.source);
@@ -116,54 +87,54 @@ std::string PodVolumes::path_of(const kube::Volume& volume) const {
   return (secret ? memory_dir_ : disk_dir_) + "/volumes/" + volume.name;
 }
 
-Task<Result<>> PodVolumes::provide_each(PodContext context, bool all) {
+Task<Result<>> PodVolumes::set_up(PodContext context) {
+  if (auto made = make_directories(disk_dir_, 0700); !made) co_return made;
+  const kube::PodSpec& pod = context.pod->spec;
+  // All mounts are begun before any is waited for.
+  for (const kube::Volume& volume : pod.volumes) {
+    if (!is_external(volume) || !pod.uses(volume)) continue;
+    const Result<> found = co_await external_.look_up(context.pod, volume);
+    if (!found) co_return fail_set_up(found.error(), volume);
+  }
+  for (const kube::Volume& volume : pod.volumes) {
+    if (!pod.uses(volume)) continue;
+    const Result<> done = co_await provide(context, volume);
+    // A new sandbox takes the files that the last one had, and a later refresh reports the failure.
+    const bool projected = std::holds_alternative<kube::ProjectedVolume>(volume.source);
+    if (done || (projected && path_exists(path_of(volume) + "/..data"))) continue;
+    co_return fail_set_up(done.error(), volume);
+  }
+  co_return Result<>();
+}
+
+Task<Result<>> PodVolumes::refresh(PodContext context) {
   if (auto made = make_directories(disk_dir_, 0700); !made) co_return made;
   // One that fails must not hold up the others: a deleted ConfigMap would let the token expire.
   Result<> outcome;
   for (const kube::Volume& volume : context.pod->spec.volumes) {
-    const bool projected = std::holds_alternative<kube::ProjectedVolume>(volume.source);
-    if (!(all || projected) || !is_mounted(context.pod->spec, volume)) continue;
-    Result<> done = co_await look_up_claim(context, volume);
-    if (done) done = co_await provide(context, volume);
-    // A new sandbox takes the files that the last one had, and a later refresh reports the failure.
-    if (!done && all && projected && path_exists(path_of(volume) + "/..data")) continue;
-    if (!done && outcome) {
-      outcome = fail(done.error(), "MountVolume.SetUp failed for volume \"{}\" ", volume.name);
-    }
-    if (!outcome && all) break;
+    if (!context.pod->spec.uses(volume)) continue;
+    // A pod that is taken over needs this for its mounts, and for the checkpoints of its claims.
+    if (is_external(volume)) std::ignore = co_await external_.look_up(context.pod, volume);
+    if (!std::holds_alternative<kube::ProjectedVolume>(volume.source)) continue;
+    const Result<> done = co_await write_projected(context, volume);
+    if (!done && outcome) outcome = fail_set_up(done.error(), volume);
   }
+  manager_.maintain_soon(pod_);
   co_return outcome;
 }
 
-Task<Result<>> PodVolumes::look_up_claim(const PodContext& context, const kube::Volume& volume) {
-  const auto* claim = std::get_if<kube::ClaimVolume>(&volume.source);
-  if (claim == nullptr || claimed_.contains(volume.name)) co_return Result<>();
-  if (api_ == nullptr) co_return fail("it needs an API server, and this node has no --kubeconfig");
-  auto found = co_await api_->find_claimed_volume(context.pod, claim->claim);
-  if (!found) co_return fail(found.error());
-  claimed_.emplace(volume.name, std::move(*found));
-  co_return Result<>();
-}
-
 Task<Result<>> PodVolumes::provide(const PodContext& context, const kube::Volume& volume) {
+  if (is_external(volume)) return external_.set_up(context.pod, volume);
   if (std::holds_alternative<kube::ProjectedVolume>(volume.source)) {
     return write_projected(context, volume);
   }
   const std::string path = path_of(volume);
-  const kube::PodSecurity& security = context.pod->spec.security;
-  const auto group = security.fs_group;
-  if (const auto* host = std::get_if<kube::HostPathVolume>(&volume.source)) {
-    return run_locked([source = *host] { return prepare_host_path(source); });
-  }
-  if (const auto claimed = claimed_.find(volume.name); claimed != claimed_.end()) {
-    return run_locked([source = claimed->second, security, read_only = is_read_only(volume)] {
-      return prepare_claimed_path(source, security, read_only);
-    });
-  }
+  const auto group = context.pod->spec.security.fs_group;
   if (!is_in_memory(volume))
-    return run_locked([path, group] { return make_empty_dir(path, group); });
+    return lock_.run([path, group] { return make_empty_dir(path, group); });
   const Bytes size = tmpfs_size(context, std::get<kube::EmptyDirVolume>(volume.source));
-  return run_in_runtime_namespace([path, size, group] { return mount_tmpfs(path, size, group); });
+  return lock_.run_in_runtime_namespace(
+      [path, size, group] { return mount_tmpfs(path, size, group); });
 }
 
 Task<Result<>> PodVolumes::write_projected(const PodContext& context, const kube::Volume& volume) {
@@ -180,15 +151,15 @@ Task<Result<>> PodVolumes::write_projected(const PodContext& context, const kube
   }
   // The write takes the lock, so that no subPath is opened and no mount point is made half way
   // through it.
-  Work write = [shared = shared_, path = path_of(volume), contents = std::move(*files),
+  Work write = [projected_at = projected_at_, path = path_of(volume), contents = std::move(*files),
                 gathered = loop_.now(), group = context.pod->spec.security.fs_group] {
     // Threads get the lock in no order, and older files must not replace newer ones.
-    TimePoint& latest = shared->projected_at[path];
+    TimePoint& latest = (*projected_at)[path];
     if (gathered < latest) return Result<>();
     latest = gathered;
     return write_atomic_dir(path, contents, group);
   };
-  auto writing = run_locked(std::move(write));
+  auto writing = lock_.run(std::move(write));
   co_return co_await writing;
 }
 
@@ -239,36 +210,74 @@ Task<Result<std::vector<Mount>>> PodVolumes::mounts(const PodContext& context,
     *mounts = uncovered_mounts(*mounts);
     return make_nested_mount_points(*mounts, projected);
   };
-  auto fitting = run_locked(std::move(fit_together));
+  auto fitting = lock_.run(std::move(fit_together));
   const Result<> fitted = co_await fitting;
   if (!fitted) co_return fail(fitted.error());
   co_return std::move(*mounts);
 }
 
+// An ephemeral container may be the first to want the volume.
+Task<Result<const kube::Volume*>> PodVolumes::make_ready(const PodContext& context,
+                                                         const std::string& name, bool as_device) {
+  const std::vector<kube::Volume>& volumes = context.pod->spec.volumes;
+  const auto volume = std::ranges::find(volumes, name, &kube::Volume::name);
+  if (volume == volumes.end()) co_return fail("the pod has no such volume");
+  Result<> done;
+  if (is_external(*volume)) {
+    done = co_await external_.look_up(context.pod, *volume);
+    if (done) done = co_await external_.check(context.pod, *volume);
+  } else if (is_in_memory(*volume) || !path_exists(path_of(*volume))) {
+    // A tmpfs may not be visible from the executor's mount namespace.
+    done = co_await provide(context, *volume);
+  }
+  if (!done) co_return fail(done.error());
+  const ExternalVolumes::Found* found = external_.find(name);
+  if (as_device == (found != nullptr && found->is_block)) co_return &*volume;
+  co_return fail("volume {} has volumeMode {}, but is specified in {}", name,
+                 as_device ? "Filesystem" : "Block", as_device ? "volumeDevices" : "volumeMounts");
+}
+
+Task<Result<std::vector<Device>>> PodVolumes::devices(const PodContext& context,
+                                                      const kube::Container& container) {
+  std::vector<Device> devices;
+  for (const kube::VolumeDevice& wanted : container.devices) {
+    const auto volume = co_await make_ready(context, wanted.name, true);
+    if (!volume) {
+      co_return fail(volume.error(), "failed to prepare volumeDevice \"{}\" of container \"{}\"",
+                     wanted.name, container.name);
+    }
+    const ExternalVolumes::Found& found = *external_.find(wanted.name);
+    devices.push_back({found.path, wanted.device_path, found.read_only});
+  }
+  co_return devices;
+}
+
 Task<Result<Mount>> PodVolumes::prepare_mount(const PodContext& context,
                                               const kube::VolumeMount& wanted, std::string label,
                                               const StringMap& variables) {
-  const std::vector<kube::Volume>& volumes = context.pod->spec.volumes;
-  const auto volume = std::find_if(volumes.begin(), volumes.end(),
-                                   [&](const auto& other) { return other.name == wanted.name; });
-  if (volume == volumes.end()) co_return fail("the pod has no such volume");
-  // An ephemeral container may be the first to want the volume. A tmpfs is always provided again,
-  // since it may not be visible from the executor's mount namespace.
-  Result<> done = co_await look_up_claim(context, *volume);
-  const std::string path = path_of(*volume);
-  const Result<> present = co_await look_for(*volume);
-  if (done && (is_in_memory(*volume) || !present)) done = co_await provide(context, *volume);
-  if (!done) co_return fail(done.error());
+  const auto ready = co_await make_ready(context, wanted.name, false);
+  if (!ready) co_return fail(ready.error());
+  const kube::Volume& volume = **ready;
+  const std::string path = path_of(volume);
+  const ExternalVolumes::Found* external = external_.find(volume.name);
+  // A container that could write to a projected volume could plant links for us to follow.
+  const bool read_only = external != nullptr
+                             ? external->read_only
+                             : std::holds_alternative<kube::ProjectedVolume>(volume.source);
+  Mount mount{path, wanted.mount_path, wanted.read_only || read_only, wanted.propagation,
+              external == nullptr || external->takes_selinux_label};
 
-  Mount mount{path, wanted.mount_path, wanted.read_only || is_read_only(*volume),
-              wanted.follows_host, is_pods_own(*volume)};
+  Result<> done;
+  const bool shares_mounts = context.pod->spec.shares_mounts_in(volume);
+  if (shares_mounts && external == nullptr) done = replace_file(disk_dir_ + kSharesMountsMark, "");
+  if (!done) co_return fail(done.error());
   if (wanted.recursive_read_only == kube::VolumeMount::RecursiveReadOnly::kEnabled &&
       !context.has_recursive_read_only) {
     co_return fail("recursiveReadOnly needs Linux 5.12, and a minion that runs as root");
   }
-  // Neither a subPath nor a volume of the pod's own has mounts beneath it.
+  // A subPath has no mounts beneath it, nor has a pod's own volume unless a container makes them.
   if (wanted.wants_recursive_read_only() && context.has_recursive_read_only &&
-      wanted.sub_path.empty() && is_foreign(*volume)) {
+      wanted.sub_path.empty() && (external != nullptr || shares_mounts)) {
     const auto copy = std::make_shared<std::string>();
     auto pinning = pin_read_only_tree(path, mount_points_of(memory_dir_) + "/" + label, copy);
     done = co_await pinning;
@@ -288,19 +297,9 @@ Task<Result<Mount>> PodVolumes::prepare_mount(const PodContext& context,
   co_return mount;
 }
 
-Task<Result<>> PodVolumes::look_for(const kube::Volume& volume) {
-  Work look = [path = path_of(volume)] {
-    return path_exists(path) ? Result<>() : fail("there is no {}", path);
-  };
-  // A path of the host's may be on a network file system that has stopped answering.
-  if (!is_foreign(volume)) co_return look();
-  auto looking = run_locked(std::move(look));
-  co_return co_await looking;
-}
-
 Task<Result<>> PodVolumes::pin_sub_path(const std::string& volume, const std::string& sub_path,
                                         const std::string& point) {
-  return run_in_runtime_namespace([volume, sub_path, point] {
+  return lock_.run_in_runtime_namespace([volume, sub_path, point] {
     return open_sub_path(volume, sub_path).and_then([&](const Fd& source) {
       return mount_open_file(source, point);
     });
@@ -309,7 +308,7 @@ Task<Result<>> PodVolumes::pin_sub_path(const std::string& volume, const std::st
 
 Task<Result<>> PodVolumes::pin_read_only_tree(const std::string& volume, const std::string& stem,
                                               const std::shared_ptr<std::string>& copy) {
-  return run_in_runtime_namespace([volume, stem, copy] {
+  return lock_.run_in_runtime_namespace([volume, stem, copy] {
     return open_file(volume, O_PATH)
         .and_then([&](const Fd& source) { return mount_read_only_tree(source, stem); })
         .map([&](std::string point) { *copy = std::move(point); });
@@ -320,18 +319,11 @@ Task<Result<>> PodVolumes::unpin_read_only_trees(const kube::Container& containe
   for (const kube::VolumeMount& mount : container.mounts) {
     if (!mount.wants_recursive_read_only() || !path_exists(mount_points_of(memory_dir_))) continue;
     const std::string stem = mount_points_of(memory_dir_) + "/" + mount_label(container, mount);
-    auto removing = run_in_runtime_namespace([stem] { return unmount_read_only_tree(stem); });
+    auto removing = lock_.run_in_runtime_namespace([stem] { return unmount_read_only_tree(stem); });
     const Result<> removed = co_await removing;
     if (!removed) co_return removed;
   }
   co_return Result<>();
-}
-
-// As on a kubelet, what may be somebody else's too is never given the pod's SELinux label.
-bool PodVolumes::is_pods_own(const kube::Volume& volume) const {
-  const auto claimed = claimed_.find(volume.name);
-  if (claimed != claimed_.end()) return claimed->second.is_local && !is_read_only(volume);
-  return !std::holds_alternative<kube::HostPathVolume>(volume.source);
 }
 
 std::string PodVolumes::termination_message(std::string_view container, int attempt) const {
@@ -340,26 +332,28 @@ std::string PodVolumes::termination_message(std::string_view container, int atte
 
 Task<Result<>> PodVolumes::tear_down(Removal removal) {
   projector_.forget_tokens();
-  // An emptyDir can hold millions of files.
-  return in_background(loop_, [shared = shared_, socket = runtime_socket_, memory = memory_dir_,
-                               disk = disk_dir_, removal] {
-    const std::lock_guard lock(shared->mutex);
-    shared->torn_down = true;
-    return release_mounts(socket, memory)
-        .and_then([&] { return remove_tree(memory); })
-        .and_then([&] { return remove_from_disk(disk, removal); });
-  });
-}
-
-bool is_mounted(const kube::PodSpec& pod, const kube::Volume& volume) {
-  for (const auto* list : {&pod.containers, &pod.ephemeral_containers}) {
-    for (const kube::Container& container : *list) {
-      for (const kube::VolumeMount& mount : container.mounts) {
-        if (mount.name == volume.name) return true;
-      }
-    }
+  const Work unmount = [socket = lock_.runtime_socket(), memory = memory_dir_, disk = disk_dir_] {
+    const auto unmount_shared = [&] {
+      return unmount_beneath(disk).and_then([&] { return unmount_beneath(memory); });
+    };
+    const bool shared = path_exists(disk + kSharesMountsMark);
+    return (shared ? in_runtime_namespace(socket, unmount_shared) : Result<>()).and_then([&] {
+      return release_mounts(socket, memory);
+    });
+  };
+  // A subPath that is still mounted would keep its volume busy.
+  if (manager_.has_mounts(pod_)) {
+    const Result<> unmounted = co_await lock_.run_tear_down(unmount);
+    if (!unmounted) co_return unmounted;
+    manager_.release(pod_, removal);
   }
-  return false;
+  // An emptyDir can hold millions of files.
+  auto removing = lock_.run_tear_down([unmount, memory = memory_dir_, disk = disk_dir_, removal] {
+    return unmount().and_then([&] { return remove_tree(memory); }).and_then([&] {
+      return remove_from_disk(disk, removal);
+    });
+  });
+  co_return co_await removing;
 }
 
 std::vector<kube::Uid> pods_with_files(const Instance& instance) {

@@ -4,6 +4,7 @@
 #include "executor/instance/instance.h"
 #include "executor/pods/config/dns.h"
 #include "executor/runtime/types.h"
+#include "executor/volumes/external_volumes.h"
 #include "executor/volumes/projection.h"
 #include "executor/volumes/removal.h"
 
@@ -13,13 +14,13 @@ class PodVolumes {
  public:
   // `api` is null on a node that has no API server.
   PodVolumes(Loop& loop, const Instance& instance, std::string runtime_socket, const kube::Uid& pod,
-             ApiInputs* api);
+             VolumeManager& manager, ApiInputs* api);
 
   // Makes each volume that a container mounts, or brings it up to date.
-  Task<Result<>> set_up(PodContext context) { return provide_each(std::move(context), true); }
+  Task<Result<>> set_up(PodContext context);
 
-  // Brings the projected volumes up to date, and leaves the others alone.
-  Task<Result<>> refresh(PodContext context) { return provide_each(std::move(context), false); }
+  // Brings the projected volumes up to date, and has the mounted ones maintained.
+  Task<Result<>> refresh(PodContext context);
 
   // When refresh() must next be called for a token's sake.
   WallTime next_renewal() const { return projector_.next_renewal(); }
@@ -35,55 +36,51 @@ class PodVolumes {
                                           const kube::Container& container, int attempt,
                                           const StringMap& variables);
 
+  Task<Result<std::vector<Device>>> devices(const PodContext& context,
+                                            const kube::Container& container);
+
   // Call it once the runtime has started the container, or has failed to. The host's copy of a tree
   // that is recursively read-only would gain every mount that is later made in that tree.
   Task<Result<>> unpin_read_only_trees(const kube::Container& container);
 
+  // That of an external volume is empty until the volume has been looked up.
   std::string path_of(const kube::Volume& volume) const;
+  const ExternalVolumes& external() const { return external_; }
 
   // The last 4 KiB of that file. It is kept for a container's two latest attempts.
   std::string termination_message(std::string_view container, int attempt) const;
 
-  // It may be called without set_up(). Afterwards nothing can be set up again.
+  // It may be called without set_up(). Afterwards nothing can be set up again. It only begins to
+  // unmount what the VolumeManager has mounted.
   Task<Result<>> tear_down(Removal removal);
 
  private:
-  using Work = std::function<Result<>()>;
-  struct BackgroundState;
+  using Work = PodLock::Work;
 
-  Task<Result<>> provide_each(PodContext context, bool all);
-  Task<Result<>> look_up_claim(const PodContext& context, const kube::Volume& volume);
   Task<Result<>> provide(const PodContext& context, const kube::Volume& volume);
   Task<Result<>> write_projected(const PodContext& context, const kube::Volume& volume);
+  Task<Result<const kube::Volume*>> make_ready(const PodContext& context, const std::string& name,
+                                               bool as_device);
   Task<Result<Mount>> prepare_mount(const PodContext& context, const kube::VolumeMount& wanted,
                                     std::string label, const StringMap& variables);
-  Task<Result<>> look_for(const kube::Volume& volume);
   Task<Result<>> pin_sub_path(const std::string& volume, const std::string& sub_path,
                               const std::string& point);
   Task<Result<>> pin_read_only_tree(const std::string& volume, const std::string& stem,
                                     const std::shared_ptr<std::string>& copy);
-  bool is_pods_own(const kube::Volume& volume) const;
-
-  // Each runs the work in the background, under a lock, so that one piece of the pod's runs at a
-  // time.
-  Task<Result<>> run_locked(Work work);
-  Task<Result<>> run_in_runtime_namespace(Work work);
 
   Loop& loop_;
+  kube::Uid pod_;
   std::string disk_dir_;
   std::string memory_dir_;
-  std::string runtime_socket_;
   bool bounded_;  // Under Mesos the memory directory is charged to the executor.
-  ApiInputs* api_;
+  VolumeManager& manager_;
+  PodLock lock_;
   Projector projector_;
-  std::shared_ptr<BackgroundState> shared_;
-  // By the volume's name in the pod.
-  std::map<std::string, kube::PersistentVolume> claimed_;
+  ExternalVolumes external_;
+  // When each projected directory's files were gathered. It is used only under the lock.
+  std::shared_ptr<std::map<std::string, TimePoint>> projected_at_;
   std::map<std::string, Bytes> secret_sizes_;
 };
-
-// Whether any container mounts it. No other volume is made.
-bool is_mounted(const kube::PodSpec& pod, const kube::Volume& volume);
 
 // The pods that have secrets, mounts or checkpoints in this minion's memory directory.
 std::vector<kube::Uid> pods_with_files(const Instance& instance);

@@ -28,7 +28,7 @@ Task<> VolumeRefresher::run() {
     outdated_ = false;
     const PodContext context = context_();
     const CpuThrottle throttle(node_.loop);
-    const auto refreshed = co_await refresh(context);
+    const auto refreshed = co_await volumes_.refresh(context);
     WallTime due = volumes_.next_renewal();
     if (refreshed) {
       backoff.reset();
@@ -45,18 +45,6 @@ Task<> VolumeRefresher::run() {
       co_await wakeup_.wait_at_most(node_.loop, step);
     }
   }
-}
-
-Task<Result<>> VolumeRefresher::refresh(PodContext context) {
-  auto refreshed = co_await volumes_.refresh(context);
-  if (node_.api == nullptr) co_return refreshed;
-  // A pod that is taken over may lack the checkpoints of its claims, which a restart would need.
-  for (const kube::Volume& volume : context.pod->spec.volumes) {
-    const auto* claim = std::get_if<kube::ClaimVolume>(&volume.source);
-    if (claim == nullptr) continue;
-    std::ignore = co_await node_.api->inputs.find_claimed_volume(context.pod, claim->claim);
-  }
-  co_return refreshed;
 }
 
 }  // namespace minion::executor

@@ -17,7 +17,6 @@ class VolumeRefresher {
 
  private:
   Task<> run();
-  Task<Result<>> refresh(PodContext context);
 
   const NodeContext& node_;
   PodVolumes& volumes_;

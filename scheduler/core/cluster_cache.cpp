@@ -5,16 +5,6 @@
 #include "scheduler/model/names.h"
 
 namespace minion::scheduler {
-namespace {
-
-template <class Pointer>
-void replace_object(std::map<std::string, Pointer>& objects, const Pointer& before,
-                    const Pointer& after) {
-  if (before) objects.erase(before->meta.key());
-  if (after) objects[after->meta.key()] = after;
-}
-
-}  // namespace
 
 ClusterCache::ClusterCache(const Context& context, RescanTimer& rescan)
     : context_(context), rescan_(rescan) {
@@ -84,23 +74,9 @@ void ClusterCache::update_namespace(const std::string& name, std::optional<Strin
   rescan_.request();
 }
 
-void ClusterCache::update(const ClaimPointer& before, const ClaimPointer& after) {
-  replace_object(storage_.claims, before, after);
-  rescan_.request();
-}
-
-void ClusterCache::update(const VolumePointer& before, const VolumePointer& after) {
-  replace_object(storage_.volumes, before, after);
-  rescan_.request();
-}
-
-void ClusterCache::update(const ClassPointer& before, const ClassPointer& after) {
-  replace_object(storage_.classes, before, after);
-  rescan_.request();
-}
-
 void ClusterCache::update(const BudgetPointer& before, const BudgetPointer& after) {
-  replace_object(budgets_, before, after);
+  if (before) budgets_.erase(before->meta.key());
+  if (after) budgets_[after->meta.key()] = after;
 }
 
 void ClusterCache::update(const ServicePointer& before, const ServicePointer& after) {

@@ -74,9 +74,12 @@ class ClusterCache {
   // Without labels, the namespace has been deleted.
   void update_namespace(const std::string& name, std::optional<StringMap> labels);
   // `before` is null for a new object, and `after` for a deleted one.
-  void update(const ClaimPointer& before, const ClaimPointer& after);
-  void update(const VolumePointer& before, const VolumePointer& after);
-  void update(const ClassPointer& before, const ClassPointer& after);
+  template <class T>
+  void update_storage(const std::shared_ptr<const T>& before,
+                      const std::shared_ptr<const T>& after) {
+    storage_.update(before, after);
+    rescan_.request();
+  }
   void update(const BudgetPointer& before, const BudgetPointer& after);
   void update(const ServicePointer& before, const ServicePointer& after);
 

@@ -35,21 +35,6 @@ void Core::namespace_changed(const std::string& name, std::optional<StringMap> l
   cache_.update_namespace(name, std::move(labels));
 }
 
-void Core::claim_changed(const ClaimPointer& before, const ClaimPointer& after, TimePoint now) {
-  context_.set_time(now);
-  cache_.update(before, after);
-}
-
-void Core::volume_changed(const VolumePointer& before, const VolumePointer& after, TimePoint now) {
-  context_.set_time(now);
-  cache_.update(before, after);
-}
-
-void Core::class_changed(const ClassPointer& before, const ClassPointer& after, TimePoint now) {
-  context_.set_time(now);
-  cache_.update(before, after);
-}
-
 void Core::budget_changed(const BudgetPointer& before, const BudgetPointer& after, TimePoint now) {
   context_.set_time(now);
   cache_.update(before, after);

@@ -52,9 +52,13 @@ class Core {
   void pod_changed(const PodPointer& before, const PodPointer& after, TimePoint now);
   void node_changed(const NodePointer& before, const NodePointer& after, TimePoint now);
   void namespace_changed(const std::string& name, std::optional<StringMap> labels, TimePoint now);
-  void claim_changed(const ClaimPointer& before, const ClaimPointer& after, TimePoint now);
-  void volume_changed(const VolumePointer& before, const VolumePointer& after, TimePoint now);
-  void class_changed(const ClassPointer& before, const ClassPointer& after, TimePoint now);
+  // For any kind of object that Storage holds.
+  template <class T>
+  void storage_changed(const std::shared_ptr<const T>& before,
+                       const std::shared_ptr<const T>& after, TimePoint now) {
+    context_.set_time(now);
+    cache_.update_storage(before, after);
+  }
   void budget_changed(const BudgetPointer& before, const BudgetPointer& after, TimePoint now);
   void service_changed(const ServicePointer& before, const ServicePointer& after, TimePoint now);
   // The EndpointSlices show that a change of the network's mode may be under way.

@@ -1,8 +1,8 @@
 #include "scheduler/model/extended_resources.h"
 
 #include "common/contract/names.h"
+#include "common/kube/names.h"
 #include "scheduler/model/find_in.h"
-#include "scheduler/model/node.h"
 
 namespace minion::scheduler {
 namespace {
@@ -23,7 +23,7 @@ std::string extended_resource_name(const std::string& mesos_name) {
     return extended_resource_name(std::string(contract::kPrefix) + mesos_name);
   const std::string domain = mesos_name.substr(0, slash);
   const std::string name = mesos_name.substr(slash + 1);
-  const bool valid = !name.empty() && is_label_text(name) && !domain.empty() &&
+  const bool valid = !name.empty() && kube::is_label_value(name) && !domain.empty() &&
                      domain.size() <= 244 && node_name_for(domain) == domain &&
                      !domain.ends_with("kubernetes.io") && !domain.starts_with("requests.");
   return valid ? mesos_name : "";

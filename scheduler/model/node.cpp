@@ -1,7 +1,6 @@
 #include "scheduler/model/node.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "common/base/strings.h"
 #include "common/kube/pod_resources.h"
@@ -36,10 +35,6 @@ std::optional<Subnet> decode_pod_cidr(JsonView spec) {
 kube::Condition decode_node_condition(JsonView json) {
   return {json["type"].string(), json["status"].text() == "True", json["reason"].string(),
           json["message"].string()};
-}
-
-bool is_letter_or_digit(char character) {
-  return std::isalnum(static_cast<unsigned char>(character)) != 0;
 }
 
 }  // namespace
@@ -90,24 +85,18 @@ Node decode_node(JsonView object) {
     }
   }
   for (const char* field :
-       {"declaredFeatures", "features", "runtimeHandlers", "images", "volumesInUse", "config"}) {
+       {"declaredFeatures", "features", "runtimeHandlers", "images", "config"}) {
     if (status[field]) node.reported_fields.emplace_back(field);
   }
+  // What a minion has listed is still mounted, and only the next minion can unmount it.
+  if (status["volumesInUse"] && !node.has_minion_version)
+    node.reported_fields.emplace_back("volumesInUse");
   return node;
 }
 
 std::string count_nodes(std::size_t count, std::string_view example) {
   return count == 1 ? fmt::format("the Node {}", example)
                     : fmt::format("{} Nodes, such as {}", count, example);
-}
-
-bool is_label_text(std::string_view text) {
-  const auto allowed = [](char each) {
-    return is_letter_or_digit(each) || each == '-' || each == '_' || each == '.';
-  };
-  return text.empty() ||
-         (text.size() <= 63 && is_letter_or_digit(text.front()) &&
-          is_letter_or_digit(text.back()) && std::all_of(text.begin(), text.end(), allowed));
 }
 
 }  // namespace minion::scheduler

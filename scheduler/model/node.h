@@ -79,7 +79,4 @@ std::string count_nodes(std::size_t count, std::string_view example);
 
 using contract::node_name_for;
 
-// Whether the text may be a label's value, or the part of its key after the slash.
-bool is_label_text(std::string_view text);
-
 }  // namespace minion::scheduler

@@ -74,14 +74,9 @@ std::vector<std::string> find_unhonoured_fields(JsonView spec) {
   // These fields only choose a node, so they must not keep a pod that has one from getting a task.
   if (spec["nodeName"].text().empty()) paths = kube::unknown_scheduling_fields(spec);
   if (spec["resourceClaims"].size() > 0) paths.emplace_back("spec.resourceClaims");
-  int index = 0;
-  for (const JsonView volume : spec["volumes"].items()) {
-    if (volume["ephemeral"]) paths.push_back(fmt::format("spec.volumes[{}].ephemeral", index));
-    ++index;
-  }
   // The API server copies a limit that has no request into the requests.
   for (const char* list : {"initContainers", "containers"}) {
-    index = 0;
+    int index = 0;
     for (const JsonView container : spec[list].items()) {
       const std::string path = fmt::format("spec.{}[{}].resources.requests", list, index++);
       find_unhonoured_resources(container["resources"]["requests"], path, paths);
@@ -113,15 +108,19 @@ std::optional<std::int64_t> parse_taint_number(const std::string& text) {
 
 }  // namespace
 
-std::vector<std::string> Pod::claims() const {
-  std::vector<std::string> names;
+std::vector<const kube::ClaimVolume*> Pod::claims() const {
+  std::vector<const kube::ClaimVolume*> found;
   for (const kube::Volume& volume : spec.volumes) {
     const auto* source = std::get_if<kube::ClaimVolume>(&volume.source);
-    if (source != nullptr && std::count(names.begin(), names.end(), source->claim) == 0) {
-      names.push_back(source->claim);
+    if (source == nullptr) continue;
+    const auto same = std::ranges::find(found, source->claim, &kube::ClaimVolume::claim);
+    if (same == found.end()) {
+      found.push_back(source);
+    } else if (source->ephemeral) {
+      *same = source;
     }
   }
-  return names;
+  return found;
 }
 
 bool Pod::was_given_task() const {

@@ -80,7 +80,7 @@ struct Pod : kube::Pod, NodeRules {
   // has those of that pod.
   bool was_given_task() const;
   bool is_daemon() const { return controller_kind == "DaemonSet"; }
-  std::vector<std::string> claims() const;  // The names of its PersistentVolumeClaims, each once.
+  std::vector<const kube::ClaimVolume*> claims() const;  // One for each claim.
   // The name of the only node that it can go to, as for a DaemonSet's pod; or nullptr.
   const std::string* pinned_node() const;
 };

@@ -11,10 +11,6 @@ std::string storage_class_of(JsonView object) {
       object["spec"]["storageClassName"].text());
 }
 
-Bytes storage_size(JsonView amounts) {
-  return parse_quantity(amounts["storage"].text()).value_or(Quantity()).bytes();
-}
-
 }  // namespace
 
 bool StorageVolume::is_kept_for(const StorageClaim& wanted) const {
@@ -22,12 +18,11 @@ bool StorageVolume::is_kept_for(const StorageClaim& wanted) const {
 }
 
 bool StorageVolume::can_meet(const StorageClaim& wanted) const {
-  const auto has_mode = [&](const std::string& mode) {
-    return std::count(access_modes.begin(), access_modes.end(), mode) > 0;
-  };
+  const auto has_mode = [this](const std::string& mode) { return has_access_mode(mode); };
   return available && claim_key.empty() && !meta.deletion_time && unsupported.empty() &&
          storage_class == wanted.storage_class && attributes_class == wanted.attributes_class &&
-         size >= wanted.size && (!wanted.selector || wanted.selector->matches(meta.labels)) &&
+         size >= wanted.size && is_block == (wanted.volume_mode == "Block") &&
+         (!wanted.selector || wanted.selector->matches(meta.labels)) &&
          std::all_of(wanted.access_modes.begin(), wanted.access_modes.end(), has_mode);
 }
 
@@ -42,7 +37,7 @@ StorageClaim decode_storage_claim(JsonView object) {
   StorageClaim claim{kube::decode_volume_claim(object)};
   claim.storage_class = storage_class_of(object);
   claim.attributes_class = spec["volumeAttributesClassName"].string();
-  claim.size = storage_size(spec["resources"]["requests"]);
+  claim.size = kube::decode_storage_size(spec["resources"]["requests"]);
   claim.access_modes = spec["accessModes"].strings();
   claim.volume_mode = spec["volumeMode"].string("Filesystem");
   claim.selector = decode_label_selector(spec["selector"]);
@@ -56,8 +51,8 @@ StorageVolume decode_storage_volume(JsonView object) {
   StorageVolume volume{kube::decode_persistent_volume(object)};
   volume.storage_class = storage_class_of(object);
   volume.attributes_class = spec["volumeAttributesClassName"].string();
-  volume.size = storage_size(spec["capacity"]);
-  volume.access_modes = spec["accessModes"].strings();
+  // Only its node needs those.
+  if (auto* csi = std::get_if<kube::CsiVolume>(&volume.source)) csi->attributes.clear();
   volume.available = object["status"]["phase"].text() == "Available";
   if (volume.nodes && volume.nodes->size() == 1) {
     for (const Requirement& each : volume.nodes->front().labels.requirements) {
@@ -80,7 +75,7 @@ StorageClass decode_storage_class(JsonView object) {
   };
   return {.meta = kube::decode_meta(object),
           .waits_for_pod = object["volumeBindingMode"].text() == "WaitForFirstConsumer",
-          .provisions = object["provisioner"].text() != "kubernetes.io/no-provisioner",
+          .provisioner = object["provisioner"].string(),
           .topologies = object["allowedTopologies"].map(decode_topology)};
 }
 

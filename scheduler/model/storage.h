@@ -2,9 +2,6 @@
 // them.
 #pragma once
 
-#include <map>
-#include <memory>
-
 #include "common/base/units.h"
 #include "common/kube/claims.h"
 #include "scheduler/model/node.h"
@@ -28,8 +25,6 @@ struct StorageClaim : kube::VolumeClaim {
 struct StorageVolume : kube::PersistentVolume {
   std::string storage_class;
   std::string attributes_class;
-  Bytes size;
-  std::vector<std::string> access_modes;
   bool available = false;
   std::string host;       // Set if its node affinity admits only one value of kHostnameLabel.
   std::string claim_key;  // The key of the claim that it is bound to or kept for.
@@ -42,25 +37,15 @@ struct StorageVolume : kube::PersistentVolume {
 struct StorageClass {
   kube::Meta meta;
   bool waits_for_pod = false;  // WaitForFirstConsumer.
-  bool provisions = false;
+  std::string provisioner;
   std::vector<Selector> topologies;  // If there are any, one must match.
 
+  bool provisions() const { return provisioner != "kubernetes.io/no-provisioner"; }
   bool allows(const StringMap& node_labels) const;
 };
 
 StorageClaim decode_storage_claim(JsonView object);
 StorageVolume decode_storage_volume(JsonView object);
 StorageClass decode_storage_class(JsonView object);
-
-using ClaimPointer = std::shared_ptr<const StorageClaim>;
-using VolumePointer = std::shared_ptr<const StorageVolume>;
-using ClassPointer = std::shared_ptr<const StorageClass>;
-
-// The key of each map is that of kube::Meta::key().
-struct Storage {
-  std::map<std::string, ClaimPointer> claims;
-  std::map<std::string, VolumePointer> volumes;
-  std::map<std::string, ClassPointer> classes;
-};
 
 }  // namespace minion::scheduler

@@ -27,7 +27,8 @@ void drop_bulk(Pod& pod) {
   kube::PodSpec& spec = pod.spec;
   release_all(spec.ephemeral_containers, spec.host_aliases, spec.dns_config, spec.pull_secrets);
   for (kube::Container& each : spec.containers) {
-    release_all(each.command, each.args, each.env, each.env_from, each.mounts, each.checks);
+    release_all(each.command, each.args, each.env, each.env_from, each.mounts, each.devices,
+                each.checks);
   }
   for (kube::ContainerStatus& each : pod.status.containers) release_all(each.mounts, each.user);
   for (kube::Volume& volume : spec.volumes) {

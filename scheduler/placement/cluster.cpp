@@ -101,6 +101,8 @@ void Cluster::add(AssignedPod assigned) {
   positions_[assigned.pod->meta.uid.str()] = {pods.size(), pods_with_affinity.size()};
   pods.push_back(assigned);
   if (!assigned.pod->pod_terms.empty()) pods_with_affinity.push_back(assigned);
+  if (!assigned.pod->claims().empty())
+    pods_with_claims[assigned.node->meta.name].push_back(assigned.pod);
   update_cached_counts(assigned, 1);
   update_term_counts(assigned, 1);
 }
@@ -118,6 +120,11 @@ void Cluster::remove(const Pod& pod) {
   fill_gap(pods, &Position::in_pods);
   if (!assigned.pod->pod_terms.empty()) {
     fill_gap(pods_with_affinity, &Position::in_pods_with_affinity);
+  }
+  if (const auto users = pods_with_claims.find(assigned.node->meta.name);
+      users != pods_with_claims.end()) {
+    std::erase(users->second, assigned.pod);
+    if (users->second.empty()) pods_with_claims.erase(users);
   }
   update_cached_counts(assigned, -1);
   update_term_counts(assigned, -1);

@@ -5,8 +5,8 @@
 #include <set>
 #include <unordered_set>
 
-#include "scheduler/model/storage.h"
 #include "scheduler/placement/port_users.h"
+#include "scheduler/placement/storage.h"
 #include "scheduler/placement/topology_counts.h"
 
 namespace minion::scheduler {
@@ -23,7 +23,8 @@ class Cluster {
   std::vector<const Node*> nodes;               // Those of this scheduler.
   std::vector<AssignedPod> pods;                // In no order.
   std::vector<AssignedPod> pods_with_affinity;  // Those that have pod affinity or anti-affinity.
-  std::map<std::string, kube::Uid> holders;     // By hold; see Claim.
+  std::unordered_map<std::string, std::vector<const Pod*>> pods_with_claims;  // By node.
+  std::map<std::string, kube::Uid> holders;                                   // By hold; see Claim.
   const std::map<std::string, StringMap>* namespace_labels = nullptr;
   const Storage* storage = nullptr;
   PortUsers port_users;

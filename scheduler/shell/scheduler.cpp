@@ -84,7 +84,8 @@ std::vector<std::string> Scheduler::problems() const {
   if (pods_) {
     all.insert(all.end(), {pods_->problem(), nodes_->problem(), namespaces_->problem(),
                            claims_->problem(), volumes_->problem(), classes_->problem(),
-                           budgets_->problem(), services_->problem()});
+                           csi_nodes_->problem(), csi_drivers_->problem(), capacities_->problem(),
+                           attachments_->problem(), budgets_->problem(), services_->problem()});
   }
   if (leading_) {
     all.insert(all.end(), {endpoints_->problem(), node_writer_->problem(),
@@ -166,6 +167,21 @@ void Scheduler::watch(std::optional<kube::Informer<T>>& informer, std::string pa
       });
 }
 
+void Scheduler::watch_storage() {
+  const auto follow = [this]<class T>(std::optional<kube::Informer<T>>& informer, std::string path,
+                                      T (*decode)(JsonView)) {
+    watch(informer, std::move(path), decode, &Core::storage_changed<T>);
+  };
+  const std::string group = "/apis/storage.k8s.io/v1/";
+  follow(claims_, "/api/v1/persistentvolumeclaims", decode_storage_claim);
+  follow(volumes_, "/api/v1/persistentvolumes", decode_storage_volume);
+  follow(classes_, group + "storageclasses", decode_storage_class);
+  follow(csi_nodes_, group + "csinodes", decode_csi_node);
+  follow(csi_drivers_, group + "csidrivers", decode_csi_driver);
+  follow(capacities_, group + "csistoragecapacities", decode_storage_capacity);
+  follow(attachments_, group + "volumeattachments", decode_volume_attachment);
+}
+
 void Scheduler::watch_cluster() {
   watch(nodes_, "/api/v1/nodes", decode_node,
         [this](Core& core, const NodePointer& before, const NodePointer& after, TimePoint now) {
@@ -188,10 +204,7 @@ void Scheduler::watch_cluster() {
         core.namespace_changed(name, labels, now);
         if (policies_) policies_->namespace_changed(name, labels);
       });
-  watch(claims_, "/api/v1/persistentvolumeclaims", decode_storage_claim, &Core::claim_changed);
-  watch(volumes_, "/api/v1/persistentvolumes", decode_storage_volume, &Core::volume_changed);
-  watch(classes_, "/apis/storage.k8s.io/v1/storageclasses", decode_storage_class,
-        &Core::class_changed);
+  watch_storage();
   watch(budgets_, "/apis/policy/v1/poddisruptionbudgets", decode_budget, &Core::budget_changed);
   watch(services_, "/api/v1/services", decode_service,
         [this](Core& core, const auto& before, const auto& after, TimePoint now) {

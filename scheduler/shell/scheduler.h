@@ -46,6 +46,7 @@ class Scheduler {
   template <class T, class Changed>
   void watch(std::optional<kube::Informer<T>>& informer, std::string path, T (*decode)(JsonView),
              Changed changed);
+  void watch_storage();
   Task<Result<>> check_for_stock_scheduler();
   void decide_soon();
   void decide();
@@ -97,6 +98,10 @@ class Scheduler {
   std::optional<kube::Informer<StorageClaim>> claims_;
   std::optional<kube::Informer<StorageVolume>> volumes_;
   std::optional<kube::Informer<StorageClass>> classes_;
+  std::optional<kube::Informer<CsiNode>> csi_nodes_;
+  std::optional<kube::Informer<CsiDriver>> csi_drivers_;
+  std::optional<kube::Informer<StorageCapacity>> capacities_;
+  std::optional<kube::Informer<VolumeAttachment>> attachments_;
   std::optional<kube::Informer<Budget>> budgets_;
   std::optional<kube::Informer<Service>> services_;
   std::optional<LeaderLease> leader_lease_;

@@ -193,15 +193,17 @@ class Cluster:
                              agent_flags: Sequence[Argument] = (), kubeconfigs: bool = True,
                              environments: Mapping[str, Mapping[str, str]] | None = None,
                              far_agents: int = 0, pod_cidrs: bool = True,
-                             docker_flags: Sequence[Argument] = ()) -> None:
+                             docker_flags: Sequence[Argument] = (), hide_var: bool = False) -> None:
         """Starts all but the scheduler: the control plane, a master, and agents with Docker.
 
         `environments` has more variables for executors, by the name of their agent. The last
         `far_agents` are on a second subnet. Without `pod_cidrs` the controller manager gives Nodes
-        no ranges.
+        no ranges. With `hide_var` each agent has a /var/lib, and so a /var/lib/kubelet, of its own.
         """
         def start_nodes() -> None:
             nodes = [self.add_node(far=number >= agents - far_agents) for number in range(agents)]
+            for node in nodes if hide_var else ():
+                node.hide_var()
             in_parallel(functools.partial(start_mesos, nodes),
                         *(functools.partial(node.start_docker, *docker_flags,
                                             cgroup_driver=cgroup_driver) for node in nodes))

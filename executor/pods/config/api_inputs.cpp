@@ -59,7 +59,8 @@ Task<Result<Token>> ApiInputs::request_token(std::shared_ptr<const kube::Pod> po
   // The server may grant less than was asked for.
   const auto granted = (*reply)["spec"]["expirationSeconds"].integer(file.lifetime.count()) * 1s;
   co_return Token{(*reply)["status"]["token"].string(),
-                  loop().wall_time() + std::min<std::chrono::seconds>(granted * 4 / 5, 24h)};
+                  loop().wall_time() + std::min<std::chrono::seconds>(granted * 4 / 5, 24h),
+                  (*reply)["status"]["expirationTimestamp"].string()};
 }
 
 Task<Result<std::string>> ApiInputs::find_runtime_handler(std::string runtime_class) {
@@ -72,11 +73,11 @@ Task<Result<std::string>> ApiInputs::find_runtime_handler(std::string runtime_cl
 }
 
 Task<Result<kube::PersistentVolume>> ApiInputs::find_claimed_volume(
-    std::shared_ptr<const kube::Pod> pod, std::string claim_name) {
+    std::shared_ptr<const kube::Pod> pod, kube::ClaimVolume wanted) {
   const std::string path =
-      fmt::format("{}/{}/claims/{:.32}.json", memory_dir_, pod->meta.uid, sha256_hex(claim_name));
+      fmt::format("{}/{}/claims/{:.32}.json", memory_dir_, pod->meta.uid, sha256_hex(wanted.claim));
   if (const auto stored = read_checkpoint(path)) co_return kube::decode_persistent_volume(*stored);
-  const auto object = co_await ask_for_claimed_volume(*pod, claim_name);
+  const auto object = co_await ask_for_claimed_volume(*pod, wanted);
   if (!object) co_return fail(object.error());
   const Json essentials =
       Json::object({{"metadata", Json::object({{"name", (*object)["metadata"]["name"]}})},
@@ -89,12 +90,14 @@ Task<Result<kube::PersistentVolume>> ApiInputs::find_claimed_volume(
 }
 
 Task<Result<Json>> ApiInputs::ask_for_claimed_volume(const kube::Pod& pod,
-                                                     const std::string& claim_name) {
+                                                     const kube::ClaimVolume& wanted) {
+  const std::string& claim_name = wanted.claim;
   auto object = co_await reader_.get("persistentvolumeclaims", pod.meta.ns, claim_name);
   if (!object) {
     co_return fail(object.error(), "reading persistentvolumeclaim \"{}\"", printable(claim_name));
   }
   const kube::VolumeClaim claim = kube::decode_volume_claim(*object);
+  if (auto own = check_claim_is_for(pod.meta, wanted, &claim); !own) co_return fail(own.error());
   kube::PersistentVolume volume;
   if (!claim.volume.empty()) {
     object = co_await reader_.get("persistentvolumes", "", claim.volume);
@@ -103,8 +106,7 @@ Task<Result<Json>> ApiInputs::ask_for_claimed_volume(const kube::Pod& pod,
     }
     volume = kube::decode_persistent_volume(*object);
   }
-  if (auto usable = check_claim(claim_name, &claim, &volume); !usable)
-    co_return fail(usable.error());
+  if (auto usable = check_binding(claim, &volume); !usable) co_return fail(usable.error());
   if (!volume.nodes) co_return object;
 
   // No scheduler has looked at a pod that came with a nodeName.

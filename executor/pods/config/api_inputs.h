@@ -11,6 +11,7 @@ namespace minion::executor {
 struct Token {
   std::string text;
   WallTime renew_at;
+  std::string expiry;  // As the API server spells it.
 };
 
 class ApiInputs {
@@ -25,19 +26,21 @@ class ApiInputs {
 
   // Fails unless the pod can use it on this node. Once found, it stays the pod's.
   Task<Result<kube::PersistentVolume>> find_claimed_volume(std::shared_ptr<const kube::Pod> pod,
-                                                           std::string claim_name);
+                                                           kube::ClaimVolume wanted);
 
   Task<Result<std::string>> find_runtime_handler(std::string runtime_class);
 
   StringMap service_variables(const kube::Pod& pod) const { return services_.variables(pod); }
 
   Loop& loop() const { return config_.loop(); }
+  // For what must not be kept, or must be current.
+  ApiReader& reader() { return reader_; }
   ConfigStore& config() { return config_; }
   ServiceLinks& services() { return services_; }
   const ServiceLinks& services() const { return services_; }
 
  private:
-  Task<Result<Json>> ask_for_claimed_volume(const kube::Pod& pod, const std::string& claim_name);
+  Task<Result<Json>> ask_for_claimed_volume(const kube::Pod& pod, const kube::ClaimVolume& wanted);
 
   std::string memory_dir_;
   ApiReader reader_;

@@ -144,6 +144,8 @@ Task<StartResult<ContainerConfig>> prepare_container(const NodeContext& node, Po
   }
   const auto mounts = co_await volumes.mounts(context, spec, identity.attempt, *variables);
   if (!mounts) co_return fail_config(node, pod, spec, mounts.error());
+  const auto devices = co_await volumes.devices(context, spec);
+  if (!devices) co_return fail_config(node, pod, spec, devices.error());
 
   if (const auto unknown = unknown_capabilities(spec.security); !unknown.empty()) {
     node.record_warning(
@@ -163,6 +165,7 @@ Task<StartResult<ContainerConfig>> prepare_container(const NodeContext& node, Po
       .args = *args,
       .working_dir = spec.working_dir,
       .mounts = *mounts,
+      .devices = *devices,
       .security = spec.security,
       .seccomp_profile = *seccomp,
       .supplemental_groups = pod.spec.security.supplemental_groups,

@@ -13,7 +13,8 @@ struct StartError {
   std::string message;
   Duration first_wait = 1s;
   Duration longest_wait = 30s;
-  bool may_lack_input = false;  // A change to one of the pod's ConfigMaps or Secrets may mend it.
+  bool may_lack_input =
+      false;  // A change to a ConfigMap, a Secret or a mount of the pod's may mend it.
   std::optional<int> port_in_use;  // A host port of the sandbox that something else has.
 };
 

@@ -36,7 +36,7 @@ PendingWrites::Wanted Termination::wanted_in_api() const {
   if (desired.delete_from_api) {
     wanted.begin_deletion = desired.stop->grace;
     wanted.finish_deletion =
-        has_ended() && containers.empty() && files_removed == Removal::kEverything;
+        has_ended() && containers.empty() && files_removed == Removal::kEverything && !has_mounts;
   }
   return wanted;
 }
@@ -65,7 +65,7 @@ PodProgress Termination::progress(bool recorded) const {
           .port_taken = desired.port_taken,
           .refused = status.reason == kube::kUnsupported && recorded && containers.empty() && !stop,
           .settled = has_ended() && recorded && files_removed >= files_to_remove(recorded) &&
-                     (containers.empty() || !stop)};
+                     (containers.empty() || !stop) && !(has_mounts && desired.delete_from_api)};
 }
 
 }  // namespace minion::executor

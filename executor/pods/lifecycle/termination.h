@@ -21,6 +21,9 @@ struct Termination {
   const kube::PodStatus& status;
   const std::vector<Container>& containers;
   Removal files_removed = Removal::kNothing;
+  // A driver may take any time to unmount, so only a deletion waits for that. While the pod exists,
+  // its claims cannot be deleted and its StatefulSet makes no other.
+  bool has_mounts = false;
 
   bool has_ended() const;
   PendingWrites::Wanted wanted_in_api() const;

@@ -128,6 +128,15 @@ Result<> insert_gate(api::CreateRequest& request, const HostSettings& host,
   return {};
 }
 
+std::string propagation_name(kube::MountPropagation propagation) {
+  switch (propagation) {
+    case kube::MountPropagation::kHostToContainer: return "rslave";
+    case kube::MountPropagation::kBidirectional: return "rshared";
+    case kube::MountPropagation::kNone: break;
+  }
+  return "";
+}
+
 Container::State state_of(const api::ContainerDetails& details) {
   if (details.running) return Container::State::kRunning;
   const bool untried = details.status == "created" && details.error.empty();
@@ -221,8 +230,12 @@ Result<api::CreateRequest> container_request(const ContainerConfig& config,
     request.mounts.push_back({.source = mount.host_path,
                               .target = mount.container_path,
                               .read_only = mount.read_only,
-                              .propagation = mount.follows_host ? "rslave" : "",
+                              .propagation = propagation_name(mount.propagation),
                               .relabel = relabel});
+  }
+  for (const Device& device : config.devices) {
+    request.devices.push_back(
+        {device.host_path, device.container_path, device.read_only ? "r" : "rwm"});
   }
   request.open_stdin = config.open_stdin;
   request.stdin_once = config.stdin_once;

@@ -36,6 +36,7 @@ bool needs_cgroup_version(const TrackedAgent& agent, const std::vector<const Que
 void MinionStarter::run() {
   const TimePoint now = context_.now();
   const std::vector<const QueuedPod*> large_pods = pods_that_need_cgroup_v1();
+  driver_search_.run(agents_);
   for (auto& [id, agent] : agents_) {
     if (agent.executor() && agent.executor_changed_at() + kHealthyMinion < now) {
       agent.minion_launches.backoff.reset();
@@ -97,6 +98,7 @@ bool MinionStarter::needs_minion(const TrackedAgent& agent) const {
   if (!agent.executor() && wants_minions_everywhere(context_.settings(), cache_.services()))
     return true;
   if (agents_.has_minion_task(agent)) return false;
+  if (agent.minion_launches.drivers == TrackedAgent::MinionLaunches::Drivers::kAsked) return true;
   if (agent.executor() && agent.minion_launches.replacement_due) return true;
   return agent.is_asked_to_upgrade() && !agent.has_working_executor();
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "scheduler/core/agents/candidates.h"
+#include "scheduler/core/agents/driver_search.h"
 #include "scheduler/core/agents/node_pods.h"
 #include "scheduler/core/queue/scheduling_queue.h"
 
@@ -22,7 +23,8 @@ class MinionStarter {
         agents_(agents),
         node_pods_(node_pods),
         queue_(queue),
-        candidates_(candidates) {}
+        candidates_(candidates),
+        driver_search_(context, cache, queue) {}
 
   // Sets each agent's wants_minion().
   void run();
@@ -40,6 +42,7 @@ class MinionStarter {
   const NodePods& node_pods_;
   const SchedulingQueue& queue_;
   const CandidateBuilder& candidates_;
+  DriverSearch driver_search_;
 };
 
 }  // namespace minion::scheduler

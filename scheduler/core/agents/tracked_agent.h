@@ -58,6 +58,8 @@ class TrackedAgent {
     // The last minion task was killed or lost, so an executor that still runs needs another.
     bool replacement_due = false;
     std::optional<TimePoint> next_probe;  // While its Node is idle and silent.
+    // Whether a minion has had the chance to show its CSI drivers. See DriverSearch.
+    enum class Drivers { kUnknown, kAsked, kShown } drivers = Drivers::kUnknown;
   };
 
   // What MinionStarter remembers about the minions that it starts only to clear up.

@@ -1,5 +1,7 @@
 #include "scheduler/core/nodes/node_plan.h"
 
+#include "common/kube/claims.h"
+#include "common/kube/names.h"
 #include "scheduler/core/agents/upgrade_minions.h"
 #include "scheduler/model/names.h"
 
@@ -25,7 +27,7 @@ NodeSize size_of(const mesos::Amounts& amounts) {
 StringMap labels_of(const Settings& settings, const TrackedAgent& agent) {
   StringMap labels;
   const auto set = [&](std::string_view key, std::string_view value, bool even_if_empty = false) {
-    const bool valid = is_label_text(key.substr(key.find('/') + 1)) && is_label_text(value);
+    const bool valid = kube::is_qualified_name(key) && kube::is_label_value(value);
     if (valid && (even_if_empty || !value.empty())) labels.emplace(key, value);
   };
   set(kHostnameLabel, agent.node_name());
@@ -113,6 +115,7 @@ NodePlan plan_node(const Settings& settings, const TrackedAgent& agent, bool may
                 .keep_ready = !agent.executor()};
   plan.annotations.emplace(kSchedulerAnnotation, settings.scheduler_name);
   plan.annotations.emplace(contract::kAgentIdAnnotation, agent.id().str());
+  plan.annotations.emplace(kube::kControllerAttachesAnnotation, "true");
   if (!plan.extended.managed.empty()) {
     plan.annotations.emplace(kManagedResourcesAnnotation, plan.extended.managed);
   }

@@ -2,6 +2,7 @@
 // its first consumer, a volume is chosen together with the node, or provisioned there.
 #include <algorithm>
 
+#include "scheduler/placement/capacity_index.h"
 #include "scheduler/placement/plugin.h"
 
 namespace minion::scheduler {
@@ -45,6 +46,7 @@ struct VolumeNeed {
   bool settled = false;  // Only the one volume in `volumes` will do.
   VolumeList volumes;
   const StorageClass* provisioner = nullptr;
+  std::optional<CapacityIndex> capacity;  // If its driver publishes that.
 };
 
 struct VolumeChoice {
@@ -59,21 +61,13 @@ std::string hold_on(const StorageVolume& volume) {
   return "persistentvolume/" + volume.meta.name;
 }
 
-template <class T>
-const T* find_stored(const std::map<std::string, std::shared_ptr<const T>>& objects,
-                     const std::string& key) {
-  const auto found = objects.find(key);
-  return found != objects.end() ? found->second.get() : nullptr;
-}
-
 Result<> check_claim_is_free(const Request& request, const StorageClaim& claim) {
   const std::string& name = claim.meta.name;
   if (claim.meta.deletion_time) return fail("persistentvolumeclaim \"{}\" is being deleted", name);
   if (!claim.single_pod) return {};
   for (const AssignedPod& other : request.cluster.pods) {
     if (request.is_itself(other) || other.pod->meta.ns != claim.meta.ns) continue;
-    const std::vector<std::string> names = other.pod->claims();
-    if (std::count(names.begin(), names.end(), name) == 0) continue;
+    if (std::ranges::count(other.pod->claims(), name, &kube::ClaimVolume::claim) == 0) continue;
     return fail("persistentvolumeclaim \"{}\" is ReadWriteOncePod, and pod {} has it", name,
                 other.pod->meta.name);
   }
@@ -83,7 +77,7 @@ Result<> check_claim_is_free(const Request& request, const StorageClaim& claim) 
 // The smallest first, but a pod stays with the volume that it has reserved.
 VolumeList free_volumes(const Request& request, const StorageClaim& claim) {
   std::vector<const StorageVolume*> volumes;
-  for (const auto& [name, volume] : request.cluster.storage->volumes) {
+  for (const auto& [name, volume] : request.cluster.storage->all<StorageVolume>()) {
     if (volume->can_meet(claim) && request.may_have(hold_on(*volume))) volumes.push_back(&*volume);
   }
   const auto rank = [&](const StorageVolume* volume) {
@@ -98,20 +92,20 @@ VolumeList free_volumes(const Request& request, const StorageClaim& claim) {
 Result<VolumeNeed> need_of_unbound(const Request& request, const StorageClaim& claim,
                                    const StorageClass& its_class) {
   const std::string& name = claim.meta.name;
-  if (claim.volume_mode != "Filesystem") {
+  if (claim.volume_mode != "Filesystem" && claim.volume_mode != "Block") {
     return fail("persistentvolumeclaim \"{}\" has volumeMode {}, which Minion does not support",
                 name, claim.volume_mode);
   }
   if (!request.may_have(hold_on(claim))) {
     return fail("persistentvolumeclaim \"{}\" is being bound for another pod", name);
   }
-  for (const auto& [volume_name, volume] : request.cluster.storage->volumes) {
+  for (const auto& [volume_name, volume] : request.cluster.storage->all<StorageVolume>()) {
     const bool named = claim.named_volume == volume_name && request.has(hold_on(*volume));
     if (named || (volume->is_kept_for(claim) && volume->size >= claim.size)) {
       return VolumeNeed{.claim = &claim, .settled = true, .volumes = VolumeList({volume.get()})};
     }
   }
-  if (!claim.selected_node.empty() && its_class.provisions) {
+  if (!claim.selected_node.empty() && its_class.provisions()) {
     return VolumeNeed{.claim = &claim, .provisioner = &its_class};
   }
   if (!claim.named_volume.empty()) {
@@ -120,23 +114,28 @@ Result<VolumeNeed> need_of_unbound(const Request& request, const StorageClaim& c
   }
   return VolumeNeed{.claim = &claim,
                     .volumes = free_volumes(request, claim),
-                    .provisioner = its_class.provisions ? &its_class : nullptr};
+                    .provisioner = its_class.provisions() ? &its_class : nullptr};
 }
 
-Result<VolumeNeed> need_of(const Request& request, const std::string& name) {
+Result<VolumeNeed> need_of(const Request& request, const kube::ClaimVolume& wanted) {
   const Storage& storage = *request.cluster.storage;
-  const StorageClaim* claim = find_stored(storage.claims, request.pod.meta.ns + "/" + name);
-  const auto* volume = claim != nullptr ? find_stored(storage.volumes, claim->volume) : nullptr;
-  const Result<> usable = kube::check_claim(name, claim, volume);
-  if (claim == nullptr) return fail(usable.error());
+  const auto* claim = storage.find<StorageClaim>(request.pod.meta.ns + "/" + wanted.claim);
+  if (auto own = check_claim_is_for(request.pod.meta, wanted, claim); !own)
+    return fail(own.error());
+  const auto* volume = storage.find<StorageVolume>(claim->volume);
+  const Result<> usable = check_binding(*claim, volume);
   if (!request.pod.has_run()) {
     if (const auto free = check_claim_is_free(request, *claim); !free) return fail(free.error());
   }
   if (usable) return VolumeNeed{claim, true, true, VolumeList({volume})};
-  const StorageClass* its_class = find_stored(storage.classes, claim->storage_class);
+  const auto* its_class = storage.find<StorageClass>(claim->storage_class);
   const bool bound = volume != nullptr && volume->claim == claim->meta.uid;
   if (bound || its_class == nullptr || !its_class->waits_for_pod) return fail(usable.error());
-  return need_of_unbound(request, *claim, *its_class);
+  Result<VolumeNeed> need = need_of_unbound(request, *claim, *its_class);
+  const auto* driver = storage.find<CsiDriver>(its_class->provisioner);
+  if (need && driver != nullptr && driver->publishes_capacity)
+    need->capacity.emplace(storage, *claim);
+  return need;
 }
 
 Result<VolumeChoice> choose_volume(const VolumeNeed& need, const Node& node,
@@ -157,8 +156,18 @@ Result<VolumeChoice> choose_volume(const VolumeNeed& need, const Node& node,
         "needs {} of class {})",
         name, need.claim->size, need.claim->storage_class);
   }
-  if (need.provisioner->allows(node.meta.labels)) return VolumeChoice{&need};
-  return fail("the node is outside the allowedTopologies of class {}", need.claim->storage_class);
+  if (!need.provisioner->allows(node.meta.labels)) {
+    return fail("the node is outside the allowedTopologies of class {}", need.claim->storage_class);
+  }
+  // The claim's own new volume may be what has taken the room on the node that was selected.
+  if (need.capacity && need.claim->selected_node != node.meta.name &&
+      !need.capacity->has_room_on(node)) {
+    return fail(
+        "node(s) did not have enough free storage (persistentvolumeclaim \"{}\" needs {} of class "
+        "{})",
+        name, need.claim->size, need.claim->storage_class);
+  }
+  return VolumeChoice{&need};
 }
 
 // The controller manager completes the binding. The resourceVersion in the write keeps two claims
@@ -196,8 +205,8 @@ void prepare_provisioning(const StorageClaim& claim, const Node& node, Preparati
 class VolumesRule : public Rule {
  public:
   explicit VolumesRule(const Request& request) {
-    for (const std::string& name : request.pod.claims()) {
-      auto need = need_of(request, name);
+    for (const kube::ClaimVolume* wanted : request.pod.claims()) {
+      auto need = need_of(request, *wanted);
       if (need) needs_.push_back(std::move(*need));
       if (!need && !refusal_) refusal_ = need.error().message;
     }

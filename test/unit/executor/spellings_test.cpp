@@ -29,8 +29,9 @@ TEST(SeccompProfile, IsFoundUnderItsCleanName) {
 TEST(HostPath, ThatIsRelativeIsNotMade) {
   const test::TempDir root;
   Loop loop;
-  PodVolumes volumes(loop, {"i", root.path("disk"), root.path("memory")}, "", kube::Uid("u1"),
-                     nullptr);
+  const Instance instance{"i", root.path("disk"), root.path("memory")};
+  VolumeManager manager({loop, instance}, root.path("kubelet"), {});
+  PodVolumes volumes(loop, instance, "", kube::Uid("u1"), manager, nullptr);
   // From any working directory, this leads into the temporary one.
   const std::string path = "../../../../../../../../../../../.." + root.path("made");
   const PodContext context{std::make_shared<const kube::Pod>(sample::pod(

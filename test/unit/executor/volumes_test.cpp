@@ -179,7 +179,8 @@ class ProjectedVolumes : public testing::Test {
       }).value();
   kube::Client client_{loop_, {.server = fmt::format("http://127.0.0.1:{}", server_->port())}};
   ApiInputs api_{client_, instance_.memory_dir(), {}};
-  PodVolumes volumes_{loop_, instance_, "", kube::Uid("u1"), &api_};
+  VolumeManager manager_{{loop_, instance_}, root_.path("kubelet"), {}};
+  PodVolumes volumes_{loop_, instance_, "", kube::Uid("u1"), manager_, &api_};
 };
 
 TEST_F(ProjectedVolumes, ATokenIsRenewedAlthoughAnotherVolumeHasLostItsSource) {

@@ -202,20 +202,15 @@ void CoreHarness::put_service(const std::string& name, const std::string& spec) 
 }
 
 void CoreHarness::put_claim(const Json& claim) {
-  core_->claim_changed(nullptr, std::make_shared<StorageClaim>(decode_storage_claim(claim)), now_);
-  decide();
+  put_storage(decode_storage_claim(claim));
 }
 
 void CoreHarness::put_volume(const Json& volume) {
-  core_->volume_changed(nullptr, std::make_shared<StorageVolume>(decode_storage_volume(volume)),
-                        now_);
-  decide();
+  put_storage(decode_storage_volume(volume));
 }
 
 void CoreHarness::put_class(const Json& storage_class) {
-  core_->class_changed(nullptr, std::make_shared<StorageClass>(decode_storage_class(storage_class)),
-                       now_);
-  decide();
+  put_storage(decode_storage_class(storage_class));
 }
 
 void CoreHarness::put_budget(const std::string& name, const std::string& app, int allowed) {

@@ -55,6 +55,16 @@ class CoreHarness {
 
   // Each adds the object, or replaces the one of its name.
   void put_service(const std::string& name, const std::string& spec);
+  template <class T>
+  void put_storage(T object) {
+    core_->storage_changed<T>(nullptr, std::make_shared<const T>(std::move(object)), now_);
+    decide();
+  }
+  template <class T>
+  void remove_storage(T object) {
+    core_->storage_changed<T>(std::make_shared<const T>(std::move(object)), nullptr, now_);
+    decide();
+  }
   void put_claim(const Json& claim);
   void put_volume(const Json& volume);
   void put_class(const Json& storage_class);

@@ -31,6 +31,12 @@ Json encode_port_bindings(const std::vector<PortBinding>& ports) {
 }
 
 // "Binds" would split a path at its colons, and would make a source that is missing.
+Json encode_device(const DeviceMapping& device) {
+  return Json::object({{"PathOnHost", device.source},
+                       {"PathInContainer", device.target},
+                       {"CgroupPermissions", device.permissions}});
+}
+
 Json encode_mount(const BindMount& mount) {
   Json json = Json::object({{"Type", "bind"},
                             {"Source", mount.source},
@@ -79,6 +85,7 @@ Json encode_host_config(const CreateRequest& config) {
       .set("ReadonlyRootfs", config.read_only_root);
   add_mounts(host, config.mounts);
   host.set_unless_empty("Runtime", config.runtime)
+      .set_unless_empty("Devices", Json::array_of(config.devices, encode_device))
       .set_unless_empty("PortBindings", encode_port_bindings(config.ports))
       .set_unless_empty("NetworkMode", config.network_mode)
       .set_unless_empty("IpcMode", config.ipc_mode)

@@ -42,6 +42,12 @@ struct BindMount {
   bool relabel = false;  // For SELinux. Neither path may then have a colon.
 };
 
+struct DeviceMapping {
+  std::string source;
+  std::string target;
+  std::string permissions;  // Of the device cgroup: "rwm".
+};
+
 struct PortBinding {
   int container_port = 0;
   std::string protocol;  // In lower case.
@@ -67,6 +73,7 @@ struct CreateRequest {
   std::vector<std::string> env;
   std::string working_dir;
   std::vector<BindMount> mounts;
+  std::vector<DeviceMapping> devices;
   bool open_stdin = false;
   bool stdin_once = false;
   bool tty = false;
