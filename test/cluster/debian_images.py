@@ -129,4 +129,8 @@ JVM = DebianImage("jvm", "openjdk-17-jre-headless",
                   ("ENV PATH=/usr/bin:/bin", "ENV CLASSPATH=/opt"),
                   ("usr/lib/*/libperl*", "usr/lib/*/perl*", "usr/share/perl*"), _add_heap)
 PYTHON = DebianImage("python", "python3", ("ENV PATH=/usr/bin:/bin", "ENV PYTHONUNBUFFERED=1"))
-IMAGES = (JVM, POSTGRESQL, PYTHON)
+# What the image of a CSI driver needs beside the driver.
+MOUNT_PROGRAMS = DebianImage(
+    "mount-programs", "coreutils,mount,netbase,nfs-common,util-linux",
+    ("ENV PATH=/usr/sbin:/usr/bin:/sbin:/bin",), ("usr/lib/python3*", "usr/bin/python3*"))
+IMAGES = (JVM, MOUNT_PROGRAMS, POSTGRESQL, PYTHON)

@@ -15,7 +15,8 @@ from .web import Json
 
 CNI_PLUGINS = Path("/usr/lib/cni")
 _PAUSE_IMAGE = "minion.test/pause:1"
-_SOCKET = "/run/containerd/containerd.sock"
+# Docker may run on the same node, with a containerd of its own.
+_SOCKET = "/run/cri/containerd.sock"
 
 # A kubelet sets these for the whole machine. To stop that, files with these values are bind-mounted
 # over the real sysctls.
@@ -26,6 +27,8 @@ _SYSCTLS = {"vm/overcommit_memory": 1, "vm/panic_on_oom": 0, "kernel/panic": 10,
 _CONTAINERD_CONFIG = """\
 version = 2
 root = "{directory}/containerd"
+state = "/run/cri"
+grpc.address = "{socket}"
 disabled_plugins = ["io.containerd.internal.v1.opt"]
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "{pause}"
@@ -43,7 +46,7 @@ def kube_proxy_command(node: Node, credentials: Credentials) -> list[str]:
 
 
 class Kubelet:
-    """Takes over a node that has no Docker. `settings` are fields of KubeletConfiguration."""
+    """Takes over a node that has no Docker yet. `settings` are fields of KubeletConfiguration."""
 
     def __init__(self, node: Node, credentials: Credentials, *, insecure_registries: Sequence[str],
                  flags: Sequence[str] = (), pod_range: str = "10.79.0.0/22",
@@ -101,7 +104,8 @@ class Kubelet:
             json.dumps({"cniVersion": "1.0.0", "name": "pods", "plugins": plugins}))
         config = self._directory / "containerd.toml"
         config.write_text(_CONTAINERD_CONFIG.format(
-            directory=self._directory, pause=_PAUSE_IMAGE, plugins=CNI_PLUGINS) + "".join(
+            directory=self._directory, socket=_SOCKET, pause=_PAUSE_IMAGE,
+            plugins=CNI_PLUGINS) + "".join(
             f'registry.mirrors."{name}".endpoint = ["http://{name}"]\n' for name in registries))
         self._node.start("containerd", require_program("containerd", "containerd"),
                          f"--config={config}", "--log-level=warn",

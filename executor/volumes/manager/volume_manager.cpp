@@ -75,7 +75,12 @@ Result<std::string> VolumeManager::path_for_driver(const std::string& host_path)
 
 void VolumeManager::drivers_changed() {
   if (csi_node_) csi_node_->sync_soon();
-  for (auto& [id, worker] : workers_) worker.retry_those_that_wait();
+  const csi::Registry::Drivers before = std::exchange(drivers_, registry_->drivers());
+  for (auto& [id, worker] : workers_) {
+    if (worker.mounts().empty()) continue;
+    const auto driver = drivers_.find(worker.mounts().begin()->second.record.driver);
+    if (driver != drivers_.end() && std::ranges::count(before, *driver) == 0) worker.retry_all();
+  }
 }
 
 void VolumeManager::follow_node() {
@@ -83,7 +88,9 @@ void VolumeManager::follow_node() {
   const NodeReporter& reporter = context_.api->reporter;
   const auto node = reporter.node();
   const std::pair seen(node ? node->meta.resource_version : "", reporter.has_reported_volumes());
-  if (std::exchange(node_seen_, seen) != seen) drivers_changed();
+  if (std::exchange(node_seen_, seen) == seen) return;
+  if (csi_node_) csi_node_->sync_soon();
+  for (auto& [id, worker] : workers_) worker.retry_those_that_wait();
 }
 
 VolumeWorker& VolumeManager::worker_for(const MountRecord& record) {

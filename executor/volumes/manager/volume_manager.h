@@ -84,6 +84,7 @@ class VolumeManager {
   csi::KubeletDir kubelet_dir_;
   bool is_shutting_down_ = false;
   std::optional<csi::Registry> registry_;
+  csi::Registry::Drivers drivers_;  // As they were at the last change.
   std::optional<csi::CsiNodeWriter> csi_node_;
   std::pair<std::string, bool> node_seen_;  // Its version, and whether it has our volumes in use.
   Condition stepped_;

@@ -71,6 +71,14 @@ void VolumeWorker::retry_those_that_wait() {
   }
 }
 
+void VolumeWorker::retry_all() {
+  for (auto& [pod, mount] : mounts_) {
+    if (!mount.failure && mount.state) continue;
+    mount.backoff.reset();
+    make_due(mount, context_.loop.now());
+  }
+}
+
 void VolumeWorker::make_due(PodMount& mount, TimePoint when) {
   mount.due = std::min(mount.due, when);
   wakeup_.notify();

@@ -44,8 +44,9 @@ class VolumeWorker {
   void set_goal(const kube::Uid& pod, Goal goal);
   void mount_again(const kube::Uid& pod);
   void maintain_soon(const kube::Uid& pod);
-  // Says that a driver or the Node has changed.
   void retry_those_that_wait();
+  // For when the volume's driver has registered anew.
+  void retry_all();
 
   const std::map<kube::Uid, PodMount>& mounts() const { return mounts_; }
   const Mounter& mounter() const { return *mounter_; }

@@ -87,19 +87,24 @@ class StorageSystem:
                            "metadata": {"name": name}, "allowVolumeExpansion": True,
                            "volumeBindingMode": "WaitForFirstConsumer"})
 
-    def deploy(self, *flags, name=DRIVER, on=None):
+    def deploy(self, *flags, name=DRIVER, on=None, private=False):
         """As a DaemonSet. Bidirectional propagation takes a privileged container, so the driver
-        enters its node's mount namespace instead."""
+        enters its node's mount namespace instead. It must then be told of a `private` directory."""
         for node in self.cluster.nodes:
             (node.run_dir / "host.pid").write_text(str(node.holder.pid))
         paths = {"/registration": "/var/lib/kubelet/plugins_registry", "/pid": "/run/host.pid"}
         labels = {"app": name}
+        script = 'exec nsenter -t "$$(cat /pid)" -m -- "$@"'
+        if private:
+            [node] = self.cluster.nodes
+            script += f" --kubelet-dir={node.host_dir}/storage/$$(ls /storage)/kubelet"
+            paths["/storage"] = str(node.host_dir / "storage")
         spec = {
             "hostPID": True, "tolerations": [{"operator": "Exists"}],
             "nodeSelector": {HOSTNAME: on} if on else None,
             "containers": [{
                 "name": "main", "image": BUSYBOX_IMAGE,
-                "command": ["sh", "-c", 'exec nsenter -t "$$(cat /pid)" -m -- "$@"', "-", *PROGRAM,
+                "command": ["sh", "-c", script, "-", *PROGRAM,
                             str(self.store), "$(NODE)", f"--name={name}", *flags],
                 "env": [{"name": "PATH", "value": "/usr/sbin:/usr/bin:/sbin:/bin"},
                         {"name": "NODE",
@@ -130,9 +135,8 @@ class StorageSystem:
                      until=lambda drivers: name in [each["name"] for each in drivers])
 
     def driver_pod(self, node):
-        [found] = self.system.list("pods", labels=f"app={DRIVER}",
-                                   fields=f"spec.nodeName={node.name}")
-        return found
+        return self.system.list("pods", labels=f"app={DRIVER}",
+                                fields=f"spec.nodeName={node.name}")[0]
 
     def kill_driver(self, node):
         [main] = docker_containers(node, self.driver_pod(node), "main", stopped=False)
@@ -144,7 +148,7 @@ class StorageSystem:
         `disk` is "ext4" or "Block", for a volume that is not just a directory."""
         handle = f"{kube.namespace}-{name}"
         common = {"accessModes": modes, "storageClassName": DRIVER,
-                  "volumeMode": "Block" if disk == "Block" else "Filesystem"}
+                  "volumeMode": spec.pop("volumeMode", "Block" if disk == "Block" else "Filesystem")}
         if disk:
             run("truncate", "--size=256M", self.files(f"{handle}.img"))
         if disk == "ext4":
@@ -206,10 +210,11 @@ class StorageSystem:
 
     def _create_volume(self, handle, claim, csi=None, **spec):
         self.files(handle).mkdir(exist_ok=True)
-        self.admin.create({
-            "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": handle},
-            "spec": {"capacity": SIZE, "claimRef": claim, **spec,
-                     "csi": {"driver": DRIVER, "volumeHandle": handle, **(csi or {})}}})
+        if "local" not in spec:
+            spec["csi"] = {"driver": DRIVER, "volumeHandle": handle, **(csi or {})}
+        self.admin.create({"apiVersion": "v1", "kind": "PersistentVolume",
+                           "metadata": {"name": handle},
+                           "spec": {"capacity": SIZE, "claimRef": claim, **spec}})
 
     def _follow(self, resource, act):
         while self.cluster in Cluster.live:

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from cluster import is_ready, wait_for
+from cluster import is_ready, minion_status, wait_for
 from pod_files import kill_minion, wait_for_new_task
 from pods import container_id, minion_process, wait_until_ready
 from scheduling import executor_on
@@ -114,9 +114,9 @@ def test_what_a_killed_minion_left_is_kept_for_pods_that_run_again_and_else_rele
     assert not [left for left in remains_on(node) if before["metadata"]["uid"] not in str(left)]
 
 
-def test_a_container_restarts_on_its_volume_without_the_api_server_or_the_driver(storage, kube):
+def test_a_container_restarts_on_its_volume_without_the_api_server(storage, kube):
     node, control_plane = storage.cluster.nodes[0], storage.cluster.control_plane
-    script = "echo run >>/data/runs; test -e /data/again || exec sleep 9999"
+    script = "echo run >>/data/runs; exec sleep 9999"
     [handle], [manifest] = start_users(storage, kube, node, "app", script=script)
     runs = storage.files(handle) / "runs"
     wait_for("its first run", runs.exists)
@@ -132,12 +132,12 @@ def test_a_container_restarts_on_its_volume_without_the_api_server_or_the_driver
     assert storage.steps(handle) == [STAGE, PUBLISH] and storage.in_use(node) == [handle]
 
 
-def test_when_mesos_ends_a_minion_its_drivers_stop_last(storage, kube):
+def test_when_a_minion_ends_its_drivers_stop_last(storage, kube):
     node = storage.cluster.nodes[1]
     handle = start_slow_user(storage, kube, node)
     storage.cluster.scheduler.stop()
     try:
-        os.kill(minion_process(node, "executor")["pid"], signal.SIGTERM)
+        os.kill(minion_status(node)[0]["pid"], signal.SIGTERM)
         assert_driver_outlasted(storage, node, handle)
         wait_for("the minion to end", lambda: executor_on(storage.cluster, node.name) is None)
         assert storage.in_use(node) == [] and remains_on(node) == []
