@@ -10,7 +10,7 @@ import pytest
 # is not listed starts after these. List one if it takes more than a minute.
 LONGEST_FIRST = [
     "behaviour", "parts", "mesos_cluster", "two_subnets", "test_certificates", "test_chaos",
-    "proxy", "test_network_modes",
+    "proxy", "test_network_modes", "test_csi_recovery", "test_csi_faults", "test_csi_hosts",
     "test_scheduler_recovery", "test_guestbook", "test_page", "test_executor_tasks",
     "test_executor_kills", "test_upgrades", "test_upgrades_in_place", "test_cluster_quickstart",
     "test_offline", "test_failures", "test_pod_networks", "test_containment", "test_etcd_restore",

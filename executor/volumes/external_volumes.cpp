@@ -128,7 +128,7 @@ Task<Result<>> ExternalVolumes::set_up(PodPointer pod, const kube::Volume& volum
 Task<Result<>> ExternalVolumes::check(PodPointer pod, const kube::Volume& volume) {
   Found& found = found_.at(volume.name);
   if (found.host_path) {
-    auto looking = lock_.run([path = found.path] {
+    auto looking = in_background(manager_.context().loop, [path = found.path] {
       return path_exists(path) ? Result<>() : fail("there is no {}", path);
     });
     const Result<> present = co_await report_if_slow(pod, found.path, std::move(looking));
@@ -166,14 +166,16 @@ Task<Result<>> ExternalVolumes::set_up_mount(PodPointer pod, Found& found) {
   const Result<MountState> state =
       co_await manager_.wait_until_mounted(pod->meta.uid, found.mount_name);
   if (!state) co_return fail(state.error());
-  const bool takes_group = found.awaits_fs_group && state->takes_fs_group && !found.read_only;
-  auto preparing = lock_.run_in_runtime_namespace(
-      [path = found.path, state = *state, security = pod->spec.security, takes_group] {
-        const Result<> present = examine_mount(path, state);
-        if (!present || !takes_group || !security.fs_group) return present;
-        return give_to_group(path, *security.fs_group, kGroupMayWrite, security.trust_volume_root);
-      });
-  const Result<> prepared = co_await report_if_slow(pod, found.path, std::move(preparing));
+  // This takes no lock, so that a pod whose mount is dead can still be torn down.
+  auto looking = manager_.context().on_host(std::bind_front(examine_mount, found.path, *state));
+  Result<> prepared = co_await report_if_slow(pod, found.path, std::move(looking));
+  const kube::PodSecurity& security = pod->spec.security;
+  if (prepared && security.fs_group && found.awaits_fs_group && state->takes_fs_group &&
+      !found.read_only) {
+    auto giving = lock_.run_in_runtime_namespace(std::bind_front(
+        give_to_group, found.path, *security.fs_group, kGroupMayWrite, security.trust_volume_root));
+    prepared = co_await report_if_slow(pod, found.path, std::move(giving));
+  }
   if (!prepared) co_return prepared;
   found.awaits_fs_group = false;
   found.takes_selinux_label = state->takes_selinux_label && !found.read_only;

@@ -85,6 +85,7 @@ def up(name: str) -> None:
     try:
         with step("Starting Kubernetes, Mesos and two agents with Docker"):
             cluster.start_infrastructure(agents=2, agent_flags=cluster.token_flags() * issuing,
+                                         hide_var=True,
                                          kubeconfigs=not issuing)
             kubeconfig = open_to_user(cluster)
         with step("Starting minion-scheduler, with one static pod"):

@@ -59,8 +59,8 @@ def test_a_shorter_grace_period_cuts_a_deletion_short(run, node, kube):
 
 def test_what_cannot_be_honoured_is_refused_by_name(run, node, kube):
     seen = run(container(volumeMounts=[{"name": "remote", "mountPath": "/remote"}]),
-               volumes=[{"name": "remote", "nfs": {"server": "files.test", "path": "/"}}])
-    assert "spec.volumes[0].nfs" in wait_for_event(kube, "test", "Unsupported")["message"]
+               volumes=[{"name": "remote", "gitRepo": {"repository": "git.test"}}])
+    assert "spec.volumes[0].gitRepo" in wait_for_event(kube, "test", "Unsupported")["message"]
     wait_until_waiting(kube, "test", "Unsupported")
     assert not docker_containers(node, seen)
 

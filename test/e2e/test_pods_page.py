@@ -56,8 +56,7 @@ spec:
   topologySpreadConstraints: [{maxSkew: 1, topologyKey: a, whenUnsatisfiable: DoNotSchedule}]
   volumes: [{name: a, emptyDir: {medium: Memory}}, {name: b, hostPath: {path: /a}},
             {name: c, downwardAPI: {}}, {name: d, projected: {}},
-            {name: e, emptyDir: {sizeLimit: 1Mi}}]
-  volumes.nfs: [{name: a, nfs: {server: a, path: /a}}]
+            {name: e, emptyDir: {sizeLimit: 1Mi}}, {name: f, nfs: {server: a, path: /a}}]
   volumes.image: [{name: a, image: {reference: a}}]
   volumes.iscsi: [{name: a, iscsi: {targetPortal: a, iqn: a, lun: 0}}]
   volumes.emptyDir.medium: [{name: a, emptyDir: {medium: HugePages}}]
@@ -92,8 +91,8 @@ container:
   tty: true
   volumeMounts: [{name: v, mountPath: /a, readOnly: true, subPath: a,
                   mountPropagation: HostToContainer},
-                 {name: v, mountPath: /b, readOnly: true, recursiveReadOnly: Enabled}]
-  volumeMounts.mountPropagation: [{name: v, mountPath: /a, mountPropagation: Bidirectional}]
+                 {name: v, mountPath: /b, readOnly: true, recursiveReadOnly: Enabled},
+                 {name: v, mountPath: /c, mountPropagation: Bidirectional}]
   workingDir: /a
 """)
 # `minion check` reads static pods, which can have none of these.

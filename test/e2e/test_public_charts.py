@@ -28,6 +28,10 @@ KINDS = {"configMap": "ConfigMap", "configMapRef": "ConfigMap", "configMapKeyRef
          "secret": "Secret", "secretRef": "Secret", "secretKeyRef": "Secret"}
 
 
+def workloads():
+    return list(map(json.loads, WORKLOADS.read_text().splitlines()))
+
+
 def members(value):
     """Each key and value, at any depth."""
     if isinstance(value, dict):
@@ -82,13 +86,12 @@ def fate(pod):
               for state in (each["state"], each["lastState"])]
     if any(state.get("terminated", {}).get("reason") == "StartError" for state in states):
         return f"failed to start: {states}"
-    if status.get("reason") == "Unsupported" and "mountPropagation" in status["message"]:
-        return "needs Bidirectional mounts"
+    if status.get("reason") == "Unsupported" and "--allow-privileged" in status["message"]:
+        return "needs --allow-privileged"
     return "started" if status["phase"] == "Running" else f"{status['phase']}: {states or status}"
 
 
-def test_every_workload_starts_but_the_storage_drivers(new_cluster):
-    cluster = new_cluster
+def assert_fates(cluster, expected, *scheduler_flags):
     kube = cluster.start_control_plane().new_namespace()
     node = cluster.add_node()
     node.hide_var()
@@ -96,16 +99,13 @@ def test_every_workload_starts_but_the_storage_drivers(new_cluster):
     node.docker.load_image(layered_image([IMAGE], User="1000"))
     cluster.start_master()
     cluster.start_agent(node, "--resources=cpus:64;mem:65536;disk:262144;ports:[31000-32000]")
-    cluster.start_scheduler()
+    cluster.start_scheduler(*scheduler_flags)
 
-    specs = {each["name"]: runnable_spec(each)
-             for each in map(json.loads, WORKLOADS.read_text().splitlines())}
+    specs = {each["name"]: runnable_spec(each) for each in workloads() if each["name"] in expected}
+    assert specs.keys() == expected.keys()
     create_what_they_name(kube, list(specs.values()), node.directory / "claims")
     for name, spec in specs.items():
         create(kube, "Pod", name, spec=spec)
-    expected = {name: "needs Bidirectional mounts" if name in STORAGE_DRIVERS else "started"
-                for name in specs}
-    assert len(expected) == 53
 
     def unexpected():
         fates = {pod["metadata"]["name"]: fate(pod) for pod in kube.list("pods")}
@@ -113,3 +113,16 @@ def test_every_workload_starts_but_the_storage_drivers(new_cluster):
 
     wait_for("every workload to meet its fate", unexpected, until=lambda others: not others,
              timeout=300)
+
+
+def test_with_default_flags_every_workload_starts_but_the_storage_drivers(new_cluster):
+    names = [each["name"] for each in workloads()]
+    assert len(set(names)) == 53
+    assert_fates(new_cluster, {
+        name: "needs --allow-privileged" if name in STORAGE_DRIVERS else "started" for name in names})
+
+
+@pytest.mark.vm
+def test_the_storage_drivers_start_where_privileged_containers_are_allowed(new_cluster):
+    assert_fates(new_cluster, dict.fromkeys(STORAGE_DRIVERS, "started"),
+                 "--minion-arg=--allow-privileged")

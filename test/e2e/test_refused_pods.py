@@ -4,7 +4,7 @@ from cluster import minion_status, wait_for
 from cluster.upgrades import release, roll
 from pods import container, pod, wait_for_event, wait_until_ready, wait_until_waiting
 
-NFS = [{"name": "remote", "nfs": {"server": "files.test", "path": "/"}}]
+GIT_REPO = [{"name": "remote", "gitRepo": {"repository": "git.test"}}]
 
 
 def test_a_refused_pod_gives_its_task_back_until_a_roll_lets_it_run(new_cluster):
@@ -19,12 +19,12 @@ def test_a_refused_pod_gives_its_task_back_until_a_roll_lets_it_run(new_cluster)
                       for task in framework[key] if task["id"].startswith("pod."))
 
     kube.create(pod("fine"))
-    kube.create(pod("remote", volumes=NFS, restartPolicy="Never"))
+    kube.create(pod("remote", volumes=GIT_REPO, restartPolicy="Never"))
     # The image is absent, so that no privileged container is really made.
     kube.create(pod("mighty", container(image="minion.test/absent:1", imagePullPolicy="Never",
                                         securityContext={"privileged": True})))
     wait_until_ready(kube, "fine")
-    assert "spec.volumes[0].nfs" in wait_for_event(kube, "remote", "Unsupported")["message"]
+    assert "spec.volumes[0].gitRepo" in wait_for_event(kube, "remote", "Unsupported")["message"]
     wait_until_waiting(kube, "mighty", "Unsupported")
     wait_for("their tasks to end", lambda: pod_tasks("completed_tasks"),
              until=lambda tasks: tasks == [("mighty", "TASK_FAILED"), ("remote", "TASK_FAILED")])

@@ -1,4 +1,5 @@
-add_library(fuzz_targets STATIC EXCLUDE_FROM_ALL files.cpp images.cpp streams.cpp targets.cpp)
+add_library(fuzz_targets STATIC EXCLUDE_FROM_ALL
+  csi.cpp files.cpp images.cpp streams.cpp targets.cpp)
 target_link_libraries(fuzz_targets PUBLIC minion::docker minion::executor)
 
 # Only the preset "fuzz" can link this one.

@@ -24,6 +24,7 @@ Target quantities_target();
 Target manifests_target();
 Target checkpoints_target();
 Target images_target();
+Target csi_target();
 
 std::vector<Target> all_targets();
 

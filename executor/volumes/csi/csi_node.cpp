@@ -7,9 +7,6 @@
 namespace minion::executor::csi {
 namespace {
 
-// The CSINode has replaced it, but some drivers still read it.
-constexpr std::string_view kNodeIdAnnotation = "csi.volume.kubernetes.io/nodeid";
-
 std::string csi_node_path(std::string_view name) {
   return kube::object_path("apis/storage.k8s.io/v1", "csinodes", "", name);
 }

@@ -6,6 +6,9 @@
 
 namespace minion::executor::csi {
 
+// On the Node. The CSINode has replaced it, but some drivers still read it.
+constexpr std::string_view kNodeIdAnnotation = "csi.volume.kubernetes.io/nodeid";
+
 class CsiNodeWriter {
  public:
   // The references must outlive it.

@@ -42,8 +42,7 @@ VolumeManager::VolumeManager(MountContext context, std::string hosts_kubelet_dir
   const std::vector<MountRecord> stored = read_mount_records(storage_dir_of(context_.instance));
   for (const MountRecord& record : stored) worker_for(record).adopt(record);
   if (kubelet_dir_.may_have_drivers() || !std::ranges::all_of(stored, &MountRecord::is_nfs)) {
-    const Result<> opened = open_kubelet_dir();
-    if (!opened) log::warning("cannot look for CSI drivers: {}", opened.error().message);
+    look_for_drivers();
   }
   // This comes before the node's first status, which would otherwise let the volumes be detached.
   take_stock();
@@ -58,6 +57,11 @@ Result<> VolumeManager::open_kubelet_dir() {
   registry_.emplace(context_.loop, kubelet_dir_, [this] { drivers_changed(); });
   if (context_.api != nullptr && !is_shutting_down_) csi_node_.emplace(*context_.api, *registry_);
   return {};
+}
+
+void VolumeManager::look_for_drivers() {
+  const Result<> opened = open_kubelet_dir();
+  if (!opened) log::warning("cannot look for CSI drivers: {}", opened.error().message);
 }
 
 void VolumeManager::shut_down() {
@@ -84,11 +88,16 @@ void VolumeManager::drivers_changed() {
 }
 
 void VolumeManager::follow_node() {
-  if (!registry_ || context_.api == nullptr) return;
+  if (context_.api == nullptr) return;
   const NodeReporter& reporter = context_.api->reporter;
   const auto node = reporter.node();
   const std::pair seen(node ? node->meta.resource_version : "", reporter.has_reported_volumes());
   if (std::exchange(node_seen_, seen) == seen) return;
+  // An earlier minion or a kubelet has published drivers, which may be gone.
+  if (node && reporter.node_is_ours() && !is_shutting_down_ &&
+      node->meta.annotations.contains(csi::kNodeIdAnnotation)) {
+    look_for_drivers();
+  }
   if (csi_node_) csi_node_->sync_soon();
   for (auto& [id, worker] : workers_) worker.retry_those_that_wait();
 }

@@ -72,6 +72,7 @@ class VolumeManager {
   };
 
   Result<> open_kubelet_dir();
+  void look_for_drivers();
   void drivers_changed();
   VolumeWorker& worker_for(const MountRecord& record);
   VolumeWorker* find_worker(const kube::Uid& pod, const std::string& name) const;

@@ -17,14 +17,6 @@ def assert_refused(pod, field):
     assert "containerID" not in container_status(pod.now())
 
 
-def test_a_csi_volume(case):
-    pod = case.start(container(**mounted("v")), volumes=[volume("v", csi={"driver": "csi.test"})])
-    if case.on_kubelet:
-        pod.warning("FailedMount", "csi.test")
-    else:
-        assert_refused(pod, "spec.volumes[0].csi")
-
-
 def test_a_privileged_container(case):
     pod = case.start(container(securityContext={"privileged": True}, imagePullPolicy="Never",
                                image="minion.test/absent:1"))

@@ -304,3 +304,8 @@ def test_the_containers_of_a_pod_share_dev_shm(case):
                     container("until cat /dev/shm/note 2>/dev/null; do sleep 0.5; done"))
     pod.terminated()
     assert pod.logs() == "shared\n"
+
+
+def test_a_csi_volume_waits_for_its_driver(case):
+    pod = case.start(container(**mounted("v")), volumes=[volume("v", csi={"driver": "csi.test"})])
+    pod.warning("FailedMount", "csi.test")

@@ -41,6 +41,8 @@ class Testbed:
         self.cluster = cluster
         self.on_kubelet = kind == "kubelet"
         self.node = cluster.add_node("node-1")
+        if not self.on_kubelet:
+            self.node.hide_var()
         self._resolv_conf = self.node.directory / "resolv.conf"
         self._resolv_conf.write_text(NODE_RESOLV_CONF)
         self.node.docker_config.write_text(docker_config(TRUSTED_REGISTRY))

@@ -11,7 +11,7 @@ from pods import container, pod, wait_until_ready
 from scheduling import executor_on, wait_for_refusal
 
 from .postgresql import assert_keeps_every_row, create_database
-from .system import (DRIVER, STEPS, StorageSystem, remains_on, shell, start_cluster, user,
+from .system import (DRIVER, STEPS, STORAGE_API, StorageSystem, remains_on, shell, start_cluster, user,
                      wait_for_warning)
 
 # Mesos then deletes a dead minion's sandbox at once.
@@ -108,6 +108,35 @@ def test_a_daemonsets_driver_leaves_a_kubelets_directory_alone_and_ends_after_it
     assert remains_on(node) == []
     assert (storage.files(handle) / "file").read_text() == "kept\n"
     assert node.run("ls", "-A", "/var/lib/kubelet").stdout == "cpu_manager_state\n"
+
+
+def test_drivers_that_are_gone_or_whose_topology_collides_are_not_published(new_cluster, new_storage):
+    admin = new_cluster.start_control_plane().admin
+    node = new_cluster.add_node()
+    node.hide_var()
+    node.start_docker()
+    admin.create({"apiVersion": "v1", "kind": "Node", "metadata": {
+        "name": node.name, "labels": {"topology.minion.test/node": "elsewhere"},
+        "annotations": {"csi.volume.kubernetes.io/nodeid": '{"old.test": "a"}'}}})
+    admin.create({"apiVersion": STORAGE_API, "kind": "CSINode", "metadata": {"name": node.name},
+                  "spec": {"drivers": [{"name": "old.test", "nodeID": "a"}]}})
+    new_cluster.start_minion(node, "--run-proxy=false", joined=True)
+
+    def wait_for_limits(expected):
+        wait_for("the CSINode", lambda: admin.get("csinodes", node.name)["spec"]["drivers"] or [],
+                 until=lambda found: [each["allocatable"]["count"] for each in found] == expected)
+
+    wait_for_limits([])
+    storage, _ = new_storage()
+    driver = storage.start_service(node, "--limit=3")
+    wait_for_warning(admin, node.name, "FailedCSIRegistration", "the Node has the label topology.")
+    wait_for_limits([])
+    admin.kubectl("label", "node", node.name, "topology.minion.test/node-")
+    wait_for_limits([3])
+    # It leaves its socket, and comes back with a limit that the CSINode cannot be changed to.
+    driver.kill()
+    driver.start("--limit=5")
+    wait_for_limits([5])
 
 
 @pytest.mark.full

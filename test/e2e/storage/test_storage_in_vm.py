@@ -40,8 +40,11 @@ LEFT_OUT = {"csi-snapshotter", "csi-external-health-monitor-controller"}
 
 @pytest.fixture(scope="module")
 def cluster(cluster_host):
+    """On agent-1 /var/lib is no shared mount, as without systemd. On agent-2 it has a kubelet's."""
     with Cluster() as cluster:
         start_cluster(cluster, "--minion-arg=--allow-privileged")
+        cluster.nodes[0].run("mount", "--make-private", "/var/lib")
+        cluster.nodes[1].run("mkdir", "-p", "/var/lib/kubelet/pki")
         yield cluster
 
 
@@ -214,4 +217,5 @@ def test_postgresql_keeps_every_row_on_the_nfs_driver(cluster, kube, export):
     create_database(kube, storage_class["metadata"]["name"])
     assert_keeps_every_row(cluster, kube)
     assert [path.name for path in export.glob("pvc-*/*")] == ["db"]
+    assert cluster.nodes[1].run("ls", "-A", "/var/lib/kubelet").stdout == "pki\n"
     assert all(map(is_ready, kube.in_namespace("kube-system").list("pods", labels="app=csi-nfs-node")))

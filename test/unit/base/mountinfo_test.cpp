@@ -16,6 +16,7 @@ TEST(Mountinfo, UndoesTheKernelsEscapesAndSkipsWhatIsNoMount) {
   EXPECT_EQ(entries[0].mount_point, "/mnt/my disk");
   EXPECT_EQ(entries[0].type, "overlay");
   EXPECT_THAT(entries[0].options, testing::ElementsAre("rw", "upperdir=/x,y\\"));
+  EXPECT_TRUE(entries[0].is_shared && !entries[1].is_shared);
   EXPECT_EQ(entries[1].mount_point, "/dev");
 }
 

@@ -25,7 +25,8 @@ class Manager : public WithNodeContext {
   }
 
   void start_manager() {
-    manager_.emplace(make_context(), "n1", static_source_, nullptr, [this] { anything_changed(); });
+    manager_.emplace(make_context(), "n1", static_source_, nullptr, directory_.path("kubelet"),
+                     [this] { anything_changed(); });
     anything_changed();
   }
 

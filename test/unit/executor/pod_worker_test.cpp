@@ -29,7 +29,8 @@ class Worker : public WithNodeContext {
   PodWorker& run(const std::string& spec = kOneContainer, const std::string& name = "a") {
     bind_pod(name, spec);
     pass(1s);
-    PodWorker& worker = workers_.try_emplace(name, node_, desired_for(name), [] {}).first->second;
+    PodWorker& worker =
+        workers_.try_emplace(name, node_, volumes_, desired_for(name), [] {}).first->second;
     pass(1s);
     return worker;
   }
@@ -52,6 +53,7 @@ class Worker : public WithNodeContext {
 
   DesiredPod desired_{.task = mesos::TaskId("t1"), .defaults = {}};
   NodeContext node_ = make_context();
+  VolumeManager volumes_{{node_.loop, node_.instance}, directory_.path("kubelet"), {}};
   std::map<std::string, PodPointer> last_seen_;
   std::map<std::string, PodWorker> workers_;
 };

@@ -23,7 +23,7 @@ TEST(Trim, APodKeepsWhatPlacementReadsAndNoneOfItsBulk) {
   EXPECT_EQ(container.args.capacity() + container.env.capacity(), 0);
   EXPECT_EQ(container.ports.size(), 1);
   EXPECT_EQ(container.requests.cpu, Millicpu(1000));
-  EXPECT_THAT(pod.claims(), testing::ElementsAre("data"));
+  EXPECT_EQ(pod.claims().at(0)->claim, "data");
 }
 
 }  // namespace
