@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <mutex>
+#include <set>
 #include <system_error>
 #include <thread>
 
@@ -47,15 +48,13 @@ Result<> enter_namespace(const Fd& space) {
   return {};
 }
 
-// Those at the path, above it and beneath it, in the order in which they were made.
-Result<std::vector<MountEntry>> mounts_round(const std::string& path) {
+// Those whose mount points pass the test, in the order in which they were made.
+Result<std::vector<MountEntry>> list_mounts(const std::function<bool(std::string_view)>& wanted) {
   // A busy host's list takes megabytes, and many pods' threads may want it at once.
   static std::mutex reading;
   const std::lock_guard lock(reading);
   return read_file("/proc/thread-self/mountinfo").map(parse_mountinfo).map([&](auto mounts) {
-    std::erase_if(mounts, [&](const MountEntry& each) {
-      return !is_within(each.mount_point, path) && !is_within(path, each.mount_point);
-    });
+    std::erase_if(mounts, [&](const MountEntry& each) { return !wanted(each.mount_point); });
     return mounts;
   });
 }
@@ -180,20 +179,18 @@ bool can_mount_recursively_read_only() {
 }
 
 Result<std::optional<MountEntry>> find_mount(const std::string& point) {
-  return mounts_round(point).map([&](const std::vector<MountEntry>& mounts) {
-    const auto last =
-        std::ranges::find(mounts.rbegin(), mounts.rend(), point, &MountEntry::mount_point);
-    return last != mounts.rend() ? std::optional(*last) : std::nullopt;
-  });
+  const auto mounts = list_mounts([&](std::string_view each) { return each == point; });
+  if (!mounts) return fail(mounts.error());
+  return mounts->empty() ? std::nullopt : std::optional(mounts->back());
 }
 
 Result<> make_shared_mount(const std::string& directory) {
-  const auto mounts = mounts_round(directory);
+  const auto mounts =
+      list_mounts([&](std::string_view each) { return is_within(directory, each); });
   if (!mounts) return fail(mounts.error());
   const MountEntry* holder = nullptr;
   for (const MountEntry& each : *mounts) {
-    const bool is_nearer = holder == nullptr || is_within(each.mount_point, holder->mount_point);
-    if (is_within(directory, each.mount_point) && is_nearer) holder = &each;
+    if (holder == nullptr || is_within(each.mount_point, holder->mount_point)) holder = &each;
   }
   if (holder != nullptr && holder->is_shared) return {};
   // Only a mount can be shared, and the one that holds the directory is not ours to change.
@@ -216,15 +213,27 @@ Result<> remove_mount_point(const std::string& point) {
   return {};
 }
 
-Result<> unmount_beneath(const std::string& directory) {
-  const Result<std::string> top = real_path(directory);
+// A container's mount may be a peer of one of the host's, so what is unmounted beneath it must not
+// propagate. The copies that a bind mount of a directory above it has are therefore unmounted here
+// as well. Their paths end as its own does.
+Result<> unmount_beneath(const std::string& pod_dir) {
+  const Result<std::string> top = real_path(pod_dir);
   if (!top) return top.error().is_errno(ENOENT) ? Result<>() : fail(top.error());
-  const auto mounts = mounts_round(*top);
+  const std::string pod = "/" + base_name(*top) + "/";
+  const auto mounts =
+      list_mounts([&](std::string_view each) { return each.find(pod) != std::string_view::npos; });
   if (!mounts) return fail(mounts.error());
+  const auto ending_of = [&](const MountEntry& each) {
+    return each.mount_point.substr(each.mount_point.find(pod));
+  };
+  std::set<std::string> endings;
   for (const MountEntry& each : *mounts) {
-    if (is_within(*top, each.mount_point)) continue;
-    // It may be a peer of a mount of the host's, beneath which nothing may be unmounted.
-    if (change_propagation(each.mount_point, MS_PRIVATE | MS_REC)) {
+    const bool is_ours = parent_path(each.mount_point) == mount_points_of(*top);
+    if (is_within(each.mount_point, *top) && !is_ours) endings.insert(ending_of(each));
+  }
+  for (const MountEntry& each : *mounts) {
+    if (endings.contains(ending_of(each)) &&
+        change_propagation(each.mount_point, MS_PRIVATE | MS_REC)) {
       ::umount2(each.mount_point.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW);
     }
   }

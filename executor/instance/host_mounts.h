@@ -46,8 +46,9 @@ Result<> make_shared_mount(const std::string& directory);
 // also frees the copies of the mount that other namespaces have.
 Result<> remove_mount_point(const std::string& point);
 
-// Unmounts what a container has mounted beneath the directory, and leaves the files as they are.
-Result<> unmount_beneath(const std::string& directory);
+// Unmounts what a container has mounted beneath a pod's directory, and leaves the files as they
+// are.
+Result<> unmount_beneath(const std::string& pod_dir);
 
 // Undoes all of a pod's mounts, at whatever step their maker was killed.
 Result<> release_mounts(const std::string& socket, const std::string& pod_dir);

@@ -13,6 +13,8 @@ cd "$1"
 mount -t tmpfs tmpfs /var/lib
 mkdir "$1"
 mount --no-canonicalize --rbind . "$1"
+# New mounts must not be copied to the hidden original, where nothing could unmount them.
+mount --make-rslave --make-rshared "$1"
 """
 
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 from cluster import minion_status, wait_for
+from pod_files import directories_of
 from pods import docker_containers, wait_until_ready
 from usage import summary_of
 
@@ -133,3 +134,24 @@ def test_a_dead_network_mount_holds_up_only_its_own_pod(storage, kube):
     wait_for_restarts(kube, "victim", 1)
     shell(kube, "victim", "touch /data/back")
     assert (storage.files(handle) / "back").exists()
+
+
+def test_what_was_mounted_in_an_empty_dir_is_unmounted_and_not_emptied(storage, kube):
+    """It does from the host what a container with Bidirectional mounts does."""
+    node = storage.cluster.nodes[0]
+    precious = node.directory / "precious"
+    (precious / "inner").mkdir(parents=True)
+    node.run("mount", "-t", "tmpfs", "tmpfs", precious / "inner")
+    node.path(precious / "inner" / "file").write_text("kept")
+    for name, source in (("disk", {}), ("memory", {"medium": "Memory"})):
+        kube.create(user(name, {"emptyDir": source}, on=node.name))
+        manifest = wait_until_ready(kube, name)
+        [main] = docker_containers(node, manifest, "main")
+        [volume] = (each["Source"] for each in main["Mounts"] if each["Destination"] == "/data")
+        [directory] = directories_of(node, manifest)
+        (directory / "shares-mounts").touch()
+        node.run("mount", "--mkdir", "--rbind", precious, f"{volume}/in")
+        kube.delete("pods", name, grace=1)
+        kube.wait_until_gone("pods", name)
+        assert manifest["metadata"]["uid"] not in node.run("cat", "/proc/self/mountinfo").stdout
+        assert node.path(precious / "inner" / "file").read_text() == "kept"

@@ -121,26 +121,29 @@ def test_a_bidirectional_mount_reaches_the_other_containers_and_is_undone_but_no
     node = cluster.nodes[0]
     precious = node.directory / "precious"
     precious.mkdir()
-    (precious / "file").write_text("kept")
+    (precious / "inner").mkdir()
+    node.run("mount", "-t", "tmpfs", "tmpfs", precious / "inner")
+    file = node.path(precious / "inner" / "file")
+    file.write_text("kept")
 
-    def mounts(propagation):
+    def mounts(propagation, names=("disk", "memory")):
         return [{"name": name, "mountPath": f"/{name}", "mountPropagation": propagation}
-                for name in ("disk", "memory")]
+                for name in names]
 
-    script = "for v in disk memory; do mkdir /$v/in; mount --bind /precious /$v/in; done; "
+    script = "for v in disk memory; do mkdir /$v/in; mount --rbind /precious /$v/in; done; "
     kube.create(pod(
         "app", container(volumeMounts=mounts("HostToContainer")),
         container(script + UNTIL_STOPPED, name="mounter", securityContext={"privileged": True},
-                  volumeMounts=[*mounts("Bidirectional"), {"name": "precious", "mountPath": "/precious"}]),
+                  volumeMounts=[*mounts("Bidirectional"), *mounts("Bidirectional", ["precious"])]),
         nodeName=node.name,
         volumes=[{"name": "disk", "emptyDir": {}}, {"name": "memory", "emptyDir": {"medium": "Memory"}},
                  {"name": "precious", "hostPath": {"path": str(precious)}}]))
     uid = wait_until_ready(kube, "app")["metadata"]["uid"]
-    wait_for("both mounts", lambda: shell(kube, "app", "cat /disk/in/file /memory/in/file", False),
+    wait_for("both mounts", lambda: shell(kube, "app", "cat /*/in/inner/file", False),
              until=lambda seen: seen.startswith("keptkept"))
     kube.delete("pods", "app", grace=1)
     kube.wait_until_gone("pods", "app")
-    assert (precious / "file").read_text() == "kept"
+    assert file.read_text() == "kept"
     assert uid not in node.run("cat", "/proc/self/mountinfo").stdout
 
 

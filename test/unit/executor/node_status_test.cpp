@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "common/kube/claims.h"
+
 namespace minion::executor {
 namespace {
 
@@ -16,7 +18,9 @@ Json own_node_status(const NodeFacts& facts) {
 }
 
 NodeObject node_with_status(const Json& status) {
-  return decode_node_object(Json::object({{"status", status}}));
+  const Json annotations = Json::object({{kube::kControllerAttachesAnnotation, "true"}});
+  return decode_node_object(Json::object(
+      {{"metadata", Json::object({{"annotations", annotations}})}, {"status", status}}));
 }
 
 TEST(NodeStatus, AKubeletsDeclaredFeaturesAreRemoved) {
@@ -57,6 +61,19 @@ TEST(NodeStatus, APressureFromBeforeEndsWithOrWithoutMesos) {
     EXPECT_EQ(patched.items().at(1)["type"].text(), "DiskPressure");
     EXPECT_EQ(patched.items().at(1)["status"].text(), "False");
   }
+}
+
+TEST(NodeStatus, ListsExactlyTheVolumesInUse) {
+  NodeFacts facts = facts_of_node(true);
+  facts.volumes_in_use = {"kubernetes.io/csi/d^one"};
+  const NodeObject node = node_with_status(own_node_status(facts));
+  EXPECT_EQ(node.volumes_in_use, facts.volumes_in_use);
+  EXPECT_TRUE(shows_node(node, facts));
+
+  facts.volumes_in_use.clear();
+  EXPECT_FALSE(shows_node(node, facts));
+  const std::string patch = node_status_patch(node, facts, WallTime()).dump();
+  EXPECT_NE(patch.find(R"("volumesInUse":null)"), std::string::npos) << patch;
 }
 
 TEST(NodeStatus, UnderMesosALabelTellsTheSchedulerTheCgroupVersion) {

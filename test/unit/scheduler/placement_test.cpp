@@ -153,7 +153,6 @@ TEST_F(PlacementRules, NamesWhatItCannotHonourAndStopsNothingElse) {
   const std::vector<std::array<std::string, 3>> cases = {
       {container("'resources': {'requests': {'hugepages-1Gi': '1Gi'}}"), "",
        "spec.containers[0].resources.requests.hugepages-1Gi"},
-      {"'volumes': [{'name': 'data', 'ephemeral': {}}]", "", "spec.volumes[0].ephemeral"},
       {"'resources': {'requests': {'hugepages-1Gi': '1Gi'}}", "", "spec.resources"},
       {"'resourceClaims': [{'name': 'gpu'}]", "", "spec.resourceClaims"},
       {"", "'annotations': {'k8s.mesosphere.io/roles': 'big'}",
