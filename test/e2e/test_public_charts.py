@@ -119,7 +119,8 @@ def test_with_default_flags_every_workload_starts_but_the_storage_drivers(new_cl
     names = [each["name"] for each in workloads()]
     assert len(set(names)) == 53
     assert_fates(new_cluster, {
-        name: "needs --allow-privileged" if name in STORAGE_DRIVERS else "started" for name in names})
+        name: "needs --allow-privileged" if name in STORAGE_DRIVERS else "started"
+        for name in names})
 
 
 @pytest.mark.vm

@@ -7,7 +7,7 @@ import pytest
 from cluster import wait_for
 from pods import IGNORING_TERM, container, container_status
 
-from .case import KEPT, mounted, seconds_between, shell, volume
+from .case import KEPT, seconds_between, shell, volume
 from .testbed import GROUPS_IMAGE, NAMED_USER_IMAGE
 
 

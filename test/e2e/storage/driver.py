@@ -239,8 +239,8 @@ class Driver(grpc.GenericRpcHandler):
         if is_stale(point):
             run("umount", "--no-canonicalize", point)
         if not is_mounted(point):
-            flags = ["bind", *["ro"] * read_only, *capability.get("mount", {}).get("mount_flags", [])]
-            run("mount", "-o", ",".join(flags), source, point)
+            flags = capability.get("mount", {}).get("mount_flags", [])
+            run("mount", "-o", ",".join(["bind", *["ro"] * read_only, *flags]), source, point)
 
     def NodeUnpublishVolume(self, id, target):
         is_inline = id.startswith("csi-")

@@ -51,7 +51,8 @@ def survive(cluster, kube, disruption):
     before = wait_until_serving(kube)
     query(kube, "create table if not exists rows (id serial)")
     inserts = "while psql -Atqc 'insert into rows default values returning id'; do :; done"
-    client = cluster.hub.start("client", *kube.kubectl_command("exec", POD, "--", "sh", "-c", inserts))
+    client = cluster.hub.start("client",
+                               *kube.kubectl_command("exec", POD, "--", "sh", "-c", inserts))
 
     def acknowledged():
         return {word for word in client.output().split("\n") if word.isdigit()}

@@ -48,6 +48,11 @@ def wait_for_warning(kube, name, reason, words):
     return next(each for each in found if words in each)
 
 
+def kill_container(node, manifest):
+    [main] = docker_containers(node, manifest, "main", stopped=False)
+    Process.find(node.docker.inspect(main["Id"])["State"]["Pid"]).kill()
+
+
 def wait_for_restarts(kube, name, count):
     wait_for(f"{name} to run again", lambda: kube.get("pods", name),
              until=lambda seen: is_ready(seen) and container_status(seen)["restartCount"] == count)
@@ -138,24 +143,21 @@ class StorageSystem:
         return self.system.list("pods", labels=f"app={DRIVER}",
                                 fields=f"spec.nodeName={node.name}")[0]
 
-    def kill_driver(self, node):
-        [main] = docker_containers(node, self.driver_pod(node), "main", stopped=False)
-        Process.find(node.docker.inspect(main["Id"])["State"]["Pid"]).kill()
-
     def create_claim(self, kube, name, *, modes=("ReadWriteOnce",), csi=None, disk=None, **spec):
         """Makes a volume, and a claim that is bound to it. Returns the volume's handle.
 
         `disk` is "ext4" or "Block", for a volume that is not just a directory."""
         handle = f"{kube.namespace}-{name}"
-        common = {"accessModes": modes, "storageClassName": DRIVER,
-                  "volumeMode": spec.pop("volumeMode", "Block" if disk == "Block" else "Filesystem")}
+        mode = spec.pop("volumeMode", "Block" if disk == "Block" else "Filesystem")
+        common = {"accessModes": modes, "storageClassName": DRIVER, "volumeMode": mode}
         if disk:
             run("truncate", "--size=256M", self.files(f"{handle}.img"))
         if disk == "ext4":
             run("mkfs.ext4", "-q", self.files(f"{handle}.img"))
         self._create_volume(handle, {"namespace": kube.namespace, "name": name}, csi, **common,
                             **spec)
-        kube.create({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name},
+        kube.create({"apiVersion": "v1", "kind": "PersistentVolumeClaim",
+                     "metadata": {"name": name},
                      "spec": {**common, "volumeName": handle, "resources": {"requests": SIZE}}})
         return handle
 
@@ -181,7 +183,8 @@ class StorageSystem:
         os.replace(draft, draft.with_name(f"{handle}.{method}"))
 
     def wait_until_hanging(self, handle, method):
-        wait_for(f"{method} of {handle}", (self.store / "faults" / f"{handle}.{method}.reached").exists)
+        wait_for(f"{method} of {handle}",
+                 (self.store / "faults" / f"{handle}.{method}.reached").exists)
 
     def mend(self):
         for fault in (self.store / "faults").iterdir():
@@ -228,7 +231,8 @@ class StorageSystem:
                 threading.Event().wait(0.2)  # The API server is away, or the cluster is going.
 
     def _attach(self, change, attachment):
-        handle, node = attachment["spec"]["source"]["persistentVolumeName"], attachment["spec"]["nodeName"]
+        handle = attachment["spec"]["source"]["persistentVolumeName"]
+        node = attachment["spec"]["nodeName"]
         if change == "DELETED":
             if (self.store / "staged" / f"{handle}@{node}").exists():
                 with (self.store / "violations").open("a") as file:

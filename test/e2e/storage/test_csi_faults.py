@@ -6,9 +6,11 @@ import sys
 from cluster import minion_status, wait_for
 from pod_files import directories_of
 from pods import docker_containers, wait_until_ready
+from scheduling import tasks_of
 from usage import summary_of
 
-from .system import DRIVER, STEPS, remains_on, shell, user, wait_for_restarts, wait_for_warning
+from .system import (DRIVER, STEPS, kill_container, remains_on, shell, user, wait_for_restarts,
+                     wait_for_warning)
 
 STAGE, PUBLISH, UNPUBLISH, UNSTAGE = STEPS
 PASSWORD = "correct-horse-battery-staple"
@@ -23,17 +25,12 @@ signal.pause()
 """
 
 
-def restart_container(node, kube, name):
-    [main] = docker_containers(node, kube.get("pods", name), "main", stopped=False)
-    node.docker.request("POST", f"/containers/{main['Id']}/kill")
-
-
 def test_each_failure_to_mount_is_told_in_the_drivers_words_and_holds_up_no_other(storage, kube):
     kube.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"},
                  "stringData": {"password": PASSWORD + "\n"}})
     login = {"namespace": kube.namespace, "name": "login"}
     cases = {"hangs": (STAGE, "hang-before", f"still waiting for the driver {DRIVER} to answer"),
-             "fails": (STAGE, "INTERNAL the array is on fire", "Internal desc = the array is on fire"),
+             "fails": (STAGE, "INTERNAL the array is full", "Internal desc = the array is full"),
              "lies": (PUBLISH, "lie", "the host has nothing mounted at"),
              "blabs": (PUBLISH, "echo", "'password': '***")}
     for name, (method, fault, _) in cases.items():
@@ -57,7 +54,7 @@ def test_each_failure_to_mount_is_told_in_the_drivers_words_and_holds_up_no_othe
     assert PASSWORD not in str(kube.list("events"))
 
     # A driver that has refused a volume may refuse to undo that too.
-    storage.inject(f"{kube.namespace}-fails", UNSTAGE, "INTERNAL the array is on fire")
+    storage.inject(f"{kube.namespace}-fails", UNSTAGE, "INTERNAL the array is full")
     for name in ("fails", "driverless"):
         kube.delete("pods", name)
         kube.wait_until_gone("pods", name)
@@ -83,10 +80,9 @@ def test_a_volume_that_is_not_unmounted_stays_in_use_and_keeps_its_pod_and_files
     assert UNSTAGE not in storage.steps(handles[0])
 
     # A pod that is deleted by force frees its task, but not its volume.
-    uid = kube.delete("pods", "lies", grace=0)["metadata"]["uid"]
+    manifest = kube.delete("pods", "lies", grace=0)
     wait_for("its task and its files to go",
-             lambda: [*node.host_dir.glob(f"pods/*/{uid}"), *(
-                 task for task in storage.cluster.master.tasks() if uid in task["task_id"]["value"])],
+             lambda: [*directories_of(node, manifest), *tasks_of(storage.cluster, manifest)],
              until=lambda left: not left)
     assert sorted(storage.in_use(node)) == sorted(handles)
     storage.mend()
@@ -101,7 +97,7 @@ def test_a_container_never_starts_on_the_bare_directory_of_a_mount_that_has_gone
     wait_until_ready(kube, "app")
     [publication] = storage.calls(handle, PUBLISH)
     node.run("umount", publication["target"], publication["staging"])
-    restart_container(node, kube, "app")
+    kill_container(node, kube.get("pods", "app"))
     wait_for_restarts(kube, "app", 1)
     shell(kube, "app", "echo safe >/data/file")
     assert (storage.files(handle) / "file").read_text() == "safe\n"
@@ -118,7 +114,7 @@ def test_a_dead_network_mount_holds_up_only_its_own_pod(storage, kube):
                         ready=lambda: "mounted" in server.output())
     server.wait_ready()
     try:
-        restart_container(node, kube, "victim")
+        kill_container(node, kube.get("pods", "victim"))
         wait_for_warning(kube, "victim", "FailedMount", "has not answered")
         storage.create_claim(kube, "alive")
         kube.create(user("other", "alive", on=node.name))

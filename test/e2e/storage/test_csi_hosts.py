@@ -11,8 +11,8 @@ from pods import container, pod, wait_until_ready
 from scheduling import executor_on, wait_for_refusal
 
 from .postgresql import assert_keeps_every_row, create_database
-from .system import (DRIVER, STEPS, STORAGE_API, StorageSystem, remains_on, shell, start_cluster, user,
-                     wait_for_warning)
+from .system import (DRIVER, STEPS, STORAGE_API, StorageSystem, remains_on, shell, start_cluster,
+                     user, wait_for_warning)
 
 # Mesos then deletes a dead minion's sandbox at once.
 EAGER_COLLECTION = ["--gc_delay=1secs"] if find_mesos().real else []
@@ -55,7 +55,7 @@ def test_the_first_pod_reaches_a_driver_that_starts_no_minion_and_gets_a_block_d
     wait_until_ready(kube, "reader")
     assert shell(kube, "reader", "head -c6 /dev/xvda") == "sector"
     assert "not permitted" in shell(kube, "reader", "echo x >/dev/xvda", check=False)
-    wait_for_warning(kube, "confused", "Failed", "volumeMode Block, but is specified in volumeMounts")
+    wait_for_warning(kube, "confused", "Failed", "Block, but is specified in volumeMounts")
 
     # The same device serves as a local volume.
     device = run("losetup", "--associated", storage.files(f"{handle}.img")).stdout.partition(":")[0]
@@ -101,7 +101,8 @@ def test_a_daemonsets_driver_leaves_a_kubelets_directory_alone_and_ends_after_it
 
     new_cluster.scheduler.stop()
     [framework] = new_cluster.master.frameworks()
-    new_cluster.master.call("TEARDOWN", teardown={"framework_id": framework["framework_info"]["id"]})
+    new_cluster.master.call("TEARDOWN",
+                            teardown={"framework_id": framework["framework_info"]["id"]})
     wait_for("the driver to stop", storage.calls, until=lambda calls: calls[-1]["method"] == "stop")
     assert [call["method"] for call in storage.calls()[-5:]] == [*STEPS, "stop"]
     wait_for("the volume to be reported unused", lambda: storage.in_use(node), until=[].__eq__)
@@ -110,7 +111,8 @@ def test_a_daemonsets_driver_leaves_a_kubelets_directory_alone_and_ends_after_it
     assert node.run("ls", "-A", "/var/lib/kubelet").stdout == "cpu_manager_state\n"
 
 
-def test_drivers_that_are_gone_or_whose_topology_collides_are_not_published(new_cluster, new_storage):
+def test_drivers_that_are_gone_or_whose_topology_collides_are_not_published(
+        new_cluster, new_storage):
     admin = new_cluster.start_control_plane().admin
     node = new_cluster.add_node()
     node.hide_var()

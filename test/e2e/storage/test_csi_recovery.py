@@ -10,7 +10,7 @@ from pod_files import kill_minion, wait_for_new_task
 from pods import container_id, minion_process, wait_until_ready
 from scheduling import executor_on
 
-from .system import DRIVER, STEPS, remains_on, shell, user, wait_for_restarts
+from .system import DRIVER, STEPS, kill_container, remains_on, shell, user, wait_for_restarts
 
 STAGE, PUBLISH, UNPUBLISH, UNSTAGE = STEPS
 # It takes a second to stop, and then writes its last words.
@@ -56,7 +56,8 @@ def test_a_kill_before_or_after_each_step_is_made_good(storage, kube, victim):
         if name in cases:
             storage.inject(handle, *cases[name])
         kube.create(user(name, name, on=node.name))
-    inline = storage.inline_handle(kube.create(user("inline", {"csi": {"driver": DRIVER}}, on=node.name)))
+    inline = storage.inline_handle(
+        kube.create(user("inline", {"csi": {"driver": DRIVER}}, on=node.name)))
     storage.inject(inline, UNPUBLISH, "hang-after")
     steady = wait_until_ready(kube, "steady")
     for name in [*leaving, "inline"]:
@@ -67,7 +68,7 @@ def test_a_kill_before_or_after_each_step_is_made_good(storage, kube, victim):
     storage.wait_until_hanging(inline, UNPUBLISH)
 
     {"executor": lambda: kill_executor(node), "minion": lambda: kill_minion(node),
-     "driver": lambda: storage.kill_driver(node)}[victim]()
+     "driver": lambda: kill_container(node, storage.driver_pod(node))}[victim]()
     wait_for("each call to come again", lambda: [
         name for name, (step, _) in cases.items() if len(storage.calls(handles[name], step)) < 2
         and not (victim == "minion" and name.startswith("unstage"))], until=lambda left: not left)
@@ -120,11 +121,10 @@ def test_a_container_restarts_on_its_volume_without_the_api_server(storage, kube
     [handle], [manifest] = start_users(storage, kube, node, "app", script=script)
     runs = storage.files(handle) / "runs"
     wait_for("its first run", runs.exists)
-    pid = node.docker.inspect(container_id(manifest))["State"]["Pid"]
     control_plane.api_server.kill()
     try:
         kill_executor(node)
-        os.kill(pid, signal.SIGKILL)
+        kill_container(node, manifest)
         wait_for("its second run", runs.read_text, until="run\nrun\n".__eq__)
     finally:
         control_plane.api_server.start()

@@ -179,7 +179,8 @@ def test_an_inline_volume_gets_tokens_is_published_again_and_ends_with_its_pod(
 
 
 def test_a_driver_that_serves_only_claims_gets_no_inline_volume(storage, kube, other_driver):
-    handle = storage.inline_handle(kube.create(user("app", {"csi": {"driver": other_driver("pv")}})))
+    source = {"csi": {"driver": other_driver("claims")}}
+    handle = storage.inline_handle(kube.create(user("app", source)))
     wait_for_warning(kube, "app", "FailedMount", '"Ephemeral" in its volumeLifecycleModes')
     remove(kube, "app")
     assert storage.calls(handle) == []
@@ -262,7 +263,8 @@ def test_usage_figures_come_from_the_driver_and_a_silent_volume_hides_no_other(s
 def test_the_scheduler_respects_a_drivers_limit_and_capacity(storage, kube, other_driver):
     small = other_driver("small", "--limit=1", storageCapacity=True)
     for name in ("first", "second"):
-        kube.create({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name},
+        kube.create({"apiVersion": "v1", "kind": "PersistentVolumeClaim",
+                     "metadata": {"name": name},
                      "spec": {"accessModes": ["ReadWriteOnce"], "storageClassName": small,
                               "resources": {"requests": SIZE}}})
     kube.create(user("first", "first"))

@@ -67,7 +67,7 @@ def test_inline_and_claimed_volumes_are_mounted_with_their_options(cluster, kube
     assert sorted((node.directory / "mounts").read_text().splitlines()[-2:]) == [
         f"files.test:{export} ro", f"files.test:{export} rw,nfsvers=4.1,hard"]
     wait_for("the figures", lambda: summary_of(kube, node.name)[1]["writer"]["volume"],
-             until=lambda volumes: any(each.get("pvcRef") and each["usedBytes"] for each in volumes))
+             until=lambda volumes: any(each["usedBytes"] for each in volumes if "pvcRef" in each))
     kube.delete("pods", grace=1)
     kube.wait_until_gone("pods", "writer")
     assert (export / "part" / "file").read_text() == "shared\n"

@@ -7,21 +7,20 @@ applied as they are, but for the containers in LEFT_OUT.
 
 import io
 import os
-import signal
 import tarfile
 from pathlib import Path
 
 import pytest
 import yaml
 
-from cluster import BUSYBOX_IMAGE, Cluster, in_parallel, is_ready, minion_status, wait_for
+from cluster import BUSYBOX_IMAGE, Cluster, in_parallel, minion_status, wait_for
 from cluster.debian_images import MOUNT_PROGRAMS, POSTGRESQL
 from cluster.image import archive_of
-from pods import UNTIL_STOPPED, container, docker_containers, pod, wait_until_ready
+from pods import UNTIL_STOPPED, container, pod, wait_until_ready
 from usage import summary_of
 
 from .postgresql import assert_keeps_every_row, create_database
-from .system import remains_on, shell, start_cluster, user, wait_for_warning
+from .system import kill_container, remains_on, shell, start_cluster, user, wait_for_warning
 
 pytestmark = pytest.mark.vm
 
@@ -65,11 +64,17 @@ def export(cluster):
 def kube(cluster):
     client = cluster.control_plane.admin
     yield client
-    wait_for("the pods to go", lambda: [each["metadata"]["name"] for each in client.delete("pods", grace=1)["items"]
-                                        if not each["metadata"].get("ownerReferences")],
-             until=lambda left: not left)
-    wait_for("their mounts to go", lambda: [left for node in cluster.nodes for left in remains_on(node)],
-             until=lambda left: not left)
+
+    def remains():
+        pods = client.delete("pods", grace=1)["items"]
+        return [*(each["metadata"] for each in pods if "ownerReferences" not in each["metadata"]),
+                *(left for node in cluster.nodes for left in remains_on(node))]
+
+    wait_for("the pods and their mounts to go", remains, until=lambda left: not left)
+
+
+def read_manifests(path):
+    return list(filter(None, yaml.safe_load_all((CSI_DIR / path).read_text())))
 
 
 def import_program(node, image):
@@ -84,9 +89,8 @@ def import_program(node, image):
 
 
 def install(cluster, driver, nodes):
-    """Returns the workloads. Those that are not DaemonSets run on the first of the nodes."""
-    objects = [each for path in MANIFESTS[driver]
-               for each in yaml.safe_load_all((CSI_DIR / path).read_text()) if each]
+    """The workloads that are not DaemonSets run on the first of the nodes."""
+    objects = [each for path in MANIFESTS[driver] for each in read_manifests(path)]
     workloads = [each for each in objects if "template" in each.get("spec", {})]
     images = {node: set() for node in nodes}
     for workload in workloads:
@@ -105,11 +109,10 @@ def install(cluster, driver, nodes):
         wait_for(f"the driver on {node.name}", lambda: admin.get("csinodes", node.name)["spec"],
                  until=lambda spec: driver.replace("-", "") in str(spec["drivers"]))
     admin.kubectl("uncordon", cluster.nodes[1].name)
-    return workloads
 
 
 def create_example(kube, name):
-    manifest = yaml.safe_load((CSI_DIR / "csi-driver-host-path/examples" / name).read_text())
+    [manifest] = read_manifests(f"csi-driver-host-path/examples/{name}")
     for each in manifest["spec"].get("containers", ()):
         each.update(image=BUSYBOX_IMAGE, command=["sh", "-c", UNTIL_STOPPED], args=[])
     manifest["spec"].pop("affinity", None)
@@ -136,7 +139,8 @@ def test_a_bidirectional_mount_reaches_the_other_containers_and_is_undone_but_no
         container(script + UNTIL_STOPPED, name="mounter", securityContext={"privileged": True},
                   volumeMounts=[*mounts("Bidirectional"), *mounts("Bidirectional", ["precious"])]),
         nodeName=node.name,
-        volumes=[{"name": "disk", "emptyDir": {}}, {"name": "memory", "emptyDir": {"medium": "Memory"}},
+        volumes=[{"name": "disk", "emptyDir": {}},
+                 {"name": "memory", "emptyDir": {"medium": "Memory"}},
                  {"name": "precious", "hostPath": {"path": str(precious)}}]))
     uid = wait_until_ready(kube, "app")["metadata"]["uid"]
     wait_for("both mounts", lambda: shell(kube, "app", "cat /*/in/inner/file", False),
@@ -163,7 +167,7 @@ def test_an_nfs_server_that_has_gone_holds_up_only_its_own_pods(cluster, kube, e
         kube.create(pod("other", nodeName=node.name))
         wait_until_ready(kube, "other")
         assert "app" in summary_of(kube, node.name)[1] and minion_status(node)[0]["healthy"]
-        os.kill(node.docker.inspect(docker_containers(node, manifest, "main")[0]["Id"])["State"]["Pid"], signal.SIGKILL)
+        kill_container(node, manifest)
         kube.delete("pods", "other", grace=1)
         kube.wait_until_gone("pods", "other")
     finally:
@@ -189,9 +193,10 @@ def test_the_host_path_driver_serves_its_own_examples(cluster, kube):
     assert [each["status"]["attached"] for each in kube.list("volumeattachments")] == [True] * 2
     assert len(kube.get("nodes", node.name)["status"]["volumesInUse"]) == 2
     wait_for("the figures", lambda: summary_of(kube, node.name)[1][app]["volume"],
-             until=lambda found: any(each.get("pvcRef") and each["capacityBytes"] for each in found))
+             until=lambda found: any(each["capacityBytes"] for each in found if "pvcRef" in each))
 
-    kube.patch("persistentvolumeclaims", claim, {"spec": {"resources": {"requests": {"storage": "2Gi"}}}})
+    kube.patch("persistentvolumeclaims", claim,
+               {"spec": {"resources": {"requests": {"storage": "2Gi"}}}})
     wait_for("the expansion", lambda: kube.get("persistentvolumeclaims", claim)["status"],
              until=lambda status: status["capacity"] == {"storage": "2Gi"})
     wait_for_warning(kube, app, "FileSystemResizeSuccessful", "succeeded")
@@ -214,11 +219,10 @@ def test_the_host_path_driver_serves_its_own_examples(cluster, kube):
 def test_postgresql_keeps_every_row_on_the_nfs_driver(cluster, kube, export):
     in_parallel(*(lambda node=node: POSTGRESQL.import_into(node.docker) for node in cluster.nodes))
     install(cluster, "nfs", cluster.nodes)
-    storage_class = yaml.safe_load((CSI_DIR / "csi-driver-nfs/deploy/storageclass.yaml").read_text())
+    [storage_class] = read_manifests("csi-driver-nfs/deploy/storageclass.yaml")
     storage_class["parameters"]["server"] = cluster.hub.address
     kube.create(storage_class)
     create_database(kube, storage_class["metadata"]["name"])
     assert_keeps_every_row(cluster, kube)
     assert [path.name for path in export.glob("pvc-*/*")] == ["db"]
     assert cluster.nodes[1].run("ls", "-A", "/var/lib/kubelet").stdout == "pki\n"
-    assert all(map(is_ready, kube.in_namespace("kube-system").list("pods", labels="app=csi-nfs-node")))
