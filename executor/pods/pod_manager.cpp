@@ -308,11 +308,12 @@ void PodManager::admit(const DesiredPod& newcomer, Pressure pressure) {
 }
 
 DriverDemand PodManager::driver_demand() const {
-  DriverDemand demand{.is_releasing = volume_manager_.is_releasing()};
+  DriverDemand demand{.is_releasing = volume_manager_.keeps_drivers_busy()};
   for (const MountRecord& mount : volume_manager_.holders()) {
     const PodWorker* worker = find(mount.pod);
+    const bool is_final = worker == nullptr || worker->progress().settled;
     // A driver that has a volume must not wait for itself.
-    if (!volume_manager_.needs_driver(mount.pod) ||
+    if (!volume_manager_.needs_driver(mount.pod, is_final) ||
         (worker != nullptr && csi::is_driver_pod(worker->desired().pod->spec))) {
       continue;
     }

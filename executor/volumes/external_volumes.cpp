@@ -23,6 +23,10 @@ bool is_only_read(const kube::PodSpec& pod, const std::string& claim_name) {
   });
 }
 
+MountRecord subject_for(const kube::Pod& pod) {
+  return {pod.meta.ns, pod.meta.name, pod.meta.uid};
+}
+
 bool is_read_only_source(const kube::PersistentVolume& volume) {
   if (const auto* nfs = std::get_if<kube::NfsVolume>(&volume.source)) return nfs->read_only;
   const auto* csi = std::get_if<kube::CsiVolume>(&volume.source);
@@ -107,15 +111,9 @@ Task<Result<>> ExternalVolumes::set_up(PodPointer pod, const kube::Volume& volum
     found.awaits_fs_group = true;
     co_return co_await check(pod, volume);
   }
-  const kube::PodSecurity& security = pod->spec.security;
-  const bool takes_group = found.is_local && !found.is_block && !found.read_only;
-  auto preparing = lock_.run([source = *found.host_path, security, takes_group] {
-    const Result<> prepared = prepare_host_path(source);
-    if (!prepared || !takes_group || !security.fs_group) return prepared;
-    return give_to_group(source.path, *security.fs_group, kGroupMayWrite,
-                         security.trust_volume_root);
-  });
-  const Result<> prepared = co_await report_if_slow(pod, found.path, std::move(preparing));
+  auto preparing = lock_.run(std::bind_front(prepare_host_path, *found.host_path));
+  Result<> prepared = co_await report_if_slow(pod, found.path, std::move(preparing));
+  if (prepared && found.is_local && !found.is_block) prepared = co_await apply_fs_group(pod, found);
   const std::string& drivers_dir = manager_.kubelet_dir();
   if (!prepared || drivers_dir.empty() || !is_within(found.path, drivers_dir) ||
       !pod->spec.shares_mounts_in(volume)) {
@@ -142,6 +140,19 @@ Task<Result<>> ExternalVolumes::check(PodPointer pod, const kube::Volume& volume
   co_return co_await set_up_mount(pod, found);
 }
 
+// As on a kubelet, the pod starts even if the files cannot be changed.
+Task<Result<>> ExternalVolumes::apply_fs_group(PodPointer pod, const Found& found) {
+  const kube::PodSecurity& security = pod->spec.security;
+  if (!security.fs_group || found.read_only) co_return Result<>();
+  const PodLock::Work give = std::bind_front(give_to_group, found.path, *security.fs_group,
+                                             kGroupMayWrite, security.trust_volume_root);
+  auto giving = found.is_local ? lock_.run(give) : lock_.run_in_runtime_namespace(give);
+  const Result<> given = co_await report_if_slow(pod, found.path, std::move(giving));
+  if (given || !given.error().is(GroupError::kRefused)) co_return given;
+  manager_.context().record_warning(subject_for(*pod), "FSGroupNotApplied", given.error().message);
+  co_return Result<>();
+}
+
 // The work is not given up, since nothing can end a thread that waits for a dead server.
 Task<Result<>> ExternalVolumes::report_if_slow(PodPointer pod, std::string path,
                                                Task<Result<>> work) {
@@ -151,14 +162,13 @@ Task<Result<>> ExternalVolumes::report_if_slow(PodPointer pod, std::string path,
 
 Task<> ExternalVolumes::report_delay(PodPointer pod, std::string path) {
   const MountContext& context = manager_.context();
-  const MountRecord subject{pod->meta.ns, pod->meta.name, pod->meta.uid};
   const std::string message = fmt::format(
       "Still waiting for the volume at {}: its file system has not answered, or has many files to "
       "give to the fsGroup",
       printable(path));
   for (Duration wait = VolumeWorker::kQuietWait;; wait = 2min) {
     co_await sleep(context.loop, wait);
-    context.record_warning(subject, "FailedMount", message);
+    context.record_warning(subject_for(*pod), "FailedMount", message);
   }
 }
 
@@ -169,13 +179,8 @@ Task<Result<>> ExternalVolumes::set_up_mount(PodPointer pod, Found& found) {
   // This takes no lock, so that a pod whose mount is dead can still be torn down.
   auto looking = manager_.context().on_host(std::bind_front(examine_mount, found.path, *state));
   Result<> prepared = co_await report_if_slow(pod, found.path, std::move(looking));
-  const kube::PodSecurity& security = pod->spec.security;
-  if (prepared && security.fs_group && found.awaits_fs_group && state->takes_fs_group &&
-      !found.read_only) {
-    auto giving = lock_.run_in_runtime_namespace(std::bind_front(
-        give_to_group, found.path, *security.fs_group, kGroupMayWrite, security.trust_volume_root));
-    prepared = co_await report_if_slow(pod, found.path, std::move(giving));
-  }
+  if (prepared && found.awaits_fs_group && state->takes_fs_group)
+    prepared = co_await apply_fs_group(pod, found);
   if (!prepared) co_return prepared;
   found.awaits_fs_group = false;
   found.takes_selinux_label = state->takes_selinux_label && !found.read_only;

@@ -42,6 +42,7 @@ class ExternalVolumes {
  private:
   Result<Found> locate(const PodPointer& pod, MountRequest request);
   Task<Result<>> set_up_mount(PodPointer pod, Found& found);
+  Task<Result<>> apply_fs_group(PodPointer pod, const Found& found);
   Task<Result<>> report_if_slow(PodPointer pod, std::string path, Task<Result<>> work);
   Task<> report_delay(PodPointer pod, std::string path);
 

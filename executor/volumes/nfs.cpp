@@ -29,11 +29,16 @@ Result<Mounter::Usage> read_nfs_usage(const std::string& point) {
 
 class NfsMounter final : public Mounter {
  public:
-  explicit NfsMounter(const MountContext& context) : context_(context) {}
+  explicit NfsMounter(const MountContext& context)
+      : context_(context), folder_(storage_dir_of(context.instance)) {
+    // The kernel lists a mount by its real path. If this fails, so does the writing of the record.
+    folder_ = make_directories(folder_, 0700)
+                  .and_then([this] { return real_path(folder_); })
+                  .value_or(folder_);
+  }
 
   std::string path_of(const MountRecord& record) const override {
-    const std::string folder = storage_dir_of(context_.instance);
-    return fmt::format("{}/nfs/{}/{}", real_path(folder).value_or(folder), record.pod, record.name);
+    return fmt::format("{}/nfs/{}/{}", folder_, record.pod, record.name);
   }
 
   Task<Result<MountState>> mount(MountRecord record, MountRequestPointer request) override {
@@ -61,12 +66,6 @@ class NfsMounter final : public Mounter {
     if (!exit) co_return fail(exit.error());
     if (exit->code != 0)
       co_return fail("mount failed with exit status {}: {}", exit->code, exit->first_line);
-    // With the option "bg" the program succeeds before the server has answered.
-    auto checking =
-        context_.on_host<std::optional<MountEntry>>([point] { return find_mount(point); });
-    const auto found = co_await checking;
-    if (!found) co_return fail(found.error());
-    if (!*found) co_return fail("the mount program has ended, but nothing is mounted yet");
     co_return MountState();
   }
 
@@ -91,6 +90,7 @@ class NfsMounter final : public Mounter {
 
  private:
   const MountContext& context_;
+  std::string folder_;
   bool in_doubt_ = false;
 };
 
@@ -113,14 +113,15 @@ Result<std::vector<std::string>> nfs_mount_command(const MountRequest& request,
   if (!source.path.starts_with('/') || source.path.find('\0') != std::string::npos) {
     return fail("\"{}\" is not an absolute path", printable(source.path));
   }
-  std::vector<std::string> command{"mount", "-t", "nfs"};
   std::vector<std::string> options = request.volume.mount_options;
   if (request.read_only) options.emplace_back("ro");
-  if (!options.empty()) command.insert(command.end(), {"-o", join(options, ",")});
+  // The node does the retrying. A helper that went on by itself would be joined by one more each
+  // time.
+  options.emplace_back("fg,retry=0");
   const bool is_bare_ipv6 = server.find(':') != std::string::npos && !server.starts_with('[');
-  command.push_back(fmt::format("{}:{}", is_bare_ipv6 ? "[" + server + "]" : server, source.path));
-  command.push_back(point);
-  return command;
+  const std::string remote =
+      fmt::format("{}:{}", is_bare_ipv6 ? "[" + server + "]" : server, source.path);
+  return std::vector<std::string>{"mount", "-t", "nfs", "-o", join(options, ","), remote, point};
 }
 
 }  // namespace minion::executor

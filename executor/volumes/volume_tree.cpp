@@ -130,15 +130,20 @@ Result<> give_to_group(const std::string& volume, std::int64_t group, mode_t bit
     return entry.info.st_gid == group && entry.info.st_mode == wanted_mode(entry);
   };
   if (trust_root && is_right(*root)) return {};
-  return walk_tree(*root, [&](const OpenEntry& entry) -> Result<> {
+  Result<> changed;
+  const Result<> walked = walk_tree(*root, [&](const OpenEntry& entry) -> Result<> {
     if (S_ISLNK(entry.info.st_mode) || is_right(entry)) return {};
     const std::string path = entry.path();
-    if (::chown(path.c_str(), static_cast<uid_t>(-1), static_cast<gid_t>(group)) != 0 ||
-        ::chmod(path.c_str(), wanted_mode(entry) & ALLPERMS) != 0) {
-      return fail_errno("cannot give the files of {} to the fsGroup {}", volume, group);
+    if ((::chown(path.c_str(), static_cast<uid_t>(-1), static_cast<gid_t>(group)) != 0 ||
+         ::chmod(path.c_str(), wanted_mode(entry) & ALLPERMS) != 0) &&
+        changed) {
+      changed = fail_errno("cannot give the files of {} to the fsGroup {}", volume, group);
     }
     return {};
   });
+  if (!walked && !walked.error().is_errno(EACCES)) return fail(walked.error());
+  if (walked && changed) return {};
+  return fail(Error{(changed ? walked : changed).error().message, code_of(GroupError::kRefused)});
 }
 
 }  // namespace minion::executor

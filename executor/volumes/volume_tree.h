@@ -13,8 +13,13 @@ namespace minion::executor {
 // missing is made as a directory with the volume's own mode.
 Result<Fd> open_sub_path(const std::string& volume, const std::string& sub_path);
 
+// The code of an error that leaves the volume usable: its file system does not let root change a
+// file, as when it is read-only or an NFS server squashes root.
+enum class GroupError { kRefused };
+
 // Gives the tree to an fsGroup, and adds `bits` to every mode. The root is changed last, so with
-// `trust_root` a root that is right means that all is.
+// `trust_root` a root that is right means that all is. It goes on past a file that it may not
+// change.
 Result<> give_to_group(const std::string& volume, std::int64_t group, mode_t bits,
                        bool trust_root = false);
 

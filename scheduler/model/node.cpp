@@ -88,6 +88,7 @@ Node decode_node(JsonView object) {
        {"declaredFeatures", "features", "runtimeHandlers", "images", "config"}) {
     if (status[field]) node.reported_fields.emplace_back(field);
   }
+  node.has_mounted_volumes = node.has_minion_version && status["volumesInUse"].size() > 0;
   // What a minion has listed is still mounted, and only the next minion can unmount it.
   if (status["volumesInUse"] && !node.has_minion_version)
     node.reported_fields.emplace_back("volumesInUse");

@@ -52,6 +52,7 @@ struct Node {
   std::optional<Subnet> pod_cidr;         // The IPv4 one.
   std::optional<Subnet> allocated_range;  // Its kPodRangeAnnotation, unless that is garbage.
   bool has_minion_version = false;        // Whether a minion wrote its kubeletVersion.
+  bool has_mounted_volumes = false;       // A minion has listed volumes as in use.
   // Only a running kubelet or minion keeps these four up to date.
   std::optional<kube::Condition> network_condition;
   std::optional<kube::Condition> policy_condition;

@@ -1,6 +1,6 @@
 #include "executor/volumes/csi/mounter.h"
 
-#include "common/base/strings.h"
+#include "common/base/within.h"
 #include "executor/volumes/csi/api_objects.h"
 #include "executor/volumes/csi/client.h"
 #include "executor/volumes/csi/expansion.h"
@@ -40,6 +40,10 @@ class CsiMounter final : public Mounter {
   Task<Result<bool>> maintain(MountRecord record, MountRequestPointer request,
                               MountState state) override;
   Task<Result<>> unmount(MountRecord record, bool is_last) override;
+  void set_abandoned(bool abandoned) override {
+    is_abandoned_ = abandoned;
+    api_wait_ended_.notify();
+  }
   void doubt() override { is_staged_ = false; }
   std::string activity() const override {
     return pending_call_.empty() ? "the API server or the host's disk" : pending_call_;
@@ -53,6 +57,8 @@ class CsiMounter final : public Mounter {
   Result<DriverPointer> find_driver(const MountRecord& record) const;
   VolumeArguments arguments_for(const MountRecord& record, const MountRequest& request,
                                 const Driver& driver) const;
+  template <class T>
+  Task<Result<T>> from_api(Task<Result<T>> asking);
   Task<Result<>> ask(const Driver& driver, Request request);
   Task<Result<>> set_up_at(const Driver& driver, Request request, std::string path);
   Task<Result<>> undo_at(const MountRecord& record, Request request, std::string path, int parents);
@@ -75,6 +81,8 @@ class CsiMounter final : public Mounter {
   std::set<std::string> unused_paths_;
   Bytes known_size_;
   std::string pending_call_;
+  bool is_abandoned_ = false;
+  Wakeup api_wait_ended_;
 };
 
 Result<DriverPointer> CsiMounter::find_driver(const MountRecord& record) const {
@@ -96,6 +104,17 @@ VolumeArguments CsiMounter::arguments_for(const MountRecord& record, const Mount
   return arguments;
 }
 
+// An unmount needs no API server, so it must not wait behind a step that does.
+template <class T>
+Task<Result<T>> CsiMounter::from_api(Task<Result<T>> asking) {
+  std::optional<Result<T>> answer;
+  const Job job(context_.loop,
+                detail::store_and_notify(std::move(asking), answer, api_wait_ended_));
+  while (!answer && !is_abandoned_) co_await api_wait_ended_.wait();
+  if (answer) co_return std::move(*answer);
+  co_return fail("the pod has ended");
+}
+
 Task<Result<>> CsiMounter::ask(const Driver& driver, Request request) {
   const std::string name = base_name(request.method);
   pending_call_ = fmt::format("the driver {} to answer {}", driver.name, name);
@@ -108,7 +127,7 @@ Task<Result<>> CsiMounter::ask(const Driver& driver, Request request) {
 Task<Result<>> CsiMounter::plan(MountRecord& record, bool is_first) {
   const Result<DriverPointer> driver = find_driver(record);
   if (!driver) co_return fail(driver.error());
-  const Result<DriverSettings> settings = co_await objects_->settings(record.driver);
+  const Result<DriverSettings> settings = co_await from_api(objects_->settings(record.driver));
   if (!settings) co_return fail(settings.error());
   if (!(record.is_inline ? settings->serves_inline : settings->serves_claims)) {
     co_return fail("the CSIDriver \"{}\" must exist, and have \"{}\" in its volumeLifecycleModes",
@@ -133,7 +152,8 @@ Task<Result<>> CsiMounter::check_ready(MountRecord record) {
   }
   Result<std::optional<StringMap>> attached;
   if (node->volumes_attached.contains(record.volume_id())) {
-    attached = co_await objects_->attachment(record.driver, record.handle, node->meta.name);
+    attached =
+        co_await from_api(objects_->attachment(record.driver, record.handle, node->meta.name));
   }
   if (!attached) co_return fail(attached.error());
   if (!*attached) co_return waiting_for("the volume to be attached to this node");
@@ -150,7 +170,8 @@ Task<Result<>> CsiMounter::set_up_at(const Driver& driver, Request request, std:
 Task<Result<>> CsiMounter::stage(const Driver& driver, const MountRecord& record,
                                  const MountRequest& request) {
   VolumeArguments arguments = arguments_for(record, request, driver);
-  auto secrets = co_await objects_->secret(source_of(request).stage_secret, record.pod_namespace);
+  auto secrets =
+      co_await from_api(objects_->secret(source_of(request).stage_secret, record.pod_namespace));
   if (!secrets) co_return fail(secrets.error());
   arguments.secrets = std::move(*secrets);
   auto making = context_.on_host(
@@ -162,10 +183,11 @@ Task<Result<>> CsiMounter::stage(const Driver& driver, const MountRecord& record
 
 Task<Result<MountState>> CsiMounter::publish(const Driver& driver, const MountRecord& record,
                                              const MountRequest& request) {
-  const Result<DriverSettings> settings = co_await objects_->settings(record.driver);
+  const Result<DriverSettings> settings = co_await from_api(objects_->settings(record.driver));
   if (!settings) co_return fail(settings.error());
   VolumeArguments arguments = arguments_for(record, request, driver);
-  auto secrets = co_await objects_->secret(source_of(request).publish_secret, record.pod_namespace);
+  auto secrets =
+      co_await from_api(objects_->secret(source_of(request).publish_secret, record.pod_namespace));
   if (!secrets) co_return fail(secrets.error());
   arguments.secrets = std::move(*secrets);
   if (settings->wants_pod_info) {
@@ -174,7 +196,7 @@ Task<Result<MountState>> CsiMounter::publish(const Driver& driver, const MountRe
     context.merge(arguments.volume_context);
     arguments.volume_context = std::move(context);
   }
-  const auto tokens = co_await objects_->add_tokens(request.pod, *settings, arguments);
+  const auto tokens = co_await from_api(objects_->add_tokens(request.pod, *settings, arguments));
   if (!tokens) co_return fail(tokens.error());
   Request call = publish_volume(arguments);
   call.secrets.insert(call.secrets.end(), tokens->begin(), tokens->end());
@@ -224,8 +246,8 @@ Task<Result<bool>> CsiMounter::maintain(MountRecord record, MountRequestPointer 
 Task<> CsiMounter::expand(const Driver& driver, const MountRecord& record,
                           const MountRequest& request) {
   if (!driver.capabilities.expands || record.is_inline || request.read_only) co_return;
-  const auto claim = co_await context_.api->inputs.reader().get(
-      "persistentvolumeclaims", record.pod_namespace, request.claim);
+  const auto claim = co_await from_api(context_.api->inputs.reader().get(
+      "persistentvolumeclaims", record.pod_namespace, request.claim));
   if (!claim || (*claim)["spec"]["volumeName"].text() != record.name) co_return;
   const Expansion expansion = expansion_of(*claim, std::max(known_size_, request.volume.size));
   if (expansion == Expansion::kNone) co_return;
@@ -234,7 +256,7 @@ Task<> CsiMounter::expand(const Driver& driver, const MountRecord& record,
     context_.record_event(
         record, "FileSystemResizeSuccessful",
         fmt::format("MountVolume.NodeExpandVolume succeeded for volume \"{}\"", record.name));
-  } else if (!expanded.error().is(kube::Reason::kConflict)) {
+  } else if (!is_abandoned_ && !expanded.error().is(kube::Reason::kConflict)) {
     context_.record_warning(
         record, "VolumeResizeFailed",
         fmt::format("MountVolume.NodeExpandVolume failed for volume \"{}\" : {}", record.name,
@@ -246,10 +268,11 @@ Task<Result<>> CsiMounter::expand_for(Json claim, Expansion expansion, const Dri
                                       const MountRecord& record, const MountRequest& request) {
   kube::Client& client = context_.api->client;
   const auto volume =
-      co_await context_.api->inputs.reader().get("persistentvolumes", "", record.name);
+      co_await from_api(context_.api->inputs.reader().get("persistentvolumes", "", record.name));
   if (!volume) co_return fail(volume.error());
   const Bytes size = kube::decode_persistent_volume(*volume).size;
-  auto secrets = co_await objects_->secret(source_of(request).expand_secret, record.pod_namespace);
+  auto secrets =
+      co_await from_api(objects_->secret(source_of(request).expand_secret, record.pod_namespace));
   if (!secrets) co_return fail(secrets.error());
   VolumeArguments arguments = arguments_for(record, request, driver);
   arguments.secrets = std::move(*secrets);
@@ -258,7 +281,7 @@ Task<Result<>> CsiMounter::expand_for(Json claim, Expansion expansion, const Dri
       kube::object_path("api/v1", "persistentvolumeclaims", record.pod_namespace, request.claim) +
       "/status";
   if (const Json begun = expansion_begun(claim)) {
-    auto changed = co_await client.patch(status_path, kube::PatchType::kMerge, begun);
+    auto changed = co_await from_api(client.patch(status_path, kube::PatchType::kMerge, begun));
     if (!changed) co_return fail(changed.error());
     claim = std::move(*changed);
   }
@@ -270,7 +293,8 @@ Task<Result<>> CsiMounter::expand_for(Json claim, Expansion expansion, const Dri
   const Json verdict = expanded
                            ? expansion_finished(claim, size)
                            : expansion_failed(claim, expanded.error(), context_.loop.wall_time());
-  const auto written = co_await client.patch(status_path, kube::PatchType::kMerge, verdict);
+  const auto written =
+      co_await from_api(client.patch(status_path, kube::PatchType::kMerge, verdict));
   if (!expanded || written) co_return expanded;
   co_return fail(written.error());
 }

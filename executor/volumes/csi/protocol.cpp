@@ -107,6 +107,24 @@ Request node_request(std::string_view name, const MessageWriter& writer,
   return request;
 }
 
+// The secret itself, and its pieces between the characters that a driver may escape as it quotes
+// it.
+std::vector<std::string_view> spellings_of(std::string_view secret) {
+  constexpr std::ptrdiff_t kShortestPiece = 3;
+  const auto may_be_escaped = [](char each) {
+    return each < ' ' || each > '~' ||
+           std::string_view("\\\"'<>&").find(each) != std::string_view::npos;
+  };
+  std::vector<std::string_view> spellings;
+  if (!trim(secret).empty()) spellings.push_back(trim(secret));
+  for (const auto* begin = secret.begin(); begin != secret.end();) {
+    const auto* end = std::find_if(begin, secret.end(), may_be_escaped);
+    if (end - begin >= kShortestPiece) spellings.emplace_back(begin, end);
+    begin = std::find_if_not(end, secret.end(), may_be_escaped);
+  }
+  return spellings;
+}
+
 }  // namespace
 
 Request get_plugin_info() {
@@ -226,14 +244,11 @@ Result<VolumeUsage> decode_volume_stats(const std::string& message) {
   });
 }
 
-// Line by line, since an error may spell the line ends of a key or a file in another way. All are
-// found before any is replaced, since one secret may be a part of another.
+// All are found before any is replaced, since one secret may be a part of another.
 std::string without_secrets(std::string text, const Request& request) {
   std::vector<bool> hidden(text.size());
   for (const std::string& secret : request.secrets) {
-    for (const std::string& line : split(secret, '\n')) {
-      const std::string_view word = trim(line);
-      if (word.empty()) continue;
+    for (const std::string_view word : spellings_of(secret)) {
       for (auto at = text.find(word); at < text.size(); at = text.find(word, at + word.size())) {
         std::fill_n(hidden.begin() + static_cast<std::ptrdiff_t>(at), word.size(), true);
       }

@@ -73,6 +73,9 @@ class Mounter {
   // `is_last` says that no other pod has the volume.
   virtual Task<Result<>> unmount(MountRecord record, bool is_last) = 0;
 
+  // While this is set the step under way is no longer wanted, and waits for the API server no more.
+  virtual void set_abandoned(bool /*abandoned*/) {}
+
   // Says that a mount has vanished, so that no earlier step may be trusted.
   virtual void doubt() {}
 

@@ -9,8 +9,9 @@ namespace minion::executor {
 namespace {
 
 constexpr std::size_t kMostMountsOfAPod = 256;
-// An unmount that has failed for this long is no reason to keep a driver or the node waiting.
-constexpr Duration kPatienceWithUnmount = 5s;
+// For how long an unmount that fails keeps an ending minion, or its drivers, waiting.
+constexpr Duration kMinionsPatience = 5s;
+constexpr Duration kDriversPatience = 10min;
 
 MountRecord record_for(const MountRequest& request) {
   const kube::Meta& pod = request.pod->meta;
@@ -217,26 +218,35 @@ std::vector<MountRecord> VolumeManager::holders() const {
   return records;
 }
 
-bool VolumeManager::needs_driver(const kube::Uid& pod) const {
-  return std::ranges::any_of(mounts_of(pod), [](const PodMount* mount) {
-    return !mount->record.is_nfs() &&
-           (mount->goal == Goal::kMounted || mount->goal == Goal::kUndecided);
+bool VolumeManager::needs_driver(const kube::Uid& pod, bool is_final) const {
+  return std::ranges::any_of(mounts_of(pod), [&](const PodMount* mount) {
+    return !mount->record.is_nfs() && mount->goal != Goal::kUnmounted &&
+           !(is_final && mount->goal == Goal::kKept);
   });
 }
 
-bool VolumeManager::is_releasing() const {
-  const TimePoint now = context_.loop.now();
+bool VolumeManager::any_unmount(
+    const std::function<bool(const PodMount&, Duration)>& passes) const {
   return std::ranges::any_of(workers_, [&](const auto& worker) {
     return std::ranges::any_of(worker.second.mounts(), [&](const auto& entry) {
       const PodMount& mount = entry.second;
-      return mount.goal == Goal::kUnmounted &&
-             (!mount.failure || now < mount.since + kPatienceWithUnmount);
+      return mount.goal == Goal::kUnmounted && passes(mount, context_.loop.now() - mount.since);
     });
   });
 }
 
+bool VolumeManager::keeps_drivers_busy() const {
+  return any_unmount([this](const PodMount& mount, Duration age) {
+    const bool has_driver = drivers_.contains(mount.record.driver);
+    return !mount.record.is_nfs() && age < (has_driver ? kDriversPatience : kMinionsPatience);
+  });
+}
+
 bool VolumeManager::is_at_rest() const {
-  if (is_releasing() || next_stocktaking_.pending()) return false;
+  const auto may_succeed = [](const PodMount& mount, Duration age) {
+    return !mount.failure || age < kMinionsPatience;
+  };
+  if (any_unmount(may_succeed) || next_stocktaking_.pending()) return false;
   const ApiConnection* api = context_.api;
   return api == nullptr || !api->reporter.node() || api->reporter.has_reported_volumes();
 }

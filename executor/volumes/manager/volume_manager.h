@@ -15,7 +15,7 @@ class VolumeManager {
   struct Handlers {
     // One of the pod's mounts is complete or gone, or fails in a new way.
     std::function<void(const kube::Uid& pod)> pod_changed;
-    Callback changed;  // is_releasing() or is_at_rest() may have.
+    Callback changed;  // keeps_drivers_busy() or is_at_rest() may have.
   };
 
   // `hosts_kubelet_dir` is csi::kKubeletDir, except in tests.
@@ -54,11 +54,13 @@ class VolumeManager {
   bool has_mounts(const kube::Uid& pod) const { return by_pod_.contains(pod); }
   // A mount of each pod that has one which is not being unmounted.
   std::vector<MountRecord> holders() const;
-  // Whether a CSI volume of the pod has yet to be released.
-  bool needs_driver(const kube::Uid& pod) const;
-  // Whether an unmount is under way that has not kept failing.
-  bool is_releasing() const;
-  // Whether none is, and the Node shows which volumes are left. Until then none can be detached.
+  // Whether a CSI volume of the pod has yet to be released. `is_final` says that what has been kept
+  // for the pod will stay.
+  bool needs_driver(const kube::Uid& pod, bool is_final) const;
+  // Whether a driver that is there has a volume to unmount, and has not failed at that for long.
+  bool keeps_drivers_busy() const;
+  // Whether every unmount has ended or keeps failing, and the Node shows which volumes are left.
+  // Until it does, none can be detached.
   bool is_at_rest() const;
 
  private:
@@ -77,6 +79,7 @@ class VolumeManager {
   VolumeWorker& worker_for(const MountRecord& record);
   VolumeWorker* find_worker(const kube::Uid& pod, const std::string& name) const;
   std::vector<const PodMount*> mounts_of(const kube::Uid& pod) const;
+  bool any_unmount(const std::function<bool(const PodMount&, Duration age)>& passes) const;
   void step_ended(const MountRecord& record, bool is_news);
   void take_stock();
 

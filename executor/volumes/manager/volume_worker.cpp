@@ -37,6 +37,7 @@ void VolumeWorker::set_goal(const kube::Uid& pod, Goal goal) {
   PodMount& mount = mounts_.at(pod);
   if (std::exchange(mount.goal, goal) == goal) return;
   if (goal != Goal::kMounted) {
+    if (stepping_ == &mount) mounter_->set_abandoned(true);
     mount.request = nullptr;
     mount.state.reset();
     remove_mount_state(context_.instance, mount.record);
@@ -66,8 +67,7 @@ void VolumeWorker::maintain_soon(const kube::Uid& pod) {
 void VolumeWorker::retry_those_that_wait() {
   for (auto& [pod, mount] : mounts_) {
     const bool waits = mount.failure && mount.failure->is(MountError::kWaiting);
-    if (waits || (!mount.state && mount.tried_at == step_began_))
-      make_due(mount, context_.loop.now());
+    if (waits || (!mount.state && stepping_ == &mount)) make_due(mount, context_.loop.now());
   }
 }
 
@@ -87,7 +87,7 @@ void VolumeWorker::make_due(PodMount& mount, TimePoint when) {
 std::string VolumeWorker::problem(const PodMount& mount) const {
   const TimePoint quiet_since = context_.loop.now() - kQuietWait;
   const std::optional<Error>& failure = mount.failure;
-  if (step_began_ && (failure ? *step_began_ : mount.since) <= quiet_since) {
+  if (stepping_ != nullptr && (failure ? stepping_->tried_at : mount.since) <= quiet_since) {
     return "still waiting for " + mounter_->activity();
   }
   if (!failure) return "";
@@ -111,20 +111,22 @@ Task<> VolumeWorker::run() {
 }
 
 Task<> VolumeWorker::take_step(PodMount& mount) {
-  step_began_ = mount.tried_at = context_.loop.now();
+  stepping_ = &mount;
+  mount.tried_at = context_.loop.now();
   std::optional<Semaphore::Permit> permit;
   if (permits_) {
     auto acquired = co_await permits_->acquire();
     permit.emplace(std::move(acquired));
   }
   mount.due = TimePoint::max();
+  mounter_->set_abandoned(false);
   const Goal goal = mount.goal;
   const bool was_usable = mount.state.has_value();
   Result<> done;
   if (goal == Goal::kUnmounted) done = co_await unmount_for(mount);
   if (goal == Goal::kMounted && was_usable) done = co_await maintain(mount);
   if (goal == Goal::kMounted && !was_usable) done = co_await mount_for(mount);
-  step_began_.reset();
+  stepping_ = nullptr;
 
   const MountRecord record = mount.record;
   if (mount.goal != goal) co_return on_change_(record, false);

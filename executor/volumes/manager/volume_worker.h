@@ -1,4 +1,4 @@
-// Brings one volume to the state that its pods want, one step at a time, as CSI demands. A step is
+// Brings one volume to the state that its pods want, one step at a time, as CSI demands. A call is
 // never cancelled, since a driver would go on with it.
 #pragma once
 
@@ -67,7 +67,7 @@ class VolumeWorker {
   std::shared_ptr<Semaphore> permits_;
   std::function<void(const MountRecord&, bool)> on_change_;
   std::map<kube::Uid, PodMount> mounts_;  // Only run() removes one.
-  std::optional<TimePoint> step_began_;
+  const PodMount* stepping_ = nullptr;    // The one whose step is under way.
   Wakeup wakeup_;
   Job job_;
 };

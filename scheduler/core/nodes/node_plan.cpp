@@ -113,6 +113,10 @@ NodePlan plan_node(const Settings& settings, const TrackedAgent& agent, bool may
                 .extended = plan_extended_status(present ? *present : none, total, ours),
                 .ip = agent.info().ip,
                 .keep_ready = !agent.executor()};
+  plan.strands_volumes =
+      plan.keep_ready && present && present->has_mounted_volumes &&
+      (agent.info().deactivated || agent.info().draining || agent.is_in_maintenance());
+  if (plan.strands_volumes) plan.keep_ready = false;
   plan.annotations.emplace(kSchedulerAnnotation, settings.scheduler_name);
   plan.annotations.emplace(contract::kAgentIdAnnotation, agent.id().str());
   plan.annotations.emplace(kube::kControllerAttachesAnnotation, "true");

@@ -26,6 +26,9 @@ struct NodePlan {
   // The Node's conditions about the pod network are those of a minion that has gone.
   bool clear_network_conditions = false;
   bool unreachable = false;
+  // A dead minion has left volumes, and the agent takes no other that could release them.
+  // Kubernetes detaches such volumes only from a Node that is not Ready.
+  bool strands_volumes = false;
 };
 
 // There are no plans while the agents or the ranges are stale.

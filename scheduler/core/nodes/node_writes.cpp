@@ -83,6 +83,11 @@ Json changed_status(const NodePlan& plan, WallTime now) {
   if (plan.unreachable && present.ready) {
     set_ready("False", contract::kUnreachableReason, contract::kUnreachableMessage);
   }
+  if (plan.strands_volumes && present.ready) {
+    set_ready("False", "VolumesNotReleased",
+              "a minion has died with volumes mounted, and the agent takes no other minion that "
+              "could release them");
+  }
   // The kubelet or minion that reported these has gone. A stale pressure condition would keep pods
   // away, and without a pod no new minion would start to clear it.
   if (plan.keep_ready) {

@@ -40,7 +40,7 @@ def assert_driver_outlasted(storage, node, handle):
             call.get("id") == handle or call["method"] == "stop")]
 
     calls = wait_for("the driver to stop", last_calls, until=lambda seen: seen[-1] == "stop")
-    assert calls[-5:] == [*STEPS, "stop"]
+    assert list(dict.fromkeys(calls[calls.index(STAGE):])) == [*STEPS, "stop"]
     assert (storage.files(handle) / "last").read_text() == "bye\n"
 
 
@@ -135,13 +135,24 @@ def test_a_container_restarts_on_its_volume_without_the_api_server(storage, kube
 def test_when_a_minion_ends_its_drivers_stop_last(storage, kube):
     node = storage.cluster.nodes[1]
     handle = start_slow_user(storage, kube, node)
+    inline = kube.create(user("inline", {"csi": {"driver": DRIVER}}, on=node.name))
+    wait_until_ready(kube, "inline")
     storage.cluster.scheduler.stop()
+    api_server = storage.cluster.control_plane.api_server
     try:
+        # The inline volume is kept until the server has stored its pod's end. The node is about to
+        # read the claim, for the pod's new annotation.
+        kube.patch("pods", "app", {"metadata": {"annotations": {"sync": "now"}}})
+        api_server.send_signal(signal.SIGSTOP)
         os.kill(minion_status(node)[0]["pid"], signal.SIGTERM)
+        wait_for("the claim to be unstaged", lambda: storage.calls(handle, UNSTAGE))
+        assert storage.steps(storage.inline_handle(inline)) == [PUBLISH]
+        api_server.send_signal(signal.SIGCONT)
         assert_driver_outlasted(storage, node, handle)
         wait_for("the minion to end", lambda: executor_on(storage.cluster, node.name) is None)
         assert storage.in_use(node) == [] and remains_on(node) == []
     finally:
+        api_server.send_signal(signal.SIGCONT)
         storage.cluster.scheduler.start()
     wait_for("a new driver", lambda: storage.driver_pod(node), until=is_ready)
 
@@ -151,8 +162,11 @@ def test_when_mesos_drains_an_agent_its_drivers_stop_last(storage, kube):
     node, master = storage.cluster.nodes[1], storage.cluster.master
     handle = start_slow_user(storage, kube, node)
     agent = {"agent_id": {"value": storage.cluster.agents[node.name].id}}
+    storage.inject(handle, UNSTAGE, "INTERNAL the target is busy")
     master.call("DRAIN_AGENT", drain_agent=agent)
     try:
+        wait_for("many tries", lambda: len(storage.calls(handle, UNSTAGE)) > 5)
+        storage.mend()
         assert_driver_outlasted(storage, node, handle)
         storage.wait_until_released()
     finally:
@@ -161,3 +175,28 @@ def test_when_mesos_drains_an_agent_its_drivers_stop_last(storage, kube):
             if each.get("drain_info", {}).get("state") == "DRAINED"])
         master.call("REACTIVATE_AGENT", reactivate_agent=agent)
     wait_for("a new driver", lambda: storage.driver_pod(node), until=is_ready)
+
+
+@pytest.mark.full
+@pytest.mark.long
+def test_a_volume_leaves_a_deactivated_agent_whose_minion_has_died(storage, kube):
+    """Kubernetes waits six minutes before it detaches by force."""
+    node, master = storage.cluster.nodes[1], storage.cluster.master
+    [handle], _ = start_users(storage, kube, node, "app")
+    shell(kube, "app", "echo kept >/data/file")
+    agent = {"agent_id": {"value": storage.cluster.agents[node.name].id}}
+    master.call("DEACTIVATE_AGENT", deactivate_agent=agent)
+    try:
+        kill_minion(node)
+        wait_for("the Node to say why", lambda: str(storage.admin.get("nodes", node.name)),
+                 until=lambda seen: "VolumesNotReleased" in seen)
+        kube.delete("pods", "app", grace=0)
+        kube.create(user("next", "app"))
+        kube.wait_for_phase("next", timeout=600)
+        assert shell(kube, "next", "cat /data/file") == "kept\n"
+    finally:
+        master.call("REACTIVATE_AGENT", reactivate_agent=agent)
+    wait_for("the old mount to be released", lambda: storage.in_use(node), until=[].__eq__)
+    violations = storage.store / "violations"
+    assert violations.read_text() == f"{node.name}: {handle} is detached while it is staged\n"
+    violations.write_text("")

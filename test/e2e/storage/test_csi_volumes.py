@@ -130,11 +130,13 @@ def test_the_fs_group_follows_the_drivers_policy(storage, kube, other_driver):
              "untyped": ({}, "ReadWriteOnce", 0),
              "shared": ({"fsType": "ext4"}, "ReadWriteMany", 0),
              "always": ({"driver": always}, "ReadWriteMany", 77),
+             "refuses": ({"driver": always}, "ReadWriteMany", 0),
              "never": ({"driver": never, "fsType": "ext4"}, "ReadWriteOnce", 0)}
     files = {}
     for name, (csi, mode, _) in cases.items():
         files[name] = storage.files(storage.create_claim(kube, name, csi=csi, modes=[mode])) / "old"
         files[name].touch()
+    kube.patch("persistentvolumes", f"{kube.namespace}-refuses", {"spec": {"mountOptions": ["ro"]}})
     kube.create(pod(
         "app", container(volumeMounts=[{"name": name, "mountPath": f"/{name}"} for name in cases]),
         securityContext={"fsGroup": 77},
@@ -142,6 +144,7 @@ def test_the_fs_group_follows_the_drivers_policy(storage, kube, other_driver):
     wait_until_ready(kube, "app")
     assert {name: file.stat().st_gid for name, file in files.items()} == {
         name: group for name, (_, _, group) in cases.items()}
+    wait_for_warning(kube, "app", "FSGroupNotApplied", "Read-only file system")
     remove(kube, "app")
 
 

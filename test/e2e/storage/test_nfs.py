@@ -22,7 +22,8 @@ esac
 
 @pytest.fixture(scope="module")
 def cluster(cluster_host):
-    """Its minion has a mount namespace of its own, as under Mesos's filesystem/linux isolator."""
+    """Its minion has a mount namespace of its own, as under Mesos's filesystem/linux isolator,
+    and a --host-dir that is not a real path."""
     with Cluster() as cluster:
         cluster.start_control_plane()
         node = cluster.add_node()
@@ -32,7 +33,10 @@ def cluster(cluster_host):
         (programs / "mount.nfs").write_text(HELPER.format(log=node.directory / "mounts"))
         (programs / "mount.nfs").chmod(0o755)
         node.run("mount", "-t", "overlay", "-o", f"lowerdir={programs}:/sbin/", "overlay", "/sbin/")
-        cluster.start_minion(node, "--run-proxy=false", joined=True,
+        link = node.directory / "link"
+        link.symlink_to(node.directory)
+        cluster.start_minion(node, "--run-proxy=false", f"--host-dir={link}/minion-host/",
+                             joined=True,
                              wrapper=["unshare", "--mount", "--propagation=private"])
         yield cluster
 
@@ -65,7 +69,8 @@ def test_inline_and_claimed_volumes_are_mounted_with_their_options(cluster, kube
     assert shell(kube, "reader", "cat /data/part/file") == "shared\n"
     assert "Read-only" in shell(kube, "reader", "touch /data/new", check=False)
     assert sorted((node.directory / "mounts").read_text().splitlines()[-2:]) == [
-        f"files.test:{export} ro", f"files.test:{export} rw,nfsvers=4.1,hard"]
+        f"files.test:{export} ro,fg,retry=0",
+        f"files.test:{export} rw,nfsvers=4.1,hard,fg,retry=0"]
     wait_for("the figures", lambda: summary_of(kube, node.name)[1]["writer"]["volume"],
              until=lambda volumes: any(each["usedBytes"] for each in volumes if "pvcRef" in each))
     kube.delete("pods", grace=1)

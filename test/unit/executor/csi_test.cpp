@@ -49,6 +49,8 @@ TEST(CsiProtocol, AnErrorLosesEverySecretOfItsRequestHoweverTheyOverlap) {
            {"a", "hunter"}, {"b", "hunter2!"}, {"key", "line one\r\nline two\n"}, {"c", ""}}});
   EXPECT_EQ(without_secrets(R"(pw=hunter2! key="line one\r\nline two" at 3)", request),
             R"(pw=*** key="***\r\n***" at 3)");
+  EXPECT_EQ(without_secrets(R"("back\\slash\u003cmore")", {.secrets = {R"(back\slash<more)"}}),
+            R"("***\\***\u003c***")");
 }
 
 TEST(CsiDriver, ThatWouldSpoilTheCsiNodeIsRefused) {
@@ -191,9 +193,9 @@ TEST(NfsCommand, KeepsAServerAndAPathAsText) {
          .read_only = true},
         "/point");
   };
-  EXPECT_THAT(
-      command("fd00::1").value(),
-      testing::ElementsAre("mount", "-t", "nfs", "-o", "hard,ro", "[fd00::1]:/a b", "/point"));
+  EXPECT_THAT(command("fd00::1").value(),
+              testing::ElementsAre("mount", "-t", "nfs", "-o", "hard,ro,fg,retry=0",
+                                   "[fd00::1]:/a b", "/point"));
   for (const char* server : {"", "--bind", "/dev/sda", "LABEL=root", "a b"}) {
     EXPECT_TRUE(failed_with(command(server), "is not the name or the address")) << server;
   }

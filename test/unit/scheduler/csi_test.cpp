@@ -1,4 +1,5 @@
 #include "claims.h"
+#include "scheduler/core/nodes/node_writes.h"
 
 namespace minion::scheduler {
 namespace {
@@ -121,6 +122,26 @@ TEST_F(CsiClaims, AGenericEphemeralVolumeNeedsTheClaimThatWasMadeForItsPod) {
   EXPECT_TRUE(contains(harness_.last_warning("db"), "pod is not owner"));
   put_claim_of("db");
   EXPECT_THAT(writes(), ElementsAre("db-data@a"));
+}
+
+TEST_F(CsiClaims, ANodeWhoseVolumesNoMinionCanReleaseIsNotReady) {
+  const auto planned_readiness = [&] {
+    const Json conditions =
+        encode_node_status_patch(harness_.plan("a"), WallTime())["status"]["conditions"];
+    return conditions.size() > 0 ? conditions.items().front()["reason"].string() : "";
+  };
+  const auto deactivate = [&](bool deactivated) {
+    harness_.agents.front().deactivated = deactivated;
+    harness_.poll_master();
+  };
+  deactivate(true);
+  EXPECT_EQ(planned_readiness(), "");
+  harness_.change_node("a", [](Node& node) { node.has_mounted_volumes = true; });
+  EXPECT_EQ(planned_readiness(), "VolumesNotReleased");
+  harness_.change_node("a", [](Node& node) { node.ready = false; });
+  EXPECT_EQ(planned_readiness(), "");
+  deactivate(false);
+  EXPECT_EQ(planned_readiness(), "MesosAgentReady");
 }
 
 TEST(VolumesInUse, AreClearedFromAnIdleNodeOnlyIfAKubeletLeftThem) {
