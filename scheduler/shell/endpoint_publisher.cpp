@@ -20,15 +20,6 @@ std::string service_key_of(const Slice& slice) {
 
 }  // namespace
 
-struct EndpointPublisher::Write {
-  enum Verb { kReplace, kCreate, kRemove };  // In the order in which they are sent.
-
-  Verb verb;
-  std::string name;
-  Json body;
-  std::string version_before;
-};
-
 EndpointPublisher::EndpointPublisher(kube::Client& client, kube::EventRecorder& events,
                                      const Core& core, const kube::Informer<Pod>& pods,
                                      const kube::Informer<Service>& services,
@@ -172,41 +163,31 @@ void EndpointPublisher::warn(const std::string& service_key, const Service& serv
   }
 }
 
-// New slices are written before old ones go, so that the Service is never without a backend.
-std::vector<EndpointPublisher::Write> EndpointPublisher::writes_for(
-    const std::string& service_key) {
+std::vector<SliceWrite> EndpointPublisher::writes_for(const std::string& service_key) {
   const std::string prefix = service_key.substr(0, service_key.find('/') + 1);
   SlicePlan wanted = plan(service_key);
-  std::vector<Write> writes;
-  for (auto& [name, slice] : wanted.slices) {
-    const auto present = slices_.find(prefix + name);
-    if (!present) {
-      writes.push_back({Write::kCreate, name, std::move(slice), ""});
-    } else if (present->content != decode_slice(slice).content) {
-      writes.push_back({Write::kReplace, name, std::move(slice), present->meta.resource_version});
-    }
-  }
+  std::map<std::string, const Slice*> present;
+  const auto add_if_present = [&](const std::string& key) {
+    if (const auto slice = slices_.find(key)) present.emplace(slice->meta.name, slice.get());
+  };
   if (const auto ours = slices_of_.find(service_key); ours != slices_of_.end()) {
-    for (const std::string& key : ours->second) {
-      const std::string name = key.substr(prefix.size());
-      if (wanted.slices.contains(name) || slices_.find(key)->meta.deletion_time) continue;
-      writes.push_back({Write::kRemove, name, Json::object(), ""});
-    }
+    std::ranges::for_each(ours->second, add_if_present);
   }
-  std::ranges::stable_sort(writes, {}, &Write::verb);
-  return writes;
+  // Somebody may have changed the label that names a slice's Service.
+  for (const auto& [name, slice] : wanted.slices) add_if_present(prefix + name);
+  return plan_writes(std::move(wanted.slices), present);
 }
 
 // Returns whether the write changed anything. If so, the watch will make the Service due again.
-Task<Result<bool>> EndpointPublisher::send(std::string ns, const Write& write) {
+Task<Result<bool>> EndpointPublisher::send(std::string ns, const SliceWrite& write) {
   const std::string path = kube::object_path(kDiscoveryGroup, "endpointslices", ns,
-                                             write.verb == Write::kCreate ? "" : write.name);
+                                             write.verb == SliceWrite::kCreate ? "" : write.name);
   Result<Json> sent;
-  if (write.verb == Write::kReplace) sent = co_await client_.replace(path, write.body);
-  if (write.verb == Write::kCreate) sent = co_await client_.create(path, write.body);
-  if (write.verb == Write::kRemove) sent = co_await client_.remove(path, write.body);
+  if (write.verb == SliceWrite::kReplace) sent = co_await client_.replace(path, write.body);
+  if (write.verb == SliceWrite::kCreate) sent = co_await client_.create(path, write.body);
+  if (write.verb == SliceWrite::kRemove) sent = co_await client_.remove(path, write.body);
   if (sent) {
-    co_return write.verb != Write::kReplace ||
+    co_return write.verb != SliceWrite::kReplace ||
         (*sent)["metadata"]["resourceVersion"].text() != write.version_before;
   }
   // The informer's copy is out of date, or the namespace is being deleted.
@@ -221,13 +202,13 @@ Task<Result<bool>> EndpointPublisher::send(std::string ns, const Write& write) {
 Task<Result<>> EndpointPublisher::publish(std::string service_key) {
   const std::string ns = service_key.substr(0, service_key.find('/'));
   const TimePoint begun = Clock::now();
-  const std::vector<Write> writes = writes_for(service_key);
+  const std::vector<SliceWrite> writes = writes_for(service_key);
   const TimePoint next_turn = next_pass_time(begun, Clock::now());
   Result<> outcome;
-  std::optional<Write::Verb> refused;
+  std::set<SliceWrite::Verb> refused;
   int changes = 0;
-  for (const Write& write : writes) {
-    if (write.verb == refused) continue;
+  for (const SliceWrite& write : writes) {
+    if (refused.contains(write.verb)) continue;
     const Result<bool> changed = co_await send(ns, write);
     if (changed) {
       if (*changed && ++changes == kChangesPerTurn) break;
@@ -240,7 +221,7 @@ Task<Result<>> EndpointPublisher::publish(std::string service_key) {
     if (!error.is(kube::Reason::kBadRequest) && !error.is(kube::Reason::kForbidden) &&
         !error.is(kube::Reason::kInvalid))
       break;
-    refused = write.verb;
+    refused.insert(write.verb);
   }
   // Each turn plans all of a Service's slices. The next turn waits ten times as long as that took,
   // up to 1 s, so that a Service with thousands of pods cannot take all the time.

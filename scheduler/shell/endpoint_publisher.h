@@ -7,6 +7,7 @@
 #include "common/kube/events.h"
 #include "common/kube/informer.h"
 #include "scheduler/core/core.h"
+#include "scheduler/core/endpoints/plan_writes.h"
 #include "scheduler/core/endpoints/service_index.h"
 
 namespace minion::scheduler {
@@ -28,7 +29,6 @@ class EndpointPublisher {
   std::string problem() const;
 
  private:
-  struct Write;
   struct Warned {
     std::vector<std::string> of_missing_endpoints;
     bool of_double_listing = false;
@@ -37,8 +37,8 @@ class EndpointPublisher {
   void mark(std::string service_key);
   Task<> run();
   Task<Result<>> publish(std::string service_key);
-  std::vector<Write> writes_for(const std::string& service_key);
-  Task<Result<bool>> send(std::string ns, const Write& write);
+  std::vector<SliceWrite> writes_for(const std::string& service_key);
+  Task<Result<bool>> send(std::string ns, const SliceWrite& write);
   SlicePlan plan(const std::string& service_key);
   void warn(const std::string& service_key, const Service& service, const SlicePlan& plan);
 

@@ -104,6 +104,9 @@ def test_a_service_resolves_to_its_pods_host_port(cluster, kube):
 
     kube.delete("endpointslices", published["metadata"]["name"])
     wait_for("the slice to be restored", lambda: slices_of(kube, "web"))
+    kube.patch("endpointslices", published["metadata"]["name"],
+               {"metadata": {"labels": {"kubernetes.io/service-name": "zzz"}}})
+    wait_for("its label to be restored", lambda: slices_of(kube, "web"))
     kube.delete("pods", "web", grace=1)
     wait_for_backends(kube, "web")
 

@@ -138,6 +138,7 @@ Slice decode_slice(JsonView object) {
   }
   for (const JsonView endpoint : object["endpoints"].items()) {
     const JsonView conditions = endpoint["conditions"];
+    if (conditions["ready"].boolean()) slice.has_ready_endpoint = true;
     content.push(Json::array({endpoint["addresses"], endpoint["nodeName"],
                               endpoint["targetRef"]["uid"], conditions["ready"],
                               conditions["serving"], conditions["terminating"], endpoint["zone"],

@@ -10,6 +10,7 @@ namespace minion::scheduler {
 struct Slice {
   kube::Meta meta;
   std::string content;  // A hash of the fields that this scheduler writes.
+  bool has_ready_endpoint = false;
 };
 
 Slice decode_slice(JsonView object);

@@ -1,12 +1,13 @@
 #include <deque>
 
 #include "harness.h"
-#include "scheduler/core/endpoints/plan_slices.h"
+#include "scheduler/core/endpoints/plan_writes.h"
 #include "scheduler/core/endpoints/service_index.h"
 
 namespace minion::scheduler {
 namespace {
 
+using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::SizeIs;
 
@@ -41,8 +42,7 @@ TEST(Endpoints, PodsShareASliceOnlyIfTheyShareTheirHostPorts) {
          plan_bridged(web_service(target), {&first, &second, &third}).slices) {
       endpoints_by_port[slice["ports"].items().at(0)["port"].integer()] = slice["endpoints"].size();
     }
-    EXPECT_THAT(endpoints_by_port,
-                testing::ElementsAre(testing::Pair(31000, 2), testing::Pair(31001, 1)));
+    EXPECT_THAT(endpoints_by_port, ElementsAre(testing::Pair(31000, 2), testing::Pair(31001, 1)));
   }
 }
 
@@ -64,6 +64,48 @@ TEST(Endpoints, APodThatGoesChangesOneSliceOfALargeService) {
   EXPECT_THAT(after.slices, SizeIs(8));
   EXPECT_EQ(endpoints, 699U);
   EXPECT_EQ(changed, 1);
+}
+
+Json slice_json(const std::string& name, bool ready, const std::string& metadata = "") {
+  return json(fmt::format(
+      "{{'metadata': {{'name': '{}'{}}}, 'endpoints': [{{'conditions': {{'ready': {}}}}}]}}", name,
+      metadata, ready));
+}
+
+std::vector<std::string> writes_between(const std::vector<Json>& before,
+                                        const std::vector<Json>& after) {
+  std::deque<Slice> slices;
+  std::map<std::string, const Slice*> present;
+  std::map<std::string, Json> wanted;
+  for (const Json& each : before) {
+    const Slice& slice = slices.emplace_back(decode_slice(each));
+    present.emplace(slice.meta.name, &slice);
+  }
+  for (const Json& each : after) wanted.emplace(each["metadata"]["name"].string(), each);
+  std::vector<std::string> lines;
+  for (const SliceWrite& write : plan_writes(wanted, present)) {
+    lines.push_back(std::array{"replace ", "create ", "remove "}.at(write.verb) + write.name);
+  }
+  return lines;
+}
+
+TEST(SliceWrites, NeverLeaveAServiceWithOnlyItsTerminatingPods) {
+  const std::vector<Json> slices{slice_json("a", false), slice_json("b", true),
+                                 slice_json("c", false)};
+  EXPECT_THAT(writes_between({}, slices), ElementsAre("create b", "create a", "create c"));
+  EXPECT_THAT(writes_between(slices, {}), ElementsAre("remove a", "remove c", "remove b"));
+  EXPECT_THAT(writes_between({slice_json("a", true), slice_json("b", false)},
+                             {slice_json("a", false), slice_json("b", true)}),
+              ElementsAre("replace b", "replace a"));
+}
+
+TEST(SliceWrites, TouchOnlyWhatDiffersAndRemoveLast) {
+  const Json going = slice_json("going", true, ", 'deletionTimestamp': '2026-01-01T00:00:00Z'");
+  EXPECT_THAT(
+      writes_between(
+          {going, slice_json("old", true), slice_json("same", true), slice_json("sick", true)},
+          {slice_json("new", true), slice_json("same", true), slice_json("sick", false)}),
+      ElementsAre("create new", "replace sick", "remove old"));
 }
 
 TEST(ServiceIndex, AgreesWithTheSelectorsThroughEveryChange) {
