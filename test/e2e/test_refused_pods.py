@@ -18,6 +18,11 @@ def test_a_refused_pod_gives_its_task_back_until_a_roll_lets_it_run(new_cluster)
                       for framework in cluster.master.state()["frameworks"]
                       for task in framework[key] if task["id"].startswith("pod."))
 
+    def wait_until_refused(**times):
+        failed = [(name, "TASK_FAILED") for name in sorted(times) for _ in range(times[name])]
+        wait_for("their tasks to end", lambda: pod_tasks("completed_tasks"),
+                 until=lambda tasks: tasks == failed)
+
     kube.create(pod("fine"))
     kube.create(pod("remote", volumes=GIT_REPO, restartPolicy="Never"))
     # The image is absent, so that no privileged container is really made.
@@ -26,13 +31,15 @@ def test_a_refused_pod_gives_its_task_back_until_a_roll_lets_it_run(new_cluster)
     wait_until_ready(kube, "fine")
     assert "spec.volumes[0].gitRepo" in wait_for_event(kube, "remote", "Unsupported")["message"]
     wait_until_waiting(kube, "mighty", "Unsupported")
-    wait_for("their tasks to end", lambda: pod_tasks("completed_tasks"),
-             until=lambda tasks: tasks == [("mighty", "TASK_FAILED"), ("remote", "TASK_FAILED")])
+    wait_until_refused(mighty=1, remote=1)
     assert [name for name, _ in pod_tasks("tasks")] == ["fine"]
 
+    # A new scheduler tries each of them once, and again when the node has its new revision.
     release(cluster.scheduler, "--allow-privileged")
+    wait_until_refused(mighty=2, remote=2)
     assert roll(cluster).returncode == 0
     wait_until_waiting(kube, "mighty", "ErrImageNeverPull")
+    wait_until_refused(mighty=2, remote=3)
     wait_for("only the accepted pods to have tasks", lambda: pod_tasks("tasks"),
              until=lambda tasks: [name for name, _ in tasks] == ["fine", "mighty"])
     status = kube.get("pods", "remote")["status"]
@@ -40,6 +47,7 @@ def test_a_refused_pod_gives_its_task_back_until_a_roll_lets_it_run(new_cluster)
     for name in ("fine", "mighty"):
         kube.delete("pods", name, grace=1)
         kube.wait_until_gone("pods", name)
+    wait_for("their tasks to end", lambda: pod_tasks("tasks"), until=lambda tasks: not tasks)
     cluster.hub.run(*cluster.scheduler.command_line(
         "kamikaze", f"--kubeconfig={cluster.control_plane.admin.kubeconfig}"))
     wait_for("the minion to end", lambda: minion_status(cluster.nodes[0]),
