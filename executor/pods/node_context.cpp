@@ -1,5 +1,7 @@
 #include "executor/pods/node_context.h"
 
+#include "executor/node/pod_events.h"
+
 namespace minion::executor {
 namespace {
 
@@ -16,14 +18,12 @@ kube::ObjectReference subject_of(const kube::Pod& pod, std::string_view containe
 
 void NodeContext::record_event(const kube::Pod& pod, std::string_view container,
                                std::string_view reason, std::string_view message) const {
-  log::info("pod {} ({}): {}", pod.meta.key(), pod.meta.uid, message);
-  if (api != nullptr) api->events.normal(subject_of(pod, container), reason, message);
+  record_pod_event(api, subject_of(pod, container), reason, message);
 }
 
 void NodeContext::record_warning(const kube::Pod& pod, std::string_view container,
                                  std::string_view reason, std::string_view message) const {
-  log::warning("pod {} ({}): {}", pod.meta.key(), pod.meta.uid, message);
-  if (api != nullptr) api->events.warning(subject_of(pod, container), reason, message);
+  record_pod_warning(api, subject_of(pod, container), reason, message);
 }
 
 }  // namespace minion::executor

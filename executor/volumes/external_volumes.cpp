@@ -7,6 +7,7 @@
 #include "common/base/paths.h"
 #include "common/base/strings.h"
 #include "executor/instance/host_mounts.h"
+#include "executor/node/pod_events.h"
 #include "executor/volumes/host_path.h"
 #include "executor/volumes/volume_tree.h"
 
@@ -21,10 +22,6 @@ bool is_only_read(const kube::PodSpec& pod, const std::string& claim_name) {
     const auto* claim = std::get_if<kube::ClaimVolume>(&volume.source);
     return claim == nullptr || claim->claim != claim_name || claim->read_only;
   });
-}
-
-MountRecord subject_for(const kube::Pod& pod) {
-  return {pod.meta.ns, pod.meta.name, pod.meta.uid};
 }
 
 bool is_read_only_source(const kube::PersistentVolume& volume) {
@@ -149,7 +146,8 @@ Task<Result<>> ExternalVolumes::apply_fs_group(PodPointer pod, const Found& foun
   auto giving = found.is_local ? lock_.run(give) : lock_.run_in_runtime_namespace(give);
   const Result<> given = co_await report_if_slow(pod, found.path, std::move(giving));
   if (given || !given.error().is(GroupError::kRefused)) co_return given;
-  manager_.context().record_warning(subject_for(*pod), "FSGroupNotApplied", given.error().message);
+  record_pod_warning(manager_.context().api, {"Pod", pod->meta}, "FSGroupNotApplied",
+                     given.error().message);
   co_return Result<>();
 }
 
@@ -168,7 +166,7 @@ Task<> ExternalVolumes::report_delay(PodPointer pod, std::string path) {
       printable(path));
   for (Duration wait = VolumeWorker::kQuietWait;; wait = 2min) {
     co_await sleep(context.loop, wait);
-    context.record_warning(subject_for(*pod), "FailedMount", message);
+    record_pod_warning(context.api, {"Pod", pod->meta}, "FailedMount", message);
   }
 }
 

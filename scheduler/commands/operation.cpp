@@ -10,6 +10,10 @@
 namespace minion::scheduler {
 namespace {
 
+Task<> wait_for(Wakeup& wakeup) {
+  co_await wakeup.wait();
+}
+
 // The kubeconfig that kubectl would use. Empty if it would have none, or would merge several.
 std::string kubectls_kubeconfig() {
   const std::string named = environment_variable("KUBECONFIG");
@@ -58,13 +62,11 @@ int Operation::run(std::string_view command, FlagSet& flags, Options& options,
 }
 
 Task<Result<>> Operation::carry_out(Task<Result<>> work) {
-  std::optional<Result<>> outcome;
-  Wakeup ended;
+  Wakeup interrupted;
   const SignalWatch signals(loop(), {SIGINT, SIGTERM, SIGHUP},
-                            [&](int /*signal*/, pid_t /*sender*/) { ended.notify(); });
-  Job job(loop(), detail::store_and_notify(std::move(work), outcome, ended));
-  co_await ended.wait();
-  job.cancel();
+                            [&](int /*signal*/, pid_t /*sender*/) { interrupted.notify(); });
+  auto working = unless(loop(), wait_for(interrupted), std::move(work));
+  const std::optional<Result<>> outcome = co_await working;
   while (!asked_.empty()) co_await withdraw(*asked_.begin());
   co_return outcome.value_or(fail("interrupted"));
 }

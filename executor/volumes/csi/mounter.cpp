@@ -1,6 +1,7 @@
 #include "executor/volumes/csi/mounter.h"
 
 #include "common/base/within.h"
+#include "executor/node/pod_events.h"
 #include "executor/volumes/csi/api_objects.h"
 #include "executor/volumes/csi/client.h"
 #include "executor/volumes/csi/expansion.h"
@@ -42,7 +43,7 @@ class CsiMounter final : public Mounter {
   Task<Result<>> unmount(MountRecord record, bool is_last) override;
   void set_abandoned(bool abandoned) override {
     is_abandoned_ = abandoned;
-    api_wait_ended_.notify();
+    abandonment_changed_.notify();
   }
   void doubt() override { is_staged_ = false; }
   std::string activity() const override {
@@ -57,6 +58,7 @@ class CsiMounter final : public Mounter {
   Result<DriverPointer> find_driver(const MountRecord& record) const;
   VolumeArguments arguments_for(const MountRecord& record, const MountRequest& request,
                                 const Driver& driver) const;
+  Task<> wait_until_abandoned();
   template <class T>
   Task<Result<T>> from_api(Task<Result<T>> asking);
   Task<Result<>> ask(const Driver& driver, Request request);
@@ -82,7 +84,7 @@ class CsiMounter final : public Mounter {
   Bytes known_size_;
   std::string pending_call_;
   bool is_abandoned_ = false;
-  Wakeup api_wait_ended_;
+  Wakeup abandonment_changed_;
 };
 
 Result<DriverPointer> CsiMounter::find_driver(const MountRecord& record) const {
@@ -104,13 +106,16 @@ VolumeArguments CsiMounter::arguments_for(const MountRecord& record, const Mount
   return arguments;
 }
 
+Task<> CsiMounter::wait_until_abandoned() {
+  while (!is_abandoned_) co_await abandonment_changed_.wait();
+}
+
 // An unmount needs no API server, so it must not wait behind a step that does.
 template <class T>
 Task<Result<T>> CsiMounter::from_api(Task<Result<T>> asking) {
-  std::optional<Result<T>> answer;
-  const Job job(context_.loop,
-                detail::store_and_notify(std::move(asking), answer, api_wait_ended_));
-  while (!answer && !is_abandoned_) co_await api_wait_ended_.wait();
+  if (is_abandoned_) co_return fail("the pod has ended");
+  auto waiting = unless(context_.loop, wait_until_abandoned(), std::move(asking));
+  std::optional<Result<T>> answer = co_await waiting;
   if (answer) co_return std::move(*answer);
   co_return fail("the pod has ended");
 }
@@ -253,14 +258,13 @@ Task<> CsiMounter::expand(const Driver& driver, const MountRecord& record,
   if (expansion == Expansion::kNone) co_return;
   const Result<> expanded = co_await expand_for(*claim, expansion, driver, record, request);
   if (expanded) {
-    context_.record_event(
-        record, "FileSystemResizeSuccessful",
+    record_pod_event(
+        context_.api, record.pod_reference(), "FileSystemResizeSuccessful",
         fmt::format("MountVolume.NodeExpandVolume succeeded for volume \"{}\"", record.name));
   } else if (!is_abandoned_ && !expanded.error().is(kube::Reason::kConflict)) {
-    context_.record_warning(
-        record, "VolumeResizeFailed",
-        fmt::format("MountVolume.NodeExpandVolume failed for volume \"{}\" : {}", record.name,
-                    expanded.error().message));
+    record_pod_warning(context_.api, record.pod_reference(), "VolumeResizeFailed",
+                       fmt::format("MountVolume.NodeExpandVolume failed for volume \"{}\" : {}",
+                                   record.name, expanded.error().message));
   }
 }
 

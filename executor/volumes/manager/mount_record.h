@@ -1,7 +1,7 @@
 // What a node stores of one pod's mount of a CSI or NFS volume.
 #pragma once
 
-#include "common/kube/meta.h"
+#include "common/kube/events.h"
 #include "executor/instance/instance.h"
 
 namespace minion::executor {
@@ -24,6 +24,9 @@ struct MountRecord {
   bool is_staged = false;
 
   bool is_nfs() const { return driver.empty(); }
+  kube::ObjectReference pod_reference() const {
+    return {"Pod", {.ns = pod_namespace, .name = pod_name, .uid = pod}};
+  }
   // The same for all pods that share the volume. It is the name that volumesInUse has.
   std::string volume_id() const;
   // As a driver knows them. They are where a kubelet has them, since some drivers read the pod's

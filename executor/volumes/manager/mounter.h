@@ -31,11 +31,6 @@ struct MountContext {
       });
     });
   }
-  // Each logs the message, and records it as an event of the mount's pod.
-  void record_event(const MountRecord& mount, std::string_view reason,
-                    std::string_view message) const;
-  void record_warning(const MountRecord& mount, std::string_view reason,
-                      std::string_view message) const;
 };
 
 // A volume as one pod wants it.

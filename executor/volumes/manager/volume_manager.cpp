@@ -29,6 +29,21 @@ MountRecord record_for(const MountRequest& request) {
   return record;
 }
 
+// Within a pod, each name must stand for one volume, and each volume have one name.
+Result<> check_fits_beside(const MountRecord& record, const MountRecord& other) {
+  const bool same_name = other.name == record.name;
+  const bool same_volume = other.volume_id() == record.volume_id();
+  if (same_name && (!same_volume || other.is_inline != record.is_inline)) {
+    return fail("the pod has an inline volume with the name of the persistentvolume \"{}\"",
+                record.name);
+  }
+  if (same_volume && !same_name) {
+    return fail("the persistentvolumes \"{}\" and \"{}\" have the same volumeHandle", other.name,
+                record.name);
+  }
+  return {};
+}
+
 Task<Result<Mounter::Usage>> no_usage() {
   co_return Mounter::Usage();
 }
@@ -141,16 +156,7 @@ Result<std::string> VolumeManager::want(MountRequest request) {
   const MountRecord record = record_for(request);
   const std::vector<const PodMount*> others = mounts_of(record.pod);
   for (const PodMount* other : others) {
-    const bool same_name = other->record.name == record.name;
-    if (same_name == (other->record.volume_id() == record.volume_id()) &&
-        (!same_name || other->record.is_inline == record.is_inline)) {
-      continue;
-    }
-    return same_name
-               ? fail("the pod has an inline volume with the name of the persistentvolume \"{}\"",
-                      record.name)
-               : fail("the persistentvolumes \"{}\" and \"{}\" have the same volumeHandle",
-                      other->record.name, record.name);
+    if (auto fits = check_fits_beside(record, other->record); !fits) return fail(fits.error());
   }
   if (others.size() >= kMostMountsOfAPod && find_worker(record.pod, record.name) == nullptr) {
     return fail("a pod may have at most {} CSI and NFS volumes", kMostMountsOfAPod);

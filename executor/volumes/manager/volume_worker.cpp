@@ -1,6 +1,7 @@
 #include "executor/volumes/manager/volume_worker.h"
 
 #include "common/base/background.h"
+#include "executor/node/pod_events.h"
 
 namespace minion::executor {
 namespace {
@@ -145,12 +146,12 @@ Task<> VolumeWorker::take_step(PodMount& mount) {
   // While a pod waits to start, it reports its own problems.
   const std::string trouble = problem(mount);
   if (!trouble.empty() && goal == Goal::kUnmounted) {
-    context_.record_warning(
-        record, "FailedUnmount",
+    record_pod_warning(
+        context_.api, record.pod_reference(), "FailedUnmount",
         fmt::format("UnmountVolume.TearDown failed for volume \"{}\" : {}", record.name, trouble));
   } else if (!trouble.empty() && was_usable && !done.error().is(MountError::kWaiting)) {
-    context_.record_warning(
-        record, "FailedMount",
+    record_pod_warning(
+        context_.api, record.pod_reference(), "FailedMount",
         fmt::format("MountVolume.SetUp failed for volume \"{}\" : {}", record.name, trouble));
   }
   if (!was_usable) on_change_(record, before != mount.failure || mount.state.has_value());

@@ -63,6 +63,19 @@ def test_each_failure_to_mount_is_told_in_the_drivers_words_and_holds_up_no_othe
         wait_until_ready(kube, name)
 
 
+def test_a_pod_that_goes_while_its_volume_is_staged_does_not_have_it_published(storage, kube):
+    handle = storage.create_claim(kube, "late")
+    storage.inject(handle, STAGE, "hang-after")
+    kube.create(user("late", "late", on="agent-1"))
+    storage.wait_until_hanging(handle, STAGE)
+    manifest = kube.delete("pods", "late", grace=0)
+    wait_for("its task to go", lambda: tasks_of(storage.cluster, manifest),
+             until=lambda left: not left)
+    storage.mend()
+    storage.wait_until_released()
+    assert set(storage.steps(handle)) - {UNPUBLISH} == {STAGE, UNSTAGE}
+
+
 def test_a_volume_that_is_not_unmounted_stays_in_use_and_keeps_its_pod_and_files(storage, kube):
     node = storage.cluster.nodes[0]
     cases = {"lies": (UNPUBLISH, "lie", "it is still mounted at"),
