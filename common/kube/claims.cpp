@@ -28,9 +28,7 @@ VolumeClaim decode_volume_claim(JsonView object) {
   const std::vector<std::string> modes = object["spec"]["accessModes"].strings();
   VolumeClaim claim{decode_meta(object), bound ? object["spec"]["volumeName"].string() : "",
                     std::count(modes.begin(), modes.end(), "ReadWriteOncePod") > 0};
-  for (const JsonView owner : object["metadata"]["ownerReferences"].items()) {
-    if (owner["controller"].boolean()) claim.controller = Uid(owner["uid"].string());
-  }
+  claim.controller = Uid(controller_of(object)["uid"].string());
   return claim;
 }
 

@@ -37,6 +37,13 @@ Meta decode_meta(JsonView object) {
   return meta;
 }
 
+JsonView controller_of(JsonView object) {
+  for (const JsonView owner : object["metadata"]["ownerReferences"].items()) {
+    if (owner["controller"].boolean()) return owner;
+  }
+  return {};
+}
+
 std::string object_path(std::string_view group_version, std::string_view resource,
                         std::string_view ns, std::string_view name) {
   std::string path = fmt::format("/{}", group_version);

@@ -34,6 +34,8 @@ struct Meta {
 
 // Takes the whole object.
 Meta decode_meta(JsonView object);
+// The object's owner reference that is its controller, or null.
+JsonView controller_of(JsonView object);
 
 // object_path("api/v1", "pods", "default", "web") is "/api/v1/namespaces/default/pods/web".
 // With no namespace or no name, that part is left out.

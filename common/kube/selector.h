@@ -18,6 +18,7 @@ struct Requirement {
   std::vector<std::string> values;
 
   bool matches(const StringMap& labels) const;
+  bool needs_one_value() const { return op == Operator::kIn && values.size() == 1; }
   auto operator<=>(const Requirement&) const = default;
 };
 

@@ -132,10 +132,7 @@ const std::string* Pod::pinned_node() const {
   if (bound()) return &spec.node_name;
   if (!required_nodes || required_nodes->size() != 1) return nullptr;
   for (const Requirement& field : required_nodes->front().fields.requirements) {
-    if (field.key == "metadata.name" && field.op == Requirement::Operator::kIn &&
-        field.values.size() == 1) {
-      return &field.values.front();
-    }
+    if (field.key == "metadata.name" && field.needs_one_value()) return &field.values.front();
   }
   return nullptr;
 }
@@ -184,11 +181,9 @@ Pod decode_pod(JsonView object) {
   pod.may_preempt =
       spec["preemptionPolicy"].text() != "Never" && pod.spec.unsupported_fields.empty();
   pod.nominated_node = object["status"]["nominatedNodeName"].string();
-  for (const JsonView owner : object["metadata"]["ownerReferences"].items()) {
-    if (!owner["controller"].boolean()) continue;
-    pod.controller = kube::Uid(owner["uid"].string());
-    pod.controller_kind = owner["kind"].string();
-  }
+  const JsonView controller = kube::controller_of(object);
+  pod.controller = kube::Uid(controller["uid"].string());
+  pod.controller_kind = controller["kind"].string();
   pod.gated = spec["schedulingGates"].size() > 0;
   pod.node_selector = selector_of(spec["nodeSelector"].string_map());
   decode_node_affinity(spec["affinity"]["nodeAffinity"], pod);

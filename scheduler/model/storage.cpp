@@ -56,8 +56,7 @@ StorageVolume decode_storage_volume(JsonView object) {
   volume.available = object["status"]["phase"].text() == "Available";
   if (volume.nodes && volume.nodes->size() == 1) {
     for (const Requirement& each : volume.nodes->front().labels.requirements) {
-      const bool is_one = each.op == Requirement::Operator::kIn && each.values.size() == 1;
-      if (is_one && each.key == kHostnameLabel) volume.host = each.values.front();
+      if (each.needs_one_value() && each.key == kHostnameLabel) volume.host = each.values.front();
     }
   }
   if (const JsonView claim = spec["claimRef"]) {

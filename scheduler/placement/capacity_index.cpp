@@ -10,8 +10,7 @@ CapacityIndex::CapacityIndex(const Storage& storage, const StorageClaim& claim) 
     }
     decltype(by_label_)::key_type label;
     for (const Requirement& each : capacity->nodes->requirements) {
-      const bool is_one = each.op == Requirement::Operator::kIn && each.values.size() == 1;
-      if (is_one) label = {each.key, each.values.front()};
+      if (each.needs_one_value()) label = {each.key, each.values.front()};
     }
     by_label_.emplace(label, &*capacity->nodes);
   }

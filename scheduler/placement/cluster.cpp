@@ -9,14 +9,10 @@ namespace {
 // needed. So the cache is dropped when it is full.
 constexpr std::size_t kMostCachedCounts = 4096;
 
-bool names_one_label(const Requirement& requirement) {
-  return requirement.op == Requirement::Operator::kIn && requirement.values.size() == 1;
-}
-
 std::pair<std::string, std::string> label_needed_by(const PodTerm& term) {
   if (!term.pods) return {};
   const std::vector<Requirement>& all = term.pods->requirements;
-  const auto found = std::find_if(all.begin(), all.end(), names_one_label);
+  const auto found = std::ranges::find_if(all, &Requirement::needs_one_value);
   if (found == all.end()) return {};
   return {found->key, found->values.front()};
 }
@@ -169,7 +165,7 @@ Cluster::Group* Cluster::smallest_group(const PodQuery& query) const {
   if (!selector) return nullptr;
   Group* smallest = nullptr;
   for (const Requirement& requirement : selector->requirements) {
-    if (!names_one_label(requirement)) continue;
+    if (!requirement.needs_one_value()) continue;
     const auto [entry, added] = groups_.try_emplace(requirement.key);
     Groups& groups = entry->second;
     for (std::size_t i = 0; added && i < pods.size(); ++i) {
