@@ -157,7 +157,8 @@ def test_while_networks_differ_each_backend_is_reached_in_the_nearest_way(world,
 
     near = world.linked_pods[0]
     service = Service(world.kube)
-    service.write_slice("stock", near.endpoint, manager="endpointslice-controller.k8s.io")
+    # Kubernetes' controller would delete a slice that bore its name.
+    service.write_slice("stock", near.endpoint, manager="someone")
     with running(world, f"--proxy-mode={mode}", "--pod-network=overlay",
                  "--host-port-endpoints=false"):
         assert wait_for_answer(world.a1, service.address) == "c1"
