@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "cgroups/tree.h"
 #include "executor/runtime/processes.h"
 #include "executor/stats/proc_files.h"
@@ -26,6 +28,11 @@ std::vector<InterfaceStats> interfaces_of(const Runtime::Location& sandbox) {
   return parse_interfaces(runs_in(sandbox.pid, sandbox.cgroup) ? text : "");
 }
 
+// The runtime tells of an exit only some time after the container's cgroup has gone.
+bool has_exited(const PodPlaces::OfContainer& place) {
+  return !path_exists(fmt::format("/proc/{}", place.location.pid));
+}
+
 class PodReader {
  public:
   PodReader(const cgroups::Layout& layout, bool detailed, NodeStats& node)
@@ -37,7 +44,10 @@ class PodReader {
     Sample outside;  // The containers that no pod's cgroup counts.
     for (const PodPlaces::OfContainer& each : places.running) {
       ContainerStats container = each.container;
-      if (!fill(container.sample, each.location.cgroup)) continue;
+      if (!fill(container.sample, each.location.cgroup)) {
+        if (!has_exited(each)) node_.complete = false;
+        continue;
+      }
       if (detailed_) {
         container.sample.block_io = read_block_io(layout_, block_io_cgroup(layout_, each));
         if (container.is_sandbox()) {
@@ -53,7 +63,10 @@ class PodReader {
     }
     if (pod.containers.empty()) return;
     if (!pod_cgroup.empty()) {
-      if (!fill(pod.total, pod_cgroup)) return;
+      if (!fill(pod.total, pod_cgroup)) {
+        if (!std::ranges::all_of(places.running, has_exited)) node_.complete = false;
+        return;
+      }
       if (detailed_) pod.total.block_io = read_block_io(layout_, pod_cgroup);
     }
     pod.total.started = places.started;
@@ -67,10 +80,7 @@ class PodReader {
     const auto cpu = cgroup.empty() ? std::nullopt : read_cpu_stats(layout_, cgroup);
     sample.at = WallClock::now();
     const auto memory = cpu ? read_memory_stats(layout_, cgroup) : std::nullopt;
-    if (!memory) {
-      node_.complete = false;
-      return false;
-    }
+    if (!memory) return false;
     sample.cgroup = cgroup;
     sample.cpu = *cpu;
     sample.memory = *memory;
@@ -101,6 +111,8 @@ NodeStats read_kernel_figures(const cgroups::Layout* layout, const std::vector<P
   node.pods.reserve(pods.size());
   PodReader reader(*layout, detailed, node);
   for (const PodPlaces& pod : pods) reader.add(pod);
+  // In a PID namespace of the minion's own, every container seems to have exited.
+  if (node.pods.empty() && !pods.empty()) node.complete = false;
   return node;
 }
 

@@ -1,4 +1,7 @@
 #include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include <climits>
 
 #include <gmock/gmock.h>
 
@@ -90,7 +93,11 @@ TEST(UsageFigures, APodIsItsCgroupAndWhateverRunsOutsideThat) {
   EXPECT_EQ(read_kernel_figures(&layout, {pod}, false).pods.at(0).total.cpu.total, 50s);
   pod.running.push_back({{"b"}, {.cgroup = "/old"}});
   EXPECT_TRUE(read_kernel_figures(&layout, {pod}, false).complete);
-  pod.running.push_back({{"c"}, {.cgroup = "/gone"}});
+  const PodPlaces::OfContainer exited{{"c"}, {.pid = INT_MAX, .cgroup = "/gone"}};
+  pod.running.push_back(exited);
+  EXPECT_TRUE(read_kernel_figures(&layout, {pod}, false).complete);
+  EXPECT_FALSE(read_kernel_figures(&layout, {PodPlaces{.running = {exited}}}, false).complete);
+  pod.running.push_back({{"d"}, {.pid = getpid(), .cgroup = "/unreadable"}});
   const NodeStats node = read_kernel_figures(&layout, {pod}, false);
   EXPECT_EQ(node.pods.at(0).total.cpu.total, 57s);
   EXPECT_EQ(node.pods.at(0).containers.size(), 2U);
