@@ -103,6 +103,10 @@ class Docker:
                          until=lambda reply: not reply.json()["Running"])
         return ended.json()["ExitCode"], output
 
+    def shell(self, container: str, script: str) -> str:
+        """The script's output and errors in their order, which two pipes would not keep."""
+        return self.exec(container, "sh", "-c", f"exec 2>&1; {script}")[1]
+
     def remove_containers(self) -> None:
         def remove() -> list[Json]:
             found = self.containers()

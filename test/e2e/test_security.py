@@ -34,7 +34,7 @@ def start(minion, name, *containers, **spec):
 
 
 def shell(minion, started, script):
-    return minion.node.docker.exec(started["Id"], "sh", "-c", script)[1]
+    return minion.node.docker.shell(started["Id"], script)
 
 
 def test_seccomp_profiles_come_from_the_node(minion):

@@ -31,7 +31,7 @@ def mount(path, name="work", **fields):
 
 
 def shell(node, seen, script):
-    return node.docker.exec(container_id(seen), "sh", "-c", script)[1]
+    return node.docker.shell(container_id(seen), script)
 
 
 def mounts_named(word, *pids):
