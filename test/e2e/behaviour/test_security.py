@@ -155,8 +155,10 @@ def test_an_unsafe_sysctl_fails_the_pod(case):
 def namespaces(case, **spec):
     """Of two containers: the kinds that they share, and those that are the machine's own."""
     script = "for kind in ipc net pid; do readlink /proc/self/ns/$kind; done"
-    pod = case.once(container(script), container(script, "other"), **spec)
-    first, second = (set(pod.output(name)) for name in ("main", "other"))
+    # Both must run at once, since the kernel gives an ended namespace's number to the next.
+    pod = case.start(container(), container(name="other"), **spec)
+    pod.ready()
+    first, second = (set(pod.run(script, name).split()) for name in ("main", "other"))
     machine = {os.readlink(f"/proc/self/ns/{kind}") for kind in ("ipc", "pid")}
     return [sorted(link[:3] for link in first & others) for others in (second, machine)]
 
