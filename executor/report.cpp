@@ -95,6 +95,7 @@ contract::DaemonReport executor_report(const ReportSources& sources) {
   if (const ApiConnection* api = sources.api) {
     report.api_server =
         connection_report(api->pods.synced(), api->client.config().server, api->problem());
+    report.credentials = api->client.credentials();
   }
   const std::vector<const PodWorker*> workers = workers_by_name(sources.pod_manager);
   report.pods.reserve(workers.size());

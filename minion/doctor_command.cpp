@@ -1,46 +1,9 @@
-#include <unistd.h>
-
 #include "common/base/log.h"
-#include "common/base/process.h"
-#include "common/base/strings.h"
 #include "executor/runtime/docker/docker.h"
 #include "minion/commands.h"
 #include "minion/doctor/checks.h"
 
 namespace minion {
-namespace {
-
-// Prints each finding as it comes, since a check may wait for a server; or all at the end as JSON.
-class DoctorReport {
- public:
-  explicit DoctorReport(bool json) : json_(json) {}
-
-  void add(std::string_view check, const doctor::Findings& findings) {
-    constexpr std::string_view kVerdicts[] = {"ok", "skipped", "warning", "error"};
-    for (const auto& [verdict, message] : findings) {
-      const std::string_view result = kVerdicts[static_cast<std::size_t>(verdict)];
-      failed_ = failed_ || verdict == doctor::Verdict::kError;
-      all_.push(Json::object({{"check", check}, {"result", result}, {"message", message}}));
-      if (!json_) print(fmt::format("{:9}{:13}{}", result, check, printable(message, 4096)));
-    }
-  }
-
-  int finish() {
-    if (json_) print(trim(Json::object({{"findings", all_}}).dump_indented()));
-    return failed_ ? kExitFailure : 0;
-  }
-
- private:
-  void print(std::string_view line) {
-    if (!write_all(STDOUT_FILENO, fmt::format("{}\n", line))) failed_ = true;
-  }
-
-  bool json_;
-  bool failed_ = false;
-  Json all_;
-};
-
-}  // namespace
 
 int doctor_command(const Arguments& arguments) {
   RunOptions options;

@@ -41,7 +41,10 @@ Task<Result<std::string>> Gateway::claim_lease() {
   const std::string path = gateway_leases_path();
   const Result<Json> list = co_await client_.get(path);
   if (!list) co_return fail(list.error());
-  Json metadata = Json().set("annotations", Json().set(kGatewayIpAnnotation, self_.ip.str()));
+  const std::string credentials = http::encode_credentials(client_.credentials()).dump();
+  Json metadata =
+      Json().set("annotations", Json::object({{kGatewayIpAnnotation, self_.ip.str()},
+                                              {kGatewayCredentialsAnnotation, credentials}}));
   std::set<std::string> taken;
   for (const JsonView lease : (*list)["items"].items()) {
     const std::string name = lease["metadata"]["name"].string();
@@ -51,7 +54,10 @@ Task<Result<std::string>> Gateway::claim_lease() {
         (lease["spec"]["holderIdentity"].text() != name_ && holder.ip != self_.ip)) {
       continue;
     }
-    if (holder.ip == self_.ip) co_return name;
+    if (holder.ip == self_.ip &&
+        lease["metadata"]["annotations"][kGatewayCredentialsAnnotation].text() == credentials) {
+      co_return name;
+    }
     const Json patch = Json().set("metadata", metadata);
     const auto patched = co_await client_.patch(path + "/" + name, kube::PatchType::kMerge, patch);
     if (!patched) co_return fail(patched.error());

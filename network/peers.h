@@ -56,6 +56,8 @@ Peer decode_node_peer(JsonView node);
 constexpr Subnet kGatewayAddresses{{0xa9fe4e00}, 24};  // 169.254.78.0
 constexpr std::string_view kGatewayLeasePrefix = "gateway-";
 constexpr std::string_view kGatewayIpAnnotation = "k8s.mesosphere.io/gatewayIP";
+// A gateway has no port of its own, so the scheduler reports when these expire.
+constexpr std::string_view kGatewayCredentialsAnnotation = "k8s.mesosphere.io/credentials";
 
 std::string gateway_leases_path();
 Peer decode_gateway_peer(JsonView lease);

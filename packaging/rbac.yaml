@@ -70,6 +70,13 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  # `doctor` looks for DaemonSets that would fight the minions, and for ranges that collide.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [servicecidrs]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -126,6 +133,11 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [kube-scheduler]
+    verbs: [get]
+  # `doctor` compares CoreDNS's domain with that of the pods.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [coredns]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -192,6 +204,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch, create, update, delete]
+  # It reports when the gateways' credentials expire.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

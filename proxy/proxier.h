@@ -23,6 +23,7 @@ class Proxier {
   bool serving() const { return plane_->serving(); }
   std::vector<std::string> problems() const;
   std::size_t service_count() const { return model_.service_count(); }
+  const http::Credentials& credentials() const { return client_.credentials(); }
   std::size_t route_changes() const { return route_changes_; }
   std::vector<contract::ServiceReport> list_services() const;
 

@@ -72,6 +72,7 @@ class Proxy : public Daemon {
       proxy.services = proxier_->list_services();
       proxy.service_count = static_cast<std::int64_t>(proxier_->service_count());
       proxy.route_changes = static_cast<std::int64_t>(proxier_->route_changes());
+      proxy.credentials = proxier_->credentials();
       problems = proxier_->problems();
     }
     const bool ready = proxy.state != ProxyState::kStarting;

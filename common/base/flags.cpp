@@ -167,6 +167,12 @@ void FlagSet::tolerate(const FlagSet& other) {
   }
 }
 
+void FlagSet::adopt(const FlagSet& other) {
+  for (const Flag& flag : other.flags_) {
+    if (!has(flag.name)) flags_.push_back({.name = flag.name, .set = flag.set, .kind = flag.kind});
+  }
+}
+
 bool FlagSet::has(std::string_view name) const {
   return find(name) != nullptr;
 }
@@ -304,7 +310,7 @@ Result<FlagSet::Parsed> FlagSet::parse(const Arguments& arguments) const {
 
   std::string config;
   // Applies the settings of the flags that no stronger source has set.
-  const auto apply = [&](const Settings& source) -> Result<> {
+  const auto apply = [&](const Settings& source, bool is_file) -> Result<> {
     const auto overridden = parsed.given;
     for (const Setting& setting : source) {
       if (overridden.contains(setting.flag->name)) continue;
@@ -316,12 +322,15 @@ Result<FlagSet::Parsed> FlagSet::parse(const Arguments& arguments) const {
       parsed.resolved.push_back(
           fmt::format("--{}={}", setting.flag->name, is_config ? "" : setting.value));
       parsed.given.insert(setting.flag->name);
+      if (!is_file) parsed.overrides[setting.flag->name].push_back(setting.value);
     }
     return {};
   };
-  auto applied = apply(*settings);
-  if (applied) applied = apply(read_environment());
-  if (applied && !config.empty()) applied = read_config(config).and_then(apply);
+  auto applied = apply(*settings, false);
+  if (applied) applied = apply(read_environment(), false);
+  if (applied && !config.empty()) {
+    applied = read_config(config).and_then([&](const Settings& file) { return apply(file, true); });
+  }
   if (!applied) return fail(applied.error());
   return parsed;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -46,6 +47,9 @@ class FlagSet {
   // Lets commands that share a configuration file accept each other's flags, without showing them.
   void tolerate(const FlagSet& other);
 
+  // The same, but those flags set their variables.
+  void adopt(const FlagSet& other);
+
   bool has(std::string_view name) const;
 
   struct Parsed {
@@ -53,6 +57,8 @@ class FlagSet {
     bool help = false;
     bool version = false;
     std::set<std::string, std::less<>> given;  // The flags that were set, from any source.
+    // The values of those that the command line or the environment has set, by their names.
+    std::map<std::string, Arguments, std::less<>> overrides;
     Arguments resolved;  // Flags that give the same settings without reading --config.
   };
   Result<Parsed> parse(const Arguments& arguments) const;

@@ -32,7 +32,7 @@ namespace {
 
 namespace process = boost::process;
 
-constexpr std::size_t kLongestOutput = 512;
+constexpr std::size_t kLongestMessages = 16 << 10;
 constexpr std::size_t kLongestKeptOutput = 1 << 20;
 
 Result<std::string> find_program(const std::string& name) {
@@ -216,7 +216,7 @@ Task<Result<ProgramExit>> start_and_wait(Loop& loop, Invocation invocation) {
   Result<Fd> pipe = program->start(invocation, kept->writer);
   if (!pipe) co_return fail(pipe.error());
   const KillOnCancel guard(*program);
-  OutputReader messages(loop, std::move(*pipe), kLongestOutput);
+  OutputReader messages(loop, std::move(*pipe), kLongestMessages);
   std::optional<OutputReader> output;
   if (kept->reader) output.emplace(loop, std::move(kept->reader), kLongestKeptOutput);
 
@@ -226,7 +226,7 @@ Task<Result<ProgramExit>> start_and_wait(Loop& loop, Invocation invocation) {
   const int status = program->status();
   if (WIFSIGNALED(status)) co_return fail("{} was ended by signal {}", name, WTERMSIG(status));
   const std::string said = messages.take();
-  ProgramExit exit{WEXITSTATUS(status), printable(said.substr(0, said.find('\n')), kLongestOutput)};
+  ProgramExit exit{WEXITSTATUS(status), printable(said.substr(0, said.find('\n'))), "", said};
   if (output) exit.output = output->take();
   co_return exit;
 }

@@ -26,6 +26,7 @@ struct ProgramExit {
   std::string first_line;  // Of what the program printed, made printable.
   // With `keeps_output`, the first MiB of its standard output. `first_line` is then of its errors.
   std::string output;
+  std::string messages;  // The first 16 KiB of the text that `first_line` comes from, as it is.
 };
 
 // Fails if the program cannot start, is ended by a signal, or runs out of time. If the program is

@@ -57,6 +57,12 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
   return fmt::to_string(fmt::join(pieces, separator));
 }
 
+std::string join_some(const std::vector<std::string>& pieces, std::size_t most) {
+  if (pieces.size() <= most) return join(pieces, ", ");
+  return join({pieces.begin(), pieces.begin() + static_cast<std::ptrdiff_t>(most)}, ", ") +
+         " and " + std::to_string(pieces.size() - most) + " more";
+}
+
 std::optional<std::int64_t> parse_integer(std::string_view text) {
   std::int64_t value = 0;
   const char* const end = text.data() + text.size();

@@ -14,6 +14,8 @@ std::string to_lower(std::string_view text);
 // Keeps empty pieces, so "a,,b" has three; empty text has none.
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
+// "a, b, c and 2 more"
+std::string join_some(const std::vector<std::string>& pieces, std::size_t most);
 
 // The whole text must be a decimal integer that fits.
 std::optional<std::int64_t> parse_integer(std::string_view text);

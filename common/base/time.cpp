@@ -1,5 +1,6 @@
 #include "common/base/time.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -81,6 +82,11 @@ std::string format_time(WallTime time, int fraction_digits) {
                 .substr(0, static_cast<std::size_t>(fraction_digits) + 1);
   }
   return text + "Z";
+}
+
+WallTime from_unix_time(std::int64_t seconds) {
+  return WallClock::from_time_t(
+      std::clamp<std::time_t>(seconds, 0, WallClock::to_time_t(WallTime::max()) - 1));
 }
 
 std::optional<WallTime> parse_time(std::string_view text) {

@@ -28,6 +28,9 @@ std::string format_duration(Duration duration);
 // RFC 3339 in UTC, with that many digits after the second: "2026-01-02T03:04:05.678Z".
 std::string format_time(WallTime time, int fraction_digits = 0);
 
+// Seconds since 1970, held within what a WallTime can hold. "Never" is often the year 9999.
+WallTime from_unix_time(std::int64_t seconds);
+
 // Gives nothing for bad text, and for times out of range such as Go's zero time in the year 1.
 std::optional<WallTime> parse_time(std::string_view text);
 

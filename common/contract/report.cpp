@@ -187,6 +187,7 @@ Json encode(const ExecutorReport& report) {
   json.set_unless_empty("network", encode_network_report(report.network));
   json.set_unless_empty("revision", report.revision);
   json.set_unless_empty("upgrade", encode_upgrade_status(report.upgrade));
+  json.set_unless_empty("credentials", http::encode_credentials(report.credentials));
   if (report.certificate_expiry) {
     json.set("certificateExpiry", format_time(*report.certificate_expiry));
   }
@@ -209,7 +210,8 @@ Result<ExecutorReport> decode_executor_report(JsonView json) {
                         .usage = json["usage"].map(decode_owner_usage),
                         .revision = json["revision"].string(),
                         .upgrade = decode_upgrade_status(json["upgrade"]),
-                        .network = decode_network_report(json["network"])};
+                        .network = decode_network_report(json["network"]),
+                        .credentials = http::decode_credentials(json["credentials"])};
   for (const JsonView item : json["pods"].items()) {
     auto pod = decode_pod_report(item);
     if (!pod) return fail(pod.error());
@@ -222,7 +224,8 @@ Json encode(const ProxyReport& report) {
   Json json = Json::object({{"mode", report.mode}, {"state", to_string(report.state)}});
   json.set("services", Json::array_of(report.services, encode_service_report))
       .set("serviceCount", report.service_count)
-      .set("routeChanges", report.route_changes);
+      .set("routeChanges", report.route_changes)
+      .set_unless_empty("credentials", http::encode_credentials(report.credentials));
   return json;
 }
 
@@ -233,7 +236,8 @@ Result<ProxyReport> decode_proxy_report(JsonView json) {
                      .state = *state,
                      .services = json["services"].map(decode_service_report),
                      .service_count = json["serviceCount"].integer(),
-                     .route_changes = json["routeChanges"].integer()};
+                     .route_changes = json["routeChanges"].integer(),
+                     .credentials = http::decode_credentials(json["credentials"])};
 }
 
 Json encode(const DaemonReport& report) {

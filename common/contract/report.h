@@ -13,6 +13,7 @@
 #include "common/base/units.h"
 #include "common/contract/extension.h"
 #include "common/contract/upgrade.h"
+#include "common/http/credential.h"
 #include "common/kube/pod_status.h"
 #include "common/mesos/ids.h"
 
@@ -98,6 +99,7 @@ struct ExecutorReport {
   std::string revision;
   std::optional<UpgradeStatus> upgrade;
   NetworkReport network;
+  http::Credentials credentials;
 
   bool operator==(const ExecutorReport&) const = default;
 };
@@ -131,6 +133,7 @@ struct ProxyReport {
   std::vector<ServiceReport> services;  // Only the first few hundred.
   std::int64_t service_count = 0;
   std::int64_t route_changes = 0;
+  http::Credentials credentials;
 
   bool operator==(const ProxyReport&) const = default;
 };

@@ -79,6 +79,11 @@ Result<> Certificates::refresh_context() {
   serving_ = *pair;
   shown_ = first_certificate(serving_.certificate_pem).value_or("");
   context_ = *context;
+  credentials_.clear();
+  if (named) {
+    add_certificate(credentials_, "serving-certificate", files_.certificate,
+                    serving_.certificate_pem);
+  }
   return {};
 }
 

@@ -3,6 +3,7 @@
 
 #include "common/base/flags.h"
 #include "common/base/log.h"
+#include "common/http/credential.h"
 #include "common/http/tls.h"
 
 namespace minion::http {
@@ -33,6 +34,8 @@ class Certificates {
   const Authorities& authorities() const { return authorities_; }
 
   const std::string& certificate_pem() const { return shown_; }
+  // Empty for a self-signed certificate, which is made anew at each start.
+  const Credentials& credentials() const { return credentials_; }
   const std::string& problem() const { return warning_.problem(); }
 
  private:
@@ -44,6 +47,7 @@ class Certificates {
   std::string server_;
   KeyPair serving_;
   std::string shown_;
+  Credentials credentials_;
   TlsContext context_;
   std::string authorities_pem_;
   Authorities authorities_;

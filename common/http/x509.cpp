@@ -162,16 +162,24 @@ Result<std::string> check_signing_request(const std::string& pem, const Certific
   return pem_of(request.get());
 }
 
-Result<WallTime> expiry_of(const std::string& certificate_pem) {
-  const auto chain = openssl::read_certificates(certificate_pem);
+Result<std::vector<Validity>> validities_of(const std::string& pem) {
+  const auto chain = openssl::read_certificates(pem);
   if (!chain) return fail(chain.error());
-  std::tm time{};
-  if (ASN1_TIME_to_tm(X509_get0_notAfter(chain->front().get()), &time) != 1) {
-    return openssl::failure("the certificate has no expiry");
+  std::vector<Validity> all;
+  for (const auto& certificate : *chain) {
+    std::tm issued{};
+    std::tm expiry{};
+    if (ASN1_TIME_to_tm(X509_get0_notBefore(certificate.get()), &issued) != 1 ||
+        ASN1_TIME_to_tm(X509_get0_notAfter(certificate.get()), &expiry) != 1) {
+      return openssl::failure("the certificate has no dates");
+    }
+    all.push_back({from_unix_time(timegm(&issued)), from_unix_time(timegm(&expiry))});
   }
-  // "Never" is written as the year 9999, which a WallTime cannot hold.
-  return WallClock::from_time_t(
-      std::clamp<std::time_t>(timegm(&time), 0, WallClock::to_time_t(WallTime::max()) - 1));
+  return all;
+}
+
+Result<WallTime> expiry_of(const std::string& certificate_pem) {
+  return validities_of(certificate_pem).map([](const auto& chain) { return chain.front().expiry; });
 }
 
 Result<std::string> first_certificate(const std::string& pem) {

@@ -35,6 +35,12 @@ Result<std::string> make_signing_request(const std::string& key_pem, const Certi
 // request written anew, so that nothing unchecked travels with it.
 Result<std::string> check_signing_request(const std::string& pem, const CertificateNames& names);
 
+struct Validity {
+  WallTime issued;
+  WallTime expiry;
+};
+// Of each certificate in the text. There is at least one.
+Result<std::vector<Validity>> validities_of(const std::string& pem);
 Result<WallTime> expiry_of(const std::string& certificate_pem);
 // Leaves out any intermediates, and a key that is in the same file.
 Result<std::string> first_certificate(const std::string& pem);

@@ -36,6 +36,15 @@ User user_of_token(JsonView reviewed) {
 
 }  // namespace
 
+Task<Result<Json>> review(Client& client, std::string group, std::string kind, Json spec) {
+  Json object = Json::object({{"apiVersion", group + "/v1"}, {"kind", kind}});
+  object.set_unless_empty("spec", std::move(spec));
+  const std::string path = fmt::format("/apis/{}/v1/{}s", group, to_lower(kind));
+  const auto answer = co_await client.create(path, object);
+  if (!answer) co_return fail(answer.error());
+  co_return Json((*answer)["status"]);
+}
+
 Task<http::OrRefusal<User>> Access::authenticate(Result<http::Subject> certified,
                                                  const http::Headers& headers) {
   if (certified) co_return user_of_certificate(*certified);
@@ -75,10 +84,8 @@ Task<http::OrRefusal<Json>> Access::review(Reviewer& reviewer, Json spec) {
   const auto permit = co_await reviewer.in_flight.acquire();
   // Another caller may have had the same review done while this one waited.
   if (auto cached = reviewer.find(key, loop.now())) co_return *cached;
-  Json object;
-  object.set("apiVersion", reviewer.group).set("kind", reviewer.kind).set("spec", std::move(spec));
-  const std::string path = fmt::format("/apis/{}/{}s", reviewer.group, to_lower(reviewer.kind));
-  const auto answer = co_await client_.create(path, object);
+  const auto answer =
+      co_await kube::review(client_, reviewer.group, reviewer.kind, std::move(spec));
   if (!answer) {
     // The cause names addresses and files, which are not for strangers.
     log::debug("{} failed: {}", reviewer.kind, answer.error().message);
@@ -89,9 +96,8 @@ Task<http::OrRefusal<Json>> Access::review(Reviewer& reviewer, Json spec) {
                            "it cannot be checked who may do this: the {} {}", reviewer.kind,
                            outcome);
   }
-  const Json status = (*answer)["status"];
-  reviewer.remember(key, status, loop.now());
-  co_return status;
+  reviewer.remember(key, *answer, loop.now());
+  co_return *answer;
 }
 
 std::optional<Json> Access::Reviewer::find(const std::string& key, TimePoint now) const {

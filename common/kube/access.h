@@ -14,6 +14,10 @@ namespace minion::kube {
 // What a SubjectAccessReview says of a caller: user, groups, and perhaps uid and extra.
 using User = Json;
 
+// Creates a review, such as a SubjectAccessReview, and gives its status. That changes nothing,
+// since the API server only answers a review and does not store it.
+Task<Result<Json>> review(Client& client, std::string group, std::string kind, Json spec);
+
 class Access {
  public:
   explicit Access(Client& client) : client_(client) {}
@@ -51,8 +55,8 @@ class Access {
   Task<http::OrRefusal<Json>> review(Reviewer& reviewer, Json spec);
 
   Client& client_;
-  Reviewer tokens_{"authentication.k8s.io/v1", "TokenReview", "authenticated"};
-  Reviewer permissions_{"authorization.k8s.io/v1", "SubjectAccessReview", "allowed"};
+  Reviewer tokens_{"authentication.k8s.io", "TokenReview", "authenticated"};
+  Reviewer permissions_{"authorization.k8s.io", "SubjectAccessReview", "allowed"};
 };
 
 }  // namespace minion::kube

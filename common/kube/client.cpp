@@ -94,9 +94,10 @@ Task<Result<Json>> Client::replace(std::string path, const Json& object) {
 }
 
 Task<Result<Json>> Client::patch(std::string path, PatchType type, const Json& patch) {
-  const char* name = type == PatchType::kMerge ? "merge" : "strategic-merge";
-  return call(write_request("PATCH", std::move(path), patch,
-                            fmt::format("application/{}-patch+json", name)));
+  const char* name = type == PatchType::kMerge       ? "merge-patch+json"
+                     : type == PatchType::kStrategic ? "strategic-merge-patch+json"
+                                                     : "apply-patch+yaml";
+  return call(write_request("PATCH", std::move(path), patch, fmt::format("application/{}", name)));
 }
 
 Task<Result<Json>> Client::remove(std::string path, const Json& options) {
@@ -151,7 +152,10 @@ Task<> Client::read_kubeconfig() {
   kubeconfig_read_.notify_all();
   // A file that is being replaced cannot be read for a moment; the old credentials serve till then.
   if (!fresh) co_return;
-  if (fresh->tls != config_.tls || fresh->token != config_.token) ++rotations_;
+  if (fresh->tls != config_.tls || fresh->token != config_.token) {
+    ++rotations_;
+    credentials_ = fresh->credentials();
+  }
   config_ = std::move(*fresh);
   http_->set_tls(config_.tls);
 }

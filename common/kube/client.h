@@ -20,7 +20,7 @@
 
 namespace minion::kube {
 
-enum class PatchType { kMerge, kStrategic };
+enum class PatchType { kMerge, kStrategic, kApply };
 
 class Client {
  public:
@@ -49,6 +49,7 @@ class Client {
 
   Loop& loop() const { return loop_; }
   const Config& config() const { return config_; }
+  const http::Credentials& credentials() const { return credentials_; }
 
   // Set while the server cannot be reached or rejects our credentials. The client logs this itself,
   // once for all its callers.
@@ -72,6 +73,7 @@ class Client {
 
   Loop& loop_;
   Config config_;
+  http::Credentials credentials_ = config_.credentials();
   TimePoint config_read_at_ = loop_.now();
   int rotations_ = 0;  // How often the credentials have changed.
   std::unique_ptr<http::Transport> http_;

@@ -224,6 +224,12 @@ Result<> read_context(const ConfigValue& root, Config& config) {
 
 }  // namespace
 
+http::Credentials Config::credentials() const {
+  http::Credentials all = http::credentials_in(tls, path);
+  http::add_token(all, "token", path, token);
+  return all;
+}
+
 Result<Config> load_kubeconfig(const std::string& path) {
   const auto document = read_yaml_file(path);
   if (!document) {

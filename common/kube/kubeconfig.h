@@ -4,6 +4,7 @@
 
 #include "common/base/result.h"
 #include "common/http/client.h"
+#include "common/http/credential.h"
 
 namespace minion::kube {
 
@@ -14,6 +15,8 @@ struct Config {
   std::string proxy_url;
   http::TlsOptions tls;
   std::string token;
+
+  http::Credentials credentials() const;
 };
 
 // Takes the current context, or the only one.

@@ -265,6 +265,33 @@ Task<Result<std::optional<FrameworkState>>> MasterClient::get_framework(Framewor
   co_return found;
 }
 
+Task<Result<std::string>> MasterClient::get_version() {
+  const AnswerSplitter::Take skip = [](std::string_view /*list*/, JsonView /*item*/) {};
+  const auto response = co_await call_operator_api("GET_VERSION", skip);
+  if (!response) co_return fail(response.error());
+  co_return (*response)["get_version"]["version_info"]["version"].string();
+}
+
+Task<Result<StringMap>> MasterClient::get_flags() {
+  StringMap flags;
+  const AnswerSplitter::Take take = [&](std::string_view /*list*/, JsonView item) {
+    flags[item["name"].string()] = item["value"].string();
+  };
+  const auto response = co_await call_operator_api("GET_FLAGS", take);
+  if (!response) co_return fail(response.error());
+  co_return flags;
+}
+
+// The master checks the login first, and then refuses the call, whose framework does not exist.
+Task<Result<>> MasterClient::try_login() {
+  const Json body = Json::object({{"type", "RECONCILE"},
+                                  {"framework_id", encode_id(FrameworkId("nobody"))},
+                                  {"reconcile", Json::object()}});
+  const auto answer = co_await ask_leader(kSchedulerPath, body, 30s);
+  if (!answer && !answer.error().is(Refusal::kBadRequest)) co_return fail(answer.error());
+  co_return Result<>();
+}
+
 Task<Result<>> MasterClient::tear_down(FrameworkId framework) {
   const Json body = Json::object(
       {{"type", "TEARDOWN"}, {"teardown", Json::object({{"framework_id", encode_id(framework)}})}});

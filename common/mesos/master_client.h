@@ -62,7 +62,13 @@ class MasterClient {
   Task<Result<std::vector<MaintenanceWindow>>> get_maintenance_windows();
   // Nothing if the master does not know the framework.
   Task<Result<std::optional<FrameworkState>>> get_framework(FrameworkId framework);
+  Task<Result<std::string>> get_version();
+  Task<Result<StringMap>> get_flags();
+  // Whether the scheduler API accepts the credentials. It subscribes no framework.
+  Task<Result<>> try_login();
 
+  // The HOST:PORT of the master that answered last.
+  const std::string& leader() const { return leader_; }
   std::string url_of(const std::string& master) const;
 
   // Ends the framework and all its tasks, for good.

@@ -27,6 +27,7 @@ Agent decode_registered_agent(JsonView json) {
   if (const auto address = http::parse_host_port(pid.substr(pid.find('@') + 1))) {
     agent.ip = address->host;
   }
+  agent.version = json["version"].string();
   agent.deactivated = json["deactivated"].boolean();
   // An agent that an operator deactivated is not "active" either, though it still runs its tasks.
   agent.connected = json["active"].boolean() || agent.deactivated;

@@ -14,6 +14,7 @@ struct Agent {
   std::string hostname;
   std::string ip;
   int port = 0;
+  std::string version;
   bool connected = false;
   bool deactivated = false;  // By an operator, or for draining.
   bool draining = false;     // Or drained, and not yet reactivated.

@@ -17,6 +17,7 @@ struct Ipv4 {
 
   // False for 0.0.0.0/8, loopback, link-local, multicast and above.
   bool is_ordinary() const;
+  bool is_loopback() const { return bits >> 24U == 127; }
   std::string str() const;
   auto operator<=>(const Ipv4&) const = default;
 };

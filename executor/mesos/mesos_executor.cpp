@@ -46,6 +46,7 @@ class MesosExecutor final : public Daemon {
   Loop& loop_;
   RunFile run_;
   TaskStore task_store_;
+  http::Credentials agent_credentials_;
   OnExit on_exit_;
   std::string unfit_because_;  // Why a task has been refused, until the node is fit again.
   bool shutting_down_ = false;
@@ -65,6 +66,7 @@ Result<> MesosExecutor::open(Dependencies dependencies, Options options,
   self.tls = self.tls || options.mesos_tls;
   auto tls = tls_towards_agent(self);
   if (!tls) return fail(tls.error());
+  agent_credentials_ = http::credentials_in(*tls, "the LIBPROCESS_SSL_ files", "mesos-");
   auto transport = dependencies.make_transport({.tls = std::move(*tls)});
   auto node = Node::open(std::move(dependencies), std::move(options), &task_store_,
                          [this] { update_tasks(); });
@@ -114,6 +116,7 @@ contract::DaemonReport MesosExecutor::report() const {
       node_->report(&*agent_, {joiner_->problem(), task_store_.problem(), certificate_problem()});
   auto& details = std::get<contract::ExecutorReport>(report.details);
   details.usage = extensions_->usage();
+  std::ranges::copy(agent_credentials_, std::back_inserter(details.credentials));
   if (upgrades_) {
     contract::RevisionReport running = upgrades_->report();
     details.revision = std::move(running.revision.id);

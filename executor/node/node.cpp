@@ -198,7 +198,9 @@ contract::DaemonReport Node::report(const AgentConnection* agent,
       executor_report({*runtime_, static_source_, pod_manager_.get(), api_.get(), agent, name_,
                        std::move(other_problems)});
   if (!pod_manager_) return report;
-  std::get<contract::ExecutorReport>(report.details).network = network;
+  auto& details = std::get<contract::ExecutorReport>(report.details);
+  details.network = network;
+  if (server_) std::ranges::copy(server_->credentials(), std::back_inserter(details.credentials));
   const Pressure& pressure = eviction_->pressure();
   if (pressure.memory) report.pressures.emplace_back("MemoryPressure");
   if (pressure.disk) report.pressures.emplace_back("DiskPressure");

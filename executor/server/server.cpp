@@ -46,6 +46,8 @@ class HttpsServer final : public Server {
     return listening_.active() ? listening_.problem() : certificates_.problem();
   }
 
+  const http::Credentials& credentials() const override { return certificates_.credentials(); }
+
  private:
   // Reads the certificates again, and opens the port if it is not open yet.
   void refresh() {

@@ -23,6 +23,7 @@ class Server {
   virtual ~Server() = default;
 
   virtual std::string problem() const = 0;
+  virtual const http::Credentials& credentials() const = 0;
 };
 
 }  // namespace minion::executor::server

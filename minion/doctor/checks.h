@@ -2,26 +2,11 @@
 // flags, and changes nothing.
 #pragma once
 
-#include <string>
-#include <vector>
-
+#include "common/base/findings.h"
 #include "executor/runtime/diagnosis.h"
 #include "minion/run_options.h"
 
 namespace minion::doctor {
-
-struct Finding {
-  enum class Verdict { kOk, kSkipped, kWarning, kError };
-  Verdict verdict;
-  std::string message;  // With the remedy, if something is wrong.
-};
-using Verdict = Finding::Verdict;
-using Findings = std::vector<Finding>;
-
-template <class... Args>
-Finding found(Verdict verdict, fmt::format_string<Args...> format, Args&&... args) {
-  return {verdict, fmt::vformat(format, fmt::make_format_args(args...))};
-}
 
 Finding finding_of(const executor::RuntimeDiagnosis::Check& check);
 Findings check_nftables(const RunOptions& options);

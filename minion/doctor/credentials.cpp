@@ -4,10 +4,9 @@
 #include <span>
 
 #include "common/base/strings.h"
-#include "common/http/x509.h"
-#include "common/kube/client.h"
+#include "common/base/wait.h"
+#include "common/kube/access.h"
 #include "minion/doctor/checks.h"
-#include "minion/doctor/wait.h"
 
 namespace minion::doctor {
 namespace {
@@ -31,15 +30,11 @@ constexpr Permission kProxyNeeds[] = {{"watch", "", "services"},
 constexpr std::string_view kNodePrefix = "system:node:";
 
 void check_file(const kube::Config& config, Findings& findings) {
-  const auto left = http::expiry_of(config.tls.certificate_pem).map([](WallTime expiry) {
-    return expiry - WallClock::now();
-  });
-  if (left && *left < 14 * 24h) {
-    findings.push_back(
-        *left <= 0s
-            ? found(Verdict::kError, "the certificate of {} has expired; renew it", config.path)
-            : found(Verdict::kWarning, "the certificate of {} expires in {} hours; renew it",
-                    config.path, *left / 1h));
+  const WallTime now = WallClock::now();
+  for (const http::Credential& credential : config.credentials()) {
+    if (!credential.is_near_its_end(now)) continue;
+    findings.push_back(found(credential.expiry <= now ? Verdict::kError : Verdict::kWarning,
+                             "{}; renew it", credential.describe(now)));
   }
   struct stat status {};
   if (stat(config.path.c_str(), &status) == 0 && (status.st_mode & (S_IROTH | S_IWOTH)) != 0) {
@@ -54,12 +49,8 @@ void check_file(const kube::Config& config, Findings& findings) {
   }
 }
 
-// Creating a review changes nothing, since the API server only answers it and does not store it.
-Result<Json> review(kube::Client& api, std::string_view group, std::string_view kind, Json spec) {
-  Json object = Json::object({{"apiVersion", fmt::format("{}/v1", group)}, {"kind", kind}});
-  object.set_unless_empty("spec", std::move(spec));
-  return wait_for(api.loop(),
-                  api.create(fmt::format("/apis/{}/v1/{}s", group, to_lower(kind)), object));
+Result<Json> review(kube::Client& api, const char* group, const char* kind, Json spec) {
+  return wait_for(api.loop(), kube::review(api, group, kind, std::move(spec)));
 }
 
 Result<std::vector<std::string>> denied(kube::Client& api, std::span<const Permission> needs,
@@ -74,7 +65,7 @@ Result<std::vector<std::string>> denied(kube::Client& api, std::span<const Permi
     const auto answer = review(api, "authorization.k8s.io", "SelfSubjectAccessReview",
                                Json::object({{"resourceAttributes", attributes}}));
     if (!answer) return fail(answer.error());
-    if (!(*answer)["status"]["allowed"].boolean()) {
+    if (!(*answer)["allowed"].boolean()) {
       refused.push_back(fmt::format("{} {}", need.verb, need.resource));
     }
   }
@@ -92,7 +83,7 @@ Finding check_access(const kube::Config& config, std::span<const Permission> nee
   };
   const auto identity = review(api, "authentication.k8s.io", "SelfSubjectReview", {});
   if (!identity) return unusable(identity.error());
-  const std::string user = (*identity)["status"]["userInfo"]["username"].string();
+  const std::string user = (*identity)["userInfo"]["username"].string();
   if (user.starts_with(kNodePrefix)) {
     const std::string named = user.substr(kNodePrefix.size());
     if (!node.empty() && node != named) {

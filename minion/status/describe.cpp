@@ -82,6 +82,11 @@ void add_problems(const ChildSnapshot& snapshot, TimePoint now,
   const auto& report = snapshot.info.report;
   if (!report) return add(report.error().message);
   for (const std::string& problem : report->problems) add(problem);
+  // These are not among a child's own problems, which would count against it in an upgrade.
+  const auto credentials =
+      std::visit([](const auto& details) { return details.credentials; }, report->details);
+  for (const std::string& problem : http::expiry_problems(credentials, WallClock::now()))
+    add(problem);
   const auto* executor = std::get_if<contract::ExecutorReport>(&report->details);
   if (executor == nullptr) return;
   for (const auto& [key, title, connection] : connections_of(*executor)) {

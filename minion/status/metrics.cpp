@@ -79,6 +79,8 @@ void add_executor_metrics(Metrics& metrics, const contract::ExecutorReport& exec
   add_pod_metrics(metrics, executor.pods);
   add_cgroup_metrics(metrics, executor.runtime.cgroup);
   if (!executor.revision.empty()) add_revision_metrics(metrics, executor);
+  http::add_to(metrics, "minion_", executor.credentials, {{"process", "executor"}},
+               WallClock::now());
   if (executor.certificate_expiry) {
     metrics.add("minion_executor_certificate_expiry_timestamp_seconds",
                 "When the certificate from the scheduler expires.",
@@ -93,6 +95,7 @@ void add_proxy_metrics(Metrics& metrics, const contract::ProxyReport& proxy) {
               static_cast<double>(proxy.service_count));
   metrics.add("minion_proxy_route_changes_total", "Changes to an address's backends.",
               static_cast<double>(proxy.route_changes));
+  http::add_to(metrics, "minion_", proxy.credentials, {{"process", "proxy"}}, WallClock::now());
 }
 
 }  // namespace

@@ -71,6 +71,15 @@ Result<std::string> read_secret(std::string_view path) {
   return secret;
 }
 
+http::Credentials Masters::tls_credentials() const {
+  http::Credentials all;
+  if (!credentials.tls) return all;
+  http::add_certificate(all, "mesos-client-certificate", certificate_file,
+                        credentials.tls->certificate_pem);
+  http::add_authority(all, "mesos-certificate-authority", ca_file, credentials.tls->ca_pem);
+  return all;
+}
+
 Result<> load_tls(Masters& masters) {
   if (!masters.tls && masters.ca_file.empty() && masters.certificate_file.empty() &&
       masters.key_file.empty() &&

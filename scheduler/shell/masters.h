@@ -1,6 +1,7 @@
 // Where the Mesos masters are, and the credentials with which the scheduler logs in to them.
 #pragma once
 
+#include "common/http/credential.h"
 #include "common/mesos/master_client.h"
 
 namespace minion::scheduler {
@@ -19,6 +20,8 @@ struct Masters {
   std::string ca_file;
   std::string certificate_file;
   std::string key_file;
+
+  http::Credentials tls_credentials() const;
 };
 
 // Sets the credentials' TLS, if a flag or an https:// address asks for it.

@@ -13,6 +13,7 @@ Replica::Replica(Loop& loop, Options options, kube::Config config, ServingInfo s
       options_(std::move(options)),
       config_(std::move(config)),
       serving_(std::move(serving)),
+      credentials_(loop, config_, options_.masters, serving_.certificates),
       on_end_(std::move(on_end)),
       timer_(loop) {
   if (options_.ha) {
@@ -73,6 +74,7 @@ std::vector<std::string> Replica::problems() const {
   std::vector<std::string> all = scheduler_->problems();
   if (election_ && !election_->problem().empty()) all.push_back(election_->problem());
   if (const std::string& tls = serving_.certificates.problem(); !tls.empty()) all.push_back(tls);
+  std::ranges::copy(credentials_.problems(), std::back_inserter(all));
   return all;
 }
 

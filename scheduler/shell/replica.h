@@ -2,6 +2,7 @@
 // by.
 #pragma once
 
+#include "scheduler/shell/credential_watch.h"
 #include "scheduler/shell/election.h"
 #include "scheduler/shell/scheduler.h"
 
@@ -20,6 +21,8 @@ class Replica {
   std::vector<std::string> problems() const;
   // The same for what keeps the replica from being ready to lead.
   std::vector<std::string> obstacles() const;
+
+  const CredentialWatch& credentials() const { return credentials_; }
 
   // Null unless it leads.
   const Scheduler* acting() const {
@@ -41,6 +44,7 @@ class Replica {
   const Options options_;
   const kube::Config config_;
   const ServingInfo serving_;
+  CredentialWatch credentials_;
   std::function<void(const Result<>&)> on_end_;
   std::optional<Result<>> outcome_;
   std::optional<Election> election_;

@@ -242,6 +242,7 @@ http::Reply Port::metrics(Visibility visibility) const {
               replica_.acting() != nullptr ? 1 : 0);
   metrics.add("minion_scheduler_problems", "The problems that /healthz lists.",
               static_cast<double>(replica_.problems().size()));
+  replica_.credentials().add_to(metrics);
   if (const Scheduler* scheduler = replica_.acting()) {
     scheduler->add_to(metrics, visibility == Visibility::kFull);
   }

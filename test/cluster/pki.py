@@ -4,9 +4,11 @@ import base64
 import json
 import secrets
 import ssl
+import tempfile
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from .commands import require_program, run
@@ -76,6 +78,25 @@ class Authority:
                                        "-CA", self.certificate, "-CAkey", self.key)
                 self._issued[request] = identity
             return self._issued[request]
+
+    def issue_aged(self, user: str, groups: Sequence[str] = (), *, days_left: int) -> Identity:
+        """A client's identity that was issued a year before its end."""
+        new = self.issue(user, groups)
+        folder = Path(tempfile.mkdtemp(dir=self.directory))
+        end = datetime.now(UTC) + timedelta(days=days_left, minutes=-1)
+        # Of OpenSSL 3.0's commands, only this one takes a start in the past.
+        (folder / "index").touch()
+        (folder / "config").write_text(
+            f"[ca]\ndefault_ca=own\n[own]\ndatabase={folder}/index\nnew_certs_dir={folder}\n"
+            "rand_serial=yes\ndefault_md=sha256\npolicy=names\n"
+            "[names]\norganizationName=optional\ncommonName=supplied\n")
+        run(self._openssl, "ca", "-config", folder / "config", "-batch", "-notext",
+            "-cert", self.certificate, "-keyfile", self.key, "-in", "/dev/stdin",
+            "-startdate", f"{end - timedelta(days=365):%Y%m%d%H%M%SZ}",
+            "-enddate", f"{end:%Y%m%d%H%M%SZ}", "-out", folder / "aged.crt",
+            input=run(self._openssl, "x509", "-x509toreq", "-in", new.certificate,
+                      "-key", new.key).stdout)
+        return Identity(folder / "aged.crt", new.key, self.certificate)
 
     def new_key(self, name: str) -> Path:
         path = self.directory / f"{name}.key"

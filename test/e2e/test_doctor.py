@@ -1,6 +1,5 @@
 """`minion doctor`, on a sound node and on one that is broken in one way at a time."""
 
-import dataclasses
 import json
 import shutil
 
@@ -122,15 +121,10 @@ def test_credentials(doctor, parts, control_plane, tmp_path):
     assert f"error: cannot use {own} at https://" in examine(own)
 
 
-@pytest.mark.parametrize("days, expected", [(2, "hours; renew it"), (-1, "has expired")])
+@pytest.mark.parametrize("days, expected", [(20, "in 19 days; renew it"), (-1, "expired at")])
 def test_a_certificate_near_or_past_its_end(doctor, parts, control_plane, tmp_path, days, expected):
-    authority = parts.credentials.authority
-    identity = authority.issue("system:node:node-1", ["system:nodes"])
-    short = dataclasses.replace(identity, certificate=tmp_path / "short.crt")
-    request = parts.hub.run("openssl", "x509", "-x509toreq", "-in", identity.certificate,
-                            "-key", identity.key).stdout
-    parts.hub.run("openssl", "x509", "-req", "-out", short.certificate, "-days", str(days),
-                  "-CA", authority.certificate, "-CAkey", authority.key, input=request)
-    kubeconfig = short.write_kubeconfig(tmp_path / "kubeconfig", API_SERVER)
+    identity = parts.credentials.authority.issue_aged("system:node:node-1", ["system:nodes"],
+                                                      days_left=days)
+    kubeconfig = identity.write_kubeconfig(tmp_path / "kubeconfig", API_SERVER)
     findings = doctor("credentials", f"--kubeconfig={kubeconfig}")
     assert expected in findings and findings.startswith("ok" if days > 0 else "error")
