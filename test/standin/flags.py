@@ -49,6 +49,17 @@ def format_duration(seconds: float) -> str:
     return f"{nanoseconds / size:.15g}{name}"
 
 
+def show(flags: CommonFlags) -> dict[str, str]:
+    """As the flags' endpoints do, which leave out those that have no value."""
+    def text(kind: object, value: Any) -> str:
+        if kind is Seconds:
+            return format_duration(value)
+        return str(value).lower() if kind is bool else str(value)
+
+    return {field.name: shown for field in dataclasses.fields(flags)
+            if (shown := text(field.type, getattr(flags, field.name)))}
+
+
 def _convert(kind: object, text: str) -> object:
     if text.startswith("file://"):
         text = Path(text.removeprefix("file://")).read_text()

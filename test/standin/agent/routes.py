@@ -2,6 +2,7 @@
 
 from .. import state_views
 from ..channel import Channel
+from ..flags import show
 from ..messages import (AGENT_CAPABILITIES, VERSION, Json, is_live, is_uuid, pick, state_for,
                         tagged, unwrap, wrap)
 from ..resources import Resources
@@ -19,6 +20,8 @@ def handle(agent: Agent, request: Request) -> Response:
             return _executor_call(agent, request)
         case "/health":
             return Response(200)
+        case "/flags":
+            return Response(200, {"flags": show(agent.flags)})
         case "/version":
             return Response(200, {"version": VERSION})
         case "/state" if agent.phase in ("recovering", "reconnecting"):

@@ -8,7 +8,7 @@ from ..messages import Json, pick, tagged, unwrap, wrap
 from ..web import Response
 from . import allocator, tasks, views
 from .model import HEARTBEAT_SECONDS, Framework, Master
-from .validation import Invalid, check_framework, check_framework_update
+from .validation import Invalid, check_framework, check_framework_is_allowed, check_framework_update
 
 
 def subscribe(master: Master, call: Json) -> Response:
@@ -18,6 +18,7 @@ def subscribe(master: Master, call: Json) -> Response:
     known = master.frameworks.get(unwrap(info, "id"))
     try:
         check_framework(call)
+        check_framework_is_allowed(master.flags, info)
         if unwrap(info, "id") in master.removed_frameworks:
             raise Invalid("Framework has been removed")
         if known:

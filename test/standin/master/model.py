@@ -30,7 +30,10 @@ class MasterFlags(CommonFlags):
     authenticate_http_frameworks: bool = False
     authenticate_http_readwrite: bool = False
     credentials: str = ""  # The path of a file in Mesos's JSON form.
+    roles: str = ""
+    root_submissions: bool = True
     # The rest are accepted and change nothing.
+    authorizers: str = "local"
     cluster: str = ""
     http_framework_authenticators: str = ""
     quorum: int = 1

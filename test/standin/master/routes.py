@@ -13,7 +13,7 @@ from .model import HEARTBEAT_SECONDS, Master
 
 _VIEWS = {view.__name__.upper(): view for view in (
     views.get_agents, views.get_tasks, views.get_executors, views.get_frameworks, views.get_state,
-    views.get_master, views.get_version, views.get_maintenance_schedule)}
+    views.get_master, views.get_flags, views.get_version, views.get_maintenance_schedule)}
 _UNAUTHORIZED = Response(401, "401 Unauthorized.")
 
 

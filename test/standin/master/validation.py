@@ -6,7 +6,7 @@ import re
 
 from ..messages import Json, has_capability, pick, unwrap
 from ..resources import Resources, describe
-from .model import Agent, Framework, Master, roles_of
+from .model import Agent, Framework, Master, MasterFlags, roles_of
 
 
 class Invalid(Exception):
@@ -50,6 +50,14 @@ def check_framework(subscription: Json) -> None:
     _require(abs(timeout) * 1e9 < 2**63, f"The framework failover_timeout ({timeout:g}) is invalid")
     foreign = ", ".join(sorted(set(subscription.get("suppressed_roles", [])) - set(roles)))
     _require(not foreign, f"Suppressed roles {{ {foreign} }} are not contained in the set of roles")
+
+
+def check_framework_is_allowed(flags: MasterFlags, info: Json) -> None:
+    unlisted = sorted(set(roles_of(info)) - {"*", *flags.roles.split(",")})
+    _require(not flags.roles or not unlisted,
+             f"Roles {{ {', '.join(unlisted)} }} are not present in the master's --roles")
+    _require(flags.root_submissions or info["user"] != "root",
+             "User 'root' is not allowed to run frameworks without --root_submissions set")
 
 
 def check_framework_update(old: Json, new: Json) -> None:

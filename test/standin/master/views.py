@@ -1,5 +1,6 @@
 """The master's state in the shapes of the v1 operator API."""
 
+from ..flags import show
 from ..messages import AGENT_CAPABILITIES, VERSION, Json, compact, time_info, wrap
 from ..resources import Resources
 from . import allocator
@@ -92,6 +93,10 @@ def get_master(master: Master) -> Json:
 
 def get_maintenance_schedule(master: Master) -> Json:
     return {"schedule": master.maintenance_schedule}
+
+
+def get_flags(master: Master) -> Json:
+    return {"flags": [{"name": name, "value": value} for name, value in show(master.flags).items()]}
 
 
 def get_version(master: Master) -> Json:
