@@ -49,8 +49,10 @@ function(install_program program unit_folder zsh_folder)
     install(FILES ${packaging}/config/node.yaml ${packaging}/config/minion.default
             DESTINATION share/minion/config ${ARGN})
   else()
+    install(FILES ${packaging}/minion-control-plane.service ${packaging}/minion-renew.service
+                  ${packaging}/minion-renew.timer DESTINATION ${unit_folder} ${ARGN})
     install(FILES ${packaging}/config/scheduler.yaml DESTINATION share/minion/config ${ARGN})
-    install(FILES ${packaging}/rbac.yaml ${packaging}/rbac-certificates.yaml
+    install(FILES ${packaging}/rbac.yaml ${packaging}/rbac-certificates.yaml ${packaging}/alerts.yaml
             DESTINATION share/minion ${ARGN})
     install(DIRECTORY ${packaging}/kubernetes DESTINATION share/minion ${ARGN})
     install(FILES ${packaging}/minion-scheduler.sysusers DESTINATION lib/sysusers.d

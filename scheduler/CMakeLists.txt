@@ -14,11 +14,23 @@ endforeach()
 configure_file(placement/all_plugins.cpp.in all_plugins.cpp @ONLY)
 target_sources(minion_scheduler PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/all_plugins.cpp)
 
-foreach(kind html css js)
-  file(READ web/page/page.${kind} page_${kind})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS web/page/page.${kind})
-endforeach()
-configure_file(web/page.cpp.in page.cpp @ONLY)
-target_sources(minion_scheduler PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page.cpp)
-set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/page.cpp
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# embed(TEMPLATE VARIABLE FILE...): compiles TEMPLATE, in which each @VARIABLE@ is its FILE's text.
+function(embed template)
+  while(ARGN)
+    list(POP_FRONT ARGN variable file)
+    file(READ ${file} ${variable})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  endwhile()
+  cmake_path(GET template STEM name)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  configure_file(${template} ${source} @ONLY)
+  target_sources(minion_scheduler PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
+embed(web/page.cpp.in
+  page_html web/page/page.html  page_css web/page/page.css  page_js web/page/page.js)
+embed(model/manifests.cpp.in
+  rbac ${PROJECT_SOURCE_DIR}/packaging/rbac.yaml
+  rbac_certificates ${PROJECT_SOURCE_DIR}/packaging/rbac-certificates.yaml
+  coredns ${PROJECT_SOURCE_DIR}/docs/examples/coredns.yaml)

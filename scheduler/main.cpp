@@ -10,25 +10,13 @@
 namespace minion::scheduler {
 namespace {
 
-// Nodes are given the API server's address and CA from the scheduler's kubeconfig, so that must
-// have a CA and use TLS.
-Result<> check_api_for_nodes(const Options& options, const kube::Config& config) {
-  if (!options.settings.issues_certificates) return {};
-  if (config.tls.insecure || !config.server.starts_with("https://")) {
-    return fail(
-        "--issue-node-certificates needs an https server with a certificate-authority in {}",
-        config.path);
-  }
-  if (options.issuer.trust_any_executor) {
-    log::warning("whoever can reach an agent's port may be able to get its node's certificates");
-  }
-  return {};
-}
-
 Result<> run(Options options) {
   const auto config = kube::load_kubeconfig(options.kubeconfig);
   if (!config) return fail(config.error());
   if (auto usable = check_api_for_nodes(options, *config); !usable) return usable;
+  if (options.issuer.trust_any_executor) {
+    log::warning("whoever can reach an agent's port may be able to get its node's certificates");
+  }
   const auto addresses = choose_addresses(options);
   if (!addresses) return fail(addresses.error());
   options.settings.control_hosts = look_up_control_hosts(options, *addresses, config->server);

@@ -205,11 +205,9 @@ void add_placement_flags(FlagSet& flags, Settings& settings) {
             "How long the master may lack an agent before its Node is deleted.");
 }
 
-// A --minion-arg comes last on a minion's command line, and so wins.
 void settle_network(Options& options) {
   std::string& network = options.settings.pod_network;
-  const StringMap handed_on = flags_in(options.minion_args);
-  if (const std::string* given = find_in(handed_on, "pod-network")) network = *given;
+  network = options.minion_flag("pod-network", network);
   if (network.empty()) network = contract::kOverlayNetwork;
   options.settings.host_port_endpoints = options.host_port_endpoints.value_or(
       network != contract::kOverlayNetwork && network != contract::kCniNetwork);
@@ -303,6 +301,12 @@ Result<> check_durations(const Options& options) {
 
 }  // namespace
 
+std::string Options::minion_flag(std::string_view name, const std::string& own_value) const {
+  const StringMap handed_on = flags_in(minion_args);
+  const std::string* given = find_in(handed_on, name);
+  return given != nullptr ? *given : own_value;
+}
+
 void add_cluster_flags(FlagSet& flags, Options& options) {
   flags.add(
       "kubeconfig", options.kubeconfig,
@@ -339,6 +343,12 @@ void add_flags(FlagSet& flags, Options& options) {
   add_placement_flags(flags, options.settings);
 }
 
+void add_unlisted_flags(FlagSet& flags, Options& options) {
+  FlagSet all("", "", "");
+  add_flags(all, options);
+  flags.adopt(all);
+}
+
 Result<> check_cluster_options(Options& options) {
   if (options.kubeconfig.empty()) {
     return fail("--kubeconfig is missing; give the file that says how to reach the API server");
@@ -354,6 +364,15 @@ Result<> check_cluster_options(Options& options) {
     return fail("a secret needs a --mesos-authentication-principal, which may hold no colon");
   }
   return load_tls(options.masters);
+}
+
+Result<> check_api_for_nodes(const Options& options, const kube::Config& config) {
+  if (!options.settings.issues_certificates ||
+      (!config.tls.insecure && config.server.starts_with("https://"))) {
+    return {};
+  }
+  return fail("--issue-node-certificates needs an https server with a certificate-authority in {}",
+              config.path);
 }
 
 Result<> check_options(Options& options) {

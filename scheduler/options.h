@@ -2,6 +2,7 @@
 
 #include "common/base/flags.h"
 #include "common/http/certificates.h"
+#include "common/kube/kubeconfig.h"
 #include "scheduler/model/settings.h"
 #include "scheduler/shell/masters.h"
 
@@ -48,6 +49,12 @@ struct Options {
   std::string cluster_domain;
   std::optional<bool> allow_privileged;
 
+  // A flag that the scheduler hands to the minions. A --minion-arg comes last, and so wins.
+  std::string minion_flag(std::string_view name, const std::string& own_value = "") const;
+  std::string cluster_domain_of_minions() const {
+    return minion_flag("cluster-domain", cluster_domain.empty() ? "cluster.local" : cluster_domain);
+  }
+
   std::string url_at(const std::string& authority) const {
     return (tls.has_key_pair() ? "https://" : "http://") + authority;
   }
@@ -58,10 +65,16 @@ void add_cluster_flags(FlagSet& flags, Options& options);
 void add_master_flags(FlagSet& flags, Options& options);
 
 void add_flags(FlagSet& flags, Options& options);
+// Adds those that `flags` lacks, and leaves them out of its help.
+void add_unlisted_flags(FlagSet& flags, Options& options);
 
 // These make the checks that involve several flags. They also read the files for TLS to Mesos,
 // and settle the defaults that depend on other flags.
 Result<> check_cluster_options(Options& options);
 Result<> check_options(Options& options);
+
+// Nodes are given the API server's address and CA from the scheduler's kubeconfig, so that must
+// have a CA and use TLS.
+Result<> check_api_for_nodes(const Options& options, const kube::Config& config);
 
 }  // namespace minion::scheduler

@@ -1,5 +1,6 @@
 # CoreDNS as the cluster's name server. Choose a clusterIP in your Service range, give that to the
 # scheduler as --cluster-dns, and name an image that has the program at /coredns.
+# `minion-scheduler init` creates these objects, with two replicas and the image that kubeadm names.
 apiVersion: v1
 kind: Service
 metadata: {name: kube-dns, namespace: kube-system}
@@ -39,7 +40,9 @@ data:
   Corefile: |
     .:1053 {
         errors
+        health :8080
         ready :8181
+        prometheus :9153
         kubernetes cluster.local in-addr.arpa {
             pods insecure
             fallthrough in-addr.arpa
@@ -47,6 +50,7 @@ data:
         forward . /etc/resolv.conf
         cache 30
         reload
+        loadbalance
     }
 ---
 apiVersion: apps/v1
@@ -61,6 +65,14 @@ spec:
       labels: {k8s-app: kube-dns}
     spec:
       serviceAccountName: coredns
+      schedulerName: default-scheduler
+      priorityClassName: system-cluster-critical
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {k8s-app: kube-dns}
       dnsPolicy: Default # It forwards to the node's name servers, and not to itself.
       securityContext: {runAsUser: 65534, runAsGroup: 65534}
       containers:
@@ -70,10 +82,15 @@ spec:
           ports:
             - {name: dns, containerPort: 1053, protocol: UDP}
             - {name: dns-tcp, containerPort: 1053, protocol: TCP}
+            - {name: metrics, containerPort: 9153, protocol: TCP}
           startupProbe:
             httpGet: {path: /ready, port: 8181}
             periodSeconds: 1
             failureThreshold: 600
+          livenessProbe:
+            httpGet: {path: /health, port: 8080}
+            timeoutSeconds: 5
+            failureThreshold: 5
           lifecycle:
             preStop:
               sleep: {seconds: 5}

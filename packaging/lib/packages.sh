@@ -16,8 +16,9 @@ cluster_packages=(
 )
 test_packages=(libgmock-dev libgtest-dev)
 e2e_packages=(
+  debian-archive-keyring
   containernetworking-plugins e2fsprogs etcd-client python3-pytest python3-pytest-xdist python3-yaml
-  python3-grpcio python3-kubernetes python3-websocket fish man-db systemd zsh
+  python3-grpcio python3-kubernetes python3-websocket fish man-db mmdebstrap systemd zsh
 )
 # The server of the package "zookeeper", without its service and its graphical Java.
 server_packages=(

@@ -13,6 +13,9 @@ struct Subcommand {
 };
 
 constexpr Subcommand kSubcommands[] = {
+    {"init", init_command, "Makes this host the control plane of a new cluster"},
+    {"renew", renew_command, "Renews the certificates that init made"},
+    {"doctor", doctor_command, "Checks the whole cluster, and gives the remedy for each problem"},
     {"status", status_command, "Shows the leader, the agents, their pods and the pods that wait"},
     {"why", why_command, "Says what one pod waits for"},
     {"roll", roll_command, "Upgrades the outdated nodes"},

@@ -6,20 +6,13 @@
 #include "common/base/strings.h"
 #include "common/base/within.h"
 #include "scheduler/model/names.h"
+#include "scheduler/web/port.h"
 
 namespace minion::scheduler {
 namespace {
 
 Task<> wait_for(Wakeup& wakeup) {
   co_await wakeup.wait();
-}
-
-// The kubeconfig that kubectl would use. Empty if it would have none, or would merge several.
-std::string kubectls_kubeconfig() {
-  const std::string named = environment_variable("KUBECONFIG");
-  const std::string usual = environment_variable("HOME") + "/.kube/config";
-  if (!named.empty()) return named.find(':') == std::string::npos ? named : "";
-  return path_exists(usual) ? usual : "";
 }
 
 Json new_renewal(const mesos::ExecutorId& revision) {
@@ -36,10 +29,6 @@ Failure no_scheduler(const std::string& name) {
 int Operation::run(std::string_view command, FlagSet& flags, Options& options,
                    const Arguments& arguments, const Work& work,
                    const ReadOperands& read_operands) {
-  const auto complain = [&](const Error& error, int code) {
-    fmt::print(stderr, "minion-scheduler {}: {}\n", command, error.message);
-    return code;
-  };
   add_cluster_flags(flags, options);
   Options unused;
   FlagSet schedulers("", "", "");
@@ -50,15 +39,15 @@ int Operation::run(std::string_view command, FlagSet& flags, Options& options,
   if (options.kubeconfig.empty()) options.kubeconfig = kubectls_kubeconfig();
   auto checked = read_operands ? read_operands(parsed->operands) : Result<>();
   if (checked) checked = check_cluster_options(options);
-  if (!checked) return complain(checked.error(), kExitUsage);
+  if (!checked) return complain(command, checked.error(), kExitUsage);
   auto config = kube::load_kubeconfig(options.kubeconfig);
-  if (!config) return complain(config.error(), kExitFailure);
+  if (!config) return complain(command, config.error(), kExitFailure);
 
   log::set_level(log::Level::kError);
   Loop loop;
   Operation operation(loop, std::move(*config), options.settings.scheduler_name);
   const Result<> outcome = run_until_done(loop, operation.carry_out(work(operation)));
-  return outcome ? 0 : complain(outcome.error(), kExitFailure);
+  return outcome ? 0 : complain(command, outcome.error(), kExitFailure);
 }
 
 Task<Result<>> Operation::carry_out(Task<Result<>> work) {
@@ -97,6 +86,35 @@ Task<Result<Leader>> Operation::wait_for_leader() {
     }
     co_await sleep(loop(), 250ms);
   }
+}
+
+// The kubeconfig's credentials go only to the holder of the certificate that the Lease shows.
+Task<Result<Json>> Operation::ask_leader(std::string path, std::string server) {
+  const auto leader = co_await last_leader();
+  if (!leader) co_return fail(leader.error());
+  const kube::Config& config = client_.config();
+  http::Client client(loop(), {.tls = {.ca_pem = leader->certificate,
+                                       .certificate_pem = config.tls.certificate_pem,
+                                       .key_pem = config.tls.key_pem,
+                                       .any_name = true}});
+  const std::string address = server.empty() ? leader->address : server;
+  http::Request request{.url = "https://" + address + path};
+  // A token is sent only if there is no client certificate, since the scheduler could replay it.
+  if (!config.token.empty() && config.tls.certificate_pem.empty()) {
+    request.headers = {{"Authorization", "Bearer " + config.token}};
+  }
+  const auto answer = co_await client.send(request);
+  if (!answer) {
+    co_return fail("cannot reach the scheduler that led last, at {}: {}", printable(address),
+                   answer.error().message);
+  }
+  if (!answer->ok()) co_return fail("{}", printable(trim(answer->body)));
+  auto json = Json::parse(answer->body);
+  if (!json || (*json)["formatVersion"].integer() != kStatusFormatVersion) {
+    co_return fail("the scheduler at {} is of another release; ask with its own program",
+                   printable(address));
+  }
+  co_return json;
 }
 
 Task<Result<>> Operation::for_each(std::string path, std::string query,
@@ -180,6 +198,25 @@ Task<> Operation::withdraw(std::string node) {
   if (written || written.error().is(kube::Reason::kNotFound)) co_return;
   say(fmt::format("{}: the request stands ({}); take it back with `kubectl annotate node {} {}-`",
                   node, written.error().message, node, kRetireAnnotation));
+}
+
+std::string kubectls_kubeconfig() {
+  const std::string named = environment_variable("KUBECONFIG");
+  const std::string usual = environment_variable("HOME") + "/.kube/config";
+  if (!named.empty()) return named.find(':') == std::string::npos ? named : "";
+  return path_exists(usual) ? usual : "";
+}
+
+Arguments with_installed_settings(Arguments arguments) {
+  // A --config among the arguments comes later, and so wins.
+  if (path_exists(kSettingsFile) && environment_variable("MINION_CONFIG").empty())
+    arguments.insert(arguments.begin(), fmt::format("--config={}", kSettingsFile));
+  return arguments;
+}
+
+int complain(std::string_view command, const Error& error, int exit_code) {
+  fmt::print(stderr, "minion-scheduler {}: {}\n", command, error.message);
+  return exit_code;
 }
 
 void say(const std::string& line) {

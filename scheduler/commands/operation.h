@@ -21,6 +21,9 @@ class Operation {
                  const Arguments& arguments, const Work& work,
                  const ReadOperands& read_operands = {});
 
+  Operation(Loop& loop, kube::Config config, std::string scheduler_name)
+      : client_(loop, std::move(config)), scheduler_name_(std::move(scheduler_name)) {}
+
   Loop& loop() const { return client_.loop(); }
   kube::Client& client() { return client_; }
 
@@ -28,6 +31,8 @@ class Operation {
   Task<Result<Leader>> last_leader();
   // Returns once a scheduler has renewed the leader's Lease and has heard from Mesos.
   Task<Result<Leader>> wait_for_leader();
+  // A GET on the port of the scheduler that led last. `server` replaces its address, if it is set.
+  Task<Result<Json>> ask_leader(std::string path, std::string server = "");
 
   // `query` is empty, or ends in "&".
   Task<Result<>> for_each(std::string path, std::string query, std::function<void(JsonView)> take);
@@ -44,9 +49,6 @@ class Operation {
   void settle(const std::string& node) { asked_.erase(node); }
 
  private:
-  Operation(Loop& loop, kube::Config config, std::string scheduler_name)
-      : client_(loop, std::move(config)), scheduler_name_(std::move(scheduler_name)) {}
-
   Task<Result<>> carry_out(Task<Result<>> work);
   Task<Result<Json>> annotate(const std::string& node, Json annotations);
   Task<> lift_cordon(Node node);
@@ -55,6 +57,17 @@ class Operation {
   std::string scheduler_name_;
   std::set<std::string> asked_;
 };
+
+// The kubeconfig that kubectl would use. Empty if it would have none, or would merge several.
+std::string kubectls_kubeconfig();
+
+// The settings of minion-scheduler.service.
+constexpr const char* kSettingsFile = "/etc/minion/scheduler.yaml";
+// Makes that file the --config, if it exists and no other is named.
+Arguments with_installed_settings(Arguments arguments);
+
+// Prints the error, and gives the exit code.
+int complain(std::string_view command, const Error& error, int exit_code);
 
 // One line of progress, which is shown at once even in a pipe.
 void say(const std::string& line);

@@ -23,35 +23,6 @@ void add_query_flags(FlagSet& flags, QueryOptions& query) {
             "The HOST:PORT that leads to the scheduler, such as a tunnel's, in place of its own.");
 }
 
-// The kubeconfig's credentials go only to the holder of the certificate that the Lease shows.
-Task<Result<Json>> ask_leader(Operation& operation, QueryOptions query, std::string path) {
-  const auto leader = co_await operation.last_leader();
-  if (!leader) co_return fail(leader.error());
-  const kube::Config& config = operation.client().config();
-  http::Client client(operation.loop(), {.tls = {.ca_pem = leader->certificate,
-                                                 .certificate_pem = config.tls.certificate_pem,
-                                                 .key_pem = config.tls.key_pem,
-                                                 .any_name = true}});
-  const std::string address = query.server.empty() ? leader->address : query.server;
-  http::Request request{.url = "https://" + address + path};
-  // A token is sent only if there is no client certificate, since the scheduler could replay it.
-  if (!config.token.empty() && config.tls.certificate_pem.empty()) {
-    request.headers = {{"Authorization", "Bearer " + config.token}};
-  }
-  const auto answer = co_await client.send(request);
-  if (!answer) {
-    co_return fail("cannot reach the scheduler that led last, at {}: {}", printable(address),
-                   answer.error().message);
-  }
-  if (!answer->ok()) co_return fail("{}", printable(trim(answer->body)));
-  auto json = Json::parse(answer->body);
-  if (!json || (*json)["formatVersion"].integer() != kStatusFormatVersion) {
-    co_return fail("the scheduler at {} is of another release; ask with its own program",
-                   printable(address));
-  }
-  co_return json;
-}
-
 std::string cores_text(JsonView millicpu) {
   return fmt::format("{:g}", millicpu.number() / 1000);
 }
@@ -212,7 +183,7 @@ std::string why_text(JsonView pod) {
 
 Task<Result<>> show_answer(Operation& operation, QueryOptions query, std::string path,
                            std::string (*render)(JsonView)) {
-  const auto answer = co_await ask_leader(operation, query, path);
+  const auto answer = co_await operation.ask_leader(path, query.server);
   if (!answer) co_return fail(answer.error());
   const std::string text =
       query.json ? std::string(trim(answer->dump_indented())) + "\n" : render(*answer);

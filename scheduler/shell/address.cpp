@@ -1,9 +1,11 @@
 #include "scheduler/shell/address.h"
 
 #include <arpa/inet.h>
+#include <linux/netlink.h>
 #include <netdb.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <thread>
@@ -57,6 +59,20 @@ Result<std::string> local_ip_towards_any(const std::vector<mesos::MasterAddress>
   }
 }
 
+}  // namespace
+
+std::vector<netlink::LinkAddress> own_addresses() {
+  auto socket = netlink::Socket::open(NETLINK_ROUTE);
+  if (!socket) return {};
+  return netlink::list_addresses(*socket).value_or(std::vector<netlink::LinkAddress>());
+}
+
+bool is_own_address(const std::string& ip) {
+  const std::optional<Ipv4> parsed = Ipv4::parse(ip);
+  return parsed && (parsed->is_loopback() ||
+                    std::ranges::count(own_addresses(), *parsed, &netlink::LinkAddress::ip) > 0);
+}
+
 std::vector<Ipv4> look_up(const std::string& host) {
   const addrinfo hints{.ai_family = AF_INET, .ai_socktype = SOCK_DGRAM};
   addrinfo* found = nullptr;
@@ -68,8 +84,6 @@ std::vector<Ipv4> look_up(const std::string& host) {
   }
   return addresses;
 }
-
-}  // namespace
 
 std::string Addresses::host() const {
   const auto parsed = http::parse_host_port(advertised);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/net/netlink/addresses.h"
 #include "scheduler/options.h"
 
 namespace minion::scheduler {
@@ -19,6 +20,13 @@ struct Addresses {
 
 // It may block on DNS, so call it only at start-up. It sends no packet to a master.
 Result<Addresses> choose_addresses(const Options& options);
+
+// The addresses of this host's links.
+std::vector<netlink::LinkAddress> own_addresses();
+bool is_own_address(const std::string& ip);
+
+// It may block. It gives nothing for a name that DNS does not know.
+std::vector<Ipv4> look_up(const std::string& host);
 
 // For Settings::control_hosts. It too may block, and leaves out the names that DNS does not know.
 std::map<Ipv4, std::string> look_up_control_hosts(const Options& options, const Addresses& own,

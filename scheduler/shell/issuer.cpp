@@ -12,24 +12,15 @@ constexpr Duration kPauseAfterApplication = 2s;
 // of the API client, all would finish late.
 constexpr int kMostAtOnce = 32;
 
-http::ClientOptions towards_agents(const Masters& masters) {
-  http::ClientOptions options{.tls = masters.credentials.tls.value_or(http::TlsOptions()),
-                              .connect_timeout = 5s};
-  // The master knows an agent by its address, which its certificate need not name.
-  options.tls.any_name = true;
-  return options;
-}
-
 }  // namespace
 
 Issuer::Issuer(kube::Client& client, const Options& options, const Core& core,
                std::function<void(Action)> act)
     : client_(client),
       options_(options.issuer),
-      agents_speak_tls_(options.masters.credentials.tls.has_value()),
       core_(core),
       act_(std::move(act)),
-      agents_(client.loop(), towards_agents(options.masters)) {}
+      agents_(client.loop(), options.masters) {}
 
 // The master does not check which agent a message claims to come from, but it delivers the
 // scheduler's messages only to the true agent. So an executor proves its agent by returning a
@@ -96,7 +87,7 @@ Task<Result<contract::CertificateGrant>> Issuer::issue(
   if (!client) co_return fail(client.error(), "the request for a client certificate is refused");
   if (!serving) co_return fail(serving.error(), "the request for a serving certificate is refused");
   if (!options_.trust_any_executor) {
-    const auto checked = co_await check_that_executors_log_in(applicant);
+    const auto checked = co_await check_that_executors_log_in(applicant.agent);
     if (!checked) co_return fail(checked.error());
   }
 
@@ -117,31 +108,14 @@ Task<Result<contract::CertificateGrant>> Issuer::issue(
   co_return grant;
 }
 
-// No API reports whether an agent authenticates executors, so this sends it a call without
-// credentials. The call is a heartbeat, which changes nothing.
-Task<Result<>> Issuer::check_that_executors_log_in(const Applicant& applicant) {
-  const std::string address = fmt::format("{}:{}", applicant.agent.ip, applicant.agent.port);
-  const Json nobody = Json::object({{"value", "minion-scheduler"}});
-  const Json call =
-      Json::object({{"type", "HEARTBEAT"}, {"framework_id", nobody}, {"executor_id", nobody}});
-  const http::Request request{
-      .method = "POST",
-      .url = fmt::format("{}://{}/api/v1/executor", agents_speak_tls_ ? "https" : "http", address),
-      .headers = {{"Content-Type", "application/json"}},
-      .body = call.dump(),
-      .timeout = 10s,
-      .max_body = kibibytes(64)};
-  const auto answer = co_await agents_.send(request);
-  if (answer && answer->status == 401) co_return Result<>();
-  if (answer && answer->ok()) {
-    co_return fail(
-        "the agent lets any caller speak as an executor; start it with "
-        "--authenticate_http_executors, or give the scheduler "
-        "--insecure-trust-unauthenticated-executors");
-  }
-  co_return fail("the scheduler cannot see whether the agent at {} authenticates executors: {}",
-                 address,
-                 answer ? fmt::format("it answers {}", answer->status) : answer.error().message);
+Task<Result<>> Issuer::check_that_executors_log_in(const mesos::Agent& agent) {
+  const auto authenticates = co_await agents_.authenticates_executors(agent);
+  if (!authenticates) co_return fail(authenticates.error());
+  if (*authenticates) co_return Result<>();
+  co_return fail(
+      "the agent lets any caller speak as an executor; start it with "
+      "--authenticate_http_executors, or give the scheduler "
+      "--insecure-trust-unauthenticated-executors");
 }
 
 void Issuer::reply(const Applicant& applicant, const contract::CertificateReply& verdict) {

@@ -5,6 +5,7 @@
 #include "common/kube/client.h"
 #include "scheduler/core/core.h"
 #include "scheduler/options.h"
+#include "scheduler/shell/agent_client.h"
 
 namespace minion::scheduler {
 
@@ -30,15 +31,14 @@ class Issuer {
   Task<> process(Applicant applicant, contract::CertificateApplication application);
   Task<Result<contract::CertificateGrant>> issue(
       const Applicant& applicant, const contract::CertificateApplication& application);
-  Task<Result<>> check_that_executors_log_in(const Applicant& applicant);
+  Task<Result<>> check_that_executors_log_in(const mesos::Agent& agent);
   void reply(const Applicant& applicant, const contract::CertificateReply& verdict);
 
   kube::Client& client_;
   IssuerOptions options_;
-  bool agents_speak_tls_;
   const Core& core_;
   std::function<void(Action)> act_;
-  http::Client agents_;
+  AgentClient agents_;
   int under_way_ = 0;
   std::int64_t granted_ = 0;
   std::int64_t denied_ = 0;

@@ -4,6 +4,7 @@
 
 #include "common/base/strings.h"
 #include "scheduler/model/trim.h"
+#include "scheduler/shell/stock_scheduler.h"
 
 namespace minion::scheduler {
 namespace {
@@ -117,7 +118,7 @@ void Scheduler::add_to(Metrics& metrics, bool names_namespaces) const {
 Task<> Scheduler::run() {
   auto stored = co_await store_.load();
   if (!stored) co_return on_fatal_(stored.error());
-  const auto alone = co_await check_for_stock_scheduler();
+  const auto alone = co_await check_for_stock_scheduler(pod_client_, scheduler_name_);
   if (!alone) co_return on_fatal_(alone.error());
   watch_cluster();
   while (unsynced_ > 0 || !may_lead_) co_await progress_.wait();
@@ -211,24 +212,6 @@ void Scheduler::watch_cluster() {
           core.service_changed(before, after, now);
           if (endpoints_) endpoints_->service_changed(before, after);
         });
-}
-
-// Both would place the same pods, and the stock one knows nothing of Mesos's offers.
-Task<Result<>> Scheduler::check_for_stock_scheduler() {
-  if (scheduler_name_ != Settings().scheduler_name) co_return Result<>();
-  const std::string path =
-      kube::object_path("apis/coordination.k8s.io/v1", "leases", "kube-system", "kube-scheduler");
-  const auto lease = co_await pod_client_.get(path);
-  if (!lease) co_return Result<>();
-  const JsonView spec = (*lease)["spec"];
-  const auto renewed = parse_time(spec["renewTime"].text());
-  if (spec["holderIdentity"].text().empty() || !renewed || *renewed + 30s < WallClock::now()) {
-    co_return Result<>();
-  }
-  co_return fail(
-      "a kube-scheduler ({}) already places the pods of {}; stop it and wait 30 s, or give this "
-      "one another --scheduler-name and set that as the pods' schedulerName",
-      printable(spec["holderIdentity"].text()), scheduler_name_);
 }
 
 // Events that arrive together are decided on together.

@@ -47,7 +47,6 @@ class Scheduler {
   void watch(std::optional<kube::Informer<T>>& informer, std::string path, T (*decode)(JsonView),
              Changed changed);
   void watch_storage();
-  Task<Result<>> check_for_stock_scheduler();
   void decide_soon();
   void decide();
   void handle_event(const mesos::SchedulerEvent& event);

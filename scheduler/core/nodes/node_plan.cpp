@@ -25,20 +25,8 @@ NodeSize size_of(const mesos::Amounts& amounts) {
 }
 
 StringMap labels_of(const Settings& settings, const TrackedAgent& agent) {
-  StringMap labels;
-  const auto set = [&](std::string_view key, std::string_view value, bool even_if_empty = false) {
-    const bool valid = kube::is_qualified_name(key) && kube::is_label_value(value);
-    if (valid && (even_if_empty || !value.empty())) labels.emplace(key, value);
-  };
-  set(kHostnameLabel, agent.node_name());
-  set("kubernetes.io/os", "linux");
-  set("kubernetes.io/arch", kArchitecture);
-  set("topology.kubernetes.io/region", agent.info().region);
-  set(kZoneLabel, agent.info().zone);
-  for (const auto& [name, value] : agent.info().attributes) {
-    set(std::string(kAttributeLabelPrefix) + name, value, true);
-  }
-  if (agent.is_outdated(settings)) set(kOutdatedLabel, "true");
+  StringMap labels = node_labels_of(agent.info());
+  if (agent.is_outdated(settings)) labels.emplace(kOutdatedLabel, "true");
   return labels;
 }
 
@@ -159,6 +147,23 @@ NodePlan plan_in_doubt(const AgentTable& agents, const NodePointer& node, bool u
 }
 
 }  // namespace
+
+StringMap node_labels_of(const mesos::Agent& agent) {
+  StringMap labels;
+  const auto set = [&](std::string_view key, std::string_view value, bool even_if_empty = false) {
+    const bool valid = kube::is_qualified_name(key) && kube::is_label_value(value);
+    if (valid && (even_if_empty || !value.empty())) labels.emplace(key, value);
+  };
+  set(kHostnameLabel, node_name_for(agent.hostname));
+  set("kubernetes.io/os", "linux");
+  set("kubernetes.io/arch", kArchitecture);
+  set("topology.kubernetes.io/region", agent.region);
+  set(kZoneLabel, agent.zone);
+  for (const auto& [name, value] : agent.attributes) {
+    set(std::string(kAttributeLabelPrefix) + name, value, true);
+  }
+  return labels;
+}
 
 std::vector<NodePlan> plan_nodes(const Context& context, const ClusterCache& cache,
                                  const AgentTable& agents, const RangeAllocator& ranges) {

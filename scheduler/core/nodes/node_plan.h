@@ -31,6 +31,9 @@ struct NodePlan {
   bool strands_volumes = false;
 };
 
+// The labels that an agent's Node has whatever runs there.
+StringMap node_labels_of(const mesos::Agent& agent);
+
 // There are no plans while the agents or the ranges are stale.
 std::vector<NodePlan> plan_nodes(const Context& context, const ClusterCache& cache,
                                  const AgentTable& agents, const RangeAllocator& ranges);
