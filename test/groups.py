@@ -9,7 +9,8 @@ import pytest
 # The longest groups start first, so that none of them is left to run alone at the end. A group that
 # is not listed starts after these. List one if it takes more than a minute.
 LONGEST_FIRST = [
-    "behaviour", "parts", "mesos_cluster", "two_subnets", "test_certificates", "test_chaos",
+    "behaviour", "parts", "mesos_cluster", "two_subnets", "test_init", "test_certificates",
+    "test_chaos", "test_cluster_doctor",
     "proxy", "test_network_modes", "test_csi_recovery", "test_csi_faults", "test_csi_hosts",
     "test_scheduler_recovery", "test_guestbook", "test_page", "test_executor_tasks",
     "test_executor_kills", "test_upgrades", "test_upgrades_in_place", "test_cluster_quickstart",

@@ -37,6 +37,7 @@ class DebianImage:
     settings: tuple[str, ...]
     unused: tuple[str, ...] = ()
     finish: Callable[[Path], None] = lambda root: None
+    suite: str = "bookworm"
 
     @property
     def name(self) -> str:
@@ -67,7 +68,7 @@ class DebianImage:
     def _make(self, path: Path) -> None:
         with tempfile.TemporaryDirectory(dir=path.parent) as draft:
             root = Path(draft, "root")
-            _extract(self.package, root)
+            _extract(self.package, self.suite, root)
             for pattern in (*_DOCUMENTS, *self.unused):
                 for found in list(root.glob(pattern)):
                     if found.is_dir() and not found.is_symlink():
@@ -82,16 +83,17 @@ class DebianImage:
             Path(draft, "image.tar").replace(path)
 
 
-def _extract(package: str, root: Path) -> None:
+def _extract(package: str, suite: str, root: Path) -> None:
     """Unpacks the package and what it depends on, from this machine's apt sources."""
     targets = run("apt-get", "indextargets", "--format", "deb $(REPO_URI) $(RELEASE) main",
                   "Origin: Debian", "Component: main", "Identifier: Packages").stdout
-    sources = sorted({line for line in targets.splitlines() if " bookworm" in line})
+    sources = sorted({line.replace(" bookworm", f" {suite}")
+                      for line in targets.splitlines() if " bookworm" in line})
     if not sources:
         raise ClusterError("apt has no source for Debian 12; add one, and run apt-get update")
     proxies = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
     run(require_program("mmdebstrap", "mmdebstrap"), "--variant=extract",
-        f"--include=busybox-static,{package}", "bookworm", root, *sources, env=proxies,
+        f"--include=busybox-static,{package}", suite, root, *sources, env=proxies,
         timeout=1800)
 
 
@@ -102,6 +104,10 @@ def _add_basics(root: Path) -> None:
     (root / "tmp").mkdir(exist_ok=True)
     (root / "tmp").chmod(0o1777)
     shutil.rmtree(root / "dev", ignore_errors=True)
+    # From Debian 13 on, packages put nothing in /bin.
+    if not (root / "bin").exists():
+        for name in ("bin", "lib", "lib64"):
+            (root / name).symlink_to(f"usr/{name}")
     for applet in run(root / "bin" / "busybox", "--list").stdout.split():
         if not os.path.lexists(root / "bin" / applet):
             (root / "bin" / applet).symlink_to("busybox")
@@ -133,4 +139,6 @@ PYTHON = DebianImage("python", "python3", ("ENV PATH=/usr/bin:/bin", "ENV PYTHON
 MOUNT_PROGRAMS = DebianImage(
     "mount-programs", "coreutils,mount,netbase,nfs-common,util-linux",
     ("ENV PATH=/usr/sbin:/usr/bin:/sbin:/bin",), ("usr/lib/python3*", "usr/bin/python3*"))
-IMAGES = (JVM, MOUNT_PROGRAMS, POSTGRESQL, PYTHON)
+# Debian 12's etcd lacks the health checks that kubeadm's manifest probes, and etcdutl.
+ETCD = DebianImage("etcd", "etcd-server,etcd-client", (), ("usr/lib/*/gconv",), suite="trixie")
+IMAGES = (ETCD, JVM, MOUNT_PROGRAMS, POSTGRESQL, PYTHON)

@@ -16,7 +16,7 @@ from .waiting import wait_for
 from .web import Json
 
 _EXAMPLES = REPOSITORY / "docs" / "examples"
-_GUESTBOOK = _EXAMPLES / "guestbook"
+GUESTBOOK = _EXAMPLES / "guestbook"
 STATIC_PODS = _EXAMPLES / "quickstart" / "static-pods"
 _STATIC_POD_NAME = "clock"
 
@@ -28,9 +28,9 @@ def run_demo(cluster: Cluster) -> str:
         start_dns(cluster)
     with step("Making the guestbook's images from Debian's packages"):
         for name in ("redis", "guestbook"):
-            cluster.import_image(f"minion.test/{name}:1", _image_files(name))
+            cluster.import_image(f"minion.test/{name}:1", image_files(name))
     with step("Applying the guestbook: 3 web servers, a Redis primary and 2 replicas"):
-        kube.kubectl("apply", "--filename", _GUESTBOOK)
+        kube.kubectl("apply", "--filename", GUESTBOOK)
     with step("Waiting for the pods and the static pod"):
         pods = _wait_for_pods(kube)
         # A minion, and with it the proxy and the static pod, runs only where there is a task.
@@ -54,8 +54,8 @@ def run_demo(cluster: Cluster) -> str:
     return f"http://127.0.0.1:{port}/"
 
 
-def _image_files(name: str) -> bytes:
-    made = subprocess.run([_GUESTBOOK / "make-image", name], capture_output=True,
+def image_files(name: str) -> bytes:
+    made = subprocess.run([GUESTBOOK / "make-image", name], capture_output=True,
                           env=clean_environment())
     if made.returncode != 0:
         raise ClusterError(made.stderr.decode(errors="replace").strip())

@@ -63,8 +63,8 @@ _GO = _Software("Go", "1.16.10", (1, 15), ("go-nocgo",))
 _TRAEFIK = _Software("Traefik", "3.7.1", (3, 1), ("traefik",))
 _PROMETHEUS = _Software("Prometheus", "2.34.0", (2, 34), ("prometheus",))
 _HELM = _Software("Helm", "4.2.0", (3, 14), ("kubernetes-helm",))
-_VERSION_ARGUMENTS = {"kubectl": ("version", "--client"), "traefik": ("version",),
-                      "helm": ("version",)}
+_VERSION_ARGUMENTS = {"kubectl": ("version", "--client"), "kubeadm": ("version",),
+                      "traefik": ("version",), "helm": ("version",)}
 
 
 def cache_directory() -> Path:

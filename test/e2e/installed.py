@@ -1,7 +1,6 @@
 """What the tests of installing share: the packages, a root to put them in, and the main job."""
 
 import configparser
-import re
 import shlex
 import shutil
 from pathlib import Path
@@ -26,13 +25,6 @@ mount -t proc proc root/proc
 def make_packages(directory):
     """Packages the release build, which must exist already."""
     run(REPOSITORY / "packaging" / "package", "--no-build", directory)
-
-
-def commands_in_manual(containing):
-    """The one block of shell commands in docs/packages.md that has those words."""
-    page = (REPOSITORY / "docs" / "packages.md").read_text()
-    [block] = [each for each in re.findall(r"```sh\n(.*?)```", page, re.S) if containing in each]
-    return block
 
 
 class PrivateRoot:

@@ -1,4 +1,4 @@
-"""What docs/install.md tells the operator of a kubeadm control plane to do."""
+"""What docs/install.md tells the operator of a control plane that exists to do."""
 
 import re
 import shlex
@@ -6,39 +6,35 @@ import shlex
 import pytest
 
 from cluster import REPOSITORY, binary, wait_for
+from manual import commands_in
 from pods import wait_until_ready
 from scheduling import create_pod, pod_spec, ready_nodes
 
 pytestmark = pytest.mark.full
 
 
-def command_of_guide(beginning):
-    [line] = re.findall(f"^{beginning}.*", (REPOSITORY / "docs/install.md").read_text(),
-                        re.MULTILINE)
-    return shlex.split(line)[1:]
-
-
-def test_the_patch_keeps_kube_proxy_off_the_agents(mesos_cluster):
+def test_the_patch_keeps_a_cni_plugin_off_the_agents(mesos_cluster):
     admin = mesos_cluster.control_plane.admin
-    labels = {"app": "kube-proxy"}
+    labels = {"app": "cni"}
     path = "/apis/apps/v1/namespaces/kube-system/daemonsets"
 
     def pods():
         return admin.request(
             "GET",
-            "/api/v1/namespaces/kube-system/pods?labelSelector=app=kube-proxy").json()["items"]
+            "/api/v1/namespaces/kube-system/pods?labelSelector=app=cni").json()["items"]
 
     spec = pod_spec(nodeSelector={"kubernetes.io/os": "linux"},
                     tolerations=[{"operator": "Exists"}])
-    admin.request("POST", path, {"metadata": {"name": "kube-proxy"}, "spec": {
+    admin.request("POST", path, {"metadata": {"name": "cni"}, "spec": {
         "selector": {"matchLabels": labels},
         "template": {"metadata": {"labels": labels}, "spec": spec}}})
     try:
         wait_for("it to reach every agent", lambda: len(ready_nodes(pods())) == 2)
-        admin.kubectl(*command_of_guide("kubectl --namespace=kube-system patch"))
+        admin.kubectl(*shlex.split(
+            commands_in("install.md", "patch daemonset").replace("$NAME", "cni"))[1:])
         wait_for("it to leave them", pods, until=lambda left: not left)
     finally:
-        admin.request("DELETE", path + "/kube-proxy")
+        admin.request("DELETE", path + "/cni")
 
 
 def test_the_api_server_reaches_a_webhook_through_a_gateway_on_its_host(mesos_cluster, mesos_kube):
@@ -69,7 +65,7 @@ def test_the_api_server_reaches_a_webhook_through_a_gateway_on_its_host(mesos_cl
     unit = (REPOSITORY / "packaging" / "minion-gateway.service").read_text()
     allowed = ",".join("+" + name.lower() for name in re.findall(r"CAP_(\w+)", unit))
     gateway = hub.start("gateway", "setpriv", f"--bounding-set=-all,{allowed}", binary("minion"),
-                        *command_of_guide("minion gateway"),
+                        "gateway",
                         f"--kubeconfig={mesos_cluster.credentials.kubeconfig('minion-gateway')}",
                         f"--node-ip={hub.address}")
     try:

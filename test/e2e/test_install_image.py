@@ -8,7 +8,8 @@ import pytest
 from cluster import REPOSITORY, in_parallel, is_ready, wait_for
 from cluster.commands import require_program
 from cluster.control_plane import API_SERVER
-from installed import assert_undisturbed, commands_in_manual, run_main_job
+from installed import assert_undisturbed, run_main_job
+from manual import commands_in
 
 pytestmark = pytest.mark.static_binary
 
@@ -55,7 +56,7 @@ def deploy(cluster, folder, image):
     settings.write_text(settings.read_text().replace("mesos.example:5050", cluster.master.address)
                         .replace("https://kubernetes.example:6443", API_SERVER))
     plane = cluster.control_plane
-    script = f'cd "$1"; PATH=$2:$PATH\n{commands_in_manual("replica.yaml")}'
+    script = f'cd "$1"; PATH=$2:$PATH\n{commands_in("packages.md", "replica.yaml")}'
     cluster.hub.run("sh", "-ec", script, "sh", folder, plane.programs["kubectl"].parent, env={
         "KUBECONFIG": str(plane.admin.kubeconfig), "HOME": str(folder), "IMAGE": image},
         timeout=300)

@@ -10,7 +10,8 @@ import pytest
 from cluster import REPOSITORY
 from cluster.commands import require_program, run
 from cluster.release import released_packages
-from installed import PROGRAMS, PrivateRoot, commands_in_manual, make_packages, run_main_job_from
+from installed import PROGRAMS, PrivateRoot, make_packages, run_main_job_from
+from manual import commands_in
 
 pytestmark = [pytest.mark.static_binary, pytest.mark.root]
 
@@ -103,8 +104,8 @@ def test_an_upgrade_from_the_last_release_keeps_the_settings_and_leaves_none_of_
 
 
 def test_the_tarball_installs_as_the_manual_says(root):
-    root.shell(commands_in_manual("tar --extract").splitlines()[0])
-    root.shell(commands_in_manual("systemd-sysusers"))
+    root.shell(commands_in("packages.md", "tar --extract").splitlines()[0])
+    root.shell(commands_in("packages.md", "systemd-sysusers"))
     assert_usable(root, "/usr/local")
     root.run("id", "minion-scheduler")
 

@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from cluster import REPOSITORY
-from installed import PrivateRoot, commands_in_manual, run_main_job_from
+from installed import PrivateRoot, run_main_job_from
+from manual import commands_in
 
 pytestmark = [pytest.mark.full, pytest.mark.long]
 
@@ -25,5 +26,5 @@ def test_a_clone_builds_installs_and_runs_the_main_job(new_cluster, tmp_path):
 
     root = PrivateRoot(new_cluster.hub)
     shutil.copytree(staged / "usr/local", root.path("/usr/local"), dirs_exist_ok=True)
-    root.shell(commands_in_manual("systemd-sysusers"))
+    root.shell(commands_in("packages.md", "systemd-sysusers"))
     run_main_job_from(root, new_cluster, "/usr/local/lib/systemd/system")

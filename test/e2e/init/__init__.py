@@ -1,0 +1,1 @@
+"""`minion-scheduler init` and `renew`, with the real kubeadm."""
