@@ -129,10 +129,11 @@ rules:
     resources: [leases]
     resourceNames: [minion.default-scheduler, minion-leader.default-scheduler]
     verbs: [get, update, patch, delete]
-  # It does not start beside a kube-scheduler that places the same pods.
+  # It does not start beside a kube-scheduler that places the same pods. `doctor` also looks
+  # whether a controller manager leads.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [kube-scheduler]
+    resourceNames: [kube-scheduler, kube-controller-manager]
     verbs: [get]
   # `doctor` compares CoreDNS's domain with that of the pods.
   - apiGroups: [""]

@@ -1,4 +1,6 @@
 // `minion-scheduler renew`, which minion-renew.timer runs each day.
+#include <algorithm>
+
 #include "common/base/process.h"
 #include "scheduler/commands/commands.h"
 #include "scheduler/commands/operation.h"

@@ -21,6 +21,20 @@ void check_address_for_nodes(Survey& survey, Findings& findings) {
   }
 }
 
+// One that runs without an election has no Lease, and cannot be seen.
+void check_controller_manager(Survey& survey, Findings& findings) {
+  constexpr Duration kLongestSilence = 1min;
+  const Json lease =
+      survey
+          .get("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager")
+          .value_or(Json());
+  const auto renewed = parse_time(lease["spec"]["renewTime"].text());
+  if (!renewed || *renewed > WallClock::now() - kLongestSilence) return;
+  findings.push_back(
+      problem(fmt::format("no kube-controller-manager has led since {}", format_time(*renewed)),
+              "start one; on a host that init has set up, see `minion status`"));
+}
+
 }  // namespace
 
 Findings check_api_server(Survey& survey) {
@@ -34,6 +48,7 @@ Findings check_api_server(Survey& survey) {
   }
   const Settings& settings = survey.options().settings;
   if (settings.issues_certificates) check_address_for_nodes(survey, findings);
+  check_controller_manager(survey, findings);
   const auto alone =
       wait_for(survey.loop(), check_for_stock_scheduler(survey.api(), settings.scheduler_name));
   if (!alone) findings.push_back(problem(alone.error()));

@@ -17,6 +17,12 @@ void run_all_checks(Survey& survey, DoctorReport& report) {
   report.add("dns", check_dns(survey));
   report.add("fetch", check_fetch(survey));
   report.add("scheduler", check_scheduler(survey));
+  report.add("host", check_host(survey));
+  if (survey.outage()) {
+    report.add("api-server", {problem("a call has failed, so some checks are incomplete: " +
+                                          survey.outage()->message,
+                                      "see the API server's log, and run this again")});
+  }
 }
 
 Finding problem(const Error& error) {

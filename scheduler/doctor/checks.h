@@ -1,4 +1,4 @@
-// The checks of `minion-scheduler doctor`. Each is in the file of its name. A check that lacks an
+// The checks of `minion-scheduler doctor`. A check that lacks an
 // answer is skipped, since an earlier one has reported why.
 #pragma once
 
@@ -19,6 +19,7 @@ Findings check_gateways(Survey& survey);
 Findings check_dns(Survey& survey);
 Findings check_fetch(Survey& survey);
 Findings check_scheduler(Survey& survey);
+Findings check_host(Survey& survey);
 
 void run_all_checks(Survey& survey, DoctorReport& report);
 

@@ -27,7 +27,7 @@ Findings check_gateways(Survey& survey) {
              "its host"}};
   }
   return or_else_ok(findings,
-                    fmt::format("{} on the pod network, and none on an agent", gateways->size()));
+                    fmt::format("{} with a Lease, and none on an agent", gateways->size()));
 }
 
 }  // namespace minion::scheduler::doctor

@@ -57,28 +57,40 @@ const Result<std::string>& Survey::user() {
   operation_.emplace(loop_, std::move(*config), options_.settings.scheduler_name);
   const auto identity =
       wait_for(loop_, kube::review(api(), "authentication.k8s.io", "SelfSubjectReview", {}), 30s);
-  return user_.emplace(
-      identity.map([](const Json& status) { return status["userInfo"]["username"].string(); }));
+  if (!identity) return user_.emplace(fail(identity.error()));
+  // The server answers a review from its memory, even while etcd is down.
+  const auto stored = wait_for(loop_, api().revision(Clock::now()), 30s);
+  if (!stored && kube::is_transient(stored.error())) {
+    return user_.emplace(
+        fail("the API server at {} cannot read its data: {}; check that etcd runs and has a quorum",
+             api().config().server, stored.error().message));
+  }
+  return user_.emplace((*identity)["userInfo"]["username"].string());
+}
+
+template <class T>
+Result<T> Survey::noting_outage(Result<T> answer) {
+  if (!answer && !outage_ && kube::is_transient(answer.error())) outage_ = answer.error();
+  return answer;
 }
 
 Result<Json> Survey::get(const std::string& path) {
   if (!user()) return fail(user().error());
-  return wait_for(loop_, api().get(path));
+  return noting_outage(wait_for(loop_, api().get(path)));
 }
 
 Result<std::vector<Json>> Survey::list(const std::string& path, const std::string& query) {
   if (!user()) return fail(user().error());
   std::vector<Json> all;
   const auto take = [&](JsonView object) { all.emplace_back(object); };
-  return wait_for(loop_, operation_->for_each(path, query, take), kTimeToList).map([&] {
-    return std::move(all);
-  });
+  return noting_outage(wait_for(loop_, operation_->for_each(path, query, take), kTimeToList))
+      .map([&] { return std::move(all); });
 }
 
 const Result<std::vector<Node>>& Survey::nodes() {
   if (nodes_) return *nodes_;
   if (!user()) return nodes_.emplace(fail(user().error()));
-  return nodes_.emplace(wait_for(loop_, operation_->our_nodes(), kTimeToList));
+  return nodes_.emplace(noting_outage(wait_for(loop_, operation_->our_nodes(), kTimeToList)));
 }
 
 Result<std::vector<Subnet>> Survey::service_ranges() {

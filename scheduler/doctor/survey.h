@@ -20,6 +20,10 @@ class Survey {
   const Result<std::vector<mesos::Agent>>& agents();
   // Whether this host is an agent, admitted or not.
   bool is_on_an_agent() { return agents() && is_on_an_agent_; }
+  // On an agent, a gateway would take the locks that its minion needs.
+  bool host_needs_gateway() {
+    return contract::is_flat(options_.settings.pod_network) && agents() && !is_on_an_agent_;
+  }
   // Where a scheduler on this host would serve. It needs a master that answers.
   Result<Addresses> own_addresses();
   // Empty unless the host's name or address alone shows that they cannot.
@@ -33,6 +37,8 @@ class Survey {
   Result<std::vector<Json>> list(const std::string& path, const std::string& query = "");
   const Result<std::vector<Node>>& nodes();
   Result<std::vector<Subnet>> service_ranges();
+  // The first of those calls that failed for a cause other than our rights or a missing object.
+  const std::optional<Error>& outage() const { return outage_; }
 
   // The scheduler that led last, which may have ended since.
   const Result<Leader>& last_leader();
@@ -41,6 +47,9 @@ class Survey {
   const Result<Json>& status();
 
  private:
+  template <class T>
+  Result<T> noting_outage(Result<T> answer);
+
   Options options_;
   Loop loop_;
   mesos::MasterClient master_;
@@ -48,6 +57,7 @@ class Survey {
   std::optional<Result<std::vector<mesos::Agent>>> agents_;
   std::optional<Result<std::string>> user_;
   std::optional<Result<std::vector<Node>>> nodes_;
+  std::optional<Error> outage_;
   std::optional<Result<Leader>> leader_;
   bool scheduler_runs_ = false;
   bool is_on_an_agent_ = false;

@@ -10,14 +10,14 @@ namespace minion::scheduler::init {
 // a damaged one with a new one, which nothing else in the cluster trusts.
 Result<> check_shared_keys();
 
-// Makes those that are missing.
-Result<> make_certificates(Host& host, const Kubeadm& kubeadm);
+// The same for this host's own certificates, which `init` can make again.
+Result<> check_own_certificates();
+
+// Makes those that are missing, damaged or due, and the kubeconfigs that do not lead to `server`.
+Result<> make_certificates(Host& host, const Kubeadm& kubeadm, const std::string& server);
 
 enum class Renewal { kPastHalfLife, kAll };
-// Minion's own two kubeconfigs are made if they are missing, or if they are not for `server`, if
-// that is given. They come last, so that the scheduler's health shows it if renewal keeps failing.
-Result<> renew_certificates(Host& host, const Kubeadm& kubeadm, Renewal which,
-                            const std::string& server = "");
+Result<> renew_certificates(Host& host, const Kubeadm& kubeadm, Renewal which);
 
 // When a file was last written that the static pod of this name reads as it starts.
 WallTime certificates_changed_at(std::string_view pod);

@@ -41,12 +41,7 @@ std::string first_text(const ClusterFlags& flags, const Options& options,
          line("controlPlaneEndpoint", flags.control_plane_endpoint) + "networking:\n" +
          line("  serviceSubnet", either(flags.service_cidr, service_cidr_of({}))) +
          line("  dnsDomain", options.cluster_domain_of_minions()) +
-         line("  podSubnet", needs_pod_cidrs ? options.settings.cluster_cidr.str() : "") +
-         "apiServer:\n"
-         "  extraArgs:\n"
-         "    # Without this, open watches keep an API server that is stopping from being "
-         "replaced.\n"
-         "    - {name: shutdown-send-retry-after, value: \"true\"}\n";
+         line("  podSubnet", needs_pod_cidrs ? options.settings.cluster_cidr.str() : "");
 }
 
 Result<> check_against_flags(JsonView configuration, const ClusterFlags& flags,
@@ -75,8 +70,7 @@ Result<ClusterFile> understand(ClusterFile file, const std::string& origin) {
   if (!Release::parse(configuration["kubernetesVersion"].text()))
     return fail("{} needs a kubernetesVersion, such as v1.34.3", origin);
   if (configuration["etcd"]["external"] ||
-      configuration["etcd"]["local"]["dataDir"].string(parent_path(kEtcdData)) !=
-          parent_path(kEtcdData) ||
+      configuration["etcd"]["local"]["dataDir"].string(kEtcdData) != kEtcdData ||
       configuration["certificatesDir"].string("/etc/kubernetes/pki") != "/etc/kubernetes/pki") {
     return fail(
         "{} has an external etcd, a dataDir or a certificatesDir, which init does not support; "

@@ -8,10 +8,6 @@
 namespace minion::scheduler::init {
 namespace {
 
-std::string peer_url(const Record& record) {
-  return fmt::format("https://{}:2380", record.address);
-}
-
 // etcd serves its gRPC calls as JSON too.
 Result<Json> call_etcd(Host& host, const Record& record, std::string_view verb, const Json& body) {
   const auto tls =
@@ -31,7 +27,7 @@ Result<Json> call_etcd(Host& host, const Record& record, std::string_view verb, 
 
 JsonView own_member(JsonView list, const Record& record) {
   for (const JsonView member : list["members"].items()) {
-    if (member["peerURLs"].strings() == std::vector{peer_url(record)}) return member;
+    if (member["peerURLs"].strings() == std::vector{record.etcd_peer_url()}) return member;
   }
   return {};
 }
@@ -41,12 +37,12 @@ Result<> try_to_add(Host& host, Record& record) {
   if (list && !own_member(*list, record)) {
     list = call_etcd(
         host, record, "add",
-        Json::object({{"peerURLs", Json::array({peer_url(record)})}, {"isLearner", true}}));
+        Json::object({{"peerURLs", Json::array({record.etcd_peer_url()})}, {"isLearner", true}}));
   }
   if (!list) return fail(list.error());
   // A member has a name once it has run. To come back without its data would break etcd's log.
   const JsonView own = own_member(*list, record);
-  if (!own["name"].text().empty() && !path_exists(kEtcdData)) {
+  if (!own["name"].text().empty() && !path_exists(kEtcdLog)) {
     return hopeless(fail("etcd still has the member {} at this address; remove that with `etcdctl "
                          "member remove` first",
                          printable(own["name"].text()))

@@ -10,14 +10,22 @@ Arguments kubeadm_command(std::string_view words) {
   return split(fmt::format("kubeadm {} --config=/dev/stdin", words), ' ');
 }
 
-// "existing" also keeps a member that has lost its data from founding a second cluster.
-Json with_etcd_members(Json cluster, const std::string& members) {
-  if (members.empty()) return cluster;
-  Json local = cluster["etcd"]["local"];
-  Json arguments = local["extraArgs"];
-  arguments.push(Json::object({{"name", "initial-cluster"}, {"value", members}}))
-      .push(Json::object({{"name", "initial-cluster-state"}, {"value", "existing"}}));
-  return cluster.set("etcd", Json::object({{"local", local.set("extraArgs", arguments)}}));
+// Adds to a component's extraArgs, unless the operator has given that flag.
+Json with_flag(Json component, std::string_view name, std::string_view value) {
+  Json flags = component["extraArgs"];
+  for (const JsonView flag : flags.items()) {
+    if (flag["name"].text() == name) return component;
+  }
+  return component.set("extraArgs", flags.push(Json::object({{"name", name}, {"value", value}})));
+}
+
+Json with_own_flags(Json cluster, const std::string& etcd_members) {
+  // Without this, open watches hold up an API server that is stopping for a minute.
+  cluster.set("apiServer", with_flag(cluster["apiServer"], "shutdown-send-retry-after", "true"));
+  if (etcd_members.empty()) return cluster;
+  const Json local = with_flag(with_flag(cluster["etcd"]["local"], "initial-cluster", etcd_members),
+                               "initial-cluster-state", "existing");
+  return cluster.set("etcd", Json::object({{"local", local}}));
 }
 
 }  // namespace
@@ -40,7 +48,7 @@ std::string Kubeadm::configuration() const {
                     {"nodeRegistration",
                      Json::object({{"name", record_.name}, {"criSocket", "unix:///dev/null"}})}});
   return fmt::format("---\n{}\n---\n{}\n", own.dump(),
-                     with_etcd_members(cluster_, record_.etcd_members).dump());
+                     with_own_flags(cluster_, record_.etcd_members).dump());
 }
 
 Result<std::string> Kubeadm::ask(std::string_view words) const {

@@ -3,10 +3,13 @@
 #include "common/base/strings.h"
 #include "common/base/wait.h"
 #include "common/kube/client.h"
+#include "common/kube/meta.h"
 #include "scheduler/model/manifests.h"
 
 namespace minion::scheduler::init {
 namespace {
+
+constexpr std::string_view kDnsImageAnnotation = "k8s.mesosphere.io/kubeadmImage";
 
 using ApiCalls = std::function<Result<>(kube::Client&)>;
 
@@ -55,6 +58,20 @@ Result<> create_missing(kube::Client& client, const std::vector<Json>& objects) 
   return {};
 }
 
+// The annotation has the image that was set last, so that one which the operator has set stays.
+Result<> follow_dns_image(kube::Client& client, const std::string& image) {
+  constexpr const char* kPath = "/apis/apps/v1/namespaces/kube-system/deployments/coredns";
+  const auto deployment = wait_for(client.loop(), client.get(kPath), 1min);
+  if (!deployment) return fail(deployment.error());
+  if (kube::decode_meta(*deployment).annotation(kDnsImageAnnotation) == image) return {};
+  const Json containers = Json::array({Json::object({{"name", "coredns"}, {"image", image}})});
+  const Json patch = Json::object(
+      {{"metadata", Json().set("annotations", Json().set(kDnsImageAnnotation, image))},
+       {"spec", Json().set("template", Json().set("spec", Json().set("containers", containers)))}});
+  return wait_for(client.loop(), client.patch(kPath, kube::PatchType::kStrategic, patch), 1min)
+      .map([](const Json& /*patched*/) {});
+}
+
 // Empty if the pod is ready.
 std::string what_pod_waits_for(JsonView pod) {
   std::string cause = "it is starting";
@@ -71,6 +88,13 @@ std::string what_pod_waits_for(JsonView pod) {
 
 }  // namespace
 
+Result<> wait_for_endpoint(Host& host, const Plan& plan) {
+  return as_administrator(
+      host, plan.server + " to lead to an API server", [](kube::Client& client) {
+        return wait_for(client.loop(), client.get("/version")).map([](const Json& /*version*/) {});
+      });
+}
+
 Result<> create_objects(Host& host, const Plan& plan) {
   for (const RbacFile& file : rbac_files(plan.options.settings)) {
     auto applied =
@@ -86,7 +110,11 @@ Result<> create_objects(Host& host, const Plan& plan) {
       coredns_objects({plan.dns_address->str(), plan.cluster.domain, image->second,
                        plan.options.settings.scheduler_name});
   return as_administrator(host, "the API server to create CoreDNS, of " + image->second,
-                          [&](kube::Client& client) { return create_missing(client, objects); });
+                          [&](kube::Client& client) {
+                            return create_missing(client, objects).and_then([&] {
+                              return follow_dns_image(client, image->second);
+                            });
+                          });
 }
 
 Result<> wait_for_dns(Host& host, const Plan& plan) {

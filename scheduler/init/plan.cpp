@@ -4,6 +4,7 @@
 
 #include "common/base/host.h"
 #include "common/base/strings.h"
+#include "common/base/yaml.h"
 #include "scheduler/doctor/ranges.h"
 #include "scheduler/init/kubeadm.h"
 #include "scheduler/init/preflight.h"
@@ -61,7 +62,7 @@ Result<Record> choose_record(doctor::Survey& survey, std::optional<Record> store
     return fail("this control plane was made for the address {}; give that back to this host",
                 stored->address);
   }
-  if (!join.empty() && stored->joining.empty() && stored->etcd_members.empty()) {
+  if (!join.empty() && stored->joining.empty() && !stored->has_joined()) {
     return fail("this host has a cluster of its own, and cannot join another; remove that first");
   }
   if (!join.empty() && !stored->joining.empty()) stored->joining = join;
@@ -101,16 +102,30 @@ void complete_settings(Plan& plan, FlagValues& given, doctor::Survey& survey) {
     options.address = plan.record.address;
     given["address"] = {options.address};
   }
-  // A gateway would take the locks of this agent's minion, so that minion must do a gateway's job.
-  const bool is_agent = survey.is_on_an_agent();
-  plan.runs_gateway =
-      contract::is_flat(options.settings.pod_network) && survey.agents() && !is_agent;
-  if (is_agent && !plan.record.applied && !given.contains("run-on-all-agents")) {
+  plan.runs_gateway = survey.host_needs_gateway();
+  if (survey.is_on_an_agent() && !plan.record.applied && !given.contains("run-on-all-agents")) {
     say("    This host is a Mesos agent, so its minion takes the place of a gateway. To keep one "
         "here,");
     say("    the scheduler gets --run-on-all-agents.");
     given["run-on-all-agents"] = {"true"};
   }
+}
+
+// With another name the scheduler would be a new framework, beside the one that has the pods.
+// With another principal Mesos would refuse it.
+Result<> check_identity(const FlagValues& given) {
+  const auto file = read_yaml_file(kSettingsFile);
+  for (const auto& [flag, usual] :
+       {std::pair<std::string, std::string>("scheduler-name", Settings().scheduler_name),
+        {"mesos-authentication-principal", ""}}) {
+    const std::string present =
+        file && file->value[flag] ? file->as_written(flag, file->value[flag]) : usual;
+    const auto wanted = given.find(flag);
+    if (wanted == given.end() || wanted->second.back() == present) continue;
+    return fail("this cluster's --{} is \"{}\", and a framework cannot change that", flag,
+                printable(present));
+  }
+  return {};
 }
 
 Result<> check_kubeadm_settings(Host& host, Plan& plan) {
@@ -143,6 +158,8 @@ Result<Plan> make_plan(Host& host, Request request) {
   doctor::Survey survey(request.options);
   // A control plane that has run must be able to come back while Mesos is down.
   const bool is_new = !*stored || !(*stored)->applied;
+  if (auto same = is_new ? Result<>() : check_identity(request.given); !same)
+    return fail(same.error());
   if (has_error(show_faults("master", doctor::check_master(survey))) &&
       (is_new || !request.given.empty()))
     return fail("Mesos does not take the scheduler, as shown above");
@@ -151,7 +168,7 @@ Result<Plan> make_plan(Host& host, Request request) {
   Plan plan{
       .options = request.options, .record = std::move(*record), .cluster = std::move(*cluster)};
   if (auto valid = check_kubeadm_settings(host, plan); !valid) return fail(valid.error());
-  if (is_new &&
+  if ((is_new || request.given.contains("cluster-cidr") || request.given.contains("pod-network")) &&
       has_error(show_faults("ranges", doctor::find_collisions(survey, {plan.cluster.service_range},
                                                               {}, plan.server))))
     return fail("address ranges collide, as shown above");

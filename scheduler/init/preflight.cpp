@@ -9,7 +9,7 @@ namespace minion::scheduler::init {
 namespace {
 
 Result<> check_for_another_cluster(bool joins) {
-  std::vector<std::string> signs = {kEtcdData, kAdminKubeconfig, "/etc/kubernetes/kubelet.conf",
+  std::vector<std::string> signs = {kEtcdLog, kAdminKubeconfig, "/etc/kubernetes/kubelet.conf",
                                     kSchedulerKubeconfig, kGatewayKubeconfig};
   for (const std::string& name : list_directory(kManifestDirectory).value_or(Arguments())) {
     if (!name.starts_with('.')) signs.push_back(fmt::format("{}/{}", kManifestDirectory, name));
@@ -37,13 +37,10 @@ Result<> check_what_is_here(const std::optional<Record>& record, bool joins) {
     if (auto alone = check_for_another_cluster(joins); !alone) return alone;
   }
   const bool has_run = record && record->applied;
-  if (has_run && !path_exists(kEtcdData)) {
-    return fail(
-        "{} is missing, although this cluster has run; mount or restore it, since etcd would start "
-        "empty",
-        kEtcdData);
+  if (has_run && !path_exists(kEtcdLog)) {
+    return fail("{} is missing, although this cluster has run; mount or restore it", kEtcdLog);
   }
-  if (!joins && !has_run && !path_exists(kEtcdData)) return {};
+  if (!joins && !has_run && !path_exists(kEtcdLog) && !path_exists(kAdminKubeconfig)) return {};
   if (const auto whole = check_shared_keys(); !whole) {
     return fail("{}; copy it from a backup, or from another host of the control plane",
                 whole.error().message);

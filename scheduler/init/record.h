@@ -10,7 +10,9 @@ namespace minion::scheduler::init {
 constexpr const char* kKubernetesDirectory = "/etc/kubernetes";
 constexpr const char* kManifestDirectory = "/etc/kubernetes/manifests";
 constexpr const char* kAdminKubeconfig = "/etc/kubernetes/admin.conf";
-constexpr const char* kEtcdData = "/var/lib/etcd/member";
+constexpr const char* kEtcdData = "/var/lib/etcd";
+// An etcd that finds no data makes some directories before it gives up, but not this one.
+constexpr const char* kEtcdLog = "/var/lib/etcd/member/wal";
 inline std::string pki_file(std::string_view name) {
   return fmt::format("/etc/kubernetes/pki/{}", name);
 }
@@ -29,10 +31,14 @@ struct Record {
   std::string address;
   // The host whose etcd this one is to join. It is cleared once this one's member votes.
   std::string joining;
-  std::string etcd_members;  // The --initial-cluster of a host that has joined.
+  std::string
+      etcd_members;  // The --initial-cluster as of when this host founded etcd or joined it.
   // The ClusterConfiguration of the running control plane. Null until that has first come up.
   Json applied;
+  bool changing = false;  // Some manifests may be of other settings than those.
 
+  std::string etcd_peer_url() const { return fmt::format("https://{}:2380", address); }
+  bool has_joined() const { return etcd_members.find(',') != std::string::npos; }
   Result<> save(Host& host) const;
 };
 

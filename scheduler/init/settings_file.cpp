@@ -1,5 +1,7 @@
 #include "scheduler/init/settings_file.h"
 
+#include <algorithm>
+
 #include "common/base/strings.h"
 #include "common/base/text.h"
 #include "common/base/yaml.h"

@@ -57,8 +57,13 @@ Result<bool> restart_if_outdated(Host& host, const StaticPod& pod) {
   const auto started = host.ask({"docker", "inspect", "--format={{.State.StartedAt}}", *container});
   if (!started) return fail(started.error());
   if (parse_time(trim(*started)) > certificates_changed_at(pod.name)) return false;
-  // An API server that is stopping serves nobody, and would wait a minute for its watches.
-  return host.run({"docker", "stop", "-t", "10", *container}).map([] { return true; });
+  if (!host.is_dry_run() && !host.ask({"systemctl", "is-active", kControlPlaneUnit})) {
+    return fail(
+        "{} needs a restart for its new certificates, and nothing would start it again; run "
+        "`systemctl start {}`",
+        pod.name, kControlPlaneUnit);
+  }
+  return host.run({"docker", "stop", "-t", "30", *container}).map([] { return true; });
 }
 
 Result<> wait_until_healthy(Host& host, const Record& record, const StaticPod& pod) {

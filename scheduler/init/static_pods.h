@@ -21,11 +21,14 @@ constexpr StaticPod kStaticPods[] = {
      "https://127.0.0.1:10257/healthz"},
 };
 
+constexpr StaticPod kEtcd = kStaticPods[0];
+constexpr const char* kControlPlaneUnit = "minion-control-plane";
+
 // Has kubeadm write the manifest. If that changes it, this waits for the old container to go.
 Result<> write_manifest(Host& host, const Kubeadm& kubeadm, const StaticPod& pod);
 
 // Ends the pod's container if that is older than its certificates, and says whether it did. The
-// minion then starts it again.
+// minion then starts it again, so this fails while the minion is stopped.
 Result<bool> restart_if_outdated(Host& host, const StaticPod& pod);
 
 Result<> wait_until_healthy(Host& host, const Record& record, const StaticPod& pod);

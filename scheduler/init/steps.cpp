@@ -61,47 +61,66 @@ Result<> write_settings(Host& host, Plan& plan) {
 }
 
 Result<> make_keys(Host& host, Plan& plan) {
-  const Kubeadm kubeadm = kubeadm_of(host, plan);
-  return make_certificates(host, kubeadm)
-      .and_then(
-          [&] { return renew_certificates(host, kubeadm, Renewal::kPastHalfLife, plan.server); })
-      .and_then([&] {
-        return host.run({"systemctl", "enable", "--now", "minion-renew.timer"});
-      });
+  return make_certificates(host, kubeadm_of(host, plan), plan.server).and_then([&] {
+    return host.run({"systemctl", "enable", "--now", "minion-renew.timer"});
+  });
 }
 
 // A manifest that the operator has edited stays until the cluster's settings change, as with
 // kubeadm.
-Result<> start_static_pod(Host& host, Plan& plan, const StaticPod& pod) {
-  const bool joins = &pod == &kStaticPods[0] && !plan.record.joining.empty();
-  if (auto added = joins ? add_learner(host, plan.record) : Result<>(); !added) return added;
-  if (plan.record.applied != plan.cluster.configuration ||
-      read_file(pod.manifest()).value_or("").empty()) {
-    if (auto written = write_manifest(host, kubeadm_of(host, plan), pod); !written) return written;
-  }
-  if (auto promoted = joins ? promote_learner(host, plan.record) : Result<>(); !promoted)
-    return promoted;
-  return restart_if_outdated(host, pod).and_then(
-      [&](bool /*restarted*/) { return wait_until_healthy(host, plan.record, pod); });
+Result<> update_manifest(Host& host, const Plan& plan, const StaticPod& pod) {
+  if (!plan.record.changing && !read_file(pod.manifest()).value_or("").empty()) return {};
+  return write_manifest(host, kubeadm_of(host, plan), pod);
+}
+
+Result<> bring_up(Host& host, const Plan& plan, const StaticPod& pod) {
+  return update_manifest(host, plan, pod)
+      .and_then([&] { return restart_if_outdated(host, pod); })
+      .and_then([&](bool /*restarted*/) { return wait_until_healthy(host, plan.record, pod); });
+}
+
+// Only this start may found an etcd. Once there is a list of members, etcd refuses to start without
+// its data, in place of serving an empty cluster for which every node would stop its pods.
+Result<> found_etcd(Host& host, Plan& plan) {
+  Record& record = plan.record;
+  return bring_up(host, plan, kEtcd).and_then([&] {
+    record.etcd_members = fmt::format("{}={}", record.name, record.etcd_peer_url());
+    return record.save(host);
+  });
+}
+
+Result<> join_etcd(Host& host, Plan& plan) {
+  return add_learner(host, plan.record)
+      .and_then([&] { return update_manifest(host, plan, kEtcd); })
+      .and_then([&] { return promote_learner(host, plan.record); });
 }
 
 Result<> start_control_plane(Host& host, Plan& plan) {
-  Result<> outcome = host.is_dry_run() ? Result<>() : make_directories(kManifestDirectory, 0700);
-  if (outcome) outcome = host.run({"systemctl", "enable", "--now", "minion-control-plane"});
+  Record& record = plan.record;
+  record.changing = record.changing || record.applied != plan.cluster.configuration;
+  Result<> outcome = record.save(host);
+  if (outcome && !host.is_dry_run()) outcome = make_directories(kManifestDirectory, 0700);
+  if (outcome) outcome = host.run({"systemctl", "enable", "--now", kControlPlaneUnit});
+  if (outcome && !record.joining.empty()) {
+    outcome = join_etcd(host, plan);
+  } else if (outcome && record.etcd_members.empty()) {
+    outcome = found_etcd(host, plan);
+  }
   for (const StaticPod& pod : kStaticPods) {
-    if (outcome) outcome = start_static_pod(host, plan, pod);
+    if (outcome) outcome = bring_up(host, plan, pod);
   }
   if (!outcome) return outcome;
-  plan.record.applied = plan.cluster.configuration;
-  return plan.record.save(host);
+  record.applied = plan.cluster.configuration;
+  record.changing = false;
+  return record.save(host);
 }
 
 Result<> fill_api_server(Host& host, Plan& plan) {
-  // This also gives admin.conf its rights, and is the first use of the control plane's endpoint.
-  const auto uploaded = kubeadm_of(host, plan).run("init phase upload-config kubeadm");
-  if (!uploaded)
-    return fail("{}; check that {} leads to this API server", uploaded.error().message,
-                plan.server);
+  // kubeadm's call also gives admin.conf its rights.
+  auto uploaded = wait_for_endpoint(host, plan).and_then([&] {
+    return kubeadm_of(host, plan).run("init phase upload-config kubeadm");
+  });
+  if (!uploaded) return uploaded;
   return create_objects(host, plan);
 }
 
@@ -137,7 +156,7 @@ Result<> start_units(Host& host, Plan& plan) {
 
 Result<> run_first_pod(Host& host, Plan& plan) {
   if (plan.has_fit_agent) return wait_for_dns(host, plan);
-  return fail("the control plane is ready, but no agent can run a pod, as shown at the start");
+  return fail("no agent can run a pod, as shown at the start");
 }
 
 struct Step {

@@ -37,8 +37,8 @@ HEALTHY = {
 # What differs from that, and the alerts that then fire.
 CASES = [
     ({}, []),
-    ({'minion_scheduler_leader{instance="a"}': "1x9", 'minion_scheduler_leader{instance="b"}': "0x9"},
-     ["MinionSchedulerAbsent"]),
+    ({'minion_scheduler_leader{instance="a"}': "1x9",
+      'minion_scheduler_leader{instance="b"}': "0x9"}, ["MinionSchedulerAbsent"]),
     ({'minion_scheduler_leader{instance="a"}': "0x60"}, ["MinionSchedulerNoLeader"]),
     ({'minion_scheduler_leader{instance="b"}': "1x60"}, ["MinionSchedulerSeveralLeaders"]),
     ({"minion_scheduler_subscribed": "0x60"}, ["MinionSchedulerNotSubscribed"]),

@@ -21,7 +21,7 @@ from scheduling import pod_spec
 pytestmark = pytest.mark.mesos_ssl
 
 CHECKS = ["master", "agents", "api-server", "rbac", "credentials", "signer", "ranges", "daemonsets",
-          "gateways", "dns", "fetch", "scheduler"]
+          "gateways", "dns", "fetch", "scheduler", "host"]
 ISSUING = "--issue-node-certificates"
 
 
@@ -144,15 +144,20 @@ def test_a_healthy_cluster_passes_and_is_not_changed(cluster, doctor):
                 and "reviews" not in line and not re.search('verb="(GET|LIST|WATCH)"', line)
                 and not re.search('resource="(leases|endpoints|endpointslices)"', line)]
 
+    def run_without_writes():
+        """The API server writes a little by itself, but not during every run."""
+        before = writes()
+        result = doctor.run()
+        assert writes() == before
+        return result
+
     wait_for("the controller manager to lead", doctor.findings, until=lambda findings: {
         "check": "signer", "result": "ok",
         "message": "kube-controller-manager signs certificates"} in findings)
     manager = cluster.control_plane.controller_manager
     manager.stop()  # It writes too.
     try:
-        before = writes()
-        result = doctor.run()
-        assert writes() == before
+        result = wait_for("a run during which nothing is written", run_without_writes)
     finally:
         manager.start()
     assert result.returncode == 0 and not cluster.master.frameworks()
@@ -176,7 +181,7 @@ def test_an_old_master(cluster, doctor):
     ("--roles=spark", ["--mesos-framework-roles=k8s,*"], "--roles lacks k8s", "--roles=spark,k8s"),
     ("--root_submissions=false", [], "as root", "--root_submissions=true"),
 ])
-def test_a_master_that_would_refuse_the_framework(cluster, doctor, flag, own_flags, message, remedy):
+def test_a_master_that_would_refuse_us(cluster, doctor, flag, own_flags, message, remedy):
     with second_master(cluster, flag) as master:
         doctor.finds("master", message, remedy, master, *own_flags, besides=["agents"])
 
@@ -216,7 +221,8 @@ def test_acls_are_judged_as_the_master_judges_them(cluster, doctor, principal, r
                                                               else {})}
     with second_master(cluster, f"--acls={json.dumps(acls, ensure_ascii=False)}") as master:
         errors = doctor.errors(master, f"--mesos-authentication-principal={principal}",
-                               f"--mesos-framework-roles={role}", f"--mesos-default-pod-roles={role}")
+                               f"--mesos-framework-roles={role}",
+                               f"--mesos-default-pod-roles={role}")
         answer = cluster.hub.run(
             "curl", "--silent", "--no-buffer", "--max-time", "2", "--json", json.dumps(
                 {"type": "SUBSCRIBE", "subscribe": {"framework_info": framework}}),
@@ -297,9 +303,26 @@ def test_an_api_server_that_cannot_be_used(cluster, doctor, tmp_path):
     doctor.finds("api-server", "cannot reach the API server", "check that it runs",
                  f"--kubeconfig={closed}")
     doctor.finds("api-server", "cannot use the kubeconfig", "mend it", "--kubeconfig=/no/such/file")
-    local = f"--kubeconfig={identity.write_kubeconfig(tmp_path / 'local', 'https://127.0.0.1:6443')}"
+    identity.write_kubeconfig(tmp_path / "local", "https://127.0.0.1:6443")
+    local = f"--kubeconfig={tmp_path}/local"
     doctor.finds("api-server", "that is a loopback address", "--minion-api-server", local)
     assert not doctor.errors(local, f"--minion-api-server={API_SERVER}")
+
+
+@pytest.mark.full
+def test_an_etcd_that_is_down(cluster, doctor):
+    cluster.control_plane.etcd.kill()
+    try:
+        doctor.finds("api-server", "cannot read its data", "check that etcd runs")
+    finally:
+        cluster.control_plane.etcd.start()
+
+
+def test_a_controller_manager_that_has_stopped(doctor, admin):
+    with created(admin, {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
+                         "metadata": {"name": "kube-controller-manager"},
+                         "spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}):
+        doctor.finds("api-server", "no kube-controller-manager has led since 2020", "start one")
 
 
 def test_a_kube_scheduler_that_places_the_same_pods(doctor, admin):
@@ -400,7 +423,8 @@ def test_a_kube_proxy_on_the_agents(doctor, admin):
 
 def test_a_cni_plugin_on_the_agents(doctor, admin):
     volumes = [{"name": "cni", "hostPath": {"path": "/etc/cni/net.d"}}]
-    with created(admin, daemon_set("flannel", volumes=volumes)), created(admin, daemon_set("other")):
+    flannel = daemon_set("flannel", volumes=volumes)
+    with created(admin, flannel), created(admin, daemon_set("other")):
         error = doctor.finds("daemonsets", "kube-system/flannel would set up a CNI network",
                              "--pod-network=cni", agents=["agent-1", "agent-2"])
         assert not doctor.errors("--pod-network=cni")
@@ -446,7 +470,7 @@ def scheduler(cluster):
 
 def test_a_running_cluster_passes_and_alerts_have_their_metrics(cluster, scheduler, doctor):
     wait_for("every check to pass", doctor.findings, until=lambda findings: [
-        each["check"] for each in findings if each["result"] == "skipped"] == ["gateways"])
+        each["check"] for each in findings if each["result"] == "skipped"] == ["gateways", "host"])
     [node] = (node for node in cluster.nodes if node.docker.containers())
     metrics = (cluster.hub.http(f"{scheduler.url}/metrics").text + node.run(
         binary("minion"), "metrics", f"--runtime-dir={node.runtime_dir}").stdout)

@@ -46,7 +46,8 @@ def assert_twenty_days(metrics, name, labels):
 
 
 def test_the_scheduler_shows_its_own_and_the_gateways(cluster):
-    health = scheduler_health(cluster)
+    health = wait_for("two problems", lambda: scheduler_health(cluster),
+                      until=lambda answer: answer.text.count("\n") == 2)
     own, gateways = sorted(health.text.splitlines(), reverse=True)
     assert health.status == 503
     assert re.fullmatch(f"the client certificate in {cluster.credentials.scheduler_kubeconfig()} "

@@ -43,8 +43,13 @@ class ControlHost:
         node.run("sh", "-ec", _PRIVATE_FOLDERS, "sh", node.directory)
         self._install()
         self.docker = node.start_docker()
-        self.environment = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin",
+        cgroup = node.cgroup / "control-plane"
+        cgroup.create()
+        cgroup.enable_controllers()
+        self.environment = {"MINION_CGROUP_ROOT": str(cgroup),
+                            "PATH": "/usr/local/bin:/usr/sbin:/usr/bin",
                             "KUBECONFIG": "/etc/kubernetes/admin.conf",
+                            "HOME": str(node.directory / "home"),
                             "UNIT_LOGS": str(node.directory / "logs"), **WITHOUT_DISK_THRESHOLDS}
         self.path = node.path
 

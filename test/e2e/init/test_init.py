@@ -6,12 +6,13 @@ The tests share one, and the last removes it.
 import json
 import re
 import stat
+from pathlib import Path
 
 import pytest
 
 from cluster import Cluster, wait_for
-from cluster.kubeadm_images import ETCD_SETTING, ETCD_TAG
-from cluster.tools import VERSION
+from cluster.kubeadm_images import ETCD_SETTING, ETCD_TAG, coredns_image
+from cluster.tools import VERSION, find_helm
 from manual import commands_in
 
 from .control_host import CLUSTER_FILE, SETTINGS, ControlHost, start_mesos
@@ -19,6 +20,9 @@ from .control_host import CLUSTER_FILE, SETTINGS, ControlHost, start_mesos
 pytestmark = pytest.mark.mesos_ssl
 
 REPOSITORY = "registry.example/k8s"
+CHART = Path(__file__).parents[1] / "chart"
+# A controller manager exits if it misses a renewal of its Lease, and the tests count restarts.
+WITHOUT_ELECTION = "controllerManager: {extraArgs: [{name: leader-elect, value: 'false'}]}\n"
 SHARED_KEYS = {f"/etc/kubernetes/pki/{name}" for name in (
     "ca.crt", "ca.key", "sa.key", "sa.pub", "front-proxy-ca.crt", "front-proxy-ca.key",
     "etcd/ca.crt", "etcd/ca.key")}
@@ -27,6 +31,11 @@ SHARED_KEYS = {f"/etc/kubernetes/pki/{name}" for name in (
 def keys_of(host):
     return {path: digest for path, digest in host.files("/etc/kubernetes", "/etc/minion").items()
             if "/pki/" in path or path.endswith((".conf", ".kubeconfig"))}
+
+
+def findings_on(host):
+    shown = host.run("minion-scheduler", "doctor", "--json", check=False).stdout
+    return json.loads(shown)["findings"]
 
 
 @pytest.fixture(scope="module")
@@ -45,11 +54,14 @@ def host(cluster_host):
 
         host.kill_init_at("phase certs all", master, f"--image-repository={REPOSITORY}",
                           "--minion-arg=--max-log-size=20Mi")
+        # As if kubeadm had been killed too, between a key and its certificate.
+        host.run("sh", "-c", "mkdir -p /etc/kubernetes/pki; cd /etc/kubernetes/pki; touch ca.key; "
+                 "rm -f ca.crt")
         host.failure = host.init(check=False)
         logs = re.search("`(docker logs .*?)`", host.failure.stderr)
         host.failures_log = host.run(*logs[1].split()).stderr if logs else ""
         host.first_keys = keys_of(host)
-        host.append(CLUSTER_FILE, ETCD_SETTING)
+        host.append(CLUSTER_FILE, ETCD_SETTING + WITHOUT_ELECTION)
         host.kill_init_at("wait for kube-apiserver")
         cluster.agents["agent-1"].restart("--authenticate_http_executors=false")
         host.without_agents = host.init(check=False)
@@ -63,28 +75,35 @@ def test_failures_name_their_cause_and_cost_no_key(host):
     assert host.failure.returncode == 1 and "etcd has exited" in host.failure.stderr
     assert "flag provided but not defined" in host.failures_log
     assert host.without_agents.returncode == 1
-    assert "but no agent can run a pod" in host.without_agents.stderr
+    assert "no agent can run a pod" in host.without_agents.stderr
     assert "start it with --authenticate_http_executors" in host.without_agents.stdout
     assert keys_of(host) == host.first_keys and SHARED_KEYS < host.first_keys.keys()
 
 
 def test_it_ends_with_a_healthy_cluster_and_says_how_to_use_it(host):
-    assert host.success.stdout.endswith("The cluster is up. To use it, as root:\n"
-                                        "    export KUBECONFIG=/etc/kubernetes/admin.conf\n"
+    assert "\nThe cluster is up" in host.success.stdout
+    assert host.success.stdout.endswith("    export KUBECONFIG=/etc/kubernetes/admin.conf\n"
                                         "    kubectl get nodes\n")
     assert [node["metadata"]["name"] for node in host.get("nodes")["items"]] == ["agent-1"]
     assert "first.default.pod" in [task["name"] for task in host.cluster.master.tasks()]
     assert host.containers().keys() == {"etcd", "kube-apiserver", "kube-controller-manager"}
     assert host.enabled_units() == {"minion-control-plane.service", "minion-scheduler.service",
                                     "minion-gateway.service", "minion-renew.timer"}
-    findings = json.loads(host.run("minion-scheduler", "doctor", "--json").stdout)["findings"]
-    assert {each["result"] for each in findings} == {"ok"}, findings
+    wait_for("every check to pass", lambda: findings_on(host),
+             until=lambda findings: {each["result"] for each in findings} == {"ok"})
 
 
 def test_the_api_server_reaches_pods_through_the_gateway(host):
     [dns, _] = host.get("pods", "--namespace=kube-system")["items"]
     path = f"/api/v1/namespaces/kube-system/pods/{dns['metadata']['name']}:8080/proxy/health"
     wait_for("CoreDNS to answer", lambda: host.kubectl("get", "--raw", path, check=False) == "OK")
+
+
+@pytest.mark.full
+def test_a_chart_installs_and_passes_its_own_tests(host):
+    host.run(find_helm(), "install", "web", CHART, "--wait", "--create-namespace",
+             "--namespace=web")
+    assert "Succeeded" in host.run(find_helm(), "test", "web", "--namespace=web").stdout
 
 
 def test_flags_are_kept_and_secrets_are_not_open_to_all(host):
@@ -140,6 +159,45 @@ def test_a_harmful_change_is_refused(host, old, new, complaint):
         file.write_text(text)
 
 
+@pytest.mark.parametrize("flag, complaint", [
+    ("--scheduler-name=mesos", 'this cluster\'s --scheduler-name is "default-scheduler"'),
+    ("--mesos-authentication-principal=k8s", "a framework cannot change that"),
+    ("--cluster-cidr=10.96.0.0/16", "address ranges collide"),
+])
+def test_a_harmful_flag_is_refused(host, flag, complaint):
+    before = host.files("/etc/minion")
+    result = host.init(flag, check=False)
+    assert result.returncode == 1 and complaint in result.stderr
+    assert host.files("/etc/minion") == before
+
+
+def doctors_errors(host):
+    return [each["message"] for each in findings_on(host)
+            if (each["check"], each["result"]) == ("host", "error")]
+
+
+@pytest.mark.parametrize("unit", ["minion-gateway", "minion-renew.timer", "minion-control-plane"])
+def test_doctor_finds_a_unit_that_has_stopped(host, unit):
+    host.run("systemctl", "disable", "--now", unit)
+    try:
+        assert doctors_errors(host) == [f"{unit} is not active"]
+    finally:
+        host.run("systemctl", "enable", "--now", unit)
+
+
+def test_renew_stops_no_pod_that_nothing_would_start(host):
+    containers = host.containers()
+    host.run("systemctl", "stop", "minion-control-plane")
+    host.path("/etc/kubernetes/pki/etcd/peer.key").unlink()
+    assert doctors_errors(host)[0].startswith("/etc/kubernetes/pki/etcd/peer.crt or its key is ")
+    result = host.run("minion-scheduler", "renew", check=False)
+    assert result.returncode == 1 and "systemctl start minion-control-plane" in result.stderr
+    assert host.containers() == containers
+    host.run("systemctl", "start", "minion-control-plane")
+    host.run("minion-scheduler", "renew")
+    assert host.containers()["etcd"] != containers["etcd"] and not doctors_errors(host)
+
+
 def test_certificates_are_renewed_when_they_are_due(host):
     def served_certificate():
         return host.run("sh", "-c", f"openssl s_client -connect {host.address}:6443 </dev/null"
@@ -185,11 +243,76 @@ def test_every_certificate_but_the_authorities_can_be_renewed(host):
 
 
 @pytest.mark.full
+def test_init_mends_expired_and_lost_certificates(host):
+    host.path("/run/short.yaml").write_text(
+        host.path(CLUSTER_FILE).read_text() + "certificateValidityPeriod: 1ns\n")
+    for name in ("apiserver-kubelet-client", "admin.conf"):
+        host.run("kubeadm", "certs", "renew", name, "--config=/run/short.yaml")
+    host.path("/etc/kubernetes/pki/front-proxy-client.crt").unlink()
+    host.path("/etc/kubernetes/super-admin.conf").write_text("")
+    assert "\nerror " not in host.init().stdout
+    host.assert_undisturbed(host.pod)
+
+
+@pytest.mark.full
+def test_a_wrong_setting_is_undone_by_putting_the_old_one_back(host):
+    file = host.path(CLUSTER_FILE)
+    right = file.read_text()
+    for wrong, complaint, flags in (
+            ("apiServer: {extraArgs: [{name: no-such-flag, value: x}]}", "unknown flag", []),
+            ("controlPlaneEndpoint: 10.77.0.1:5", "10.77.0.1:5 to lead to", ["--timeout=30s"])):
+        file.write_text(f"{right}{wrong}\n")
+        result = host.init(*flags, check=False)
+        assert result.returncode == 1 and complaint in result.stderr
+        assert doctors_errors(host) == ["init has not finished on this host"] * (not flags)
+        file.write_text(right)
+        host.init()
+        host.assert_undisturbed(host.pod)
+
+
+@pytest.mark.full
+def test_coredns_follows_the_image_that_kubeadm_names(host):
+    def image():
+        deployment = host.get("--namespace=kube-system", "deployment", "coredns")
+        return deployment["spec"]["template"]["spec"]["containers"][0]["image"]
+
+    host.kubectl("--namespace=kube-system", "set", "image", "deployment/coredns", "coredns=own:1")
+    host.init()
+    assert image() == "own:1"
+    _, files = coredns_image()
+    host.cluster.node("agent-1").docker.import_image(f"{REPOSITORY}/coredns:v1.12.9", files)
+    host.append(CLUSTER_FILE, "dns: {imageTag: v1.12.9}\n")
+    host.init()
+    assert image() == f"{REPOSITORY}/coredns:v1.12.9"
+
+
+@pytest.mark.full
+def test_an_etcd_without_its_data_does_not_start_empty(host):
+    """As after a reboot in which its disk was not mounted."""
+    def restart_with(command):
+        host.run("systemctl", "stop", "minion-control-plane")
+        host.docker.remove_containers()
+        host.run("sh", "-ec", f"cd /var/lib; {command}")
+        host.run("systemctl", "start", "minion-control-plane")
+
+    restart_with("mv etcd kept")
+    wait_for("etcd to give up", lambda: [
+        host.docker.logs(each["Id"]) for each in host.docker.containers(
+            "io.kubernetes.container.name=etcd") if each["State"] == "exited"],
+             until=lambda logs: any("cannot fetch cluster info" in log for log in logs))
+    assert "although this cluster has run" in host.init(check=False).stderr
+    restart_with("rm -r etcd; mv kept etcd")
+    host.init()
+    host.assert_undisturbed(host.pod)
+
+
+@pytest.mark.full
 def test_an_upgrade_as_the_manual_says(host):
     """The new version is only another name for the same programs."""
     containers, keys = host.containers(), keys_of(host)
     for name in ("kube-apiserver", "kube-controller-manager"):
-        host.run("docker", "tag", f"{REPOSITORY}/{name}:v{VERSION}", f"{REPOSITORY}/{name}:v1.34.99")
+        host.run("docker", "tag", f"{REPOSITORY}/{name}:v{VERSION}",
+                 f"{REPOSITORY}/{name}:v1.34.99")
     host.follow("kubernetesVersion", VERSION="v1.34.99")
     assert host.containers()["etcd"] == containers["etcd"] and keys_of(host) == keys
     for name in ("kube-apiserver", "kube-controller-manager"):

@@ -1,8 +1,8 @@
 """From a Mesos cluster to the guestbook by the guide's own commands, and through a reboot.
 
-test_init_in_vm.py runs this in a virtual machine, with the packages beside the programs. The machine
-itself is the control plane's host. The agent is a second host: a network namespace with a Docker of
-its own.
+test_init_in_vm.py runs this in a virtual machine, with the packages beside the programs. The
+machine itself is the control plane's host. The agent is a second host: a network namespace with a
+Docker of its own.
 """
 
 import json
@@ -157,6 +157,10 @@ def check_after_the_reboot():
     assert framework_id() == before["framework"]
     assert_healthy()
     show("minion", "status")
+    show("bash", "-ec", commands_in("control-plane.md", "etcdctl() {")
+         + commands_in("control-plane.md", "snapshot save"))
+    show("minion-scheduler", "renew", "--all")
+    assert_healthy()
 
 
 def main():
@@ -167,8 +171,8 @@ def main():
         return REBOOT
     except Exception:
         subprocess.run(["sh", "-c", "minion status; minion status --runtime-dir=/run/agent-minion; "
-                        "minion-scheduler doctor; for unit in 'minion*' mesos-agent agent-docker; "
-                        "do journalctl --boot --output=cat --lines=40 --unit=$unit | cut -c-300; done"])
+                        "for unit in 'minion*' mesos-agent; do journalctl --boot --output=cat "
+                        '--lines=40 --unit="$unit"; done'])
         raise
 
 

@@ -1,5 +1,7 @@
 #include "common/http/credential.h"
 
+#include <gmock/gmock.h>
+
 #include "common/http/x509.h"
 #include "support/results.h"
 

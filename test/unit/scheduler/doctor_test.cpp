@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include "scheduler/doctor/acls.h"
 #include "scheduler/doctor/agent_flags.h"
 #include "support/results.h"

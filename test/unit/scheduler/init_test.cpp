@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include "common/base/yaml.h"
 #include "scheduler/init/settings_file.h"
 #include "scheduler/model/manifests.h"
