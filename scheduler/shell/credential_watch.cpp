@@ -27,19 +27,22 @@ Task<Result<std::vector<GatewayLease>>> list_gateways(kube::Client& client) {
 }
 
 CredentialWatch::CredentialWatch(Loop& loop, kube::Config config, const Masters& masters,
-                                 const http::Certificates& port)
+                                 const http::Certificates& port, std::function<bool()> is_synced)
     : client_(loop, std::move(config)),
       for_mesos_(masters.tls_credentials()),
       port_(port),
+      is_synced_(std::move(is_synced)),
       job_(loop, keep_reading()) {}
 
 // Each call also has the client read its kubeconfig again. A failure is left for others to report:
 // the scheduler's clients report the connection, and `doctor` reports missing rights.
 Task<> CredentialWatch::keep_reading() {
-  for (;;) {
+  for (Duration pause = 1s;;) {
+    co_await sleep(client_.loop(), pause);
+    pause = is_synced_() ? 1min : 1s;
+    if (!is_synced_()) continue;
     auto gateways = co_await list_gateways(client_);
     if (gateways) gateways_ = std::move(*gateways);
-    co_await sleep(client_.loop(), 1min);
   }
 }
 

@@ -20,9 +20,10 @@ Task<Result<std::vector<GatewayLease>>> list_gateways(kube::Client& client);
 
 class CredentialWatch {
  public:
-  // The port's certificates must outlive it.
+  // The port's certificates must outlive it. It calls the API server only while `is_synced` holds,
+  // so that a scheduler which cannot reach that says so once.
   CredentialWatch(Loop& loop, kube::Config config, const Masters& masters,
-                  const http::Certificates& port);
+                  const http::Certificates& port, std::function<bool()> is_synced);
 
   std::vector<std::string> problems() const;
   void add_to(Metrics& metrics) const;
@@ -34,6 +35,7 @@ class CredentialWatch {
   kube::Client client_;
   http::Credentials for_mesos_;
   const http::Certificates& port_;
+  std::function<bool()> is_synced_;
   std::vector<GatewayLease> gateways_;
   Job job_;
 };

@@ -13,7 +13,8 @@ Replica::Replica(Loop& loop, Options options, kube::Config config, ServingInfo s
       options_(std::move(options)),
       config_(std::move(config)),
       serving_(std::move(serving)),
-      credentials_(loop, config_, options_.masters, serving_.certificates),
+      credentials_(loop, config_, options_.masters, serving_.certificates,
+                   [this] { return obstacles().empty(); }),
       on_end_(std::move(on_end)),
       timer_(loop) {
   if (options_.ha) {

@@ -232,7 +232,7 @@ def test_acls_are_judged_as_the_master_judges_them(cluster, doctor, principal, r
 
 
 def test_agents_with_the_same_wrong_flags_are_counted_together(cluster, doctor):
-    one, two = cluster.agents.values()
+    one, two = cluster.agents["agent-1"], cluster.agents["agent-2"]
     wrong = "--isolation=cgroups/cpu,posix/mem,filesystem/linux"
     with restarted(one, wrong), restarted(two, wrong):
         error = doctor.finds("agents", "lacks the isolator cgroups/mem",
