@@ -43,19 +43,17 @@ Result<> try_to_add(Host& host, Record& record) {
   // A member has a name once it has run. To come back without its data would break etcd's log.
   const JsonView own = own_member(*list, record);
   if (!own["name"].text().empty() && !path_exists(kEtcdLog)) {
-    return hopeless(fail("etcd still has the member {} at this address; remove that with `etcdctl "
-                         "member remove` first",
-                         printable(own["name"].text()))
-                        .value());
+    return hopeless(
+        fmt::format("etcd still has the member {} at this address; remove that with `etcdctl "
+                    "member remove` first",
+                    printable(own["name"].text())));
   }
   std::vector<std::string> members;
   for (const JsonView member : (*list)["members"].items()) {
     const std::string name = member == own ? record.name : member["name"].string();
     if (member != own && name == record.name)
-      return hopeless(
-          fail("another host of the control plane is called {}; give this one its own host name",
-               name)
-              .value());
+      return hopeless(fmt::format(
+          "another host of the control plane is called {}; give this one its own host name", name));
     for (const std::string& url : member["peerURLs"].strings()) members.push_back(name + "=" + url);
   }
   record.etcd_members = join(members, ",");
@@ -66,7 +64,7 @@ Result<> try_to_promote(Host& host, const Record& record) {
   const auto list = call_etcd(host, record, "list", Json::object());
   if (!list) return fail(list.error());
   const JsonView own = own_member(*list, record);
-  if (!own) return hopeless(Error{"this host's member has been removed from etcd"});
+  if (!own) return hopeless("this host's member has been removed from etcd");
   if (!own["isLearner"].boolean()) return {};
   return call_etcd(host, record, "promote", Json::object({{"ID", own["ID"]}}))
       .map([](const Json& /*answer*/) {});

@@ -37,8 +37,8 @@ std::string last_lines(std::string_view messages) {
   return printable(join(lines, " "), 1000);
 }
 
-Failure hopeless(Error error) {
-  return fail(Error{std::move(error.message), code_of(std::errc::state_not_recoverable)});
+Failure hopeless(std::string message) {
+  return fail(Error{std::move(message), code_of(std::errc::state_not_recoverable)});
 }
 
 Result<> Host::lock() {

@@ -50,6 +50,6 @@ class Host {
 std::string last_lines(std::string_view messages);
 
 // For Host::wait_for().
-Failure hopeless(Error error);
+Failure hopeless(std::string message);
 
 }  // namespace minion::scheduler::init

@@ -17,11 +17,12 @@ using ApiCalls = std::function<Result<>(kube::Client&)>;
 Result<> as_administrator(Host& host, const std::string& what, const ApiCalls& calls) {
   return host.wait_for(what, [&]() -> Result<> {
     auto config = kube::load_kubeconfig(kAdminKubeconfig);
-    if (!config) return hopeless(config.error());
+    if (!config) return hopeless(config.error().message);
     kube::Client client(host.loop(), std::move(*config));
     const Result<> outcome = calls(client);
-    return outcome || !outcome.error().is(kube::Reason::kInvalid) ? outcome
-                                                                  : hopeless(outcome.error());
+    return outcome || !outcome.error().is(kube::Reason::kInvalid)
+               ? outcome
+               : hopeless(outcome.error().message);
   });
 }
 

@@ -81,7 +81,7 @@ Result<> wait_until_healthy(Host& host, const Record& record, const StaticPod& p
     if (last.empty()) return fail("it has no container; see `minion status`");
     exited.insert(last);
     const Failure failure = fail("{} has exited; {}", pod.name, last_words(host, last));
-    return exited.size() < kMostExits ? failure : hopeless(failure.value());
+    return exited.size() < kMostExits ? failure : hopeless(failure.value().message);
   });
 }
 

@@ -127,7 +127,7 @@ Result<> fill_api_server(Host& host, Plan& plan) {
 Result<> check_unit_runs(Host& host, const std::string& unit) {
   if (!host.ask({"systemctl", "is-failed", unit})) return {};
   const auto log = host.ask({"journalctl", "--unit=" + unit, "--lines=4", "--output=cat"});
-  return hopeless(fail("{} has failed: {}", unit, last_lines(log.value_or(""))).value());
+  return hopeless(fmt::format("{} has failed: {}", unit, last_lines(log.value_or(""))));
 }
 
 Result<> start_units(Host& host, Plan& plan) {
@@ -145,7 +145,7 @@ Result<> start_units(Host& host, Plan& plan) {
       if (auto runs = check_unit_runs(host, unit); !runs) return runs;
     }
     auto config = kube::load_kubeconfig(kSchedulerKubeconfig);
-    if (!config) return hopeless(config.error());
+    if (!config) return hopeless(config.error().message);
     Operation operation(host.loop(), std::move(*config), plan.options.settings.scheduler_name);
     const auto leader = run_until_done(host.loop(), operation.wait_for_leader());
     if (!leader)
